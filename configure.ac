@@ -1,0 +1,48 @@
+AC_PREREQ([2.69])
+AC_INIT([libopenpop], [0.1.0])
+AC_CONFIG_SRCDIR([libopenpop/base/span.h])
+AC_CONFIG_AUX_DIR([config/aux])
+AC_CONFIG_HEADERS([config/config.h])
+AC_CANONICAL_HOST
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+AC_PROG_FC
+AM_PROG_AS
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_LN_S
+
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.4])
+PKG_CHECK_MODULES([NUMA], [numa])
+PKG_CHECK_MODULES([SODIUM], [libsodium])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+AM_CONDITIONAL([HAVE_FORTRAN], [test -n "$FC"])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+WARNINGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef"
+AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
+AC_SUBST([WARNINGS])
+
+AC_ARG_ENABLE([assertions], [AS_HELP_STRING([--enable-assertions], [check internal invariants])])
+AS_IF([test "$enable_assertions" = yes],
+      [AC_DEFINE([OPENPOP_ASSERTIONS], [1], [Check internal invariants.])])
+
+AC_ARG_ENABLE([cluster], [AS_HELP_STRING([--disable-cluster], [build for one machine only])], [],
+              [AS_CASE([$host_cpu], [x86_64], [enable_cluster=yes], [enable_cluster=no])])
+AS_IF([test "$enable_cluster" = yes],
+      [AC_DEFINE([OPENPOP_CLUSTER], [1], [Jobs can span nodes.])])
+AM_CONDITIONAL([CLUSTER], [test "$enable_cluster" = yes])
+
+dnl TLS descriptors are nearly as fast as static TLS, and cannot fail in a late dlopen.
+saved_CFLAGS=$CFLAGS
+CFLAGS="$CFLAGS -mtls-dialect=gnu2"
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([])], [TLS_CFLAGS=-mtls-dialect=gnu2])
+CFLAGS=$saved_CFLAGS
+AC_SUBST([TLS_CFLAGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

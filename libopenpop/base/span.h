@@ -1,0 +1,98 @@
+/* All that the runtime knows of a job that spans nodes.
+ *
+ * In such a job the program is still one process image. Its memory is of two kinds:
+ *   shared    Everything by default: data, heaps, stacks, TLS, libc's own state. A page moves to the thread
+ *             that touches it, so plain loads, stores, atomics and futexes work anywhere, at a fault's price.
+ *   anchored  Memory from `anchor`, which stays on its node. A thread that touches it from elsewhere is
+ *             moved there: always right, but slow. `post` and `claim` reach it with a message instead.
+ * Threads start on node 0, the origin. Any thread may make any of these calls. */
+#ifndef OPENPOP_BASE_SPAN_H
+#define OPENPOP_BASE_SPAN_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SPAN_MAX_NODES 64
+#define SPAN_MAX_DOMAINS 1024
+#define SPAN_MAX_CPUS 1024
+#define SPAN_MAX_POST 512
+
+/* Bit 0 of an event word says that a thread sleeps on it. Signals count in the bits above. */
+#define SPAN_EVENT_SLEEPER 1U
+#define SPAN_EVENT_STEP 2U
+
+struct span_domain {
+    uint32_t node;
+    uint32_t cpu_count;
+    int32_t numa_node;                 /* on its own machine; -1 if unknown or several */
+    uint32_t cache_kib;                /* last-level cache for each CPU; 0 if unknown */
+    uint64_t cpus[SPAN_MAX_CPUS / 64]; /* that machine's CPU numbers */
+};
+
+/* Hands out the tickets of one loop after another. Anchored, and touched through `claim` alone. */
+struct span_tickets {
+    uint64_t loop;
+    uint64_t next;
+};
+
+struct span_counters {
+    uint64_t faults; /* that had to wait for another node */
+    uint64_t fault_ns;
+    uint64_t pages_in;
+    uint64_t pages_out;
+    uint64_t messages; /* sent, of every kind */
+    uint64_t posts;    /* the messages that `post` sent */
+    uint64_t bytes;
+    uint64_t arrivals;     /* of threads */
+    uint64_t system_calls; /* that went to the origin */
+    uint64_t cpu_ns;
+};
+
+struct span {
+    uint32_t node_count;
+    uint32_t domain_count;
+    const struct span_domain *domains; /* node by node, the origin's first */
+    bool crowded;                      /* some nodes share a CPU, so spinning only delays them */
+    size_t page_size;
+    uint64_t fault_cost_ns; /* of fetching one page, measured as the job starts */
+
+    /* Zeroed, page-aligned and never freed. The call itself does not move the thread. */
+    void *(*anchor)(unsigned node, size_t size);
+    /* Where the calling thread runs now. */
+    unsigned (*node)(void);
+    /* Returns on `node`. sched_setaffinity then binds the thread there, among that node's CPUs. */
+    void (*move)(unsigned node);
+
+    /* One message; does not wait. Stores `size` bytes (a multiple of 8, SPAN_MAX_POST at most) at `to`, as
+     * aligned 8-byte release stores in rising order. Then adds SPAN_EVENT_STEP to `event`, clears its
+     * sleeper bit and wakes its sleepers. Both are anchored on one node. Posts from one node to another
+     * arrive in order. */
+    void (*post)(void *to, const void *from, size_t size, _Atomic uint32_t *event);
+    /* One round trip. Takes `count` tickets of `loop` and returns the first; they start at 0. Returns
+     * UINT64_MAX if a higher loop has begun: whoever began it had seen this one run out. */
+    uint64_t (*claim)(struct span_tickets *tickets, uint64_t loop, uint64_t count);
+
+    /* Futexes, for either kind of memory. `wait` serves the network before it sleeps, so call it early
+     * instead of spinning long. On shared memory both cost messages. */
+    void (*wait)(_Atomic uint32_t *word, uint32_t seen);
+    void (*wake)(_Atomic uint32_t *word, int count);
+
+    /* A hint: `node` is about to read the page of `address`, so send a copy ahead. */
+    void (*offer)(unsigned node, const void *address);
+    /* The calling thread's faults so far that had to wait for another node, and the time they took. */
+    void (*thread_faults)(uint64_t *count, uint64_t *ns);
+    void (*counters)(unsigned node, struct span_counters *counters);
+};
+
+/* NULL on one machine. Set before any other thread runs. */
+extern const struct span *base_span;
+
+/* Sets base_span from the cluster library, if that is loaded. Call at start-up and in a fork's child. */
+void base_span_find(void);
+
+/* The cluster library's one export. NULL outside a job, as in the child of a fork. */
+const struct span *openpop_cluster_span(void) __attribute__((visibility("default")));
+
+#endif

@@ -1,0 +1,28 @@
+/* What `openpop run` hands to each node's process. The secret is not in it: the peers have proved
+ * themselves before the program starts. */
+#ifndef OPENPOP_NET_JOB_H
+#define OPENPOP_NET_JOB_H
+
+#include "base/span.h"
+
+/* Holds the number of an inherited descriptor, with one struct net_job at offset 0. */
+#define NET_JOB_VARIABLE "OPENPOP_JOB"
+#define NET_JOB_VERSION 1
+
+/* The origin's exit status when the job fails through no fault of the program's. */
+#define NET_JOB_FAILURE 125
+
+struct net_job {
+    uint32_t version;
+    uint32_t node;
+    uint32_t node_count;
+    uint32_t crowded;                /* some nodes share a CPU */
+    uint32_t hold_us;                /* how long a page stays with the thread that fetched it */
+    uint32_t read_ahead;             /* most pages in one transfer */
+    int32_t sockets[SPAN_MAX_NODES]; /* inherited TCP connections, by peer; -1 for this node */
+    uint32_t domain_count;
+    uint32_t unused;
+    struct span_domain domains[SPAN_MAX_DOMAINS];
+};
+
+#endif

@@ -1,0 +1,20 @@
+/* What the runtime needs to know of the processor. Any thread. */
+#ifndef OPENPOP_OS_CPU_H
+#define OPENPOP_OS_CPU_H
+
+/* Two 64-byte lines: the adjacent-line prefetcher fetches them as a pair. */
+#define OS_CACHE_LINE 128
+
+/* One step of a spin loop. */
+static inline void os_cpu_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb" ::: "memory");
+#else
+    __asm__ volatile("" ::: "memory");
+#endif
+}
+
+#endif
