@@ -1,0 +1,41 @@
+/* Per-domain arenas. Two domains never get blocks on one page, any thread may free any block, and freed memory
+ * is reused and given back. Thread exit and fork are safe. Any thread, also before constructors have run.
+ *
+ * An allocation returns NULL, with errno set to ENOMEM, when memory runs out; otherwise errno stays as it was.
+ * A size of 0 gives a block too. Blocks are aligned to HEAP_ALIGNMENT, and release with heap_free. One of at most
+ * 1024 bytes whose size is a multiple of a power of two is aligned to that power. */
+#ifndef OPENPOP_HEAP_HEAP_H
+#define OPENPOP_HEAP_HEAP_H
+
+#include <stddef.h>
+
+#define HEAP_ALIGNMENT 16
+#define HEAP_MAX_DOMAINS 1024
+
+/* From now on the calling thread allocates in `domain` (below HEAP_MAX_DOMAINS); threads start in domain 0.
+ * The domain's new memory prefers `numa_node`; -1 states no preference. Cheap when nothing changes. */
+void heap_set_domain(unsigned domain, int numa_node);
+
+void *heap_alloc(size_t size) __attribute__((malloc));
+void *heap_alloc_zeroed(size_t size) __attribute__((malloc));
+/* `alignment` is a power of two. */
+void *heap_alloc_aligned(size_t alignment, size_t size) __attribute__((malloc));
+/* In a named domain, whichever the calling thread's is. */
+void *heap_alloc_in(unsigned domain, int numa_node, size_t size) __attribute__((malloc));
+void *heap_alloc_aligned_in(unsigned domain, int numa_node, size_t alignment, size_t size)
+    __attribute__((malloc));
+
+/* `block` may be NULL. On failure it stays as it was. A block that moves goes to the caller's domain. */
+void *heap_realloc(void *block, size_t size);
+/* The same, but the result always lies in `domain`. */
+void *heap_realloc_to(unsigned domain, int numa_node, void *block, size_t size);
+
+/* `block` may be NULL. A pointer that is plainly not a live block ends the process with a message. */
+void heap_free(void *block);
+
+/* At least the size that was asked for; 0 for NULL. */
+size_t heap_usable_size(const void *block);
+/* The domain of a live block, or -1 for a pointer that is not the heap's. */
+int heap_domain_of(const void *block);
+
+#endif
