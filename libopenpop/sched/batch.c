@@ -1,0 +1,20 @@
+#include "sched/batch.h"
+
+#include "base/compiler.h"
+
+/* A batch is at most this fraction of the domain's fair share of what is left. People choose dynamic for
+ * uneven iterations, and `taken` is out of date, so the margin is wide. */
+#define NEAR_FRACTION 32
+#define FAR_FRACTION 8
+
+uint64_t sched_dynamic_batch(uint64_t tickets, uint64_t taken, unsigned domain_threads, unsigned team_threads,
+                             bool remote)
+{
+    uint64_t share = (tickets - BASE_MIN(taken, tickets)) / team_threads;
+    uint64_t each = remote ? BASE_MIN(share / FAR_FRACTION, SCHED_BATCH_FAR)
+                           : BASE_MIN(share / NEAR_FRACTION, SCHED_BATCH_NEAR);
+    if (each > 0)
+        return each * domain_threads;
+    /* The tail. One ticket a thread still saves messages, while there is one for every thread. */
+    return remote && share > 0 ? domain_threads : 1;
+}

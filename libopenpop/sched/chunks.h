@@ -1,0 +1,70 @@
+/* The chunks of the static, dynamic and guided schedules, the same that libgomp gives. A dynamic or guided
+ * loop is a fixed sequence of chunks, numbered from 0: threads share only a counter of these tickets.
+ * `threads` and `chunk` are at least 1. Pure; any thread. */
+#ifndef OPENPOP_SCHED_CHUNKS_H
+#define OPENPOP_SCHED_CHUNKS_H
+
+#include "base/compiler.h"
+#include "sched/range.h"
+
+/* schedule(static): the one block of `thread`, perhaps empty. The first threads get the odd iterations. */
+static inline struct sched_range sched_static_block(uint64_t count, unsigned threads, unsigned thread)
+{
+    uint64_t size = count / threads;
+    uint64_t odd = count % threads;
+    uint64_t begin = size * thread + BASE_MIN(odd, thread);
+    return (struct sched_range){begin, begin + size + (thread < odd)};
+}
+
+static inline uint64_t sched_dynamic_tickets(uint64_t count, uint64_t chunk)
+{
+    return sched_divide_up(count, chunk);
+}
+
+/* schedule(dynamic, chunk): the chunk of `ticket`. False for any ticket past the last, UINT64_MAX included.
+ */
+static inline bool sched_dynamic_chunk(uint64_t count, uint64_t chunk, uint64_t ticket,
+                                       struct sched_range *range)
+{
+    uint64_t begin;
+    if (__builtin_mul_overflow(ticket, chunk, &begin) || begin >= count)
+        return false;
+    *range = sched_range_from(begin, chunk, count);
+    return true;
+}
+
+/* schedule(static, chunk): the chunk of `thread` in round 0, 1, ... False when it has no more. */
+static inline bool sched_static_chunk(uint64_t count, uint64_t chunk, unsigned threads, unsigned thread,
+                                      uint64_t round, struct sched_range *range)
+{
+    uint64_t ticket;
+    if (__builtin_mul_overflow(round, threads, &ticket) || __builtin_add_overflow(ticket, thread, &ticket))
+        return false;
+    return sched_dynamic_chunk(count, chunk, ticket, range);
+}
+
+/* A thread's private place in a guided loop: where the chunk of `ticket` begins. Zero it for each loop. */
+struct sched_guided_cursor {
+    uint64_t ticket;
+    uint64_t begin;
+};
+
+/* schedule(guided, chunk): the chunk of `ticket`, which must be higher than any that the cursor has seen.
+ * False for any ticket past the last, UINT64_MAX included. */
+static inline bool sched_guided_chunk(struct sched_guided_cursor *cursor, uint64_t count, uint64_t chunk,
+                                      unsigned threads, uint64_t ticket, struct sched_range *range)
+{
+    while (cursor->begin < count) {
+        uint64_t size = sched_divide_up(count - cursor->begin, threads);
+        *range = sched_range_from(cursor->begin, BASE_MAX(size, chunk), count);
+        cursor->begin = range->end;
+        if (cursor->ticket++ == ticket)
+            return true;
+    }
+    return false;
+}
+
+/* Walks the whole sequence, about threads * ln(count) steps: keep it off the hot path. */
+uint64_t sched_guided_tickets(uint64_t count, uint64_t chunk, unsigned threads);
+
+#endif
