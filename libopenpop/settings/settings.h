@@ -1,0 +1,141 @@
+/* The environment, read once. A value that is not understood gets a warning and the default.
+ * Any thread. */
+#ifndef OPENPOP_SETTINGS_SETTINGS_H
+#define OPENPOP_SETTINGS_SETTINGS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "settings/cpus.h"
+#include "settings/icv.h"
+
+#define SETTINGS_MAX_SPEEDS 1024
+#define SETTINGS_SPIN_DEFAULT (-1)
+#define SETTINGS_SPIN_FOREVER INT64_MAX
+
+/* What OMP_PLACES and OPENPOP_DOMAINS divide a machine into. */
+enum settings_unit {
+    SETTINGS_UNIT_UNSET,
+    SETTINGS_UNIT_LIST,
+    SETTINGS_UNIT_THREADS,
+    SETTINGS_UNIT_CORES,
+    SETTINGS_UNIT_CACHES,
+    SETTINGS_UNIT_NUMA,
+    SETTINGS_UNIT_SOCKETS,
+    SETTINGS_UNIT_DOMAINS, /* places only */
+    SETTINGS_UNIT_KINDS,   /* domains only */
+    SETTINGS_UNIT_AUTO,    /* domains only */
+};
+
+struct settings_division {
+    enum settings_unit unit;
+    unsigned limit;                /* the n of cores(n); 0 for all */
+    struct settings_cpu_list list; /* of SETTINGS_UNIT_LIST */
+};
+
+/* One value for each level of nesting, the outermost first. */
+struct settings_levels {
+    unsigned count;
+    uint32_t values[SETTINGS_MAX_ACTIVE_LEVELS];
+};
+
+struct settings_speeds {
+    unsigned count; /* 0 if unset */
+    double *values; /* positive */
+};
+
+enum settings_wait_policy {
+    SETTINGS_WAIT_DEFAULT,
+    SETTINGS_WAIT_ACTIVE,
+    SETTINGS_WAIT_PASSIVE,
+};
+
+enum settings_offload {
+    SETTINGS_OFFLOAD_DEFAULT,
+    SETTINGS_OFFLOAD_MANDATORY,
+    SETTINGS_OFFLOAD_DISABLED,
+};
+
+enum settings_display {
+    SETTINGS_DISPLAY_NOTHING,
+    SETTINGS_DISPLAY_STANDARD,
+    SETTINGS_DISPLAY_VERBOSE,
+};
+
+enum settings_placement {
+    SETTINGS_PLACEMENT_AUTO,
+    SETTINGS_PLACEMENT_SPREAD,
+    SETTINGS_PLACEMENT_ORIGIN,
+};
+
+#define SETTINGS_MAX_TRAITS 8
+
+/* OMP_ALLOCATOR, in omp.h's numbers. */
+struct settings_allocator {
+    uintptr_t handle; /* a predefined allocator, or 0: make one from the memory space and the traits */
+    uintptr_t memory_space;
+    unsigned trait_count;
+    struct settings_trait {
+        int key;
+        uintptr_t value;
+    } traits[SETTINGS_MAX_TRAITS];
+    char *text;
+};
+
+struct settings {
+    /* Read these through settings/icv.h. */
+    struct settings_levels num_threads;
+    struct settings_levels proc_bind;  /* `true` if only places were given */
+    struct settings_schedule schedule; /* kind 0 if unset */
+    bool dynamic;
+    bool nested;
+    int max_active_levels;
+    int thread_limit;
+    int default_device;
+    struct settings_allocator allocator;
+
+    struct settings_division places;       /* OMP_PLACES, or else GOMP_CPU_AFFINITY */
+    struct settings_division cpu_affinity; /* GOMP_CPU_AFFINITY as given */
+    size_t stack_size;                     /* OMP_STACKSIZE, or else GOMP_STACKSIZE; bytes; 0 if unset */
+    enum settings_wait_policy wait_policy;
+    int64_t spin_count; /* GOMP_SPINCOUNT, or SETTINGS_SPIN_DEFAULT */
+    bool cancellation;
+    int max_task_priority;
+    int num_teams;          /* initial value; 0 if unset */
+    int teams_thread_limit; /* initial value; 0 if unset */
+    enum settings_offload target_offload;
+    enum settings_display display_env;
+    bool display_affinity;
+    char *affinity_format; /* initial value */
+    bool debug;
+
+    struct settings_division domains;
+    bool hierarchy;
+    struct settings_speeds speeds;
+    enum settings_placement placement;
+    char *stats_file; /* NULL if unset */
+    int nodes;        /* 0 if unset */
+    int page_hold_us;
+    int read_ahead_pages;
+
+    double probe_share_percent;
+    int probe_count;
+    double fault_period_us; /* negative if unset: derive it from the measured cost of a fault */
+    double miss_threshold;  /* for each thousand instructions */
+    struct settings_schedule fallback_schedule; /* never hetprobe */
+
+    /* hwloc reads these itself; they are here for warnings. NULL if unset. */
+    char *hwloc_xml_file;
+    char *hwloc_synthetic;
+};
+
+/* Safe before the library's constructor has run. The first call may call malloc. */
+const struct settings *settings_get(void);
+
+/* Whether the variable `name`, which must be one of ours, would accept `text`. Prints nothing. */
+bool settings_accepts(const char *name, const char *text);
+/* The forms that it accepts, as a phrase: "auto, spread or origin". NULL for an unknown name. */
+const char *settings_accepted_forms(const char *name);
+
+#endif

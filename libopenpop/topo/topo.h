@@ -1,0 +1,68 @@
+/* The domains and places of the machine, or of a whole job. Any thread.
+ *
+ * Results stay valid for the life of the process. In a job they come from base_span; in the child of a
+ * job's fork, later calls describe one machine again. */
+#ifndef OPENPOP_TOPO_TOPO_H
+#define OPENPOP_TOPO_TOPO_H
+
+#include "settings/cpus.h"
+
+struct topo_domain {
+    unsigned node;      /* the machine; 0 outside a job */
+    unsigned cpu_count; /* at least 1 */
+    int numa_node;      /* -1 if unknown or several */
+    unsigned cache_kib; /* last-level cache for each CPU; 0 if unknown */
+    unsigned kind;      /* of its cores; 0 is the fastest */
+    double speed;       /* of one CPU: OPENPOP_SPEEDS, or else a hint where the fastest has 1 */
+    struct settings_cpus cpus;
+};
+
+/* At least one. Node by node, and fast cores first. Listed domains may share CPUs. */
+struct topo_domains {
+    unsigned count;
+    unsigned node_count;
+    struct topo_domain *items;
+};
+
+struct topo_place {
+    unsigned node;
+    unsigned domain; /* the one that holds most of its CPUs */
+    struct settings_cpus cpus;
+};
+
+/* None unless topo_binding() is TOPO_BIND_PLACES. */
+struct topo_places {
+    unsigned count;
+    struct topo_place *items;
+};
+
+enum topo_binding {
+    TOPO_BIND_NOTHING,
+    TOPO_BIND_DOMAINS, /* no places, but OPENPOP_DOMAINS or a job: bind each thread to its domain */
+    TOPO_BIND_PLACES,
+};
+
+/* These never load hwloc. */
+
+/* Records the calling thread's affinity mask as the process's. The library's constructor calls it. */
+void topo_startup(void);
+enum topo_binding topo_binding(void);
+/* The CPUs in that mask, or those of all nodes in a job. */
+unsigned topo_cpu_count(void);
+/* The same, capped by the control group's CPU quota. */
+unsigned topo_default_team_size(void);
+/* Gives the calling thread that mask again. Safe in the child of a fork. */
+void topo_unbind(void);
+
+/* The first call of these may load hwloc, which calls malloc. */
+
+const struct topo_domains *topo_domains(void);
+const struct topo_places *topo_places(void);
+/* The domain of the CPU that the calling thread runs on now. */
+unsigned topo_current_domain(void);
+/* Bind the calling thread. In a job, move it to the node first. CPUs that a synthetic machine has and the
+ * real one lacks are skipped. */
+void topo_bind_to_place(unsigned place);
+void topo_bind_to_domain(unsigned domain);
+
+#endif
