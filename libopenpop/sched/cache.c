@@ -1,0 +1,331 @@
+#include "sched/cache.h"
+
+#include <math.h>
+
+#include "base/compiler.h"
+
+/* What a moving average keeps of its past with each new execution. */
+#define MEMORY 0.7
+/* Speeds this close count as equal, and weights this close to the plan's leave it alone. */
+#define DEAD_BAND 1.06
+/* A plan does not fit if its slowest thread takes this much longer than the average one. */
+#define IMBALANCE 1.08
+/* A loop that has fallen back returns only at this multiple of the break-even. */
+#define RETURN_MARGIN 2
+/* A domain's computing time is lost in the noise of its faults below this part of its time. */
+#define LEAST_WORK_SHARE 0.1
+
+/* In units of sched_overhead_ns: the least time worth saving, and the time between two measurements. */
+#define WORTHWHILE 4
+#define LEASE_LENGTH 200
+
+/* Measured executions of a new plan before its first lease. */
+#define TRIALS 2
+#define STRIKES 2
+#define FAILURES 2
+/* Two buffers that swap roles take two executions to settle. */
+#define PROBES_TO_FALL_BACK 3
+#define FIRST_PATIENCE 16
+#define MAX_PATIENCE 4096
+
+static bool may_fall_back(const struct sched_machine *machine)
+{
+    return !machine->spread && sched_spans_nodes(machine);
+}
+
+static bool differ(double a, double b, double factor)
+{
+    return a > b * factor || b > a * factor;
+}
+
+static unsigned working_threads(const struct sched_cache *cache, const struct sched_machine *machine)
+{
+    return sched_share_of(machine, cache->weights, 0, 0).takers;
+}
+
+static void enter(struct sched_cache *cache, enum sched_mode mode)
+{
+    cache->mode = mode;
+    cache->age = 0;
+    cache->strikes = 0;
+}
+
+uint64_t sched_cache_size(const struct sched_machine *machine)
+{
+    return sizeof(struct sched_cache) + machine->domain_count * (2 * sizeof(double) + 2 * sizeof(uint32_t));
+}
+
+void sched_cache_init(struct sched_cache *cache, const struct sched_machine *machine)
+{
+    *cache = (struct sched_cache){
+        .node = SCHED_ALL_NODES, .fault_period_ns = INFINITY, .patience = FIRST_PATIENCE};
+    cache->break_even_ns = sched_break_even_ns(machine, &cache->traffic);
+    cache->speeds = (double *)(cache + 1);
+    cache->costs = cache->speeds + machine->domain_count;
+    cache->weights = (uint32_t *)(cache->costs + machine->domain_count);
+    cache->candidate = cache->weights + machine->domain_count;
+    for (unsigned d = 0; d < machine->domain_count; d++) {
+        cache->costs[d] = 1;
+        cache->speeds[d] = machine->speeds ? machine->speeds[d] : 1;
+    }
+    sched_weigh(machine, cache->speeds, cache->node, cache->weights);
+    enter(cache, machine->speeds && !may_fall_back(machine) ? SCHED_PLAN : SCHED_PROBE);
+}
+
+unsigned sched_cache_lease(const struct sched_cache *cache, const struct sched_machine *machine,
+                           uint64_t count)
+{
+    if (cache->mode != SCHED_PLAN || cache->age < TRIALS || cache->strikes > 0)
+        return 0;
+    double lease =
+        LEASE_LENGTH * (double)sched_overhead_ns(machine) / (cache->iteration_ns * (double)count + 1);
+    return (unsigned)BASE_MIN(lease, SCHED_MAX_LEASE);
+}
+
+static double cost_of(const struct sched_sample *sample)
+{
+    return (double)sched_sample_work_ns(sample) / (double)sample->iterations;
+}
+
+/* Only ratios count, as the work of an iteration may change from one execution to the next. So the samples
+ * are scaled to the known costs of the domains that took part. */
+static void learn_speeds(struct sched_cache *cache, const struct sched_machine *machine,
+                         const struct sched_sample *samples, double evidence)
+{
+    if (machine->speeds)
+        return;
+    double known = 0;
+    double seen = 0;
+    for (unsigned d = 0; d < machine->domain_count; d++) {
+        if (samples[d].iterations == 0)
+            continue;
+        if ((double)sched_sample_work_ns(&samples[d]) < LEAST_WORK_SHARE * (double)samples[d].busy_ns)
+            return;
+        known += cache->costs[d];
+        seen += cost_of(&samples[d]);
+    }
+    cache->evidence = cache->evidence * (1 - (1 - MEMORY) * evidence) + evidence;
+    for (unsigned d = 0; d < machine->domain_count; d++) {
+        if (samples[d].iterations == 0)
+            continue;
+        cache->costs[d] +=
+            (cost_of(&samples[d]) * known / seen - cache->costs[d]) * evidence / cache->evidence;
+        cache->speeds[d] = 1 / cache->costs[d];
+    }
+}
+
+static void level_weights(const struct sched_machine *machine, uint32_t *weights, bool all)
+{
+    for (unsigned d = 0; d < machine->domain_count; d++)
+        if (weights[d] > 0 && (all || !differ(weights[d], SCHED_FULL_WEIGHT, DEAD_BAND)))
+            weights[d] = SCHED_FULL_WEIGHT;
+}
+
+static bool candidate_differs(const struct sched_cache *cache, const struct sched_machine *machine,
+                              double factor)
+{
+    for (unsigned d = 0; d < machine->domain_count; d++)
+        if (differ(cache->candidate[d], cache->weights[d], factor))
+            return true;
+    return false;
+}
+
+static void revise_weights(struct sched_cache *cache, const struct sched_machine *machine)
+{
+    sched_weigh(machine, cache->speeds, cache->node, cache->candidate);
+    if (!machine->speeds && cache->brief)
+        level_weights(machine, cache->candidate, true);
+    if (!candidate_differs(cache, machine, DEAD_BAND))
+        return;
+    if (!machine->speeds)
+        level_weights(machine, cache->candidate, false);
+    for (unsigned d = 0; d < machine->domain_count; d++)
+        cache->weights[d] = cache->candidate[d];
+    cache->changed = true;
+}
+
+static bool thrashes(const struct sched_machine *machine, const struct sched_sample *sample, double margin)
+{
+    return sched_fault_period_ns(sample) < margin * sched_break_even_ns(machine, sample);
+}
+
+/* With `afresh`, forgets the faults so far. */
+static void learn_faults(struct sched_cache *cache, const struct sched_machine *machine,
+                         const struct sched_sample *total, bool afresh)
+{
+    struct sched_sample *past = &cache->traffic;
+    double kept = afresh ? 0 : MEMORY;
+    *past = (struct sched_sample){.busy_ns = (uint64_t)(kept * (double)past->busy_ns),
+                                  .faults = (uint64_t)(kept * (double)past->faults),
+                                  .fault_ns = (uint64_t)(kept * (double)past->fault_ns)};
+    sched_sample_add(past, total);
+    cache->fault_period_ns = sched_fault_period_ns(past);
+    cache->break_even_ns = sched_break_even_ns(machine, past);
+}
+
+static void use_node(struct sched_cache *cache, const struct sched_machine *machine, int node)
+{
+    cache->node = node;
+    revise_weights(cache, machine);
+}
+
+static int fallback_node(struct sched_cache *cache, const struct sched_machine *machine,
+                         const struct sched_sample *total)
+{
+    if (cache->node != SCHED_ALL_NODES)
+        return cache->node;
+    cache->criterion = sched_node_criterion(machine, total);
+    return (int)sched_best_node(machine, cache->speeds, cache->criterion);
+}
+
+/* A first transfer flows away from home. Only if pages also come back are the nodes fighting over them. */
+static bool home_thrashes(const struct sched_machine *machine, const struct sched_sample *samples)
+{
+    struct sched_sample home = {0};
+    unsigned node = sched_home_node(machine);
+    for (unsigned d = 0; d < machine->domain_count; d++)
+        if (machine->domains[d].node == node)
+            sched_sample_add(&home, &samples[d]);
+    return thrashes(machine, &home, 1);
+}
+
+static int node_after_probe(struct sched_cache *cache, const struct sched_machine *machine,
+                            const struct sched_sample *samples)
+{
+    struct sched_sample total = sched_sample_total(machine, samples);
+    bool first = cache->age == 0;
+    learn_faults(cache, machine, &total, cache->age <= 1);
+    bool fell_back = cache->node != SCHED_ALL_NODES && cache->probes > 2;
+    bool costly = fell_back ? thrashes(machine, &total, RETURN_MARGIN)
+                            : thrashes(machine, &total, 1) && thrashes(machine, &cache->traffic, 1);
+    cache->settling = costly && first && !fell_back && !home_thrashes(machine, samples);
+    if (!costly || cache->settling || !may_fall_back(machine))
+        return SCHED_ALL_NODES;
+    return fallback_node(cache, machine, &total);
+}
+
+static bool has_several_domains(const struct sched_cache *cache, const struct sched_machine *machine)
+{
+    unsigned working = 0;
+    for (unsigned d = 0; d < machine->domain_count; d++)
+        working += cache->weights[d] > 0;
+    return working > 1;
+}
+
+uint64_t sched_cache_probed(struct sched_cache *cache, const struct sched_machine *machine,
+                            const struct sched_sample *samples, uint64_t left)
+{
+    if (cache->mode == SCHED_PROBE) {
+        learn_speeds(cache, machine, samples, machine->probe_share);
+        use_node(cache, machine, node_after_probe(cache, machine, samples));
+    }
+    cache->probes++;
+    if (machine->speeds || cache->node != SCHED_ALL_NODES)
+        return left;
+    /* Within one domain there is no ratio to apply, and during a first transfer it would mislead. */
+    return cache->settling || !has_several_domains(cache, machine) ? 0 : left / 2;
+}
+
+static void end_probe(struct sched_cache *cache, const struct sched_machine *machine)
+{
+    revise_weights(cache, machine);
+    unsigned least = cache->node == SCHED_ALL_NODES ? 2 : PROBES_TO_FALL_BACK;
+    if (cache->age >= machine->probe_count || (cache->age >= least && !cache->changed))
+        enter(cache, SCHED_PLAN);
+    cache->changed = false;
+}
+
+static void probe_again(struct sched_cache *cache, const struct sched_machine *machine)
+{
+    /* After a real change the old speeds only mislead. After mere noise they beat a few fresh samples. */
+    sched_weigh(machine, cache->speeds, cache->node, cache->candidate);
+    if (candidate_differs(cache, machine, DEAD_BAND * DEAD_BAND))
+        cache->evidence = 0;
+    enter(cache, SCHED_PROBE);
+}
+
+/* Each retry waits twice as long, so that a loop that never changes pays ever less for them. */
+static void retry_when_due(struct sched_cache *cache, const struct sched_machine *machine)
+{
+    if (cache->age < cache->patience)
+        return;
+    cache->patience = BASE_MIN(2 * cache->patience, MAX_PATIENCE);
+    probe_again(cache, machine);
+}
+
+static bool is_lopsided(const struct sched_cache *cache, const struct sched_machine *machine,
+                        const struct sched_sample *total, uint64_t slowest_ns)
+{
+    /* Given speeds, and the schedule of a fallback, are the user's choice. */
+    if (machine->speeds || cache->node != SCHED_ALL_NODES)
+        return false;
+    double mean_ns = (double)sched_sample_work_ns(total) / working_threads(cache, machine);
+    return (double)slowest_ns > IMBALANCE * mean_ns &&
+           (double)slowest_ns > mean_ns + WORTHWHILE * (double)sched_overhead_ns(machine);
+}
+
+/* Faults over a whole execution outrank any probe. The first execution of a plan moves the data, so it is
+ * not judged; a fallback that still faults has its data taken home between executions. */
+static bool plan_thrashes(struct sched_cache *cache, const struct sched_machine *machine,
+                          const struct sched_sample *total)
+{
+    if (cache->age == 1 || cache->node == (int)sched_home_node(machine))
+        return false;
+    if (cache->node == SCHED_ALL_NODES)
+        learn_faults(cache, machine, total, cache->age == 2);
+    cache->settling = false;
+    return may_fall_back(machine) && thrashes(machine, total, 1);
+}
+
+static void check_plan(struct sched_cache *cache, const struct sched_machine *machine,
+                       const struct sched_sample *total, uint64_t slowest_ns)
+{
+    bool thrashing = plan_thrashes(cache, machine, total);
+    if (!thrashing && !is_lopsided(cache, machine, total, slowest_ns)) {
+        cache->strikes = 0;
+        cache->failures = 0;
+        if (cache->node != SCHED_ALL_NODES)
+            retry_when_due(cache, machine);
+    } else if (++cache->strikes < STRIKES) {
+        return;
+    } else if (thrashing) {
+        bool first = cache->node == SCHED_ALL_NODES;
+        use_node(cache, machine,
+                 first ? fallback_node(cache, machine, total) : (int)sched_home_node(machine));
+        enter(cache, SCHED_PLAN);
+    } else if (++cache->failures < FAILURES) {
+        probe_again(cache, machine);
+    } else {
+        enter(cache, SCHED_POOL);
+    }
+}
+
+/* A pool moves data about, so across nodes it can cost more than the imbalance that it mends. */
+static void check_pool(struct sched_cache *cache, const struct sched_machine *machine,
+                       const struct sched_sample *total)
+{
+    learn_faults(cache, machine, total, cache->age == 1);
+    if (cache->age > 1 && thrashes(machine, &cache->traffic, 1))
+        probe_again(cache, machine);
+    else
+        retry_when_due(cache, machine);
+}
+
+void sched_cache_finished(struct sched_cache *cache, const struct sched_machine *machine,
+                          enum sched_mode mode, const struct sched_sample *samples, uint64_t slowest_ns)
+{
+    struct sched_sample total = sched_sample_total(machine, samples);
+    if (mode != cache->mode || total.iterations == 0)
+        return;
+    unsigned threads = working_threads(cache, machine);
+    cache->iteration_ns = (double)total.busy_ns / threads / (double)total.iterations;
+    cache->brief = sched_sample_work_ns(&total) / threads < WORTHWHILE * sched_overhead_ns(machine);
+    cache->age += cache->age < UINT32_MAX;
+    learn_speeds(cache, machine, samples, 1);
+    if (mode == SCHED_PROBE)
+        end_probe(cache, machine);
+    else if (mode == SCHED_PLAN)
+        check_plan(cache, machine, &total, slowest_ns);
+    else
+        check_pool(cache, machine, &total);
+}

@@ -1,0 +1,64 @@
+/* HetProbe's probe cache: what is known of one loop on one team, and how its next execution should run.
+ *
+ *   PROBE  until two probes in a row agree, or the probe count is reached; then
+ *   PLAN   one fixed split. If it drifts twice in a row, PROBE again; if the new plan fails too,
+ *   POOL   threads take chunks as they come, and after a while PROBE again.
+ *
+ * No clock and no threads: the caller serialises the calls on one cache, and always passes the same machine.
+ * Reports may come late, after further executions have begun. */
+#ifndef OPENPOP_SCHED_CACHE_H
+#define OPENPOP_SCHED_CACHE_H
+
+#include "sched/hetprobe.h"
+
+#define SCHED_MAX_LEASE 1024
+
+enum sched_mode {
+    SCHED_PROBE,
+    SCHED_PLAN,
+    SCHED_POOL,
+};
+
+struct sched_cache {
+    enum sched_mode mode;
+    int node;          /* the only one to use, or SCHED_ALL_NODES */
+    uint32_t *weights; /* one a domain. They change only for a clear gain, so that pages settle */
+    double *speeds;    /* one a domain: the given ones, or the inverse of `costs` */
+    enum sched_criterion criterion;
+    uint64_t probes;
+    double fault_period_ns;
+    double break_even_ns;
+    bool brief;    /* too short for speeds to matter */
+    bool settling; /* the faults so far may be the first transfer of the data */
+
+    /* The rest is private. */
+    double *costs;       /* moving average of an iteration's time in each domain, in an arbitrary unit */
+    uint32_t *candidate; /* room for the weights that the speeds now suggest */
+    double evidence;     /* behind `costs`, in whole executions */
+    double iteration_ns; /* the loop's time over its count */
+    struct sched_sample traffic; /* decaying sum of the samples that count for faults */
+    unsigned age;                /* measured executions in this mode */
+    unsigned patience;           /* the age at which a fallback or a pool is questioned */
+    unsigned strikes;            /* measured executions in a row that the plan did not fit */
+    unsigned failures;           /* plans in a row that never fitted */
+    bool changed;                /* the plan, since the last probe ended */
+};
+
+/* A cache lives in a block of the caller's, of this size. */
+uint64_t sched_cache_size(const struct sched_machine *machine);
+void sched_cache_init(struct sched_cache *cache, const struct sched_machine *machine);
+
+/* How many executions of about `count` iterations may follow the next one on its plan, unmeasured. */
+unsigned sched_cache_lease(const struct sched_cache *cache, const struct sched_machine *machine,
+                           uint64_t count);
+
+/* Takes in a probe. Returns how many of the `left` iterations to split by the weights; the others, the last
+ * ones, go to whoever is free, which mends a wrong prediction. */
+uint64_t sched_cache_probed(struct sched_cache *cache, const struct sched_machine *machine,
+                            const struct sched_sample *samples, uint64_t left);
+
+/* Takes in a whole execution that ran in `mode`. `slowest_ns` is the most computing time of any thread. */
+void sched_cache_finished(struct sched_cache *cache, const struct sched_machine *machine,
+                          enum sched_mode mode, const struct sched_sample *samples, uint64_t slowest_ns);
+
+#endif

@@ -1,0 +1,96 @@
+/* HetProbe's decisions from one set of measurements: how much to probe, whether several nodes pay, which node
+ * to use if not, and each thread's part. sched/cache.h strings them together over time. Pure; any thread. */
+#ifndef OPENPOP_SCHED_HETPROBE_H
+#define OPENPOP_SCHED_HETPROBE_H
+
+#include "sched/range.h"
+
+#define SCHED_ALL_NODES (-1)
+
+/* The weight of a thread in the fastest domain. */
+#define SCHED_FULL_WEIGHT 65536
+
+struct sched_domain {
+    unsigned node;
+    unsigned threads;   /* of the team; may be 0 */
+    uint32_t cache_kib; /* for each CPU; 0 if unknown */
+};
+
+/* Where a team sits, and the user's settings. */
+struct sched_machine {
+    unsigned domain_count;
+    const struct sched_domain *domains; /* node by node; the first with threads is the team's home */
+    const double *speeds;               /* one a domain, in place of measured ones; or NULL */
+    double probe_share;                 /* of a loop, above 0 and at most 1 */
+    unsigned probe_count;               /* the most probes before a plan; at least 1 */
+    double miss_threshold;              /* cache misses for each thousand instructions */
+    uint64_t break_even_ns;             /* 0: derive it */
+    uint64_t fault_cost_ns;
+    bool spread; /* never fall back to one node */
+};
+
+/* What some threads measured, summed. Functions take an array of them, one a domain. */
+struct sched_sample {
+    uint64_t iterations;
+    uint64_t busy_ns; /* in the loop's body, faults included */
+    uint64_t faults;
+    uint64_t fault_ns;
+    uint64_t instructions; /* 0 without hardware counters */
+    uint64_t misses;
+};
+
+enum sched_criterion {
+    SCHED_BY_SPEED,      /* no counters: the most throughput */
+    SCHED_BY_THROUGHPUT, /* few cache misses: the same */
+    SCHED_BY_CACHE,      /* many: the most cache for each CPU */
+};
+
+void sched_sample_add(struct sched_sample *sum, const struct sched_sample *sample);
+struct sched_sample sched_sample_total(const struct sched_machine *machine,
+                                       const struct sched_sample *samples);
+
+/* The time spent computing: waiting for a page says nothing about a core. */
+uint64_t sched_sample_work_ns(const struct sched_sample *sample);
+
+unsigned sched_home_node(const struct sched_machine *machine);
+bool sched_spans_nodes(const struct sched_machine *machine);
+
+/* Roughly what it costs a team to measure one execution of a loop. */
+uint64_t sched_overhead_ns(const struct sched_machine *machine);
+
+/* The iterations of each thread's probe: thread t runs them from t * size. 0 if the loop is too small. */
+uint64_t sched_probe_size(uint64_t count, unsigned threads, double share);
+
+/* The computing time between two faults; INFINITY without faults. */
+double sched_fault_period_ns(const struct sched_sample *sample);
+
+/* The fault period below which one node is faster than several. */
+double sched_break_even_ns(const struct sched_machine *machine, const struct sched_sample *sample);
+
+enum sched_criterion sched_node_criterion(const struct sched_machine *machine,
+                                          const struct sched_sample *total);
+
+/* The node for a loop that cannot use several. `speeds` has a core's speed in each domain, in any unit. */
+unsigned sched_best_node(const struct sched_machine *machine, const double *speeds,
+                         enum sched_criterion criterion);
+
+/* Fills in the weight of a thread in each domain: its speed on `node` (or SCHED_ALL_NODES), 0 elsewhere. */
+void sched_weigh(const struct sched_machine *machine, const double *speeds, int node, uint32_t *weights);
+
+/* A thread's arguments for sched_weighted_part, and its rank among the threads that have any weight. */
+struct sched_share {
+    uint64_t before;
+    uint64_t weight;
+    uint64_t total;
+    unsigned rank;
+    unsigned takers;
+};
+
+/* Of the thread with number `rank` within `domain`. Parts run domain by domain. */
+struct sched_share sched_share_of(const struct sched_machine *machine, const uint32_t *weights,
+                                  unsigned domain, unsigned rank);
+
+/* Equal weights give the static schedule's blocks, so that data stays where static loops left it. */
+struct sched_range sched_share_part(const struct sched_share *share, struct sched_range whole);
+
+#endif

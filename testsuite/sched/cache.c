@@ -1,0 +1,285 @@
+/* The probe cache, on a model of a loop that runs again and again on the research system's two nodes. */
+#include <math.h>
+
+#include "base/compiler.h"
+#include "sched/cache.h"
+#include "support/unit.h"
+
+#define COUNT 1120000
+#define FAULT_NS 30000
+
+static const struct sched_domain domains[] = {{0, 16, 1024}, {1, 96, 341}};
+
+struct model {
+    struct sched_machine machine;
+    struct sched_cache *cache;
+    double iteration_ns[2];
+    double probe_faults[2]; /* for each iteration, while both nodes work */
+    double other_faults[2];
+    double noise;     /* the most by which a time is off, as a fraction */
+    double straggler; /* the time of a plan's slowest thread over its domain's average */
+    uint64_t seed;
+    unsigned changes; /* of the weights */
+};
+
+static int set_up(void **state)
+{
+    struct model *model = test_malloc(sizeof *model);
+    *model = (struct model){.machine = {.domain_count = 2,
+                                        .domains = domains,
+                                        .probe_share = 0.1,
+                                        .probe_count = 10,
+                                        .fault_cost_ns = FAULT_NS},
+                            .iteration_ns = {10000, 30000},
+                            .straggler = 1};
+    model->cache = test_malloc(sched_cache_size(&model->machine));
+    sched_cache_init(model->cache, &model->machine);
+    *state = model;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct model *model = *state;
+    test_free(model->cache);
+    test_free(model);
+    return 0;
+}
+
+static struct sched_sample measure(struct model *model, unsigned domain, double iterations, double faults)
+{
+    double error = 1 + model->noise * ((double)(unit_random(&model->seed) % 2001) / 1000 - 1);
+    struct sched_sample sample = {.iterations = (uint64_t)iterations,
+                                  .faults = (uint64_t)(iterations * faults)};
+    sample.fault_ns = sample.faults * FAULT_NS;
+    sample.busy_ns = (uint64_t)(iterations * model->iteration_ns[domain] * error) + sample.fault_ns;
+    return sample;
+}
+
+static void execute(struct model *model)
+{
+    struct sched_cache *cache = model->cache;
+    enum sched_mode mode = cache->mode;
+    uint32_t before[2] = {cache->weights[0], cache->weights[1]};
+    struct sched_sample samples[2];
+    if (mode == SCHED_PROBE) {
+        for (unsigned d = 0; d < 2; d++)
+            samples[d] = measure(model, d, 1000.0 * domains[d].threads, model->probe_faults[d]);
+        sched_cache_probed(cache, &model->machine, samples, COUNT - COUNT / 10);
+    }
+    double slowest_ns = 0;
+    for (unsigned d = 0; d < 2; d++) {
+        struct sched_share share = sched_share_of(&model->machine, cache->weights, d, 0);
+        double iterations = (double)COUNT * domains[d].threads * (double)share.weight / (double)share.total;
+        samples[d] =
+            measure(model, d, iterations, cache->node == SCHED_ALL_NODES ? model->other_faults[d] : 0);
+        slowest_ns = fmax(slowest_ns, (double)sched_sample_work_ns(&samples[d]) / domains[d].threads);
+    }
+    sched_cache_finished(cache, &model->machine, mode, samples, (uint64_t)(slowest_ns * model->straggler));
+    model->changes += before[0] != cache->weights[0] || before[1] != cache->weights[1];
+}
+
+static void repeat(struct model *model, unsigned times)
+{
+    while (times-- > 0)
+        execute(model);
+}
+
+static void set_faults(struct model *model, double home, double away)
+{
+    model->probe_faults[0] = model->other_faults[0] = home;
+    model->probe_faults[1] = model->other_faults[1] = away;
+}
+
+static void expect_plan(const struct model *model, double ratio, double tolerance)
+{
+    assert_int_equal(model->cache->mode, SCHED_PLAN);
+    assert_int_equal(model->cache->node, SCHED_ALL_NODES);
+    assert_float_equal((double)model->cache->weights[0] / model->cache->weights[1], ratio, ratio * tolerance);
+}
+
+static void finds_the_papers_ratios(void **state)
+{
+    struct model *model = *state;
+    const double ratios[] = {3, 2.5, 1, 3.67};
+    for (unsigned i = 0; i < BASE_COUNT(ratios); i++) {
+        sched_cache_init(model->cache, &model->machine);
+        model->iteration_ns[1] = model->iteration_ns[0] * ratios[i];
+        repeat(model, 50);
+        expect_plan(model, ratios[i], 0.001);
+        assert_int_equal(model->cache->probes, 2);
+    }
+}
+
+static void noise_does_not_flap(void **state)
+{
+    struct model *model = *state;
+    model->noise = 0.04;
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        model->seed = seed;
+        sched_cache_init(model->cache, &model->machine);
+        repeat(model, 10);
+        model->changes = 0;
+        repeat(model, 500);
+        assert_in_range(model->changes, 0, 1);
+        expect_plan(model, 3, 0.08);
+    }
+}
+
+static void one_outlier_changes_nothing(void **state)
+{
+    struct model *model = *state;
+    repeat(model, 10);
+    model->iteration_ns[0] *= 5;
+    execute(model);
+    assert_int_equal(sched_cache_lease(model->cache, &model->machine, 1000), 0);
+    model->iteration_ns[0] /= 5;
+    repeat(model, 10);
+    expect_plan(model, 3, 0.001);
+    assert_int_equal(model->cache->probes, 2);
+}
+
+static void drift_brings_new_probes(void **state)
+{
+    struct model *model = *state;
+    repeat(model, 10);
+    model->iteration_ns[0] *= 2;
+    repeat(model, 10);
+    expect_plan(model, 1.5, 0.001);
+    assert_int_equal(model->cache->probes, 4);
+}
+
+static void faults_are_not_slowness(void **state)
+{
+    struct model *model = *state;
+    set_faults(model, 0, 0.25);
+    repeat(model, 10);
+    expect_plan(model, 3, 0.001);
+}
+
+static void first_transfer_is_not_thrashing(void **state)
+{
+    struct model *model = *state;
+    set_faults(model, 0, 5);
+    execute(model);
+    assert_int_equal(model->cache->node, SCHED_ALL_NODES);
+    set_faults(model, 0, 0);
+    model->other_faults[1] = 5;
+    /* The second probe, and the plan's first execution, move data too. */
+    repeat(model, 2);
+    set_faults(model, 0, 0);
+    repeat(model, 5);
+    expect_plan(model, 3, 0.001);
+}
+
+static void data_that_settles_late_is_forgiven(void **state)
+{
+    struct model *model = *state;
+    set_faults(model, 2, 2);
+    repeat(model, 2);
+    set_faults(model, 0, 0);
+    repeat(model, 5);
+    expect_plan(model, 3, 0.001);
+}
+
+static void thrashing_falls_back_and_returns(void **state)
+{
+    struct model *model = *state;
+    set_faults(model, 2, 2);
+    execute(model);
+    assert_int_equal(model->cache->node, 1);
+    assert_int_equal(model->cache->weights[0], 0);
+    repeat(model, 1000);
+    assert_int_equal(model->changes, 1);
+    assert_in_range(model->cache->probes, 6, 20);
+    set_faults(model, 0, 0);
+    repeat(model, 1000);
+    expect_plan(model, 3, 0.001);
+}
+
+static void a_period_near_the_break_even_does_not_flap(void **state)
+{
+    struct model *model = *state;
+    model->noise = 0.3;
+    set_faults(model, 0.3, 0.3);
+    unsigned switches = 0;
+    for (int i = 0; i < 2000; i++) {
+        int node = model->cache->node;
+        execute(model);
+        switches += node != model->cache->node;
+    }
+    assert_in_range(switches, 1, 3);
+}
+
+static void thrashing_that_the_probe_misses(void **state)
+{
+    struct model *model = *state;
+    model->other_faults[0] = model->other_faults[1] = 2;
+    repeat(model, 6);
+    assert_int_equal(model->cache->node, 1);
+}
+
+static void spread_never_falls_back(void **state)
+{
+    struct model *model = *state;
+    model->machine.spread = true;
+    set_faults(model, 2, 2);
+    for (int i = 0; i < 100; i++) {
+        execute(model);
+        assert_int_equal(model->cache->node, SCHED_ALL_NODES);
+    }
+}
+
+static void given_speeds_win(void **state)
+{
+    struct model *model = *state;
+    model->machine.speeds = (double[]){1, 4};
+    sched_cache_init(model->cache, &model->machine);
+    repeat(model, 20);
+    expect_plan(model, 0.25, 0.001);
+    assert_int_equal(model->changes, 0);
+}
+
+static void uneven_iterations_go_to_a_pool(void **state)
+{
+    struct model *model = *state;
+    model->straggler = 2;
+    repeat(model, 12);
+    assert_int_equal(model->cache->mode, SCHED_POOL);
+    model->straggler = 1;
+    repeat(model, 20);
+    expect_plan(model, 3, 0.001);
+}
+
+static void brief_loops_get_equal_parts_and_long_leases(void **state)
+{
+    struct model *model = *state;
+    model->iteration_ns[0] = 1;
+    model->iteration_ns[1] = 3;
+    repeat(model, 10);
+    expect_plan(model, 1, 0);
+    assert_int_equal(sched_cache_lease(model->cache, &model->machine, COUNT), SCHED_MAX_LEASE);
+}
+
+#define MODEL_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        MODEL_TEST(finds_the_papers_ratios),
+        MODEL_TEST(noise_does_not_flap),
+        MODEL_TEST(one_outlier_changes_nothing),
+        MODEL_TEST(drift_brings_new_probes),
+        MODEL_TEST(faults_are_not_slowness),
+        MODEL_TEST(first_transfer_is_not_thrashing),
+        MODEL_TEST(data_that_settles_late_is_forgiven),
+        MODEL_TEST(thrashing_falls_back_and_returns),
+        MODEL_TEST(a_period_near_the_break_even_does_not_flap),
+        MODEL_TEST(thrashing_that_the_probe_misses),
+        MODEL_TEST(spread_never_falls_back),
+        MODEL_TEST(given_speeds_win),
+        MODEL_TEST(uneven_iterations_go_to_a_pool),
+        MODEL_TEST(brief_loops_get_equal_parts_and_long_leases),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
