@@ -1,0 +1,30 @@
+#include "sync/event.h"
+
+#include <limits.h>
+
+void sync_event_wake(_Atomic uint32_t *event)
+{
+    /* Whoever set the bit before this either sleeps already or will find the word changed. */
+    atomic_fetch_and(event, ~SPAN_EVENT_SLEEPER);
+    sync_wake(event, INT_MAX);
+}
+
+void sync_event_sleep(_Atomic uint32_t *event, uint32_t seen)
+{
+    uint32_t found = seen & ~SPAN_EVENT_SLEEPER;
+    uint32_t marked = seen | SPAN_EVENT_SLEEPER;
+    if (atomic_compare_exchange_strong(event, &found, marked) || found == marked)
+        sync_sleep(event, marked);
+}
+
+void sync_progress_wait(_Atomic uint64_t *progress, uint64_t value, _Atomic uint32_t *event)
+{
+    struct sync_spin spin = {0};
+    while (atomic_load_explicit(progress, memory_order_acquire) < value) {
+        if (sync_spin_step(&spin))
+            continue;
+        uint32_t marked = atomic_fetch_or(event, SPAN_EVENT_SLEEPER) | SPAN_EVENT_SLEEPER;
+        if (atomic_load(progress) < value)
+            sync_sleep(event, marked);
+    }
+}

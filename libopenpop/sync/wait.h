@@ -1,0 +1,42 @@
+/* Waiting for another thread: spin, then yield, then sleep. Any thread; errno stays as it was.
+ *
+ *     struct sync_spin spin = {0};
+ *     while (!done())
+ *         if (!sync_spin_step(&spin))
+ *             sleep;
+ *
+ * Each thread learns from its yields whether it shares its core, and then stops spinning. OMP_WAIT_POLICY and
+ * GOMP_SPINCOUNT bound the time before sleep. In a job there is only a very short spin and no system call. */
+#ifndef OPENPOP_SYNC_WAIT_H
+#define OPENPOP_SYNC_WAIT_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "os/cpu.h"
+
+/* Zero it for each wait. */
+struct sync_spin {
+    uint32_t pauses; /* left in this burst */
+    uint64_t spent;  /* pauses so far; a yield counts as a burst */
+    uint64_t since;  /* the time of the first yield */
+};
+
+bool sync_spin_between_bursts(struct sync_spin *spin);
+
+/* Lets a moment pass. False, from then on, when it is better to sleep. */
+static inline bool sync_spin_step(struct sync_spin *spin)
+{
+    if (spin->pauses == 0)
+        return sync_spin_between_bursts(spin);
+    spin->pauses--;
+    os_cpu_relax();
+    return true;
+}
+
+/* Futexes that also work in a job. A sleep may end early. Waking a word that has been freed is harmless. */
+void sync_sleep(_Atomic uint32_t *word, uint32_t seen);
+void sync_wake(_Atomic uint32_t *word, int count);
+
+#endif

@@ -1,0 +1,46 @@
+/* Parallel regions, and the threads that run them. `self` is the caller's own descriptor. */
+#ifndef OPENPOP_TEAM_REGION_H
+#define OPENPOP_TEAM_REGION_H
+
+#include "team/team.h"
+
+#define TEAM_MAX_THREADS 65536
+
+typedef void team_function(void *data);
+
+/* The team for the caller's next region, whose `size` is now final. `size` is the num_threads clause or 0,
+ * and `bind` the proc_bind clause or SETTINGS_BIND_FALSE. Pass the team to team_run or team_begin next. */
+struct team *team_form(struct team_thread *self, unsigned size, enum settings_bind bind);
+
+/* Runs function(data) on every member, and returns when they and their tasks are done. */
+void team_run(struct team *team, team_function *function, void *data);
+
+/* The same in two halves, between which the caller does member 0's share. Returns that member's descriptor.
+ */
+struct team_thread *team_begin(struct team *team, team_function *function, void *data);
+void team_end(struct team_thread *self);
+
+static inline void team_fork(struct team_thread *self, team_function *function, void *data, unsigned size,
+                             enum settings_bind bind)
+{
+    team_run(team_form(self, size, bind), function, data);
+}
+
+/* Makes the caller the initial thread of a new contention group, at level 0, until team_initial_end: for a
+ * target region (league 0 of 1) or a member of a league. icvs->thread_limit bounds the group. */
+struct team_thread *team_initial_begin(struct team_thread *self, const struct settings_icvs *icvs,
+                                       unsigned league_number, unsigned league_size);
+/* Waits for its tasks. `self` is what team_initial_begin returned. */
+void team_initial_end(struct team_thread *self);
+
+/* Ends the workers that the caller keeps for its regions, and all spare ones. False, and nothing happens,
+ * inside a region. */
+bool team_release_workers(struct team_thread *self);
+
+/* Called by each member as it starts its first region in a new seat. Set it before any region. */
+extern void (*team_seat_hook)(struct team_thread *self);
+
+/* For the library's constructor. */
+void team_startup(void);
+
+#endif

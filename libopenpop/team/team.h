@@ -1,0 +1,151 @@
+/* Threads and their teams. A function that takes `self` is for the thread whose descriptor that is.
+ *
+ * A descriptor stands for one place in one team, so a thread has one for each level of nesting, and
+ * team_self() is the innermost. Outside any region it belongs to a team of one at level 0. A descriptor keeps
+ * the team that it last forked, with its workers, for its next region. */
+#ifndef OPENPOP_TEAM_TEAM_H
+#define OPENPOP_TEAM_TEAM_H
+
+#include "base/compiler.h"
+#include "os/cpu.h"
+#include "task/task.h"
+#include "team/share.h"
+#include "topo/assign.h"
+
+/* Where a thread runs. No padding, so memcmp compares two. */
+struct team_position {
+    struct topo_seat seat;
+    unsigned domain;
+    enum topo_binding binding;
+};
+
+/* An initial thread and all the teams under it. */
+struct team_contention {
+    unsigned league_number;
+    unsigned league_size;
+    bool spans;               /* its outermost team may use other nodes */
+    _Atomic uint32_t workers; /* busy ones; counted only under a thread limit */
+};
+
+/* Not written in an ordinary region: every member reads it, on every node. */
+struct team {
+    unsigned size;
+    unsigned level;
+    unsigned active_level;
+    struct team_thread *parent; /* NULL at level 0 */
+    struct team_contention *contention;
+    struct team_thread **members;
+    struct team_layout *layout; /* NULL in a team of one */
+
+    _Atomic bool cancelled;
+    _Atomic uint64_t cancelled_share; /* the phase whose loop or sections were cancelled */
+    _Atomic(struct team_block *) first_block;
+
+    /* What it was formed for. A region that asks for the same reuses it as it is. */
+    unsigned wanted_size;
+    enum settings_bind bind;
+    struct team_position parent_position;
+
+    bool spans;
+    bool cancellable;
+    _Atomic uint32_t *wishes;    /* for each member, 1 + the domain that it should move to, or 0 */
+    struct team_layout *retired; /* the layout before the last move */
+    struct team_anchors *anchors;
+};
+
+/* Written by its own thread alone, except while the team is being formed. */
+struct team_thread {
+    _Alignas(OS_CACHE_LINE) struct team *team;
+    struct task_worker *tasks; /* the same at every level */
+    unsigned number;
+    unsigned size;
+    uint64_t phase; /* the next barrier's number; a join and the following start count as one */
+    unsigned flags; /* enum team_flags, for the next arrival */
+
+    /* Its seat in the layout, copied. Unset in a team of one. */
+    unsigned quorum;
+    const struct team_layout *layout;
+    struct team_group *group;
+    _Atomic uint32_t *arrivals;
+    _Atomic uint32_t *singles; /* NULL on a node that does not contest them */
+    unsigned site;
+    unsigned join_quorum;
+    bool relays; /* passes a start from another node on to the other groups of its own */
+    bool newly_seated;
+
+    uint32_t singles_met;
+    struct team_cursor cursor;
+    struct team_loop loop;
+
+    struct team_position position;
+    struct team_host *host;
+    struct team *child;
+    struct team *serial_child;     /* apart, so that a region of one thread does not disband `child` */
+    struct team_initial *isolated; /* the initial thread that it last played */
+    unsigned reserved_workers;     /* what its running region counts against the thread limit */
+    void *front;                   /* for a front, between two of its calls */
+    struct task_implicit implicit;
+};
+
+/* NULL until the thread first needs a descriptor; it is then outside any region. */
+extern _Thread_local struct team_thread *team_current __attribute__((visibility("hidden")));
+
+struct team_thread *team_adopt_thread(void) __attribute__((returns_nonnull));
+
+static inline struct team_thread *team_self(void)
+{
+    struct team_thread *self = team_current;
+    return BASE_LIKELY(self) ? self : team_adopt_thread();
+}
+
+/* Those of the current task. */
+static inline struct settings_icvs *team_icvs(const struct team_thread *self)
+{
+    return &self->tasks->current->icvs;
+}
+
+static inline unsigned team_level(const struct team_thread *self)
+{
+    return self->team->level;
+}
+
+static inline unsigned team_active_level(const struct team_thread *self)
+{
+    return self->team->active_level;
+}
+
+/* Read its `number` and `size`. NULL unless `level` is from 0 to the thread's own. */
+static inline const struct team_thread *team_ancestor(const struct team_thread *self, int level)
+{
+    if (level < 0 || (unsigned)level > team_level(self))
+        return NULL;
+    while (team_level(self) > (unsigned)level)
+        self = self->team->parent;
+    return self;
+}
+
+/* -1 if the thread has none. The partition is in self->position.seat. */
+static inline int team_place(const struct team_thread *self)
+{
+    return self->position.binding == TOPO_BIND_PLACES ? (int)self->position.seat.place : -1;
+}
+
+static inline unsigned team_domain(const struct team_thread *self)
+{
+    return self->position.domain;
+}
+
+/* Asks that member `number` of the team move to `domain` at the next barrier, or else before the next region.
+ * It stays there until the team's size or binding changes. A team of one moves at once. Between regions, pass
+ * member 0 of the caller's `child`.
+ *
+ * False if there is no such domain or member, or if the move would take thread 0, or any thread of a team
+ * that does not span, off its node. */
+bool team_request_seat(struct team_thread *self, unsigned number, unsigned domain);
+
+static inline bool team_request_domain(struct team_thread *self, unsigned domain)
+{
+    return team_request_seat(self, self->number, domain);
+}
+
+#endif

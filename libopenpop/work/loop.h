@@ -1,0 +1,90 @@
+/* Work-sharing loops, on the iterations 0 to count - 1. Every member of the team begins the loop alike, then
+ * takes chunks until there are none. Nothing ends a loop: follow it with a barrier or do not. `self` is the
+ * caller's own descriptor. */
+#ifndef OPENPOP_WORK_LOOP_H
+#define OPENPOP_WORK_LOOP_H
+
+#include "team/team.h"
+
+enum work_order {
+    WORK_ANY_ORDER,
+    WORK_MONOTONIC, /* each thread's chunks rise */
+    WORK_ORDERED,   /* has ordered regions */
+    WORK_DOACROSS,
+};
+
+/* As a kind of schedule, beside those of enum settings_schedule_kind: look at run-sched-var. */
+#define WORK_RUNTIME 0
+
+struct work_schedule {
+    unsigned kind;
+    enum work_order order;
+    uint64_t chunk;  /* 0 if none was given */
+    const void *key; /* names the loop in the program, for HetProbe */
+};
+
+enum work_method {
+    WORK_COUNTED, /* dynamic, straight from the slot, not ordered: the case that must be fastest */
+    WORK_BLOCK,
+    WORK_CYCLIC,
+    WORK_TICKETS,
+    WORK_HETPROBE,
+};
+
+void work_loop_begin(struct team_thread *self, uint64_t count, const struct work_schedule *schedule);
+
+bool work_loop_next_slowly(struct team_thread *self, struct sched_range *range);
+
+/* The caller's next chunk, never empty. After false, do not ask again. */
+static inline bool work_loop_next(struct team_thread *self, struct sched_range *range)
+{
+    struct team_loop *loop = &self->loop;
+    if (loop->method != WORK_COUNTED)
+        return work_loop_next_slowly(self, range);
+    uint64_t ticket = atomic_fetch_add_explicit(&loop->slot->tickets, 1, memory_order_relaxed);
+    return sched_dynamic_chunk(loop->count, loop->chunk, ticket, range);
+}
+
+/* Sets the current loop, which has handed out nothing yet, to a static, dynamic or guided schedule. All
+ * members must do alike. */
+void work_loop_use(struct team_thread *self, enum settings_schedule_kind kind, uint64_t chunk);
+
+/* The current loop's slot, taken on first use. If one member asks in a loop, all must. */
+static inline struct team_slot *work_loop_slot(struct team_thread *self)
+{
+    if (!self->loop.slot)
+        self->loop.slot = team_slot_take(self);
+    return self->loop.slot;
+}
+
+/* A static loop whose chunks the compiled code works out itself, but which needs a slot. */
+static inline void work_loop_begin_inlined(struct team_thread *self)
+{
+    work_loop_begin(self, 0, &(struct work_schedule){.kind = SETTINGS_STATIC});
+}
+
+/* Zeroed memory that the members share until they leave the current loop, for scans and the like. */
+static inline void *work_loop_scratch(struct team_thread *self, size_t size)
+{
+    return team_slot_memory(work_loop_slot(self), TEAM_SLOT_SCRATCH, size, NULL, NULL);
+}
+
+/* Around an ordered region of a WORK_ORDERED loop; an iteration has one at most. */
+void work_ordered_enter(struct team_thread *self);
+void work_ordered_leave(struct team_thread *self);
+
+/* Sections are a loop that hands out one iteration at a time. */
+void work_sections_begin(struct team_thread *self, uint64_t count);
+
+/* Cancels the loop or sections that the next barrier ends. */
+static inline void work_cancel(struct team_thread *self)
+{
+    atomic_store_explicit(&self->team->cancelled_share, self->phase, memory_order_relaxed);
+}
+
+static inline bool work_is_cancelled(const struct team_thread *self)
+{
+    return atomic_load_explicit(&self->team->cancelled_share, memory_order_relaxed) == self->phase;
+}
+
+#endif
