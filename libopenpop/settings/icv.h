@@ -34,7 +34,7 @@ struct settings_schedule {
 };
 
 struct settings_icvs {
-    uintptr_t default_allocator; /* an omp_allocator_handle_t */
+    uintptr_t default_allocator; /* an omp_allocator_handle_t; 0: the one that OMP_ALLOCATOR describes */
     struct settings_schedule schedule;
     uint32_t nthreads; /* 0: nobody chose, so topo_default_team_size() */
     uint32_t thread_limit;

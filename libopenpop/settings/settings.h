@@ -88,6 +88,7 @@ struct settings {
     struct settings_levels num_threads;
     struct settings_levels proc_bind;  /* `true` if only places were given */
     struct settings_schedule schedule; /* kind 0 if unset */
+    bool bind_given;                   /* OMP_PROC_BIND itself was set */
     bool dynamic;
     bool nested;
     int max_active_levels;
@@ -95,7 +96,7 @@ struct settings {
     int default_device;
     struct settings_allocator allocator;
 
-    struct settings_division places;       /* OMP_PLACES, or else GOMP_CPU_AFFINITY */
+    struct settings_division places;       /* OMP_PLACES, GOMP_CPU_AFFINITY, or implied; unset if unbound */
     struct settings_division cpu_affinity; /* GOMP_CPU_AFFINITY as given */
     size_t stack_size;                     /* OMP_STACKSIZE, or else GOMP_STACKSIZE; bytes; 0 if unset */
     enum settings_wait_policy wait_policy;
@@ -137,5 +138,7 @@ const struct settings *settings_get(void);
 bool settings_accepts(const char *name, const char *text);
 /* The forms that it accepts, as a phrase: "auto, spread or origin". NULL for an unknown name. */
 const char *settings_accepted_forms(const char *name);
+/* The usual warning, for a value that proves unusable only later. */
+void settings_warn_refused(const char *name, const char *text);
 
 #endif

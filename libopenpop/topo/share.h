@@ -3,11 +3,16 @@
 #define OPENPOP_TOPO_SHARE_H
 
 #include "base/span.h"
-#include "settings/cpus.h"
+#include "settings/settings.h"
+#include "topo/machine.h"
 
 /* Splits the process's CPUs into `count` shares, none empty, along the boundaries of domains and cores
  * where it can. Returns true if shares have CPUs in common, because there are fewer CPUs than shares. */
 bool topo_share_cpus(unsigned count, struct settings_cpus shares[]);
+
+/* The same for any machine and any division into domains. Pure. */
+bool topo_share_machine(const struct topo_machine *machine, const struct settings_division *division,
+                        unsigned count, struct settings_cpus shares[]);
 
 /* Describes the domains within `cpus` (NULL: all of the process's CPUs) as those of `node`. Returns how
  * many it stored: at least 1, and `capacity` at most. */

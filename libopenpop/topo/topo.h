@@ -22,6 +22,7 @@ struct topo_domains {
     unsigned count;
     unsigned node_count;
     struct topo_domain *items;
+    bool speeds_given; /* by OPENPOP_SPEEDS, one for each */
 };
 
 struct topo_place {
@@ -46,22 +47,26 @@ enum topo_binding {
 
 /* Records the calling thread's affinity mask as the process's. The library's constructor calls it. */
 void topo_startup(void);
-enum topo_binding topo_binding(void);
 /* The CPUs in that mask, or those of all nodes in a job. */
 unsigned topo_cpu_count(void);
 /* The same, capped by the control group's CPU quota. */
 unsigned topo_default_team_size(void);
-/* Gives the calling thread that mask again. Safe in the child of a fork. */
+/* The CPUs that the calling thread may run on now. */
+struct settings_cpus topo_thread_cpus(void);
+/* Gives the calling thread the process's mask again, or in a job its node's CPUs. Safe in the child of a
+ * fork. */
 void topo_unbind(void);
 
 /* The first call of these may load hwloc, which calls malloc. */
 
+/* Loads nothing unless places are asked for. */
+enum topo_binding topo_binding(void);
 const struct topo_domains *topo_domains(void);
 const struct topo_places *topo_places(void);
 /* The domain of the CPU that the calling thread runs on now. */
 unsigned topo_current_domain(void);
-/* Bind the calling thread. In a job, move it to the node first. CPUs that a synthetic machine has and the
- * real one lacks are skipped. */
+/* Bind the calling thread. In a job, the caller moves it to the node first. CPUs that a synthetic machine has
+ * and the real one lacks are skipped. */
 void topo_bind_to_place(unsigned place);
 void topo_bind_to_domain(unsigned domain);
 

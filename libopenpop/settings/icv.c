@@ -1,0 +1,39 @@
+#include "settings/icv.h"
+
+#include "base/span.h"
+#include "settings/settings.h"
+
+_Static_assert(sizeof(struct settings_icvs) == sizeof(uintptr_t) + 24, "memcmp needs ICVs without padding");
+
+static struct settings_schedule initial_schedule(const struct settings *settings)
+{
+    if (settings->schedule.kind)
+        return settings->schedule;
+    if (base_span)
+        return (struct settings_schedule){.kind = SETTINGS_HETPROBE};
+    return (struct settings_schedule){.kind = SETTINGS_DYNAMIC, .chunk = 1};
+}
+
+struct settings_icvs settings_initial_icvs(void)
+{
+    const struct settings *settings = settings_get();
+    return (struct settings_icvs){
+        .default_allocator = settings->allocator.handle,
+        .schedule = initial_schedule(settings),
+        .nthreads = settings->num_threads.values[0],
+        .thread_limit = settings->thread_limit,
+        .default_device = settings->default_device,
+        .max_active_levels = settings->max_active_levels,
+        .bind = settings->proc_bind.values[0],
+        .dynamic = settings->dynamic,
+    };
+}
+
+void settings_icvs_descend(struct settings_icvs *icvs, unsigned level)
+{
+    const struct settings *settings = settings_get();
+    if (level < settings->num_threads.count)
+        icvs->nthreads = settings->num_threads.values[level];
+    if (level < settings->proc_bind.count)
+        icvs->bind = settings->proc_bind.values[level];
+}

@@ -1,0 +1,132 @@
+/* Affinity masks: the process's, how many threads it is worth, and binding. */
+#include "base/compiler.h"
+#include "base/message.h"
+#include "base/span.h"
+#include "settings/settings.h"
+#include "topo/machine.h"
+#include "topo/quota.h"
+#include "topo/topo.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+
+static struct settings_cpus process_cpus;
+static unsigned process_cpu_count;
+
+struct settings_cpus topo_thread_cpus(void)
+{
+    struct settings_cpus cpus = {0};
+    if (sched_getaffinity(0, sizeof cpus, (cpu_set_t *)&cpus) == 0 && settings_cpus_next(&cpus, -1) >= 0)
+        return cpus;
+    /* A sandbox may refuse the call. */
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    for (long cpu = 0; cpu < SETTINGS_MAX_CPUS && cpu < BASE_MAX(online, 1); cpu++)
+        settings_cpus_add(&cpus, cpu);
+    return cpus;
+}
+
+static void record_mask(void)
+{
+    process_cpus = topo_thread_cpus();
+    process_cpu_count = settings_cpus_count(&process_cpus);
+}
+
+void topo_startup(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, record_mask);
+}
+
+const struct settings_cpus *topo_process_cpus(void)
+{
+    topo_startup();
+    return &process_cpus;
+}
+
+static struct settings_cpus node_cpus(unsigned node)
+{
+    struct settings_cpus cpus = {0};
+    for (unsigned i = 0; i < base_span->domain_count; i++)
+        if (base_span->domains[i].node == node)
+            for (unsigned word = 0; word < SPAN_MAX_CPUS / 64; word++)
+                cpus.words[word] |= base_span->domains[i].cpus[word];
+    return cpus;
+}
+
+static unsigned job_cpu_count(void)
+{
+    /* Relaxed: whoever finds 0 stores the same number. */
+    static atomic_uint known;
+    unsigned count = atomic_load_explicit(&known, memory_order_relaxed);
+    if (count)
+        return count;
+    for (unsigned node = 0; node < base_span->node_count; node++) {
+        struct settings_cpus cpus = node_cpus(node);
+        count += settings_cpus_count(&cpus);
+    }
+    atomic_store_explicit(&known, count, memory_order_relaxed);
+    return count;
+}
+
+unsigned topo_cpu_count(void)
+{
+    if (base_span)
+        return job_cpu_count();
+    topo_startup();
+    return process_cpu_count;
+}
+
+unsigned topo_default_team_size(void)
+{
+    if (base_span)
+        return job_cpu_count();
+    /* Relaxed: the number is all there is. The first one stays, even if the quota changes. */
+    static atomic_uint known;
+    unsigned size = atomic_load_explicit(&known, memory_order_relaxed);
+    if (BASE_LIKELY(size))
+        return size;
+    unsigned cpus = topo_cpu_count();
+    unsigned quota = cpus > 1 ? topo_quota_cpus("") : 1;
+    unsigned fresh = BASE_MIN(cpus, quota);
+    return atomic_compare_exchange_strong(&known, &size, fresh) ? fresh : size;
+}
+
+static void set_mask(const struct settings_cpus *cpus)
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    int saved = errno;
+    if (sched_setaffinity(0, sizeof *cpus, (const cpu_set_t *)cpus) != 0 &&
+        !atomic_flag_test_and_set(&warned))
+        base_warn("cannot bind a thread to the CPUs from %d on (%m); it runs unbound",
+                  settings_cpus_next(cpus, -1));
+    errno = saved;
+}
+
+void topo_unbind(void)
+{
+    struct settings_cpus cpus = base_span ? node_cpus(base_span->node()) : *topo_process_cpus();
+    set_mask(&cpus);
+}
+
+static void bind_to(struct settings_cpus cpus)
+{
+    const struct settings *settings = settings_get();
+    if (!base_span || settings->hwloc_synthetic || settings->hwloc_xml_file)
+        settings_cpus_keep(&cpus, topo_process_cpus());
+    /* Where none of the CPUs exists, the thread must at least lose its earlier binding. */
+    set_mask(settings_cpus_next(&cpus, -1) >= 0 ? &cpus : topo_process_cpus());
+}
+
+void topo_bind_to_place(unsigned place)
+{
+    BASE_ASSERT(place < topo_places()->count);
+    bind_to(topo_places()->items[place].cpus);
+}
+
+void topo_bind_to_domain(unsigned domain)
+{
+    BASE_ASSERT(domain < topo_domains()->count);
+    bind_to(topo_domains()->items[domain].cpus);
+}

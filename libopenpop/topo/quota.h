@@ -1,0 +1,13 @@
+/* The CPU quota of the process's control group, version 1 or 2. Any thread. */
+#ifndef OPENPOP_TOPO_QUOTA_H
+#define OPENPOP_TOPO_QUOTA_H
+
+#include <limits.h>
+
+#define TOPO_NO_QUOTA UINT_MAX
+
+/* The tightest quota of the group and its ancestors, rounded up to whole CPUs. `root` goes before every path
+ * that is read, /proc/self included: "" but in tests. */
+unsigned topo_quota_cpus(const char *root);
+
+#endif
