@@ -1,12 +1,14 @@
-/* Per-domain arenas. Two domains never get blocks on one page, any thread may free any block, and freed memory
- * is reused and given back. Thread exit and fork are safe. Any thread, also before constructors have run.
+/* Per-domain arenas. Two domains never get blocks on one page, any thread may free any block, and freed
+ * memory is reused and given back. Thread exit and fork are safe. Any thread, also before constructors have
+ * run.
  *
- * An allocation returns NULL, with errno set to ENOMEM, when memory runs out; otherwise errno stays as it was.
- * A size of 0 gives a block too. Blocks are aligned to HEAP_ALIGNMENT, and release with heap_free. One of at most
- * 1024 bytes whose size is a multiple of a power of two is aligned to that power. */
+ * An allocation returns NULL, with errno set to ENOMEM, when memory runs out; otherwise errno stays as it
+ * was. A size of 0 gives a block too. Blocks are aligned to HEAP_ALIGNMENT, and release with heap_free. One
+ * of at most 1024 bytes whose size is a multiple of a power of two is aligned to that power. */
 #ifndef OPENPOP_HEAP_HEAP_H
 #define OPENPOP_HEAP_HEAP_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define HEAP_ALIGNMENT 16
@@ -37,5 +39,8 @@ void heap_free(void *block);
 size_t heap_usable_size(const void *block);
 /* The domain of a live block, or -1 for a pointer that is not the heap's. */
 int heap_domain_of(const void *block);
+
+/* Gives back now all the free memory that no other running thread holds. Returns whether there was any. */
+bool heap_trim(void);
 
 #endif

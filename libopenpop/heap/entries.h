@@ -1,0 +1,16 @@
+/* The heap's functions as the runtime exports them, for libopenpop-malloc.so alone. See heap/heap.h. */
+#ifndef OPENPOP_HEAP_ENTRIES_H
+#define OPENPOP_HEAP_ENTRIES_H
+
+#include "base/compiler.h"
+#include "heap/heap.h"
+
+BASE_EXPORT void *openpop_private_alloc(size_t size) __attribute__((malloc));
+BASE_EXPORT void *openpop_private_alloc_zeroed(size_t size) __attribute__((malloc));
+BASE_EXPORT void *openpop_private_alloc_aligned(size_t alignment, size_t size) __attribute__((malloc));
+BASE_EXPORT void *openpop_private_realloc(void *block, size_t size);
+BASE_EXPORT void openpop_private_free(void *block);
+BASE_EXPORT size_t openpop_private_usable_size(const void *block);
+BASE_EXPORT bool openpop_private_trim(void);
+
+#endif

@@ -1,0 +1,77 @@
+#include "heap/memory.h"
+
+#include "base/span.h"
+#include "heap/sanitizer.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <numa.h>
+#include <numaif.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+enum {
+    MAX_NUMA_NODES = 1024,
+    MASK_WORD_BITS = sizeof(unsigned long) * CHAR_BIT,
+};
+
+size_t heap_system_page_size(void)
+{
+    return getauxval(AT_PAGESZ);
+}
+
+void heap_memory_prefer(void *start, size_t size, int numa_node)
+{
+    if (numa_node < 0 || numa_node >= MAX_NUMA_NODES || base_span)
+        return;
+    int saved = errno;
+    if (numa_max_node() > 0) {
+        unsigned long mask[MAX_NUMA_NODES / MASK_WORD_BITS] = {0};
+        mask[numa_node / MASK_WORD_BITS] = 1UL << (numa_node % MASK_WORD_BITS);
+        /* The kernel reads one bit fewer than it is told. Containers often refuse; first touch then decides.
+         */
+        (void)mbind(start, size, MPOL_PREFERRED, mask, MAX_NUMA_NODES + 1, 0);
+    }
+    errno = saved;
+}
+
+void *heap_memory_map(size_t size, int numa_node)
+{
+    int saved = errno;
+    void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    errno = saved;
+    if (start == MAP_FAILED)
+        return NULL;
+    heap_memory_prefer(start, size, numa_node);
+    heap_sanitizer_mapped(start, size);
+    return start;
+}
+
+void heap_memory_unmap(void *start, size_t size)
+{
+    heap_sanitizer_unmapping(start, size);
+    int saved = errno;
+    /* Splitting a merged mapping fails at vm.max_map_count. The pages can still go back. */
+    if (munmap(start, size) != 0)
+        (void)heap_memory_discard(start, size);
+    errno = saved;
+}
+
+void *heap_memory_resize(void *start, size_t size, size_t new_size)
+{
+    /* The sanitizers' shadow memory does not follow mremap. */
+    if (HEAP_SANITIZED)
+        return NULL;
+    int saved = errno;
+    void *moved = mremap(start, size, new_size, MREMAP_MAYMOVE);
+    errno = saved;
+    return moved == MAP_FAILED ? NULL : moved;
+}
+
+bool heap_memory_discard(void *start, size_t size)
+{
+    int saved = errno;
+    bool done = madvise(start, size, MADV_DONTNEED) == 0;
+    errno = saved;
+    return done;
+}
