@@ -37,3 +37,35 @@ void settings_icvs_descend(struct settings_icvs *icvs, unsigned level)
     if (level < settings->proc_bind.count)
         icvs->bind = settings->proc_bind.values[level];
 }
+
+/* Negative until the program sets them. Relaxed: each is a number on its own. */
+static atomic_int num_teams = -1;
+static atomic_int teams_thread_limit = -1;
+
+static int chosen_or(atomic_int *icv, int initial)
+{
+    int chosen = atomic_load_explicit(icv, memory_order_relaxed);
+    return chosen < 0 ? initial : chosen;
+}
+
+int settings_num_teams(void)
+{
+    return chosen_or(&num_teams, settings_get()->num_teams);
+}
+
+int settings_teams_thread_limit(void)
+{
+    return chosen_or(&teams_thread_limit, settings_get()->teams_thread_limit);
+}
+
+void settings_set_num_teams(int count)
+{
+    if (count >= 0)
+        atomic_store_explicit(&num_teams, count, memory_order_relaxed);
+}
+
+void settings_set_teams_thread_limit(int limit)
+{
+    if (limit >= 0)
+        atomic_store_explicit(&teams_thread_limit, limit, memory_order_relaxed);
+}

@@ -51,4 +51,11 @@ struct settings_icvs settings_initial_icvs(void);
  * takes that level's entries from the lists in OMP_NUM_THREADS and OMP_PROC_BIND. */
 void settings_icvs_descend(struct settings_icvs *icvs, unsigned level);
 
+/* The two ICVs of teams constructs, which the whole process shares. 0 if nobody chose. */
+int settings_num_teams(void);
+int settings_teams_thread_limit(void);
+/* A negative number changes nothing. */
+void settings_set_num_teams(int count);
+void settings_set_teams_thread_limit(int limit);
+
 #endif

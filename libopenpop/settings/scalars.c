@@ -1,6 +1,7 @@
 /* The settings that hold one word, number or text. */
 #include "base/alloc.h"
 #include "base/compiler.h"
+#include "settings/format.h"
 #include "settings/table.h"
 
 #include <inttypes.h>
@@ -111,6 +112,17 @@ static void release_text(void *field)
 }
 
 const struct settings_type settings_type_text = {sizeof(char *), parse_text, print_text, release_text};
+
+static bool parse_format(SETTINGS_ENTRY, const char **at, void *field)
+{
+    struct settings_field ignored;
+    for (const char *next = *at; *next;)
+        if (*next++ == '%' && !settings_format_field(&next, &ignored))
+            return false;
+    return parse_text(entry, at, field);
+}
+
+const struct settings_type settings_type_format = {sizeof(char *), parse_format, print_text, release_text};
 
 static bool parse_stack_size(SETTINGS_ENTRY, const char **at, void *field)
 {

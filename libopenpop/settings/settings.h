@@ -103,7 +103,7 @@ struct settings {
     int64_t spin_count; /* GOMP_SPINCOUNT, or SETTINGS_SPIN_DEFAULT */
     bool cancellation;
     int max_task_priority;
-    int num_teams;          /* initial value; 0 if unset */
+    int num_teams;          /* initial value: see settings_num_teams; 0 if unset */
     int teams_thread_limit; /* initial value; 0 if unset */
     enum settings_offload target_offload;
     enum settings_display display_env;

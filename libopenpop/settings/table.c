@@ -100,9 +100,10 @@ const struct settings_entry settings_table[] = {
     {SETTING(OMP_DISPLAY_AFFINITY, boolean, display_affinity),
      .meaning = "Whether threads print their affinity when it changes", .forms = "true or false",
      .initial = "false", .flags = SETTINGS_SAME_FOR_ALL},
-    {SETTING(OMP_AFFINITY_FORMAT, text, affinity_format), .meaning = "The line that they print",
-     .forms = "text with fields such as %n and %A", .initial = "level %L thread %i affinity %A",
-     .flags = SETTINGS_VERBATIM},
+    {SETTING(OMP_AFFINITY_FORMAT, format, affinity_format), .meaning = "The line that they print",
+     .forms = "text with %% and the fields %t %T %L %n %N %a %H %P %i %A, also as in %4n, %.4n, %0.4n or "
+              "%{thread_num}",
+     .initial = "level %L thread %i affinity %A", .flags = SETTINGS_VERBATIM},
     {SETTING(OMP_ALLOCATOR, allocator, allocator), .meaning = "The default allocator",
      .forms = "a predefined allocator, or a memory space with optional traits as in "
               "omp_default_mem_space:alignment=64,pinned=true",
