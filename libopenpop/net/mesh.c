@@ -1,0 +1,253 @@
+#include "net/mesh.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/span.h"
+#include "os/clock.h"
+
+#define NS_PER_MS 1000000
+
+/* Unproved connections that a listener keeps. One more pushes out the oldest, so strangers cannot use up the
+ * descriptors. That may hit a true peer, which then calls again. */
+#define MAX_GUESTS (2 * SPAN_MAX_NODES)
+#define MAX_CALLS 32
+
+/* A slot holds one connection that is not proved yet. Slot i, below the node's number, calls node i. */
+#define FIRST_GUEST SPAN_MAX_NODES
+#define SLOTS (FIRST_GUEST + MAX_GUESTS)
+
+struct joining {
+    const struct net_mesh *mesh;
+    int *sockets;
+    struct net_mesh_error *error;
+    unsigned guests; /* accepted so far */
+    unsigned calls[SPAN_MAX_NODES];
+    struct net_handshake handshakes[SLOTS];
+    struct pollfd polled[SLOTS]; /* fd is -1 in a free slot; POLLOUT while a call is connecting */
+};
+
+bool net_mesh_new_secret(struct net_secret *secret)
+{
+    if (sodium_init() < 0)
+        return false;
+    randombytes_buf(secret->bytes, sizeof secret->bytes);
+    return true;
+}
+
+void net_mesh_forget_secret(struct net_secret *secret)
+{
+    sodium_memzero(secret->bytes, sizeof secret->bytes);
+}
+
+struct net_address net_mesh_loopback(void)
+{
+    struct sockaddr_in loopback = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct net_address address = {.size = sizeof loopback};
+    memcpy(&address.storage, &loopback, sizeof loopback);
+    return address;
+}
+
+static int new_socket(const struct net_address *address)
+{
+    return socket(address->storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+int net_mesh_listen(struct net_address *address)
+{
+    struct sockaddr *name = (struct sockaddr *)&address->storage;
+    int listener = new_socket(address);
+    if (listener < 0)
+        return -1;
+    if (bind(listener, name, address->size) == 0 && listen(listener, SOMAXCONN) == 0 &&
+        getsockname(listener, name, &address->size) == 0)
+        return listener;
+    int cause = errno;
+    close(listener);
+    errno = cause;
+    return -1;
+}
+
+static bool fail(struct joining *joining, unsigned peer, const char *cause)
+{
+    (void)snprintf(joining->error->text, sizeof joining->error->text, "node %u cannot join node %u: %s",
+                   joining->mesh->node, peer, cause);
+    return false;
+}
+
+/* Returns the node count if there is none. */
+static unsigned first_missing(const struct joining *joining)
+{
+    unsigned peer = 0;
+    while (peer < joining->mesh->node_count && (peer == joining->mesh->node || joining->sockets[peer] >= 0))
+        peer++;
+    return peer;
+}
+
+static void hang_up(struct joining *joining, unsigned slot)
+{
+    if (joining->polled[slot].fd >= 0)
+        close(joining->polled[slot].fd);
+    joining->polled[slot] = (struct pollfd){.fd = -1};
+}
+
+static bool call(struct joining *joining, unsigned peer)
+{
+    const struct net_address *address = &joining->mesh->addresses[peer];
+    hang_up(joining, peer);
+    if (joining->calls[peer]++ == MAX_CALLS)
+        return fail(joining, peer, "it keeps hanging up, as it would if its secret were another");
+    int fd = new_socket(address);
+    joining->polled[peer] = (struct pollfd){.fd = fd, .events = POLLOUT};
+    if (fd < 0 ||
+        (connect(fd, (const struct sockaddr *)&address->storage, address->size) != 0 && errno != EINPROGRESS))
+        return fail(joining, peer, strerror(errno));
+    return true;
+}
+
+static bool keep(struct joining *joining, unsigned slot)
+{
+    int fd = joining->polled[slot].fd;
+    unsigned peer = joining->handshakes[slot].peer;
+    int on = 1;
+    if (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 || fcntl(fd, F_SETFL, 0) != 0)
+        return fail(joining, peer, strerror(errno));
+    joining->sockets[peer] = fd;
+    joining->polled[slot].fd = -1;
+    return true;
+}
+
+static bool serve_call(struct joining *joining, unsigned peer)
+{
+    struct pollfd *polled = &joining->polled[peer];
+    struct net_handshake *handshake = &joining->handshakes[peer];
+    if (polled->events == POLLOUT) {
+        int cause = 0;
+        socklen_t size = sizeof cause;
+        (void)getsockopt(polled->fd, SOL_SOCKET, SO_ERROR, &cause, &size);
+        if (cause)
+            return fail(joining, peer, strerror(cause));
+        *handshake = net_handshake_call(polled->fd, joining->mesh->secret, joining->mesh->node, peer);
+        polled->events = POLLIN;
+    }
+    switch (net_handshake_advance(handshake)) {
+    case NET_HANDSHAKE_PROVED:
+        return keep(joining, peer);
+    case NET_HANDSHAKE_BROKEN:
+        return call(joining, peer);
+    case NET_HANDSHAKE_REFUSED:
+        return fail(joining, peer, "what listens at its address does not hold the job's secret");
+    default:
+        return true;
+    }
+}
+
+static bool serve_guest(struct joining *joining, unsigned slot)
+{
+    enum net_handshake_state state = net_handshake_advance(&joining->handshakes[slot]);
+    unsigned peer = joining->handshakes[slot].peer;
+    if (state == NET_HANDSHAKE_PROVED && peer > joining->mesh->node && peer < joining->mesh->node_count &&
+        joining->sockets[peer] < 0)
+        return keep(joining, slot);
+    if (state >= NET_HANDSHAKE_PROVED)
+        hang_up(joining, slot);
+    return true;
+}
+
+static bool drop_oldest_guest(struct joining *joining)
+{
+    for (unsigned age = 0; age < MAX_GUESTS; age++) {
+        unsigned slot = FIRST_GUEST + (joining->guests + age) % MAX_GUESTS;
+        if (joining->polled[slot].fd >= 0) {
+            hang_up(joining, slot);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool admit_guest(struct joining *joining)
+{
+    int fd = accept4(joining->mesh->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0) {
+        int cause = errno;
+        /* Other errors are those of the one connection, which accept passes on. */
+        if ((cause == EMFILE || cause == ENFILE) && !drop_oldest_guest(joining))
+            return fail(joining, first_missing(joining), strerror(cause));
+        return true;
+    }
+    unsigned slot = FIRST_GUEST + joining->guests++ % MAX_GUESTS;
+    hang_up(joining, slot);
+    joining->polled[slot] = (struct pollfd){.fd = fd, .events = POLLIN};
+    joining->handshakes[slot] = net_handshake_answer(fd, joining->mesh->secret, joining->mesh->node);
+    return true;
+}
+
+static bool serve_once(struct joining *joining, int timeout_ms)
+{
+    /* poll refuses more entries than RLIMIT_NOFILE, unused ones included. */
+    struct pollfd live[1 + SLOTS] = {{.fd = joining->mesh->listener, .events = POLLIN}};
+    unsigned slots[1 + SLOTS];
+    unsigned count = 1;
+    for (unsigned slot = 0; slot < SLOTS; slot++) {
+        if (joining->polled[slot].fd >= 0) {
+            live[count] = joining->polled[slot];
+            slots[count++] = slot;
+        }
+    }
+    if (poll(live, count, timeout_ms) < 0)
+        return errno == EINTR || fail(joining, first_missing(joining), strerror(errno));
+    for (unsigned i = 1; i < count; i++) {
+        if (live[i].revents && !(slots[i] < FIRST_GUEST ? serve_call : serve_guest)(joining, slots[i]))
+            return false;
+    }
+    return !live[0].revents || first_missing(joining) == joining->mesh->node_count || admit_guest(joining);
+}
+
+static bool connect_all(struct joining *joining)
+{
+    const struct net_mesh *mesh = joining->mesh;
+    if (sodium_init() < 0)
+        return fail(joining, first_missing(joining), "libsodium cannot start");
+    for (unsigned peer = 0; peer < mesh->node; peer++) {
+        if (!call(joining, peer))
+            return false;
+    }
+    uint64_t deadline_ms = os_clock_ns() / NS_PER_MS + mesh->timeout_ms;
+    while (first_missing(joining) < mesh->node_count) {
+        uint64_t now_ms = os_clock_ns() / NS_PER_MS;
+        if (now_ms >= deadline_ms)
+            return fail(joining, first_missing(joining), "it did not answer in time");
+        if (!serve_once(joining, (int)(deadline_ms - now_ms)))
+            return false;
+    }
+    return true;
+}
+
+bool net_mesh_join(const struct net_mesh *mesh, int sockets[], struct net_mesh_error *error)
+{
+    struct joining joining = {.mesh = mesh, .sockets = sockets, .error = error};
+    for (unsigned slot = 0; slot < SLOTS; slot++)
+        joining.polled[slot].fd = -1;
+    for (unsigned peer = 0; peer < mesh->node_count; peer++)
+        sockets[peer] = -1;
+
+    bool whole = connect_all(&joining);
+
+    close(mesh->listener);
+    for (unsigned slot = 0; slot < SLOTS; slot++)
+        hang_up(&joining, slot);
+    for (unsigned peer = 0; peer < mesh->node_count && !whole; peer++) {
+        if (sockets[peer] >= 0)
+            close(sockets[peer]);
+        sockets[peer] = -1;
+    }
+    return whole;
+}

@@ -1,0 +1,25 @@
+#include "command.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+char *command_format(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        COMMAND_FAIL("out of memory");
+    return text;
+}
+
+void command_finish_output(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        COMMAND_FAIL("cannot write to standard output: %s", strerror(errno));
+    exit(EXIT_SUCCESS);
+}

@@ -1,0 +1,26 @@
+/* What the parts of the `openpop` command have in common. The command has one thread. */
+#ifndef OPENPOP_TOOLS_COMMAND_H
+#define OPENPOP_TOOLS_COMMAND_H
+
+#include <stdlib.h>
+
+#include "base/message.h"
+#include "net/job.h"
+
+/* As with env and timeout: statuses that programs rarely use themselves. */
+#define COMMAND_FAILED NET_JOB_FAILURE
+#define COMMAND_CANNOT_RUN 126
+#define COMMAND_NOT_FOUND 127
+
+#define COMMAND_FAIL(...) (base_warn(__VA_ARGS__), exit(COMMAND_FAILED))
+
+/* Subcommands. argv[0] is the subcommand's name; they return the exit status. */
+int command_run(int argc, char **argv);
+
+/* Release with free(). */
+char *command_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+/* Ends the process after output that the user asked for, with a failure if that could not be written. */
+_Noreturn void command_finish_output(void);
+
+#endif

@@ -1,0 +1,93 @@
+#include "environment.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/compiler.h"
+#include "command.h"
+
+#define RUNTIME_LIBRARY "libopenpop.so"
+
+void environment_set(const char *name, const char *value)
+{
+    if (setenv(name, value, 1) != 0)
+        COMMAND_FAIL("cannot set %s: %s", name, strerror(errno));
+}
+
+/* Either part may be NULL or empty. */
+static void set_list(const char *name, const char *first, const char *second)
+{
+    first = first ? first : "";
+    second = second ? second : "";
+    char *list = command_format("%s%s%s", first, *first && *second ? ":" : "", second);
+    environment_set(name, list);
+    free(list);
+}
+
+static bool has_library(const char *folder, const char *name)
+{
+    char *path = command_format("%s/%s", folder, name);
+    bool found = access(path, R_OK) == 0;
+    free(path);
+    return found;
+}
+
+/* Relative to the command first, so that an installation can be moved and a build tree runs in place. */
+static char *find_library_folder(void)
+{
+    static const char *const relative[] = {RUNTIME_FROM_BINDIR, "../lib/openpop"};
+    char *home = realpath("/proc/self/exe", NULL);
+    char *folder = NULL;
+    if (home)
+        *strrchr(home, '/') = '\0';
+    for (size_t i = 0; home && !folder && i < BASE_COUNT(relative); i++) {
+        char *candidate = command_format("%s/%s", home, relative[i]);
+        if (has_library(candidate, RUNTIME_LIBRARY))
+            folder = realpath(candidate, NULL);
+        free(candidate);
+    }
+    if (!folder && !has_library(RUNTIMEDIR, RUNTIME_LIBRARY))
+        COMMAND_FAIL("cannot find %s in %s/%s or in %s", RUNTIME_LIBRARY,
+                     home ? home : "the command's folder", RUNTIME_FROM_BINDIR, RUNTIMEDIR);
+    free(home);
+    return folder ? folder : command_format("%s", RUNTIMEDIR);
+}
+
+/* The loader only warns of a preload that it cannot open, so each is checked here. */
+static void preload(const char *const names[], size_t count)
+{
+    char *folder = find_library_folder();
+    /* LD_PRELOAD has no quoting and splits at spaces. LD_LIBRARY_PATH splits at semicolons instead. */
+    bool by_search = strchr(folder, ' ');
+    if (strchr(folder, ':') || (by_search && strchr(folder, ';')))
+        COMMAND_FAIL("the loader cannot preload from '%s': move it to a path without ':' and ';'", folder);
+    if (by_search)
+        set_list("LD_LIBRARY_PATH", folder, getenv("LD_LIBRARY_PATH"));
+    while (count-- > 0) {
+        if (!has_library(folder, names[count]))
+            COMMAND_FAIL("cannot read %s/%s: the installation is incomplete", folder, names[count]);
+        char *path = command_format("%s/%s", folder, names[count]);
+        set_list("LD_PRELOAD", by_search ? names[count] : path, getenv("LD_PRELOAD"));
+        free(path);
+    }
+    free(folder);
+}
+
+void environment_prepare_one_node(void)
+{
+    static const char *const names[] = {RUNTIME_LIBRARY};
+    preload(names, BASE_COUNT(names));
+    unsetenv(NET_JOB_VARIABLE);
+}
+
+void environment_prepare_job(int job_descriptor)
+{
+    static const char *const names[] = {"libopenpop-cluster.so", "libopenpop-malloc.so", RUNTIME_LIBRARY};
+    preload(names, BASE_COUNT(names));
+    /* With rseq the kernel writes to a thread's TLS, which may be on another node. The last entry wins. */
+    set_list("GLIBC_TUNABLES", getenv("GLIBC_TUNABLES"), "glibc.pthread.rseq=0");
+    char *number = command_format("%d", job_descriptor);
+    environment_set(NET_JOB_VARIABLE, number);
+    free(number);
+}

@@ -1,0 +1,13 @@
+/* Prepares the environment that the program starts with. What the user had in a list stays in it. Every
+ * failure ends the process with a message. */
+#ifndef OPENPOP_TOOLS_ENVIRONMENT_H
+#define OPENPOP_TOOLS_ENVIRONMENT_H
+
+void environment_set(const char *name, const char *value);
+
+void environment_prepare_one_node(void);
+
+/* `job_descriptor` is where every node will find its struct net_job. */
+void environment_prepare_job(int job_descriptor);
+
+#endif

@@ -1,0 +1,85 @@
+#include "local.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "environment.h"
+#include "node.h"
+#include "supervisor.h"
+#include "topo/share.h"
+
+#define JOIN_TIMEOUT_MS 60000
+
+/* Made once, before the nodes are forked. The secret reaches them only this way. */
+struct plan {
+    struct net_job job;
+    struct settings_cpus shares[SPAN_MAX_NODES];
+    struct node_descriptors descriptors;
+    struct net_address addresses[SPAN_MAX_NODES];
+    int listeners[SPAN_MAX_NODES];
+    struct net_secret secret;
+};
+
+static void describe_job(struct plan *plan, const struct settings *settings)
+{
+    struct net_job *job = &plan->job;
+    job->version = NET_JOB_VERSION;
+    job->node_count = (uint32_t)settings->nodes;
+    job->hold_us = (uint32_t)settings->page_hold_us;
+    job->read_ahead = (uint32_t)settings->read_ahead_pages;
+    job->crowded = topo_share_cpus(job->node_count, plan->shares);
+    for (unsigned node = 0; node < job->node_count; node++) {
+        unsigned later_nodes = job->node_count - node - 1;
+        job->domain_count += topo_share_domains(&plan->shares[node], node, &job->domains[job->domain_count],
+                                                SPAN_MAX_DOMAINS - job->domain_count - later_nodes);
+    }
+}
+
+static void open_listeners(struct plan *plan)
+{
+    for (unsigned node = 0; node < plan->job.node_count; node++) {
+        plan->addresses[node] = net_mesh_loopback();
+        plan->listeners[node] = net_mesh_listen(&plan->addresses[node]);
+        if (plan->listeners[node] < 0)
+            COMMAND_FAIL("cannot listen on 127.0.0.1: %s", strerror(errno));
+    }
+}
+
+static _Noreturn void become_node(struct plan *plan, unsigned node, const struct program *program)
+{
+    for (unsigned later = node + 1; later < plan->job.node_count; later++)
+        close(plan->listeners[later]);
+    node_pin(&plan->shares[node]);
+    struct net_mesh mesh = {
+        .node = node,
+        .node_count = plan->job.node_count,
+        .addresses = plan->addresses,
+        .secret = &plan->secret,
+        .listener = plan->listeners[node],
+        .timeout_ms = JOIN_TIMEOUT_MS,
+    };
+    node_start(&plan->job, &mesh, &plan->descriptors, program);
+}
+
+void local_launch(const struct settings *settings, const struct program *program)
+{
+    static struct plan plan;
+    describe_job(&plan, settings);
+    plan.descriptors = node_reserve_descriptors(plan.job.node_count);
+    environment_prepare_job(plan.descriptors.numbers[0]);
+    if (!net_mesh_new_secret(&plan.secret))
+        COMMAND_FAIL("libsodium cannot start");
+    open_listeners(&plan);
+
+    struct supervisor supervisor;
+    supervisor_begin(&supervisor);
+    for (unsigned node = 0; node < plan.job.node_count; node++) {
+        if (supervisor_fork(&supervisor))
+            become_node(&plan, node, program);
+        close(plan.listeners[node]);
+    }
+    net_mesh_forget_secret(&plan.secret);
+    supervisor_finish(&supervisor);
+}

@@ -1,0 +1,98 @@
+#include "node.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/compiler.h"
+#include "command.h"
+#include "system.h"
+
+/* Higher numbers would only make the kernel's table of every forked child larger. */
+#define DESCRIPTOR_CEILING 1024
+/* For the cluster library's own. */
+#define DESCRIPTORS_LEFT_ON_TOP 8
+/* For the standard streams and the loader. */
+#define DESCRIPTORS_LEFT_BELOW 8
+
+static int open_null(void)
+{
+    int fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        COMMAND_FAIL("cannot open /dev/null: %s", strerror(errno));
+    return fd;
+}
+
+struct node_descriptors node_reserve_descriptors(unsigned node_count)
+{
+    struct rlimit limit = {.rlim_cur = DESCRIPTOR_CEILING};
+    (void)getrlimit(RLIMIT_NOFILE, &limit);
+    int number = (int)BASE_MIN(limit.rlim_cur, DESCRIPTOR_CEILING) - DESCRIPTORS_LEFT_ON_TOP;
+    /* Listeners and new connections sit below, before they are moved. */
+    int lowest = DESCRIPTORS_LEFT_BELOW + (int)node_count;
+    struct node_descriptors descriptors = {0};
+    int filler = open_null();
+    for (unsigned taken = 0; taken < node_count;) {
+        if (--number < lowest)
+            COMMAND_FAIL("a limit of %ju open files is too low for %u nodes: raise it with 'ulimit -n'",
+                         (uintmax_t)limit.rlim_cur, node_count);
+        if (fcntl(number, F_GETFD) < 0 && dup3(filler, number, O_CLOEXEC) == number)
+            descriptors.numbers[taken++] = number;
+    }
+    close(filler);
+    return descriptors;
+}
+
+void node_pin(const struct settings_cpus *cpus)
+{
+    /* EINVAL: the CPUs are those of a synthetic machine, and the real one has none of them. */
+    if (sched_setaffinity(0, sizeof *cpus, (const cpu_set_t *)cpus) != 0 && errno != EINVAL)
+        COMMAND_FAIL("cannot bind a node to its CPUs: %s", strerror(errno));
+}
+
+/* The new descriptor outlives exec. */
+static int move_descriptor(int from, int to)
+{
+    if ((from == to ? fcntl(to, F_SETFD, 0) : dup2(from, to)) < 0)
+        COMMAND_FAIL("cannot use descriptor %d: %s", to, strerror(errno));
+    if (from != to)
+        close(from);
+    return to;
+}
+
+static void publish_job(const struct net_job *job, int number)
+{
+    int fd = memfd_create("openpop-job", MFD_CLOEXEC);
+    if (fd < 0 || pwrite(fd, job, sizeof *job, 0) != sizeof *job)
+        COMMAND_FAIL("cannot store the job's description in a memfd: %s", strerror(errno));
+    move_descriptor(fd, number);
+}
+
+void node_start(struct net_job *job, const struct net_mesh *mesh, const struct node_descriptors *descriptors,
+                const struct program *program)
+{
+    int sockets[SPAN_MAX_NODES];
+    struct net_mesh_error error;
+    if (!net_mesh_join(mesh, sockets, &error))
+        COMMAND_FAIL("%s", error.text);
+
+    job->node = mesh->node;
+    const int *number = &descriptors->numbers[1];
+    for (unsigned peer = 0; peer < SPAN_MAX_NODES; peer++) {
+        bool connected = peer < mesh->node_count && peer != mesh->node;
+        job->sockets[peer] = connected ? move_descriptor(sockets[peer], *number++) : -1;
+    }
+    publish_job(job, descriptors->numbers[0]);
+
+    if (mesh->node != 0) {
+        move_descriptor(open_null(), STDIN_FILENO);
+        move_descriptor(open_null(), STDOUT_FILENO);
+    }
+    if (!system_fix_layout())
+        COMMAND_FAIL("cannot turn address randomisation off: %s", strerror(errno));
+    program_exec(program, mesh->node != 0);
+}

@@ -1,0 +1,141 @@
+#include "options.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/compiler.h"
+#include "command.h"
+#include "environment.h"
+
+static const struct option {
+    const char *letter; /* NULL if it has no short form */
+    const char *name;
+    const char *value;
+    const char *variable;
+    const char *summary;
+} options[] = {
+    {"-n", "--nodes", "N", "OPENPOP_NODES",
+     "Start N nodes on this machine, each with its share of the CPUs. The default is 1."},
+    {NULL, "--placement", "auto|spread|origin", "OPENPOP_PLACEMENT",
+     "Use other nodes where they pay (the default), always, or never."},
+    {NULL, "--stats", "FILE", OPTIONS_STATS_VARIABLE,
+     "Write what each node and region did to FILE, as JSON."},
+};
+
+#define EACH_OPTION(each)                                                                                    \
+    for (const struct option *each = options; (each) < options + BASE_COUNT(options); (each)++)
+
+static _Noreturn void show_help(void)
+{
+    puts("Usage: openpop run [OPTION...] [--] PROGRAM [ARGUMENT...]\n\n"
+         "Runs PROGRAM with libopenpop in place of libgomp. An option overrides its variable.\n");
+    EACH_OPTION(option)
+    {
+        printf("  %s%s%s %s  (%s)\n      %s\n", option->letter ? option->letter : "",
+               option->letter ? ", " : "", option->name, option->value, option->variable, option->summary);
+    }
+    printf(
+        "\nThe exit status is the program's; or %d if openpop or a node fails, %d if the program cannot be\n"
+        "run, and %d if it is not found.\n",
+        COMMAND_FAILED, COMMAND_CANNOT_RUN, COMMAND_NOT_FOUND);
+    command_finish_output();
+}
+
+static _Noreturn void refuse_unknown(const char *word)
+{
+    char known[1024];
+    size_t length = 0;
+    EACH_OPTION(option)
+    {
+        length += (size_t)snprintf(known + length, sizeof known - length, "%s %s, ",
+                                   option->letter ? option->letter : option->name, option->value);
+    }
+    COMMAND_FAIL("unknown option '%s': use %sor --help", word, known);
+}
+
+static void check_value(const struct option *option, const char *spelling, const char *value)
+{
+    if (!*value || !settings_accepts(option->variable, value))
+        COMMAND_FAIL("%s cannot be '%s': use %s", spelling, value, settings_accepted_forms(option->variable));
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+    return start && strncmp(text, start, strlen(start)) == 0;
+}
+
+/* Takes -n N, -nN, --nodes N or --nodes=N. Returns how many words that was. */
+static int take_option(char **words)
+{
+    EACH_OPTION(option)
+    {
+        bool is_short = starts_with(words[0], option->letter);
+        const char *spelling = is_short ? option->letter : option->name;
+        if (!starts_with(words[0], spelling))
+            continue;
+        const char *rest = words[0] + strlen(spelling);
+        if (!is_short && *rest && *rest != '=')
+            continue;
+        const char *value = *rest ? rest + !is_short : words[1];
+        if (!value)
+            COMMAND_FAIL("%s needs a value: use %s", spelling, settings_accepted_forms(option->variable));
+        check_value(option, spelling, value);
+        environment_set(option->variable, value);
+        return *rest ? 1 : 2;
+    }
+    refuse_unknown(words[0]);
+}
+
+char **options_parse(char **argv)
+{
+    while (*argv && **argv == '-') {
+        if (strcmp(*argv, "--") == 0) {
+            argv++;
+            break;
+        }
+        if (strcmp(*argv, "--help") == 0 || strcmp(*argv, "-h") == 0)
+            show_help();
+        argv += take_option(argv);
+    }
+    if (!*argv)
+        COMMAND_FAIL("no program given: use openpop run [OPTION...] [--] PROGRAM [ARGUMENT...]");
+    EACH_OPTION(option)
+    {
+        const char *value = getenv(option->variable);
+        if (value && *value)
+            check_value(option, option->variable, value);
+    }
+    return argv;
+}
+
+static bool is_read_quietly(const char *entry)
+{
+    if (!starts_with(entry, "OPENPOP_"))
+        return !starts_with(entry, "OMP_") && !starts_with(entry, "GOMP_");
+    char *name = base_copy_string(entry);
+    char *value = name;
+    strsep(&value, "=");
+    bool accepted = value && settings_accepted_forms(name) && settings_accepts(name, value);
+    free(name);
+    return accepted;
+}
+
+const struct settings *options_settings(void)
+{
+    char **whole = environ;
+    size_t count = 0;
+    while (whole && whole[count])
+        count++;
+    char **quiet = base_alloc(count + 1, sizeof *quiet);
+    for (size_t from = 0, to = 0; from < count; from++) {
+        if (is_read_quietly(whole[from]))
+            quiet[to++] = whole[from];
+    }
+    environ = quiet;
+    const struct settings *settings = settings_get();
+    environ = whole;
+    free(quiet);
+    return settings;
+}

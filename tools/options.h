@@ -1,0 +1,17 @@
+/* The options of `openpop run`. Each is another way to set one OPENPOP_* variable, so settings/ parses them
+ * all, and the program's runtime sees them. */
+#ifndef OPENPOP_TOOLS_OPTIONS_H
+#define OPENPOP_TOOLS_OPTIONS_H
+
+#include "settings/settings.h"
+
+#define OPTIONS_STATS_VARIABLE "OPENPOP_STATS"
+
+/* Puts the options into the environment and returns the program's argv. Ends the process after --help, and
+ * on a bad option or a bad value in an option's variable. */
+char **options_parse(char **argv);
+
+/* Call this before anything else reads the settings. It does not warn of bad ones: the program will. */
+const struct settings *options_settings(void);
+
+#endif

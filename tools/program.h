@@ -1,0 +1,21 @@
+/* The user's program: finding it, judging it and starting it. */
+#ifndef OPENPOP_TOOLS_PROGRAM_H
+#define OPENPOP_TOOLS_PROGRAM_H
+
+#include <stdbool.h>
+
+struct program {
+    char *path; /* holds a slash */
+    char **argv;
+};
+
+/* Looks for argv[0] as a shell does. Ends the process, with a message and a shell's status, if it fails. */
+struct program program_find(char **argv);
+
+/* Why the program cannot span nodes, as a phrase such as "it is a script"; or NULL if it can. */
+const char *program_obstacle(const struct program *program);
+
+/* Replaces the process. If that fails, ends it with a shell's status and, unless `quiet`, a message. */
+_Noreturn void program_exec(const struct program *program, bool quiet);
+
+#endif

@@ -1,0 +1,89 @@
+/* `openpop run`: decides where the program runs, and picks the launcher. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "environment.h"
+#include "local.h"
+#include "node.h"
+#include "options.h"
+#include "system.h"
+#include "topo/share.h"
+
+static bool is_same_file(const char *path, const struct stat *file)
+{
+    struct stat other;
+    return stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+/* Emptied now, so that a bad name costs no run and a failed run leaves no old figures. */
+static void empty_stats_file(const char *path, const struct program *program)
+{
+    struct stat file;
+    bool exists = stat(path, &file) == 0;
+    if (exists && is_same_file(program->path, &file))
+        COMMAND_FAIL("cannot write statistics to '%s': that is the program", path);
+    /* Opening and closing a pipe would end its reader's input. */
+    if (exists && S_ISFIFO(file.st_mode) && eaccess(path, W_OK) == 0)
+        return;
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, DEFFILEMODE);
+    if (fd < 0)
+        COMMAND_FAIL("cannot write statistics to '%s': %s", path, strerror(errno));
+    close(fd);
+}
+
+/* The program may change its working directory. */
+static void anchor_stats_file(const char *path)
+{
+    if (path[0] == '/')
+        return;
+    char *folder = getcwd(NULL, 0);
+    if (!folder)
+        COMMAND_FAIL("cannot tell where '%s' is: %s", path, strerror(errno));
+    char *absolute = command_format("%s/%s", folder, path);
+    environment_set(OPTIONS_STATS_VARIABLE, absolute);
+    free(absolute);
+    free(folder);
+}
+
+/* Says why not. */
+static bool can_span(const struct settings *settings, const struct program *program)
+{
+    const char *obstacle = program_obstacle(program);
+    if (!obstacle)
+        obstacle = system_obstacle();
+    if (obstacle && settings->placement == SETTINGS_PLACEMENT_SPREAD)
+        COMMAND_FAIL("cannot spread '%s' over %d nodes: %s", program->argv[0], settings->nodes, obstacle);
+    if (obstacle)
+        base_warn("running '%s' on one node instead of %d: %s", program->argv[0], settings->nodes, obstacle);
+    return !obstacle;
+}
+
+static void pin_to_origin(unsigned node_count)
+{
+    struct settings_cpus shares[SPAN_MAX_NODES];
+    topo_share_cpus(node_count, shares);
+    node_pin(&shares[0]);
+}
+
+int command_run(int argc, char **argv)
+{
+    (void)argc;
+    struct program program = program_find(options_parse(argv + 1));
+    const struct settings *settings = options_settings();
+    if (settings->stats_file) {
+        empty_stats_file(settings->stats_file, &program);
+        anchor_stats_file(settings->stats_file);
+    }
+    if (settings->nodes > 1) {
+        if (settings->placement == SETTINGS_PLACEMENT_ORIGIN)
+            pin_to_origin((unsigned)settings->nodes);
+        else if (can_span(settings, &program))
+            local_launch(settings, &program);
+    }
+    environment_prepare_one_node();
+    program_exec(&program, false);
+}

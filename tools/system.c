@@ -1,0 +1,77 @@
+#include "system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define PERSONALITY_QUERY 0xffffffff
+
+bool system_fix_layout(void)
+{
+    int persona = personality(PERSONALITY_QUERY);
+    return persona >= 0 && personality((unsigned)persona | ADDR_NO_RANDOMIZE) >= 0;
+}
+
+#ifdef OPENPOP_CLUSTER
+
+static const char *refused(const char *what)
+{
+    static char phrase[200];
+    (void)snprintf(phrase, sizeof phrase, "this system does not allow %s: %s", what, strerror(errno));
+    return phrase;
+}
+
+static const char *layout_obstacle(void)
+{
+    int persona = personality(PERSONALITY_QUERY);
+    if (!system_fix_layout())
+        return refused("personality(ADDR_NO_RANDOMIZE)");
+    personality((unsigned)persona);
+    return NULL;
+}
+
+static const char *fault_obstacle(void)
+{
+    int fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+    if (fd < 0)
+        return refused("userfaultfd with UFFD_USER_MODE_ONLY (Linux 5.11)");
+    struct uffdio_api api = {.api = UFFD_API,
+                             .features = UFFD_FEATURE_SIGBUS | UFFD_FEATURE_PAGEFAULT_FLAG_WP};
+    /* A kernel built without write protection may accept the request and leave the feature out. */
+    errno = ENOTSUP;
+    bool able = ioctl(fd, UFFDIO_API, &api) == 0 && (api.features & UFFD_FEATURE_PAGEFAULT_FLAG_WP);
+    const char *obstacle = able ? NULL : refused("userfaultfd with SIGBUS and write protection");
+    close(fd);
+    return obstacle;
+}
+
+static const char *dispatch_obstacle(void)
+{
+    if (prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0UL, 0UL, 0UL) != 0)
+        return refused("Syscall User Dispatch (Linux 5.11)");
+    return NULL;
+}
+
+const char *system_obstacle(void)
+{
+    const char *obstacle = layout_obstacle();
+    if (!obstacle)
+        obstacle = fault_obstacle();
+    return obstacle ? obstacle : dispatch_obstacle();
+}
+
+#else
+
+const char *system_obstacle(void)
+{
+    return "openpop was built without cluster support";
+}
+
+#endif

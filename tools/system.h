@@ -1,0 +1,13 @@
+/* What a job of several nodes needs from this build and this kernel. */
+#ifndef OPENPOP_TOOLS_SYSTEM_H
+#define OPENPOP_TOOLS_SYSTEM_H
+
+#include <stdbool.h>
+
+/* What is missing, as a phrase that lasts until the next call; or NULL. Leaves the process as it was. */
+const char *system_obstacle(void);
+
+/* Turns address randomisation off from the next exec on. Sets errno if it fails. */
+bool system_fix_layout(void);
+
+#endif
