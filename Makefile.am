@@ -7,7 +7,6 @@ AM_CFLAGS = -std=gnu11 -pthread -fPIC -fvisibility=hidden $(TLS_CFLAGS) $(WARNIN
 
 # A private folder, so that ldconfig never offers our libgomp.so.1 to the whole system.
 runtimedir = $(libdir)/openpop
-SHARED_LDFLAGS = -shared -Wl,-z,now -Wl,-z,relro -Wl,-z,nodelete -Wl,--no-undefined
 RUNTIME = lib/openpop/libgomp-openpop.so.1
 RUNTIME_LINKS = lib/openpop/libopenpop.so lib/openpop/libgomp.so.1 lib/openpop/libgomp.so
 
@@ -17,7 +16,7 @@ noinst_PROGRAMS =
 check_PROGRAMS =
 include_HEADERS =
 TESTS =
-EXTRA_DIST = .clang-format docs
+EXTRA_DIST = .clang-format bootstrap docs
 CLEANFILES = $(RUNTIME_LINKS)
 
 # Everything below abi/ and outside the cluster library. The command and the unit tests link it too.
@@ -44,6 +43,11 @@ install-data-hook:
 uninstall-hook:
 	for link in $(RUNTIME_LINKS); do rm -f "$(DESTDIR)$(runtimedir)/$${link##*/}"; done
 
+# distcheck installs with an unusual libdir, in which the command must still find its libraries.
+AM_DISTCHECK_CONFIGURE_FLAGS = --libdir='$${prefix}/lib/elsewhere'
+installcheck-local:
+	LD_PRELOAD= '$(bindir)/openpop' run printenv LD_PRELOAD | grep -Fx "$$(realpath '$(runtimedir)')/libopenpop.so"
+
 include libopenpop/os/module.am
 include libopenpop/base/module.am
 include libopenpop/settings/module.am
@@ -62,6 +66,7 @@ include libopenpop/abi/gomp/module.am
 include libopenpop/abi/kmp/module.am
 include libopenpop/abi/omp/module.am
 include include/module.am
+include config/module.am
 include tools/module.am
 include benchmarks/module.am
 include testsuite/support/module.am

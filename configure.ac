@@ -12,6 +12,7 @@ AC_PROG_CXX
 AC_PROG_FC
 AM_PROG_AS
 AM_PROG_AR
+AC_SUBST([ARFLAGS], [cr])
 AC_PROG_RANLIB
 AC_PROG_LN_S
 
@@ -43,6 +44,9 @@ CFLAGS="$CFLAGS -mtls-dialect=gnu2"
 AC_COMPILE_IFELSE([AC_LANG_PROGRAM([])], [TLS_CFLAGS=-mtls-dialect=gnu2])
 CFLAGS=$saved_CFLAGS
 AC_SUBST([TLS_CFLAGS])
+
+dnl For every shared library of ours. None can be unloaded: threads may be running its code.
+AC_SUBST([SHARED_LDFLAGS], ['-shared -Wl,-z,now -Wl,-z,relro -Wl,-z,nodelete -Wl,--no-undefined'])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -38,3 +38,29 @@ expect_equal() {
 expect_contains() {
     [[ $1 == *"$2"* ]] || fail "'$2' is missing from: $1"
 }
+
+# expect_failure STATUS PART COMMAND...: the command ends with STATUS, and PART is in what it says on stderr.
+expect_failure() {
+    local status=0 message
+    echo "+ ${*:3}" >&2
+    message=$("${@:3}" 2>&1 >/dev/null) || status=$?
+    expect_contains "$message" "$2"
+    expect_equal "$status" "$1" "the status after '$message'"
+}
+
+# eventually COMMAND...: waits until it succeeds.
+eventually() {
+    local deadline=$((SECONDS + 30))
+    until "$@"; do
+        ((SECONDS < deadline)) || fail "never true: $*"
+        sleep 0.01
+    done
+}
+
+# Skips the test if this build or this kernel cannot run jobs of several nodes. Nothing else skips it.
+require_cluster() {
+    local message
+    message=$("$OPENPOP" run -n 2 --placement spread true 2>&1) && return
+    [[ $message == *"this system does not allow"* || $message == *"without cluster support"* ]] && skip "$message"
+    fail "a job of two nodes does not start: $message"
+}
