@@ -33,7 +33,7 @@ void task_discard(struct task_worker *worker, struct task *task);
 /* Limited to OMP_MAX_TASK_PRIORITY. */
 void task_set_priority(struct task *task, int priority);
 /* The task will be complete only after task_fulfill too. An undeferred one holds up its parent until then. */
-void task_detach(struct task *task);
+void task_detach(struct task_worker *worker, struct task *task);
 /* Any thread, also one that the runtime does not know. */
 void task_fulfill(struct task *task);
 

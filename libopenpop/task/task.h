@@ -65,9 +65,11 @@ struct task {
     struct task_seat *home;   /* of the thread that runs the parent */
     struct task_graph *graph; /* the dependences among its children */
     struct task_node *node;   /* its place in the parent's graph */
-    struct task *next;        /* in a list */
+    union {
+        struct task *next; /* in a list, while it does not run */
+        int64_t mark;      /* while it runs: its thread's deque holds only its descendants from here on */
+    };
     uint32_t phase;
-    uint32_t mark; /* entries of its thread's queue from here on are its descendants */
     int32_t priority;
     uint8_t flags;
     bool finished;         /* the body has returned; for the thread that ran it */

@@ -1,0 +1,52 @@
+#include "task/grain.h"
+
+#include "os/clock.h"
+
+/* A stolen task that took less, its cache misses included, may have been small. */
+#define SUSPECT_NS 1000
+/* What it costs the maker to have a task stolen. */
+#define BREAK_EVEN_NS 150
+/* Between looks at the maker's count, each of which costs it a cache miss. The first look comes early. */
+#define FIRST_LOOK_NS 2000
+#define LAST_LOOK_NS 16000
+/* After a watch that did not pay, up to this many suspect samples pass before the next. */
+#define MAX_BACKOFF 256
+
+/* Returns whether the maker kept up through at least the shorter looks. */
+static bool watch(struct task_seat *maker, const struct task *parent, uint64_t now)
+{
+    uint32_t kept = atomic_load_explicit(&maker->kept, memory_order_relaxed);
+    uint64_t period = FIRST_LOOK_NS;
+    atomic_store_explicit(&maker->keeps, parent, memory_order_relaxed);
+    for (;; period = BASE_MIN(2 * period, LAST_LOOK_NS)) {
+        uint64_t began = now;
+        do {
+            os_cpu_relax();
+            now = os_clock_ns();
+        } while (now - began < period);
+        uint32_t before = kept;
+        kept = atomic_load_explicit(&maker->kept, memory_order_relaxed);
+        if ((uint64_t)(kept - before) * BREAK_EVEN_NS < now - began)
+            break;
+    }
+    atomic_store_explicit(&maker->keeps, NULL, memory_order_relaxed);
+    return period == LAST_LOOK_NS;
+}
+
+void task_grain_judge(struct task_seat *own, struct task_grain *grain)
+{
+    uint64_t now = os_clock_ns();
+    bool suspect = now - grain->began_ns < (uint64_t)grain->count * SUSPECT_NS;
+    grain->count = 0;
+    if (!suspect)
+        return;
+    if (own->watch_delay > 0) {
+        own->watch_delay--;
+        return;
+    }
+    if (watch(grain->home, grain->parent, now))
+        own->watch_backoff = 0;
+    else
+        own->watch_backoff = BASE_MIN(2 * own->watch_backoff + 1, MAX_BACKOFF);
+    own->watch_delay = own->watch_backoff;
+}

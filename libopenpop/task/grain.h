@@ -1,0 +1,36 @@
+/* Inside task/: not stealing tasks that are cheaper to run than to move.
+ *
+ * Moving a task to another core costs its maker several cache misses. So a thief that finds its loot small asks the
+ * victim to keep the children of that parent, that is, to run them as it makes them. The thief then watches, and
+ * withdraws the request as soon as they come more slowly than deferring them would. It is only a hint: a request
+ * that is stale or lost changes no result. */
+#ifndef OPENPOP_TASK_GRAIN_H
+#define OPENPOP_TASK_GRAIN_H
+
+#include "task/pool.h"
+
+/* What a thread has seen of the tasks that it ran for other members. Starts zeroed. */
+struct task_grain {
+    uint64_t began_ns;
+    unsigned count;
+    struct task_seat *home;    /* of the last one */
+    const struct task *parent; /* of the last one; only compared */
+};
+
+/* Tasks to run before judging them. */
+#define TASK_GRAIN_SAMPLE 32
+
+/* For the seat's member, about to make or run a child of `parent`: whether it is asked to keep those. */
+static inline bool task_grain_keeps(struct task_seat *seat, const struct task *parent)
+{
+    if (atomic_load_explicit(&seat->keeps, memory_order_relaxed) != parent)
+        return false;
+    uint32_t kept = atomic_load_explicit(&seat->kept, memory_order_relaxed);
+    atomic_store_explicit(&seat->kept, kept + 1, memory_order_relaxed);
+    return true;
+}
+
+/* Ends a sample. If its tasks were small, watches their maker for as long as it is better off alone. */
+void task_grain_judge(struct task_seat *own, struct task_grain *grain);
+
+#endif

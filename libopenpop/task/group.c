@@ -1,0 +1,41 @@
+#include "task/group.h"
+
+#include "task/finish.h"
+#include "task/wait.h"
+
+struct task_group *task_group_begin(struct task_worker *worker, bool transparent)
+{
+    struct task *task = worker->current;
+    struct task_group *group = task_memory(sizeof *group, _Alignof(struct task_group));
+    *group = (struct task_group){.owner = task, .outer = task->group, .transparent = transparent};
+    task->group = group;
+    return group;
+}
+
+static bool group_is_empty(const void *group)
+{
+    return task_count_outstanding(&((const struct task_group *)group)->count) == 0;
+}
+
+void task_group_end(struct task_worker *worker)
+{
+    struct task_group *group = worker->current->group;
+    if (!group_is_empty(group))
+        task_wait_until(worker, group_is_empty, group);
+    worker->current->group = group->outer;
+    heap_free(group);
+}
+
+void task_group_cancel(struct task_worker *worker)
+{
+    struct task_group *group = worker->current->group;
+    while (group && group->transparent)
+        group = group->outer;
+    if (group)
+        atomic_store_explicit(&group->cancelled, true, memory_order_relaxed);
+}
+
+bool task_cancelled(const struct task_worker *worker)
+{
+    return task_is_cancelled(worker, worker->current);
+}

@@ -1,0 +1,51 @@
+/* Entering and leaving a team. */
+#include "task/finish.h"
+
+void task_implicit_begin(struct task_worker *worker, struct task_implicit *implicit,
+                         const struct settings_icvs *icvs, struct task_pool *pool, unsigned seat, uint32_t phase)
+{
+    /* Field by field: a whole initialiser becomes a slow string instruction, in every region. */
+    struct task *task = &implicit->task;
+    task->icvs = *icvs;
+    task_clear(task, NULL, NULL, 0);
+    task->data = NULL;
+    task->mark = 0;
+    implicit->outer = worker->membership;
+    implicit->alone = !pool;
+
+    worker->current = task;
+    worker->pool = pool;
+    worker->seat = pool ? &pool->seats[seat] : NULL;
+    worker->offered = pool ? &pool->offered : NULL;
+    worker->phase = phase;
+}
+
+void task_initial_begin(struct task_worker *worker, struct task_implicit *implicit,
+                        const struct settings_icvs *icvs)
+{
+    task_implicit_begin(worker, implicit, icvs, NULL, 0, 0);
+    implicit->task.flags = TASK_IMMEDIATE;
+}
+
+void task_implicit_end(struct task_worker *worker, struct task_implicit *implicit)
+{
+    BASE_ASSERT(worker->current == &implicit->task && task_count_outstanding(&implicit->task.count) == 0);
+    if (implicit->task.graph)
+        task_graph_destroy(implicit->task.graph);
+    if (implicit->alone && worker->pool) {
+        worker->pool->next_spare = worker->spare_pools;
+        worker->spare_pools = worker->pool;
+    }
+    worker->membership = implicit->outer;
+}
+
+void task_worker_release(struct task_worker *worker)
+{
+    while (worker->spares)
+        heap_free(task_block_take(worker));
+    while (worker->spare_pools) {
+        struct task_pool *pool = worker->spare_pools;
+        worker->spare_pools = pool->next_spare;
+        task_pool_destroy(pool);
+    }
+}

@@ -1,0 +1,97 @@
+/* Inside task/: the queues of a pool, and waking those who sleep on them. Any thread, unless a worker is named.
+ *
+ * No wake-up is lost. A thread about to sleep stores `asleep_on` and `sleepers`, then looks once more at the queues
+ * and at what it waits for. Whoever changes one of those then loads `sleepers` or `asleep_on`. All of this is
+ * sequentially consistent, so one of the two sees the other. */
+#ifndef OPENPOP_TASK_POOL_H
+#define OPENPOP_TASK_POOL_H
+
+#include "sync/event.h"
+#include "task/deque.h"
+#include "task/task.h"
+
+struct task_seat {
+    struct task_deque deque;
+
+    /* Seldom written. */
+    _Alignas(OS_CACHE_LINE) struct task_pool *pool;
+    _Atomic uint32_t *team_event;
+    _Atomic(_Atomic uint32_t *) asleep_on;
+    _Atomic uint32_t event; /* for every wait but task_help's */
+    uint32_t domain;
+    _Atomic(const struct task *) keeps; /* see task/grain.h; only compared, since the task may be gone */
+
+    /* Written by the member alone. */
+    _Alignas(OS_CACHE_LINE) _Atomic uint32_t kept;
+    uint32_t phase;    /* that `deferred` is about */
+    uint64_t deferred; /* tasks that the member has queued */
+    uint32_t victim;   /* the seat of its last theft */
+    uint32_t watch_delay;
+    uint32_t watch_backoff;
+};
+
+struct task_pool {
+    _Atomic uint32_t offered;
+    _Atomic bool sleepers;
+    _Atomic bool cancelled;
+    uint32_t seat_count;
+    struct task_pool *next_spare;
+
+    /* Tasks with a priority, and those that a thread without a seat has made ready. The highest first. */
+    _Alignas(OS_CACHE_LINE) _Atomic uint32_t shared_count;
+    struct sync_lock shared_lock;
+    struct task *shared_first;
+    struct task *shared_last;
+    _Atomic uint32_t visitors; /* threads inside task_fulfill, which no barrier waits for */
+    _Atomic uint32_t open_events; /* of detached tasks */
+
+    struct task_seat seats[];
+};
+
+/* Gives a team of one its pool, which it needs from its first deferred task on. */
+void task_pool_borrow(struct task_worker *worker);
+
+static inline struct task_seat *task_pool_own_seat(struct task_worker *worker)
+{
+    if (BASE_UNLIKELY(!worker->seat))
+        task_pool_borrow(worker);
+    return worker->seat;
+}
+
+void task_pool_wake(struct task_pool *pool, uint32_t phase);
+
+/* Call after queueing tasks of `phase`. */
+static inline void task_pool_announce(struct task_pool *pool, uint32_t phase)
+{
+    if (BASE_UNLIKELY(atomic_load_explicit(&pool->offered, memory_order_relaxed) != phase ||
+                      atomic_load(&pool->sleepers)))
+        task_pool_wake(pool, phase);
+}
+
+/* Call after a change that the seat's member may be waiting for. */
+static inline void task_pool_wake_seat(struct task_seat *seat)
+{
+    if (BASE_LIKELY(!atomic_load(&seat->asleep_on)))
+        return;
+    _Atomic uint32_t *event = atomic_exchange(&seat->asleep_on, NULL);
+    if (event)
+        sync_event_signal(event);
+}
+
+void task_pool_share(struct task_pool *pool, struct task *task);
+/* Removes the first shared task that `theft` accepts. NULL if there is none. */
+struct task *task_pool_take_shared(struct task_pool *pool, const struct task_theft *theft);
+
+/* Queues a task whose dependences are met. `seat` is the calling thread's in the task's pool, or NULL. */
+static inline void task_pool_queue(struct task_seat *seat, struct task *task)
+{
+    struct task_pool *pool = task->home->pool;
+    uint32_t phase = task->phase;
+    if (BASE_LIKELY(seat && task->priority == 0))
+        task_deque_push(&seat->deque, &task, 1);
+    else
+        task_pool_share(pool, task);
+    task_pool_announce(pool, phase);
+}
+
+#endif

@@ -1,0 +1,200 @@
+/* Making a task, and choosing between queueing it and running it at once. */
+#include "task/spawn.h"
+
+#include "settings/settings.h"
+#include "task/finish.h"
+#include "task/grain.h"
+#include "task/wait.h"
+
+/* Ready tasks that a member may queue, for each member of the pool. No fewer than libgomp defers: a program that
+ * makes some tasks while it holds their lock works there. */
+#define QUEUED_PER_SEAT 64
+/* After a member has queued this many in a phase, it takes the short cuts for fine tasks. */
+#define WARM_UP 256
+/* The short cut for recursion: this deep, a few queued tasks are enough, since the oldest are the large ones. */
+#define RECURSIVE_NESTING 3
+#define RECURSIVE_QUEUED_PER_SEAT 2
+/* This deep, only a parent with many children runs one at once: a chain of tasks must not overflow the stack. */
+#define MAX_NESTING 64
+/* Incomplete children with dependences that a task may have: how far ahead the pool can look for ready ones. */
+#define MIN_WINDOW 2048
+#define WINDOW_PER_SEAT 256
+
+static struct task *create_oversized(size_t size, size_t alignment)
+{
+    size_t offset = BASE_MAX(alignment, sizeof(struct task));
+    struct task *task = task_memory(offset + size, offset);
+    task->data = (char *)task + offset;
+    return task;
+}
+
+struct task *task_create(struct task_worker *worker, void (*body)(void *), size_t size, size_t alignment,
+                         unsigned flags)
+{
+    struct task *task;
+    if (BASE_LIKELY(size <= TASK_BLOCK_SIZE - sizeof *task && alignment <= TASK_BLOCK_ALIGNMENT)) {
+        task = task_block_take(worker);
+        task->data = task + 1;
+    } else {
+        task = create_oversized(size, alignment);
+        flags |= TASK_OVERSIZED;
+    }
+    struct task *parent = worker->current;
+    task->icvs = parent->icvs;
+    task->body = body;
+    task_clear(task, parent, parent->group,
+               flags | TASK_EXPLICIT | (parent->flags & (TASK_FINAL | TASK_IMMEDIATE)));
+    return task;
+}
+
+void task_discard(struct task_worker *worker, struct task *task)
+{
+    task_block_give(worker, task);
+}
+
+void task_set_priority(struct task *task, int priority)
+{
+    if (priority > 0)
+        task->priority = BASE_MIN(priority, settings_get()->max_task_priority);
+}
+
+void task_detach(struct task_worker *worker, struct task *task)
+{
+    /* Even in a cancelled group: its body may be what fulfills the event. */
+    task->flags |= TASK_DETACHED | TASK_MUST_RUN;
+    task->home = task_pool_own_seat(worker);
+    atomic_fetch_add(&worker->pool->open_events, 1);
+}
+
+void task_begin(struct task_worker *worker, struct task *task)
+{
+    task_enter(worker, task);
+}
+
+static bool is_fulfilled(const void *task)
+{
+    return atomic_load(&((const struct task *)task)->half_way);
+}
+
+static inline void end_at_once(struct task_worker *worker, struct task *task)
+{
+    task_leave(worker, task->parent);
+    if (BASE_UNLIKELY(task->flags & TASK_DETACHED))
+        task_wait_until(worker, is_fulfilled, task);
+    if (BASE_LIKELY(task_count_outstanding(&task->count) == 0))
+        task_free(worker, task);
+    else
+        task_outlive(worker, task);
+}
+
+void task_end(struct task_worker *worker, struct task *task)
+{
+    end_at_once(worker, task);
+}
+
+static inline void run_at_once(struct task_worker *worker, struct task *task)
+{
+    task_enter(worker, task);
+    if ((task->flags & TASK_MUST_RUN) || !task_is_cancelled(worker, task))
+        task->body(task->data);
+    end_at_once(worker, task);
+}
+
+/* Whether no earlier child of the current task stands in the way. A task that runs at once then needs no place in
+ * the graph: it is complete before the next is made. */
+static bool dependences_met(const struct task *parent, const struct task_dependences *dependences)
+{
+    return !dependences || !parent->graph || task_children_outstanding(parent) == 0 ||
+           task_graph_allows(parent->graph, dependences);
+}
+
+void task_wait_for(struct task_worker *worker, const struct task_dependences *dependences)
+{
+    if (dependences_met(worker->current, dependences))
+        return;
+    struct task_node *node = task_graph_watch(worker->current->graph, dependences);
+    task_wait_until(worker, task_graph_unblocked, node);
+    task_graph_unwatch(node);
+}
+
+/* Whether the pool has enough to do without this task. */
+static inline bool is_surplus(const struct task_worker *worker, const struct task *task)
+{
+    const struct task_seat *seat = worker->seat;
+    int64_t seats = worker->pool->seat_count;
+    if (BASE_UNLIKELY(worker->nesting >= MAX_NESTING))
+        return task_children_outstanding(task->parent) >= QUEUED_PER_SEAT * seats;
+    if (BASE_UNLIKELY(task->priority > 0))
+        return atomic_load_explicit(&worker->pool->shared_count, memory_order_relaxed) >= QUEUED_PER_SEAT * seats;
+    bool recursive = worker->nesting >= RECURSIVE_NESTING && seat->deferred >= WARM_UP;
+    return task_deque_length(&seat->deque) >= (recursive ? RECURSIVE_QUEUED_PER_SEAT : QUEUED_PER_SEAT) * seats;
+}
+
+static uint32_t window(const struct task_worker *worker)
+{
+    return BASE_MAX(MIN_WINDOW, WINDOW_PER_SEAT * worker->pool->seat_count);
+}
+
+static bool window_has_room(const void *subject)
+{
+    const struct task_worker *worker = subject;
+    return task_children_outstanding(worker->current) < window(worker) - WINDOW_PER_SEAT / 2;
+}
+
+/* Bounds the memory of tasks that cannot run yet. While an event is open, the current task may be the one to
+ * fulfill it, so it only helps and never waits. */
+static void limit_children(struct task_worker *worker)
+{
+    if (task_children_outstanding(worker->current) < window(worker))
+        return;
+    if (atomic_load(&worker->pool->open_events) == 0)
+        task_wait_until(worker, window_has_room, worker);
+    else
+        while (!window_has_room(worker) && task_wait_run_one(worker))
+            ;
+}
+
+static void defer(struct task_worker *worker, struct task *task, const struct task_dependences *dependences)
+{
+    if (dependences || (task->flags & TASK_DETACHED))
+        limit_children(worker);
+    worker->seat->deferred++;
+    task->phase = worker->phase;
+    task_owe(worker, task, TASK_CHILD + TASK_SUBTREE);
+    if (!dependences || task_graph_add(task, dependences))
+        task_pool_queue(worker->seat, task);
+}
+
+/* For a maker that is asked to keep its tasks: works off the predecessors, as far as they are at hand. */
+static bool catch_up(struct task_worker *worker, const struct task_dependences *dependences)
+{
+    while (!dependences_met(worker->current, dependences))
+        if (!task_wait_run_one(worker))
+            return false;
+    return true;
+}
+
+static inline bool should_run_at_once(struct task_worker *worker, const struct task *task,
+                                      const struct task_dependences *dependences)
+{
+    if (task->parent->flags & (TASK_FINAL | TASK_IMMEDIATE))
+        return true; /* all of its siblings did, so the dependences are met */
+    struct task_seat *seat = task_pool_own_seat(worker);
+    if (BASE_UNLIKELY(seat->phase != worker->phase)) {
+        seat->phase = worker->phase;
+        seat->deferred = 0;
+    }
+    if (BASE_UNLIKELY(task->flags & TASK_DETACHED))
+        return false;
+    if (task_grain_keeps(seat, task->parent) && seat->deferred >= WARM_UP && worker->nesting < MAX_NESTING)
+        return catch_up(worker, dependences);
+    return is_surplus(worker, task) && dependences_met(task->parent, dependences);
+}
+
+void task_submit(struct task_worker *worker, struct task *task, const struct task_dependences *dependences)
+{
+    if (should_run_at_once(worker, task, dependences))
+        run_at_once(worker, task);
+    else
+        defer(worker, task, dependences);
+}
