@@ -2,14 +2,15 @@
  * lock. Any thread steals at the top, under a lock: so a thief can take many tasks at once, and can look at a
  * task before it decides. Starts zeroed.
  *
- * A thief raises `claim` and then reads `bottom`; the owner lowers `bottom` and then reads `claim`. All four are
- * sequentially consistent, so when both want one entry at least one of them sees it. The thief then takes less,
- * and the owner waits for the lock to learn the outcome. */
+ * A thief raises `claim` and then reads `bottom`; the owner lowers `bottom` and then reads `claim`. All four
+ * are sequentially consistent, so when both want one entry at least one of them sees it. The thief then takes
+ * less, and the owner waits for the lock to learn the outcome. */
 #ifndef OPENPOP_TASK_DEQUE_H
 #define OPENPOP_TASK_DEQUE_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/compiler.h"

@@ -82,8 +82,8 @@ static void complete(struct task_worker *worker, struct task *task, struct task_
 }
 
 /* Frees finished ancestors that have no other descendant, and takes over what they owed. Otherwise a chain in
- * which each task makes the next would keep all of them. Nobody else can be walking up through them, since `task`
- * is in no queue and has no children yet. */
+ * which each task makes the next would keep all of them. Nobody else can be walking up through them, since
+ * `task` is in no queue and has no children yet. */
 static void replace_finished_ancestors(struct task_worker *worker, struct task *task)
 {
     uint64_t owed = TASK_CHILD + TASK_SUBTREE;

@@ -1,12 +1,12 @@
 /* Inside task/: the life of a task, from its first field to the freeing of its block.
  *
  * A deferred task owes its parent two reports: TASK_CHILD when it is complete, which taskwait needs, and
- * TASK_SUBTREE when its descendants are too, which barriers need. It owes the second also to a group that its parent
- * opened. A task is freed as it makes the second report, so its ancestors outlive it. One that runs as it is made
- * owes nothing, unless it leaves descendants behind.
+ * TASK_SUBTREE when its descendants are too, which barriers need. It owes the second also to a group that its
+ * parent opened. A task is freed as it makes the second report, so its ancestors outlive it. One that runs as
+ * it is made owes nothing, unless it leaves descendants behind.
  *
- * Tasks are tied, so a report made on the thread that is running the parent needs no atomics. When the parent's body
- * ends it takes `pending` off `settled`, and whoever then brings `settled` to zero frees it. */
+ * Tasks are tied, so a report made on the thread that is running the parent needs no atomics. When the
+ * parent's body ends it takes `pending` off `settled`, and whoever then brings `settled` to zero frees it. */
 #ifndef OPENPOP_TASK_FINISH_H
 #define OPENPOP_TASK_FINISH_H
 
@@ -18,8 +18,9 @@
 #define TASK_CHILD UINT64_C(1)
 #define TASK_SUBTREE (UINT64_C(1) << 32)
 
-/* Reports of siblings to one parent. A thief gathers them, to spare the parent's cache line. That delays nobody
- * as long as it runs further siblings of the same group: whoever waits for these waits for those too. */
+/* Reports of siblings to one parent. A thief gathers them, to spare the parent's cache line. That delays
+ * nobody as long as it runs further siblings of the same group: whoever waits for these waits for those too.
+ */
 struct task_report {
     struct task *parent;
     struct task_group *group; /* NULL unless the parent opened it */
@@ -38,7 +39,8 @@ static inline uint32_t task_children_outstanding(const struct task *task)
     return (uint32_t)task_count_outstanding(&task->count);
 }
 
-static inline void task_clear(struct task *task, struct task *parent, struct task_group *group, unsigned flags)
+static inline void task_clear(struct task *task, struct task *parent, struct task_group *group,
+                              unsigned flags)
 {
     task->parent = parent;
     task->group = group;
@@ -55,12 +57,6 @@ static inline void task_clear(struct task *task, struct task *parent, struct tas
 static inline struct task_group *task_counting_group(const struct task *task)
 {
     return task->group && task->group->owner == task->parent ? task->group : NULL;
-}
-
-static inline bool task_is_cancelled(const struct task_worker *worker, const struct task *task)
-{
-    return (worker->pool && atomic_load_explicit(&worker->pool->cancelled, memory_order_relaxed)) ||
-           task_group_cancelled(task->group);
 }
 
 /* Makes `task` current. */

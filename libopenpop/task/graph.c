@@ -116,13 +116,14 @@ static void follow_record(struct linking *linking, struct task_record *record, e
 static void follow_all_since_fence(struct linking *linking)
 {
     struct task_graph *graph = linking->graph;
-    for (struct task_node *node = graph->nodes; node && node->serial > graph->fence.serial && !is_answered(linking);
-         node = node->next)
+    for (struct task_node *node = graph->nodes;
+         node && node->serial > graph->fence.serial && !is_answered(linking); node = node->next)
         follow(linking, use_of(node));
 }
 
 /* With `recorded`, later tasks will depend on the node in turn. */
-static void follow_dependences(struct linking *linking, const struct task_dependences *dependences, bool recorded)
+static void follow_dependences(struct linking *linking, const struct task_dependences *dependences,
+                               bool recorded)
 {
     struct task_graph *graph = linking->graph;
     if (graph->fence.node && dependences->count > 0)
@@ -145,11 +146,12 @@ static void follow_dependences(struct linking *linking, const struct task_depend
     }
 }
 
-/* Predecessors may count down before this counts up. They start from zero, so none of them takes itself for the
- * last. Returns whether the node is ready. */
+/* Predecessors may count down before this counts up. They start from zero, so none of them takes itself for
+ * the last. Returns whether the node is ready. */
 static bool finish_linking(const struct linking *linking)
 {
-    return linking->count == 0 || atomic_fetch_add(&linking->node->blockers, linking->count) == -linking->count;
+    return linking->count == 0 ||
+           atomic_fetch_add(&linking->node->blockers, linking->count) == -linking->count;
 }
 
 bool task_graph_allows(struct task_graph *graph, const struct task_dependences *dependences)

@@ -3,6 +3,8 @@
 #include "task/finish.h"
 #include "task/wait.h"
 
+_Atomic bool task_any_cancellation;
+
 struct task_group *task_group_begin(struct task_worker *worker, bool transparent)
 {
     struct task *task = worker->current;
@@ -31,11 +33,14 @@ void task_group_cancel(struct task_worker *worker)
     struct task_group *group = worker->current->group;
     while (group && group->transparent)
         group = group->outer;
-    if (group)
-        atomic_store_explicit(&group->cancelled, true, memory_order_relaxed);
+    if (!group)
+        return;
+    task_note_cancellation();
+    atomic_store_explicit(&group->cancelled, true, memory_order_relaxed);
 }
 
-bool task_cancelled(const struct task_worker *worker)
+bool task_is_cancelled_slowly(const struct task_worker *worker, const struct task *task)
 {
-    return task_is_cancelled(worker, worker->current);
+    return (worker->pool && atomic_load_explicit(&worker->pool->cancelled, memory_order_relaxed)) ||
+           task_group_cancelled(task->group);
 }

@@ -18,12 +18,12 @@ struct task_group {
 
 /* Becomes the current task's innermost group. */
 struct task_group *task_group_begin(struct task_worker *worker, bool transparent);
-/* Runs descendants, or sleeps, until the tasks of the innermost group and their descendants are complete. Then
- * closes that group. */
+/* Runs descendants, or sleeps, until the tasks of the innermost group and their descendants are complete.
+ * Then closes that group. */
 void task_group_end(struct task_worker *worker);
 
-/* Cancels the current task's innermost taskgroup, if there is one: its tasks that have not begun are discarded.
- * The caller checks OMP_CANCELLATION. */
+/* Cancels the current task's innermost taskgroup, if there is one: its tasks that have not begun are
+ * discarded. The caller checks OMP_CANCELLATION. */
 void task_group_cancel(struct task_worker *worker);
 
 static inline bool task_group_cancelled(const struct task_group *group)
@@ -33,7 +33,27 @@ static inline bool task_group_cancelled(const struct task_group *group)
     return group && atomic_load_explicit(&group->cancelled, memory_order_relaxed);
 }
 
-/* Whether the current task's taskgroup or its parallel region is cancelled. */
-bool task_cancelled(const struct task_worker *worker);
+/* Set for good by the first cancellation, so that other programs pay one load. */
+extern _Atomic bool task_any_cancellation __attribute__((visibility("hidden")));
+
+static inline void task_note_cancellation(void)
+{
+    if (!atomic_load_explicit(&task_any_cancellation, memory_order_relaxed))
+        atomic_store_explicit(&task_any_cancellation, true, memory_order_relaxed);
+}
+
+bool task_is_cancelled_slowly(const struct task_worker *worker, const struct task *task);
+
+/* Whether the task's innermost taskgroup or its parallel region is cancelled. */
+static inline bool task_is_cancelled(const struct task_worker *worker, const struct task *task)
+{
+    return BASE_UNLIKELY(atomic_load_explicit(&task_any_cancellation, memory_order_relaxed)) &&
+           task_is_cancelled_slowly(worker, task);
+}
+
+static inline bool task_cancelled(const struct task_worker *worker)
+{
+    return task_is_cancelled(worker, worker->current);
+}
 
 #endif

@@ -22,7 +22,8 @@ static bool joins_last_generation(const struct task_record *record, enum task_ac
     return access == record->access && (access == TASK_IN || access == TASK_SET);
 }
 
-uint32_t task_record_conflicts(struct task_record *record, enum task_access access, const struct task_use **uses)
+uint32_t task_record_conflicts(struct task_record *record, enum task_access access,
+                               const struct task_use **uses)
 {
     bool joins = joins_last_generation(record, access);
     *uses = uses_of(record) + (joins ? 0 : record->split);
@@ -75,7 +76,8 @@ void task_record_add(struct task_record *record, enum task_access access, struct
 /* The record of `address`, or the free slot for it. */
 static struct task_record *probe(const struct task_history *history, const void *address)
 {
-    size_t index = (uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - __builtin_ctzl(history->capacity));
+    size_t index =
+        (uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - __builtin_ctzl(history->capacity));
     while (history->records[index].capacity && history->records[index].address != address)
         index = (index + 1) & (history->capacity - 1);
     return &history->records[index];

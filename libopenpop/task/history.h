@@ -62,7 +62,8 @@ struct task_record *task_history_enter(struct task_history *history, const void 
 void task_history_destroy(struct task_history *history);
 
 /* The uses that a new one with `access` comes after. Returns their number. */
-uint32_t task_record_conflicts(struct task_record *record, enum task_access access, const struct task_use **uses);
+uint32_t task_record_conflicts(struct task_record *record, enum task_access access,
+                               const struct task_use **uses);
 void task_record_add(struct task_record *record, enum task_access access, struct task_use use);
 
 #endif

@@ -2,7 +2,8 @@
 #include "task/finish.h"
 
 void task_implicit_begin(struct task_worker *worker, struct task_implicit *implicit,
-                         const struct settings_icvs *icvs, struct task_pool *pool, unsigned seat, uint32_t phase)
+                         const struct settings_icvs *icvs, struct task_pool *pool, unsigned seat,
+                         uint32_t phase)
 {
     /* Field by field: a whole initialiser becomes a slow string instruction, in every region. */
     struct task *task = &implicit->task;

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <string.h>
 
+#include "task/group.h"
 #include "task/memory.h"
 
 struct task_pool *task_pool_create(unsigned seat_count)
@@ -39,6 +40,8 @@ void task_pool_destroy(struct task_pool *pool)
 
 void task_pool_set_cancelled(struct task_pool *pool, bool cancelled)
 {
+    if (cancelled)
+        task_note_cancellation();
     if (atomic_load_explicit(&pool->cancelled, memory_order_relaxed) != cancelled)
         atomic_store_explicit(&pool->cancelled, cancelled, memory_order_relaxed);
 }
@@ -55,7 +58,8 @@ void task_pool_borrow(struct task_worker *worker)
     worker->seat->deferred = 0;
 }
 
-/* Members that wait at the barrier do not look at the queues until they are told that this phase has tasks. */
+/* Members that wait at the barrier do not look at the queues until they are told that this phase has tasks.
+ */
 static void offer(struct task_pool *pool, uint32_t phase)
 {
     if (atomic_exchange(&pool->offered, phase) == phase)

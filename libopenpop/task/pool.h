@@ -1,8 +1,9 @@
-/* Inside task/: the queues of a pool, and waking those who sleep on them. Any thread, unless a worker is named.
+/* Inside task/: the queues of a pool, and waking those who sleep on them. Any thread, unless a worker is
+ * named.
  *
- * No wake-up is lost. A thread about to sleep stores `asleep_on` and `sleepers`, then looks once more at the queues
- * and at what it waits for. Whoever changes one of those then loads `sleepers` or `asleep_on`. All of this is
- * sequentially consistent, so one of the two sees the other. */
+ * No wake-up is lost. A thread about to sleep stores `asleep_on` and `sleepers`, then looks once more at the
+ * queues and at what it waits for. Whoever changes one of those then loads `sleepers` or `asleep_on`. All of
+ * this is sequentially consistent, so one of the two sees the other. */
 #ifndef OPENPOP_TASK_POOL_H
 #define OPENPOP_TASK_POOL_H
 
@@ -42,7 +43,7 @@ struct task_pool {
     struct sync_lock shared_lock;
     struct task *shared_first;
     struct task *shared_last;
-    _Atomic uint32_t visitors; /* threads inside task_fulfill, which no barrier waits for */
+    _Atomic uint32_t visitors;    /* threads inside task_fulfill, which no barrier waits for */
     _Atomic uint32_t open_events; /* of detached tasks */
 
     struct task_seat seats[];

@@ -6,17 +6,20 @@
 #include "task/grain.h"
 #include "task/wait.h"
 
-/* Ready tasks that a member may queue, for each member of the pool. No fewer than libgomp defers: a program that
- * makes some tasks while it holds their lock works there. */
+/* Ready tasks that a member may queue, for each member of the pool. No fewer than libgomp defers: a program
+ * that makes some tasks while it holds their lock works there. */
 #define QUEUED_PER_SEAT 64
 /* After a member has queued this many in a phase, it takes the short cuts for fine tasks. */
 #define WARM_UP 256
-/* The short cut for recursion: this deep, a few queued tasks are enough, since the oldest are the large ones. */
+/* The short cut for recursion: this deep, a few queued tasks are enough, since the oldest are the large ones.
+ */
 #define RECURSIVE_NESTING 3
 #define RECURSIVE_QUEUED_PER_SEAT 2
-/* This deep, only a parent with many children runs one at once: a chain of tasks must not overflow the stack. */
+/* This deep, only a parent with many children runs one at once: a chain of tasks must not overflow the stack.
+ */
 #define MAX_NESTING 64
-/* Incomplete children with dependences that a task may have: how far ahead the pool can look for ready ones. */
+/* Incomplete children with dependences that a task may have: how far ahead the pool can look for ready ones.
+ */
 #define MIN_WINDOW 2048
 #define WINDOW_PER_SEAT 256
 
@@ -100,8 +103,8 @@ static inline void run_at_once(struct task_worker *worker, struct task *task)
     end_at_once(worker, task);
 }
 
-/* Whether no earlier child of the current task stands in the way. A task that runs at once then needs no place in
- * the graph: it is complete before the next is made. */
+/* Whether no earlier child of the current task stands in the way. A task that runs at once then needs no
+ * place in the graph: it is complete before the next is made. */
 static bool dependences_met(const struct task *parent, const struct task_dependences *dependences)
 {
     return !dependences || !parent->graph || task_children_outstanding(parent) == 0 ||
@@ -125,9 +128,11 @@ static inline bool is_surplus(const struct task_worker *worker, const struct tas
     if (BASE_UNLIKELY(worker->nesting >= MAX_NESTING))
         return task_children_outstanding(task->parent) >= QUEUED_PER_SEAT * seats;
     if (BASE_UNLIKELY(task->priority > 0))
-        return atomic_load_explicit(&worker->pool->shared_count, memory_order_relaxed) >= QUEUED_PER_SEAT * seats;
+        return atomic_load_explicit(&worker->pool->shared_count, memory_order_relaxed) >=
+               QUEUED_PER_SEAT * seats;
     bool recursive = worker->nesting >= RECURSIVE_NESTING && seat->deferred >= WARM_UP;
-    return task_deque_length(&seat->deque) >= (recursive ? RECURSIVE_QUEUED_PER_SEAT : QUEUED_PER_SEAT) * seats;
+    return task_deque_length(&seat->deque) >=
+           (recursive ? RECURSIVE_QUEUED_PER_SEAT : QUEUED_PER_SEAT) * seats;
 }
 
 static uint32_t window(const struct task_worker *worker)

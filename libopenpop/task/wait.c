@@ -2,7 +2,7 @@
 
 #include "base/span.h"
 #include "os/clock.h"
-#include "sync/spin.h"
+#include "sync/wait.h"
 #include "task/finish.h"
 #include "task/grain.h"
 #include "task/spawn.h"
@@ -55,7 +55,8 @@ static struct task *steal(const struct search *search)
     struct task_seat *own = search->worker->seat;
     for (int near = 1; near >= 0; near--) {
         uint32_t index = own->victim;
-        for (uint32_t i = 0; i < pool->seat_count; i++, index = index + 1 == pool->seat_count ? 0 : index + 1) {
+        for (uint32_t i = 0; i < pool->seat_count;
+             i++, index = index + 1 == pool->seat_count ? 0 : index + 1) {
             struct task_seat *victim = &pool->seats[index];
             if (victim == own || (victim->domain == own->domain) != near)
                 continue;
@@ -94,7 +95,7 @@ struct goal {
 static struct task *doze(struct search search, const struct goal *goal)
 {
     struct task_seat *seat = search.worker->seat;
-    uint32_t seen = atomic_load(goal->event);
+    uint32_t seen = sync_event_read(goal->event);
     atomic_store(&seat->asleep_on, goal->event);
     atomic_store(&seat->pool->sleepers, true);
     struct task *task = NULL;
@@ -110,7 +111,7 @@ static struct task *await_task(const struct search *search, const struct goal *g
 {
     struct sync_spin spin = {0};
     while (!goal->reached(goal->subject)) {
-        struct task *task = sync_spin_again(&spin) ? find(search) : doze(*search, goal);
+        struct task *task = sync_spin_step(&spin) ? find(search) : doze(*search, goal);
         if (task)
             return task;
     }
@@ -147,7 +148,8 @@ static void work_until(const struct search *search, const struct goal *goal)
         if (task)
             run_and_sample(worker, task, &held, &grain);
     }
-    /* A thread leaves a barrier with an empty deque: all in there must descend from the task that it resumes. */
+    /* A thread leaves a barrier with an empty deque: all in there must descend from the task that it resumes.
+     */
     if (!search->ancestor)
         for (struct task *task; (task = task_deque_pop(&worker->seat->deque, 0));)
             task_run(worker, task, &held);
@@ -197,7 +199,8 @@ static bool has_no_descendants(const void *task)
 void task_drain_slowly(struct task_worker *worker)
 {
     struct task *task = worker->current;
-    work_until(&(struct search){.worker = worker}, &(struct goal){has_no_descendants, task, &worker->seat->event});
+    work_until(&(struct search){.worker = worker},
+               &(struct goal){has_no_descendants, task, &worker->seat->event});
     task->count.pending = 0;
     atomic_store_explicit(&task->count.settled, 0, memory_order_relaxed);
 }
@@ -215,5 +218,6 @@ static bool has_come(const void *subject)
 
 void task_help(struct task_worker *worker, _Atomic uint32_t *event, uint32_t seen)
 {
-    work_until(&(struct search){.worker = worker}, &(struct goal){has_come, &(struct signal){event, seen}, event});
+    work_until(&(struct search){.worker = worker},
+               &(struct goal){has_come, &(struct signal){event, seen}, event});
 }

@@ -1,0 +1,92 @@
+/* task, taskwait, taskyield and taskgroup. */
+#include "abi/gomp/task.h"
+
+#include "abi/gomp/depend.h"
+#include "task/group.h"
+#include "team/team.h"
+
+BASE_EXPORT void GOMP_task(void (*body)(void *), void *data, void (*copy)(void *, void *), long size,
+                           long alignment, bool deferrable, unsigned flags, void **depend, int priority,
+                           void *event);
+BASE_EXPORT void GOMP_taskwait(void);
+BASE_EXPORT void GOMP_taskwait_depend(void **depend);
+BASE_EXPORT void GOMP_taskwait_depend_nowait(void **depend);
+BASE_EXPORT void GOMP_taskyield(void);
+BASE_EXPORT void GOMP_taskgroup_start(void);
+BASE_EXPORT void GOMP_taskgroup_end(void);
+
+/* The event's handle is the task. GCC puts the task's own copy of it first in the data. */
+static void detach(struct task_worker *worker, struct task *task, void *event, long size)
+{
+    task_detach(worker, task);
+    *(uintptr_t *)event = (uintptr_t)task;
+    if (size >= (long)sizeof(uintptr_t))
+        *(uintptr_t *)task->data = (uintptr_t)task;
+}
+
+/* Older compilers pass fewer arguments: each of the last three counts only if its flag is set. */
+void GOMP_task(void (*body)(void *), void *data, void (*copy)(void *, void *), long size, long alignment,
+               bool deferrable, unsigned flags, void **depend, int priority, void *event)
+{
+    struct task_worker *worker = team_self()->tasks;
+    if (task_cancelled(worker) && !(flags & GOMP_TASK_DETACH))
+        return;
+    struct task *task =
+        gomp_task_create(worker, &(struct gomp_task_code){body, data, copy, size, alignment}, flags);
+    if (BASE_LIKELY(deferrable && !(flags & (GOMP_TASK_DEPEND | GOMP_TASK_PRIORITY | GOMP_TASK_DETACH)))) {
+        task_submit(worker, task, NULL);
+        return;
+    }
+    if (flags & GOMP_TASK_PRIORITY)
+        task_set_priority(task, priority);
+    if (flags & GOMP_TASK_DETACH)
+        detach(worker, task, event, size);
+
+    struct gomp_depend storage;
+    const struct task_dependences *dependences =
+        gomp_depend_read(&storage, flags & GOMP_TASK_DEPEND ? depend : NULL);
+    if (deferrable) {
+        task_submit(worker, task, dependences);
+    } else {
+        task_wait_for(worker, dependences);
+        gomp_task_run_undeferred(worker, task);
+    }
+    gomp_depend_release(&storage);
+}
+
+void GOMP_taskwait(void)
+{
+    task_wait(team_self()->tasks);
+}
+
+void GOMP_taskwait_depend(void **depend)
+{
+    struct gomp_depend storage;
+    task_wait_for(team_self()->tasks, gomp_depend_read(&storage, depend));
+    gomp_depend_release(&storage);
+}
+
+static void do_nothing(void *data)
+{
+    (void)data;
+}
+
+void GOMP_taskwait_depend_nowait(void **depend)
+{
+    GOMP_task(do_nothing, NULL, NULL, 0, 1, true, GOMP_TASK_DEPEND, depend, 0, NULL);
+}
+
+/* libgomp never switches tasks here, so its programs may yield while they hold a lock that a child needs. */
+void GOMP_taskyield(void)
+{
+}
+
+void GOMP_taskgroup_start(void)
+{
+    task_group_begin(team_self()->tasks, false);
+}
+
+void GOMP_taskgroup_end(void)
+{
+    task_group_end(team_self()->tasks);
+}
