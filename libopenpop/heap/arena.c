@@ -184,6 +184,7 @@ void heap_arena_flush(struct heap_arena *arena)
         deliver(&arena->parcels[i]);
     heap_arena_collect(arena);
     heap_slab_empty_bins(&arena->slabs);
+    heap_pages_give_parked(&arena->pages);
 }
 
 static bool trim_held(struct heap_arena *arena)

@@ -17,6 +17,10 @@ enum {
     FREES_BEFORE_ARENA = 256
 };
 
+enum {
+    GROWING_HUGE_SIZE = 8 << 20
+};
+
 struct request {
     unsigned domain;
     int numa_node;
@@ -105,16 +109,22 @@ static void *alloc_small(struct heap_arena *arena, const struct request *request
     return request->zeroed ? memset(block, 0, request->size) : block;
 }
 
+static void *open_large(const struct heap_run *run, size_t size)
+{
+    heap_sanitizer_forbid(run->start, heap_run_size(run));
+    heap_sanitizer_allow(run->start, size);
+    return run->start;
+}
+
 static void *alloc_large(struct heap_arena *arena, const struct request *request)
 {
     struct heap_run *run = heap_arena_take_run(arena, pages_for(request->size), request->alignment);
     if (!run)
         return NULL;
-    heap_sanitizer_forbid(run->start, heap_run_size(run));
-    heap_sanitizer_allow(run->start, request->size);
+    void *block = open_large(run, request->size);
     if (request->zeroed)
         heap_region_zero(run, request->size);
-    return run->start;
+    return block;
 }
 
 static void *alloc_from(struct heap_arena *arena, const struct request *request)
@@ -127,12 +137,17 @@ static void *alloc_from(struct heap_arena *arena, const struct request *request)
     return alloc_large(arena, request);
 }
 
+/* Free pages cannot serve a huge block, and would add to the peak. */
+static void make_way_for_huge(void)
+{
+    if (self.arena)
+        heap_pages_purge_surplus(&self.arena->pages);
+}
+
 static void *try_alloc(const struct request *request)
 {
     if (request->size >= HEAP_HUGE_SIZE || request->alignment >= HEAP_HUGE_SIZE) {
-        /* Free pages cannot serve this block, and would add to the peak. */
-        if (self.arena)
-            heap_pages_purge_surplus(&self.arena->pages);
+        make_way_for_huge();
         return heap_huge_alloc(request->domain, request->numa_node, request->alignment, request->size);
     }
     struct heap_arena *arena = request->domain == self.domain ? own_arena() : NULL;
@@ -163,6 +178,11 @@ static void *alloc(const struct request *request)
 
 __attribute__((noinline)) static void *alloc_here(size_t alignment, size_t size, bool zeroed)
 {
+    if (size > HEAP_SMALL_SIZE && size < HEAP_HUGE_SIZE && alignment <= HEAP_PAGE && self.arena) {
+        const struct heap_run *run = heap_pages_unpark(&self.arena->pages, pages_for(size));
+        if (run)
+            return zeroed ? memset(open_large(run, size), 0, size) : open_large(run, size);
+    }
     return alloc(&(struct request){self.domain, self.numa_node, alignment, size, zeroed});
 }
 
@@ -252,7 +272,7 @@ __attribute__((noinline)) static void free_run(struct heap_run *run, void *block
     }
     heap_sanitizer_forbid(run->start, heap_run_size(run));
     if (run->arena == self.arena)
-        heap_pages_give(&run->arena->pages, run);
+        heap_pages_park(&run->arena->pages, run);
     else
         heap_arena_return_run(run);
 }
@@ -306,8 +326,11 @@ int heap_domain_of(const void *block)
 static void *resize(struct heap_run *run, void *block, size_t usable, size_t size)
 {
     enum heap_run_kind kind = heap_run_kind(run);
-    if (kind == HEAP_RUN_HUGE && size > HEAP_SMALL_SIZE && size <= HEAP_MAX_SIZE)
+    if (kind == HEAP_RUN_HUGE && size > HEAP_SMALL_SIZE && size <= HEAP_MAX_SIZE) {
+        if (size > usable)
+            make_way_for_huge();
         return heap_huge_resize(run, size);
+    }
     if (kind == HEAP_RUN_LARGE && run->arena == self.arena && size > HEAP_SMALL_SIZE &&
         size < HEAP_HUGE_SIZE) {
         heap_sanitizer_forbid(block, usable);
@@ -327,6 +350,14 @@ static void *move(void *block, size_t usable, void *to, size_t size)
     return to;
 }
 
+/* A big buffer that grows will probably grow again, and in a mapping of its own it need not be copied. */
+static void *alloc_growing(size_t size)
+{
+    if (size < GROWING_HUGE_SIZE || size >= HEAP_HUGE_SIZE)
+        return NULL;
+    return heap_huge_alloc(self.domain, self.numa_node, HEAP_PAGE, size);
+}
+
 void *heap_realloc(void *block, size_t size)
 {
     if (!block)
@@ -335,7 +366,10 @@ void *heap_realloc(void *block, size_t size)
     check_live("resize", run, block);
     size_t usable = open_whole_block(run, block);
     void *resized = resize(run, block, usable, size);
-    return resized ? resized : move(block, usable, heap_alloc(size), size);
+    if (resized)
+        return resized;
+    void *to = size > usable ? alloc_growing(size) : NULL;
+    return move(block, usable, to ? to : heap_alloc(size), size);
 }
 
 void *heap_realloc_to(unsigned domain, int numa_node, void *block, size_t size)

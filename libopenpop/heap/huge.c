@@ -42,10 +42,14 @@ void heap_huge_free(struct heap_run *run)
 
 void *heap_huge_resize(struct heap_run *run, size_t size)
 {
+    size_t usable = heap_run_size(run);
+    if (size <= usable && usable - size <= usable / 8)
+        return run->start;
+    /* Growth by small steps would otherwise cost a system call for each page. */
+    if (size > usable)
+        size = BASE_MAX(size, usable + usable / 16);
     size_t offset = (size_t)(run->start - (char *)run);
     size_t mapped = offset + BASE_ROUND_UP(size, heap_system_page_size());
-    if (mapped == mapped_size(run))
-        return run->start;
     struct heap_map_leaf *spare = heap_map_take_spare();
     if (!spare)
         return NULL;

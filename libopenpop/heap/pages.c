@@ -7,6 +7,7 @@
 enum {
     MIB = (1 << 20) / HEAP_PAGE, /* in pages */
     LARGEST_STEP = 256 * MIB,
+    MOST_PARKED = 2 * MIB,
     FIT_TRIES = 8,
     GIVES_PER_CLOCK_READ = 64,
 };
@@ -133,6 +134,7 @@ static struct heap_run *cut(struct heap_pages *pages, struct heap_run *run, size
 
 struct heap_run *heap_pages_take(struct heap_pages *pages, size_t count, size_t alignment)
 {
+    heap_pages_give_parked(pages);
     size_t padded = count + ((alignment - 1) >> HEAP_PAGE_SHIFT);
     struct heap_run *run = find_fit(pages, padded);
     if (!run)
@@ -167,6 +169,39 @@ void heap_pages_give(struct heap_pages *pages, struct heap_run *run)
         heap_pages_purge(pages);
 }
 
+void heap_pages_park(struct heap_pages *pages, struct heap_run *run)
+{
+    if (pages->parked_count == HEAP_PARKED_RUNS || pages->parked_pages + run->pages > MOST_PARKED) {
+        heap_pages_give_parked(pages);
+        heap_pages_give(pages, run);
+        return;
+    }
+    heap_run_set_kind(run, HEAP_RUN_RETURNING);
+    pages->parked[pages->parked_count++] = run;
+    pages->parked_pages += run->pages;
+}
+
+struct heap_run *heap_pages_unpark(struct heap_pages *pages, size_t count)
+{
+    for (unsigned i = pages->parked_count; i-- > 0;) {
+        struct heap_run *run = pages->parked[i];
+        if (run->pages == count) {
+            pages->parked[i] = pages->parked[--pages->parked_count];
+            pages->parked_pages -= count;
+            heap_run_set_kind(run, HEAP_RUN_LARGE);
+            return run;
+        }
+    }
+    return NULL;
+}
+
+void heap_pages_give_parked(struct heap_pages *pages)
+{
+    while (pages->parked_count)
+        heap_pages_give(pages, pages->parked[--pages->parked_count]);
+    pages->parked_pages = 0;
+}
+
 bool heap_pages_resize(struct heap_pages *pages, struct heap_run *run, size_t count)
 {
     if (count < run->pages) {
@@ -174,6 +209,7 @@ bool heap_pages_resize(struct heap_pages *pages, struct heap_run *run, size_t co
         rest->discarded = false;
         heap_pages_give(pages, rest);
     } else if (count > run->pages) {
+        heap_pages_give_parked(pages);
         struct heap_run *after = free_run_at(run->region, heap_run_end(run));
         if (!after || run->pages + after->pages < count)
             return false;

@@ -21,7 +21,7 @@ enum heap_run_kind {
     HEAP_RUN_FREE,
     HEAP_RUN_SLAB,      /* small blocks of one size */
     HEAP_RUN_LARGE,     /* one block */
-    HEAP_RUN_RETURNING, /* a large block that another thread has freed */
+    HEAP_RUN_RETURNING, /* a large block that was freed, but is not among the free runs yet */
     HEAP_RUN_HUGE,      /* one block in a mapping of its own, which starts with this struct */
 };
 

@@ -1,0 +1,27 @@
+#!/bin/bash
+# libopenpop-malloc.so under programs that do not know of it.
+# shellcheck source=testsuite/support/common.sh
+source "$TOP_SRCDIR/testsuite/support/common.sh"
+
+MALLOC=$LIBDIR/libopenpop-malloc.so
+[[ $(objdump -p "$RUNTIME") != *lib[at]san* ]] || skip "this sanitizer replaces malloc itself"
+ulimit -c 0
+
+for preload in "$MALLOC" "$MALLOC $RUNTIME" "$RUNTIME $MALLOC"; do
+    LD_PRELOAD=$preload "$PROGRAMS/heap/replaced" || fail "with $preload"
+done
+
+for mistake in twice elsewhere inside stack; do
+    for size in 48 100000 40000000; do
+        if message=$(LD_PRELOAD=$MALLOC "$PROGRAMS/heap/replaced" $mistake $size 2>&1); then
+            fail "the mistake '$mistake' went unseen with $size bytes"
+        fi
+        expect_contains "$message" "openpop: cannot free 0x"
+    done
+done
+
+# shellcheck disable=SC2016
+pipeline='seq 100000 | sort -r | awk "{ seen[\$1 % 977] = seen[\$1 % 977] \$1 } END { print seen[5] }" | cksum'
+expect_equal "$(LD_PRELOAD=$MALLOC bash -c "$pipeline" 2>&1)" "$(bash -c "$pipeline")" "a pipeline's output"
+
+[[ $(nm -D --defined-only "$RUNTIME") != *" malloc"* ]] || fail "the plain runtime replaces malloc"
