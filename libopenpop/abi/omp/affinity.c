@@ -1,0 +1,236 @@
+/* Affinity formats and OMP_DISPLAY_AFFINITY. A Fortran string has no end mark: its length follows the other
+ * arguments, and blanks fill it. */
+#include "abi/omp/display.h"
+#include "abi/omp/routine.h"
+#include "base/alloc.h"
+#include "base/message.h"
+#include "settings/format.h"
+#include "settings/settings.h"
+#include "team/region.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static struct sync_lock format_lock;
+static char *chosen_format; /* NULL until the program sets one */
+
+/* Every function here that returns text, or takes it as `char *`, passes on the duty to free it. */
+
+static char *current_format(void)
+{
+    const char *initial = settings_get()->affinity_format;
+    sync_lock_acquire(&format_lock);
+    char *format = base_copy_string(chosen_format ? chosen_format : initial);
+    sync_lock_release(&format_lock);
+    return format;
+}
+
+static void choose_format(char *format)
+{
+    sync_lock_acquire(&format_lock);
+    char *previous = chosen_format;
+    chosen_format = format;
+    sync_lock_release(&format_lock);
+    free(previous);
+}
+
+static char *from_fortran(const char *text, size_t length)
+{
+    char *copy = base_alloc(length + 1, 1);
+    return length ? memcpy(copy, text, length) : copy;
+}
+
+static char *from_c(const char *text)
+{
+    return base_copy_string(text ? text : "");
+}
+
+/* Both return the length of the whole text, however much of it fits. */
+static size_t to_c(char *buffer, size_t size, char *text)
+{
+    size_t length = strlen(text);
+    if (buffer && size > 0)
+        (void)snprintf(buffer, size, "%s", text);
+    free(text);
+    return length;
+}
+
+static int to_fortran(char *buffer, size_t size, char *text)
+{
+    size_t length = strlen(text);
+    for (size_t i = 0; i < size; i++)
+        buffer[i] = (char)(i < length ? text[i] : ' ');
+    free(text);
+    return (int)length;
+}
+
+static FILE *open_text(char **text, size_t *length)
+{
+    FILE *out = open_memstream(text, length);
+    if (!out)
+        base_fatal("cannot expand an affinity format: %m");
+    return out;
+}
+
+static void close_text(FILE *out)
+{
+    bool failed = ferror(out);
+    if (fclose(out) != 0 || failed)
+        base_fatal("cannot expand an affinity format: %m");
+}
+
+static void print_text(FILE *out, const struct settings_field *field, const char *text)
+{
+    (void)fprintf(out, "%*s", field->right_aligned ? field->width : -field->width, text);
+}
+
+static void print_number(FILE *out, const struct settings_field *field, long number)
+{
+    (void)fprintf(out, field->zero_padded ? "%0*ld" : "%*ld",
+                  field->right_aligned ? field->width : -field->width, number);
+}
+
+static void print_thread_id(FILE *out, const struct settings_field *field)
+{
+    (void)fprintf(out, field->zero_padded ? "%#0*" PRIxPTR : "%#*" PRIxPTR,
+                  field->right_aligned ? field->width : -field->width, (uintptr_t)pthread_self());
+}
+
+static void print_host(FILE *out, const struct settings_field *field)
+{
+    char name[HOST_NAME_MAX + 1] = "";
+    print_text(out, field, gethostname(name, sizeof name - 1) == 0 ? name : "node");
+}
+
+static void print_cpus(FILE *out, const struct settings_field *field, int place)
+{
+    /* An initial thread has its place before it is bound there. */
+    struct settings_cpus cpus = place >= 0 ? topo_places()->items[place].cpus : topo_thread_cpus();
+    char *text;
+    size_t length;
+    FILE *ranges = open_text(&text, &length);
+    settings_cpus_print_ranges(ranges, &cpus);
+    close_text(ranges);
+    print_text(out, field, text);
+    free(text);
+}
+
+static long numeric_field(const struct team_thread *self, char type)
+{
+    switch (type) {
+    case 't':
+        return self->team->contention->league_number;
+    case 'T':
+        return self->team->contention->league_size;
+    case 'L':
+        return team_level(self);
+    case 'n':
+        return self->number;
+    case 'N':
+        return self->size;
+    case 'a':
+        return self->team->parent ? (long)self->team->parent->number : -1;
+    default:
+        return getpid();
+    }
+}
+
+static void print_field(FILE *out, const struct settings_field *field, const struct team_thread *self)
+{
+    if (field->type == '%')
+        (void)fputc('%', out);
+    else if (field->type == 'H')
+        print_host(out, field);
+    else if (field->type == 'i')
+        print_thread_id(out, field);
+    else if (field->type == 'A')
+        print_cpus(out, field, team_place(self));
+    else
+        print_number(out, field, numeric_field(self, field->type));
+}
+
+/* An empty format stands for the current one. */
+static char *expand(const struct team_thread *self, char *format)
+{
+    if (!*format) {
+        free(format);
+        format = current_format();
+    }
+    char *text;
+    size_t length;
+    FILE *out = open_text(&text, &length);
+    for (const char *at = format; *at;) {
+        struct settings_field field;
+        if (*at++ != '%')
+            (void)fputc(at[-1], out);
+        else if (settings_format_field(&at, &field))
+            print_field(out, &field, self);
+        else
+            base_fatal("bad affinity format '%.200s': expected %s", format,
+                       settings_accepted_forms("OMP_AFFINITY_FORMAT"));
+    }
+    close_text(out);
+    free(format);
+    return text;
+}
+
+static void display(char *text)
+{
+    (void)fprintf(stderr, "%s\n", text);
+    free(text);
+}
+
+ABI_ROUTINE(void, omp_set_affinity_format, const char *format)
+{
+    choose_format(from_c(format));
+}
+
+ABI_ROUTINE(void, omp_set_affinity_format_, const char *format, size_t length)
+{
+    choose_format(from_fortran(format, length));
+}
+
+ABI_ROUTINE(size_t, omp_get_affinity_format, char *buffer, size_t size)
+{
+    return to_c(buffer, size, current_format());
+}
+
+ABI_ROUTINE(int, omp_get_affinity_format_, char *buffer, size_t size)
+{
+    return to_fortran(buffer, size, current_format());
+}
+
+ABI_ROUTINE(void, omp_display_affinity, const char *format)
+{
+    display(expand(team_self(), from_c(format)));
+}
+
+ABI_ROUTINE(void, omp_display_affinity_, const char *format, size_t length)
+{
+    display(expand(team_self(), from_fortran(format, length)));
+}
+
+ABI_ROUTINE(size_t, omp_capture_affinity, char *buffer, size_t size, const char *format)
+{
+    return to_c(buffer, size, expand(team_self(), from_c(format)));
+}
+
+ABI_ROUTINE(int, omp_capture_affinity_, char *buffer, const char *format, size_t size, size_t length)
+{
+    return to_fortran(buffer, size, expand(team_self(), from_fortran(format, length)));
+}
+
+static void display_seat(struct team_thread *self)
+{
+    if (self->size > 1)
+        display(expand(self, from_c(NULL)));
+}
+
+void abi_affinity_startup(void)
+{
+    if (settings_get()->display_affinity)
+        team_seat_hook = display_seat;
+}

@@ -1,0 +1,79 @@
+/* The routines of openpop.h. Its Fortran module binds to these same symbols. */
+#include "base/span.h"
+#include "heap/heap.h"
+#include "team/team.h"
+
+#include <errno.h>
+#include <openpop.h>
+
+_Static_assert(SPAN_MAX_DOMAINS <= HEAP_MAX_DOMAINS, "each domain has an arena");
+
+static const struct topo_domain *find_domain(int domain)
+{
+    const struct topo_domains *domains = topo_domains();
+    return domain >= 0 && (unsigned)domain < domains->count ? &domains->items[domain] : NULL;
+}
+
+BASE_EXPORT int openpop_get_num_domains(void)
+{
+    return (int)topo_domains()->count;
+}
+
+BASE_EXPORT int openpop_get_domain_num(void)
+{
+    return (int)team_domain(team_self());
+}
+
+BASE_EXPORT int openpop_get_num_nodes(void)
+{
+    return base_span ? (int)base_span->node_count : 1;
+}
+
+BASE_EXPORT int openpop_get_node_num(void)
+{
+    return base_span ? (int)base_span->node() : 0;
+}
+
+BASE_EXPORT int openpop_get_domain_node(int domain)
+{
+    const struct topo_domain *found = find_domain(domain);
+    return found ? (int)found->node : -1;
+}
+
+BASE_EXPORT int openpop_get_domain_num_procs(int domain)
+{
+    const struct topo_domain *found = find_domain(domain);
+    return found ? (int)found->cpu_count : 0;
+}
+
+BASE_EXPORT double openpop_get_domain_speed(int domain)
+{
+    const struct topo_domain *found = find_domain(domain);
+    return found ? found->speed : 0;
+}
+
+BASE_EXPORT int openpop_move_to_domain(int domain)
+{
+    return find_domain(domain) && team_request_domain(team_self(), domain) ? 0 : -1;
+}
+
+BASE_EXPORT void *openpop_alloc(size_t size, int domain)
+{
+    return openpop_realloc(NULL, size, domain);
+}
+
+BASE_EXPORT void *openpop_realloc(void *block, size_t size, int domain)
+{
+    const struct topo_domain *found = find_domain(domain);
+    if (!found) {
+        errno = EINVAL;
+        return NULL;
+    }
+    /* Another machine's NUMA numbers mean nothing to the origin, which maps all memory. */
+    return heap_realloc_to(domain, found->node == 0 ? found->numa_node : -1, block, size);
+}
+
+BASE_EXPORT void openpop_free(void *block)
+{
+    heap_free(block);
+}

@@ -1,0 +1,30 @@
+/* OMP_DISPLAY_ENV and omp_display_env. Both show initial values. */
+#include "abi/omp/display.h"
+#include "abi/omp/routine.h"
+#include "settings/display.h"
+#include "topo/topo.h"
+
+#include <stdlib.h>
+
+ABI_SETTER(omp_display_env, verbose)
+{
+    struct settings shown = *settings_get();
+    shown.schedule = settings_initial_icvs().schedule;
+    if (shown.num_threads.count == 0)
+        shown.num_threads = (struct settings_levels){1, {topo_default_team_size()}};
+    const struct topo_places *places = topo_places();
+    shown.places = (struct settings_division){.unit = SETTINGS_UNIT_LIST};
+    for (unsigned i = 0; i < places->count; i++)
+        settings_cpu_list_append(&shown.places.list, &places->items[i].cpus);
+    if (places->count == 0)
+        shown.proc_bind = (struct settings_levels){0};
+    settings_display(stderr, &shown, verbose);
+    free(shown.places.list.sets);
+}
+
+void abi_environment_startup(void)
+{
+    enum settings_display display = settings_get()->display_env;
+    if (display != SETTINGS_DISPLAY_NOTHING)
+        omp_display_env_body(display == SETTINGS_DISPLAY_VERBOSE);
+}

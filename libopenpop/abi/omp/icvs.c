@@ -1,0 +1,153 @@
+/* The routines that read and set internal control variables. */
+#include "abi/omp/routine.h"
+#include "settings/settings.h"
+#include "team/team.h"
+
+#define MONOTONIC 0x80000000U
+
+static struct settings_icvs *icvs(void)
+{
+    return team_icvs(team_self());
+}
+
+ABI_SETTER(omp_set_num_threads, count)
+{
+    icvs()->nthreads = BASE_MAX(count, 1);
+}
+
+ABI_GETTER(int, omp_get_max_threads)
+{
+    uint32_t chosen = icvs()->nthreads;
+    return (int)(chosen ? chosen : topo_default_team_size());
+}
+
+ABI_GETTER(int, omp_get_thread_limit)
+{
+    return (int)icvs()->thread_limit;
+}
+
+ABI_SETTER(omp_set_dynamic, allowed)
+{
+    icvs()->dynamic = allowed;
+}
+
+ABI_GETTER(int, omp_get_dynamic)
+{
+    return icvs()->dynamic;
+}
+
+ABI_SETTER(omp_set_max_active_levels, levels)
+{
+    if (levels >= 0)
+        icvs()->max_active_levels = BASE_MIN(levels, SETTINGS_MAX_ACTIVE_LEVELS);
+}
+
+ABI_GETTER(int, omp_get_max_active_levels)
+{
+    return icvs()->max_active_levels;
+}
+
+ABI_GETTER(int, omp_get_supported_active_levels)
+{
+    return SETTINGS_MAX_ACTIVE_LEVELS;
+}
+
+ABI_SETTER(omp_set_nested, allowed)
+{
+    struct settings_icvs *own = icvs();
+    own->max_active_levels = allowed ? SETTINGS_MAX_ACTIVE_LEVELS : BASE_MIN(own->max_active_levels, 1);
+}
+
+ABI_GETTER(int, omp_get_nested)
+{
+    unsigned levels = icvs()->max_active_levels;
+    return levels > 1 && levels > team_active_level(team_self());
+}
+
+ABI_GETTER(int, omp_get_proc_bind)
+{
+    /* Places that all proved unusable leave the threads unbound. */
+    return topo_places()->count > 0 ? icvs()->bind : SETTINGS_BIND_FALSE;
+}
+
+ABI_GETTER(int, omp_get_cancellation)
+{
+    return settings_get()->cancellation;
+}
+
+ABI_SETTER(omp_set_num_teams, count)
+{
+    settings_set_num_teams(count);
+}
+
+ABI_GETTER(int, omp_get_max_teams)
+{
+    return settings_num_teams();
+}
+
+ABI_SETTER(omp_set_teams_thread_limit, limit)
+{
+    settings_set_teams_thread_limit(limit);
+}
+
+ABI_GETTER(int, omp_get_teams_thread_limit)
+{
+    return settings_teams_thread_limit();
+}
+
+static void set_schedule(unsigned modified_kind, int chunk)
+{
+    struct settings_schedule *schedule = &icvs()->schedule;
+    unsigned kind = modified_kind & ~MONOTONIC;
+    if (kind < SETTINGS_STATIC || kind > SETTINGS_AUTO)
+        return;
+    /* HetProbe is reported as auto, so a program that saves and restores the schedule must get it back. */
+    if (kind == SETTINGS_AUTO && settings_initial_icvs().schedule.kind == SETTINGS_HETPROBE) {
+        *schedule = settings_initial_icvs().schedule;
+    } else {
+        schedule->kind = kind;
+        if (kind != SETTINGS_AUTO)
+            schedule->chunk = BASE_MAX(chunk, kind == SETTINGS_STATIC ? 0 : 1);
+    }
+    schedule->monotonic = (modified_kind & MONOTONIC) != 0;
+}
+
+ABI_ROUTINE(void, omp_set_schedule, unsigned kind, int chunk)
+{
+    set_schedule(kind, chunk);
+}
+
+ABI_ROUTINE(void, omp_set_schedule_, const int32_t *kind, const int32_t *chunk)
+{
+    set_schedule(*kind, *chunk);
+}
+
+ABI_ROUTINE(void, omp_set_schedule_8_, const int32_t *kind, const int64_t *chunk)
+{
+    set_schedule(*kind, abi_narrow(*chunk));
+}
+
+static int schedule_kind(void)
+{
+    int kind = icvs()->schedule.kind;
+    return kind == SETTINGS_HETPROBE ? SETTINGS_AUTO : kind;
+}
+
+ABI_ROUTINE(void, omp_get_schedule, unsigned *kind, int *chunk)
+{
+    *kind = schedule_kind() | (icvs()->schedule.monotonic ? MONOTONIC : 0);
+    *chunk = icvs()->schedule.chunk;
+}
+
+/* libgomp's Fortran forms leave out the modifier. */
+ABI_ROUTINE(void, omp_get_schedule_, int32_t *kind, int32_t *chunk)
+{
+    *kind = schedule_kind();
+    *chunk = icvs()->schedule.chunk;
+}
+
+ABI_ROUTINE(void, omp_get_schedule_8_, int32_t *kind, int64_t *chunk)
+{
+    *kind = schedule_kind();
+    *chunk = icvs()->schedule.chunk;
+}

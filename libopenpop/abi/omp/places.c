@@ -1,0 +1,99 @@
+/* The routines that describe processors and places. */
+#include "abi/omp/routine.h"
+#include "team/team.h"
+
+/* Where a list of numbers goes: one of the two is set. */
+struct output {
+    int32_t *narrow;
+    int64_t *wide;
+};
+
+static void append(struct output *output, int number)
+{
+    if (output->wide)
+        *output->wide++ = number;
+    else if (output->narrow)
+        *output->narrow++ = number;
+}
+
+static const struct settings_cpus *place_cpus(int place)
+{
+    static const struct settings_cpus none;
+    const struct topo_places *places = topo_places();
+    return place >= 0 && (unsigned)place < places->count ? &places->items[place].cpus : &none;
+}
+
+static struct topo_seat own_seat(void)
+{
+    const struct team_thread *self = team_self();
+    return team_place(self) >= 0 ? self->position.seat : (struct topo_seat){0};
+}
+
+ABI_GETTER(int, omp_get_num_procs)
+{
+    if (topo_binding() != TOPO_BIND_NOTHING)
+        return (int)topo_cpu_count();
+    /* The mask is the program's own, and libgomp follows changes to it. */
+    struct settings_cpus cpus = topo_thread_cpus();
+    return (int)settings_cpus_count(&cpus);
+}
+
+ABI_GETTER(int, omp_get_num_places)
+{
+    return (int)topo_places()->count;
+}
+
+ABI_GETTER(int, omp_get_place_num)
+{
+    return team_place(team_self());
+}
+
+ABI_QUERY(omp_get_place_num_procs, place)
+{
+    return (int)settings_cpus_count(place_cpus(place));
+}
+
+static void list_cpus(int place, struct output output)
+{
+    const struct settings_cpus *cpus = place_cpus(place);
+    SETTINGS_EACH_CPU (cpu, cpus)
+        append(&output, cpu);
+}
+
+ABI_ROUTINE(void, omp_get_place_proc_ids, int place, int *ids)
+{
+    list_cpus(place, (struct output){.narrow = ids});
+}
+
+ABI_ROUTINE(void, omp_get_place_proc_ids_, const int32_t *place, int32_t *ids)
+{
+    list_cpus(*place, (struct output){.narrow = ids});
+}
+
+ABI_ROUTINE(void, omp_get_place_proc_ids_8_, const int64_t *place, int64_t *ids)
+{
+    list_cpus(abi_narrow(*place), (struct output){.wide = ids});
+}
+
+ABI_GETTER(int, omp_get_partition_num_places)
+{
+    return (int)own_seat().partition_count;
+}
+
+static void list_partition(struct output output)
+{
+    struct topo_seat seat = own_seat();
+    for (unsigned i = 0; i < seat.partition_count; i++)
+        append(&output, (int)(seat.partition_first + i));
+}
+
+ABI_ROUTINE(void, omp_get_partition_place_nums, int *places)
+{
+    list_partition((struct output){.narrow = places});
+}
+ABI_FORTRAN_ALIAS(omp_get_partition_place_nums);
+
+ABI_ROUTINE(void, omp_get_partition_place_nums_8_, int64_t *places)
+{
+    list_partition((struct output){.wide = places});
+}

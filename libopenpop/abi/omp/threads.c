@@ -1,0 +1,103 @@
+/* Where the calling thread stands among teams and levels; the clock; pausing. */
+#include "abi/omp/routine.h"
+#include "os/clock.h"
+#include "team/region.h"
+
+#define HOST_DEVICE 0
+#define INITIAL_DEVICE (-1)
+
+/* Any thread may ask these, and one that never runs a region needs no descriptor for them. */
+ABI_GETTER(int, omp_get_thread_num)
+{
+    const struct team_thread *self = team_current;
+    return self ? (int)self->number : 0;
+}
+
+ABI_GETTER(int, omp_get_num_threads)
+{
+    const struct team_thread *self = team_current;
+    return self ? (int)self->size : 1;
+}
+
+ABI_GETTER(int, omp_in_parallel)
+{
+    const struct team_thread *self = team_current;
+    return self && team_active_level(self) > 0;
+}
+
+ABI_GETTER(int, omp_get_level)
+{
+    const struct team_thread *self = team_current;
+    return self ? (int)team_level(self) : 0;
+}
+
+ABI_GETTER(int, omp_get_active_level)
+{
+    const struct team_thread *self = team_current;
+    return self ? (int)team_active_level(self) : 0;
+}
+
+ABI_QUERY(omp_get_ancestor_thread_num, level)
+{
+    const struct team_thread *ancestor = team_ancestor(team_self(), level);
+    return ancestor ? (int)ancestor->number : -1;
+}
+
+ABI_QUERY(omp_get_team_size, level)
+{
+    const struct team_thread *ancestor = team_ancestor(team_self(), level);
+    return ancestor ? (int)ancestor->size : -1;
+}
+
+ABI_GETTER(int, omp_get_team_num)
+{
+    return (int)team_self()->team->contention->league_number;
+}
+
+ABI_GETTER(int, omp_get_num_teams)
+{
+    return (int)team_self()->team->contention->league_size;
+}
+
+ABI_GETTER(double, omp_get_wtime)
+{
+    return (double)os_clock_ns() / OS_NS_PER_SECOND;
+}
+
+ABI_GETTER(double, omp_get_wtick)
+{
+    struct timespec tick = {.tv_nsec = 1};
+    (void)clock_getres(CLOCK_MONOTONIC, &tick);
+    return (double)tick.tv_sec + (double)tick.tv_nsec / OS_NS_PER_SECOND;
+}
+
+/* Soft and hard pauses are alike, as in libgomp: the workers end and the ICVs stay. */
+static int pause_device(int device)
+{
+    bool is_host = device == HOST_DEVICE || device == INITIAL_DEVICE;
+    return is_host && team_release_workers(team_self()) ? 0 : -1;
+}
+
+ABI_ROUTINE(int, omp_pause_resource, int kind, int device)
+{
+    (void)kind;
+    return pause_device(device);
+}
+
+ABI_ROUTINE(int, omp_pause_resource_, const int32_t *kind, const int32_t *device)
+{
+    (void)kind;
+    return pause_device(*device);
+}
+
+ABI_ROUTINE(int, omp_pause_resource_all, int kind)
+{
+    (void)kind;
+    return pause_device(HOST_DEVICE);
+}
+
+ABI_ROUTINE(int, omp_pause_resource_all_, const int32_t *kind)
+{
+    (void)kind;
+    return pause_device(HOST_DEVICE);
+}
