@@ -138,6 +138,18 @@ static void take_default_action(int number)
     sigprocmask(SIG_BLOCK, &only, NULL);
 }
 
+/* The shell sees only us, so we stop when the program does. Not if it alone was told to stop: then it alone
+ * would be told to go on. Nor with a SIGCONT waiting, which a stop signal would discard. */
+static void follow_stop(struct watch *watch)
+{
+    sigset_t pending;
+    if (!watch->origin_stopped || !watch->stop_signal)
+        return;
+    if (sigpending(&pending) == 0 && !sigismember(&pending, SIGCONT))
+        take_default_action(watch->stop_signal);
+    watch->stop_signal = 0;
+}
+
 /* Returns false once the origin's time to report a lost node is up. */
 static bool await_signal(pid_t origin, struct watch *watch)
 {
@@ -190,12 +202,7 @@ void supervisor_finish(struct supervisor *supervisor)
     struct watch watch = {0};
     while (!watch.origin_ended && await_signal(supervisor->nodes[0], &watch)) {
         reap(supervisor, &watch);
-        /* The shell sees only us, so we stop when the program does. Not if it alone was told to stop: then it
-         * alone would be told to go on. */
-        if (watch.origin_stopped && watch.stop_signal) {
-            take_default_action(watch.stop_signal);
-            watch.stop_signal = 0;
-        }
+        follow_stop(&watch);
     }
     end_nodes(supervisor);
     bool unnoticed = watch.lost_node && WIFSIGNALED(watch.lost_status) && watch.origin_status == 0;
