@@ -28,6 +28,13 @@ void task_initial_begin(struct task_worker *worker, struct task_implicit *implic
     implicit->task.flags = TASK_IMMEDIATE;
 }
 
+void task_implicit_reseat(struct task_worker *worker, struct task_pool *pool, unsigned seat)
+{
+    worker->pool = pool;
+    worker->seat = &pool->seats[seat];
+    worker->offered = &pool->offered;
+}
+
 void task_implicit_end(struct task_worker *worker, struct task_implicit *implicit)
 {
     BASE_ASSERT(worker->current == &implicit->task && task_count_outstanding(&implicit->task.count) == 0);

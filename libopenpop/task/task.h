@@ -135,6 +135,8 @@ void task_initial_begin(struct task_worker *worker, struct task_implicit *implic
 /* Ends either kind and returns to the task that was current before. Call it after task_drain, and after the
  * last task_help. */
 void task_implicit_end(struct task_worker *worker, struct task_implicit *implicit);
+/* Moves the current implicit task to a seat in another pool, just after a barrier. */
+void task_implicit_reseat(struct task_worker *worker, struct task_pool *pool, unsigned seat);
 /* Frees the worker's caches, as its thread ends. */
 void task_worker_release(struct task_worker *worker);
 

@@ -29,8 +29,8 @@ struct team_counters {
 struct team_meeting {
     _Atomic(struct team_offer *) offers;
     _Atomic uint32_t arrivals;
-    _Atomic uint32_t round;
-    _Atomic uint32_t event;
+    _Atomic uint32_t offered; /* the leader's event */
+    _Atomic uint32_t ended;   /* the others' event */
 };
 
 struct team_cohort {

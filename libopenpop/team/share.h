@@ -52,6 +52,7 @@ struct team_cursor {
 struct team_loop {
     uint8_t method; /* enum work_method */
     uint8_t source; /* enum work_source */
+    bool pooled;
     bool guided;
     bool ordered;
     bool monotonic;

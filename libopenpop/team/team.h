@@ -70,6 +70,8 @@ struct team_thread {
     _Atomic uint32_t *singles; /* NULL on a node that does not contest them */
     unsigned site;
     unsigned join_quorum;
+    unsigned task_seat;
+    struct task_pool *task_pool;
     bool relays; /* passes a start from another node on to the other groups of its own */
     bool newly_seated;
 

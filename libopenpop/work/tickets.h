@@ -5,9 +5,10 @@
 
 #include "team/team.h"
 
+/* Where the team's counter is. */
 enum work_source {
-    WORK_FROM_ROOT, /* the team's counter: in the slot, or on the origin if the team is on several nodes */
-    WORK_FROM_POOL, /* the group's pool, which takes batches from that counter */
+    WORK_FROM_SLOT,
+    WORK_FROM_ORIGIN, /* for a team on several nodes */
 };
 
 /* Every member calls this once in a loop that has tickets. Pools go by the loop's count, chunk and `guided`.

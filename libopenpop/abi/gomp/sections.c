@@ -1,0 +1,49 @@
+/* Sections and single. */
+#include "abi/gomp/entry.h"
+#include "abi/gomp/loop.h"
+#include "abi/gomp/reductions.h"
+#include "work/single.h"
+
+/* Sections count from 1; 0 says that none is left. */
+static unsigned next_section(struct team_thread *self)
+{
+    struct sched_range range;
+    return work_loop_next(self, &range) ? (unsigned)range.end : 0;
+}
+
+GOMP_ENTRY(unsigned, GOMP_sections_start, unsigned count)
+{
+    struct team_thread *self = team_self();
+    work_sections_begin(self, count);
+    return next_section(self);
+}
+
+GOMP_ENTRY(unsigned, GOMP_sections2_start, unsigned count, uintptr_t *reductions, void **memory)
+{
+    struct team_thread *self = team_self();
+    if (reductions)
+        gomp_reductions_share(self, reductions);
+    work_sections_begin(self, count);
+    gomp_loop_scratch(self, memory);
+    return next_section(self);
+}
+
+GOMP_ENTRY(unsigned, GOMP_sections_next, void)
+{
+    return next_section(team_current);
+}
+
+GOMP_ENTRY(bool, GOMP_single_start, void)
+{
+    return work_single(team_self());
+}
+
+GOMP_ENTRY(void *, GOMP_single_copy_start, void)
+{
+    return work_single_receive(team_self());
+}
+
+GOMP_ENTRY(void, GOMP_single_copy_end, void *data)
+{
+    work_single_send(team_self(), data);
+}

@@ -1,0 +1,75 @@
+#include "team/barrier.h"
+
+#include "team/seat.h"
+#include "team/signal.h"
+
+static void release_groups(const struct team_group_plan *groups, unsigned count, uint64_t stamp)
+{
+    for (unsigned i = 0; i < count; i++)
+        team_tell(&groups[i].shared->start.stamp, stamp, &groups[i].shared->event);
+}
+
+/* The release comes to the site's first group, whichever the leader's own is. */
+static unsigned lead_other_site(const struct team_thread *self, unsigned flags)
+{
+    const struct team_site_plan *site = &self->layout->sites[self->site];
+    const struct team_group_plan *groups = &self->layout->groups[site->first_group];
+    team_report_site(self, flags);
+    flags = team_await_release(self, groups[0].shared);
+    release_groups(groups + 1, site->group_count - 1, team_stamp(self->phase, flags));
+    return flags;
+}
+
+/* After a move, the release still goes through the old layout: that is where everyone waits. */
+static unsigned lead_team(const struct team_thread *self, unsigned flags)
+{
+    const struct team_layout *layout = self->layout;
+    if (layout->site_count > 1)
+        flags |= team_await_sites(self, self->tasks);
+    if (BASE_UNLIKELY(flags & TEAM_RESEAT))
+        team_reseat(self->team);
+
+    uint64_t stamp = team_stamp(self->phase, flags);
+    for (unsigned site = 1; site < layout->site_count; site++) {
+        struct team_group *group = layout->groups[layout->sites[site].first_group].shared;
+        base_span->post((void *)&group->start.stamp, &stamp, sizeof stamp, &group->event);
+    }
+    release_groups(layout->groups, layout->sites[0].group_count, stamp);
+    return flags;
+}
+
+unsigned team_meet(struct team_thread *self, unsigned flags)
+{
+    task_drain(self->tasks);
+    flags |= team_take_flags(self);
+    const struct team_site_plan *site = &self->layout->sites[self->site];
+    if (team_arrive(self->arrivals, self->quorum, &flags) &&
+        team_arrive(&site->shared->arrivals, site->group_count, &flags))
+        flags = self->site == 0 ? lead_team(self, flags) : lead_other_site(self, flags);
+    else
+        flags = team_await_release(self, self->group);
+
+    self->tasks->phase = (uint32_t)++self->phase;
+    if (BASE_UNLIKELY(flags & TEAM_RESEAT))
+        team_change_seat(self);
+    return flags;
+}
+
+bool team_barrier(struct team_thread *self)
+{
+    if (self->size > 1)
+        return team_meet(self, self->team->cancellable ? TEAM_RUNNING : 0) & TEAM_CANCEL;
+    task_drain(self->tasks);
+    self->phase++;
+    return team_is_cancelled(self);
+}
+
+void team_cancel(struct team_thread *self)
+{
+    if (team_level(self) == 0)
+        return;
+    atomic_store_explicit(&self->team->cancelled, true, memory_order_relaxed);
+    self->flags |= TEAM_CANCEL;
+    for (unsigned i = 0; self->size > 1 && i < self->layout->site_count; i++)
+        task_pool_set_cancelled(self->layout->sites[i].tasks, true);
+}

@@ -1,0 +1,279 @@
+#include "team/form.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/message.h"
+#include "heap/heap.h"
+#include "settings/settings.h"
+#include "team/host.h"
+#include "team/memory.h"
+#include "team/seat.h"
+#include "team/signal.h"
+
+struct request {
+    unsigned size;
+    enum settings_bind bind;
+    bool insists; /* a smaller team will not do */
+};
+
+static struct team_thread *create_member(struct team *team, unsigned number, struct team_host *host)
+{
+    struct team_thread *member = team_alloc(sizeof *member);
+    member->team = team;
+    member->number = number;
+    member->host = host;
+    member->tasks = &host->tasks;
+    member->phase = 1;
+    return member;
+}
+
+static struct team *create_team(struct team_thread *parent)
+{
+    struct team *team = team_alloc(sizeof *team);
+    team->size = 1;
+    team->parent = parent;
+    team->level = team_level(parent) + 1;
+    team->contention = parent->team->contention;
+    team->spans = base_span && team->level == 1 && team->contention->spans &&
+                  settings_get()->placement != SETTINGS_PLACEMENT_ORIGIN;
+    team->cancellable = settings_get()->cancellation;
+    team->members = team_alloc(sizeof(struct team_thread *));
+    team->members[0] = create_member(team, 0, parent->host);
+    return team;
+}
+
+/* When this returns, every worker has left for its bell and no longer looks at the team. The caller need not
+ * be the team's primary thread. */
+static void dismiss_workers(struct team *team)
+{
+    struct team_thread *primary = team->members[0];
+    if (team->size == 1)
+        return;
+    struct team_start start = {.stamp = team_stamp(primary->phase++, TEAM_DISMISS)};
+    team_publish(team->layout, &start);
+    team_join_await(primary, NULL);
+}
+
+static void drop_layouts(struct team *team)
+{
+    team_layout_destroy(team->layout);
+    team_layout_destroy(team->retired);
+    heap_free(team->wishes);
+    team->layout = NULL;
+    team->retired = NULL;
+    team->wishes = NULL;
+}
+
+/* From the top down, so that a team that grows again gets each worker back under its old number. */
+static void shrink(struct team *team, unsigned size)
+{
+    while (team->size > size) {
+        struct team_thread *member = team->members[--team->size];
+        team_destroy_under(member);
+        team_host_spare(member->host);
+        heap_free(member);
+    }
+}
+
+static void report_refusal(const struct team *team, const struct request *request, int error)
+{
+    static _Atomic bool warned;
+    size_t stack_kib = team_host_stack_size() >> 10;
+    if (request->insists)
+        base_fatal(
+            "a region asks for %u threads, but the system refuses more than %u (%s): raise its limits on "
+            "threads and memory, or lower OMP_STACKSIZE (now %zuK)",
+            request->size, team->size, strerror(error), stack_kib);
+    if (!atomic_exchange(&warned, true))
+        base_warn("using %u threads instead of %u, because the system refuses more (%s): raise its limits on "
+                  "threads and memory, or lower OMP_STACKSIZE (now %zuK)",
+                  team->size, request->size, strerror(error), stack_kib);
+}
+
+static void grow(struct team *team, const struct request *request)
+{
+    if (team->size >= request->size)
+        return;
+    struct team_thread **members = team_alloc(request->size * sizeof(struct team_thread *));
+    memcpy(members, team->members, team->size * sizeof(struct team_thread *));
+    heap_free(team->members);
+    team->members = members;
+    for (; team->size < request->size; team->size++) {
+        int error = 0;
+        struct team_host *host = team_host_hire(&error);
+        if (!host) {
+            report_refusal(team, request, error);
+            return;
+        }
+        members[team->size] = create_member(team, team->size, host);
+    }
+}
+
+/* Members that left a cancelled region at different points disagree on these counts. Pools and the origin's
+ * tickets remember loops, so that number must not fall. */
+static uint64_t last_loop(const struct team *team)
+{
+    uint64_t sequence = 0;
+    for (unsigned number = 0; number < team->size; number++)
+        sequence = BASE_MAX(sequence, team->members[number]->loop.sequence);
+    return sequence;
+}
+
+static void stop(struct team *team)
+{
+    dismiss_workers(team);
+    team_slots_clear(team);
+    team->members[0]->loop.sequence = last_loop(team);
+    atomic_store_explicit(&team->cancelled, false, memory_order_relaxed);
+}
+
+static void lay_out(struct team *team)
+{
+    drop_layouts(team);
+    if (team->size == 1)
+        return;
+    struct team_seat *seats = team_alloc(team->size * sizeof *seats);
+    for (unsigned number = 0; number < team->size; number++)
+        seats[number].position = team_choose_position(team, number);
+    team->layout = team_layout_create(team, seats);
+    team->wishes = team_alloc(team->size * sizeof *team->wishes);
+}
+
+static void restart(struct team *team)
+{
+    struct team_thread *primary = team->members[0];
+    team->active_level = team_active_level(team->parent) + (team->size > 1);
+    for (unsigned number = 0; number < team->size; number++) {
+        struct team_thread *member = team->members[number];
+        member->size = team->size;
+        member->phase = primary->phase;
+        member->loop.sequence = primary->loop.sequence;
+        member->flags = 0;
+        member->singles_met = 0;
+        member->newly_seated = true;
+    }
+    if (team->size == 1) {
+        primary->task_pool = NULL;
+        primary->position = team->parent_position;
+        team_settle(primary);
+        return;
+    }
+    team_take_seat(primary);
+    atomic_store_explicit(primary->singles, 0, memory_order_relaxed);
+    for (unsigned number = 1; number < team->size; number++)
+        team_host_assign(team->members[number]->host, team->members[number]);
+}
+
+static bool fits(const struct team *team, const struct request *request)
+{
+    return team->wanted_size == request->size && team->bind == request->bind &&
+           (team->size == request->size || !request->insists) &&
+           memcmp(&team->parent_position, &team->parent->position, sizeof team->parent_position) == 0;
+}
+
+__attribute__((noinline, cold)) static void reform(struct team *team, const struct request *request)
+{
+    int program_errno = errno;
+    stop(team);
+    if (!fits(team, request)) {
+        team->wanted_size = request->size;
+        team->bind = request->bind;
+        team->parent_position = team->parent->position;
+        shrink(team, request->size);
+        grow(team, request);
+        lay_out(team);
+    } else if (team->size > 1) {
+        team_reseat(team);
+    }
+    restart(team);
+    errno = program_errno;
+}
+
+/* Counts the region's workers against the limit of its contention group, and returns the size that is left.
+ */
+static unsigned reserve_workers(struct team_thread *self, unsigned size, unsigned limit)
+{
+    _Atomic uint32_t *workers = &self->team->contention->workers;
+    uint32_t busy = atomic_load_explicit(workers, memory_order_relaxed);
+    do
+        self->reserved_workers = busy + 1 < limit ? BASE_MIN(size - 1, limit - 1 - busy) : 0;
+    while (!atomic_compare_exchange_weak(workers, &busy, busy + self->reserved_workers));
+    return self->reserved_workers + 1;
+}
+
+static unsigned choose_size(struct team_thread *self, const struct settings_icvs *icvs, unsigned size)
+{
+    if (size == 1 || team_active_level(self) >= icvs->max_active_levels)
+        return 1;
+    if (size == 0)
+        size = icvs->nthreads ? icvs->nthreads : topo_default_team_size();
+    if (BASE_UNLIKELY(icvs->dynamic))
+        size = BASE_MIN(size, topo_default_team_size());
+    if (BASE_UNLIKELY(icvs->thread_limit < SETTINGS_NO_THREAD_LIMIT))
+        size = reserve_workers(self, size, icvs->thread_limit);
+    if (BASE_UNLIKELY(size > TEAM_MAX_THREADS))
+        base_fatal("a region asks for %d threads: a team can have from 1 to %d", (int)size, TEAM_MAX_THREADS);
+    return size;
+}
+
+struct team *team_form(struct team_thread *self, unsigned size, enum settings_bind bind)
+{
+    const struct settings_icvs *icvs = team_icvs(self);
+    struct request request = {choose_size(self, icvs, size), SETTINGS_BIND_TRUE, size != 0 && !icvs->dynamic};
+    if (self->position.binding == TOPO_BIND_PLACES && icvs->bind != SETTINGS_BIND_FALSE)
+        request.bind = bind != SETTINGS_BIND_FALSE ? bind : icvs->bind;
+
+    struct team **kept = request.size == 1 ? &self->serial_child : &self->child;
+    if (BASE_UNLIKELY(!*kept))
+        *kept = create_team(self);
+    struct team *team = *kept;
+    struct team_thread *primary = team->members[0];
+    /* Flags that outlast a region tell of a cancellation or of a wish to move. */
+    if (BASE_UNLIKELY(primary->flags || !fits(team, &request)))
+        reform(team, &request);
+    else if (BASE_UNLIKELY(self->host->settled != team_position_key(&primary->position)))
+        team_settle(primary);
+    return team;
+}
+
+static void disband(struct team *team)
+{
+    if (!team)
+        return;
+    stop(team);
+    shrink(team, 1);
+    drop_layouts(team);
+    team->wanted_size = 0;
+    team_disband_under(team->members[0]);
+}
+
+void team_disband_under(struct team_thread *owner)
+{
+    disband(owner->child);
+    disband(owner->serial_child);
+    if (owner->isolated)
+        team_disband_under(&owner->isolated->thread);
+}
+
+static void destroy(struct team *team)
+{
+    if (!team)
+        return;
+    stop(team);
+    shrink(team, 1);
+    drop_layouts(team);
+    team_destroy_under(team->members[0]);
+    team_anchors_release(team);
+    heap_free(team->members[0]);
+    heap_free(team->members);
+    heap_free(team);
+}
+
+void team_destroy_under(struct team_thread *owner)
+{
+    destroy(owner->child);
+    destroy(owner->serial_child);
+    team_initial_destroy(owner->isolated);
+    heap_free(owner->loop.hetprobe);
+}

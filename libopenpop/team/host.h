@@ -1,0 +1,38 @@
+/* The system threads that play a team's members. Any thread. */
+#ifndef OPENPOP_TEAM_HOST_H
+#define OPENPOP_TEAM_HOST_H
+
+#include <pthread.h>
+
+#include "team/team.h"
+
+/* One for each thread that has met the runtime. */
+struct team_host {
+    struct task_worker tasks;
+    uint64_t settled; /* team_position_key of where it runs; 0 at first */
+
+    /* Only in a worker, which parks on `bell` while it is in no team. */
+    _Alignas(OS_CACHE_LINE) _Atomic(struct team_thread *) assignment;
+    _Atomic uint32_t bell;
+    _Atomic bool must_end;
+    pthread_t thread;
+    struct team_host *next_spare;
+};
+
+/* A spare worker, or else a new one. NULL, with the cause in `error`, if the system refuses. */
+struct team_host *team_host_hire(int *error);
+/* Has a parked worker call team_serve(member), and then park again. */
+void team_host_assign(struct team_host *worker, struct team_thread *member);
+/* Makes a worker spare once it has answered its team's dismissal. The last to go is the next to be hired. */
+void team_host_spare(struct team_host *worker);
+void team_hosts_end_spares(void);
+/* In the child of a fork. */
+void team_hosts_forget(void);
+
+/* The size of a worker's stack. */
+size_t team_host_stack_size(void);
+
+/* Runs the member's share of one region after another, until the team dismisses its workers. */
+void team_serve(struct team_thread *self);
+
+#endif

@@ -1,0 +1,153 @@
+/* Initial threads: those that the program made, and those that a target or teams region plays. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/message.h"
+#include "heap/heap.h"
+#include "team/form.h"
+#include "team/host.h"
+#include "team/memory.h"
+#include "team/seat.h"
+
+_Thread_local struct team_thread *team_current;
+
+static pthread_key_t farewell;
+
+static struct team_initial *initial_of(struct team_thread *self)
+{
+    _Static_assert(offsetof(struct team_initial, thread) == 0,
+                   "an initial thread begins with its descriptor");
+    return (struct team_initial *)self;
+}
+
+static struct team_initial *create_initial(struct team_host *host)
+{
+    struct team_initial *initial = team_alloc(sizeof *initial);
+    initial->member = &initial->thread;
+    initial->team.size = 1;
+    initial->team.members = &initial->member;
+    initial->team.contention = &initial->contention;
+    initial->contention.league_size = 1;
+    initial->thread.team = &initial->team;
+    initial->thread.size = 1;
+    initial->thread.phase = 1;
+    initial->thread.host = host;
+    initial->thread.tasks = &host->tasks;
+    return initial;
+}
+
+static void place_initial(struct team_initial *initial, struct team_position position)
+{
+    initial->thread.position = position;
+    initial->team.parent_position = position;
+}
+
+void team_initial_destroy(struct team_initial *initial)
+{
+    if (!initial)
+        return;
+    team_destroy_under(&initial->thread);
+    team_slots_clear(&initial->team);
+    heap_free(initial);
+}
+
+static void on_thread_exit(void *argument)
+{
+    struct team_initial *initial = argument;
+    struct team_host *host = initial->thread.host;
+    /* A thread that exits inside a region leaves a team that may still be running. */
+    if (team_current != &initial->thread)
+        return;
+    task_drain(&host->tasks);
+    task_implicit_end(&host->tasks, &initial->thread.implicit);
+    team_current = NULL;
+    team_initial_destroy(initial);
+    task_worker_release(&host->tasks);
+    heap_free(host);
+}
+
+static void create_key(void)
+{
+    if (pthread_key_create(&farewell, on_thread_exit) != 0)
+        base_fatal("cannot start: the process has used up its pthread keys");
+}
+
+struct team_thread *team_adopt_thread(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int program_errno = errno;
+    pthread_once(&once, create_key);
+
+    struct team_initial *initial = create_initial(team_alloc(sizeof(struct team_host)));
+    initial->contention.spans = base_span && gettid() == getpid();
+    place_initial(initial, team_initial_position());
+    struct settings_icvs icvs = settings_initial_icvs();
+    task_initial_begin(initial->thread.tasks, &initial->thread.implicit, &icvs);
+    pthread_setspecific(farewell, initial);
+    team_current = &initial->thread;
+    errno = program_errno;
+    return &initial->thread;
+}
+
+struct team_thread *team_initial_begin(struct team_thread *self, const struct settings_icvs *icvs,
+                                       unsigned league_number, unsigned league_size)
+{
+    if (!self->isolated)
+        self->isolated = create_initial(self->host);
+    struct team_initial *initial = self->isolated;
+    initial->outer = self;
+    initial->contention.league_number = league_number;
+    initial->contention.league_size = league_size;
+    place_initial(initial, self->position);
+    task_initial_begin(self->tasks, &initial->thread.implicit, icvs);
+    team_current = &initial->thread;
+    return &initial->thread;
+}
+
+void team_initial_end(struct team_thread *self)
+{
+    task_drain(self->tasks);
+    task_implicit_end(self->tasks, &self->implicit);
+    team_current = initial_of(self)->outer;
+}
+
+bool team_release_workers(struct team_thread *self)
+{
+    if (team_level(self) > 0)
+        return false;
+    team_disband_under(self);
+    team_hosts_end_spares();
+    if (base_span && self->host->settled)
+        team_settle(self);
+    return true;
+}
+
+/* The other threads are gone and their memory is in any state, so it is abandoned, not freed. A region that
+ * the thread is in goes on with that thread alone. */
+static void after_fork_in_child(void)
+{
+    bool was_in_job = base_span;
+    base_span_find();
+    team_undo_binding();
+    team_hosts_forget();
+    team_anchors_forget();
+
+    struct team_thread *self = team_current;
+    while (self) {
+        self->child = NULL;
+        self->serial_child = NULL;
+        self->isolated = NULL;
+        self->size = 1;
+        self->host->settled = 0;
+        if (was_in_job) {
+            self->position = team_initial_position();
+            self->team->parent_position = self->position;
+        }
+        self = team_level(self) > 0 ? self->team->parent : initial_of(self)->outer;
+    }
+}
+
+void team_startup(void)
+{
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+}

@@ -1,0 +1,35 @@
+#include "team/barrier.h"
+#include "team/layout.h"
+
+/* A group's cohorts go to the first locks that it takes, for good, so a release finds what its acquire found.
+ */
+static struct sync_cohort *cohort_for(const struct team_thread *self, struct sync_lock *lock)
+{
+    if (!self || self->size == 1 || self->layout->group_count == 1 || self->quorum == 1)
+        return NULL;
+    for (unsigned i = 0; i < TEAM_COHORTS; i++) {
+        struct team_cohort *cohort = &self->group->cohorts[i];
+        struct sync_lock *served = atomic_load_explicit(&cohort->lock, memory_order_relaxed);
+        if ((!served && atomic_compare_exchange_strong(&cohort->lock, &served, lock)) || served == lock)
+            return &cohort->queue;
+    }
+    return NULL;
+}
+
+void team_lock_acquire(struct team_thread *self, struct sync_lock *lock)
+{
+    struct sync_cohort *cohort = cohort_for(self, lock);
+    if (cohort)
+        sync_cohort_acquire(cohort, lock);
+    else
+        sync_lock_acquire(lock);
+}
+
+void team_lock_release(struct team_thread *self, struct sync_lock *lock)
+{
+    struct sync_cohort *cohort = cohort_for(self, lock);
+    if (cohort)
+        sync_cohort_release(cohort, lock);
+    else
+        sync_lock_release(lock);
+}

@@ -1,0 +1,109 @@
+#include "team/memory.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/message.h"
+#include "heap/heap.h"
+
+#define SITE UINT_MAX
+
+/* Apart from the memory that it lists, because touching that can move a thread. */
+struct team_anchors {
+    struct team_anchors *next;
+    void *memory;
+    unsigned node;
+    unsigned domain; /* or SITE */
+};
+
+static struct sync_lock spares_lock;
+static struct team_anchors *spares;
+
+void *team_alloc(size_t size)
+{
+    size_t unit = base_span ? base_span->page_size : OS_CACHE_LINE;
+    void *memory = heap_alloc_aligned(unit, BASE_ROUND_UP(size, unit));
+    if (!memory)
+        base_fatal("out of memory: cannot allocate %zu bytes for a team", size);
+    return memset(memory, 0, size);
+}
+
+static struct team_anchors *take_spare(unsigned node, unsigned domain)
+{
+    sync_lock_acquire(&spares_lock);
+    struct team_anchors **link = &spares;
+    while (*link && ((*link)->node != node || (*link)->domain != domain))
+        link = &(*link)->next;
+    struct team_anchors *spare = *link;
+    if (spare)
+        *link = spare->next;
+    sync_lock_release(&spares_lock);
+    return spare;
+}
+
+/* Spares the events, which a signal from the last team may still be changing. */
+static void wipe(struct team_anchors *anchor)
+{
+    if (anchor->domain == SITE) {
+        memset(anchor->memory, 0, sizeof(struct team_site));
+        return;
+    }
+    struct team_group *group = anchor->memory;
+    memset(group, 0, offsetof(struct team_group, event));
+    memset(&group->far, 0, sizeof *group - offsetof(struct team_group, far));
+}
+
+static struct team_anchors *make(unsigned node, unsigned domain, size_t size)
+{
+    bool here = !base_span || base_span->node() == node;
+    struct team_anchors *anchor = here ? take_spare(node, domain) : NULL;
+    if (anchor) {
+        wipe(anchor);
+        return anchor;
+    }
+    anchor = base_alloc(1, sizeof *anchor);
+    anchor->memory = base_span ? base_span->anchor(node, size) : team_alloc(size);
+    anchor->node = node;
+    anchor->domain = domain;
+    return anchor;
+}
+
+static void *find_or_make(struct team *team, unsigned node, unsigned domain, size_t size)
+{
+    for (struct team_anchors *anchor = team->anchors; anchor; anchor = anchor->next)
+        if (anchor->node == node && anchor->domain == domain)
+            return anchor->memory;
+    struct team_anchors *anchor = make(node, domain, size);
+    anchor->next = team->anchors;
+    team->anchors = anchor;
+    return anchor->memory;
+}
+
+struct team_group *team_anchor_group(struct team *team, unsigned node, unsigned domain)
+{
+    return find_or_make(team, node, domain, sizeof(struct team_group));
+}
+
+struct team_site *team_anchor_site(struct team *team, unsigned node)
+{
+    return find_or_make(team, node, SITE, sizeof(struct team_site));
+}
+
+void team_anchors_release(struct team *team)
+{
+    sync_lock_acquire(&spares_lock);
+    while (team->anchors) {
+        struct team_anchors *anchor = team->anchors;
+        team->anchors = anchor->next;
+        anchor->next = spares;
+        spares = anchor;
+    }
+    sync_lock_release(&spares_lock);
+}
+
+void team_anchors_forget(void)
+{
+    sync_lock_init(&spares_lock);
+    spares = NULL;
+}

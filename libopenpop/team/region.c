@@ -1,0 +1,110 @@
+#include "team/region.h"
+
+#include <alloca.h>
+
+#include "team/host.h"
+#include "team/seat.h"
+#include "team/signal.h"
+
+void (*team_seat_hook)(struct team_thread *self);
+
+static inline void enter(struct team_thread *self, const struct settings_icvs *icvs)
+{
+    self->phase++;
+    task_implicit_begin(self->tasks, &self->implicit, icvs, self->task_pool, self->task_seat,
+                        (uint32_t)self->phase);
+    if (BASE_UNLIKELY(self->newly_seated)) {
+        self->newly_seated = false;
+        if (team_seat_hook)
+            team_seat_hook(self);
+    }
+}
+
+/* A thread that cancels goes straight to the end of the region, while others may wait at a barrier. So where
+ * cancellation is on, threads at the end take part in barriers until no other is still running. */
+static inline void finish(struct team_thread *self)
+{
+    if (BASE_UNLIKELY(self->team->cancellable) && self->size > 1)
+        while (team_meet(self, 0) & TEAM_RUNNING)
+            continue;
+    task_drain(self->tasks);
+}
+
+void team_serve(struct team_thread *self)
+{
+    team_take_seat(self);
+    team_current = self;
+    unsigned flags = team_await_release(self, self->group);
+    for (;;) {
+        if (BASE_UNLIKELY(self->relays))
+            team_relay(self);
+        if (BASE_UNLIKELY(flags & TEAM_DISMISS))
+            break;
+        const struct team_start *start = &self->group->start;
+        team_function *function = start->function;
+        void *data = start->data;
+        enter(self, &start->icvs);
+        function(data);
+        finish(self);
+        team_join_arrive(self);
+        /* The implicit task lasts through the wait, in which the worker helps with the tasks of others. */
+        flags = team_await_release(self, self->group);
+        task_implicit_end(self->tasks, &self->implicit);
+    }
+    team_current = NULL;
+    self->phase++;
+    team_join_arrive(self);
+}
+
+struct team_thread *team_begin(struct team *team, team_function *function, void *data)
+{
+    struct team_thread *self = team->members[0];
+    struct team_start start = {*team_icvs(self), function, data, team_stamp(self->phase, 0)};
+    settings_icvs_descend(&start.icvs, team->level);
+    if (team->size > 1)
+        team_publish(team->layout, &start);
+    team_current = self;
+    enter(self, &start.icvs);
+    return self;
+}
+
+void team_end(struct team_thread *self)
+{
+    struct team_thread *parent = self->team->parent;
+    finish(self);
+    if (self->size > 1) {
+        unsigned flags = team_join_await(self, self->tasks);
+        self->flags |= flags;
+    }
+    task_implicit_end(self->tasks, &self->implicit);
+    team_current = parent;
+    if (BASE_UNLIKELY(parent->reserved_workers)) {
+        atomic_fetch_sub(&self->team->contention->workers, parent->reserved_workers);
+        parent->reserved_workers = 0;
+    }
+}
+
+__attribute__((noinline)) static void run(struct team *team, team_function *function, void *data)
+{
+    struct team_thread *self = team_begin(team, function, data);
+    function(data);
+    team_end(self);
+}
+
+/* Other nodes read the region's arguments from the caller's frame. Frames on the same page would take it back
+ * from them at every store. */
+__attribute__((noinline)) static void run_on_fresh_page(struct team *team, team_function *function,
+                                                        void *data)
+{
+    char *gap = alloca((uintptr_t)__builtin_frame_address(0) % base_span->page_size + 1);
+    run(team, function, data);
+    __asm__ volatile("" : : "r"(gap));
+}
+
+void team_run(struct team *team, team_function *function, void *data)
+{
+    if (BASE_UNLIKELY(team->spans))
+        run_on_fresh_page(team, function, data);
+    else
+        run(team, function, data);
+}

@@ -1,0 +1,158 @@
+#include "team/seat.h"
+
+#include "heap/heap.h"
+#include "team/host.h"
+#include "team/memory.h"
+#include "team/signal.h"
+
+static _Atomic bool has_bound;
+
+static unsigned node_of(unsigned domain)
+{
+    return base_span ? topo_domains()->items[domain].node : 0;
+}
+
+struct team_position team_initial_position(void)
+{
+    struct team_position position = {.binding = topo_binding()};
+    if (position.binding == TOPO_BIND_PLACES) {
+        position.seat.partition_count = topo_places()->count;
+        position.domain = topo_places()->items[0].domain;
+    }
+    return position;
+}
+
+/* Narrows the partition to the run of places, around its own, that lie on the same node. */
+static struct topo_seat within_node(struct topo_seat seat)
+{
+    const struct topo_place *places = topo_places()->items;
+    unsigned first = seat.place;
+    unsigned end = first + 1;
+    while (first > seat.partition_first && places[first - 1].node == places[seat.place].node)
+        first--;
+    while (end < seat.partition_first + seat.partition_count && places[end].node == places[seat.place].node)
+        end++;
+    return (struct topo_seat){seat.place, first, end - first};
+}
+
+struct team_position team_choose_position(const struct team *team, unsigned number)
+{
+    struct team_position position = team->parent_position;
+    if (team->size == 1)
+        return position;
+    if (position.binding == TOPO_BIND_PLACES) {
+        struct topo_seat parent = base_span && !team->spans ? within_node(position.seat) : position.seat;
+        position.seat = topo_assign_seat(team->bind, parent, team->size, number);
+        position.domain = topo_places()->items[position.seat.place].domain;
+    } else {
+        struct topo_domains domains = *topo_domains();
+        if (!team->spans)
+            domains.node_count = 1; /* which keeps the team on its home's node */
+        position.domain = topo_assign_domain(&domains, position.domain, team->size, number);
+    }
+    return position;
+}
+
+static void move_position(struct team_position *position, unsigned domain)
+{
+    position->domain = domain;
+    position->binding = TOPO_BIND_DOMAINS;
+}
+
+bool team_request_seat(struct team_thread *self, unsigned number, unsigned domain)
+{
+    struct team *team = self->team;
+    if (number >= self->size || domain >= topo_domains()->count)
+        return false;
+    if ((number == 0 || !team->spans) && node_of(domain) != node_of(team->parent_position.domain))
+        return false;
+    if (self->size == 1) {
+        move_position(&self->position, domain);
+        team_settle(self);
+    } else {
+        atomic_store_explicit(&team->wishes[number], domain + 1, memory_order_relaxed);
+        self->flags |= TEAM_RESEAT;
+    }
+    return true;
+}
+
+void team_reseat(struct team *team)
+{
+    struct team_layout *old = team->layout;
+    struct team_seat *seats = team_alloc(team->size * sizeof *seats);
+    for (unsigned number = 0; number < team->size; number++) {
+        seats[number].position = old->seats[number].position;
+        uint32_t wish = atomic_exchange_explicit(&team->wishes[number], 0, memory_order_relaxed);
+        if (wish != 0)
+            move_position(&seats[number].position, wish - 1);
+    }
+    team_layout_destroy(team->retired);
+    team->retired = old;
+    team->layout = team_layout_create(team, seats);
+
+    uint32_t singles = atomic_load_explicit(&team_layout_counters(old, 0)->singles, memory_order_relaxed);
+    atomic_store_explicit(&team_layout_counters(team->layout, 0)->singles, singles, memory_order_relaxed);
+}
+
+static void bind_thread(const struct team_position *position, bool was_bound)
+{
+    if (position->binding == TOPO_BIND_NOTHING) {
+        if (was_bound)
+            topo_unbind();
+        /* The thread runs anywhere, so its memory is best left to first touch. */
+        heap_set_domain(position->domain, -1);
+        return;
+    }
+    if (!atomic_load_explicit(&has_bound, memory_order_relaxed))
+        atomic_store_explicit(&has_bound, true, memory_order_relaxed);
+    if (position->binding == TOPO_BIND_PLACES)
+        topo_bind_to_place(position->seat.place);
+    else
+        topo_bind_to_domain(position->domain);
+    heap_set_domain(position->domain, topo_domains()->items[position->domain].numa_node);
+}
+
+void team_settle(struct team_thread *self)
+{
+    uint64_t before = self->host->settled;
+    self->host->settled = team_position_key(&self->position);
+    /* Touching another node's anchored memory may have moved it. */
+    bool astray = base_span && base_span->node() != node_of(self->position.domain);
+    if (astray)
+        base_span->move(node_of(self->position.domain));
+    if (astray || before != self->host->settled)
+        bind_thread(&self->position, before >> 48 > TOPO_BIND_NOTHING + 1);
+}
+
+void team_take_seat(struct team_thread *self)
+{
+    const struct team_layout *layout = self->team->layout;
+    const struct team_seat *seat = &layout->seats[self->number];
+    const struct team_group_plan *group = &layout->groups[seat->group];
+    const struct team_site_plan *site = &layout->sites[group->site];
+    self->layout = layout;
+    self->group = group->shared;
+    self->site = group->site;
+    self->quorum = group->size;
+    self->join_quorum = group->size - (seat->group == 0);
+    self->arrivals = &team_layout_counters(layout, seat->group)->arrivals;
+    self->singles = group->site == 0 ? &team_layout_counters(layout, 0)->singles : NULL;
+    self->relays =
+        group->site != 0 && seat->group == site->first_group && self->number == group->first_thread;
+    self->task_pool = site->tasks;
+    self->task_seat = seat->task_seat;
+    self->position = seat->position;
+    team_settle(self);
+}
+
+void team_change_seat(struct team_thread *self)
+{
+    team_take_seat(self);
+    task_implicit_reseat(self->tasks, self->task_pool, self->task_seat);
+}
+
+void team_undo_binding(void)
+{
+    if (atomic_exchange(&has_bound, false))
+        topo_unbind();
+}

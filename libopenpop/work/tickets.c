@@ -1,0 +1,103 @@
+#include "work/tickets.h"
+
+#include "sched/batch.h"
+#include "team/layout.h"
+#include "work/loop.h"
+
+#define NONE_LEFT UINT64_MAX
+
+static bool is_on_several_nodes(const struct team_thread *self)
+{
+    return self->size > 1 && self->layout->site_count > 1;
+}
+
+void work_tickets_begin(struct team_thread *self, bool may_pool)
+{
+    struct team_loop *loop = &self->loop;
+    loop->sequence++;
+    loop->source = WORK_FROM_SLOT;
+    if (is_on_several_nodes(self))
+        loop->source = WORK_FROM_ORIGIN;
+    else
+        work_loop_slot(self);
+    /* A guided loop's few chunks are worth a pool only where that saves messages. */
+    loop->pooled =
+        may_pool && self->size > 1 && self->layout->group_count > 1 && (!loop->guided || self->site != 0);
+}
+
+static uint64_t take_from_root(struct team_thread *self, uint64_t count)
+{
+    if (self->loop.source == WORK_FROM_ORIGIN)
+        return base_span->claim(&self->layout->sites[0].shared->tickets, self->loop.sequence, count);
+    return atomic_fetch_add_explicit(&self->loop.slot->tickets, count, memory_order_relaxed);
+}
+
+/* A batch is replaced only when it is empty, so a successful exchange proves that all that was read before it
+ * belongs to one batch. */
+static bool take_from_pool(struct team_pool *pool, uint64_t sequence, uint64_t *ticket)
+{
+    uint64_t next = atomic_load_explicit(&pool->next, memory_order_relaxed);
+    do {
+        if (next >= atomic_load_explicit(&pool->end, memory_order_acquire) || /* refill */
+            atomic_load_explicit(&pool->sequence, memory_order_relaxed) != sequence)
+            return false;
+        *ticket = next + atomic_load_explicit(&pool->offset, memory_order_relaxed);
+    } while (!atomic_compare_exchange_weak_explicit(&pool->next, &next, next + 1, memory_order_release,
+                                                    memory_order_relaxed));
+    return true;
+}
+
+static uint64_t batch_size(const struct team_thread *self, uint64_t taken)
+{
+    const struct team_loop *loop = &self->loop;
+    if (loop->guided)
+        return sched_guided_batch(self->quorum, self->site != 0);
+    return sched_dynamic_batch(sched_dynamic_tickets(loop->count, loop->chunk), taken, self->quorum,
+                               self->size, self->site != 0);
+}
+
+/* Under the pool's lock. Keeps the batch's first ticket for the caller. */
+static uint64_t refill(struct team_thread *self, struct team_pool *pool, bool same_loop)
+{
+    /* Discards what a cancelled loop has left, and acquires the reads of those who took tickets. */
+    uint64_t end = atomic_load_explicit(&pool->end, memory_order_relaxed);
+    atomic_exchange_explicit(&pool->next, end, memory_order_acquire);
+
+    uint64_t taken = same_loop ? end + atomic_load_explicit(&pool->offset, memory_order_relaxed) : 0;
+    uint64_t size = batch_size(self, taken);
+    uint64_t first = take_from_root(self, size);
+    /* A guided loop has fewer; the excess gives no chunk. */
+    uint64_t tickets = sched_dynamic_tickets(self->loop.count, self->loop.chunk);
+    pool->drained = first >= tickets || size >= tickets - first;
+    atomic_store_explicit(&pool->sequence, self->loop.sequence, memory_order_relaxed);
+    if (first >= tickets)
+        return NONE_LEFT;
+    atomic_store_explicit(&pool->offset, first + 1 - end, memory_order_relaxed);
+    atomic_store_explicit(&pool->end, end + BASE_MIN(size, tickets - first) - 1, memory_order_release);
+    return first;
+}
+
+/* The first to find the pool empty refills it, while the others wait for the lock. A thread leaves a loop
+ * only when it has run out, so a pool that has moved on to a later loop says that this one has. */
+static uint64_t draw_from_empty_pool(struct team_thread *self, struct team_pool *pool)
+{
+    uint64_t sequence = self->loop.sequence;
+    uint64_t ticket;
+    sync_lock_acquire(&pool->refill);
+    if (!take_from_pool(pool, sequence, &ticket)) {
+        uint64_t pooled = atomic_load_explicit(&pool->sequence, memory_order_relaxed);
+        bool over = pooled > sequence || (pooled == sequence && pool->drained);
+        ticket = over ? NONE_LEFT : refill(self, pool, pooled == sequence);
+    }
+    sync_lock_release(&pool->refill);
+    return ticket;
+}
+
+uint64_t work_tickets_draw(struct team_thread *self)
+{
+    if (!self->loop.pooled)
+        return take_from_root(self, 1);
+    struct team_pool *pool = &self->group->pool;
+    uint64_t ticket;
+    return take_from_pool(pool, self->loop.sequence, &ticket) ? ticket : draw_from_empty_pool(self, pool);
+}
