@@ -1,6 +1,7 @@
 #include "topo/assign.h"
 
 #include "base/compiler.h"
+#include "base/message.h"
 
 /* How many places after its parent's a thread sits when they fill the partition in turn. Each place gets an
  * equal run of threads, and those left over go round once more. */
@@ -56,6 +57,7 @@ static struct dealer start_dealing(unsigned threads, unsigned cpus, unsigned gro
 
 static void deal(struct dealer *dealer, unsigned cpus)
 {
+    BASE_ASSERT(dealer->cpus > 0);
     dealer->cpus_passed += cpus;
     dealer->groups_left--;
     dealer->first = dealer->end;
@@ -93,6 +95,7 @@ static unsigned domain_in_node(const struct topo_domains *domains, unsigned home
     if (threads <= domains->items[home].cpu_count)
         return home;
     struct stretch node = node_around(domains, home);
+    BASE_ASSERT(node.count > 0);
     struct dealer dealer = start_dealing(threads, node.cpus, node.count);
     for (unsigned domain = home;; domain = node.first + (domain - node.first + 1) % node.count) {
         deal(&dealer, domains->items[domain].cpu_count);

@@ -52,10 +52,10 @@ static unsigned best_cut(const struct slot *slots, unsigned length, unsigned ide
     return best;
 }
 
-/* There are at least as many slots as shares. */
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than there are shares
 static void split(const struct slot *slots, unsigned length, struct settings_cpus *shares, unsigned count)
 {
+    BASE_ASSERT(length >= count);
     if (count <= 1) {
         for (unsigned i = 0; i < length; i++)
             settings_cpus_add(shares, slots[i].cpu);
