@@ -1,4 +1,6 @@
-/* What happens when the library is loaded. Nothing here loads hwloc or starts a thread. */
+/* What happens when the library is loaded. Nothing here starts a thread, and only
+ * OMP_DISPLAY_ENV with places loads hwloc. */
+#include "abi/omp/display.h"
 #include "base/span.h"
 #include "team/region.h"
 #include "topo/topo.h"
@@ -8,4 +10,6 @@ __attribute__((constructor)) static void abi_startup(void)
     base_span_find();
     topo_startup();
     team_startup();
+    abi_affinity_startup();
+    abi_environment_startup();
 }

@@ -109,6 +109,7 @@ unsigned topo_assign_domain(const struct topo_domains *domains, unsigned home, u
 {
     if (domains->node_count == 1)
         return domain_in_node(domains, home, team_size, thread);
+    BASE_ASSERT(home < domains->count);
     unsigned cpus = 0;
     for (unsigned i = 0; i < domains->count; i++)
         cpus += domains->items[i].cpu_count;

@@ -36,6 +36,10 @@ static void describe_seat(char *line, size_t size)
     (void)fprintf(out, "place %d in %d+%d, bind %d, CPUs ", omp_get_place_num(), partition[0],
                   omp_get_partition_num_places(), omp_get_proc_bind());
     print_cpus(out);
+    static _Thread_local int ids[CPU_SETSIZE];
+    omp_get_place_proc_ids(omp_get_place_num(), ids);
+    for (int i = 0; i < omp_get_place_num_procs(omp_get_place_num()); i++)
+        (void)fprintf(out, i ? " %d" : " of %d", ids[i]);
     (void)fclose(out);
 }
 

@@ -1,4 +1,4 @@
-/* The omp_* routines for C. Needs two places, OMP_NUM_THREADS=3,2 and OMP_PROC_BIND=spread,close. */
+/* The omp_* routines for C, under the settings that routines.sh gives. */
 #include "support/check.h"
 
 #include <dirent.h>

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Places, partitions and masks in real teams are those that libgomp gives.
+# Places and partitions in real teams are those that libgomp gives, and threads are bound there.
 # shellcheck source=testsuite/support/common.sh
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 
@@ -11,7 +11,10 @@ last=${cpus##* }
 like_libgomp() {
     env OMP_WAIT_POLICY=passive "$@" "$report" seats >"$SCRATCH/theirs"
     preloaded OMP_WAIT_POLICY=passive "$@" "$report" seats >"$SCRATCH/ours"
-    diff "$SCRATCH/theirs" "$SCRATCH/ours" | head || fail "not as on libgomp: $*"
+    # A thread that libgomp reuses may keep the mask of its earlier place, so masks are checked on their own.
+    diff <(sed 's/CPUs.* of/of/' "$SCRATCH/theirs") <(sed 's/CPUs.* of/of/' "$SCRATCH/ours") | head ||
+        fail "not as on libgomp: $*"
+    if grep 'CPUs.* of' "$SCRATCH/ours" | grep -vE 'CPUs (.*) of \1$'; then fail "a wrong mask: $*"; fi
 }
 
 like_libgomp

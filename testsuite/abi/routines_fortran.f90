@@ -1,4 +1,4 @@
-! The omp_* routines for Fortran, under the settings that routines.c needs. Built with -fdefault-integer-8 too,
+! The omp_* routines for Fortran, under the settings that routines.sh gives. Built with -fdefault-integer-8 too,
 ! which selects the _8_ forms.
 program routines
   use omp_lib

@@ -1,4 +1,6 @@
 ! The Fortran module, on the domains that domains.c needs.
+include 'openpop.f90'
+
 program domains
   use, intrinsic :: iso_c_binding
   use openpop
