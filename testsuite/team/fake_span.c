@@ -1,0 +1,123 @@
+#include "team/fake_span.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "os/futex.h"
+#include "support/check.h"
+
+#define PAGE 4096
+#define PAGES 256
+
+struct fake_counts fake_counts;
+
+static _Alignas(PAGE) char anchored[FAKE_NODES][PAGES * PAGE];
+static _Atomic size_t used[FAKE_NODES];
+static _Thread_local unsigned here;
+
+int fake_node_of(const void *address)
+{
+    uintptr_t offset = (uintptr_t)address - (uintptr_t)anchored;
+    return offset < sizeof anchored ? (int)(offset / sizeof anchored[0]) : -1;
+}
+
+static void *anchor(unsigned node, size_t size)
+{
+    size = (size + PAGE - 1) / PAGE * PAGE;
+    size_t offset = atomic_fetch_add(&used[node], size);
+    CHECK(offset + size <= sizeof anchored[node]);
+    fake_counts.anchors++;
+    return anchored[node] + offset;
+}
+
+static unsigned node(void)
+{
+    return here;
+}
+
+static void move(unsigned to)
+{
+    CHECK(to < FAKE_NODES);
+    here = to;
+}
+
+static void post(void *to, const void *from, size_t size, _Atomic uint32_t *event)
+{
+    CHECK(size % 8 == 0 && size <= SPAN_MAX_POST);
+    CHECK(fake_node_of(to) >= 0 && fake_node_of(to) != (int)here);
+    CHECK_EQUAL(fake_node_of(event), fake_node_of(to));
+    fake_counts.posts++;
+    for (size_t i = 0; i < size / 8; i++) {
+        uint64_t word;
+        memcpy(&word, (const char *)from + 8 * i, 8);
+        atomic_store_explicit((_Atomic uint64_t *)to + i, word, memory_order_release);
+    }
+    uint32_t before = atomic_load(event);
+    while (!atomic_compare_exchange_weak(event, &before, (before + SPAN_EVENT_STEP) & ~SPAN_EVENT_SLEEPER))
+        continue;
+    if (before & SPAN_EVENT_SLEEPER)
+        os_futex_wake(event, INT_MAX);
+}
+
+static uint64_t claim(struct span_tickets *tickets, uint64_t loop, uint64_t count)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    CHECK_EQUAL(fake_node_of(tickets), 0);
+    fake_counts.claims += here != 0;
+    pthread_mutex_lock(&lock);
+    if (loop > tickets->loop)
+        *tickets = (struct span_tickets){loop, 0};
+    uint64_t first = loop == tickets->loop ? tickets->next : UINT64_MAX;
+    tickets->next += loop == tickets->loop ? count : 0;
+    pthread_mutex_unlock(&lock);
+    return first;
+}
+
+static void check_reachable(const void *word)
+{
+    CHECK(fake_node_of(word) < 0 || fake_node_of(word) == (int)here);
+}
+
+static void wait(_Atomic uint32_t *word, uint32_t seen)
+{
+    check_reachable(word);
+    os_futex_wait(word, seen);
+}
+
+static void wake(_Atomic uint32_t *word, int count)
+{
+    check_reachable(word);
+    os_futex_wake(word, count);
+}
+
+static void offer(unsigned to, const void *address)
+{
+    CHECK(to != here && address);
+    fake_counts.offers++;
+}
+
+static void thread_faults(uint64_t *count, uint64_t *ns)
+{
+    *count = 0;
+    *ns = 0;
+}
+
+static void counters(unsigned of, struct span_counters *result)
+{
+    CHECK(of < FAKE_NODES);
+    *result = (struct span_counters){0};
+}
+
+const struct span *openpop_cluster_span(void)
+{
+    static const struct span_domain domains[FAKE_DOMAINS] = {
+        {0, 2, -1, 0, {3}}, {0, 1, -1, 0, {1}}, {1, 1, -1, 0, {2}},
+        {1, 2, -1, 0, {3}}, {1, 2, -1, 0, {3}}, {2, 2, -1, 0, {3}},
+    };
+    static const struct span span = {
+        FAKE_NODES, FAKE_DOMAINS, domains, false, PAGE, 30000, anchor,        node,
+        move,       post,         claim,   wait,  wake, offer, thread_faults, counters,
+    };
+    return &span;
+}

@@ -1,0 +1,43 @@
+#!/bin/bash
+# The pool as part of a process.
+# shellcheck source=testsuite/support/common.sh
+. "$TOP_SRCDIR/testsuite/support/common.sh"
+
+PROCESS=$PROGRAMS/team/process
+SEGV=$((128 + 11))
+ulimit -c 0
+
+preloaded "$PROCESS" fork
+preloaded "$PROCESS" binding
+preloaded OMP_PLACES=threads "$PROCESS" binding
+preloaded "$PROCESS" idle
+preloaded "$PROCESS" one-core
+preloaded "$PROCESS" reuse
+preloaded OMP_THREAD_LIMIT=5 "$PROCESS" limit
+
+"$PROGRAMS/team/late" "$RUNTIME"
+GLIBC_TUNABLES=glibc.rtld.optional_static_tls=0 "$PROGRAMS/team/late" "$RUNTIME"
+
+expect_equal "$(preloaded OMP_STACKSIZE=3M "$PROCESS" stack-size)" 3 "MiB of stack"
+if [[ $(ulimit -H -s) == unlimited ]]; then
+    expect_equal "$(ulimit -s 16384 && preloaded "$PROCESS" stack-size)" 16 "MiB of stack"
+    expect_equal "$(ulimit -s unlimited && preloaded "$PROCESS" stack-size)" 32 "MiB of stack"
+fi
+
+# A sanitizer handles faults itself, and needs more address space than the limit below leaves.
+if grep -qa '__[at]san_init' "$RUNTIME"; then exit; fi
+
+expect_failure $SEGV "stack of 256 KiB: set OMP_STACKSIZE" preloaded OMP_STACKSIZE=256K "$PROCESS" overflow
+expect_failure $SEGV "" preloaded "$PROCESS" wild-store
+[[ $(preloaded "$PROCESS" wild-store 2>&1) != *OMP_STACKSIZE* ]] || fail "a wild store was called an overflow"
+expect_failure 42 "" preloaded "$PROCESS" own-handler
+
+expect_failure 1 "asks for 100000 threads: a team can have from 1 to 65536" \
+    preloaded OMP_NUM_THREADS=100000 "$PROCESS" asked-size
+
+# Room for four stacks.
+ulimit -v $((9 << 19))
+export OMP_NUM_THREADS=20 OMP_STACKSIZE=1G
+said=$(preloaded "$PROCESS" default-size 2>&1)
+expect_equal "$(grep -c "threads instead of 20" <<<"$said")" 1 "warnings in: $said"
+expect_failure 1 "asks for 20 threads, but the system refuses" preloaded "$PROCESS" asked-size

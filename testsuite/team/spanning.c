@@ -1,0 +1,284 @@
+/* Teams on several nodes, against a fake job. cmocka's assertions are for the main thread; members use CHECK. */
+#include <pthread.h>
+#include <string.h>
+
+#include "support/check.h"
+#include "support/unit.h"
+#include "task/spawn.h"
+#include "team/barrier.h"
+#include "team/fake_span.h"
+#include "team/region.h"
+#include "work/loop.h"
+#include "work/single.h"
+
+enum { MAX_THREADS = 40, ROUNDS = 30, COUNT = 20000 };
+
+static unsigned nodes[MAX_THREADS];
+
+static void fork_team(team_function *function, void *data, unsigned size)
+{
+    team_fork(team_self(), function, data, size, SETTINGS_BIND_FALSE);
+}
+
+static void note_node(void *unused)
+{
+    (void)unused;
+    struct team_thread *self = team_self();
+    nodes[self->number] = base_span->node();
+    CHECK_EQUAL(base_span->node(), topo_domains()->items[team_domain(self)].node);
+}
+
+static void a_team_fills_the_nodes_in_order(void **state)
+{
+    (void)state;
+    static const unsigned wanted[FAKE_CPUS] = {0, 0, 0, 1, 1, 1, 1, 1, 2, 2};
+    fork_team(note_node, NULL, FAKE_CPUS);
+    assert_memory_equal(nodes, wanted, sizeof wanted);
+}
+
+static void pass_barriers(void *rounds)
+{
+    static int reached[MAX_THREADS];
+    struct team_thread *self = team_self();
+    for (int round = 0; round < *(int *)rounds; round += 2) {
+        reached[self->number] = round + 1;
+        team_barrier(self);
+        for (unsigned i = 0; i < self->size; i++)
+            CHECK_EQUAL(reached[i], round + 1);
+        team_barrier(self);
+    }
+}
+
+static void messages_do_not_grow_with_threads(void **state)
+{
+    (void)state;
+    for (unsigned size = FAKE_NODES; size <= MAX_THREADS; size += size + 1) {
+        fork_team(note_node, NULL, size);
+        for (int rounds = 0; rounds <= ROUNDS; rounds += ROUNDS) {
+            fake_counts.posts = 0;
+            fake_counts.offers = 0;
+            fork_team(pass_barriers, &rounds, size);
+            assert_int_equal(fake_counts.posts, (FAKE_NODES - 1) * (2 + 2 * rounds));
+            assert_int_equal(fake_counts.offers, FAKE_NODES - 1);
+        }
+    }
+}
+
+static _Atomic int runs[COUNT];
+static _Atomic int runs_by_node[FAKE_NODES];
+
+static void check_runs(int count, int times)
+{
+    for (int i = 0; i < COUNT; i++)
+        assert_int_equal(atomic_exchange(&runs[i], 0), i < count ? times : 0);
+}
+
+static void share_loop(struct team_thread *self, unsigned kind, uint64_t count, uint64_t chunk)
+{
+    work_loop_begin(self, count, &(struct work_schedule){.kind = kind, .chunk = chunk});
+    for (struct sched_range range; work_loop_next(self, &range);)
+        for (uint64_t i = range.begin; i < range.end; i++)
+            runs[i]++;
+}
+
+static void run_ahead(void *unused)
+{
+    (void)unused;
+    struct team_thread *self = team_self();
+    uint64_t slots = self->cursor.taken;
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        share_loop(self, round % 3 ? SETTINGS_DYNAMIC : SETTINGS_GUIDED, COUNT, 1 + round % 7 * round);
+        if (work_single(self))
+            runs_by_node[base_span->node()]++;
+    }
+    CHECK_EQUAL(self->cursor.taken, slots);
+}
+
+static void loops_and_singles_need_no_shared_page(void **state)
+{
+    (void)state;
+    fork_team(run_ahead, NULL, 17);
+    check_runs(COUNT, ROUNDS);
+    assert_int_equal(runs_by_node[0], ROUNDS);
+    assert_int_equal(runs_by_node[1] + runs_by_node[2], 0);
+}
+
+/* The origin's threads come when all is done. */
+static void leave_loop_to_others(void *unused)
+{
+    (void)unused;
+    struct team_thread *self = team_self();
+    if (base_span->node() == 0)
+        team_barrier(self);
+    share_loop(self, SETTINGS_DYNAMIC, COUNT, 1);
+    if (base_span->node() != 0)
+        team_barrier(self);
+}
+
+static void other_nodes_claim_in_batches(void **state)
+{
+    (void)state;
+    fake_counts.claims = 0;
+    fork_team(leave_loop_to_others, NULL, FAKE_CPUS);
+    check_runs(COUNT, 1);
+    assert_in_range(fake_counts.claims, 1, COUNT / 10);
+}
+
+static void count_task(void *unused)
+{
+    (void)unused;
+    runs[0]++;
+}
+
+static void add(void *into, void *from)
+{
+    *(unsigned *)into += *(unsigned *)from;
+}
+
+static void reduce(void *unused)
+{
+    (void)unused;
+    struct team_thread *self = team_self();
+    for (unsigned round = 0; round < 3; round++) {
+        unsigned sum = self->number + round;
+        if (team_reduce(self, &sum, add)) {
+            CHECK_EQUAL(sum, self->size * (self->size - 1) / 2 + self->size * round);
+            runs[0]++;
+        }
+    }
+}
+
+static void one_member_gets_each_total(void **state)
+{
+    (void)state;
+    for (unsigned size = 1; size < MAX_THREADS; size *= 2) {
+        fork_team(reduce, NULL, size);
+        check_runs(1, 3);
+    }
+}
+
+static void wander(void *unused)
+{
+    struct team_thread *self = team_self();
+    uint64_t seed = self->number;
+    unsigned domain = team_domain(self);
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        unsigned wish = unit_random(&seed) % FAKE_DOMAINS;
+        if (unit_random(&seed) % 3 == 0) {
+            bool allowed = self->number != 0 || topo_domains()->items[wish].node == 0;
+            CHECK_EQUAL(team_request_domain(self, wish), allowed);
+            domain = allowed ? wish : domain;
+        }
+        team_barrier(self);
+        CHECK_EQUAL(team_domain(self), domain);
+        note_node(unused);
+        share_loop(self, SETTINGS_DYNAMIC, 1, 1);
+        if (work_single(self))
+            runs[0]++;
+        task_submit(self->tasks, task_create(self->tasks, count_task, 0, 1, 0), NULL);
+        reduce(unused);
+    }
+}
+
+static void threads_move_at_barriers_and_stay(void **state)
+{
+    (void)state;
+    for (unsigned size = 2; size < 20; size += 5) {
+        fork_team(wander, NULL, size);
+        check_runs(1, ROUNDS * (int)(5 + size));
+        unsigned before[MAX_THREADS];
+        memcpy(before, nodes, sizeof before);
+        fork_team(note_node, NULL, size);
+        assert_memory_equal(nodes, before, sizeof before);
+    }
+}
+
+static void ask_for_last_node(void *unused)
+{
+    (void)unused;
+    CHECK(!team_request_domain(team_self(), FAKE_DOMAINS));
+    CHECK_EQUAL(team_request_domain(team_self(), FAKE_DOMAINS - 1), team_self()->number != 0);
+}
+
+static void threads_move_between_regions(void **state)
+{
+    (void)state;
+    fork_team(ask_for_last_node, NULL, 4);
+    fork_team(note_node, NULL, 4);
+    assert_memory_equal(nodes, ((unsigned[]){0, 2, 2, 2}), 4 * sizeof *nodes);
+
+    for (unsigned number = 1; number < 4; number++)
+        assert_true(team_request_seat(team_self()->child->members[0], number, 0));
+    fork_team(note_node, NULL, 4);
+    assert_memory_equal(nodes, ((unsigned[]){0, 0, 0, 0}), 4 * sizeof *nodes);
+    fake_counts.posts = 0;
+    fork_team(pass_barriers, &(int){2}, 4);
+    assert_int_equal(fake_counts.posts, 0);
+}
+
+static void stay_on(void *node)
+{
+    CHECK_EQUAL(base_span->node(), *(unsigned *)node);
+    CHECK(!team_request_domain(team_self(), *(unsigned *)node == 0 ? FAKE_DOMAINS - 1 : 0));
+    team_barrier(team_self());
+    runs[0]++;
+}
+
+static void *fork_at_home(void *unused)
+{
+    fork_team(stay_on, &(unsigned){base_span->node()}, 6);
+    return unused;
+}
+
+static void nest(void *unused)
+{
+    team_icvs(team_self())->max_active_levels = 2;
+    fork_at_home(unused);
+}
+
+static void other_teams_stay_on_their_node(void **state)
+{
+    (void)state;
+    fork_team(nest, NULL, 5);
+    check_runs(1, 5 * 6);
+
+    long anchors = 0;
+    for (int round = 0; round < 3; round++) {
+        anchors = fake_counts.anchors;
+        pthread_t thread;
+        assert_int_equal(pthread_create(&thread, NULL, fork_at_home, NULL), 0);
+        assert_int_equal(pthread_join(thread, NULL), 0);
+    }
+    check_runs(1, 3 * 6);
+    assert_int_equal(fake_counts.anchors, anchors);
+}
+
+static void check_fresh_page(void *argument)
+{
+    uintptr_t page = base_span->page_size;
+    CHECK((uintptr_t)__builtin_frame_address(0) / page != (uintptr_t)argument / page);
+}
+
+static void the_primary_leaves_the_arguments_page(void **state)
+{
+    (void)state;
+    fork_team(check_fresh_page, __builtin_frame_address(0), 3);
+}
+
+int main(void)
+{
+    base_span_find();
+    topo_startup();
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_team_fills_the_nodes_in_order),
+        cmocka_unit_test(messages_do_not_grow_with_threads),
+        cmocka_unit_test(loops_and_singles_need_no_shared_page),
+        cmocka_unit_test(other_nodes_claim_in_batches),
+        cmocka_unit_test(one_member_gets_each_total),
+        cmocka_unit_test(threads_move_at_barriers_and_stay),
+        cmocka_unit_test(threads_move_between_regions),
+        cmocka_unit_test(the_primary_leaves_the_arguments_page),
+        cmocka_unit_test(other_teams_stay_on_their_node),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
