@@ -5,7 +5,11 @@
 #include "sync/cohort.h"
 #include "sync/event.h"
 
-enum { THREADS = 6, ROUNDS = 20000, TURNS = 600 };
+enum {
+    THREADS = 6,
+    ROUNDS = 20000,
+    TURNS = 600
+};
 
 static struct sync_lock lock;
 static struct sync_cohort cohorts[2];

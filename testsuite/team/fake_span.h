@@ -1,5 +1,5 @@
-/* A job of several nodes inside one process. A thread's node is a number that it carries; a post is done by its
- * sender. It ends the process if a thread waits on, or wakes, memory that is anchored on another node. */
+/* A job of several nodes inside one process. A thread's node is a number that it carries; a post is done by
+ * its sender. It ends the process if a thread waits on, or wakes, memory that is anchored on another node. */
 #ifndef OPENPOP_TESTSUITE_TEAM_FAKE_SPAN_H
 #define OPENPOP_TESTSUITE_TEAM_FAKE_SPAN_H
 

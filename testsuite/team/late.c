@@ -1,4 +1,5 @@
-/* Loads the runtime, named by the argument, when threads already run, and closes it while its workers live. */
+/* Loads the runtime, named by the argument, when threads already run, and closes it while its workers live.
+ */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,5 +1,5 @@
-/* The pool as part of a process: forks, idleness, binding, reuse, limits and stacks. One case a run, named by the
- * argument. */
+/* The pool as part of a process: forks, idleness, binding, reuse, limits and stacks. One case a run, named by
+ * the argument. */
 #include <dirent.h>
 #include <omp.h>
 #include <pthread.h>
@@ -78,7 +78,7 @@ static void use_teams(void)
 {
     CHECK_EQUAL(team_size(4), 4);
     CHECK_EQUAL(team_size(2), 2);
-    omp_set_max_active_levels(2);
+    omp_set_max_active_levels(omp_get_active_level() + 2);
 #pragma omp parallel num_threads(2)
     CHECK_EQUAL(team_size(3), 3);
 }
@@ -121,11 +121,14 @@ static void case_idle(void)
     await_threads("R", 1);
 }
 
-/* Processor time, which other load does not stretch. A waiter that spins its time slice away takes milliseconds a
- * region. */
+/* Processor time, which other load does not stretch. A waiter that spins its time slice away takes
+ * milliseconds a region. */
 static void case_one_core(void)
 {
-    enum { REGIONS = 500, MOST_US_EACH = 400 };
+    enum {
+        REGIONS = 500,
+        MOST_US_EACH = 400
+    };
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);

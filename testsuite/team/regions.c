@@ -3,7 +3,10 @@
 
 #include "support/check.h"
 
-enum { ROUNDS = 100, MAX_THREADS = 64 };
+enum {
+    ROUNDS = 100,
+    MAX_THREADS = 64
+};
 
 static int mine;
 #pragma omp threadprivate(mine)

@@ -1,4 +1,5 @@
-/* Teams on several nodes, against a fake job. cmocka's assertions are for the main thread; members use CHECK. */
+/* Teams on several nodes, against a fake job. cmocka's assertions are for the main thread; members use CHECK.
+ */
 #include <pthread.h>
 #include <string.h>
 
@@ -11,7 +12,11 @@
 #include "work/loop.h"
 #include "work/single.h"
 
-enum { MAX_THREADS = 40, ROUNDS = 30, COUNT = 20000 };
+enum {
+    MAX_THREADS = 40,
+    ROUNDS = 30,
+    COUNT = 20000
+};
 
 static unsigned nodes[MAX_THREADS];
 

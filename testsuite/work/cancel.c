@@ -4,7 +4,10 @@
 
 #include "support/check.h"
 
-enum { ROUNDS = 6, COUNT = 5000 };
+enum {
+    ROUNDS = 6,
+    COUNT = 5000
+};
 
 static void team_still_works(void)
 {

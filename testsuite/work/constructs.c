@@ -4,7 +4,10 @@
 
 #include "support/check.h"
 
-enum { ROUNDS = 40, COUNT = 200 };
+enum {
+    ROUNDS = 40,
+    COUNT = 200
+};
 
 static int runs[COUNT];
 static volatile unsigned long long count = COUNT;
@@ -150,7 +153,8 @@ typedef void chunked_start(body *, void *, unsigned, long, long, long, long);
 
 void GOMP_parallel_start(body *, void *, unsigned);
 void GOMP_parallel_end(void);
-chunked_start GOMP_parallel_loop_static_start, GOMP_parallel_loop_dynamic_start, GOMP_parallel_loop_guided_start;
+chunked_start GOMP_parallel_loop_static_start, GOMP_parallel_loop_dynamic_start,
+    GOMP_parallel_loop_guided_start;
 void GOMP_parallel_loop_runtime_start(body *, void *, unsigned, long, long, long);
 void GOMP_parallel_sections_start(body *, void *, unsigned, unsigned);
 chunk_source GOMP_loop_static_next, GOMP_loop_dynamic_next, GOMP_loop_guided_next, GOMP_loop_runtime_next;

@@ -4,7 +4,12 @@
 
 #include "support/check.h"
 
-enum { COUNT = 97, ROWS = 23, COLUMNS = 11, PRIME = 1000003 };
+enum {
+    COUNT = 97,
+    ROWS = 23,
+    COLUMNS = 11,
+    PRIME = 1000003
+};
 
 #define PRAGMA(text) _Pragma(#text)
 

@@ -1,5 +1,5 @@
-/* Every iteration runs exactly once: seeded sweeps of bounds, strides, chunks and schedules, through the entry
- * points themselves, so that loops too long to run are still checked chunk by chunk. */
+/* Every iteration runs exactly once: seeded sweeps of bounds, strides, chunks and schedules, through the
+ * entry points themselves, so that loops too long to run are still checked chunk by chunk. */
 #include <limits.h>
 #include <omp.h>
 #include <stdbool.h>
@@ -22,8 +22,17 @@ bool GOMP_loop_ull_dynamic_next(ull *, ull *);
 bool GOMP_loop_ull_guided_next(ull *, ull *);
 void GOMP_loop_end_nowait(void);
 
-enum { LOOPS = 300, MAX_CHUNKS = 2000, MAX_THREADS = 16 };
-enum kind { RUNTIME, STATIC, DYNAMIC, GUIDED };
+enum {
+    LOOPS = 300,
+    MAX_CHUNKS = 2000,
+    MAX_THREADS = 16
+};
+enum kind {
+    RUNTIME,
+    STATIC,
+    DYNAMIC,
+    GUIDED
+};
 
 #define MONOTONIC (1L << 31)
 
@@ -119,8 +128,9 @@ static void run_unsigned(int index)
                                                  GOMP_loop_ull_dynamic_next, GOMP_loop_ull_guided_next};
     const struct loop *loop = &loops[index];
     ull begin, end;
-    for (bool more = GOMP_loop_ull_start(loop->up, loop->first, loop->limit, loop->up ? loop->step : -loop->step,
-                                         loop->kind | MONOTONIC, loop->chunk, &begin, &end, NULL, NULL);
+    for (bool more =
+             GOMP_loop_ull_start(loop->up, loop->first, loop->limit, loop->up ? loop->step : -loop->step,
+                                 loop->kind | MONOTONIC, loop->chunk, &begin, &end, NULL, NULL);
          more; more = next[loop->kind](&begin, &end))
         record(index, begin, end);
 }
@@ -138,7 +148,8 @@ static void check_share(const struct loop *loop, const struct piece *piece, uint
         CHECK(loop->kind == GUIDED ? size >= loop->chunk : size == loop->chunk);
 }
 
-/* Each log is in order, so the pieces tile a loop if one of the logs always goes on where the last piece ended. */
+/* Each log is in order, so the pieces tile a loop if one of the logs always goes on where the last piece
+ * ended. */
 static void check_tiling(int threads)
 {
     size_t read[MAX_THREADS] = {0};
