@@ -1,4 +1,5 @@
-/* Prints what the runtime says, for scripts that compare it: icvs, cpus, seats, display or a format. */
+/* Prints what the runtime says, for scripts that compare it: icvs, cpus, seats [fresh], display or a format.
+ */
 #include <omp.h>
 #include <sched.h>
 #include <stdio.h>
@@ -11,6 +12,9 @@ static void print_icvs(void)
 {
     omp_sched_t kind;
     int chunk;
+    omp_get_schedule(&kind, &chunk);
+    /* Restoring a schedule must change nothing. */
+    omp_set_schedule(kind, chunk);
     omp_get_schedule(&kind, &chunk);
     printf("threads %d dynamic %d schedule %x,%d limit %d levels %d bind %d places %d procs %d cancel %d\n",
            omp_get_max_threads(), omp_get_dynamic(), kind, chunk, omp_get_thread_limit(),
@@ -54,6 +58,18 @@ static void print_seats(int outer, int inner)
             printf("%d of %d, %d of %d: %s\n", i, outer, j, inner, lines[i][j]);
 }
 
+static void print_all_seats(int with_new_threads)
+{
+    omp_set_max_active_levels(2);
+    for (int outer = 1; outer <= MAX_OUTER; outer++) {
+        for (int inner = 1; inner <= MAX_INNER; inner++) {
+            print_seats(outer, inner);
+            if (with_new_threads)
+                omp_pause_resource_all(omp_pause_hard);
+        }
+    }
+}
+
 static void display(void)
 {
     static const int sizes[] = {1, 2, 2, 3};
@@ -76,10 +92,7 @@ int main(int count, char **arguments)
     } else if (strcmp(what, "cpus") == 0) {
         print_cpus(stdout);
     } else if (strcmp(what, "seats") == 0) {
-        omp_set_max_active_levels(2);
-        for (int outer = 1; outer <= MAX_OUTER; outer++)
-            for (int inner = 1; inner <= MAX_INNER; inner++)
-                print_seats(outer, inner);
+        print_all_seats(count > 2);
     } else if (strcmp(what, "display") == 0) {
         display();
     } else {

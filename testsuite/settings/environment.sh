@@ -42,6 +42,12 @@ warns OMP_NUM_THREADS_ALL=$'4\n%s' "OMP_NUM_THREADS_ALL='4\\x0a%s': expected a w
 warns OMP_SCHEDULE="$(printf 'x%.0s' {1..5000})" "xxx...': expected [monotonic:"
 warns OMP_PLACES='{4000}' "1 of the 1 entries in OMP_PLACES: this process may use none of their CPUs (such as 4000)"
 
+warns OPENPOP_PLACEMENT=everywhere "expected auto, spread or origin (default: auto)"
+warns OMP_AFFINITY_FORMAT=%q "OMP_AFFINITY_FORMAT='%q': expected text with"
+
+shown=$(preloaded HWLOC_SYNTHETIC='package:3 core:2 pu:1' OMP_PLACES=domains OPENPOP_SPEEDS=3,1 "${program[@]}" 2>&1)
+expect_contains "$shown" "ignoring OPENPOP_SPEEDS: it lists 2 speeds, but expected 3"
+
 quiet=$(preloaded OMP_NUM_THREADS=$'"5"\r' OMP_DYNAMIC=1 OMP_SCHEDULE= OMP_STACKSIZE=1GB "${program[@]}" 2>&1)
 expect_contains "$quiet" "threads 5 dynamic 1 schedule 2,1"
 [[ $quiet != *openpop:* ]] || fail "a warning: $quiet"

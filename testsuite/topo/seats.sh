@@ -9,12 +9,10 @@ first=${cpus%% *}
 last=${cpus##* }
 
 like_libgomp() {
-    env OMP_WAIT_POLICY=passive "$@" "$report" seats >"$SCRATCH/theirs"
+    # libgomp may leave a reused thread in a wrong place, so it gets new threads for each team.
+    env OMP_WAIT_POLICY=passive "$@" "$report" seats fresh >"$SCRATCH/theirs"
     preloaded OMP_WAIT_POLICY=passive "$@" "$report" seats >"$SCRATCH/ours"
-    # A thread that libgomp reuses may keep the mask of its earlier place, so masks are checked on their own.
-    diff <(sed 's/CPUs.* of/of/' "$SCRATCH/theirs") <(sed 's/CPUs.* of/of/' "$SCRATCH/ours") | head ||
-        fail "not as on libgomp: $*"
-    if grep 'CPUs.* of' "$SCRATCH/ours" | grep -vE 'CPUs (.*) of \1$'; then fail "a wrong mask: $*"; fi
+    diff "$SCRATCH/theirs" "$SCRATCH/ours" | head || fail "not as on libgomp: $*"
 }
 
 like_libgomp

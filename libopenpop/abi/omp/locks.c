@@ -10,17 +10,18 @@ _Static_assert(sizeof(struct sync_lock) == 4 && sizeof(struct abi_nest_lock) == 
                "programs give no more room");
 _Static_assert(sizeof(struct task) >= ABI_OWNER_SPACING, "tasks own nest locks");
 
-/* Gives `function` to the programs that ask for `name` as GCC did before OpenMP 3.0. */
-#define OLD_VERSION(name, function)                                                                          \
-    BASE_EXPORT extern __typeof__(function) abi_old_##name __attribute__((alias(#function)));                \
-    __asm__(".symver abi_old_" #name ", " #name "@OMP_1.0")
+/* Exports `function` as `symbol`, through an alias that exports.map hides. */
+#define VERSIONED(alias_name, function, symbol)                                                              \
+    BASE_EXPORT extern __typeof__(function)(alias_name) __attribute__((alias(#function)));                   \
+    __asm__(".symver " #alias_name ", " symbol)
 
-/* The C and Fortran forms, each in both versions. */
+/* The C and Fortran forms, as they are now and as they were before OpenMP 3.0. The current version is spelt
+ * out too, because the linker drops a plain name that has the address of its older version. */
 #define LOCK_ROUTINE(name, current, old)                                                                     \
-    BASE_EXPORT extern __typeof__(current) name __attribute__((alias(#current)));                            \
-    BASE_EXPORT extern __typeof__(current) name##_ __attribute__((alias(#current)));                         \
-    OLD_VERSION(name, old);                                                                                  \
-    OLD_VERSION(name##_, old)
+    VERSIONED(abi_new_##name, current, #name "@@OMP_3.0");                                                   \
+    VERSIONED(abi_new_##name##_, current, #name "_@@OMP_3.0");                                               \
+    VERSIONED(abi_old_##name, old, #name "@OMP_1.0");                                                        \
+    VERSIONED(abi_old_##name##_, old, #name "_@OMP_1.0")
 
 static void init(struct sync_lock *lock)
 {
