@@ -1,0 +1,183 @@
+#include "base/bare.h"
+
+#include "base/compiler.h"
+#include "base/span.h"
+#include "os/cpu.h"
+#include "os/raw.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+enum {
+    MAP_UNIT = 65536,
+    KEPT_MAX = SPAN_MAX_NODES + 8,
+    SELECT_LIMIT = 1024,
+    LOCK_SPINS = 100
+};
+
+static unsigned own_node;
+static int failure = 1;
+static _Atomic uintptr_t next_address = BASE_BARE_MEMORY;
+static int kept[KEPT_MAX];
+static unsigned kept_count;
+
+struct line {
+    size_t length;
+    char text[512];
+};
+
+static void put(struct line *line, char character)
+{
+    if (line->length < sizeof line->text - 1)
+        line->text[line->length++] = character;
+}
+
+static void put_text(struct line *line, const char *text)
+{
+    while (*text)
+        put(line, *text++);
+}
+
+static void put_number(struct line *line, uint64_t value, unsigned base)
+{
+    char digits[24];
+    unsigned count = 0;
+    do {
+        digits[count++] = "0123456789abcdef"[value % base];
+        value /= base;
+    } while (value);
+    while (count)
+        put(line, digits[--count]);
+}
+
+static void put_signed(struct line *line, long value)
+{
+    if (value < 0)
+        put(line, '-');
+    put_number(line, value < 0 ? -(uint64_t)value : (uint64_t)value, 10);
+}
+
+static void write_line(const char *format, va_list arguments)
+{
+    struct line line = {0};
+    put_text(&line, "openpop: ");
+    for (; *format; format++) {
+        if (*format != '%') {
+            put(&line, *format);
+            continue;
+        }
+        bool wide = format[1] == 'l';
+        format += wide ? 2 : 1;
+        if (*format == 's')
+            put_text(&line, va_arg(arguments, const char *));
+        else if (*format == 'd')
+            put_signed(&line, wide ? va_arg(arguments, long) : va_arg(arguments, int));
+        else
+            put_number(&line, wide ? va_arg(arguments, unsigned long) : va_arg(arguments, unsigned),
+                       *format == 'x' ? 16 : 10);
+    }
+    line.text[line.length++] = '\n';
+    OS_RAW(SYS_write, 2, line.text, line.length);
+}
+
+void base_bare_start(unsigned node, int failure_status)
+{
+    own_node = node;
+    failure = failure_status;
+}
+
+void base_bare_warn(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(format, arguments);
+    va_end(arguments);
+}
+
+void base_bare_fatal(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(format, arguments);
+    va_end(arguments);
+    for (;;)
+        OS_RAW(SYS_exit_group, failure);
+}
+
+long base_bare_check(long result, const char *action)
+{
+    if (result == -ENOMEM)
+        base_bare_fatal("node %u cannot %s: out of memory", own_node, action);
+    if (os_raw_failed(result))
+        base_bare_fatal("node %u cannot %s: error %ld (see errno(3))", own_node, action, -result);
+    return result;
+}
+
+bool base_bare_map_at(uintptr_t address, size_t size)
+{
+    return OS_RAW(SYS_mmap, address, size, PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0) == (long)address;
+}
+
+void *base_bare_map(size_t size)
+{
+    size = BASE_ROUND_UP(size, MAP_UNIT);
+    uintptr_t address = atomic_fetch_add_explicit(&next_address, size, memory_order_relaxed);
+    if (address + size > BASE_BARE_THREADS || !base_bare_map_at(address, size))
+        base_bare_check(-ENOMEM, "map its own tables");
+    return (void *)address;
+}
+
+void base_bare_unmap(void *block, size_t size)
+{
+    OS_RAW(SYS_munmap, block, BASE_ROUND_UP(size, MAP_UNIT));
+}
+
+int base_bare_keep(int descriptor)
+{
+    struct rlimit limit = {0};
+    OS_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+    int lowest = BASE_MAX((int)BASE_MIN(limit.rlim_cur, SELECT_LIMIT) - KEPT_MAX, 3);
+    if (descriptor < lowest) {
+        long moved = base_bare_check(OS_RAW(SYS_fcntl, descriptor, F_DUPFD, lowest), "keep a descriptor");
+        OS_RAW(SYS_close, descriptor);
+        descriptor = (int)moved;
+    }
+    base_bare_check(OS_RAW(SYS_fcntl, descriptor, F_SETFD, FD_CLOEXEC), "keep a descriptor");
+    if (kept_count == KEPT_MAX)
+        base_bare_check(-EMFILE, "keep a descriptor");
+    kept[kept_count++] = descriptor;
+    return descriptor;
+}
+
+int base_bare_next_kept(unsigned from)
+{
+    int found = -1;
+    for (unsigned i = 0; i < kept_count; i++)
+        if ((unsigned)kept[i] >= from && (found < 0 || kept[i] < found))
+            found = kept[i];
+    return found;
+}
+
+/* Each acquire here pairs with the release in base_bare_unlock. */
+void base_bare_lock(struct base_bare_lock *lock)
+{
+    for (int spin = 0; spin < LOCK_SPINS; spin++) {
+        uint32_t expected = 0;
+        if (atomic_load_explicit(&lock->state, memory_order_relaxed) == 0 &&
+            atomic_compare_exchange_weak_explicit(&lock->state, &expected, 1, memory_order_acquire,
+                                                  memory_order_relaxed))
+            return;
+        os_cpu_relax();
+    }
+    while (atomic_exchange_explicit(&lock->state, 2, memory_order_acquire) != 0)
+        OS_RAW(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, 2);
+}
+
+void base_bare_unlock(struct base_bare_lock *lock)
+{
+    if (atomic_exchange_explicit(&lock->state, 0, memory_order_release) == 2)
+        OS_RAW(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
+}

@@ -1,0 +1,146 @@
+#include "cluster/anchor.h"
+
+#include "base/bare.h"
+#include "base/compiler.h"
+#include "cluster/call.h"
+
+#include <string.h>
+
+#define RANGE_SIZE (UINT64_C(256) << 20)
+
+struct post {
+    uint64_t to, event;
+    uint64_t words[SPAN_MAX_POST / sizeof(uint64_t)];
+};
+
+struct claim {
+    struct cluster_asker asker;
+    uint64_t tickets, loop, count;
+};
+
+static uint64_t posts;
+
+static uintptr_t range_of(unsigned node)
+{
+    return BASE_BARE_ANCHORS + node * RANGE_SIZE;
+}
+
+int cluster_anchor_node(uintptr_t address)
+{
+    uintptr_t node = (address - BASE_BARE_ANCHORS) / RANGE_SIZE;
+    return node < net_node_count ? (int)node : -1;
+}
+
+static bool is_here(uint64_t address, size_t size, size_t alignment)
+{
+    return address - range_of(net_node) <= RANGE_SIZE - size && address % alignment == 0;
+}
+
+static void apply_post(const struct post *post, size_t size)
+{
+    _Atomic uint64_t *to = (_Atomic uint64_t *)post->to;
+    for (size_t i = 0; i < size / sizeof *to; i++)
+        atomic_store_explicit(&to[i], post->words[i], memory_order_release);
+    net_hub_signal((_Atomic uint32_t *)post->event);
+}
+
+static void on_post(const struct net_message *message)
+{
+    const struct post *post = message->body;
+    size_t size = message->size - offsetof(struct post, words);
+    net_hub_require(message, size <= SPAN_MAX_POST && (!size || is_here(post->to, size, sizeof(uint64_t))) &&
+                                 is_here(post->event, sizeof(uint32_t), sizeof(uint32_t)));
+    apply_post(post, size);
+}
+
+static unsigned node_of(const void *anchored)
+{
+    int node = cluster_anchor_node((uintptr_t)anchored);
+    if (node < 0)
+        base_bare_fatal("internal error: 0x%lx is not anchored memory", (uintptr_t)anchored);
+    return (unsigned)node;
+}
+
+void cluster_anchor_post(void *to, const void *from, size_t size, _Atomic uint32_t *event)
+{
+    struct post post;
+    post.to = (uintptr_t)to;
+    post.event = (uintptr_t)event;
+    size = BASE_MIN(size, sizeof post.words);
+    memcpy(post.words, from, size);
+    unsigned node = node_of((const void *)event);
+    net_hub_lock();
+    if (node == net_node) {
+        apply_post(&post, size);
+    } else {
+        posts++;
+        net_link_send(node, NET_POST, &post, offsetof(struct post, words) + size, NULL, 0);
+    }
+    net_hub_unlock();
+}
+
+uint64_t cluster_anchor_posts(void)
+{
+    return posts;
+}
+
+static uint64_t apply_claim(const struct claim *claim)
+{
+    struct span_tickets *tickets = (struct span_tickets *)claim->tickets;
+    if (claim->loop < tickets->loop)
+        return UINT64_MAX;
+    if (claim->loop > tickets->loop)
+        *tickets = (struct span_tickets){.loop = claim->loop};
+    uint64_t first = tickets->next;
+    if (__builtin_add_overflow(first, claim->count, &tickets->next))
+        tickets->next = UINT64_MAX;
+    return first;
+}
+
+static void on_claim(const struct net_message *message)
+{
+    const struct claim *claim = message->body;
+    net_hub_require(message, is_here(claim->tickets, sizeof(struct span_tickets), sizeof(uint64_t)));
+    uint64_t first = apply_claim(claim);
+    cluster_call_answer(message, &first, sizeof first);
+}
+
+uint64_t cluster_anchor_claim(struct cluster_thread *thread, struct span_tickets *tickets, uint64_t loop,
+                              uint64_t count)
+{
+    struct claim claim = {.tickets = (uintptr_t)tickets, .loop = loop, .count = count};
+    unsigned node = node_of(tickets);
+    if (node != net_node) {
+        cluster_call(thread, node, NET_CLAIM, &claim, sizeof claim);
+        return thread->reply[0];
+    }
+    net_hub_lock();
+    uint64_t first = apply_claim(&claim);
+    net_hub_unlock();
+    return first;
+}
+
+/* Each range begins with the tickets that count its used bytes. */
+void *cluster_anchor_allocate(struct cluster_thread *thread, unsigned node, size_t size)
+{
+    size = BASE_ROUND_UP(size, dsm_page_size);
+    uint64_t offset =
+        dsm_page_size + cluster_anchor_claim(thread, (struct span_tickets *)range_of(node), 0, size);
+    if (size > RANGE_SIZE || offset > RANGE_SIZE - size)
+        base_bare_fatal("the runtime needs more than %lu MiB of its own on node %u", RANGE_SIZE >> 20, node);
+    return (void *)(range_of(node) + offset);
+}
+
+void cluster_anchor_open(void)
+{
+    if (!base_bare_map_at(range_of(net_node), RANGE_SIZE))
+        base_bare_check(-ENOMEM, "map the runtime's own memory");
+    net_hub_handle(NET_POST, offsetof(struct post, words), on_post);
+    net_hub_handle(NET_CLAIM, sizeof(struct claim), on_claim);
+}
+
+void cluster_anchor_map_others(void)
+{
+    for (unsigned node = 1; node < net_node_count; node++)
+        base_bare_map_at(range_of(node), RANGE_SIZE);
+}

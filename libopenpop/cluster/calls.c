@@ -1,0 +1,264 @@
+#include "cluster/calls.h"
+
+#include "base/compiler.h"
+
+#include <asm/ioctls.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/sem.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/sysinfo.h>
+#include <sys/times.h>
+#include <sys/utsname.h>
+
+/* clang-format off */
+#define CALL(...)          {true, {__VA_ARGS__}}
+#define V                  {CLUSTER_VALUE, 0, 0}
+#define TEXT               {CLUSTER_STRING, 0, 0}
+#define TEXTS              {CLUSTER_STRINGS, 0, 0}
+#define IN(type)           {CLUSTER_READ, CLUSTER_NO_COUNT, sizeof(type)}
+#define OUT(type)          {CLUSTER_UPDATE, CLUSTER_NO_COUNT, sizeof(type)}
+#define INS(count, type)   {CLUSTER_READ, count, sizeof(type)}
+#define OUTS(count, type)  {CLUSTER_UPDATE, count, sizeof(type)}
+#define FILLS(count, type) {CLUSTER_FILL, count, sizeof(type)}
+#define BY(use, count)     {use, count, 0}
+#define ADDRESS(length)    BY(CLUSTER_ADDRESS, length), OUT(int)
+#define FDS                BY(CLUSTER_FD_SET, 0)
+#define MASK               BY(CLUSTER_MASK, 0)
+#define TIME               IN(struct timespec)
+#define TIME_OUT           OUT(struct timespec)
+#define TIMER              IN(struct itimerspec)
+#define TIMER_OUT          OUT(struct itimerspec)
+#define EVENTS             FILLS(2, struct epoll_event)
+
+/* The kernel's, which is shorter than libc's. */
+typedef char kernel_termios[36];
+
+static const struct cluster_signature signatures[] = {
+    /* Descriptors */
+    [SYS_read]            = CALL(V, FILLS(2, char)),
+    [SYS_write]           = CALL(V, INS(2, char)),
+    [SYS_pread64]         = CALL(V, FILLS(2, char)),
+    [SYS_pwrite64]        = CALL(V, INS(2, char)),
+    [SYS_readv]           = CALL(V, BY(CLUSTER_FILL_VECTOR, 2)),
+    [SYS_writev]          = CALL(V, BY(CLUSTER_READ_VECTOR, 2)),
+    [SYS_preadv]          = CALL(V, BY(CLUSTER_FILL_VECTOR, 2)),
+    [SYS_pwritev]         = CALL(V, BY(CLUSTER_READ_VECTOR, 2)),
+    [SYS_preadv2]         = CALL(V, BY(CLUSTER_FILL_VECTOR, 2)),
+    [SYS_pwritev2]        = CALL(V, BY(CLUSTER_READ_VECTOR, 2)),
+    [SYS_lseek]           = CALL(V),
+    [SYS_ftruncate]       = CALL(V),
+    [SYS_fallocate]       = CALL(V),
+    [SYS_fadvise64]       = CALL(V),
+    [SYS_readahead]       = CALL(V),
+    [SYS_sync_file_range] = CALL(V),
+    [SYS_pipe]            = CALL(OUT(int[2])),
+    [SYS_pipe2]           = CALL(OUT(int[2])),
+    [SYS_sendfile]        = CALL(V, V, OUT(off_t)),
+    [SYS_splice]          = CALL(V, OUT(off_t), V, OUT(off_t)),
+    [SYS_tee]             = CALL(V),
+    [SYS_copy_file_range] = CALL(V, OUT(off_t), V, OUT(off_t)),
+    [SYS_getdents]        = CALL(V, FILLS(2, char)),
+    [SYS_getdents64]      = CALL(V, FILLS(2, char)),
+    [SYS_memfd_create]    = CALL(TEXT),
+    [SYS_getrandom]       = CALL(FILLS(1, char)),
+
+    /* Files by name */
+    [SYS_open]              = CALL(TEXT),
+    [SYS_creat]             = CALL(TEXT),
+    [SYS_openat]            = CALL(V, TEXT),
+    [SYS_openat2]           = CALL(V, TEXT, INS(3, char)),
+    [SYS_stat]              = CALL(TEXT, OUT(struct stat)),
+    [SYS_lstat]             = CALL(TEXT, OUT(struct stat)),
+    [SYS_fstat]             = CALL(V, OUT(struct stat)),
+    [SYS_newfstatat]        = CALL(V, TEXT, OUT(struct stat)),
+    [SYS_statx]             = CALL(V, TEXT, V, V, OUT(struct statx)),
+    [SYS_statfs]            = CALL(TEXT, OUT(struct statfs)),
+    [SYS_fstatfs]           = CALL(V, OUT(struct statfs)),
+    [SYS_access]            = CALL(TEXT),
+    [SYS_faccessat]         = CALL(V, TEXT),
+    [SYS_faccessat2]        = CALL(V, TEXT),
+    [SYS_getcwd]            = CALL(FILLS(1, char)),
+    [SYS_chdir]             = CALL(TEXT),
+    [SYS_mkdir]             = CALL(TEXT),
+    [SYS_mkdirat]           = CALL(V, TEXT),
+    [SYS_mknod]             = CALL(TEXT),
+    [SYS_mknodat]           = CALL(V, TEXT),
+    [SYS_rmdir]             = CALL(TEXT),
+    [SYS_unlink]            = CALL(TEXT),
+    [SYS_unlinkat]          = CALL(V, TEXT),
+    [SYS_rename]            = CALL(TEXT, TEXT),
+    [SYS_renameat]          = CALL(V, TEXT, V, TEXT),
+    [SYS_renameat2]         = CALL(V, TEXT, V, TEXT),
+    [SYS_link]              = CALL(TEXT, TEXT),
+    [SYS_linkat]            = CALL(V, TEXT, V, TEXT),
+    [SYS_symlink]           = CALL(TEXT, TEXT),
+    [SYS_symlinkat]         = CALL(TEXT, V, TEXT),
+    [SYS_readlink]          = CALL(TEXT, FILLS(2, char)),
+    [SYS_readlinkat]        = CALL(V, TEXT, FILLS(3, char)),
+    [SYS_truncate]          = CALL(TEXT),
+    [SYS_chmod]             = CALL(TEXT),
+    [SYS_fchmodat]          = CALL(V, TEXT),
+    [SYS_chown]             = CALL(TEXT),
+    [SYS_lchown]            = CALL(TEXT),
+    [SYS_fchownat]          = CALL(V, TEXT),
+    [SYS_utimensat]         = CALL(V, TEXT, IN(struct timespec[2])),
+    [SYS_getxattr]          = CALL(TEXT, TEXT, FILLS(3, char)),
+    [SYS_lgetxattr]         = CALL(TEXT, TEXT, FILLS(3, char)),
+    [SYS_fgetxattr]         = CALL(V, TEXT, FILLS(3, char)),
+    [SYS_inotify_add_watch] = CALL(V, TEXT),
+
+    /* Waiting */
+    [SYS_poll]            = CALL(OUTS(1, struct pollfd)),
+    [SYS_ppoll]           = CALL(OUTS(1, struct pollfd), V, TIME_OUT, MASK),
+    [SYS_select]          = CALL(V, FDS, FDS, FDS, TIME_OUT),
+    [SYS_pselect6]        = CALL(V, FDS, FDS, FDS, TIME_OUT, BY(CLUSTER_MASK_PAIR, 0)),
+    [SYS_epoll_ctl]       = CALL(V, V, V, IN(struct epoll_event)),
+    [SYS_epoll_wait]      = CALL(V, EVENTS),
+    [SYS_epoll_pwait]     = CALL(V, EVENTS, V, V, MASK),
+    [SYS_epoll_pwait2]    = CALL(V, EVENTS, V, TIME, MASK),
+    [SYS_nanosleep]       = CALL(TIME, TIME_OUT),
+    [SYS_clock_nanosleep] = CALL(V, V, TIME, TIME_OUT),
+    [SYS_pause]           = CALL(V),
+    [SYS_flock]           = CALL(V),
+    [SYS_fsync]           = CALL(V),
+    [SYS_fdatasync]       = CALL(V),
+    [SYS_wait4]           = CALL(V, OUT(int), V, OUT(struct rusage)),
+    [SYS_waitid]          = CALL(V, V, OUT(siginfo_t), V, OUT(struct rusage)),
+    [SYS_semop]           = CALL(V, INS(2, struct sembuf)),
+    [SYS_semtimedop]      = CALL(V, INS(2, struct sembuf), V, TIME),
+    [SYS_mq_timedsend]    = CALL(V, INS(2, char), V, V, TIME),
+    [SYS_mq_timedreceive] = CALL(V, FILLS(2, char), V, OUT(int), TIME),
+
+    /* Sockets */
+    [SYS_socketpair]  = CALL(V, V, V, OUT(int[2])),
+    [SYS_bind]        = CALL(V, INS(2, char)),
+    [SYS_connect]     = CALL(V, INS(2, char)),
+    [SYS_accept]      = CALL(V, ADDRESS(2)),
+    [SYS_accept4]     = CALL(V, ADDRESS(2)),
+    [SYS_getsockname] = CALL(V, ADDRESS(2)),
+    [SYS_getpeername] = CALL(V, ADDRESS(2)),
+    [SYS_setsockopt]  = CALL(V, V, V, INS(4, char)),
+    [SYS_getsockopt]  = CALL(V, V, V, ADDRESS(4)),
+    [SYS_sendto]      = CALL(V, INS(2, char), V, V, INS(5, char)),
+    [SYS_recvfrom]    = CALL(V, FILLS(2, char), V, V, ADDRESS(5)),
+    [SYS_sendmsg]     = CALL(V, BY(CLUSTER_READ_MESSAGE, 0)),
+    [SYS_recvmsg]     = CALL(V, BY(CLUSTER_FILL_MESSAGE, 0)),
+
+    /* Signals and time */
+    [SYS_kill]              = CALL(V),
+    [SYS_tkill]             = CALL(V),
+    [SYS_tgkill]            = CALL(V),
+    [SYS_rt_sigpending]     = CALL(OUT(uint64_t)),
+    [SYS_rt_sigsuspend]     = CALL(MASK),
+    [SYS_rt_sigtimedwait]   = CALL(IN(uint64_t), OUT(siginfo_t), TIME),
+    [SYS_rt_sigqueueinfo]   = CALL(V, V, IN(siginfo_t)),
+    [SYS_rt_tgsigqueueinfo] = CALL(V, V, V, IN(siginfo_t)),
+    [SYS_signalfd4]         = CALL(V, IN(uint64_t)),
+    [SYS_time]              = CALL(OUT(time_t)),
+    [SYS_gettimeofday]      = CALL(TIME_OUT, OUT(int[2])),
+    [SYS_clock_gettime]     = CALL(V, TIME_OUT),
+    [SYS_clock_getres]      = CALL(V, TIME_OUT),
+    [SYS_getitimer]         = CALL(V, TIMER_OUT),
+    [SYS_setitimer]         = CALL(V, TIMER, TIMER_OUT),
+    [SYS_timer_create]      = CALL(V, IN(struct sigevent), OUT(int)),
+    [SYS_timer_settime]     = CALL(V, V, TIMER, TIMER_OUT),
+    [SYS_timer_gettime]     = CALL(V, TIMER_OUT),
+    [SYS_timerfd_settime]   = CALL(V, V, TIMER, TIMER_OUT),
+    [SYS_timerfd_gettime]   = CALL(V, TIMER_OUT),
+
+    /* The process */
+    [SYS_execve]            = CALL(TEXT, TEXTS, TEXTS),
+    [SYS_execveat]          = CALL(V, TEXT, TEXTS, TEXTS),
+    [SYS_exit_group]        = CALL(V),
+    [SYS_getpid]            = CALL(V),
+    [SYS_getppid]           = CALL(V),
+    [SYS_gettid]            = CALL(V),
+    [SYS_getuid]            = CALL(V),
+    [SYS_geteuid]           = CALL(V),
+    [SYS_getgid]            = CALL(V),
+    [SYS_getegid]           = CALL(V),
+    [SYS_close]             = CALL(V),
+    [SYS_dup]               = CALL(V),
+    [SYS_dup2]              = CALL(V),
+    [SYS_dup3]              = CALL(V),
+    [SYS_socket]            = CALL(V),
+    [SYS_set_robust_list]   = CALL(V),
+    [SYS_msync]             = CALL(V),
+    [SYS_uname]             = CALL(OUT(struct utsname)),
+    [SYS_sysinfo]           = CALL(OUT(struct sysinfo)),
+    [SYS_times]             = CALL(OUT(struct tms)),
+    [SYS_getrusage]         = CALL(V, OUT(struct rusage)),
+    [SYS_getrlimit]         = CALL(V, OUT(struct rlimit)),
+    [SYS_setrlimit]         = CALL(V, IN(struct rlimit)),
+    [SYS_prlimit64]         = CALL(V, V, IN(struct rlimit), OUT(struct rlimit)),
+    [SYS_getgroups]         = CALL(V, FILLS(0, gid_t)),
+    [SYS_getcpu]            = CALL(OUT(int), OUT(int)),
+    [SYS_sched_yield]       = CALL(V),
+    [SYS_sched_getaffinity] = CALL(V, V, FILLS(1, char)),
+    [SYS_sched_setaffinity] = CALL(V, V, INS(1, char)),
+    [SYS_sched_getparam]    = CALL(V, OUT(int)),
+};
+
+static const struct cluster_signature
+    unknown,
+    only_values   = CALL(V),
+    file_lock     = CALL(V, V, OUT(struct flock)),
+    terminal      = CALL(V, V, OUT(kernel_termios)),
+    window        = CALL(V, V, OUT(short[4])),
+    third_is_int  = CALL(V, V, OUT(int)),
+    futex_timeout = CALL(V, V, V, TIME);
+/* clang-format on */
+
+static struct cluster_signature of_fcntl(int command)
+{
+    switch (command) {
+    case F_GETLK:
+    case F_SETLK:
+    case F_SETLKW:
+    case F_OFD_GETLK:
+    case F_OFD_SETLK:
+    case F_OFD_SETLKW:
+        return file_lock;
+    default:
+        return command <= F_SETFL || command == F_DUPFD_CLOEXEC ? only_values : unknown;
+    }
+}
+
+static struct cluster_signature of_ioctl(unsigned command)
+{
+    switch (command) {
+    case TCGETS:
+        return terminal;
+    case TIOCGWINSZ:
+        return window;
+    case FIONREAD:
+    case FIONBIO:
+    case TIOCGPGRP:
+        return third_is_int;
+    default:
+        return unknown;
+    }
+}
+
+/* Only a futex in memory that is the origin's alone gets here, and its address must stay. */
+static struct cluster_signature of_futex(int command)
+{
+    return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI ? futex_timeout
+                                                                                             : only_values;
+}
+
+struct cluster_signature cluster_calls_signature(long number, const long arguments[OS_RAW_ARGUMENTS])
+{
+    if (number == SYS_fcntl)
+        return of_fcntl((int)arguments[1]);
+    if (number == SYS_ioctl)
+        return of_ioctl((unsigned)arguments[1]);
+    if (number == SYS_futex)
+        return of_futex((int)arguments[1] & FUTEX_CMD_MASK);
+    return (unsigned long)number < BASE_COUNT(signatures) ? signatures[number] : unknown;
+}

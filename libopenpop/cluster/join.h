@@ -1,0 +1,11 @@
+/* Joining the job, before any other constructor has run. The origin shares its image and goes on to main; the
+ * other nodes never return, and serve. */
+#ifndef OPENPOP_CLUSTER_JOIN_H
+#define OPENPOP_CLUSTER_JOIN_H
+
+#include <stdbool.h>
+
+/* False outside a job, and in the child of a fork. */
+extern bool cluster_joined;
+
+#endif

@@ -1,0 +1,161 @@
+#include "cluster/move.h"
+
+#include "base/bare.h"
+#include "cluster/signal.h"
+#include "net/hub.h"
+
+#include <sched.h>
+#include <string.h>
+
+/* A recall misses a thread that is between two other nodes, so it is repeated. */
+#define RECALL_PERIOD_NS 10000000
+
+static uint64_t arrivals, calls_sent;
+
+static void announce(struct cluster_thread *thread)
+{
+    thread->resident = true;
+    /* Pairs with the acquire in await_state. */
+    atomic_store_explicit(&thread->arrived, true, memory_order_release);
+    net_hub_signal(&thread->arrival_event);
+}
+
+static void on_move(const struct net_message *message)
+{
+    const struct cluster_passport *passport = message->body;
+    const struct os_state *state = (const void *)(passport + 1);
+    net_hub_require(message, passport->slot < CLUSTER_MAX_THREADS && passport->seat < net_node_count &&
+                                 passport->errand < CLUSTER_ERRANDS && passport->signal <= OS_SIGNAL_MAX &&
+                                 state->vector_size <= OS_VECTOR_STATE_MAX &&
+                                 message->size == sizeof *passport + os_state_size(state));
+    struct cluster_thread *thread = cluster_thread_open(passport->slot);
+    net_hub_require(message, !thread->resident);
+    thread->passport = *passport;
+    memcpy(&thread->inbox, state, os_state_size(state));
+    arrivals += passport->errand == CLUSTER_WORK;
+    announce(thread);
+    if (net_node != 0 && atomic_load(&thread->tid) == 0)
+        base_bare_check(cluster_thread_spawn(thread, CLUSTER_THREAD_FLAGS), "start a thread");
+}
+
+static void on_recall(const struct net_message *message)
+{
+    struct cluster_thread *thread = cluster_thread_find(*(const uint32_t *)message->body);
+    net_hub_require(message, message->from == 0);
+    if (thread && thread->resident && atomic_load(&thread->tid) > 0)
+        OS_RAW(SYS_tkill, atomic_load(&thread->tid), CLUSTER_RECALL_SIGNAL);
+}
+
+void cluster_move_open(void)
+{
+    net_hub_handle(NET_MOVE, sizeof(struct cluster_passport) + offsetof(struct os_state, vector), on_move);
+    net_hub_handle(NET_RECALL, sizeof(uint32_t), on_recall);
+}
+
+void cluster_move_count(struct span_counters *counters)
+{
+    counters->arrivals = arrivals;
+    counters->system_calls = calls_sent;
+}
+
+void cluster_move_admit(struct cluster_thread *child, unsigned seat)
+{
+    net_hub_lock();
+    child->passport = (struct cluster_passport){.seat = seat, .errand = CLUSTER_WORK};
+    announce(child);
+    net_hub_unlock();
+}
+
+static void recall(const struct cluster_thread *thread)
+{
+    net_hub_lock();
+    for (unsigned node = 1; node < net_node_count; node++)
+        net_link_send(node, NET_RECALL, &thread->slot, sizeof thread->slot, NULL, 0);
+    net_hub_unlock();
+}
+
+static bool signal_waits_at_home(const struct cluster_thread *thread)
+{
+    return net_node == 0 && atomic_load_explicit(&thread->interrupted, memory_order_relaxed);
+}
+
+static void await_state(struct cluster_thread *thread)
+{
+    for (;;) {
+        uint32_t seen = atomic_load(&thread->arrival_event);
+        if (atomic_exchange_explicit(&thread->arrived, false, memory_order_acquire))
+            return;
+        struct net_patience patience = {.interrupted = net_node == 0 ? &thread->interrupted : NULL};
+        struct timespec deadline;
+        if (signal_waits_at_home(thread)) {
+            recall(thread);
+            deadline = os_raw_timespec(os_raw_now() + RECALL_PERIOD_NS);
+            patience = (struct net_patience){.deadline = &deadline};
+        }
+        net_hub_await(&thread->arrival_event, seen, &patience);
+    }
+}
+
+static void arrive(struct cluster_thread *thread, struct os_context *context)
+{
+    await_state(thread);
+    const struct cluster_passport *passport = &thread->passport;
+    if (!os_context_load(context, &thread->inbox))
+        base_bare_fatal("a thread cannot move from node %u to node %u: they keep different vector registers",
+                        passport->from, net_node);
+    if (thread->thread_pointer != thread->inbox.thread_pointer)
+        os_set_thread_pointer(thread->thread_pointer = thread->inbox.thread_pointer);
+    thread->seat = passport->seat;
+    thread->dsm.faults = passport->faults;
+    thread->dsm.fault_ns = passport->fault_ns;
+    if (net_node != 0)
+        thread->home_tid = passport->home_tid;
+    else if (passport->errand == CLUSTER_FAULT)
+        cluster_signal_expect_fault(thread, context, (int)passport->signal, passport->from);
+}
+
+static void depart(struct cluster_thread *thread, const struct os_context *context, unsigned node,
+                   enum cluster_errand errand, int signal)
+{
+    struct cluster_passport passport = {.slot = thread->slot,
+                                        .seat = thread->seat,
+                                        .errand = errand,
+                                        .signal = (uint32_t)signal,
+                                        .from = net_node,
+                                        .home_tid = thread->home_tid,
+                                        .faults = thread->dsm.faults,
+                                        .fault_ns = thread->dsm.fault_ns};
+    os_context_save(context, &thread->outbox);
+    thread->outbox.thread_pointer = thread->thread_pointer;
+    dsm_let_go(&thread->dsm);
+    net_hub_lock();
+    thread->resident = false;
+    calls_sent += errand == CLUSTER_CALL;
+    net_link_send(node, NET_MOVE, &passport, sizeof passport, &thread->outbox,
+                  os_state_size(&thread->outbox));
+    net_hub_unlock();
+
+    /* Its errands at home must not queue behind the threads that work there. */
+    if (net_node == 0 && !thread->prompt)
+        net_hub_be_prompt(thread->prompt = true);
+}
+
+/* The signal that a thread was recalled for may have been taken on an errand in between. */
+static bool came_for_nothing(const struct cluster_thread *thread)
+{
+    return thread->passport.errand == CLUSTER_SIGNAL && !signal_waits_at_home(thread) &&
+           thread->seat != net_node;
+}
+
+void cluster_move(struct cluster_thread *thread, struct os_context *context, unsigned node,
+                  enum cluster_errand errand, int signal)
+{
+    depart(thread, context, node, errand, signal);
+    for (arrive(thread, context); came_for_nothing(thread); arrive(thread, context))
+        depart(thread, context, thread->seat, CLUSTER_WORK, 0);
+}
+
+void cluster_move_begin(struct cluster_thread *thread, struct os_context *context)
+{
+    arrive(thread, context);
+}

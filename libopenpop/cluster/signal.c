@@ -1,0 +1,344 @@
+#include "cluster/signal.h"
+
+#include "base/bare.h"
+#include "cluster/move.h"
+#include "net/hub.h"
+
+#define OURS (OS_SIGNAL_BIT(SIGBUS) | OS_SIGNAL_BIT(SIGSEGV) | OS_SIGNAL_BIT(SIGSYS))
+#define OURS_AWAY                                                                                            \
+    (OURS | OS_SIGNAL_BIT(SIGILL) | OS_SIGNAL_BIT(SIGFPE) | OS_SIGNAL_BIT(SIGTRAP) |                         \
+     OS_SIGNAL_BIT(CLUSTER_RECALL_SIGNAL))
+#define UNBLOCKABLE (OS_SIGNAL_BIT(SIGKILL) | OS_SIGNAL_BIT(SIGSTOP))
+/* The flags that the kernel must still see. */
+#define KERNEL_FLAGS (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT)
+#define STACK_AUTODISARM (1U << 31)
+#define LEAST_SIGNAL_STACK 2048
+
+/* What the program has set, by signal number. */
+static struct os_action actions[OS_SIGNAL_MAX + 1];
+static struct base_bare_lock actions_lock;
+static cluster_handler *our_handler;
+
+static bool is_caught(const struct os_action *action)
+{
+    return action->handler != (uintptr_t)SIG_DFL && action->handler != (uintptr_t)SIG_IGN;
+}
+
+static long set_action(int signal, const struct os_action *action)
+{
+    return OS_RAW(SYS_rt_sigaction, signal, action, NULL, sizeof action->mask);
+}
+
+static void set_mask(uint64_t mask)
+{
+    OS_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+}
+
+/* No signal is blocked meanwhile: a fault may nest, and any other is put off. */
+static long intercept(int signal, uint64_t flags)
+{
+    return set_action(signal, &(struct os_action){
+                                  .handler = (uintptr_t)our_handler,
+                                  .flags = SA_SIGINFO | SA_ONSTACK | OS_SA_RESTORER | flags,
+                                  .restorer = (uintptr_t)os_raw_sigreturn,
+                              });
+}
+
+static long install(int signal, const struct os_action *action)
+{
+    if (OS_SIGNAL_BIT(signal) & OURS)
+        return 0;
+    return is_caught(action) ? intercept(signal, action->flags & KERNEL_FLAGS) : set_action(signal, action);
+}
+
+uint64_t cluster_signal_kernel_mask(uint64_t mask)
+{
+    return net_node == 0 ? mask & ~(OURS | UNBLOCKABLE) : ~OURS_AWAY;
+}
+
+void cluster_signal_open(struct cluster_thread *first, cluster_handler *handler)
+{
+    our_handler = handler;
+    for (int signal = 1; signal <= OS_SIGNAL_MAX; signal++) {
+        OS_RAW(SYS_rt_sigaction, signal, NULL, &actions[signal], sizeof actions->mask);
+        if (OS_SIGNAL_BIT(signal) & OURS)
+            base_bare_check(intercept(signal, SA_NODEFER | SA_RESTART), "catch faults");
+        else if (net_node != 0 && (OS_SIGNAL_BIT(signal) & OURS_AWAY))
+            base_bare_check(
+                intercept(signal, (signal == CLUSTER_RECALL_SIGNAL ? 0 : SA_NODEFER) | SA_RESTART),
+                "catch faults");
+    }
+    OS_RAW(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &first->mask, sizeof first->mask);
+    first->signal_stack.ss_flags = SS_DISABLE;
+    /* On the other nodes this is the service thread, which takes none. */
+    set_mask(net_node == 0 ? cluster_signal_kernel_mask(first->mask) : UINT64_MAX);
+}
+
+void cluster_signal_block_programs(void)
+{
+    set_mask(~OURS);
+}
+
+void cluster_signal_leave(struct cluster_thread *thread, struct os_context *context)
+{
+    /* Whatever was put off is unblocked by the return, and arrives then. */
+    atomic_store_explicit(&thread->interrupted, 0, memory_order_relaxed);
+    context->mask = cluster_signal_kernel_mask(thread->mask);
+}
+
+/* The trap's return sets the mask in one step, on whichever node the thread is by then. */
+void cluster_signal_take_deferred(void)
+{
+    os_trap(OS_TRAP_NUMBER, CLUSTER_TRAP_STAY, 0, 0);
+}
+
+/* ---- Delivery ---- */
+
+static void send_to_self(const siginfo_t *info)
+{
+    OS_RAW(SYS_rt_tgsigqueueinfo, OS_RAW(SYS_getpid), OS_RAW(SYS_gettid), info->si_signo, info);
+}
+
+static const char *fatal_name(int signal)
+{
+    switch (signal) {
+    case SIGSEGV:
+        return "SIGSEGV";
+    case SIGBUS:
+        return "SIGBUS";
+    case SIGFPE:
+        return "SIGFPE";
+    case SIGILL:
+        return "SIGILL";
+    case SIGTRAP:
+        return "SIGTRAP";
+    case SIGABRT:
+        return "SIGABRT";
+    default:
+        return NULL;
+    }
+}
+
+static void report(int signal, unsigned node)
+{
+    if (node != 0 && fatal_name(signal))
+        base_bare_warn("the program got %s on node %u", fatal_name(signal), node);
+}
+
+void cluster_signal_report_raise(const struct cluster_thread *thread, int signal)
+{
+    if (fatal_name(signal) && actions[signal].handler == (uintptr_t)SIG_DFL)
+        report(signal, thread->seat);
+}
+
+/* Lets the kernel take the default action as soon as the library is left. */
+static void take_default(const siginfo_t *info, struct cluster_thread *thread)
+{
+    set_action(info->si_signo, &(struct os_action){.handler = (uintptr_t)SIG_DFL});
+    set_mask(UINT64_MAX);
+    thread->mask &= ~OS_SIGNAL_BIT(info->si_signo);
+    send_to_self(info);
+}
+
+static void die_of_bad_stack(struct cluster_thread *thread)
+{
+    take_default(&(siginfo_t){.si_signo = SIGSEGV, .si_code = SI_KERNEL}, thread);
+}
+
+static bool on_signal_stack(const struct cluster_thread *thread, const struct os_context *context)
+{
+    return os_context_sp(context) - (uintptr_t)thread->signal_stack.ss_sp - 1 < thread->signal_stack.ss_size;
+}
+
+static struct os_action take_action(int signal)
+{
+    base_bare_lock(&actions_lock);
+    struct os_action action = actions[signal];
+    if (is_caught(&action) && (action.flags & SA_RESETHAND)) {
+        actions[signal].handler = (uintptr_t)SIG_DFL;
+        install(signal, &actions[signal]);
+    }
+    base_bare_unlock(&actions_lock);
+    return action;
+}
+
+static void run_handler(struct cluster_thread *thread, const struct os_action *action, const siginfo_t *info,
+                        struct os_context *context)
+{
+    struct os_frame_extras extras = {.mask = thread->has_saved_mask ? thread->saved_mask : thread->mask,
+                                     .stack = thread->signal_stack};
+    thread->has_saved_mask = false;
+    uintptr_t top = os_context_free_stack(context);
+    if ((action->flags & SA_ONSTACK) && thread->signal_stack.ss_size && !on_signal_stack(thread, context))
+        top = (uintptr_t)thread->signal_stack.ss_sp + thread->signal_stack.ss_size;
+    if (thread->signal_stack.ss_flags & STACK_AUTODISARM)
+        thread->signal_stack = (stack_t){.ss_flags = SS_DISABLE};
+    if (os_context_enter_handler(context, top, action, info, &extras))
+        thread->mask |= action->mask | (action->flags & SA_NODEFER ? 0 : OS_SIGNAL_BIT(info->si_signo));
+    else
+        die_of_bad_stack(thread);
+}
+
+void cluster_signal_fault(struct cluster_thread *thread, const siginfo_t *info, struct os_context *context)
+{
+    struct os_action action = take_action(info->si_signo);
+    if (thread->fault_pc == os_context_pc(context) && !is_caught(&action))
+        report(info->si_signo, thread->fault_node);
+    if (is_caught(&action) && !(thread->mask & OS_SIGNAL_BIT(info->si_signo)))
+        run_handler(thread, &action, info, context);
+    else
+        take_default(info, thread);
+}
+
+void cluster_signal_expect_fault(struct cluster_thread *thread, const struct os_context *context, int signal,
+                                 unsigned node)
+{
+    thread->fault_pc = os_context_pc(context);
+    thread->fault_node = node;
+    /* Unless it is caught, the kernel will end the process without telling us. */
+    if (!(OS_SIGNAL_BIT(signal) & OURS) && signal != SIGILL && !is_caught(&actions[signal]))
+        report(signal, node);
+}
+
+void cluster_signal_arrived(struct cluster_thread *thread, siginfo_t *info, struct os_context *context)
+{
+    uint64_t bit = OS_SIGNAL_BIT(info->si_signo);
+    if (cluster_thread_inside(thread, context)) {
+        /* Ours cannot be blocked, so one that somebody sent takes its default action. */
+        if (bit & OURS)
+            set_action(info->si_signo, &(struct os_action){.handler = (uintptr_t)SIG_DFL});
+        else
+            context->mask |= bit;
+        send_to_self(info);
+        atomic_store_explicit(&thread->interrupted, 1, memory_order_relaxed);
+        os_context_abandon_call(context);
+        return;
+    }
+    if (net_node != 0) {
+        /* The twin must be able to be recalled again. */
+        set_mask(cluster_signal_kernel_mask(0));
+        cluster_move(thread, context, 0, CLUSTER_SIGNAL, 0);
+        return;
+    }
+    struct os_action action = take_action(info->si_signo);
+    if (is_caught(&action))
+        run_handler(thread, &action, info, context);
+    else if (!(bit & OURS))
+        send_to_self(info);
+    else if (action.handler == (uintptr_t)SIG_DFL)
+        take_default(info, thread);
+}
+
+/* ---- System calls ---- */
+
+long cluster_signal_action(struct cluster_thread *thread, const long arguments[OS_RAW_ARGUMENTS])
+{
+    int signal = (int)arguments[0];
+    struct os_action wanted;
+    if (signal < 1 || signal > OS_SIGNAL_MAX || arguments[3] != sizeof wanted.mask)
+        return -EINVAL;
+    if (arguments[1] && os_copy_checked(&wanted, (const void *)arguments[1], sizeof wanted))
+        return -EFAULT;
+    base_bare_lock(&actions_lock);
+    struct os_action old = actions[signal];
+    long result = arguments[1] ? install(signal, &wanted) : 0;
+    if (arguments[1] && result == 0 && !thread->borrowed)
+        actions[signal] = wanted;
+    base_bare_unlock(&actions_lock);
+    if (result == 0 && arguments[2] && os_copy_checked((void *)arguments[2], &old, sizeof old))
+        return -EFAULT;
+    return result;
+}
+
+/* At once, not at the return: the thread may leave the node first, and a signal must then fetch it. */
+static void change_mask(struct cluster_thread *thread, uint64_t mask)
+{
+    thread->mask = mask & ~UNBLOCKABLE;
+    set_mask(cluster_signal_kernel_mask(mask));
+}
+
+long cluster_signal_mask(struct cluster_thread *thread, const long arguments[OS_RAW_ARGUMENTS])
+{
+    uint64_t old = thread->mask, given;
+    if (arguments[3] != sizeof given)
+        return -EINVAL;
+    if (arguments[1]) {
+        int how = (int)arguments[0];
+        if (os_copy_checked(&given, (const void *)arguments[1], sizeof given))
+            return -EFAULT;
+        if (how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK)
+            return -EINVAL;
+        change_mask(thread, how == SIG_BLOCK ? old | given : how == SIG_UNBLOCK ? old & ~given : given);
+    }
+    return arguments[2] && os_copy_checked((void *)arguments[2], &old, sizeof old) ? -EFAULT : 0;
+}
+
+static long change_stack(struct cluster_thread *thread, const struct os_context *context, stack_t wanted)
+{
+    unsigned mode = (unsigned)wanted.ss_flags & ~STACK_AUTODISARM;
+    if (on_signal_stack(thread, context))
+        return -EPERM;
+    if (mode != 0 && mode != SS_ONSTACK && mode != SS_DISABLE)
+        return -EINVAL;
+    if (mode != SS_DISABLE && wanted.ss_size < LEAST_SIGNAL_STACK)
+        return -ENOMEM;
+    wanted.ss_flags &= ~SS_ONSTACK;
+    thread->signal_stack = mode == SS_DISABLE ? (stack_t){.ss_flags = SS_DISABLE} : wanted;
+    return 0;
+}
+
+long cluster_signal_stack(struct cluster_thread *thread, const struct os_context *context,
+                          const long arguments[OS_RAW_ARGUMENTS])
+{
+    stack_t old = thread->signal_stack, wanted;
+    old.ss_flags |= on_signal_stack(thread, context) ? SS_ONSTACK : 0;
+    if (arguments[0]) {
+        if (os_copy_checked(&wanted, (const void *)arguments[0], sizeof wanted))
+            return -EFAULT;
+        long result = change_stack(thread, context, wanted);
+        if (result)
+            return result;
+    }
+    return arguments[1] && os_copy_checked((void *)arguments[1], &old, sizeof old) ? -EFAULT : 0;
+}
+
+void cluster_signal_return(struct cluster_thread *thread, struct os_context *context)
+{
+    struct os_frame_extras extras;
+    if (!os_context_leave_handler(context, &extras)) {
+        die_of_bad_stack(thread);
+        atomic_store_explicit(&thread->interrupted, 1, memory_order_relaxed);
+        return;
+    }
+    change_stack(thread, context, extras.stack);
+    change_mask(thread, extras.mask);
+}
+
+void cluster_signal_suspended(struct cluster_thread *thread, uint64_t mask)
+{
+    if (!atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
+        return;
+    thread->saved_mask = thread->mask;
+    thread->has_saved_mask = true;
+    thread->mask = mask & ~UNBLOCKABLE;
+}
+
+void cluster_signal_show_mask(struct cluster_thread *thread, bool shown)
+{
+    set_mask(shown ? thread->mask : cluster_signal_kernel_mask(thread->mask));
+}
+
+static void restore_signal_stack(void *stack)
+{
+    OS_RAW(SYS_sigaltstack, stack, NULL);
+}
+
+void cluster_signal_hand_back(struct cluster_thread *thread, struct os_context *context)
+{
+    for (int signal = 1; signal <= OS_SIGNAL_MAX; signal++)
+        set_action(signal, &actions[signal]);
+    /* The kernel will not change the signal stack of a thread that is on it. */
+    os_call_on_stack(restore_signal_stack, &thread->signal_stack, thread->scratch + sizeof thread->scratch);
+    context->stack = thread->signal_stack;
+    context->mask = thread->mask;
+}

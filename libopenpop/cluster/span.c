@@ -1,0 +1,232 @@
+#include "cluster/span.h"
+
+#include "cluster/anchor.h"
+#include "cluster/call.h"
+#include "cluster/futex.h"
+#include "cluster/join.h"
+#include "cluster/move.h"
+
+#include <string.h>
+
+/* A call's arguments and result. It lies on the program's stack, so it is read and written without the lock.
+ */
+struct request {
+    void *target;
+    const void *source;
+    _Atomic uint32_t *word;
+    uint64_t number, amount, result;
+};
+
+static void anchor_inside(void *argument)
+{
+    struct request *request = argument;
+    request->target = cluster_anchor_allocate(cluster_self(), (unsigned)request->number, request->amount);
+}
+
+static void *anchor(unsigned node, size_t size)
+{
+    struct request request = {.number = node, .amount = size};
+    cluster_thread_enter(anchor_inside, &request);
+    return request.target;
+}
+
+static unsigned current_node(void)
+{
+    return *(volatile unsigned *)&net_node;
+}
+
+static void move(unsigned node)
+{
+    os_trap(OS_TRAP_NUMBER, node, 0, 0);
+}
+
+static void post_inside(void *argument)
+{
+    const struct request *request = argument;
+    cluster_anchor_post(request->target, request->source, request->amount, request->word);
+    dsm_let_go(&cluster_self()->dsm);
+}
+
+static void post(void *to, const void *from, size_t size, _Atomic uint32_t *event)
+{
+    /* `from` may be anchored, and a thread cannot move once it is on the private stack. */
+    uint64_t words[SPAN_MAX_POST / sizeof(uint64_t)];
+    for (size_t i = 0; i < size / sizeof *words && i < sizeof words / sizeof *words; i++)
+        words[i] = ((const volatile uint64_t *)from)[i];
+    cluster_thread_enter(post_inside,
+                         &(struct request){.target = to, .source = words, .amount = size, .word = event});
+}
+
+static void claim_inside(void *argument)
+{
+    struct request *request = argument;
+    request->result = cluster_anchor_claim(cluster_self(), request->target, request->number, request->amount);
+}
+
+static uint64_t claim(struct span_tickets *tickets, uint64_t loop, uint64_t count)
+{
+    struct request request = {.target = tickets, .number = loop, .amount = count};
+    cluster_thread_enter(claim_inside, &request);
+    return request.result;
+}
+
+static bool is_anchored(const _Atomic uint32_t *word)
+{
+    return cluster_anchor_node((uintptr_t)word) >= 0;
+}
+
+static bool is_anchored_here(const _Atomic uint32_t *word)
+{
+    return cluster_anchor_node((uintptr_t)word) == (int)net_node;
+}
+
+/* A futex on memory that is the origin's alone, such as a lock in a MAP_SHARED mapping. */
+static void call_futex(_Atomic uint32_t *word, int operation, uint32_t value)
+{
+    os_trap(SYS_futex, (long)word, operation, value);
+}
+
+static void wait_inside(void *argument)
+{
+    struct request *request = argument;
+    struct cluster_thread *thread = cluster_self();
+    _Atomic uint32_t *word = request->word;
+    uint32_t seen = (uint32_t)request->number;
+    if (is_anchored_here(word)) {
+        dsm_let_go(&thread->dsm);
+        net_hub_wait(word, seen, &(struct net_patience){.interrupted = &thread->interrupted});
+    } else if (cluster_futex_is_shared((uintptr_t)word)) {
+        cluster_futex_wait(thread, (uintptr_t)word, seen, FUTEX_BITSET_MATCH_ANY, (struct net_patience){0});
+    } else {
+        request->result = !is_anchored(word);
+    }
+}
+
+static void wait(_Atomic uint32_t *word, uint32_t seen)
+{
+    /* This load takes the thread to an anchored word's node. */
+    if (atomic_load_explicit(word, memory_order_relaxed) != seen)
+        return;
+    struct request request = {.word = word, .number = seen};
+    cluster_thread_enter(wait_inside, &request);
+    if (request.result)
+        call_futex(word, FUTEX_WAIT_PRIVATE, seen);
+}
+
+static void wake_inside(void *argument)
+{
+    struct request *request = argument;
+    _Atomic uint32_t *word = request->word;
+    uint32_t count = (uint32_t)request->number;
+    if (is_anchored_here(word))
+        net_hub_wake(word, (int)count);
+    else if (cluster_futex_is_shared((uintptr_t)word))
+        cluster_futex_wake(cluster_self(), (uintptr_t)word, count, FUTEX_BITSET_MATCH_ANY, false);
+    else
+        request->result = true;
+}
+
+static void wake(_Atomic uint32_t *word, int count)
+{
+    for (;;) {
+        struct request request = {.word = word, .number = (uint32_t)count};
+        cluster_thread_enter(wake_inside, &request);
+        if (!request.result)
+            return;
+        if (!is_anchored(word))
+            break;
+        (void)*(volatile uint32_t *)word;
+    }
+    call_futex(word, FUTEX_WAKE_PRIVATE, (uint32_t)count);
+}
+
+static void offer_inside(void *argument)
+{
+    const struct request *request = argument;
+    dsm_offer((unsigned)request->number, (uintptr_t)request->source);
+}
+
+static void offer(unsigned node, const void *address)
+{
+    cluster_thread_enter(offer_inside, &(struct request){.number = node, .source = address});
+}
+
+static void thread_faults(uint64_t *count, uint64_t *ns)
+{
+    const struct dsm_thread *thread = &cluster_self()->dsm;
+    *count = thread->faults;
+    *ns = thread->fault_ns;
+}
+
+/* Lock held. */
+static struct span_counters own_counters(void)
+{
+    struct net_link_traffic traffic = net_link_traffic();
+    struct span_counters counters = {.messages = traffic.messages,
+                                     .bytes = traffic.bytes,
+                                     .posts = cluster_anchor_posts(),
+                                     .cpu_ns = os_raw_clock_ns(CLOCK_PROCESS_CPUTIME_ID)};
+    dsm_count(&counters);
+    cluster_move_count(&counters);
+    return counters;
+}
+
+static void on_counters(const struct net_message *message)
+{
+    struct span_counters counters = own_counters();
+    _Static_assert(sizeof counters <= CLUSTER_REPLY_SIZE, "the counters fit a reply");
+    cluster_call_answer(message, &counters, sizeof counters);
+}
+
+static void counters_inside(void *argument)
+{
+    const struct request *request = argument;
+    struct cluster_thread *thread = cluster_self();
+    struct span_counters counters;
+    if (request->number == net_node) {
+        net_hub_lock();
+        counters = own_counters();
+        net_hub_unlock();
+    } else {
+        cluster_call(thread, (unsigned)request->number, NET_COUNTERS, &(struct cluster_asker){0},
+                     sizeof(struct cluster_asker));
+        memcpy(&counters, thread->reply, sizeof counters);
+    }
+    *(struct span_counters *)request->target = counters;
+}
+
+static void counters(unsigned node, struct span_counters *found)
+{
+    cluster_thread_enter(counters_inside, &(struct request){.number = node, .target = found});
+}
+
+static struct span span = {.anchor = anchor,
+                           .node = current_node,
+                           .move = move,
+                           .post = post,
+                           .claim = claim,
+                           .wait = wait,
+                           .wake = wake,
+                           .offer = offer,
+                           .thread_faults = thread_faults,
+                           .counters = counters};
+
+void cluster_span_open(void)
+{
+    net_hub_handle(NET_COUNTERS, sizeof(struct cluster_asker), on_counters);
+}
+
+void cluster_span_start(const struct net_job *job, uint64_t fault_cost_ns)
+{
+    span.node_count = job->node_count;
+    span.domain_count = job->domain_count;
+    span.domains = job->domains;
+    span.crowded = job->crowded;
+    span.page_size = dsm_page_size;
+    span.fault_cost_ns = fault_cost_ns;
+}
+
+const struct span *openpop_cluster_span(void)
+{
+    return cluster_joined ? &span : NULL;
+}

@@ -1,0 +1,151 @@
+#include "cluster/thread.h"
+
+#include "base/bare.h"
+#include "cluster/signal.h"
+#include "net/hub.h"
+
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+/* A slot is a gap that catches an overflow, the stack, and the struct. */
+enum {
+    SLOT_SIZE = 1 << 20,
+    GUARD_SIZE = 64 << 10,
+    STACK_SIZE = 256 << 10,
+    RESERVED_TID = -1
+};
+
+_Static_assert(GUARD_SIZE + STACK_SIZE + sizeof(struct cluster_thread) <= SLOT_SIZE, "a slot holds a thread");
+
+static bool opened[CLUSTER_MAX_THREADS];
+static cpu_set_t node_cpus;
+
+static struct cluster_thread *thread_in(uint32_t slot)
+{
+    return (struct cluster_thread *)(BASE_BARE_THREADS + (uintptr_t)slot * SLOT_SIZE + GUARD_SIZE +
+                                     STACK_SIZE);
+}
+
+void *cluster_thread_stack_top(struct cluster_thread *thread)
+{
+    return thread;
+}
+
+bool cluster_thread_inside(const struct cluster_thread *thread, const struct os_context *context)
+{
+    return (uintptr_t)thread - os_context_sp(context) <= STACK_SIZE;
+}
+
+struct cluster_thread *cluster_thread_find(uint32_t slot)
+{
+    return slot < CLUSTER_MAX_THREADS && opened[slot] ? thread_in(slot) : NULL;
+}
+
+struct cluster_thread *cluster_thread_open(uint32_t slot)
+{
+    struct cluster_thread *thread = thread_in(slot);
+    if (opened[slot])
+        return thread;
+    if (!base_bare_map_at((uintptr_t)thread - STACK_SIZE, STACK_SIZE + sizeof *thread))
+        base_bare_check(-ENOMEM, "make a thread's private stack");
+    /* The first slot is opened before anything has been bound. */
+    if (slot == 0)
+        OS_RAW(SYS_sched_getaffinity, 0, sizeof node_cpus, &node_cpus);
+    opened[slot] = true;
+    thread->self = thread;
+    thread->slot = slot;
+    return thread;
+}
+
+struct cluster_thread *cluster_thread_reserve(void)
+{
+    struct cluster_thread *thread = NULL;
+    net_hub_lock();
+    for (uint32_t slot = 0; slot < CLUSTER_MAX_THREADS && !thread; slot++)
+        if (atomic_load(&cluster_thread_open(slot)->tid) == 0)
+            thread = thread_in(slot);
+    if (thread)
+        atomic_store(&thread->tid, RESERVED_TID);
+    net_hub_unlock();
+    return thread;
+}
+
+void cluster_thread_unreserve(struct cluster_thread *thread)
+{
+    atomic_store(&thread->tid, 0);
+}
+
+void cluster_thread_attach(struct cluster_thread *thread)
+{
+    os_set_private_pointer(thread);
+    atomic_store(&thread->tid, (int32_t)OS_RAW(SYS_set_tid_address, &thread->tid));
+    thread->thread_pointer = os_thread_pointer();
+    stack_t stack = {.ss_sp = (char *)thread - STACK_SIZE, .ss_size = STACK_SIZE};
+    base_bare_check(OS_RAW(SYS_sigaltstack, &stack, NULL), "set a signal stack");
+    base_bare_check(OS_RAW(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, os_raw_begin,
+                           os_raw_end - os_raw_begin, NULL),
+                    "intercept system calls (Syscall User Dispatch needs Linux 5.11)");
+    net_hub_count_awake(1);
+}
+
+static void begin(void *slot)
+{
+    struct cluster_thread *thread = slot;
+    cluster_thread_attach(thread);
+    if (net_node != 0) {
+        /* A twin inherits these from whichever thread served its first message. */
+        OS_RAW(SYS_sched_setaffinity, 0, sizeof node_cpus, &node_cpus);
+        net_hub_be_prompt(false);
+    } else {
+        thread->home_tid = atomic_load(&thread->tid);
+    }
+    cluster_signal_block_programs();
+    os_trap(OS_TRAP_NUMBER, CLUSTER_TRAP_BEGIN, 0, 0);
+}
+
+static long spawn_quietly(unsigned long flags, void *stack_top, void (*entry)(void *), void *argument)
+{
+    /* The child must take no signal before it has a slot. */
+    uint64_t all = UINT64_MAX, before = 0;
+    OS_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    long child = os_raw_spawn(flags, stack_top, NULL, entry, argument);
+    OS_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+    return child;
+}
+
+long cluster_thread_spawn(struct cluster_thread *thread, unsigned long flags)
+{
+    atomic_store(&thread->tid, RESERVED_TID);
+    return spawn_quietly(flags, cluster_thread_stack_top(thread), begin, thread);
+}
+
+static void serve(void *unused)
+{
+    (void)unused;
+    net_hub_serve();
+}
+
+static void *service_stack(void)
+{
+    return (char *)base_bare_map(STACK_SIZE) + STACK_SIZE;
+}
+
+void cluster_thread_serve_here(void)
+{
+    os_call_on_stack(serve, NULL, service_stack());
+}
+
+void cluster_thread_spawn_service(void)
+{
+    base_bare_check(spawn_quietly(CLUSTER_THREAD_FLAGS, service_stack(), serve, NULL),
+                    "start its service thread");
+}
+
+void cluster_thread_enter(void (*function)(void *), void *argument)
+{
+    struct cluster_thread *thread = cluster_self();
+    os_call_on_stack(function, argument, cluster_thread_stack_top(thread));
+    if (atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
+        cluster_signal_take_deferred();
+}

@@ -1,0 +1,118 @@
+/* The program's threads, as the cluster library knows them.
+ *
+ * Every thread is a real thread of the origin, its home, where its signals and system calls belong. Its
+ * stack, TLS and libc's record of it are shared memory, so it is no more than its registers: to move it, send
+ * them to its twin on another node, and park. Each has a slot at the same private address on every node, with
+ * a stack on which all of this library runs.
+ *
+ * A thread uses its own slot only, unless a field says otherwise. */
+#ifndef OPENPOP_CLUSTER_THREAD_H
+#define OPENPOP_CLUSTER_THREAD_H
+
+#include "dsm/driver.h"
+#include "os/context.h"
+
+#define CLUSTER_MAX_THREADS 32768
+#define CLUSTER_REPLY_SIZE 128
+#define CLUSTER_SCRATCH_SIZE (256 << 10)
+
+/* The argument of the call OS_TRAP_NUMBER: a node to move to, or one of these. */
+#define CLUSTER_TRAP_BEGIN (-1)
+#define CLUSTER_TRAP_STAY (-2)
+
+enum cluster_errand {
+    CLUSTER_WORK,   /* go on running */
+    CLUSTER_CALL,   /* make a system call at home */
+    CLUSTER_FAULT,  /* repeat at home an instruction that faulted */
+    CLUSTER_SIGNAL, /* take a signal that waits at home */
+    CLUSTER_ERRANDS
+};
+
+/* On the wire before the thread's state. */
+struct cluster_passport {
+    uint32_t slot;
+    uint32_t seat;
+    uint32_t errand;
+    uint32_t signal; /* of a CLUSTER_FAULT */
+    uint32_t from;
+    int32_t home_tid;
+    uint64_t faults, fault_ns;
+};
+
+struct cluster_thread {
+    struct cluster_thread *self; /* for os_private_pointer */
+    uint32_t slot;
+    _Atomic int32_t tid; /* of the kernel thread on this node; the kernel clears it when that has ended */
+    int32_t home_tid;
+    unsigned seat; /* where it goes back to after an errand */
+    uintptr_t thread_pointer;
+    struct dsm_thread dsm;
+    uint32_t space_generation; /* at the last fault outside shared memory */
+    bool prompt;
+
+    /* A signal arrived inside this library, and was put off. Set by the thread's own signal handler. */
+    _Atomic uint32_t interrupted;
+
+    /* At home only. */
+    uint64_t mask;       /* as the program believes it */
+    uint64_t saved_mask; /* to be restored after the handler that ended a sigsuspend */
+    bool has_saved_mask;
+    bool borrowed; /* a vfork child: it has our memory, and its own signal handlers */
+    stack_t signal_stack;
+    int32_t *clear_tid;
+    uintptr_t fault_pc; /* of the last CLUSTER_FAULT, which was on fault_node */
+    unsigned fault_node;
+    void *overflow; /* scratch memory beyond `scratch` */
+    size_t overflow_size;
+
+    /* Written by message handlers, under the hub's lock, each before it signals its event. */
+    _Atomic uint32_t arrival_event, reply_event, futex_event;
+    _Atomic bool arrived;
+    bool resident;
+    struct cluster_passport passport;
+    uint64_t reply[CLUSTER_REPLY_SIZE / sizeof(uint64_t)];
+    struct os_state inbox;
+
+    /* At the origin, under the hub's lock. */
+    struct cluster_sleeper {
+        struct cluster_thread *next, **link; /* link is NULL outside the queue */
+        uintptr_t address;
+        uint32_t bits;
+        unsigned node;
+    } sleeper;
+
+    struct os_state outbox;
+    _Alignas(4096) char scratch[CLUSTER_SCRATCH_SIZE];
+};
+
+static inline struct cluster_thread *cluster_self(void)
+{
+    return os_private_pointer();
+}
+
+/* Lock held. NULL if that slot was never used on this node. */
+struct cluster_thread *cluster_thread_find(uint32_t slot);
+/* Lock held. */
+struct cluster_thread *cluster_thread_open(uint32_t slot);
+/* At the origin. A slot that no thread has, or NULL. */
+struct cluster_thread *cluster_thread_reserve(void);
+/* For a slot whose thread never began. */
+void cluster_thread_unreserve(struct cluster_thread *thread);
+
+void *cluster_thread_stack_top(struct cluster_thread *thread);
+bool cluster_thread_inside(const struct cluster_thread *thread, const struct os_context *context);
+
+/* Gives the calling kernel thread this slot, and begins to intercept its system calls. */
+void cluster_thread_attach(struct cluster_thread *thread);
+/* Makes a kernel thread that waits for a state to arrive in the slot. Returns as clone(2) does. */
+long cluster_thread_spawn(struct cluster_thread *thread, unsigned long flags);
+#define CLUSTER_THREAD_FLAGS                                                                                 \
+    (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM)
+/* The service thread: a new one at the origin, and the first one elsewhere, which never returns. */
+void cluster_thread_serve_here(void);
+void cluster_thread_spawn_service(void);
+
+/* Runs `function` on the private stack. For code that the runtime calls. */
+void cluster_thread_enter(void (*function)(void *), void *argument);
+
+#endif

@@ -1,0 +1,77 @@
+#include "cluster/trap.h"
+
+#include "base/bare.h"
+#include "cluster/anchor.h"
+#include "cluster/join.h"
+#include "cluster/move.h"
+#include "cluster/signal.h"
+#include "cluster/syscall.h"
+#include "dsm/space.h"
+#include "net/hub.h"
+
+/* si_code of an intercepted call; libc's headers may lack it. */
+enum {
+    USER_DISPATCH = 2
+};
+
+static bool is_fault(const siginfo_t *info)
+{
+    int signal = info->si_signo;
+    return info->si_code > 0 && (signal == SIGBUS || signal == SIGSEGV || signal == SIGILL ||
+                                 signal == SIGFPE || signal == SIGTRAP || signal == SIGSYS);
+}
+
+/* True if the instruction should simply run again. */
+static bool resolve(struct cluster_thread *thread, const siginfo_t *info, const struct os_context *context)
+{
+    if (info->si_signo != SIGBUS && info->si_signo != SIGSEGV)
+        return false;
+    if (info->si_signo == SIGBUS && info->si_code == BUS_ADRERR &&
+        dsm_fault(&thread->dsm, (uintptr_t)info->si_addr, os_context_wrote(context),
+                  os_context_digest(context)))
+        return true;
+    /* A mapping that is being replaced is in no state to judge by. */
+    dsm_space_await_change(&thread->dsm);
+    uint32_t seen = thread->space_generation;
+    thread->space_generation = dsm_space_generation();
+    return seen != thread->space_generation;
+}
+
+static void on_fault(struct cluster_thread *thread, const siginfo_t *info, struct os_context *context)
+{
+    int anchor = info->si_signo == SIGSEGV ? cluster_anchor_node((uintptr_t)info->si_addr) : -1;
+    bool elsewhere = anchor >= 0 && (unsigned)anchor != net_node;
+    if (!elsewhere && resolve(thread, info, context))
+        return;
+    if (cluster_thread_inside(thread, context)) {
+        if (!os_context_abandon_copy(context))
+            base_bare_fatal("internal error on node %u: signal %d at 0x%lx, for address 0x%lx", net_node,
+                            info->si_signo, os_context_pc(context), (uintptr_t)info->si_addr);
+    } else if (elsewhere) {
+        cluster_move(thread, context, (unsigned)anchor, CLUSTER_WORK, 0);
+    } else if (net_node != 0) {
+        /* The memory, or the instruction, may exist at home. If not, the crash belongs there. */
+        if (info->si_signo == SIGTRAP && info->si_code == SI_KERNEL)
+            os_context_repeat_breakpoint(context);
+        cluster_move(thread, context, 0, CLUSTER_FAULT, info->si_signo);
+    } else {
+        cluster_signal_fault(thread, info, context);
+    }
+}
+
+void cluster_trap(int signal, siginfo_t *info, void *interrupted)
+{
+    struct cluster_thread *thread = cluster_self();
+    struct os_context *context = interrupted;
+    bool call = signal == SIGSYS && info->si_code == USER_DISPATCH;
+    /* A new thread traps from the private stack, to become one of the program's. */
+    bool outermost = call || !cluster_thread_inside(thread, context);
+    if (call)
+        cluster_syscall(thread, context);
+    else if (is_fault(info))
+        on_fault(thread, info, context);
+    else
+        cluster_signal_arrived(thread, info, context);
+    if (outermost && cluster_joined)
+        cluster_signal_leave(thread, context);
+}

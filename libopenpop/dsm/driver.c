@@ -1,0 +1,237 @@
+#include "dsm/driver.h"
+
+#include "base/bare.h"
+#include "base/compiler.h"
+#include "net/hub.h"
+#include "os/pages.h"
+#include "os/raw.h"
+
+#include <sys/mman.h>
+
+/* Both take memory only as they fill. The second is four times the kernel's default limit. */
+enum {
+    DEFERRED_MAX = 1 << 18,
+    MAPPINGS_MAX = 1 << 18
+};
+
+size_t dsm_page_size;
+struct dsm_protocol dsm_node;
+struct dsm_map dsm_mappings;
+
+static struct span_counters counted;
+static const void *zeros;
+static uint64_t most_pages;
+static void (*when_quiet)(void);
+
+static uintptr_t start_of(struct dsm_run run)
+{
+    return run.first * dsm_page_size;
+}
+
+static size_t size_of(struct dsm_run run)
+{
+    return (run.end - run.first) * dsm_page_size;
+}
+
+static bool find_extent(struct dsm_protocol *node, uint64_t page, struct dsm_extent *extent)
+{
+    (void)node;
+    const struct dsm_mapping *mapping = dsm_map_at(&dsm_mappings, page * dsm_page_size);
+    if (!mapping || !(mapping->protection & (PROT_READ | PROT_WRITE)))
+        return false;
+    *extent = (struct dsm_extent){.run = {mapping->start / dsm_page_size, mapping->end / dsm_page_size},
+                                  .constant = mapping->kind == DSM_CONSTANT};
+    return true;
+}
+
+static void send_message(struct dsm_protocol *node, unsigned to, const struct dsm_message *message)
+{
+    (void)node;
+    size_t size = message->has_data ? size_of(message->run) : 0;
+    counted.pages_out += size / dsm_page_size;
+    net_link_send(to, NET_PAGE, message, sizeof *message, (const void *)start_of(message->run), size);
+}
+
+static void install_pages(struct dsm_protocol *node, struct dsm_run run, const void *data, bool writable)
+{
+    (void)node;
+    counted.pages_in += data ? run.end - run.first : 0;
+    base_bare_check(os_pages_install(start_of(run), size_of(run), data ? data : zeros, writable),
+                    "take in a page");
+}
+
+static void protect_pages(struct dsm_protocol *node, struct dsm_run run, bool writable)
+{
+    (void)node;
+    base_bare_check(os_pages_protect(start_of(run), size_of(run), writable), "protect a page");
+}
+
+static void drop_pages(struct dsm_protocol *node, struct dsm_run run)
+{
+    (void)node;
+    base_bare_check(os_pages_drop(start_of(run), size_of(run)), "give up a page");
+}
+
+static void wake_thread(struct dsm_protocol *node, struct dsm_access *access)
+{
+    (void)node;
+    net_hub_signal(&((struct dsm_thread *)access)->event);
+}
+
+static const struct dsm_host host = {.extent = find_extent,
+                                     .send = send_message,
+                                     .install = install_pages,
+                                     .protect = protect_pages,
+                                     .drop = drop_pages,
+                                     .wake = wake_thread};
+
+static void on_alarm(void);
+
+/* After every step of the protocol. */
+static void follow_up(uint64_t now)
+{
+    net_hub_set_alarm(dsm_protocol_deadline(&dsm_node, now), on_alarm);
+    if (when_quiet && !dsm_node.outstanding) {
+        void (*quiet)(void) = when_quiet;
+        when_quiet = NULL;
+        quiet();
+    }
+}
+
+static void on_alarm(void)
+{
+    uint64_t now = os_raw_now();
+    dsm_protocol_retry(&dsm_node, now);
+    follow_up(now);
+}
+
+static bool sound_run(struct dsm_run run)
+{
+    return run.first <= run.end && run.end <= DSM_PAGE_LIMIT && run.end - run.first <= most_pages;
+}
+
+static void on_page(const struct net_message *wire)
+{
+    const struct dsm_message *message = wire->body;
+    net_hub_require(wire,
+                    message->verb < DSM_VERBS && message->node < net_node_count &&
+                        message->page < DSM_PAGE_LIMIT && sound_run(message->asked) &&
+                        sound_run(message->run) && !(message->copies >> (net_node_count - 1) >> 1) &&
+                        wire->size == sizeof *message + (message->has_data ? size_of(message->run) : 0));
+    uint64_t now = os_raw_now();
+    if (!dsm_protocol_receive(&dsm_node, wire->from, message, message + 1, now))
+        base_bare_fatal("node %u has more than %d requests for pages waiting", net_node, DEFERRED_MAX);
+    follow_up(now);
+}
+
+void dsm_open(const struct net_job *job, size_t page_size)
+{
+    dsm_page_size = page_size;
+    most_pages = (NET_LINK_MAX_MESSAGE - sizeof(struct dsm_message)) / page_size;
+    zeros = base_bare_map(most_pages * page_size);
+    dsm_mappings = (struct dsm_map){.mappings = base_bare_map(MAPPINGS_MAX * sizeof(struct dsm_mapping)),
+                                    .capacity = MAPPINGS_MAX};
+    dsm_node.host = &host;
+    dsm_node.self = job->node;
+    dsm_node.hold_ns = (uint64_t)job->hold_us * 1000;
+    dsm_node.read_ahead = (uint32_t)BASE_MIN(BASE_MAX(job->read_ahead, 1), most_pages);
+    dsm_node.deferred = base_bare_map(DEFERRED_MAX * sizeof(struct dsm_message));
+    dsm_node.deferred_capacity = DEFERRED_MAX;
+    dsm_node.table.allocate = base_bare_map;
+
+    int faults = base_bare_keep((int)base_bare_check(os_pages_descriptor(), "open a userfaultfd"));
+    base_bare_check(os_pages_open(faults, page_size), "write-protect pages with userfaultfd");
+    net_hub_handle(NET_PAGE, sizeof(struct dsm_message), on_page);
+}
+
+/* Lock held, also on return. */
+static void obtain(struct dsm_thread *thread, uint64_t page, enum dsm_right right, unsigned stuck)
+{
+    uint64_t began = os_raw_now();
+    uint32_t seen = atomic_load_explicit(&thread->event, memory_order_relaxed);
+    thread->holding = true;
+    bool over = dsm_protocol_fault(&dsm_node, &thread->access, page, right, stuck, began);
+    follow_up(began);
+    if (over)
+        return;
+    net_hub_unlock();
+    net_hub_await_signal(&thread->event, seen);
+    net_hub_lock();
+    uint64_t now = os_raw_now();
+    dsm_protocol_resume(&dsm_node, &thread->access, now);
+    follow_up(now);
+    thread->faults++;
+    thread->fault_ns += now - began;
+    counted.faults++;
+    counted.fault_ns += now - began;
+}
+
+bool dsm_fault(struct dsm_thread *thread, uintptr_t address, bool write, uint64_t digest)
+{
+    thread->stuck = digest == thread->digest ? thread->stuck + 1 : 0;
+    thread->digest = digest;
+    net_hub_lock();
+    const struct dsm_mapping *mapping = dsm_map_at(&dsm_mappings, address);
+    bool tracked = mapping && (mapping->kind == DSM_TRACKED || net_node != 0);
+    if (tracked)
+        obtain(thread, address / dsm_page_size, write ? DSM_WRITE : DSM_READ, thread->stuck);
+    net_hub_unlock();
+    return tracked;
+}
+
+void dsm_fetch(struct dsm_thread *thread, uint64_t page, enum dsm_right right, struct dsm_run window)
+{
+    window.end = BASE_MIN(window.end, window.first + most_pages);
+    net_hub_lock();
+    thread->access.window = window;
+    obtain(thread, page, right, 0);
+    thread->access.window = (struct dsm_run){0};
+    net_hub_unlock();
+}
+
+void dsm_let_go(struct dsm_thread *thread)
+{
+    if (!thread->holding)
+        return;
+    thread->holding = false;
+    net_hub_lock();
+    uint64_t now = os_raw_now();
+    dsm_protocol_let_go(&dsm_node, &thread->access, now);
+    follow_up(now);
+    net_hub_unlock();
+}
+
+void dsm_offer(unsigned node, uintptr_t address)
+{
+    if (net_node != 0 || node == 0 || node >= net_node_count || address / dsm_page_size >= DSM_PAGE_LIMIT)
+        return;
+    net_hub_lock();
+    dsm_protocol_offer(&dsm_node, node, address / dsm_page_size);
+    net_hub_unlock();
+}
+
+void dsm_count(struct span_counters *counters)
+{
+    counters->faults = counted.faults;
+    counters->fault_ns = counted.fault_ns;
+    counters->pages_in = counted.pages_in;
+    counters->pages_out = counted.pages_out;
+}
+
+static void set_paused(bool paused)
+{
+    uint64_t now = os_raw_now();
+    dsm_protocol_pause(&dsm_node, paused, now);
+    follow_up(now);
+}
+
+void dsm_pause(void (*quiet)(void))
+{
+    when_quiet = quiet;
+    set_paused(true);
+}
+
+void dsm_resume(void)
+{
+    set_paused(false);
+}

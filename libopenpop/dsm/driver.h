@@ -1,0 +1,42 @@
+/* Runs the page protocol on real pages and real connections. Any thread that is on a private stack and does
+ * not hold the hub's lock, unless said otherwise. */
+#ifndef OPENPOP_DSM_DRIVER_H
+#define OPENPOP_DSM_DRIVER_H
+
+#include "dsm/map.h"
+#include "dsm/protocol.h"
+#include "net/job.h"
+
+/* One for each thread, private to its node. Starts zeroed. */
+struct dsm_thread {
+    struct dsm_access access;
+    _Atomic uint32_t event;
+    bool holding;
+    unsigned stuck;
+    uint64_t digest; /* of the registers at the last fault */
+    uint64_t faults, fault_ns;
+};
+
+extern size_t dsm_page_size;
+
+void dsm_open(const struct net_job *job, size_t page_size);
+
+/* Returns when the thread may try again; false if the address is not in tracked memory on this node. */
+bool dsm_fault(struct dsm_thread *thread, uintptr_t address, bool write, uint64_t digest);
+/* Gets `right` to a page, and to what it can of `window`. */
+void dsm_fetch(struct dsm_thread *thread, uint64_t page, enum dsm_right right, struct dsm_run window);
+/* Call before the thread waits for another, leaves the node or ends. */
+void dsm_let_go(struct dsm_thread *thread);
+void dsm_offer(unsigned node, uintptr_t address);
+
+/* The rest is for the holder of the hub's lock. */
+
+extern struct dsm_protocol dsm_node;
+extern struct dsm_map dsm_mappings;
+
+void dsm_count(struct span_counters *counters);
+/* Stops this node from asking for pages, and calls `quiet` once it awaits no answer. */
+void dsm_pause(void (*quiet)(void));
+void dsm_resume(void);
+
+#endif

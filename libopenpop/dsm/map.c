@@ -1,0 +1,66 @@
+#include "dsm/map.h"
+
+#include <string.h>
+
+static size_t index_from(const struct dsm_map *map, uint64_t address)
+{
+    size_t low = 0, high = map->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (map->mappings[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct dsm_mapping *dsm_map_from(const struct dsm_map *map, uint64_t address)
+{
+    size_t index = index_from(map, address);
+    return index < map->count ? &map->mappings[index] : NULL;
+}
+
+const struct dsm_mapping *dsm_map_at(const struct dsm_map *map, uint64_t address)
+{
+    const struct dsm_mapping *mapping = dsm_map_from(map, address);
+    return mapping && mapping->start <= address ? mapping : NULL;
+}
+
+static void add_piece(struct dsm_mapping *pieces, size_t *count, struct dsm_mapping piece)
+{
+    if (piece.start >= piece.end || piece.kind == DSM_ABSENT)
+        return;
+    struct dsm_mapping *last = *count ? &pieces[*count - 1] : NULL;
+    if (last && last->end == piece.start && last->kind == piece.kind && last->protection == piece.protection)
+        last->end = piece.end;
+    else
+        pieces[(*count)++] = piece;
+}
+
+bool dsm_map_set(struct dsm_map *map, struct dsm_mapping mapping)
+{
+    /* Those that overlap or only touch the range are replaced by three pieces at most. */
+    size_t first = index_from(map, mapping.start ? mapping.start - 1 : 0), end = first;
+    while (end < map->count && map->mappings[end].start <= mapping.end)
+        end++;
+    struct dsm_mapping before = {0}, after = {0}, pieces[3];
+    if (first < end) {
+        before = map->mappings[first];
+        before.end = mapping.start;
+        after = map->mappings[end - 1];
+        after.start = mapping.end;
+    }
+    size_t count = 0;
+    add_piece(pieces, &count, before);
+    add_piece(pieces, &count, mapping);
+    add_piece(pieces, &count, after);
+
+    size_t total = map->count - (end - first) + count;
+    if (total > map->capacity)
+        return false;
+    memmove(&map->mappings[first + count], &map->mappings[end], (map->count - end) * sizeof *pieces);
+    memcpy(&map->mappings[first], pieces, count * sizeof *pieces);
+    map->count = total;
+    return true;
+}

@@ -1,0 +1,56 @@
+/* What one node knows of each page. Pure; one thread at a time. */
+#ifndef OPENPOP_DSM_TABLE_H
+#define OPENPOP_DSM_TABLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Page numbers are below this: 47 bits of address at the smallest page size. */
+#define DSM_PAGE_LIMIT (UINT64_C(1) << 35)
+#define DSM_LEAF_PAGES (UINT64_C(1) << 18)
+
+enum dsm_right {
+    DSM_NONE,
+    DSM_READ,
+    DSM_WRITE
+};
+
+/* All zero is a page that was never touched and belongs to the origin. */
+struct dsm_page {
+    uint64_t copies; /* at the owner: the other nodes that have a copy, or have one on its way */
+    uint32_t gained; /* when this node's right last grew, on its own logical clock */
+    uint32_t lost;   /* when it last shrank */
+    uint8_t owner;   /* exact if it is this node; else a node that owned the page later than this one did */
+    uint8_t right;   /* DSM_NONE at the owner: never touched, so all zeros */
+    uint8_t streak;  /* how many faults in a row led up to this page */
+    bool busy;       /* this node has asked for the page, or is recalling its copies */
+};
+
+struct dsm_table {
+    void *(*allocate)(size_t size); /* zeroed; never fails */
+    struct dsm_page *leaves[DSM_PAGE_LIMIT / DSM_LEAF_PAGES];
+};
+
+static inline bool dsm_table_has(const struct dsm_table *table, uint64_t page)
+{
+    return table->leaves[page / DSM_LEAF_PAGES];
+}
+
+static inline struct dsm_page *dsm_table_entry(struct dsm_table *table, uint64_t page)
+{
+    struct dsm_page **leaf = &table->leaves[page / DSM_LEAF_PAGES];
+    if (!*leaf)
+        *leaf = table->allocate(DSM_LEAF_PAGES * sizeof **leaf);
+    return &(*leaf)[page % DSM_LEAF_PAGES];
+}
+
+/* The first page from `page` on, below `end`, whose entry may be other than zero; else `end`. */
+static inline uint64_t dsm_table_skip(const struct dsm_table *table, uint64_t page, uint64_t end)
+{
+    while (page < end && !dsm_table_has(table, page))
+        page = (page / DSM_LEAF_PAGES + 1) * DSM_LEAF_PAGES;
+    return page < end ? page : end;
+}
+
+#endif

@@ -1,0 +1,265 @@
+#include "net/hub.h"
+
+#include "base/bare.h"
+#include "os/cpu.h"
+#include "os/raw.h"
+
+#include <sched.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+/* How long after the last message a waiter, or the service thread on an idle CPU, goes on polling. */
+#define WAITER_POLL_NS 2000000
+#define SERVICE_POLL_NS 300000
+/* The shortest slice that the kernel grants (since Linux 6.12; earlier ones ignore it). */
+#define PROMPT_SLICE_NS 100000
+#define NEVER UINT64_MAX
+
+unsigned net_node, net_node_count;
+
+static struct {
+    net_handler *handler;
+    size_t least_size;
+} handlers[NET_KINDS];
+
+static struct base_bare_lock lock;
+static int link_readiness, service_readiness, timer;
+static int spare_cpus; /* 0 if other nodes need them */
+static _Atomic int awake;
+static atomic_flag polling = ATOMIC_FLAG_INIT;
+static _Atomic bool woke_someone;
+
+static void (*alarm_handler)(void);
+static _Atomic uint64_t alarm_time = NEVER; /* written with the lock */
+
+static void deliver(const struct net_message *message)
+{
+    net_hub_require(message, message->kind < NET_KINDS && handlers[message->kind].handler &&
+                                 message->size >= handlers[message->kind].least_size);
+    handlers[message->kind].handler(message);
+}
+
+static void lost(unsigned node)
+{
+    /* The origin alone speaks, so that the user gets one message. */
+    if (net_node == 0)
+        base_bare_fatal("node %u has died or its connection was lost; ending the job", node);
+    if (node == 0)
+        OS_RAW(SYS_exit_group, 0);
+}
+
+static void service_watches(int operation, int descriptor, uint32_t events)
+{
+    struct epoll_event event = {.events = events};
+    base_bare_check(OS_RAW(SYS_epoll_ctl, service_readiness, operation, descriptor, &event),
+                    "wait for messages");
+}
+
+void net_hub_open(const struct net_job *job)
+{
+    net_node = job->node;
+    net_node_count = job->node_count;
+    cpu_set_t cpus = {0};
+    OS_RAW(SYS_sched_getaffinity, 0, sizeof cpus, &cpus);
+    for (int cpu = 0; cpu < CPU_SETSIZE && !job->crowded; cpu++)
+        spare_cpus += CPU_ISSET(cpu, &cpus);
+
+    link_readiness = net_link_open(job, &(struct net_link_events){.deliver = deliver, .lost = lost});
+    service_readiness =
+        base_bare_keep((int)base_bare_check(OS_RAW(SYS_epoll_create1, 0), "wait for messages"));
+    timer =
+        base_bare_keep((int)base_bare_check(OS_RAW(SYS_timerfd_create, CLOCK_MONOTONIC, 0), "make a timer"));
+    service_watches(EPOLL_CTL_ADD, link_readiness, EPOLLIN);
+    service_watches(EPOLL_CTL_ADD, timer, EPOLLIN | EPOLLET);
+}
+
+void net_hub_handle(enum net_kind kind, size_t least_size, net_handler *handler)
+{
+    handlers[kind].handler = handler;
+    handlers[kind].least_size = least_size;
+}
+
+void net_hub_require(const struct net_message *message, bool valid)
+{
+    if (!valid)
+        base_bare_fatal("node %u got a malformed message (kind %u, %lu bytes) from node %u", net_node,
+                        message->kind, message->size, message->from);
+}
+
+void net_hub_lock(void)
+{
+    base_bare_lock(&lock);
+}
+
+void net_hub_unlock(void)
+{
+    base_bare_unlock(&lock);
+}
+
+void net_hub_set_alarm(uint64_t deadline, void (*alarm)(void))
+{
+    /* An early alarm is harmless, and setting the timer is dear. */
+    if (deadline >= atomic_load_explicit(&alarm_time, memory_order_relaxed))
+        return;
+    alarm_handler = alarm;
+    atomic_store_explicit(&alarm_time, deadline, memory_order_relaxed);
+    struct itimerspec setting = {.it_value = os_raw_timespec(deadline)};
+    base_bare_check(OS_RAW(SYS_timerfd_settime, timer, TFD_TIMER_ABSTIME, &setting, NULL), "set a timer");
+}
+
+static bool alarm_due(uint64_t now)
+{
+    return now >= atomic_load_explicit(&alarm_time, memory_order_relaxed);
+}
+
+static void serve_once(void)
+{
+    net_hub_lock();
+    net_link_serve();
+    if (alarm_due(NEVER - 1) && alarm_due(os_raw_now())) {
+        atomic_store_explicit(&alarm_time, NEVER, memory_order_relaxed);
+        alarm_handler();
+    }
+    net_hub_unlock();
+}
+
+/* One step of polling. Returns false once nothing has come for `patience_ns`. */
+static bool poll_step(uint64_t *last_work, uint64_t patience_ns)
+{
+    uint64_t now = os_raw_now();
+    if (net_link_pending() || alarm_due(now)) {
+        serve_once();
+        *last_work = now;
+    }
+    return now - *last_work < patience_ns;
+}
+
+static int awake_count(void)
+{
+    return atomic_load_explicit(&awake, memory_order_relaxed);
+}
+
+/* A thread that was woken is not counted as awake until it runs, and may need this CPU for that. */
+static bool take_wake_notice(void)
+{
+    return atomic_load_explicit(&woke_someone, memory_order_relaxed) &&
+           atomic_exchange_explicit(&woke_someone, false, memory_order_relaxed);
+}
+
+void net_hub_serve(void)
+{
+    net_hub_be_prompt(true);
+    for (;;) {
+        struct epoll_event events[2];
+        OS_RAW(SYS_epoll_wait, service_readiness, events, 2, -1);
+        take_wake_notice();
+        serve_once();
+        for (uint64_t last_work = os_raw_now(); awake_count() < spare_cpus && !take_wake_notice();)
+            if (!poll_step(&last_work, SERVICE_POLL_NS))
+                break;
+    }
+}
+
+static bool unchanged(_Atomic uint32_t *word, uint32_t seen, const struct net_patience *patience)
+{
+    /* Pairs with the release of whoever changes the word. */
+    return atomic_load_explicit(word, memory_order_acquire) == seen &&
+           !(patience->interrupted && atomic_load_explicit(patience->interrupted, memory_order_relaxed));
+}
+
+static void poll_while(_Atomic uint32_t *word, uint32_t seen, const struct net_patience *patience)
+{
+    if (patience->deadline)
+        return;
+    bool leading = false;
+    for (uint64_t last_work = os_raw_now(); unchanged(word, seen, patience) && awake_count() <= spare_cpus;) {
+        if (leading) {
+            if (take_wake_notice())
+                OS_RAW(SYS_sched_yield);
+            if (!poll_step(&last_work, WAITER_POLL_NS))
+                break;
+        } else if (!atomic_flag_test_and_set_explicit(&polling, memory_order_acquire)) {
+            leading = true;
+            take_wake_notice();
+            /* Or each message would also wake the service thread, onto this very CPU. */
+            service_watches(EPOLL_CTL_MOD, link_readiness, 0);
+        } else if (os_raw_now() - last_work < WAITER_POLL_NS) {
+            os_cpu_relax();
+        } else {
+            break;
+        }
+    }
+    if (leading) {
+        service_watches(EPOLL_CTL_MOD, link_readiness, EPOLLIN);
+        atomic_flag_clear_explicit(&polling, memory_order_release);
+    }
+}
+
+static long sleep_while(_Atomic uint32_t *word, uint32_t seen, const struct net_patience *patience)
+{
+    static const _Atomic uint32_t never;
+    long operation = FUTEX_WAIT_BITSET_PRIVATE | (patience->real_time ? FUTEX_CLOCK_REALTIME : 0);
+    long arguments[] = {(long)word, operation, seen, (long)patience->deadline, 0, FUTEX_BITSET_MATCH_ANY};
+    net_hub_count_awake(-1);
+    long result =
+        os_raw_call_unless(patience->interrupted ? patience->interrupted : &never, SYS_futex, arguments);
+    net_hub_count_awake(1);
+    return result;
+}
+
+long net_hub_wait(_Atomic uint32_t *word, uint32_t seen, const struct net_patience *patience)
+{
+    poll_while(word, seen, patience);
+    return atomic_load_explicit(word, memory_order_acquire) == seen ? sleep_while(word, seen, patience) : 0;
+}
+
+long net_hub_await(_Atomic uint32_t *event, uint32_t seen, const struct net_patience *patience)
+{
+    poll_while(event, seen, patience);
+    if (!atomic_compare_exchange_strong(event, &seen, seen | SPAN_EVENT_SLEEPER))
+        return 0;
+    return sleep_while(event, seen | SPAN_EVENT_SLEEPER, patience);
+}
+
+void net_hub_await_signal(_Atomic uint32_t *event, uint32_t seen)
+{
+    for (uint32_t now; ((now = atomic_load(event)) ^ seen) < SPAN_EVENT_STEP;)
+        net_hub_await(event, now, &(struct net_patience){0});
+}
+
+void net_hub_signal(_Atomic uint32_t *event)
+{
+    uint32_t old = atomic_load_explicit(event, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak(event, &old, (old & ~SPAN_EVENT_SLEEPER) + SPAN_EVENT_STEP)) {
+    }
+    if (old & SPAN_EVENT_SLEEPER)
+        net_hub_wake(event, INT32_MAX);
+}
+
+void net_hub_wake(_Atomic uint32_t *word, int count)
+{
+    if (OS_RAW(SYS_futex, word, FUTEX_WAKE_PRIVATE, count) > 0)
+        atomic_store_explicit(&woke_someone, true, memory_order_relaxed);
+}
+
+void net_hub_count_awake(int change)
+{
+    atomic_fetch_add_explicit(&awake, change, memory_order_relaxed);
+}
+
+void net_hub_be_prompt(bool prompt)
+{
+    /* The first version of struct sched_attr, whose header clashes with libc's. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {0};
+    if (OS_RAW(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime = prompt ? PROMPT_SLICE_NS : 0;
+    OS_RAW(SYS_sched_setattr, 0, &attributes, 0);
+}

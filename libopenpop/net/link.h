@@ -1,0 +1,39 @@
+/* Messages between this node and each of the others: whole, reliable, and in order for each pair.
+ * A send never blocks, so two nodes that send to each other cannot deadlock.
+ * All calls but net_link_pending need the hub's lock. */
+#ifndef OPENPOP_NET_LINK_H
+#define OPENPOP_NET_LINK_H
+
+#include "net/job.h"
+
+/* The largest message: 4 MiB of pages and their header. */
+#define NET_LINK_MAX_MESSAGE ((4U << 20) + 4096)
+
+struct net_message {
+    uint32_t from;
+    uint32_t kind;
+    size_t size;
+    const void *body; /* aligned to 8 bytes; valid during the delivery */
+};
+
+struct net_link_events {
+    void (*deliver)(const struct net_message *message);
+    /* The connection has ended. Called once; later sends to that node are dropped. */
+    void (*lost)(unsigned node);
+};
+
+struct net_link_traffic {
+    uint64_t messages, bytes;
+};
+
+/* Returns a descriptor that is readable while net_link_serve has work. */
+int net_link_open(const struct net_job *job, const struct net_link_events *events);
+/* The body is `head` followed by `tail`. Both have been read when this returns. */
+void net_link_send(unsigned to, uint32_t kind, const void *head, size_t head_size, const void *tail,
+                   size_t tail_size);
+bool net_link_pending(void);
+/* Delivers what has arrived, and sends what was waiting for room. Does not block. */
+void net_link_serve(void);
+struct net_link_traffic net_link_traffic(void);
+
+#endif

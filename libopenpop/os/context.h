@@ -1,0 +1,119 @@
+/* A thread's registers as a signal handler sees them, on x86-64. A handler may use its own context only. */
+#ifndef OPENPOP_OS_CONTEXT_H
+#define OPENPOP_OS_CONTEXT_H
+
+#include "os/raw.h"
+
+#include <signal.h>
+#include <sys/ucontext.h>
+
+/* Room for every XSAVE component, AMX included. */
+#define OS_VECTOR_STATE_MAX 16384
+
+#define OS_SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+#define OS_SIGNAL_MAX 64
+#define OS_SA_RESTORER 0x04000000
+
+/* The kernel's ucontext. glibc's has a longer mask, which would overrun the frame. */
+struct os_context {
+    uint64_t flags;
+    uint64_t link;
+    stack_t stack;
+    mcontext_t machine;
+    uint64_t mask;
+};
+
+/* The kernel's sigaction. */
+struct os_action {
+    uintptr_t handler;
+    uint64_t flags;
+    uintptr_t restorer;
+    uint64_t mask;
+};
+
+/* All that a thread is, apart from its memory. Only the first os_state_size bytes matter. */
+struct os_state {
+    uint64_t registers[NGREG];
+    uint64_t thread_pointer;
+    uint64_t vector_size;
+    uint8_t vector[OS_VECTOR_STATE_MAX];
+};
+
+static inline size_t os_state_size(const struct os_state *state)
+{
+    return offsetof(struct os_state, vector) + state->vector_size;
+}
+
+static inline uintptr_t os_context_pc(const struct os_context *context)
+{
+    return (uintptr_t)context->machine.gregs[REG_RIP];
+}
+
+static inline uintptr_t os_context_sp(const struct os_context *context)
+{
+    return (uintptr_t)context->machine.gregs[REG_RSP];
+}
+
+static inline void os_context_set_sp(struct os_context *context, uintptr_t sp)
+{
+    context->machine.gregs[REG_RSP] = (greg_t)sp;
+}
+
+static inline bool os_context_wrote(const struct os_context *context)
+{
+    return context->machine.gregs[REG_ERR] & 2;
+}
+
+static inline void os_context_set_result(struct os_context *context, long result)
+{
+    context->machine.gregs[REG_RAX] = result;
+}
+
+/* Returns the number of the intercepted system call. */
+long os_context_call(const struct os_context *context, long arguments[OS_RAW_ARGUMENTS]);
+/* Steps back, so that the intercepted call is made again. */
+void os_context_repeat_call(struct os_context *context);
+/* Steps back over a breakpoint, which unlike a fault is reported after its instruction. */
+void os_context_repeat_breakpoint(struct os_context *context);
+void os_context_abandon_call(struct os_context *context);
+/* False if the context is not in os_copy_checked. */
+bool os_context_abandon_copy(struct os_context *context);
+/* Equal for two faults of an instruction that got nowhere between them. */
+uint64_t os_context_digest(const struct os_context *context);
+
+/* Neither touches the thread pointer or the signal mask. Loading fails if the processors keep different
+ * vector state. */
+void os_context_save(const struct os_context *context, struct os_state *state);
+bool os_context_load(struct os_context *context, const struct os_state *state);
+/* Turns a parent's state at clone into its child's. A `stack` of 0 keeps the parent's. */
+void os_state_begin_child(struct os_state *state, uintptr_t stack);
+/* Equal on processors between which a state can move. */
+uint64_t os_state_format(void);
+
+/* What a signal frame records besides the registers. */
+struct os_frame_extras {
+    uint64_t mask;
+    stack_t stack;
+};
+
+/* Do on the program's stack what the kernel does to enter and to leave a handler. False on a bad stack. */
+bool os_context_enter_handler(struct os_context *context, uintptr_t stack_top, const struct os_action *action,
+                              const siginfo_t *info, const struct os_frame_extras *extras);
+bool os_context_leave_handler(struct os_context *context, struct os_frame_extras *extras);
+/* The top of the free part of the interrupted stack. */
+uintptr_t os_context_free_stack(const struct os_context *context);
+
+uintptr_t os_thread_pointer(void);
+void os_set_thread_pointer(uintptr_t pointer);
+
+/* One pointer for each kernel thread that needs no TLS. `anchor` must begin with a pointer to itself. */
+void os_set_private_pointer(void *anchor);
+
+static inline void *os_private_pointer(void)
+{
+    void *pointer;
+    __asm__ volatile("mov %%gs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+
+#endif

@@ -1,0 +1,105 @@
+#include "os/maps.h"
+
+#include "os/raw.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+/* Enough for all before a file's name, which we do not need. */
+enum {
+    LINE_KEPT = 128
+};
+
+static uintptr_t read_hex(const char **text)
+{
+    uintptr_t value = 0;
+    for (;; ++*text) {
+        char digit = **text;
+        if (digit >= '0' && digit <= '9')
+            value = value * 16 + (uintptr_t)(digit - '0');
+        else if (digit >= 'a' && digit <= 'f')
+            value = value * 16 + (uintptr_t)(digit - 'a' + 10);
+        else
+            return value;
+    }
+}
+
+static const char *next_field(const char *text)
+{
+    while (*text && *text != ' ')
+        text++;
+    while (*text == ' ')
+        text++;
+    return text;
+}
+
+static bool begins_with(const char *text, const char *start)
+{
+    while (*start && *text == *start)
+        text++, start++;
+    return !*start;
+}
+
+static enum os_mapping_source source_named(const char *name)
+{
+    if (!*name || begins_with(name, "[heap]") || begins_with(name, "[anon:"))
+        return OS_MAPPING_ANONYMOUS;
+    if (begins_with(name, "[stack]"))
+        return OS_MAPPING_STACK;
+    if (begins_with(name, "[vdso]"))
+        return OS_MAPPING_VDSO;
+    return *name == '[' ? OS_MAPPING_OTHER : OS_MAPPING_FILE;
+}
+
+/* start-end rwxp offset device inode name */
+static struct os_mapping parse_line(const char *text)
+{
+    struct os_mapping mapping = {.start = read_hex(&text)};
+    text++;
+    mapping.end = read_hex(&text);
+    const char *flags = next_field(text);
+    mapping.protection = (flags[0] == 'r' ? PROT_READ : 0) | (flags[1] == 'w' ? PROT_WRITE : 0) |
+                         (flags[2] == 'x' ? PROT_EXEC : 0);
+    const char *name = next_field(next_field(next_field(next_field(flags))));
+    mapping.source = flags[3] == 'p' ? source_named(name) : OS_MAPPING_OTHER;
+    return mapping;
+}
+
+long os_maps_read(struct os_mapping *mappings, size_t capacity)
+{
+    long file = OS_RAW(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return file;
+    char block[4096] = {0}, line[LINE_KEPT] = {0};
+    size_t count = 0, length = 0;
+    long got;
+    while ((got = OS_RAW(SYS_read, file, block, sizeof block)) > 0) {
+        for (long i = 0; i < got; i++) {
+            if (block[i] != '\n') {
+                if (length < sizeof line - 1)
+                    line[length++] = block[i];
+                continue;
+            }
+            line[length] = '\0';
+            if (count < capacity)
+                mappings[count] = parse_line(line);
+            count++;
+            length = 0;
+        }
+    }
+    OS_RAW(SYS_close, file);
+    return got < 0 ? got : (long)count;
+}
+
+long os_maps_own_pages(int pagemap, uint64_t first, size_t count, bool own[OS_MAPS_BATCH])
+{
+    /* Documentation/admin-guide/mm/pagemap.rst */
+    const uint64_t present = UINT64_C(1) << 63, swapped = UINT64_C(1) << 62, file = UINT64_C(1) << 61;
+    uint64_t entries[OS_MAPS_BATCH] = {0};
+    long got = OS_RAW(SYS_pread64, pagemap, entries, count * sizeof *entries, first * sizeof *entries);
+    if (got != (long)(count * sizeof *entries))
+        return got < 0 ? got : -EIO;
+    for (size_t i = 0; i < count; i++)
+        own[i] = (entries[i] & (present | swapped)) && !(entries[i] & file);
+    return 0;
+}
