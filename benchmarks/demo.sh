@@ -31,7 +31,8 @@ import sys
 
 with open(sys.argv[1], encoding="utf-8") as file:
     stats = json.load(file)
-nodes, loops = stats["nodes"], stats["loops"]
+nodes = stats["nodes"]
+loops = [loop for region in stats["regions"] for loop in region["loops"]]
 priced = [sum(loop["iterations"][number] for loop in loops) for number in range(len(nodes))]
 
 print("node  threads  options priced  CPU time  faults  pages in  messages")

@@ -3,6 +3,7 @@
 #include "abi/omp/display.h"
 #include "base/span.h"
 #include "team/region.h"
+#include "team/stats.h"
 #include "topo/topo.h"
 
 __attribute__((constructor)) static void abi_startup(void)
@@ -10,6 +11,7 @@ __attribute__((constructor)) static void abi_startup(void)
     base_span_find();
     topo_startup();
     team_startup();
+    team_stats_startup();
     abi_affinity_startup();
     abi_environment_startup();
 }

@@ -75,10 +75,10 @@ void sched_cache_init(struct sched_cache *cache, const struct sched_machine *mac
 unsigned sched_cache_lease(const struct sched_cache *cache, const struct sched_machine *machine,
                            uint64_t count)
 {
-    if (cache->mode != SCHED_PLAN || cache->age < TRIALS || cache->strikes > 0)
+    if (cache->mode == SCHED_PROBE || cache->age < TRIALS || cache->strikes > 0)
         return 0;
-    double lease =
-        LEASE_LENGTH * (double)sched_overhead_ns(machine) / (cache->iteration_ns * (double)count + 1);
+    double execution_ns = cache->iteration_ns * (double)count / working_threads(cache, machine);
+    double lease = LEASE_LENGTH * (double)sched_overhead_ns(machine) / (execution_ns + 1);
     return (unsigned)BASE_MIN(lease, SCHED_MAX_LEASE);
 }
 
@@ -318,7 +318,7 @@ void sched_cache_finished(struct sched_cache *cache, const struct sched_machine 
     if (mode != cache->mode || total.iterations == 0)
         return;
     unsigned threads = working_threads(cache, machine);
-    cache->iteration_ns = (double)total.busy_ns / threads / (double)total.iterations;
+    cache->iteration_ns = (double)total.busy_ns / (double)total.iterations;
     cache->brief = sched_sample_work_ns(&total) / threads < WORTHWHILE * sched_overhead_ns(machine);
     cache->age += cache->age < UINT32_MAX;
     learn_speeds(cache, machine, samples, 1);

@@ -28,14 +28,14 @@ struct sched_cache {
     uint64_t probes;
     double fault_period_ns;
     double break_even_ns;
-    bool brief;    /* too short for speeds to matter */
-    bool settling; /* the faults so far may be the first transfer of the data */
+    double iteration_ns; /* of one thread, faults included; 0 before the first execution ends */
+    bool brief;          /* too short for speeds to matter */
+    bool settling;       /* the faults so far may be the first transfer of the data */
 
     /* The rest is private. */
     double *costs;       /* moving average of an iteration's time in each domain, in an arbitrary unit */
     uint32_t *candidate; /* room for the weights that the speeds now suggest */
     double evidence;     /* behind `costs`, in whole executions */
-    double iteration_ns; /* the loop's time over its count */
     struct sched_sample traffic; /* decaying sum of the samples that count for faults */
     unsigned age;                /* measured executions in this mode */
     unsigned patience;           /* the age at which a fallback or a pool is questioned */

@@ -15,6 +15,9 @@
 /* Serial code runs at home and takes the data back, so another node must be clearly better. */
 #define HOME_ADVANTAGE 1.25
 
+/* In a thread's fair share of a loop. */
+#define LEAST_GRAINS 16
+
 #define LOCAL_OVERHEAD_NS 2000
 #define OVERHEAD_FETCHES 16
 
@@ -71,6 +74,14 @@ uint64_t sched_probe_size(uint64_t count, unsigned threads, double share)
         return 0;
     double size = (double)count * share / threads + 0.5;
     return size >= (double)most ? most : BASE_MAX((uint64_t)size, 1);
+}
+
+uint64_t sched_pool_grain(uint64_t count, unsigned threads, double iteration_ns, uint64_t overhead_ns)
+{
+    /* The iterations that were timed may have been the cheap ones. */
+    uint64_t most = count / threads / LEAST_GRAINS;
+    double grain = (double)overhead_ns / iteration_ns;
+    return BASE_MAX(grain < (double)most ? (uint64_t)grain : most, 1);
 }
 
 double sched_fault_period_ns(const struct sched_sample *sample)

@@ -61,6 +61,17 @@ uint64_t sched_overhead_ns(const struct sched_machine *machine);
 /* The iterations of each thread's probe: thread t runs them from t * size. 0 if the loop is too small. */
 uint64_t sched_probe_size(uint64_t count, unsigned threads, double share);
 
+/* The least that a thread should take from a pool at a time, if one iteration takes it `iteration_ns`. */
+uint64_t sched_pool_grain(uint64_t count, unsigned threads, double iteration_ns, uint64_t overhead_ns);
+
+/* What to take when `left` iterations are in the pool. Small enough that a core four times slower than the
+ * others still ends with them. */
+static inline uint64_t sched_pool_chunk(uint64_t left, unsigned threads, uint64_t grain)
+{
+    uint64_t size = left / (4 * (uint64_t)threads);
+    return size > grain ? size : grain;
+}
+
 /* The computing time between two faults; INFINITY without faults. */
 double sched_fault_period_ns(const struct sched_sample *sample);
 

@@ -152,6 +152,9 @@ static void restart(struct team *team)
         member->flags = 0;
         member->singles_met = 0;
         member->newly_seated = true;
+        /* HetProbe's leases must be the same in every member. */
+        heap_free(member->loop.hetprobe);
+        member->loop.hetprobe = NULL;
     }
     if (team->size == 1) {
         primary->task_pool = NULL;

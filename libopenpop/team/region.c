@@ -5,11 +5,14 @@
 #include "team/host.h"
 #include "team/seat.h"
 #include "team/signal.h"
+#include "team/stats.h"
 
 void (*team_seat_hook)(struct team_thread *self);
 
-static inline void enter(struct team_thread *self, const struct settings_icvs *icvs)
+static inline void enter(struct team_thread *self, team_function *function, const struct settings_icvs *icvs)
 {
+    self->function = function;
+    self->hetprobe_place = 0;
     self->phase++;
     task_implicit_begin(self->tasks, &self->implicit, icvs, self->task_pool, self->task_seat,
                         (uint32_t)self->phase);
@@ -43,7 +46,7 @@ void team_serve(struct team_thread *self)
         const struct team_start *start = &self->group->start;
         team_function *function = start->function;
         void *data = start->data;
-        enter(self, &start->icvs);
+        enter(self, function, &start->icvs);
         function(data);
         finish(self);
         team_join_arrive(self);
@@ -61,10 +64,12 @@ struct team_thread *team_begin(struct team *team, team_function *function, void 
     struct team_thread *self = team->members[0];
     struct team_start start = {*team_icvs(self), function, data, team_stamp(self->phase, 0)};
     settings_icvs_descend(&start.icvs, team->level);
+    if (BASE_UNLIKELY(team_stats_on))
+        team_stats_begin(self, function);
     if (team->size > 1)
         team_publish(team->layout, &start);
     team_current = self;
-    enter(self, &start.icvs);
+    enter(self, function, &start.icvs);
     return self;
 }
 
@@ -77,6 +82,8 @@ void team_end(struct team_thread *self)
         self->flags |= flags;
     }
     task_implicit_end(self->tasks, &self->implicit);
+    if (BASE_UNLIKELY(team_stats_on))
+        team_stats_end(self);
     team_current = parent;
     if (BASE_UNLIKELY(parent->reserved_workers)) {
         atomic_fetch_sub(&self->team->contention->workers, parent->reserved_workers);

@@ -106,7 +106,7 @@ void *team_slot_memory(struct team_slot *slot, enum team_slot_use use, size_t si
 {
     if (!claim(slot, use))
         return receive(slot, &slot->memory[use]);
-    void *memory = heap_alloc_zeroed(size);
+    void *memory = base_span ? team_alloc(size) : heap_alloc_zeroed(size);
     if (!memory)
         base_fatal("out of memory: cannot allocate %zu bytes for a work-sharing construct", size);
     if (prepare)

@@ -78,6 +78,9 @@ struct team_thread {
     uint32_t singles_met;
     struct team_cursor cursor;
     struct team_loop loop;
+    void (*function)(void *); /* of the running region; NULL at level 0 */
+    unsigned hetprobe_place;  /* of the next HetProbe loop in that region */
+    uint64_t began_ns;        /* that region, for the statistics; in thread 0 only */
 
     struct team_position position;
     struct team_host *host;

@@ -1,0 +1,211 @@
+/* The statistics as JSON. docs/stats.md promises these fields to users. Write errors stay in the stream. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/compiler.h"
+#include "team/stats_records.h"
+#include "topo/topo.h"
+
+#define FORMAT_VERSION 1
+
+__attribute__((format(printf, 2, 3))) static void print(FILE *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vfprintf(out, format, arguments);
+    va_end(arguments);
+}
+
+static const char *comma(size_t index)
+{
+    return index > 0 ? "," : "";
+}
+
+/* Of the UTF-8 character at `text`; 0 if it is not one. */
+static unsigned character_length(const unsigned char *text)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (text[0] < 0x80)
+        return 1;
+    if (text[0] < 0xc0 || text[0] >= 0xf8)
+        return 0;
+    unsigned length = 2 + (text[0] >= 0xe0) + (text[0] >= 0xf0);
+    uint32_t value = text[0] & (0x7fU >> length);
+    for (unsigned i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        value = value << 6 | (text[i] & 0x3f);
+    }
+    bool surrogate = value >= 0xd800 && value < 0xe000;
+    return value >= least[length] && value <= 0x10ffff && !surrogate ? length : 0;
+}
+
+/* A file's name may hold any bytes, but JSON must be UTF-8. */
+static void print_text(FILE *out, const char *text)
+{
+    if (!text) {
+        print(out, "null");
+        return;
+    }
+    print(out, "\"");
+    while (*text) {
+        unsigned length = character_length((const unsigned char *)text);
+        if (length == 0)
+            print(out, "\\ufffd");
+        else if ((unsigned char)*text < ' ' || *text == '"' || *text == '\\')
+            print(out, "\\u%04x", *text);
+        else
+            print(out, "%.*s", (int)length, text);
+        text += BASE_MAX(length, 1);
+    }
+    print(out, "\"");
+}
+
+static void print_nodes(FILE *out)
+{
+    print(out, "  \"nodes\": [");
+    for (unsigned node = 0; node < team_stats_node_count(); node++) {
+        struct span_counters counters = {0};
+        if (base_span)
+            base_span->counters(node, &counters);
+        const struct {
+            const char *name;
+            uint64_t value;
+        } fields[] = {
+            {"faults", counters.faults},
+            {"fault_ns", counters.fault_ns},
+            {"pages_in", counters.pages_in},
+            {"pages_out", counters.pages_out},
+            {"messages", counters.messages},
+            {"posts", counters.posts},
+            {"bytes", counters.bytes},
+            {"arrivals", counters.arrivals},
+            {"system_calls", counters.system_calls},
+            {"cpu_ns", counters.cpu_ns},
+        };
+        _Static_assert(BASE_COUNT(fields) * sizeof(uint64_t) == sizeof counters, "a counter is not printed");
+        print(out, "%s\n    {\"threads\": %" PRIu64, comma(node), team_stats_node_threads(node));
+        for (size_t i = 0; i < BASE_COUNT(fields); i++)
+            print(out, ", \"%s\": %" PRIu64, fields[i].name, fields[i].value);
+        print(out, "}");
+    }
+    print(out, "\n  ],\n");
+}
+
+static void print_domains(FILE *out)
+{
+    const struct topo_domains *domains = topo_domains();
+    print(out, "  \"domains\": [");
+    for (unsigned d = 0; d < domains->count; d++) {
+        const struct topo_domain *domain = &domains->items[d];
+        print(out, "%s\n    {\"node\": %u, \"cpus\": %u, \"numa_node\": %d, \"cache_kib\": %u}", comma(d),
+              domain->node, domain->cpu_count, domain->numa_node, domain->cache_kib);
+    }
+    print(out, "\n  ],\n");
+}
+
+static void print_code(FILE *out, const struct team_stats_code *code)
+{
+    char *symbol = team_stats_symbol(code);
+    print(out, "\"module\": ");
+    print_text(out, code->module);
+    print(out, ", \"offset\": \"0x%" PRIxPTR "\", \"symbol\": ", code->offset);
+    print_text(out, symbol);
+    free(symbol);
+}
+
+static void print_words(FILE *out, const struct team_stats_words *words)
+{
+    print(out, "\"decision\": \"%s\", \"reason\": ", words->decision);
+    print_text(out, words->reason);
+}
+
+static void print_time(FILE *out, const char *name, bool known, double ns)
+{
+    if (known && isfinite(ns))
+        print(out, ", \"%s\": %.0f", name, ns);
+    else
+        print(out, ", \"%s\": null", name);
+}
+
+static void print_verdict(FILE *out, const struct team_stats_verdict *verdict)
+{
+    const struct sched_cache *cache = &verdict->cache;
+    struct team_stats_words words;
+    team_stats_explain_loop(verdict, &words);
+    print_words(out, &words);
+    print(out, ",\n        \"probes\": %" PRIu64 ", \"speeds\": [", verdict->probes);
+    for (unsigned d = 0; d < verdict->domain_count; d++)
+        print(out, "%s%.4g", d > 0 ? ", " : "", verdict->speeds[d]);
+    if (verdict->known && cache->node != SCHED_ALL_NODES)
+        print(out, "], \"node\": %d", cache->node);
+    else
+        print(out, "], \"node\": null");
+    print_time(out, "fault_period_ns", verdict->spans_nodes, cache->fault_period_ns);
+    print_time(out, "break_even_ns", verdict->spans_nodes, cache->break_even_ns);
+    print(out, ", \"hardware_counters\": %s", cache->traffic.instructions > 0 ? "true" : "false");
+}
+
+static void print_loop(FILE *out, const struct team_stats_loop *loop)
+{
+    print(out, "\n       {");
+    print_code(out, &loop->code);
+    uint64_t executions = 0;
+    print(out, ",\n        \"iterations\": [");
+    for (unsigned node = 0; node < team_stats_node_count(); node++) {
+        print(out, "%s%" PRIu64, node > 0 ? ", " : "", atomic_load(&loop->work[node]->iterations));
+        executions += atomic_load(&loop->work[node]->executions);
+    }
+    print(out, "], \"calls\": %" PRIu64 ",\n        ", executions);
+    pthread_mutex_lock(&loop->verdict->lock);
+    print_verdict(out, loop->verdict);
+    pthread_mutex_unlock(&loop->verdict->lock);
+    print(out, "}");
+}
+
+/* The list has the newest first. */
+static void print_loops(FILE *out, const struct team_stats_code *newest)
+{
+    for (const struct team_stats_code *printed = NULL; printed != newest;) {
+        const struct team_stats_code *code = newest;
+        while (code->next != printed)
+            code = code->next;
+        print(out, "%s", printed ? "," : "");
+        print_loop(out, (const struct team_stats_loop *)code);
+        printed = code;
+    }
+}
+
+static void print_region(FILE *out, const struct team_stats_region *region)
+{
+    const struct team_stats_calls *calls = region->calls;
+    struct team_stats_words words;
+    team_stats_explain_region(region, &words);
+    print(out, "\n    {");
+    print_code(out, &region->code);
+    print(out, ",\n     \"calls\": %" PRIu64 ", \"time_ns\": %" PRIu64 ", \"team_size\": %" PRIu64 ",\n     ",
+          atomic_load(&calls->count), atomic_load(&calls->ns), atomic_load(&calls->team_size));
+    print_words(out, &words);
+    print(out, ",\n     \"loops\": [");
+    print_loops(out, atomic_load(&region->loops));
+    print(out, "]}");
+}
+
+void team_stats_print(FILE *out)
+{
+    print(out, "{\n  \"version\": %d,\n", FORMAT_VERSION);
+    print_nodes(out);
+    print_domains(out);
+    size_t count;
+    struct team_stats_region **regions = team_stats_regions(&count);
+    print(out, "  \"regions\": [");
+    for (size_t i = 0; i < count; i++) {
+        print(out, "%s", comma(i));
+        print_region(out, regions[i]);
+    }
+    print(out, "\n  ]\n}\n");
+    free(regions);
+}

@@ -1,0 +1,111 @@
+/* Decisions and their reasons, in plain words. */
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "settings/settings.h"
+#include "team/stats_records.h"
+
+/* Adds a sentence to the reason. */
+__attribute__((format(printf, 2, 3))) static void say(struct team_stats_words *words, const char *format, ...)
+{
+    size_t used = strlen(words->reason);
+    if (used > 0 && used + 1 < sizeof words->reason)
+        words->reason[used++] = ' ';
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(words->reason + used, sizeof words->reason - used, format, arguments);
+    va_end(arguments);
+}
+
+static void explain_faults(const struct team_stats_verdict *verdict, struct team_stats_words *words)
+{
+    const struct sched_cache *cache = &verdict->cache;
+    if (isinf(cache->fault_period_ns)) {
+        say(words, "No measured iteration waited for a page.");
+        return;
+    }
+    bool below = cache->fault_period_ns < cache->break_even_ns;
+    say(words, "Threads computed for %.0f us between page faults, %s the break-even of %.0f us.",
+        cache->fault_period_ns / 1000, below ? "less than" : "more than", cache->break_even_ns / 1000);
+    if (below && verdict->spread)
+        say(words, "Placement 'spread' keeps every node in use.");
+    else if (below && cache->settling)
+        say(words, "That may be only the first transfer of the data.");
+}
+
+static void explain_node(const struct sched_cache *cache, struct team_stats_words *words)
+{
+    static const char *const criteria[] = {
+        [SCHED_BY_SPEED] = "by measured speed, without hardware counters",
+        [SCHED_BY_THROUGHPUT] = "for its throughput, as the loop seldom misses the cache",
+        [SCHED_BY_CACHE] = "for its caches, as the loop often misses them",
+    };
+    say(words,
+        "Sharing its pages costs more than further nodes give, so the loop runs on node %d, chosen %s.",
+        cache->node, criteria[cache->criterion]);
+}
+
+void team_stats_explain_loop(const struct team_stats_verdict *verdict, struct team_stats_words *words)
+{
+    const struct sched_cache *cache = &verdict->cache;
+    *words = (struct team_stats_words){.decision = "split"};
+    if (!verdict->known) {
+        words->decision = "unmeasured";
+        say(words, "The loop had too few iterations to probe, or no measurement of it ended.");
+        return;
+    }
+    if (verdict->spans_nodes)
+        explain_faults(verdict, words);
+    if (cache->node != SCHED_ALL_NODES) {
+        words->decision = "one node";
+        explain_node(cache, words);
+    } else if (cache->mode == SCHED_POOL) {
+        words->decision = "dynamic";
+        say(words, "No fixed split kept the threads equally busy, so they take chunks as they come.");
+    } else if (verdict->given_speeds) {
+        say(words, "Each thread's part follows OPENPOP_SPEEDS.");
+    } else if (cache->brief) {
+        say(words, "The loop is too short for speeds to matter, so the threads get equal parts.");
+    } else {
+        say(words, "Each thread's part follows the measured speed of its domain.");
+    }
+}
+
+static void mention_fallbacks(const struct team_stats_region *region, struct team_stats_words *words)
+{
+    unsigned loops = 0;
+    unsigned fallbacks = 0;
+    for (struct team_stats_code *code = atomic_load(&region->loops); code; code = code->next) {
+        struct team_stats_verdict *verdict = ((struct team_stats_loop *)code)->verdict;
+        pthread_mutex_lock(&verdict->lock);
+        loops++;
+        fallbacks += verdict->known && verdict->cache.node != SCHED_ALL_NODES;
+        pthread_mutex_unlock(&verdict->lock);
+    }
+    if (loops == 0)
+        say(words, "It has no loop under HetProbe, so its own schedules divide the work.");
+    else
+        say(words, "HetProbe keeps %u of its %u loops on one node.", fallbacks, loops);
+}
+
+void team_stats_explain_region(const struct team_stats_region *region, struct team_stats_words *words)
+{
+    enum settings_placement placement = settings_get()->placement;
+    unsigned nodes = team_stats_node_count();
+    unsigned used = __builtin_popcountll(atomic_load(&region->calls->nodes));
+    *words = (struct team_stats_words){.decision = used <= 1       ? "one node"
+                                                   : used == nodes ? "all nodes"
+                                                                   : "some nodes"};
+    if (nodes == 1) {
+        say(words, "The program runs on one machine.");
+    } else if (placement == SETTINGS_PLACEMENT_ORIGIN) {
+        say(words, "Placement 'origin' keeps every thread on the first node.");
+    } else if (used <= 1) {
+        say(words, "The team has one thread, is nested, or is bound to the places of one node.");
+    } else {
+        say(words, "Placement '%s' seats the team on %u of %u nodes.",
+            placement == SETTINGS_PLACEMENT_SPREAD ? "spread" : "auto", used, nodes);
+        mention_fallbacks(region, words);
+    }
+}

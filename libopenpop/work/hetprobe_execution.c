@@ -1,0 +1,128 @@
+#include "work/hetprobe_execution.h"
+
+#include <string.h>
+
+#include "team/layout.h"
+#include "team/stats.h"
+#include "topo/topo.h"
+#include "work/loop.h"
+
+struct opening {
+    const struct team_thread *self;
+    const void *key;
+};
+
+static void copy_decision(struct work_execution *execution)
+{
+    const struct work_history *history = execution->history;
+    const struct sched_cache *cache = &history->memory->cache;
+    execution->node = cache->node;
+    memcpy(execution->weights, cache->weights, history->machine.domain_count * sizeof *cache->weights);
+}
+
+static void open_execution(void *memory, const void *argument)
+{
+    struct work_execution *execution = memory;
+    const struct opening *opening = argument;
+    const struct team_thread *self = opening->self;
+    struct work_history *history = work_history_of(self, opening->key);
+    const struct sched_cache *cache = &history->memory->cache;
+    execution->history = history;
+    execution->key = opening->key;
+    execution->weights = (uint32_t *)&execution->reports[self->size];
+
+    sync_lock_acquire(&history->memory->lock);
+    execution->mode = cache->mode;
+    execution->lease = sched_cache_lease(cache, &history->machine, self->loop.count);
+    execution->iteration_ns = cache->iteration_ns;
+    copy_decision(execution);
+    sync_lock_release(&history->memory->lock);
+
+    if (execution->mode == SCHED_PROBE) {
+        execution->probe_size = sched_probe_size(self->loop.count, self->size, history->machine.probe_share);
+        atomic_init(&execution->cursor, execution->probe_size * self->size);
+    }
+}
+
+struct work_execution *work_execution_join(struct team_thread *self, const void *key)
+{
+    size_t size = sizeof(struct work_execution) + self->size * sizeof(struct work_report) +
+                  topo_domains()->count * sizeof(uint32_t);
+    return team_slot_memory(work_loop_slot(self), TEAM_SLOT_HETPROBE, size, open_execution,
+                            &(struct opening){self, key});
+}
+
+/* Each count releases the caller's report, and the last acquires them all. */
+static bool is_last(_Atomic unsigned *count, const struct team_thread *self)
+{
+    return atomic_fetch_add_explicit(count, 1, memory_order_acq_rel) + 1 == self->size;
+}
+
+/* Sums the probes, or the whole executions, for each domain. Call with the history locked. */
+static const struct sched_sample *gather(const struct work_execution *execution,
+                                         const struct team_thread *self, bool probes)
+{
+    struct sched_sample *samples = execution->history->memory->samples;
+    memset(samples, 0, execution->history->machine.domain_count * sizeof *samples);
+    for (unsigned thread = 0; thread < self->size; thread++) {
+        const struct work_report *report = &execution->reports[thread];
+        sched_sample_add(&samples[self->layout->seats[thread].position.domain],
+                         probes ? &report->probe : &report->whole);
+    }
+    return samples;
+}
+
+static void note_decision(const struct work_execution *execution, const struct team_thread *self, bool probed)
+{
+    if (team_stats_on)
+        team_stats_loop_decided(team_stats_loop(self->function, execution->key), &execution->history->machine,
+                                &execution->history->memory->cache, probed);
+}
+
+/* Early finishers keep taking chunks meanwhile, so the split begins wherever the cursor is by then. */
+static void publish_split(struct work_execution *execution, uint64_t count, uint64_t tail)
+{
+    uint64_t cursor = atomic_load_explicit(&execution->cursor, memory_order_relaxed);
+    do
+        execution->split = (struct sched_range){cursor, BASE_MAX(cursor, count - tail)};
+    /* Pairs with the acquire in take_early. */
+    while (!atomic_compare_exchange_weak_explicit(&execution->cursor, &cursor, WORK_DECIDED,
+                                                  memory_order_release, memory_order_relaxed));
+}
+
+void work_execution_probed(struct work_execution *execution, const struct team_thread *self,
+                           const struct sched_sample *probe)
+{
+    execution->reports[self->number].probe = *probe;
+    if (!is_last(&execution->probed, self))
+        return;
+    struct work_history *history = execution->history;
+    uint64_t left = self->loop.count - atomic_load_explicit(&execution->cursor, memory_order_relaxed);
+
+    sync_lock_acquire(&history->memory->lock);
+    uint64_t fixed =
+        sched_cache_probed(&history->memory->cache, &history->machine, gather(execution, self, true), left);
+    copy_decision(execution);
+    note_decision(execution, self, true);
+    sync_lock_release(&history->memory->lock);
+
+    publish_split(execution, self->loop.count, left - fixed);
+}
+
+void work_execution_finished(struct work_execution *execution, const struct team_thread *self,
+                             const struct sched_sample *whole)
+{
+    execution->reports[self->number].whole = *whole;
+    if (!is_last(&execution->finished, self))
+        return;
+    uint64_t slowest_ns = 0;
+    for (unsigned thread = 0; thread < self->size; thread++)
+        slowest_ns = BASE_MAX(slowest_ns, sched_sample_work_ns(&execution->reports[thread].whole));
+
+    struct work_history *history = execution->history;
+    sync_lock_acquire(&history->memory->lock);
+    sched_cache_finished(&history->memory->cache, &history->machine, execution->mode,
+                         gather(execution, self, false), slowest_ns);
+    note_decision(execution, self, false);
+    sync_lock_release(&history->memory->lock);
+}

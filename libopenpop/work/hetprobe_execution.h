@@ -1,0 +1,55 @@
+/* What a team shares during one measured execution of a HetProbe loop. It lies in the loop's slot. Any
+ * member.
+ *
+ * A probing execution has three stretches, in rising order:
+ *
+ *     | one probe a thread | chunks for early finishers | the split | a tail of chunks |
+ *
+ * The early chunks come from a cursor. The last thread to report its probe marks the cursor as decided, which
+ * claims all that is left and publishes the split in one step. So no thread waits for another's iterations:
+ * if the cursor reaches the end first, the split is empty. */
+#ifndef OPENPOP_WORK_HETPROBE_EXECUTION_H
+#define OPENPOP_WORK_HETPROBE_EXECUTION_H
+
+#include "work/hetprobe_history.h"
+
+/* The cursor's mark. Loops this long, which would take centuries, get the static schedule. */
+#define WORK_DECIDED (UINT64_C(1) << 63)
+
+struct work_report {
+    struct sched_sample probe;
+    struct sched_sample whole;
+};
+
+struct work_execution {
+    /* Set by the first thread to come. */
+    struct work_history *history;
+    const void *key;
+    enum sched_mode mode;
+    unsigned lease;
+    uint64_t probe_size;
+    double iteration_ns;
+    uint32_t *weights; /* one a domain */
+
+    /* With `weights`, the decision. In a probing execution, read it only after seeing the cursor's mark. */
+    int node;
+    struct sched_range split;
+
+    _Atomic uint64_t cursor;
+    _Atomic unsigned probed;
+    _Atomic unsigned finished;
+    struct work_report reports[]; /* one a thread */
+};
+
+/* Every member calls this once. The loop has at least two iterations for each. */
+struct work_execution *work_execution_join(struct team_thread *self, const void *key);
+
+/* The last member to call decides. */
+void work_execution_probed(struct work_execution *execution, const struct team_thread *self,
+                           const struct sched_sample *probe);
+
+/* The last member to call updates the probe cache. */
+void work_execution_finished(struct work_execution *execution, const struct team_thread *self,
+                             const struct sched_sample *whole);
+
+#endif

@@ -1,0 +1,108 @@
+#include "work/hetprobe_history.h"
+
+#include <pthread.h>
+
+#include "settings/settings.h"
+#include "team/layout.h"
+#include "team/memory.h"
+#include "topo/topo.h"
+
+#define BUCKETS 512
+
+static _Atomic(struct work_history *) histories[BUCKETS];
+
+/* A thread that the child lacks may have held a lock, and a job's child has other domains. */
+static void forget_in_child(void)
+{
+    for (unsigned i = 0; i < BUCKETS; i++)
+        atomic_store_explicit(&histories[i], NULL, memory_order_relaxed);
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_in_child);
+}
+
+static bool has_seating(const struct work_history *history, const struct team_thread *self)
+{
+    if (history->team_size != self->size)
+        return false;
+    for (unsigned thread = 0; thread < self->size; thread++)
+        if (history->domain_of[thread] != self->layout->seats[thread].position.domain)
+            return false;
+    return true;
+}
+
+static struct sched_domain *describe_domains(const struct topo_domains *all,
+                                             const struct work_history *history)
+{
+    struct sched_domain *domains = team_alloc(all->count * sizeof *domains);
+    for (unsigned d = 0; d < all->count; d++)
+        domains[d] = (struct sched_domain){.node = all->items[d].node, .cache_kib = all->items[d].cache_kib};
+    for (unsigned thread = 0; thread < history->team_size; thread++)
+        domains[history->domain_of[thread]].threads++;
+    return domains;
+}
+
+static double *given_speeds(const struct topo_domains *all)
+{
+    if (!all->speeds_given)
+        return NULL;
+    double *speeds = team_alloc(all->count * sizeof *speeds);
+    for (unsigned d = 0; d < all->count; d++)
+        speeds[d] = all->items[d].speed;
+    return speeds;
+}
+
+static struct sched_machine describe_machine(const struct work_history *history)
+{
+    const struct settings *settings = settings_get();
+    const struct topo_domains *all = topo_domains();
+    double break_even_ns = settings->fault_period_us * 1000;
+    return (struct sched_machine){
+        .domain_count = all->count,
+        .domains = describe_domains(all, history),
+        .speeds = given_speeds(all),
+        .probe_share = settings->probe_share_percent / 100,
+        .probe_count = settings->probe_count,
+        .miss_threshold = settings->miss_threshold,
+        .break_even_ns = break_even_ns < 0 ? 0 : (uint64_t)BASE_MAX(break_even_ns, 1),
+        .fault_cost_ns = base_span ? base_span->fault_cost_ns : 0,
+        .spread = settings->placement == SETTINGS_PLACEMENT_SPREAD,
+    };
+}
+
+static struct work_history *make_history(const struct team_thread *self, const void *key)
+{
+    struct work_history *history = team_alloc(sizeof *history + self->size * sizeof *history->domain_of);
+    history->key = key;
+    history->team_size = self->size;
+    for (unsigned thread = 0; thread < self->size; thread++)
+        history->domain_of[thread] = self->layout->seats[thread].position.domain;
+    history->machine = describe_machine(history);
+    size_t samples_at = offsetof(struct work_memory, cache) + sched_cache_size(&history->machine);
+    history->memory = team_alloc(samples_at + history->machine.domain_count * sizeof(struct sched_sample));
+    history->memory->samples = (struct sched_sample *)((char *)history->memory + samples_at);
+    sched_cache_init(&history->memory->cache, &history->machine);
+    return history;
+}
+
+struct work_history *work_history_of(const struct team_thread *self, const void *key)
+{
+    _Atomic(struct work_history *) *bucket = &histories[(uintptr_t)key / 4 % BUCKETS];
+    /* Pairs with the release below. */
+    struct work_history *first = atomic_load_explicit(bucket, memory_order_acquire);
+    for (struct work_history *history = first; history; history = history->next)
+        if (history->key == key && has_seating(history, self))
+            return history;
+
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    /* Two teams that race here make one each. The later one hides the other, which does no harm. */
+    struct work_history *history = make_history(self, key);
+    history->next = first;
+    while (!atomic_compare_exchange_weak_explicit(bucket, &history->next, history, memory_order_acq_rel,
+                                                  memory_order_acquire))
+        continue;
+    return history;
+}

@@ -1,0 +1,171 @@
+/* schedule(runtime) loops for the HetProbe tests. The argument names the case. */
+#include <omp.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "support/check.h"
+
+#define MAX_COUNT 3000
+#define LOOPS 5
+
+static _Atomic int visits[LOOPS][MAX_COUNT];
+
+static uint64_t next_random(uint64_t *state)
+{
+    *state = *state * UINT64_C(6364136223846793005) + 1;
+    return *state >> 33;
+}
+
+static void compute(long steps)
+{
+    volatile double value = 1;
+    for (long i = 0; i < steps; i++)
+        value = value * 0.5 + 1;
+}
+
+static void expect_visits(int loop, long count, int times)
+{
+    for (long i = 0; i < MAX_COUNT; i++)
+        CHECK_EQUAL(atomic_exchange(&visits[loop][i], 0), i < count ? times : 0);
+}
+
+/* `skew` makes later iterations dearer, which no fixed split can balance. */
+static void visit(int loop, long first, long stride, long count, long skew)
+{
+    long previous = -1;
+#pragma omp for schedule(monotonic : runtime) nowait
+    for (long value = first; value < first + count * stride; value += stride) {
+        long i = (value - first) / stride;
+        CHECK(i > previous);
+        previous = i;
+        compute(i * skew / 16);
+        visits[loop][i]++;
+    }
+}
+
+/* Each shape repeats, so that it passes through probes, plans and leases. */
+static void sweep(void)
+{
+    uint64_t seed = 1;
+    for (int shape = 0; shape < 24; shape++) {
+        long count = (long)(next_random(&seed) % (shape % 3 ? MAX_COUNT / 4 : 20));
+        long first = (long)(next_random(&seed) % 2001) - 1000;
+        long stride = 1 + (long)(next_random(&seed) % 7);
+        int threads = 1 + (int)(next_random(&seed) % 7);
+        for (int repeat = 0; repeat < 20; repeat++) {
+#pragma omp parallel num_threads(threads)
+            for (int loop = 0; loop < LOOPS; loop++)
+                visit(loop, first, stride, count + loop, shape % 4 == 1 && loop == 0);
+            for (int loop = 0; loop < LOOPS; loop++)
+                expect_visits(loop, count + loop, 1);
+        }
+    }
+}
+
+/* One thread begins only when the others have left every loop. A hidden barrier would hang. */
+static void late(void)
+{
+    enum {
+        ROUNDS = 300,
+        COUNT = 200,
+        THREADS = 4
+    };
+    for (int straggler = 0; straggler < THREADS; straggler++) {
+        _Atomic int through = 0;
+#pragma omp parallel num_threads(THREADS)
+        {
+            while (omp_get_thread_num() == straggler && through < THREADS - 1)
+                sched_yield();
+            for (int round = 0; round < ROUNDS; round++)
+                visit(0, 0, 1, COUNT, 0);
+            through++;
+        }
+        expect_visits(0, COUNT, ROUNDS);
+    }
+}
+
+/* Cancelling lets threads skip different loops, which must not upset later regions. */
+static void cancel(void)
+{
+    enum {
+        COUNT = 100
+    };
+    CHECK(omp_get_cancellation());
+    for (int round = 0; round < 100; round++) {
+        int cancels = round % 10 == 9;
+#pragma omp parallel num_threads(3)
+        {
+            if (omp_get_thread_num() == 1) {
+#pragma omp cancel parallel if (cancels)
+            }
+            visit(cancels, 0, 1, COUNT, 0);
+#pragma omp barrier
+        }
+        expect_visits(0, COUNT, !cancels);
+    }
+}
+
+/* Prints how many iterations each thread ran in the last of many executions. */
+static void repeat(void)
+{
+    enum {
+        COUNT = 20000
+    };
+    static int owners[COUNT];
+    int last = -1;
+    for (int round = 0; round < 200; round++) {
+#pragma omp parallel for schedule(runtime) lastprivate(last)
+        for (int i = 0; i < COUNT; i++) {
+            owners[i] = omp_get_thread_num();
+            last = i + round;
+        }
+        CHECK_EQUAL(last, COUNT - 1 + round);
+    }
+    for (int thread = 0; thread < omp_get_max_threads(); thread++) {
+        int ran = 0;
+        for (int i = 0; i < COUNT; i++)
+            ran += owners[i] == thread;
+        printf("%s%d", thread > 0 ? " " : "", ran);
+    }
+    printf("\n");
+}
+
+/* Every iteration writes to each of a few pages, so across nodes they never settle. */
+static void thrash(void)
+{
+    enum {
+        ROUNDS = 12,
+        COUNT = 20000,
+        PAGES = 64
+    };
+    static _Atomic long table[PAGES][512];
+    for (int round = 0; round < ROUNDS; round++) {
+#pragma omp parallel for schedule(runtime)
+        for (int i = 0; i < COUNT; i++)
+            for (int page = 0; page < PAGES; page++)
+                table[page][i % 512]++;
+    }
+    long total = 0;
+    for (int page = 0; page < PAGES; page++)
+        for (int i = 0; i < 512; i++)
+            total += table[page][i];
+    CHECK_EQUAL(total, (long)ROUNDS * COUNT * PAGES);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } cases[] = {
+        {"sweep", sweep}, {"late", late}, {"cancel", cancel}, {"repeat", repeat}, {"thrash", thrash}};
+    for (size_t i = 0; argc == 2 && i < sizeof cases / sizeof *cases; i++)
+        if (strcmp(argv[1], cases[i].name) == 0) {
+            cases[i].run();
+            return 0;
+        }
+    (void)fprintf(stderr, "usage: hetprobe_loops sweep|late|cancel|repeat|thrash\n");
+    return 2;
+}
