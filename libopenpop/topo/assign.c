@@ -109,12 +109,12 @@ unsigned topo_assign_domain(const struct topo_domains *domains, unsigned home, u
 {
     if (domains->node_count == 1)
         return domain_in_node(domains, home, team_size, thread);
-    BASE_ASSERT(home < domains->count);
     unsigned cpus = 0;
     for (unsigned i = 0; i < domains->count; i++)
         cpus += domains->items[i].cpu_count;
     struct dealer dealer = start_dealing(team_size, cpus, domains->node_count);
     for (;;) {
+        BASE_ASSERT(home < domains->count);
         struct stretch node = node_around(domains, home);
         deal(&dealer, node.cpus);
         if (thread < dealer.end)

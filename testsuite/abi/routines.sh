@@ -25,6 +25,7 @@ expect_contains "$(<"$SCRATCH/error")" "bad affinity format '%q': expected"
 "$PROGRAMS/abi/locks" 16
 preloaded "$PROGRAMS/abi/locks" 8
 env LD_LIBRARY_PATH="$LIBDIR" "${domains[@]}" "$PROGRAMS/abi/domains"
+env LD_LIBRARY_PATH="$LIBDIR" OPENPOP_PLACEMENT=spread "$PROGRAMS/abi/nodes"
 
 [[ -x $PROGRAMS/abi/routines_fortran ]] || exit 0
 for run in env preloaded; do

@@ -57,7 +57,7 @@ LOCK_ROUTINE(omp_destroy_lock, destroy, destroy);
 
 static void init_nest(struct abi_nest_lock *lock)
 {
-    abi_nest_lock_init(lock);
+    atomic_store_explicit(&lock->state, 0, memory_order_relaxed);
 }
 
 static void set_for_task(struct abi_nest_lock *lock)
