@@ -1,7 +1,5 @@
 #include "task/grain.h"
 
-#include "os/clock.h"
-
 /* A stolen task that took less, its cache misses included, may have been small. */
 #define SUSPECT_NS 1000
 /* What it costs the maker to have a task stolen. */
@@ -13,8 +11,9 @@
 #define MAX_BACKOFF 256
 
 /* Returns whether the maker kept up through at least the shorter looks. */
-static bool watch(struct task_seat *maker, const struct task *parent, uint64_t now)
+static bool watch(struct task_seat *maker, const struct task *parent)
 {
+    uint64_t now = os_clock_ns();
     uint32_t kept = atomic_load_explicit(&maker->kept, memory_order_relaxed);
     uint64_t period = FIRST_LOOK_NS;
     atomic_store_explicit(&maker->keeps, parent, memory_order_relaxed);
@@ -35,8 +34,9 @@ static bool watch(struct task_seat *maker, const struct task *parent, uint64_t n
 
 void task_grain_judge(struct task_seat *own, struct task_grain *grain)
 {
-    uint64_t now = os_clock_ns();
-    bool suspect = now - grain->began_ns < (uint64_t)grain->count * SUSPECT_NS;
+    task_grain_pause(grain);
+    bool suspect = grain->busy_ns < (uint64_t)grain->count * SUSPECT_NS;
+    grain->busy_ns = 0;
     grain->count = 0;
     if (!suspect)
         return;
@@ -44,7 +44,7 @@ void task_grain_judge(struct task_seat *own, struct task_grain *grain)
         own->watch_delay--;
         return;
     }
-    if (watch(grain->home, grain->parent, now))
+    if (watch(grain->home, grain->parent))
         own->watch_backoff = 0;
     else
         own->watch_backoff = BASE_MIN(2 * own->watch_backoff + 1, MAX_BACKOFF);

@@ -7,11 +7,13 @@
 #ifndef OPENPOP_TASK_GRAIN_H
 #define OPENPOP_TASK_GRAIN_H
 
+#include "os/clock.h"
 #include "task/pool.h"
 
 /* What a thread has seen of the tasks that it ran for other members. Starts zeroed. */
 struct task_grain {
-    uint64_t began_ns;
+    uint64_t began_ns; /* 0 while it is idle */
+    uint64_t busy_ns;
     unsigned count;
     struct task_seat *home;    /* of the last one */
     const struct task *parent; /* of the last one; only compared */
@@ -28,6 +30,22 @@ static inline bool task_grain_keeps(struct task_seat *seat, const struct task *p
     uint32_t kept = atomic_load_explicit(&seat->kept, memory_order_relaxed);
     atomic_store_explicit(&seat->kept, kept + 1, memory_order_relaxed);
     return true;
+}
+
+static inline void task_grain_add(struct task_grain *grain, const struct task *task)
+{
+    if (grain->began_ns == 0)
+        grain->began_ns = os_clock_ns();
+    grain->count++;
+    grain->home = task->home;
+    grain->parent = task->parent;
+}
+
+static inline void task_grain_pause(struct task_grain *grain)
+{
+    if (grain->began_ns != 0)
+        grain->busy_ns += os_clock_ns() - grain->began_ns;
+    grain->began_ns = 0;
 }
 
 /* Ends a sample. If its tasks were small, watches their maker for as long as it is better off alone. */

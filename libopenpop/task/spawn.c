@@ -1,6 +1,8 @@
 /* Making a task, and choosing between queueing it and running it at once. */
 #include "task/spawn.h"
 
+#include <string.h>
+
 #include "settings/settings.h"
 #include "task/finish.h"
 #include "task/grain.h"
@@ -31,6 +33,13 @@ static struct task *create_oversized(size_t size, size_t alignment)
     return task;
 }
 
+static inline void adopt(struct task *parent, struct task *task, unsigned flags)
+{
+    task->icvs = parent->icvs;
+    task_clear(task, parent, parent->group,
+               flags | TASK_EXPLICIT | (parent->flags & (TASK_FINAL | TASK_IMMEDIATE)));
+}
+
 struct task *task_create(struct task_worker *worker, void (*body)(void *), size_t size, size_t alignment,
                          unsigned flags)
 {
@@ -42,11 +51,8 @@ struct task *task_create(struct task_worker *worker, void (*body)(void *), size_
         task = create_oversized(size, alignment);
         flags |= TASK_OVERSIZED;
     }
-    struct task *parent = worker->current;
-    task->icvs = parent->icvs;
     task->body = body;
-    task_clear(task, parent, parent->group,
-               flags | TASK_EXPLICIT | (parent->flags & (TASK_FINAL | TASK_IMMEDIATE)));
+    adopt(worker->current, task, flags);
     return task;
 }
 
@@ -95,14 +101,6 @@ void task_end(struct task_worker *worker, struct task *task)
     end_at_once(worker, task);
 }
 
-static inline void run_at_once(struct task_worker *worker, struct task *task)
-{
-    task_enter(worker, task);
-    if ((task->flags & TASK_MUST_RUN) || !task_is_cancelled(worker, task))
-        task->body(task->data);
-    end_at_once(worker, task);
-}
-
 /* Whether no earlier child of the current task stands in the way. A task that runs at once then needs no
  * place in the graph: it is complete before the next is made. */
 static bool dependences_met(const struct task *parent, const struct task_dependences *dependences)
@@ -120,17 +118,22 @@ void task_wait_for(struct task_worker *worker, const struct task_dependences *de
     task_graph_unwatch(node);
 }
 
-/* Whether the pool has enough to do without this task. */
-static inline bool is_surplus(const struct task_worker *worker, const struct task *task)
+static inline bool is_warm(const struct task_worker *worker)
+{
+    return worker->seat->phase == worker->phase && worker->seat->deferred >= WARM_UP;
+}
+
+/* Whether the pool has enough to do without another child of the current task. */
+static inline bool is_busy(const struct task_worker *worker, int priority)
 {
     const struct task_seat *seat = worker->seat;
     int64_t seats = worker->pool->seat_count;
     if (BASE_UNLIKELY(worker->nesting >= MAX_NESTING))
-        return task_children_outstanding(task->parent) >= QUEUED_PER_SEAT * seats;
-    if (BASE_UNLIKELY(task->priority > 0))
+        return task_children_outstanding(worker->current) >= QUEUED_PER_SEAT * seats;
+    if (BASE_UNLIKELY(priority > 0))
         return atomic_load_explicit(&worker->pool->shared_count, memory_order_relaxed) >=
                QUEUED_PER_SEAT * seats;
-    bool recursive = worker->nesting >= RECURSIVE_NESTING && seat->deferred >= WARM_UP;
+    bool recursive = worker->nesting >= RECURSIVE_NESTING && is_warm(worker);
     return task_deque_length(&seat->deque) >=
            (recursive ? RECURSIVE_QUEUED_PER_SEAT : QUEUED_PER_SEAT) * seats;
 }
@@ -161,13 +164,15 @@ static void limit_children(struct task_worker *worker)
 
 static void defer(struct task_worker *worker, struct task *task, const struct task_dependences *dependences)
 {
+    struct task_seat *seat = task_pool_own_seat(worker);
     if (dependences || (task->flags & TASK_DETACHED))
         limit_children(worker);
-    worker->seat->deferred++;
+    seat->deferred = seat->phase == worker->phase ? seat->deferred + 1 : 1;
+    seat->phase = worker->phase;
     task->phase = worker->phase;
     task_owe(worker, task, TASK_CHILD + TASK_SUBTREE);
     if (!dependences || task_graph_add(task, dependences))
-        task_pool_queue(worker->seat, task);
+        task_pool_queue(seat, task);
 }
 
 /* For a maker that is asked to keep its tasks: works off the predecessors, as far as they are at hand. */
@@ -179,27 +184,52 @@ static bool catch_up(struct task_worker *worker, const struct task_dependences *
     return true;
 }
 
-static inline bool should_run_at_once(struct task_worker *worker, const struct task *task,
-                                      const struct task_dependences *dependences)
+static inline bool children_are_undeferred(const struct task *parent)
 {
-    if (task->parent->flags & (TASK_FINAL | TASK_IMMEDIATE))
+    return parent->flags & (TASK_FINAL | TASK_IMMEDIATE);
+}
+
+static inline __attribute__((always_inline)) bool
+should_run_at_once(struct task_worker *worker, int priority, const struct task_dependences *dependences)
+{
+    struct task *parent = worker->current;
+    if (children_are_undeferred(parent))
         return true; /* all of its siblings did, so the dependences are met */
-    struct task_seat *seat = task_pool_own_seat(worker);
-    if (BASE_UNLIKELY(seat->phase != worker->phase)) {
-        seat->phase = worker->phase;
-        seat->deferred = 0;
-    }
-    if (BASE_UNLIKELY(task->flags & TASK_DETACHED))
+    if (BASE_UNLIKELY(!worker->seat))
         return false;
-    if (task_grain_keeps(seat, task->parent) && seat->deferred >= WARM_UP && worker->nesting < MAX_NESTING)
-        return catch_up(worker, dependences);
-    return is_surplus(worker, task) && dependences_met(task->parent, dependences);
+    if (task_grain_keeps(worker->seat, parent) && is_warm(worker) && worker->nesting < MAX_NESTING)
+        return !dependences || catch_up(worker, dependences);
+    return is_busy(worker, priority) && dependences_met(parent, dependences);
 }
 
 void task_submit(struct task_worker *worker, struct task *task, const struct task_dependences *dependences)
 {
-    if (should_run_at_once(worker, task, dependences))
-        run_at_once(worker, task);
-    else
+    bool at_once = task->flags & TASK_DETACHED ? children_are_undeferred(task->parent)
+                                               : should_run_at_once(worker, task->priority, dependences);
+    if (!at_once) {
         defer(worker, task, dependences);
+        return;
+    }
+    task_enter(worker, task);
+    if ((task->flags & TASK_MUST_RUN) || !task_is_cancelled(worker, task))
+        task->body(task->data);
+    end_at_once(worker, task);
+}
+
+void task_spawn(struct task_worker *worker, void (*body)(void *), void *data, size_t size, size_t alignment,
+                unsigned flags, const struct task_dependences *dependences)
+{
+    struct task *task;
+    if (!should_run_at_once(worker, 0, dependences)) {
+        task = task_create(worker, body, size, alignment, flags);
+        if (size > 0)
+            memcpy(task->data, data, size);
+        defer(worker, task, dependences);
+    } else if (BASE_LIKELY(!task_cancelled(worker)) || (flags & TASK_MUST_RUN)) {
+        task = task_block_take(worker);
+        adopt(worker->current, task, flags);
+        task_enter(worker, task);
+        body(data);
+        end_at_once(worker, task);
+    }
 }

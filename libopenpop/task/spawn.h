@@ -40,6 +40,11 @@ void task_fulfill(struct task *task);
 /* Runs the task now or later, once its dependences are met. May run other tasks first, to bound memory. */
 void task_submit(struct task_worker *worker, struct task *task, const struct task_dependences *dependences);
 
+/* task_create and task_submit in one, for data that is plain bytes. It is copied only if the task is
+ * deferred, so the body may see the caller's own. */
+void task_spawn(struct task_worker *worker, void (*body)(void *), void *data, size_t size, size_t alignment,
+                unsigned flags, const struct task_dependences *dependences);
+
 /* An undeferred task: the caller runs the body between these. Call task_wait_for first if it has dependences.
  */
 void task_begin(struct task_worker *worker, struct task *task);

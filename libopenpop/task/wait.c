@@ -121,12 +121,8 @@ static struct task *await_task(const struct search *search, const struct goal *g
 static void run_and_sample(struct task_worker *worker, struct task *task, struct task_report *held,
                            struct task_grain *grain)
 {
-    if (task->home != worker->seat) {
-        if (grain->count++ == 0)
-            grain->began_ns = os_clock_ns();
-        grain->home = task->home;
-        grain->parent = task->parent;
-    }
+    if (task->home != worker->seat)
+        task_grain_add(grain, task);
     task_run(worker, task, held);
     if (grain->count == TASK_GRAIN_SAMPLE) {
         task_report_send(worker, held);
@@ -143,6 +139,7 @@ static void work_until(const struct search *search, const struct goal *goal)
         struct task *task = find(search);
         if (!task) {
             task_report_send(worker, &held);
+            task_grain_pause(&grain);
             task = await_task(search, goal);
         }
         if (task)

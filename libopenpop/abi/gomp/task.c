@@ -24,34 +24,39 @@ static void detach(struct task_worker *worker, struct task *task, void *event, l
         *(uintptr_t *)task->data = (uintptr_t)task;
 }
 
-/* Older compilers pass fewer arguments: each of the last three counts only if its flag is set. */
-void GOMP_task(void (*body)(void *), void *data, void (*copy)(void *, void *), long size, long alignment,
-               bool deferrable, unsigned flags, void **depend, int priority, void *event)
+static __attribute__((noinline)) void make_task(const struct gomp_task_code *code, bool deferrable,
+                                                unsigned flags, void **depend, int priority, void *event)
 {
     struct task_worker *worker = team_self()->tasks;
     if (task_cancelled(worker) && !(flags & GOMP_TASK_DETACH))
         return;
-    struct task *task =
-        gomp_task_create(worker, &(struct gomp_task_code){body, data, copy, size, alignment}, flags);
-    if (BASE_LIKELY(deferrable && !(flags & (GOMP_TASK_DEPEND | GOMP_TASK_PRIORITY | GOMP_TASK_DETACH)))) {
-        task_submit(worker, task, NULL);
-        return;
-    }
-    if (flags & GOMP_TASK_PRIORITY)
-        task_set_priority(task, priority);
-    if (flags & GOMP_TASK_DETACH)
-        detach(worker, task, event, size);
-
     struct gomp_depend storage;
     const struct task_dependences *dependences =
         gomp_depend_read(&storage, flags & GOMP_TASK_DEPEND ? depend : NULL);
-    if (deferrable) {
-        task_submit(worker, task, dependences);
+    if (deferrable && !code->copy && !(flags & (GOMP_TASK_PRIORITY | GOMP_TASK_DETACH))) {
+        gomp_task_spawn(worker, code, flags, dependences);
     } else {
-        task_wait_for(worker, dependences);
-        gomp_task_run_undeferred(worker, task);
+        struct task *task = gomp_task_create(worker, code, flags);
+        if (flags & GOMP_TASK_PRIORITY)
+            task_set_priority(task, priority);
+        if (flags & GOMP_TASK_DETACH)
+            detach(worker, task, event, code->size);
+        gomp_task_start(worker, task, deferrable, dependences);
     }
     gomp_depend_release(&storage);
+}
+
+/* Older compilers pass fewer arguments: each of the last three counts only if its flag is set. */
+void GOMP_task(void (*body)(void *), void *data, void (*copy)(void *, void *), long size, long alignment,
+               bool deferrable, unsigned flags, void **depend, int priority, void *event)
+{
+    if (BASE_LIKELY(team_current && deferrable && !copy &&
+                    !(flags & (GOMP_TASK_DEPEND | GOMP_TASK_PRIORITY | GOMP_TASK_DETACH))))
+        gomp_task_spawn(team_current->tasks, &(struct gomp_task_code){body, data, copy, size, alignment},
+                        flags, NULL);
+    else
+        make_task(&(struct gomp_task_code){body, data, copy, size, alignment}, deferrable, flags, depend,
+                  priority, event);
 }
 
 void GOMP_taskwait(void)

@@ -29,12 +29,17 @@ struct gomp_task_code {
     long alignment;
 };
 
+static inline unsigned gomp_task_finality(unsigned flags)
+{
+    return flags & GOMP_TASK_FINAL ? TASK_FINAL : 0;
+}
+
 /* A task with its own copy of the data. */
 static inline struct task *gomp_task_create(struct task_worker *worker, const struct gomp_task_code *code,
                                             unsigned flags)
 {
     /* The body destroys what `copy` constructs. */
-    unsigned task_flags = (flags & GOMP_TASK_FINAL ? TASK_FINAL : 0) | (code->copy ? TASK_MUST_RUN : 0);
+    unsigned task_flags = gomp_task_finality(flags) | (code->copy ? TASK_MUST_RUN : 0);
     struct task *task =
         task_create(worker, code->body, (size_t)code->size, (size_t)code->alignment, task_flags);
     if (code->copy)
@@ -44,11 +49,26 @@ static inline struct task *gomp_task_create(struct task_worker *worker, const st
     return task;
 }
 
-static inline void gomp_task_run_undeferred(struct task_worker *worker, struct task *task)
+static inline void gomp_task_start(struct task_worker *worker, struct task *task, bool deferrable,
+                                   const struct task_dependences *dependences)
 {
+    if (deferrable) {
+        task_submit(worker, task, dependences);
+        return;
+    }
+    if (dependences)
+        task_wait_for(worker, dependences);
     task_begin(worker, task);
     task->body(task->data);
     task_end(worker, task);
+}
+
+/* Both in one, for a deferrable task without `copy`, priority or event. */
+static inline void gomp_task_spawn(struct task_worker *worker, const struct gomp_task_code *code,
+                                   unsigned flags, const struct task_dependences *dependences)
+{
+    task_spawn(worker, code->body, code->data, (size_t)code->size, (size_t)code->alignment,
+               gomp_task_finality(flags), dependences);
 }
 
 #endif

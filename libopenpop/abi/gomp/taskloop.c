@@ -47,20 +47,27 @@ static struct split split_of(const struct taskloop *loop, unsigned team_size)
     return (struct split){loop->count / tasks, loop->count % tasks};
 }
 
+static void make_task(struct task_worker *worker, const struct taskloop *loop, struct sched_range range)
+{
+    uint64_t bounds[] = {loop->start + range.begin * loop->stride, loop->start + range.end * loop->stride};
+    if ((loop->flags & GOMP_TASK_IF) && !loop->code.copy && loop->priority <= 0) {
+        /* Without a copy function, a body only reads its data. */
+        memcpy(loop->code.data, bounds, sizeof bounds);
+        gomp_task_spawn(worker, &loop->code, loop->flags, NULL);
+        return;
+    }
+    struct task *task = gomp_task_create(worker, &loop->code, loop->flags);
+    memcpy(task->data, bounds, sizeof bounds);
+    task_set_priority(task, loop->priority);
+    gomp_task_start(worker, task, loop->flags & GOMP_TASK_IF, NULL);
+}
+
 static void make_tasks(struct task_worker *worker, const struct taskloop *loop, struct split split)
 {
     struct sched_range range = {0, 0};
     for (uint64_t i = 0; range.end < loop->count && !task_cancelled(worker); i++) {
         range = sched_range_from(range.end, split.size + (i < split.larger), loop->count);
-        struct task *task = gomp_task_create(worker, &loop->code, loop->flags);
-        uint64_t bounds[] = {loop->start + range.begin * loop->stride,
-                             loop->start + range.end * loop->stride};
-        memcpy(task->data, bounds, sizeof bounds);
-        task_set_priority(task, loop->priority);
-        if (loop->flags & GOMP_TASK_IF)
-            task_submit(worker, task, NULL);
-        else
-            gomp_task_run_undeferred(worker, task);
+        make_task(worker, loop, range);
     }
 }
 
