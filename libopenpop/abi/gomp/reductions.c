@@ -2,20 +2,11 @@
 
 #include <string.h>
 
+#include "abi/gomp/entry.h"
 #include "task/group.h"
 #include "task/memory.h"
 #include "team/barrier.h"
 #include "team/region.h"
-
-BASE_EXPORT void GOMP_taskgroup_reduction_register(uintptr_t *words);
-BASE_EXPORT void GOMP_taskgroup_reduction_unregister(uintptr_t *words);
-BASE_EXPORT void GOMP_task_reduction_remap(size_t count, size_t originals_wanted, void **addresses);
-BASE_EXPORT unsigned GOMP_parallel_reductions(void (*body)(void *), void *data, unsigned size,
-                                              unsigned flags);
-BASE_EXPORT void GOMP_scope_start(uintptr_t *words);
-BASE_EXPORT void GOMP_workshare_task_reduction_unregister(bool cancelled);
-
-#define PROC_BIND_MASK 7U
 
 struct item {
     char *original;
@@ -90,13 +81,13 @@ void gomp_reductions_skip(uintptr_t *words)
     ((struct descriptor *)words)->chunks = NULL;
 }
 
-void GOMP_taskgroup_reduction_register(uintptr_t *words)
+GOMP_ENTRY(void, GOMP_taskgroup_reduction_register, uintptr_t *words)
 {
     gomp_reductions_register(team_self(), words);
 }
 
 /* Also ends those of a taskloop and of a parallel region. */
-void GOMP_taskgroup_reduction_unregister(uintptr_t *words)
+GOMP_ENTRY(void, GOMP_taskgroup_reduction_unregister, uintptr_t *words)
 {
     release_block(((struct descriptor *)words)->block);
 }
@@ -130,7 +121,7 @@ static void *remap(const struct team_thread *self, void **address)
                *address);
 }
 
-void GOMP_task_reduction_remap(size_t count, size_t originals_wanted, void **addresses)
+GOMP_ENTRY(void, GOMP_task_reduction_remap, size_t count, size_t originals_wanted, void **addresses)
 {
     const struct team_thread *self = team_self();
     for (size_t i = 0; i < count; i++) {
@@ -155,9 +146,10 @@ static void run_member(void *argument)
     task_group_end(worker);
 }
 
-unsigned GOMP_parallel_reductions(void (*body)(void *), void *data, unsigned size, unsigned flags)
+GOMP_ENTRY(unsigned, GOMP_parallel_reductions, void (*body)(void *), void *data, unsigned size,
+           unsigned flags)
 {
-    struct team *team = team_form(team_self(), size, (enum settings_bind)(flags & PROC_BIND_MASK));
+    struct team *team = team_form(team_self(), size, gomp_bind(flags));
     unsigned team_size = team->size;
     struct descriptor *descriptor = *(struct descriptor **)data;
     use_block(descriptor, create_block(descriptor, team_size, 1), team_size);
@@ -175,12 +167,12 @@ void gomp_reductions_share(struct team_thread *self, uintptr_t *words)
     attach(task_group_begin(self->tasks, true), descriptor);
 }
 
-void GOMP_scope_start(uintptr_t *words)
+GOMP_ENTRY(void, GOMP_scope_start, uintptr_t *words)
 {
     gomp_reductions_share(team_self(), words);
 }
 
-void GOMP_workshare_task_reduction_unregister(bool cancelled)
+GOMP_ENTRY(void, GOMP_workshare_task_reduction_unregister, bool cancelled)
 {
     struct team_thread *self = team_self();
     struct descriptor *descriptor = self->tasks->current->group->reductions;

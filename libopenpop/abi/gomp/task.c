@@ -2,18 +2,9 @@
 #include "abi/gomp/task.h"
 
 #include "abi/gomp/depend.h"
+#include "abi/gomp/entry.h"
 #include "task/group.h"
 #include "team/team.h"
-
-BASE_EXPORT void GOMP_task(void (*body)(void *), void *data, void (*copy)(void *, void *), long size,
-                           long alignment, bool deferrable, unsigned flags, void **depend, int priority,
-                           void *event);
-BASE_EXPORT void GOMP_taskwait(void);
-BASE_EXPORT void GOMP_taskwait_depend(void **depend);
-BASE_EXPORT void GOMP_taskwait_depend_nowait(void **depend);
-BASE_EXPORT void GOMP_taskyield(void);
-BASE_EXPORT void GOMP_taskgroup_start(void);
-BASE_EXPORT void GOMP_taskgroup_end(void);
 
 /* The event's handle is the task. GCC puts the task's own copy of it first in the data. */
 static void detach(struct task_worker *worker, struct task *task, void *event, long size)
@@ -47,8 +38,8 @@ static __attribute__((noinline)) void make_task(const struct gomp_task_code *cod
 }
 
 /* Older compilers pass fewer arguments: each of the last three counts only if its flag is set. */
-void GOMP_task(void (*body)(void *), void *data, void (*copy)(void *, void *), long size, long alignment,
-               bool deferrable, unsigned flags, void **depend, int priority, void *event)
+GOMP_ENTRY(void, GOMP_task, void (*body)(void *), void *data, void (*copy)(void *, void *), long size,
+           long alignment, bool deferrable, unsigned flags, void **depend, int priority, void *event)
 {
     if (BASE_LIKELY(team_current && deferrable && !copy &&
                     !(flags & (GOMP_TASK_DEPEND | GOMP_TASK_PRIORITY | GOMP_TASK_DETACH))))
@@ -59,12 +50,12 @@ void GOMP_task(void (*body)(void *), void *data, void (*copy)(void *, void *), l
                   priority, event);
 }
 
-void GOMP_taskwait(void)
+GOMP_ENTRY(void, GOMP_taskwait, void)
 {
     task_wait(team_self()->tasks);
 }
 
-void GOMP_taskwait_depend(void **depend)
+GOMP_ENTRY(void, GOMP_taskwait_depend, void **depend)
 {
     struct gomp_depend storage;
     task_wait_for(team_self()->tasks, gomp_depend_read(&storage, depend));
@@ -76,22 +67,22 @@ static void do_nothing(void *data)
     (void)data;
 }
 
-void GOMP_taskwait_depend_nowait(void **depend)
+GOMP_ENTRY(void, GOMP_taskwait_depend_nowait, void **depend)
 {
     GOMP_task(do_nothing, NULL, NULL, 0, 1, true, GOMP_TASK_DEPEND, depend, 0, NULL);
 }
 
 /* libgomp never switches tasks here, so its programs may yield while they hold a lock that a child needs. */
-void GOMP_taskyield(void)
+GOMP_ENTRY(void, GOMP_taskyield, void)
 {
 }
 
-void GOMP_taskgroup_start(void)
+GOMP_ENTRY(void, GOMP_taskgroup_start, void)
 {
     task_group_begin(team_self()->tasks, false);
 }
 
-void GOMP_taskgroup_end(void)
+GOMP_ENTRY(void, GOMP_taskgroup_end, void)
 {
     task_group_end(team_self()->tasks);
 }

@@ -1,17 +1,10 @@
 /* taskloop. A task's data begins with its first value and its limit, and then, with a reduction clause,
  * points to the descriptor of the reductions. */
+#include "abi/gomp/entry.h"
 #include "abi/gomp/reductions.h"
 #include "abi/gomp/task.h"
 #include "sched/range.h"
 #include "task/group.h"
-
-BASE_EXPORT void GOMP_taskloop(void (*body)(void *), void *data, void (*copy)(void *, void *), long size,
-                               long alignment, unsigned flags, unsigned long amount, int priority, long start,
-                               long end, long stride);
-BASE_EXPORT void GOMP_taskloop_ull(void (*body)(void *), void *data, void (*copy)(void *, void *), long size,
-                                   long alignment, unsigned flags, unsigned long amount, int priority,
-                                   unsigned long long start, unsigned long long end,
-                                   unsigned long long stride);
 
 struct data_head {
     uint64_t first;
@@ -91,17 +84,18 @@ static void run(const struct taskloop *loop)
         task_group_end(self->tasks);
 }
 
-void GOMP_taskloop(void (*body)(void *), void *data, void (*copy)(void *, void *), long size, long alignment,
-                   unsigned flags, unsigned long amount, int priority, long start, long end, long stride)
+GOMP_ENTRY(void, GOMP_taskloop, void (*body)(void *), void *data, void (*copy)(void *, void *), long size,
+           long alignment, unsigned flags, unsigned long amount, int priority, long start, long end,
+           long stride)
 {
     struct gomp_task_code code = {body, data, copy, size, alignment};
     uint64_t count = sched_count_signed(start, end, stride);
     run(&(struct taskloop){code, flags, amount, priority, (uint64_t)start, (uint64_t)stride, count});
 }
 
-void GOMP_taskloop_ull(void (*body)(void *), void *data, void (*copy)(void *, void *), long size,
-                       long alignment, unsigned flags, unsigned long amount, int priority,
-                       unsigned long long start, unsigned long long end, unsigned long long stride)
+GOMP_ENTRY(void, GOMP_taskloop_ull, void (*body)(void *), void *data, void (*copy)(void *, void *), long size,
+           long alignment, unsigned flags, unsigned long amount, int priority, unsigned long long start,
+           unsigned long long end, unsigned long long stride)
 {
     struct gomp_task_code code = {body, data, copy, size, alignment};
     uint64_t count = sched_count_unsigned(flags & GOMP_TASK_UP, start, end, stride);
