@@ -39,19 +39,24 @@ static inline uint32_t task_children_outstanding(const struct task *task)
     return (uint32_t)task_count_outstanding(&task->count);
 }
 
-static inline void task_clear(struct task *task, struct task *parent, struct task_group *group,
-                              unsigned flags)
+static inline void task_clear(struct task *task)
 {
-    task->parent = parent;
-    task->group = group;
     task->count.pending = 0;
     atomic_init(&task->count.settled, 0);
     task->graph = NULL;
     task->node = NULL;
     task->priority = 0;
-    task->flags = (uint8_t)flags;
+    task->has_deferred = false;
     task->finished = false;
     atomic_init(&task->half_way, false);
+}
+
+static inline void task_inherit(struct task *task, struct task *parent, unsigned flags)
+{
+    task->icvs = parent->icvs;
+    task->parent = parent;
+    task->group = parent->group;
+    task->flags = (uint8_t)(flags | TASK_EXPLICIT | (parent->flags & TASK_INHERITED));
 }
 
 static inline struct task_group *task_counting_group(const struct task *task)
@@ -85,6 +90,7 @@ static inline void task_owe(struct task_worker *worker, struct task *task, uint6
 {
     struct task_count *count = &task->parent->count;
     task->home = task_pool_own_seat(worker);
+    task->parent->has_deferred = true;
     count->pending += amount;
     /* `settled` must not wrap to zero while the parent runs, nor either half carry into the other. */
     if (BASE_UNLIKELY(count->pending & ((TASK_CHILD | TASK_SUBTREE) << 30)))

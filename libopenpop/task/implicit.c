@@ -8,7 +8,10 @@ void task_implicit_begin(struct task_worker *worker, struct task_implicit *impli
     /* Field by field: a whole initialiser becomes a slow string instruction, in every region. */
     struct task *task = &implicit->task;
     task->icvs = *icvs;
-    task_clear(task, NULL, NULL, 0);
+    task_clear(task);
+    task->parent = NULL;
+    task->group = NULL;
+    task->flags = 0;
     task->data = NULL;
     task->mark = 0;
     implicit->outer = worker->membership;
@@ -51,6 +54,11 @@ void task_worker_release(struct task_worker *worker)
 {
     while (worker->spares)
         heap_free(task_block_take(worker));
+    while (worker->frames) {
+        struct task *frame = worker->frames;
+        worker->frames = frame->next;
+        heap_free(frame);
+    }
     while (worker->spare_pools) {
         struct task_pool *pool = worker->spare_pools;
         worker->spare_pools = pool->next_spare;

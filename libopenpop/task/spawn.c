@@ -4,22 +4,9 @@
 #include <string.h>
 
 #include "settings/settings.h"
-#include "task/finish.h"
-#include "task/grain.h"
+#include "task/at_once.h"
 #include "task/wait.h"
 
-/* Ready tasks that a member may queue, for each member of the pool. No fewer than libgomp defers: a program
- * that makes some tasks while it holds their lock works there. */
-#define QUEUED_PER_SEAT 64
-/* After a member has queued this many in a phase, it takes the short cuts for fine tasks. */
-#define WARM_UP 256
-/* The short cut for recursion: this deep, a few queued tasks are enough, since the oldest are the large ones.
- */
-#define RECURSIVE_NESTING 3
-#define RECURSIVE_QUEUED_PER_SEAT 2
-/* This deep, only a parent with many children runs one at once: a chain of tasks must not overflow the stack.
- */
-#define MAX_NESTING 64
 /* Incomplete children with dependences that a task may have: how far ahead the pool can look for ready ones.
  */
 #define MIN_WINDOW 2048
@@ -31,13 +18,6 @@ static struct task *create_oversized(size_t size, size_t alignment)
     struct task *task = task_memory(offset + size, offset);
     task->data = (char *)task + offset;
     return task;
-}
-
-static inline void adopt(struct task *parent, struct task *task, unsigned flags)
-{
-    task->icvs = parent->icvs;
-    task_clear(task, parent, parent->group,
-               flags | TASK_EXPLICIT | (parent->flags & (TASK_FINAL | TASK_IMMEDIATE)));
 }
 
 struct task *task_create(struct task_worker *worker, void (*body)(void *), size_t size, size_t alignment,
@@ -52,7 +32,8 @@ struct task *task_create(struct task_worker *worker, void (*body)(void *), size_
         flags |= TASK_OVERSIZED;
     }
     task->body = body;
-    adopt(worker->current, task, flags);
+    task_clear(task);
+    task_inherit(task, worker->current, flags);
     return task;
 }
 
@@ -85,12 +66,16 @@ static bool is_fulfilled(const void *task)
     return atomic_load(&((const struct task *)task)->half_way);
 }
 
-static inline void end_at_once(struct task_worker *worker, struct task *task)
+struct task *task_frame_create(struct task_worker *worker)
 {
-    task_leave(worker, task->parent);
-    if (BASE_UNLIKELY(task->flags & TASK_DETACHED))
-        task_wait_until(worker, is_fulfilled, task);
-    if (BASE_LIKELY(task_count_outstanding(&task->count) == 0))
+    struct task *task = task_block_take(worker);
+    task_clear(task);
+    return task;
+}
+
+void task_frame_end(struct task_worker *worker, struct task *task)
+{
+    if (task_count_outstanding(&task->count) == 0)
         task_free(worker, task);
     else
         task_outlive(worker, task);
@@ -98,7 +83,10 @@ static inline void end_at_once(struct task_worker *worker, struct task *task)
 
 void task_end(struct task_worker *worker, struct task *task)
 {
-    end_at_once(worker, task);
+    task_leave(worker, task->parent);
+    if (BASE_UNLIKELY(task->flags & TASK_DETACHED))
+        task_wait_until(worker, is_fulfilled, task);
+    task_frame_end(worker, task);
 }
 
 /* Whether no earlier child of the current task stands in the way. A task that runs at once then needs no
@@ -116,26 +104,6 @@ void task_wait_for(struct task_worker *worker, const struct task_dependences *de
     struct task_node *node = task_graph_watch(worker->current->graph, dependences);
     task_wait_until(worker, task_graph_unblocked, node);
     task_graph_unwatch(node);
-}
-
-static inline bool is_warm(const struct task_worker *worker)
-{
-    return worker->seat->phase == worker->phase && worker->seat->deferred >= WARM_UP;
-}
-
-/* Whether the pool has enough to do without another child of the current task. */
-static inline bool is_busy(const struct task_worker *worker, int priority)
-{
-    const struct task_seat *seat = worker->seat;
-    int64_t seats = worker->pool->seat_count;
-    if (BASE_UNLIKELY(worker->nesting >= MAX_NESTING))
-        return task_children_outstanding(worker->current) >= QUEUED_PER_SEAT * seats;
-    if (BASE_UNLIKELY(priority > 0))
-        return atomic_load_explicit(&worker->pool->shared_count, memory_order_relaxed) >=
-               QUEUED_PER_SEAT * seats;
-    bool recursive = worker->nesting >= RECURSIVE_NESTING && is_warm(worker);
-    return task_deque_length(&seat->deque) >=
-           (recursive ? RECURSIVE_QUEUED_PER_SEAT : QUEUED_PER_SEAT) * seats;
 }
 
 static uint32_t window(const struct task_worker *worker)
@@ -184,52 +152,56 @@ static bool catch_up(struct task_worker *worker, const struct task_dependences *
     return true;
 }
 
-static inline bool children_are_undeferred(const struct task *parent)
+static bool may_run_at_once(struct task_worker *worker, enum task_demand demand,
+                            const struct task_dependences *dependences)
 {
-    return parent->flags & (TASK_FINAL | TASK_IMMEDIATE);
+    switch (demand) {
+    case TASK_UNDEFERRED:
+        return true; /* so were all of its siblings, and the dependences are met */
+    case TASK_SURPLUS:
+        return dependences_met(worker->current, dependences);
+    case TASK_KEPT:
+        return catch_up(worker, dependences);
+    default:
+        return false;
+    }
 }
 
-static inline __attribute__((always_inline)) bool
-should_run_at_once(struct task_worker *worker, int priority, const struct task_dependences *dependences)
+static enum task_demand demand_for(struct task_worker *worker, const struct task *task)
 {
-    struct task *parent = worker->current;
-    if (children_are_undeferred(parent))
-        return true; /* all of its siblings did, so the dependences are met */
-    if (BASE_UNLIKELY(!worker->seat))
-        return false;
-    if (task_grain_keeps(worker->seat, parent) && is_warm(worker) && worker->nesting < MAX_NESTING)
-        return !dependences || catch_up(worker, dependences);
-    return is_busy(worker, priority) && dependences_met(parent, dependences);
+    enum task_demand demand = task_demand(worker);
+    if (demand == TASK_UNDEFERRED)
+        return demand;
+    if (task->flags & TASK_DETACHED)
+        return TASK_WANTED;
+    if (task->priority == 0 || !worker->pool || worker->nesting >= TASK_MAX_NESTING)
+        return demand;
+    uint32_t queued = atomic_load_explicit(&worker->pool->shared_count, memory_order_relaxed);
+    return queued >= TASK_QUEUED_PER_SEAT * worker->pool->seat_count ? TASK_SURPLUS : TASK_WANTED;
 }
 
 void task_submit(struct task_worker *worker, struct task *task, const struct task_dependences *dependences)
 {
-    bool at_once = task->flags & TASK_DETACHED ? children_are_undeferred(task->parent)
-                                               : should_run_at_once(worker, task->priority, dependences);
-    if (!at_once) {
+    if (!may_run_at_once(worker, demand_for(worker, task), dependences)) {
         defer(worker, task, dependences);
         return;
     }
-    task_enter(worker, task);
+    task_begin(worker, task);
     if ((task->flags & TASK_MUST_RUN) || !task_is_cancelled(worker, task))
         task->body(task->data);
-    end_at_once(worker, task);
+    task_end(worker, task);
 }
 
 void task_spawn(struct task_worker *worker, void (*body)(void *), void *data, size_t size, size_t alignment,
                 unsigned flags, const struct task_dependences *dependences)
 {
-    struct task *task;
-    if (!should_run_at_once(worker, 0, dependences)) {
-        task = task_create(worker, body, size, alignment, flags);
-        if (size > 0)
-            memcpy(task->data, data, size);
-        defer(worker, task, dependences);
-    } else if (BASE_LIKELY(!task_cancelled(worker)) || (flags & TASK_MUST_RUN)) {
-        task = task_block_take(worker);
-        adopt(worker->current, task, flags);
-        task_enter(worker, task);
-        body(data);
-        end_at_once(worker, task);
+    if (may_run_at_once(worker, task_demand(worker), dependences)) {
+        if ((flags & TASK_MUST_RUN) || !task_cancelled(worker))
+            task_run_at_once(worker, body, data, flags & TASK_FINAL);
+        return;
     }
+    struct task *task = task_create(worker, body, size, alignment, flags);
+    if (size > 0)
+        memcpy(task->data, data, size);
+    defer(worker, task, dependences);
 }

@@ -45,6 +45,7 @@ enum task_flags {
     TASK_MUST_RUN = 16, /* even if cancelled, because its body releases something */
     TASK_OVERSIZED = 32,
     TASK_ORPHAN = 64, /* has taken the place of its finished parent */
+    TASK_INHERITED = TASK_FINAL | TASK_IMMEDIATE,
 };
 
 /* How much of something is outstanding: `pending - settled`. The owner's thread counts in `pending` without
@@ -72,6 +73,7 @@ struct task {
     uint32_t phase;
     int32_t priority;
     uint8_t flags;
+    bool has_deferred;     /* `count` or `graph` has been used */
     bool finished;         /* the body has returned; for the thread that ran it */
     _Atomic bool half_way; /* of a detached task: the body or the event is done */
 };
@@ -102,6 +104,7 @@ struct task_worker {
     uint32_t nesting; /* explicit tasks on the thread's stack */
     uint32_t spare_count;
     struct task *spares;
+    struct task *frames;           /* see task/at_once.h */
     struct task_pool *spare_pools; /* for teams of one */
 };
 

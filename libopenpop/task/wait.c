@@ -178,7 +178,7 @@ static bool has_no_children(const void *task)
 
 void task_wait(struct task_worker *worker)
 {
-    if (!has_no_children(worker->current))
+    if (worker->current->has_deferred && !has_no_children(worker->current))
         task_wait_until(worker, has_no_children, worker->current);
 }
 

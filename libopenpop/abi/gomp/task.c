@@ -24,8 +24,8 @@ static __attribute__((noinline)) void make_task(const struct gomp_task_code *cod
     struct gomp_depend storage;
     const struct task_dependences *dependences =
         gomp_depend_read(&storage, flags & GOMP_TASK_DEPEND ? depend : NULL);
-    if (deferrable && !code->copy && !(flags & (GOMP_TASK_PRIORITY | GOMP_TASK_DETACH))) {
-        gomp_task_spawn(worker, code, flags, dependences);
+    if (!code->copy && !(flags & (GOMP_TASK_PRIORITY | GOMP_TASK_DETACH))) {
+        gomp_task_spawn(worker, code, deferrable, flags, dependences);
     } else {
         struct task *task = gomp_task_create(worker, code, flags);
         if (flags & GOMP_TASK_PRIORITY)
@@ -41,13 +41,13 @@ static __attribute__((noinline)) void make_task(const struct gomp_task_code *cod
 GOMP_ENTRY(void, GOMP_task, void (*body)(void *), void *data, void (*copy)(void *, void *), long size,
            long alignment, bool deferrable, unsigned flags, void **depend, int priority, void *event)
 {
-    if (BASE_LIKELY(team_current && deferrable && !copy &&
-                    !(flags & (GOMP_TASK_DEPEND | GOMP_TASK_PRIORITY | GOMP_TASK_DETACH))))
-        gomp_task_spawn(team_current->tasks, &(struct gomp_task_code){body, data, copy, size, alignment},
-                        flags, NULL);
-    else
-        make_task(&(struct gomp_task_code){body, data, copy, size, alignment}, deferrable, flags, depend,
-                  priority, event);
+    struct team_thread *self = team_current;
+    bool plain =
+        !copy && !(flags & (GOMP_TASK_FINAL | GOMP_TASK_DEPEND | GOMP_TASK_PRIORITY | GOMP_TASK_DETACH));
+    if (BASE_LIKELY(self && plain && task_try_at_once(self->tasks, body, data, 0)))
+        return;
+    make_task(&(struct gomp_task_code){body, data, copy, size, alignment}, deferrable, flags, depend,
+              priority, event);
 }
 
 GOMP_ENTRY(void, GOMP_taskwait, void)

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "task/at_once.h"
 #include "task/spawn.h"
 
 /* Untied and mergeable are permissions, which we do not use. */
@@ -63,12 +64,19 @@ static inline void gomp_task_start(struct task_worker *worker, struct task *task
     task_end(worker, task);
 }
 
-/* Both in one, for a deferrable task without `copy`, priority or event. */
+/* Both in one, for a task without `copy`, priority or event: its data is copied only if it is deferred. */
 static inline void gomp_task_spawn(struct task_worker *worker, const struct gomp_task_code *code,
-                                   unsigned flags, const struct task_dependences *dependences)
+                                   bool deferrable, unsigned flags,
+                                   const struct task_dependences *dependences)
 {
-    task_spawn(worker, code->body, code->data, (size_t)code->size, (size_t)code->alignment,
-               gomp_task_finality(flags), dependences);
+    if (deferrable) {
+        task_spawn(worker, code->body, code->data, (size_t)code->size, (size_t)code->alignment,
+                   gomp_task_finality(flags), dependences);
+        return;
+    }
+    if (dependences)
+        task_wait_for(worker, dependences);
+    task_run_at_once(worker, code->body, code->data, gomp_task_finality(flags));
 }
 
 #endif

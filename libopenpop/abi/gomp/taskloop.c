@@ -43,10 +43,11 @@ static struct split split_of(const struct taskloop *loop, unsigned team_size)
 static void make_task(struct task_worker *worker, const struct taskloop *loop, struct sched_range range)
 {
     uint64_t bounds[] = {loop->start + range.begin * loop->stride, loop->start + range.end * loop->stride};
-    if ((loop->flags & GOMP_TASK_IF) && !loop->code.copy && loop->priority <= 0) {
+    if (!loop->code.copy && loop->priority <= 0) {
         /* Without a copy function, a body only reads its data. */
         memcpy(loop->code.data, bounds, sizeof bounds);
-        gomp_task_spawn(worker, &loop->code, loop->flags, NULL);
+        if (!task_try_at_once(worker, loop->code.body, loop->code.data, gomp_task_finality(loop->flags)))
+            gomp_task_spawn(worker, &loop->code, loop->flags & GOMP_TASK_IF, loop->flags, NULL);
         return;
     }
     struct task *task = gomp_task_create(worker, &loop->code, loop->flags);
