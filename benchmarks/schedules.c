@@ -1,10 +1,9 @@
 /* Times even and uneven loops, short and long, under the static, guided and HetProbe schedules of libopenpop.
  * The schedules take turns, and each keeps its best round.
  *
- *     openpop run benchmarks/schedules */
+ *     OMP_SCHEDULE=hetprobe openpop run benchmarks/schedules */
 #include <math.h>
 #include <omp.h>
-#include <openpop.h>
 #include <stdio.h>
 
 #define ROUNDS 9
@@ -51,11 +50,13 @@ int main(void)
     static const struct {
         const char *name;
         void (*loop)(void);
-    } shapes[] = {{"even, tiny", even_tiny},       {"even, short", even_short},   {"even, long", even_long},
-                  {"rising, short", rising_short}, {"rising, long", rising_long}, {"falling, long", falling_long}};
-    const omp_sched_t kinds[] = {omp_sched_static, omp_sched_guided, (omp_sched_t)OPENPOP_SCHED_HETPROBE};
+    } shapes[] = {{"even, tiny", even_tiny},     {"even, short", even_short},
+                  {"even, long", even_long},     {"rising, short", rising_short},
+                  {"rising, long", rising_long}, {"falling, long", falling_long}};
+    /* omp_set_schedule has no number for HetProbe: `auto` brings back the one from OMP_SCHEDULE. */
+    const omp_sched_t kinds[] = {omp_sched_static, omp_sched_guided, omp_sched_auto};
 
-    printf("%-14s %10s %10s %10s  (microseconds a loop)\n", "", "static", "guided", "hetprobe");
+    printf("%-14s %10s %10s %10s  (microseconds a loop)\n", "", "static", "guided", "auto");
     for (size_t shape = 0; shape < sizeof shapes / sizeof *shapes; shape++) {
         double best[] = {INFINITY, INFINITY, INFINITY};
         for (int turn = 0; turn < 3 * ROUNDS; turn++) {

@@ -87,20 +87,33 @@ static double cost_of(const struct sched_sample *sample)
     return (double)sched_sample_work_ns(sample) / (double)sample->iterations;
 }
 
+/* Faults also cost time that no meter shows: signals, cold caches, and serving the other nodes. */
+static bool shows_speeds(const struct sched_machine *machine, const struct sched_sample *samples)
+{
+    if (sched_sample_total(machine, samples).faults == 0)
+        return true;
+    for (unsigned d = 0; d < machine->domain_count; d++) {
+        uint64_t work_ns = sched_sample_work_ns(&samples[d]);
+        bool drowned = (double)work_ns < LEAST_WORK_SHARE * (double)samples[d].busy_ns ||
+                       work_ns < WORTHWHILE * sched_overhead_ns(machine) * machine->domains[d].threads;
+        if (samples[d].iterations > 0 && drowned)
+            return false;
+    }
+    return true;
+}
+
 /* Only ratios count, as the work of an iteration may change from one execution to the next. So the samples
  * are scaled to the known costs of the domains that took part. */
 static void learn_speeds(struct sched_cache *cache, const struct sched_machine *machine,
                          const struct sched_sample *samples, double evidence)
 {
-    if (machine->speeds)
+    if (machine->speeds || !shows_speeds(machine, samples))
         return;
     double known = 0;
     double seen = 0;
     for (unsigned d = 0; d < machine->domain_count; d++) {
         if (samples[d].iterations == 0)
             continue;
-        if ((double)sched_sample_work_ns(&samples[d]) < LEAST_WORK_SHARE * (double)samples[d].busy_ns)
-            return;
         known += cache->costs[d];
         seen += cost_of(&samples[d]);
     }

@@ -157,6 +157,16 @@ static void faults_are_not_slowness(void **state)
     expect_plan(model, 3, 0.001);
 }
 
+static void a_short_time_among_faults_tells_no_speed(void **state)
+{
+    struct model *model = *state;
+    model->iteration_ns[0] = 100;
+    model->iteration_ns[1] = 1000;
+    set_faults(model, 0.01, 0.01);
+    execute(model);
+    assert_float_equal(model->cache->speeds[0], model->cache->speeds[1], 0);
+}
+
 static void first_transfer_is_not_thrashing(void **state)
 {
     struct model *model = *state;
@@ -271,6 +281,7 @@ int main(void)
         MODEL_TEST(one_outlier_changes_nothing),
         MODEL_TEST(drift_brings_new_probes),
         MODEL_TEST(faults_are_not_slowness),
+        MODEL_TEST(a_short_time_among_faults_tells_no_speed),
         MODEL_TEST(first_transfer_is_not_thrashing),
         MODEL_TEST(data_that_settles_late_is_forgiven),
         MODEL_TEST(thrashing_falls_back_and_returns),

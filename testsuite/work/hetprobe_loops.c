@@ -6,17 +6,12 @@
 #include <string.h>
 
 #include "support/check.h"
+#include "support/random.h"
 
 #define MAX_COUNT 3000
 #define LOOPS 5
 
 static _Atomic int visits[LOOPS][MAX_COUNT];
-
-static uint64_t next_random(uint64_t *state)
-{
-    *state = *state * UINT64_C(6364136223846793005) + 1;
-    return *state >> 33;
-}
 
 static void compute(long steps)
 {
@@ -50,10 +45,10 @@ static void sweep(void)
 {
     uint64_t seed = 1;
     for (int shape = 0; shape < 24; shape++) {
-        long count = (long)(next_random(&seed) % (shape % 3 ? MAX_COUNT / 4 : 20));
-        long first = (long)(next_random(&seed) % 2001) - 1000;
-        long stride = 1 + (long)(next_random(&seed) % 7);
-        int threads = 1 + (int)(next_random(&seed) % 7);
+        long count = (long)(unit_random(&seed) % (shape % 3 ? MAX_COUNT / 4 : 20));
+        long first = (long)(unit_random(&seed) % 2001) - 1000;
+        long stride = 1 + (long)(unit_random(&seed) % 7);
+        int threads = 1 + (int)(unit_random(&seed) % 7);
         for (int repeat = 0; repeat < 20; repeat++) {
 #pragma omp parallel num_threads(threads)
             for (int loop = 0; loop < LOOPS; loop++)
@@ -138,7 +133,7 @@ static void thrash(void)
     enum {
         ROUNDS = 12,
         COUNT = 20000,
-        PAGES = 64
+        PAGES = 8
     };
     static _Atomic long table[PAGES][512];
     for (int round = 0; round < ROUNDS; round++) {
