@@ -1,0 +1,24 @@
+/* Device numbers, for every front. The host is the only device. Any thread. */
+#ifndef OPENPOP_ABI_DEVICE_H
+#define OPENPOP_ABI_DEVICE_H
+
+#include <stdbool.h>
+
+enum abi_device {
+    ABI_HOST_DEVICE = 0,
+    ABI_INITIAL_DEVICE = -1, /* the host too */
+    ABI_INVALID_DEVICE = -4,
+    ABI_DEFAULT_DEVICE = -5,
+};
+
+bool abi_device_names_host(int device);
+/* The same, for work on the device. Ends the process for omp_invalid_device, and under
+ * OMP_TARGET_OFFLOAD=mandatory for all but the host. */
+bool abi_device_check(int device);
+
+/* Counts the images of code for other devices that are loaded; `change` is 1 or -1. */
+void abi_device_count_images(int change);
+/* A region that could have been offloaded is about to run. Warns once if there is such an image. */
+void abi_device_note_host_run(void);
+
+#endif
