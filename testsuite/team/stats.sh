@@ -23,6 +23,7 @@ expect_stats 'version == 1' \
 expect_equal "$(ls)" stats.json "the folder's files"
 
 # A wrapper that runs no region keeps the program's file, but does write a missing one.
+# shellcheck disable=SC2016
 preloaded OPENPOP_STATS="$STATS" bash -c '"$0"; exit' "$program"
 expect_stats 'len(regions) == 2'
 rm "$STATS"
