@@ -1,6 +1,7 @@
 /* `openpop run`: decides where the program runs, and picks the launcher. */
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,6 +20,18 @@ static bool is_same_file(const char *path, const struct stat *file)
     return stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
 }
 
+static bool is_inherited(const struct stat *file)
+{
+    glob_t descriptors = {0};
+    bool found = false;
+    if (glob("/proc/self/fd/*", GLOB_NOSORT, NULL, &descriptors) == 0) {
+        for (size_t i = 0; i < descriptors.gl_pathc && !found; i++)
+            found = is_same_file(descriptors.gl_pathv[i], file);
+    }
+    globfree(&descriptors);
+    return found;
+}
+
 /* Emptied now, so that a bad name costs no run and a failed run leaves no old figures. */
 static void empty_stats_file(const char *path, const struct program *program)
 {
@@ -26,6 +39,9 @@ static void empty_stats_file(const char *path, const struct program *program)
     bool exists = stat(path, &file) == 0;
     if (exists && is_same_file(program->path, &file))
         COMMAND_FAIL("cannot write statistics to '%s': that is the program", path);
+    /* A name such as /dev/stdout or /dev/fd/3 may stand for a log with other output in it. */
+    if (exists && is_inherited(&file))
+        return;
     /* Opening and closing a pipe would end its reader's input. */
     if (exists && S_ISFIFO(file.st_mode) && eaccess(path, W_OK) == 0)
         return;

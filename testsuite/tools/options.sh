@@ -34,10 +34,14 @@ done
 expect_equal "$(OPENPOP_NODES='' "$OPENPOP" run echo -e --help -n 2>&1)" "--help -n" "the program's own options"
 
 # The statistics file is emptied first, and keeps its place if the program changes directory.
-echo old >'a b.json'
 expect_equal "$("$OPENPOP" run --stats 'a b.json' printenv OPENPOP_STATS)" "$(pwd -P)/a b.json" "--stats"
-[[ ! -s 'a b.json' ]] || fail "old statistics remain"
+echo old >old.json
+expect_equal "$("$OPENPOP" run --stats old.json cat old.json)" "" "old statistics"
 expect_equal "$(OPENPOP_STATS=s "$OPENPOP" run printenv OPENPOP_STATS)" "$(pwd -P)/s" "OPENPOP_STATS"
+echo earlier >log
+"$OPENPOP" run --stats /dev/stdout true >>log
+"$OPENPOP" run --stats /dev/fd/3 true 3>>log
+expect_contains "$(<log)" earlier
 expect_failure 125 "'no/s': No such file" "$OPENPOP" run --stats no/s touch ran
 expect_failure 125 "'.': Is a directory" "$OPENPOP" run --stats . touch ran
 [[ ! -e ran ]] || fail "the program ran although its statistics had nowhere to go"
