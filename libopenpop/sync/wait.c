@@ -1,6 +1,7 @@
 #include "sync/wait.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include "base/compiler.h"
 #include "base/span.h"
@@ -8,24 +9,29 @@
 #include "os/futex.h"
 #include "settings/settings.h"
 
-#define BURST_PAUSES 256
+/* A thread that finds its core its own doubles its burst, so a system call seldom delays its waking. */
+#define SHORTEST_BURST 128U
+#define MAX_DOUBLINGS 4
 #define JOB_PAUSES 32
 #define AWAKE_NS 2000000
 
-/* A yield that takes this long let another thread run. */
-#define SWITCH_NS 1000
-/* After such a yield, so many waits skip their first burst. The next one tries spinning again. */
-#define CROWDED_WAITS 64
+/* A thread that finds another on its core yields this many times without spinning, then looks again. */
+#define CROWDED_YIELDS 64
+/* Where switches are not counted, a yield that takes this long must have been one. */
+#define SURE_SWITCH_NS 20000
 
 /* A yield that takes this long gave a whole time slice away. A sleeper would have got the core back at once,
  * so yields stop for a multiple of the loss. */
 #define SLICE_NS 500000
 #define SLICE_PENALTY 16
 #define MAX_PENALTY_NS 100000000
+#define SLEEPS_A_LONG_BURST 8
 
 /* What this thread has learnt about its core. */
 static _Thread_local struct {
-    uint32_t crowded_waits;
+    uint32_t crowded_yields;
+    uint32_t doublings;
+    uint32_t sleeps;
     uint64_t no_yield_before;
 } core;
 
@@ -41,23 +47,50 @@ static bool sleeps_by_the_clock(const struct settings *settings)
     return settings->spin_count == SETTINGS_SPIN_DEFAULT && settings->wait_policy == SETTINGS_WAIT_DEFAULT;
 }
 
-static bool begin_burst(struct sync_spin *spin, uint64_t pauses)
+static bool begin_burst(struct sync_spin *spin, uint64_t limit)
 {
-    spin->pauses = (uint32_t)pauses;
-    spin->spent += pauses;
+    uint64_t burst = BASE_MIN(limit - spin->spent, SHORTEST_BURST << core.doublings);
+    spin->pauses = core.crowded_yields > 0 ? 0 : (uint32_t)burst;
+    spin->spent += burst;
     return true;
 }
 
-/* Returns whether another thread ran meanwhile. */
-static bool yield_core(uint64_t before)
+/* Returns the time that it took. */
+static uint64_t yield_core(uint64_t before)
 {
     sched_yield();
     uint64_t took = os_clock_ns() - before;
     if (took >= SLICE_NS)
         core.no_yield_before = before + took + BASE_MIN(took * SLICE_PENALTY, MAX_PENALTY_NS);
-    if (took < SWITCH_NS)
-        core.crowded_waits = 0;
-    return took >= SWITCH_NS;
+    return took;
+}
+
+static long switches(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nivcsw;
+}
+
+/* Time alone does not tell: on some virtual machines an idle yield takes as long as a switch does elsewhere.
+ */
+static void yield_and_learn(uint64_t now)
+{
+    long before = switches();
+    if (yield_core(now) >= SURE_SWITCH_NS || switches() != before) {
+        core.crowded_yields = CROWDED_YIELDS;
+        core.doublings = 0;
+    } else if (core.doublings < MAX_DOUBLINGS) {
+        core.doublings++;
+    }
+}
+
+/* Two threads that each sleep sooner than the other wakes would go on doing so. One long burst gets them out. */
+static bool spin_before_sleep(struct sync_spin *spin)
+{
+    spin->spent = UINT64_MAX;
+    spin->pauses = ++core.sleeps % SLEEPS_A_LONG_BURST == 0 ? SHORTEST_BURST << MAX_DOUBLINGS : 0;
+    return spin->pauses > 0;
 }
 
 bool sync_spin_between_bursts(struct sync_spin *spin)
@@ -68,28 +101,23 @@ bool sync_spin_between_bursts(struct sync_spin *spin)
         limit = base_span->crowded ? 0 : BASE_MIN(limit, JOB_PAUSES);
     if (spin->spent >= limit)
         return false;
-
-    uint64_t burst = BASE_MIN(limit - spin->spent, BURST_PAUSES);
-    bool has_spun = spin->spent != 0;
-    if (!has_spun) {
-        if (BASE_LIKELY(core.crowded_waits == 0))
-            return begin_burst(spin, burst);
-        core.crowded_waits--;
-    }
+    if (BASE_LIKELY(spin->spent == 0 && core.crowded_yields == 0))
+        return begin_burst(spin, limit);
 
     uint64_t now = os_clock_ns();
     if (spin->since == 0)
         spin->since = now;
     if (sleeps_by_the_clock(settings) && (now < core.no_yield_before || now - spin->since > AWAKE_NS)) {
-        spin->spent = UINT64_MAX;
-        return false;
+        core.crowded_yields = 0;
+        return spin_before_sleep(spin);
     }
-    if (!yield_core(now))
-        return begin_burst(spin, burst);
-    if (has_spun)
-        core.crowded_waits = CROWDED_WAITS;
-    spin->spent += burst;
-    return true;
+    if (core.crowded_yields > 0) {
+        core.crowded_yields--;
+        yield_core(now);
+    } else {
+        yield_and_learn(now);
+    }
+    return begin_burst(spin, limit);
 }
 
 void sync_sleep(_Atomic uint32_t *word, uint32_t seen)

@@ -27,13 +27,15 @@ enum team_slot_use {
 struct team_slot {
     _Alignas(OS_CACHE_LINE) _Atomic uint64_t tickets;
     _Atomic uint64_t turn; /* of an ordered loop: the iterations before it are past their ordered regions */
+    _Atomic bool batched;  /* some member has taken tickets into its own pool */
     _Atomic uint32_t event;
     _Atomic uint32_t claims; /* a bit for each pointer below that a member is about to set */
     _Atomic(void *) message;
     _Atomic(void *) memory[TEAM_SLOT_USES];
 };
 
-/* A group's batch of a loop's tickets. `next` and `end` only ever rise, from loop to loop too. */
+/* A group's or a member's batch of a loop's tickets. `next` and `end` only ever rise, from loop to loop too.
+ */
 struct team_pool {
     _Atomic uint64_t next;
     _Atomic uint64_t end;
@@ -46,6 +48,18 @@ struct team_pool {
 struct team_cursor {
     struct team_block *block;
     uint64_t taken; /* slots so far */
+};
+
+/* How a member fills its own pool: see work/stash.h. */
+struct team_stash {
+    uint64_t last_ticket;
+    uint64_t seen; /* the counter, at its last visit */
+    uint64_t batch;
+    uint64_t refilled_ns;
+    unsigned emptied; /* other members' pools that it has seen run out */
+    bool has_batched;
+    bool counter_is_spent;
+    bool holds_last;
 };
 
 /* A member's own view of its current loop. */
@@ -68,6 +82,7 @@ struct team_loop {
     uint64_t sequence; /* counts the loops that draw tickets; the same in all members */
     uint64_t round;
     struct sched_guided_cursor guide;
+    struct team_stash stash;
     uint64_t turn;      /* ordered: the first iteration of its chunk */
     uint64_t turn_end;  /* ordered: the end of that chunk */
     uint64_t turn_left; /* ordered: regions that the chunk may still run; 0 once the turn is passed on */

@@ -53,7 +53,7 @@ struct team {
     struct team_anchors *anchors;
 };
 
-/* Written by its own thread alone, except while the team is being formed. */
+/* But for its pool and its task, written by its own thread alone, except while the team is being formed. */
 struct team_thread {
     _Alignas(OS_CACHE_LINE) struct team *team;
     struct task_worker *tasks; /* the same at every level */
@@ -90,6 +90,8 @@ struct team_thread {
     unsigned reserved_workers;     /* what its running region counts against the thread limit */
     void *front;                   /* for a front, between two of its calls */
     struct task_implicit implicit;
+
+    _Alignas(OS_CACHE_LINE) struct team_pool pool; /* other members take from it too */
 };
 
 /* NULL until the thread first needs a descriptor; it is then outside any region. */

@@ -1,5 +1,6 @@
 #include "work/loop.h"
 
+#include "base/span.h"
 #include "settings/settings.h"
 #include "sync/event.h"
 #include "work/hetprobe.h"
@@ -13,6 +14,8 @@ static void use_tickets(struct team_thread *self, bool guided, bool may_pool)
     work_tickets_begin(self, may_pool);
     bool counted = !guided && !loop->ordered && !loop->pooled && loop->source == WORK_FROM_SLOT;
     loop->method = counted ? WORK_COUNTED : WORK_TICKETS;
+    if (counted && !loop->monotonic && !base_span && self->size > 1 && work_stash_begin(self))
+        loop->method = WORK_STASHED;
 }
 
 static void use(struct team_thread *self, unsigned kind, uint64_t chunk, bool may_pool)

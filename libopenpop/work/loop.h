@@ -5,6 +5,7 @@
 #define OPENPOP_WORK_LOOP_H
 
 #include "team/team.h"
+#include "work/stash.h"
 
 enum work_order {
     WORK_ANY_ORDER,
@@ -25,6 +26,7 @@ struct work_schedule {
 
 enum work_method {
     WORK_COUNTED, /* dynamic, straight from the slot, not ordered: the case that must be fastest */
+    WORK_STASHED,
     WORK_BLOCK,
     WORK_CYCLIC,
     WORK_TICKETS,
@@ -39,6 +41,8 @@ bool work_loop_next_slowly(struct team_thread *self, struct sched_range *range);
 static inline bool work_loop_next(struct team_thread *self, struct sched_range *range)
 {
     struct team_loop *loop = &self->loop;
+    if (loop->method == WORK_STASHED)
+        return work_stash_next(self, range);
     if (loop->method != WORK_COUNTED)
         return work_loop_next_slowly(self, range);
     uint64_t ticket = atomic_fetch_add_explicit(&loop->slot->tickets, 1, memory_order_relaxed);

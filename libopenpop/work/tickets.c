@@ -3,6 +3,7 @@
 #include "sched/batch.h"
 #include "team/layout.h"
 #include "work/loop.h"
+#include "work/pool.h"
 
 #define NONE_LEFT UINT64_MAX
 
@@ -32,21 +33,6 @@ static uint64_t take_from_root(struct team_thread *self, uint64_t count)
     return atomic_fetch_add_explicit(&self->loop.slot->tickets, count, memory_order_relaxed);
 }
 
-/* A batch is replaced only when it is empty, so a successful exchange proves that all that was read before it
- * belongs to one batch. */
-static bool take_from_pool(struct team_pool *pool, uint64_t sequence, uint64_t *ticket)
-{
-    uint64_t next = atomic_load_explicit(&pool->next, memory_order_relaxed);
-    do {
-        if (next >= atomic_load_explicit(&pool->end, memory_order_acquire) || /* refill */
-            atomic_load_explicit(&pool->sequence, memory_order_relaxed) != sequence)
-            return false;
-        *ticket = next + atomic_load_explicit(&pool->offset, memory_order_relaxed);
-    } while (!atomic_compare_exchange_weak_explicit(&pool->next, &next, next + 1, memory_order_release,
-                                                    memory_order_relaxed));
-    return true;
-}
-
 static uint64_t batch_size(const struct team_thread *self, uint64_t taken)
 {
     const struct team_loop *loop = &self->loop;
@@ -59,22 +45,15 @@ static uint64_t batch_size(const struct team_thread *self, uint64_t taken)
 /* Under the pool's lock. Keeps the batch's first ticket for the caller. */
 static uint64_t refill(struct team_thread *self, struct team_pool *pool, bool same_loop)
 {
-    /* Discards what a cancelled loop has left, and acquires the reads of those who took tickets. */
-    uint64_t end = atomic_load_explicit(&pool->end, memory_order_relaxed);
-    atomic_exchange_explicit(&pool->next, end, memory_order_acquire);
-
-    uint64_t taken = same_loop ? end + atomic_load_explicit(&pool->offset, memory_order_relaxed) : 0;
-    uint64_t size = batch_size(self, taken);
+    uint64_t size = batch_size(self, same_loop ? work_pool_end(pool) : 0);
     uint64_t first = take_from_root(self, size);
     /* A guided loop has fewer; the excess gives no chunk. */
     uint64_t tickets = sched_dynamic_tickets(self->loop.count, self->loop.chunk);
-    pool->drained = first >= tickets || size >= tickets - first;
-    atomic_store_explicit(&pool->sequence, self->loop.sequence, memory_order_relaxed);
-    if (first >= tickets)
-        return NONE_LEFT;
-    atomic_store_explicit(&pool->offset, first + 1 - end, memory_order_relaxed);
-    atomic_store_explicit(&pool->end, end + BASE_MIN(size, tickets - first) - 1, memory_order_release);
-    return first;
+    struct sched_range batch = sched_range_from(BASE_MIN(first, tickets), size, tickets);
+    pool->drained = batch.end == tickets;
+    work_pool_fill(pool, self->loop.sequence,
+                   (struct sched_range){batch.begin + (first < tickets), batch.end});
+    return first < tickets ? first : NONE_LEFT;
 }
 
 /* The first to find the pool empty refills it, while the others wait for the lock. A thread leaves a loop
@@ -84,7 +63,7 @@ static uint64_t draw_from_empty_pool(struct team_thread *self, struct team_pool 
     uint64_t sequence = self->loop.sequence;
     uint64_t ticket;
     sync_lock_acquire(&pool->refill);
-    if (!take_from_pool(pool, sequence, &ticket)) {
+    if (!work_pool_take(pool, sequence, &ticket)) {
         uint64_t pooled = atomic_load_explicit(&pool->sequence, memory_order_relaxed);
         bool over = pooled > sequence || (pooled == sequence && pool->drained);
         ticket = over ? NONE_LEFT : refill(self, pool, pooled == sequence);
@@ -99,5 +78,5 @@ uint64_t work_tickets_draw(struct team_thread *self)
         return take_from_root(self, 1);
     struct team_pool *pool = &self->group->pool;
     uint64_t ticket;
-    return take_from_pool(pool, self->loop.sequence, &ticket) ? ticket : draw_from_empty_pool(self, pool);
+    return work_pool_take(pool, self->loop.sequence, &ticket) ? ticket : draw_from_empty_pool(self, pool);
 }

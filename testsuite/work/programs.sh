@@ -12,3 +12,6 @@ for program in sweep order constructs; do
     done
 done
 in_every_team OMP_CANCELLATION=true "$PROGRAMS/work/cancel"
+for threads in 2 5; do
+    preloaded OMP_NUM_THREADS=$threads OPENPOP_HIERARCHY=false "$PROGRAMS/work/balance"
+done

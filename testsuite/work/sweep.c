@@ -39,6 +39,7 @@ enum kind {
 struct loop {
     bool is_signed;
     bool up;
+    long modifier;
     enum kind kind;
     uint64_t first;
     uint64_t limit;
@@ -71,6 +72,7 @@ static uint64_t any_size(uint64_t *seed, uint64_t most)
 static struct loop make_loop(uint64_t *seed)
 {
     struct loop loop = {.is_signed = unit_random(seed) % 2, .up = unit_random(seed) % 2};
+    loop.modifier = unit_random(seed) % 2 ? MONOTONIC : 0;
     loop.kind = (enum kind)(unit_random(seed) % 4);
     loop.step = unit_random(seed) % 2 ? 1 + unit_random(seed) % 3 : 1 + any_size(seed, LONG_MAX - 1);
     uint64_t most = UINT64_MAX / loop.step;
@@ -104,7 +106,10 @@ static void record(int index, uint64_t begin, uint64_t end)
     struct piece piece = {iteration_of(&loops[index], begin), iteration_of(&loops[index], end), index, me};
     CHECK(piece.begin < piece.end);
     const struct piece *last = logs[me].count ? &logs[me].pieces[logs[me].count - 1] : NULL;
-    CHECK(!last || last->loop != index || last->end <= piece.begin);
+    if (last && last->loop == index) {
+        CHECK(last->end <= piece.begin || !loops[index].modifier);
+        CHECK(last->end != loops[index].count); /* lastprivate looks at a thread's last chunk */
+    }
     CHECK(logs[me].count < (size_t)LOOPS * MAX_CHUNKS);
     logs[me].pieces[logs[me].count++] = piece;
 }
@@ -116,7 +121,7 @@ static void run_signed(int index)
     const struct loop *loop = &loops[index];
     long begin, end;
     for (bool more = GOMP_loop_start((long)loop->first, (long)loop->limit,
-                                     (long)(loop->up ? loop->step : -loop->step), loop->kind | MONOTONIC,
+                                     (long)(loop->up ? loop->step : -loop->step), loop->kind | loop->modifier,
                                      (long)loop->chunk, &begin, &end, NULL, NULL);
          more; more = next[loop->kind](&begin, &end))
         record(index, (uint64_t)begin, (uint64_t)end);
@@ -130,7 +135,7 @@ static void run_unsigned(int index)
     ull begin, end;
     for (bool more =
              GOMP_loop_ull_start(loop->up, loop->first, loop->limit, loop->up ? loop->step : -loop->step,
-                                 loop->kind | MONOTONIC, loop->chunk, &begin, &end, NULL, NULL);
+                                 loop->kind | loop->modifier, loop->chunk, &begin, &end, NULL, NULL);
          more; more = next[loop->kind](&begin, &end))
         record(index, begin, end);
 }
@@ -148,26 +153,32 @@ static void check_share(const struct loop *loop, const struct piece *piece, uint
         CHECK(loop->kind == GUIDED ? size >= loop->chunk : size == loop->chunk);
 }
 
-/* Each log is in order, so the pieces tile a loop if one of the logs always goes on where the last piece
- * ended. */
+static int by_beginning(const void *left, const void *right)
+{
+    const struct piece *a = left;
+    const struct piece *b = right;
+    return (a->begin > b->begin) - (a->begin < b->begin);
+}
+
 static void check_tiling(int threads)
 {
+    static struct piece pieces[MAX_CHUNKS];
     size_t read[MAX_THREADS] = {0};
     for (int index = 0; index < LOOPS; index++) {
-        for (uint64_t done = 0; done != loops[index].count;) {
-            int thread = 0;
-            while (thread < threads &&
-                   (read[thread] == logs[thread].count || logs[thread].pieces[read[thread]].loop != index ||
-                    logs[thread].pieces[read[thread]].begin != done))
-                thread++;
-            CHECK(thread < threads);
-            const struct piece *piece = &logs[thread].pieces[read[thread]++];
-            check_share(&loops[index], piece, (uint64_t)threads);
-            done = piece->end;
+        size_t count = 0;
+        for (int thread = 0; thread < threads; thread++)
+            while (read[thread] < logs[thread].count && logs[thread].pieces[read[thread]].loop == index) {
+                CHECK(count < MAX_CHUNKS);
+                pieces[count++] = logs[thread].pieces[read[thread]++];
+            }
+        qsort(pieces, count, sizeof *pieces, by_beginning);
+        uint64_t done = 0;
+        for (size_t i = 0; i < count; done = pieces[i++].end) {
+            CHECK_EQUAL(pieces[i].begin, done);
+            check_share(&loops[index], &pieces[i], (uint64_t)threads);
         }
+        CHECK_EQUAL(done, loops[index].count);
     }
-    for (int thread = 0; thread < threads; thread++)
-        CHECK_EQUAL(read[thread], logs[thread].count);
 }
 
 /* With `late`, thread 0 starts only when the others have run ahead through every loop. */
