@@ -35,7 +35,7 @@ static inline bool heap_retention_take(struct heap_retention *pages, size_t coun
 {
     size_t missed = BASE_MIN(count - dirty, pages->given_back);
     pages->given_back -= missed;
-    pages->learned += missed;
+    pages->learned = BASE_MIN(pages->learned + missed, pages->peak);
     pages->dirty -= dirty;
     pages->stuck = BASE_MIN(pages->stuck, pages->dirty);
     pages->used += count;

@@ -138,6 +138,21 @@ static void a_block_moves_between_domains_with_its_contents(void **state)
     assert_int_equal(heap_domain_of(NULL), -1);
 }
 
+static void the_sanitizer_sees_where_blocks_end(void **state)
+{
+    (void)state;
+#if HEAP_ASAN
+    for (size_t size = 8; size < HEAP_HUGE_SIZE; size = 3 * size + 16) {
+        char *block = heap_alloc(size);
+        assert_ptr_equal(__asan_region_is_poisoned(block, size + 1), block + size);
+        heap_free(block);
+        assert_true(__asan_address_is_poisoned(block));
+    }
+#else
+    skip();
+#endif
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -148,6 +163,7 @@ int main(void)
         cmocka_unit_test(impossible_sizes_fail_and_keep_the_block),
         cmocka_unit_test(domains_never_share_a_page),
         cmocka_unit_test(a_block_moves_between_domains_with_its_contents),
+        cmocka_unit_test(the_sanitizer_sees_where_blocks_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,6 +9,8 @@ ulimit -c 0
 
 for preload in "$MALLOC" "$MALLOC $RUNTIME" "$RUNTIME $MALLOC"; do
     LD_PRELOAD=$preload "$PROGRAMS/heap/replaced" || fail "with $preload"
+    expect_equal "$(LD_PRELOAD=$preload "$PROGRAMS/support/which-runtime")" "$(realpath "$RUNTIME")" "the runtimes"
+    HWLOC_SYNTHETIC="package:2 core:2 pu:1" OPENPOP_DOMAINS=socket LD_PRELOAD=$preload "$PROGRAMS/heap/apart"
 done
 
 for mistake in twice elsewhere inside stack; do

@@ -119,10 +119,8 @@ static void make_mistake(const char *name, size_t size)
         pthread_t thread;
         CHECK_EQUAL(pthread_create(&thread, NULL, release_on_thread, block), 0);
         pthread_join(thread, NULL);
-    } else if (strcmp(name, "inside") == 0) {
-        block += 16;
     } else {
-        block = (char *)&size; /* NOLINT(clang-analyzer-unix.Malloc) */
+        release(strcmp(name, "inside") == 0 ? block + 16 : (char *)&size);
     }
     release(block);
     release(neighbour);
