@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "settings/settings.h"
 #include "support/check.h"
 #include "support/unit.h"
 #include "task/spawn.h"
@@ -270,10 +271,22 @@ static void the_primary_leaves_the_arguments_page(void **state)
     fork_team(check_fresh_page, __builtin_frame_address(0), 3);
 }
 
+static void the_origin_can_keep_everyone(void **state)
+{
+    (void)state;
+    fork_team(stay_on, &(unsigned){0}, FAKE_CPUS);
+    check_runs(1, FAKE_CPUS);
+    assert_int_equal(fake_counts.posts, 0);
+}
+
 int main(void)
 {
     base_span_find();
     topo_startup();
+    if (settings_get()->placement == SETTINGS_PLACEMENT_ORIGIN) {
+        const struct CMUnitTest at_home[] = {cmocka_unit_test(the_origin_can_keep_everyone)};
+        return cmocka_run_group_tests(at_home, NULL, NULL);
+    }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_team_fills_the_nodes_in_order),
         cmocka_unit_test(messages_do_not_grow_with_threads),

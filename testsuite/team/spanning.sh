@@ -1,0 +1,12 @@
+#!/bin/bash
+# Teams on the nodes of a fake job, under each setting that changes their tree.
+# shellcheck source=testsuite/support/common.sh
+. "$TOP_SRCDIR/testsuite/support/common.sh"
+
+SPANNING=$PROGRAMS/team/spanning
+
+"$SPANNING"
+OPENPOP_HIERARCHY=false "$SPANNING"
+OMP_WAIT_POLICY=passive "$SPANNING"
+OPENPOP_PLACEMENT=origin "$SPANNING"
+OPENPOP_PLACEMENT=origin OMP_PLACES=domains "$SPANNING"
