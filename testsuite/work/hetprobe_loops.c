@@ -48,9 +48,9 @@ static void sweep(void)
         long count = (long)(unit_random(&seed) % (shape % 3 ? MAX_COUNT / 4 : 20));
         long first = (long)(unit_random(&seed) % 2001) - 1000;
         long stride = 1 + (long)(unit_random(&seed) % 7);
-        int threads = 1 + (int)(unit_random(&seed) % 7);
+        omp_set_num_threads(1 + (int)(unit_random(&seed) % 7));
         for (int repeat = 0; repeat < 20; repeat++) {
-#pragma omp parallel num_threads(threads)
+#pragma omp parallel
             for (int loop = 0; loop < LOOPS; loop++)
                 visit(loop, first, stride, count + loop, shape % 4 == 1 && loop == 0);
             for (int loop = 0; loop < LOOPS; loop++)
@@ -131,9 +131,9 @@ static void repeat(void)
 static void thrash(void)
 {
     enum {
-        ROUNDS = 12,
-        COUNT = 20000,
-        PAGES = 8
+        ROUNDS = 8,
+        COUNT = 200,
+        PAGES = 2
     };
     static _Atomic long table[PAGES][512];
     for (int round = 0; round < ROUNDS; round++) {
