@@ -48,7 +48,9 @@ static inline void task_grain_pause(struct task_grain *grain)
     grain->began_ns = 0;
 }
 
-/* Ends a sample. If its tasks were small, watches their maker for as long as it is better off alone. */
-void task_grain_judge(struct task_seat *own, struct task_grain *grain);
+/* Ends a sample. If its tasks were small, watches their maker while that is better off alone: for a bounded
+ * time, and not once over(subject). */
+void task_grain_judge(struct task_seat *own, struct task_grain *grain, bool (*over)(const void *subject),
+                      const void *subject);
 
 #endif

@@ -6,6 +6,25 @@
 #include "task/group.h"
 #include "task/memory.h"
 
+/* Ready tasks that a member may queue, for each member of the pool. */
+#define QUEUED_PER_SEAT 64
+/* In a recursion a few are enough, since the oldest are the large ones. */
+#define RECURSIVE_QUEUED_PER_SEAT 2
+
+void task_pool_cool(struct task_seat *seat, uint32_t phase)
+{
+    seat->enough = seat->enough_recursive = QUEUED_PER_SEAT * seat->pool->seat_count;
+    seat->warm_phase = phase - 1;
+    seat->phase = phase;
+    seat->deferred = 0;
+}
+
+void task_pool_warm(struct task_seat *seat)
+{
+    seat->enough_recursive = RECURSIVE_QUEUED_PER_SEAT * seat->pool->seat_count;
+    seat->warm_phase = seat->phase;
+}
+
 struct task_pool *task_pool_create(unsigned seat_count)
 {
     size_t size = sizeof(struct task_pool) + seat_count * sizeof(struct task_seat);
@@ -16,6 +35,7 @@ struct task_pool *task_pool_create(unsigned seat_count)
     for (unsigned i = 0; i < seat_count; i++) {
         pool->seats[i].pool = pool;
         pool->seats[i].victim = i;
+        task_pool_cool(&pool->seats[i], 0);
     }
     return pool;
 }
@@ -55,7 +75,7 @@ void task_pool_borrow(struct task_worker *worker)
         pool = task_pool_create(1);
     worker->pool = pool;
     worker->seat = pool->seats;
-    worker->seat->deferred = 0;
+    task_pool_cool(worker->seat, worker->phase);
 }
 
 /* Members that wait at the barrier do not look at the queues until they are told that this phase has tasks.

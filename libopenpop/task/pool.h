@@ -11,6 +11,10 @@
 #include "task/deque.h"
 #include "task/task.h"
 
+/* A member takes the short cuts for fine tasks only after it has queued this many in a phase. Until then it
+ * defers whatever libgomp would, so a program may make a few tasks while it holds their lock. */
+#define TASK_WARM_UP 256
+
 struct task_seat {
     struct task_deque deque;
 
@@ -24,9 +28,12 @@ struct task_seat {
 
     /* Written by the member alone. */
     _Alignas(OS_CACHE_LINE) _Atomic uint32_t kept;
-    uint32_t phase;    /* that `deferred` is about */
-    uint64_t deferred; /* tasks that the member has queued */
-    uint32_t victim;   /* the seat of its last theft */
+    uint32_t enough;           /* queued tasks, at which the member runs a new one at once */
+    uint32_t enough_recursive; /* the same, deep in a recursion */
+    uint32_t warm_phase;       /* the last in which it took the short cuts for fine tasks */
+    uint32_t phase;            /* that `deferred` is about */
+    uint64_t deferred;         /* tasks that the member has queued */
+    uint32_t victim;           /* the seat of its last theft */
     uint32_t watch_delay;
     uint32_t watch_backoff;
 };
@@ -48,6 +55,11 @@ struct task_pool {
 
     struct task_seat seats[];
 };
+
+/* Counts the seat's deferred tasks from zero, and so ends its short cuts. For its member. */
+void task_pool_cool(struct task_seat *seat, uint32_t phase);
+/* For a seat that has deferred TASK_WARM_UP tasks in its phase. */
+void task_pool_warm(struct task_seat *seat);
 
 /* Gives a team of one its pool, which it needs from its first deferred task on. */
 void task_pool_borrow(struct task_worker *worker);

@@ -66,14 +66,7 @@ static bool is_fulfilled(const void *task)
     return atomic_load(&((const struct task *)task)->half_way);
 }
 
-struct task *task_frame_create(struct task_worker *worker)
-{
-    struct task *task = task_block_take(worker);
-    task_clear(task);
-    return task;
-}
-
-void task_frame_end(struct task_worker *worker, struct task *task)
+static __attribute__((noinline)) void retire(struct task_worker *worker, struct task *task)
 {
     if (task_count_outstanding(&task->count) == 0)
         task_free(worker, task);
@@ -81,12 +74,42 @@ void task_frame_end(struct task_worker *worker, struct task *task)
         task_outlive(worker, task);
 }
 
+static __attribute__((noinline)) void run_in_new_frame(struct task_worker *worker, void (*body)(void *),
+                                                       void *data, unsigned flags)
+{
+    worker->frames = task_block_take(worker);
+    task_clear(worker->frames);
+    worker->frames->next = NULL;
+    task_run_at_once(worker, body, data, flags);
+}
+
+/* A frame is a task block that no deferred child has marked, so most of its fields need no writing. */
+void task_run_at_once(struct task_worker *worker, void (*body)(void *), void *data, unsigned flags)
+{
+    struct task *task = worker->frames;
+    if (BASE_UNLIKELY(!task)) {
+        run_in_new_frame(worker, body, data, flags);
+        return;
+    }
+    worker->frames = task->next;
+    task_inherit(task, worker->current, flags);
+    task_enter(worker, task);
+    body(data);
+    task_leave(worker, task->parent);
+    if (BASE_UNLIKELY(task->has_deferred)) {
+        retire(worker, task);
+        return;
+    }
+    task->next = worker->frames;
+    worker->frames = task;
+}
+
 void task_end(struct task_worker *worker, struct task *task)
 {
     task_leave(worker, task->parent);
     if (BASE_UNLIKELY(task->flags & TASK_DETACHED))
         task_wait_until(worker, is_fulfilled, task);
-    task_frame_end(worker, task);
+    retire(worker, task);
 }
 
 /* Whether no earlier child of the current task stands in the way. A task that runs at once then needs no
@@ -135,8 +158,10 @@ static void defer(struct task_worker *worker, struct task *task, const struct ta
     struct task_seat *seat = task_pool_own_seat(worker);
     if (dependences || (task->flags & TASK_DETACHED))
         limit_children(worker);
-    seat->deferred = seat->phase == worker->phase ? seat->deferred + 1 : 1;
-    seat->phase = worker->phase;
+    if (BASE_UNLIKELY(seat->phase != worker->phase))
+        task_pool_cool(seat, worker->phase);
+    if (BASE_UNLIKELY(++seat->deferred == TASK_WARM_UP))
+        task_pool_warm(seat);
     task->phase = worker->phase;
     task_owe(worker, task, TASK_CHILD + TASK_SUBTREE);
     if (!dependences || task_graph_add(task, dependences))
@@ -177,7 +202,7 @@ static enum task_demand demand_for(struct task_worker *worker, const struct task
     if (task->priority == 0 || !worker->pool || worker->nesting >= TASK_MAX_NESTING)
         return demand;
     uint32_t queued = atomic_load_explicit(&worker->pool->shared_count, memory_order_relaxed);
-    return queued >= TASK_QUEUED_PER_SEAT * worker->pool->seat_count ? TASK_SURPLUS : TASK_WANTED;
+    return queued >= worker->seat->enough ? TASK_SURPLUS : TASK_WANTED;
 }
 
 void task_submit(struct task_worker *worker, struct task *task, const struct task_dependences *dependences)

@@ -104,7 +104,7 @@ struct task_worker {
     uint32_t nesting; /* explicit tasks on the thread's stack */
     uint32_t spare_count;
     struct task *spares;
-    struct task *frames;           /* see task/at_once.h */
+    struct task *frames;           /* for task_run_at_once */
     struct task_pool *spare_pools; /* for teams of one */
 };
 

@@ -118,18 +118,6 @@ static struct task *await_task(const struct search *search, const struct goal *g
     return NULL;
 }
 
-static void run_and_sample(struct task_worker *worker, struct task *task, struct task_report *held,
-                           struct task_grain *grain)
-{
-    if (task->home != worker->seat)
-        task_grain_add(grain, task);
-    task_run(worker, task, held);
-    if (grain->count == TASK_GRAIN_SAMPLE) {
-        task_report_send(worker, held);
-        task_grain_judge(worker->seat, grain);
-    }
-}
-
 static void work_until(const struct search *search, const struct goal *goal)
 {
     struct task_worker *worker = search->worker;
@@ -142,8 +130,15 @@ static void work_until(const struct search *search, const struct goal *goal)
             task_grain_pause(&grain);
             task = await_task(search, goal);
         }
-        if (task)
-            run_and_sample(worker, task, &held, &grain);
+        if (!task)
+            break;
+        if (task->home != worker->seat)
+            task_grain_add(&grain, task);
+        task_run(worker, task, &held);
+        if (grain.count == TASK_GRAIN_SAMPLE) {
+            task_report_send(worker, &held);
+            task_grain_judge(worker->seat, &grain, goal->reached, goal->subject);
+        }
     }
     /* A thread leaves a barrier with an empty deque: all in there must descend from the task that it resumes.
      */

@@ -1,5 +1,6 @@
 /* Far more tasks than may exist at once: all run, and memory stays bounded. The argument is their number. */
 #include <omp.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
 
@@ -73,6 +74,31 @@ static void chain_behind_others(long count)
     chain(count - count / 2);
 }
 
+/* The flood ends only when a member that has been stealing from it gets past its own taskwait. */
+static void waiters_leave_a_flood(void)
+{
+    static atomic_int begun;
+    static atomic_int stop;
+    ran = 0;
+#pragma omp parallel num_threads(3)
+#pragma omp masked
+    {
+#pragma omp task
+        {
+#pragma omp task
+            for (begun = 1; !stop;)
+                independent(100);
+            while (!begun || ran < 100000)
+                sched_yield();
+        }
+        while (!begun)
+            sched_yield();
+#pragma omp taskwait
+        stop = 1;
+    }
+    CHECK(ran >= 100000);
+}
+
 int main(int argc, char **argv)
 {
     void (*floods[])(long) = {independent, serialised, ever_new_addresses, chain, chain_behind_others};
@@ -87,5 +113,6 @@ int main(int argc, char **argv)
         CHECK_EQUAL(ran, count);
         CHECK(!MEASURES_MEMORY || peak_kib() - before < MAX_GROWTH_KIB);
     }
+    waiters_leave_a_flood();
     return 0;
 }

@@ -70,6 +70,24 @@ static void check_taskloops(int count, int amount, long stride)
 #endif
 }
 
+/* Enough tasks for several members to make them. */
+static void check_long_taskloop(long count, int grain)
+{
+    long sum = 0;
+    long tasks = 0;
+    long last = -1;
+    int rank = 0;
+#pragma omp taskloop grainsize(grain) reduction(+ : sum, tasks) firstprivate(rank) lastprivate(last)
+    for (long i = 0; i < count; i++) {
+        sum += i;
+        tasks += rank++ == 0;
+        last = i;
+    }
+    CHECK_EQUAL(sum, count * (count - 1) / 2);
+    CHECK_EQUAL(tasks, count / grain);
+    CHECK_EQUAL(last, count - 1);
+}
+
 static void add_below(long *sum, int depth)
 {
     for (int i = 0; depth > 0 && i < 2; i++) {
@@ -173,6 +191,10 @@ int main(int argc, char **argv)
         for (int amount = 1; amount < 200; amount = 2 * amount + count % 2)
             check_taskloops(count, amount, 1 + (count + amount) % 5);
     check_taskloops(10, 3, 2);
+#pragma omp parallel
+#pragma omp for
+    for (int grain = 1; grain < 12; grain++)
+        check_long_taskloop(10007, grain);
 
     check_group_reductions(20);
 #pragma omp parallel

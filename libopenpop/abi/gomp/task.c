@@ -15,6 +15,7 @@ static void detach(struct task_worker *worker, struct task *task, void *event, l
         *(uintptr_t *)task->data = (uintptr_t)task;
 }
 
+/* Apart, so that the quick path saves few registers. */
 static __attribute__((noinline)) void make_task(const struct gomp_task_code *code, bool deferrable,
                                                 unsigned flags, void **depend, int priority, void *event)
 {
@@ -37,17 +38,20 @@ static __attribute__((noinline)) void make_task(const struct gomp_task_code *cod
     gomp_depend_release(&storage);
 }
 
-/* Older compilers pass fewer arguments: each of the last three counts only if its flag is set. */
+/* Older compilers pass fewer arguments: each of the last three counts only if its flag is set. They are
+ * volatile to keep them on the stack, out of the quick path's registers. */
 GOMP_ENTRY(void, GOMP_task, void (*body)(void *), void *data, void (*copy)(void *, void *), long size,
-           long alignment, bool deferrable, unsigned flags, void **depend, int priority, void *event)
+           long alignment, bool deferrable, unsigned flags, void **volatile depend, volatile int priority,
+           void *volatile event)
 {
     struct team_thread *self = team_current;
     bool plain =
         !copy && !(flags & (GOMP_TASK_FINAL | GOMP_TASK_DEPEND | GOMP_TASK_PRIORITY | GOMP_TASK_DETACH));
-    if (BASE_LIKELY(self && plain && task_try_at_once(self->tasks, body, data, 0)))
-        return;
-    make_task(&(struct gomp_task_code){body, data, copy, size, alignment}, deferrable, flags, depend,
-              priority, event);
+    if (BASE_LIKELY(self && plain && task_is_surplus(self->tasks)))
+        task_run_at_once(self->tasks, body, data, 0);
+    else
+        make_task(&(struct gomp_task_code){body, data, copy, size, alignment}, deferrable, flags, depend,
+                  priority, event);
 }
 
 GOMP_ENTRY(void, GOMP_taskwait, void)

@@ -6,6 +6,8 @@
 #include "sched/range.h"
 #include "task/group.h"
 
+#define MIN_TASKS_PER_MAKER 256
+
 struct data_head {
     uint64_t first;
     uint64_t limit;
@@ -22,46 +24,97 @@ struct taskloop {
     uint64_t count;
 };
 
-/* Every task gets `size` iterations, or what is left. The first `larger` tasks get one more. */
+/* Each task gets `size` iterations, or what is left. The first `larger` tasks get one more. */
 struct split {
+    uint64_t tasks;
     uint64_t size;
     uint64_t larger;
 };
 
+/* Some of a loop's tasks, by number. */
+struct part {
+    const struct taskloop *loop;
+    struct split split;
+    struct sched_range tasks;
+};
+
 static struct split split_of(const struct taskloop *loop, unsigned team_size)
 {
-    uint64_t tasks = loop->amount ? loop->amount : team_size;
+    uint64_t tasks = BASE_MIN(loop->amount ? loop->amount : team_size, loop->count);
     if (loop->flags & GOMP_TASK_GRAINSIZE) {
         uint64_t grain = BASE_MAX(loop->amount, 1);
         if (loop->flags & GOMP_TASK_STRICT)
-            return (struct split){grain, 0};
+            return (struct split){sched_divide_up(loop->count, grain), grain, 0};
         tasks = BASE_MAX(loop->count / grain, 1);
     }
-    return (struct split){loop->count / tasks, loop->count % tasks};
+    return (struct split){tasks, loop->count / tasks, loop->count % tasks};
 }
 
-static void make_task(struct task_worker *worker, const struct taskloop *loop, struct sched_range range)
+static uint64_t first_value(const struct part *part, uint64_t task)
 {
-    uint64_t bounds[] = {loop->start + range.begin * loop->stride, loop->start + range.end * loop->stride};
-    if (!loop->code.copy && loop->priority <= 0) {
-        /* Without a copy function, a body only reads its data. */
-        memcpy(loop->code.data, bounds, sizeof bounds);
-        if (!task_try_at_once(worker, loop->code.body, loop->code.data, gomp_task_finality(loop->flags)))
-            gomp_task_spawn(worker, &loop->code, loop->flags & GOMP_TASK_IF, loop->flags, NULL);
+    const struct split *split = &part->split;
+    uint64_t iteration =
+        task == split->tasks ? part->loop->count : task * split->size + BASE_MIN(task, split->larger);
+    return part->loop->start + iteration * part->loop->stride;
+}
+
+/* A body only reads such data, so one copy serves all the tasks that run at once. */
+static bool is_plain(const struct taskloop *loop)
+{
+    return !loop->code.copy && loop->priority <= 0;
+}
+
+static void make_tasks(struct task_worker *worker, const struct part *part, const struct gomp_task_code *code)
+{
+    const struct taskloop *loop = part->loop;
+    bool deferrable = loop->flags & GOMP_TASK_IF;
+    bool plain = is_plain(loop);
+    unsigned finality = gomp_task_finality(loop->flags);
+    uint64_t bounds[] = {0, first_value(part, part->tasks.begin)};
+    for (uint64_t i = part->tasks.begin; i < part->tasks.end && !task_cancelled(worker); i++) {
+        bounds[0] = bounds[1];
+        bounds[1] = first_value(part, i + 1);
+        if (BASE_LIKELY(plain)) {
+            memcpy(code->data, bounds, sizeof bounds);
+            if (task_is_surplus(worker))
+                task_run_at_once(worker, code->body, code->data, finality);
+            else
+                gomp_task_spawn(worker, code, deferrable, loop->flags, NULL);
+        } else {
+            struct task *task = gomp_task_create(worker, code, loop->flags);
+            memcpy(task->data, bounds, sizeof bounds);
+            task_set_priority(task, loop->priority);
+            gomp_task_start(worker, task, deferrable, NULL);
+        }
+    }
+}
+
+static void make_part(void *argument)
+{
+    const struct part *part = argument;
+    struct gomp_task_code code = part->loop->code;
+    size_t alignment = BASE_MAX((size_t)code.alignment, OS_CACHE_LINE);
+    code.data = memcpy(task_memory(BASE_ROUND_UP((size_t)code.size, alignment), alignment), code.data,
+                       (size_t)code.size);
+    make_tasks(team_self()->tasks, part, &code);
+    heap_free(code.data);
+}
+
+/* One maker cannot keep a pool busy with many small tasks, so hidden tasks make a part each. Only in a group,
+ * where it does not matter whose children the tasks are, and which keeps `loop` alive. */
+static void make_all(struct task_worker *worker, const struct taskloop *loop, struct split split)
+{
+    uint64_t makers =
+        worker->pool ? BASE_MIN(worker->pool->seat_count, split.tasks / MIN_TASKS_PER_MAKER) : 1;
+    struct part part = {loop, split, {0, split.tasks}};
+    if (makers < 2 || !is_plain(loop) || (loop->flags & (GOMP_TASK_IF | GOMP_TASK_NOGROUP)) != GOMP_TASK_IF) {
+        make_tasks(worker, &part, &loop->code);
         return;
     }
-    struct task *task = gomp_task_create(worker, &loop->code, loop->flags);
-    memcpy(task->data, bounds, sizeof bounds);
-    task_set_priority(task, loop->priority);
-    gomp_task_start(worker, task, loop->flags & GOMP_TASK_IF, NULL);
-}
-
-static void make_tasks(struct task_worker *worker, const struct taskloop *loop, struct split split)
-{
-    struct sched_range range = {0, 0};
-    for (uint64_t i = 0; range.end < loop->count && !task_cancelled(worker); i++) {
-        range = sched_range_from(range.end, split.size + (i < split.larger), loop->count);
-        make_task(worker, loop, range);
+    uint64_t share = sched_divide_up(split.tasks, makers);
+    for (part.tasks.end = 0; part.tasks.end < split.tasks;) {
+        part.tasks = sched_range_from(part.tasks.end, share, split.tasks);
+        task_spawn(worker, make_part, &part, sizeof part, _Alignof(struct part), 0, NULL);
     }
 }
 
@@ -80,7 +133,7 @@ static void run(const struct taskloop *loop)
         task_group_begin(self->tasks, false);
     if (reductions)
         gomp_reductions_register(self, reductions);
-    make_tasks(self->tasks, loop, split_of(loop, self->size));
+    make_all(self->tasks, loop, split_of(loop, self->size));
     if (grouped)
         task_group_end(self->tasks);
 }
