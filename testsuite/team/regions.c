@@ -89,8 +89,7 @@ static int count_leaves(int level, int active_level)
         return 1;
     int leaves = 0;
     int parent = omp_get_thread_num();
-    int size = level == 1 ? 1 : 2;
-#pragma omp parallel num_threads(size) reduction(+ : leaves)
+#pragma omp parallel num_threads(level == 1 ? 1 : 2) reduction(+ : leaves)
     {
         int active = active_level + (omp_get_num_threads() > 1);
         CHECK_EQUAL(omp_get_level(), level + 1);
