@@ -45,7 +45,7 @@ static void cancel_region(int round)
             for (int j = 0; j < 10; j++)
                 continue;
         }
-        while (me % 3 == 1) {
+        while (me % 3 == 1) { /* NOLINT(bugprone-infinite-loop): cancellation ends it */
             sched_yield();
 #pragma omp cancellation point parallel
         }
