@@ -29,6 +29,8 @@ static void describe_job(struct plan *plan, const struct settings *settings)
     job->node_count = (uint32_t)settings->nodes;
     job->hold_us = (uint32_t)settings->page_hold_us;
     job->read_ahead = (uint32_t)settings->read_ahead_pages;
+    job->use_mprotect = settings->use_mprotect;
+    job->shuffle = (uint32_t)settings->shuffle;
     job->crowded = topo_share_cpus(job->node_count, plan->shares);
     for (unsigned node = 0; node < job->node_count; node++) {
         unsigned later_nodes = job->node_count - node - 1;

@@ -11,6 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "settings/settings.h"
+
 #define PERSONALITY_QUERY 0xffffffff
 
 bool system_fix_layout(void)
@@ -37,19 +39,37 @@ static const char *layout_obstacle(void)
     return NULL;
 }
 
-static const char *fault_obstacle(void)
+static bool has_userfaultfd(void)
 {
     int fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
     if (fd < 0)
-        return refused("userfaultfd with UFFD_USER_MODE_ONLY (Linux 5.11)");
+        return false;
     struct uffdio_api api = {.api = UFFD_API,
                              .features = UFFD_FEATURE_SIGBUS | UFFD_FEATURE_PAGEFAULT_FLAG_WP};
     /* A kernel built without write protection may accept the request and leave the feature out. */
-    errno = ENOTSUP;
     bool able = ioctl(fd, UFFDIO_API, &api) == 0 && (api.features & UFFD_FEATURE_PAGEFAULT_FLAG_WP);
-    const char *obstacle = able ? NULL : refused("userfaultfd with SIGBUS and write protection");
     close(fd);
-    return obstacle;
+    return able;
+}
+
+/* The other way to catch faults fills protected pages through this file. */
+static bool can_write_protected_memory(void)
+{
+    static const char constant = 0;
+    int fd = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool able = pwrite(fd, &constant, 1, (off_t)(uintptr_t)&constant) == 1;
+    close(fd);
+    return able;
+}
+
+static const char *fault_obstacle(void)
+{
+    if ((!settings_get()->use_mprotect && has_userfaultfd()) || can_write_protected_memory())
+        return NULL;
+    return refused(
+        "userfaultfd with write protection, nor writing to protected pages through /proc/self/mem");
 }
 
 static const char *dispatch_obstacle(void)

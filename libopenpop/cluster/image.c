@@ -4,7 +4,6 @@
 #include "base/compiler.h"
 #include "cluster/memory.h"
 #include "dsm/space.h"
-#include "os/maps.h"
 
 #include <elf.h>
 #include <sys/mman.h>
@@ -40,6 +39,14 @@ uint64_t cluster_image_survey(void)
         if (is_code(&mappings[i]))
             digest = ((digest ^ mappings[i].start) * UINT64_C(0x100000001b3)) ^ mappings[i].end;
     return digest;
+}
+
+struct os_mapping cluster_image_vdso(void)
+{
+    for (size_t i = 0; i < count; i++)
+        if (mappings[i].source == OS_MAPPING_VDSO)
+            return mappings[i];
+    return (struct os_mapping){0};
 }
 
 /* Tracked memory cannot grow by itself, so the stack gets its full size now. */

@@ -3,9 +3,12 @@
 #define OPENPOP_CLUSTER_IMAGE_H
 
 #include "cluster/thread.h"
+#include "os/maps.h"
 
 /* Reads the mappings. The result is equal on nodes that have the same code at the same addresses. */
 uint64_t cluster_image_survey(void);
+/* Empty if there is none. */
+struct os_mapping cluster_image_vdso(void);
 /* At the origin: shares all of them but this library's. */
 void cluster_image_share(struct cluster_thread *thread);
 

@@ -4,6 +4,7 @@
 #include "base/compiler.h"
 #include "cluster/anchor.h"
 #include "cluster/call.h"
+#include "cluster/clock.h"
 #include "cluster/futex.h"
 #include "cluster/image.h"
 #include "cluster/move.h"
@@ -27,8 +28,8 @@ struct likeness {
 };
 
 bool cluster_joined;
+struct net_job cluster_job;
 
-static struct net_job job;
 static struct likeness own;
 
 /* Returns the job's descriptor, or -1. The variable is left empty, so that no child takes it up. */
@@ -61,10 +62,11 @@ static size_t find_page_size(char **environment)
 
 static void read_job(int descriptor)
 {
-    long got = OS_RAW(SYS_pread64, descriptor, &job, sizeof job, 0);
-    base_bare_start(job.node, NET_JOB_FAILURE);
-    if (got != sizeof job || job.version != NET_JOB_VERSION || job.node_count < 2 ||
-        job.node_count > SPAN_MAX_NODES || job.node >= job.node_count || job.domain_count > SPAN_MAX_DOMAINS)
+    long got = OS_RAW(SYS_pread64, descriptor, &cluster_job, sizeof cluster_job, 0);
+    base_bare_start(cluster_job.node, NET_JOB_FAILURE);
+    if (got != sizeof cluster_job || cluster_job.version != NET_JOB_VERSION || cluster_job.node_count < 2 ||
+        cluster_job.node_count > SPAN_MAX_NODES || cluster_job.node >= cluster_job.node_count ||
+        cluster_job.domain_count > SPAN_MAX_DOMAINS)
         base_bare_fatal("%s=%d does not name a job of this version; only `openpop run` may set it",
                         NET_JOB_VARIABLE, descriptor);
     OS_RAW(SYS_close, descriptor);
@@ -82,7 +84,7 @@ static void on_echo(const struct net_message *message)
 
 static void on_start(const struct net_message *message)
 {
-    cluster_span_start(&job, *(const uint64_t *)message->body);
+    cluster_span_start(&cluster_job, *(const uint64_t *)message->body);
 }
 
 static void compare_with(struct cluster_thread *thread, unsigned node)
@@ -106,7 +108,7 @@ static uint64_t time_a_page(struct cluster_thread *thread)
     uint64_t best = UINT64_MAX;
     for (int i = 0; i < ECHOES; i++) {
         uint64_t began = os_raw_now();
-        cluster_call(thread, job.node_count - 1, NET_ECHO, thread->scratch, own.page_size);
+        cluster_call(thread, cluster_job.node_count - 1, NET_ECHO, thread->scratch, own.page_size);
         uint64_t took = os_raw_now() - began;
         best = BASE_MIN(best, took);
     }
@@ -120,14 +122,15 @@ static void lead(struct cluster_thread *thread)
     thread->home_tid = atomic_load(&thread->tid);
     thread->resident = true;
     cluster_thread_spawn_service();
-    for (unsigned node = 1; node < job.node_count; node++)
+    for (unsigned node = 1; node < cluster_job.node_count; node++)
         compare_with(thread, node);
     cluster_image_share(thread);
+    cluster_clock_share();
 
     uint64_t fault_cost = time_a_page(thread);
-    cluster_span_start(&job, fault_cost);
+    cluster_span_start(&cluster_job, fault_cost);
     net_hub_lock();
-    for (unsigned node = 1; node < job.node_count; node++)
+    for (unsigned node = 1; node < cluster_job.node_count; node++)
         net_link_send(node, NET_START, &fault_cost, sizeof fault_cost, NULL, 0);
     net_hub_unlock();
 }
@@ -137,20 +140,21 @@ static void join(void *first)
 {
     own.code = cluster_image_survey();
     own.registers = os_state_format();
-    net_hub_open(&job);
-    dsm_open(&job, own.page_size);
+    net_hub_open(&cluster_job);
+    dsm_open(&cluster_job, own.page_size);
     dsm_space_open();
     cluster_call_open();
     cluster_move_open();
     cluster_futex_open();
     cluster_anchor_open();
     cluster_span_open();
+    cluster_clock_open(cluster_image_vdso());
     net_hub_handle(NET_GREET, sizeof(struct cluster_asker), on_greeting);
     net_hub_handle(NET_ECHO, sizeof(struct cluster_asker), on_echo);
     net_hub_handle(NET_START, sizeof(uint64_t), on_start);
     cluster_signal_open(first, cluster_trap);
     cluster_joined = true;
-    if (job.node == 0)
+    if (cluster_job.node == 0)
         lead(first);
     else
         cluster_thread_serve_here();

@@ -3,9 +3,10 @@
 #ifndef OPENPOP_CLUSTER_JOIN_H
 #define OPENPOP_CLUSTER_JOIN_H
 
-#include <stdbool.h>
+#include "net/job.h"
 
 /* False outside a job, and in the child of a fork. */
 extern bool cluster_joined;
+extern struct net_job cluster_job;
 
 #endif

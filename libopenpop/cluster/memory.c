@@ -113,31 +113,46 @@ static long unmap(uint64_t start, uint64_t size)
     return OS_RAW(SYS_munmap, start, size);
 }
 
+static long protect_part(struct dsm_mapping part)
+{
+    if (part.kind == DSM_CONSTANT) {
+        long result = OS_RAW(SYS_mprotect, part.start, part.end - part.start, part.protection);
+        if (result)
+            return result;
+    }
+    if (part.kind == DSM_CONSTANT && (part.protection & PROT_WRITE)) {
+        dsm_space_forget(part.start, part.end);
+        cluster_memory_share_copy(part.start, part.end, 0, part.protection);
+    } else {
+        dsm_space_protect(part);
+    }
+    return 0;
+}
+
+/* Like the kernel, it goes up through the range and stops at the first failure. */
 static long protect(uint64_t start, uint64_t size, int protection)
 {
-    struct dsm_mapping part;
     if (!is_sound(start, size))
         return OS_RAW(SYS_mprotect, start, size, protection);
-    uint64_t end = start + whole_pages(size), from = start;
+    uint64_t end = start + whole_pages(size);
     /* The loader says this of the main stack, which no longer grows. */
     const struct dsm_mapping *stack = protection & PROT_GROWSDOWN ? dsm_map_at(&dsm_mappings, start) : NULL;
     if (stack) {
-        from = start = stack->start;
+        start = stack->start;
         protection &= ~PROT_GROWSDOWN;
     }
+    if (protection & ~(READ_WRITE | PROT_EXEC))
+        return -EINVAL;
     if (!(protection & READ_WRITE))
         dsm_space_gather(start, end, DSM_WRITE, false);
-    long result = OS_RAW(SYS_mprotect, start, end - start, protection);
-    while (result == 0 && dsm_space_next(&from, end, &part)) {
+    struct dsm_mapping part;
+    for (uint64_t from = start; dsm_space_next(&from, end, &part); start = from) {
         part.protection = protection;
-        if (part.kind == DSM_CONSTANT && (protection & PROT_WRITE)) {
-            dsm_space_forget(part.start, part.end);
-            cluster_memory_share_copy(part.start, part.end, 0, protection);
-        } else {
-            dsm_space_protect(part);
-        }
+        long result = OS_RAW(SYS_mprotect, start, part.start - start, protection);
+        if (result || (result = protect_part(part)))
+            return result;
     }
-    return result;
+    return OS_RAW(SYS_mprotect, start, end - start, protection);
 }
 
 /* The pages come home, the kernel moves them, and they are shared again where they have landed. */
@@ -147,15 +162,20 @@ static long remap(const long arguments[OS_RAW_ARGUMENTS])
     uint64_t size = whole_pages((uint64_t)arguments[2]), from = old;
     int flags = (int)arguments[3];
     struct dsm_mapping part = {0};
-    if (is_sound(old, old_size) && dsm_space_next(&from, old + old_size, &part))
+    if (is_sound(old, old_size) && dsm_space_next(&from, old + old_size, &part)) {
         dsm_space_gather(old, old + BASE_MIN(old_size, size), DSM_WRITE, false);
+        dsm_space_expose(old, old + old_size);
+    }
     if (flags & MREMAP_FIXED) {
         refuse_our_addresses((uint64_t)arguments[4], size);
         dsm_space_stop();
     }
     long moved = OS_RAW(SYS_mremap, old, arguments[1], arguments[2], flags, arguments[4]);
-    if (os_raw_failed(moved))
+    if (os_raw_failed(moved)) {
+        for (from = old; part.kind != DSM_ABSENT && dsm_space_next(&from, old + old_size, &part);)
+            dsm_space_protect(part);
         return moved;
+    }
     dsm_space_forget(old, old + old_size);
     dsm_space_forget((uint64_t)moved, (uint64_t)moved + size);
     if (part.kind == DSM_TRACKED) {

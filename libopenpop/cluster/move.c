@@ -1,6 +1,7 @@
 #include "cluster/move.h"
 
 #include "base/bare.h"
+#include "cluster/clock.h"
 #include "cluster/signal.h"
 #include "net/hub.h"
 
@@ -105,6 +106,7 @@ static void arrive(struct cluster_thread *thread, struct os_context *context)
                         passport->from, net_node);
     if (thread->thread_pointer != thread->inbox.thread_pointer)
         os_set_thread_pointer(thread->thread_pointer = thread->inbox.thread_pointer);
+    cluster_clock_reach(passport->departed);
     thread->seat = passport->seat;
     thread->dsm.faults = passport->faults;
     thread->dsm.fault_ns = passport->fault_ns;
@@ -124,7 +126,8 @@ static void depart(struct cluster_thread *thread, const struct os_context *conte
                                         .from = net_node,
                                         .home_tid = thread->home_tid,
                                         .faults = thread->dsm.faults,
-                                        .fault_ns = thread->dsm.fault_ns};
+                                        .fault_ns = thread->dsm.fault_ns,
+                                        .departed = cluster_clock_now()};
     os_context_save(context, &thread->outbox);
     thread->outbox.thread_pointer = thread->thread_pointer;
     dsm_let_go(&thread->dsm);

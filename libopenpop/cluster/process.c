@@ -81,6 +81,7 @@ static void leave_job(struct cluster_thread *thread, struct os_context *context)
     cluster_joined = false;
     for (int ours = -1; (ours = base_bare_next_kept((unsigned)ours + 1)) >= 0;)
         OS_RAW(SYS_close, ours);
+    dsm_space_expose(0, UINT64_MAX);
     cluster_anchor_map_others();
     cluster_signal_hand_back(thread, context);
 }
@@ -98,9 +99,12 @@ static long fork_out_of_job(struct cluster_thread *thread, struct os_context *co
     OS_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
     int32_t for_parent = 0;
     net_hub_lock();
-    long child = OS_RAW(SYS_clone, call->flags, 0, &for_parent, call->child_tid);
+    long child =
+        OS_RAW(SYS_clone, call->flags & ~(unsigned long)CLONE_CHILD_SETTID, 0, &for_parent, call->child_tid);
     if (child == 0) {
         leave_job(thread, context);
+        if (call->flags & CLONE_CHILD_SETTID)
+            store_tid(call->child_tid, OS_RAW(SYS_gettid));
         if (call->stack)
             os_context_set_sp(context, call->stack);
         return 0;

@@ -37,6 +37,7 @@ struct cluster_passport {
     uint32_t from;
     int32_t home_tid;
     uint64_t faults, fault_ns;
+    uint64_t departed; /* on the job's clock */
 };
 
 struct cluster_thread {
@@ -48,6 +49,7 @@ struct cluster_thread {
     uintptr_t thread_pointer;
     struct dsm_thread dsm;
     uint32_t space_generation; /* at the last fault outside shared memory */
+    uint64_t shuffle;          /* a random number generator */
     bool prompt;
 
     /* A signal arrived inside this library, and was put off. Set by the thread's own signal handler. */

@@ -2,10 +2,12 @@
 
 #include "base/bare.h"
 #include "cluster/anchor.h"
+#include "cluster/clock.h"
 #include "cluster/join.h"
 #include "cluster/move.h"
 #include "cluster/signal.h"
 #include "cluster/syscall.h"
+#include "dsm/pages.h"
 #include "dsm/space.h"
 #include "net/hub.h"
 
@@ -26,8 +28,8 @@ static bool resolve(struct cluster_thread *thread, const siginfo_t *info, const 
 {
     if (info->si_signo != SIGBUS && info->si_signo != SIGSEGV)
         return false;
-    if (info->si_signo == SIGBUS && info->si_code == BUS_ADRERR &&
-        dsm_fault(&thread->dsm, (uintptr_t)info->si_addr, os_context_wrote(context),
+    if (dsm_pages_claims(info->si_signo, info->si_code) &&
+        dsm_fault(&thread->dsm, (uintptr_t)info->si_addr, os_context_access(context),
                   os_context_digest(context)))
         return true;
     /* A mapping that is being replaced is in no state to judge by. */
@@ -37,12 +39,28 @@ static bool resolve(struct cluster_thread *thread, const siginfo_t *info, const 
     return seen != thread->space_generation;
 }
 
+/* For tests: where a thread should go at this fault, if anywhere. */
+static unsigned shuffled_node(struct cluster_thread *thread, const struct os_context *context)
+{
+    if (!cluster_job.shuffle || thread->borrowed || cluster_thread_inside(thread, context) ||
+        cluster_clock_is_reading(context))
+        return net_node;
+    thread->shuffle =
+        thread->shuffle * UINT64_C(6364136223846793005) + 2 * (thread->slot * SPAN_MAX_NODES + net_node) + 1;
+    uint32_t random = (uint32_t)(thread->shuffle >> 32);
+    return random % cluster_job.shuffle ? net_node : random / cluster_job.shuffle % net_node_count;
+}
+
 static void on_fault(struct cluster_thread *thread, const siginfo_t *info, struct os_context *context)
 {
     int anchor = info->si_signo == SIGSEGV ? cluster_anchor_node((uintptr_t)info->si_addr) : -1;
     bool elsewhere = anchor >= 0 && (unsigned)anchor != net_node;
-    if (!elsewhere && resolve(thread, info, context))
+    if (!elsewhere && resolve(thread, info, context)) {
+        unsigned node = shuffled_node(thread, context);
+        if (node != net_node)
+            cluster_move(thread, context, node, CLUSTER_WORK, 0);
         return;
+    }
     if (cluster_thread_inside(thread, context)) {
         if (!os_context_abandon_copy(context))
             base_bare_fatal("internal error on node %u: signal %d at 0x%lx, for address 0x%lx", net_node,

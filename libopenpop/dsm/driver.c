@@ -2,8 +2,8 @@
 
 #include "base/bare.h"
 #include "base/compiler.h"
+#include "dsm/pages.h"
 #include "net/hub.h"
-#include "os/pages.h"
 #include "os/raw.h"
 
 #include <sys/mman.h>
@@ -19,7 +19,6 @@ struct dsm_protocol dsm_node;
 struct dsm_map dsm_mappings;
 
 static struct span_counters counted;
-static const void *zeros;
 static uint64_t most_pages;
 static void (*when_quiet)(void);
 
@@ -33,11 +32,16 @@ static size_t size_of(struct dsm_run run)
     return (run.end - run.first) * dsm_page_size;
 }
 
+static bool allows(int protection, int needs)
+{
+    return (protection & (PROT_READ | PROT_WRITE)) && (needs == PROT_READ || (protection & needs));
+}
+
 static bool find_extent(struct dsm_protocol *node, uint64_t page, struct dsm_extent *extent)
 {
     (void)node;
     const struct dsm_mapping *mapping = dsm_map_at(&dsm_mappings, page * dsm_page_size);
-    if (!mapping || !(mapping->protection & (PROT_READ | PROT_WRITE)))
+    if (!mapping || !allows(mapping->protection, PROT_READ))
         return false;
     *extent = (struct dsm_extent){.run = {mapping->start / dsm_page_size, mapping->end / dsm_page_size},
                                   .constant = mapping->kind == DSM_CONSTANT};
@@ -56,20 +60,19 @@ static void install_pages(struct dsm_protocol *node, struct dsm_run run, const v
 {
     (void)node;
     counted.pages_in += data ? run.end - run.first : 0;
-    base_bare_check(os_pages_install(start_of(run), size_of(run), data ? data : zeros, writable),
-                    "take in a page");
+    dsm_pages_install(run, data, writable);
 }
 
 static void protect_pages(struct dsm_protocol *node, struct dsm_run run, bool writable)
 {
     (void)node;
-    base_bare_check(os_pages_protect(start_of(run), size_of(run), writable), "protect a page");
+    dsm_pages_protect(run, writable);
 }
 
 static void drop_pages(struct dsm_protocol *node, struct dsm_run run)
 {
     (void)node;
-    base_bare_check(os_pages_drop(start_of(run), size_of(run)), "give up a page");
+    dsm_pages_drop(run);
 }
 
 static void wake_thread(struct dsm_protocol *node, struct dsm_access *access)
@@ -128,7 +131,6 @@ void dsm_open(const struct net_job *job, size_t page_size)
 {
     dsm_page_size = page_size;
     most_pages = (NET_LINK_MAX_MESSAGE - sizeof(struct dsm_message)) / page_size;
-    zeros = base_bare_map(most_pages * page_size);
     dsm_mappings = (struct dsm_map){.mappings = base_bare_map(MAPPINGS_MAX * sizeof(struct dsm_mapping)),
                                     .capacity = MAPPINGS_MAX};
     dsm_node.host = &host;
@@ -139,8 +141,7 @@ void dsm_open(const struct net_job *job, size_t page_size)
     dsm_node.deferred_capacity = DEFERRED_MAX;
     dsm_node.table.allocate = base_bare_map;
 
-    int faults = base_bare_keep((int)base_bare_check(os_pages_descriptor(), "open a userfaultfd"));
-    base_bare_check(os_pages_open(faults, page_size), "write-protect pages with userfaultfd");
+    dsm_pages_open(job->use_mprotect);
     net_hub_handle(NET_PAGE, sizeof(struct dsm_message), on_page);
 }
 
@@ -166,15 +167,16 @@ static void obtain(struct dsm_thread *thread, uint64_t page, enum dsm_right righ
     counted.fault_ns += now - began;
 }
 
-bool dsm_fault(struct dsm_thread *thread, uintptr_t address, bool write, uint64_t digest)
+bool dsm_fault(struct dsm_thread *thread, uintptr_t address, int needs, uint64_t digest)
 {
     thread->stuck = digest == thread->digest ? thread->stuck + 1 : 0;
     thread->digest = digest;
     net_hub_lock();
     const struct dsm_mapping *mapping = dsm_map_at(&dsm_mappings, address);
-    bool tracked = mapping && (mapping->kind == DSM_TRACKED || net_node != 0);
+    bool tracked =
+        mapping && (mapping->kind == DSM_TRACKED || net_node != 0) && allows(mapping->protection, needs);
     if (tracked)
-        obtain(thread, address / dsm_page_size, write ? DSM_WRITE : DSM_READ, thread->stuck);
+        obtain(thread, address / dsm_page_size, needs == PROT_WRITE ? DSM_WRITE : DSM_READ, thread->stuck);
     net_hub_unlock();
     return tracked;
 }

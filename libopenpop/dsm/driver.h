@@ -21,8 +21,9 @@ extern size_t dsm_page_size;
 
 void dsm_open(const struct net_job *job, size_t page_size);
 
-/* Returns when the thread may try again; false if the address is not in tracked memory on this node. */
-bool dsm_fault(struct dsm_thread *thread, uintptr_t address, bool write, uint64_t digest);
+/* Returns when the thread may try again; false if the address is not in tracked memory on this node, or
+ * the program has not given it the PROT_ bit that the access `needs`. */
+bool dsm_fault(struct dsm_thread *thread, uintptr_t address, int needs, uint64_t digest);
 /* Gets `right` to a page, and to what it can of `window`. */
 void dsm_fetch(struct dsm_thread *thread, uint64_t page, enum dsm_right right, struct dsm_run window);
 /* Call before the thread waits for another, leaves the node or ends. */

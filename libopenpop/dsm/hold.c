@@ -2,22 +2,28 @@
 
 #include "base/compiler.h"
 
-/* A pin doubles with each failure, so that it outlasts a round trip on any link. */
-#define PIN_NS UINT64_C(250000)
-#define PIN_MOST_DOUBLINGS 10U
+/* A pin must outlast a fetch on any link: it is some of the thread's last, and doubles with each failure. */
+#define PIN_LEAST_NS UINT64_C(500000)
+#define PIN_MOST_NS UINT64_C(20000000)
+#define PIN_FETCHES 4
+#define PIN_MOST_DOUBLINGS 8U
 /* A reader loses less by losing a page, and is often only spinning on it. */
 #define READ_HOLD_DIVISOR 4
 
 void dsm_hold_refault(struct dsm_protocol *node, struct dsm_access *access, unsigned stuck, uint64_t now)
 {
+    uint64_t pin = BASE_MIN(BASE_MAX(PIN_FETCHES * access->waited, PIN_LEAST_NS), PIN_MOST_NS);
     for (unsigned age = 0; age < DSM_HOLDS; age++) {
         struct dsm_hold *hold = &access->holds[(access->newest + DSM_HOLDS - age) % DSM_HOLDS];
+        const struct dsm_page *entry = hold->right ? dsm_table_entry(&node->table, hold->page) : NULL;
         bool same_instruction = age < stuck;
+        bool same_loop = entry && entry->lost && hold->right == DSM_WRITE && hold->until > now;
         if (hold->page == access->page || (same_instruction && hold->page > access->page))
             hold->until = 0;
-        else if (same_instruction && dsm_table_entry(&node->table, hold->page)->right >= hold->right)
-            hold->until = now + (PIN_NS << BASE_MIN(stuck, PIN_MOST_DOUBLINGS));
+        else if (entry && entry->right >= hold->right && hold->page < access->page && (same_instruction || same_loop))
+            hold->until = now + (pin << (same_instruction ? BASE_MIN(stuck - 1, PIN_MOST_DOUBLINGS) : 0));
     }
+    access->began = now;
 }
 
 void dsm_hold_take(struct dsm_access *access)
@@ -29,6 +35,7 @@ void dsm_hold_take(struct dsm_access *access)
 
 void dsm_hold_start(struct dsm_protocol *node, struct dsm_access *access, uint64_t now)
 {
+    access->waited = now - access->began;
     for (unsigned i = 0; i < DSM_HOLDS; i++) {
         struct dsm_hold *hold = &access->holds[i];
         uint64_t end = now + node->hold_ns / (hold->right == DSM_WRITE ? 1 : READ_HOLD_DIVISOR);

@@ -318,7 +318,7 @@ bool dsm_protocol_fault(struct dsm_protocol *node, struct dsm_access *access, ui
         node->accesses = access;
     }
     bool over = advance(node, access);
-    access->waiting = access->remote = !over;
+    access->waiting = !over;
     if (over)
         dsm_hold_start(node, access, now);
     dsm_protocol_retry(node, now);

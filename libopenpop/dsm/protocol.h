@@ -53,8 +53,8 @@ struct dsm_access {
     struct dsm_run window; /* if not empty, what to fetch along with the page, in place of read-ahead */
     bool privileged;       /* goes ahead during a pause */
     bool waiting;
-    bool remote; /* the last fault had to wait for another node */
     bool listed;
+    uint64_t began, waited; /* the last fault */
     unsigned newest;
     struct dsm_hold {
         uint64_t page;

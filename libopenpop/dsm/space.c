@@ -2,9 +2,9 @@
 
 #include "base/bare.h"
 #include "base/compiler.h"
+#include "dsm/pages.h"
 #include "net/hub.h"
 #include "os/maps.h"
-#include "os/pages.h"
 #include "os/raw.h"
 
 #include <fcntl.h>
@@ -63,41 +63,38 @@ static void record(struct dsm_mapping mapping)
         base_bare_fatal("the program has more than %lu mappings", dsm_mappings.capacity);
 }
 
-static void mirror(const struct order *order)
+/* The origin has made or removed its own mapping, and keeps a constant one as it is. */
+static void change(enum order_verb verb, struct dsm_mapping mapping)
 {
-    uint64_t start = order->mapping.start, size = order->mapping.end - start;
-    if (order->verb == MAP) {
-        base_bare_check(OS_RAW(SYS_mmap, start, size, order->mapping.protection,
+    uint64_t size = mapping.end - mapping.start;
+    bool tracked_here = mapping.kind == DSM_TRACKED || net_node != 0;
+    if (verb == MAP && net_node != 0)
+        base_bare_check(OS_RAW(SYS_mmap, mapping.start, size, mapping.protection,
                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0),
                         "map the program's memory");
-        base_bare_check(os_pages_track(start, size), "track the program's memory");
-    } else if (order->verb == PROTECT) {
-        base_bare_check(OS_RAW(SYS_mprotect, start, size, order->mapping.protection), "follow an mprotect");
-    } else if (order->verb == UNMAP) {
-        base_bare_check(OS_RAW(SYS_munmap, start, size), "follow a munmap");
-    }
+    if (verb == UNMAP && net_node != 0)
+        base_bare_check(OS_RAW(SYS_munmap, mapping.start, size), "follow a munmap");
+    if (verb == MAP && tracked_here)
+        dsm_pages_track(mapping);
+    if (verb == PROTECT && tracked_here)
+        dsm_pages_reprotect(mapping);
+    if (verb == DISCARD)
+        dsm_pages_drop(pages_of(mapping));
+    if (verb == UNMAP || verb == DISCARD)
+        dsm_protocol_forget(&dsm_node, pages_of(mapping));
+    record(mapping);
 }
 
 static void obey(const struct order *order)
 {
-    struct dsm_mapping mapping = order->mapping;
     if (order->verb == PAUSE) {
         dsm_pause(acknowledge);
-        return;
-    }
-    if (order->verb == RESUME) {
+    } else if (order->verb == RESUME) {
         dsm_resume();
-        return;
+    } else {
+        change((enum order_verb)order->verb, order->mapping);
+        acknowledge();
     }
-    if (net_node != 0)
-        mirror(order);
-    if (order->verb == UNMAP || order->verb == DISCARD)
-        dsm_protocol_forget(&dsm_node, pages_of(mapping));
-    if (order->verb == DISCARD)
-        base_bare_check(os_pages_drop(mapping.start, mapping.end - mapping.start), "give back memory");
-    else
-        record(mapping);
-    acknowledge();
 }
 
 static void on_order(const struct net_message *message)
@@ -220,13 +217,16 @@ bool dsm_space_has_own_pages(uint64_t start, uint64_t end)
 
 void dsm_space_share(struct dsm_mapping mapping, enum dsm_contents contents)
 {
-    if (mapping.kind == DSM_TRACKED) {
-        base_bare_check(os_pages_track(mapping.start, mapping.end - mapping.start),
-                        "track the program's memory");
-        if (contents == DSM_IN_USE)
-            own_pages(pages_of(mapping), true);
-    }
+    if (mapping.kind == DSM_TRACKED && contents == DSM_IN_USE)
+        own_pages(pages_of(mapping), true);
     command(contents == DSM_EVERYWHERE ? NOTE : MAP, mapping);
+}
+
+void dsm_space_expose(uint64_t start, uint64_t end)
+{
+    for (struct dsm_mapping part; dsm_space_next(&start, end, &part);)
+        if (part.kind == DSM_TRACKED)
+            dsm_pages_expose(part);
 }
 
 void dsm_space_protect(struct dsm_mapping mapping)

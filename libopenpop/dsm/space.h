@@ -28,9 +28,13 @@ enum dsm_contents {
 bool dsm_space_has_own_pages(uint64_t start, uint64_t end);
 /* Shares a mapping that the origin has just made, where none was shared. */
 void dsm_space_share(struct dsm_mapping mapping, enum dsm_contents contents);
-/* Tells the other nodes of a protection. The origin's mprotect is the caller's job. Pages that cannot be read
- * must have been gathered. */
+/* mprotect, on every node. At the origin, that of a constant mapping is the caller's job. Pages that cannot
+ * be read must have been gathered. */
 void dsm_space_protect(struct dsm_mapping mapping);
+
+/* Stops faults on a gathered range at the origin, for mremap or in a fork's child. dsm_space_protect undoes
+ * it. */
+void dsm_space_expose(uint64_t start, uint64_t end);
 
 /* These stop the space themselves. */
 

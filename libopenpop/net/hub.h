@@ -26,6 +26,8 @@ enum net_kind {
     NET_COUNTERS,
     NET_FUTEX,
     NET_FUTEX_WOKEN,
+    NET_VDSO,
+    NET_TIME,
     NET_KINDS
 };
 

@@ -5,6 +5,7 @@
 #include "os/raw.h"
 
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/ucontext.h>
 
 /* Room for every XSAVE component, AMX included. */
@@ -59,9 +60,11 @@ static inline void os_context_set_sp(struct os_context *context, uintptr_t sp)
     context->machine.gregs[REG_RSP] = (greg_t)sp;
 }
 
-static inline bool os_context_wrote(const struct os_context *context)
+/* The PROT_ bit that a page fault was for. */
+static inline int os_context_access(const struct os_context *context)
 {
-    return context->machine.gregs[REG_ERR] & 2;
+    greg_t error = context->machine.gregs[REG_ERR];
+    return error & 2 ? PROT_WRITE : error & 16 ? PROT_EXEC : PROT_READ;
 }
 
 static inline void os_context_set_result(struct os_context *context, long result)

@@ -1,6 +1,8 @@
-/* Fault capture through userfaultfd. An access to a tracked page that is absent, or a write to one that is
- * write-protected, raises SIGBUS in the thread that made it; the kernel's own access fails with EFAULT.
- * Each call returns 0 or -errno. Any thread, after os_pages_open. */
+/* Fault capture, by userfaultfd or else by mprotect. An access to a tracked page that is absent, or a write
+ * to one that is not writable, raises a signal in the thread that made it; the kernel's own access fails.
+ *
+ * `protection` is always the one that the program gave the range, which is private anonymous memory.
+ * Each call returns 0 or -errno. One thread at a time. */
 #ifndef OPENPOP_OS_PAGES_H
 #define OPENPOP_OS_PAGES_H
 
@@ -8,16 +10,30 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Takes over an open userfaultfd. */
-long os_pages_open(int descriptor, size_t page_size);
-/* Returns a new userfaultfd of the kind that needs no privilege, or -errno. */
-long os_pages_descriptor(void);
+struct os_range {
+    uintptr_t start;
+    size_t size;
+    int protection;
+};
 
-/* The range must be private anonymous memory. */
-long os_pages_track(uintptr_t address, size_t size);
-/* Fills absent pages. No thread ever sees one half filled. */
-long os_pages_install(uintptr_t address, size_t size, const void *data, bool writable);
-long os_pages_protect(uintptr_t address, size_t size, bool writable);
-long os_pages_drop(uintptr_t address, size_t size);
+struct os_pages {
+    /* The signal and its si_code. */
+    int signal, code;
+    /* The kernel's protection stands for the pages' state. So after `track`, and after an mprotect, all pages
+     * count as absent until `protect` has been called for them. */
+    bool uses_protection;
+
+    /* Returns a new descriptor for `open`, or -errno. */
+    long (*descriptor)(void);
+    long (*open)(int descriptor, size_t page_size);
+    long (*track)(struct os_range range);
+    /* Fills absent pages with `data`, or NULL for zeros. No thread ever sees one half filled. */
+    long (*install)(struct os_range range, const void *data, bool writable);
+    long (*protect)(struct os_range range, bool writable);
+    /* Makes pages absent, and gives their memory back. */
+    long (*drop)(struct os_range range);
+};
+
+extern const struct os_pages os_pages_userfaultfd, os_pages_mprotect;
 
 #endif

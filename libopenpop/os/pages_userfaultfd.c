@@ -4,29 +4,41 @@
 
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+/* Never written, so it takes no memory. */
+static char zeros[1 << 20] __attribute__((aligned(4096)));
 static int faults = -1;
 static size_t page;
 
-long os_pages_descriptor(void)
+static long new_descriptor(void)
 {
-    return OS_RAW(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+    /* The kind that needs no privilege. */
+    long descriptor = OS_RAW(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+    if (descriptor < 0)
+        return descriptor;
+    struct uffdio_api api = {.api = UFFD_API,
+                             .features = UFFD_FEATURE_SIGBUS | UFFD_FEATURE_PAGEFAULT_FLAG_WP};
+    /* A kernel built without write protection may accept the request and leave the feature out. */
+    if (OS_RAW(SYS_ioctl, descriptor, UFFDIO_API, &api) == 0 &&
+        (api.features & UFFD_FEATURE_PAGEFAULT_FLAG_WP))
+        return descriptor;
+    OS_RAW(SYS_close, descriptor);
+    return -EOPNOTSUPP;
 }
 
-long os_pages_open(int descriptor, size_t page_size)
+static long open_pages(int descriptor, size_t page_size)
 {
     faults = descriptor;
     page = page_size;
-    struct uffdio_api api = {.api = UFFD_API,
-                             .features = UFFD_FEATURE_SIGBUS | UFFD_FEATURE_PAGEFAULT_FLAG_WP};
-    return OS_RAW(SYS_ioctl, faults, UFFDIO_API, &api);
+    return 0;
 }
 
-long os_pages_track(uintptr_t address, size_t size)
+static long track(struct os_range range)
 {
-    struct uffdio_register request = {.range = {address, size},
+    struct uffdio_register request = {.range = {range.start, range.size},
                                       .mode = UFFDIO_REGISTER_MODE_MISSING | UFFDIO_REGISTER_MODE_WP};
     return OS_RAW(SYS_ioctl, faults, UFFDIO_REGISTER, &request);
 }
@@ -37,18 +49,18 @@ static size_t halved(size_t size)
     return size / page / 2 * page;
 }
 
-long os_pages_install(uintptr_t address, size_t size, const void *data, bool writable)
+static long install(struct os_range range, const void *data, bool writable)
 {
-    for (size_t done = 0, step = size; done < size;) {
-        struct uffdio_copy request = {.dst = address + done,
-                                      .src = (uintptr_t)data + done,
-                                      .len = step,
+    for (size_t done = 0, step = range.size; done < range.size;) {
+        struct uffdio_copy request = {.dst = range.start + done,
+                                      .src = data ? (uintptr_t)data + done : (uintptr_t)zeros,
+                                      .len = data || step < sizeof zeros ? step : sizeof zeros,
                                       .mode =
                                           UFFDIO_COPY_MODE_DONTWAKE | (writable ? 0 : UFFDIO_COPY_MODE_WP)};
         long result = OS_RAW(SYS_ioctl, faults, UFFDIO_COPY, &request);
         if (request.copy > 0) {
             done += (size_t)request.copy;
-            step = size - done;
+            step = range.size - done;
         } else if (result == -ENOENT && step > page) {
             step = halved(step);
         } else if (result != -EAGAIN) {
@@ -58,16 +70,16 @@ long os_pages_install(uintptr_t address, size_t size, const void *data, bool wri
     return 0;
 }
 
-long os_pages_protect(uintptr_t address, size_t size, bool writable)
+static long protect(struct os_range range, bool writable)
 {
-    for (size_t done = 0, step = size; done < size;) {
-        struct uffdio_writeprotect request = {.range = {address + done, step},
+    for (size_t done = 0, step = range.size; done < range.size;) {
+        struct uffdio_writeprotect request = {.range = {range.start + done, step},
                                               .mode = writable ? UFFDIO_WRITEPROTECT_MODE_DONTWAKE
                                                                : UFFDIO_WRITEPROTECT_MODE_WP};
         long result = OS_RAW(SYS_ioctl, faults, UFFDIO_WRITEPROTECT, &request);
         if (result == 0) {
             done += step;
-            step = size - done;
+            step = range.size - done;
         } else if (result == -ENOENT && step > page) {
             step = halved(step);
         } else if (result != -EAGAIN) {
@@ -77,7 +89,16 @@ long os_pages_protect(uintptr_t address, size_t size, bool writable)
     return 0;
 }
 
-long os_pages_drop(uintptr_t address, size_t size)
+static long drop(struct os_range range)
 {
-    return OS_RAW(SYS_madvise, address, size, MADV_DONTNEED);
+    return OS_RAW(SYS_madvise, range.start, range.size, MADV_DONTNEED);
 }
+
+const struct os_pages os_pages_userfaultfd = {.signal = SIGBUS,
+                                              .code = BUS_ADRERR,
+                                              .descriptor = new_descriptor,
+                                              .open = open_pages,
+                                              .track = track,
+                                              .install = install,
+                                              .protect = protect,
+                                              .drop = drop};

@@ -48,7 +48,7 @@ extern const char os_copy_instruction[], os_copy_abandoned[];
 
 /* Makes a call that is intercepted like the program's, which puts the thread's whole state in a signal frame.
  * The fourth argument is 0. */
-void os_trap(long number, long a, long b, long c);
+long os_trap(long number, long a, long b, long c);
 
 #pragma GCC visibility pop
 

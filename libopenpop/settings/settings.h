@@ -119,6 +119,8 @@ struct settings {
     int nodes;        /* 0 if unset */
     int page_hold_us;
     int read_ahead_pages;
+    bool use_mprotect;
+    int shuffle;
 
     double probe_share_percent;
     int probe_count;

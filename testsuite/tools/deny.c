@@ -23,6 +23,7 @@ static const struct feature {
     {"personality", SYS_personality, 0, 0, 0},
     {"userfaultfd", SYS_userfaultfd, 0, 0, 0},
     {"protection", SYS_ioctl, 1, ~0U, UFFDIO_API},
+    {"memory", SYS_pwrite64, 2, ~0U, 1},
     {"dispatch", SYS_prctl, 0, ~0U, PR_SET_SYSCALL_USER_DISPATCH},
 };
 

@@ -35,8 +35,9 @@ printf '\026' | dd of=foreign bs=1 seek=18 conv=notrunc status=none
 expect_failure 125 "not an ELF program for this architecture" "$OPENPOP" run -n 2 --placement spread ./foreign
 
 expect_obstacle "this system does not allow personality" echo "$HELPERS/deny" personality
-expect_obstacle "this system does not allow userfaultfd with UFFD_USER_MODE_ONLY" echo "$HELPERS/deny" userfaultfd
-expect_obstacle "this system does not allow userfaultfd with SIGBUS" echo "$HELPERS/deny" protection
+for feature in userfaultfd protection; do
+    expect_obstacle "this system does not allow userfaultfd" echo "$HELPERS/deny" $feature "$HELPERS/deny" memory
+done
 expect_obstacle "this system does not allow Syscall User Dispatch" echo "$HELPERS/deny" dispatch
 
 # Looking for an obstacle leaves no trace in a program that then runs on one node.

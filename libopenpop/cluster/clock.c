@@ -1,0 +1,204 @@
+#include "cluster/clock.h"
+
+#include "base/bare.h"
+#include "base/compiler.h"
+#include "cluster/call.h"
+#include "os/vdso.h"
+
+#include <string.h>
+#include <sys/time.h>
+
+/* Two machines' clocks drift apart by some microseconds in this time. */
+#define CHECK_PERIOD_NS 100000000
+
+enum {
+    CLOCKS = CLOCK_TAI + 1
+};
+
+/* The origin's answer: each of its clocks, or 0 for one that is not a time of day or an uptime. */
+struct readings {
+    uint64_t ns[CLOCKS];
+};
+
+static struct os_mapping vdso;
+
+/* On the other nodes. */
+static struct base_bare_lock lock;
+static uint64_t offset;  /* the job's monotonic time less this node's, modulo 2^64 */
+static uint64_t latest;  /* that any thread has seen here */
+static uint64_t checked; /* this node's time when the origin was last asked; 0 before that */
+static struct readings origin;
+
+static void on_time(const struct net_message *message)
+{
+    struct readings readings = {0};
+    for (clockid_t clock = 0; clock < CLOCKS; clock++)
+        if (clock != CLOCK_PROCESS_CPUTIME_ID && clock != CLOCK_THREAD_CPUTIME_ID && clock != CLOCK_MONOTONIC)
+            readings.ns[clock] = os_raw_clock_ns(clock);
+    /* Last, so that the others err on the early side. */
+    readings.ns[CLOCK_MONOTONIC] = os_raw_now();
+    _Static_assert(sizeof readings <= CLUSTER_REPLY_SIZE, "the readings fit a reply");
+    cluster_call_answer(message, &readings, sizeof readings);
+}
+
+/* The origin read its clock between our two readings, which bounds the offset. Within the bounds it stays as
+ * it is. Otherwise it takes the lower, since the origin's own threads cannot be kept from a time that goes
+ * back. */
+static void check_with_origin(struct cluster_thread *thread)
+{
+    uint64_t asked = os_raw_now();
+    cluster_call(thread, 0, NET_TIME, &(struct cluster_asker){0}, sizeof(struct cluster_asker));
+    uint64_t answered = os_raw_now();
+    base_bare_lock(&lock);
+    memcpy(&origin, thread->reply, sizeof origin);
+    uint64_t lowest = origin.ns[CLOCK_MONOTONIC] - answered;
+    if (offset - lowest > answered - asked)
+        offset = lowest;
+    checked = answered;
+    base_bare_unlock(&lock);
+}
+
+/* With `lock`. */
+static uint64_t job_time(uint64_t own_time)
+{
+    latest = BASE_MAX(latest, own_time + offset);
+    return latest;
+}
+
+uint64_t cluster_clock_now(void)
+{
+    if (net_node == 0)
+        return os_raw_now();
+    base_bare_lock(&lock);
+    uint64_t seen = latest;
+    base_bare_unlock(&lock);
+    return seen;
+}
+
+void cluster_clock_reach(uint64_t time)
+{
+    if (net_node == 0) {
+        /* Drift can put another node microseconds ahead. */
+        while (os_raw_now() < time)
+            continue;
+        return;
+    }
+    base_bare_lock(&lock);
+    latest = BASE_MAX(latest, time);
+    base_bare_unlock(&lock);
+}
+
+struct reading {
+    clockid_t clock;
+    uint64_t ns; /* 0 if the clock must be read at home */
+};
+
+static void read_inside(void *argument)
+{
+    struct reading *reading = argument;
+    clockid_t clock = reading->clock;
+    if (net_node == 0 || clock < 0 || clock >= CLOCKS)
+        return;
+    uint64_t now = os_raw_now();
+    base_bare_lock(&lock);
+    if (!checked || (int64_t)(now - checked) > CHECK_PERIOD_NS) {
+        base_bare_unlock(&lock);
+        check_with_origin(cluster_self());
+        now = os_raw_now();
+        base_bare_lock(&lock);
+    }
+    uint64_t ns = origin.ns[clock] ? job_time(now) - origin.ns[CLOCK_MONOTONIC] + origin.ns[clock] : 0;
+    base_bare_unlock(&lock);
+    reading->ns = ns;
+}
+
+/* ---- The vDSO's functions. They run on the program's stack, and the thread may move at any point. ---- */
+
+static long vdso_clock_gettime(clockid_t clock, struct timespec *time)
+{
+    struct reading reading = {.clock = clock};
+    cluster_thread_enter(read_inside, &reading);
+    if (!reading.ns)
+        return os_trap(SYS_clock_gettime, clock, (long)time, 0);
+    *time = os_raw_timespec(reading.ns);
+    return 0;
+}
+
+static long vdso_gettimeofday(struct timeval *time, void *zone)
+{
+    struct timespec now = {0};
+    if (!time || zone)
+        return os_trap(SYS_gettimeofday, (long)time, (long)zone, 0);
+    vdso_clock_gettime(CLOCK_REALTIME, &now);
+    *time = (struct timeval){.tv_sec = now.tv_sec, .tv_usec = now.tv_nsec / 1000};
+    return 0;
+}
+
+static time_t vdso_time(time_t *time)
+{
+    struct timespec now = {0};
+    vdso_clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    if (time)
+        *time = now.tv_sec;
+    return now.tv_sec;
+}
+
+static long vdso_clock_getres(clockid_t clock, struct timespec *resolution)
+{
+    return os_trap(SYS_clock_getres, clock, (long)resolution, 0);
+}
+
+static long vdso_getcpu(unsigned *cpu, unsigned *numa_node)
+{
+    return os_trap(SYS_getcpu, (long)cpu, (long)numa_node, 0);
+}
+
+static long vdso_getrandom(void *buffer, size_t size, unsigned flags)
+{
+    return os_trap(SYS_getrandom, (long)buffer, (long)size, flags);
+}
+
+/* libc has the addresses of the origin's functions, so this must be a copy of the origin's. */
+static void on_vdso(const struct net_message *message)
+{
+    static const struct {
+        const char *name;
+        void (*function)(void);
+    } functions[] = {
+        {"__vdso_clock_gettime", (void (*)(void))vdso_clock_gettime},
+        {"__vdso_gettimeofday", (void (*)(void))vdso_gettimeofday},
+        {"__vdso_time", (void (*)(void))vdso_time},
+        {"__vdso_clock_getres", (void (*)(void))vdso_clock_getres},
+        {"__vdso_getcpu", (void (*)(void))vdso_getcpu},
+        {"__vdso_getrandom", (void (*)(void))vdso_getrandom},
+    };
+    size_t size = vdso.end - vdso.start;
+    net_hub_require(message, message->from == 0 && message->size == size);
+    base_bare_check(OS_RAW(SYS_mmap, vdso.start, size, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+                    "replace its vDSO");
+    void *image = memcpy((void *)vdso.start, message->body, size);
+    for (size_t i = 0; i < BASE_COUNT(functions); i++)
+        os_vdso_redirect(image, functions[i].name, functions[i].function);
+    base_bare_check(OS_RAW(SYS_mprotect, vdso.start, size, PROT_READ | PROT_EXEC), "replace its vDSO");
+}
+
+void cluster_clock_open(struct os_mapping own_vdso)
+{
+    vdso = own_vdso;
+    net_hub_handle(NET_TIME, sizeof(struct cluster_asker), on_time);
+    net_hub_handle(NET_VDSO, 1, on_vdso);
+}
+
+void cluster_clock_share(void)
+{
+    net_hub_lock();
+    for (unsigned node = 1; node < net_node_count && vdso.start; node++)
+        net_link_send(node, NET_VDSO, (const void *)vdso.start, vdso.end - vdso.start, NULL, 0);
+    net_hub_unlock();
+}
+
+bool cluster_clock_is_reading(const struct os_context *context)
+{
+    return os_context_pc(context) - vdso.start < vdso.end - vdso.start;
+}

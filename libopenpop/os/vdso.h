@@ -1,0 +1,9 @@
+/* The kernel's vDSO, through which libc reads clocks without a system call. One thread at a time. */
+#ifndef OPENPOP_OS_VDSO_H
+#define OPENPOP_OS_VDSO_H
+
+/* Makes the function `name` in a writable copy of a vDSO jump to `target`, if there is such a function. The
+ * jump is one instruction, so a thread is either at the entry or out of the vDSO. */
+void os_vdso_redirect(void *image, const char *name, void (*target)(void));
+
+#endif
