@@ -10,6 +10,7 @@ program routines
   call check_formats()
   call check_locks()
   call check(omp_get_wtime() > 0 .and. omp_get_wtick() > 0 .and. omp_get_wtick() <= 0.01, 'clock')
+  call check(omp_get_max_task_priority() == 0, 'highest priority')
   call check(omp_pause_resource(omp_pause_soft, 1_4) == -1, 'pause of no device')
   call check(omp_pause_resource(omp_pause_soft, 0_4) == 0, 'pause')
   call check(omp_pause_resource_all(omp_pause_hard) == 0, 'pause of all')

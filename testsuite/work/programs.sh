@@ -12,6 +12,7 @@ for program in sweep order constructs; do
     done
 done
 in_every_team OMP_CANCELLATION=true "$PROGRAMS/work/cancel"
+in_every_team OMP_CANCELLATION=true "$PROGRAMS/work/rare"
 for threads in 2 5; do
     preloaded OMP_NUM_THREADS=$threads OPENPOP_HIERARCHY=false "$PROGRAMS/work/balance"
 done
