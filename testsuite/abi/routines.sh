@@ -9,7 +9,7 @@ settings=(OMP_PLACES="{${cpus##* }},{${cpus%% *}}" 'OMP_NUM_THREADS=3,2' 'OMP_PR
     OMP_WAIT_POLICY=passive)
 domains=(HWLOC_SYNTHETIC='core:8 pu:1' 'OPENPOP_DOMAINS={0:4},{4:2},{6:2}' 'OPENPOP_SPEEDS=3,1.5,1')
 
-for run in env preloaded; do
+for run in on_libgomp preloaded; do
     $run "${settings[@]}" "$PROGRAMS/abi/routines"
 
     shown=$($run OMP_DISPLAY_AFFINITY=true OMP_AFFINITY_FORMAT='seat %n/%N' "$report" display 2>&1)
@@ -22,13 +22,13 @@ for run in env preloaded; do
 done
 expect_contains "$(<"$SCRATCH/error")" "bad affinity format '%q': expected"
 
-"$PROGRAMS/abi/locks" 16
+on_libgomp "$PROGRAMS/abi/locks" 16
 preloaded "$PROGRAMS/abi/locks" 8
 env LD_LIBRARY_PATH="$LIBDIR" "${domains[@]}" "$PROGRAMS/abi/domains"
 env LD_LIBRARY_PATH="$LIBDIR" OPENPOP_PLACEMENT=spread "$PROGRAMS/abi/nodes"
 
 [[ -x $PROGRAMS/abi/routines_fortran ]] || exit 0
-for run in env preloaded; do
+for run in on_libgomp preloaded; do
     for program in routines_fortran routines_fortran8; do
         shown=$($run "${settings[@]}" "$PROGRAMS/abi/$program" 2>&1) || fail "$shown"
         expect_contains "$shown" "displayed 1"

@@ -12,7 +12,7 @@ standard_lines() {
 
 like_libgomp() {
     local settings=(OMP_DISPLAY_ENV=true OMP_NUM_THREADS=3 "$@")
-    env "${settings[@]}" "${program[@]}" 2>&1 | standard_lines >"$SCRATCH/theirs"
+    on_libgomp "${settings[@]}" "${program[@]}" 2>&1 | standard_lines >"$SCRATCH/theirs"
     preloaded "${settings[@]}" "${program[@]}" 2>&1 | sed 1d | standard_lines >"$SCRATCH/ours"
     diff "$SCRATCH/theirs" "$SCRATCH/ours" || fail "not as on libgomp: $*"
 }

@@ -29,6 +29,12 @@ preloaded() {
     env LD_PRELOAD="$RUNTIME" "$@"
 }
 
+# on_libgomp [NAME=VALUE...] PROGRAM [ARGUMENT...]: a run to compare with. The system's libgomp is not
+# instrumented, so a sanitizer would report the synchronisation that it cannot see, and the leaks that are not ours.
+on_libgomp() {
+    env TSAN_OPTIONS="${TSAN_OPTIONS-}:report_bugs=0" LSAN_OPTIONS=detect_leaks=0 "$@"
+}
+
 # expect_equal FOUND WANTED WHAT
 expect_equal() {
     [[ $1 == "$2" ]] || fail "$3: found '$1', wanted '$2'"

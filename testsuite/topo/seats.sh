@@ -10,7 +10,7 @@ last=${cpus##* }
 
 like_libgomp() {
     # libgomp may leave a reused thread in a wrong place, so it gets new threads for each team.
-    env OMP_WAIT_POLICY=passive "$@" "$report" seats fresh >"$SCRATCH/theirs"
+    on_libgomp OMP_WAIT_POLICY=passive "$@" "$report" seats fresh >"$SCRATCH/theirs"
     preloaded OMP_WAIT_POLICY=passive "$@" "$report" seats >"$SCRATCH/ours"
     diff "$SCRATCH/theirs" "$SCRATCH/ours" | head || fail "not as on libgomp: $*"
 }
