@@ -64,6 +64,32 @@ static inline bool sched_guided_chunk(struct sched_guided_cursor *cursor, uint64
     return false;
 }
 
+/* A taskloop's tasks. Each gets `size` iterations, or what is left; the first `larger` get one more. */
+struct sched_split {
+    uint64_t tasks;
+    uint64_t size;
+    uint64_t larger;
+};
+
+/* `count` and `tasks` are at least 1. */
+static inline struct sched_split sched_split_into(uint64_t count, uint64_t tasks)
+{
+    tasks = BASE_MIN(tasks, count);
+    return (struct sched_split){tasks, count / tasks, count % tasks};
+}
+
+/* From `grain` iterations to under twice as many. */
+static inline struct sched_split sched_split_by_grain(uint64_t count, uint64_t grain)
+{
+    return sched_split_into(count, BASE_MAX(count / grain, 1));
+}
+
+/* The first iteration of task number `task`; `count` for one past the last. */
+static inline uint64_t sched_split_begin(const struct sched_split *split, uint64_t count, uint64_t task)
+{
+    return task == split->tasks ? count : task * split->size + BASE_MIN(task, split->larger);
+}
+
 /* Walks the whole sequence, about threads * ln(count) steps: keep it off the hot path. */
 uint64_t sched_guided_tickets(uint64_t count, uint64_t chunk, unsigned threads);
 

@@ -51,6 +51,13 @@ struct settings_icvs settings_initial_icvs(void);
  * takes that level's entries from the lists in OMP_NUM_THREADS and OMP_PROC_BIND. */
 void settings_icvs_descend(struct settings_icvs *icvs, unsigned level);
 
+/* Applies a thread_limit clause; 0 stands for none. */
+static inline void settings_icvs_limit_threads(struct settings_icvs *icvs, unsigned limit)
+{
+    if (limit)
+        icvs->thread_limit = limit < SETTINGS_NO_THREAD_LIMIT ? limit : SETTINGS_NO_THREAD_LIMIT;
+}
+
 /* The two ICVs of teams constructs, which the whole process shares. 0 if nobody chose. */
 int settings_num_teams(void);
 int settings_teams_thread_limit(void);

@@ -29,6 +29,13 @@ struct task_dependences {
  * task to task_submit, task_begin or task_discard, with the same task and group current. */
 struct task *task_create(struct task_worker *worker, void (*body)(void *), size_t size, size_t alignment,
                          unsigned flags);
+/* The task whose `data` this is, if that asked for no more alignment than TASK_DATA_ALIGNMENT. */
+#define TASK_DATA_ALIGNMENT sizeof(struct task)
+static inline struct task *task_of_data(void *data)
+{
+    return (struct task *)data - 1;
+}
+
 void task_discard(struct task_worker *worker, struct task *task);
 /* Limited to OMP_MAX_TASK_PRIORITY. */
 void task_set_priority(struct task *task, int priority);

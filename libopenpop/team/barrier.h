@@ -21,7 +21,8 @@ static inline bool team_is_cancelled(const struct team_thread *self)
 typedef void team_combiner(void *into, void *from);
 
 /* Combines every member's `data` up the tree, where the first to arrive leads. True for the one member whose
- * `data` holds the total. The others return when theirs has been read: this is no barrier. */
+ * `data` holds the total. The others return when theirs has been read: this is no barrier, but a member that
+ * waits runs tasks as in one. */
 bool team_reduce(struct team_thread *self, void *data, team_combiner *combine);
 
 /* As sync_lock_acquire and sync_lock_release, but a waiter of the same domain comes first, up to a bound. No

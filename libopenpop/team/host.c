@@ -14,6 +14,7 @@
 
 static struct sync_lock spares_lock;
 static struct team_host *spares;
+static _Atomic size_t chosen_stack_size;
 
 /* NULL when the worker must end. */
 static struct team_thread *park(struct team_host *host)
@@ -41,9 +42,16 @@ static void *work(void *argument)
     return NULL;
 }
 
+void team_host_set_stack_size(size_t size)
+{
+    chosen_stack_size = size;
+}
+
 size_t team_host_stack_size(void)
 {
-    size_t size = settings_get()->stack_size;
+    size_t size = chosen_stack_size;
+    if (size == 0)
+        size = settings_get()->stack_size;
     if (size != 0)
         return BASE_MAX(size, (size_t)PTHREAD_STACK_MIN);
 
@@ -60,6 +68,7 @@ static struct team_host *create(int *error)
 {
     team_overflow_prepare();
     struct team_host *host = team_alloc(sizeof *host);
+    host->is_worker = true;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     *error = pthread_attr_setstacksize(&attributes, team_host_stack_size());

@@ -10,6 +10,7 @@
 struct team_host {
     struct task_worker tasks;
     uint64_t settled; /* team_position_key of where it runs; 0 at first */
+    bool is_worker;   /* we made the thread */
 
     /* Only in a worker, which parks on `bell` while it is in no team. */
     _Alignas(OS_CACHE_LINE) _Atomic(struct team_thread *) assignment;
@@ -31,6 +32,8 @@ void team_hosts_forget(void);
 
 /* The size of a worker's stack. */
 size_t team_host_stack_size(void);
+/* For the workers that are made from now on, in place of OMP_STACKSIZE. */
+void team_host_set_stack_size(size_t size);
 
 /* Runs the member's share of one region after another, until the team dismisses its workers. */
 void team_serve(struct team_thread *self);

@@ -111,6 +111,18 @@ void team_initial_end(struct team_thread *self)
     team_current = initial_of(self)->outer;
 }
 
+void team_run_league(struct team_thread *self, team_function *function, void *data, unsigned count,
+                     unsigned thread_limit)
+{
+    struct settings_icvs icvs = *team_icvs(self);
+    settings_icvs_limit_threads(&icvs, thread_limit ? thread_limit : (unsigned)settings_teams_thread_limit());
+    for (unsigned number = 0; number < count; number++) {
+        struct team_thread *member = team_initial_begin(self, &icvs, number, count);
+        function(data);
+        team_initial_end(member);
+    }
+}
+
 bool team_release_workers(struct team_thread *self)
 {
     if (team_level(self) > 0)

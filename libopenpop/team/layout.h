@@ -29,6 +29,7 @@ struct team_counters {
 struct team_meeting {
     _Atomic(struct team_offer *) offers;
     _Atomic uint32_t arrivals;
+    _Atomic uint32_t rounds;  /* that have ended */
     _Atomic uint32_t offered; /* the leader's event */
     _Atomic uint32_t ended;   /* the others' event */
 };

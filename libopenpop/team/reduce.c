@@ -8,7 +8,16 @@ struct team_offer {
     void *data;
 };
 
-static void follow(struct team_meeting *meeting, uint32_t round, void *data)
+/* The member that is still to come may be making tasks. Its first one signals only the events of barriers and
+ * of those that sleep in task_help, so that is where this sleeps. */
+static void pause_or_help(struct task_worker *worker, _Atomic uint32_t *event, uint32_t seen,
+                          struct sync_spin *spin)
+{
+    if (task_offered(worker) || !sync_spin_step(spin))
+        task_help(worker, event, seen);
+}
+
+static void follow(struct task_worker *worker, struct team_meeting *meeting, uint32_t round, void *data)
 {
     struct team_offer offer = {atomic_load_explicit(&meeting->offers, memory_order_relaxed), data};
     while (!atomic_compare_exchange_weak(&meeting->offers, &offer.next, &offer))
@@ -18,21 +27,22 @@ static void follow(struct team_meeting *meeting, uint32_t round, void *data)
     struct sync_spin spin = {0};
     for (;;) {
         uint32_t seen = sync_event_read(&meeting->ended);
-        if (seen != round)
+        if (atomic_load_explicit(&meeting->rounds, memory_order_acquire) != round) /* lead */
             return;
-        sync_event_pause(&meeting->ended, seen, &spin);
+        pause_or_help(worker, &meeting->ended, seen, &spin);
     }
 }
 
 /* Combines while the others are still on their way. None leaves before the last has come, so two reductions
  * never mix. */
-static void lead(struct team_meeting *meeting, unsigned followers, void *data, team_combiner *combine)
+static void lead(struct task_worker *worker, struct team_meeting *meeting, unsigned followers, void *data,
+                 team_combiner *combine)
 {
     struct sync_spin spin = {0};
     while (followers > 0) {
         uint32_t seen = sync_event_read(&meeting->offered);
         if (!atomic_load_explicit(&meeting->offers, memory_order_relaxed)) {
-            sync_event_pause(&meeting->offered, seen, &spin);
+            pause_or_help(worker, &meeting->offered, seen, &spin);
             continue;
         }
         /* Acquires the pushes in follow. */
@@ -42,19 +52,21 @@ static void lead(struct team_meeting *meeting, unsigned followers, void *data, t
         }
     }
     atomic_store_explicit(&meeting->arrivals, 0, memory_order_relaxed);
+    atomic_fetch_add_explicit(&meeting->rounds, 1, memory_order_release);
     sync_event_signal(&meeting->ended);
 }
 
-static bool meet(struct team_meeting *meeting, unsigned size, void *data, team_combiner *combine)
+static bool meet(struct task_worker *worker, struct team_meeting *meeting, unsigned size, void *data,
+                 team_combiner *combine)
 {
     if (size == 1)
         return true;
-    uint32_t round = sync_event_read(&meeting->ended);
+    uint32_t round = atomic_load_explicit(&meeting->rounds, memory_order_relaxed);
     bool first = atomic_fetch_add_explicit(&meeting->arrivals, 1, memory_order_relaxed) == 0;
     if (first)
-        lead(meeting, size - 1, data, combine);
+        lead(worker, meeting, size - 1, data, combine);
     else
-        follow(meeting, round, data);
+        follow(worker, meeting, round, data);
     return first;
 }
 
@@ -63,7 +75,7 @@ bool team_reduce(struct team_thread *self, void *data, team_combiner *combine)
     if (self->size == 1)
         return true;
     const struct team_site_plan *site = &self->layout->sites[self->site];
-    return meet(&self->group->meeting, self->quorum, data, combine) &&
-           meet(&site->shared->meeting, site->group_count, data, combine) &&
-           meet(self->layout->summit, self->layout->site_count, data, combine);
+    return meet(self->tasks, &self->group->meeting, self->quorum, data, combine) &&
+           meet(self->tasks, &site->shared->meeting, site->group_count, data, combine) &&
+           meet(self->tasks, self->layout->summit, self->layout->site_count, data, combine);
 }

@@ -9,6 +9,16 @@
 
 void (*team_seat_hook)(struct team_thread *self);
 
+void team_adapter(void *adapted)
+{
+    ((const struct team_adapted *)adapted)->enter(adapted);
+}
+
+static inline team_function *body_of(team_function *function, const void *data)
+{
+    return function == team_adapter ? ((const struct team_adapted *)data)->body : function;
+}
+
 static inline void enter(struct team_thread *self, team_function *function, const struct settings_icvs *icvs)
 {
     self->function = function;
@@ -46,7 +56,7 @@ void team_serve(struct team_thread *self)
         const struct team_start *start = &self->group->start;
         team_function *function = start->function;
         void *data = start->data;
-        enter(self, function, &start->icvs);
+        enter(self, body_of(function, data), &start->icvs);
         function(data);
         finish(self);
         team_join_arrive(self);
@@ -65,11 +75,11 @@ struct team_thread *team_begin(struct team *team, team_function *function, void 
     struct team_start start = {*team_icvs(self), function, data, team_stamp(self->phase, 0)};
     settings_icvs_descend(&start.icvs, team->level);
     if (BASE_UNLIKELY(team_stats_on))
-        team_stats_begin(self, function);
+        team_stats_begin(self, body_of(function, data));
     if (team->size > 1)
         team_publish(team->layout, &start);
     team_current = self;
-    enter(self, function, &start.icvs);
+    enter(self, body_of(function, data), &start.icvs);
     return self;
 }
 

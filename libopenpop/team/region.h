@@ -26,12 +26,26 @@ static inline void team_fork(struct team_thread *self, team_function *function, 
     team_run(team_form(self, size, bind), function, data);
 }
 
+/* Begins the data of a region whose body takes other arguments. Fork team_adapter with it: each member calls
+ * enter(data), and the statistics and HetProbe know the region by its `body`. */
+struct team_adapted {
+    team_function *enter;
+    team_function *body;
+};
+
+void team_adapter(void *adapted);
+
 /* Makes the caller the initial thread of a new contention group, at level 0, until team_initial_end: for a
  * target region (league 0 of 1) or a member of a league. icvs->thread_limit bounds the group. */
 struct team_thread *team_initial_begin(struct team_thread *self, const struct settings_icvs *icvs,
                                        unsigned league_number, unsigned league_size);
 /* Waits for its tasks. `self` is what team_initial_begin returned. */
 void team_initial_end(struct team_thread *self);
+
+/* A teams construct: calls function(data) as each of `count` teams, one after another. A `thread_limit` of 0
+ * stands for teams-thread-limit-var. */
+void team_run_league(struct team_thread *self, team_function *function, void *data, unsigned count,
+                     unsigned thread_limit);
 
 /* Ends the workers that the caller keeps for its regions, and all spare ones. False, and nothing happens,
  * inside a region. */

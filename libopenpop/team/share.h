@@ -87,6 +87,7 @@ struct team_loop {
     uint64_t turn_end;  /* ordered: the end of that chunk */
     uint64_t turn_left; /* ordered: regions that the chunk may still run; 0 once the turn is passed on */
     struct work_doacross *doacross;
+    void *nest;     /* a front's record of a doacross nest, from before the loop begins to after it ends */
     void *hetprobe; /* kept from loop to loop, and released with heap_free when the descriptor is */
 };
 

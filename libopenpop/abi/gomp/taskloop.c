@@ -3,7 +3,7 @@
 #include "abi/gomp/entry.h"
 #include "abi/gomp/reductions.h"
 #include "abi/gomp/task.h"
-#include "sched/range.h"
+#include "sched/chunks.h"
 #include "task/group.h"
 
 #define MIN_TASKS_PER_MAKER 256
@@ -24,37 +24,26 @@ struct taskloop {
     uint64_t count;
 };
 
-/* Each task gets `size` iterations, or what is left. The first `larger` tasks get one more. */
-struct split {
-    uint64_t tasks;
-    uint64_t size;
-    uint64_t larger;
-};
-
 /* Some of a loop's tasks, by number. */
 struct part {
     const struct taskloop *loop;
-    struct split split;
+    struct sched_split split;
     struct sched_range tasks;
 };
 
-static struct split split_of(const struct taskloop *loop, unsigned team_size)
+static struct sched_split split_of(const struct taskloop *loop, unsigned team_size)
 {
-    uint64_t tasks = BASE_MIN(loop->amount ? loop->amount : team_size, loop->count);
-    if (loop->flags & GOMP_TASK_GRAINSIZE) {
-        uint64_t grain = BASE_MAX(loop->amount, 1);
-        if (loop->flags & GOMP_TASK_STRICT)
-            return (struct split){sched_divide_up(loop->count, grain), grain, 0};
-        tasks = BASE_MAX(loop->count / grain, 1);
-    }
-    return (struct split){tasks, loop->count / tasks, loop->count % tasks};
+    if (!(loop->flags & GOMP_TASK_GRAINSIZE))
+        return sched_split_into(loop->count, loop->amount ? loop->amount : team_size);
+    uint64_t grain = BASE_MAX(loop->amount, 1);
+    if (loop->flags & GOMP_TASK_STRICT)
+        return (struct sched_split){sched_divide_up(loop->count, grain), grain, 0};
+    return sched_split_by_grain(loop->count, grain);
 }
 
 static uint64_t first_value(const struct part *part, uint64_t task)
 {
-    const struct split *split = &part->split;
-    uint64_t iteration =
-        task == split->tasks ? part->loop->count : task * split->size + BASE_MIN(task, split->larger);
+    uint64_t iteration = sched_split_begin(&part->split, part->loop->count, task);
     return part->loop->start + iteration * part->loop->stride;
 }
 
@@ -102,7 +91,7 @@ static void make_part(void *argument)
 
 /* One maker cannot keep a pool busy with many small tasks, so hidden tasks make a part each. Only in a group,
  * where it does not matter whose children the tasks are, and which keeps `loop` alive. */
-static void make_all(struct task_worker *worker, const struct taskloop *loop, struct split split)
+static void make_all(struct task_worker *worker, const struct taskloop *loop, struct sched_split split)
 {
     uint64_t makers =
         worker->pool ? BASE_MIN(worker->pool->seat_count, split.tasks / MIN_TASKS_PER_MAKER) : 1;

@@ -7,29 +7,14 @@ enum {
     DEFAULT_HOST_TEAMS = 3
 };
 
-static void limit_threads(struct settings_icvs *icvs, unsigned limit)
-{
-    if (limit)
-        icvs->thread_limit = BASE_MIN(limit, SETTINGS_NO_THREAD_LIMIT);
-}
-
 /* Outside a target region. */
 GOMP_ENTRY(void, GOMP_teams_reg, team_function *body, void *data, unsigned count, unsigned thread_limit,
            unsigned flags)
 {
     (void)flags;
-    struct team_thread *self = team_self();
-    struct settings_icvs icvs = *team_icvs(self);
-    limit_threads(&icvs, thread_limit ? thread_limit : (unsigned)settings_teams_thread_limit());
     if (count == 0)
         count = (unsigned)settings_num_teams();
-    if (count == 0)
-        count = DEFAULT_HOST_TEAMS;
-    for (unsigned number = 0; number < count; number++) {
-        struct team_thread *member = team_initial_begin(self, &icvs, number, count);
-        body(data);
-        team_initial_end(member);
-    }
+    team_run_league(team_self(), body, data, count ? count : DEFAULT_HOST_TEAMS, thread_limit);
 }
 
 /* Inside a target region, which holds nothing else: its initial thread plays each team in turn, for as long
@@ -40,7 +25,7 @@ GOMP_ENTRY(bool, GOMP_teams4, unsigned least, unsigned most, unsigned thread_lim
     struct team_thread *self = team_self();
     struct team_contention *group = self->team->contention;
     if (first) {
-        limit_threads(team_icvs(self), thread_limit);
+        settings_icvs_limit_threads(team_icvs(self), thread_limit);
         group->league_number = 0;
         group->league_size = BASE_MAX(least, 1);
         return true;
@@ -56,5 +41,5 @@ GOMP_ENTRY(bool, GOMP_teams4, unsigned least, unsigned most, unsigned thread_lim
 GOMP_ENTRY(void, GOMP_teams, unsigned count, unsigned thread_limit)
 {
     (void)count;
-    limit_threads(team_icvs(team_self()), thread_limit);
+    settings_icvs_limit_threads(team_icvs(team_self()), thread_limit);
 }
