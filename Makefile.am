@@ -46,7 +46,7 @@ uninstall-hook:
 # distcheck installs with an unusual libdir, in which the command must still find its libraries.
 AM_DISTCHECK_CONFIGURE_FLAGS = --libdir='$${prefix}/lib/elsewhere'
 installcheck-local:
-	LD_PRELOAD= '$(bindir)/openpop' run printenv LD_PRELOAD | grep -Fx "$$(realpath '$(runtimedir)')/libopenpop.so"
+	LD_PRELOAD= '$(bindir)/openpop' run printenv LD_PRELOAD | grep -F "$$(realpath '$(runtimedir)')/libopenpop.so:"
 
 include libopenpop/os/module.am
 include libopenpop/base/module.am

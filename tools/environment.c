@@ -8,6 +8,8 @@
 #include "command.h"
 
 #define RUNTIME_LIBRARY "libopenpop.so"
+/* Keeps LLVM's runtime out of programs that clang built. */
+#define CLANG_LIBRARY "libomp.so.5"
 
 void environment_set(const char *name, const char *value)
 {
@@ -76,14 +78,15 @@ static void preload(const char *const names[], size_t count)
 
 void environment_prepare_one_node(void)
 {
-    static const char *const names[] = {RUNTIME_LIBRARY};
+    static const char *const names[] = {RUNTIME_LIBRARY, CLANG_LIBRARY};
     preload(names, BASE_COUNT(names));
     unsetenv(NET_JOB_VARIABLE);
 }
 
 void environment_prepare_job(int job_descriptor)
 {
-    static const char *const names[] = {"libopenpop-cluster.so", "libopenpop-malloc.so", RUNTIME_LIBRARY};
+    static const char *const names[] = {"libopenpop-cluster.so", "libopenpop-malloc.so", RUNTIME_LIBRARY,
+                                        CLANG_LIBRARY};
     preload(names, BASE_COUNT(names));
     /* With rseq the kernel writes to a thread's TLS, which may be on another node. The last entry wins. */
     set_list("GLIBC_TUNABLES", getenv("GLIBC_TUNABLES"), "glibc.pthread.rseq=0");

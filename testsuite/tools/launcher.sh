@@ -10,7 +10,7 @@ use_mock_cluster() {
     LIBDIR=$(pwd -P)/mock/lib/openpop
     mkdir -p mock/bin "$LIBDIR" reports
     cp "$OPENPOP" mock/bin
-    ln -s "$RUNTIME" "$LIBDIR"
+    ln -s "$RUNTIME" "${RUNTIME%/*}/libomp.so.5" "${RUNTIME%/*}/libgomp-openpop.so.1" "$LIBDIR"
     ln -s "$HELPERS/mock-cluster.so" "$LIBDIR/libopenpop-cluster.so"
     ln -s "$HELPERS/mock-cluster.so" "$LIBDIR/libopenpop-malloc.so"
     OPENPOP=$SCRATCH/mock/bin/openpop

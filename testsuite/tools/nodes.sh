@@ -20,7 +20,7 @@ OPENPOP_PAGE_HOLD=321 OPENPOP_READ_AHEAD=7 "$OPENPOP" run -n 2 true
 expect_equal "$(reported 1 hold) $(reported 1 read_ahead)" "321 7" "the settings of the page protocol"
 
 expect_equal "$(LD_PRELOAD=libm.so.6 "$OPENPOP" run -n 2 printenv LD_PRELOAD)" \
-    "$LIBDIR/libopenpop-cluster.so:$LIBDIR/libopenpop-malloc.so:$LIBDIR/libopenpop.so:libm.so.6" "preloads"
+    "$LIBDIR/libopenpop-cluster.so:$LIBDIR/libopenpop-malloc.so:$LIBDIR/libopenpop.so:$LIBDIR/libomp.so.5:libm.so.6" "preloads"
 expect_equal "$(GLIBC_TUNABLES=glibc.malloc.perturb=1 "$OPENPOP" run -n 2 printenv GLIBC_TUNABLES)" \
     glibc.malloc.perturb=1:glibc.pthread.rseq=0 "tunables"
 

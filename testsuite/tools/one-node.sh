@@ -10,7 +10,7 @@ expect_equal "$("$OPENPOP" run "$WHICH_RUNTIME" 2>&1)" "$(realpath "$RUNTIME")" 
 expect_equal "$(echo in | "$OPENPOP" run -- cat 2>&1)" in "standard input"
 expect_equal "$("$OPENPOP" run printf '[%s]' '' 'a b' '*')" '[][a b][*]' "the arguments"
 expect_failure 7 "" "$OPENPOP" run sh -c 'exit 7'
-expect_equal "$(LD_PRELOAD=libm.so.6 "$OPENPOP" run printenv LD_PRELOAD)" "$folder/libopenpop.so:libm.so.6" "preloads"
+expect_equal "$(LD_PRELOAD=libm.so.6 "$OPENPOP" run printenv LD_PRELOAD)" "$folder/libopenpop.so:$folder/libomp.so.5:libm.so.6" "preloads"
 expect_failure 1 "" env OPENPOP_JOB=9 "$OPENPOP" run printenv OPENPOP_JOB
 expect_equal "$(OMP_NUM_THREADS=x "$OPENPOP" run "$WHICH_RUNTIME" 2>&1 | grep -c OMP_NUM_THREADS)" 1 "warnings"
 
@@ -18,7 +18,7 @@ expect_equal "$(OMP_NUM_THREADS=x "$OPENPOP" run "$WHICH_RUNTIME" 2>&1 | grep -c
 cpus=$(nproc)
 expect_equal "$("$OPENPOP" run nproc)" "$cpus" "the CPUs of one node"
 ((cpus == 1 || $("$OPENPOP" run -n 2 --placement origin nproc) < cpus)) || fail "the origin has every CPU"
-expect_equal "$("$OPENPOP" run -n 2 --placement origin printenv LD_PRELOAD)" "$folder/libopenpop.so" "preloads"
+expect_equal "$("$OPENPOP" run -n 2 --placement origin printenv LD_PRELOAD)" "$folder/libopenpop.so:$folder/libomp.so.5" "preloads"
 
 printf 'echo plain\n' >plain
 printf '#!/no/such/shell\n' >orphan
@@ -39,7 +39,7 @@ expect_equal "$("$OPENPOP" run ./plain)" plain "a script without #!"
 for home in moved 'with space' 'with:colon'; do
     mkdir -p "$home/bin" "$home/lib/openpop"
     cp "$OPENPOP" "$home/bin"
-    cp -P "$LIBDIR"/lib{gomp*,openpop.so} "$home/lib/openpop"
+    cp -P "$LIBDIR"/lib{gomp*,omp.so.5,openpop.so,openpop-clang.so} "$home/lib/openpop"
     ln -sf "$home/bin/openpop" link
     if [[ $home == *:* ]]; then
         expect_failure 125 "cannot preload from" ./link run true

@@ -1,0 +1,41 @@
+/* Blocks that one thread runs: single, master and masked. */
+#include "work/single.h"
+
+#include "abi/kmp/entry.h"
+#include "team/barrier.h"
+
+KMP_ENTRY(int32_t, __kmpc_single, KMP_CALLER)
+{
+    return work_single(team_self());
+}
+
+KMP_ENTRY(int32_t, __kmpc_master, KMP_CALLER)
+{
+    return team_self()->number == 0;
+}
+
+KMP_ENTRY(int32_t, __kmpc_masked, KMP_CALLER, int32_t filter)
+{
+    return team_self()->number == (unsigned)filter;
+}
+
+/* None of them holds anything. */
+KMP_ENTRY(void, __kmpc_end_single, KMP_CALLER)
+{
+}
+
+KMP_ALIAS(__kmpc_end_master, __kmpc_end_single);
+KMP_ALIAS(__kmpc_end_masked, __kmpc_end_single);
+
+/* Stands for the barrier of its single too, which keeps the sender's variables alive. */
+KMP_ENTRY(void, __kmpc_copyprivate, KMP_CALLER, size_t size KMP_UNUSED, void *variables,
+          void (*copy)(void *to, void *from), int32_t ran_single)
+{
+    struct team_thread *self = team_self();
+    struct team_slot *slot = team_slot_take(self);
+    if (ran_single)
+        team_slot_send(slot, variables);
+    else
+        copy(variables, team_slot_receive(slot));
+    team_barrier(self);
+}

@@ -1,0 +1,161 @@
+/* task, taskwait and taskyield. Dependences are in depend.c. */
+#include "abi/kmp/task.h"
+
+#include <string.h>
+
+#include "abi/kmp/entry.h"
+#include "base/message.h"
+#include "task/group.h"
+#include "team/team.h"
+
+enum flags {
+    FINAL = 1 << 1,
+    DESTRUCTOR = 1 << 3,
+    PRIORITY = 1 << 5,
+};
+
+/* An untied task's body ends at each scheduling point, after submitting itself again. It goes on at once, on
+ * the same thread. */
+static void run_remaining_parts(struct kmp_task *task)
+{
+    while (task->has_next_part) {
+        task->has_next_part = false;
+        task->body(KMP_THREAD_NUMBER, task);
+    }
+}
+
+static void destroy_privates(struct kmp_task *task)
+{
+    if (task->has_destructor)
+        task->destructor(KMP_THREAD_NUMBER, task);
+}
+
+static void run(void *data)
+{
+    struct kmp_task *task = data;
+    task->body(KMP_THREAD_NUMBER, task);
+    run_remaining_parts(task);
+}
+
+/* The core calls this even if the task is cancelled. */
+static void run_and_destroy(void *data)
+{
+    if (!task_cancelled(team_current->tasks) || (task_of_data(data)->flags & TASK_DETACHED))
+        run(data);
+    destroy_privates(data);
+}
+
+static struct kmp_task *create(struct task_worker *worker, size_t size, bool final, bool has_destructor)
+{
+    unsigned flags = (final ? TASK_FINAL : 0) | (has_destructor ? TASK_MUST_RUN : 0);
+    return task_create(worker, has_destructor ? run_and_destroy : run, size, TASK_DATA_ALIGNMENT, flags)
+        ->data;
+}
+
+#define ALLOC_PARAMETERS KMP_CALLER, int32_t flags, size_t size, size_t shareds_size, kmp_task_function *body
+
+KMP_ENTRY(struct kmp_task *, __kmpc_omp_task_alloc, ALLOC_PARAMETERS)
+{
+    if (shareds_size >> KMP_SHAREDS_SIZE_BITS)
+        base_fatal("a task has %zu bytes of addresses of shared variables; the limit is %u", shareds_size,
+                   (1U << KMP_SHAREDS_SIZE_BITS) - 1);
+    size_t offset = BASE_ROUND_UP(size, _Alignof(max_align_t));
+    struct kmp_task *task =
+        create(team_self()->tasks, offset + shareds_size, flags & FINAL, flags & DESTRUCTOR);
+    *task = (struct kmp_task){
+        .shareds = (char *)task + offset,
+        .body = body,
+        .shareds_size = shareds_size,
+        .has_destructor = (flags & DESTRUCTOR) != 0,
+        .has_priority = (flags & PRIORITY) != 0,
+    };
+    return task;
+}
+
+/* A target region with nowait, which runs on the host. */
+KMP_ENTRY(struct kmp_task *, __kmpc_omp_target_task_alloc, ALLOC_PARAMETERS, int64_t device KMP_UNUSED)
+{
+    return __kmpc_omp_task_alloc(location, thread, flags, size, shareds_size, body);
+}
+
+struct kmp_task *kmp_task_copy(struct task_worker *worker, struct kmp_task *pattern)
+{
+    size_t offset = (size_t)((char *)pattern->shareds - (char *)pattern);
+    size_t size = offset + pattern->shareds_size;
+    struct kmp_task *task =
+        create(worker, size, task_of_data(pattern)->flags & TASK_FINAL, pattern->has_destructor);
+    memcpy(task, pattern, size);
+    task->shareds = (char *)task + offset;
+    return task;
+}
+
+void kmp_task_submit(struct task_worker *worker, struct kmp_task *task,
+                     const struct task_dependences *dependences)
+{
+    if (task->has_priority)
+        task_set_priority(task_of_data(task), task->priority);
+    task_submit(worker, task_of_data(task), dependences);
+}
+
+void kmp_task_run_undeferred(struct task_worker *worker, struct kmp_task *task)
+{
+    task_begin(worker, task_of_data(task));
+    run(task);
+    destroy_privates(task);
+    task_end(worker, task_of_data(task));
+}
+
+void kmp_task_discard(struct task_worker *worker, struct kmp_task *task)
+{
+    destroy_privates(task);
+    task_discard(worker, task_of_data(task));
+}
+
+KMP_ENTRY(int32_t, __kmpc_omp_task, KMP_CALLER, struct kmp_task *task)
+{
+    struct task_worker *worker = team_current->tasks;
+    if (worker->current == task_of_data(task))
+        task->has_next_part = true;
+    else
+        kmp_task_submit(worker, task, NULL);
+    return 0;
+}
+
+/* With a false `if` clause, the compiled code calls the body once between these two. */
+KMP_ENTRY(void, __kmpc_omp_task_begin_if0, KMP_CALLER, struct kmp_task *task)
+{
+    task_begin(team_current->tasks, task_of_data(task));
+}
+
+KMP_ENTRY(void, __kmpc_omp_task_complete_if0, KMP_CALLER, struct kmp_task *task)
+{
+    run_remaining_parts(task);
+    destroy_privates(task);
+    task_end(team_current->tasks, task_of_data(task));
+}
+
+/* Returns the event's handle. */
+KMP_ENTRY(struct task *, __kmpc_task_allow_completion_event, KMP_CALLER, struct kmp_task *task)
+{
+    task_detach(team_current->tasks, task_of_data(task));
+    return task_of_data(task);
+}
+
+/* The affinity clause is a hint, which we do not use. */
+KMP_ENTRY(int32_t, __kmpc_omp_reg_task_with_affinity, KMP_CALLER, struct kmp_task *task KMP_UNUSED,
+          int32_t count KMP_UNUSED, const void *list KMP_UNUSED)
+{
+    return 0;
+}
+
+KMP_ENTRY(int32_t, __kmpc_omp_taskwait, KMP_CALLER)
+{
+    task_wait(team_self()->tasks);
+    return 0;
+}
+
+KMP_ENTRY(int32_t, __kmpc_omp_taskyield, KMP_CALLER, int32_t part KMP_UNUSED)
+{
+    task_yield(team_self()->tasks);
+    return 0;
+}

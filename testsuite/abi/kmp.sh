@@ -1,0 +1,13 @@
+#!/bin/bash
+# Clang's entry points, without clang. full/clang.sh has the programs that it builds.
+# shellcheck source=testsuite/support/common.sh
+source "$TOP_SRCDIR/testsuite/support/common.sh"
+# shellcheck source=testsuite/support/teams.sh
+source "$TOP_SRCDIR/testsuite/support/teams.sh"
+
+in_every_team "$PROGRAMS/abi/kmp_calls"
+preloaded OMP_NUM_THREADS=3 OMP_SCHEDULE=hetprobe "$PROGRAMS/abi/kmp_calls"
+
+expect_contains "$(objdump -p "$LIBDIR/libomp.so.5" | tr -s ' ')" "SONAME libomp.so.5"
+expect_equal "$(realpath "$(ldd "$LIBDIR/libomp.so.5" | awk '/libgomp/ { print $3 }')")" \
+    "$(realpath "$RUNTIME")" "the runtime that libomp.so.5 loads"
