@@ -71,8 +71,8 @@ static void share_part(struct os_mapping mapping)
         cluster_memory_share_copy(mapping.start, mapping.end, 0, mapping.protection);
     } else {
         /* What the loader has written, such as its choice of memcpy for this CPU, must be the origin's. */
-        dsm_space_share(shared,
-                        dsm_space_has_own_pages(mapping.start, mapping.end) ? DSM_IN_USE : DSM_EVERYWHERE);
+        shared.kind = dsm_space_has_own_pages(mapping.start, mapping.end) ? DSM_CONSTANT : DSM_LOADED;
+        dsm_space_share(shared, DSM_IN_USE);
     }
 }
 

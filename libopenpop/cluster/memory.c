@@ -115,12 +115,12 @@ static long unmap(uint64_t start, uint64_t size)
 
 static long protect_part(struct dsm_mapping part)
 {
-    if (part.kind == DSM_CONSTANT) {
+    if (part.kind != DSM_TRACKED) {
         long result = OS_RAW(SYS_mprotect, part.start, part.end - part.start, part.protection);
         if (result)
             return result;
     }
-    if (part.kind == DSM_CONSTANT && (part.protection & PROT_WRITE)) {
+    if (part.kind != DSM_TRACKED && (part.protection & PROT_WRITE)) {
         dsm_space_forget(part.start, part.end);
         cluster_memory_share_copy(part.start, part.end, 0, part.protection);
     } else {

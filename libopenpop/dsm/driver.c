@@ -32,6 +32,11 @@ static size_t size_of(struct dsm_run run)
     return (run.end - run.first) * dsm_page_size;
 }
 
+bool dsm_tracks(const struct dsm_mapping *mapping)
+{
+    return mapping->kind == DSM_TRACKED || (mapping->kind == DSM_CONSTANT && net_node != 0);
+}
+
 static bool allows(int protection, int needs)
 {
     return (protection & (PROT_READ | PROT_WRITE)) && (needs == PROT_READ || (protection & needs));
@@ -41,7 +46,7 @@ static bool find_extent(struct dsm_protocol *node, uint64_t page, struct dsm_ext
 {
     (void)node;
     const struct dsm_mapping *mapping = dsm_map_at(&dsm_mappings, page * dsm_page_size);
-    if (!mapping || !allows(mapping->protection, PROT_READ))
+    if (!mapping || mapping->kind == DSM_LOADED || !allows(mapping->protection, PROT_READ))
         return false;
     *extent = (struct dsm_extent){.run = {mapping->start / dsm_page_size, mapping->end / dsm_page_size},
                                   .constant = mapping->kind == DSM_CONSTANT};
@@ -173,8 +178,7 @@ bool dsm_fault(struct dsm_thread *thread, uintptr_t address, int needs, uint64_t
     thread->digest = digest;
     net_hub_lock();
     const struct dsm_mapping *mapping = dsm_map_at(&dsm_mappings, address);
-    bool tracked =
-        mapping && (mapping->kind == DSM_TRACKED || net_node != 0) && allows(mapping->protection, needs);
+    bool tracked = mapping && dsm_tracks(mapping) && allows(mapping->protection, needs);
     if (tracked)
         obtain(thread, address / dsm_page_size, needs == PROT_WRITE ? DSM_WRITE : DSM_READ, thread->stuck);
     net_hub_unlock();

@@ -21,6 +21,9 @@ extern size_t dsm_page_size;
 
 void dsm_open(const struct net_job *job, size_t page_size);
 
+/* Whether this node takes faults on the mapping's pages. */
+bool dsm_tracks(const struct dsm_mapping *mapping);
+
 /* Returns when the thread may try again; false if the address is not in tracked memory on this node, or
  * the program has not given it the PROT_ bit that the access `needs`. */
 bool dsm_fault(struct dsm_thread *thread, uintptr_t address, int needs, uint64_t digest);

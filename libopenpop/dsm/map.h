@@ -10,6 +10,7 @@ enum dsm_kind {
     DSM_ABSENT,   /* not shared: unmapped, or the origin's alone */
     DSM_TRACKED,  /* private anonymous memory, under the page protocol */
     DSM_CONSTANT, /* not writable at the origin, which keeps its own mapping and hands out copies */
+    DSM_LOADED,   /* not writable, and each node has mapped the same file there itself */
 };
 
 /* On the wire as it is. */

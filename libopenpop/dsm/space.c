@@ -14,7 +14,6 @@ enum order_verb {
     PAUSE,
     RESUME,
     MAP,
-    NOTE,
     PROTECT,
     UNMAP,
     DISCARD,
@@ -67,8 +66,8 @@ static void record(struct dsm_mapping mapping)
 static void change(enum order_verb verb, struct dsm_mapping mapping)
 {
     uint64_t size = mapping.end - mapping.start;
-    bool tracked_here = mapping.kind == DSM_TRACKED || net_node != 0;
-    if (verb == MAP && net_node != 0)
+    bool tracked_here = dsm_tracks(&mapping);
+    if (verb == MAP && net_node != 0 && tracked_here)
         base_bare_check(OS_RAW(SYS_mmap, mapping.start, size, mapping.protection,
                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0),
                         "map the program's memory");
@@ -78,6 +77,8 @@ static void change(enum order_verb verb, struct dsm_mapping mapping)
         dsm_pages_track(mapping);
     if (verb == PROTECT && tracked_here)
         dsm_pages_reprotect(mapping);
+    else if (verb == PROTECT && net_node != 0)
+        base_bare_check(OS_RAW(SYS_mprotect, mapping.start, size, mapping.protection), "follow an mprotect");
     if (verb == DISCARD)
         dsm_pages_drop(pages_of(mapping));
     if (verb == UNMAP || verb == DISCARD)
@@ -103,7 +104,7 @@ static void on_order(const struct net_message *message)
     struct dsm_mapping mapping = order->mapping;
     net_hub_require(message, message->from == 0 && order->verb < ORDER_VERBS &&
                                  mapping.start <= mapping.end && pages_of(mapping).end <= DSM_PAGE_LIMIT &&
-                                 mapping.kind <= DSM_CONSTANT &&
+                                 mapping.kind <= DSM_LOADED &&
                                  (mapping.end <= BASE_BARE_MEMORY || mapping.start >= BASE_BARE_END));
     obey(order);
 }
@@ -219,7 +220,7 @@ void dsm_space_share(struct dsm_mapping mapping, enum dsm_contents contents)
 {
     if (mapping.kind == DSM_TRACKED && contents == DSM_IN_USE)
         own_pages(pages_of(mapping), true);
-    command(contents == DSM_EVERYWHERE ? NOTE : MAP, mapping);
+    command(MAP, mapping);
 }
 
 void dsm_space_expose(uint64_t start, uint64_t end)

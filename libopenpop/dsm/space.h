@@ -19,9 +19,8 @@ void dsm_space_stop(void);
 bool dsm_space_next(uint64_t *from, uint64_t end, struct dsm_mapping *part);
 
 enum dsm_contents {
-    DSM_EMPTY,      /* no page has been touched */
-    DSM_IN_USE,     /* the origin has what there is */
-    DSM_EVERYWHERE, /* constant, and each node has mapped the same file there itself */
+    DSM_EMPTY,  /* no page has been touched */
+    DSM_IN_USE, /* the origin has what there is */
 };
 
 /* Whether any page of the range differs from its file, or from zeros. */
