@@ -149,7 +149,7 @@ static const struct workload workloads[] = {
     {"huge-pairs", churn, 64 << 20, 64 << 20, 1, 4},
     {"growth", growth, 16, 100 << 20, 1, 3},
     {"remote-small", handover, 8, 512, 32768, 3000000},
-    {"remote-large", handover, 32768, 512 << 10, 128, 100000},
+    {"remote-large", handover, 32768, 512 << 10, 128, 20000},
 };
 
 static double seconds(void)
