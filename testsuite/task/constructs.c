@@ -144,18 +144,18 @@ static void tasks_copy_their_parents_settings(void)
     }
 }
 
-static void data_keeps_its_size_and_alignment(int length)
+static void data_keeps_its_size_and_alignment(void)
 {
     _Alignas(512) char aligned[700];
-    char varying[length];
+    char large[3000];
     memset(aligned, 3, sizeof aligned);
-    memset(varying, 4, sizeof varying);
+    memset(large, 4, sizeof large);
 #pragma omp parallel
-#pragma omp task firstprivate(aligned, varying)
+#pragma omp task firstprivate(aligned, large)
     {
         char *volatile address = aligned;
         CHECK_EQUAL((uintptr_t)address % 512, 0);
-        CHECK_EQUAL(aligned[699]++ + varying[length - 1]++, 7);
+        CHECK_EQUAL(aligned[699]++ + large[2999]++, 7);
     }
 }
 
@@ -284,6 +284,25 @@ static void cancelling_a_group_discards_its_tasks(void)
     CHECK_EQUAL(ran, 11);
 }
 
+static void a_cancelled_region_leaves_the_next_alone(void)
+{
+    for (int round = 0; round < 20; round++) {
+        atomic_int leaves = 0;
+#pragma omp parallel
+        {
+            spread(&leaves, 4);
+#pragma omp cancel parallel if (omp_get_thread_num() == round % omp_get_num_threads())
+#pragma omp barrier
+            CHECK(!"past the barrier of a cancelled region");
+        }
+        leaves = 0;
+#pragma omp parallel
+#pragma omp single
+        spread(&leaves, 4);
+        CHECK_EQUAL(leaves, 81);
+    }
+}
+
 int main(void)
 {
     taskwait_waits_for_children();
@@ -294,12 +313,13 @@ int main(void)
     explicit_tasks_know_it("omp_in_explicit_task");
     explicit_tasks_know_it("omp_in_explicit_task_");
     tasks_copy_their_parents_settings();
-    data_keeps_its_size_and_alignment(3000);
+    data_keeps_its_size_and_alignment();
     idle_members_help();
     a_waiting_task_runs_only_descendants();
     tasks_stay_in_their_phase();
     regions_nest_inside_tasks();
     higher_priorities_run_first();
     cancelling_a_group_discards_its_tasks();
+    a_cancelled_region_leaves_the_next_alone();
     return 0;
 }
