@@ -13,6 +13,9 @@
 #define KERNEL_FLAGS (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT)
 #define STACK_AUTODISARM (1U << 31)
 #define LEAST_SIGNAL_STACK 2048
+/* The first signal that the kernel queues, and an si_code that nobody else uses. */
+#define FIRST_QUEUED 32
+#define QUEUE_MARK (-0xb0b)
 
 /* What the program has set, by signal number. */
 static struct os_action actions[OS_SIGNAL_MAX + 1];
@@ -79,13 +82,6 @@ void cluster_signal_block_programs(void)
     set_mask(~OURS);
 }
 
-void cluster_signal_leave(struct cluster_thread *thread, struct os_context *context)
-{
-    /* Whatever was put off is unblocked by the return, and arrives then. */
-    atomic_store_explicit(&thread->interrupted, 0, memory_order_relaxed);
-    context->mask = cluster_signal_kernel_mask(thread->mask);
-}
-
 /* The trap's return sets the mask in one step, on whichever node the thread is by then. */
 void cluster_signal_take_deferred(void)
 {
@@ -94,9 +90,9 @@ void cluster_signal_take_deferred(void)
 
 /* ---- Delivery ---- */
 
-static void send_to_self(const siginfo_t *info)
+static long send_to_self(const siginfo_t *info)
 {
-    OS_RAW(SYS_rt_tgsigqueueinfo, OS_RAW(SYS_getpid), OS_RAW(SYS_gettid), info->si_signo, info);
+    return OS_RAW(SYS_rt_tgsigqueueinfo, OS_RAW(SYS_getpid), OS_RAW(SYS_gettid), info->si_signo, info);
 }
 
 static const char *fatal_name(int signal)
@@ -119,10 +115,18 @@ static const char *fatal_name(int signal)
     }
 }
 
+/* Of threads that crash together one speaks, and the others do not end the process before it has. */
 static void report(int signal, unsigned node)
 {
-    if (node != 0 && fatal_name(signal))
+    static struct base_bare_lock lock;
+    static bool reported;
+    if (node == 0 || !fatal_name(signal))
+        return;
+    base_bare_lock(&lock);
+    if (!reported)
         base_bare_warn("the program got %s on node %u", fatal_name(signal), node);
+    reported = true;
+    base_bare_unlock(&lock);
 }
 
 void cluster_signal_report_raise(const struct cluster_thread *thread, int signal)
@@ -142,6 +146,7 @@ static void take_default(const siginfo_t *info, struct cluster_thread *thread)
 
 static void die_of_bad_stack(struct cluster_thread *thread)
 {
+    report(SIGSEGV, thread->seat);
     take_default(&(siginfo_t){.si_signo = SIGSEGV, .si_code = SI_KERNEL}, thread);
 }
 
@@ -162,12 +167,22 @@ static struct os_action take_action(int signal)
     return action;
 }
 
+static void reinstall(int signal)
+{
+    base_bare_lock(&actions_lock);
+    install(signal, &actions[signal]);
+    base_bare_unlock(&actions_lock);
+}
+
 static void run_handler(struct cluster_thread *thread, const struct os_action *action, const siginfo_t *info,
                         struct os_context *context)
 {
     struct os_frame_extras extras = {.mask = thread->has_saved_mask ? thread->saved_mask : thread->mask,
                                      .stack = thread->signal_stack};
     thread->has_saved_mask = false;
+    if (thread->passport.errand == CLUSTER_WAIT && !(action->flags & SA_RESTART))
+        os_context_skip_call(context, -EINTR);
+    thread->passport.errand = CLUSTER_WORK;
     uintptr_t top = os_context_free_stack(context);
     if ((action->flags & SA_ONSTACK) && thread->signal_stack.ss_size && !on_signal_stack(thread, context))
         top = (uintptr_t)thread->signal_stack.ss_sp + thread->signal_stack.ss_size;
@@ -182,12 +197,13 @@ static void run_handler(struct cluster_thread *thread, const struct os_action *a
 void cluster_signal_fault(struct cluster_thread *thread, const siginfo_t *info, struct os_context *context)
 {
     struct os_action action = take_action(info->si_signo);
-    if (thread->fault_pc == os_context_pc(context) && !is_caught(&action))
-        report(info->si_signo, thread->fault_node);
-    if (is_caught(&action) && !(thread->mask & OS_SIGNAL_BIT(info->si_signo)))
+    if (is_caught(&action) && !(thread->mask & OS_SIGNAL_BIT(info->si_signo))) {
         run_handler(thread, &action, info, context);
-    else
-        take_default(info, thread);
+        return;
+    }
+    if (thread->fault_pc == os_context_pc(context))
+        report(info->si_signo, thread->fault_node);
+    take_default(info, thread);
 }
 
 void cluster_signal_expect_fault(struct cluster_thread *thread, const struct os_context *context, int signal,
@@ -195,38 +211,93 @@ void cluster_signal_expect_fault(struct cluster_thread *thread, const struct os_
 {
     thread->fault_pc = os_context_pc(context);
     thread->fault_node = node;
-    /* Unless it is caught, the kernel will end the process without telling us. */
-    if (!(OS_SIGNAL_BIT(signal) & OURS) && signal != SIGILL && !is_caught(&actions[signal]))
+    if (OS_SIGNAL_BIT(signal) & OURS)
+        return;
+    /* The kernel would end the process without telling us. An illegal instruction may be legal here. */
+    base_bare_lock(&actions_lock);
+    bool blocked = thread->mask & OS_SIGNAL_BIT(signal), caught = is_caught(&actions[signal]);
+    if (blocked || (!caught && signal != SIGILL))
         report(signal, node);
+    else if (!caught)
+        intercept(signal, 0);
+    base_bare_unlock(&actions_lock);
+}
+
+/* Puts a real-time signal back in front of the thread's later ones of its number, which must be blocked. */
+static void requeue(const siginfo_t *info)
+{
+    siginfo_t later = {.si_signo = info->si_signo, .si_code = QUEUE_MARK};
+    uint64_t bit = OS_SIGNAL_BIT(info->si_signo);
+    bool marked = net_node == 0 && info->si_signo >= FIRST_QUEUED && send_to_self(&later) == 0;
+    send_to_self(info);
+    while (marked && OS_RAW(SYS_rt_sigtimedwait, &bit, &later, &(struct timespec){0}, sizeof bit) > 0 &&
+           later.si_code != QUEUE_MARK)
+        send_to_self(&later);
+}
+
+static void hold(struct cluster_thread *thread, const siginfo_t *info)
+{
+    thread->held_info[info->si_signo] = *info;
+    thread->held |= OS_SIGNAL_BIT(info->si_signo);
+}
+
+static void put_off(struct cluster_thread *thread, const siginfo_t *info, struct os_context *context)
+{
+    if (!(OS_SIGNAL_BIT(info->si_signo) & OURS)) {
+        context->mask |= OS_SIGNAL_BIT(info->si_signo);
+        requeue(info);
+    } else if (net_node == 0 && is_caught(&actions[info->si_signo])) {
+        hold(thread, info);
+    } else {
+        set_action(info->si_signo, &(struct os_action){.handler = (uintptr_t)SIG_DFL});
+        send_to_self(info);
+    }
+    atomic_store_explicit(&thread->interrupted, 1, memory_order_relaxed);
+    os_context_abandon_call(context);
+}
+
+static void deliver(struct cluster_thread *thread, const siginfo_t *info, struct os_context *context)
+{
+    struct os_action action = take_action(info->si_signo);
+    if (is_caught(&action)) {
+        run_handler(thread, &action, info, context);
+    } else if (!(OS_SIGNAL_BIT(info->si_signo) & OURS)) {
+        reinstall(info->si_signo);
+        send_to_self(info);
+    } else if (action.handler == (uintptr_t)SIG_DFL) {
+        take_default(info, thread);
+    }
 }
 
 void cluster_signal_arrived(struct cluster_thread *thread, siginfo_t *info, struct os_context *context)
 {
-    uint64_t bit = OS_SIGNAL_BIT(info->si_signo);
-    if (cluster_thread_inside(thread, context)) {
-        /* Ours cannot be blocked, so one that somebody sent takes its default action. */
-        if (bit & OURS)
-            set_action(info->si_signo, &(struct os_action){.handler = (uintptr_t)SIG_DFL});
-        else
-            context->mask |= bit;
-        send_to_self(info);
-        atomic_store_explicit(&thread->interrupted, 1, memory_order_relaxed);
-        os_context_abandon_call(context);
+    uint64_t ours = net_node == 0 ? OS_SIGNAL_BIT(info->si_signo) & OURS : 0;
+    if (ours && actions[info->si_signo].handler == (uintptr_t)SIG_IGN)
         return;
-    }
-    if (net_node != 0) {
+    if (ours & thread->mask) {
+        hold(thread, info);
+    } else if (cluster_thread_inside(thread, context)) {
+        put_off(thread, info, context);
+    } else if (net_node != 0) {
         /* The twin must be able to be recalled again. */
         set_mask(cluster_signal_kernel_mask(0));
         cluster_move(thread, context, 0, CLUSTER_SIGNAL, 0);
-        return;
+    } else {
+        deliver(thread, info, context);
     }
-    struct os_action action = take_action(info->si_signo);
-    if (is_caught(&action))
-        run_handler(thread, &action, info, context);
-    else if (!(bit & OURS))
-        send_to_self(info);
-    else if (action.handler == (uintptr_t)SIG_DFL)
-        take_default(info, thread);
+}
+
+void cluster_signal_leave(struct cluster_thread *thread, struct os_context *context)
+{
+    uint64_t due = thread->held & ~thread->mask;
+    if (due && os_context_can_enter_handler(context)) {
+        siginfo_t info = thread->held_info[__builtin_ctzll(due) + 1];
+        thread->held &= ~OS_SIGNAL_BIT(info.si_signo);
+        deliver(thread, &info, context);
+    }
+    /* Whatever was put off is unblocked by the return, and arrives then. */
+    atomic_store_explicit(&thread->interrupted, 0, memory_order_relaxed);
+    context->mask = cluster_signal_kernel_mask(thread->mask);
 }
 
 /* ---- System calls ---- */
@@ -255,6 +326,18 @@ static void change_mask(struct cluster_thread *thread, uint64_t mask)
 {
     thread->mask = mask & ~UNBLOCKABLE;
     set_mask(cluster_signal_kernel_mask(mask));
+    if (thread->held & ~mask)
+        atomic_store_explicit(&thread->interrupted, 1, memory_order_relaxed);
+}
+
+/* A signal that was put off is this thread's already. It must be handled before it is blocked, since the
+ * thread may never take it afterwards, while another could have. */
+static bool block_first(struct cluster_thread *thread, uint64_t mask)
+{
+    if (!(mask & ~thread->mask & ~UNBLOCKABLE))
+        return true;
+    set_mask(cluster_signal_kernel_mask(thread->mask | mask));
+    return !atomic_load_explicit(&thread->interrupted, memory_order_relaxed);
 }
 
 long cluster_signal_mask(struct cluster_thread *thread, const long arguments[OS_RAW_ARGUMENTS])
@@ -268,7 +351,10 @@ long cluster_signal_mask(struct cluster_thread *thread, const long arguments[OS_
             return -EFAULT;
         if (how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK)
             return -EINVAL;
-        change_mask(thread, how == SIG_BLOCK ? old | given : how == SIG_UNBLOCK ? old & ~given : given);
+        uint64_t mask = how == SIG_BLOCK ? old | given : how == SIG_UNBLOCK ? old & ~given : given;
+        if (!block_first(thread, mask))
+            return OS_RAW_RESTART;
+        change_mask(thread, mask);
     }
     return arguments[2] && os_copy_checked((void *)arguments[2], &old, sizeof old) ? -EFAULT : 0;
 }

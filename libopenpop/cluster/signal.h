@@ -3,7 +3,8 @@
  * The kernel cannot write a signal frame to a page that is on another node. So it only ever runs our
  * handlers, on the private stack, and we build the frame for the program's handler on the program's stack. A
  * signal that interrupts this library is sent again, blocked, and so arrives just as the library is left.
- * SIGBUS, SIGSEGV and SIGSYS are never really blocked or given away; the program is told what it expects.
+ * SIGBUS, SIGSEGV and SIGSYS are never really blocked or given away; the program is told what it expects,
+ * and one that somebody sends is held in the thread's slot until it can be delivered.
  *
  * Each call is for a thread's own slot. */
 #ifndef OPENPOP_CLUSTER_SIGNAL_H

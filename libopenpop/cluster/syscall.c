@@ -151,15 +151,18 @@ void cluster_syscall(struct cluster_thread *thread, struct os_context *context)
         return;
     }
     dsm_let_go(&thread->dsm);
+    thread->passport.errand = CLUSTER_WORK;
     if (is_local(thread, number, arguments)) {
         finish(context, cluster_bounce(thread, number, arguments));
         return;
     }
-    if (number == SYS_futex && cluster_futex_call(thread, arguments, &result)) {
+    bool made = number == SYS_futex && cluster_futex_call(thread, arguments, &result);
+    /* Whether a signal ends a wait or restarts it is known at home only. */
+    if (made && (net_node == 0 || result != OS_RAW_RESTART)) {
         finish(context, result);
     } else if (net_node != 0) {
         os_context_repeat_call(context);
-        cluster_move(thread, context, 0, CLUSTER_CALL, 0);
+        cluster_move(thread, context, 0, made ? CLUSTER_WAIT : CLUSTER_CALL, 0);
         return;
     } else if (number == SYS_rt_sigreturn) {
         cluster_signal_return(thread, context);

@@ -23,6 +23,7 @@
 enum cluster_errand {
     CLUSTER_WORK,   /* go on running */
     CLUSTER_CALL,   /* make a system call at home */
+    CLUSTER_WAIT,   /* the same, for a futex wait that a signal has cut short */
     CLUSTER_FAULT,  /* repeat at home an instruction that faulted */
     CLUSTER_SIGNAL, /* take a signal that waits at home */
     CLUSTER_ERRANDS
@@ -61,6 +62,8 @@ struct cluster_thread {
     bool has_saved_mask;
     bool borrowed; /* a vfork child: it has our memory, and its own signal handlers */
     stack_t signal_stack;
+    _Atomic uint64_t held; /* signals that were sent, and that the kernel cannot keep blocked for us */
+    siginfo_t held_info[SIGSYS + 1];
     int32_t *clear_tid;
     uintptr_t fault_pc; /* of the last CLUSTER_FAULT, which was on fault_node */
     unsigned fault_node;

@@ -67,6 +67,12 @@ static inline int os_context_access(const struct os_context *context)
     return error & 2 ? PROT_WRITE : error & 16 ? PROT_EXEC : PROT_READ;
 }
 
+/* False once it has been turned to a handler of the program's: that takes one trap a frame. */
+static inline bool os_context_can_enter_handler(const struct os_context *context)
+{
+    return context->machine.fpregs;
+}
+
 static inline void os_context_set_result(struct os_context *context, long result)
 {
     context->machine.gregs[REG_RAX] = result;
@@ -76,6 +82,8 @@ static inline void os_context_set_result(struct os_context *context, long result
 long os_context_call(const struct os_context *context, long arguments[OS_RAW_ARGUMENTS]);
 /* Steps back, so that the intercepted call is made again. */
 void os_context_repeat_call(struct os_context *context);
+/* Undoes that, and gives the call a result. */
+void os_context_skip_call(struct os_context *context, long result);
 /* Steps back over a breakpoint, which unlike a fault is reported after its instruction. */
 void os_context_repeat_breakpoint(struct os_context *context);
 void os_context_abandon_call(struct os_context *context);

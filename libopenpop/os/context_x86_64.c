@@ -41,6 +41,12 @@ void os_context_repeat_call(struct os_context *context)
     context->machine.gregs[REG_RIP] -= SYSCALL_LENGTH;
 }
 
+void os_context_skip_call(struct os_context *context, long result)
+{
+    context->machine.gregs[REG_RIP] += SYSCALL_LENGTH;
+    os_context_set_result(context, result);
+}
+
 void os_context_repeat_breakpoint(struct os_context *context)
 {
     context->machine.gregs[REG_RIP] -= 1;
