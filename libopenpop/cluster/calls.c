@@ -248,8 +248,9 @@ static struct cluster_signature of_ioctl(unsigned command)
 /* Only a futex in memory that is the origin's alone gets here, and its address must stay. */
 static struct cluster_signature of_futex(int command)
 {
-    return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI ? futex_timeout
-                                                                                             : only_values;
+    bool timed = command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI ||
+                 command == CLUSTER_FUTEX_LOCK_PI2;
+    return timed ? futex_timeout : only_values;
 }
 
 struct cluster_signature cluster_calls_signature(long number, const long arguments[OS_RAW_ARGUMENTS])

@@ -6,6 +6,7 @@
 
 /* Newer than some libc's headers. */
 enum {
+    CLUSTER_FUTEX_LOCK_PI2 = 13,
     CLUSTER_SYS_FUTEX_WAITV = 449,
     CLUSTER_SYS_FUTEX_WAKE = 454,
     CLUSTER_SYS_FUTEX_WAIT = 455,

@@ -2,6 +2,8 @@
 
 #include "base/bare.h"
 #include "cluster/call.h"
+#include "cluster/calls.h"
+#include "cluster/mutex.h"
 
 enum futex_verb {
     JOIN,
@@ -165,16 +167,40 @@ long cluster_futex_wake(struct cluster_thread *thread, uintptr_t address, uint32
                                                     .bits = bits});
 }
 
+void cluster_futex_wake_one(struct cluster_thread *thread, uintptr_t address)
+{
+    if (cluster_futex_is_shared(address))
+        cluster_futex_wake(thread, address, 1, FUTEX_BITSET_MATCH_ANY, false);
+    else
+        OS_RAW(SYS_futex, address, FUTEX_WAKE, 1);
+}
+
+static long read_deadline(struct timespec *deadline, long given)
+{
+    if (os_copy_checked(deadline, (const void *)given, sizeof *deadline))
+        return -EFAULT;
+    return deadline->tv_sec < 0 || deadline->tv_nsec < 0 || deadline->tv_nsec >= NS_PER_SECOND ? -EINVAL : 0;
+}
+
+static long timed_lock(struct cluster_thread *thread, const long arguments[OS_RAW_ARGUMENTS], int command)
+{
+    struct timespec deadline;
+    struct net_patience patience = {.real_time =
+                                        command == FUTEX_LOCK_PI || (arguments[1] & FUTEX_CLOCK_REALTIME),
+                                    .deadline = arguments[3] ? &deadline : NULL};
+    long result = arguments[3] ? read_deadline(&deadline, arguments[3]) : 0;
+    return result ? result : cluster_mutex_lock(thread, (uintptr_t)arguments[0], &patience);
+}
+
 static long timed_wait(struct cluster_thread *thread, const long arguments[OS_RAW_ARGUMENTS], bool relative,
                        uint32_t bits)
 {
     struct timespec deadline;
     struct net_patience patience = {.real_time = !relative && (arguments[1] & FUTEX_CLOCK_REALTIME)};
     if (arguments[3]) {
-        if (os_copy_checked(&deadline, (const void *)arguments[3], sizeof deadline))
-            return -EFAULT;
-        if (deadline.tv_sec < 0 || deadline.tv_nsec < 0 || deadline.tv_nsec >= NS_PER_SECOND)
-            return -EINVAL;
+        long result = read_deadline(&deadline, arguments[3]);
+        if (result)
+            return result;
         if (relative && deadline.tv_sec < INT32_MAX)
             deadline = os_raw_timespec(os_raw_now() + (uint64_t)deadline.tv_sec * NS_PER_SECOND +
                                        (uint64_t)deadline.tv_nsec);
@@ -216,8 +242,13 @@ bool cluster_futex_call(struct cluster_thread *thread, const long arguments[OS_R
         if (*result == 0)
             *result = cluster_futex_wake(thread, address, (uint32_t)arguments[2] + (uint32_t)arguments[3],
                                          bits, true);
+    } else if (command == FUTEX_LOCK_PI || command == CLUSTER_FUTEX_LOCK_PI2) {
+        *result = timed_lock(thread, arguments, command);
+    } else if (command == FUTEX_TRYLOCK_PI) {
+        *result = cluster_mutex_lock(thread, address, NULL);
+    } else if (command == FUTEX_UNLOCK_PI) {
+        *result = cluster_mutex_unlock(thread, address);
     } else {
-        /* libc tests for priority inheritance with one of these, and then refuses such a mutex. */
         *result = -ENOSYS;
     }
     return true;

@@ -21,6 +21,9 @@ long cluster_futex_wait(struct cluster_thread *thread, uintptr_t address, uint32
 long cluster_futex_wake(struct cluster_thread *thread, uintptr_t address, uint32_t count, uint32_t bits,
                         bool counted);
 
+/* The same for a word in any memory. At home. */
+void cluster_futex_wake_one(struct cluster_thread *thread, uintptr_t address);
+
 /* futex(2). False if the call must be made by the origin's kernel, or by a thread that is at home. */
 bool cluster_futex_call(struct cluster_thread *thread, const long arguments[OS_RAW_ARGUMENTS], long *result);
 

@@ -6,6 +6,7 @@
 #include "cluster/futex.h"
 #include "cluster/join.h"
 #include "cluster/move.h"
+#include "cluster/mutex.h"
 #include "cluster/signal.h"
 #include "dsm/space.h"
 
@@ -20,6 +21,9 @@ struct clone_call {
     int32_t *parent_tid, *child_tid;
     uintptr_t thread_pointer;
 };
+
+/* The program's. The service thread must not keep the process alive after them. */
+static _Atomic unsigned living_threads = 1;
 
 static void store_tid(int32_t *where, long tid)
 {
@@ -72,8 +76,10 @@ static long clone_in_job(struct cluster_thread *parent, const struct os_context 
         store_tid(call->parent_tid, tid);
     if (call->flags & CLONE_CHILD_SETTID)
         store_tid(call->child_tid, tid);
-    if (!waits)
+    if (!waits) {
+        living_threads++;
         cluster_move_admit(child, parent->seat);
+    }
     return tid;
 }
 
@@ -136,13 +142,15 @@ void cluster_process_end_thread(struct cluster_thread *thread, int status)
 {
     /* A signal for the process must go to a thread that will live to handle it. */
     cluster_signal_block_programs();
+    cluster_mutex_abandon_all(thread);
     if (thread->clear_tid) {
         store_tid(thread->clear_tid, 0);
-        cluster_futex_wake(thread, (uintptr_t)thread->clear_tid, 1, FUTEX_BITSET_MATCH_ANY, false);
+        cluster_futex_wake_one(thread, (uintptr_t)thread->clear_tid);
     }
     dsm_let_go(&thread->dsm);
     if (!thread->borrowed)
         net_hub_count_awake(-1);
+    bool last = !thread->borrowed && --living_threads == 0;
     for (;;)
-        OS_RAW(SYS_exit, status);
+        OS_RAW(last ? SYS_exit_group : SYS_exit, status);
 }
