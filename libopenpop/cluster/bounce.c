@@ -7,10 +7,14 @@
 #include "dsm/space.h"
 #include "net/hub.h"
 
+#include <limits.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 /* How far past a pointer a call that we do not know may reach: the most that an ioctl can declare. */
 #define UNKNOWN_REACH 16384
+/* Such a call may be waiting for a thread that it has paused. */
+#define PAUSE_LIMIT_SECONDS 30
 
 static long call_kernel(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS])
 {
@@ -74,6 +78,63 @@ static long transfer_in_pieces(struct cluster_thread *thread, long number,
     return done;
 }
 
+/* sendmmsg and recvmmsg, as the loops that they are in the kernel. */
+static long transfer_messages(struct cluster_thread *thread, long number,
+                              const long arguments[OS_RAW_ARGUMENTS])
+{
+    struct mmsghdr *headers = (struct mmsghdr *)arguments[1];
+    struct timespec left, *timeout = number == SYS_recvmmsg ? (struct timespec *)arguments[4] : NULL;
+    if (timeout && os_copy_checked(&left, timeout, sizeof left))
+        return -EFAULT;
+    uint64_t end = timeout ? os_raw_now() + (uint64_t)BASE_MIN(left.tv_sec, INT32_MAX) * 1000000000 +
+                                 (uint64_t)left.tv_nsec
+                           : UINT64_MAX;
+    long single = number == SYS_recvmmsg ? SYS_recvmsg : SYS_sendmsg, flags = (int)arguments[3];
+    long done = 0, result = 0;
+    for (uint64_t now = 0; done < BASE_MIN((uint32_t)arguments[2], IOV_MAX) && now < end; done++) {
+        long one[OS_RAW_ARGUMENTS] = {arguments[0], (long)&headers[done],
+                                      (flags & ~MSG_WAITFORONE) |
+                                          (done && (flags & MSG_WAITFORONE) ? MSG_DONTWAIT : 0)};
+        struct cluster_signature signature = cluster_calls_signature(single, one);
+        result = call_with_copies(thread, single, &signature, one);
+        if (result >= 0 && os_copy_checked(&headers[done].msg_len, &(unsigned){result}, sizeof(unsigned)))
+            result = -EFAULT;
+        if (result < 0)
+            break;
+        if (timeout) {
+            now = os_raw_now();
+            left = os_raw_timespec(end - BASE_MIN(now, end));
+            os_copy_checked(timeout, &left, sizeof left);
+        }
+    }
+    return done ? done : result;
+}
+
+static long call_while_paused(struct cluster_thread *thread, long number,
+                              const long arguments[OS_RAW_ARGUMENTS])
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                             .sigev_signo = SIGSYS,
+                             .sigev_value.sival_int = (int)number,
+                             ._sigev_un._tid = thread->home_tid};
+    int timer = -1;
+    OS_RAW(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer);
+    OS_RAW(SYS_timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_sec = PAUSE_LIMIT_SECONDS}, NULL);
+    thread->pausing = true;
+    long result = call_kernel(thread, number, arguments);
+    OS_RAW(SYS_timer_delete, timer);
+    thread->pausing = false;
+    return result;
+}
+
+void cluster_bounce_check_overdue(const struct cluster_thread *thread, const siginfo_t *info)
+{
+    if (thread->pausing && info->si_signo == SIGSYS && info->si_code == SI_TIMER)
+        base_bare_fatal("the program's system call %d pauses a job of several nodes, and has blocked for %d "
+                        "seconds; use one node",
+                        info->si_value.sival_int, PAUSE_LIMIT_SECONDS);
+}
+
 static long call_in_place(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS])
 {
     bool paused = false;
@@ -88,7 +149,7 @@ static long call_in_place(struct cluster_thread *thread, long number, const long
     }
     if (!paused)
         dsm_space_end();
-    long result = call_kernel(thread, number, arguments);
+    long result = (paused ? call_while_paused : call_kernel)(thread, number, arguments);
     if (paused)
         dsm_space_end();
     if (result == -EFAULT)
@@ -103,6 +164,8 @@ long cluster_bounce(struct cluster_thread *thread, long number, const long argum
 {
     if (is_long_file_transfer(number, arguments))
         return transfer_in_pieces(thread, number, arguments);
+    if (number == SYS_sendmmsg || number == SYS_recvmmsg)
+        return transfer_messages(thread, number, arguments);
     struct cluster_signature signature = cluster_calls_signature(number, arguments);
     return signature.known ? call_with_copies(thread, number, &signature, arguments)
                            : call_in_place(thread, number, arguments);

@@ -11,5 +11,7 @@
 
 /* Returns the call's result, or OS_RAW_RESTART. */
 long cluster_bounce(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS]);
+/* For a signal that has arrived: ends the job if it says that a call has kept it paused for too long. */
+void cluster_bounce_check_overdue(const struct cluster_thread *thread, const siginfo_t *info);
 
 #endif

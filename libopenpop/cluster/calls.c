@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/sem.h>
 #include <sys/stat.h>
@@ -28,6 +29,7 @@
 #define BY(use, count)     {use, count, 0}
 #define ADDRESS(length)    BY(CLUSTER_ADDRESS, length), OUT(int)
 #define FDS                BY(CLUSTER_FD_SET, 0)
+#define TYPED_TEXT         {CLUSTER_TYPED_TEXT, 2, 1}
 #define MASK               BY(CLUSTER_MASK, 0)
 #define TIME               IN(struct timespec)
 #define TIME_OUT           OUT(struct timespec)
@@ -202,6 +204,65 @@ static const struct cluster_signature signatures[] = {
     [SYS_sched_getaffinity] = CALL(V, V, FILLS(1, char)),
     [SYS_sched_setaffinity] = CALL(V, V, INS(1, char)),
     [SYS_sched_getparam]    = CALL(V, OUT(int)),
+
+    /* Queues, identities and attributes */
+    [SYS_msgsnd]             = CALL(V, TYPED_TEXT),
+    [SYS_msgrcv]             = CALL(V, TYPED_TEXT),
+    [SYS_mq_open]            = CALL(TEXT, V, V, IN(long[8])),
+    [SYS_mq_unlink]          = CALL(TEXT),
+    [SYS_getresuid]          = CALL(OUT(uid_t), OUT(uid_t), OUT(uid_t)),
+    [SYS_getresgid]          = CALL(OUT(gid_t), OUT(gid_t), OUT(gid_t)),
+    [SYS_sched_setparam]     = CALL(V, IN(int)),
+    [SYS_sched_setscheduler] = CALL(V, V, IN(int)),
+    [SYS_listxattr]          = CALL(TEXT, FILLS(2, char)),
+    [SYS_llistxattr]         = CALL(TEXT, FILLS(2, char)),
+    [SYS_flistxattr]         = CALL(V, FILLS(2, char)),
+    [SYS_setxattr]           = CALL(TEXT, TEXT, INS(3, char)),
+    [SYS_fsetxattr]          = CALL(V, TEXT, INS(3, char)),
+
+    /* These use no memory, but a stale register may look as if they did. */
+    [SYS_alarm]                  = CALL(V),
+    [SYS_umask]                  = CALL(V),
+    [SYS_fchdir]                 = CALL(V),
+    [SYS_fchmod]                 = CALL(V),
+    [SYS_fchown]                 = CALL(V),
+    [SYS_listen]                 = CALL(V),
+    [SYS_shutdown]               = CALL(V),
+    [SYS_sync]                   = CALL(V),
+    [SYS_syncfs]                 = CALL(V),
+    [SYS_eventfd]                = CALL(V),
+    [SYS_eventfd2]               = CALL(V),
+    [SYS_epoll_create]           = CALL(V),
+    [SYS_epoll_create1]          = CALL(V),
+    [SYS_timerfd_create]         = CALL(V),
+    [SYS_inotify_init]           = CALL(V),
+    [SYS_inotify_init1]          = CALL(V),
+    [SYS_inotify_rm_watch]       = CALL(V),
+    [SYS_timer_delete]           = CALL(V),
+    [SYS_timer_getoverrun]       = CALL(V),
+    [SYS_getpgrp]                = CALL(V),
+    [SYS_getpgid]                = CALL(V),
+    [SYS_setpgid]                = CALL(V),
+    [SYS_getsid]                 = CALL(V),
+    [SYS_setsid]                 = CALL(V),
+    [SYS_setuid]                 = CALL(V),
+    [SYS_setgid]                 = CALL(V),
+    [SYS_setreuid]               = CALL(V),
+    [SYS_setregid]               = CALL(V),
+    [SYS_setresuid]              = CALL(V),
+    [SYS_setresgid]              = CALL(V),
+    [SYS_getpriority]            = CALL(V),
+    [SYS_setpriority]            = CALL(V),
+    [SYS_personality]            = CALL(V),
+    [SYS_pidfd_open]             = CALL(V),
+    [SYS_membarrier]             = CALL(V),
+    [SYS_sched_getscheduler]     = CALL(V),
+    [SYS_sched_get_priority_max] = CALL(V),
+    [SYS_sched_get_priority_min] = CALL(V),
+    [SYS_msgget]                 = CALL(V),
+    [SYS_semget]                 = CALL(V),
+    [SYS_shmget]                 = CALL(V),
+    [SYS_shmdt]                  = CALL(V),
 };
 
 static const struct cluster_signature
@@ -211,6 +272,8 @@ static const struct cluster_signature
     terminal      = CALL(V, V, OUT(kernel_termios)),
     window        = CALL(V, V, OUT(short[4])),
     third_is_int  = CALL(V, V, OUT(int)),
+    thread_name   = CALL(V, OUT(char[16])),
+    new_name      = CALL(V, TEXT),
     futex_timeout = CALL(V, V, V, TIME);
 /* clang-format on */
 
@@ -224,8 +287,19 @@ static struct cluster_signature of_fcntl(int command)
     case F_OFD_SETLK:
     case F_OFD_SETLKW:
         return file_lock;
+    case F_DUPFD_CLOEXEC:
+    case F_SETOWN:
+    case F_SETSIG:
+    case F_GETSIG:
+    case F_SETLEASE:
+    case F_GETLEASE:
+    case F_SETPIPE_SZ:
+    case F_GETPIPE_SZ:
+    case F_ADD_SEALS:
+    case F_GET_SEALS:
+        return only_values;
     default:
-        return command <= F_SETFL || command == F_DUPFD_CLOEXEC ? only_values : unknown;
+        return command <= F_SETFL ? only_values : unknown;
     }
 }
 
@@ -233,13 +307,29 @@ static struct cluster_signature of_ioctl(unsigned command)
 {
     switch (command) {
     case TCGETS:
+    case TCSETS:
+    case TCSETSW:
+    case TCSETSF:
         return terminal;
     case TIOCGWINSZ:
+    case TIOCSWINSZ:
         return window;
     case FIONREAD:
     case FIONBIO:
+    case FIOASYNC:
+    case TIOCOUTQ:
     case TIOCGPGRP:
+    case TIOCSPGRP:
+    case TIOCGPTN:
+    case TIOCSPTLCK:
         return third_is_int;
+    case FIOCLEX:
+    case FIONCLEX:
+    case TCSBRK:
+    case TCFLSH:
+    case TCXONC:
+    case TIOCSCTTY:
+        return only_values;
     default:
         return unknown;
     }
@@ -259,6 +349,8 @@ struct cluster_signature cluster_calls_signature(long number, const long argumen
         return of_fcntl((int)arguments[1]);
     if (number == SYS_ioctl)
         return of_ioctl((unsigned)arguments[1]);
+    if (number == SYS_prctl && (arguments[0] == PR_SET_NAME || arguments[0] == PR_GET_NAME))
+        return arguments[0] == PR_SET_NAME ? new_name : thread_name;
     if (number == SYS_futex)
         return of_futex((int)arguments[1] & FUTEX_CMD_MASK);
     return (unsigned long)number < BASE_COUNT(signatures) ? signatures[number] : unknown;

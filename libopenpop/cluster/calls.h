@@ -20,6 +20,7 @@ enum cluster_use {
     CLUSTER_FILL,    /* room for argument `count` items; the result says how many were written */
     CLUSTER_ADDRESS, /* updated; argument `count` points to its length */
     CLUSTER_FD_SET,
+    CLUSTER_TYPED_TEXT, /* a System V message: a long, and argument `count` bytes */
     CLUSTER_STRING,
     CLUSTER_STRINGS,
     CLUSTER_READ_VECTOR, /* argument `count` is the number of iovecs */

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/select.h>
 #include <sys/socket.h>
 
 /* The kernel moves no more than this in one call. */
@@ -79,6 +80,23 @@ static void *updated_copy_of(struct cluster_copies *copies, void *original, size
     char *copy = original ? take(copies, 2 * size) : NULL;
     if (!copy || !fetch(copies, copy, original, size))
         return NULL;
+    memcpy(copy + size, copy, size);
+    return note_return(copies, (struct cluster_return){CLUSTER_UPDATE, original, copy, size, 1});
+}
+
+/* The count may go far beyond the set: the kernel reads no more of it than the process has descriptors. */
+static void *copy_of_set(struct cluster_copies *copies, void *original, int count)
+{
+    size_t size = BASE_ROUND_UP((size_t)BASE_MAX(count, 0), 64) / 8;
+    if (count <= FD_SETSIZE)
+        return updated_copy_of(copies, original, size);
+    char *copy = take(copies, 2 * size);
+    if (!copy)
+        return NULL;
+    size_t missing = os_copy_checked(copy, original, size);
+    if (missing == size)
+        return fail(copies, -EFAULT);
+    memset(copy + size - missing, 0, missing);
     memcpy(copy + size, copy, size);
     return note_return(copies, (struct cluster_return){CLUSTER_UPDATE, original, copy, size, 1});
 }
@@ -215,8 +233,9 @@ static void *copy_argument(struct cluster_copies *copies, struct cluster_argumen
         fetch(copies, &length, (const void *)arguments[argument.count], sizeof length);
         return updated_copy_of(copies, original, (size_t)BASE_MAX(length, 0));
     case CLUSTER_FD_SET:
-        return updated_copy_of(copies, original,
-                               BASE_ROUND_UP((size_t)BASE_MAX((int)arguments[0], 0), 64) / 8);
+        return copy_of_set(copies, original, (int)arguments[0]);
+    case CLUSTER_TYPED_TEXT:
+        return updated_copy_of(copies, original, sizeof(long) + size_of(copies, argument));
     case CLUSTER_STRING:
         return copy_of_string(copies, original);
     case CLUSTER_STRINGS:

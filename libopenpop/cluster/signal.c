@@ -1,6 +1,7 @@
 #include "cluster/signal.h"
 
 #include "base/bare.h"
+#include "cluster/bounce.h"
 #include "cluster/move.h"
 #include "net/hub.h"
 
@@ -271,6 +272,7 @@ static void deliver(struct cluster_thread *thread, const siginfo_t *info, struct
 
 void cluster_signal_arrived(struct cluster_thread *thread, siginfo_t *info, struct os_context *context)
 {
+    cluster_bounce_check_overdue(thread, info);
     uint64_t ours = net_node == 0 ? OS_SIGNAL_BIT(info->si_signo) & OURS : 0;
     if (ours && actions[info->si_signo].handler == (uintptr_t)SIG_IGN)
         return;

@@ -61,6 +61,7 @@ struct cluster_thread {
     uint64_t saved_mask; /* to be restored after the handler that ended a sigsuspend */
     bool has_saved_mask;
     bool borrowed; /* a vfork child: it has our memory, and its own signal handlers */
+    bool pausing;  /* in a system call for which the job is paused */
     stack_t signal_stack;
     _Atomic uint64_t held; /* signals that were sent, and that the kernel cannot keep blocked for us */
     siginfo_t held_info[SIGSYS + 1];
