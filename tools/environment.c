@@ -85,11 +85,11 @@ void environment_prepare_one_node(void)
 
 void environment_prepare_job(int job_descriptor)
 {
-    static const char *const names[] = {"libopenpop-cluster.so", "libopenpop-malloc.so", RUNTIME_LIBRARY,
+    static const char *const names[] = {NET_JOB_CLUSTER_LIBRARY, NET_JOB_MALLOC_LIBRARY, RUNTIME_LIBRARY,
                                         CLANG_LIBRARY};
     preload(names, BASE_COUNT(names));
     /* With rseq the kernel writes to a thread's TLS, which may be on another node. The last entry wins. */
-    set_list("GLIBC_TUNABLES", getenv("GLIBC_TUNABLES"), "glibc.pthread.rseq=0");
+    set_list("GLIBC_TUNABLES", getenv("GLIBC_TUNABLES"), NET_JOB_TUNABLE);
     char *number = command_format("%d", job_descriptor);
     environment_set(NET_JOB_VARIABLE, number);
     free(number);

@@ -3,6 +3,7 @@
 #include "base/bare.h"
 #include "base/compiler.h"
 #include "cluster/copies.h"
+#include "cluster/process.h"
 #include "cluster/signal.h"
 #include "dsm/space.h"
 #include "net/hub.h"
@@ -35,6 +36,8 @@ static long call_with_copies(struct cluster_thread *thread, long number,
         return cluster_copies_return(&copies, copies.error);
 
     bool replaces_program = number == SYS_execve || number == SYS_execveat;
+    if (number == SYS_execve)
+        cluster_process_announce_exec(thread, (const char *)copies.arguments[0]);
     if (replaces_program)
         cluster_signal_show_mask(thread, true);
     /* The count that a vfork child leaves behind is its parent's. */

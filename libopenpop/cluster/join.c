@@ -5,6 +5,7 @@
 #include "cluster/anchor.h"
 #include "cluster/call.h"
 #include "cluster/clock.h"
+#include "cluster/environment.h"
 #include "cluster/futex.h"
 #include "cluster/image.h"
 #include "cluster/move.h"
@@ -170,6 +171,7 @@ __attribute__((constructor)) static void cluster_join(int count, char **argument
         return;
     read_job(descriptor);
     own.page_size = find_page_size(environment);
+    cluster_environment_clean(environment);
     /* The layout is fixed now, and the program's children should be randomised as usual. */
     OS_RAW(SYS_personality, OS_RAW(SYS_personality, UINT32_MAX) & ~ADDR_NO_RANDOMIZE);
     struct cluster_thread *first = cluster_thread_open(0);

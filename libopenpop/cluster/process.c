@@ -11,6 +11,7 @@
 #include "dsm/space.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 /* For these the kernel would write to shared memory, or set what we set ourselves. */
 #define DONE_BY_HAND (CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | CLONE_SETTLS)
@@ -24,6 +25,7 @@ struct clone_call {
 
 /* The program's. The service thread must not keep the process alive after them. */
 static _Atomic unsigned living_threads = 1;
+static _Atomic bool had_threads;
 
 static void store_tid(int32_t *where, long tid)
 {
@@ -78,6 +80,7 @@ static long clone_in_job(struct cluster_thread *parent, const struct os_context 
         store_tid(call->child_tid, tid);
     if (!waits) {
         living_threads++;
+        had_threads = true;
         cluster_move_admit(child, parent->seat);
     }
     return tid;
@@ -136,6 +139,15 @@ long cluster_process_clone(struct cluster_thread *thread, struct os_context *con
                                    .thread_pointer = (uintptr_t)arguments[4]};
     return call.flags & CLONE_VM ? clone_in_job(thread, context, &call)
                                  : fork_out_of_job(thread, context, &call);
+}
+
+/* A program that has made no thread is a wrapper, such as env, and its user expects the next one to span. */
+void cluster_process_announce_exec(const struct cluster_thread *thread, const char *path)
+{
+    if (!thread->borrowed && !had_threads && OS_RAW(SYS_access, path, X_OK) == 0)
+        base_bare_warn(
+            "'%s' runs on one node: a job ends at exec (put 'openpop run' right before the OpenMP program)",
+            path);
 }
 
 void cluster_process_end_thread(struct cluster_thread *thread, int status)

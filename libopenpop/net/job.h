@@ -7,6 +7,10 @@
 
 /* Holds the number of an inherited descriptor, with one struct net_job at offset 0. */
 #define NET_JOB_VARIABLE "OPENPOP_JOB"
+/* The first two of LD_PRELOAD, and the last of GLIBC_TUNABLES. */
+#define NET_JOB_CLUSTER_LIBRARY "libopenpop-cluster.so"
+#define NET_JOB_MALLOC_LIBRARY "libopenpop-malloc.so"
+#define NET_JOB_TUNABLE "glibc.pthread.rseq=0"
 #define NET_JOB_VERSION 1
 
 /* The origin's exit status when the job fails through no fault of the program's. */

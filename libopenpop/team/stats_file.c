@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/message.h"
+#include "base/span.h"
 #include "settings/settings.h"
 #include "team/stats_records.h"
 
@@ -47,6 +48,9 @@ void team_stats_startup(void)
         owner = getpid();
         pthread_atfork(NULL, NULL, stop_in_child);
         team_stats_on = true;
+        /* The file is the job's, and no child is part of that. */
+        if (base_span)
+            unsetenv("OPENPOP_STATS");
     } else {
         complain(name);
     }

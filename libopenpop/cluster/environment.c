@@ -1,0 +1,62 @@
+#include "cluster/environment.h"
+
+#include "net/job.h"
+
+#include <string.h>
+
+/* What follows `start` in `text`, or NULL. */
+static char *after(char *text, const char *start)
+{
+    while (*start && *start == *text)
+        start++, text++;
+    return *start ? NULL : text;
+}
+
+static char *end_of_item(char *list)
+{
+    while (*list && *list != ':')
+        list++;
+    return list;
+}
+
+/* Removes the first item of `list` if it ends in `name`. */
+static void drop_first(char *list, const char *name, size_t length)
+{
+    char *end = end_of_item(list);
+    if (!*end || (size_t)(end - list) < length || !after(end - length, name))
+        return;
+    for (char *rest = end + 1; *list; rest += *rest != '\0')
+        *list++ = *rest;
+}
+
+/* Returns false if nothing is left. */
+static bool drop_our_tunable(char *list)
+{
+    char *last = list;
+    while (*end_of_item(last))
+        last = end_of_item(last) + 1;
+    if (!after(last, NET_JOB_TUNABLE))
+        return true;
+    memset(last - (last > list), 0, sizeof NET_JOB_TUNABLE - (last == list));
+    return last > list;
+}
+
+static bool clean(char *entry)
+{
+    char *preloads = after(entry, "LD_PRELOAD="), *tunables = after(entry, "GLIBC_TUNABLES=");
+    if (preloads) {
+        drop_first(preloads, NET_JOB_CLUSTER_LIBRARY, sizeof NET_JOB_CLUSTER_LIBRARY - 1);
+        drop_first(preloads, NET_JOB_MALLOC_LIBRARY, sizeof NET_JOB_MALLOC_LIBRARY - 1);
+    }
+    return tunables ? drop_our_tunable(tunables) : !after(entry, NET_JOB_VARIABLE "=");
+}
+
+void cluster_environment_clean(char **environment)
+{
+    char **kept = environment;
+    for (; *environment; environment++)
+        if (clean(*environment))
+            *kept++ = *environment;
+    while (kept < environment)
+        *kept++ = NULL;
+}
