@@ -49,14 +49,52 @@ struct os_mapping cluster_image_vdso(void)
     return (struct os_mapping){0};
 }
 
-/* Tracked memory cannot grow by itself, so the stack gets its full size now. */
-static void share_stack(const struct os_mapping *stack, uintptr_t floor)
+/* The main stack as it is shared, and the lowest address that is free for it. */
+static struct os_mapping main_stack;
+static uintptr_t stack_floor;
+
+static uint64_t stack_limit(void)
 {
     struct rlimit limit = {0};
     OS_RAW(SYS_prlimit64, 0, RLIMIT_STACK, NULL, &limit);
-    uint64_t size = BASE_ROUND_DOWN((uint64_t)BASE_MIN(limit.rlim_cur, STACK_MAX), dsm_page_size);
-    uintptr_t start = BASE_MIN(BASE_MAX(stack->end - size, floor + STACK_GAP), stack->start);
-    cluster_memory_share_copy(start, stack->end, stack->start - start, stack->protection);
+    return limit.rlim_cur;
+}
+
+static uintptr_t stack_start_by_limit(void)
+{
+    uint64_t size = BASE_ROUND_DOWN(BASE_MIN(stack_limit(), STACK_MAX), dsm_page_size);
+    return BASE_MIN(BASE_MAX(main_stack.end - size, stack_floor), main_stack.start);
+}
+
+/* Tracked memory cannot grow by itself, so the stack gets its full size now. */
+static void share_stack(const struct os_mapping *stack, uintptr_t floor)
+{
+    main_stack = *stack;
+    stack_floor = floor + STACK_GAP;
+    main_stack.start = stack_start_by_limit();
+    cluster_memory_share_stack(main_stack.start, stack->start, stack->end, stack->protection);
+}
+
+void cluster_image_follow_stack_limit(struct cluster_thread *thread)
+{
+    dsm_space_begin(&thread->dsm);
+    const struct dsm_mapping *lowest = dsm_map_at(&dsm_mappings, main_stack.start);
+    struct dsm_mapping more = {stack_start_by_limit(), main_stack.start, lowest ? lowest->protection : 0,
+                               DSM_TRACKED};
+    if (!os_raw_failed(OS_RAW(SYS_mmap, more.start, more.end - more.start, more.protection,
+                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0))) {
+        dsm_space_share(more, DSM_EMPTY);
+        main_stack.start = more.start;
+    }
+    dsm_space_end();
+}
+
+void cluster_image_explain_crash(uintptr_t address)
+{
+    if (main_stack.start - address < STACK_GAP && main_stack.end - address <= stack_limit())
+        base_bare_warn(
+            "the main stack ends at %lu MiB in this job: raise 'ulimit -s' before it starts, up to %lu GiB",
+            (main_stack.end - main_stack.start) >> 20, STACK_MAX >> 30);
 }
 
 static void share_part(struct os_mapping mapping)

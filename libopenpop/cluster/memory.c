@@ -2,6 +2,7 @@
 
 #include "base/bare.h"
 #include "base/compiler.h"
+#include "cluster/files.h"
 #include "dsm/space.h"
 
 #include <sys/mman.h>
@@ -46,22 +47,36 @@ static void share(uint64_t start, uint64_t size, int protection, enum dsm_kind k
                   enum dsm_contents contents)
 {
     refuse_our_addresses(start, size);
+    cluster_files_forget(start, start + size);
     if (size)
         dsm_space_share((struct dsm_mapping){start, start + size, protection, kind}, contents);
 }
 
-void cluster_memory_share_copy(uint64_t start, uint64_t end, uint64_t blank, int protection)
+static void copy_over(uint64_t start, uint64_t end, uint64_t source, uint64_t blank, int protection)
 {
     uint64_t size = end - start;
     long copy = base_bare_check(
         OS_RAW(SYS_mmap, 0, size, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
         "copy a mapping");
     /* What lies beyond the end of a file stays zero. */
-    os_copy_checked((char *)copy + blank, (const char *)start + blank, size - blank);
+    os_copy_checked((char *)copy + blank, (const char *)source + blank, size - blank);
     base_bare_check(OS_RAW(SYS_mprotect, copy, size, protection), "copy a mapping");
     base_bare_check(OS_RAW(SYS_mremap, copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start),
                     "copy a mapping");
-    share(start, size, protection, DSM_TRACKED, DSM_IN_USE);
+    dsm_space_share((struct dsm_mapping){start, end, protection, DSM_TRACKED}, DSM_IN_USE);
+}
+
+void cluster_memory_share_copy(uint64_t start, uint64_t end, uint64_t view, int protection)
+{
+    refuse_our_addresses(start, end - start);
+    copy_over(start, end, start, 0, protection);
+    cluster_files_forget(start, end);
+    cluster_files_note((struct cluster_file){start, end, view});
+}
+
+void cluster_memory_share_stack(uint64_t start, uint64_t used, uint64_t end, int protection)
+{
+    copy_over(start, end, start, used - start, protection);
 }
 
 static void share_file(uint64_t start, uint64_t size, int protection, int file, uint64_t offset)
@@ -73,7 +88,7 @@ static void share_file(uint64_t start, uint64_t size, int protection, int file, 
     /* Beyond the file's end a thread comes home for its SIGBUS. */
     size = BASE_MIN(size, whole_pages((uint64_t)status.st_size - offset));
     if (protection & PROT_WRITE)
-        cluster_memory_share_copy(start, start + size, 0, protection);
+        cluster_memory_share_copy(start, start + size, cluster_files_view(file, offset, size), protection);
     else
         share(start, size, protection, DSM_CONSTANT, DSM_IN_USE);
 }
@@ -109,6 +124,7 @@ static long unmap(uint64_t start, uint64_t size)
     if (is_sound(start, size)) {
         refuse_our_addresses(start, size);
         dsm_space_forget(start, start + whole_pages(size));
+        cluster_files_forget(start, start + whole_pages(size));
     }
     return OS_RAW(SYS_munmap, start, size);
 }
@@ -166,6 +182,11 @@ static long remap(const long arguments[OS_RAW_ARGUMENTS])
         dsm_space_gather(old, old + BASE_MIN(old_size, size), DSM_WRITE, false);
         dsm_space_expose(old, old + old_size);
     }
+    struct cluster_file file;
+    bool was_file = part.kind == DSM_TRACKED && cluster_files_find(old, old + old_size, &file);
+    if (was_file && (size > old_size || (flags & MREMAP_DONTUNMAP)))
+        base_bare_fatal("the program extends a writable private mapping of a file with mremap, which does "
+                        "not work across nodes; use one node");
     if (flags & MREMAP_FIXED) {
         refuse_our_addresses((uint64_t)arguments[4], size);
         dsm_space_stop();
@@ -177,13 +198,45 @@ static long remap(const long arguments[OS_RAW_ARGUMENTS])
         return moved;
     }
     dsm_space_forget(old, old + old_size);
+    cluster_files_forget(old, old + old_size);
     dsm_space_forget((uint64_t)moved, (uint64_t)moved + size);
     if (part.kind == DSM_TRACKED) {
         share((uint64_t)moved, size, part.protection, DSM_TRACKED, DSM_IN_USE);
         if (flags & MREMAP_DONTUNMAP)
             share(old, old_size, part.protection, DSM_TRACKED, DSM_EMPTY);
     }
+    if (was_file)
+        cluster_files_note((struct cluster_file){(uint64_t)moved, (uint64_t)moved + size, 0});
     return moved;
+}
+
+static void discard_tracked(struct dsm_mapping part)
+{
+    for (struct cluster_file file; cluster_files_find(part.start, part.end, &file); part.start = file.end) {
+        if (!file.view)
+            base_bare_fatal("the program asks with MADV_DONTNEED for a file's contents back at 0x%lx, which "
+                            "across nodes works only where mmap made the mapping writable; use one node",
+                            file.start);
+        dsm_space_discard(part.start, file.start);
+        dsm_space_forget(file.start, file.end);
+        copy_over(file.start, file.end, file.view, 0, part.protection);
+    }
+    dsm_space_discard(part.start, part.end);
+}
+
+/* The kernel does what is not shared. It goes on past a hole, and reports that at the end. */
+static long discard(uint64_t start, uint64_t end, int advice)
+{
+    long result = 0;
+    struct dsm_mapping part;
+    for (uint64_t from = start; dsm_space_next(&from, end, &part); start = from) {
+        long between = OS_RAW(SYS_madvise, start, part.start - start, advice);
+        result = result ? result : between;
+        if (part.kind == DSM_TRACKED)
+            discard_tracked(part);
+    }
+    long rest = OS_RAW(SYS_madvise, start, end - start, advice);
+    return result ? result : rest;
 }
 
 static long advise(uint64_t start, uint64_t size, int advice)
@@ -196,8 +249,7 @@ static long advise(uint64_t start, uint64_t size, int advice)
     case MADV_DONTNEED:
     case MADV_FREE:
     case ADVICE_DONTNEED_LOCKED:
-        dsm_space_discard(start, start + whole_pages(size));
-        return 0;
+        return discard(start, start + whole_pages(size), advice);
     case MADV_HUGEPAGE:
     case MADV_NOHUGEPAGE:
     case MADV_MERGEABLE:

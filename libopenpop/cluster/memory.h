@@ -10,8 +10,11 @@
 
 long cluster_memory_call(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS]);
 
-/* Replaces [start, end) with a tracked copy. The first `blank` bytes are new, and are left untouched.
- * Inside dsm_space_begin. */
-void cluster_memory_share_copy(uint64_t start, uint64_t end, uint64_t blank, int protection);
+/* Both replace [start, end) with a tracked copy, inside dsm_space_begin. */
+
+/* Of a private file mapping. See files.h for `view`. */
+void cluster_memory_share_copy(uint64_t start, uint64_t end, uint64_t view, int protection);
+/* Of the main stack. What lies below `used` is new, and is left untouched. */
+void cluster_memory_share_stack(uint64_t start, uint64_t used, uint64_t end, int protection);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/bare.h"
 #include "cluster/bounce.h"
+#include "cluster/image.h"
 #include "cluster/move.h"
 #include "net/hub.h"
 
@@ -198,6 +199,8 @@ static void run_handler(struct cluster_thread *thread, const struct os_action *a
 void cluster_signal_fault(struct cluster_thread *thread, const siginfo_t *info, struct os_context *context)
 {
     struct os_action action = take_action(info->si_signo);
+    if (info->si_signo == SIGSEGV)
+        cluster_image_explain_crash((uintptr_t)info->si_addr);
     if (is_caught(&action) && !(thread->mask & OS_SIGNAL_BIT(info->si_signo))) {
         run_handler(thread, &action, info, context);
         return;

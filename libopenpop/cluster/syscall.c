@@ -4,6 +4,7 @@
 #include "cluster/bounce.h"
 #include "cluster/calls.h"
 #include "cluster/futex.h"
+#include "cluster/image.h"
 #include "cluster/join.h"
 #include "cluster/memory.h"
 #include "cluster/move.h"
@@ -12,6 +13,7 @@
 #include "net/hub.h"
 
 #include <asm/prctl.h>
+#include <sys/resource.h>
 
 /* Calls about the CPU that the thread is on. */
 static bool is_local(const struct cluster_thread *thread, long number, long arguments[OS_RAW_ARGUMENTS])
@@ -48,6 +50,16 @@ static long control_architecture(struct cluster_thread *thread, long arguments[O
         base_bare_fatal("the program sets the GS register, which a job of several nodes needs; use one node");
     long result = cluster_bounce(thread, SYS_arch_prctl, arguments);
     thread->thread_pointer = os_thread_pointer();
+    return result;
+}
+
+static long set_limit(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS])
+{
+    long result = cluster_bounce(thread, number, arguments);
+    bool of_stack = number == SYS_setrlimit ? (int)arguments[0] == RLIMIT_STACK
+                                            : (int)arguments[1] == RLIMIT_STACK && arguments[2];
+    if (result == 0 && of_stack && !thread->borrowed)
+        cluster_image_follow_stack_limit(thread);
     return result;
 }
 
@@ -88,6 +100,9 @@ static long call_at_home(struct cluster_thread *thread, struct os_context *conte
         return thread->home_tid;
     case SYS_arch_prctl:
         return control_architecture(thread, arguments);
+    case SYS_setrlimit:
+    case SYS_prlimit64:
+        return set_limit(thread, number, arguments);
     case SYS_close_range:
         return close_around_ours((unsigned)arguments[0], (unsigned)arguments[1], arguments[2]);
     case SYS_close:
