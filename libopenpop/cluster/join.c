@@ -12,6 +12,7 @@
 #include "cluster/signal.h"
 #include "cluster/span.h"
 #include "cluster/trap.h"
+#include "cluster/usage.h"
 #include "dsm/space.h"
 
 #include <elf.h>
@@ -149,6 +150,7 @@ static void join(void *first)
     cluster_futex_open();
     cluster_anchor_open();
     cluster_span_open();
+    cluster_usage_open();
     cluster_clock_open(cluster_image_vdso());
     net_hub_handle(NET_GREET, sizeof(struct cluster_asker), on_greeting);
     net_hub_handle(NET_ECHO, sizeof(struct cluster_asker), on_echo);

@@ -8,6 +8,7 @@
 #include "cluster/move.h"
 #include "cluster/mutex.h"
 #include "cluster/signal.h"
+#include "cluster/usage.h"
 #include "dsm/space.h"
 
 #include <sched.h>
@@ -155,6 +156,7 @@ void cluster_process_end_thread(struct cluster_thread *thread, int status)
     /* A signal for the process must go to a thread that will live to handle it. */
     cluster_signal_block_programs();
     cluster_mutex_abandon_all(thread);
+    cluster_usage_forget(thread);
     if (thread->clear_tid) {
         store_tid(thread->clear_tid, 0);
         cluster_futex_wake_one(thread, (uintptr_t)thread->clear_tid);

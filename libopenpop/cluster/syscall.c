@@ -10,6 +10,7 @@
 #include "cluster/move.h"
 #include "cluster/process.h"
 #include "cluster/signal.h"
+#include "cluster/usage.h"
 #include "net/hub.h"
 
 #include <asm/prctl.h>
@@ -100,6 +101,10 @@ static long call_at_home(struct cluster_thread *thread, struct os_context *conte
         return thread->home_tid;
     case SYS_arch_prctl:
         return control_architecture(thread, arguments);
+    case SYS_clock_gettime:
+    case SYS_getrusage:
+    case SYS_times:
+        return cluster_usage_call(thread, number, arguments);
     case SYS_setrlimit:
     case SYS_prlimit64:
         return set_limit(thread, number, arguments);

@@ -75,6 +75,7 @@ struct cluster_thread {
     _Atomic uint32_t arrival_event, reply_event, futex_event;
     _Atomic bool arrived;
     bool resident;
+    uint64_t earlier_cpu_ns; /* that a twin spent for the threads that had this slot before */
     struct cluster_passport passport;
     uint64_t reply[CLUSTER_REPLY_SIZE / sizeof(uint64_t)];
     struct os_state inbox;

@@ -28,6 +28,7 @@ enum net_kind {
     NET_FUTEX_WOKEN,
     NET_VDSO,
     NET_TIME,
+    NET_USAGE,
     NET_KINDS
 };
 
