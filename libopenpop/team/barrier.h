@@ -20,9 +20,9 @@ static inline bool team_is_cancelled(const struct team_thread *self)
 /* Adds what `from` points to into `into`. */
 typedef void team_combiner(void *into, void *from);
 
-/* Combines every member's `data` up the tree, where the first to arrive leads. True for the one member whose
- * `data` holds the total. The others return when theirs has been read: this is no barrier, but a member that
- * waits runs tasks as in one. */
+/* Combines every member's `data` (not NULL) up the tree, where the first to arrive leads. True for the one
+ * member whose `data` holds the total. The others return when theirs has been read: this is no barrier, but a
+ * member that waits runs tasks as in one. */
 bool team_reduce(struct team_thread *self, void *data, team_combiner *combine);
 
 /* As sync_lock_acquire and sync_lock_release, but a waiter of the same domain comes first, up to a bound. No

@@ -69,8 +69,6 @@ static struct team_layout *allocate(const struct entry *entries, unsigned size)
         team_alloc(sizeof *layout + groups * sizeof *layout->groups + sites * sizeof *layout->sites);
     layout->groups = (struct team_group_plan *)(layout + 1);
     layout->sites = (struct team_site_plan *)(layout->groups + groups);
-    if (sites > 1)
-        layout->summit = team_alloc(sizeof *layout->summit);
     return layout;
 }
 
@@ -129,7 +127,6 @@ void team_layout_destroy(struct team_layout *layout)
         return;
     for (unsigned i = 0; i < layout->site_count; i++)
         task_pool_destroy(layout->sites[i].tasks);
-    heap_free(layout->summit);
     heap_free(layout->seats);
     heap_free(layout);
 }

@@ -34,6 +34,13 @@ struct team_meeting {
     _Atomic uint32_t ended;   /* the others' event */
 };
 
+/* A site's part in the last level of a reduction. Other sites post here; its own leader reads and clears. */
+struct team_summit {
+    _Atomic uint32_t event;
+    _Atomic uint64_t
+        mail[SPAN_MAX_NODES]; /* by sender: the address of the data that is offered, or was read */
+};
+
 struct team_cohort {
     _Alignas(OS_CACHE_LINE) _Atomic(struct sync_lock *) lock;
     struct sync_cohort queue;
@@ -58,6 +65,7 @@ struct team_group {
 struct team_site {
     _Alignas(OS_CACHE_LINE) _Atomic uint32_t arrivals;
     _Alignas(OS_CACHE_LINE) struct team_meeting meeting;
+    _Alignas(OS_CACHE_LINE) struct team_summit summit;
     /* In the first site only. */
     _Alignas(OS_CACHE_LINE) struct span_tickets tickets;
     _Alignas(OS_CACHE_LINE) _Atomic uint64_t arrived[SPAN_MAX_NODES]; /* each other site's last stamp */
@@ -93,7 +101,6 @@ struct team_layout {
     struct team_group_plan *groups;
     struct team_site_plan *sites;
     struct team_seat *seats;
-    struct team_meeting *summit; /* of the sites; NULL if there is one */
 };
 
 /* Takes over `seats`, from team_alloc, whose positions are set. */

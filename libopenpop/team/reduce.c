@@ -70,6 +70,43 @@ static bool meet(struct task_worker *worker, struct team_meeting *meeting, unsig
     return first;
 }
 
+static void send_to(const struct team_thread *self, unsigned site, void *data)
+{
+    struct team_summit *summit = &self->layout->sites[site].shared->summit;
+    uint64_t address = (uintptr_t)data;
+    base_span->post((void *)&summit->mail[self->site], &address, sizeof address, &summit->event);
+}
+
+static void *receive_from(const struct team_thread *self, unsigned site)
+{
+    struct team_summit *summit = &self->layout->sites[self->site].shared->summit;
+    struct sync_spin spin = {0};
+    for (;;) {
+        uint32_t seen = sync_event_read(&summit->event);
+        uint64_t address =
+            atomic_exchange_explicit(&summit->mail[site], 0, memory_order_acquire); /* send_to */
+        if (address)
+            return (void *)(uintptr_t)address;
+        pause_or_help(self->tasks, &summit->event, seen, &spin);
+    }
+}
+
+/* The first site always leads, so the total arises on the node that has the original variable. */
+static bool meet_other_sites(const struct team_thread *self, void *data, team_combiner *combine)
+{
+    if (self->site != 0) {
+        send_to(self, 0, data);
+        receive_from(self, 0);
+        return false;
+    }
+    for (unsigned site = 1; site < self->layout->site_count; site++) {
+        void *offered = receive_from(self, site);
+        combine(data, offered);
+        send_to(self, site, offered);
+    }
+    return true;
+}
+
 bool team_reduce(struct team_thread *self, void *data, team_combiner *combine)
 {
     if (self->size == 1)
@@ -77,5 +114,5 @@ bool team_reduce(struct team_thread *self, void *data, team_combiner *combine)
     const struct team_site_plan *site = &self->layout->sites[self->site];
     return meet(self->tasks, &self->group->meeting, self->quorum, data, combine) &&
            meet(self->tasks, &site->shared->meeting, site->group_count, data, combine) &&
-           meet(self->tasks, self->layout->summit, self->layout->site_count, data, combine);
+           meet_other_sites(self, data, combine);
 }
