@@ -3,6 +3,7 @@
 #include "base/bare.h"
 #include "base/compiler.h"
 #include "cluster/files.h"
+#include "dsm/pages.h"
 #include "dsm/space.h"
 
 #include <sys/mman.h>
@@ -171,30 +172,41 @@ static long protect(uint64_t start, uint64_t size, int protection)
     return OS_RAW(SYS_mprotect, start, end - start, protection);
 }
 
+static void release_for_remap(uint64_t start, uint64_t end, bool may_move)
+{
+    dsm_space_gather(start, end, DSM_WRITE, false);
+    dsm_space_expose(start, end);
+    for (struct dsm_mapping part; may_move && dsm_space_next(&start, end, &part);)
+        if (part.kind == DSM_TRACKED)
+            dsm_pages_untrack(part);
+}
+
+static void share_again(uint64_t start, uint64_t end)
+{
+    for (struct dsm_mapping part; dsm_space_next(&start, end, &part);) {
+        if (part.kind == DSM_TRACKED) {
+            dsm_space_forget(part.start, part.end);
+            dsm_space_share(part, DSM_IN_USE);
+        }
+    }
+}
+
 /* The pages come home, the kernel moves them, and they are shared again where they have landed. */
-static long remap(const long arguments[OS_RAW_ARGUMENTS])
+static long remap_part(const long arguments[OS_RAW_ARGUMENTS], struct dsm_mapping part)
 {
     uint64_t old = (uint64_t)arguments[0], old_size = whole_pages((uint64_t)arguments[1]);
-    uint64_t size = whole_pages((uint64_t)arguments[2]), from = old;
+    uint64_t size = whole_pages((uint64_t)arguments[2]);
     int flags = (int)arguments[3];
-    struct dsm_mapping part = {0};
-    if (is_sound(old, old_size) && dsm_space_next(&from, old + old_size, &part)) {
-        dsm_space_gather(old, old + BASE_MIN(old_size, size), DSM_WRITE, false);
-        dsm_space_expose(old, old + old_size);
-    }
-    struct cluster_file file;
-    bool was_file = part.kind == DSM_TRACKED && cluster_files_find(old, old + old_size, &file);
-    if (was_file && (size > old_size || (flags & MREMAP_DONTUNMAP)))
-        base_bare_fatal("the program extends a writable private mapping of a file with mremap, which does "
-                        "not work across nodes; use one node");
+    if (part.kind != DSM_ABSENT)
+        release_for_remap(old, old + old_size, flags & MREMAP_MAYMOVE);
     if (flags & MREMAP_FIXED) {
         refuse_our_addresses((uint64_t)arguments[4], size);
         dsm_space_stop();
     }
     long moved = OS_RAW(SYS_mremap, old, arguments[1], arguments[2], flags, arguments[4]);
     if (os_raw_failed(moved)) {
-        for (from = old; part.kind != DSM_ABSENT && dsm_space_next(&from, old + old_size, &part);)
-            dsm_space_protect(part);
+        if (part.kind != DSM_ABSENT)
+            share_again(old, old + old_size);
         return moved;
     }
     dsm_space_forget(old, old + old_size);
@@ -205,7 +217,24 @@ static long remap(const long arguments[OS_RAW_ARGUMENTS])
         if (flags & MREMAP_DONTUNMAP)
             share(old, old_size, part.protection, DSM_TRACKED, DSM_EMPTY);
     }
-    if (was_file)
+    return moved;
+}
+
+static long remap(const long arguments[OS_RAW_ARGUMENTS])
+{
+    uint64_t old = (uint64_t)arguments[0], old_size = whole_pages((uint64_t)arguments[1]);
+    uint64_t size = whole_pages((uint64_t)arguments[2]), from = old;
+    int flags = (int)arguments[3];
+    struct dsm_mapping part = {0};
+    struct cluster_file file;
+    if (is_sound(old, old_size))
+        dsm_space_next(&from, old + old_size, &part);
+    bool was_file = part.kind == DSM_TRACKED && cluster_files_find(old, old + old_size, &file);
+    if (was_file && (size > old_size || (flags & MREMAP_DONTUNMAP)))
+        base_bare_fatal("the program extends a writable private mapping of a file with mremap, which does "
+                        "not work across nodes; use one node");
+    long moved = remap_part(arguments, part);
+    if (was_file && !os_raw_failed(moved))
         cluster_files_note((struct cluster_file){(uint64_t)moved, (uint64_t)moved + size, 0});
     return moved;
 }

@@ -105,3 +105,10 @@ void dsm_pages_expose(struct dsm_mapping mapping)
     if (backend->uses_protection)
         set_protection(mapping, mapping.protection);
 }
+
+void dsm_pages_untrack(struct dsm_mapping mapping)
+{
+    if (backend->untrack)
+        check(backend->untrack((struct os_range){mapping.start, mapping.end - mapping.start, 0}),
+              "move a mapping");
+}

@@ -20,5 +20,8 @@ void dsm_pages_track(struct dsm_mapping mapping);
 void dsm_pages_reprotect(struct dsm_mapping mapping);
 /* Gives it its whole protection, for mremap or a fork's child. Pages that are absent then read as zeros. */
 void dsm_pages_expose(struct dsm_mapping mapping);
+/* Before mremap moves a gathered mapping. The kernel stops tracking what it moves, but only after joining it
+ * to any tracked neighbours, which would then be lost too. */
+void dsm_pages_untrack(struct dsm_mapping mapping);
 
 #endif

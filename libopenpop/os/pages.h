@@ -27,6 +27,8 @@ struct os_pages {
     long (*descriptor)(void);
     long (*open)(int descriptor, size_t page_size);
     long (*track)(struct os_range range);
+    /* NULL where the protection alone does it. */
+    long (*untrack)(struct os_range range);
     /* Fills absent pages with `data`, or NULL for zeros. No thread ever sees one half filled. */
     long (*install)(struct os_range range, const void *data, bool writable);
     long (*protect)(struct os_range range, bool writable);

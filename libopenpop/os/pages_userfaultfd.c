@@ -43,6 +43,12 @@ static long track(struct os_range range)
     return OS_RAW(SYS_ioctl, faults, UFFDIO_REGISTER, &request);
 }
 
+static long untrack(struct os_range range)
+{
+    struct uffdio_range request = {range.start, range.size};
+    return OS_RAW(SYS_ioctl, faults, UFFDIO_UNREGISTER, &request);
+}
+
 /* A request fails with ENOENT if it spans two of the kernel's mappings, whose borders we do not know. */
 static size_t halved(size_t size)
 {
@@ -99,6 +105,7 @@ const struct os_pages os_pages_userfaultfd = {.signal = SIGBUS,
                                               .descriptor = new_descriptor,
                                               .open = open_pages,
                                               .track = track,
+                                              .untrack = untrack,
                                               .install = install,
                                               .protect = protect,
                                               .drop = drop};
