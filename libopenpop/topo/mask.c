@@ -130,3 +130,10 @@ void topo_bind_to_domain(unsigned domain)
     BASE_ASSERT(domain < topo_domains()->count);
     bind_to(topo_domains()->items[domain].cpus);
 }
+
+void topo_bind_to_cpu(unsigned cpu)
+{
+    struct settings_cpus cpus = {0};
+    settings_cpus_add(&cpus, cpu);
+    bind_to(cpus);
+}

@@ -69,5 +69,6 @@ unsigned topo_current_domain(void);
  * and the real one lacks are skipped. */
 void topo_bind_to_place(unsigned place);
 void topo_bind_to_domain(unsigned domain);
+void topo_bind_to_cpu(unsigned cpu);
 
 #endif
