@@ -82,6 +82,7 @@ include testsuite/task/module.am
 include testsuite/team/module.am
 include testsuite/work/module.am
 include testsuite/cluster/module.am
+include testsuite/cluster/system/module.am
 include testsuite/abi/module.am
 include testsuite/tools/module.am
 include testsuite/full/module.am

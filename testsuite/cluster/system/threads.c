@@ -1,0 +1,274 @@
+/* POSIX synchronisation between nodes, and the program's own threads. */
+#include <pthread.h>
+#include <semaphore.h>
+
+#include "cases.h"
+
+enum {
+    ROUNDS = 40
+};
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+static pthread_t thread;
+static sem_t semaphore;
+static volatile long count;
+
+static void add_slowly(void)
+{
+    long seen = count;
+    sched_yield();
+    count = seen + 1;
+}
+
+static void contend(pthread_mutex_t *lock)
+{
+    AT_HOME count = 0;
+    BARRIER();
+    for (int i = 0; i < ROUNDS; i++) {
+        CHECK_EQUAL(pthread_mutex_lock(lock), 0);
+        add_slowly();
+        CHECK_EQUAL(pthread_mutex_unlock(lock), 0);
+    }
+    AT_HOME CHECK(count == TEAM * ROUNDS && pthread_mutex_lock(lock) == 0);
+    AWAY
+    {
+        struct timespec soon = after_ms(CLOCK_REALTIME, 2);
+        CHECK(pthread_mutex_trylock(lock) == EBUSY && pthread_mutex_timedlock(lock, &soon) == ETIMEDOUT);
+    }
+    AT_HOME CHECK_EQUAL(pthread_mutex_unlock(lock), 0);
+}
+
+static void make_mutex(pthread_mutex_t *lock, int protocol, int robustness, int sharing)
+{
+    pthread_mutexattr_t kind;
+    CHECK_EQUAL(pthread_mutexattr_init(&kind), 0);
+    CHECK_EQUAL(pthread_mutexattr_setprotocol(&kind, protocol) |
+                    pthread_mutexattr_setrobust(&kind, robustness) |
+                    pthread_mutexattr_setpshared(&kind, sharing),
+                0);
+    CHECK_EQUAL(pthread_mutex_init(lock, &kind), 0);
+}
+
+static void mutexes(void)
+{
+    contend(&mutex);
+}
+
+static void priority_inheritance(void)
+{
+    static pthread_mutex_t lock;
+    AWAY make_mutex(&lock, PTHREAD_PRIO_INHERIT, PTHREAD_MUTEX_STALLED, PTHREAD_PROCESS_PRIVATE);
+    contend(&lock);
+}
+
+static void *lock_and_end(void *lock)
+{
+    check_away();
+    CHECK(pthread_mutex_lock(lock) == 0 && sem_post(&semaphore) == 0);
+    nap_ms(5);
+    return NULL;
+}
+
+static void outlive_owner(pthread_mutex_t *lock)
+{
+    AWAY CHECK(sem_init(&semaphore, 0, 0) == 0 && pthread_create(&thread, NULL, lock_and_end, lock) == 0);
+    if (omp_get_thread_num() == LAST) {
+        CHECK_EQUAL(sem_wait(&semaphore), 0);
+        CHECK_EQUAL(pthread_mutex_lock(lock), EOWNERDEAD);
+        CHECK(pthread_mutex_consistent(lock) == 0 && pthread_mutex_unlock(lock) == 0);
+        CHECK_EQUAL(pthread_join(thread, NULL), 0);
+    }
+    contend(lock);
+}
+
+static void robust(void)
+{
+    static pthread_mutex_t locks[2], *shared;
+    AWAY
+    {
+        shared = (void *)map_with(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+        make_mutex(&locks[0], PTHREAD_PRIO_NONE, PTHREAD_MUTEX_ROBUST, PTHREAD_PROCESS_PRIVATE);
+        make_mutex(&locks[1], PTHREAD_PRIO_INHERIT, PTHREAD_MUTEX_ROBUST, PTHREAD_PROCESS_PRIVATE);
+        make_mutex(shared, PTHREAD_PRIO_NONE, PTHREAD_MUTEX_ROBUST, PTHREAD_PROCESS_SHARED);
+    }
+    outlive_owner(&locks[0]);
+    outlive_owner(&locks[1]);
+    outlive_owner(shared);
+}
+
+static void conditions(void)
+{
+    AT_HOME count = 0;
+    BARRIER();
+    int me = omp_get_thread_num();
+    CHECK_EQUAL(pthread_mutex_lock(&mutex), 0);
+    for (int i = 0; i < ROUNDS; i++) {
+        struct timespec late = after_ms(CLOCK_MONOTONIC, 100000);
+        while (count % TEAM != me)
+            CHECK_EQUAL(i % 2 ? pthread_cond_wait(&condition, &mutex)
+                              : pthread_cond_clockwait(&condition, &mutex, CLOCK_MONOTONIC, &late),
+                        0);
+        count++;
+        CHECK_EQUAL(pthread_cond_broadcast(&condition), 0);
+    }
+    CHECK_EQUAL(pthread_mutex_unlock(&mutex), 0);
+    AWAY
+    {
+        struct timespec soon = after_ms(CLOCK_REALTIME, 2);
+        int result = pthread_mutex_lock(&mutex);
+        while (result == 0)
+            result = pthread_cond_timedwait(&condition, &mutex, &soon);
+        CHECK(result == ETIMEDOUT && pthread_mutex_unlock(&mutex) == 0 && count == TEAM * ROUNDS);
+    }
+}
+
+static void readers_and_writers(void)
+{
+    static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
+    AT_HOME count = 0;
+    BARRIER();
+    for (int i = 0; i < ROUNDS; i++) {
+        CHECK_EQUAL(pthread_rwlock_wrlock(&lock), 0);
+        add_slowly();
+        add_slowly();
+        CHECK(pthread_rwlock_unlock(&lock) == 0 && pthread_rwlock_rdlock(&lock) == 0);
+        CHECK(count % 2 == 0 && pthread_rwlock_unlock(&lock) == 0);
+    }
+    AWAY CHECK_EQUAL(count, 2 * TEAM * ROUNDS);
+}
+
+static void semaphores_and_barriers(void)
+{
+    static pthread_barrier_t barrier;
+    AWAY CHECK(sem_init(&semaphore, 0, 1) == 0 && pthread_barrier_init(&barrier, NULL, TEAM) == 0);
+    AT_HOME count = 0;
+    BARRIER();
+    for (int i = 1; i <= ROUNDS; i++) {
+        CHECK_EQUAL(sem_wait(&semaphore), 0);
+        add_slowly();
+        CHECK_EQUAL(sem_post(&semaphore), 0);
+        pthread_barrier_wait(&barrier);
+        CHECK(count >= i * TEAM);
+    }
+    struct timespec soon = after_ms(CLOCK_REALTIME, 2);
+    AWAY CHECK_EQUAL(sem_trywait(&semaphore), 0), CHECK_ERROR(sem_timedwait(&semaphore, &soon), ETIMEDOUT);
+}
+
+static void run_once(void)
+{
+    nap_ms(5);
+    count++;
+}
+
+static void once(void)
+{
+    static pthread_once_t control = PTHREAD_ONCE_INIT;
+    AT_HOME count = 0;
+    BARRIER();
+    CHECK(pthread_once(&control, run_once) == 0 && count == 1);
+}
+
+static void note_end(void *unused)
+{
+    (void)unused;
+    __atomic_fetch_add(&count, 1, __ATOMIC_RELAXED);
+}
+
+static void *wait_for_ever(void *way)
+{
+    check_away();
+    pthread_cleanup_push(note_end, NULL);
+    CHECK_EQUAL(sem_post(&semaphore), 0);
+    sem_t never;
+    if ((long)way == 0 && sem_init(&never, 0, 0) == 0)
+        sem_wait(&never);
+    if ((long)way == 1)
+        pause();
+    /* NOLINTNEXTLINE(cert-pos47-c): this is what is tested. */
+    if ((long)way == 2 && pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL) == 0)
+        for (;;)
+            __asm__ volatile("");
+    pthread_cleanup_pop(0);
+    return NULL;
+}
+
+static void cancellation(void)
+{
+    AT_HOME count = sem_init(&semaphore, 0, 0);
+    for (long way = 0; way < 3; way++) {
+        void *result = NULL;
+        AWAY CHECK_EQUAL(pthread_create(&thread, NULL, wait_for_ever, (void *)way), 0);
+        AT_HOME CHECK_EQUAL(sem_wait(&semaphore), 0), nap_ms(5), CHECK_EQUAL(pthread_cancel(thread), 0);
+        BETWEEN CHECK(pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED && count == way + 1);
+    }
+}
+
+static pthread_key_t key;
+
+static void *set_key(void *value)
+{
+    CHECK(!pthread_getspecific(key) && pthread_setspecific(key, value) == 0);
+    return value;
+}
+
+/* Slots, stacks and thread ids are used again at once. */
+static void many_threads(void)
+{
+    AWAY count = pthread_key_create(&key, note_end);
+    BARRIER();
+    for (int i = 0; i < 10; i++) {
+        pthread_t own[3];
+        char marks[3] = {0};
+        void *result;
+        for (int j = 0; j < 3; j++)
+            CHECK_EQUAL(pthread_create(&own[j], NULL, set_key, &marks[j]), 0);
+        for (int j = 0; j < 3; j++)
+            CHECK(pthread_join(own[j], &result) == 0 && result == &marks[j]);
+    }
+    AWAY CHECK_EQUAL(count, TEAM * 30);
+}
+
+static void own_stack(void)
+{
+    static const int kinds[] = {MAP_PRIVATE, MAP_SHARED};
+    AWAY for (int i = 0; i < 2; i++)
+    {
+        pthread_attr_t attributes;
+        pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+        char *stack = map_with(MIB, PROT_READ | PROT_WRITE, kinds[i] | MAP_ANONYMOUS, -1);
+        CHECK(pthread_attr_init(&attributes) == 0 && pthread_attr_setstack(&attributes, stack, MIB) == 0);
+        CHECK_EQUAL(
+            pthread_create(&thread, &attributes, (void *(*)(void *))(void *)pthread_mutex_lock, &lock), 0);
+        CHECK(pthread_join(thread, NULL) == 0 && pthread_mutex_trylock(&lock) == EBUSY);
+    }
+}
+
+static void *run_team(void *sum)
+{
+    int total = 0;
+    check_away();
+#pragma omp parallel for num_threads(2) reduction(+ : total)
+    for (int i = 1; i <= 100; i++)
+        total += i;
+    *(int *)sum = total;
+    return NULL;
+}
+
+static void team_in_own_thread(void)
+{
+    int sum = 0;
+    AWAY CHECK(pthread_create(&thread, NULL, run_team, &sum) == 0 && pthread_join(thread, NULL) == 0 &&
+               sum == 5050);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct test_case cases[] = {
+        CASE(mutexes),    CASE(priority_inheritance), CASE(robust),
+        CASE(conditions), CASE(readers_and_writers),  CASE(semaphores_and_barriers),
+        CASE(once),       CASE(cancellation),         CASE(many_threads),
+        CASE(own_stack),  CASE(team_in_own_thread),
+    };
+    return RUN_CASES(cases);
+}

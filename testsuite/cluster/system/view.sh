@@ -1,0 +1,16 @@
+#!/bin/bash
+# One view of the system: streams, system calls, POSIX threads and signals.
+# shellcheck source=testsuite/support/common.sh
+. "$TOP_SRCDIR/testsuite/support/common.sh"
+# shellcheck source=testsuite/cluster/system/job.sh
+. "$TOP_SRCDIR/testsuite/cluster/system/job.sh"
+
+with_input() {
+    prints "$1" 012 calls <<<abc
+}
+
+in_each_setup with_input
+(ulimit -S -n 1024 && in_each_setup stops 'takes descriptor' calls take_every_descriptor)
+in_each_setup stops 'system call 16' calls nested_pointer
+in_each_setup run_in threads
+in_each_setup run_in signals
