@@ -118,6 +118,15 @@ void task_run(struct task_worker *worker, struct task *task, struct task_report 
         complete(worker, task, held);
 }
 
+void task_end_before_event(struct task_worker *worker, struct task *task)
+{
+    task_leave(worker, task->parent);
+    task_owe(worker, task, TASK_CHILD + TASK_SUBTREE);
+    task->finished = true;
+    if (atomic_exchange(&task->half_way, true))
+        complete(worker, task, &(struct task_report){0});
+}
+
 void task_fulfill(struct task *task)
 {
     struct task_seat *home = task->home;

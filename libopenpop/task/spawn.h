@@ -56,6 +56,9 @@ void task_spawn(struct task_worker *worker, void (*body)(void *), void *data, si
  */
 void task_begin(struct task_worker *worker, struct task *task);
 void task_end(struct task_worker *worker, struct task *task);
+/* In place of task_end for a detached task, if the parent is to go on before the event. Later siblings do not
+ * depend on such a task. */
+void task_end_before_event(struct task_worker *worker, struct task *task);
 
 /* taskwait, without and with dependences. */
 void task_wait(struct task_worker *worker);

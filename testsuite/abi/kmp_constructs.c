@@ -1,8 +1,11 @@
 /* What clang compiles in ways of its own. Any team size. With an argument, runs an error directive. */
 #include <omp.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <unistd.h>
 
 #include "support/check.h"
 
@@ -152,8 +155,40 @@ static void dependences(void)
     (void)b;
 }
 
+static atomic_bool fulfilled;
+
+static void *fulfill_later(void *event)
+{
+    usleep(2000);
+    fulfilled = true;
+    omp_fulfill_event(*(omp_event_handle_t *)event);
+    return NULL;
+}
+
+/* The parent of an undeferred task goes on before the event, and taskwait waits for it. */
+static void undeferred_detach(int deferred)
+{
+    omp_event_handle_t first, second;
+    pthread_t thread;
+    int ran = 0;
+    fulfilled = false;
+#pragma omp task detach(first) if (deferred) shared(ran)
+    {
+        ran++;
+        omp_fulfill_event(first);
+    }
+#pragma omp task detach(second) if (deferred) shared(ran)
+    ran++;
+    CHECK_EQUAL(ran, 2);
+    pthread_create(&thread, NULL, fulfill_later, &second);
+#pragma omp taskwait
+    CHECK(fulfilled);
+    pthread_join(thread, NULL);
+}
+
 static void allocators(void)
 {
+#if __clang_major__ >= 19 /* 14 cuts the handle down to 32 bits */
     const omp_alloctrait_t traits[] = {{omp_atk_alignment, 1024}};
     omp_allocator_handle_t aligned = omp_null_allocator;
     int value = 7;
@@ -164,6 +199,7 @@ static void allocators(void)
         CHECK_EQUAL((uintptr_t)address % 1024, 0);
         CHECK_EQUAL(*address, 7);
     }
+#endif
     char text[3];
 #pragma omp allocate(text) allocator(omp_default_mem_alloc) align(512)
     char *volatile address = text;
@@ -238,6 +274,10 @@ int main(int argc, char **argv)
     untied_tasks(0);
     untied_tasks(1);
     dependences();
+    undeferred_detach(1);
+#pragma omp parallel
+#pragma omp single
+    undeferred_detach(0);
     allocators();
     cancelled_reductions();
     nested_teams_share_an_original();

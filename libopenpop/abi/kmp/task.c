@@ -14,6 +14,11 @@ enum flags {
     PRIORITY = 1 << 5,
 };
 
+static bool is_detached(struct kmp_task *task)
+{
+    return task_of_data(task)->flags & TASK_DETACHED;
+}
+
 /* An untied task's body ends at each scheduling point, after submitting itself again. It goes on at once, on
  * the same thread. */
 static void run_remaining_parts(struct kmp_task *task)
@@ -40,7 +45,7 @@ static void run(void *data)
 /* The core calls this even if the task is cancelled. */
 static void run_and_destroy(void *data)
 {
-    if (!task_cancelled(team_current->tasks) || (task_of_data(data)->flags & TASK_DETACHED))
+    if (!task_cancelled(team_current->tasks) || is_detached(data))
         run(data);
     destroy_privates(data);
 }
@@ -97,12 +102,21 @@ void kmp_task_submit(struct task_worker *worker, struct kmp_task *task,
     task_submit(worker, task_of_data(task), dependences);
 }
 
+/* Unlike GCC's, clang's programs may fulfill such a task's event after the construct. */
+static void end_undeferred(struct task_worker *worker, struct kmp_task *task)
+{
+    destroy_privates(task);
+    if (is_detached(task))
+        task_end_before_event(worker, task_of_data(task));
+    else
+        task_end(worker, task_of_data(task));
+}
+
 void kmp_task_run_undeferred(struct task_worker *worker, struct kmp_task *task)
 {
     task_begin(worker, task_of_data(task));
     run(task);
-    destroy_privates(task);
-    task_end(worker, task_of_data(task));
+    end_undeferred(worker, task);
 }
 
 void kmp_task_discard(struct task_worker *worker, struct kmp_task *task)
@@ -116,6 +130,8 @@ KMP_ENTRY(int32_t, __kmpc_omp_task, KMP_CALLER, struct kmp_task *task)
     struct task_worker *worker = team_current->tasks;
     if (worker->current == task_of_data(task))
         task->has_next_part = true;
+    else if (BASE_UNLIKELY(is_detached(task)) && (worker->current->flags & TASK_INHERITED))
+        kmp_task_run_undeferred(worker, task);
     else
         kmp_task_submit(worker, task, NULL);
     return 0;
@@ -130,8 +146,7 @@ KMP_ENTRY(void, __kmpc_omp_task_begin_if0, KMP_CALLER, struct kmp_task *task)
 KMP_ENTRY(void, __kmpc_omp_task_complete_if0, KMP_CALLER, struct kmp_task *task)
 {
     run_remaining_parts(task);
-    destroy_privates(task);
-    task_end(team_current->tasks, task_of_data(task));
+    end_undeferred(team_current->tasks, task);
 }
 
 /* Returns the event's handle. */
