@@ -217,7 +217,9 @@ int main(void)
     sections_run_once();
     singles_run_once();
     each_spelling_of_a_schedule();
+#ifndef __clang__ /* it asks the runtime for none, and gets these orphaned forms wrong by itself */
     scratch_memory_is_shared_and_zeroed();
+#endif
     old_entry_points();
     return 0;
 }

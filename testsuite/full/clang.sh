@@ -1,0 +1,142 @@
+#!/bin/bash
+# Programs that clang 14 and 19 build against LLVM's runtime, as users do, and then run on ours.
+# Then some of them as g++ builds them.
+# shellcheck source=testsuite/support/common.sh
+source "$TOP_SRCDIR/testsuite/support/common.sh"
+# shellcheck source=testsuite/support/teams.sh
+source "$TOP_SRCDIR/testsuite/support/teams.sh"
+# shellcheck source=testsuite/support/stats.sh
+source "$TOP_SRCDIR/testsuite/support/stats.sh"
+export LC_ALL=C OMP_MAX_TASK_PRIORITY=5
+cd "$SCRATCH"
+
+SOURCES=$TOP_SRCDIR/testsuite
+LLVM=/usr/lib/llvm-19/lib
+HEADER=$LLVM/clang/19/include/omp.h
+[[ -f $HEADER ]] || fail "$HEADER is missing: install clang-14, clang-19 and libomp-19-dev"
+
+# Debian installs one version of libomp at a time, so clang 14 borrows the newer.
+mkdir include
+ln -s "$HEADER" include
+FLAGS=(-O2 -fopenmp -D_GNU_SOURCE -iquote "$SOURCES")
+CLANG_FLAGS=("${FLAGS[@]}" -w -fopenmp-version=51 -isystem include -L"$LLVM")
+
+# symbols NM-OPTION FILE...: their names, without versions
+symbols() {
+    nm -D --format=just-symbols "$@" | sed 's/@.*//' | sort -u
+}
+
+# build COMPILER SOURCE [OPTION...]: makes ./program
+build() {
+    echo "+ $*" >&2
+    "$1" "${CLANG_FLAGS[@]}" "$SOURCES/$2" "${@:3}" -latomic -o program
+    symbols -u program >>used
+}
+
+# Every node must have run a thread, and fetched pages for it.
+in_a_job() {
+    echo "+ in a job: $*" >&2
+    "$OPENPOP" run -n 2 --placement spread --stats "$STATS" "$@"
+    expect_stats 'len(nodes) == 2 and all(n["threads"] and n["faults"] for n in nodes)'
+}
+
+conformance() {
+    local source cpus
+    for source in team/regions work/{sweep,order,constructs} task/{detach,graphs,loops}; do
+        build "$1" "$source.c"
+        in_every_team ./program
+    done
+    for source in work/cancel task/constructs; do
+        build "$1" $source.c
+        in_every_team OMP_CANCELLATION=true ./program
+    done
+    build "$1" task/floods.c
+    preloaded OMP_NUM_THREADS=3 ./program 300000
+    build "$1" team/process.c
+    for source in fork reuse; do preloaded ./program $source; done
+    build "$1" abi/locks.c
+    preloaded ./program 8
+    build "$1" abi/allocators.c
+    preloaded ./program
+    build "$1" abi/report.c
+    cpus=$(preloaded ./program cpus)
+    expect_contains "$(preloaded OMP_AFFINITY_FORMAT='seat %n/%N' ./program display 2>&1)" "seat 0/1"
+    # When it optimises, clang 14 takes omp_get_max_threads to return whatever was set.
+    build "$1" abi/routines.c -O0
+    preloaded OMP_PLACES="{${cpus##* }},{${cpus%% *}}" OMP_NUM_THREADS=3,2 OMP_PROC_BIND=spread,close ./program
+}
+
+clangs_own() {
+    local tls
+    for tls in -fopenmp-use-tls -fnoopenmp-use-tls; do
+        build "clang++-$1" abi/kmp_objects.cc $tls
+        in_every_team ./program
+        preloaded OMP_CANCELLATION=true ./program
+        build "clang-$1" abi/kmp_constructs.c $tls
+        in_every_team ./program
+        in_every_team OMP_CANCELLATION=true ./program
+    done
+}
+
+for version in 14 19; do
+    conformance clang-$version
+    clangs_own $version
+done
+
+# The same programs as C++, where they are valid.
+for source in team/regions work/{order,cancel} task/loops; do
+    echo "+ g++ $source.c" >&2
+    g++ "${FLAGS[@]}" -std=gnu++23 -fpermissive -w -x c++ "$SOURCES/$source.c" -o program
+    in_every_team OMP_CANCELLATION=true ./program
+done
+
+build clang-19 abi/kmp_constructs.c
+expect_failure 1 ": 100%s" preloaded ./program error
+expect_failure 1 "fatal error: error directive encountered" preloaded ./program error
+
+# Each body is a region of its own in the statistics.
+preloaded OPENPOP_STATS="$STATS" ./program
+expect_stats 'len(regions) > 10'
+
+build clang-19 abi/kmp_routines.c
+said=$(preloaded OMP_NUM_THREADS=3 ./program 2>&1) || fail "$said"
+expect_contains "$said" 'ignoring kmp_set_library(9)'
+expect_contains "$said" '"HEARD=1"'
+[[ $said != *UNHEARD* ]] || fail "kmp_set_warnings_off did not silence: $said"
+
+# GCC's half as a library of its own, and as an object, whose GOMP_* calls then ask for LLVM's version.
+gcc "${FLAGS[@]}" -fPIC -c "$SOURCES/abi/kmp_mixed.c" -o half.o
+gcc -fopenmp -shared half.o -o half.so
+for half in "$PWD/half.so" half.o; do
+    build clang-19 abi/kmp_mixed.c "$half"
+    preloaded ./program
+    LD_LIBRARY_PATH=$LIBDIR ./program
+    "$OPENPOP" run ./program
+done
+
+# LLVM's runtime is loaded only under a plain preload, and then nothing binds to it.
+# bindings COMMAND...: those of the program's own symbols
+bindings() {
+    LD_DEBUG=bindings LD_BIND_NOW=1 "$@" ./program 2>&1 | grep 'binding file ./program '
+}
+[[ $(bindings preloaded) == *libopenpop.so* && $(bindings preloaded) != *libomp.so* ]] || fail "a call reaches libomp"
+[[ $(bindings env) == *libomp.so* ]] || fail "the program does not use libomp by itself"
+for loaded in "$("$OPENPOP" run ldd ./program)" "$(LD_LIBRARY_PATH=$LIBDIR ldd ./program)"; do
+    expect_equal "$(grep -o '/[^ ]*libomp[^ ]*' <<<"$loaded" | xargs realpath)" "$(realpath "$LIBDIR/libomp.so.5")" "libomp"
+done
+
+nm -D --format=just-symbols --defined-only "$RUNTIME" | sed -n 's/@@*VERSION$//p' | sort -u >offered
+comm -12 <(symbols --defined-only "$LLVM/libomp.so.5") <(grep -oP '\b(ompc?|kmp)_\w+' "$HEADER" | sort -u) |
+    grep -vE '_mem_(alloc|space)$|^omp_null_allocator$' >declared
+expect_equal "$(comm -23 declared offered | paste -sd' ')" "" "routines of omp.h that the runtime lacks"
+symbols -u "$PROGRAMS/abi/kmp_calls" >>used
+expect_equal "$(grep -E '^(__kmpc|kmp|ompc)_' offered | comm -23 - <(sort -u used) | paste -sd' ')" "" \
+    "entry points that no test calls"
+
+require_cluster
+for source in abi/kmp_constructs work/order task/loops; do
+    build clang-19 $source.c
+    in_a_job ./program
+done
+build clang++-19 abi/kmp_objects.cc -fnoopenmp-use-tls
+in_a_job ./program
