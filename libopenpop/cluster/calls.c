@@ -14,6 +14,7 @@
 #include <sys/statfs.h>
 #include <sys/sysinfo.h>
 #include <sys/times.h>
+#include <sys/uio.h>
 #include <sys/utsname.h>
 
 /* clang-format off */
@@ -219,6 +220,8 @@ static const struct cluster_signature signatures[] = {
     [SYS_flistxattr]         = CALL(V, FILLS(2, char)),
     [SYS_setxattr]           = CALL(TEXT, TEXT, INS(3, char)),
     [SYS_fsetxattr]          = CALL(V, TEXT, INS(3, char)),
+    [SYS_process_vm_readv]   = CALL(V, BY(CLUSTER_FILL_VECTOR, 2), V, INS(4, struct iovec)),
+    [SYS_process_vm_writev]  = CALL(V, BY(CLUSTER_READ_VECTOR, 2), V, INS(4, struct iovec)),
 
     /* These use no memory, but a stale register may look as if they did. */
     [SYS_alarm]                  = CALL(V),

@@ -8,6 +8,7 @@
 #include "cluster/join.h"
 #include "cluster/memory.h"
 #include "cluster/move.h"
+#include "cluster/mutex.h"
 #include "cluster/process.h"
 #include "cluster/signal.h"
 #include "cluster/usage.h"
@@ -118,6 +119,20 @@ static long call_at_home(struct cluster_thread *thread, struct os_context *conte
     case SYS_dup3:
         if (is_ours(arguments[1]))
             base_bare_fatal("the program takes descriptor %d, which the job is using", (int)arguments[1]);
+        break;
+    case SYS_exit_group:
+        /* Another process may be waiting for them. */
+        cluster_mutex_abandon_all(thread);
+        break;
+    case SYS_setitimer:
+    case SYS_timer_create:
+        cluster_usage_check_timer(number, arguments);
+        break;
+    case SYS_process_vm_readv:
+    case SYS_process_vm_writev:
+        /* The kernel would stop short at the first page that is elsewhere. */
+        if ((int)arguments[0] == OS_RAW(SYS_getpid))
+            return -ENOSYS;
         break;
     case SYS_tgkill:
         if ((int)arguments[1] == thread->home_tid)

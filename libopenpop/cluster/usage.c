@@ -1,9 +1,11 @@
 #include "cluster/usage.h"
 
+#include "base/bare.h"
 #include "cluster/bounce.h"
 #include "cluster/call.h"
 
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/times.h>
 
 enum {
@@ -98,6 +100,20 @@ static uint32_t subject_of(const struct cluster_thread *thread, long number, lon
     if (number == SYS_times)
         return first ? WHOLE_PROCESS : NOBODY;
     return (int)first == RUSAGE_SELF ? WHOLE_PROCESS : (int)first == RUSAGE_THREAD ? thread->slot : NOBODY;
+}
+
+void cluster_usage_check_timer(long number, const long arguments[OS_RAW_ARGUMENTS])
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    struct itimerval setting = {0};
+    if (number == SYS_setitimer && (int)arguments[0] != ITIMER_REAL && arguments[1])
+        os_copy_checked(&setting, (const void *)arguments[1], sizeof setting);
+    bool on_cpu_time = number == SYS_setitimer
+                           ? timerisset(&setting.it_value)
+                           : subject_of_clock(cluster_self(), (clockid_t)arguments[0]) != NOBODY;
+    if (on_cpu_time && !atomic_flag_test_and_set(&warned))
+        base_bare_warn(
+            "the program sets a timer on CPU time, which counts node 0 alone; to profile it, use one node");
 }
 
 static long give(long to, const void *from, size_t size, long result)

@@ -9,6 +9,8 @@ void cluster_usage_open(void);
 
 /* clock_gettime, getrusage or times, at home. */
 long cluster_usage_call(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS]);
+/* Before setitimer or timer_create: warns, once, that timers on CPU time miss the other nodes'. */
+void cluster_usage_check_timer(long number, const long arguments[OS_RAW_ARGUMENTS]);
 /* For a thread that ends, at home: its twins will serve the slot's next one. */
 void cluster_usage_forget(struct cluster_thread *thread);
 
