@@ -12,6 +12,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/times.h>
 #include <sys/uio.h>
 #include <termios.h>
@@ -287,6 +288,23 @@ static void cpu_time(void)
     }
 }
 
+static void cpu_timer(void)
+{
+    AWAY CHECK_EQUAL(setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = 1000}, NULL), 0);
+}
+
+/* All or nothing: callers know to do without this call. */
+static void read_own_memory(void)
+{
+    AWAY fill(sent, MIB, 10);
+    AT_HOME
+    {
+        struct iovec to = {received, MIB}, from = {sent, MIB};
+        ssize_t got = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
+        CHECK(got == MIB ? is_filled(received, MIB, 10) : got == -1 && (errno == ENOSYS || errno == EPERM));
+    }
+}
+
 static void close_everything(void)
 {
     AWAY
@@ -329,6 +347,8 @@ int main(int argc, char **argv)
         CASE(controls),
         CASE(folders),
         CASE(cpu_time),
+        CASE(read_own_memory),
+        NAMED_CASE(cpu_timer),
         CASE(close_everything),
         NAMED_CASE(take_every_descriptor),
         NAMED_CASE(nested_pointer),

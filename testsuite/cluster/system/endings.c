@@ -123,6 +123,27 @@ static void first_thread_ends(void)
     AWAY CHECK_EQUAL(pthread_create(&thread, NULL, outlive, &first), 0);
 }
 
+static void holding_robust_mutex(void)
+{
+    AWAY
+    {
+        pthread_mutex_t *lock =
+            (void *)map_with(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+        pthread_mutexattr_t kind;
+        CHECK(pthread_mutexattr_init(&kind) == 0 &&
+              pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST) == 0);
+        CHECK(pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED) == 0 &&
+              pthread_mutex_init(lock, &kind) == 0);
+        CHECK_EQUAL(pthread_mutex_lock(lock), 0);
+        struct timespec late = after_ms(CLOCK_REALTIME, 30000);
+        if (fork() == 0 && pthread_mutex_timedlock(lock, &late) == EOWNERDEAD)
+            (void)printf("inherited");
+        /* This takes the page of the thread's list of mutexes away from the origin. */
+        CHECK_EQUAL(pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL), 0);
+        exit(0);
+    }
+}
+
 static void every_thread_ends(void)
 {
     BARRIER();
@@ -150,6 +171,7 @@ int main(int argc, char **argv)
         NAMED_CASE(several_at_once),
         NAMED_CASE(first_thread_ends),
         NAMED_CASE(every_thread_ends),
+        NAMED_CASE(holding_robust_mutex),
     };
     first = pthread_self();
     RUN_CASES(cases);

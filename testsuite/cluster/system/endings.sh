@@ -29,6 +29,7 @@ in_each_setup ends by_quick_exit 4 ''
 in_each_setup ends by_termination 143 ''
 in_each_setup ends first_thread_ends 5 outlived
 in_each_setup ends every_thread_ends 6 ''
+in_each_setup ends holding_robust_mutex 0 inherited
 crashes by_abort SIGABRT
 crashes null_pointer SIGSEGV
 crashes constant_written SIGSEGV

@@ -300,11 +300,11 @@ static void freed_memory(void)
     AT_HOME CHECK(resident_mib() < before + 64);
 }
 
-static int use_stack(int mib)
+static int use_stack(int halves)
 {
-    volatile char frame[MIB];
+    volatile char frame[MIB / 2];
     frame[0] = 1;
-    return mib ? use_stack(mib - 1) + frame[0] : 0;
+    return halves ? use_stack(halves - 1) + frame[0] : 0;
 }
 
 static void raised_stack_limit(void)
@@ -313,7 +313,13 @@ static void raised_stack_limit(void)
     CHECK_EQUAL(getrlimit(RLIMIT_STACK, &limit), 0);
     limit.rlim_cur = 64 * MIB;
     AWAY CHECK_EQUAL(setrlimit(RLIMIT_STACK, &limit), 0);
-    AT_HOME CHECK_EQUAL(use_stack(48), 48);
+    AT_HOME CHECK_EQUAL(use_stack(96), 96);
+}
+
+static void stack_beyond_room(void)
+{
+    AT_HOME CHECK(setrlimit(RLIMIT_STACK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}) == 0 &&
+                  use_stack(400));
 }
 
 static void __attribute__((noinline)) share_deep_stack(void)
@@ -358,6 +364,7 @@ int main(int argc, char **argv)
         NAMED_CASE(discard_own_data),
         NAMED_CASE(raised_stack_limit),
         NAMED_CASE(unlimited_stack),
+        NAMED_CASE(stack_beyond_room),
     };
     return RUN_CASES(cases);
 }

@@ -1,6 +1,8 @@
 /* POSIX synchronisation between nodes, and the program's own threads. */
+#include <aio.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 
 #include "cases.h"
 
@@ -229,6 +231,32 @@ static void many_threads(void)
     AWAY CHECK_EQUAL(count, TEAM * 30);
 }
 
+static void run_on_timer(union sigval value)
+{
+    CHECK_EQUAL(sem_post(value.sival_ptr), 0);
+}
+
+static void threads_of_libc(void)
+{
+    static char bytes[16 * PAGE];
+    AWAY
+    {
+        timer_t timer;
+        struct sigevent event = {.sigev_notify = SIGEV_THREAD,
+                                 .sigev_notify_function = run_on_timer,
+                                 .sigev_value.sival_ptr = &semaphore};
+        struct itimerspec soon = {.it_value.tv_nsec = 1000};
+        CHECK(sem_init(&semaphore, 0, 0) == 0 && timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+        CHECK(timer_settime(timer, 0, &soon, NULL) == 0 && sem_wait(&semaphore) == 0);
+        struct aiocb request = {
+            .aio_fildes = filled_file(sizeof bytes, 1), .aio_buf = bytes, .aio_nbytes = sizeof bytes};
+        CHECK(aio_read(&request) == 0 && aio_suspend(&(const struct aiocb *){&request}, 1, NULL) == 0);
+        CHECK(is_filled(bytes, sizeof bytes, 1));
+    }
+    /* libc has every thread make this call. */
+    BETWEEN CHECK_EQUAL(setegid(getegid()), 0);
+}
+
 static void own_stack(void)
 {
     static const int kinds[] = {MAP_PRIVATE, MAP_SHARED};
@@ -268,7 +296,7 @@ int main(int argc, char **argv)
         CASE(mutexes),    CASE(priority_inheritance), CASE(robust),
         CASE(conditions), CASE(readers_and_writers),  CASE(semaphores_and_barriers),
         CASE(once),       CASE(cancellation),         CASE(many_threads),
-        CASE(own_stack),  CASE(team_in_own_thread),
+        CASE(own_stack),  CASE(team_in_own_thread),   CASE(threads_of_libc),
     };
     return RUN_CASES(cases);
 }
