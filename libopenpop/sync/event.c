@@ -4,8 +4,11 @@
 
 void sync_event_wake(_Atomic uint32_t *event)
 {
-    /* Whoever set the bit before this either sleeps already or will find the word changed. */
-    atomic_fetch_and(event, ~SPAN_EVENT_SLEEPER);
+    /* Whoever set the bit before this either sleeps already or will find the word changed. Clearing alone
+     * would not do: another could set it again, and hide from the first that progress went unsignalled. */
+    uint32_t found = atomic_load_explicit(event, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak(event, &found, (found & ~SPAN_EVENT_SLEEPER) + SPAN_EVENT_STEP))
+        continue;
     sync_wake(event, INT_MAX);
 }
 

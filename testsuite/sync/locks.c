@@ -104,12 +104,39 @@ static void threads_take_turns(void **state)
     assert_int_equal(counter, TURNS);
 }
 
+static _Atomic uint64_t contested_progress;
+static _Atomic uint32_t contested_event;
+
+/* All that can happen between a waiter's last look and its futex call. */
+static void overtake(_Atomic uint32_t *word, uint32_t seen)
+{
+    sync_event_wake(word);
+    sync_progress_set(&contested_progress, 1, word);
+    atomic_fetch_or(word, SPAN_EVENT_SLEEPER);
+    assert_int_not_equal(atomic_load(word), seen);
+}
+
+static void wake_nobody(_Atomic uint32_t *word, int count)
+{
+    (void)word;
+    (void)count;
+}
+
+static void a_later_sleeper_hides_no_progress(void **state)
+{
+    (void)state;
+    base_span = &(struct span){.crowded = true, .wait = overtake, .wake = wake_nobody};
+    sync_progress_wait(&contested_progress, 1, &contested_event);
+    base_span = NULL;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cohorts_and_direct_takers_exclude_each_other),
         cmocka_unit_test(a_cohort_keeps_the_lock_up_to_its_bound),
         cmocka_unit_test(threads_take_turns),
+        cmocka_unit_test(a_later_sleeper_hides_no_progress),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
