@@ -13,7 +13,8 @@ enum {
 
 #define PRAGMA(text) _Pragma(#text)
 
-/* Some iterations skip the region, and two loops run with no barrier between them. */
+/* Some iterations skip the region, and two loops run with no barrier between them. That is more than libgomp
+ * gives: with static chunks, it lets the first loop's last ordered regions run out of order. */
 #define CHECK_ORDERED(type, ...)                                                                             \
     do {                                                                                                     \
         type next[2] = {0, 0};                                                                               \

@@ -1,5 +1,6 @@
 /* Every iteration runs exactly once: seeded sweeps of bounds, strides, chunks and schedules, through the
- * entry points themselves, so that loops too long to run are still checked chunk by chunk. */
+ * entry points themselves, so that loops too long to run are still checked chunk by chunk.
+ * libgomp passes only the loops that keep well away from the ends of 64 bits: on the others it overflows. */
 #include <limits.h>
 #include <omp.h>
 #include <stdbool.h>
