@@ -7,22 +7,11 @@ here=$(dirname "${BASH_SOURCE[0]}")
 source "$here/common.sh"
 shift
 
-[[ ${#CPUS[@]} -ge 2 ]] || die "needs two CPUs, and may use only ${#CPUS[@]}"
-# Neighbouring numbers are seldom two threads of one core.
-fast=${CPUS[0]}
-slow=${CPUS[1]}
+take_two_cpus
+halve_second_cpu
 
-# A spinning process takes half of a core, in slices of a few milliseconds. It ends with this script.
-# shellcheck disable=SC2016
-taskset -c "$slow" bash -c 'while [[ -d /proc/$1 ]]; do for ((i = 0; i < 10000; i++)); do :; done; done' - $$ &
-spinner=$!
-trap 'kill "$spinner"' EXIT
+static=("${ON_BOTH[@]}" OMP_SCHEDULE=static "OMP_PLACES={$FAST},{$SLOW}" "$PRICING" "$@")
+hetprobe=("${ON_BOTH[@]}" OMP_SCHEDULE=hetprobe "$OPENPOP" run -n 2 "$PRICING" "$@")
 
-on_both=(taskset -c "$fast,$slow" env)
-static=("${on_both[@]}" OMP_SCHEDULE=static "OMP_PLACES={$fast},{$slow}" "$PRICING" "$@")
-hetprobe=("${on_both[@]}" OMP_SCHEDULE=hetprobe "$OPENPOP" run -n 2 "$PRICING" "$@")
-
-wanted=$("${static[@]}")
-found=$("${hetprobe[@]}")
-[[ $found == "$wanted" ]] || die "the results differ: '$found' under HetProbe, '$wanted' on libgomp"
+expect_same_output "${static[*]@Q}" "${hetprobe[*]@Q}"
 bash "$here/compare.sh" -g 1.3 "${static[*]@Q}" "${hetprobe[*]@Q}"

@@ -12,7 +12,7 @@
 static const struct option {
     const char *letter; /* NULL if it has no short form */
     const char *name;
-    const char *value;
+    const char *value; /* empty for a switch */
     const char *variable;
     const char *summary;
 } options[] = {
@@ -20,6 +20,8 @@ static const struct option {
      "Start N nodes on this machine, each with its share of the CPUs. The default is 1."},
     {NULL, "--placement", "auto|spread|origin", "OPENPOP_PLACEMENT",
      "Use other nodes where they pay (the default), always, or never."},
+    {NULL, "--balance", "", "OPENPOP_BALANCE",
+     "Measure the cores, and give faster ones more threads, so that static loops end together."},
     {NULL, "--stats", "FILE", OPTIONS_STATS_VARIABLE,
      "Write what each node and region did to FILE, as JSON."},
 };
@@ -33,8 +35,9 @@ static _Noreturn void show_help(void)
          "Runs PROGRAM with libopenpop in place of libgomp. An option overrides its variable.\n");
     EACH_OPTION(option)
     {
-        printf("  %s%s%s %s  (%s)\n      %s\n", option->letter ? option->letter : "",
-               option->letter ? ", " : "", option->name, option->value, option->variable, option->summary);
+        printf("  %s%s%s%s%s  (%s)\n      %s\n", option->letter ? option->letter : "",
+               option->letter ? ", " : "", option->name, *option->value ? " " : "", option->value,
+               option->variable, option->summary);
     }
     printf(
         "\nThe exit status is the program's; or %d if openpop or a node fails, %d if the program cannot be\n"
@@ -49,8 +52,9 @@ static _Noreturn void refuse_unknown(const char *word)
     size_t length = 0;
     EACH_OPTION(option)
     {
-        length += (size_t)snprintf(known + length, sizeof known - length, "%s %s, ",
-                                   option->letter ? option->letter : option->name, option->value);
+        length += (size_t)snprintf(known + length, sizeof known - length, "%s%s%s, ",
+                                   option->letter ? option->letter : option->name, *option->value ? " " : "",
+                                   option->value);
     }
     COMMAND_FAIL("unknown option '%s': use %sor --help", word, known);
 }
@@ -78,12 +82,12 @@ static int take_option(char **words)
         const char *rest = words[0] + strlen(spelling);
         if (!is_short && *rest && *rest != '=')
             continue;
-        const char *value = *rest ? rest + !is_short : words[1];
+        const char *value = *rest ? rest + !is_short : *option->value ? words[1] : "true";
         if (!value)
             COMMAND_FAIL("%s needs a value: use %s", spelling, settings_accepted_forms(option->variable));
         check_value(option, spelling, value);
         environment_set(option->variable, value);
-        return *rest ? 1 : 2;
+        return *rest || !*option->value ? 1 : 2;
     }
     refuse_unknown(words[0]);
 }

@@ -6,6 +6,7 @@
 #include "base/message.h"
 #include "heap/heap.h"
 #include "settings/settings.h"
+#include "team/balance.h"
 #include "team/host.h"
 #include "team/memory.h"
 #include "team/seat.h"
@@ -60,6 +61,8 @@ static void drop_layouts(struct team *team)
     team_layout_destroy(team->layout);
     team_layout_destroy(team->retired);
     heap_free(team->wishes);
+    heap_free(team->weights);
+    team->weights = NULL;
     team->layout = NULL;
     team->retired = NULL;
     team->wishes = NULL;
@@ -136,6 +139,7 @@ static void lay_out(struct team *team)
     struct team_seat *seats = team_alloc(team->size * sizeof *seats);
     for (unsigned number = 0; number < team->size; number++)
         seats[number].position = team_choose_position(team, number);
+    team_balance_seats(team, seats, TEAM_BALANCE_ALL_NODES);
     team->layout = team_layout_create(team, seats);
     team->wishes = team_alloc(team->size * sizeof *team->wishes);
 }
@@ -210,9 +214,9 @@ static unsigned choose_size(struct team_thread *self, const struct settings_icvs
     if (size == 1 || team_active_level(self) >= icvs->max_active_levels)
         return 1;
     if (size == 0)
-        size = icvs->nthreads ? icvs->nthreads : topo_default_team_size();
+        size = icvs->nthreads ? icvs->nthreads : team_default_size();
     if (BASE_UNLIKELY(icvs->dynamic))
-        size = BASE_MIN(size, topo_default_team_size());
+        size = BASE_MIN(size, team_default_size());
     if (BASE_UNLIKELY(icvs->thread_limit < SETTINGS_NO_THREAD_LIMIT))
         size = reserve_workers(self, size, icvs->thread_limit);
     if (BASE_UNLIKELY(size > TEAM_MAX_THREADS))
@@ -237,6 +241,8 @@ struct team *team_form(struct team_thread *self, unsigned size, enum settings_bi
         reform(team, &request);
     else if (BASE_UNLIKELY(self->host->settled != team_position_key(&primary->position)))
         team_settle(primary);
+    if (BASE_UNLIKELY(team->reseated))
+        team_balance_weigh(team);
     return team;
 }
 

@@ -112,6 +112,7 @@ struct team_layout *team_layout_create(struct team *team, struct team_seat *seat
     struct entry *entries = sort_threads(seats, team->size);
     struct team_layout *layout = allocate(entries, team->size);
     layout->seats = seats;
+    team->reseated = true;
     for (unsigned i = 0; i < team->size; i++)
         add_thread(team, layout, entries, i);
     free(entries);

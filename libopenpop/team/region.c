@@ -3,6 +3,7 @@
 #include <alloca.h>
 
 #include "team/host.h"
+#include "team/nudge.h"
 #include "team/seat.h"
 #include "team/signal.h"
 #include "team/stats.h"
@@ -95,6 +96,8 @@ void team_end(struct team_thread *self)
     if (BASE_UNLIKELY(team_stats_on))
         team_stats_end(self);
     team_current = parent;
+    if (BASE_UNLIKELY(self->position.cpu_mates))
+        team_nudge_rest();
     if (BASE_UNLIKELY(parent->reserved_workers)) {
         atomic_fetch_sub(&self->team->contention->workers, parent->reserved_workers);
         parent->reserved_workers = 0;

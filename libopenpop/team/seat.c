@@ -3,6 +3,7 @@
 #include "heap/heap.h"
 #include "team/host.h"
 #include "team/memory.h"
+#include "team/nudge.h"
 #include "team/signal.h"
 
 static _Atomic bool has_bound;
@@ -40,6 +41,7 @@ struct team_position team_choose_position(const struct team *team, unsigned numb
     struct team_position position = team->parent_position;
     if (team->size == 1)
         return position;
+    position.cpu = position.cpu_mates = 0;
     if (position.binding == TOPO_BIND_PLACES) {
         struct topo_seat parent = base_span && !team->spans ? within_node(position.seat) : position.seat;
         position.seat = topo_assign_seat(team->bind, parent, team->size, number);
@@ -57,6 +59,7 @@ static void move_position(struct team_position *position, unsigned domain)
 {
     position->domain = domain;
     position->binding = TOPO_BIND_DOMAINS;
+    position->cpu = position->cpu_mates = 0;
 }
 
 bool team_request_seat(struct team_thread *self, unsigned number, unsigned domain)
@@ -107,8 +110,11 @@ static void bind_thread(const struct team_position *position, bool was_bound)
         atomic_store_explicit(&has_bound, true, memory_order_relaxed);
     if (position->binding == TOPO_BIND_PLACES)
         topo_bind_to_place(position->seat.place);
+    else if (position->cpu)
+        topo_bind_to_cpu(position->cpu - 1);
     else
         topo_bind_to_domain(position->domain);
+    team_nudge_watch(position->cpu_mates > 0);
     heap_set_domain(position->domain, topo_domains()->items[position->domain].numa_node);
 }
 

@@ -7,7 +7,8 @@
 /* Equal for positions that need no rebinding from one to the other; never 0. */
 static inline uint64_t team_position_key(const struct team_position *position)
 {
-    return (uint64_t)(position->binding + 1) << 48 | (uint64_t)position->seat.place << 24 | position->domain;
+    return (uint64_t)(position->cpu_mates > 0) << 63 | (uint64_t)position->cpu << 50 |
+           (uint64_t)(position->binding + 1) << 48 | (uint64_t)position->seat.place << 24 | position->domain;
 }
 
 struct team_position team_initial_position(void);

@@ -194,11 +194,29 @@ static void print_region(FILE *out, const struct team_stats_region *region)
     print(out, "]}");
 }
 
+static void print_balance(FILE *out)
+{
+    const struct team_balance *balance = team_balance_known();
+    if (!balance)
+        return;
+    struct team_stats_words words;
+    team_stats_explain_balance(balance, &words);
+    print(out, "  \"balance\": {");
+    print_words(out, &words);
+    print(out, ",\n    \"team_size\": %u, \"efficiency\": %.3f, \"gain\": %.3f, \"cpus\": [",
+          balance->team.size, balance->team.efficiency, balance->team.gain);
+    for (unsigned i = 0; i < balance->cpu_count; i++)
+        print(out, "%s\n      {\"domain\": %u, \"cpu\": %u, \"speed\": %.4g, \"threads\": %u}", comma(i),
+              balance->cpus[i].domain, balance->cpus[i].number, balance->cpus[i].speed, balance->threads[i]);
+    print(out, "]},\n");
+}
+
 void team_stats_print(FILE *out)
 {
     print(out, "{\n  \"version\": %d,\n", FORMAT_VERSION);
     print_nodes(out);
     print_domains(out);
+    print_balance(out);
     size_t count;
     struct team_stats_region **regions = team_stats_regions(&count);
     print(out, "  \"regions\": [");

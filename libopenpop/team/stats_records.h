@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/span.h"
+#include "team/balance.h"
 #include "team/stats.h"
 
 /* The first member of each record. */
@@ -78,6 +79,7 @@ struct team_stats_words {
     char reason[TEAM_STATS_REASON_SIZE];
 };
 
+void team_stats_explain_balance(const struct team_balance *balance, struct team_stats_words *words);
 /* Call with the verdict locked. */
 void team_stats_explain_loop(const struct team_stats_verdict *verdict, struct team_stats_words *words);
 void team_stats_explain_region(const struct team_stats_region *region, struct team_stats_words *words);

@@ -18,6 +18,41 @@ __attribute__((format(printf, 2, 3))) static void say(struct team_stats_words *w
     va_end(arguments);
 }
 
+static void explain_speeds(const struct team_balance *balance, struct team_stats_words *words)
+{
+    double slowest = 1;
+    for (unsigned i = 0; i < balance->cpu_count; i++)
+        slowest = BASE_MIN(slowest, balance->cpus[i].speed);
+    say(words, "By %s, the slowest of %u CPUs has %.0f%% of the fastest's speed.",
+        balance->source == TEAM_SPEEDS_GIVEN      ? "OPENPOP_SPEEDS"
+        : balance->source == TEAM_SPEEDS_MEASURED ? "measurement"
+                                                  : "the kinds of core",
+        balance->cpu_count, 100 * slowest);
+}
+
+void team_stats_explain_balance(const struct team_balance *balance, struct team_stats_words *words)
+{
+    *words = (struct team_stats_words){.decision = "off"};
+    if (balance->finding == TEAM_BALANCE_PLACES) {
+        say(words, "OMP_PLACES, OMP_PROC_BIND or GOMP_CPU_AFFINITY decides where threads run.");
+        return;
+    }
+    if (balance->finding == TEAM_BALANCE_QUOTA) {
+        say(words, "The CPU quota does not let the program use all of its CPUs at once.");
+        return;
+    }
+    explain_speeds(balance, words);
+    words->decision = balance->team.gain > 1 ? "by speed" : "one each";
+    if (balance->team.gain > 1)
+        say(words,
+            "A default team of %u, placed by speed, should run static loops %.2f times as fast as one thread "
+            "on each CPU.",
+            balance->team.size, balance->team.gain);
+    else
+        say(words, "Another team would gain too little, so each CPU gets one thread.");
+    say(words, "A team whose size was chosen keeps it.");
+}
+
 static void explain_faults(const struct team_stats_verdict *verdict, struct team_stats_words *words)
 {
     const struct sched_cache *cache = &verdict->cache;

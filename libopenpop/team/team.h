@@ -17,6 +17,8 @@ struct team_position {
     struct topo_seat seat;
     unsigned domain;
     enum topo_binding binding;
+    uint16_t cpu;       /* 1 + the one CPU of the domain that it is bound to, or 0 */
+    uint16_t cpu_mates; /* the other members on that CPU */
 };
 
 /* An initial thread and all the teams under it. */
@@ -48,6 +50,9 @@ struct team {
 
     bool spans;
     bool cancellable;
+    bool reseated; /* since `weights` were made */
+    /* For static loops: the sums of the members' weights, from none to all. NULL if they are equal. */
+    uint64_t *weights;
     _Atomic uint32_t *wishes;    /* for each member, 1 + the domain that it should move to, or 0 */
     struct team_layout *retired; /* the layout before the last move */
     struct team_anchors *anchors;

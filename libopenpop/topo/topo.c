@@ -116,7 +116,8 @@ enum topo_binding topo_binding(void)
         return TOPO_BIND_PLACES;
     const struct settings *settings = settings_get();
     /* Without places, OMP_PROC_BIND can only have said false. */
-    bool asked = settings->domains.unit != SETTINGS_UNIT_UNSET && !settings->bind_given;
+    bool asked =
+        (settings->domains.unit != SETTINGS_UNIT_UNSET || settings->balance) && !settings->bind_given;
     return asked || base_span ? TOPO_BIND_DOMAINS : TOPO_BIND_NOTHING;
 }
 

@@ -39,7 +39,7 @@ struct topo_places {
 
 enum topo_binding {
     TOPO_BIND_NOTHING,
-    TOPO_BIND_DOMAINS, /* no places, but OPENPOP_DOMAINS or a job: bind each thread to its domain */
+    TOPO_BIND_DOMAINS, /* no places, but OPENPOP_DOMAINS, OPENPOP_BALANCE or a job */
     TOPO_BIND_PLACES,
 };
 

@@ -26,9 +26,22 @@ struct plan {
 static uint64_t lane_count(const struct team_thread *self)
 {
     const struct team_loop *loop = &self->loop;
-    if (loop->method == WORK_BLOCK || loop->method == WORK_CYCLIC)
+    if (loop->method == WORK_BLOCK || loop->method == WORK_WEIGHTED || loop->method == WORK_CYCLIC)
         return self->size;
     return loop->guided ? loop->count : sched_dynamic_tickets(loop->count, loop->chunk);
+}
+
+static unsigned weighted_owner(const struct team_thread *self, uint64_t outer)
+{
+    unsigned low = 0;
+    for (unsigned high = self->size - 1; low < high;) {
+        unsigned middle = (low + high) / 2;
+        if (outer < work_loop_weighted_block(self, self->loop.count, middle).end)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
 }
 
 static uint64_t lane_of(const struct team_thread *self, uint64_t outer)
@@ -36,6 +49,8 @@ static uint64_t lane_of(const struct team_thread *self, uint64_t outer)
     const struct team_loop *loop = &self->loop;
     if (loop->method == WORK_CYCLIC)
         return outer / loop->chunk % self->size;
+    if (loop->method == WORK_WEIGHTED)
+        return weighted_owner(self, outer);
     if (loop->method != WORK_BLOCK)
         return loop->guided ? outer : outer / loop->chunk;
     /* The inverse of sched_static_block. */

@@ -75,6 +75,8 @@ void work_loop_begin(struct team_thread *self, uint64_t count, const struct work
         use_runtime_schedule(self, schedule);
     else
         use(self, schedule->kind, schedule->chunk, !is_sequenced(schedule->order));
+    if (schedule->weighted && self->loop.method == WORK_BLOCK && work_loop_is_weighted(self, count))
+        self->loop.method = WORK_WEIGHTED;
     if (self->loop.ordered)
         work_loop_slot(self);
 }
@@ -94,6 +96,9 @@ static bool next_chunk(struct team_thread *self, struct sched_range *range)
             return false;
         *range = sched_static_block(loop->count, self->size, self->number);
         return range->begin < range->end;
+    case WORK_WEIGHTED:
+        *range = work_loop_weighted_block(self, loop->count, self->number);
+        return loop->round++ == 0 && range->begin < range->end;
     case WORK_CYCLIC:
         return sched_static_chunk(loop->count, loop->chunk, self->size, self->number, loop->round++, range);
     case WORK_HETPROBE:

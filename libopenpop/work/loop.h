@@ -4,6 +4,7 @@
 #ifndef OPENPOP_WORK_LOOP_H
 #define OPENPOP_WORK_LOOP_H
 
+#include "sched/weighted.h"
 #include "team/team.h"
 #include "work/stash.h"
 
@@ -22,16 +23,34 @@ struct work_schedule {
     enum work_order order;
     uint64_t chunk;  /* 0 if none was given */
     const void *key; /* names the loop in the program, for HetProbe */
+    /* Its static blocks may follow the team's weights. Not for GCC: they must match those that it inlines. */
+    bool weighted;
 };
 
 enum work_method {
     WORK_COUNTED, /* dynamic, straight from the slot, not ordered: the case that must be fastest */
     WORK_STASHED,
     WORK_BLOCK,
+    WORK_WEIGHTED,
     WORK_CYCLIC,
     WORK_TICKETS,
     WORK_HETPROBE,
 };
+
+/* A loop with one iteration for each thread expects each to get one. */
+static inline bool work_loop_is_weighted(const struct team_thread *self, uint64_t count)
+{
+    return BASE_UNLIKELY(self->team->weights) && self->size > 1 && count > self->size;
+}
+
+/* The static block of member `number` in such a loop. May be empty. */
+static inline struct sched_range work_loop_weighted_block(const struct team_thread *self, uint64_t count,
+                                                          unsigned number)
+{
+    const uint64_t *sums = self->team->weights;
+    return sched_weighted_part((struct sched_range){0, count}, sums[number], sums[number + 1] - sums[number],
+                               sums[self->size]);
+}
 
 void work_loop_begin(struct team_thread *self, uint64_t count, const struct work_schedule *schedule);
 

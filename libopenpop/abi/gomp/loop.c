@@ -15,7 +15,8 @@ _Static_assert(sizeof(long) == sizeof(uint64_t), "both families have 64 bits");
 #define NONMONOTONIC_RUNTIME 4
 
 #define SCHEDULE(kind, order, chunk)                                                                         \
-    ((struct work_schedule){kind, order, (chunk) > 0 ? (uint64_t)(chunk) : 0, __builtin_return_address(0)})
+    ((struct work_schedule){kind, order, (chunk) > 0 ? (uint64_t)(chunk) : 0, __builtin_return_address(0),   \
+                            false})
 
 /* The newer entry points take the kind as an argument: omp_sched_t's numbers, with two for runtime. */
 static unsigned kind_of(long code)

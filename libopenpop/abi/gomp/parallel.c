@@ -48,7 +48,7 @@ static void enter_combined(const struct combined *combined)
     }
     struct gomp_bounds bounds = gomp_signed_bounds(combined->first, combined->limit, combined->stride);
     struct work_schedule schedule = {combined->kind, combined->order, (uint64_t)BASE_MAX(combined->chunk, 0),
-                                     (const void *)combined->body};
+                                     (const void *)combined->body, false};
     gomp_loop_begin(self, &bounds, &schedule);
 }
 

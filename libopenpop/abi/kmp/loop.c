@@ -25,7 +25,8 @@ enum kind {
 
 static inline struct work_schedule schedule_of(int32_t code, int64_t chunk, const void *key)
 {
-    struct work_schedule schedule = {SETTINGS_STATIC, WORK_MONOTONIC, (uint64_t)BASE_MAX(chunk, 1), key};
+    struct work_schedule schedule = {SETTINGS_STATIC, WORK_MONOTONIC, (uint64_t)BASE_MAX(chunk, 1), key,
+                                     true};
     if (code & (ORDERED | NONMONOTONIC))
         schedule.order = code & ORDERED ? WORK_ORDERED : WORK_ANY_ORDER;
     switch (code & KIND_BITS) {
@@ -63,6 +64,13 @@ struct part {
     bool has_last;
 };
 
+static inline struct part only_part(struct sched_range range, uint64_t count)
+{
+    if (range.begin == range.end)
+        return (struct part){{count, count}, 1, false};
+    return (struct part){range, count - range.begin, range.end == count};
+}
+
 /* Steps stop just past the end where they can, since the compiled code's sums must not overflow. */
 static inline struct part part_of(uint64_t count, uint64_t chunk, unsigned size, unsigned number)
 {
@@ -71,11 +79,9 @@ static inline struct part part_of(uint64_t count, uint64_t chunk, unsigned size,
         first = sched_static_block(count, size, number);
     else
         sched_static_chunk(count, chunk, size, number, 0, &first);
-    if (first.begin == first.end)
-        return (struct part){{count, count}, 1, false};
     struct sched_range second;
     if (chunk == 0 || !sched_static_chunk(count, chunk, size, number, 1, &second))
-        return (struct part){first, count - first.begin, first.end == count};
+        return only_part(first, count);
     return (struct part){first, second.begin - first.begin,
                          (sched_dynamic_tickets(count, chunk) - 1) % size == number};
 }
@@ -90,6 +96,8 @@ static struct part begin_static(int32_t code, uint64_t count, int64_t chunk)
     }
     if (kmp_doacross_announced(self))
         kmp_doacross_begin(self, count, schedule);
+    if (schedule.chunk == 0 && work_loop_is_weighted(self, count))
+        return only_part(work_loop_weighted_block(self, count, self->number), count);
     return part_of(count, schedule.chunk, self->size, self->number);
 }
 

@@ -1,6 +1,7 @@
 /* The routines that read and set internal control variables. */
 #include "abi/omp/routine.h"
 #include "settings/settings.h"
+#include "team/balance.h"
 #include "team/team.h"
 
 #define MONOTONIC 0x80000000U
@@ -18,7 +19,7 @@ ABI_SETTER(omp_set_num_threads, count)
 ABI_GETTER(int, omp_get_max_threads)
 {
     uint32_t chosen = icvs()->nthreads;
-    return (int)(chosen ? chosen : topo_default_team_size());
+    return (int)(chosen ? chosen : team_default_size());
 }
 
 ABI_GETTER(int, omp_get_thread_limit)

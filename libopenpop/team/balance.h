@@ -1,0 +1,44 @@
+/* OPENPOP_BALANCE: sizes and seats teams so that equal shares of a loop end together on unequal cores. Any
+ * thread.
+ *
+ * The CPUs are measured once, before the program is first told a team's size, so that size never changes. */
+#ifndef OPENPOP_TEAM_BALANCE_H
+#define OPENPOP_TEAM_BALANCE_H
+
+#include "sched/balance.h"
+#include "team/layout.h"
+#include "team/speeds.h"
+
+#define TEAM_BALANCE_ALL_NODES UINT64_MAX
+
+enum team_balance_finding {
+    TEAM_BALANCE_PLACES, /* the user's places decide */
+    TEAM_BALANCE_QUOTA,  /* the CPUs cannot all be used at once */
+    TEAM_BALANCE_EQUAL,
+    TEAM_BALANCE_UNEQUAL,
+};
+
+struct team_balance {
+    enum team_balance_finding finding;
+    enum team_speeds_source source;
+    struct sched_balance team; /* the default one */
+    unsigned cpu_count;        /* 0 if none was measured */
+    struct team_cpu *cpus;     /* in the order of their threads; the origin's fastest is first */
+    double *speeds;            /* theirs, with the noise levelled */
+    unsigned *threads;         /* of the default team, on each */
+};
+
+/* NULL if the setting is off, or nothing has needed the decision yet. */
+const struct team_balance *team_balance_known(void);
+
+/* For a region whose size nobody chose. The first call may measure. */
+unsigned team_default_size(void);
+
+/* Moves the `seats` of an outermost team onto the CPUs of `nodes` (a bit for each), by their speed. Thread 0
+ * stays on the origin. Does nothing unless the setting is on and the CPUs differ. */
+void team_balance_seats(const struct team *team, struct team_seat *seats, uint64_t nodes);
+
+/* Renews team->weights from its seats. For one thread, between regions. */
+void team_balance_weigh(struct team *team);
+
+#endif
