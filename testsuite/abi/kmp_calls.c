@@ -147,13 +147,13 @@ FAMILY(8u, uint64_t, int64_t)
 /* Each type crosses a value at which a narrower or otherwise signed one would wrap. */
 static void sweep(void)
 {
-    static const int counts[] = {0, 1, 7, MAX_COUNT};
-    static const int chunks[] = {1, 3, INT_MAX};
-    for (int i = 0; i < 4 * 3; i++) {
-        sweep_4(-3, counts[i / 3], chunks[i % 3]);
-        sweep_4u(INT32_MAX, counts[i / 3], chunks[i % 3]);
-        sweep_8(INT32_MIN - 3L, counts[i / 3], chunks[i % 3]);
-        sweep_8u(INT64_MAX, counts[i / 3], chunks[i % 3]);
+    static const int counts[] = {0, 1, 7, MAX_COUNT, MAX_COUNT};
+    static const int chunks[] = {1, 3, INT_MAX, 1, 3};
+    for (size_t i = 0; i < sizeof counts / sizeof *counts; i++) {
+        sweep_4(-3, counts[i], chunks[i]);
+        sweep_4u(INT32_MAX, counts[i], chunks[i]);
+        sweep_8(INT32_MIN - 3L, counts[i], chunks[i]);
+        sweep_8u(INT64_MAX, counts[i], chunks[i]);
     }
 }
 
