@@ -20,7 +20,7 @@ size_t heap_system_page_size(void)
     return getauxval(AT_PAGESZ);
 }
 
-void heap_memory_prefer(void *start, size_t size, int numa_node)
+static void prefer(void *start, size_t size, int numa_node, unsigned flags)
 {
     if (numa_node < 0 || numa_node >= MAX_NUMA_NODES || base_span)
         return;
@@ -30,9 +30,14 @@ void heap_memory_prefer(void *start, size_t size, int numa_node)
         mask[numa_node / MASK_WORD_BITS] = 1UL << (numa_node % MASK_WORD_BITS);
         /* The kernel reads one bit fewer than it is told. Containers often refuse; first touch then decides.
          */
-        (void)mbind(start, size, MPOL_PREFERRED, mask, MAX_NUMA_NODES + 1, 0);
+        (void)mbind(start, size, MPOL_PREFERRED, mask, MAX_NUMA_NODES + 1, flags);
     }
     errno = saved;
+}
+
+void heap_memory_prefer(void *start, size_t size, int numa_node)
+{
+    prefer(start, size, numa_node, MPOL_MF_MOVE);
 }
 
 void *heap_memory_map(size_t size, int numa_node)
@@ -42,7 +47,7 @@ void *heap_memory_map(size_t size, int numa_node)
     errno = saved;
     if (start == MAP_FAILED)
         return NULL;
-    heap_memory_prefer(start, size, numa_node);
+    prefer(start, size, numa_node, 0);
     heap_sanitizer_mapped(start, size);
     return start;
 }

@@ -15,8 +15,8 @@ void *heap_memory_resize(void *start, size_t size, size_t new_size);
 /* Gives whole system pages back; they read as zero afterwards. Fails on locked memory. */
 bool heap_memory_discard(void *start, size_t size);
 
-/* Pages touched from now on come from `numa_node` if it has room. Does nothing for -1, on a machine with one
- * NUMA node, or in a job that spans machines. */
+/* Moves the pages to `numa_node`, and takes later ones from there, if it has room. Does nothing for -1, on a
+ * machine with one NUMA node, or in a job that spans machines. */
 void heap_memory_prefer(void *start, size_t size, int numa_node);
 
 #endif
