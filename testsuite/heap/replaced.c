@@ -98,6 +98,11 @@ static size_t exhaust(size_t size)
 static void check_running_out(void)
 {
     CHECK_EQUAL(setrlimit(RLIMIT_AS, &(struct rlimit){256 << 20, 256 << 20}), 0);
+    /* qemu-user takes the limit and ignores it. This would then fill the whole machine. */
+    struct rlimit limit;
+    CHECK_EQUAL(getrlimit(RLIMIT_AS, &limit), 0);
+    if (limit.rlim_cur != 256 << 20)
+        return;
     CHECK(exhaust(16000) > 150);
     CHECK(exhaust(1 << 20) > 150);
     CHECK(exhaust(40 << 20) > 150);
