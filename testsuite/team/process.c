@@ -115,9 +115,17 @@ static void case_binding(void)
     in_child(is_unbound_until_a_region);
 }
 
+/* Processor time, which other load does not stretch. Workers that never slept would use all that they get. */
 static void case_idle(void)
 {
-    CHECK_EQUAL(team_size(4), 4);
+    enum {
+        WORKERS = 3,
+        MOST_US_EACH = 10000
+    };
+    CHECK_EQUAL(team_size(WORKERS + 1), WORKERS + 1);
+    long before = cpu_us();
+    usleep(200000);
+    CHECK(cpu_us() - before < (long)WORKERS * MOST_US_EACH);
     await_threads("R", 1);
 }
 
