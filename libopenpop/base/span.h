@@ -50,6 +50,22 @@ struct span_counters {
     uint64_t cpu_ns;
 };
 
+/* How a node has spent its time since the job began. */
+struct span_activity {
+    uint64_t work_ns;     /* its CPUs ran the program's own code: no fault, system call or wait */
+    uint64_t busy_ns;     /* at least one of them did */
+    uint64_t cpu_ns;      /* they ran anything of the job's */
+    uint64_t faults;      /* that had to wait for another node */
+    uint64_t messages;    /* sent */
+    uint64_t fault_ns;    /* threads waited for pages */
+    uint64_t settling_ns; /* of that, for pages that the node has not lost since threads last moved */
+};
+
+/* Sends the enlisted threads from `first` up to `end` to a node. */
+struct span_summons {
+    uint32_t first, end;
+};
+
 struct span {
     uint32_t node_count;
     uint32_t domain_count;
@@ -84,6 +100,14 @@ struct span {
     /* The calling thread's faults so far that had to wait for another node, and the time they took. */
     void (*thread_faults)(uint64_t *count, uint64_t *ns);
     void (*counters)(unsigned node, struct span_counters *counters);
+    void (*activity)(unsigned node, struct span_activity *activity);
+
+    /* Makes the calling thread known as that number of the team that spans. From now on it yields its CPU
+     * when it spins in the program's code and another thread needs that CPU. */
+    void (*enlist)(unsigned number);
+    /* For a team that reaches no barrier. One entry a node, or NULL to withdraw them. While a summons stands,
+     * a thread that is elsewhere goes to its node within a few milliseconds of computing. */
+    void (*summon)(const struct span_summons *summonses);
 };
 
 /* NULL on one machine. Set before any other thread runs. */

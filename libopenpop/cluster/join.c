@@ -150,6 +150,7 @@ static void join(void *first)
     cluster_futex_open();
     cluster_anchor_open();
     cluster_span_open();
+    cluster_watch_open();
     cluster_usage_open();
     cluster_clock_open(cluster_image_vdso());
     net_hub_handle(NET_GREET, sizeof(struct cluster_asker), on_greeting);

@@ -34,6 +34,8 @@ static void on_move(const struct net_message *message)
     thread->passport = *passport;
     memcpy(&thread->inbox, state, os_state_size(state));
     arrivals += passport->errand == CLUSTER_WORK;
+    if (passport->seat != thread->seat)
+        dsm_note_move();
     announce(thread);
     if (net_node != 0 && atomic_load(&thread->tid) == 0)
         base_bare_check(cluster_thread_spawn(thread, CLUSTER_THREAD_FLAGS), "start a thread");
@@ -108,6 +110,8 @@ static void arrive(struct cluster_thread *thread, struct os_context *context)
         os_set_thread_pointer(thread->thread_pointer = thread->inbox.thread_pointer);
     cluster_clock_reach(passport->departed);
     thread->seat = passport->seat;
+    thread->enlisted = (uint32_t)passport->enlisted;
+    cluster_watch_begin(thread);
     thread->dsm.faults = passport->faults;
     thread->dsm.fault_ns = passport->fault_ns;
     if (net_node != 0)
@@ -127,10 +131,12 @@ static void depart(struct cluster_thread *thread, const struct os_context *conte
                                         .home_tid = thread->home_tid,
                                         .faults = thread->dsm.faults,
                                         .fault_ns = thread->dsm.fault_ns,
+                                        .enlisted = thread->enlisted,
                                         .departed = cluster_clock_now()};
     os_context_save(context, &thread->outbox);
     thread->outbox.thread_pointer = thread->thread_pointer;
     dsm_let_go(&thread->dsm);
+    cluster_watch_rest(thread);
     net_hub_lock();
     thread->resident = false;
     calls_sent += errand == CLUSTER_CALL;

@@ -157,6 +157,7 @@ void cluster_process_end_thread(struct cluster_thread *thread, int status)
     cluster_signal_block_programs();
     cluster_mutex_abandon_all(thread);
     cluster_usage_forget(thread);
+    cluster_watch_end(thread);
     if (thread->clear_tid) {
         store_tid(thread->clear_tid, 0);
         cluster_futex_wake_one(thread, (uintptr_t)thread->clear_tid);

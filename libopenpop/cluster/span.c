@@ -5,6 +5,7 @@
 #include "cluster/futex.h"
 #include "cluster/join.h"
 #include "cluster/move.h"
+#include "net/activity.h"
 
 #include <string.h>
 
@@ -15,6 +16,7 @@ struct request {
     const void *source;
     _Atomic uint32_t *word;
     uint64_t number, amount, result;
+    enum net_kind kind;
 };
 
 static void anchor_inside(void *argument)
@@ -92,6 +94,7 @@ static void wait_inside(void *argument)
     struct cluster_thread *thread = cluster_self();
     _Atomic uint32_t *word = request->word;
     uint32_t seen = (uint32_t)request->number;
+    cluster_watch_rest(thread);
     if (is_anchored_here(word)) {
         dsm_let_go(&thread->dsm);
         net_hub_wait(word, seen, &(struct net_patience){.interrupted = &thread->interrupted});
@@ -171,33 +174,90 @@ static struct span_counters own_counters(void)
     return counters;
 }
 
-static void on_counters(const struct net_message *message)
+static struct span_activity own_activity(void)
 {
-    struct span_counters counters = own_counters();
-    _Static_assert(sizeof counters <= CLUSTER_REPLY_SIZE, "the counters fit a reply");
-    cluster_call_answer(message, &counters, sizeof counters);
+    struct span_activity activity = {.messages = net_link_traffic().messages,
+                                     .cpu_ns = os_raw_clock_ns(CLOCK_PROCESS_CPUTIME_ID)};
+    net_activity_read(&activity);
+    dsm_read_activity(&activity);
+    return activity;
 }
 
-static void counters_inside(void *argument)
-{
-    const struct request *request = argument;
-    struct cluster_thread *thread = cluster_self();
+union report {
     struct span_counters counters;
-    if (request->number == net_node) {
+    struct span_activity activity;
+};
+
+_Static_assert(sizeof(union report) <= CLUSTER_REPLY_SIZE, "a report fits a reply");
+
+/* Lock held. */
+static union report own_report(uint32_t kind)
+{
+    union report report = {0};
+    if (kind == NET_COUNTERS)
+        report.counters = own_counters();
+    else
+        report.activity = own_activity();
+    return report;
+}
+
+static void on_question(const struct net_message *message)
+{
+    union report report = own_report(message->kind);
+    cluster_call_answer(message, &report, sizeof report);
+}
+
+static void report_inside(void *argument)
+{
+    struct request request = *(const struct request *)argument;
+    struct cluster_thread *thread = cluster_self();
+    union report report;
+    if (request.number == net_node) {
         net_hub_lock();
-        counters = own_counters();
+        report = own_report(request.kind);
         net_hub_unlock();
     } else {
-        cluster_call(thread, (unsigned)request->number, NET_COUNTERS, &(struct cluster_asker){0},
+        cluster_call(thread, (unsigned)request.number, request.kind, &(struct cluster_asker){0},
                      sizeof(struct cluster_asker));
-        memcpy(&counters, thread->reply, sizeof counters);
+        memcpy(&report, thread->reply, sizeof report);
     }
-    *(struct span_counters *)request->target = counters;
+    memcpy(request.target, &report, request.amount);
 }
 
 static void counters(unsigned node, struct span_counters *found)
 {
-    cluster_thread_enter(counters_inside, &(struct request){.number = node, .target = found});
+    cluster_thread_enter(
+        report_inside,
+        &(struct request){.number = node, .target = found, .amount = sizeof *found, .kind = NET_COUNTERS});
+}
+
+static void activity(unsigned node, struct span_activity *found)
+{
+    cluster_thread_enter(
+        report_inside,
+        &(struct request){.number = node, .target = found, .amount = sizeof *found, .kind = NET_ACTIVITY});
+}
+
+static void enlist_inside(void *argument)
+{
+    struct cluster_thread *thread = cluster_self();
+    thread->enlisted = (uint32_t)((const struct request *)argument)->number + 1;
+    cluster_watch_begin(thread);
+}
+
+static void enlist(unsigned number)
+{
+    cluster_thread_enter(enlist_inside, &(struct request){.number = number});
+}
+
+static void summon_inside(void *argument)
+{
+    cluster_watch_summon(((const struct request *)argument)->source);
+}
+
+static void summon(const struct span_summons *summonses)
+{
+    cluster_thread_enter(summon_inside, &(struct request){.source = summonses});
 }
 
 static struct span span = {.anchor = anchor,
@@ -209,11 +269,15 @@ static struct span span = {.anchor = anchor,
                            .wake = wake,
                            .offer = offer,
                            .thread_faults = thread_faults,
-                           .counters = counters};
+                           .counters = counters,
+                           .activity = activity,
+                           .enlist = enlist,
+                           .summon = summon};
 
 void cluster_span_open(void)
 {
-    net_hub_handle(NET_COUNTERS, sizeof(struct cluster_asker), on_counters);
+    net_hub_handle(NET_ACTIVITY, sizeof(struct cluster_asker), on_question);
+    net_hub_handle(NET_COUNTERS, sizeof(struct cluster_asker), on_question);
 }
 
 void cluster_span_start(const struct net_job *job, uint64_t fault_cost_ns)

@@ -2,6 +2,7 @@
 
 #include "base/bare.h"
 #include "cluster/signal.h"
+#include "net/activity.h"
 #include "net/hub.h"
 
 #include <sched.h>
@@ -142,10 +143,33 @@ void cluster_thread_spawn_service(void)
                     "start its service thread");
 }
 
+void cluster_thread_set_working(struct cluster_thread *thread, bool working)
+{
+    if (thread->working != working)
+        net_activity_count_working(working ? 1 : -1);
+    thread->working = working;
+    if (working)
+        cluster_watch_resume(thread);
+}
+
+struct entry {
+    void (*function)(void *);
+    void *argument;
+};
+
+static void enter_inside(void *argument)
+{
+    struct entry entry = *(const struct entry *)argument;
+    struct cluster_thread *thread = cluster_self();
+    cluster_thread_set_working(thread, false);
+    entry.function(entry.argument);
+    cluster_thread_set_working(thread, true);
+}
+
 void cluster_thread_enter(void (*function)(void *), void *argument)
 {
     struct cluster_thread *thread = cluster_self();
-    os_call_on_stack(function, argument, cluster_thread_stack_top(thread));
+    os_call_on_stack(enter_inside, &(struct entry){function, argument}, cluster_thread_stack_top(thread));
     if (atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
         cluster_signal_take_deferred();
 }

@@ -9,6 +9,7 @@
 #ifndef OPENPOP_CLUSTER_THREAD_H
 #define OPENPOP_CLUSTER_THREAD_H
 
+#include "cluster/watch.h"
 #include "dsm/driver.h"
 #include "os/context.h"
 
@@ -38,6 +39,7 @@ struct cluster_passport {
     uint32_t from;
     int32_t home_tid;
     uint64_t faults, fault_ns;
+    uint64_t enlisted;
     uint64_t departed; /* on the job's clock */
 };
 
@@ -52,6 +54,9 @@ struct cluster_thread {
     uint32_t space_generation; /* at the last fault outside shared memory */
     uint64_t shuffle;          /* a random number generator */
     bool prompt;
+    bool working;      /* counted as being in the program's code */
+    uint32_t enlisted; /* 1 + its number in the team that spans, or 0 */
+    struct cluster_watch watch;
 
     /* A signal arrived inside this library, and was put off. Set by the thread's own signal handler. */
     _Atomic uint32_t interrupted;
@@ -118,6 +123,8 @@ long cluster_thread_spawn(struct cluster_thread *thread, unsigned long flags);
 /* The service thread: a new one at the origin, and the first one elsewhere, which never returns. */
 void cluster_thread_serve_here(void);
 void cluster_thread_spawn_service(void);
+
+void cluster_thread_set_working(struct cluster_thread *thread, bool working);
 
 /* Runs `function` on the private stack. For code that the runtime calls. */
 void cluster_thread_enter(void (*function)(void *), void *argument);

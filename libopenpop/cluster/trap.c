@@ -30,7 +30,7 @@ static bool resolve(struct cluster_thread *thread, const siginfo_t *info, const 
         return false;
     if (dsm_pages_claims(info->si_signo, info->si_code) &&
         dsm_fault(&thread->dsm, (uintptr_t)info->si_addr, os_context_access(context),
-                  os_context_digest(context)))
+                  os_context_digest(context) + os_context_pc(context)))
         return true;
     /* A mapping that is being replaced is in no state to judge by. */
     dsm_space_await_change(&thread->dsm);
@@ -40,10 +40,9 @@ static bool resolve(struct cluster_thread *thread, const siginfo_t *info, const 
 }
 
 /* For tests: where a thread should go at this fault, if anywhere. */
-static unsigned shuffled_node(struct cluster_thread *thread, const struct os_context *context)
+static unsigned shuffled_node(struct cluster_thread *thread)
 {
-    if (!cluster_job.shuffle || thread->borrowed || cluster_thread_inside(thread, context) ||
-        cluster_clock_is_reading(context))
+    if (!cluster_job.shuffle)
         return net_node;
     thread->shuffle =
         thread->shuffle * UINT64_C(6364136223846793005) + 2 * (thread->slot * SPAN_MAX_NODES + net_node) + 1;
@@ -51,14 +50,23 @@ static unsigned shuffled_node(struct cluster_thread *thread, const struct os_con
     return random % cluster_job.shuffle ? net_node : random / cluster_job.shuffle % net_node_count;
 }
 
+static void move_if_called(struct cluster_thread *thread, struct os_context *context, bool faulted)
+{
+    if (thread->borrowed || cluster_thread_inside(thread, context) || cluster_clock_is_reading(context))
+        return;
+    unsigned node = cluster_watch_summons(thread);
+    if (node == net_node && faulted)
+        node = shuffled_node(thread);
+    if (node != net_node)
+        cluster_move(thread, context, node, CLUSTER_WORK, 0);
+}
+
 static void on_fault(struct cluster_thread *thread, const siginfo_t *info, struct os_context *context)
 {
     int anchor = info->si_signo == SIGSEGV ? cluster_anchor_node((uintptr_t)info->si_addr) : -1;
     bool elsewhere = anchor >= 0 && (unsigned)anchor != net_node;
     if (!elsewhere && resolve(thread, info, context)) {
-        unsigned node = shuffled_node(thread, context);
-        if (node != net_node)
-            cluster_move(thread, context, node, CLUSTER_WORK, 0);
+        move_if_called(thread, context, true);
         return;
     }
     if (cluster_thread_inside(thread, context)) {
@@ -84,12 +92,21 @@ void cluster_trap(int signal, siginfo_t *info, void *interrupted)
     bool call = signal == SIGSYS && info->si_code == USER_DISPATCH;
     /* A new thread traps from the private stack, to become one of the program's. */
     bool outermost = call || !cluster_thread_inside(thread, context);
-    if (call)
+    if (outermost)
+        cluster_thread_set_working(thread, false);
+    if (call) {
+        cluster_watch_rest(thread);
         cluster_syscall(thread, context);
-    else if (is_fault(info))
+    } else if (cluster_watch_sent(info)) {
+        cluster_watch_look(thread, info, context);
+        move_if_called(thread, context, false);
+    } else if (is_fault(info)) {
         on_fault(thread, info, context);
-    else
+    } else {
         cluster_signal_arrived(thread, info, context);
-    if (outermost && cluster_joined)
+    }
+    if (outermost && cluster_joined) {
         cluster_signal_leave(thread, context);
+        cluster_thread_set_working(thread, true);
+    }
 }

@@ -21,6 +21,8 @@ struct dsm_map dsm_mappings;
 static struct span_counters counted;
 static uint64_t most_pages;
 static void (*when_quiet)(void);
+static uint32_t last_move; /* on the protocol's clock */
+static uint64_t settling_ns;
 
 static uintptr_t start_of(struct dsm_run run)
 {
@@ -155,6 +157,8 @@ static void obtain(struct dsm_thread *thread, uint64_t page, enum dsm_right righ
 {
     uint64_t began = os_raw_now();
     uint32_t seen = atomic_load_explicit(&thread->event, memory_order_relaxed);
+    uint32_t lost = dsm_table_entry(&dsm_node.table, page)->lost;
+    bool settling = !lost || (int32_t)(lost - last_move) <= 0;
     thread->holding = true;
     bool over = dsm_protocol_fault(&dsm_node, &thread->access, page, right, stuck, began);
     follow_up(began);
@@ -170,6 +174,7 @@ static void obtain(struct dsm_thread *thread, uint64_t page, enum dsm_right righ
     thread->fault_ns += now - began;
     counted.faults++;
     counted.fault_ns += now - began;
+    settling_ns += settling ? now - began : 0;
 }
 
 bool dsm_fault(struct dsm_thread *thread, uintptr_t address, int needs, uint64_t digest)
@@ -222,6 +227,18 @@ void dsm_count(struct span_counters *counters)
     counters->fault_ns = counted.fault_ns;
     counters->pages_in = counted.pages_in;
     counters->pages_out = counted.pages_out;
+}
+
+void dsm_read_activity(struct span_activity *activity)
+{
+    activity->faults = counted.faults;
+    activity->fault_ns = counted.fault_ns;
+    activity->settling_ns = settling_ns;
+}
+
+void dsm_note_move(void)
+{
+    last_move = dsm_node.clock;
 }
 
 static void set_paused(bool paused)

@@ -39,6 +39,9 @@ extern struct dsm_protocol dsm_node;
 extern struct dsm_map dsm_mappings;
 
 void dsm_count(struct span_counters *counters);
+void dsm_read_activity(struct span_activity *activity);
+/* A thread has come or gone for good, so pages will have to settle anew. */
+void dsm_note_move(void);
 /* Stops this node from asking for pages, and calls `quiet` once it awaits no answer. */
 void dsm_pause(void (*quiet)(void));
 void dsm_resume(void);

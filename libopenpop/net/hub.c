@@ -1,6 +1,7 @@
 #include "net/hub.h"
 
 #include "base/bare.h"
+#include "net/activity.h"
 #include "os/cpu.h"
 #include "os/raw.h"
 
@@ -13,6 +14,7 @@
 #define SERVICE_POLL_NS 300000
 /* The shortest slice that the kernel grants (since Linux 6.12; earlier ones ignore it). */
 #define PROMPT_SLICE_NS 100000
+#define ASIDE_NS 1000000
 #define NEVER UINT64_MAX
 
 unsigned net_node, net_node_count;
@@ -25,9 +27,9 @@ static struct {
 static struct base_bare_lock lock;
 static int link_readiness, service_readiness, timer;
 static int spare_cpus; /* 0 if other nodes need them */
-static _Atomic int awake;
+static _Atomic int awake, standing_aside;
+static _Atomic uint32_t turn;
 static atomic_flag polling = ATOMIC_FLAG_INIT;
-static _Atomic bool woke_someone;
 
 static void (*alarm_handler)(void);
 static _Atomic uint64_t alarm_time = NEVER; /* written with the lock */
@@ -61,8 +63,11 @@ void net_hub_open(const struct net_job *job)
     net_node_count = job->node_count;
     cpu_set_t cpus = {0};
     OS_RAW(SYS_sched_getaffinity, 0, sizeof cpus, &cpus);
-    for (int cpu = 0; cpu < CPU_SETSIZE && !job->crowded; cpu++)
-        spare_cpus += CPU_ISSET(cpu, &cpus);
+    int cpu_count = 0;
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        cpu_count += CPU_ISSET(cpu, &cpus);
+    spare_cpus = job->crowded ? 0 : cpu_count;
+    net_activity_open((unsigned)cpu_count);
 
     link_readiness = net_link_open(job, &(struct net_link_events){.deliver = deliver, .lost = lost});
     service_readiness =
@@ -139,11 +144,9 @@ static int awake_count(void)
     return atomic_load_explicit(&awake, memory_order_relaxed);
 }
 
-/* A thread that was woken is not counted as awake until it runs, and may need this CPU for that. */
-static bool take_wake_notice(void)
+bool net_hub_is_crowded(void)
 {
-    return atomic_load_explicit(&woke_someone, memory_order_relaxed) &&
-           atomic_exchange_explicit(&woke_someone, false, memory_order_relaxed);
+    return awake_count() > spare_cpus;
 }
 
 void net_hub_serve(void)
@@ -152,9 +155,10 @@ void net_hub_serve(void)
     for (;;) {
         struct epoll_event events[2];
         OS_RAW(SYS_epoll_wait, service_readiness, events, 2, -1);
-        take_wake_notice();
+        net_activity_count_serving(1);
         serve_once();
-        for (uint64_t last_work = os_raw_now(); awake_count() < spare_cpus && !take_wake_notice();)
+        net_activity_count_serving(-1);
+        for (uint64_t last_work = os_raw_now(); awake_count() < spare_cpus;)
             if (!poll_step(&last_work, SERVICE_POLL_NS))
                 break;
     }
@@ -172,15 +176,12 @@ static void poll_while(_Atomic uint32_t *word, uint32_t seen, const struct net_p
     if (patience->deadline)
         return;
     bool leading = false;
-    for (uint64_t last_work = os_raw_now(); unchanged(word, seen, patience) && awake_count() <= spare_cpus;) {
+    for (uint64_t last_work = os_raw_now(); unchanged(word, seen, patience) && !net_hub_is_crowded();) {
         if (leading) {
-            if (take_wake_notice())
-                OS_RAW(SYS_sched_yield);
             if (!poll_step(&last_work, WAITER_POLL_NS))
                 break;
         } else if (!atomic_flag_test_and_set_explicit(&polling, memory_order_acquire)) {
             leading = true;
-            take_wake_notice();
             /* Or each message would also wake the service thread, onto this very CPU. */
             service_watches(EPOLL_CTL_MOD, link_readiness, 0);
         } else if (os_raw_now() - last_work < WAITER_POLL_NS) {
@@ -203,7 +204,9 @@ static long sleep_while(_Atomic uint32_t *word, uint32_t seen, const struct net_
     net_hub_count_awake(-1);
     long result =
         os_raw_call_unless(patience->interrupted ? patience->interrupted : &never, SYS_futex, arguments);
-    net_hub_count_awake(1);
+    /* A waker counts those that it wakes: they want a CPU before they get one. */
+    if (result != 0)
+        net_hub_count_awake(1);
     return result;
 }
 
@@ -238,13 +241,34 @@ void net_hub_signal(_Atomic uint32_t *event)
 
 void net_hub_wake(_Atomic uint32_t *word, int count)
 {
-    if (OS_RAW(SYS_futex, word, FUTEX_WAKE_PRIVATE, count) > 0)
-        atomic_store_explicit(&woke_someone, true, memory_order_relaxed);
+    /* Counted in advance, for a thread that is woken may take this CPU at once. */
+    atomic_fetch_add_explicit(&awake, 1, memory_order_relaxed);
+    long woken = OS_RAW(SYS_futex, word, FUTEX_WAKE_PRIVATE, count);
+    atomic_fetch_add_explicit(&awake, (woken > 0 ? (int)woken : 0) - 1, memory_order_relaxed);
+}
+
+/* Returns the turn that now waits. */
+static uint32_t pass_turn(void)
+{
+    uint32_t next = atomic_fetch_add(&turn, 1) + 1;
+    OS_RAW(SYS_futex, &turn, FUTEX_WAKE_PRIVATE, 1);
+    return next;
 }
 
 void net_hub_count_awake(int change)
 {
     atomic_fetch_add_explicit(&awake, change, memory_order_relaxed);
+    if (change < 0 && atomic_load(&standing_aside))
+        pass_turn();
+}
+
+/* sched_yield will not do: the kernel may pick the same thread again for the rest of its slice. */
+void net_hub_step_aside(void)
+{
+    atomic_fetch_add(&standing_aside, 1);
+    struct timespec longest = os_raw_timespec(ASIDE_NS);
+    OS_RAW(SYS_futex, &turn, FUTEX_WAIT_PRIVATE, pass_turn(), &longest);
+    atomic_fetch_sub(&standing_aside, 1);
 }
 
 void net_hub_be_prompt(bool prompt)

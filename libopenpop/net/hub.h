@@ -29,6 +29,8 @@ enum net_kind {
     NET_VDSO,
     NET_TIME,
     NET_USAGE,
+    NET_ACTIVITY,
+    NET_SUMMON,
     NET_KINDS
 };
 
@@ -71,6 +73,11 @@ void net_hub_wake(_Atomic uint32_t *word, int count);
 
 /* Counts the program's threads that want a CPU here: +1 when one starts or wakes, -1 when it may block. */
 void net_hub_count_awake(int change);
+/* More of them want a CPU than there are to spare. */
+bool net_hub_is_crowded(void);
+/* For a thread that spins: sleeps until another spins or blocks, or for a moment. It still counts as awake.
+ */
+void net_hub_step_aside(void);
 /* Lets the calling thread preempt a busy one when it wakes, or gives it the usual time slice again. */
 void net_hub_be_prompt(bool prompt);
 

@@ -89,7 +89,8 @@ void os_context_repeat_breakpoint(struct os_context *context);
 void os_context_abandon_call(struct os_context *context);
 /* False if the context is not in os_copy_checked. */
 bool os_context_abandon_copy(struct os_context *context);
-/* Equal for two faults of an instruction that got nowhere between them. */
+/* Of the general registers. With the program counter added, it is equal for two faults of an instruction that
+ * got nowhere between them. */
 uint64_t os_context_digest(const struct os_context *context);
 
 /* Neither touches the thread pointer or the signal mask. Loading fails if the processors keep different
@@ -113,6 +114,12 @@ bool os_context_enter_handler(struct os_context *context, uintptr_t stack_top, c
 bool os_context_leave_handler(struct os_context *context, struct os_frame_extras *extras);
 /* The top of the free part of the interrupted stack. */
 uintptr_t os_context_free_stack(const struct os_context *context);
+
+/* A count that rises at a constant rate, and costs no system call. */
+static inline uint64_t os_cycle_count(void)
+{
+    return __builtin_ia32_rdtsc();
+}
 
 uintptr_t os_thread_pointer(void);
 void os_set_thread_pointer(uintptr_t pointer);

@@ -71,7 +71,7 @@ bool os_context_abandon_copy(struct os_context *context)
 uint64_t os_context_digest(const struct os_context *context)
 {
     uint64_t digest = 0;
-    for (int i = 0; i <= REG_RIP; i++)
+    for (int i = 0; i < REG_RIP; i++)
         digest = (digest ^ (uint64_t)context->machine.gregs[i]) * UINT64_C(0x100000001b3);
     return digest;
 }

@@ -1,5 +1,6 @@
 #include "team/barrier.h"
 
+#include "team/placement.h"
 #include "team/seat.h"
 #include "team/signal.h"
 
@@ -26,6 +27,8 @@ static unsigned lead_team(const struct team_thread *self, unsigned flags)
     const struct team_layout *layout = self->layout;
     if (layout->site_count > 1)
         flags |= team_await_sites(self, self->tasks);
+    if (team_placement_is_due(self->team))
+        flags |= TEAM_RESEAT;
     if (BASE_UNLIKELY(flags & TEAM_RESEAT))
         team_reseat(self->team);
 

@@ -9,6 +9,7 @@
 #include "team/balance.h"
 #include "team/host.h"
 #include "team/memory.h"
+#include "team/placement.h"
 #include "team/seat.h"
 #include "team/signal.h"
 
@@ -140,6 +141,7 @@ static void lay_out(struct team *team)
     for (unsigned number = 0; number < team->size; number++)
         seats[number].position = team_choose_position(team, number);
     team_balance_seats(team, seats, TEAM_BALANCE_ALL_NODES);
+    team_placement_apply(team, seats);
     team->layout = team_layout_create(team, seats);
     team->wishes = team_alloc(team->size * sizeof *team->wishes);
 }
@@ -237,7 +239,8 @@ struct team *team_form(struct team_thread *self, unsigned size, enum settings_bi
     struct team *team = *kept;
     struct team_thread *primary = team->members[0];
     /* Flags that outlast a region tell of a cancellation or of a wish to move. */
-    if (BASE_UNLIKELY(primary->flags || !fits(team, &request)))
+    if (BASE_UNLIKELY(primary->flags || !fits(team, &request) ||
+                      (team->size > 1 && team_placement_is_due(team))))
         reform(team, &request);
     else if (BASE_UNLIKELY(self->host->settled != team_position_key(&primary->position)))
         team_settle(primary);

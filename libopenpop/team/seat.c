@@ -4,6 +4,7 @@
 #include "team/host.h"
 #include "team/memory.h"
 #include "team/nudge.h"
+#include "team/placement.h"
 #include "team/signal.h"
 
 static _Atomic bool has_bound;
@@ -69,6 +70,8 @@ bool team_request_seat(struct team_thread *self, unsigned number, unsigned domai
         return false;
     if ((number == 0 || !team->spans) && node_of(domain) != node_of(team->parent_position.domain))
         return false;
+    if (team->spans)
+        team_placement_give_up();
     if (self->size == 1) {
         move_position(&self->position, domain);
         team_settle(self);
@@ -89,6 +92,8 @@ void team_reseat(struct team *team)
         if (wish != 0)
             move_position(&seats[number].position, wish - 1);
     }
+    if (team_placement_is_due(team))
+        team_placement_apply(team, seats);
     team_layout_destroy(team->retired);
     team->retired = old;
     team->layout = team_layout_create(team, seats);
@@ -124,7 +129,9 @@ void team_settle(struct team_thread *self)
     self->host->settled = team_position_key(&self->position);
     /* Touching another node's anchored memory may have moved it. */
     bool astray = base_span && base_span->node() != node_of(self->position.domain);
-    if (astray)
+    /* Even if it is there already: a summons may have brought it, and only this call makes the node its own.
+     */
+    if (astray || (base_span && before != self->host->settled))
         base_span->move(node_of(self->position.domain));
     if (astray || before != self->host->settled)
         bind_thread(&self->position, before >> 48 > TOPO_BIND_NOTHING + 1);
@@ -148,6 +155,8 @@ void team_take_seat(struct team_thread *self)
     self->task_pool = site->tasks;
     self->task_seat = seat->task_seat;
     self->position = seat->position;
+    if (self->team->spans && base_span)
+        base_span->enlist(self->number);
     team_settle(self);
 }
 

@@ -211,12 +211,37 @@ static void print_balance(FILE *out)
     print(out, "]},\n");
 }
 
+static void print_placements(FILE *out)
+{
+    static struct sched_stint stints[TEAM_PLACEMENT_STINTS];
+    unsigned count = team_placement_stints(stints);
+    print(out, "  \"placements\": [");
+    for (unsigned i = 0; i < count; i++) {
+        const struct sched_stint *stint = &stints[i];
+        struct team_stats_words words;
+        team_stats_explain_stint(stint, i ? stint - 1 : NULL, &words);
+        print(out, "%s\n    {\"nodes\": [", comma(i));
+        for (uint64_t nodes = stint->nodes; nodes; nodes &= nodes - 1)
+            print(out, "%s%d", nodes == stint->nodes ? "" : ", ", __builtin_ctzll(nodes));
+        print(out, "]");
+        print_time(out, "time_ns", true, stint->wall_ns);
+        print_time(out, "one_node_ns", true, stint->alone_ns);
+        print_time(out, "settling_ns", true, stint->settling_ns);
+        print_time(out, "fault_period_ns", true, stint->work_ns / stint->faults);
+        print(out, ",\n     ");
+        print_words(out, &words);
+        print(out, "}");
+    }
+    print(out, "\n  ],\n");
+}
+
 void team_stats_print(FILE *out)
 {
     print(out, "{\n  \"version\": %d,\n", FORMAT_VERSION);
     print_nodes(out);
     print_domains(out);
     print_balance(out);
+    print_placements(out);
     size_t count;
     struct team_stats_region **regions = team_stats_regions(&count);
     print(out, "  \"regions\": [");

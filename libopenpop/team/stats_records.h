@@ -7,6 +7,7 @@
 
 #include "base/span.h"
 #include "team/balance.h"
+#include "team/placement.h"
 #include "team/stats.h"
 
 /* The first member of each record. */
@@ -83,6 +84,9 @@ void team_stats_explain_balance(const struct team_balance *balance, struct team_
 /* Call with the verdict locked. */
 void team_stats_explain_loop(const struct team_stats_verdict *verdict, struct team_stats_words *words);
 void team_stats_explain_region(const struct team_stats_region *region, struct team_stats_words *words);
+/* `before` is NULL for the first. */
+void team_stats_explain_stint(const struct sched_stint *stint, const struct sched_stint *before,
+                              struct team_stats_words *words);
 
 void team_stats_print(FILE *out);
 

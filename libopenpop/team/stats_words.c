@@ -124,20 +124,46 @@ static void mention_fallbacks(const struct team_stats_region *region, struct tea
         say(words, "HetProbe keeps %u of its %u loops on one node.", fallbacks, loops);
 }
 
+static const char *how_many(uint64_t nodes)
+{
+    unsigned used = (unsigned)__builtin_popcountll(nodes);
+    return used <= 1 ? "one node" : used == team_stats_node_count() ? "all nodes" : "some nodes";
+}
+
+void team_stats_explain_stint(const struct sched_stint *stint, const struct sched_stint *before,
+                              struct team_stats_words *words)
+{
+    *words = (struct team_stats_words){.decision = how_many(stint->nodes)};
+    if (!before) {
+        say(words, stint->cause == SCHED_REMEMBERED ? "An earlier run of the program chose these nodes."
+                                                    : "Nothing is known yet, so every node is tried.");
+    } else if (stint->cause == SCHED_RETRY) {
+        say(words,
+            "After %.1f s on one node, the program may have changed phase, so every node is tried again.",
+            before->wall_ns / 1e9);
+    } else {
+        say(words, "%d nodes took %.0f ms for what one would do in about %.0f ms.",
+            __builtin_popcountll(before->nodes), before->wall_ns / 1e6, before->alone_ns / 1e6);
+        if (stint->cause == SCHED_TRANSFER)
+            say(words, "%.0f ms of that went to the first transfer of the data.", before->settling_ns / 1e6);
+        else
+            say(words, "Lately they have lost more by waiting for pages and for one another than they gain.");
+    }
+}
+
 void team_stats_explain_region(const struct team_stats_region *region, struct team_stats_words *words)
 {
     enum settings_placement placement = settings_get()->placement;
     unsigned nodes = team_stats_node_count();
     unsigned used = __builtin_popcountll(atomic_load(&region->calls->nodes));
-    *words = (struct team_stats_words){.decision = used <= 1       ? "one node"
-                                                   : used == nodes ? "all nodes"
-                                                                   : "some nodes"};
+    *words = (struct team_stats_words){.decision = how_many(atomic_load(&region->calls->nodes))};
     if (nodes == 1) {
         say(words, "The program runs on one machine.");
     } else if (placement == SETTINGS_PLACEMENT_ORIGIN) {
         say(words, "Placement 'origin' keeps every thread on the first node.");
     } else if (used <= 1) {
-        say(words, "The team has one thread, is nested, or is bound to the places of one node.");
+        say(words, "The team has one thread, is nested, is bound to the places of one node, or was placed on "
+                   "one at the time: see 'placements'.");
     } else {
         say(words, "Placement '%s' seats the team on %u of %u nodes.",
             placement == SETTINGS_PLACEMENT_SPREAD ? "spread" : "auto", used, nodes);

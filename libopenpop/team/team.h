@@ -53,6 +53,7 @@ struct team {
     bool reseated; /* since `weights` were made */
     /* For static loops: the sums of the members' weights, from none to all. NULL if they are equal. */
     uint64_t *weights;
+    uint32_t placement_seen;     /* the last of team_placement_decisions that it has taken up */
     _Atomic uint32_t *wishes;    /* for each member, 1 + the domain that it should move to, or 0 */
     struct team_layout *retired; /* the layout before the last move */
     struct team_anchors *anchors;

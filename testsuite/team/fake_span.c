@@ -109,6 +109,23 @@ static void counters(unsigned of, struct span_counters *result)
     *result = (struct span_counters){0};
 }
 
+/* With no faults or messages to blame, the team is never placed elsewhere, nor summoned. */
+static void activity(unsigned of, struct span_activity *result)
+{
+    CHECK(of < FAKE_NODES);
+    *result = (struct span_activity){0};
+}
+
+static void enlist(unsigned number)
+{
+    (void)number;
+}
+
+static void summon(const struct span_summons *summonses)
+{
+    CHECK(!summonses);
+}
+
 const struct span *openpop_cluster_span(void)
 {
     static const struct span_domain domains[FAKE_DOMAINS] = {
@@ -116,8 +133,8 @@ const struct span *openpop_cluster_span(void)
         {1, 2, -1, 0, {3}}, {1, 2, -1, 0, {3}}, {2, 2, -1, 0, {3}},
     };
     static const struct span span = {
-        FAKE_NODES, FAKE_DOMAINS, domains, false, PAGE, 30000, anchor,        node,
-        move,       post,         claim,   wait,  wake, offer, thread_faults, counters,
+        FAKE_NODES, FAKE_DOMAINS, domains, false, PAGE,          30000,    anchor,   node,   move,   post,
+        claim,      wait,         wake,    offer, thread_faults, counters, activity, enlist, summon,
     };
     return &span;
 }

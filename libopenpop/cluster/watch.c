@@ -1,0 +1,173 @@
+#include "cluster/watch.h"
+
+#include "base/compiler.h"
+#include "cluster/thread.h"
+#include "net/hub.h"
+
+#include <string.h>
+
+/* The kernel looks at CPU timers at its own tick, which may be rarer. */
+#define TICK_NS 2000000
+#define GLANCE_NS 60000
+#define EAGER_NS 50000000
+/* The longest spin loop, in bytes of code. */
+#define LOOP_REACH 32
+
+/* In the signal's value. */
+enum {
+    TICK = 0x0b0b7101,
+    GLANCE
+};
+
+/* Under the hub's lock. */
+static struct span_summons standing[SPAN_MAX_NODES];
+
+static void on_summon(const struct net_message *message)
+{
+    memcpy(standing, message->body, sizeof standing);
+}
+
+void cluster_watch_open(void)
+{
+    net_hub_handle(NET_SUMMON, sizeof standing, on_summon);
+}
+
+void cluster_watch_summon(const struct span_summons *summonses)
+{
+    struct span_summons given[SPAN_MAX_NODES] = {0};
+    if (summonses)
+        memcpy(given, summonses, net_node_count * sizeof *given);
+    net_hub_lock();
+    memcpy(standing, given, sizeof standing);
+    for (unsigned node = 0; node < net_node_count; node++)
+        if (node != net_node)
+            net_link_send(node, NET_SUMMON, given, sizeof given, NULL, 0);
+    net_hub_unlock();
+}
+
+unsigned cluster_watch_summons(struct cluster_thread *thread)
+{
+    unsigned found = net_node, number = thread->enlisted - 1;
+    if (!thread->watch.ticked)
+        return found;
+    thread->watch.ticked = false;
+    net_hub_lock();
+    for (unsigned node = 0; node < net_node_count; node++)
+        if (number >= standing[node].first && number < standing[node].end)
+            found = thread->seat = node;
+    if (found != net_node)
+        dsm_note_move();
+    net_hub_unlock();
+    return found;
+}
+
+static bool create_timer(clockid_t clock, int value, int tid, int *timer)
+{
+    struct sigevent event = {
+        .sigev_value.sival_int = value, .sigev_signo = SIGSEGV, .sigev_notify = SIGEV_THREAD_ID};
+    /* Older libcs have no name for this field. */
+    event._sigev_un._tid = tid;
+    return OS_RAW(SYS_timer_create, clock, &event, timer) == 0;
+}
+
+static void set_timer(int timer, uint64_t first_ns, uint64_t period_ns)
+{
+    struct itimerspec setting = {.it_value = os_raw_timespec(first_ns),
+                                 .it_interval = os_raw_timespec(period_ns)};
+    OS_RAW(SYS_timer_settime, timer, 0, &setting, NULL);
+}
+
+/* Without timers, as under a low RLIMIT_SIGPENDING, the thread is only slower. */
+void cluster_watch_begin(struct cluster_thread *thread)
+{
+    struct cluster_watch *watch = &thread->watch;
+    watch->ticked = false;
+    int tid = atomic_load(&thread->tid);
+    if (!thread->enlisted || watch->has_timers ||
+        !create_timer(CLOCK_MONOTONIC, GLANCE, tid, &watch->glance_timer))
+        return;
+    watch->has_timers = create_timer(CLOCK_THREAD_CPUTIME_ID, TICK, tid, &watch->tick_timer);
+    if (watch->has_timers)
+        set_timer(watch->tick_timer, TICK_NS, TICK_NS);
+    else
+        OS_RAW(SYS_timer_delete, watch->glance_timer);
+}
+
+void cluster_watch_rest(struct cluster_thread *thread)
+{
+    if (thread->watch.glancing)
+        set_timer(thread->watch.glance_timer, 0, 0);
+    thread->watch.glancing = false;
+}
+
+void cluster_watch_end(struct cluster_thread *thread)
+{
+    if (thread->watch.has_timers) {
+        OS_RAW(SYS_timer_delete, thread->watch.tick_timer);
+        OS_RAW(SYS_timer_delete, thread->watch.glance_timer);
+    }
+    thread->watch = (struct cluster_watch){0};
+    thread->enlisted = 0;
+}
+
+bool cluster_watch_sent(const siginfo_t *info)
+{
+    return info->si_signo == SIGSEGV && info->si_code == SI_TIMER &&
+           (info->si_value.sival_int == TICK || info->si_value.sival_int == GLANCE);
+}
+
+static bool near(uintptr_t a, uintptr_t b)
+{
+    return a - b + LOOP_REACH <= 2 * LOOP_REACH;
+}
+
+/* A loop that has changed no register between two looks is waiting for another thread. */
+static bool is_spinning(struct cluster_watch *watch, const struct os_context *context)
+{
+    uintptr_t pc = os_context_pc(context);
+    uint64_t digest = os_context_digest(context);
+    bool stands_still = digest == watch->digest && near(pc, watch->pc);
+    watch->digest = digest;
+    watch->pc = pc;
+    for (unsigned i = 0; i < BASE_MIN(watch->spin_loop_count, CLUSTER_SPIN_LOOPS); i++)
+        if (near(pc, watch->spin_loops[i]))
+            return true;
+    if (stands_still)
+        watch->spin_loops[watch->spin_loop_count++ % CLUSTER_SPIN_LOOPS] = pc;
+    return stands_still;
+}
+
+static void glance_soon(struct cluster_watch *watch)
+{
+    watch->glancing = true;
+    set_timer(watch->glance_timer, GLANCE_NS, 0);
+}
+
+void cluster_watch_look(struct cluster_thread *thread, const siginfo_t *info,
+                        const struct os_context *context)
+{
+    struct cluster_watch *watch = &thread->watch;
+    bool tick = info->si_value.sival_int == TICK;
+    watch->ticked |= tick;
+    watch->glancing &= tick;
+    if (cluster_thread_inside(thread, context) || !net_hub_is_crowded())
+        return;
+    if (is_spinning(watch, context)) {
+        net_hub_step_aside();
+        watch->eager_until = os_raw_now() + EAGER_NS;
+        watch->digest = 0;
+    } else if (tick) {
+        glance_soon(watch);
+    }
+}
+
+void cluster_watch_resume(struct cluster_thread *thread)
+{
+    struct cluster_watch *watch = &thread->watch;
+    if (!watch->eager_until || watch->glancing || !watch->has_timers)
+        return;
+    if (os_raw_now() < watch->eager_until)
+        glance_soon(watch);
+    else
+        watch->eager_until = 0;
+}

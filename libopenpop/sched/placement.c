@@ -1,0 +1,177 @@
+#include "sched/placement.h"
+
+#include "base/compiler.h"
+
+#define MS 1e6
+
+/* Debt that ends a stint, and the most credit that a good phase can carry into a bad one. */
+#define MOST_DEBT_NS (15 * MS)
+#define MOST_CREDIT_NS (100 * MS)
+/* The first transfer of data is no debt, but may lose only this much, or this share of the run so far. */
+#define TRANSFER_ALLOWANCE_NS (150 * MS)
+#define TRANSFER_SHARE 0.1
+/* The kernel's part in a fault, and the cold caches after it, look like work. In fetches of a page. */
+#define UNSEEN_FAULT_COST 0.6
+/* Nodes must gain by a margin, as the estimate errs in their favour. */
+#define OTHER_NODES_DISCOUNT 0.9
+/* With this much of the single node's speed, half of the nodes may yet gain. */
+#define NEAR_MISS 0.7
+/* A retry waits for this many times its cost, and twice as long after each further failure. */
+#define RETRY_PATIENCE 40
+#define MOST_DOUBLINGS 5U
+#define REMEMBERED_RETRY_COST_NS (250 * MS)
+/* The origin has the files, so another node must be this much stronger to run the program alone. */
+#define ORIGIN_ADVANTAGE 1.25
+
+static uint64_t bit(unsigned node)
+{
+    return UINT64_C(1) << node;
+}
+
+static unsigned count_of(uint64_t nodes)
+{
+    return (unsigned)__builtin_popcountll(nodes);
+}
+
+uint64_t sched_placement_all(const struct sched_job *job)
+{
+    return UINT64_MAX >> (SPAN_MAX_NODES - job->node_count);
+}
+
+static double throughput(const struct sched_job *job, unsigned node)
+{
+    return BASE_MIN(job->nodes[node].cpus, job->team_size) * job->nodes[node].speed;
+}
+
+static unsigned best_of(const struct sched_job *job, uint64_t nodes)
+{
+    unsigned best = 0;
+    double to_beat = 0;
+    for (unsigned node = 0; node < job->node_count; node++) {
+        double merit = throughput(job, node) * (node == 0 ? ORIGIN_ADVANTAGE : 1);
+        if ((nodes & bit(node)) && merit > to_beat) {
+            best = node;
+            to_beat = merit;
+        }
+    }
+    return best;
+}
+
+static uint64_t best_few(const struct sched_job *job, unsigned count)
+{
+    uint64_t chosen = 0;
+    while (count_of(chosen) < count)
+        chosen |= bit(best_of(job, sched_placement_all(job) & ~chosen));
+    return chosen;
+}
+
+struct sched_placement sched_placement_start(const struct sched_job *job, uint64_t remembered)
+{
+    remembered &= sched_placement_all(job);
+    if (!remembered)
+        return (struct sched_placement){.stint = {.nodes = sched_placement_all(job), .cause = SCHED_START}};
+    return (struct sched_placement){.stint = {.nodes = remembered, .cause = SCHED_REMEMBERED},
+                                    .retry_cost_ns = REMEMBERED_RETRY_COST_NS};
+}
+
+/* In nanoseconds of the fastest CPU. A CPU that others use too has worked no longer than it was ours. */
+static double work_of(const struct sched_job *job, unsigned node, const struct span_activity *activity)
+{
+    double work = BASE_MIN((double)activity->work_ns * job->nodes[node].speed, (double)activity->cpu_ns);
+    return BASE_MAX(work - (double)activity->faults * job->fault_cost_ns * UNSEEN_FAULT_COST, 0);
+}
+
+/* The threads that a node has of the team, at least one. */
+static double threads_on(const struct sched_job *job, uint64_t nodes, unsigned node)
+{
+    double cpus = 0;
+    for (unsigned other = 0; other < job->node_count; other++)
+        cpus += nodes & bit(other) ? job->nodes[other].cpus : 0;
+    return BASE_MAX(job->team_size * (double)job->nodes[node].cpus / cpus, 1);
+}
+
+static struct sched_stint measure(const struct sched_job *job, uint64_t nodes, double wall_ns,
+                                  const struct span_activity *activity)
+{
+    struct sched_stint window = {.wall_ns = wall_ns};
+    unsigned first = (unsigned)__builtin_ctzll(nodes), best = best_of(job, sched_placement_all(job));
+    double weighed = 0, waiting = 0;
+    for (unsigned node = 0; node < job->node_count; node++) {
+        double work = work_of(job, node, &activity[node]);
+        double settling = (double)activity[node].settling_ns / threads_on(job, nodes, node);
+        window.work_ns += work;
+        window.faults += (double)activity[node].faults;
+        window.settling_ns = BASE_MIN(BASE_MAX(window.settling_ns, settling), wall_ns);
+        waiting += (double)activity[node].fault_ns + (double)activity[node].messages * job->fault_cost_ns;
+        weighed += work * (node == first ? 1 : OTHER_NODES_DISCOUNT);
+    }
+    /* Thread 0 is on the first node. Time in which it left CPUs there unused would pass on any node. */
+    double cpus = BASE_MIN(threads_on(job, nodes, first), job->nodes[first].cpus);
+    double serial = BASE_MAX((double)activity[first].busy_ns - (double)activity[first].work_ns / cpus, 0);
+    window.alone_ns =
+        serial * job->nodes[first].speed / job->nodes[best].speed + weighed / throughput(job, best);
+    /* A program that sleeps, or reads a file, would do so on one node too. */
+    window.alone_ns = BASE_MAX(window.alone_ns, wall_ns - waiting);
+    return window;
+}
+
+static bool begin_stint(struct sched_placement *placement, uint64_t nodes, enum sched_cause cause,
+                        struct sched_stint *ended)
+{
+    *ended = placement->stint;
+    placement->stint = (struct sched_stint){.nodes = nodes, .cause = cause};
+    placement->credit_ns = 0;
+    return true;
+}
+
+static bool retreat(struct sched_placement *placement, const struct sched_job *job, enum sched_cause cause,
+                    struct sched_stint *ended)
+{
+    const struct sched_stint *stint = &placement->stint;
+    bool gained = stint->alone_ns > stint->wall_ns + MOST_CREDIT_NS;
+    bool near_miss =
+        cause == SCHED_THRASHING && stint->alone_ns > NEAR_MISS * (stint->wall_ns - stint->settling_ns);
+    placement->failures = gained ? 0 : placement->failures + 1;
+    /* The pages must also come back. */
+    placement->retry_cost_ns =
+        (gained ? 0 : stint->settling_ns) + BASE_MAX(stint->wall_ns - stint->alone_ns, MOST_DEBT_NS);
+    return begin_stint(placement, best_few(job, near_miss ? count_of(stint->nodes) / 2 : 1), cause, ended);
+}
+
+bool sched_placement_step(struct sched_placement *placement, const struct sched_job *job, double wall_ns,
+                          const struct span_activity *activity, struct sched_stint *ended)
+{
+    struct sched_stint *stint = &placement->stint;
+    struct sched_stint window = measure(job, stint->nodes, wall_ns, activity);
+    placement->elapsed_ns += wall_ns;
+    stint->wall_ns += wall_ns;
+    stint->alone_ns += window.alone_ns;
+    stint->work_ns += window.work_ns;
+    stint->settling_ns += window.settling_ns;
+    stint->faults += window.faults;
+
+    if (count_of(stint->nodes) > 1) {
+        double gain = window.alone_ns - window.wall_ns;
+        gain = gain < 0 ? BASE_MIN(gain + window.settling_ns, 0) : gain;
+        placement->credit_ns = BASE_MIN(placement->credit_ns + gain, MOST_CREDIT_NS);
+        if (placement->credit_ns < -MOST_DEBT_NS)
+            return retreat(placement, job, SCHED_THRASHING, ended);
+        if (stint->wall_ns - stint->alone_ns >
+            BASE_MAX(TRANSFER_ALLOWANCE_NS, TRANSFER_SHARE * placement->elapsed_ns))
+            return retreat(placement, job, SCHED_TRANSFER, ended);
+        return false;
+    }
+    unsigned doublings = BASE_MIN(placement->failures ? placement->failures - 1 : 0, MOST_DOUBLINGS);
+    if (stint->wall_ns > placement->retry_cost_ns * (RETRY_PATIENCE << doublings))
+        return begin_stint(placement, sched_placement_all(job), SCHED_RETRY, ended);
+    return false;
+}
+
+double sched_placement_window_ns(const struct sched_placement *placement, const struct sched_job *job)
+{
+    /* Each window costs a round trip to every node. Debt can grow no faster than time. */
+    double least = BASE_MAX(5 * MS, 40 * job->fault_cost_ns * job->node_count);
+    if (count_of(placement->stint.nodes) == 1)
+        return BASE_MAX(least, MOST_CREDIT_NS);
+    return BASE_MAX(least, BASE_MIN((placement->credit_ns + MOST_DEBT_NS) / 2, MOST_CREDIT_NS));
+}

@@ -1,0 +1,62 @@
+/* Which nodes a team should use, decided again and again from how the nodes have spent their time. Pure.
+ *
+ * The time in which CPUs ran the program's own code says how long the best single node would have taken for
+ * the same work. Serial code is in it, and so are the faults that it pays for what a region left elsewhere.
+ * Time gained over that node is credit, and time lost is debt. A little debt ends the use of the nodes;
+ * another try follows once its likely cost is a small part of the time since. */
+#ifndef OPENPOP_SCHED_PLACEMENT_H
+#define OPENPOP_SCHED_PLACEMENT_H
+
+#include "base/span.h"
+
+struct sched_node {
+    unsigned cpus;
+    double speed; /* of one CPU; the fastest has 1 */
+};
+
+struct sched_job {
+    unsigned node_count;
+    unsigned team_size;
+    double fault_cost_ns;
+    struct sched_node nodes[SPAN_MAX_NODES];
+};
+
+enum sched_cause {
+    SCHED_START,      /* nothing is known yet */
+    SCHED_REMEMBERED, /* from an earlier run */
+    SCHED_THRASHING,  /* pages or threads wait for one another longer than the nodes gain */
+    SCHED_TRANSFER,   /* the first transfer of the data is taking too long */
+    SCHED_RETRY,
+};
+
+/* The sums of a span of time with one set of nodes. */
+struct sched_stint {
+    uint64_t nodes; /* a bit for each */
+    enum sched_cause cause;
+    double wall_ns;
+    double alone_ns; /* what the best single node would have taken */
+    double work_ns, settling_ns, faults;
+};
+
+struct sched_placement {
+    struct sched_stint stint;
+    double credit_ns;
+    double elapsed_ns;
+    double retry_cost_ns; /* what the nodes lost when they were last tried */
+    unsigned failures;    /* in a row */
+};
+
+uint64_t sched_placement_all(const struct sched_job *job);
+
+/* `remembered` is a set of nodes, or 0. */
+struct sched_placement sched_placement_start(const struct sched_job *job, uint64_t remembered);
+
+/* Takes in a window of time, and each node's activity in it. True if another stint begins; then `ended` has
+ * the one before. */
+bool sched_placement_step(struct sched_placement *placement, const struct sched_job *job, double wall_ns,
+                          const struct span_activity *activity, struct sched_stint *ended);
+
+/* How long the next window should be. */
+double sched_placement_window_ns(const struct sched_placement *placement, const struct sched_job *job);
+
+#endif

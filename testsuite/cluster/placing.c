@@ -1,0 +1,108 @@
+/* Programs that thrash until placement `auto` has put all their threads on one node. None ends otherwise. */
+#include "cluster/nodes.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+enum {
+    PAGES = 64,
+    STRIDE = 512,
+    MOST_THREADS = 64
+};
+
+static long counts[PAGES * STRIDE], rounds;
+static _Atomic int places[MOST_THREADS];
+static _Atomic bool over;
+
+static void fight(void)
+{
+    nodes_note();
+    for (int page = 0; page < PAGES; page++)
+#pragma omp atomic
+        counts[page * 37 % PAGES * STRIDE]++;
+#pragma omp atomic
+    rounds++;
+    places[omp_get_thread_num()] = openpop_get_node_num() + 1;
+}
+
+static bool together(int threads)
+{
+    for (int i = 1; i < threads; i++)
+        if (places[i] != places[0])
+            return false;
+    return true;
+}
+
+static void check_counts(void)
+{
+    for (int page = 0; page < PAGES; page++)
+        CHECK_EQUAL(counts[page * STRIDE], rounds);
+    printf("%d\n", places[0] - 1);
+}
+
+static void between_regions(void)
+{
+    do {
+#pragma omp parallel
+        fight();
+    } while (!together(omp_get_max_threads()));
+    check_counts();
+}
+
+static void at_barriers(void)
+{
+#pragma omp parallel
+    while (!over) {
+        fight();
+#pragma omp barrier
+#pragma omp single
+        over = together(omp_get_num_threads());
+    }
+    check_counts();
+}
+
+static void without_barriers(void)
+{
+#pragma omp parallel
+    while (!over) {
+        fight();
+        if (together(omp_get_num_threads()))
+            over = true;
+    }
+    check_counts();
+}
+
+/* Once together, the threads compute apart, with no barrier, until they have been spread again. */
+static void changing_phase(void)
+{
+    between_regions();
+#pragma omp parallel
+    while (!over)
+        if (openpop_get_node_num() != 0)
+            over = true;
+}
+
+/* They share a CPU by now, and each would spin for a whole time slice at every turn: minutes in all. */
+static void spinning(void)
+{
+    static _Atomic int turn;
+    between_regions();
+#pragma omp parallel
+    for (int mine = omp_get_thread_num(), size = omp_get_num_threads(); mine < 40000; mine += size) {
+        while (atomic_load_explicit(&turn, memory_order_acquire) != mine)
+            continue;
+        atomic_store_explicit(&turn, mine + 1, memory_order_release);
+    }
+}
+
+int main(int count, char **arguments)
+{
+    (void)count;
+    static const struct nodes_case cases[] = {{"between_regions", between_regions},
+                                              {"at_barriers", at_barriers},
+                                              {"without_barriers", without_barriers},
+                                              {"changing_phase", changing_phase},
+                                              {"spinning", spinning},
+                                              {0}};
+    return nodes_main(arguments[1], cases);
+}

@@ -1,0 +1,24 @@
+#!/bin/bash
+# Placement `auto` takes a team that thrashes to one node, and tries the others again later.
+# shellcheck source=testsuite/support/common.sh
+. "$TOP_SRCDIR/testsuite/support/common.sh"
+# shellcheck source=testsuite/support/stats.sh
+. "$TOP_SRCDIR/testsuite/support/stats.sh"
+
+# ends_on NODE NODES CASE
+ends_on() {
+    echo "+ $*" >&2
+    expect_equal "$("$OPENPOP" run -n "$2" --stats "$STATS" "$PROGRAMS/cluster/placing" "$3")" "$1" "the node"
+    expect_stats 'all(node["faults"] for node in nodes)' 'placements[0]["decision"] == "all nodes"' \
+        "any(p['nodes'] == [$1] and 'for what one would do' in p['reason'] for p in placements)"
+}
+
+export OMP_NUM_THREADS=3 OPENPOP_SPEEDS=1,1,1
+for case in between_regions at_barriers without_barriers; do
+    ends_on 0 3 $case
+    OPENPOP_SPEEDS=1,1,50 ends_on 2 3 $case
+done
+export OMP_NUM_THREADS=2 OPENPOP_SPEEDS=1,1
+ends_on 0 2 spinning
+ends_on 0 2 changing_phase
+expect_stats 'any("tried again" in p["reason"] for p in placements)'

@@ -1,0 +1,218 @@
+/* Made-up programs run on made-up jobs, window by window, as the placement directs. */
+#include "sched/placement.h"
+#include "support/unit.h"
+
+#define MS 1e6
+#define SECOND 1e9
+
+/* A stretch of a program, by what it does on several nodes. */
+struct phase {
+    double alone_ns;    /* its time on the origin */
+    double parallel;    /* the share of that in regions */
+    double efficiency;  /* the share of a region's time that two nodes compute */
+    double crowding;    /* by which that shrinks with each further node */
+    double transfer_ns; /* of its data, whenever threads have moved */
+    double noise;
+};
+
+struct outcome {
+    double wall_ns, spread_ns;
+    unsigned changes;
+    uint64_t nodes; /* at the end */
+    enum sched_cause first_cause;
+};
+
+static struct sched_job equal_nodes(unsigned count, unsigned cpus)
+{
+    struct sched_job job = {.node_count = count, .team_size = count * cpus, .fault_cost_ns = 25000};
+    for (unsigned node = 0; node < count; node++)
+        job.nodes[node] = (struct sched_node){cpus, 1};
+    return job;
+}
+
+/* Fills in a window's activity, and returns the progress in time on the origin. */
+static double act(const struct sched_job *job, uint64_t nodes, const struct phase *phase, double efficiency,
+                  double wall_ns, struct span_activity *activity)
+{
+    unsigned first = (unsigned)__builtin_ctzll(nodes);
+    double origin = job->nodes[0].cpus * job->nodes[0].speed, power = 0;
+    for (unsigned node = 0; node < job->node_count; node++)
+        power += nodes >> node & 1 ? job->nodes[node].cpus * job->nodes[node].speed : 0;
+    double serial = (1 - phase->parallel) * job->nodes[0].speed / job->nodes[first].speed;
+    double regions = phase->parallel * origin / power / efficiency, scale = wall_ns / (serial + regions);
+    for (unsigned node = 0; node < job->node_count; node++) {
+        double cpus = nodes >> node & 1 ? job->nodes[node].cpus : 0,
+               alone = node == first ? serial * scale : 0;
+        double waiting = cpus * regions * scale * (1 - efficiency), computing = regions * scale * efficiency;
+        activity[node] = (struct span_activity){
+            .work_ns = (uint64_t)(alone + cpus * computing),
+            .busy_ns = (uint64_t)(alone + (cpus > 0 ? computing : 0)),
+            .cpu_ns = (uint64_t)(cpus * wall_ns),
+            .fault_ns = (uint64_t)waiting,
+            .faults = (uint64_t)(waiting / job->nodes[node].cpus / job->fault_cost_ns / 10)};
+        /* Part of a fault's cost looks like work. */
+        activity[node].work_ns += (uint64_t)((double)activity[node].faults * job->fault_cost_ns / 2);
+    }
+    return scale;
+}
+
+static struct outcome run(const struct sched_job *job, uint64_t remembered, const struct phase *phases)
+{
+    struct sched_placement placement = sched_placement_start(job, remembered);
+    struct outcome outcome = {0};
+    uint64_t random = 1;
+    for (; phases->alone_ns > 0; phases++) {
+        for (double left = phases->alone_ns, transfer = phases->transfer_ns; left > 0;) {
+            struct span_activity activity[SPAN_MAX_NODES] = {0};
+            uint64_t nodes = placement.stint.nodes;
+            int count = __builtin_popcountll(nodes);
+            double wall_ns = sched_placement_window_ns(&placement, job);
+            double jitter = phases->noise * ((double)(unit_random(&random) % 2001) / 1000 - 1);
+            double efficiency =
+                count == 1 ? 1 : phases->efficiency / (1 + phases->crowding * (count - 2)) * (1 + jitter);
+            if (count > 1 && transfer > 0) {
+                transfer -= wall_ns;
+                activity[1].fault_ns = activity[1].settling_ns = (uint64_t)wall_ns * job->nodes[1].cpus;
+            } else {
+                left -= act(job, nodes, phases, efficiency < 1 ? efficiency : 1, wall_ns, activity);
+            }
+            outcome.wall_ns += wall_ns;
+            outcome.spread_ns += count > 1 ? wall_ns : 0;
+            struct sched_stint ended;
+            if (sched_placement_step(&placement, job, wall_ns, activity, &ended)) {
+                assert_int_equal(ended.nodes, nodes);
+                transfer = phases->transfer_ns;
+                outcome.first_cause = outcome.changes++ ? outcome.first_cause : placement.stint.cause;
+            }
+        }
+    }
+    outcome.nodes = placement.stint.nodes;
+    return outcome;
+}
+
+static void a_program_that_scales_is_left_alone(void **state)
+{
+    (void)state;
+    struct sched_job job = equal_nodes(4, 8);
+    struct outcome outcome =
+        run(&job, 0, (struct phase[]){{10 * SECOND, 0.9, 0.8, 0, 100 * MS, 0.5}, {.alone_ns = 0}});
+    assert_int_equal(outcome.changes, 0);
+    assert_true(outcome.wall_ns < 5 * SECOND);
+}
+
+static void a_program_that_thrashes_loses_little(void **state)
+{
+    (void)state;
+    for (unsigned nodes = 2; nodes <= 8; nodes *= 2) {
+        for (int percent = 1; percent < 50; percent += 6) {
+            struct sched_job job = equal_nodes(nodes, 2);
+            struct outcome outcome =
+                run(&job, 0,
+                    (struct phase[]){{4 * SECOND, 1, percent / 100.0, 1, 20 * MS, 0.3}, {.alone_ns = 0}});
+            assert_true(outcome.wall_ns < 1.1 * 4 * SECOND);
+        }
+    }
+}
+
+static void retries_grow_rare(void **state)
+{
+    (void)state;
+    struct sched_job job = equal_nodes(2, 1);
+    struct outcome outcome =
+        run(&job, 0, (struct phase[]){{600 * SECOND, 1, 0.1, 0, 20 * MS, 0.5}, {.alone_ns = 0}});
+    assert_in_range(outcome.changes, 3, 30);
+    assert_true(outcome.wall_ns < 1.01 * 600 * SECOND);
+}
+
+static void noise_at_the_break_even_does_not_flap(void **state)
+{
+    (void)state;
+    struct sched_job job = equal_nodes(2, 1);
+    struct outcome outcome =
+        run(&job, 0, (struct phase[]){{60 * SECOND, 1, 0.53, 0, 5 * MS, 0.4}, {.alone_ns = 0}});
+    assert_in_range(outcome.changes, 0, 20);
+    assert_true(outcome.wall_ns < 1.02 * 60 * SECOND);
+}
+
+static void phases_are_followed_both_ways(void **state)
+{
+    (void)state;
+    struct sched_job job = equal_nodes(2, 4);
+    struct phase bad = {3 * SECOND, 1, 0.05, 0, 0, 0.1}, good = {20 * SECOND, 1, 1, 0, 0, 0};
+    struct outcome outcome = run(&job, 0, (struct phase[]){bad, good, {.alone_ns = 0}});
+    assert_int_equal(outcome.nodes, 3);
+    assert_true(outcome.wall_ns < 15 * SECOND);
+    outcome = run(&job, 0, (struct phase[]){good, bad, {.alone_ns = 0}});
+    assert_true(outcome.wall_ns < 13.5 * SECOND);
+}
+
+static void a_transfer_without_end_is_given_up(void **state)
+{
+    (void)state;
+    struct sched_job job = equal_nodes(2, 1);
+    struct outcome outcome =
+        run(&job, 0, (struct phase[]){{4 * SECOND, 1, 1, 0, 100 * SECOND, 0}, {.alone_ns = 0}});
+    assert_int_equal(outcome.first_cause, SCHED_TRANSFER);
+    assert_true(outcome.wall_ns < 1.1 * 4 * SECOND);
+}
+
+static void some_nodes_may_gain_where_all_do_not(void **state)
+{
+    (void)state;
+    struct sched_job job = equal_nodes(8, 1);
+    struct outcome outcome =
+        run(&job, 0, (struct phase[]){{10 * SECOND, 1, 0.9, 1.3, 0, 0}, {.alone_ns = 0}});
+    assert_in_range(__builtin_popcountll(outcome.nodes), 2, 4);
+    assert_true(outcome.wall_ns < 10 * SECOND);
+}
+
+/* 16 fast cores at the origin, and 96 slow ones. */
+static void the_papers_machine_falls_back_to_the_stronger_node(void **state)
+{
+    (void)state;
+    static const double ratios[] = {3, 2.5, 1, 3.67, 5.5, 8};
+    for (size_t i = 0; i < sizeof ratios / sizeof *ratios; i++) {
+        struct sched_job job = {2, 112, 25000, {{16, 1}, {96, 1 / ratios[i]}}};
+        struct outcome outcome =
+            run(&job, 0, (struct phase[]){{0.3 * SECOND, 1, 0.02, 0, 0, 0.2}, {.alone_ns = 0}});
+        assert_int_equal(outcome.nodes, ratios[i] < 4 ? 2 : 1);
+        assert_int_equal(run(&job, 0, (struct phase[]){{5 * SECOND, 1, 1, 0, 0, 0}, {.alone_ns = 0}}).changes,
+                         0);
+    }
+}
+
+static void a_remembered_node_costs_nothing(void **state)
+{
+    (void)state;
+    struct sched_job job = equal_nodes(8, 1);
+    assert_true(run(&job, 1, (struct phase[]){{5 * SECOND, 1, 0.01, 0, 0, 0}, {.alone_ns = 0}}).spread_ns ==
+                0);
+}
+
+static void sleeping_is_no_loss(void **state)
+{
+    (void)state;
+    struct sched_job job = equal_nodes(2, 1);
+    struct sched_placement placement = sched_placement_start(&job, 0);
+    struct span_activity idle[2] = {{.messages = 1}, {.messages = 1}};
+    struct sched_stint ended;
+    for (int window = 0; window < 100; window++)
+        assert_false(sched_placement_step(&placement, &job, 10 * MS, idle, &ended));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_program_that_scales_is_left_alone),
+        cmocka_unit_test(a_program_that_thrashes_loses_little),
+        cmocka_unit_test(retries_grow_rare),
+        cmocka_unit_test(noise_at_the_break_even_does_not_flap),
+        cmocka_unit_test(phases_are_followed_both_ways),
+        cmocka_unit_test(a_transfer_without_end_is_given_up),
+        cmocka_unit_test(some_nodes_may_gain_where_all_do_not),
+        cmocka_unit_test(the_papers_machine_falls_back_to_the_stronger_node),
+        cmocka_unit_test(a_remembered_node_costs_nothing),
+        cmocka_unit_test(sleeping_is_no_loss),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
