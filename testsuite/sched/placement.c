@@ -161,7 +161,7 @@ static void some_nodes_may_gain_where_all_do_not(void **state)
     (void)state;
     struct sched_job job = equal_nodes(8, 1);
     struct outcome outcome =
-        run(&job, 0, (struct phase[]){{10 * SECOND, 1, 0.9, 1.3, 0, 0}, {.alone_ns = 0}});
+        run(&job, 0, (struct phase[]){{10 * SECOND, 1, 0.9, 1.1, 0, 0}, {.alone_ns = 0}});
     assert_in_range(__builtin_popcountll(outcome.nodes), 2, 4);
     assert_true(outcome.wall_ns < 10 * SECOND);
 }
