@@ -16,6 +16,7 @@
 
 /* Subcommands. argv[0] is the subcommand's name; they return the exit status. */
 int command_run(int argc, char **argv);
+int command_calibrate(int argc, char **argv);
 
 /* Release with free(). */
 char *command_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));

@@ -11,6 +11,7 @@ static const struct subcommand {
     int (*run)(int argc, char **argv);
 } subcommands[] = {
     {"run", "run an OpenMP program on libopenpop, on one node or several", command_run},
+    {"calibrate", "measure the cores, and the link between nodes", command_calibrate},
 };
 
 static _Noreturn void show_help(void)

@@ -6,6 +6,8 @@
 #include "settings/settings.h"
 
 #define OPTIONS_STATS_VARIABLE "OPENPOP_STATS"
+#define OPTIONS_CALIBRATION_VARIABLE "OPENPOP_CALIBRATION"
+#define OPTIONS_REMEMBER_VARIABLE "OPENPOP_REMEMBER"
 
 /* Puts the options into the environment and returns the program's argv. Ends the process after --help, and
  * on a bad option or a bad value in an option's variable. */

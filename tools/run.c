@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "command.h"
 #include "environment.h"
 #include "local.h"
@@ -52,17 +53,28 @@ static void empty_stats_file(const char *path, const struct program *program)
 }
 
 /* The program may change its working directory. */
-static void anchor_stats_file(const char *path)
+static void anchor_file(const char *variable, const char *path)
 {
-    if (path[0] == '/')
+    if (!path)
         return;
-    char *folder = getcwd(NULL, 0);
-    if (!folder)
+    char *absolute = base_file_absolute(path);
+    if (!absolute)
         COMMAND_FAIL("cannot tell where '%s' is: %s", path, strerror(errno));
-    char *absolute = command_format("%s/%s", folder, path);
-    environment_set(OPTIONS_STATS_VARIABLE, absolute);
+    environment_set(variable, absolute);
     free(absolute);
-    free(folder);
+}
+
+static void prepare_files(const struct settings *settings, const struct program *program)
+{
+    struct stat file;
+    const char *remembered = settings->remember_file;
+    if (remembered && stat(remembered, &file) == 0 && is_same_file(program->path, &file))
+        COMMAND_FAIL("cannot keep decisions in '%s': that is the program", remembered);
+    if (settings->stats_file)
+        empty_stats_file(settings->stats_file, program);
+    anchor_file(OPTIONS_STATS_VARIABLE, settings->stats_file);
+    anchor_file(OPTIONS_CALIBRATION_VARIABLE, settings->calibration_file);
+    anchor_file(OPTIONS_REMEMBER_VARIABLE, remembered);
 }
 
 /* Says why not. */
@@ -90,10 +102,7 @@ int command_run(int argc, char **argv)
     (void)argc;
     struct program program = program_find(options_parse(argv + 1));
     const struct settings *settings = options_settings();
-    if (settings->stats_file) {
-        empty_stats_file(settings->stats_file, &program);
-        anchor_stats_file(settings->stats_file);
-    }
+    prepare_files(settings, &program);
     if (settings->nodes > 1) {
         if (settings->placement == SETTINGS_PLACEMENT_ORIGIN)
             pin_to_origin((unsigned)settings->nodes);

@@ -3,13 +3,17 @@
 #include "abi/omp/display.h"
 #include "base/span.h"
 #include "team/region.h"
+#include "team/remember.h"
 #include "team/stats.h"
+#include "topo/calibration.h"
 #include "topo/topo.h"
 
 __attribute__((constructor)) static void abi_startup(void)
 {
     base_span_find();
     topo_startup();
+    topo_calibration_startup();
+    team_remember_startup();
     team_startup();
     team_stats_startup();
     abi_affinity_startup();

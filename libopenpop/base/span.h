@@ -116,6 +116,9 @@ extern const struct span *base_span;
 /* Sets base_span from the cluster library, if that is loaded. Call at start-up and in a fork's child. */
 void base_span_find(void);
 
+/* Puts a calibrated cost in place of the estimate. In a job, before any other thread runs. */
+void base_span_set_fault_cost(uint64_t ns);
+
 /* The cluster library's one export. NULL outside a job, as in the child of a fork. */
 const struct span *openpop_cluster_span(void) __attribute__((visibility("default")));
 

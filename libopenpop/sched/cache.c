@@ -182,12 +182,11 @@ static void use_node(struct sched_cache *cache, const struct sched_machine *mach
     revise_weights(cache, machine);
 }
 
-static int fallback_node(struct sched_cache *cache, const struct sched_machine *machine,
-                         const struct sched_sample *total)
+static int fallback_node(struct sched_cache *cache, const struct sched_machine *machine)
 {
     if (cache->node != SCHED_ALL_NODES)
         return cache->node;
-    cache->criterion = sched_node_criterion(machine, total);
+    cache->criterion = sched_node_criterion(machine, &cache->counted);
     return (int)sched_best_node(machine, cache->speeds, cache->criterion);
 }
 
@@ -206,6 +205,8 @@ static int node_after_probe(struct sched_cache *cache, const struct sched_machin
                             const struct sched_sample *samples)
 {
     struct sched_sample total = sched_sample_total(machine, samples);
+    if (total.instructions > 0)
+        cache->counted = total;
     bool first = cache->age == 0;
     learn_faults(cache, machine, &total, cache->age <= 1);
     bool fell_back = cache->node != SCHED_ALL_NODES && cache->probes > 2;
@@ -214,7 +215,7 @@ static int node_after_probe(struct sched_cache *cache, const struct sched_machin
     cache->settling = costly && first && !fell_back && !home_thrashes(machine, samples);
     if (!costly || cache->settling || !may_fall_back(machine))
         return SCHED_ALL_NODES;
-    return fallback_node(cache, machine, &total);
+    return fallback_node(cache, machine);
 }
 
 static bool has_several_domains(const struct sched_cache *cache, const struct sched_machine *machine)
@@ -303,8 +304,7 @@ static void check_plan(struct sched_cache *cache, const struct sched_machine *ma
         return;
     } else if (thrashing) {
         bool first = cache->node == SCHED_ALL_NODES;
-        use_node(cache, machine,
-                 first ? fallback_node(cache, machine, total) : (int)sched_home_node(machine));
+        use_node(cache, machine, first ? fallback_node(cache, machine) : (int)sched_home_node(machine));
         enter(cache, SCHED_PLAN);
     } else if (++cache->failures < FAILURES) {
         probe_again(cache, machine);
@@ -341,4 +341,47 @@ void sched_cache_finished(struct sched_cache *cache, const struct sched_machine 
         check_plan(cache, machine, &total, slowest_ns);
     else
         check_pool(cache, machine, &total);
+}
+
+bool sched_cache_outcome(const struct sched_cache *cache, const struct sched_machine *machine,
+                         struct sched_outcome *outcome)
+{
+    outcome->node = cache->node;
+    outcome->criterion = cache->criterion;
+    /* A loop that runs once never settles, and a probe's tail of chunks serves it better than a guess. */
+    outcome->mode = cache->node != SCHED_ALL_NODES ? SCHED_PLAN
+                    : cache->strikes > 0           ? SCHED_PROBE
+                                                   : cache->mode;
+    for (unsigned d = 0; d < machine->domain_count; d++)
+        outcome->speeds[d] = cache->brief ? 1 : cache->speeds[d];
+    return cache->iteration_ns > 0;
+}
+
+void sched_cache_assume_speed(struct sched_cache *cache, unsigned domain, double speed)
+{
+    cache->speeds[domain] = speed;
+    cache->costs[domain] = 1 / speed;
+}
+
+static bool may_use_only(const struct sched_machine *machine, int node)
+{
+    for (unsigned d = 0; d < machine->domain_count; d++)
+        if ((int)machine->domains[d].node == node && machine->domains[d].threads > 0)
+            return may_fall_back(machine);
+    return false;
+}
+
+void sched_cache_resume(struct sched_cache *cache, const struct sched_machine *machine,
+                        const struct sched_outcome *outcome)
+{
+    if (outcome->node != SCHED_ALL_NODES && !may_use_only(machine, outcome->node))
+        return;
+    for (unsigned d = 0; d < machine->domain_count; d++)
+        sched_cache_assume_speed(cache, d, outcome->speeds[d]);
+    cache->evidence = 1;
+    cache->criterion = outcome->criterion;
+    cache->resumed = true;
+    use_node(cache, machine, outcome->node);
+    cache->changed = false;
+    enter(cache, outcome->node == SCHED_ALL_NODES ? outcome->mode : SCHED_PLAN);
 }

@@ -28,9 +28,11 @@ struct sched_cache {
     uint64_t probes;
     double fault_period_ns;
     double break_even_ns;
-    double iteration_ns; /* of one thread, faults included; 0 before the first execution ends */
-    bool brief;          /* too short for speeds to matter */
-    bool settling;       /* the faults so far may be the first transfer of the data */
+    double iteration_ns;         /* of one thread, faults included; 0 before the first execution ends */
+    bool brief;                  /* too short for speeds to matter */
+    bool settling;               /* the faults so far may be the first transfer of the data */
+    bool resumed;                /* it began with the outcome of an earlier run */
+    struct sched_sample counted; /* the latest probe that had counters */
 
     /* The rest is private. */
     double *costs;       /* moving average of an iteration's time in each domain, in an arbitrary unit */
@@ -47,6 +49,23 @@ struct sched_cache {
 /* A cache lives in a block of the caller's, of this size. */
 uint64_t sched_cache_size(const struct sched_machine *machine);
 void sched_cache_init(struct sched_cache *cache, const struct sched_machine *machine);
+
+/* What a cache has come to, for another run of the program to start with. */
+struct sched_outcome {
+    enum sched_mode mode;
+    int node;
+    enum sched_criterion criterion;
+    double *speeds; /* one a domain, all positive */
+};
+
+/* False if nothing was measured. */
+bool sched_cache_outcome(const struct sched_cache *cache, const struct sched_machine *machine,
+                         struct sched_outcome *outcome);
+
+/* For a fresh cache, without given speeds. Later measurements overrule both, as they do their own past. */
+void sched_cache_assume_speed(struct sched_cache *cache, unsigned domain, double speed);
+void sched_cache_resume(struct sched_cache *cache, const struct sched_machine *machine,
+                        const struct sched_outcome *outcome);
 
 /* How many executions of about `count` iterations may follow the next one on its plan, unmeasured. */
 unsigned sched_cache_lease(const struct sched_cache *cache, const struct sched_machine *machine,

@@ -94,7 +94,9 @@ double sched_break_even_ns(const struct sched_machine *machine, const struct sch
     if (machine->break_even_ns)
         return (double)machine->break_even_ns;
     uint64_t wait_ns = sample->faults ? sample->fault_ns / sample->faults : 0;
-    return (double)BASE_MAX(BREAK_EVEN_FETCHES * machine->fault_cost_ns, BREAK_EVEN_WAITS * wait_ns);
+    uint64_t least_ns = machine->swept_break_even_ns ? machine->swept_break_even_ns
+                                                     : BREAK_EVEN_FETCHES * machine->fault_cost_ns;
+    return (double)BASE_MAX(least_ns, BREAK_EVEN_WAITS * wait_ns);
 }
 
 enum sched_criterion sched_node_criterion(const struct sched_machine *machine,
@@ -121,8 +123,7 @@ static double node_merit(const struct sched_machine *machine, const double *spee
     return by_cache ? cache_kib : throughput;
 }
 
-/* Caches decide only if all are known and they differ. */
-static bool caches_differ(const struct sched_machine *machine)
+bool sched_caches_differ(const struct sched_machine *machine)
 {
     uint32_t least = UINT32_MAX;
     uint32_t most = 0;
@@ -138,7 +139,7 @@ static bool caches_differ(const struct sched_machine *machine)
 unsigned sched_best_node(const struct sched_machine *machine, const double *speeds,
                          enum sched_criterion criterion)
 {
-    bool by_cache = criterion == SCHED_BY_CACHE && caches_differ(machine);
+    bool by_cache = criterion == SCHED_BY_CACHE && sched_caches_differ(machine);
     unsigned best = sched_home_node(machine);
     double to_beat = HOME_ADVANTAGE * node_merit(machine, speeds, best, by_cache);
     unsigned last = machine->domains[machine->domain_count - 1].node;

@@ -25,6 +25,7 @@ struct sched_machine {
     unsigned probe_count;               /* the most probes before a plan; at least 1 */
     double miss_threshold;              /* cache misses for each thousand instructions */
     uint64_t break_even_ns;             /* 0: derive it */
+    uint64_t swept_break_even_ns; /* from a calibration, in place of a multiple of the fault cost; or 0 */
     uint64_t fault_cost_ns;
     bool spread; /* never fall back to one node */
 };
@@ -80,6 +81,9 @@ double sched_break_even_ns(const struct sched_machine *machine, const struct sch
 
 enum sched_criterion sched_node_criterion(const struct sched_machine *machine,
                                           const struct sched_sample *total);
+
+/* Caches decide only if all are known and they differ. */
+bool sched_caches_differ(const struct sched_machine *machine);
 
 /* The node for a loop that cannot use several. `speeds` has a core's speed in each domain, in any unit. */
 unsigned sched_best_node(const struct sched_machine *machine, const double *speeds,

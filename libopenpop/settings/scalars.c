@@ -113,6 +113,16 @@ static void release_text(void *field)
 
 const struct settings_type settings_type_text = {sizeof(char *), parse_text, print_text, release_text};
 
+static bool parse_events(SETTINGS_ENTRY, const char **at, void *field)
+{
+    const char *comma = *at + strcspn(*at, ", \t");
+    if (comma == *at || *comma != ',' || comma[1] == '\0' || strpbrk(comma + 1, ", \t"))
+        return false;
+    return parse_text(entry, at, field);
+}
+
+const struct settings_type settings_type_events = {sizeof(char *), parse_events, print_text, release_text};
+
 static bool parse_format(SETTINGS_ENTRY, const char **at, void *field)
 {
     struct settings_field ignored;

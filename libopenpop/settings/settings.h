@@ -116,8 +116,10 @@ struct settings {
     struct settings_speeds speeds;
     enum settings_placement placement;
     bool balance;
-    char *stats_file; /* NULL if unset */
-    int nodes;        /* 0 if unset */
+    char *stats_file;       /* NULL if unset */
+    int nodes;              /* 0 if unset */
+    char *calibration_file; /* NULL if unset */
+    char *remember_file;    /* NULL if unset */
     int page_hold_us;
     int read_ahead_pages;
     bool use_mprotect;
@@ -127,6 +129,7 @@ struct settings {
     int probe_count;
     double fault_period_us; /* negative if unset: derive it from the measured cost of a fault */
     double miss_threshold;  /* for each thousand instructions */
+    char *events;           /* two names and a comma; NULL if unset */
     struct settings_schedule fallback_schedule; /* never hetprobe */
 
     /* hwloc reads these itself; they are here for warnings. NULL if unset. */

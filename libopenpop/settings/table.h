@@ -53,6 +53,7 @@ extern const struct settings_type settings_type_real;         /* double */
 extern const struct settings_type settings_type_percent;      /* double */
 extern const struct settings_type settings_type_text;         /* char * */
 extern const struct settings_type settings_type_format;       /* char * */
+extern const struct settings_type settings_type_events;       /* char * */
 extern const struct settings_type settings_type_stack_size;   /* size_t */
 extern const struct settings_type settings_type_spin_count;   /* int64_t */
 extern const struct settings_type settings_type_team_sizes;   /* struct settings_levels */

@@ -13,7 +13,7 @@
 #define SHORTEST_BURST 128U
 #define MAX_DOUBLINGS 4
 #define JOB_PAUSES 32
-#define AWAKE_NS 2000000
+#define USUAL_AWAKE_NS 2000000
 
 /* A thread that finds another on its core yields this many times without spinning, then looks again. */
 #define CROWDED_YIELDS 64
@@ -34,6 +34,14 @@ static _Thread_local struct {
     uint32_t sleeps;
     uint64_t no_yield_before;
 } core;
+
+/* Relaxed: any value is right. */
+static _Atomic uint64_t awake_ns = USUAL_AWAKE_NS;
+
+void sync_set_awake_ns(uint64_t ns)
+{
+    atomic_store_explicit(&awake_ns, ns, memory_order_relaxed);
+}
 
 static uint64_t pause_limit(const struct settings *settings)
 {
@@ -85,7 +93,8 @@ static void yield_and_learn(uint64_t now)
     }
 }
 
-/* Two threads that each sleep sooner than the other wakes would go on doing so. One long burst gets them out. */
+/* Two threads that each sleep sooner than the other wakes would go on doing so. One long burst gets them out.
+ */
 static bool spin_before_sleep(struct sync_spin *spin)
 {
     spin->spent = UINT64_MAX;
@@ -107,7 +116,9 @@ bool sync_spin_between_bursts(struct sync_spin *spin)
     uint64_t now = os_clock_ns();
     if (spin->since == 0)
         spin->since = now;
-    if (sleeps_by_the_clock(settings) && (now < core.no_yield_before || now - spin->since > AWAKE_NS)) {
+    if (sleeps_by_the_clock(settings) &&
+        (now < core.no_yield_before ||
+         now - spin->since > atomic_load_explicit(&awake_ns, memory_order_relaxed))) {
         core.crowded_yields = 0;
         return spin_before_sleep(spin);
     }

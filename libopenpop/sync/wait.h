@@ -23,6 +23,9 @@ struct sync_spin {
     uint64_t since;  /* the time of the first yield */
 };
 
+/* How long a thread spins and yields before it sleeps, unless those settings say otherwise. */
+void sync_set_awake_ns(uint64_t ns);
+
 bool sync_spin_between_bursts(struct sync_spin *spin);
 
 /* Lets a moment pass. False, from then on, when it is better to sleep. */

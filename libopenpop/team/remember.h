@@ -1,21 +1,29 @@
-/* The decisions that OPENPOP_REMEMBER keeps from one run of a program to its next: read as the library
- * starts, and stored when the program exits. Without that setting nothing is recalled or stored. Any
- * thread. */
+/* The decisions that OPENPOP_REMEMBER keeps from one run of a program to its next: read on first use, and
+ * stored when the program exits. Without that setting, and in the child of a fork, nothing is recalled or
+ * stored. Any thread. */
 #ifndef OPENPOP_TEAM_REMEMBER_H
 #define OPENPOP_TEAM_REMEMBER_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "sched/cache.h"
+#include "sync/lock.h"
 
 struct team_remembered {
     uint64_t nodes; /* a bit for each node that the team should start on */
     double speedup;
 };
 
+/* For the library's constructor, after base_span_find. May change the default team size. */
+void team_remember_startup(void);
+
 /* The last run's placement. False if there is none for this binary and these nodes. */
 bool team_remember_recall(struct team_remembered *placement);
 
 /* The latest note is stored at exit, unless the recalled placement set this run's team size. */
 void team_remember_note(struct team_remembered placement);
+
+/* Starts the fresh cache of the HetProbe loop at code address `site` where the last run left it, and has it
+ * stored at exit. All three must live until then. */
+void team_remember_loop(const void *site, const struct sched_machine *machine, struct sched_cache *cache,
+                        struct sync_lock *cache_lock);
 
 #endif

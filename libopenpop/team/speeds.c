@@ -160,20 +160,12 @@ const struct team_speeds *team_speeds_known(void)
     if (found)
         return found;
     const struct topo_domains *domains = topo_domains();
-    struct team_speeds *speeds = make_speeds(domains->speeds_given ? TEAM_SPEEDS_GIVEN : TEAM_SPEEDS_HINTED);
+    struct team_speeds *speeds = make_speeds(domains->speeds_given        ? TEAM_SPEEDS_GIVEN
+                                             : domains->speeds_calibrated ? TEAM_SPEEDS_STORED
+                                                                          : TEAM_SPEEDS_HINTED);
     for (unsigned d = 0; d < domains->count; d++)
         speeds->of_domain[d] = domains->items[d].speed;
     return publish(speeds);
-}
-
-void team_speeds_store(const double *of_domain)
-{
-    if (topo_domains()->speeds_given)
-        return;
-    struct team_speeds *speeds = make_speeds(TEAM_SPEEDS_STORED);
-    for (unsigned d = 0; d < topo_domains()->count; d++)
-        speeds->of_domain[d] = of_domain[d];
-    publish(speeds);
 }
 
 /* Does nothing if some domain has none of the CPUs. */

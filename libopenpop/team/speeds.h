@@ -10,8 +10,8 @@
 enum team_speeds_source {
     TEAM_SPEEDS_HINTED, /* by the kinds of core; all 1 if there is only one kind */
     TEAM_SPEEDS_MEASURED,
-    TEAM_SPEEDS_STORED,
-    TEAM_SPEEDS_GIVEN, /* by OPENPOP_SPEEDS */
+    TEAM_SPEEDS_STORED, /* in the file of OPENPOP_CALIBRATION */
+    TEAM_SPEEDS_GIVEN,  /* by OPENPOP_SPEEDS */
 };
 
 struct team_speeds {
@@ -23,8 +23,6 @@ struct team_speeds {
 const struct team_speeds *team_speeds(void);
 /* Never measures or waits. */
 const struct team_speeds *team_speeds_known(void);
-/* Takes a calibration in place of a measurement: a positive number for each domain, in any unit. */
-void team_speeds_store(const double *of_domain);
 
 struct team_cpu {
     unsigned domain;

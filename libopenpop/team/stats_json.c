@@ -146,7 +146,7 @@ static void print_verdict(FILE *out, const struct team_stats_verdict *verdict)
         print(out, "], \"node\": null");
     print_time(out, "fault_period_ns", verdict->spans_nodes, cache->fault_period_ns);
     print_time(out, "break_even_ns", verdict->spans_nodes, cache->break_even_ns);
-    print(out, ", \"hardware_counters\": %s", cache->traffic.instructions > 0 ? "true" : "false");
+    print(out, ", \"hardware_counters\": %s", cache->counted.instructions > 0 ? "true" : "false");
 }
 
 static void print_loop(FILE *out, const struct team_stats_loop *loop)

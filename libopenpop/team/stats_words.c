@@ -79,6 +79,10 @@ static void explain_node(const struct sched_cache *cache, struct team_stats_word
     say(words,
         "Sharing its pages costs more than further nodes give, so the loop runs on node %d, chosen %s.",
         cache->node, criteria[cache->criterion]);
+    if (cache->counted.instructions > 0)
+        say(words, "The counters gave %.3g misses for each thousand instructions, against a threshold of %g.",
+            1000 * (double)cache->counted.misses / (double)cache->counted.instructions,
+            settings_get()->miss_threshold);
 }
 
 void team_stats_explain_loop(const struct team_stats_verdict *verdict, struct team_stats_words *words)
@@ -90,7 +94,9 @@ void team_stats_explain_loop(const struct team_stats_verdict *verdict, struct te
         say(words, "The loop had too few iterations to probe, or no measurement of it ended.");
         return;
     }
-    if (verdict->spans_nodes)
+    if (cache->resumed)
+        say(words, "The loop began with the decision that an earlier run remembered.");
+    if (verdict->spans_nodes && (!cache->resumed || isfinite(cache->fault_period_ns)))
         explain_faults(verdict, words);
     if (cache->node != SCHED_ALL_NODES) {
         words->decision = "one node";

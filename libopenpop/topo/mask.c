@@ -14,6 +14,7 @@
 
 static struct settings_cpus process_cpus;
 static unsigned process_cpu_count;
+static unsigned job_team_size; /* 0: the CPUs of every node */
 
 struct settings_cpus topo_thread_cpus(void)
 {
@@ -78,10 +79,16 @@ unsigned topo_cpu_count(void)
     return process_cpu_count;
 }
 
+void topo_size_team_for_node(unsigned node)
+{
+    struct settings_cpus cpus = node_cpus(node);
+    job_team_size = settings_cpus_count(&cpus);
+}
+
 unsigned topo_default_team_size(void)
 {
     if (base_span)
-        return job_cpu_count();
+        return job_team_size ? job_team_size : job_cpu_count();
     /* Relaxed: the number is all there is. The first one stays, even if the quota changes. */
     static atomic_uint known;
     unsigned size = atomic_load_explicit(&known, memory_order_relaxed);

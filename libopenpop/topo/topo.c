@@ -2,6 +2,7 @@
 #include "topo/topo.h"
 
 #include "base/message.h"
+#include "topo/calibration.h"
 #include "topo/divide.h"
 
 #include <pthread.h>
@@ -58,6 +59,7 @@ static struct topo_places divide_places(const struct topo_machine *machine,
 static void finish_layout(struct layout *layout, const struct topo_machine *machine)
 {
     const struct settings *settings = settings_get();
+    topo_calibration_apply(&layout->domains);
     apply_speeds(&layout->domains);
     if (settings->places.unit == SETTINGS_UNIT_UNSET)
         return;

@@ -13,7 +13,7 @@ struct topo_domain {
     int numa_node;      /* -1 if unknown or several */
     unsigned cache_kib; /* last-level cache for each CPU; 0 if unknown */
     unsigned kind;      /* of its cores; 0 is the fastest */
-    double speed;       /* of one CPU: OPENPOP_SPEEDS, or else a hint where the fastest has 1 */
+    double speed;       /* of one CPU: given, calibrated, or else a hint where the fastest has 1 */
     struct settings_cpus cpus;
 };
 
@@ -22,7 +22,8 @@ struct topo_domains {
     unsigned count;
     unsigned node_count;
     struct topo_domain *items;
-    bool speeds_given; /* by OPENPOP_SPEEDS, one for each */
+    bool speeds_given;      /* by OPENPOP_SPEEDS, one for each */
+    bool speeds_calibrated; /* by OPENPOP_CALIBRATION; OPENPOP_SPEEDS still wins */
 };
 
 struct topo_place {
@@ -51,6 +52,8 @@ void topo_startup(void);
 unsigned topo_cpu_count(void);
 /* The same, capped by the control group's CPU quota. */
 unsigned topo_default_team_size(void);
+/* Makes the CPUs of one node a job's default team size. Before any other thread runs. */
+void topo_size_team_for_node(unsigned node);
 /* The CPUs that the calling thread may run on now. */
 struct settings_cpus topo_thread_cpus(void);
 /* Gives the calling thread the process's mask again, or in a job its node's CPUs. Safe in the child of a

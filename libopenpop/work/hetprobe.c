@@ -5,6 +5,7 @@
 #include "settings/settings.h"
 #include "team/layout.h"
 #include "team/stats.h"
+#include "topo/counters.h"
 #include "topo/topo.h"
 #include "work/hetprobe_member.h"
 #include "work/loop.h"
@@ -109,6 +110,7 @@ static void begin_measured(struct team_thread *self, struct work_member *member,
         member->stage = WORK_PROBE;
         member->range.begin = execution->probe_size * self->number;
         member->range.end = member->range.begin + execution->probe_size;
+        member->counting = execution->history->counts_events && self->number == 0 && topo_counters_start();
     } else {
         member->plan = plan_of(self, execution, pool_grain(self, execution, execution->iteration_ns));
         lease->plan = member->plan;
@@ -142,6 +144,11 @@ void work_hetprobe_begin(struct team_thread *self, const void *key)
 static void report_probe(const struct team_thread *self, struct work_member *member)
 {
     struct sched_sample probe = measure(member);
+    if (member->counting) {
+        struct topo_counts counts = topo_counters_stop();
+        probe.misses = counts.misses;
+        probe.instructions = counts.instructions;
+    }
     double iteration_ns = (double)sched_sample_work_ns(&probe) / (double)probe.iterations;
     member->plan.chunk = pool_grain(self, member->execution, iteration_ns);
     work_execution_probed(member->execution, self, &probe);

@@ -5,6 +5,8 @@
 #include "settings/settings.h"
 #include "team/layout.h"
 #include "team/memory.h"
+#include "team/remember.h"
+#include "topo/calibration.h"
 #include "topo/topo.h"
 
 #define BUCKETS 512
@@ -67,9 +69,27 @@ static struct sched_machine describe_machine(const struct work_history *history)
         .probe_count = settings->probe_count,
         .miss_threshold = settings->miss_threshold,
         .break_even_ns = break_even_ns < 0 ? 0 : (uint64_t)BASE_MAX(break_even_ns, 1),
+        .swept_break_even_ns = topo_calibrated_break_even_ns(),
         .fault_cost_ns = base_span ? base_span->fault_cost_ns : 0,
         .spread = settings->placement == SETTINGS_PLACEMENT_SPREAD,
     };
+}
+
+static void start_cache(const struct work_history *history)
+{
+    const struct topo_domains *all = topo_domains();
+    struct work_memory *memory = history->memory;
+    sched_cache_init(&memory->cache, &history->machine);
+    for (unsigned d = 0; all->speeds_calibrated && !all->speeds_given && d < all->count; d++)
+        sched_cache_assume_speed(&memory->cache, d, all->items[d].speed);
+    team_remember_loop(history->key, &history->machine, &memory->cache, &memory->lock);
+}
+
+/* Counting costs system calls, and tells only which cache suits a loop. */
+static bool is_worth_counting(const struct sched_machine *machine)
+{
+    return !machine->spread && sched_spans_nodes(machine) &&
+           (settings_get()->events || sched_caches_differ(machine));
 }
 
 static struct work_history *make_history(const struct team_thread *self, const void *key)
@@ -83,7 +103,8 @@ static struct work_history *make_history(const struct team_thread *self, const v
     size_t samples_at = offsetof(struct work_memory, cache) + sched_cache_size(&history->machine);
     history->memory = team_alloc(samples_at + history->machine.domain_count * sizeof(struct sched_sample));
     history->memory->samples = (struct sched_sample *)((char *)history->memory + samples_at);
-    sched_cache_init(&history->memory->cache, &history->machine);
+    history->counts_events = is_worth_counting(&history->machine);
+    start_cache(history);
     return history;
 }
 

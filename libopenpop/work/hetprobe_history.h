@@ -19,6 +19,7 @@ struct work_history {
     const void *key;
     struct sched_machine machine;
     struct work_memory *memory;
+    bool counts_events; /* in its probes */
     unsigned team_size;
     unsigned domain_of[]; /* each thread */
 };

@@ -51,6 +51,7 @@ struct work_member {
 
     struct work_execution *execution; /* NULL if this one is not measured */
     struct sched_sample start;        /* the clock and the fault counters, as the thread began */
+    bool counting;                    /* hardware events, during its probe */
 
     const struct team_layout *layout; /* that the leases are for */
     unsigned capacity;                /* a power of two */

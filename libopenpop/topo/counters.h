@@ -1,0 +1,24 @@
+/* Counts two events of the calling thread through PAPI: cache misses and instructions, or the pair in
+ * OPENPOP_EVENTS. Any thread, but one counts at a time. In a job, only a thread on the origin can: its kernel
+ * makes every system call. errno stays as it was.
+ *
+ * PAPI is loaded on first use, as a copy apart from any that the program has. Nothing stays open between two
+ * counts. */
+#ifndef OPENPOP_TOPO_COUNTERS_H
+#define OPENPOP_TOPO_COUNTERS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct topo_counts {
+    uint64_t misses;
+    uint64_t instructions;
+};
+
+/* False if this thread cannot count now. Drops a count that it never stopped, as in a cancelled loop. */
+bool topo_counters_start(void);
+
+/* Zeros unless the calling thread was counting. */
+struct topo_counts topo_counters_stop(void);
+
+#endif

@@ -1,0 +1,293 @@
+/* `openpop calibrate`: runs the measurements, and prints each as it ends. For several nodes the command runs
+ * itself as a job. */
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/compiler.h"
+#include "base/file.h"
+#include "command.h"
+#include "environment.h"
+#include "gauge.h"
+#include "options.h"
+#include "os/clock.h"
+#include "sched/sweep.h"
+#include "topo/calibration.h"
+
+#define NODES_VARIABLE "OPENPOP_NODES"
+#define MS UINT64_C(1000000)
+
+/* What each measurement may take: for all domains or links together, and for one. */
+#define ALL_NS (1000 * MS)
+#define ONE_NS (250 * MS)
+
+#define WAKEUPS 1000
+#define BAR_WIDTH 40
+/* A wait that ends in a sleep is then at most 2% longer for its wake-up, nine times in ten. */
+#define SPIN_WAKEUPS 50
+#define LEAST_SPIN_NS (MS / 5)
+#define MOST_SPIN_NS (20 * MS)
+
+#define POINTS 16 /* from 1 to 32768 operations a byte */
+#define TRIALS 3
+#define TRIAL_NS (30 * MS)
+#define MOST_PAGES 512
+/* The sweep ends after two points in a row with this part of the peak, or when a single page takes this long.
+ */
+#define NEAR_PEAK 0.9
+#define LONGEST_PAGE_NS (50 * MS)
+
+/* In operations a second. */
+struct peaks {
+    double all_nodes;
+    double best_node;
+    double slowest_cpu;
+};
+
+static _Noreturn void show_help(void)
+{
+    puts("Usage: openpop calibrate [-n N] [--output FILE]\n\n"
+         "Measures core speeds, the wake-up latency and, between nodes, the cost of a page fault, the\n"
+         "bandwidth and the break-even fault period. Takes a few seconds; run it on idle machines.\n\n"
+         "  -n, --nodes N  (" NODES_VARIABLE ")\n"
+         "      Start N nodes on this machine, as openpop run does. The default is 1.\n"
+         "  -o, --output FILE\n"
+         "      Also store the results in FILE, for 'openpop run --calibration FILE'.");
+    command_finish_output();
+}
+
+static void set_nodes(const char *spelling, const char *value)
+{
+    if (!*value || !settings_accepts(NODES_VARIABLE, value))
+        COMMAND_FAIL("%s cannot be '%s': use %s", spelling, value, settings_accepted_forms(NODES_VARIABLE));
+    environment_set(NODES_VARIABLE, value);
+}
+
+/* Returns the output file, or NULL. */
+static const char *parse_options(int argc, char **argv)
+{
+    static const struct option options[] = {{"nodes", required_argument, NULL, 'n'},
+                                            {"output", required_argument, NULL, 'o'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    const char *output = NULL;
+    for (int word = optind; word < argc; word = optind) {
+        int letter = getopt_long(argc, argv, "+:n:o:h", options, NULL);
+        if (letter == 'h')
+            show_help();
+        else if (letter == 'n')
+            set_nodes("-n", optarg);
+        else if (letter == 'o')
+            output = optarg;
+        else if (letter == ':')
+            COMMAND_FAIL("%s needs a value: use %s", argv[word],
+                         optopt == 'n' ? settings_accepted_forms(NODES_VARIABLE) : "a file name");
+        else
+            COMMAND_FAIL("unknown option '%s': use -n N, --output FILE or --help", argv[word]);
+    }
+    const char *nodes = getenv(NODES_VARIABLE);
+    if (nodes && *nodes)
+        set_nodes(NODES_VARIABLE, nodes);
+    return output;
+}
+
+static _Noreturn void refuse_output(const char *path, int error)
+{
+    COMMAND_FAIL("cannot write the calibration to '%s': %s", path, strerror(error));
+}
+
+/* So that a bad name costs no measurements. */
+static void check_output(const char *path)
+{
+    struct stat status;
+    if (!*path)
+        refuse_output(path, ENOENT);
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        refuse_output(path, EISDIR);
+    char *copy = base_copy_string(path);
+    if (eaccess(base_file_is_stream(path) ? path : dirname(copy), W_OK) != 0)
+        refuse_output(path, errno);
+    free(copy);
+}
+
+static int run_as_job(int argc, char **argv)
+{
+    char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        COMMAND_FAIL("cannot find the openpop command itself: %s", strerror(errno));
+    char *start[] = {"run", self};
+    char **words = base_alloc(BASE_COUNT(start) + argc + 1, sizeof *words);
+    memcpy(mempcpy(words, start, sizeof start), argv, argc * sizeof *argv);
+    int status = command_run((int)BASE_COUNT(start) + argc, words);
+    free(words);
+    free(self);
+    return status;
+}
+
+static uint64_t time_for_each(unsigned count)
+{
+    return BASE_MIN(ALL_NS / count, ONE_NS);
+}
+
+static struct peaks measure_speeds(struct topo_calibration *calibration)
+{
+    const struct topo_domains *domains = topo_domains();
+    struct peaks peaks = {0};
+    double nodes[SPAN_MAX_NODES] = {0};
+    puts("Core speed\n  domain  node  CPUs  Mflop/s a CPU  against domain 0");
+    for (unsigned d = 0; d < domains->count; d++) {
+        const struct topo_domain *domain = &domains->items[d];
+        double speed = gauge_speed(d, time_for_each(domains->count));
+        calibration->speeds[d] = speed;
+        nodes[domain->node] += speed * domain->cpu_count;
+        peaks.all_nodes += speed * domain->cpu_count;
+        peaks.best_node = BASE_MAX(peaks.best_node, nodes[domain->node]);
+        peaks.slowest_cpu = d == 0 ? speed : BASE_MIN(peaks.slowest_cpu, speed);
+        printf("  %6u  %4u  %4u  %13.0f  %16.2f\n", d, domain->node, domain->cpu_count, speed / 1e6,
+               speed / calibration->speeds[0]);
+    }
+    calibration->domain_count = domains->count;
+    return peaks;
+}
+
+static void print_histogram(const uint64_t *sorted, unsigned count)
+{
+    uint64_t limit = 1;
+    while (limit <= sorted[0])
+        limit *= 2;
+    for (unsigned next = 0; next < count; limit *= 2) {
+        unsigned first = next;
+        while (next < count && sorted[next] < limit)
+            next++;
+        printf("  %9" PRIu64 " to %9" PRIu64 " ns  %5u ", limit / 2, limit - 1, next - first);
+        for (unsigned mark = 0; mark * count < (next - first) * BAR_WIDTH; mark++)
+            putchar('#');
+        putchar('\n');
+    }
+}
+
+static void measure_wakeups(struct topo_calibration *calibration)
+{
+    uint64_t ns[WAKEUPS];
+    puts("\nWake-up latency");
+    gauge_wakeups(ns, WAKEUPS);
+    print_histogram(ns, WAKEUPS);
+    uint64_t usual_ns = ns[WAKEUPS * 9 / 10];
+    calibration->spin_ns = BASE_MIN(BASE_MAX(SPIN_WAKEUPS * usual_ns, LEAST_SPIN_NS), MOST_SPIN_NS);
+    printf("  The median is %" PRIu64 " ns, and nine in ten are within %" PRIu64 " ns.\n", ns[WAKEUPS / 2],
+           usual_ns);
+    if (!base_span)
+        printf("  A waiting thread spins for %" PRIu64 " ns before it sleeps.\n", calibration->spin_ns);
+}
+
+/* The slowest link counts. */
+static void measure_links(struct topo_calibration *calibration)
+{
+    const struct topo_domains *domains = topo_domains();
+    puts("\nPages from node 0\n  to node  fault cost, us  bandwidth, MB/s");
+    calibration->bytes_per_second = UINT64_MAX;
+    for (unsigned d = 1; d < domains->count; d++) {
+        unsigned node = domains->items[d].node;
+        if (node == domains->items[d - 1].node)
+            continue;
+        struct gauge_link link = gauge_link(d, ALL_NS / (domains->node_count - 1));
+        calibration->fault_cost_ns = BASE_MAX(calibration->fault_cost_ns, link.fault_cost_ns);
+        calibration->bytes_per_second = BASE_MIN(calibration->bytes_per_second, link.bytes_per_second);
+        printf("  %7u  %14.1f  %15.0f\n", node, (double)link.fault_cost_ns / 1e3,
+               (double)link.bytes_per_second / 1e6);
+    }
+}
+
+static int by_throughput(const void *left, const void *right)
+{
+    double a = ((const struct gauge_point *)left)->operations_per_second;
+    double b = ((const struct gauge_point *)right)->operations_per_second;
+    return (a > b) - (a < b);
+}
+
+static struct gauge_point median_point(unsigned operations_per_byte, double page_ns)
+{
+    struct gauge_point trials[TRIALS];
+    unsigned pages = (unsigned)BASE_MIN(TRIAL_NS / page_ns, MOST_PAGES - 1) + 1;
+    for (unsigned i = 0; i < TRIALS; i++)
+        trials[i] = gauge_point(operations_per_byte, pages);
+    qsort(trials, TRIALS, sizeof *trials, by_throughput);
+    return trials[TRIALS / 2];
+}
+
+static void measure_sweep(struct topo_calibration *calibration, struct peaks peaks)
+{
+    struct sched_sweep_point points[POINTS];
+    unsigned count = 0;
+    puts("  operations a byte  faults  fault period, us   Mflop/s  against the best node");
+    for (unsigned near_peak = 0; count < POINTS && near_peak < 2; count++) {
+        unsigned operations = 1U << count;
+        double work_ns =
+            (double)operations * (double)base_span->page_size * OS_NS_PER_SECOND / peaks.slowest_cpu;
+        if (work_ns > LONGEST_PAGE_NS)
+            break;
+        struct gauge_point point = median_point(operations, work_ns + (double)calibration->fault_cost_ns);
+        points[count] =
+            (struct sched_sweep_point){point.fault_period_ns, point.operations_per_second / peaks.best_node};
+        near_peak = point.operations_per_second >= NEAR_PEAK * peaks.all_nodes ? near_peak + 1 : 0;
+        printf("  %17u  %6" PRIu64 "  %16.1f  %8.0f  %21.2f\n", operations, point.faults,
+               point.fault_period_ns / 1e3, point.operations_per_second / 1e6, points[count].speedup);
+    }
+    calibration->break_even_ns = sched_sweep_break_even_ns(points, count);
+}
+
+static void measure_break_even(struct topo_calibration *calibration, struct peaks peaks)
+{
+    puts("\nAll nodes, on pages that other nodes hold");
+    if (base_span->crowded) {
+        puts("  There is no break-even: the nodes share CPUs, so together they cannot gain.");
+        return;
+    }
+    measure_sweep(calibration, peaks);
+    if (calibration->break_even_ns)
+        printf("  The break-even is a fault period of %.1f us.\n", (double)calibration->break_even_ns / 1e3);
+    else
+        puts("  There is no break-even: together the nodes never clearly beat the best one.");
+}
+
+static void measure(struct topo_calibration *calibration)
+{
+    /* Each line is progress, also through a pipe. */
+    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    struct peaks peaks = measure_speeds(calibration);
+    measure_wakeups(calibration);
+    if (base_span) {
+        measure_links(calibration);
+        measure_break_even(calibration, peaks);
+    } else {
+        puts("\nOne node has no fault cost, bandwidth or break-even. Use -n N to measure those.");
+    }
+}
+
+int command_calibrate(int argc, char **argv)
+{
+    const char *output = parse_options(argc, argv);
+    if (output)
+        check_output(output);
+    /* These are for the user's programs. */
+    unsetenv(OPTIONS_STATS_VARIABLE);
+    unsetenv(OPTIONS_CALIBRATION_VARIABLE);
+    unsetenv(OPTIONS_REMEMBER_VARIABLE);
+    /* With any other placement, a job that cannot start would run on one node, and try again. */
+    environment_set("OPENPOP_PLACEMENT", "spread");
+    base_span_find();
+    if (options_settings()->nodes > 1 && !base_span)
+        return run_as_job(argc, argv);
+
+    static struct topo_calibration calibration;
+    topo_startup();
+    measure(&calibration);
+    if (output && !topo_calibration_write(output, topo_domains(), &calibration))
+        refuse_output(output, errno);
+    command_finish_output();
+}
