@@ -115,6 +115,7 @@ struct settings {
     bool hierarchy;
     struct settings_speeds speeds;
     enum settings_placement placement;
+    bool migration;
     bool balance;
     char *stats_file;       /* NULL if unset */
     int nodes;              /* 0 if unset */

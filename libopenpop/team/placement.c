@@ -181,7 +181,8 @@ void team_placement_apply(struct team *team, struct team_seat *seats)
     team->placement_seen = atomic_load_explicit(&team_placement_decisions, memory_order_relaxed);
     /* Places are the user's word on where threads go. */
     if (!team->spans || !base_span || settings_get()->placement != SETTINGS_PLACEMENT_AUTO ||
-        team->parent_position.binding == TOPO_BIND_PLACES || atomic_load(&given_up))
+        !settings_get()->migration || team->parent_position.binding == TOPO_BIND_PLACES ||
+        atomic_load(&given_up))
         return;
     if (!governor)
         start_governor(team->size);

@@ -7,6 +7,8 @@ source "$TOP_SRCDIR/testsuite/support/stats.sh"
 
 loops=$PROGRAMS/work/hetprobe_loops
 pricing=$TOP_BUILDDIR/benchmarks/pricing
+# The team stays on both nodes, so that the loops decide for themselves.
+export OPENPOP_MIGRATION=false
 
 # on_two_nodes [OPTION...] PROGRAM [ARGUMENT...]
 on_two_nodes() {
