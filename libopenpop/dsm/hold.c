@@ -20,7 +20,8 @@ void dsm_hold_refault(struct dsm_protocol *node, struct dsm_access *access, unsi
         bool same_loop = entry && entry->lost && hold->right == DSM_WRITE && hold->until > now;
         if (hold->page == access->page || (same_instruction && hold->page > access->page))
             hold->until = 0;
-        else if (entry && entry->right >= hold->right && hold->page < access->page && (same_instruction || same_loop))
+        else if (entry && entry->right >= hold->right && hold->page < access->page &&
+                 (same_instruction || same_loop))
             hold->until = now + (pin << (same_instruction ? BASE_MIN(stuck - 1, PIN_MOST_DOUBLINGS) : 0));
     }
     access->began = now;

@@ -5,8 +5,9 @@
 
 #include "dsm/protocol.h"
 
-/* At a new fault, which `access` describes. An instruction that needs several pages, or a loop that writes several
- * contested ones, pins the lower ones while it fetches the higher: the node with the lowest page wins them all. */
+/* At a new fault, which `access` describes. An instruction that needs several pages, or a loop that writes
+ * several contested ones, pins the lower ones while it fetches the higher: the node with the lowest page wins
+ * them all. */
 void dsm_hold_refault(struct dsm_protocol *node, struct dsm_access *access, unsigned stuck, uint64_t now);
 void dsm_hold_take(struct dsm_access *access);
 void dsm_hold_start(struct dsm_protocol *node, struct dsm_access *access, uint64_t now);

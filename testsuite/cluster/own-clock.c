@@ -1,5 +1,5 @@
-/* Preloaded into `openpop run`: each node that it forks gets a monotonic clock some hours from the others', as on
- * separate machines. */
+/* Preloaded into `openpop run`: each node that it forks gets a monotonic clock some hours from the others',
+ * as on separate machines. */
 #include "support/check.h"
 
 #include <dlfcn.h>

@@ -147,12 +147,9 @@ static void endless(void)
 int main(int count, char **arguments)
 {
     (void)count;
-    static const struct nodes_case cases[] = {{"atomics", atomics},
-                                              {"interleaved", interleaved},
-                                              {"straddling", straddling},
-                                              {"spinning", spinning},
-                                              {"sweeps", sweeps},
-                                              {"barriers", barriers},
-                                              {"endless", endless}, {0}};
+    static const struct nodes_case cases[] = {{"atomics", atomics},       {"interleaved", interleaved},
+                                              {"straddling", straddling}, {"spinning", spinning},
+                                              {"sweeps", sweeps},         {"barriers", barriers},
+                                              {"endless", endless},       {0}};
     return nodes_main(arguments[1], cases);
 }
