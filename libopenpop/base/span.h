@@ -94,6 +94,8 @@ struct span {
      * instead of spinning long. On shared memory both cost messages. */
     void (*wait)(_Atomic uint32_t *word, uint32_t seen);
     void (*wake)(_Atomic uint32_t *word, int count);
+    /* `wait`, for at most `ns`. Only on anchored memory. */
+    void (*wait_for)(_Atomic uint32_t *word, uint32_t seen, uint64_t ns);
 
     /* A hint: `node` is about to read the page of `address`, so send a copy ahead. */
     void (*offer)(unsigned node, const void *address);

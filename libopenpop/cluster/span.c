@@ -116,6 +116,25 @@ static void wait(_Atomic uint32_t *word, uint32_t seen)
         call_futex(word, FUTEX_WAIT_PRIVATE, seen);
 }
 
+static void wait_for_inside(void *argument)
+{
+    const struct request *request = argument;
+    struct cluster_thread *thread = cluster_self();
+    struct timespec deadline = os_raw_timespec(os_raw_now() + request->amount);
+    _Atomic uint32_t *word = request->word;
+    uint32_t seen = (uint32_t)request->number;
+    dsm_let_go(&thread->dsm);
+    if (is_anchored_here(word))
+        net_hub_wait(word, seen,
+                     &(struct net_patience){.interrupted = &thread->interrupted, .deadline = &deadline});
+}
+
+static void wait_for(_Atomic uint32_t *word, uint32_t seen, uint64_t ns)
+{
+    if (atomic_load_explicit(word, memory_order_relaxed) == seen)
+        cluster_thread_enter(wait_for_inside, &(struct request){.word = word, .number = seen, .amount = ns});
+}
+
 static void wake_inside(void *argument)
 {
     struct request *request = argument;
@@ -266,6 +285,7 @@ static struct span span = {.anchor = anchor,
                            .post = post,
                            .claim = claim,
                            .wait = wait,
+                           .wait_for = wait_for,
                            .wake = wake,
                            .offer = offer,
                            .thread_faults = thread_faults,

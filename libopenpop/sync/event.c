@@ -12,12 +12,24 @@ void sync_event_wake(_Atomic uint32_t *event)
     sync_wake(event, INT_MAX);
 }
 
-void sync_event_sleep(_Atomic uint32_t *event, uint32_t seen)
+/* False if the event has moved on. */
+static bool mark_sleeper(_Atomic uint32_t *event, uint32_t seen)
 {
     uint32_t found = seen & ~SPAN_EVENT_SLEEPER;
     uint32_t marked = seen | SPAN_EVENT_SLEEPER;
-    if (atomic_compare_exchange_strong(event, &found, marked) || found == marked)
-        sync_sleep(event, marked);
+    return atomic_compare_exchange_strong(event, &found, marked) || found == marked;
+}
+
+void sync_event_sleep(_Atomic uint32_t *event, uint32_t seen)
+{
+    if (mark_sleeper(event, seen))
+        sync_sleep(event, seen | SPAN_EVENT_SLEEPER);
+}
+
+void sync_event_sleep_for(_Atomic uint32_t *event, uint32_t seen, uint64_t ns)
+{
+    if (mark_sleeper(event, seen))
+        base_span->wait_for(event, seen | SPAN_EVENT_SLEEPER, ns);
 }
 
 void sync_progress_wait(_Atomic uint64_t *progress, uint64_t value, _Atomic uint32_t *event)

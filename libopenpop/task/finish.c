@@ -98,7 +98,7 @@ static void replace_finished_ancestors(struct task_worker *worker, struct task *
     }
 }
 
-void task_run(struct task_worker *worker, struct task *task, struct task_report *held)
+void task_run_body(struct task_worker *worker, struct task *task, struct task_report *held)
 {
     if (held->amount && (held->parent != task->parent || held->group != task_counting_group(task)))
         task_report_send(worker, held);
@@ -112,6 +112,10 @@ void task_run(struct task_worker *worker, struct task *task, struct task_report 
         task->body(task->data);
         task_leave(worker, suspended);
     }
+}
+
+void task_conclude(struct task_worker *worker, struct task *task, struct task_report *held)
+{
     task->finished = true;
     /* Whichever of the body and the event is done second completes a detached task. */
     if (!(task->flags & TASK_DETACHED) || atomic_exchange(&task->half_way, true))

@@ -100,10 +100,19 @@ static inline void task_owe(struct task_worker *worker, struct task *task, uint6
         group->count.pending++;
 }
 
-/* In these, `worker` is the calling thread's, which is in the task's pool, or NULL. */
+/* In these, `worker` is the calling thread's, which is in the task's team, or NULL. */
 void task_report_send(struct task_worker *worker, struct task_report *report);
+/* The two halves of task_run. */
+void task_run_body(struct task_worker *worker, struct task *task, struct task_report *held);
+void task_conclude(struct task_worker *worker, struct task *task, struct task_report *held);
+
 /* Runs a task that was taken from a queue. `held` is the caller's to send before it waits or returns. */
-void task_run(struct task_worker *worker, struct task *task, struct task_report *held);
+static inline void task_run(struct task_worker *worker, struct task *task, struct task_report *held)
+{
+    task_run_body(worker, task, held);
+    task_conclude(worker, task, held);
+}
+
 /* After the body of a task that ran as it was made, if it has descendants that are not complete. */
 void task_outlive(struct task_worker *worker, struct task *task);
 

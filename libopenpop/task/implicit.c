@@ -50,7 +50,7 @@ void task_implicit_end(struct task_worker *worker, struct task_implicit *implici
     worker->membership = implicit->outer;
 }
 
-void task_worker_release(struct task_worker *worker)
+static void free_blocks(struct task_worker *worker)
 {
     while (worker->spares)
         heap_free(task_block_take(worker));
@@ -59,6 +59,18 @@ void task_worker_release(struct task_worker *worker)
         worker->frames = frame->next;
         heap_free(frame);
     }
+}
+
+void task_worker_settle(struct task_worker *worker, unsigned node)
+{
+    if (worker->node != node)
+        free_blocks(worker);
+    worker->node = (uint8_t)node;
+}
+
+void task_worker_release(struct task_worker *worker)
+{
+    free_blocks(worker);
     while (worker->spare_pools) {
         struct task_pool *pool = worker->spare_pools;
         worker->spare_pools = pool->next_spare;

@@ -25,17 +25,21 @@ static inline void *task_memory(size_t size, size_t alignment)
 static inline struct task *task_block_take(struct task_worker *worker)
 {
     struct task *task = worker->spares;
-    if (BASE_UNLIKELY(!task))
-        return task_memory(TASK_BLOCK_SIZE, TASK_BLOCK_ALIGNMENT);
+    if (BASE_UNLIKELY(!task)) {
+        task = task_memory(TASK_BLOCK_SIZE, TASK_BLOCK_ALIGNMENT);
+        task->birthplace = worker->node;
+        return task;
+    }
     worker->spares = task->next;
     worker->spare_count--;
     return task;
 }
 
-/* `worker` is the calling thread's, or NULL. */
+/* `worker` is the calling thread's, or NULL. Another node's block goes back: its page is in use there. */
 static inline void task_block_give(struct task_worker *worker, struct task *task)
 {
-    if (BASE_UNLIKELY(!worker || (task->flags & TASK_OVERSIZED) || worker->spare_count == TASK_MAX_SPARES)) {
+    if (BASE_UNLIKELY(!worker || (task->flags & TASK_OVERSIZED) || worker->spare_count == TASK_MAX_SPARES ||
+                      task->birthplace != worker->node)) {
         heap_free(task);
         return;
     }

@@ -5,6 +5,7 @@
 
 #include "task/group.h"
 #include "task/memory.h"
+#include "task/remote.h"
 
 /* Ready tasks that a member may queue, for each member of the pool. */
 #define QUEUED_PER_SEAT 64
@@ -28,7 +29,8 @@ void task_pool_warm(struct task_seat *seat)
 struct task_pool *task_pool_create(unsigned seat_count)
 {
     size_t size = sizeof(struct task_pool) + seat_count * sizeof(struct task_seat);
-    struct task_pool *pool = memset(task_memory(size, OS_CACHE_LINE), 0, size);
+    size_t unit = base_span ? base_span->page_size : OS_CACHE_LINE;
+    struct task_pool *pool = memset(task_memory(BASE_ROUND_UP(size, unit), unit), 0, size);
     /* Far from the first phases, wherever a team starts to count. */
     atomic_init(&pool->offered, UINT32_MAX / 2);
     pool->seat_count = seat_count;
@@ -44,6 +46,15 @@ void task_pool_seat(struct task_pool *pool, unsigned seat, unsigned domain, _Ato
 {
     pool->seats[seat].domain = domain;
     pool->seats[seat].team_event = event;
+}
+
+void task_pools_connect(const struct task_peer *peers, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        peers[i].pool->own = &peers[i];
+        peers[i].pool->peers = peers;
+        peers[i].pool->peer_count = count;
+    }
 }
 
 void task_pool_destroy(struct task_pool *pool)
@@ -78,17 +89,28 @@ void task_pool_borrow(struct task_worker *worker)
     task_pool_cool(worker->seat, worker->phase);
 }
 
+void task_pool_signal(const struct task_pool *pool, _Atomic uint32_t *event)
+{
+    /* Touching the event from another node would move the thread. */
+    if (task_pool_has_peers(pool) && base_span->node() != pool->own->node)
+        base_span->post((void *)event, event, 0, event);
+    else
+        sync_event_signal(event);
+}
+
 /* Members that wait at the barrier do not look at the queues until they are told that this phase has tasks.
  */
 static void offer(struct task_pool *pool, uint32_t phase)
 {
     if (atomic_exchange(&pool->offered, phase) == phase)
         return;
+    if (pool->own)
+        atomic_store(&pool->uncalled, UINT64_MAX);
     _Atomic uint32_t *previous = NULL;
     for (unsigned i = 0; i < pool->seat_count; i++) {
         _Atomic uint32_t *event = pool->seats[i].team_event;
         if (event && event != previous)
-            sync_event_signal(event);
+            task_pool_signal(pool, event);
         previous = event;
     }
 }
@@ -100,6 +122,8 @@ void task_pool_wake(struct task_pool *pool, uint32_t phase)
     if (atomic_load(&pool->sleepers) && atomic_exchange(&pool->sleepers, false))
         for (unsigned i = 0; i < pool->seat_count; i++)
             task_pool_wake_seat(&pool->seats[i]);
+    if (task_pool_has_peers(pool))
+        task_remote_call(pool, phase);
 }
 
 void task_pool_share(struct task_pool *pool, struct task *task)

@@ -22,7 +22,7 @@ struct task_seat {
     _Alignas(OS_CACHE_LINE) struct task_pool *pool;
     _Atomic uint32_t *team_event;
     _Atomic(_Atomic uint32_t *) asleep_on;
-    _Atomic uint32_t event; /* for every wait but task_help's */
+    _Atomic uint32_t event; /* see task_pool_own_event */
     uint32_t domain;
     _Atomic(const struct task *) keeps; /* see task/grain.h; only compared, since the task may be gone */
 
@@ -36,6 +36,10 @@ struct task_seat {
     uint32_t victim;           /* the seat of its last theft */
     uint32_t watch_delay;
     uint32_t watch_backoff;
+    uint32_t first_peer; /* to try; this and the rest are for task/remote.h */
+    int64_t balance_ns;
+    int64_t grain_ns;    /* of the last task that counted towards that */
+    uint64_t settled_ns; /* when the balance last changed */
 };
 
 struct task_pool {
@@ -44,6 +48,12 @@ struct task_pool {
     _Atomic bool cancelled;
     uint32_t seat_count;
     struct task_pool *next_spare;
+
+    const struct task_peer *own; /* among `peers`; NULL if the team is on one node */
+    const struct task_peer *peers;
+    uint32_t peer_count;
+    _Atomic uint64_t
+        uncalled; /* a bit for each node to call with the next task; `sleepers` covers them too */
 
     /* Tasks with a priority, and those that a thread without a seat has made ready. The highest first. */
     _Alignas(OS_CACHE_LINE) _Atomic uint32_t shared_count;
@@ -71,6 +81,19 @@ static inline struct task_seat *task_pool_own_seat(struct task_worker *worker)
     return worker->seat;
 }
 
+/* In the child of a fork, no pool has. */
+static inline bool task_pool_has_peers(const struct task_pool *pool)
+{
+    return BASE_UNLIKELY(pool->own) && base_span;
+}
+
+/* For every wait but task_help's. Another node wakes an anchored event with one message. */
+static inline _Atomic uint32_t *task_pool_own_event(struct task_seat *seat)
+{
+    return task_pool_has_peers(seat->pool) ? seat->team_event : &seat->event;
+}
+
+void task_pool_signal(const struct task_pool *pool, _Atomic uint32_t *event);
 void task_pool_wake(struct task_pool *pool, uint32_t phase);
 
 /* Call after queueing tasks of `phase`. */
@@ -88,17 +111,21 @@ static inline void task_pool_wake_seat(struct task_seat *seat)
         return;
     _Atomic uint32_t *event = atomic_exchange(&seat->asleep_on, NULL);
     if (event)
-        sync_event_signal(event);
+        task_pool_signal(seat->pool, event);
 }
 
 void task_pool_share(struct task_pool *pool, struct task *task);
 /* Removes the first shared task that `theft` accepts. NULL if there is none. */
 struct task *task_pool_take_shared(struct task_pool *pool, const struct task_theft *theft);
 
-/* Queues a task whose dependences are met. `seat` is the calling thread's in the task's pool, or NULL. */
+/* Queues a task whose dependences are met. `seat` is the calling thread's in the task's team, or NULL. */
 static inline void task_pool_queue(struct task_seat *seat, struct task *task)
 {
-    struct task_pool *pool = task->home->pool;
+    /* A thief keeps the successors of another node's task only while that pays. */
+    if (seat && task_pool_has_peers(seat->pool) && task->birthplace != seat->pool->own->node &&
+        seat->balance_ns <= 0)
+        seat = NULL;
+    struct task_pool *pool = seat ? seat->pool : task->home->pool;
     uint32_t phase = task->phase;
     if (BASE_LIKELY(seat && task->priority == 0))
         task_deque_push(&seat->deque, &task, 1);

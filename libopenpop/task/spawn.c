@@ -29,6 +29,7 @@ struct task *task_create(struct task_worker *worker, void (*body)(void *), size_
         task->data = task + 1;
     } else {
         task = create_oversized(size, alignment);
+        task->birthplace = worker->node;
         flags |= TASK_OVERSIZED;
     }
     task->body = body;

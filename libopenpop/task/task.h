@@ -19,6 +19,9 @@
  * must bear signals that release nobody. A thread takes only tasks of its own phase: one that is slow to
  * notice a release never runs a task of the next phase or region.
  *
+ * The pools of a team on several nodes are connected, and an idle thread takes tasks from the others: see
+ * task/remote.h.
+ *
  * A function that takes a worker is for that worker's thread alone, and so are the worker's fields. */
 #ifndef OPENPOP_TASK_TASK_H
 #define OPENPOP_TASK_TASK_H
@@ -29,6 +32,7 @@
 #include <stdint.h>
 
 #include "base/compiler.h"
+#include "base/span.h"
 #include "settings/icv.h"
 
 struct task_pool;
@@ -73,6 +77,7 @@ struct task {
     uint32_t phase;
     int32_t priority;
     uint8_t flags;
+    uint8_t birthplace;    /* the node whose heap it came from */
     bool has_deferred;     /* `count` or `graph` has been used */
     bool finished;         /* the body has returned; for the thread that ran it */
     _Atomic bool half_way; /* of a detached task: the body or the event is done */
@@ -103,6 +108,7 @@ struct task_worker {
     };
     uint32_t nesting; /* explicit tasks on the thread's stack */
     uint32_t spare_count;
+    uint8_t node;
     struct task *spares;
     struct task *frames;           /* for task_run_at_once */
     struct task_pool *spare_pools; /* for teams of one */
@@ -115,12 +121,31 @@ struct task_implicit {
     bool alone;
 };
 
+/* Where other nodes reach a pool. Anchored on its node; starts zeroed, and may serve one pool after another.
+ */
+struct task_door {
+    _Atomic uint64_t calls[SPAN_MAX_NODES]; /* by node: the phase in which its pool has tasks to give */
+    _Atomic uint64_t noticed;               /* the last phase in which a call was seen */
+    _Atomic uint64_t fetched;               /* the last in which tasks were taken */
+    _Atomic uint64_t due_ns;                /* of the next visit without credit */
+};
+
+struct task_peer {
+    struct task_pool *pool;
+    struct task_door *door;
+    _Atomic uint32_t *event; /* of its first seat */
+    unsigned node;
+};
+
 /* Any thread. Seat each member before the first use. A pool serves any number of regions of the same members.
  */
 struct task_pool *task_pool_create(unsigned seat_count);
 /* Seats of one domain should be neighbours. `event` is what the member waits on at barriers and between
  * regions (see base/span.h); members may share one. It must last as long as the pool. */
 void task_pool_seat(struct task_pool *pool, unsigned seat, unsigned domain, _Atomic uint32_t *event);
+/* Makes the pools of `peers`, which must last as long as they do, those of one team. All the events that
+ * their members pass to task_pool_seat and task_help must be anchored. */
+void task_pools_connect(const struct task_peer *peers, unsigned count);
 /* No member may still be inside task_help or task_offered. `pool` may be NULL. */
 void task_pool_destroy(struct task_pool *pool);
 /* Any thread. While the region is cancelled, tasks that have not begun are discarded. Clear it for the next.
@@ -140,6 +165,8 @@ void task_initial_begin(struct task_worker *worker, struct task_implicit *implic
 void task_implicit_end(struct task_worker *worker, struct task_implicit *implicit);
 /* Moves the current implicit task to a seat in another pool, just after a barrier. */
 void task_implicit_reseat(struct task_worker *worker, struct task_pool *pool, unsigned seat);
+/* Tells the worker which node its thread runs on from now on. */
+void task_worker_settle(struct task_worker *worker, unsigned node);
 /* Frees the worker's caches, as its thread ends. */
 void task_worker_release(struct task_worker *worker);
 
@@ -152,10 +179,14 @@ static inline void task_drain(struct task_worker *worker)
         task_drain_slowly(worker);
 }
 
-/* Whether the pool has had a task in this phase. Read the event first: the signal follows the change. */
+bool task_is_called(const struct task_worker *worker);
+
+/* Whether the pool has had a task in this phase, or another node's has one to give. Read the event first: the
+ * signal follows the change. */
 static inline bool task_offered(const struct task_worker *worker)
 {
-    return worker->offered && atomic_load_explicit(worker->offered, memory_order_relaxed) == worker->phase;
+    return worker->offered && (atomic_load_explicit(worker->offered, memory_order_relaxed) == worker->phase ||
+                               (BASE_UNLIKELY(base_span) && task_is_called(worker)));
 }
 
 /* Runs other members' tasks, or spins and sleeps, until `event` has had a signal since `seen`. */

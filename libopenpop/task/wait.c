@@ -5,6 +5,7 @@
 #include "sync/wait.h"
 #include "task/finish.h"
 #include "task/grain.h"
+#include "task/remote.h"
 #include "task/spawn.h"
 
 #define MAX_THEFT 64
@@ -33,19 +34,34 @@ static bool may_run(const struct task *task, const void *context)
 }
 
 /* Returns the oldest of the loot and queues the rest, where others can steal it in turn. */
-static struct task *steal_from(const struct search *search, struct task_seat *victim, unsigned limit)
+static struct task *stow(struct task_worker *worker, struct task *const *loot, unsigned count)
 {
-    struct task *loot[MAX_THEFT];
-    struct task_theft theft = {may_run, search, search->patient, limit, loot};
-    unsigned count = task_deque_steal(&victim->deque, &theft);
     if (count == 0)
         return NULL;
     if (count > 1) {
-        struct task_worker *worker = search->worker;
         task_deque_push(&worker->seat->deque, loot + 1, count - 1);
         task_pool_announce(worker->pool, loot[0]->phase);
     }
     return loot[0];
+}
+
+static struct task *steal_from(const struct search *search, struct task_seat *victim, unsigned limit)
+{
+    struct task *loot[MAX_THEFT];
+    struct task_theft theft = {may_run, search, search->patient, limit, loot};
+    return stow(search->worker, loot, task_deque_steal(&victim->deque, &theft));
+}
+
+static struct task *steal_remotely(const struct search *search, uint64_t *rest_ns)
+{
+    struct task_worker *worker = search->worker;
+    struct task *loot[MAX_THEFT];
+    unsigned count =
+        task_remote_steal(worker, &(struct task_theft){may_run, search, true, MAX_THEFT, loot}, rest_ns);
+    /* The call woke only the first domain. */
+    if (count == 1 && worker->pool->seat_count > 1)
+        task_pool_announce(worker->pool, worker->phase);
+    return stow(worker, loot, count);
 }
 
 /* Tries the thief's own domain, then the others; each from the last victim on. */
@@ -79,7 +95,7 @@ static struct task *find(const struct search *search)
     if (task)
         return task;
     /* As with libgomp, a team of one runs the tasks at a barrier in the order of their making. */
-    if (!search->ancestor && worker->pool->seat_count == 1)
+    if (!search->ancestor && worker->pool->seat_count == 1 && !worker->pool->own)
         return steal_from(search, worker->seat, 1);
     task = task_deque_pop(&worker->seat->deque, search->mark);
     return task ? task : steal(search);
@@ -91,6 +107,20 @@ struct goal {
     _Atomic uint32_t *event; /* to sleep on */
 };
 
+static struct task *steal_remotely_or_sleep(const struct search *search, _Atomic uint32_t *event,
+                                            uint32_t seen)
+{
+    uint64_t rest_ns = 0;
+    struct task *task = task_pool_has_peers(search->worker->pool) ? steal_remotely(search, &rest_ns) : NULL;
+    if (task)
+        return task;
+    if (rest_ns > 0)
+        sync_event_sleep_for(event, seen, rest_ns);
+    else
+        sync_event_sleep(event, seen);
+    return NULL;
+}
+
 /* Sleeps unless a last look finds the goal reached or a task, which it returns. See task/pool.h. */
 static struct task *doze(struct search search, const struct goal *goal)
 {
@@ -101,7 +131,7 @@ static struct task *doze(struct search search, const struct goal *goal)
     struct task *task = NULL;
     search.patient = true;
     if (!goal->reached(goal->subject) && !(task = find(&search)))
-        sync_event_sleep(goal->event, seen);
+        task = steal_remotely_or_sleep(&search, goal->event, seen);
     atomic_store_explicit(&seat->asleep_on, NULL, memory_order_relaxed);
     return task;
 }
@@ -118,6 +148,14 @@ static struct task *await_task(const struct search *search, const struct goal *g
     return NULL;
 }
 
+static void run(struct task_worker *worker, struct task *task, struct task_report *held)
+{
+    if (task_pool_has_peers(worker->pool))
+        task_remote_run(worker, task, held);
+    else
+        task_run(worker, task, held);
+}
+
 static void work_until(const struct search *search, const struct goal *goal)
 {
     struct task_worker *worker = search->worker;
@@ -132,9 +170,9 @@ static void work_until(const struct search *search, const struct goal *goal)
         }
         if (!task)
             break;
-        if (task->home != worker->seat)
+        if (task->home != worker->seat && !task_is_foreign(worker, task))
             task_grain_add(&grain, task);
-        task_run(worker, task, &held);
+        run(worker, task, &held);
         if (grain.count == TASK_GRAIN_SAMPLE) {
             task_report_send(worker, &held);
             task_grain_judge(worker->seat, &grain, goal->reached, goal->subject);
@@ -144,14 +182,14 @@ static void work_until(const struct search *search, const struct goal *goal)
      */
     if (!search->ancestor)
         for (struct task *task; (task = task_deque_pop(&worker->seat->deque, 0));)
-            task_run(worker, task, &held);
+            run(worker, task, &held);
     task_report_send(worker, &held);
 }
 
 void task_wait_until(struct task_worker *worker, bool (*over)(const void *), const void *subject)
 {
     struct search search = search_below_current(worker);
-    work_until(&search, &(struct goal){over, subject, &worker->seat->event});
+    work_until(&search, &(struct goal){over, subject, task_pool_own_event(worker->seat)});
 }
 
 bool task_wait_run_one(struct task_worker *worker)
@@ -192,7 +230,7 @@ void task_drain_slowly(struct task_worker *worker)
 {
     struct task *task = worker->current;
     work_until(&(struct search){.worker = worker},
-               &(struct goal){has_no_descendants, task, &worker->seat->event});
+               &(struct goal){has_no_descendants, task, task_pool_own_event(worker->seat)});
     task->count.pending = 0;
     atomic_store_explicit(&task->count.settled, 0, memory_order_relaxed);
 }

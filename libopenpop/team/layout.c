@@ -65,10 +65,11 @@ static struct team_layout *allocate(const struct entry *entries, unsigned size)
         groups += begins_group(entries, i);
         sites += begins_site(entries, i);
     }
-    struct team_layout *layout =
-        team_alloc(sizeof *layout + groups * sizeof *layout->groups + sites * sizeof *layout->sites);
+    struct team_layout *layout = team_alloc(sizeof *layout + groups * sizeof *layout->groups +
+                                            sites * (sizeof *layout->sites + sizeof *layout->peers));
     layout->groups = (struct team_group_plan *)(layout + 1);
     layout->sites = (struct team_site_plan *)(layout->groups + groups);
+    layout->peers = (struct task_peer *)(layout->sites + sites);
     return layout;
 }
 
@@ -98,8 +99,14 @@ static void add_thread(struct team *team, struct team_layout *layout, const stru
 
 static void make_task_pools(struct team_layout *layout, unsigned size)
 {
-    for (unsigned i = 0; i < layout->site_count; i++)
-        layout->sites[i].tasks = task_pool_create(layout->sites[i].size);
+    for (unsigned i = 0; i < layout->site_count; i++) {
+        struct team_site_plan *site = &layout->sites[i];
+        site->tasks = task_pool_create(site->size);
+        layout->peers[i] = (struct task_peer){site->tasks, &site->shared->door,
+                                              &layout->groups[site->first_group].shared->event, site->node};
+    }
+    if (layout->site_count > 1)
+        task_pools_connect(layout->peers, layout->site_count);
     for (unsigned thread = 0; thread < size; thread++) {
         const struct team_seat *seat = &layout->seats[thread];
         const struct team_group_plan *group = &layout->groups[seat->group];

@@ -66,6 +66,7 @@ struct team_site {
     _Alignas(OS_CACHE_LINE) _Atomic uint32_t arrivals;
     _Alignas(OS_CACHE_LINE) struct team_meeting meeting;
     _Alignas(OS_CACHE_LINE) struct team_summit summit;
+    _Alignas(OS_CACHE_LINE) struct task_door door;
     /* In the first site only. */
     _Alignas(OS_CACHE_LINE) struct span_tickets tickets;
     _Alignas(OS_CACHE_LINE) _Atomic uint64_t arrived[SPAN_MAX_NODES]; /* each other site's last stamp */
@@ -100,6 +101,7 @@ struct team_layout {
     unsigned site_count;
     struct team_group_plan *groups;
     struct team_site_plan *sites;
+    struct task_peer *peers; /* the sites again, for their task pools */
     struct team_seat *seats;
 };
 

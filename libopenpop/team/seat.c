@@ -135,6 +135,7 @@ void team_settle(struct team_thread *self)
         base_span->move(node_of(self->position.domain));
     if (astray || before != self->host->settled)
         bind_thread(&self->position, before >> 48 > TOPO_BIND_NOTHING + 1);
+    task_worker_settle(self->tasks, node_of(self->position.domain));
 }
 
 void team_take_seat(struct team_thread *self)

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "os/clock.h"
 #include "os/futex.h"
 #include "support/check.h"
 
@@ -85,6 +86,13 @@ static void wait(_Atomic uint32_t *word, uint32_t seen)
     os_futex_wait(word, seen);
 }
 
+static void wait_for(_Atomic uint32_t *word, uint32_t seen, uint64_t ns)
+{
+    CHECK_EQUAL(fake_node_of(word), here);
+    struct timespec time = {(time_t)(ns / OS_NS_PER_SECOND), (long)(ns % OS_NS_PER_SECOND)};
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, &time, NULL, 0);
+}
+
 static void wake(_Atomic uint32_t *word, int count)
 {
     check_reachable(word);
@@ -133,8 +141,8 @@ const struct span *openpop_cluster_span(void)
         {1, 2, -1, 0, {3}}, {1, 2, -1, 0, {3}}, {2, 2, -1, 0, {3}},
     };
     static const struct span span = {
-        FAKE_NODES, FAKE_DOMAINS, domains, false, PAGE,          30000,    anchor,   node,   move,   post,
-        claim,      wait,         wake,    offer, thread_faults, counters, activity, enlist, summon,
+        FAKE_NODES, FAKE_DOMAINS, domains, false,    PAGE,  30000,         anchor,   node,     move,   post,
+        claim,      wait,         wake,    wait_for, offer, thread_faults, counters, activity, enlist, summon,
     };
     return &span;
 }

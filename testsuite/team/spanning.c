@@ -136,6 +136,39 @@ static void count_task(void *unused)
     runs[0]++;
 }
 
+static void note_task(void *unused)
+{
+    (void)unused;
+    runs_by_node[base_span->node()]++;
+    nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+}
+
+/* The fake job fails a thread that wakes another node's sleepers without a post. */
+static void make_tasks_until_all_help(void *maker)
+{
+    struct team_thread *self = team_self();
+    if (self->number != *(unsigned *)maker)
+        return;
+    while (!runs_by_node[0] || !runs_by_node[1] || !runs_by_node[2]) {
+        for (unsigned i = 0; i < 40; i++) {
+            struct task_dependence chain = {&runs[i % 20], TASK_OUT};
+            task_spawn(self->tasks, note_task, NULL, 0, 1, 0, &(struct task_dependences){&chain, 1});
+        }
+        task_wait(self->tasks);
+    }
+}
+
+static void idle_nodes_take_tasks(void **state)
+{
+    (void)state;
+    for (unsigned maker = 0; maker < FAKE_CPUS; maker++) {
+        for (unsigned node = 0; node < FAKE_NODES; node++)
+            runs_by_node[node] = 0;
+        fork_team(make_tasks_until_all_help, &maker, FAKE_CPUS);
+        assert_int_equal((runs_by_node[0] + runs_by_node[1] + runs_by_node[2]) % 40, 0);
+    }
+}
+
 static void add(void *into, void *from)
 {
     *(unsigned *)into += *(unsigned *)from;
@@ -292,6 +325,7 @@ int main(void)
         cmocka_unit_test(messages_do_not_grow_with_threads),
         cmocka_unit_test(loops_and_singles_need_no_shared_page),
         cmocka_unit_test(other_nodes_claim_in_batches),
+        cmocka_unit_test(idle_nodes_take_tasks),
         cmocka_unit_test(one_member_gets_each_total),
         cmocka_unit_test(threads_move_at_barriers_and_stay),
         cmocka_unit_test(threads_move_between_regions),
