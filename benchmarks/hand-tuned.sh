@@ -24,6 +24,8 @@ done
 echo "libgomp's best schedule: $best"
 
 baseline=("${libgomp[@]}" "OMP_SCHEDULE=$best" "${program[@]}" "$repeats")
-candidate=("${ON_BOTH[@]}" OMP_SCHEDULE=hetprobe "$OPENPOP" run -n "${3:-1}" "${program[@]}" "$repeats")
+# A job binds its threads itself. On one machine both sides get the same places.
+[[ ${3:-1} == 1 ]] && ours=("${libgomp[@]}") || ours=("${ON_BOTH[@]}")
+candidate=("${ours[@]}" OMP_SCHEDULE=hetprobe "$OPENPOP" run -n "${3:-1}" "${program[@]}" "$repeats")
 expect_same_output "${baseline[*]@Q}" "${candidate[*]@Q}"
 bash "$here/compare.sh" -g 0.95 "${baseline[*]@Q}" "${candidate[*]@Q}"

@@ -15,8 +15,19 @@
 /* A domain's computing time is lost in the noise of its faults below this part of its time. */
 #define LEAST_WORK_SHARE 0.1
 
-/* In units of sched_overhead_ns: the least time worth saving, and the time between two measurements. */
+/* A plan whose slowest thread takes this much longer than the average one gets a tail. */
+#define SLIGHT_IMBALANCE 1.02
+/* A probe whose iterations differ this much from the loop's average predicts nothing. */
+#define UNTYPICAL 1.4
+/* Chunks move data. These are the parts of a loop's time that faults may take, beside a tail and in a pool.
+ */
+#define TAIL_FAULT_SHARE 0.03
+#define POOL_FAULT_SHARE 0.1
+
+/* In units of sched_overhead_ns: the least time worth saving, a long loop, and the time between two
+ * measurements. */
 #define WORTHWHILE 4
+#define LONG_LOOP 64
 #define LEASE_LENGTH 200
 
 /* Measured executions of a new plan before its first lease. */
@@ -48,6 +59,8 @@ static void enter(struct sched_cache *cache, enum sched_mode mode)
     cache->mode = mode;
     cache->age = 0;
     cache->strikes = 0;
+    cache->has_tail = false;
+    cache->tail_faults = false;
 }
 
 uint64_t sched_cache_size(const struct sched_machine *machine)
@@ -78,7 +91,9 @@ unsigned sched_cache_lease(const struct sched_cache *cache, const struct sched_m
     if (cache->mode == SCHED_PROBE || cache->age < TRIALS || cache->strikes > 0)
         return 0;
     double execution_ns = cache->iteration_ns * (double)count / working_threads(cache, machine);
-    double lease = LEASE_LENGTH * (double)sched_overhead_ns(machine) / (execution_ns + 1);
+    /* Busy nodes answer far more slowly than at the start. Reporting costs about as much as setting up. */
+    double overhead_ns = BASE_MAX((double)sched_overhead_ns(machine), 2 * cache->setup_ns);
+    double lease = LEASE_LENGTH * overhead_ns / (execution_ns + 1);
     return (unsigned)BASE_MIN(lease, SCHED_MAX_LEASE);
 }
 
@@ -226,6 +241,15 @@ static bool has_several_domains(const struct sched_cache *cache, const struct sc
     return working > 1;
 }
 
+/* Of the first domain that worked. */
+static double home_cost(const struct sched_machine *machine, const struct sched_sample *samples)
+{
+    for (unsigned d = 0; d < machine->domain_count; d++)
+        if (samples[d].iterations > 0)
+            return cost_of(&samples[d]);
+    return 0;
+}
+
 uint64_t sched_cache_probed(struct sched_cache *cache, const struct sched_machine *machine,
                             const struct sched_sample *samples, uint64_t left)
 {
@@ -234,17 +258,53 @@ uint64_t sched_cache_probed(struct sched_cache *cache, const struct sched_machin
         use_node(cache, machine, node_after_probe(cache, machine, samples));
     }
     cache->probes++;
+    cache->probe_ns = home_cost(machine, samples);
     if (machine->speeds || cache->node != SCHED_ALL_NODES)
         return left;
     /* Within one domain there is no ratio to apply, and during a first transfer it would mislead. */
     return cache->settling || !has_several_domains(cache, machine) ? 0 : left / 2;
 }
 
-static void end_probe(struct sched_cache *cache, const struct sched_machine *machine)
+static double mean_work_ns(const struct sched_cache *cache, const struct sched_machine *machine,
+                           const struct sched_sample *total)
+{
+    return (double)sched_sample_work_ns(total) / working_threads(cache, machine);
+}
+
+/* Given speeds, and the schedule of a fallback, are the user's choice. */
+static bool is_ours_to_split(const struct sched_cache *cache, const struct sched_machine *machine)
+{
+    return !machine->speeds && cache->node == SCHED_ALL_NODES;
+}
+
+static bool chunks_are_cheap(const struct sched_cache *cache, const struct sched_machine *machine,
+                             const struct sched_sample *total, double fault_share)
+{
+    return is_ours_to_split(cache, machine) &&
+           (double)total->fault_ns < fault_share * (double)total->busy_ns &&
+           mean_work_ns(cache, machine, total) > LONG_LOOP * (double)sched_overhead_ns(machine);
+}
+
+/* The iterations differ, or the cores of one domain do. */
+static bool no_split_would_fit(const struct sched_cache *cache, const struct sched_machine *machine,
+                               const struct sched_sample *samples, uint64_t slowest_ns)
+{
+    struct sched_sample total = sched_sample_total(machine, samples);
+    return chunks_are_cheap(cache, machine, &total, POOL_FAULT_SHARE) &&
+           (differ(cache->probe_ns, home_cost(machine, samples), UNTYPICAL) ||
+            (double)slowest_ns > IMBALANCE * IMBALANCE * mean_work_ns(cache, machine, &total));
+}
+
+static void end_probe(struct sched_cache *cache, const struct sched_machine *machine,
+                      const struct sched_sample *samples, uint64_t slowest_ns)
 {
     revise_weights(cache, machine);
+    cache->strikes = no_split_would_fit(cache, machine, samples, slowest_ns) ? cache->strikes + 1 : 0;
     unsigned least = cache->node == SCHED_ALL_NODES ? 2 : PROBES_TO_FALL_BACK;
-    if (cache->age >= machine->probe_count || (cache->age >= least && !cache->changed))
+    if (cache->strikes >= STRIKES)
+        enter(cache, SCHED_POOL);
+    else if (cache->age >= machine->probe_count ||
+             (cache->age >= least && !cache->changed && cache->strikes == 0))
         enter(cache, SCHED_PLAN);
     cache->changed = false;
 }
@@ -270,11 +330,8 @@ static void retry_when_due(struct sched_cache *cache, const struct sched_machine
 static bool is_lopsided(const struct sched_cache *cache, const struct sched_machine *machine,
                         const struct sched_sample *total, uint64_t slowest_ns)
 {
-    /* Given speeds, and the schedule of a fallback, are the user's choice. */
-    if (machine->speeds || cache->node != SCHED_ALL_NODES)
-        return false;
-    double mean_ns = (double)sched_sample_work_ns(total) / working_threads(cache, machine);
-    return (double)slowest_ns > IMBALANCE * mean_ns &&
+    double mean_ns = mean_work_ns(cache, machine, total);
+    return is_ours_to_split(cache, machine) && (double)slowest_ns > IMBALANCE * mean_ns &&
            (double)slowest_ns > mean_ns + WORTHWHILE * (double)sched_overhead_ns(machine);
 }
 
@@ -291,9 +348,26 @@ static bool plan_thrashes(struct sched_cache *cache, const struct sched_machine 
     return may_fall_back(machine) && thrashes(machine, total, 1);
 }
 
+/* False if the tail may have caused the execution's faults, which then say nothing of the plan. */
+static bool revise_tail(struct sched_cache *cache, const struct sched_machine *machine,
+                        const struct sched_sample *total, uint64_t slowest_ns)
+{
+    bool cheap = chunks_are_cheap(cache, machine, total, TAIL_FAULT_SHARE);
+    if (cache->has_tail && !cheap) {
+        cache->has_tail = false;
+        cache->tail_faults = total->faults > 0;
+        return false;
+    }
+    cache->has_tail |= cheap && !cache->tail_faults &&
+                       (double)slowest_ns > SLIGHT_IMBALANCE * mean_work_ns(cache, machine, total);
+    return true;
+}
+
 static void check_plan(struct sched_cache *cache, const struct sched_machine *machine,
                        const struct sched_sample *total, uint64_t slowest_ns)
 {
+    if (!revise_tail(cache, machine, total, slowest_ns))
+        return;
     bool thrashing = plan_thrashes(cache, machine, total);
     if (!thrashing && !is_lopsided(cache, machine, total, slowest_ns)) {
         cache->strikes = 0;
@@ -333,10 +407,11 @@ void sched_cache_finished(struct sched_cache *cache, const struct sched_machine 
     unsigned threads = working_threads(cache, machine);
     cache->iteration_ns = (double)total.busy_ns / (double)total.iterations;
     cache->brief = sched_sample_work_ns(&total) / threads < WORTHWHILE * sched_overhead_ns(machine);
+    cache->setup_ns += (1 - MEMORY) * ((double)total.setup_ns / threads - cache->setup_ns);
     cache->age += cache->age < UINT32_MAX;
     learn_speeds(cache, machine, samples, 1);
     if (mode == SCHED_PROBE)
-        end_probe(cache, machine);
+        end_probe(cache, machine, samples, slowest_ns);
     else if (mode == SCHED_PLAN)
         check_plan(cache, machine, &total, slowest_ns);
     else

@@ -4,6 +4,9 @@
  *   PLAN   one fixed split. If it drifts twice in a row, PROBE again; if the new plan fails too,
  *   POOL   threads take chunks as they come, and after a while PROBE again.
  *
+ * In a long loop a failed plan is dear and chunks are cheap. So if its probes show that no split would fit,
+ * it goes straight to POOL; and if its plan is a little off, free threads take the tail.
+ *
  * No clock and no threads: the caller serialises the calls on one cache, and always passes the same machine.
  * Reports may come late, after further executions have begun. */
 #ifndef OPENPOP_SCHED_CACHE_H
@@ -28,6 +31,7 @@ struct sched_cache {
     uint64_t probes;
     double fault_period_ns;
     double break_even_ns;
+    bool has_tail;               /* the plan leaves the end of the loop to whoever is free */
     double iteration_ns;         /* of one thread, faults included; 0 before the first execution ends */
     bool brief;                  /* too short for speeds to matter */
     bool settling;               /* the faults so far may be the first transfer of the data */
@@ -43,6 +47,9 @@ struct sched_cache {
     unsigned patience;           /* the age at which a fallback or a pool is questioned */
     unsigned strikes;            /* measured executions in a row that the plan did not fit */
     unsigned failures;           /* plans in a row that never fitted */
+    double probe_ns;             /* of an iteration of the last probe, in the home domain */
+    double setup_ns;             /* moving average, for one thread */
+    bool tail_faults;            /* so this plan does without one */
     bool changed;                /* the plan, since the last probe ended */
 };
 
@@ -76,7 +83,14 @@ unsigned sched_cache_lease(const struct sched_cache *cache, const struct sched_m
 uint64_t sched_cache_probed(struct sched_cache *cache, const struct sched_machine *machine,
                             const struct sched_sample *samples, uint64_t left);
 
-/* Takes in a whole execution that ran in `mode`. `slowest_ns` is the most computing time of any thread. */
+/* The last iterations of a plan with a tail. */
+static inline uint64_t sched_cache_tail(uint64_t count)
+{
+    return count / 8;
+}
+
+/* Takes in a whole execution that ran in `mode`. `slowest_ns` is the most computing time of any thread; for a
+ * probing one, the most that any would have needed for an equal share of its domain's iterations. */
 void sched_cache_finished(struct sched_cache *cache, const struct sched_machine *machine,
                           enum sched_mode mode, const struct sched_sample *samples, uint64_t slowest_ns);
 

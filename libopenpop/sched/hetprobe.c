@@ -29,6 +29,7 @@ void sched_sample_add(struct sched_sample *sum, const struct sched_sample *sampl
     sum->fault_ns += sample->fault_ns;
     sum->instructions += sample->instructions;
     sum->misses += sample->misses;
+    sum->setup_ns += sample->setup_ns;
 }
 
 struct sched_sample sched_sample_total(const struct sched_machine *machine,

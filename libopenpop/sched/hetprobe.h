@@ -38,6 +38,7 @@ struct sched_sample {
     uint64_t fault_ns;
     uint64_t instructions; /* 0 without hardware counters */
     uint64_t misses;
+    uint64_t setup_ns; /* waiting for the pages of the measurement itself, before the loop */
 };
 
 enum sched_criterion {
@@ -65,11 +66,13 @@ uint64_t sched_probe_size(uint64_t count, unsigned threads, double share);
 /* The least that a thread should take from a pool at a time, if one iteration takes it `iteration_ns`. */
 uint64_t sched_pool_grain(uint64_t count, unsigned threads, double iteration_ns, uint64_t overhead_ns);
 
-/* What to take when `left` iterations are in the pool. Small enough that a core four times slower than the
- * others still ends with them. */
+/* Chunks are so small that a core this many times slower than the others still ends with them. */
+#define SCHED_POOL_FINENESS 4
+
+/* What to take when `left` iterations are in the pool. */
 static inline uint64_t sched_pool_chunk(uint64_t left, unsigned threads, uint64_t grain)
 {
-    uint64_t size = left / (4 * (uint64_t)threads);
+    uint64_t size = left / (SCHED_POOL_FINENESS * (uint64_t)threads);
     return size > grain ? size : grain;
 }
 

@@ -103,13 +103,15 @@ void team_stats_explain_loop(const struct team_stats_verdict *verdict, struct te
         explain_node(cache, words);
     } else if (cache->mode == SCHED_POOL) {
         words->decision = "dynamic";
-        say(words, "No fixed split kept the threads equally busy, so they take chunks as they come.");
+        say(words, "No fixed split keeps the threads equally busy, so they take chunks as they come.");
     } else if (verdict->given_speeds) {
         say(words, "Each thread's part follows OPENPOP_SPEEDS.");
     } else if (cache->brief) {
         say(words, "The loop is too short for speeds to matter, so the threads get equal parts.");
     } else {
         say(words, "Each thread's part follows the measured speed of its domain.");
+        if (cache->has_tail)
+            say(words, "That alone left some threads waiting, so whoever is free takes the last eighth.");
     }
 }
 

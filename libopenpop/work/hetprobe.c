@@ -9,6 +9,7 @@
 #include "topo/topo.h"
 #include "work/hetprobe_member.h"
 #include "work/loop.h"
+#include "work/tickets.h"
 
 static struct sched_sample read_meters(void)
 {
@@ -30,7 +31,8 @@ static struct sched_sample measure(const struct work_member *member)
     return (struct sched_sample){.iterations = member->iterations,
                                  .busy_ns = advance(member->start.busy_ns, now.busy_ns),
                                  .faults = advance(member->start.faults, now.faults),
-                                 .fault_ns = advance(member->start.fault_ns, now.fault_ns)};
+                                 .fault_ns = advance(member->start.fault_ns, now.fault_ns),
+                                 .setup_ns = member->start.setup_ns};
 }
 
 static unsigned rank_in_domain(const struct team_thread *self)
@@ -61,14 +63,14 @@ static void use_fallback_schedule(struct work_plan *plan)
         plan->division = WORK_IN_TURNS;
 }
 
-static struct work_plan plan_of(const struct team_thread *self, const struct work_execution *execution,
-                                uint64_t grain)
+static struct work_plan plan_of(const struct team_thread *self, const struct work_execution *execution)
 {
     struct work_plan plan = {
         .share = sched_share_of(&execution->history->machine, execution->weights, team_domain(self),
                                 rank_in_domain(self)),
         .division = execution->mode == SCHED_POOL ? WORK_SHRINKING_CHUNKS : WORK_BY_WEIGHT,
-        .chunk = grain,
+        .chunk = pool_grain(self, execution, execution->iteration_ns),
+        .has_tail = execution->has_tail,
     };
     if (execution->node != SCHED_ALL_NODES)
         use_fallback_schedule(&plan);
@@ -85,6 +87,7 @@ static void follow_plan(struct team_thread *self, struct work_member *member, st
 {
     member->range = range;
     member->round = 0;
+    member->guide = (struct sched_guided_cursor){0};
     member->stage = member->plan.division == WORK_IN_TURNS ? WORK_TURNS : WORK_PART;
     if (is_pooled(&member->plan)) {
         work_loop_slot(self);
@@ -92,6 +95,22 @@ static void follow_plan(struct team_thread *self, struct work_member *member, st
     }
     if (member->plan.share.weight == 0)
         member->stage = WORK_END;
+}
+
+/* Every member calls this alike, once in a loop that may have a pool. */
+static void prepare_pool(struct team_thread *self)
+{
+    self->loop.guided = false;
+    work_tickets_begin(self, false);
+}
+
+static void follow_plan_throughout(struct team_thread *self, struct work_member *member)
+{
+    uint64_t count = self->loop.count;
+    if (member->plan.has_tail || is_pooled(&member->plan))
+        prepare_pool(self);
+    follow_plan(self, member,
+                (struct sched_range){0, count - (member->plan.has_tail ? sched_cache_tail(count) : 0)});
 }
 
 static struct work_plan equal_parts(const struct team_thread *self)
@@ -104,21 +123,24 @@ static struct work_plan equal_parts(const struct team_thread *self)
 
 static void begin_measured(struct team_thread *self, struct work_member *member, struct work_lease *lease)
 {
+    uint64_t earlier_fault_ns = base_span ? read_meters().fault_ns : 0;
     struct work_execution *execution = work_execution_join(self, member->key);
     member->execution = execution;
     if (execution->mode == SCHED_PROBE) {
+        prepare_pool(self);
         member->stage = WORK_PROBE;
         member->range.begin = execution->probe_size * self->number;
         member->range.end = member->range.begin + execution->probe_size;
         member->counting = execution->history->counts_events && self->number == 0 && topo_counters_start();
     } else {
-        member->plan = plan_of(self, execution, pool_grain(self, execution, execution->iteration_ns));
+        member->plan = plan_of(self, execution);
         lease->plan = member->plan;
         lease->left = execution->lease;
-        follow_plan(self, member, (struct sched_range){0, self->loop.count});
+        follow_plan_throughout(self, member);
     }
     /* Last, so that the faults on our own shared pages are not the loop's. */
     member->start = read_meters();
+    member->start.setup_ns = advance(earlier_fault_ns, member->start.fault_ns);
 }
 
 void work_hetprobe_begin(struct team_thread *self, const void *key)
@@ -138,7 +160,7 @@ void work_hetprobe_begin(struct team_thread *self, const void *key)
         begin_measured(self, member, lease);
         return;
     }
-    follow_plan(self, member, (struct sched_range){0, count});
+    follow_plan_throughout(self, member);
 }
 
 static void report_probe(const struct team_thread *self, struct work_member *member)
@@ -173,7 +195,7 @@ static bool take_early(struct team_thread *self, struct work_member *member, str
     }
     member->stage = WORK_END;
     if (cursor == WORK_DECIDED) {
-        member->plan = plan_of(self, execution, grain);
+        member->plan = plan_of(self, execution);
         follow_plan(self, member, execution->split);
     }
     return false;
@@ -222,6 +244,27 @@ static bool take_from_pool(const struct team_thread *self, struct work_member *m
     return false;
 }
 
+/* A message for each chunk costs less than passing the cursor's page to and fro. But the origin's tickets
+ * serve one loop at a time, so every member has to see them run out. */
+static bool draws_tickets(const struct team_thread *self, const struct work_plan *plan)
+{
+    return self->loop.source == WORK_FROM_ORIGIN && plan->share.takers == self->size &&
+           plan->division != WORK_EQUAL_CHUNKS;
+}
+
+static bool take_by_ticket(struct team_thread *self, struct work_member *member, struct sched_range *range)
+{
+    struct sched_range pool = member->range;
+    if (pool.begin == pool.end ||
+        !sched_guided_chunk(&member->guide, sched_range_size(pool), member->plan.chunk,
+                            SCHED_POOL_FINENESS * self->size, work_tickets_draw(self), range)) {
+        member->stage = WORK_END;
+        return false;
+    }
+    *range = (struct sched_range){pool.begin + range->begin, pool.begin + range->end};
+    return true;
+}
+
 static void finish(const struct team_thread *self, const struct work_member *member)
 {
     if (member->execution) {
@@ -252,7 +295,8 @@ static bool step(struct team_thread *self, struct work_member *member, struct sc
     case WORK_TURNS:
         return take_turn(member, range);
     default:
-        return take_from_pool(self, member, range);
+        return draws_tickets(self, &member->plan) ? take_by_ticket(self, member, range)
+                                                  : take_from_pool(self, member, range);
     }
 }
 

@@ -34,6 +34,7 @@ static void open_execution(void *memory, const void *argument)
     sync_lock_acquire(&history->memory->lock);
     execution->mode = cache->mode;
     execution->lease = sched_cache_lease(cache, &history->machine, self->loop.count);
+    execution->has_tail = cache->has_tail;
     execution->iteration_ns = cache->iteration_ns;
     copy_decision(execution);
     sync_lock_release(&history->memory->lock);
@@ -106,7 +107,25 @@ void work_execution_probed(struct work_execution *execution, const struct team_t
     note_decision(execution, self, true);
     sync_lock_release(&history->memory->lock);
 
+    execution->iteration_ns = (double)sched_sample_work_ns(probe) / (double)probe->iterations;
     publish_split(execution, self->loop.count, left - fixed);
+}
+
+/* As sched_cache_finished wants it. */
+static uint64_t slowest_ns(const struct work_execution *execution, const struct team_thread *self,
+                           const struct sched_sample *samples)
+{
+    double slowest = 0;
+    for (unsigned thread = 0; thread < self->size; thread++) {
+        const struct sched_sample *whole = &execution->reports[thread].whole;
+        unsigned domain = self->layout->seats[thread].position.domain;
+        double ns = (double)sched_sample_work_ns(whole);
+        if (execution->mode == SCHED_PROBE)
+            ns *= (double)samples[domain].iterations / execution->history->machine.domains[domain].threads /
+                  (double)whole->iterations;
+        slowest = BASE_MAX(slowest, ns);
+    }
+    return (uint64_t)slowest;
 }
 
 void work_execution_finished(struct work_execution *execution, const struct team_thread *self,
@@ -115,14 +134,11 @@ void work_execution_finished(struct work_execution *execution, const struct team
     execution->reports[self->number].whole = *whole;
     if (!is_last(&execution->finished, self))
         return;
-    uint64_t slowest_ns = 0;
-    for (unsigned thread = 0; thread < self->size; thread++)
-        slowest_ns = BASE_MAX(slowest_ns, sched_sample_work_ns(&execution->reports[thread].whole));
-
     struct work_history *history = execution->history;
     sync_lock_acquire(&history->memory->lock);
-    sched_cache_finished(&history->memory->cache, &history->machine, execution->mode,
-                         gather(execution, self, false), slowest_ns);
+    const struct sched_sample *samples = gather(execution, self, false);
+    sched_cache_finished(&history->memory->cache, &history->machine, execution->mode, samples,
+                         slowest_ns(execution, self, samples));
     note_decision(execution, self, false);
     sync_lock_release(&history->memory->lock);
 }

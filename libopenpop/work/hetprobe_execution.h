@@ -27,12 +27,13 @@ struct work_execution {
     const void *key;
     enum sched_mode mode;
     unsigned lease;
+    bool has_tail;
     uint64_t probe_size;
-    double iteration_ns;
     uint32_t *weights; /* one a domain */
 
     /* With `weights`, the decision. In a probing execution, read it only after seeing the cursor's mark. */
     int node;
+    double iteration_ns; /* sets the least chunk of a pool, on which all must agree */
     struct sched_range split;
 
     _Atomic uint64_t cursor;

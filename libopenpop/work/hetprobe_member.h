@@ -8,6 +8,7 @@
 #ifndef OPENPOP_WORK_HETPROBE_MEMBER_H
 #define OPENPOP_WORK_HETPROBE_MEMBER_H
 
+#include "sched/chunks.h"
 #include "work/hetprobe_execution.h"
 
 /* How the members that have any weight divide a range. */
@@ -22,6 +23,7 @@ struct work_plan {
     struct sched_share share;
     enum work_division division;
     uint64_t chunk;
+    bool has_tail;
 };
 
 struct work_lease {
@@ -45,9 +47,10 @@ struct work_member {
     enum work_stage stage;
     const void *key;
     struct work_plan plan;
-    struct sched_range range; /* that the plan divides */
-    uint64_t round;           /* of turns */
-    uint64_t iterations;      /* handed out so far */
+    struct sched_range range;         /* that the plan divides */
+    uint64_t round;                   /* of turns */
+    struct sched_guided_cursor guide; /* of a pool across nodes */
+    uint64_t iterations;              /* handed out so far */
 
     struct work_execution *execution; /* NULL if this one is not measured */
     struct sched_sample start;        /* the clock and the fault counters, as the thread began */

@@ -46,6 +46,8 @@ conformance() {
         build "$1" "$source.c"
         in_every_team ./program
     done
+    build "$1" work/order.c
+    preloaded OMP_NUM_THREADS=5 HWLOC_SYNTHETIC='pack:2 core:2 pu:1' OPENPOP_DOMAINS=socket OPENPOP_SPEEDS=3,1 ./program
     for source in work/cancel task/constructs; do
         build "$1" $source.c
         in_every_team OMP_CANCELLATION=true ./program

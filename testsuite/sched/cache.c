@@ -16,8 +16,9 @@ struct model {
     double iteration_ns[2];
     double probe_faults[2]; /* for each iteration, while both nodes work */
     double other_faults[2];
-    double noise;     /* the most by which a time is off, as a fraction */
-    double straggler; /* the time of a plan's slowest thread over its domain's average */
+    double noise;      /* the most by which a time is off, as a fraction */
+    double straggler;  /* the time of a plan's slowest thread over its domain's average */
+    double probe_cost; /* of the probe's iterations over the others' */
     uint64_t seed;
     unsigned changes; /* of the weights */
 };
@@ -31,7 +32,8 @@ static int set_up(void **state)
                                         .probe_count = 10,
                                         .fault_cost_ns = FAULT_NS},
                             .iteration_ns = {10000, 30000},
-                            .straggler = 1};
+                            .straggler = 1,
+                            .probe_cost = 1};
     model->cache = test_malloc(sched_cache_size(&model->machine));
     sched_cache_init(model->cache, &model->machine);
     *state = model;
@@ -63,8 +65,10 @@ static void execute(struct model *model)
     uint32_t before[2] = {cache->weights[0], cache->weights[1]};
     struct sched_sample samples[2];
     if (mode == SCHED_PROBE) {
-        for (unsigned d = 0; d < 2; d++)
+        for (unsigned d = 0; d < 2; d++) {
             samples[d] = measure(model, d, 1000.0 * domains[d].threads, model->probe_faults[d]);
+            samples[d].iterations = (uint64_t)((double)samples[d].iterations / model->probe_cost);
+        }
         sched_cache_probed(cache, &model->machine, samples, COUNT - COUNT / 10);
     }
     double slowest_ns = 0;
@@ -261,6 +265,49 @@ static void uneven_iterations_go_to_a_pool(void **state)
     expect_plan(model, 3, 0.001);
 }
 
+static void a_triangular_loop_never_tries_a_plan(void **state)
+{
+    struct model *model = *state;
+    const double costs[] = {0.1, 1.9};
+    for (unsigned i = 0; i < BASE_COUNT(costs); i++) {
+        sched_cache_init(model->cache, &model->machine);
+        model->probe_cost = costs[i];
+        for (int execution = 0; execution < 100; execution++) {
+            execute(model);
+            assert_int_not_equal(model->cache->mode, SCHED_PLAN);
+        }
+        assert_in_range(model->cache->probes, 2, 8);
+    }
+}
+
+static void a_plan_that_is_a_little_off_gets_a_tail(void **state)
+{
+    struct model *model = *state;
+    repeat(model, 10);
+    assert_false(model->cache->has_tail);
+    model->straggler = 1.04;
+    execute(model);
+    model->straggler = 1;
+    repeat(model, 10);
+    assert_true(model->cache->has_tail);
+    expect_plan(model, 3, 0.001);
+}
+
+static void a_tail_that_moves_pages_is_dropped_for_good(void **state)
+{
+    struct model *model = *state;
+    model->straggler = 1.04;
+    unsigned tails = 0;
+    for (int i = 0; i < 100; i++) {
+        double faults = model->cache->has_tail ? 2 : 0;
+        tails += model->cache->has_tail;
+        set_faults(model, faults, faults);
+        execute(model);
+    }
+    assert_int_equal(tails, 1);
+    expect_plan(model, 3, 0.001);
+}
+
 static void brief_loops_get_equal_parts_and_long_leases(void **state)
 {
     struct model *model = *state;
@@ -290,6 +337,9 @@ int main(void)
         MODEL_TEST(spread_never_falls_back),
         MODEL_TEST(given_speeds_win),
         MODEL_TEST(uneven_iterations_go_to_a_pool),
+        MODEL_TEST(a_triangular_loop_never_tries_a_plan),
+        MODEL_TEST(a_plan_that_is_a_little_off_gets_a_tail),
+        MODEL_TEST(a_tail_that_moves_pages_is_dropped_for_good),
         MODEL_TEST(brief_loops_get_equal_parts_and_long_leases),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,103 @@
+/* For balance.sh. Prints one number for each thread of the default team:
+ *     domains    its domain
+ *     cpus       its CPU, or -1 if it may run on several
+ *     relay      the laps that it ran, in a race where each spins until it has the baton
+ *     weights    the iterations that it gets of a static loop of clang's */
+#include <omp.h>
+#include <openpop.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <string.h>
+#include <time.h>
+
+#include "support/check.h"
+
+#define MAX_THREADS 4096
+#define COUNT 1200
+#define LAPS 300
+/* Half of the least time slice. Processor time does not depend on the machine's load. */
+#define MAX_LAP_NS 500000L
+#define STATIC 34
+
+void __kmpc_for_static_init_4(void *, int32_t, int32_t, int32_t *, int32_t *, int32_t *, int32_t *, int32_t,
+                              int32_t);
+
+static int own_cpu(void)
+{
+    cpu_set_t cpus;
+    CHECK_EQUAL(sched_getaffinity(0, sizeof cpus, &cpus), 0);
+    return CPU_COUNT(&cpus) == 1 ? sched_getcpu() : -1;
+}
+
+static int relay(void)
+{
+    static atomic_int baton;
+    int size = omp_get_num_threads();
+    int laps = 0;
+    struct timespec before;
+    CHECK_EQUAL(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &before), 0);
+    for (int turn = omp_get_thread_num(); turn < LAPS * size; turn += size, laps++) {
+        while (baton != turn)
+            continue;
+        baton++;
+    }
+    struct timespec used;
+    CHECK_EQUAL(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used), 0);
+    CHECK(used.tv_sec == 0 && used.tv_nsec - before.tv_nsec < LAPS * MAX_LAP_NS);
+    return laps;
+}
+
+static int static_block(int count, int *first)
+{
+    int32_t has_last = 0;
+    int32_t last = count - 1;
+    int32_t stride = 1;
+    *first = 0;
+    __kmpc_for_static_init_4(NULL, 0, STATIC, &has_last, first, &last, &stride, 1, 1);
+    CHECK_EQUAL(!!has_last, *first <= last && last == count - 1);
+    return last - *first + 1;
+}
+
+/* The split must outlast a move to another domain. */
+static int weight(void)
+{
+    static atomic_int runs[COUNT];
+    int first;
+    int again;
+    CHECK_EQUAL(static_block(omp_get_num_threads(), &first), 1);
+    int size = static_block(COUNT, &first);
+    for (int i = first; i < first + size; i++)
+        runs[i]++;
+    if (openpop_get_num_nodes() == 1)
+        CHECK_EQUAL(openpop_move_to_domain(0), 0);
+#pragma omp barrier
+    CHECK_EQUAL(static_block(COUNT, &again), size);
+    CHECK_EQUAL(again, first);
+    for (int i = 0; i < COUNT; i++)
+        CHECK_EQUAL(runs[i], 1);
+    return size;
+}
+
+int main(int argc, char **argv)
+{
+    CHECK_EQUAL(argc, 2);
+    int (*ask)(void) = strcmp(argv[1], "domains") == 0 ? openpop_get_domain_num
+                       : strcmp(argv[1], "cpus") == 0  ? own_cpu
+                       : strcmp(argv[1], "relay") == 0 ? relay
+                                                       : weight;
+    static int found[MAX_THREADS];
+    int promised = omp_get_max_threads();
+    CHECK(promised <= MAX_THREADS);
+#pragma omp parallel
+    {
+        CHECK_EQUAL(omp_get_num_threads(), promised);
+        found[omp_get_thread_num()] = ask();
+    }
+    /* No signal of the runtime's may cut it short. */
+    CHECK_EQUAL(nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL), 0);
+    for (int thread = 0; thread < promised; thread++)
+        printf("%s%d", thread ? " " : "", found[thread]);
+    puts("");
+    return 0;
+}
