@@ -24,6 +24,7 @@ expect_stats 'len(nodes) == 2 and all(n["threads"] and n["faults"] and n["messag
 
 export OPENPOP_FAULT_PERIOD=1000000
 on_two_nodes "$loops" thrash
+expect_stats 'regions[0]["symbol"].startswith("thrash")'
 expect_stats 'loops[0]["decision"] == "one node" and 0 < min(loops[0]["iterations"]) < 4 * 200' \
     'loops[0]["fault_period_ns"] < loops[0]["break_even_ns"] == 10**9'
 

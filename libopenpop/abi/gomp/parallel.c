@@ -28,14 +28,14 @@ GOMP_ENTRY(void, GOMP_parallel_end, void)
 /* The body expects each member to be in the construct already. Every member reads this, so it fills one line.
  */
 struct combined {
-    team_function *body;
+    struct team_adapted region;
     void *data;
     long first;
     long limit;
     long stride;
     long chunk;
-    unsigned kind;
-    enum work_order order;
+    uint8_t kind;
+    uint8_t order; /* enum work_order */
     bool is_sections;
 };
 
@@ -48,7 +48,7 @@ static void enter_combined(const struct combined *combined)
     }
     struct gomp_bounds bounds = gomp_signed_bounds(combined->first, combined->limit, combined->stride);
     struct work_schedule schedule = {combined->kind, combined->order, (uint64_t)BASE_MAX(combined->chunk, 0),
-                                     (const void *)combined->body, false};
+                                     (const void *)combined->region.body, false};
     gomp_loop_begin(self, &bounds, &schedule);
 }
 
@@ -56,27 +56,28 @@ static void run_combined(void *argument)
 {
     const struct combined *combined = argument;
     enter_combined(combined);
-    combined->body(combined->data);
+    combined->region.body(combined->data);
 }
 
 static void fork_combined(struct combined combined, unsigned size, unsigned flags)
 {
     _Alignas(OS_CACHE_LINE / 2) struct combined aligned = combined;
-    team_fork(team_self(), run_combined, &aligned, size, gomp_bind(flags));
+    team_fork(team_self(), team_adapter, &aligned, size, gomp_bind(flags));
 }
 
 static void start_combined(struct combined combined, unsigned size)
 {
     struct combined *kept = base_alloc(1, sizeof *kept);
     *kept = combined;
-    team_begin(team_form(team_self(), size, SETTINGS_BIND_FALSE), run_combined, kept)->front = kept;
+    team_begin(team_form(team_self(), size, SETTINGS_BIND_FALSE), team_adapter, kept)->front = kept;
     enter_combined(kept);
 }
 
 #define LOOP_PARAMETERS team_function *body, void *data, unsigned size, long first, long limit, long stride
 #define LOOP(kind, order, chunk)                                                                             \
-    ((struct combined){body, data, first, limit, stride, chunk, kind, order, false})
-#define SECTIONS ((struct combined){.body = body, .data = data, .limit = count, .is_sections = true})
+    ((struct combined){{run_combined, body}, data, first, limit, stride, chunk, kind, order, false})
+#define SECTIONS                                                                                             \
+    ((struct combined){.region = {run_combined, body}, .data = data, .limit = count, .is_sections = true})
 
 #define CHUNKED(name, kind, order)                                                                           \
     GOMP_ENTRY(void, GOMP_parallel_loop_##name, LOOP_PARAMETERS, long chunk, unsigned flags)                 \
