@@ -1,0 +1,27 @@
+#!/bin/bash
+# Python wheels that bring their own, renamed libgomp share one pool under LD_PRELOAD. See wheels.py.
+# shellcheck source=testsuite/support/common.sh
+. "$TOP_SRCDIR/testsuite/support/common.sh"
+# shellcheck source=testsuite/full/workloads.sh
+. "$TOP_SRCDIR/testsuite/full/workloads.sh"
+
+need_wheels
+cat >team.c <<'C'
+int team_size(void)
+{
+    int size = 0;
+#pragma omp parallel reduction(+ : size)
+    size++;
+    return size;
+}
+C
+gcc -fopenmp -shared -fPIC team.c -o team.so
+
+export OMP_NUM_THREADS=4 OPENBLAS_NUM_THREADS=1
+expect_equal "$("$PYTHON" "$FULL/wheels.py" ./team.so | sed -n 1p)" "workers 6" "libgomp's two pools"
+expect_equal "$(preloaded OPENPOP_STATS="$STATS" "$PYTHON" "$FULL/wheels.py" ./team.so)" \
+    "workers 3
+seen $(realpath "$RUNTIME") with 4 threads
+limited to 2, in scikit-learn 2
+restored to 4" "under the preload"
+expect_stats 'any("sklearn" in region["module"] and region["team_size"] == 4 for region in regions)'
