@@ -50,5 +50,7 @@ refused "libgomp: fatal error: error directive encountered: the end" ./target er
 refused "device type 5 is not available" ./openacc type
 refused "device 3 does not exist" ./openacc number
 refused "acc_map_data cannot map" ./openacc map
-refused "device plugins" ./openacc plugin
+for entry in $(nm -D --defined-only "$RUNTIME" | grep -o ' T GOMP_PLUGIN_\w*' | cut -c4-); do
+    refused "device plugins" ./openacc "$entry"
+done
 expect_equal "$(output ./openacc profile | grep -c 'no OpenACC profiling events')" 1 "warnings about profiling"

@@ -151,8 +151,8 @@ int main(int argc, char **argv)
         acc_prof_register(acc_ev_create, NULL, acc_toggle);
         acc_prof_register(acc_ev_delete, NULL, acc_toggle);
         acc_prof_unregister(acc_ev_delete, NULL, acc_toggle);
-    } else if (strcmp(name, "plugin") == 0) {
-        ((void *(*)(size_t))routine("GOMP_PLUGIN_", "malloc", ""))(1);
+    } else if (strncmp(name, "GOMP_PLUGIN_", strlen("GOMP_PLUGIN_")) == 0) {
+        ((void (*)(void))routine("", name, ""))();
     } else {
         acc_init(acc_device_host);
         check_constructs();
