@@ -84,11 +84,10 @@ void net_hub_handle(enum net_kind kind, size_t least_size, net_handler *handler)
     handlers[kind].least_size = least_size;
 }
 
-void net_hub_require(const struct net_message *message, bool valid)
+void net_hub_refuse(const struct net_message *message)
 {
-    if (!valid)
-        base_bare_fatal("node %u got a malformed message (kind %u, %lu bytes) from node %u", net_node,
-                        message->kind, message->size, message->from);
+    base_bare_fatal("node %u got a malformed message (kind %u, %lu bytes) from node %u", net_node,
+                    message->kind, message->size, message->from);
 }
 
 void net_hub_lock(void)

@@ -42,8 +42,15 @@ extern unsigned net_node, net_node_count;
 void net_hub_open(const struct net_job *job);
 /* Before net_hub_serve. A message shorter than `least_size` ends the job. */
 void net_hub_handle(enum net_kind kind, size_t least_size, net_handler *handler);
-/* Ends the job, naming the sender, unless `valid`. */
-void net_hub_require(const struct net_message *message, bool valid);
+/* Ends the job, naming the sender. */
+_Noreturn void net_hub_refuse(const struct net_message *message);
+
+static inline void net_hub_require(const struct net_message *message, bool valid)
+{
+    if (!valid)
+        net_hub_refuse(message);
+}
+
 /* Makes the calling thread the service thread. */
 _Noreturn void net_hub_serve(void);
 

@@ -126,12 +126,13 @@ bool os_context_enter_handler(struct os_context *context, uintptr_t stack_top, c
         os_copy_checked((void *)address, &frame, sizeof frame))
         return false;
 
+    const struct frame *placed = (const struct frame *)address;
     greg_t *registers = context->machine.gregs;
     registers[REG_RIP] = (greg_t)action->handler;
-    registers[REG_RSP] = (greg_t)address;
+    registers[REG_RSP] = (greg_t)placed;
     registers[REG_RDI] = info->si_signo;
-    registers[REG_RSI] = (greg_t)(address + offsetof(struct frame, info));
-    registers[REG_RDX] = (greg_t)(address + offsetof(struct frame, context));
+    registers[REG_RSI] = (greg_t)&placed->info;
+    registers[REG_RDX] = (greg_t)&placed->context;
     registers[REG_RAX] = 0;
     registers[REG_EFL] &= ~(TRAP_FLAG | DIRECTION_FLAG);
     /* Without saved state, sigreturn resets the floating-point unit, as a handler expects. */

@@ -1,6 +1,7 @@
 #include "sched/placement.h"
 
 #include "base/compiler.h"
+#include "base/message.h"
 
 #define MS 1e6
 
@@ -35,6 +36,7 @@ static unsigned count_of(uint64_t nodes)
 
 uint64_t sched_placement_all(const struct sched_job *job)
 {
+    BASE_ASSERT(job->node_count > 0);
     return UINT64_MAX >> (SPAN_MAX_NODES - job->node_count);
 }
 
