@@ -175,7 +175,7 @@ static void undeferred_detach(int deferred)
 #pragma omp task detach(first) if (deferred) shared(ran)
     {
         ran++;
-        omp_fulfill_event(first);
+        omp_fulfill_event(first); /* NOLINT(clang-analyzer-core.CallAndMessage): detach sets it */
     }
 #pragma omp task detach(second) if (deferred) shared(ran)
     ran++;

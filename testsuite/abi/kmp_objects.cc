@@ -10,7 +10,7 @@ static std::atomic<int> alive;
 struct counted {
     const counted *self = this;
     long value = 0;
-    counted()
+    counted() noexcept
     {
         alive++;
     }
@@ -20,7 +20,8 @@ struct counted {
     }
     counted &operator=(const counted &other)
     {
-        value = other.value;
+        if (this != &other)
+            value = other.value;
         return *this;
     }
     ~counted()

@@ -64,7 +64,7 @@ static void loops_far_apart(void)
 
 static void memory(void)
 {
-    char *text = kmp_realloc(strcpy(kmp_malloc(5), "kept"), MIB);
+    char *text = kmp_realloc(memcpy(kmp_malloc(5), "kept", 5), MIB);
     CHECK(strcmp(text, "kept") == 0);
     CHECK(!kmp_realloc(text, 0));
     long *zeros = kmp_calloc(9, sizeof *zeros);

@@ -61,6 +61,7 @@ static struct outcome run(const struct sched_job *job, uint64_t remembered, cons
     struct sched_placement placement = sched_placement_start(job, remembered);
     struct outcome outcome = {0};
     uint64_t random = 1;
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it cannot compare doubles. */
     for (; phases->alone_ns > 0; phases++) {
         for (double left = phases->alone_ns, transfer = phases->transfer_ns; left > 0;) {
             struct span_activity activity[SPAN_MAX_NODES] = {0};

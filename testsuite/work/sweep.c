@@ -106,6 +106,7 @@ static void record(int index, uint64_t begin, uint64_t end)
     int me = omp_get_thread_num();
     struct piece piece = {iteration_of(&loops[index], begin), iteration_of(&loops[index], end), index, me};
     CHECK(piece.begin < piece.end);
+    CHECK(logs[me].pieces);
     const struct piece *last = logs[me].count ? &logs[me].pieces[logs[me].count - 1] : NULL;
     if (last && last->loop == index) {
         CHECK(last->end <= piece.begin || !loops[index].modifier);
