@@ -28,9 +28,12 @@ void work_tickets_begin(struct team_thread *self, bool may_pool)
 
 static uint64_t take_from_root(struct team_thread *self, uint64_t count)
 {
-    if (self->loop.source == WORK_FROM_ORIGIN)
-        return base_span->claim(&self->layout->sites[0].shared->tickets, self->loop.sequence, count);
-    return atomic_fetch_add_explicit(&self->loop.slot->tickets, count, memory_order_relaxed);
+    if (self->loop.source != WORK_FROM_ORIGIN)
+        return atomic_fetch_add_explicit(&self->loop.slot->tickets, count, memory_order_relaxed);
+    /* The child of a fork has left the job, and the rest of the loop to its parent. */
+    if (!base_span)
+        return NONE_LEFT;
+    return base_span->claim(&self->layout->sites[0].shared->tickets, self->loop.sequence, count);
 }
 
 static uint64_t batch_size(const struct team_thread *self, uint64_t taken)

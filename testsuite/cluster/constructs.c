@@ -2,6 +2,8 @@
 #include "cluster/nodes.h"
 
 #include <complex.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum {
     ROUNDS = 10,
@@ -262,6 +264,26 @@ static void nested_regions(void)
     CHECK_EQUAL(members, 2 * COUNT * threads);
 }
 
+/* The child has no other node to ask for chunks. */
+static void fork_in_a_loop(void)
+{
+    pid_t parent = getpid();
+#pragma omp parallel num_threads(openpop_get_num_nodes())
+    {
+        nodes_note();
+#pragma omp for schedule(dynamic) nowait
+        for (int i = 0; i < COUNT; i++) {
+            if (i != 0)
+                continue;
+            pid_t child = fork();
+            int status = 0;
+            CHECK(child == 0 || (waitpid(child, &status, 0) == child && status == 0));
+        }
+        if (getpid() != parent)
+            _exit(0);
+    }
+}
+
 int main(void)
 {
     static const struct nodes_case cases[] = {
@@ -275,6 +297,7 @@ int main(void)
         {"task reductions", task_reductions},
         {"cancellation", cancellation},
         {"nested", nested_regions},
+        {"fork", fork_in_a_loop},
         {0},
     };
     threads = omp_get_max_threads();
