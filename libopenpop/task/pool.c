@@ -57,13 +57,21 @@ void task_pools_connect(const struct task_peer *peers, unsigned count)
     }
 }
 
+static void await_visitors(const struct task_pool *pool)
+{
+    /* Acquires the release at the end of task_fulfill. */
+    while (atomic_load_explicit(&pool->visitors, memory_order_acquire) != 0)
+        sched_yield();
+}
+
 void task_pool_destroy(struct task_pool *pool)
 {
     if (!pool)
         return;
-    /* Acquires the release at the end of task_fulfill. */
-    while (atomic_load_explicit(&pool->visitors, memory_order_acquire) != 0)
-        sched_yield();
+    await_visitors(pool);
+    /* A visitor to a peer may be reporting to an ancestor here. */
+    for (unsigned i = 1; pool->own == pool->peers && i < pool->peer_count; i++)
+        await_visitors(pool->peers[i].pool);
     for (unsigned i = 0; i < pool->seat_count; i++)
         task_deque_destroy(&pool->seats[i].deque);
     heap_free(pool);

@@ -146,7 +146,8 @@ void task_pool_seat(struct task_pool *pool, unsigned seat, unsigned domain, _Ato
 /* Makes the pools of `peers`, which must last as long as they do, those of one team. All the events that
  * their members pass to task_pool_seat and task_help must be anchored. */
 void task_pools_connect(const struct task_peer *peers, unsigned count);
-/* No member may still be inside task_help or task_offered. `pool` may be NULL. */
+/* No member may still be inside task_help or task_offered. `pool` may be NULL. Of connected pools, destroy
+ * the first one first. */
 void task_pool_destroy(struct task_pool *pool);
 /* Any thread. While the region is cancelled, tasks that have not begun are discarded. Clear it for the next.
  */

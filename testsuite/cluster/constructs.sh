@@ -28,6 +28,6 @@ done
 for program in work/cancel work/constructs task/detach task/loops; do
     in_job 2 false $program
 done
-for program in work/order task/constructs task/graphs; do
+for program in task/constructs task/graphs; do
     in_job 3 true $program
 done

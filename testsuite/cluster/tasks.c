@@ -143,6 +143,40 @@ static void with_a_reduction(void)
     } while (!all_have_worked());
 }
 
+static void work_between_moves(int round, uint64_t results[TASKS], int *count)
+{
+    int me = omp_get_thread_num();
+    if (me != 0)
+        CHECK_EQUAL(openpop_move_to_domain(nodes_first_domain((me + round) % openpop_get_num_nodes())), 0);
+#pragma omp single nowait
+    make_independent(results);
+#pragma omp for schedule(dynamic) nowait
+    for (int i = 0; i < TASKS; i++) {
+#pragma omp task
+#pragma omp critical
+        ++*count;
+    }
+}
+
+/* Each barrier both ends tasks that have changed nodes and reseats the team. Its size changes too. */
+static void among_moves(void)
+{
+    uint64_t wanted = sum_serially(), results[TASKS];
+    for (int region = 0; region < 2 || !all_have_worked(); region++) {
+        int count = 0;
+#pragma omp parallel num_threads(omp_get_max_threads() + region % 2)
+        for (int round = 1; round <= 2; round++) {
+            work_between_moves(round, results, &count);
+#pragma omp barrier
+#pragma omp single
+            {
+                check_results(results, wanted);
+                CHECK_EQUAL(count, round * TASKS);
+            }
+        }
+    }
+}
+
 /* As under libgomp, another thread runs a task whose maker meets no scheduling point, however small it is. */
 static void while_the_maker_spins(void)
 {
@@ -183,10 +217,9 @@ static void with_nothing_to_take(void)
 int main(int argc, char **argv)
 {
     static const struct nodes_case cases[] = {
-        {"barrier", at_a_barrier},         {"end", at_the_end_of_a_region},
-        {"dependences", with_dependences}, {"recursion", in_a_recursion},
-        {"reduction", with_a_reduction},   {"spin", while_the_maker_spins},
-        {"nothing", with_nothing_to_take}, {0},
+        {"barrier", at_a_barrier},     {"end", at_the_end_of_a_region},   {"dependences", with_dependences},
+        {"recursion", in_a_recursion}, {"reduction", with_a_reduction},   {"spin", while_the_maker_spins},
+        {"moves", among_moves},        {"nothing", with_nothing_to_take}, {0},
     };
     CHECK_EQUAL(argc, 2);
     return nodes_main(argv[1], cases);

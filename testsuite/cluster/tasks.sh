@@ -14,7 +14,7 @@ in_job() {
     OMP_NUM_THREADS=$2 "$OPENPOP" run -n "$1" --placement spread --stats "$STATS" "$PROGRAMS/cluster/tasks" "$3"
 }
 
-for case in barrier end dependences recursion reduction spin; do
+for case in barrier end dependences recursion reduction moves spin; do
     in_job 3 3 $case
     OPENPOP_MPROTECT=true in_job 2 5 $case
 done
