@@ -21,6 +21,9 @@ PKG_CHECK_MODULES([NUMA], [numa])
 PKG_CHECK_MODULES([SODIUM], [libsodium])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+dnl Only a test links PAPI. The runtime loads it on demand.
+PKG_CHECK_MODULES([PAPI], [papi], [have_papi=yes], [have_papi=no])
+AM_CONDITIONAL([HAVE_PAPI], [test "$have_papi" = yes])
 AM_CONDITIONAL([HAVE_FORTRAN], [test -n "$FC"])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])

@@ -175,12 +175,12 @@ static void measure_wakeups(struct topo_calibration *calibration)
 {
     uint64_t ns[WAKEUPS];
     puts("\nWake-up latency");
-    gauge_wakeups(ns, WAKEUPS);
-    print_histogram(ns, WAKEUPS);
-    uint64_t usual_ns = ns[WAKEUPS * 9 / 10];
+    unsigned count = gauge_wakeups(ns, WAKEUPS, ALL_NS / 2);
+    print_histogram(ns, count);
+    uint64_t usual_ns = ns[count * 9 / 10];
     calibration->spin_ns = BASE_MIN(BASE_MAX(SPIN_WAKEUPS * usual_ns, LEAST_SPIN_NS), MOST_SPIN_NS);
-    printf("  The median is %" PRIu64 " ns, and nine in ten are within %" PRIu64 " ns.\n", ns[WAKEUPS / 2],
-           usual_ns);
+    printf("  The median of %u is %" PRIu64 " ns, and nine in ten are within %" PRIu64 " ns.\n", count,
+           ns[count / 2], usual_ns);
     if (!base_span)
         printf("  A waiting thread spins for %" PRIu64 " ns before it sleeps.\n", calibration->spin_ns);
 }

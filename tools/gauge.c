@@ -139,7 +139,8 @@ struct wakeups {
     _Atomic unsigned answered;
     uint64_t signalled_at;
     uint64_t *ns;
-    unsigned count;
+    uint64_t deadline;
+    _Atomic unsigned count; /* lowered before the last signal if time is up */
 };
 
 static void sleep_and_answer(struct worker *worker)
@@ -161,18 +162,21 @@ static void doze_and_signal(struct worker *worker)
             nanosleep(&(struct timespec){.tv_nsec = DOZE_NS}, NULL);
         while (wakeups->answered < i);
         wakeups->signalled_at = os_clock_ns();
+        if (wakeups->signalled_at > wakeups->deadline)
+            wakeups->count = i + 1;
         wakeups->signals++;
         sync_wake(&wakeups->signals, 1);
     }
 }
 
-void gauge_wakeups(uint64_t *ns, unsigned count)
+unsigned gauge_wakeups(uint64_t *ns, unsigned most, uint64_t limit_ns)
 {
-    struct wakeups wakeups = {.ns = ns, .count = count};
+    struct wakeups wakeups = {.ns = ns, .deadline = os_clock_ns() + limit_ns, .count = most};
     struct worker pair[] = {{.run = sleep_and_answer, .task = &wakeups},
                             {.run = doze_and_signal, .task = &wakeups}};
     run_workers(pair, BASE_COUNT(pair));
-    qsort(ns, count, sizeof *ns, by_value);
+    qsort(ns, wakeups.count, sizeof *ns, by_value);
+    return wakeups.count;
 }
 
 /* Fresh memory, in which the node of `domain` has written every `step` bytes. Leaves the thread there. */

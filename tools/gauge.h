@@ -8,8 +8,9 @@
 /* Floating-point operations a second of one CPU, while all the domain's CPUs work for `ns`. */
 double gauge_speed(unsigned domain, uint64_t ns);
 
-/* Fills in `count` times from a signal until a sleeping thread of the first domain runs, in rising order. */
-void gauge_wakeups(uint64_t *ns, unsigned count);
+/* Fills in times from a signal until a sleeping thread of the first domain runs, in rising order. Returns
+ * how many: `most`, or fewer if `limit_ns` has passed. */
+unsigned gauge_wakeups(uint64_t *ns, unsigned most, uint64_t limit_ns);
 
 struct gauge_link {
     uint64_t fault_cost_ns; /* the median, for single pages */

@@ -68,8 +68,10 @@ static void size_team_for_one_node(void)
 {
     const struct settings *settings = settings_get();
     struct team_remembered placement;
+    bool is_applied = settings->placement == SETTINGS_PLACEMENT_AUTO && settings->migration &&
+                      topo_binding() != TOPO_BIND_PLACES;
     if (team_remember_recall(&placement) && __builtin_popcountll(placement.nodes) == 1 &&
-        settings->num_threads.values[0] == 0 && settings->placement == SETTINGS_PLACEMENT_AUTO) {
+        settings->num_threads.values[0] == 0 && is_applied) {
         topo_size_team_for_node(__builtin_ctzll(placement.nodes));
         placement_is_fixed = true;
     }

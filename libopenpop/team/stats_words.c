@@ -38,7 +38,8 @@ void team_stats_explain_balance(const struct team_balance *balance, struct team_
         return;
     }
     if (balance->finding == TEAM_BALANCE_QUOTA) {
-        say(words, "The CPU quota does not let the program use all of its CPUs at once.");
+        say(words, base_span ? "The remembered placement sizes the team for one node."
+                             : "The CPU quota does not let the program use all of its CPUs at once.");
         return;
     }
     explain_speeds(balance, words);

@@ -19,6 +19,7 @@ struct model {
     double noise;      /* the most by which a time is off, as a fraction */
     double straggler;  /* the time of a plan's slowest thread over its domain's average */
     double probe_cost; /* of the probe's iterations over the others' */
+    uint64_t misses;   /* for each thousand instructions of a probe; 0 without counters */
     uint64_t seed;
     unsigned changes; /* of the weights */
 };
@@ -69,6 +70,8 @@ static void execute(struct model *model)
             samples[d] = measure(model, d, 1000.0 * domains[d].threads, model->probe_faults[d]);
             samples[d].iterations = (uint64_t)((double)samples[d].iterations / model->probe_cost);
         }
+        samples[0].instructions = model->misses ? 1000 : 0;
+        samples[0].misses = model->misses;
         sched_cache_probed(cache, &model->machine, samples, COUNT - COUNT / 10);
     }
     double slowest_ns = 0;
@@ -318,6 +321,74 @@ static void brief_loops_get_equal_parts_and_long_leases(void **state)
     assert_int_equal(sched_cache_lease(model->cache, &model->machine, COUNT), SCHED_MAX_LEASE);
 }
 
+/* The second node has twice the throughput, and the first the larger caches. */
+static void the_probes_counters_choose_the_node(void **state)
+{
+    struct model *model = *state;
+    const struct {
+        uint64_t misses;
+        int node;
+        enum sched_criterion criterion;
+    } cases[] = {{0, 1, SCHED_BY_SPEED}, {2, 1, SCHED_BY_THROUGHPUT}, {4, 0, SCHED_BY_CACHE}};
+    model->machine.miss_threshold = 3;
+    for (unsigned i = 0; i < 2 * BASE_COUNT(cases); i++) {
+        sched_cache_init(model->cache, &model->machine);
+        model->misses = cases[i / 2].misses;
+        set_faults(model, 1, 1);
+        /* Then only the plan shows the faults, and nothing counts during a plan. */
+        if (i % 2)
+            model->probe_faults[0] = model->probe_faults[1] = 0;
+        repeat(model, 10);
+        assert_int_equal(model->cache->node, cases[i / 2].node);
+        assert_int_equal(model->cache->criterion, cases[i / 2].criterion);
+    }
+}
+
+static void start_next_run(struct model *model)
+{
+    double speeds[2];
+    struct sched_outcome outcome = {.speeds = speeds};
+    assert_true(sched_cache_outcome(model->cache, &model->machine, &outcome));
+    sched_cache_init(model->cache, &model->machine);
+    sched_cache_resume(model->cache, &model->machine, &outcome);
+}
+
+static void a_resumed_plan_needs_no_probe_until_it_is_wrong(void **state)
+{
+    struct model *model = *state;
+    repeat(model, 10);
+    start_next_run(model);
+    expect_plan(model, 3, 0.001);
+    repeat(model, 10);
+    assert_int_equal(model->cache->probes, 0);
+    start_next_run(model);
+    model->iteration_ns[1] = model->iteration_ns[0];
+    repeat(model, 20);
+    expect_plan(model, 1, 0.06);
+}
+
+static void a_resumed_fallback_is_questioned_like_any_other(void **state)
+{
+    struct model *model = *state;
+    set_faults(model, 1, 1);
+    repeat(model, 1);
+    start_next_run(model);
+    assert_int_equal(model->cache->mode, SCHED_PLAN);
+    assert_int_equal(model->cache->weights[0], 0);
+    set_faults(model, 0, 0);
+    repeat(model, 30);
+    expect_plan(model, 3, 0.01);
+}
+
+static void a_loop_that_ran_once_is_probed_again(void **state)
+{
+    struct model *model = *state;
+    repeat(model, 1);
+    start_next_run(model);
+    assert_int_equal(model->cache->mode, SCHED_PROBE);
+    assert_float_equal(model->cache->speeds[0] / model->cache->speeds[1], 3, 0.01);
+}
+
 #define MODEL_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -341,6 +412,10 @@ int main(void)
         MODEL_TEST(a_plan_that_is_a_little_off_gets_a_tail),
         MODEL_TEST(a_tail_that_moves_pages_is_dropped_for_good),
         MODEL_TEST(brief_loops_get_equal_parts_and_long_leases),
+        MODEL_TEST(the_probes_counters_choose_the_node),
+        MODEL_TEST(a_resumed_plan_needs_no_probe_until_it_is_wrong),
+        MODEL_TEST(a_resumed_fallback_is_questioned_like_any_other),
+        MODEL_TEST(a_loop_that_ran_once_is_probed_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

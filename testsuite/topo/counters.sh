@@ -1,0 +1,41 @@
+#!/bin/bash
+# PAPI's software events, alone and in a job of two nodes. Virtual machines have no others.
+# shellcheck source=testsuite/support/common.sh
+source "$TOP_SRCDIR/testsuite/support/common.sh"
+# shellcheck source=testsuite/support/stats.sh
+source "$TOP_SRCDIR/testsuite/support/stats.sh"
+
+program=$PROGRAMS/team/remember_program
+own_papi=$PROGRAMS/topo/own_papi
+on_libgomp "$own_papi" || { (($? == 77)) && skip "this system does not allow perf events"; } || fail "on libgomp"
+
+OPENPOP_EVENTS=perf::PAGE-FAULTS,perf::TASK-CLOCK "$PROGRAMS/topo/count_faults"
+expect_equal "$("$PROGRAMS/topo/count_faults" 2>&1 || echo failed)" "" "the messages with the usual events"
+
+require_cluster
+# The break-even is set and the threads stay, so that no timing decides.
+export OPENPOP_FAULT_PERIOD=1000000 OPENPOP_MIGRATION=false
+
+# counting EVENTS PROGRAM
+counting() {
+    OPENPOP_EVENTS=$1 "$OPENPOP" run -n 2 --stats "$STATS" "$2"
+}
+
+# expect_choice COUNTED WORDS
+expect_choice() {
+    expect_stats 'loops[0]["decision"] == "one node" and min(loops[0]["iterations"]) > 0' \
+        "loops[0]['hardware_counters'] is $1 and '$2' in loops[0]['reason']"
+}
+
+OPENPOP_MISS_THRESHOLD=1000 counting perf::PAGE-FAULTS,perf::TASK-CLOCK "$program"
+expect_choice True "seldom misses the cache"
+counting perf::TASK-CLOCK,perf::CPU-CLOCK "$program"
+expect_choice True "for its caches"
+counting perf::TASK-CLOCK,perf::CPU-CLOCK "$own_papi"
+expect_choice True "for its caches"
+
+expect_failure 0 "PAPI cannot count 'NO_SUCH_EVENT'" counting perf::PAGE-FAULTS,NO_SUCH_EVENT "$program"
+expect_choice False "without hardware counters"
+for events in perf::TASK-CLOCK 'a,' ,b a,b,c 'a, b'; do
+    expect_failure 0 "two names and a comma" preloaded OPENPOP_EVENTS="$events" "$program"
+done
