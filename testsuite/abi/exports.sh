@@ -21,7 +21,11 @@ awk '/^[A-Z].* \{$/ { version = $1 } /^ +[A-Za-z0-9_]+;$/ { sub(/;/, ""); print 
     "$TOP_SRCDIR/libopenpop/abi/exports.map" | sort >"$SCRATCH/map"
 expect_defined "$SCRATCH/map" exports.map
 
-system=$(ldd "$PROGRAMS/abi/target" | awk '$1 == "libgomp.so.1" { print $3 }')
+if is_emulated; then
+    system=$QEMU_LD_PREFIX/lib/libgomp.so.1
+else
+    system=$(ldd "$PROGRAMS/abi/target" | awk '$1 == "libgomp.so.1" { print $3 }')
+fi
 [[ -f $system ]] || skip "the system's libgomp was not found"
 defined "$system" >"$SCRATCH/system"
 expect_defined "$SCRATCH/system" "$system"

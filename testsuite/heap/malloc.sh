@@ -24,8 +24,7 @@ done
 
 # shellcheck disable=SC2016
 pipeline='seq 100000 | sort -r | awk "{ seen[\$1 % 977] = seen[\$1 % 977] \$1 } END { print seen[5] }" | cksum'
-# The system's programs cannot load a cross-built library.
-if [[ $(readelf -h "$MALLOC" | grep Machine) == "$(readelf -h "$BASH" | grep Machine)" ]]; then
+if ! is_emulated; then
     expect_equal "$(LD_PRELOAD=$MALLOC bash -c "$pipeline" 2>&1)" "$(bash -c "$pipeline")" "a pipeline's output"
 fi
 

@@ -35,6 +35,11 @@ on_libgomp() {
     env TSAN_OPTIONS="${TSAN_OPTIONS-}:report_bugs=0" LSAN_OPTIONS=detect_leaks=0 "$@"
 }
 
+# Whether the programs are cross-built and run by qemu-user. The system's own then cannot load our libraries.
+is_emulated() {
+    [[ -n ${QEMU_LD_PREFIX-} ]]
+}
+
 # expect_equal FOUND WANTED WHAT
 expect_equal() {
     [[ $1 == "$2" ]] || fail "$3: found '$1', wanted '$2'"

@@ -183,7 +183,8 @@ static void case_reuse(void)
     churn(300);
     await_threads("RSD", others + 8);
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-    CHECK(resident_pages() - pages < 150);
+    /* Under qemu-user they would be the emulator's pages too. */
+    CHECK(getenv("QEMU_LD_PREFIX") || resident_pages() - pages < 150);
 #endif
     (void)pages;
 

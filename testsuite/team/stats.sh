@@ -26,9 +26,11 @@ expect_equal "$(ls)" stats.json "the folder's files"
 # shellcheck disable=SC2016
 preloaded OPENPOP_STATS="$STATS" bash -c '"$0"; exit' "$program"
 expect_stats 'len(regions) == 2'
-rm "$STATS"
-preloaded OPENPOP_STATS="$STATS" bash -c exit
-expect_stats 'regions == []'
+if ! is_emulated; then
+    rm "$STATS"
+    preloaded OPENPOP_STATS="$STATS" bash -c exit
+    expect_stats 'regions == []'
+fi
 
 # Any bytes in the program's name; and a link stays a link.
 odd=$'a"\\\n\xff\xc3\xa9'
