@@ -47,6 +47,7 @@ struct span_counters {
     uint64_t bytes;
     uint64_t arrivals;     /* of threads */
     uint64_t system_calls; /* that went to the origin */
+    uint64_t homecomings;  /* of threads that touched memory which only the origin has */
     uint64_t cpu_ns;
 };
 

@@ -11,7 +11,7 @@
 /* A recall misses a thread that is between two other nodes, so it is repeated. */
 #define RECALL_PERIOD_NS 10000000
 
-static uint64_t arrivals, calls_sent;
+static uint64_t arrivals, calls_sent, homecomings;
 
 static void announce(struct cluster_thread *thread)
 {
@@ -59,6 +59,7 @@ void cluster_move_count(struct span_counters *counters)
 {
     counters->arrivals = arrivals;
     counters->system_calls = calls_sent;
+    counters->homecomings = homecomings;
 }
 
 void cluster_move_admit(struct cluster_thread *child, unsigned seat)
@@ -140,6 +141,7 @@ static void depart(struct cluster_thread *thread, const struct os_context *conte
     net_hub_lock();
     thread->resident = false;
     calls_sent += errand == CLUSTER_CALL;
+    homecomings += errand == CLUSTER_FAULT;
     net_link_send(node, NET_MOVE, &passport, sizeof passport, &thread->outbox,
                   os_state_size(&thread->outbox));
     net_hub_unlock();

@@ -169,6 +169,11 @@ bool sched_placement_step(struct sched_placement *placement, const struct sched_
     return false;
 }
 
+void sched_placement_rechoose(struct sched_placement *placement, const struct sched_job *job)
+{
+    placement->stint.nodes = best_few(job, count_of(placement->stint.nodes));
+}
+
 double sched_placement_window_ns(const struct sched_placement *placement, const struct sched_job *job)
 {
     /* Each window costs a round trip to every node. Debt can grow no faster than time. */

@@ -56,6 +56,9 @@ struct sched_placement sched_placement_start(const struct sched_job *job, uint64
 bool sched_placement_step(struct sched_placement *placement, const struct sched_job *job, double wall_ns,
                           const struct span_activity *activity, struct sched_stint *ended);
 
+/* Chooses as many nodes again, after their speeds have changed. */
+void sched_placement_rechoose(struct sched_placement *placement, const struct sched_job *job);
+
 /* How long the next window should be. */
 double sched_placement_window_ns(const struct sched_placement *placement, const struct sched_job *job);
 

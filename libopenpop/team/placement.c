@@ -176,6 +176,18 @@ static void start_governor(unsigned team_size)
     pthread_attr_destroy(&attributes);
 }
 
+/* With the lock. Speeds are measured only once they decide something, and while the team waits. */
+static void choose_by_speed(void)
+{
+    const struct sched_stint *stint = &governor->placement.stint;
+    if ((stint->cause != SCHED_THRASHING && stint->cause != SCHED_TRANSFER) || base_span->crowded ||
+        team_speeds_known()->source != TEAM_SPEEDS_HINTED)
+        return;
+    team_speeds();
+    describe_nodes(&governor->job);
+    sched_placement_rechoose(&governor->placement, &governor->job);
+}
+
 void team_placement_apply(struct team *team, struct team_seat *seats)
 {
     team->placement_seen = atomic_load_explicit(&team_placement_decisions, memory_order_relaxed);
@@ -188,6 +200,7 @@ void team_placement_apply(struct team *team, struct team_seat *seats)
         start_governor(team->size);
 
     pthread_mutex_lock(&governor->lock);
+    choose_by_speed();
     team->placement_seen = atomic_load_explicit(&team_placement_decisions, memory_order_relaxed);
     uint64_t nodes = governor->placement.stint.nodes;
     bool all = nodes == sched_placement_all(&governor->job);

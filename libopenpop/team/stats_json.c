@@ -84,6 +84,7 @@ static void print_nodes(FILE *out)
             {"bytes", counters.bytes},
             {"arrivals", counters.arrivals},
             {"system_calls", counters.system_calls},
+            {"homecomings", counters.homecomings},
             {"cpu_ns", counters.cpu_ns},
         };
         _Static_assert(BASE_COUNT(fields) * sizeof(uint64_t) == sizeof counters, "a counter is not printed");

@@ -3,6 +3,7 @@
 
 import argparse
 import contextlib
+import json
 import os
 import re
 import shlex
@@ -19,6 +20,7 @@ from gcc_suite import SuiteError, Test
 
 PROBE = Path(__file__).resolve().parents[1] / "support" / "which-runtime.c"
 OUTPUT_LINES = 8
+STATS = "openpop-stats.json"
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Setup:
     prefix: list[str]
     environment: dict[str, str]
     timeout_s: float
+    origin_only: list[str] | None
+    """With --nodes, a line for each test that left the other nodes without work."""
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -39,6 +43,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--exclude", action="append", default=[], type=re.compile, metavar="REGEX", help="leave these out")
     add("--runtime", type=Path, metavar="LIBRARY", help="the runtime to test (default: the system's libgomp)")
     add("--prefix", type=shlex.split, default=[], metavar="COMMAND", help="a launcher that loads LIBRARY")
+    add("--nodes", type=int, metavar="N", help="spread over N nodes, and list the tests that use only one")
     add("--domains", type=int, choices=(1, 2), help="split the CPUs into this many domains")
     add("--env", action="append", default=[], metavar="NAME=VALUE", help="set this for every test")
     add("--timeout", type=float, default=60, metavar="SECONDS", help="for each test (default: 60)")
@@ -51,6 +56,8 @@ def parse_arguments() -> argparse.Namespace:
     for setting in arguments.env:
         if "=" not in setting:
             parser.error(f"--env {setting!r} is not of the form NAME=VALUE")
+    if arguments.nodes and not (arguments.runtime and arguments.nodes > 1 and not arguments.prefix):
+        parser.error(f"--nodes {arguments.nodes} must be 2 or more, with --runtime and without --prefix")
     if arguments.jobs < 1:
         parser.error(f"--jobs {arguments.jobs} is not 1 or more")
     return arguments
@@ -68,6 +75,9 @@ def make_setup(arguments: argparse.Namespace) -> Setup:
     settings = ("OMP_", "GOMP_", "OPENPOP_")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(settings)}
     prefix = list(arguments.prefix)
+    if arguments.nodes:
+        command = arguments.runtime.absolute().parents[2] / "bin" / "openpop"
+        prefix = [str(command), "run", "-n", str(arguments.nodes), "--placement", "spread", "--stats", STATS]
     if prefix and "/" in prefix[0]:
         prefix[0] = str(Path(prefix[0]).absolute())
     if arguments.runtime and not prefix:
@@ -75,7 +85,21 @@ def make_setup(arguments: argparse.Namespace) -> Setup:
     if arguments.domains:
         environment["OPENPOP_DOMAINS"] = domain_list(arguments.domains)
     environment.update(setting.split("=", 1) for setting in arguments.env)
-    return Setup(arguments.cache.resolve(), prefix, environment, arguments.timeout)
+    return Setup(arguments.cache.resolve(), prefix, environment, arguments.timeout, [] if arguments.nodes else None)
+
+
+def why_on_origin(file: Path) -> str | None:
+    """None if the other nodes did work."""
+    if not file.stat().st_size:
+        return "it ends without calling exit, so nothing is known"
+    stats = json.loads(file.read_text(encoding="utf-8"))
+    if any(node["threads"] and node["faults"] for node in stats["nodes"][1:]):
+        return None
+    if not stats["regions"]:
+        return "it runs no parallel region"
+    if all(region["team_size"] == 1 for region in stats["regions"]):
+        return "its teams have one thread"
+    return "its teams are nested, belong to a thread of its own, or are bound to the origin's places"
 
 
 def run(test: Test, setup: Setup) -> tuple[str | None, str]:
@@ -99,6 +123,9 @@ def run(test: Test, setup: Setup) -> tuple[str | None, str]:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+        if not problem and setup.origin_only is not None and test.name != PROBE.name:
+            if reason := why_on_origin(Path(scratch, STATS)):
+                setup.origin_only.append(f"ORIGIN: {test.name}: {reason}")
         output.seek(0)
         return problem, output.read().decode(errors="replace")
 
@@ -143,6 +170,8 @@ def main() -> int:
         return 0
     with ThreadPoolExecutor(arguments.jobs) as pool:
         passed = sum(pool.map(lambda test: passes(test, setup), tests))
+    if setup.origin_only is not None:
+        print(*sorted(setup.origin_only), f"{passed - len(setup.origin_only)} used several nodes", sep="\n")
     print(f"{passed} passed, {len(tests) - passed} failed")
     return 0 if passed == len(tests) else 1
 
