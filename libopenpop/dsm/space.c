@@ -218,8 +218,13 @@ bool dsm_space_has_own_pages(uint64_t start, uint64_t end)
 
 void dsm_space_share(struct dsm_mapping mapping, enum dsm_contents contents)
 {
-    if (mapping.kind == DSM_TRACKED && contents == DSM_IN_USE)
+    if (mapping.kind == DSM_TRACKED && contents == DSM_IN_USE) {
+        /* First, or another thread could fill a page after we have looked at it. */
+        net_hub_lock();
+        dsm_pages_track(mapping);
+        net_hub_unlock();
         own_pages(pages_of(mapping), true);
+    }
     command(MAP, mapping);
 }
 

@@ -2,6 +2,7 @@
 # A node that dies ends the job, with one message that names it, and leaves no process behind.
 # shellcheck source=testsuite/support/common.sh
 . "$TOP_SRCDIR/testsuite/support/common.sh"
+require_cluster
 
 mkfifo "$SCRATCH/output"
 "$OPENPOP" run -n 3 --placement spread "$PROGRAMS/cluster/sharing" endless >"$SCRATCH/output" 2>"$SCRATCH/errors" &

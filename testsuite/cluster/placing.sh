@@ -4,6 +4,7 @@
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/support/stats.sh
 . "$TOP_SRCDIR/testsuite/support/stats.sh"
+require_cluster
 
 # ends_on NODE NODES CASE
 ends_on() {

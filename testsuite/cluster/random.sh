@@ -5,6 +5,7 @@
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/support/stats.sh
 . "$TOP_SRCDIR/testsuite/support/stats.sh"
+require_cluster
 
 first=${FIRST_SEED:-1}
 for ((seed = first; seed < first + ${SEEDS:-14}; seed++)); do

@@ -4,6 +4,7 @@
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/support/stats.sh
 . "$TOP_SRCDIR/testsuite/support/stats.sh"
+require_cluster
 
 # in_job NODES PROGRAM CASE
 in_job() {
@@ -23,6 +24,7 @@ for mprotect in false true; do
     done
     # Some 20,000 pages change hands, in long runs.
     expect_stats 'sum(node["pages_in"] for node in nodes) > 10 * sum(node["faults"] for node in nodes)'
+    in_job 2 own-malloc strings
     OMP_NUM_THREADS=5 in_job 3 moving at_barriers
     OPENPOP_SHUFFLE=3 in_job 3 moving at_faults
 done

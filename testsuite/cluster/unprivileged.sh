@@ -2,6 +2,7 @@
 # A job needs no privilege. Run by anyone but root, the other tests show that themselves.
 # shellcheck source=testsuite/support/common.sh
 . "$TOP_SRCDIR/testsuite/support/common.sh"
+require_cluster
 
 ((EUID == 0)) || skip "not run as root"
 mkdir "$SCRATCH/lib"

@@ -5,12 +5,13 @@ cd "$SCRATCH" || exit
 ulimit -c 0
 
 # Where a case runs. Each begins with its number of nodes, and 1 is libgomp.
-SETUPS=(1 2 3)
+SETUPS=(1 2 3 2-mprotect)
 
 # run_in SETUP PROGRAM [CASE]
 run_in() {
     local nodes=${1%%[!0-9]*} launcher=()
     ((nodes == 1)) || launcher=("$OPENPOP" run -n "$nodes" --placement spread)
+    [[ $1 != *-mprotect ]] || local -x OPENPOP_MPROTECT=true
     timeout -k 5 60 "${launcher[@]}" "$PROGRAMS/cluster/system/$2" "$nodes" "${@:3}"
 }
 
