@@ -5,6 +5,9 @@
 
 SPANNING=$PROGRAMS/team/spanning
 
+# The tests count messages, so the team must not move of its own accord.
+export OPENPOP_PLACEMENT=spread
+
 "$SPANNING"
 OPENPOP_HIERARCHY=false "$SPANNING"
 OMP_WAIT_POLICY=passive "$SPANNING"
