@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "base/message.h"
 #include "heap/heap.h"
 
@@ -20,13 +19,17 @@ struct team_anchors {
 static struct sync_lock spares_lock;
 static struct team_anchors *spares;
 
+static void *or_die(void *memory, size_t size)
+{
+    if (!memory)
+        base_fatal("out of memory: cannot allocate %zu bytes for a team", size);
+    return memory;
+}
+
 void *team_alloc(size_t size)
 {
     size_t unit = base_span ? base_span->page_size : OS_CACHE_LINE;
-    void *memory = heap_alloc_aligned(unit, BASE_ROUND_UP(size, unit));
-    if (!memory)
-        base_fatal("out of memory: cannot allocate %zu bytes for a team", size);
-    return memset(memory, 0, size);
+    return memset(or_die(heap_alloc_aligned(unit, BASE_ROUND_UP(size, unit)), size), 0, size);
 }
 
 static struct team_anchors *take_spare(unsigned node, unsigned domain)
@@ -62,7 +65,8 @@ static struct team_anchors *make(unsigned node, unsigned domain, size_t size)
         wipe(anchor);
         return anchor;
     }
-    anchor = base_alloc(1, sizeof *anchor);
+    /* Not from malloc: a leak checker in the program would not see our heap point to it. */
+    anchor = or_die(heap_alloc(sizeof *anchor), sizeof *anchor);
     anchor->memory = base_span ? base_span->anchor(node, size) : team_alloc(size);
     anchor->node = node;
     anchor->domain = domain;
