@@ -1,23 +1,15 @@
 /* The statistics as JSON. docs/stats.md promises these fields to users. Write errors stay in the stream. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/compiler.h"
+#include "base/file.h"
 #include "team/stats_records.h"
 #include "topo/topo.h"
 
 #define FORMAT_VERSION 1
-
-__attribute__((format(printf, 2, 3))) static void print(FILE *out, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vfprintf(out, format, arguments);
-    va_end(arguments);
-}
 
 static const char *comma(size_t index)
 {
@@ -47,26 +39,26 @@ static unsigned character_length(const unsigned char *text)
 static void print_text(FILE *out, const char *text)
 {
     if (!text) {
-        print(out, "null");
+        base_file_print(out, "null");
         return;
     }
-    print(out, "\"");
+    base_file_print(out, "\"");
     while (*text) {
         unsigned length = character_length((const unsigned char *)text);
         if (length == 0)
-            print(out, "\\ufffd");
+            base_file_print(out, "\\ufffd");
         else if ((unsigned char)*text < ' ' || *text == '"' || *text == '\\')
-            print(out, "\\u%04x", *text);
+            base_file_print(out, "\\u%04x", *text);
         else
-            print(out, "%.*s", (int)length, text);
+            base_file_print(out, "%.*s", (int)length, text);
         text += BASE_MAX(length, 1);
     }
-    print(out, "\"");
+    base_file_print(out, "\"");
 }
 
 static void print_nodes(FILE *out)
 {
-    print(out, "  \"nodes\": [");
+    base_file_print(out, "  \"nodes\": [");
     for (unsigned node = 0; node < team_stats_node_count(); node++) {
         struct span_counters counters = {0};
         if (base_span)
@@ -88,48 +80,48 @@ static void print_nodes(FILE *out)
             {"cpu_ns", counters.cpu_ns},
         };
         _Static_assert(BASE_COUNT(fields) * sizeof(uint64_t) == sizeof counters, "a counter is not printed");
-        print(out, "%s\n    {\"threads\": %" PRIu64, comma(node), team_stats_node_threads(node));
+        base_file_print(out, "%s\n    {\"threads\": %" PRIu64, comma(node), team_stats_node_threads(node));
         for (size_t i = 0; i < BASE_COUNT(fields); i++)
-            print(out, ", \"%s\": %" PRIu64, fields[i].name, fields[i].value);
-        print(out, "}");
+            base_file_print(out, ", \"%s\": %" PRIu64, fields[i].name, fields[i].value);
+        base_file_print(out, "}");
     }
-    print(out, "\n  ],\n");
+    base_file_print(out, "\n  ],\n");
 }
 
 static void print_domains(FILE *out)
 {
     const struct topo_domains *domains = topo_domains();
-    print(out, "  \"domains\": [");
+    base_file_print(out, "  \"domains\": [");
     for (unsigned d = 0; d < domains->count; d++) {
         const struct topo_domain *domain = &domains->items[d];
-        print(out, "%s\n    {\"node\": %u, \"cpus\": %u, \"numa_node\": %d, \"cache_kib\": %u}", comma(d),
-              domain->node, domain->cpu_count, domain->numa_node, domain->cache_kib);
+        base_file_print(out, "%s\n    {\"node\": %u, \"cpus\": %u, \"numa_node\": %d, \"cache_kib\": %u}",
+                        comma(d), domain->node, domain->cpu_count, domain->numa_node, domain->cache_kib);
     }
-    print(out, "\n  ],\n");
+    base_file_print(out, "\n  ],\n");
 }
 
 static void print_code(FILE *out, const struct team_stats_code *code)
 {
     char *symbol = team_stats_symbol(code);
-    print(out, "\"module\": ");
+    base_file_print(out, "\"module\": ");
     print_text(out, code->module);
-    print(out, ", \"offset\": \"0x%" PRIxPTR "\", \"symbol\": ", code->offset);
+    base_file_print(out, ", \"offset\": \"0x%" PRIxPTR "\", \"symbol\": ", code->offset);
     print_text(out, symbol);
     free(symbol);
 }
 
 static void print_words(FILE *out, const struct team_stats_words *words)
 {
-    print(out, "\"decision\": \"%s\", \"reason\": ", words->decision);
+    base_file_print(out, "\"decision\": \"%s\", \"reason\": ", words->decision);
     print_text(out, words->reason);
 }
 
 static void print_time(FILE *out, const char *name, bool known, double ns)
 {
     if (known && isfinite(ns))
-        print(out, ", \"%s\": %.0f", name, ns);
+        base_file_print(out, ", \"%s\": %.0f", name, ns);
     else
-        print(out, ", \"%s\": null", name);
+        base_file_print(out, ", \"%s\": null", name);
 }
 
 static void print_verdict(FILE *out, const struct team_stats_verdict *verdict)
@@ -138,33 +130,33 @@ static void print_verdict(FILE *out, const struct team_stats_verdict *verdict)
     struct team_stats_words words;
     team_stats_explain_loop(verdict, &words);
     print_words(out, &words);
-    print(out, ",\n        \"probes\": %" PRIu64 ", \"speeds\": [", verdict->probes);
+    base_file_print(out, ",\n        \"probes\": %" PRIu64 ", \"speeds\": [", verdict->probes);
     for (unsigned d = 0; d < verdict->domain_count; d++)
-        print(out, "%s%.4g", d > 0 ? ", " : "", verdict->speeds[d]);
+        base_file_print(out, "%s%.4g", d > 0 ? ", " : "", verdict->speeds[d]);
     if (verdict->known && cache->node != SCHED_ALL_NODES)
-        print(out, "], \"node\": %d", cache->node);
+        base_file_print(out, "], \"node\": %d", cache->node);
     else
-        print(out, "], \"node\": null");
+        base_file_print(out, "], \"node\": null");
     print_time(out, "fault_period_ns", verdict->spans_nodes, cache->fault_period_ns);
     print_time(out, "break_even_ns", verdict->spans_nodes, cache->break_even_ns);
-    print(out, ", \"hardware_counters\": %s", cache->counted.instructions > 0 ? "true" : "false");
+    base_file_print(out, ", \"hardware_counters\": %s", cache->counted.instructions > 0 ? "true" : "false");
 }
 
 static void print_loop(FILE *out, const struct team_stats_loop *loop)
 {
-    print(out, "\n       {");
+    base_file_print(out, "\n       {");
     print_code(out, &loop->code);
     uint64_t executions = 0;
-    print(out, ",\n        \"iterations\": [");
+    base_file_print(out, ",\n        \"iterations\": [");
     for (unsigned node = 0; node < team_stats_node_count(); node++) {
-        print(out, "%s%" PRIu64, node > 0 ? ", " : "", atomic_load(&loop->work[node]->iterations));
+        base_file_print(out, "%s%" PRIu64, node > 0 ? ", " : "", atomic_load(&loop->work[node]->iterations));
         executions += atomic_load(&loop->work[node]->executions);
     }
-    print(out, "], \"calls\": %" PRIu64 ",\n        ", executions);
+    base_file_print(out, "], \"calls\": %" PRIu64 ",\n        ", executions);
     pthread_mutex_lock(&loop->verdict->lock);
     print_verdict(out, loop->verdict);
     pthread_mutex_unlock(&loop->verdict->lock);
-    print(out, "}");
+    base_file_print(out, "}");
 }
 
 /* The list has the newest first. */
@@ -174,7 +166,7 @@ static void print_loops(FILE *out, const struct team_stats_code *newest)
         const struct team_stats_code *code = newest;
         while (code->next != printed)
             code = code->next;
-        print(out, "%s", printed ? "," : "");
+        base_file_print(out, "%s", printed ? "," : "");
         print_loop(out, (const struct team_stats_loop *)code);
         printed = code;
     }
@@ -185,14 +177,15 @@ static void print_region(FILE *out, const struct team_stats_region *region)
     const struct team_stats_calls *calls = region->calls;
     struct team_stats_words words;
     team_stats_explain_region(region, &words);
-    print(out, "\n    {");
+    base_file_print(out, "\n    {");
     print_code(out, &region->code);
-    print(out, ",\n     \"calls\": %" PRIu64 ", \"time_ns\": %" PRIu64 ", \"team_size\": %" PRIu64 ",\n     ",
-          atomic_load(&calls->count), atomic_load(&calls->ns), atomic_load(&calls->team_size));
+    base_file_print(
+        out, ",\n     \"calls\": %" PRIu64 ", \"time_ns\": %" PRIu64 ", \"team_size\": %" PRIu64 ",\n     ",
+        atomic_load(&calls->count), atomic_load(&calls->ns), atomic_load(&calls->team_size));
     print_words(out, &words);
-    print(out, ",\n     \"loops\": [");
+    base_file_print(out, ",\n     \"loops\": [");
     print_loops(out, atomic_load(&region->loops));
-    print(out, "]}");
+    base_file_print(out, "]}");
 }
 
 static void print_balance(FILE *out)
@@ -202,54 +195,55 @@ static void print_balance(FILE *out)
         return;
     struct team_stats_words words;
     team_stats_explain_balance(balance, &words);
-    print(out, "  \"balance\": {");
+    base_file_print(out, "  \"balance\": {");
     print_words(out, &words);
-    print(out, ",\n    \"team_size\": %u, \"efficiency\": %.3f, \"gain\": %.3f, \"cpus\": [",
-          balance->team.size, balance->team.efficiency, balance->team.gain);
+    base_file_print(out, ",\n    \"team_size\": %u, \"efficiency\": %.3f, \"gain\": %.3f, \"cpus\": [",
+                    balance->team.size, balance->team.efficiency, balance->team.gain);
     for (unsigned i = 0; i < balance->cpu_count; i++)
-        print(out, "%s\n      {\"domain\": %u, \"cpu\": %u, \"speed\": %.4g, \"threads\": %u}", comma(i),
-              balance->cpus[i].domain, balance->cpus[i].number, balance->cpus[i].speed, balance->threads[i]);
-    print(out, "]},\n");
+        base_file_print(out, "%s\n      {\"domain\": %u, \"cpu\": %u, \"speed\": %.4g, \"threads\": %u}",
+                        comma(i), balance->cpus[i].domain, balance->cpus[i].number, balance->cpus[i].speed,
+                        balance->threads[i]);
+    base_file_print(out, "]},\n");
 }
 
 static void print_placements(FILE *out)
 {
     static struct sched_stint stints[TEAM_PLACEMENT_STINTS];
     unsigned count = team_placement_stints(stints);
-    print(out, "  \"placements\": [");
+    base_file_print(out, "  \"placements\": [");
     for (unsigned i = 0; i < count; i++) {
         const struct sched_stint *stint = &stints[i];
         struct team_stats_words words;
         team_stats_explain_stint(stint, i ? stint - 1 : NULL, &words);
-        print(out, "%s\n    {\"nodes\": [", comma(i));
+        base_file_print(out, "%s\n    {\"nodes\": [", comma(i));
         for (uint64_t nodes = stint->nodes; nodes; nodes &= nodes - 1)
-            print(out, "%s%d", nodes == stint->nodes ? "" : ", ", __builtin_ctzll(nodes));
-        print(out, "]");
+            base_file_print(out, "%s%d", nodes == stint->nodes ? "" : ", ", __builtin_ctzll(nodes));
+        base_file_print(out, "]");
         print_time(out, "time_ns", true, stint->wall_ns);
         print_time(out, "one_node_ns", true, stint->alone_ns);
         print_time(out, "settling_ns", true, stint->settling_ns);
         print_time(out, "fault_period_ns", true, stint->work_ns / stint->faults);
-        print(out, ",\n     ");
+        base_file_print(out, ",\n     ");
         print_words(out, &words);
-        print(out, "}");
+        base_file_print(out, "}");
     }
-    print(out, "\n  ],\n");
+    base_file_print(out, "\n  ],\n");
 }
 
 void team_stats_print(FILE *out)
 {
-    print(out, "{\n  \"version\": %d,\n", FORMAT_VERSION);
+    base_file_print(out, "{\n  \"version\": %d,\n", FORMAT_VERSION);
     print_nodes(out);
     print_domains(out);
     print_balance(out);
     print_placements(out);
     size_t count;
     struct team_stats_region **regions = team_stats_regions(&count);
-    print(out, "  \"regions\": [");
+    base_file_print(out, "  \"regions\": [");
     for (size_t i = 0; i < count; i++) {
-        print(out, "%s", comma(i));
+        base_file_print(out, "%s", comma(i));
         print_region(out, regions[i]);
     }
-    print(out, "\n  ]\n}\n");
+    base_file_print(out, "\n  ]\n}\n");
     free(regions);
 }
