@@ -14,8 +14,7 @@ namespace
 
 constexpr int COUNT = 60;
 
-// Long enough to lie in the heap.
-const std::string TEXT(100, 'x');
+constexpr char TEXT[] = "long enough for a string to keep it in the heap";
 
 struct Counted {
     static inline std::atomic<int> alive;
@@ -54,8 +53,8 @@ void copies()
         CHECK(own == TEXT && given.text == TEXT);
         std::string told;
 #pragma omp single copyprivate(told)
-        told = TEXT + "told";
-        CHECK(told == TEXT + "told");
+        told = std::string(TEXT) + "told";
+        CHECK(told == std::string(TEXT) + "told");
 #pragma omp for lastprivate(last)
         for (int i = 0; i < COUNT; i++)
             last.text = TEXT + std::to_string(i);
@@ -89,7 +88,7 @@ void tasks()
         try {
             throw std::runtime_error(argument.text);
         } catch (const std::runtime_error &error) {
-            CHECK(error.what() == TEXT);
+            CHECK(error.what() == std::string(TEXT));
             caught.push_back(i);
         }
     }
