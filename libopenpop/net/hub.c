@@ -27,7 +27,7 @@ static struct {
 static struct base_bare_lock lock;
 static int link_readiness, service_readiness, timer;
 static int spare_cpus; /* 0 if other nodes need them */
-static _Atomic int awake, standing_aside;
+static _Atomic int awake, asleep, standing_aside;
 static _Atomic uint32_t turn;
 static atomic_flag polling = ATOMIC_FLAG_INIT;
 
@@ -200,9 +200,11 @@ static long sleep_while(_Atomic uint32_t *word, uint32_t seen, const struct net_
     static const _Atomic uint32_t never;
     long operation = FUTEX_WAIT_BITSET_PRIVATE | (patience->real_time ? FUTEX_CLOCK_REALTIME : 0);
     long arguments[] = {(long)word, operation, seen, (long)patience->deadline, 0, FUTEX_BITSET_MATCH_ANY};
+    atomic_fetch_add_explicit(&asleep, 1, memory_order_relaxed);
     net_hub_count_awake(-1);
     long result =
         os_raw_call_unless(patience->interrupted ? patience->interrupted : &never, SYS_futex, arguments);
+    atomic_fetch_sub_explicit(&asleep, 1, memory_order_relaxed);
     /* A waker counts those that it wakes: they want a CPU before they get one. */
     if (result != 0)
         net_hub_count_awake(1);
@@ -240,10 +242,12 @@ void net_hub_signal(_Atomic uint32_t *event)
 
 void net_hub_wake(_Atomic uint32_t *word, int count)
 {
-    /* Counted in advance, for a thread that is woken may take this CPU at once. */
-    atomic_fetch_add_explicit(&awake, 1, memory_order_relaxed);
+    /* Counted in advance, for those that are woken may take this CPU at once. */
+    int most = atomic_load_explicit(&asleep, memory_order_relaxed);
+    most = count < most ? count : most;
+    atomic_fetch_add_explicit(&awake, most, memory_order_relaxed);
     long woken = OS_RAW(SYS_futex, word, FUTEX_WAKE_PRIVATE, count);
-    atomic_fetch_add_explicit(&awake, (woken > 0 ? (int)woken : 0) - 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&awake, (woken > 0 ? (int)woken : 0) - most, memory_order_relaxed);
 }
 
 /* Returns the turn that now waits. */

@@ -15,7 +15,6 @@
 
 /* How long the team has to reach a barrier before it is summoned. */
 #define GRACE_NS 2000000
-#define GOVERNOR_STACK ((size_t)1 << 20)
 
 _Atomic uint32_t team_placement_decisions;
 static _Atomic bool given_up;
@@ -168,7 +167,6 @@ static void start_governor(unsigned team_size)
     sigset_t all, before;
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, GOVERNOR_STACK);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     (void)pthread_create(&thread, &attributes, govern, NULL);

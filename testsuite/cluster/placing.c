@@ -11,6 +11,8 @@ enum {
 };
 
 static long counts[PAGES * STRIDE], rounds;
+/* The runtime's own threads get a copy too, and must have room for it. */
+__attribute__((used)) static _Thread_local char ballast[2 << 20];
 static _Atomic int places[MOST_THREADS];
 static _Atomic bool over;
 
