@@ -37,7 +37,7 @@ static struct team *create_team(struct team_thread *parent)
     team->parent = parent;
     team->level = team_level(parent) + 1;
     team->contention = parent->team->contention;
-    team->spans = base_span && team->level == 1 && team->contention->spans &&
+    team->spans = base_span && team_active_level(parent) == 0 && team->contention->spans &&
                   settings_get()->placement != SETTINGS_PLACEMENT_ORIGIN;
     team->cancellable = settings_get()->cancellation;
     team->members = team_alloc(sizeof(struct team_thread *));

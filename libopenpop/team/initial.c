@@ -96,7 +96,7 @@ struct team_thread *team_initial_begin(struct team_thread *self, const struct se
         self->isolated = create_initial(self->host);
     struct team_initial *initial = self->isolated;
     initial->outer = self;
-    initial->contention.spans = self->team->contention->spans && team_level(self) == 0;
+    initial->contention.spans = self->team->contention->spans && team_active_level(self) == 0;
     initial->contention.league_number = league_number;
     initial->contention.league_size = league_size;
     place_initial(initial, self->position);

@@ -132,7 +132,7 @@ GOMP_ENTRY(void, GOMP_task_reduction_remap, size_t count, size_t originals_wante
 }
 
 struct region {
-    void (*body)(void *data);
+    struct team_adapted adapted;
     void *data; /* begins with a pointer to the descriptor */
 };
 
@@ -141,7 +141,7 @@ static void run_member(void *argument)
     const struct region *region = argument;
     struct task_worker *worker = team_self()->tasks;
     attach(task_group_begin(worker, true), *(struct descriptor **)region->data);
-    region->body(region->data);
+    region->adapted.body(region->data);
     task_drain(worker); /* at the region's end, so any task may run meanwhile */
     task_group_end(worker);
 }
@@ -153,7 +153,7 @@ GOMP_ENTRY(unsigned, GOMP_parallel_reductions, void (*body)(void *), void *data,
     unsigned team_size = team->size;
     struct descriptor *descriptor = *(struct descriptor **)data;
     use_block(descriptor, create_block(descriptor, team_size, 1), team_size);
-    team_run(team, run_member, &(struct region){body, data});
+    team_run(team, team_adapter, &(struct region){{run_member, body}, data});
     return team_size;
 }
 
