@@ -52,6 +52,7 @@ struct task_pool {
     const struct task_peer *own; /* among `peers`; NULL if the team is on one node */
     const struct task_peer *peers;
     uint32_t peer_count;
+    _Atomic uint64_t fetched; /* the last phase in which it took tasks from a peer */
     _Atomic uint64_t
         uncalled; /* a bit for each node to call with the next task; `sleepers` covers them too */
 

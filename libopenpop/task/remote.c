@@ -58,7 +58,7 @@ static void settle(struct task_seat *seat, struct reading *meter, bool in_body)
 void task_remote_run(struct task_worker *worker, struct task *task, struct task_report *held)
 {
     /* A task from elsewhere may leave its work to children, which then run from the top of the stack. */
-    _Atomic uint64_t *fetched = &worker->pool->own->door->fetched;
+    _Atomic uint64_t *fetched = &worker->pool->fetched;
     if (!task_is_foreign(worker, task) &&
         (worker->nesting > 0 ||
          atomic_load_explicit(fetched, memory_order_relaxed) != mark_of(worker->phase))) {
@@ -183,8 +183,7 @@ static unsigned visit(struct task_worker *worker, const struct task_peer *victim
     unsigned trial = seat->grain_ns > price_of(1) ? TRIAL_BATCH : 1;
     unsigned count = take(victim->pool, theft, seat->balance_ns > 0 ? theft->limit : trial);
     if (count > 0)
-        atomic_store_explicit(&worker->pool->own->door->fetched, mark_of(worker->phase),
-                              memory_order_relaxed);
+        atomic_store_explicit(&worker->pool->fetched, mark_of(worker->phase), memory_order_relaxed);
     else if (has_tasks(victim->pool))
         seat->balance_ns = -price_of(1); /* they are not for this thief, who must not keep looking */
     else

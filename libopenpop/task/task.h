@@ -126,7 +126,6 @@ struct task_implicit {
 struct task_door {
     _Atomic uint64_t calls[SPAN_MAX_NODES]; /* by node: the phase in which its pool has tasks to give */
     _Atomic uint64_t noticed;               /* the last phase in which a call was seen */
-    _Atomic uint64_t fetched;               /* the last in which tasks were taken */
     _Atomic uint64_t due_ns;                /* of the next visit without credit */
 };
 
