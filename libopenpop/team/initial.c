@@ -7,11 +7,17 @@
 #include "team/form.h"
 #include "team/host.h"
 #include "team/memory.h"
+#include "team/placement.h"
 #include "team/seat.h"
 
 _Thread_local struct team_thread *team_current;
 
 static pthread_key_t farewell;
+
+/* A process ends with its last thread. So spare workers may stay only while we know that the main thread
+ * lives. */
+static pthread_key_t main_farewell;
+static _Atomic bool main_lives;
 
 static struct team_initial *initial_of(struct team_thread *self)
 {
@@ -64,19 +70,36 @@ static void on_thread_exit(void *argument)
     team_initial_destroy(initial);
     task_worker_release(&host->tasks);
     heap_free(host);
+    if (!atomic_load(&main_lives))
+        team_hosts_end_spares();
 }
 
-static void create_key(void)
+static void on_main_exit(void *unused)
 {
-    if (pthread_key_create(&farewell, on_thread_exit) != 0)
+    (void)unused;
+    atomic_store(&main_lives, false);
+    team_placement_give_up();
+    team_hosts_end_spares();
+}
+
+static void watch_main_thread(void)
+{
+    atomic_store(&main_lives, gettid() == getpid() && pthread_setspecific(main_farewell, &main_lives) == 0);
+}
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+static void create_keys(void)
+{
+    if (pthread_key_create(&farewell, on_thread_exit) != 0 ||
+        pthread_key_create(&main_farewell, on_main_exit) != 0)
         base_fatal("cannot start: the process has used up its pthread keys");
 }
 
 struct team_thread *team_adopt_thread(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     int program_errno = errno;
-    pthread_once(&once, create_key);
+    pthread_once(&once, create_keys);
 
     struct team_initial *initial = create_initial(team_alloc(sizeof(struct team_host)));
     initial->contention.spans = base_span && gettid() == getpid();
@@ -142,6 +165,7 @@ static void after_fork_in_child(void)
     bool was_in_job = base_span;
     base_span_find();
     team_undo_binding();
+    watch_main_thread();
     team_hosts_forget();
     team_anchors_forget();
 
@@ -162,5 +186,7 @@ static void after_fork_in_child(void)
 
 void team_startup(void)
 {
+    pthread_once(&once, create_keys);
+    watch_main_thread();
     pthread_atfork(NULL, NULL, after_fork_in_child);
 }

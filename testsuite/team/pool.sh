@@ -15,6 +15,9 @@ preloaded "$PROCESS" one-core
 preloaded "$PROCESS" reuse
 preloaded OMP_THREAD_LIMIT=5 "$PROCESS" limit
 
+expect_equal "$(preloaded "$PROGRAMS/team/last_thread")" 333 "the team sizes"
+expect_equal "$(preloaded "$PROGRAMS/team/last_thread" never)" 33 "the team sizes"
+
 "$PROGRAMS/team/late" "$RUNTIME"
 GLIBC_TUNABLES=glibc.rtld.optional_static_tls=0 "$PROGRAMS/team/late" "$RUNTIME"
 
