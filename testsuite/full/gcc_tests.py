@@ -85,7 +85,9 @@ def make_setup(arguments: argparse.Namespace) -> Setup:
     if arguments.domains:
         environment["OPENPOP_DOMAINS"] = domain_list(arguments.domains)
     environment.update(setting.split("=", 1) for setting in arguments.env)
-    return Setup(arguments.cache.resolve(), prefix, environment, arguments.timeout, [] if arguments.nodes else None)
+    return Setup(
+        arguments.cache.resolve(), prefix, environment, arguments.timeout, [] if arguments.nodes else None
+    )
 
 
 def why_on_origin(file: Path) -> str | None:
@@ -123,9 +125,13 @@ def run(test: Test, setup: Setup) -> tuple[str | None, str]:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-        if not problem and setup.origin_only is not None and test.name != PROBE.name:
-            if reason := why_on_origin(Path(scratch, STATS)):
-                setup.origin_only.append(f"ORIGIN: {test.name}: {reason}")
+        if (
+            not problem
+            and setup.origin_only is not None
+            and test.name != PROBE.name
+            and (reason := why_on_origin(Path(scratch, STATS)))
+        ):
+            setup.origin_only.append(f"ORIGIN: {test.name}: {reason}")
         output.seek(0)
         return problem, output.read().decode(errors="replace")
 
