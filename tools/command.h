@@ -1,4 +1,5 @@
-/* What the parts of the `openpop` command have in common. The command has one thread. */
+/* What the parts of the `openpop` command have in common. The command has one thread, but for the one with
+ * which origin.c watches the links. */
 #ifndef OPENPOP_TOOLS_COMMAND_H
 #define OPENPOP_TOOLS_COMMAND_H
 
@@ -17,6 +18,11 @@
 /* Subcommands. argv[0] is the subcommand's name; they return the exit status. */
 int command_run(int argc, char **argv);
 int command_calibrate(int argc, char **argv);
+int command_join(int argc, char **argv);
+
+/* The rest of `run`, on the origin. `gathered` counts the nodes that a launcher has brought, or is 0. */
+struct settings;
+_Noreturn void command_run_here(const struct settings *settings, char **argv, unsigned gathered);
 
 /* Release with free(). */
 char *command_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));

@@ -90,6 +90,11 @@ void environment_prepare_job(int job_descriptor)
     preload(names, BASE_COUNT(names));
     /* With rseq the kernel writes to a thread's TLS, which may be on another node. The last entry wins. */
     set_list("GLIBC_TUNABLES", getenv("GLIBC_TUNABLES"), NET_JOB_TUNABLE);
+    environment_set_job(job_descriptor);
+}
+
+void environment_set_job(int job_descriptor)
+{
     char *number = command_format("%d", job_descriptor);
     environment_set(NET_JOB_VARIABLE, number);
     free(number);

@@ -10,4 +10,7 @@ void environment_prepare_one_node(void);
 /* `job_descriptor` is where every node will find its struct net_job. */
 void environment_prepare_job(int job_descriptor);
 
+/* For a node that was given the origin's environment, and has a descriptor of its own. */
+void environment_set_job(int job_descriptor);
+
 #endif

@@ -25,12 +25,7 @@ struct plan {
 static void describe_job(struct plan *plan, const struct settings *settings)
 {
     struct net_job *job = &plan->job;
-    job->version = NET_JOB_VERSION;
-    job->node_count = (uint32_t)settings->nodes;
-    job->hold_us = (uint32_t)settings->page_hold_us;
-    job->read_ahead = (uint32_t)settings->read_ahead_pages;
-    job->use_mprotect = settings->use_mprotect;
-    job->shuffle = (uint32_t)settings->shuffle;
+    node_describe_job(job, settings, (unsigned)settings->nodes);
     job->crowded = topo_share_cpus(job->node_count, plan->shares);
     for (unsigned node = 0; node < job->node_count; node++) {
         unsigned later_nodes = job->node_count - node - 1;

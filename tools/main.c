@@ -12,6 +12,7 @@ static const struct subcommand {
 } subcommands[] = {
     {"run", "run an OpenMP program on libopenpop, on one node or several", command_run},
     {"calibrate", "measure the cores, and the link between nodes", command_calibrate},
+    {"join", "become a node of a job; 'openpop run --hosts' runs this over ssh", command_join},
 };
 
 static _Noreturn void show_help(void)

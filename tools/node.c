@@ -47,6 +47,16 @@ struct node_descriptors node_reserve_descriptors(unsigned node_count)
     return descriptors;
 }
 
+void node_describe_job(struct net_job *job, const struct settings *settings, unsigned node_count)
+{
+    job->version = NET_JOB_VERSION;
+    job->node_count = node_count;
+    job->hold_us = (uint32_t)settings->page_hold_us;
+    job->read_ahead = (uint32_t)settings->read_ahead_pages;
+    job->use_mprotect = settings->use_mprotect;
+    job->shuffle = (uint32_t)settings->shuffle;
+}
+
 void node_pin(const struct settings_cpus *cpus)
 {
     /* EINVAL: the CPUs are those of a synthetic machine, and the real one has none of them. */

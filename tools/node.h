@@ -6,7 +6,7 @@
 #include "net/job.h"
 #include "net/mesh.h"
 #include "program.h"
-#include "settings/cpus.h"
+#include "settings/settings.h"
 
 /* High descriptors, out of the program's way, for the struct net_job and then the connections. */
 struct node_descriptors {
@@ -15,6 +15,9 @@ struct node_descriptors {
 
 /* Keeps the numbers occupied until node_start, so that nothing else lands on them. */
 struct node_descriptors node_reserve_descriptors(unsigned node_count);
+
+/* Fills in what the settings decide. */
+void node_describe_job(struct net_job *job, const struct settings *settings, unsigned node_count);
 
 void node_pin(const struct settings_cpus *cpus);
 

@@ -16,7 +16,7 @@ static const struct option {
     const char *variable;
     const char *summary;
 } options[] = {
-    {"-n", "--nodes", "N", "OPENPOP_NODES",
+    {"-n", "--nodes", "N", OPTIONS_NODES_VARIABLE,
      "Start N nodes on this machine, each with its share of the CPUs. The default is 1."},
     {NULL, "--placement", "auto|spread|origin", "OPENPOP_PLACEMENT",
      "Use other nodes where they pay (the default), always, or never."},
@@ -28,6 +28,18 @@ static const struct option {
      "Use the measurements that 'openpop calibrate --output FILE' stored."},
     {NULL, "--remember", "FILE", OPTIONS_REMEMBER_VARIABLE,
      "Start with the decisions in FILE, and store this run's there."},
+    {NULL, "--hosts", "HOST,...", OPTIONS_HOSTS_VARIABLE,
+     "Start a node on each host, over ssh. The first is the origin."},
+    {NULL, "--hostfile", "FILE", OPTIONS_HOST_FILE_VARIABLE, "The same, for the hosts in FILE."},
+    {NULL, "--ssh", "COMMAND", "OPENPOP_SSH", "Reach the hosts with this ssh and these options of its own."},
+    {NULL, "--interface", "NAME", "OPENPOP_INTERFACE",
+     "Connect the machines through this network interface."},
+    {NULL, "--shared-folder", "FOLDER", "OPENPOP_SHARED_FOLDER",
+     "Under srun without PMIx, meet in this folder. The default is the home folder."},
+    {NULL, "--join-timeout", "SECONDS", "OPENPOP_JOIN_TIMEOUT",
+     "Wait this long for the other machines to arrive. The default is 60."},
+    {NULL, "--link-timeout", "SECONDS", "OPENPOP_LINK_TIMEOUT",
+     "End the job when a machine has been silent this long. The default is 30."},
 };
 
 #define EACH_OPTION(each)                                                                                    \

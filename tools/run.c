@@ -12,7 +12,10 @@
 #include "local.h"
 #include "node.h"
 #include "options.h"
+#include "origin.h"
+#include "ssh.h"
 #include "system.h"
+#include "tasks.h"
 #include "topo/share.h"
 
 static bool is_same_file(const char *path, const struct stat *file)
@@ -78,15 +81,15 @@ static void prepare_files(const struct settings *settings, const struct program 
 }
 
 /* Says why not. */
-static bool can_span(const struct settings *settings, const struct program *program)
+static bool can_span(const struct settings *settings, const struct program *program, int nodes)
 {
     const char *obstacle = program_obstacle(program);
     if (!obstacle)
         obstacle = system_obstacle();
     if (obstacle && settings->placement == SETTINGS_PLACEMENT_SPREAD)
-        COMMAND_FAIL("cannot spread '%s' over %d nodes: %s", program->argv[0], settings->nodes, obstacle);
+        COMMAND_FAIL("cannot spread '%s' over %d nodes: %s", program->argv[0], nodes, obstacle);
     if (obstacle)
-        base_warn("running '%s' on one node instead of %d: %s", program->argv[0], settings->nodes, obstacle);
+        base_warn("running '%s' on one node instead of %d: %s", program->argv[0], nodes, obstacle);
     return !obstacle;
 }
 
@@ -97,18 +100,32 @@ static void pin_to_origin(unsigned node_count)
     node_pin(&shares[0]);
 }
 
-int command_run(int argc, char **argv)
+void command_run_here(const struct settings *settings, char **argv, unsigned gathered)
 {
-    (void)argc;
-    struct program program = program_find(options_parse(argv + 1));
-    const struct settings *settings = options_settings();
+    struct program program = program_find(argv);
     prepare_files(settings, &program);
-    if (settings->nodes > 1) {
-        if (settings->placement == SETTINGS_PLACEMENT_ORIGIN)
+    bool stays = settings->placement == SETTINGS_PLACEMENT_ORIGIN;
+    if (gathered) {
+        /* Or an `openpop run` that the program starts would take itself for one of the launcher's tasks. */
+        environment_set(OPTIONS_NODES_VARIABLE, "1");
+        if (gathered > 1 && !stays && can_span(settings, &program, (int)gathered))
+            origin_launch(settings, &program);
+        origin_dismiss();
+    } else if (settings->nodes > 1) {
+        if (stays)
             pin_to_origin((unsigned)settings->nodes);
-        else if (can_span(settings, &program))
+        else if (can_span(settings, &program, settings->nodes))
             local_launch(settings, &program);
     }
     environment_prepare_one_node();
     program_exec(&program, false);
+}
+
+int command_run(int argc, char **argv)
+{
+    (void)argc;
+    char **words = options_parse(argv + 1);
+    const struct settings *settings = options_settings();
+    unsigned gathered = tasks_gather(settings);
+    command_run_here(settings, words, gathered ? gathered : ssh_gather(settings, words));
 }

@@ -28,6 +28,7 @@ void supervisor_begin(struct supervisor *supervisor)
     sigset_t all;
     sigfillset(&all);
     supervisor->node_count = 0;
+    supervisor->after_nodes = NULL;
     sigprocmask(SIG_SETMASK, &all, &supervisor->caller_mask);
     /* If the caller ignores SIGCHLD, the kernel would discard the nodes' statuses. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &supervisor->caller_child_action);
@@ -205,6 +206,8 @@ void supervisor_finish(struct supervisor *supervisor)
         follow_stop(&watch);
     }
     end_nodes(supervisor);
+    if (supervisor->after_nodes)
+        supervisor->after_nodes(watch.origin_status);
     bool unnoticed = watch.lost_node && WIFSIGNALED(watch.lost_status) && watch.origin_status == 0;
     if (!watch.origin_ended || unnoticed)
         report_lost_node(&watch);

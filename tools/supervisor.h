@@ -12,6 +12,7 @@ struct supervisor {
     pid_t nodes[SPAN_MAX_NODES]; /* 0 once reaped */
     sigset_t caller_mask;
     struct sigaction caller_child_action;
+    void (*after_nodes)(int origin_status); /* may be set after supervisor_begin */
 };
 
 /* From here on signals wait for supervisor_finish. */

@@ -121,6 +121,13 @@ struct settings {
     int nodes;              /* 0 if unset */
     char *calibration_file; /* NULL if unset */
     char *remember_file;    /* NULL if unset */
+    char *hosts;            /* NULL if unset */
+    char *host_file;        /* NULL if unset */
+    char *ssh;
+    char *interface;     /* NULL if unset */
+    char *shared_folder; /* NULL if unset */
+    int join_timeout_s;
+    int link_timeout_s;
     int page_hold_us;
     int read_ahead_pages;
     bool use_mprotect;

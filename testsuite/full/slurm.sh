@@ -1,0 +1,98 @@
+#!/bin/bash
+# Jobs under real Slurm and Open MPI, and how they fail.
+# shellcheck source=testsuite/full/machines.sh
+. "$TOP_SRCDIR/testsuite/full/machines.sh"
+require_commands "slurmctld, slurmd, slurm-client and munge" slurmctld slurmd srun munged
+require_commands "openmpi-bin and libopenmpi-dev" mpirun.openmpi mpicc.openmpi
+(($(nproc) > 1)) || skip "binding to one core of many needs two CPUs"
+make_machines
+
+state=/run/slurm
+mkdir -p $state/{saved,n1/tmp,n2/tmp} /run/munge
+export SLURM_CONF=$state/slurm.conf OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+cat >$SLURM_CONF <<END
+ClusterName=test
+SlurmctldHost=head
+SlurmUser=root
+StateSaveLocation=$state/saved
+SlurmdSpoolDir=$state/%n
+TmpFS=$state/%n/tmp
+SlurmctldPidFile=$state/head.pid
+SlurmdPidFile=$state/%n.pid
+SlurmctldLogFile=$state/head.log
+SlurmdLogFile=$state/%n.log
+ProctrackType=proctrack/linuxproc
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerParameters=batch_sched_delay=0
+SlurmdParameters=config_overrides
+ReturnToService=2
+MpiDefault=none
+MailProg=/bin/true
+NodeName=n[1-2] CPUs=2
+PartitionName=all Nodes=ALL Default=YES State=UP
+END
+mungekey --create --keyfile $state/key
+munged --force --key-file=$state/key --log-file=$state/munge.log --pid-file=$state/munge.pid --seed-file=$state/seed
+slurmctld -c -i
+for machine in n1 n2; do on $machine slurmd -N $machine; done
+is_idle() { [[ $(sinfo -h -t idle -o '%D %t') == "2 idle" ]]; }
+eventually is_idle
+run=("$OPENPOP" run)
+mpirun_here=(mpirun.openmpi --host head:2 --mca ras ^slurm --mca plm isolated --oversubscribe --bind-to none)
+
+# One allocation for most steps, since Slurm takes a while to hand the nodes on.
+SLURM_JOB_ID=$(salloc -N2 --exclusive --no-shell 2>&1 | sed -n 's/.*Granted job allocation //p')
+export SLURM_JOB_ID
+works 2 srun -N2 "${run[@]}"
+works 4 srun -N2 -n4 "${run[@]}"
+OPENPOP_SHARED_FOLDER=/nowhere works 2 srun -N2 --mpi=pmix "${run[@]}"
+works 2 "${mpirun_here[@]}" "${run[@]}"
+expect_equal "$(echo once | srun -N2 "${run[@]}" cat)" once "the output"
+expect_failure 7 "" srun -N2 "${run[@]}" sh -c 'exit 7'
+
+cpu=$(sed -n 's/^Cpus_allowed_list:\t\([0-9]*\).*/\1/p' /proc/self/status)
+expect_failure 0 "node 0 (n1) is bound to one core" srun -N2 taskset -c "$cpu" "${run[@]}" true
+
+echo '#include <mpi.h>
+int main(void) { return MPI_Init(0, 0) || MPI_Finalize(); }' | mpicc.openmpi -x c - -o uses-mpi
+expect_failure 125 "uses MPI itself" srun -N2 --mpi=pmix "${run[@]}" ./uses-mpi
+"${mpirun_here[@]}" --mca pml ob1 "${run[@]}" -n 1 ./uses-mpi
+
+# shellcheck disable=SC2016
+without=(bash -c '((SLURM_PROCID == $0)) || exec "$@"')
+expect_failure 125 "cannot join node 1" srun -N2 "${without[@]}" 1 "${run[@]}" --join-timeout 1 true
+expect_failure 125 "node 0 did not arrive" srun -N2 "${without[@]}" 0 "${run[@]}" --join-timeout 1 true
+
+start_endless srun -N2 "${run[@]}"
+kill -KILL "$(processes_of "$SHARING" n2)"
+expect_end 125 "node 1 "
+start_endless srun -N2 "${run[@]}"
+kill -KILL "$(processes_of "$OPENPOP" n1)"
+expect_end 137 "node 0 (n1) has died"
+start_endless srun -N2 "${run[@]}"
+kill -KILL $JOB
+expect_end 137
+start_endless "${mpirun_here[@]}" "${run[@]}"
+kill -KILL $JOB
+expect_end 137
+start_endless srun -N2 "${run[@]}"
+scancel "$SLURM_JOB_ID"
+expect_end '[1-9]*'
+unset SLURM_JOB_ID
+
+# A batch script is one process, whatever its allocation.
+cat >batch.sh <<END
+#!/bin/bash -e
+"$OPENPOP" run echo alone
+srun "$OPENPOP" run --stats by-srun "$SHARING" atomics
+mpirun.openmpi --bind-to none "$OPENPOP" run --stats by-mpirun "$SHARING" atomics
+echo finished
+END
+sbatch -N2 -n2 -o batch.out batch.sh
+is_over() { [[ -z $(squeue -h) ]]; }
+eventually is_over
+expect_contains "$(<batch.out)" alone
+expect_contains "$(<batch.out)" finished
+for STATS in by-srun by-mpirun; do expect_work 2; done
+expect_equal "$(find . -name '.openpop-*')" "" "the files that held secrets"

@@ -1,0 +1,84 @@
+/* `openpop join`: what ssh runs on each host (ssh.h). */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "member.h"
+#include "options.h"
+#include "origin.h"
+#include "ssh.h"
+#include "wire.h"
+
+static struct contact contact;
+
+/* A launcher that hangs up has said why. */
+static void require(bool done)
+{
+    if (!done && errno == EPIPE)
+        exit(COMMAND_FAILED);
+    if (!done)
+        COMMAND_FAIL("%s cannot understand the launcher: %s", contact_host_name(), strerror(errno));
+}
+
+/* sshd sends no signal when its client goes, but stops reading. The guard is no child of this process, which
+ * may become the program and wait for its children. */
+static void end_with_session(void)
+{
+    int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
+    pid_t child = fork();
+    if (child == 0 && fork() == 0) {
+        struct pollfd polled[] = {{.fd = self, .events = POLLIN}, {.fd = STDERR_FILENO}};
+        close(STDIN_FILENO);
+        close(STDOUT_FILENO);
+        if (self >= 0 && poll(polled, 2, -1) > 0)
+            syscall(SYS_pidfd_send_signal, self, SIGKILL, NULL, 0);
+    }
+    if (child == 0)
+        _exit(EXIT_SUCCESS);
+    if (child < 0)
+        COMMAND_FAIL("cannot start a process on %s: %s", contact_host_name(), strerror(errno));
+    waitpid(child, NULL, 0);
+    close(self);
+}
+
+static _Noreturn void become_origin(const struct ssh_role *role)
+{
+    static struct wire_start start;
+    end_with_session();
+    require(wire_receive_start(STDIN_FILENO, &start));
+    const char *refusal = wire_adopt(&start);
+    if (refusal)
+        COMMAND_FAIL("node 0 (%s) is refused: %s", role->name, refusal);
+    if (chdir(start.folder) != 0)
+        COMMAND_FAIL("node 0 (%s) cannot enter '%s': %s", role->name, start.folder, strerror(errno));
+    const struct settings *settings = options_settings();
+    if (role->node_count > 1) {
+        int listener = contact_open(&contact, role->node_count, role->name);
+        require(wire_send(STDOUT_FILENO, &contact, sizeof contact));
+        origin_gather(&contact, listener, (struct origin_launcher){.behind_ssh = true});
+    }
+    command_run_here(settings, start.argv, role->node_count);
+}
+
+int command_join(int argc, char **argv)
+{
+    (void)argv;
+    if (argc > 1 || isatty(STDIN_FILENO))
+        COMMAND_FAIL("'openpop join' is for ssh to run: use openpop run --hosts");
+    struct ssh_role role;
+    require(wire_write(STDOUT_FILENO, SSH_GREETING, strlen(SSH_GREETING)) &&
+            wire_receive(STDIN_FILENO, &role, sizeof role));
+    role.name[sizeof role.name - 1] = '\0';
+    errno = EPROTO;
+    require(role.node < role.node_count && role.node_count <= SPAN_MAX_NODES);
+    if (role.node == 0)
+        become_origin(&role);
+    require(wire_receive(STDIN_FILENO, &contact, sizeof contact));
+    member_arrive(&contact, role.node);
+    member_serve();
+}

@@ -1,0 +1,68 @@
+#include "meeting.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/compiler.h"
+#include "command.h"
+
+/* Probes within one time-out. */
+#define PROBES 10
+
+void meeting_listen(struct meeting *meeting, struct net_address own, struct meeting_report *report)
+{
+    for (unsigned mesh = 0; mesh < MEETING_MESHES; mesh++) {
+        report->addresses[mesh] = own;
+        meeting->listeners[mesh] = contact_listen(&report->addresses[mesh]);
+    }
+}
+
+static struct net_mesh mesh_of(const struct meeting *meeting, enum meeting_mesh which)
+{
+    return (struct net_mesh){
+        .node = meeting->node,
+        .node_count = meeting->contact.node_count,
+        .addresses = meeting->plan.addresses[which],
+        .secret = &meeting->contact.secret,
+        .listener = meeting->listeners[which],
+        .timeout_ms = meeting->contact.join_timeout_s * 1000,
+    };
+}
+
+/* With TCP_USER_TIMEOUT set, it and not the number of probes decides when keep-alive gives up: tcp(7). */
+static void probe(int socket, unsigned timeout_s)
+{
+    int on = 1, interval_s = (int)BASE_MAX(timeout_s / PROBES, 1), timeout_ms = (int)timeout_s * 1000;
+    if (setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &interval_s, sizeof interval_s) != 0 ||
+        setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &interval_s, sizeof interval_s) != 0 ||
+        setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &timeout_ms, sizeof timeout_ms) != 0 ||
+        setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on) != 0)
+        COMMAND_FAIL("cannot turn on TCP keep-alive on %s: %s", contact_host_name(), strerror(errno));
+}
+
+void meeting_join_keepers(struct meeting *meeting)
+{
+    struct net_mesh mesh = mesh_of(meeting, MEETING_KEEPERS);
+    struct net_mesh_error error;
+    if (!net_mesh_join(&mesh, meeting->keepers, &error))
+        COMMAND_FAIL("%s", error.text);
+    for (unsigned peer = 0; peer < mesh.node_count; peer++) {
+        if (peer != mesh.node)
+            probe(meeting->keepers[peer], meeting->contact.link_timeout_s * (mesh.node ? 2 : 1));
+    }
+}
+
+void meeting_start_program(struct meeting *meeting, const struct program *program)
+{
+    struct net_mesh mesh = mesh_of(meeting, MEETING_PROGRAMS);
+    node_start(&meeting->plan.job, &mesh, &meeting->descriptors, program);
+}
+
+void meeting_leave_to_program(struct meeting *meeting)
+{
+    close(meeting->listeners[MEETING_PROGRAMS]);
+    net_mesh_forget_secret(&meeting->contact.secret);
+}

@@ -1,0 +1,55 @@
+/* The nodes of a job that spans machines meet, whichever launcher started them:
+ *
+ *   node -> origin   the handshake, at the contact's address
+ *   origin -> node   the program's start, and the digests of its files
+ *   node -> origin   a struct meeting_report
+ *   origin -> node   a struct meeting_plan
+ *
+ * Then each forks the program and stays as its keeper. The programs have one mesh and the keepers another,
+ * which is idle: the kernels probe it, so a node that is busy or stopped is not taken for lost. The origin
+ * ends the job, at any stage, with an empty message. It alone reports failures while it can be reached. */
+#ifndef OPENPOP_TOOLS_MEETING_H
+#define OPENPOP_TOOLS_MEETING_H
+
+#include "node.h"
+#include "survey.h"
+
+enum meeting_mesh {
+    MEETING_KEEPERS,
+    MEETING_PROGRAMS,
+    MEETING_MESHES
+};
+
+struct meeting_report {
+    struct survey survey;
+    struct net_address addresses[MEETING_MESHES];
+};
+
+struct meeting_plan {
+    struct net_job job;
+    char origin_host[CONTACT_NAME_SIZE];
+    struct net_address addresses[MEETING_MESHES][SPAN_MAX_NODES];
+};
+
+/* One node's part. */
+struct meeting {
+    struct contact contact;
+    unsigned node;
+    int listeners[MEETING_MESHES];
+    int keepers[SPAN_MAX_NODES]; /* connections, by peer */
+    struct node_descriptors descriptors;
+    struct meeting_plan plan;
+};
+
+/* Opens this node's listeners at `own`, and puts their addresses in the report. */
+void meeting_listen(struct meeting *meeting, struct net_address own, struct meeting_report *report);
+
+/* Once the plan is known. A connection fails when its peer's machine has been silent for the link's time-out.
+ * On the other nodes it takes twice that, so that the origin notices first. */
+void meeting_join_keepers(struct meeting *meeting);
+
+/* In the keeper's child, and then in the keeper. */
+_Noreturn void meeting_start_program(struct meeting *meeting, const struct program *program);
+void meeting_leave_to_program(struct meeting *meeting);
+
+#endif

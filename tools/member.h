@@ -1,0 +1,14 @@
+/* The side of a meeting (meeting.h) that is not the origin. */
+#ifndef OPENPOP_TOOLS_MEMBER_H
+#define OPENPOP_TOOLS_MEMBER_H
+
+#include "contact.h"
+
+/* Calls the origin. */
+void member_arrive(struct contact *contact, unsigned node);
+
+/* Takes part in the job. The status is 0 unless the origin is lost, so that a launcher that reports the worst
+ * of its tasks reports the origin's. */
+_Noreturn void member_serve(void);
+
+#endif

@@ -1,0 +1,26 @@
+/* The origin's side of a meeting (meeting.h). Every failure ends the job with a message. */
+#ifndef OPENPOP_TOOLS_ORIGIN_H
+#define OPENPOP_TOOLS_ORIGIN_H
+
+#include "contact.h"
+#include "program.h"
+#include "settings/settings.h"
+
+/* What differs between launchers. */
+struct origin_launcher {
+    const char *binding_advice; /* how to give a node more than one core; or NULL */
+    void (*after_job)(void);    /* called once the other nodes have been told to end; or NULL */
+    bool behind_ssh;            /* death by a signal must become a status */
+    bool ends_with_parent;      /* a killed mpirun leaves its tasks running */
+};
+
+/* Waits until every node has called. */
+void origin_gather(struct contact *contact, int listener, struct origin_launcher launcher);
+
+/* Lets the gathered nodes go, if there are any. Exiting does that too. */
+void origin_dismiss(void);
+
+/* Runs the program on the gathered nodes, and ends as it does. */
+_Noreturn void origin_launch(const struct settings *settings, const struct program *program);
+
+#endif

@@ -1,0 +1,18 @@
+/* Carries the contact through the PMIx server of mpirun or srun. The library is loaded on demand. Every
+ * failure ends the process with a message. */
+#ifndef OPENPOP_TOOLS_PMIX_H
+#define OPENPOP_TOOLS_PMIX_H
+
+#include "contact.h"
+
+/* Returns NULL, or why the library cannot be used. It runs a thread until pmix_close. */
+const char *pmix_open(void);
+void pmix_close(void);
+
+unsigned pmix_task_count(void);
+void pmix_publish(struct contact *contact);
+
+/* Returns false if the origin has not published yet. May wait for it. */
+bool pmix_fetch(struct contact *contact);
+
+#endif

@@ -1,0 +1,155 @@
+#include "survey.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "command.h"
+#include "environment.h"
+#include "topo/share.h"
+
+#define UNREADABLE "unreadable"
+
+void survey_machine(struct survey *survey, unsigned node, unsigned node_count)
+{
+    (void)snprintf(survey->host, sizeof survey->host, "%s", contact_host_name());
+    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, survey->boot, sizeof survey->boot - 1) <= 0)
+        memcpy(survey->boot, survey->host, sizeof survey->boot - 1);
+    if (fd >= 0)
+        close(fd);
+    survey->machine_cpus = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
+    survey->domain_count = topo_share_domains(NULL, node, survey->domains, SPAN_MAX_DOMAINS / node_count);
+    const struct topo_machine *machine = topo_machine();
+    survey->on_one_core = true;
+    for (unsigned i = 1; i < machine->count; i++)
+        survey->on_one_core &= machine->items[i].core == machine->items[0].core;
+}
+
+bool survey_check(struct survey *survey, unsigned node, unsigned node_count)
+{
+    survey->host[sizeof survey->host - 1] = '\0';
+    survey->refusal[sizeof survey->refusal - 1] = '\0';
+    survey->boot[sizeof survey->boot - 1] = '\0';
+    if (survey->domain_count == 0 || survey->domain_count > SPAN_MAX_DOMAINS / node_count)
+        return false;
+    for (unsigned i = 0; i < survey->domain_count; i++) {
+        const struct span_domain *domain = &survey->domains[i];
+        if (domain->node != node || domain->cpu_count == 0 || domain->cpu_count > SPAN_MAX_CPUS)
+            return false;
+    }
+    return true;
+}
+
+static char *digest_of(const char *path)
+{
+    static unsigned char block[1 << 16];
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return base_copy_string(UNREADABLE);
+    crypto_generichash_state state;
+    unsigned char digest[crypto_generichash_BYTES];
+    crypto_generichash_init(&state, NULL, 0, sizeof digest);
+    ssize_t count;
+    while ((count = read(fd, block, sizeof block)) > 0)
+        crypto_generichash_update(&state, block, (size_t)count);
+    close(fd);
+    crypto_generichash_final(&state, digest, sizeof digest);
+    char text[2 * sizeof digest + 1];
+    return base_copy_string(count < 0 ? UNREADABLE
+                                      : sodium_bin2hex(text, sizeof text, digest, sizeof digest));
+}
+
+/* As ldd does: the loader lists the libraries, and runs none of their code or the program's. */
+static FILE *start_listing(const struct program *program, pid_t *child)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0 || (*child = fork()) < 0)
+        COMMAND_FAIL("cannot list the libraries of '%s': %s", program->path, strerror(errno));
+    if (*child == 0) {
+        dup2(ends[1], STDOUT_FILENO);
+        dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+        environment_set("LD_TRACE_LOADED_OBJECTS", "1");
+        program_exec(program, true);
+    }
+    close(ends[1]);
+    FILE *listing = fdopen(ends[0], "r");
+    if (!listing)
+        COMMAND_FAIL("out of memory");
+    return listing;
+}
+
+/* A line is "NAME => PATH (0xADDRESS)", "PATH (0xADDRESS)" or "NAME => not found". NULL for the vDSO. */
+static char *file_in(char *line)
+{
+    line += strspn(line, "\t");
+    char *arrow = strstr(line, " => "), *address = strrchr(line, '(');
+    if (arrow && strcmp(arrow, " => not found\n") == 0) {
+        *arrow = '\0';
+        return line;
+    }
+    if (!address || address == line)
+        return NULL;
+    address[-1] = '\0';
+    return arrow ? arrow + strlen(" => ") : strchr(line, '/') ? line : NULL;
+}
+
+static char **add_file(char **files, size_t *count, const char *path)
+{
+    files = base_resize(files, *count + 3, sizeof *files);
+    files[(*count)++] = base_copy_string(path);
+    files[(*count)++] = digest_of(path);
+    files[*count] = NULL;
+    return files;
+}
+
+char **survey_files(const struct program *program)
+{
+    size_t count = 0, capacity = 0;
+    char **files = add_file(NULL, &count, program->path);
+    char *line = NULL;
+    pid_t child;
+    FILE *listing = start_listing(program, &child);
+    while (getline(&line, &capacity, listing) > 0) {
+        const char *path = file_in(line);
+        if (path)
+            files = add_file(files, &count, path);
+    }
+    free(line);
+    (void)fclose(listing);
+    waitpid(child, NULL, 0);
+    return files;
+}
+
+const char *survey_difference(char **own, char **origin)
+{
+    for (; own[0] && origin[0] && origin[1]; own += 2, origin += 2) {
+        if (strcmp(own[1], origin[1]) == 0)
+            continue;
+        if (strcmp(own[1], UNREADABLE) == 0)
+            return command_format("it cannot find or read '%s'", own[0]);
+        if (strcmp(own[0], origin[0]) == 0)
+            return command_format("its '%s' differs from the origin's", own[0]);
+        return command_format("its '%s' differs from the origin's '%s'", own[0], origin[0]);
+    }
+    if (own[0])
+        return command_format("it loads '%s', and the origin does not", own[0]);
+    return origin[0] ? command_format("it does not load '%s', and the origin does", origin[0]) : NULL;
+}
+
+const char *survey_mpi_library(char **files)
+{
+    static const char *const starts[] = {"libmpi.so", "libmpi_", "libmpich"};
+    for (files += 2; *files; files += 2) {
+        for (size_t i = 0; i < sizeof starts / sizeof *starts; i++) {
+            if (strncmp(basename(*files), starts[i], strlen(starts[i])) == 0)
+                return *files;
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,11 @@
+/* The launcher for a job whose nodes are the tasks of srun or mpirun. */
+#ifndef OPENPOP_TOOLS_TASKS_H
+#define OPENPOP_TOOLS_TASKS_H
+
+#include "settings/settings.h"
+
+/* Returns 0 if this process is not one of several tasks. Otherwise returns only in the first task, with the
+ * number of nodes, once they are gathered (origin.h). */
+unsigned tasks_gather(const struct settings *settings);
+
+#endif
