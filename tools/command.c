@@ -1,9 +1,11 @@
 #include "command.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 char *command_format(const char *format, ...)
 {
@@ -15,6 +17,15 @@ char *command_format(const char *format, ...)
     if (length < 0)
         COMMAND_FAIL("out of memory");
     return text;
+}
+
+void command_fill_closed_streams(void)
+{
+    int fd;
+    do
+        fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    close(fd);
 }
 
 void command_finish_output(void)

@@ -27,6 +27,9 @@ _Noreturn void command_run_here(const struct settings *settings, char **argv, un
 /* Release with free(). */
 char *command_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
+/* Keeps connections off the numbers of closed standard streams. The program finds those closed again. */
+void command_fill_closed_streams(void);
+
 /* Ends the process after output that the user asked for, with a failure if that could not be written. */
 _Noreturn void command_finish_output(void);
 

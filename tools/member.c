@@ -87,15 +87,25 @@ static void receive_plan(void)
     close(origin);
 }
 
+/* srun copies its input to every task, and has only so much room for what one of them has not read. */
+static void discard_input(struct pollfd *input)
+{
+    static char block[1 << 16];
+    if (input->revents && read(input->fd, block, sizeof block) <= 0)
+        input->fd = -1;
+}
+
 /* Tells the origin of peers that fall silent. Returns whether the origin ended the job itself. */
 static bool await_end(void)
 {
-    struct pollfd polled[SPAN_MAX_NODES];
+    struct pollfd polled[SPAN_MAX_NODES + 1];
     unsigned count = meeting.contact.node_count;
     for (unsigned peer = 0; peer < count; peer++)
         polled[peer] = (struct pollfd){.fd = meeting.keepers[peer], .events = POLLIN};
+    polled[count] = (struct pollfd){.fd = STDIN_FILENO, .events = POLLIN};
     uint64_t word;
-    while (poll(polled, count, -1) < 0 || !polled[0].revents) {
+    while (poll(polled, count + 1, -1) < 0 || !polled[0].revents) {
+        discard_input(&polled[count]);
         for (uint32_t peer = 1; peer < count; peer++) {
             if (!polled[peer].revents)
                 continue;

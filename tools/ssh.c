@@ -1,7 +1,6 @@
 #include "ssh.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -226,23 +225,13 @@ static void read_hosts(const struct settings *settings)
     unsetenv(OPTIONS_HOST_FILE_VARIABLE);
 }
 
-/* Or a connection would take a standard stream's number. The program finds them closed again. */
-static void fill_closed_streams(void)
-{
-    int fd;
-    do
-        fd = open("/dev/null", O_RDWR | O_CLOEXEC);
-    while (fd >= 0 && fd <= STDERR_FILENO);
-    close(fd);
-}
-
 unsigned ssh_gather(const struct settings *settings, char **argv)
 {
     static struct contact contact;
     if (!settings->hosts && !settings->host_file)
         return 0;
     read_hosts(settings);
-    fill_closed_streams();
+    command_fill_closed_streams();
     bool is_origin = contact_is_this_machine(hosts.names[0]);
     if (!is_origin)
         sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);

@@ -104,6 +104,7 @@ unsigned tasks_gather(const struct settings *settings)
         (settings->nodes && (unsigned)settings->nodes != tasks.count))
         COMMAND_FAIL("the launcher's %u tasks are the nodes: leave out -n, --hosts and --hostfile",
                      tasks.count);
+    command_fill_closed_streams();
     if (tasks.rank != 0) {
         await_contact(&tasks, (unsigned)settings->join_timeout_s, &contact);
         if (tasks.by_pmix)

@@ -48,7 +48,7 @@ works 2 srun -N2 "${run[@]}"
 works 4 srun -N2 -n4 "${run[@]}"
 OPENPOP_SHARED_FOLDER=/nowhere works 2 srun -N2 --mpi=pmix "${run[@]}"
 works 2 "${mpirun_here[@]}" "${run[@]}"
-expect_equal "$(echo once | srun -N2 "${run[@]}" cat)" once "the output"
+expect_equal "$(seq 300000 | srun -N2 "${run[@]}" cat | cksum)" "$(seq 300000 | cksum)" "the output"
 expect_failure 7 "" srun -N2 "${run[@]}" sh -c 'exit 7'
 
 cpu=$(sed -n 's/^Cpus_allowed_list:\t\([0-9]*\).*/\1/p' /proc/self/status)
@@ -67,9 +67,11 @@ expect_failure 125 "node 0 did not arrive" srun -N2 "${without[@]}" 0 "${run[@]}
 start_endless srun -N2 "${run[@]}"
 kill -KILL "$(processes_of "$SHARING" n2)"
 expect_end 125 "node 1 "
-start_endless srun -N2 "${run[@]}"
+# Once a task is killed, srun may drop what the others still write.
+start_endless srun -N2 --error task-%t "${run[@]}"
 kill -KILL "$(processes_of "$OPENPOP" n1)"
-expect_end 137 "node 0 (n1) has died"
+expect_end '[1-9]*'
+expect_contains "$(<task-1)" "node 0 (n1) has died"
 start_endless srun -N2 "${run[@]}"
 kill -KILL $JOB
 expect_end 137

@@ -34,6 +34,7 @@ for hosts in head,n1 n1,n2; do
         'read -r line; printf "[%s]" "$line" "$WORD" "$PWD" "$(ulimit -s)" "$@"; exit 7' - "${words[@]}" || echo $?)
     expect_equal "$found" "$(printf '[%s]' input "${words[3]}" "$PWD" 4000 "${words[@]}")7" "the start on $hosts"
 done
+expect_equal "$(seq 1000000 | "${run[@]}" --hosts n1,n2 cat | cksum)" "$(seq 1000000 | cksum)" "the output"
 
 # Files that differ in one byte at their ends, and so load alike.
 library=$(ldd "$RUNTIME" | awk '/libhwloc/ { print $3 }')
@@ -58,11 +59,15 @@ expect_end 130 "node 0 (head) got signal 2"
 start_endless "${run[@]}" --hosts n1,n2
 kill -INT $JOB
 expect_end 130 "the launcher got a signal"
-for hosts in head,n1 n1,n2 n1; do
+for hosts in head,n1 n1,n2; do
     start_endless "${run[@]}" --hosts $hosts
     kill -KILL $JOB
     expect_end 137
 done
+cp "$(command -v sleep)" nap
+SHARING=$PWD/nap start_endless "${run[@]}" --hosts n1 sh -c 'echo running; exec ./nap 1000'
+kill -KILL $JOB
+SHARING=$PWD/nap expect_end 137
 
 # A node that does nothing for longer than the time-out is still there. One that cannot be reached is not.
 start_endless "${run[@]}" --hosts head,n1 --link-timeout 2

@@ -3,8 +3,6 @@
 # shellcheck source=testsuite/support/common.sh
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 cd "$SCRATCH"
-# The command frees nothing on its way out with an error.
-export LSAN_OPTIONS=detect_leaks=0
 
 cat >ssh <<'END'
 #!/bin/bash
