@@ -1,5 +1,6 @@
 /* Kernels for jobs of several nodes. Each checks its result.
  *   nodes scatter [MILLIONS]  atomic updates at random places of a 32 MiB table, which cannot scale
+ *   nodes mixed [MILLIONS]    the same in 20 parts, each followed by a region that scales
  *   nodes sweep MIB           one thread fills an array, all update it three times, and one reads it
  *   nodes move                the time to move a thread at a barrier, and to make a system call from afar */
 #include <omp.h>
@@ -14,22 +15,32 @@
 #pragma weak openpop_get_num_nodes
 #pragma weak openpop_move_to_domain
 
-static int scatter(long updates)
+static uint64_t mix(uint64_t number)
+{
+    number *= UINT64_C(0x9e3779b97f4a7c15);
+    return (number ^ number >> 29) * UINT64_C(0xbf58476d1ce4e5b9);
+}
+
+static int scatter(long updates, int parts, long computing)
 {
     enum {
         BITS = 22
     };
     static uint64_t table[1 << BITS];
+    uint64_t sum = 0, odd = 0;
+    for (int part = 0; part < parts; part++) {
 #pragma omp parallel for
-    for (long i = 0; i < updates; i++) {
-        uint64_t mixed = (uint64_t)i * UINT64_C(0x9e3779b97f4a7c15);
+        for (long i = 0; i < updates / parts; i++) {
 #pragma omp atomic
-        table[(mixed ^ mixed >> 29) * UINT64_C(0xbf58476d1ce4e5b9) >> (64 - BITS)]++;
+            table[mix((uint64_t)i) >> (64 - BITS)]++;
+        }
+#pragma omp parallel for reduction(+ : odd)
+        for (long i = 0; i < computing / parts; i++)
+            odd += mix(mix(mix((uint64_t)i))) >> 63;
     }
-    uint64_t sum = 0;
     for (long i = 0; i < 1 << BITS; i++)
         sum += table[i];
-    return sum != (uint64_t)updates;
+    return sum != (uint64_t)updates || odd * 3 < (uint64_t)computing || odd * 3 > 2 * (uint64_t)computing;
 }
 
 static int sweep(long mib)
@@ -91,13 +102,16 @@ int main(int count, char **arguments)
     long number = count > 2 ? strtol(arguments[2], &end, 10) : 400;
     if (count > 1 && count <= 3 && !*end && number > 0 && number <= 1 << 20) {
         if (strcmp(arguments[1], "scatter") == 0)
-            return scatter(number * 1000000);
+            return scatter(number * 1000000, 1, 0);
+        if (strcmp(arguments[1], "mixed") == 0)
+            return scatter(number * 1000000, 20, number * 10000000);
         if (strcmp(arguments[1], "sweep") == 0)
             return sweep(number);
         if (strcmp(arguments[1], "move") == 0)
             return move();
     }
-    (void)fputs("usage: nodes scatter [MILLIONS] | sweep [MIB] | move; the numbers run from 1 to 1048576\n",
+    (void)fputs("usage: nodes scatter [MILLIONS] | mixed [MILLIONS] | sweep [MIB] | move; the numbers run "
+                "from 1 to 1048576\n",
                 stderr);
     return 2;
 }

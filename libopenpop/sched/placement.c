@@ -20,6 +20,8 @@
 /* A retry waits for this many times its cost, and twice as long after each further failure. */
 #define RETRY_PATIENCE 40
 #define MOST_DOUBLINGS 5U
+/* Short enough that several fall within one call of a long region. */
+#define LONGEST_WINDOW_NS (20 * MS)
 #define REMEMBERED_RETRY_COST_NS (250 * MS)
 /* The origin has the files, so another node must be this much stronger to run the program alone. */
 #define ORIGIN_ADVANTAGE 1.25
@@ -45,12 +47,13 @@ static double throughput(const struct sched_job *job, unsigned node)
     return BASE_MIN(job->nodes[node].cpus, job->team_size) * job->nodes[node].speed;
 }
 
-static unsigned best_of(const struct sched_job *job, uint64_t nodes)
+static unsigned best_of(const struct sched_job *job, uint64_t nodes, bool by_cache)
 {
     unsigned best = 0;
     double to_beat = 0;
     for (unsigned node = 0; node < job->node_count; node++) {
-        double merit = throughput(job, node) * (node == 0 ? ORIGIN_ADVANTAGE : 1);
+        double merit = (by_cache ? job->nodes[node].cache_kib : throughput(job, node)) *
+                       (node == 0 ? ORIGIN_ADVANTAGE : 1);
         if ((nodes & bit(node)) && merit > to_beat) {
             best = node;
             to_beat = merit;
@@ -59,11 +62,23 @@ static unsigned best_of(const struct sched_job *job, uint64_t nodes)
     return best;
 }
 
+bool sched_placement_caches_differ(const struct sched_job *job)
+{
+    bool differ = false;
+    for (unsigned node = 0; node < job->node_count; node++) {
+        if (job->nodes[node].cache_kib == 0)
+            return false;
+        differ |= job->nodes[node].cache_kib != job->nodes[0].cache_kib;
+    }
+    return differ;
+}
+
 static uint64_t best_few(const struct sched_job *job, unsigned count)
 {
+    bool by_cache = count == 1 && job->misses_often && sched_placement_caches_differ(job);
     uint64_t chosen = 0;
     while (count_of(chosen) < count)
-        chosen |= bit(best_of(job, sched_placement_all(job) & ~chosen));
+        chosen |= bit(best_of(job, sched_placement_all(job) & ~chosen, by_cache));
     return chosen;
 }
 
@@ -96,7 +111,7 @@ static struct sched_stint measure(const struct sched_job *job, uint64_t nodes, d
                                   const struct span_activity *activity)
 {
     struct sched_stint window = {.wall_ns = wall_ns};
-    unsigned first = (unsigned)__builtin_ctzll(nodes), best = best_of(job, sched_placement_all(job));
+    unsigned first = (unsigned)__builtin_ctzll(nodes), best = best_of(job, sched_placement_all(job), false);
     double weighed = 0, waiting = 0;
     for (unsigned node = 0; node < job->node_count; node++) {
         double work = work_of(job, node, &activity[node]);
@@ -169,6 +184,18 @@ bool sched_placement_step(struct sched_placement *placement, const struct sched_
     return false;
 }
 
+void sched_placement_retry(struct sched_placement *placement, const struct sched_job *job,
+                           struct sched_stint *ended)
+{
+    begin_stint(placement, sched_placement_all(job), SCHED_RETRY, ended);
+}
+
+void sched_placement_charge(struct sched_placement *placement, double ns)
+{
+    placement->credit_ns -= ns;
+    placement->stint.wall_ns += ns;
+}
+
 void sched_placement_rechoose(struct sched_placement *placement, const struct sched_job *job)
 {
     placement->stint.nodes = best_few(job, count_of(placement->stint.nodes));
@@ -179,6 +206,6 @@ double sched_placement_window_ns(const struct sched_placement *placement, const 
     /* Each window costs a round trip to every node. Debt can grow no faster than time. */
     double least = BASE_MAX(5 * MS, 40 * job->fault_cost_ns * job->node_count);
     if (count_of(placement->stint.nodes) == 1)
-        return BASE_MAX(least, MOST_CREDIT_NS);
-    return BASE_MAX(least, BASE_MIN((placement->credit_ns + MOST_DEBT_NS) / 2, MOST_CREDIT_NS));
+        return BASE_MAX(least, LONGEST_WINDOW_NS);
+    return BASE_MAX(least, BASE_MIN((placement->credit_ns + MOST_DEBT_NS) / 2, LONGEST_WINDOW_NS));
 }

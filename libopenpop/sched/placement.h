@@ -11,13 +11,15 @@
 
 struct sched_node {
     unsigned cpus;
-    double speed; /* of one CPU; the fastest has 1 */
+    unsigned cache_kib; /* for each CPU; 0 if unknown */
+    double speed;       /* of one CPU; the fastest has 1 */
 };
 
 struct sched_job {
     unsigned node_count;
     unsigned team_size;
     double fault_cost_ns;
+    bool misses_often; /* by the hardware's counters; a single node is then chosen for its cache */
     struct sched_node nodes[SPAN_MAX_NODES];
 };
 
@@ -27,6 +29,7 @@ enum sched_cause {
     SCHED_THRASHING,  /* pages or threads wait for one another longer than the nodes gain */
     SCHED_TRANSFER,   /* the first transfer of the data is taking too long */
     SCHED_RETRY,
+    SCHED_LONG_REGION, /* it is placed by itself from now on */
 };
 
 /* The sums of a span of time with one set of nodes. */
@@ -47,6 +50,7 @@ struct sched_placement {
 };
 
 uint64_t sched_placement_all(const struct sched_job *job);
+bool sched_placement_caches_differ(const struct sched_job *job);
 
 /* `remembered` is a set of nodes, or 0. */
 struct sched_placement sched_placement_start(const struct sched_job *job, uint64_t remembered);
@@ -56,7 +60,14 @@ struct sched_placement sched_placement_start(const struct sched_job *job, uint64
 bool sched_placement_step(struct sched_placement *placement, const struct sched_job *job, double wall_ns,
                           const struct span_activity *activity, struct sched_stint *ended);
 
-/* Chooses as many nodes again, after their speeds have changed. */
+/* Begins a stint on every node. */
+void sched_placement_retry(struct sched_placement *placement, const struct sched_job *job,
+                           struct sched_stint *ended);
+
+/* Counts time that was lost later, in fetching back what these nodes had. */
+void sched_placement_charge(struct sched_placement *placement, double ns);
+
+/* Chooses as many nodes again, after the job's description has changed. */
 void sched_placement_rechoose(struct sched_placement *placement, const struct sched_job *job);
 
 /* How long the next window should be. */

@@ -199,6 +199,12 @@ __attribute__((noinline, cold)) static void reform(struct team *team, const stru
     errno = program_errno;
 }
 
+void team_follow_placement(struct team *team)
+{
+    if (team_placement_is_due(team))
+        reform(team, &(struct request){team->wanted_size, team->bind, false});
+}
+
 /* Counts the region's workers against the limit of its contention group, and returns the size that is left.
  */
 static unsigned reserve_workers(struct team_thread *self, unsigned size, unsigned limit)
@@ -239,8 +245,7 @@ struct team *team_form(struct team_thread *self, unsigned size, enum settings_bi
     struct team *team = *kept;
     struct team_thread *primary = team->members[0];
     /* Flags that outlast a region tell of a cancellation or of a wish to move. */
-    if (BASE_UNLIKELY(primary->flags || !fits(team, &request) ||
-                      (team->size > 1 && team_placement_is_due(team))))
+    if (BASE_UNLIKELY(primary->flags || !fits(team, &request)))
         reform(team, &request);
     else if (BASE_UNLIKELY(self->host->settled != team_position_key(&primary->position)))
         team_settle(primary);

@@ -13,6 +13,9 @@ struct team_initial {
     struct team_thread *outer;  /* the descriptor that it stands in for, if any */
 };
 
+/* Seats a team of several anew, if its nodes have changed. */
+void team_follow_placement(struct team *team);
+
 /* Makes the workers spare in every team under `owner`. */
 void team_disband_under(struct team_thread *owner);
 /* Frees all that `owner` keeps, but not the descriptor. */

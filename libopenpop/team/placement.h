@@ -1,14 +1,14 @@
 /* Which nodes the team that spans uses, under placement `auto`.
  *
- * A thread of ours at the origin reads every node's activity and asks sched/placement.h. The team takes up a
+ * A thread of ours at the origin reads every node's activity and asks sched/scopes.h. The team takes up a
  * change at its next barrier or region. If none comes soon, its threads are summoned where they are. */
 #ifndef OPENPOP_TEAM_PLACEMENT_H
 #define OPENPOP_TEAM_PLACEMENT_H
 
-#include "sched/placement.h"
+#include "sched/scopes.h"
 #include "team/layout.h"
 
-/* Rises with each decision. */
+/* Rises with each change of nodes. */
 extern _Atomic uint32_t team_placement_decisions __attribute__((visibility("hidden")));
 
 /* For the leader of a barrier, or the primary thread between regions. */
@@ -21,13 +21,19 @@ static inline bool team_placement_is_due(const struct team *team)
 /* For the same thread, while the others are stopped: puts the seats on the chosen nodes. */
 void team_placement_apply(struct team *team, struct team_seat *seats);
 
-/* The program moves threads itself, so we leave them alone from now on. Any thread. */
+/* For the primary thread of a team of several that spans: before a region, after it, and after a move. */
+void team_placement_begin_region(const void *region);
+void team_placement_end_region(void);
+void team_placement_seated(void);
+
+/* The program moves threads itself, or has lost its main thread, so we leave them alone. Any thread. */
 void team_placement_give_up(void);
 
-/* The most that are kept; later ones replace the last. */
-#define TEAM_PLACEMENT_STINTS 256
-
-/* Copies the stints so far, the running one last, and returns their number. Any thread. */
-unsigned team_placement_stints(struct sched_stint stints[TEAM_PLACEMENT_STINTS]);
+/* For the statistics; any thread. The first returns how many there are, and the second false if there are
+ * none. */
+unsigned team_placement_list(struct sched_decision decisions[SCHED_DECISIONS]);
+bool team_placement_of_region(const void *region, struct sched_decision *decision);
+/* For each thousand instructions; negative without hardware counters. */
+double team_placement_misses(void);
 
 #endif

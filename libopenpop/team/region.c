@@ -2,8 +2,10 @@
 
 #include <alloca.h>
 
+#include "team/form.h"
 #include "team/host.h"
 #include "team/nudge.h"
+#include "team/placement.h"
 #include "team/seat.h"
 #include "team/signal.h"
 #include "team/stats.h"
@@ -72,6 +74,10 @@ void team_serve(struct team_thread *self)
 
 struct team_thread *team_begin(struct team *team, team_function *function, void *data)
 {
+    if (BASE_UNLIKELY(team->spans) && team->size > 1) {
+        team_placement_begin_region(body_of(function, data));
+        team_follow_placement(team);
+    }
     struct team_thread *self = team->members[0];
     struct team_start start = {*team_icvs(self), function, data, team_stamp(self->phase, 0)};
     settings_icvs_descend(&start.icvs, team->level);
@@ -91,6 +97,8 @@ void team_end(struct team_thread *self)
     if (self->size > 1) {
         unsigned flags = team_join_await(self, self->tasks);
         self->flags |= flags;
+        if (BASE_UNLIKELY(self->team->spans))
+            team_placement_end_region();
     }
     task_implicit_end(self->tasks, &self->implicit);
     if (BASE_UNLIKELY(team_stats_on))

@@ -158,6 +158,8 @@ void team_take_seat(struct team_thread *self)
     self->position = seat->position;
     if (self->team->spans && base_span)
         base_span->enlist(self->number);
+    if (self->team->spans && self->number == 0)
+        team_placement_seated();
     team_settle(self);
 }
 

@@ -81,6 +81,8 @@ static void note_seats(struct team_stats_calls *calls, const struct team *team)
 {
     const struct team_layout *layout = team->layout;
     raise_to(&calls->team_size, team->size);
+    if (layout && team->spans)
+        atomic_store(&calls->spans, true);
     if (!layout)
         note_node(calls, base_span ? base_span->node() : 0, 1);
     for (unsigned site = 0; layout && site < layout->site_count; site++)

@@ -206,19 +206,32 @@ static void print_balance(FILE *out)
     base_file_print(out, "]},\n");
 }
 
-static void print_placements(FILE *out)
+static void print_region_number(FILE *out, struct team_stats_region *const *regions, size_t count,
+                                const void *region)
 {
-    static struct sched_stint stints[TEAM_PLACEMENT_STINTS];
-    unsigned count = team_placement_stints(stints);
+    size_t number = 0;
+    while (number < count && regions[number]->code.address != region)
+        number++;
+    if (number < count)
+        base_file_print(out, "%zu", number);
+    else
+        base_file_print(out, "null");
+}
+
+static void print_placements(FILE *out, struct team_stats_region *const *regions, size_t region_count)
+{
+    static struct sched_decision decisions[SCHED_DECISIONS];
+    unsigned count = team_placement_list(decisions);
     base_file_print(out, "  \"placements\": [");
     for (unsigned i = 0; i < count; i++) {
-        const struct sched_stint *stint = &stints[i];
-        struct team_stats_words words;
-        team_stats_explain_stint(stint, i ? stint - 1 : NULL, &words);
+        const struct sched_stint *stint = &decisions[i].stint;
+        struct team_stats_words words = {0};
+        team_stats_explain_decision(&decisions[i], &words);
         base_file_print(out, "%s\n    {\"nodes\": [", comma(i));
         for (uint64_t nodes = stint->nodes; nodes; nodes &= nodes - 1)
             base_file_print(out, "%s%d", nodes == stint->nodes ? "" : ", ", __builtin_ctzll(nodes));
-        base_file_print(out, "]");
+        base_file_print(out, "], \"region\": ");
+        print_region_number(out, regions, region_count, decisions[i].region);
         print_time(out, "time_ns", true, stint->wall_ns);
         print_time(out, "one_node_ns", true, stint->alone_ns);
         print_time(out, "settling_ns", true, stint->settling_ns);
@@ -236,9 +249,9 @@ void team_stats_print(FILE *out)
     print_nodes(out);
     print_domains(out);
     print_balance(out);
-    print_placements(out);
     size_t count;
     struct team_stats_region **regions = team_stats_regions(&count);
+    print_placements(out, regions, count);
     base_file_print(out, "  \"regions\": [");
     for (size_t i = 0; i < count; i++) {
         base_file_print(out, "%s", comma(i));

@@ -29,6 +29,7 @@ struct team_stats_region {
         _Atomic uint64_t first_ns; /* when the first call began */
         _Atomic uint64_t team_size;
         _Atomic uint64_t nodes; /* a bit for each that has had threads */
+        _Atomic bool spans;     /* a team of several that may use any node has run it */
     } * calls;
 };
 
@@ -84,9 +85,8 @@ void team_stats_explain_balance(const struct team_balance *balance, struct team_
 /* Call with the verdict locked. */
 void team_stats_explain_loop(const struct team_stats_verdict *verdict, struct team_stats_words *words);
 void team_stats_explain_region(const struct team_stats_region *region, struct team_stats_words *words);
-/* `before` is NULL for the first. */
-void team_stats_explain_stint(const struct sched_stint *stint, const struct sched_stint *before,
-                              struct team_stats_words *words);
+/* Adds to the reason that `words` has. */
+void team_stats_explain_decision(const struct sched_decision *decision, struct team_stats_words *words);
 
 void team_stats_print(FILE *out);
 

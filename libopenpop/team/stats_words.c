@@ -139,30 +139,47 @@ static const char *how_many(uint64_t nodes)
     return used <= 1 ? "one node" : used == team_stats_node_count() ? "all nodes" : "some nodes";
 }
 
-void team_stats_explain_stint(const struct sched_stint *stint, const struct sched_stint *before,
-                              struct team_stats_words *words)
+static void explain_retreat(const struct sched_decision *decision, struct team_stats_words *words)
 {
-    *words = (struct team_stats_words){.decision = how_many(stint->nodes)};
-    if (!before) {
-        say(words, stint->cause == SCHED_REMEMBERED ? "An earlier run of the program chose these nodes."
-                                                    : "Nothing is known yet, so every node is tried.");
-    } else if (stint->cause == SCHED_RETRY) {
+    const struct sched_stint *before = &decision->before;
+    say(words, "%d nodes took %.0f ms for what one would do in about %.0f ms.",
+        __builtin_popcountll(before->nodes), before->wall_ns / 1e6, before->alone_ns / 1e6);
+    if (decision->stint.cause == SCHED_TRANSFER)
+        say(words, "%.0f ms of that went to the first transfer of the data.", before->settling_ns / 1e6);
+    else
+        say(words, "Lately they have lost more by waiting for pages and for one another than they gain.");
+    if (team_placement_misses() < 0)
+        say(words, "The choice of node goes by speed, without hardware counters.");
+    else
+        say(words, "Hardware counters saw %.2g misses for each thousand instructions.",
+            team_placement_misses());
+}
+
+void team_stats_explain_decision(const struct sched_decision *decision, struct team_stats_words *words)
+{
+    const struct sched_stint *stint = &decision->stint;
+    words->decision = how_many(stint->nodes);
+    if (stint->cause == SCHED_START)
+        say(words, "Every node is tried at first.");
+    else if (stint->cause == SCHED_REMEMBERED)
+        say(words, "An earlier run of the program chose these nodes.");
+    else if (stint->cause == SCHED_LONG_REGION)
+        say(words, "The region is long enough to be placed by itself, and keeps the nodes that it was on.");
+    else if (stint->cause == SCHED_RETRY)
         say(words,
             "After %.1f s on one node, the program may have changed phase, so every node is tried again.",
-            before->wall_ns / 1e9);
-    } else {
-        say(words, "%d nodes took %.0f ms for what one would do in about %.0f ms.",
-            __builtin_popcountll(before->nodes), before->wall_ns / 1e6, before->alone_ns / 1e6);
-        if (stint->cause == SCHED_TRANSFER)
-            say(words, "%.0f ms of that went to the first transfer of the data.", before->settling_ns / 1e6);
-        else
-            say(words, "Lately they have lost more by waiting for pages and for one another than they gain.");
-    }
+            decision->before.wall_ns / 1e9);
+    else
+        explain_retreat(decision, words);
+    if (stint->nodes & (stint->nodes - 1))
+        say(words, "They have taken %.0f ms for what one would do in about %.0f ms.", stint->wall_ns / 1e6,
+            stint->alone_ns / 1e6);
 }
 
 void team_stats_explain_region(const struct team_stats_region *region, struct team_stats_words *words)
 {
     enum settings_placement placement = settings_get()->placement;
+    struct sched_decision decision;
     unsigned nodes = team_stats_node_count();
     unsigned used = __builtin_popcountll(atomic_load(&region->calls->nodes));
     *words = (struct team_stats_words){.decision = how_many(atomic_load(&region->calls->nodes))};
@@ -170,9 +187,12 @@ void team_stats_explain_region(const struct team_stats_region *region, struct te
         say(words, "The program runs on one machine.");
     } else if (placement == SETTINGS_PLACEMENT_ORIGIN) {
         say(words, "Placement 'origin' keeps every thread on the first node.");
+    } else if (atomic_load(&region->calls->spans) &&
+               team_placement_of_region(region->code.address, &decision)) {
+        team_stats_explain_decision(&decision, words);
+        mention_fallbacks(region, words);
     } else if (used <= 1) {
-        say(words, "The team has one thread, is nested, is bound to the places of one node, or was placed on "
-                   "one at the time: see 'placements'.");
+        say(words, "The team has one thread, is nested, or is bound to the places of one node.");
     } else {
         say(words, "Placement '%s' seats the team on %u of %u nodes.",
             placement == SETTINGS_PLACEMENT_SPREAD ? "spread" : "auto", used, nodes);

@@ -97,6 +97,27 @@ static void spinning(void)
     }
 }
 
+/* Calls a region that thrashes and one that computes in turn, until each has had the nodes that suit it. */
+static void two_regions(void)
+{
+    for (bool fought_together = false, computed_apart = false; !(fought_together && computed_apart);) {
+        fought_together = true;
+#pragma omp parallel reduction(&& : fought_together)
+        for (int round = 0; round < 40000; round++) {
+            fight();
+            fought_together = fought_together && openpop_get_node_num() == 0;
+        }
+        computed_apart = false;
+#pragma omp parallel reduction(|| : computed_apart)
+        {
+            for (volatile long i = 0; i < 100000000; i++)
+                continue;
+            computed_apart = openpop_get_node_num() != 0;
+        }
+    }
+    check_counts();
+}
+
 int main(int count, char **arguments)
 {
     (void)count;
@@ -105,6 +126,7 @@ int main(int count, char **arguments)
                                               {"without_barriers", without_barriers},
                                               {"changing_phase", changing_phase},
                                               {"spinning", spinning},
+                                              {"two_regions", two_regions},
                                               {0}};
     return nodes_main(arguments[1], cases);
 }

@@ -23,6 +23,8 @@ export OMP_NUM_THREADS=2 OPENPOP_SPEEDS=1,1
 ends_on 0 2 spinning
 ends_on 0 2 changing_phase
 expect_stats 'any("tried again" in p["reason"] for p in placements)'
+ends_on 0 2 two_regions
+expect_stats '{p["region"] for p in placements} == {None, 0, 1}'
 
 # The thread that decides must not keep the process alive.
 expect_equal "$("$OPENPOP" run -n 2 "$PROGRAMS/team/last_thread")" 333 "the team sizes"

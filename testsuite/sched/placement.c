@@ -1,5 +1,5 @@
 /* Made-up programs run on made-up jobs, window by window, as the placement directs. */
-#include "sched/placement.h"
+#include "sched/scopes.h"
 #include "support/unit.h"
 
 #define MS 1e6
@@ -26,7 +26,7 @@ static struct sched_job equal_nodes(unsigned count, unsigned cpus)
 {
     struct sched_job job = {.node_count = count, .team_size = count * cpus, .fault_cost_ns = 25000};
     for (unsigned node = 0; node < count; node++)
-        job.nodes[node] = (struct sched_node){cpus, 1};
+        job.nodes[node] = (struct sched_node){.cpus = cpus, .speed = 1};
     return job;
 }
 
@@ -173,10 +173,13 @@ static void the_papers_machine_falls_back_to_the_stronger_node(void **state)
     (void)state;
     static const double ratios[] = {3, 2.5, 1, 3.67, 5.5, 8};
     for (size_t i = 0; i < sizeof ratios / sizeof *ratios; i++) {
-        struct sched_job job = {2, 112, 25000, {{16, 1}, {96, 1 / ratios[i]}}};
+        struct sched_job job = {2, 112, 25000, false, {{16, 2560, 1}, {96, 341, 1 / ratios[i]}}};
         struct outcome outcome =
             run(&job, 0, (struct phase[]){{0.3 * SECOND, 1, 0.02, 0, 0, 0.2}, {.alone_ns = 0}});
         assert_int_equal(outcome.nodes, ratios[i] < 4 ? 2 : 1);
+        job.misses_often = true;
+        assert_int_equal(
+            run(&job, 0, (struct phase[]){{0.3 * SECOND, 1, 0.02, 0, 0, 0.2}, {.alone_ns = 0}}).nodes, 1);
         assert_int_equal(run(&job, 0, (struct phase[]){{5 * SECOND, 1, 1, 0, 0, 0}, {.alone_ns = 0}}).changes,
                          0);
     }
@@ -201,6 +204,52 @@ static void sleeping_is_no_loss(void **state)
         assert_false(sched_placement_step(&placement, &job, 10 * MS, idle, &ended));
 }
 
+/* Runs the regions in turn, 100 times. Each loses `refetch_ns` if the one before was on other nodes. */
+static double alternate(struct sched_scopes *scopes, const struct phase regions[2], double refetch_ns)
+{
+    struct sched_job job = equal_nodes(2, 1);
+    sched_scopes_start(scopes, &job, 0);
+    double total_ns = 0;
+    uint64_t nodes = 3;
+    for (int call = 0; call < 200; call++) {
+        const struct phase *region = &regions[call % 2];
+        if (sched_scopes_find(scopes, region) != scopes->current)
+            sched_scopes_enter(scopes, sched_scopes_find(scopes, region));
+        for (double left = region->alone_ns; left > 0; total_ns += 2 * MS) {
+            struct span_activity activity[SPAN_MAX_NODES] = {0};
+            if (nodes != sched_scopes_placement(scopes)->stint.nodes) {
+                activity[0].fault_ns = activity[0].settling_ns =
+                    (uint64_t)(refetch_ns * (nodes == 3 ? 2 : 1));
+                nodes = sched_scopes_placement(scopes)->stint.nodes;
+                total_ns += refetch_ns;
+                sched_scopes_step(scopes, &job, refetch_ns, activity, NULL);
+            }
+            bool first = left == region->alone_ns;
+            left -= act(&job, nodes, region, nodes == 3 ? region->efficiency : 1, 2 * MS, activity);
+            sched_scopes_step(scopes, &job, 2 * MS, activity, first ? NULL : region);
+        }
+    }
+    return total_ns;
+}
+
+static void long_regions_are_placed_apart(void **state)
+{
+    (void)state;
+    static struct sched_scopes scopes[3];
+    const struct phase regions[] = {{100 * MS, 1, 0.05, 0, 0, 0}, {200 * MS, 1, 1, 0, 0, 0}};
+    assert_true(alternate(&scopes[0], regions, 2 * MS) < 1.1 * 100 * 200 * MS);
+    assert_int_equal(
+        sched_scopes_decision(&scopes[0], sched_scopes_find(&scopes[0], &regions[0])).stint.nodes, 1);
+    assert_int_equal(
+        sched_scopes_decision(&scopes[0], sched_scopes_find(&scopes[0], &regions[1])).stint.nodes, 3);
+
+    /* Not if carrying the data to and fro costs more than the second gains. */
+    assert_true(alternate(&scopes[1], regions, 80 * MS) < 1.1 * 100 * 300 * MS);
+
+    alternate(&scopes[2], (struct phase[]){{4 * MS, 1, 0.05, 0, 0, 0}, {8 * MS, 1, 1, 0, 0, 0}}, 2 * MS);
+    assert_int_equal(scopes[2].count, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -214,6 +263,7 @@ int main(void)
         cmocka_unit_test(the_papers_machine_falls_back_to_the_stronger_node),
         cmocka_unit_test(a_remembered_node_costs_nothing),
         cmocka_unit_test(sleeping_is_no_loss),
+        cmocka_unit_test(long_regions_are_placed_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

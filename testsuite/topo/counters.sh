@@ -34,6 +34,11 @@ expect_choice True "for its caches"
 counting perf::TASK-CLOCK,perf::CPU-CLOCK "$own_papi"
 expect_choice True "for its caches"
 
+# A team that falls back as a whole.
+OPENPOP_MIGRATION=true OPENPOP_EVENTS=perf::TASK-CLOCK,perf::CPU-CLOCK \
+    "$OPENPOP" run -n 2 --stats "$STATS" "$PROGRAMS/cluster/placing" at_barriers
+expect_stats 'any("Hardware counters saw" in p["reason"] for p in placements)'
+
 expect_failure 0 "PAPI cannot count 'NO_SUCH_EVENT'" counting perf::PAGE-FAULTS,NO_SUCH_EVENT "$program"
 expect_choice False "without hardware counters"
 for events in perf::TASK-CLOCK 'a,' ,b a,b,c 'a, b'; do

@@ -1,0 +1,129 @@
+#include "sched/scopes.h"
+
+#include "base/compiler.h"
+
+/* Moving the team takes a millisecond or two. A region gets a scope with this much work in one call, and
+ * loses it with this little. */
+#define LONG_NS 30e6
+#define SHORT_NS 5e6
+/* Pages that still move after so many visits will move at every one. */
+#define SETTLING_VISITS 2
+
+static bool is_spread(const struct sched_scope *scope)
+{
+    return scope->placement.stint.nodes & (scope->placement.stint.nodes - 1);
+}
+
+static bool is_used(const struct sched_scopes *scopes, unsigned scope)
+{
+    return scope == 0 || scopes->items[scope].region;
+}
+
+void sched_scopes_start(struct sched_scopes *scopes, const struct sched_job *job, uint64_t remembered)
+{
+    scopes->items[0].placement = sched_placement_start(job, remembered);
+    scopes->count = 1;
+}
+
+unsigned sched_scopes_find(const struct sched_scopes *scopes, const void *region)
+{
+    for (unsigned scope = 1; scope < scopes->count; scope++)
+        if (scopes->items[scope].region == region)
+            return scope;
+    return 0;
+}
+
+struct sched_decision sched_scopes_decision(const struct sched_scopes *scopes, unsigned scope)
+{
+    const struct sched_scope *item = &scopes->items[scope];
+    return (struct sched_decision){item->region, item->placement.stint, item->before};
+}
+
+static void note_end(struct sched_scopes *scopes, struct sched_scope *scope, struct sched_stint ended)
+{
+    scopes->ended_count = BASE_MIN(scopes->ended_count + 1, SCHED_HISTORY);
+    scopes->ended[scopes->ended_count - 1] = (struct sched_decision){scope->region, ended, scope->before};
+    scope->before = ended;
+    scope->visits = 0;
+}
+
+void sched_scopes_enter(struct sched_scopes *scopes, unsigned scope)
+{
+    struct sched_scope *left = &scopes->items[scopes->current];
+    if (scopes->current != 0 && scopes->visit_ns < SHORT_NS) {
+        note_end(scopes, left, left->placement.stint);
+        left->region = NULL;
+    }
+    scopes->previous = scopes->current;
+    scopes->current = scope;
+    scopes->items[scope].visits++;
+    scopes->visit_ns = scopes->running_ns = 0;
+}
+
+static void promote(struct sched_scopes *scopes, const void *region)
+{
+    unsigned index = 1;
+    while (index < scopes->count && is_used(scopes, index))
+        index++;
+    if (index == SCHED_SCOPES)
+        return;
+    struct sched_scope *scope = &scopes->items[index];
+    scope->placement = scopes->items[0].placement;
+    scope->before = scope->placement.stint;
+    scope->placement.stint = (struct sched_stint){.nodes = scope->before.nodes, .cause = SCHED_LONG_REGION};
+    scope->visits = 0;
+    scope->region = region;
+    scopes->count = BASE_MAX(scopes->count, index + 1);
+    scopes->current = index;
+    scopes->visit_ns = scopes->running_ns;
+}
+
+static void retry_all(struct sched_scopes *scopes, const struct sched_job *job)
+{
+    for (unsigned index = 0; index < scopes->count; index++) {
+        struct sched_scope *scope = &scopes->items[index];
+        struct sched_stint ended;
+        if (is_used(scopes, index) && !is_spread(scope)) {
+            sched_placement_retry(&scope->placement, job, &ended);
+            note_end(scopes, scope, ended);
+        }
+    }
+}
+
+void sched_scopes_step(struct sched_scopes *scopes, const struct sched_job *job, double wall_ns,
+                       struct span_activity *activity, const void *region)
+{
+    struct sched_scope *scope = &scopes->items[scopes->current], *previous = &scopes->items[scopes->previous];
+    if (!is_spread(scope) && is_spread(previous)) {
+        unsigned node = (unsigned)__builtin_ctzll(scope->placement.stint.nodes);
+        sched_placement_charge(&previous->placement, (double)activity[node].fault_ns / job->team_size);
+    }
+    for (unsigned node = 0; node < job->node_count && scope->visits > SETTLING_VISITS; node++)
+        activity[node].settling_ns = 0;
+
+    struct sched_stint ended;
+    double before_ns = scope->placement.stint.alone_ns;
+    bool changed = sched_placement_step(&scope->placement, job, wall_ns, activity, &ended);
+    double work_ns = (changed ? ended : scope->placement.stint).alone_ns - before_ns;
+    if (changed)
+        note_end(scopes, scope, ended);
+    if (changed && scope->placement.stint.cause == SCHED_RETRY)
+        retry_all(scopes, job);
+
+    scopes->visit_ns += work_ns;
+    scopes->running_ns = region ? scopes->running_ns + work_ns : 0;
+    if (scopes->current == 0 && scopes->running_ns >= LONG_NS)
+        promote(scopes, region);
+}
+
+unsigned sched_scopes_list(const struct sched_scopes *scopes,
+                           struct sched_decision decisions[SCHED_DECISIONS])
+{
+    unsigned count = 0;
+    for (; count < scopes->ended_count; count++)
+        decisions[count] = scopes->ended[count];
+    for (unsigned scope = 0; scope < scopes->count; scope++)
+        if (is_used(scopes, scope))
+            decisions[count++] = sched_scopes_decision(scopes, scope);
+    return count;
+}

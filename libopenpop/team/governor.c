@@ -1,0 +1,180 @@
+#include "team/governor.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "os/clock.h"
+#include "team/memory.h"
+#include "team/remember.h"
+#include "team/speeds.h"
+
+/* How long the team has to reach a barrier before it is summoned. */
+#define GRACE_NS 2000000
+/* In the choice of what to remember, time gained counts this much more than time spent. */
+#define GAIN_WEIGHT 10
+
+unsigned *team_governor_domains(uint64_t nodes, unsigned size)
+{
+    const struct topo_domains *all = topo_domains();
+    struct topo_domains some = {.node_count = (unsigned)__builtin_popcountll(nodes),
+                                .items = base_alloc(all->count, sizeof *all->items)};
+    unsigned *index = base_alloc(all->count, sizeof *index), *domains = base_alloc(size, sizeof *domains);
+    for (unsigned domain = 0; domain < all->count; domain++) {
+        if (nodes >> all->items[domain].node & 1) {
+            index[some.count] = domain;
+            some.items[some.count++] = all->items[domain];
+        }
+    }
+    for (unsigned number = 0; number < size; number++)
+        domains[number] = index[topo_assign_domain(&some, 0, size, number)];
+    free(some.items);
+    free(index);
+    return domains;
+}
+
+static void summon(struct team_governor *governor)
+{
+    struct span_summons summonses[SPAN_MAX_NODES] = {0};
+    unsigned *domains = team_governor_domains(governor->nodes, governor->job.team_size);
+    for (unsigned number = governor->job.team_size; number-- > 0;) {
+        struct span_summons *summons = &summonses[topo_domains()->items[domains[number]].node];
+        summons->end = BASE_MAX(summons->end, number + 1);
+        summons->first = number;
+    }
+    free(domains);
+    base_span->summon(summonses);
+    governor->summoned = true;
+}
+
+void team_governor_describe_nodes(struct team_governor *governor)
+{
+    struct sched_job *job = &governor->job;
+    const struct topo_domains *domains = topo_domains();
+    const double *speeds = team_speeds_known()->of_domain;
+    double throughput[SPAN_MAX_NODES] = {0};
+    job->node_count = base_span->node_count;
+    job->fault_cost_ns = (double)base_span->fault_cost_ns;
+    memset(job->nodes, 0, sizeof job->nodes);
+    for (unsigned domain = 0; domain < domains->count; domain++) {
+        const struct topo_domain *item = &domains->items[domain];
+        job->nodes[item->node].cpus += item->cpu_count;
+        job->nodes[item->node].cache_kib = BASE_MAX(job->nodes[item->node].cache_kib, item->cache_kib);
+        throughput[item->node] += item->cpu_count * speeds[domain];
+    }
+    for (unsigned node = 0; node < job->node_count; node++)
+        job->nodes[node].speed = throughput[node] / job->nodes[node].cpus;
+}
+
+/* Replaces the totals in `last`, and gives their growth in `since`. */
+static void read_activity(struct span_activity *last, struct span_activity *since)
+{
+    for (unsigned node = 0; node < base_span->node_count; node++) {
+        struct span_activity now, before = last[node];
+        base_span->activity(node, &now);
+        /* The times are converted from cycles, so a later one can be a little smaller. */
+        since[node] = (struct span_activity){.work_ns = now.work_ns - BASE_MIN(before.work_ns, now.work_ns),
+                                             .busy_ns = now.busy_ns - BASE_MIN(before.busy_ns, now.busy_ns),
+                                             .cpu_ns = now.cpu_ns - before.cpu_ns,
+                                             .faults = now.faults - before.faults,
+                                             .messages = now.messages - before.messages,
+                                             .fault_ns = now.fault_ns - before.fault_ns,
+                                             .settling_ns = now.settling_ns - before.settling_ns};
+        last[node] = now;
+    }
+}
+
+/* The next run should start as this one has spent most of its time, unless other nodes gained much. */
+static void remember(struct team_governor *governor, const struct sched_stint *stint)
+{
+    double weight = stint->wall_ns + GAIN_WEIGHT * BASE_MAX(stint->alone_ns - stint->wall_ns, 0);
+    if (weight > governor->remembered_weight) {
+        governor->remembered_weight = weight;
+        team_remember_note((struct team_remembered){stint->nodes, stint->alone_ns / stint->wall_ns});
+    }
+}
+
+void team_governor_end_window(struct team_governor *governor)
+{
+    struct span_activity since[SPAN_MAX_NODES];
+    const void *region = atomic_load(&governor->region);
+    uint64_t calls = atomic_load(&governor->calls);
+    read_activity(governor->totals, since);
+    uint64_t now = BASE_MAX(os_clock_ns(), governor->window_began_ns + 1);
+    sched_scopes_step(&governor->scopes, &governor->job, (double)(now - governor->window_began_ns), since,
+                      calls == governor->window_calls && calls == atomic_load(&governor->calls) ? region
+                                                                                                : NULL);
+    governor->window_began_ns = now;
+    governor->window_calls = calls;
+    remember(governor, &sched_scopes_placement(&governor->scopes)->stint);
+}
+
+void team_governor_announce(struct team_governor *governor)
+{
+    uint64_t nodes = sched_scopes_placement(&governor->scopes)->stint.nodes;
+    atomic_store(&governor->scope, governor->scopes.current);
+    if (nodes == governor->nodes)
+        return;
+    governor->nodes = nodes;
+    governor->applied = false;
+    if (governor->summoned)
+        summon(governor);
+    atomic_fetch_add_explicit(&team_placement_decisions, 1, memory_order_relaxed);
+}
+
+/* Returns how long to sleep. */
+static uint64_t decide(struct team_governor *governor)
+{
+    if (!governor->applied && !governor->summoned)
+        summon(governor);
+    team_governor_end_window(governor);
+    team_governor_announce(governor);
+    if (!governor->applied && !governor->summoned)
+        return GRACE_NS;
+    return (uint64_t)sched_placement_window_ns(sched_scopes_placement(&governor->scopes), &governor->job);
+}
+
+static void *govern(void *argument)
+{
+    struct team_governor *governor = argument;
+    base_span->move(0);
+    for (uint64_t window = GRACE_NS; window != 0;) {
+        nanosleep(&(struct timespec){(time_t)(window / OS_NS_PER_SECOND), (long)(window % OS_NS_PER_SECOND)},
+                  NULL);
+        pthread_mutex_lock(&governor->lock);
+        window = governor->given_up ? 0 : decide(governor);
+        pthread_mutex_unlock(&governor->lock);
+    }
+    base_span->summon(NULL);
+    return NULL;
+}
+
+struct team_governor *team_governor_start(unsigned team_size)
+{
+    struct team_governor *governor = team_alloc(sizeof *governor);
+    struct team_remembered remembered = {0};
+    struct span_activity since[SPAN_MAX_NODES];
+    pthread_mutex_init(&governor->lock, NULL);
+    team_governor_describe_nodes(governor);
+    governor->job.team_size = team_size;
+    sched_scopes_start(&governor->scopes, &governor->job,
+                       team_remember_recall(&remembered) ? remembered.nodes : 0);
+    governor->nodes = sched_scopes_placement(&governor->scopes)->stint.nodes;
+    governor->applied = true;
+    governor->misses = -1;
+    read_activity(governor->totals, since);
+    governor->window_began_ns = os_clock_ns();
+
+    pthread_attr_t attributes;
+    pthread_t thread;
+    sigset_t all, before;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    (void)pthread_create(&thread, &attributes, govern, governor);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return governor;
+}

@@ -1,0 +1,41 @@
+/* The state behind team/placement.h, and the thread that keeps it up to date. For placement.c alone. */
+#ifndef OPENPOP_TEAM_GOVERNOR_H
+#define OPENPOP_TEAM_GOVERNOR_H
+
+#include <pthread.h>
+
+#include "team/placement.h"
+
+/* On pages of its own: other nodes read the runtime's globals all the time. */
+struct team_governor {
+    /* Written by the primary thread. */
+    _Atomic(const void *) region; /* NULL between regions */
+    _Atomic uint64_t calls;
+    _Atomic unsigned scope; /* a copy of scopes.current */
+    bool counting;
+    uint64_t started_ns;
+
+    pthread_mutex_t lock; /* of all the rest */
+    bool given_up, applied, summoned;
+    uint64_t nodes; /* that the team has last been told */
+    double misses;
+    double remembered_weight;
+    uint64_t window_began_ns, window_calls;
+    struct sched_job job;
+    struct span_activity totals[SPAN_MAX_NODES];
+    struct sched_scopes scopes;
+};
+
+/* If the system refuses the thread, the team stays as it starts. */
+struct team_governor *team_governor_start(unsigned team_size);
+
+/* These need the lock. */
+void team_governor_describe_nodes(struct team_governor *governor);
+void team_governor_end_window(struct team_governor *governor);
+/* Tells the team, if its nodes have changed. */
+void team_governor_announce(struct team_governor *governor);
+
+/* The domain of each thread, if the team uses only `nodes`. Release it with free(). */
+unsigned *team_governor_domains(uint64_t nodes, unsigned size);
+
+#endif
