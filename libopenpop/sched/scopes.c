@@ -6,6 +6,8 @@
  * loses it with this little. */
 #define LONG_NS 30e6
 #define SHORT_NS 5e6
+/* Stands for the cost of a try that has not been made. */
+#define FIRST_TRY_COST_NS 5e6
 /* Pages that still move after so many visits will move at every one. */
 #define SETTLING_VISITS 2
 
@@ -44,6 +46,7 @@ static void note_end(struct sched_scopes *scopes, struct sched_scope *scope, str
     scopes->ended_count = BASE_MIN(scopes->ended_count + 1, SCHED_HISTORY);
     scopes->ended[scopes->ended_count - 1] = (struct sched_decision){scope->region, ended, scope->before};
     scope->before = ended;
+    scope->untried = false;
     scope->visits = 0;
 }
 
@@ -71,10 +74,23 @@ static void promote(struct sched_scopes *scopes, const void *region)
     scope->placement = scopes->items[0].placement;
     scope->before = scope->placement.stint;
     scope->placement.stint = (struct sched_stint){.nodes = scope->before.nodes, .cause = SCHED_LONG_REGION};
+    /* A loss so far is most likely this region's, so it takes that along. */
+    struct sched_placement *rest = &scopes->items[0].placement;
+    if (is_spread(scope) && rest->stint.wall_ns > rest->stint.alone_ns) {
+        scope->placement.stint = rest->stint;
+        scope->placement.stint.cause = SCHED_LONG_REGION;
+        rest->stint = (struct sched_stint){.nodes = rest->stint.nodes, .cause = rest->stint.cause};
+        rest->credit_ns = 0;
+    }
     scope->visits = 0;
+    scope->untried = !is_spread(scope) && region != scopes->blamed && scope->before.cause != SCHED_REMEMBERED;
+    if (scope->untried) {
+        scope->placement.retry_cost_ns = FIRST_TRY_COST_NS;
+        scope->placement.failures = 0;
+    }
     scope->region = region;
     scopes->count = BASE_MAX(scopes->count, index + 1);
-    scopes->current = index;
+    scopes->current = scopes->previous = index;
     scopes->visit_ns = scopes->running_ns;
 }
 
@@ -105,10 +121,15 @@ void sched_scopes_step(struct sched_scopes *scopes, const struct sched_job *job,
     double before_ns = scope->placement.stint.alone_ns;
     bool changed = sched_placement_step(&scope->placement, job, wall_ns, activity, &ended);
     double work_ns = (changed ? ended : scope->placement.stint).alone_ns - before_ns;
-    if (changed)
+    bool alone = scope->untried;
+    if (changed) {
         note_end(scopes, scope, ended);
-    if (changed && scope->placement.stint.cause == SCHED_RETRY)
+        scopes->previous = scopes->current;
+    }
+    if (changed && scope->placement.stint.cause == SCHED_RETRY && !alone)
         retry_all(scopes, job);
+    if (changed && scopes->current == 0)
+        scopes->blamed = region;
 
     scopes->visit_ns += work_ns;
     scopes->running_ns = region ? scopes->running_ns + work_ns : 0;

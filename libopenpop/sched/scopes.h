@@ -3,7 +3,8 @@
  * A region that runs long enough to be worth moving the team for is a scope with a placement of its own. All
  * other regions share the first scope. Serial code belongs to the scope before it, and a scope on several
  * nodes pays for the pages that the next one must fetch back. Scopes give up their nodes one by one, but try
- * them again together: regions that share data may gain only if all are spread. */
+ * them again together: regions that share data may gain only if all are spread. Only a scope's first try
+ * comes early, and alone. */
 #ifndef OPENPOP_SCHED_SCOPES_H
 #define OPENPOP_SCHED_SCOPES_H
 
@@ -25,10 +26,12 @@ struct sched_scope {
     struct sched_placement placement;
     struct sched_stint before;
     unsigned visits; /* in this stint */
+    bool untried;    /* it is on one node for the sake of other regions */
 };
 
 struct sched_scopes {
     unsigned current, previous;
+    const void *blamed; /* the region that ran when the first scope last fell back */
     _Atomic unsigned count;
     double visit_ns;   /* the work of the current scope since it was entered */
     double running_ns; /* the work of the running region, while it is in the first scope */
