@@ -28,7 +28,7 @@ static struct net_mesh mesh_of(const struct meeting *meeting, enum meeting_mesh 
         .addresses = meeting->plan.addresses[which],
         .secret = &meeting->contact.secret,
         .listener = meeting->listeners[which],
-        .timeout_ms = meeting->contact.join_timeout_s * 1000,
+        .timeout_ms = meeting->contact.join_timeout_s * 1000 + (meeting->node ? MEETING_DEFERENCE_MS : 0),
     };
 }
 
@@ -43,16 +43,16 @@ static void probe(int socket, unsigned timeout_s)
         COMMAND_FAIL("cannot turn on TCP keep-alive on %s: %s", contact_host_name(), strerror(errno));
 }
 
-void meeting_join_keepers(struct meeting *meeting)
+bool meeting_join_keepers(struct meeting *meeting, struct net_mesh_error *error)
 {
     struct net_mesh mesh = mesh_of(meeting, MEETING_KEEPERS);
-    struct net_mesh_error error;
-    if (!net_mesh_join(&mesh, meeting->keepers, &error))
-        COMMAND_FAIL("%s", error.text);
+    if (!net_mesh_join(&mesh, meeting->keepers, error))
+        return false;
     for (unsigned peer = 0; peer < mesh.node_count; peer++) {
         if (peer != mesh.node)
             probe(meeting->keepers[peer], meeting->contact.link_timeout_s * (mesh.node ? 2 : 1));
     }
+    return true;
 }
 
 void meeting_start_program(struct meeting *meeting, const struct program *program)

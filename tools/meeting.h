@@ -14,6 +14,9 @@
 #include "node.h"
 #include "survey.h"
 
+/* How long the other nodes leave the origin to report a failure first. */
+#define MEETING_DEFERENCE_MS 2000
+
 enum meeting_mesh {
     MEETING_KEEPERS,
     MEETING_PROGRAMS,
@@ -46,7 +49,7 @@ void meeting_listen(struct meeting *meeting, struct net_address own, struct meet
 
 /* Once the plan is known. A connection fails when its peer's machine has been silent for the link's time-out.
  * On the other nodes it takes twice that, so that the origin notices first. */
-void meeting_join_keepers(struct meeting *meeting);
+bool meeting_join_keepers(struct meeting *meeting, struct net_mesh_error *error);
 
 /* In the keeper's child, and then in the keeper. */
 _Noreturn void meeting_start_program(struct meeting *meeting, const struct program *program);

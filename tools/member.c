@@ -84,6 +84,18 @@ static void receive_plan(void)
         for (unsigned node = 1; node < plan->job.node_count; node++)
             require(plan->addresses[mesh][node].size <= sizeof(struct sockaddr_storage));
     }
+}
+
+static void join_keepers(void)
+{
+    struct net_mesh_error error;
+    char farewell;
+    if (!meeting_join_keepers(&meeting, &error)) {
+        if (poll(&(struct pollfd){.fd = origin, .events = POLLIN}, 1, MEETING_DEFERENCE_MS) > 0 &&
+            read(origin, &farewell, 1) > 0)
+            exit(EXIT_SUCCESS);
+        COMMAND_FAIL("%s", error.text);
+    }
     close(origin);
 }
 
@@ -125,7 +137,7 @@ void member_serve(void)
     report_to_origin(&program);
     receive_plan();
     environment_set_job(meeting.descriptors.numbers[0]);
-    meeting_join_keepers(&meeting);
+    join_keepers();
 
     /* Signals stay blocked here. Launchers send them to every task, and the origin's copy is the program's.
      */

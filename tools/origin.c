@@ -221,7 +221,9 @@ void origin_launch(const struct settings *settings, const struct program *progra
     make_plan(settings);
     for (unsigned node = 1; node < count; node++)
         require(wire_send(callers[node], &meeting.plan, sizeof meeting.plan), node);
-    meeting_join_keepers(&meeting);
+    struct net_mesh_error error;
+    if (!meeting_join_keepers(&meeting, &error))
+        COMMAND_FAIL("%s", error.text);
     connections = meeting.keepers;
     for (unsigned node = 1; node < count; node++)
         close(callers[node]);
