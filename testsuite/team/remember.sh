@@ -9,7 +9,8 @@ export OMP_SCHEDULE=hetprobe OMP_NUM_THREADS=2
 
 # warnings PROGRAM [ARGUMENT...]
 warnings() {
-    { "$OPENPOP" run --remember kept --stats stats "$@" >/dev/null || echo "status $?"; } 2>&1
+    { "$OPENPOP" run --remember kept --stats stats "$@" >/dev/null || echo "status $?"; } 2>&1 |
+        sed '/False leaks are possible/d' # ASan says this of the threads that a forked child lacks.
 }
 
 expect_resumed() {
