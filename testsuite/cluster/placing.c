@@ -107,7 +107,7 @@ static void two_regions(void)
             fight();
             fought_together = fought_together && openpop_get_node_num() == 0;
         }
-        computed_apart = false;
+        computed_apart = false; /* NOLINT(clang-analyzer-deadcode.DeadStores): the reduction reads it */
 #pragma omp parallel reduction(|| : computed_apart)
         {
             for (volatile long i = 0; i < 100000000; i++)

@@ -215,7 +215,7 @@ static double alternate(struct sched_scopes *scopes, const struct phase regions[
         const struct phase *region = &regions[call % 2];
         if (sched_scopes_find(scopes, region) != scopes->current)
             sched_scopes_enter(scopes, sched_scopes_find(scopes, region));
-        for (double left = region->alone_ns; left > 0; total_ns += 2 * MS) {
+        for (double left = region->alone_ns; left > 0;) {
             struct span_activity activity[SPAN_MAX_NODES] = {0};
             if (nodes != sched_scopes_placement(scopes)->stint.nodes) {
                 activity[0].fault_ns = activity[0].settling_ns =
@@ -227,6 +227,7 @@ static double alternate(struct sched_scopes *scopes, const struct phase regions[
             bool first = left == region->alone_ns;
             left -= act(&job, nodes, region, nodes == 3 ? region->efficiency : 1, 2 * MS, activity);
             sched_scopes_step(scopes, &job, 2 * MS, activity, first ? NULL : region);
+            total_ns += 2 * MS;
         }
     }
     return total_ns;
