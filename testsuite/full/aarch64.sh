@@ -35,7 +35,9 @@ export QEMU_LD_PREFIX=$SCRATCH/root
 mkdir -p "$QEMU_LD_PREFIX/lib"
 ln -s /usr/$TARGET/lib/*.so* "$LIBRARIES"/*.so.* "$QEMU_LD_PREFIX/lib"
 
-build_variant aarch64 --host=$TARGET CFLAGS=-O2 CPPFLAGS="-isystem $SYSROOT/usr/include -isystem $SYSROOT/usr/include/$TARGET" \
+# pkg-config must not offer this machine's own libraries.
+build_variant aarch64 --host=$TARGET PKG_CONFIG_LIBDIR=/nonexistent \
+    CFLAGS=-O2 CPPFLAGS="-isystem $SYSROOT/usr/include -isystem $SYSROOT/usr/include/$TARGET" \
     LDFLAGS="-L$LIBRARIES -Wl,-rpath-link,$LIBRARIES" {HWLOC,NUMA,SODIUM,CMOCKA}_CFLAGS=' ' \
     HWLOC_LIBS=-lhwloc NUMA_LIBS=-lnuma SODIUM_LIBS=-lsodium CMOCKA_LIBS=-lcmocka
 
