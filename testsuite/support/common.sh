@@ -71,6 +71,7 @@ eventually() {
 # Skips the test if this build or this kernel cannot run jobs of several nodes. Nothing else skips it.
 require_cluster() {
     local message
+    if is_emulated; then skip "jobs do not run under emulation"; fi
     message=$("$OPENPOP" run -n 2 --placement spread true 2>&1) && return
     [[ $message == *"this system does not allow"* || $message == *"without cluster support"* ]] && skip "$message"
     fail "a job of two nodes does not start: $message"

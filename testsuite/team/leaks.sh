@@ -4,6 +4,7 @@
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 
 if grep -qa '__[at]san_init' "$RUNTIME"; then skip "the runtime has a sanitizer of its own"; fi
+if is_emulated; then skip "the compiler builds for another architecture"; fi
 
 build() {
     gcc -fsanitize=address -fopenmp -D_GNU_SOURCE -iquote "$TOP_SRCDIR/testsuite" -o "$SCRATCH/program" "$@"

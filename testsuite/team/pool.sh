@@ -15,9 +15,6 @@ preloaded "$PROCESS" one-core
 preloaded "$PROCESS" reuse
 preloaded OMP_THREAD_LIMIT=5 "$PROCESS" limit
 
-expect_equal "$(preloaded "$PROGRAMS/team/last_thread")" 333 "the team sizes"
-expect_equal "$(preloaded "$PROGRAMS/team/last_thread" never)" 33 "the team sizes"
-
 "$PROGRAMS/team/late" "$RUNTIME"
 GLIBC_TUNABLES=glibc.rtld.optional_static_tls=0 "$PROGRAMS/team/late" "$RUNTIME"
 
@@ -27,8 +24,12 @@ if [[ $(ulimit -H -s) == unlimited ]]; then
     expect_equal "$(ulimit -s unlimited && preloaded "$PROCESS" stack-size)" 32 "MiB of stack"
 fi
 
-# A sanitizer handles faults itself, and needs more address space than the limit below leaves.
+# A sanitizer cannot join the main thread, handles faults itself, and needs more address space than the limit below
+# leaves.
 if grep -qa '__[at]san_init' "$RUNTIME"; then exit; fi
+
+expect_equal "$(preloaded "$PROGRAMS/team/last_thread")" 333 "the team sizes"
+expect_equal "$(preloaded "$PROGRAMS/team/last_thread" never)" 33 "the team sizes"
 
 expect_failure $SEGV "stack of 256 KiB: set OMP_STACKSIZE" preloaded OMP_STACKSIZE=256K "$PROCESS" overflow
 expect_failure $SEGV "" preloaded "$PROCESS" wild-store

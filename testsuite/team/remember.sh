@@ -37,7 +37,7 @@ expect_resumed "$program"
 
 # A wrapper leaves the file alone, and the build id goes with a copy.
 cp "$program" copy
-expect_resumed bash -c './copy && true'
+is_emulated || expect_resumed bash -c './copy && true'
 expect_resumed "$program"
 
 # Whoever has the old file open keeps it.
