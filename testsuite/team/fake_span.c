@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <sched.h>
 #include <string.h>
 
 #include "os/clock.h"
@@ -132,6 +133,15 @@ static void enlist(unsigned number)
 static void summon(const struct span_summons *summonses)
 {
     CHECK(!summonses);
+}
+
+/* The fake nodes' CPUs are made up. Binding to them would undo the `taskset` that emulated tests rely on. */
+int sched_setaffinity(pid_t pid, size_t cpusetsize, const cpu_set_t *cpuset)
+{
+    (void)pid;
+    (void)cpusetsize;
+    (void)cpuset;
+    return 0;
 }
 
 const struct span *openpop_cluster_span(void)
