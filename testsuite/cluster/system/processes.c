@@ -100,7 +100,8 @@ static void environment(void)
     AWAY
     {
         const char *preloads = getenv("LD_PRELOAD"), *tunables = getenv("GLIBC_TUNABLES");
-        CHECK(!getenv("OPENPOP_JOB") && !(preloads && strstr(preloads, "libopenpop-")));
+        CHECK(!getenv("OPENPOP_JOB") &&
+              !(preloads && (strstr(preloads, "-cluster.so") || strstr(preloads, "-malloc.so"))));
         CHECK(nodes == 1 || (preloads && strstr(preloads, "libopenpop.so")));
         CHECK(puts(tunables ? tunables : "unset") >= 0);
     }
