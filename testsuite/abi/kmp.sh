@@ -9,5 +9,7 @@ in_every_team "$PROGRAMS/abi/kmp_calls"
 preloaded OMP_NUM_THREADS=3 OMP_SCHEDULE=hetprobe "$PROGRAMS/abi/kmp_calls"
 
 expect_contains "$(objdump -p "$LIBDIR/libomp.so.5" | tr -s ' ')" "SONAME libomp.so.5"
+# ldd knows only this machine's programs.
+if is_emulated; then exit; fi
 expect_equal "$(realpath "$(ldd "$LIBDIR/libomp.so.5" | awk '/libgomp/ { print $3 }')")" \
     "$(realpath "$RUNTIME")" "the runtime that libomp.so.5 loads"

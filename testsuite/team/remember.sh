@@ -59,7 +59,8 @@ expect_afresh "another program" ./unmarked
 expect_contains "$(cat kept)" "program size-"
 expect_resumed ./unmarked
 touch -d 2001-01-01 unmarked
-expect_afresh "another build" ./unmarked
+# Under emulation the process's own file is the emulator.
+is_emulated || expect_afresh "another build" ./unmarked
 
 cp "$TOP_SRCDIR/testsuite/topo/calibration-1.txt" calibration
 expect_failure 0 "another kind of file" "$OPENPOP" run --remember calibration "$program"
