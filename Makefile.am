@@ -53,6 +53,7 @@ include libopenpop/base/module.am
 include libopenpop/settings/module.am
 include libopenpop/sync/module.am
 include libopenpop/topo/module.am
+include libopenpop/trace/module.am
 include libopenpop/net/module.am
 include libopenpop/dsm/module.am
 include libopenpop/heap/module.am
