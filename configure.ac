@@ -21,8 +21,12 @@ PKG_CHECK_MODULES([NUMA], [numa])
 PKG_CHECK_MODULES([SODIUM], [libsodium])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
-dnl Only a test links PAPI. The runtime loads it on demand.
-PKG_CHECK_MODULES([PAPI], [papi], [have_papi=yes], [have_papi=no])
+dnl These two are loaded on demand, and need no header. Only a test links PAPI.
+AC_ARG_WITH([papi], [AS_HELP_STRING([--without-papi], [never use hardware counters])], [], [with_papi=yes])
+AC_DEFINE_UNQUOTED([OPENPOP_PAPI], [$(test "$with_papi" = no; echo $?)], [1 if PAPI may be loaded.])
+AS_IF([test "$with_papi" != no], [PKG_CHECK_MODULES([PAPI], [papi], [have_papi=yes], [have_papi=no])])
+AC_ARG_WITH([pmix], [AS_HELP_STRING([--without-pmix], [never use PMIx, which mpirun needs])], [], [with_pmix=yes])
+AC_DEFINE_UNQUOTED([OPENPOP_PMIX], [$(test "$with_pmix" = no; echo $?)], [1 if PMIx may be loaded.])
 AM_CONDITIONAL([HAVE_PAPI], [test "$have_papi" = yes])
 AM_CONDITIONAL([HAVE_FORTRAN], [test -n "$FC"])
 

@@ -51,14 +51,20 @@ struct peaks {
 
 static _Noreturn void show_help(void)
 {
-    puts("Usage: openpop calibrate [-n N] [--output FILE]\n\n"
-         "Measures core speeds, the wake-up latency and, between nodes, the cost of a page fault, the\n"
-         "bandwidth and the break-even fault period. Takes a few seconds; run it on idle machines.\n\n"
-         "  -n, --nodes N  (" NODES_VARIABLE ")\n"
-         "      Start N nodes on this machine, as openpop run does. The default is 1.\n"
-         "  -o, --output FILE\n"
-         "      Also store the results in FILE, for 'openpop run --calibration FILE'.");
-    command_finish_output();
+    command_show_help(
+        "Usage: openpop calibrate [-n N] [--output FILE]\n\n"
+        "Measures core speeds, the wake-up latency and, between nodes, the cost of a page fault, the\n"
+        "bandwidth and the break-even fault period. Takes a few seconds; run it on idle machines.\n\n"
+        "Options:\n"
+        "  -n, --nodes N  (" NODES_VARIABLE ")\n"
+        "      Start N nodes on this machine, as openpop run does. The default is 1.\n"
+        "  -o, --output FILE\n"
+        "      Also store the results in FILE, for 'openpop run --calibration FILE'.\n\n"
+        "Examples:\n"
+        "  openpop calibrate\n"
+        "      Measure the cores of this machine.\n"
+        "  openpop calibrate -n 2 --output two.txt\n"
+        "      Measure two nodes, for 'openpop run -n 2 --calibration two.txt ./app'.");
 }
 
 static void set_nodes(const char *spelling, const char *value)

@@ -28,9 +28,25 @@ void command_fill_closed_streams(void)
     close(fd);
 }
 
-void command_finish_output(void)
+bool command_asks_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+void command_show_help(const char *text)
+{
+    puts(text);
+    command_finish_output();
+}
+
+void command_flush_output(void)
 {
     if (fflush(stdout) != 0 || ferror(stdout))
         COMMAND_FAIL("cannot write to standard output: %s", strerror(errno));
+}
+
+void command_finish_output(void)
+{
+    command_flush_output();
     exit(EXIT_SUCCESS);
 }

@@ -3,6 +3,7 @@
 #ifndef OPENPOP_TOOLS_COMMAND_H
 #define OPENPOP_TOOLS_COMMAND_H
 
+#include <stdbool.h>
 #include <stdlib.h>
 
 #include "base/message.h"
@@ -18,6 +19,8 @@
 /* Subcommands. argv[0] is the subcommand's name; they return the exit status. */
 int command_run(int argc, char **argv);
 int command_calibrate(int argc, char **argv);
+int command_topology(int argc, char **argv);
+int command_doctor(int argc, char **argv);
 int command_join(int argc, char **argv);
 
 /* The rest of `run`, on the origin. `gathered` counts the nodes that a launcher has brought, or is 0. */
@@ -27,10 +30,21 @@ _Noreturn void command_run_here(const struct settings *settings, char **argv, un
 /* Release with free(). */
 char *command_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
+static inline const char *command_plural(unsigned count)
+{
+    return count == 1 ? "" : "s";
+}
+
 /* Keeps connections off the numbers of closed standard streams. The program finds those closed again. */
 void command_fill_closed_streams(void);
 
-/* Ends the process after output that the user asked for, with a failure if that could not be written. */
+bool command_asks_help(const char *word);
+
+/* The manual pages and the completion are made from this text: docs/contributing.md gives its form. */
+_Noreturn void command_show_help(const char *text);
+
+/* After output that the user asked for: fails if that could not be written. The second ends the process. */
+void command_flush_output(void);
 _Noreturn void command_finish_output(void);
 
 #endif

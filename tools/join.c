@@ -67,7 +67,14 @@ static _Noreturn void become_origin(const struct ssh_role *role)
 
 int command_join(int argc, char **argv)
 {
-    (void)argv;
+    if (argc > 1 && command_asks_help(argv[1]))
+        command_show_help("Usage: openpop join\n\n"
+                          "Becomes a node of a job. 'openpop run --hosts' starts this on each host, over "
+                          "ssh, and talks to\n"
+                          "it through its input and output. It is not for use by hand.\n\n"
+                          "Examples:\n"
+                          "  openpop run --hosts alpha,beta ./app\n"
+                          "      Start 'openpop join' on beta, and on alpha unless that is this machine.");
     if (argc > 1 || isatty(STDIN_FILENO))
         COMMAND_FAIL("'openpop join' is for ssh to run: use openpop run --hosts");
     struct ssh_role role;

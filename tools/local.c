@@ -22,14 +22,13 @@ struct plan {
     struct net_secret secret;
 };
 
-static void describe_job(struct plan *plan, const struct settings *settings)
+void local_describe_job(struct net_job *job, struct settings_cpus shares[], const struct settings *settings)
 {
-    struct net_job *job = &plan->job;
     node_describe_job(job, settings, (unsigned)settings->nodes);
-    job->crowded = topo_share_cpus(job->node_count, plan->shares);
+    job->crowded = topo_share_cpus(job->node_count, shares);
     for (unsigned node = 0; node < job->node_count; node++) {
         unsigned later_nodes = job->node_count - node - 1;
-        job->domain_count += topo_share_domains(&plan->shares[node], node, &job->domains[job->domain_count],
+        job->domain_count += topo_share_domains(&shares[node], node, &job->domains[job->domain_count],
                                                 SPAN_MAX_DOMAINS - job->domain_count - later_nodes);
     }
 }
@@ -63,7 +62,7 @@ static _Noreturn void become_node(struct plan *plan, unsigned node, const struct
 void local_launch(const struct settings *settings, const struct program *program)
 {
     static struct plan plan;
-    describe_job(&plan, settings);
+    local_describe_job(&plan.job, plan.shares, settings);
     plan.descriptors = node_reserve_descriptors(plan.job.node_count);
     environment_prepare_job(plan.descriptors.numbers[0]);
     if (!net_mesh_new_secret(&plan.secret))

@@ -8,4 +8,8 @@
 /* Runs the program on settings->nodes nodes, and ends as it does. */
 _Noreturn void local_launch(const struct settings *settings, const struct program *program);
 
+/* The job that it would start, and the CPUs of each node. `job` is zeroed. */
+struct net_job;
+void local_describe_job(struct net_job *job, struct settings_cpus shares[], const struct settings *settings);
+
 #endif

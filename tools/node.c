@@ -11,6 +11,7 @@
 #include "base/compiler.h"
 #include "command.h"
 #include "system.h"
+#include "topo/share.h"
 
 /* Higher numbers would only make the kernel's table of every forked child larger. */
 #define DESCRIPTOR_CEILING 1024
@@ -62,6 +63,13 @@ void node_pin(const struct settings_cpus *cpus)
     /* EINVAL: the CPUs are those of a synthetic machine, and the real one has none of them. */
     if (sched_setaffinity(0, sizeof *cpus, (const cpu_set_t *)cpus) != 0 && errno != EINVAL)
         COMMAND_FAIL("cannot bind a node to its CPUs: %s", strerror(errno));
+}
+
+void node_pin_to_origin(unsigned node_count)
+{
+    struct settings_cpus shares[SPAN_MAX_NODES];
+    topo_share_cpus(node_count, shares);
+    node_pin(&shares[0]);
 }
 
 /* The new descriptor outlives exec. */

@@ -20,6 +20,8 @@ struct node_descriptors node_reserve_descriptors(unsigned node_count);
 void node_describe_job(struct net_job *job, const struct settings *settings, unsigned node_count);
 
 void node_pin(const struct settings_cpus *cpus);
+/* To the first of so many shares of this machine. */
+void node_pin_to_origin(unsigned node_count);
 
 /* Joins the other nodes and executes the program. Fills in this node's part of `job`. */
 _Noreturn void node_start(struct net_job *job, const struct net_mesh *mesh,

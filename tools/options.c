@@ -42,24 +42,57 @@ static const struct option {
      "End the job when a machine has been silent this long. The default is 30."},
 };
 
+static const struct options_usage run_usage = {
+    .opening =
+        "Usage: openpop run [OPTION...] [--] PROGRAM [ARGUMENT...]\n\n"
+        "Runs PROGRAM with libopenpop in place of libgomp, and passes on its input, output, signals and\n"
+        "exit status. Under srun or mpirun, each task is a node. An option overrides its variable.\n",
+    .closing = "Examples:\n"
+               "  openpop run ./app input.txt\n"
+               "      Run on this machine.\n"
+               "  openpop run -n 2 --stats stats.json ./app\n"
+               "      Try two nodes on this machine, and see what each did.\n"
+               "  openpop run --hosts alpha,beta ./app\n"
+               "      Run on two machines, over ssh.\n"
+               "  srun -N4 --exclusive openpop run ./app\n"
+               "      Run on four machines, under Slurm.\n\n"
+               "Exit status:\n"
+               "  125  openpop or a node failed.\n"
+               "  126  The program cannot be run.\n"
+               "  127  The program was not found.\n\n"
+               "Any other status is the program's.",
+};
+
+/* Of the command that is parsing. */
+static const struct options_usage *usage = &run_usage;
+
+/* The first from `option` on that the command takes; or NULL. */
+static const struct option *offered_from(const struct option *option)
+{
+    for (; option < options + BASE_COUNT(options); option++) {
+        const char *const *name = usage->names;
+        while (name && *name && strcmp(*name, option->name) != 0)
+            name++;
+        if (!name || *name)
+            return option;
+    }
+    return NULL;
+}
+
 #define EACH_OPTION(each)                                                                                    \
-    for (const struct option *each = options; (each) < options + BASE_COUNT(options); (each)++)
+    for (const struct option *each = offered_from(options); each; (each) = offered_from((each) + 1))
 
 static _Noreturn void show_help(void)
 {
-    puts("Usage: openpop run [OPTION...] [--] PROGRAM [ARGUMENT...]\n\n"
-         "Runs PROGRAM with libopenpop in place of libgomp. An option overrides its variable.\n");
+    printf("%s\nOptions:\n", usage->opening);
     EACH_OPTION(option)
     {
         printf("  %s%s%s%s%s  (%s)\n      %s\n", option->letter ? option->letter : "",
                option->letter ? ", " : "", option->name, *option->value ? " " : "", option->value,
                option->variable, option->summary);
     }
-    printf(
-        "\nThe exit status is the program's; or %d if openpop or a node fails, %d if the program cannot be\n"
-        "run, and %d if it is not found.\n",
-        COMMAND_FAILED, COMMAND_CANNOT_RUN, COMMAND_NOT_FOUND);
-    command_finish_output();
+    putchar('\n');
+    command_show_help(usage->closing);
 }
 
 static _Noreturn void refuse_unknown(const char *word)
@@ -108,25 +141,32 @@ static int take_option(char **words)
     refuse_unknown(words[0]);
 }
 
-char **options_parse(char **argv)
+char **options_parse_for(const struct options_usage *command, char **argv)
 {
+    usage = command;
     while (*argv && **argv == '-') {
         if (strcmp(*argv, "--") == 0) {
             argv++;
             break;
         }
-        if (strcmp(*argv, "--help") == 0 || strcmp(*argv, "-h") == 0)
+        if (command_asks_help(*argv))
             show_help();
         argv += take_option(argv);
     }
-    if (!*argv)
-        COMMAND_FAIL("no program given: use openpop run [OPTION...] [--] PROGRAM [ARGUMENT...]");
     EACH_OPTION(option)
     {
         const char *value = getenv(option->variable);
         if (value && *value)
             check_value(option, option->variable, value);
     }
+    return argv;
+}
+
+char **options_parse(char **argv)
+{
+    argv = options_parse_for(&run_usage, argv);
+    if (!*argv)
+        COMMAND_FAIL("no program given: use openpop run [OPTION...] [--] PROGRAM [ARGUMENT...]");
     return argv;
 }
 

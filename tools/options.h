@@ -16,6 +16,15 @@
  * on a bad option or a bad value in an option's variable. */
 char **options_parse(char **argv);
 
+struct options_usage {
+    const char *opening;      /* of its help */
+    const char *closing;      /* after the options */
+    const char *const *names; /* of the options that it takes, then NULL; or NULL for all */
+};
+
+/* The same for another command that shares options with `run`. Returns the words that are left. */
+char **options_parse_for(const struct options_usage *command, char **argv);
+
 /* Call this before anything else reads the settings. It does not warn of bad ones: the program will. */
 const struct settings *options_settings(void);
 

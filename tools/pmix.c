@@ -43,14 +43,24 @@ static struct {
 static const char contact_key[KEY_SIZE] = "openpop.contact", size_key[KEY_SIZE] = "pmix.job.size";
 static struct process self;
 
-const char *pmix_open(void)
+const char *pmix_load(void)
 {
+    if (!OPENPOP_PMIX)
+        return "openpop was built without PMIx";
     void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_GLOBAL);
     if (!library || !(api.init = dlsym(library, "PMIx_Init")) ||
         !(api.finalize = dlsym(library, "PMIx_Finalize")) || !(api.put = dlsym(library, "PMIx_Put")) ||
         !(api.commit = dlsym(library, "PMIx_Commit")) || !(api.get = dlsym(library, "PMIx_Get")) ||
         !(api.describe = dlsym(library, "PMIx_Error_string")))
         return dlerror();
+    return NULL;
+}
+
+const char *pmix_open(void)
+{
+    const char *obstacle = pmix_load();
+    if (obstacle)
+        return obstacle;
     int status = api.init(&self, NULL, 0);
     return status == 0 ? NULL : api.describe(status);
 }

@@ -5,7 +5,8 @@
 
 #include "contact.h"
 
-/* Returns NULL, or why the library cannot be used. It runs a thread until pmix_close. */
+/* Both return NULL, or why the library cannot be used. Once open, it runs a thread until pmix_close. */
+const char *pmix_load(void);
 const char *pmix_open(void);
 void pmix_close(void);
 

@@ -16,6 +16,19 @@
 /* This command's own ELF header, by the name that the linker gives it. */
 extern const ElfW(Ehdr) own_header __asm__("__ehdr_start");
 
+static const struct program_obstacle script = {
+    "it is a script (put 'openpop run' inside it, before the OpenMP program)",
+    "Check the program that it starts instead."};
+static const struct program_obstacle foreign = {"it is not an ELF program for this architecture",
+                                                "Build it for this machine."};
+static const struct program_obstacle privileged = {
+    "it is setuid, setgid or has capabilities, so the loader preloads nothing",
+    "Run a copy that has no such privileges."};
+static const struct program_obstacle self_contained = {
+    "it is statically linked", "Link it again without -static, so that its OpenMP runtime can be replaced."};
+static const struct program_obstacle unreadable = {"its file cannot be read",
+                                                   "Give yourself leave to read it."};
+
 static int status_for(int cause)
 {
     return cause == ENOENT ? COMMAND_NOT_FOUND : COMMAND_CANNOT_RUN;
@@ -70,6 +83,16 @@ struct program program_find(char **argv)
     exit(status_for(cause));
 }
 
+char *program_path(const char *name)
+{
+    char *found = NULL;
+    if (!strchr(name, '/'))
+        search_path(name, &found);
+    else if (check_executable(name) == 0)
+        found = base_copy_string(name);
+    return found;
+}
+
 static bool has_loader(int fd, const ElfW(Ehdr) * header)
 {
     for (unsigned i = 0; i < header->e_phnum; i++) {
@@ -81,28 +104,28 @@ static bool has_loader(int fd, const ElfW(Ehdr) * header)
     return false;
 }
 
-static const char *obstacle_in(int fd)
+static const struct program_obstacle *obstacle_in(int fd)
 {
     struct stat file;
     ElfW(Ehdr) header = {0};
     ssize_t size = pread(fd, &header, sizeof header, 0);
     if (memcmp(header.e_ident, "#!", 2) == 0)
-        return "it is a script (put 'openpop run' inside it, before the OpenMP program)";
+        return &script;
     if (size != sizeof header || memcmp(header.e_ident, own_header.e_ident, EI_VERSION) != 0 ||
         header.e_machine != own_header.e_machine)
-        return "it is not an ELF program for this architecture";
+        return &foreign;
     if ((fstat(fd, &file) == 0 && (file.st_mode & (S_ISUID | S_ISGID))) ||
         fgetxattr(fd, "security.capability", NULL, 0) > 0)
-        return "it is setuid, setgid or has capabilities, so the loader preloads nothing";
-    return has_loader(fd, &header) ? NULL : "it is statically linked";
+        return &privileged;
+    return has_loader(fd, &header) ? NULL : &self_contained;
 }
 
-const char *program_obstacle(const struct program *program)
+const struct program_obstacle *program_obstacle(const struct program *program)
 {
     int fd = open(program->path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return "its file cannot be read";
-    const char *obstacle = obstacle_in(fd);
+        return &unreadable;
+    const struct program_obstacle *obstacle = obstacle_in(fd);
     close(fd);
     return obstacle;
 }

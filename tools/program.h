@@ -12,8 +12,16 @@ struct program {
 /* Looks for argv[0] as a shell does. Ends the process, with a message and a shell's status, if it fails. */
 struct program program_find(char **argv);
 
-/* Why the program cannot span nodes, as a phrase such as "it is a script"; or NULL if it can. */
-const char *program_obstacle(const struct program *program);
+/* The same for any command, but returns NULL if it fails. Release with free(). */
+char *program_path(const char *name);
+
+struct program_obstacle {
+    const char *phrase; /* such as "it is a script" */
+    const char *advice; /* a sentence */
+};
+
+/* Why the program cannot span nodes; or NULL if it can. */
+const struct program_obstacle *program_obstacle(const struct program *program);
 
 /* Replaces the process. If that fails, ends it with a shell's status and, unless `quiet`, a message. */
 _Noreturn void program_exec(const struct program *program, bool quiet);

@@ -16,7 +16,6 @@
 #include "ssh.h"
 #include "system.h"
 #include "tasks.h"
-#include "topo/share.h"
 
 static bool is_same_file(const char *path, const struct stat *file)
 {
@@ -83,21 +82,13 @@ static void prepare_files(const struct settings *settings, const struct program 
 /* Says why not. */
 static bool can_span(const struct settings *settings, const struct program *program, int nodes)
 {
-    const char *obstacle = program_obstacle(program);
-    if (!obstacle)
-        obstacle = system_obstacle();
+    const struct program_obstacle *in_program = program_obstacle(program);
+    const char *obstacle = in_program ? in_program->phrase : system_obstacle();
     if (obstacle && settings->placement == SETTINGS_PLACEMENT_SPREAD)
         COMMAND_FAIL("cannot spread '%s' over %d nodes: %s", program->argv[0], nodes, obstacle);
     if (obstacle)
         base_warn("running '%s' on one node instead of %d: %s", program->argv[0], nodes, obstacle);
     return !obstacle;
-}
-
-static void pin_to_origin(unsigned node_count)
-{
-    struct settings_cpus shares[SPAN_MAX_NODES];
-    topo_share_cpus(node_count, shares);
-    node_pin(&shares[0]);
 }
 
 void command_run_here(const struct settings *settings, char **argv, unsigned gathered)
@@ -113,7 +104,7 @@ void command_run_here(const struct settings *settings, char **argv, unsigned gat
         origin_dismiss();
     } else if (settings->nodes > 1) {
         if (stays)
-            pin_to_origin((unsigned)settings->nodes);
+            node_pin_to_origin((unsigned)settings->nodes);
         else if (can_span(settings, &program, settings->nodes))
             local_launch(settings, &program);
     }

@@ -142,14 +142,21 @@ const char *survey_difference(char **own, char **origin)
     return origin[0] ? command_format("it does not load '%s', and the origin does", origin[0]) : NULL;
 }
 
-const char *survey_mpi_library(char **files)
+bool survey_is_mpi_library(const char *name)
 {
     static const char *const starts[] = {"libmpi.so", "libmpi_", "libmpich"};
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++) {
+        if (strncmp(name, starts[i], strlen(starts[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+const char *survey_mpi_library(char **files)
+{
     for (files += 2; *files; files += 2) {
-        for (size_t i = 0; i < sizeof starts / sizeof *starts; i++) {
-            if (strncmp(basename(*files), starts[i], strlen(starts[i])) == 0)
-                return *files;
-        }
+        if (survey_is_mpi_library(basename(*files)))
+            return *files;
     }
     return NULL;
 }

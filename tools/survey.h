@@ -28,6 +28,7 @@ char **survey_files(const struct program *program);
 /* Returns NULL, or a phrase that names the first file of this node that is not as on the origin. */
 const char *survey_difference(char **own, char **origin);
 
+bool survey_is_mpi_library(const char *name);
 /* The path of an MPI library among the files; or NULL. */
 const char *survey_mpi_library(char **files);
 

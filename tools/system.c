@@ -30,7 +30,7 @@ static const char *refused(const char *what)
     return phrase;
 }
 
-static const char *layout_obstacle(void)
+const char *system_layout_obstacle(void)
 {
     int persona = personality(PERSONALITY_QUERY);
     if (!system_fix_layout())
@@ -39,7 +39,7 @@ static const char *layout_obstacle(void)
     return NULL;
 }
 
-static bool has_userfaultfd(void)
+bool system_has_userfaultfd(void)
 {
     int fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
     if (fd < 0)
@@ -64,15 +64,15 @@ static bool can_write_protected_memory(void)
     return able;
 }
 
-static const char *fault_obstacle(void)
+const char *system_fault_obstacle(void)
 {
-    if ((!settings_get()->use_mprotect && has_userfaultfd()) || can_write_protected_memory())
+    if ((!settings_get()->use_mprotect && system_has_userfaultfd()) || can_write_protected_memory())
         return NULL;
     return refused(
         "userfaultfd with write protection, nor writing to protected pages through /proc/self/mem");
 }
 
-static const char *dispatch_obstacle(void)
+const char *system_dispatch_obstacle(void)
 {
     if (prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0UL, 0UL, 0UL) != 0)
         return refused("Syscall User Dispatch (Linux 5.11)");
@@ -81,10 +81,10 @@ static const char *dispatch_obstacle(void)
 
 const char *system_obstacle(void)
 {
-    const char *obstacle = layout_obstacle();
+    const char *obstacle = system_layout_obstacle();
     if (!obstacle)
-        obstacle = fault_obstacle();
-    return obstacle ? obstacle : dispatch_obstacle();
+        obstacle = system_fault_obstacle();
+    return obstacle ? obstacle : system_dispatch_obstacle();
 }
 
 #else

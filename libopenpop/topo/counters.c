@@ -89,7 +89,7 @@ static bool initialise(void)
 
 static bool load(void)
 {
-    void *library = open_library();
+    void *library = OPENPOP_PAPI ? open_library() : NULL;
     return library && find_functions(library) && initialise();
 }
 
@@ -132,7 +132,9 @@ static bool open_usual_events(void)
 static bool open_named_events(const char *names)
 {
     if (!load()) {
-        base_warn("ignoring " VARIABLE "='%s': PAPI (libpapi.so) is missing or does not start", names);
+        base_warn("ignoring " VARIABLE "='%s': %s", names,
+                  OPENPOP_PAPI ? "PAPI (libpapi.so) is missing or does not start"
+                               : "openpop was built without PAPI");
         return false;
     }
     char *second = base_copy_string(names);
@@ -190,4 +192,9 @@ struct topo_counts topo_counters_stop(void)
     atomic_flag_clear_explicit(&taken, memory_order_release);
     errno = saved;
     return counts;
+}
+
+bool topo_counters_found_papi(void)
+{
+    return papi.uselocale != NULL;
 }

@@ -21,4 +21,7 @@ bool topo_counters_start(void);
 /* Zeros unless the calling thread was counting. */
 struct topo_counts topo_counters_stop(void);
 
+/* For a process with one thread, after topo_counters_start has failed. */
+bool topo_counters_found_papi(void);
+
 #endif
