@@ -18,6 +18,8 @@ include_HEADERS =
 TESTS =
 EXTRA_DIST = .clang-format bootstrap docs
 CLEANFILES = $(RUNTIME_LINKS)
+# Or a new file, whose dependencies are not yet known, could be compiled with the old one.
+BUILT_SOURCES = config/config.h
 
 # Everything below abi/ and outside the cluster library. The command and the unit tests link it too.
 noinst_LIBRARIES = libcore.a
@@ -42,6 +44,16 @@ install-data-hook:
 
 uninstall-hook:
 	for link in $(RUNTIME_LINKS); do rm -f "$(DESTDIR)$(runtimedir)/$${link##*/}"; done
+
+install-docs:
+	$(MKDIR_P) "$(DESTDIR)$(docdir)" && $(INSTALL_DATA) $(srcdir)/docs/*.* "$(DESTDIR)$(docdir)"
+
+uninstall-docs:
+	for page in $(srcdir)/docs/*.*; do rm -f "$(DESTDIR)$(docdir)/$${page##*/}"; done
+
+install-data-local: install-docs
+uninstall-local: uninstall-docs
+.PHONY: install-docs uninstall-docs
 
 # distcheck installs with an unusual libdir, in which the command must still find its libraries.
 AM_DISTCHECK_CONFIGURE_FLAGS = --libdir='$${prefix}/lib/elsewhere'

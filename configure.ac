@@ -55,5 +55,23 @@ AC_SUBST([TLS_CFLAGS])
 dnl For every shared library of ours. None can be unloaded: threads may be running its code.
 AC_SUBST([SHARED_LDFLAGS], ['-shared -Wl,-z,now -Wl,-z,relro -Wl,-z,nodelete -Wl,--no-undefined'])
 
+AM_CONDITIONAL([CROSS], [test "$cross_compiling" = yes])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
+
+dnl summarise LABEL VALUE IF_YES OTHERWISE
+summarise() {
+    AS_IF([test "$2" = yes], [outcome="yes$3"], [outcome="no$4"])
+    printf '  %-20s %s\n' "$1" "$outcome" >&AS_MESSAGE_FD
+}
+AS_IF([test "$cross_compiling" = no || test -d "$srcdir/tools/pages"], [have_pages=yes])
+printf '\n%s will be installed in %s, with:\n' "$PACKAGE_STRING" "$prefix" >&AS_MESSAGE_FD
+summarise "Several nodes" "$enable_cluster" "" " (needs x86-64, and no --disable-cluster)"
+summarise "RDMA" "$have_rdma" ", where librdmacm and libibverbs are found at run time" " (--with-rdma; needs librdmacm-dev)"
+summarise "PMIx" "$with_pmix" ", where libpmix is found at run time" " (--with-pmix; mpirun needs it)"
+summarise "Hardware counters" "$with_papi" ", where PAPI is found at run time" " (--with-papi)"
+summarise "openpop report" "$have_libdw" "" " (--with-libdw; needs libdw-dev)"
+summarise "Manual pages" "$have_pages" "" " (a cross build takes them from a release archive)"
+summarise "Unit tests" "$have_cmocka" "" " (needs libcmocka-dev)"
+summarise "Fortran tests" "${FC:+yes}" "" " (needs gfortran)"

@@ -47,9 +47,9 @@ static const char *find_refusal(const struct program *program)
     if (eaccess(program->path, X_OK) != 0)
         return command_format("it cannot run '%s': %s", program->path, strerror(errno));
     /* Listing the libraries of anything else would run it. */
-    const char *obstacle = program_obstacle(program);
+    const struct program_obstacle *obstacle = program_obstacle(program);
     if (obstacle)
-        return command_format("its '%s' differs from the origin's: %s", program->path, obstacle);
+        return command_format("its '%s' differs from the origin's: %s", program->path, obstacle->phrase);
     own_files = survey_files(program);
     const char *difference = survey_difference(own_files, origin_files);
     return difference ? difference : system_obstacle();
