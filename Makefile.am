@@ -82,6 +82,7 @@ include include/module.am
 include config/module.am
 include tools/module.am
 include benchmarks/module.am
+include benchmarks/kernels/module.am
 include testsuite/support/module.am
 include testsuite/base/module.am
 include testsuite/settings/module.am

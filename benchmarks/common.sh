@@ -9,8 +9,8 @@ die() {
 
 [[ $# -ge 1 ]] || die "usage: ${0##*/} BUILD_DIR"
 OPENPOP=$1/bin/openpop
-PRICING=$1/benchmarks/pricing
-[[ -x $OPENPOP && -x $PRICING ]] || die "'$1' holds no bin/openpop or benchmarks/pricing: run make there first"
+PRICING=$1/benchmarks/kernels/pricing
+[[ -x $OPENPOP && -x $PRICING ]] || die "'$1' holds no bin/openpop or benchmarks/kernels/pricing: run make there first"
 
 # The caller's settings must not change what is compared.
 for name in "${!OMP_@}" "${!GOMP_@}" "${!OPENPOP_@}"; do unset "$name"; done

@@ -6,7 +6,7 @@ source "$TOP_SRCDIR/testsuite/support/common.sh"
 source "$TOP_SRCDIR/testsuite/support/stats.sh"
 
 loops=$PROGRAMS/work/hetprobe_loops
-pricing=$TOP_BUILDDIR/benchmarks/pricing
+pricing=$TOP_BUILDDIR/benchmarks/kernels/pricing
 # The team stays on both nodes, so that the loops decide for themselves.
 export OPENPOP_MIGRATION=false
 

@@ -1,15 +1,12 @@
 /* Prices a book of American put options on binomial trees, under several scenarios of volatility.
- * An ordinary OpenMP program. It sums whole cents, so its output does not depend on the team's size.
+ * It sums whole cents, which is exact in any order. The check prices a sample again.
  *
  *     pricing [OPTIONS [SCENARIOS]] */
-#include <errno.h>
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include "kernel.h"
 
 #define STEPS 256
 #define RATE 0.03
-#define MAX_ARGUMENT 100000000L
+#define SAMPLE_STRIDE 251
 
 struct option {
     double spot;
@@ -51,41 +48,41 @@ static struct option make_option(long number)
                            .volatility = 0.15 + (double)(number * 7 % 26) / 100};
 }
 
-static long argument(int argc, char **argv, int index, long fallback)
+static long long cents(const struct option *option, long scenario, long scenarios)
 {
-    if (index >= argc)
-        return fallback;
-    char *end;
-    errno = 0;
-    long value = strtol(argv[index], &end, 10);
-    if (errno == 0 && *end == '\0' && value >= 1 && value <= MAX_ARGUMENT)
-        return value;
-    (void)fprintf(stderr, "pricing: '%s' is not a whole number from 1 to %ld\n", argv[index], MAX_ARGUMENT);
-    exit(2);
+    return llround(100 * price(option, 1 + (double)scenario / (double)scenarios));
 }
 
 int main(int argc, char **argv)
 {
-    long count = argument(argc, argv, 1, 20000);
-    long scenarios = argument(argc, argv, 2, 5);
-    struct option *book = calloc((size_t)count, sizeof *book);
-    if (!book) {
-        perror("pricing");
-        return 1;
-    }
+    kernel_usage(argc, argv, 2, "[OPTIONS [SCENARIOS]]");
+    long count = kernel_number(argc, argv, 1, 20000, 100000000);
+    long scenarios = kernel_number(argc, argv, 2, 5, 100000000);
+    struct option *book = kernel_allocate(count, sizeof *book);
     for (long i = 0; i < count; i++)
         book[i] = make_option(i);
 
-    long long total = 0;
+    long long total = 0, sampled = 0, priced = 0;
+    double start = omp_get_wtime();
     for (long scenario = 0; scenario < scenarios; scenario++) {
-        double stress = 1 + (double)scenario / (double)scenarios;
-        long long cents = 0;
-#pragma omp parallel for schedule(runtime) reduction(+ : cents)
-        for (long i = 0; i < count; i++)
-            cents += llround(100 * price(&book[i], stress));
-        total += cents;
+#pragma omp parallel for schedule(runtime) reduction(+ : total, sampled, priced)
+        for (long i = 0; i < count; i++) {
+            long long worth = cents(&book[i], scenario, scenarios);
+            total += worth;
+            sampled += i % SAMPLE_STRIDE ? 0 : worth;
+            priced++;
+        }
     }
+    double seconds = omp_get_wtime() - start;
+
+    long long wanted = 0;
+    for (long scenario = 0; scenario < scenarios; scenario++)
+        for (long i = 0; i < count; i += SAMPLE_STRIDE)
+            wanted += cents(&book[i], scenario, scenarios);
+    kernel_expect("the number of prices", (double)priced, (double)(count * scenarios), 0);
+    kernel_expect("the sample's worth", (double)sampled, (double)wanted, 0);
     printf("%ld options, %ld scenarios: worth %lld cents in all\n", count, scenarios, total);
+    kernel_report_time(seconds);
     free(book);
     return 0;
 }
