@@ -24,6 +24,8 @@ static const struct feature {
     {"userfaultfd", SYS_userfaultfd, 0, 0, 0},
     {"protection", SYS_ioctl, 1, ~0U, UFFDIO_API},
     {"memory", SYS_pwrite64, 2, ~0U, 1},
+    {"counters", SYS_perf_event_open, 0, 0, 0},
+    {"listen", SYS_listen, 0, 0, 0},
     {"dispatch", SYS_prctl, 0, ~0U, PR_SET_SYSCALL_USER_DISPATCH},
 };
 
