@@ -69,5 +69,23 @@ module openpop
       import
       type(c_ptr), value :: block
     end subroutine
+
+    subroutine openpop_prefetch(address, size) bind(c)
+      import
+      type(c_ptr), value :: address
+      integer(c_size_t), value :: size
+    end subroutine
+
+    subroutine openpop_prefetch_write(address, size) bind(c)
+      import
+      type(c_ptr), value :: address
+      integer(c_size_t), value :: size
+    end subroutine
+
+    subroutine openpop_release(address, size) bind(c)
+      import
+      type(c_ptr), value :: address
+      integer(c_size_t), value :: size
+    end subroutine
   end interface
 end module

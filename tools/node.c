@@ -54,6 +54,7 @@ void node_describe_job(struct net_job *job, const struct settings *settings, uns
     job->node_count = node_count;
     job->hold_us = (uint32_t)settings->page_hold_us;
     job->read_ahead = (uint32_t)settings->read_ahead_pages;
+    job->prefetch = settings->prefetch;
     job->use_mprotect = settings->use_mprotect;
     job->shuffle = (uint32_t)settings->shuffle;
 }

@@ -61,7 +61,7 @@ static unsigned node_of(const void *anchored)
     return (unsigned)node;
 }
 
-void cluster_anchor_post(void *to, const void *from, size_t size, _Atomic uint32_t *event)
+void cluster_anchor_post(struct cluster_thread *thread, void *to, const void *from, size_t size, _Atomic uint32_t *event)
 {
     struct post post;
     post.to = (uintptr_t)to;
@@ -74,7 +74,13 @@ void cluster_anchor_post(void *to, const void *from, size_t size, _Atomic uint32
         apply_post(&post, size);
     } else {
         posts++;
+        if (thread->offer.node) {
+            net_link_gather();
+            dsm_offer(thread->offer.node, thread->offer.address);
+            thread->offer.node = 0;
+        }
         net_link_send(node, NET_POST, &post, offsetof(struct post, words) + size, NULL, 0);
+        net_link_flush();
     }
     net_hub_unlock();
 }

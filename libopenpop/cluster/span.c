@@ -45,8 +45,9 @@ static void move(unsigned node)
 static void post_inside(void *argument)
 {
     const struct request *request = argument;
-    cluster_anchor_post(request->target, request->source, request->amount, request->word);
-    dsm_let_go(&cluster_self()->dsm);
+    struct cluster_thread *thread = cluster_self();
+    cluster_anchor_post(thread, request->target, request->source, request->amount, request->word);
+    dsm_let_go(&thread->dsm);
 }
 
 static void post(void *to, const void *from, size_t size, _Atomic uint32_t *event)
@@ -165,12 +166,46 @@ static void wake(_Atomic uint32_t *word, int count)
 static void offer_inside(void *argument)
 {
     const struct request *request = argument;
-    dsm_offer((unsigned)request->number, (uintptr_t)request->source);
+    cluster_self()->offer = (struct cluster_offer){(unsigned)request->number, (uintptr_t)request->source};
 }
 
 static void offer(unsigned node, const void *address)
 {
     cluster_thread_enter(offer_inside, &(struct request){.number = node, .source = address});
+}
+
+static void phase_inside(void *argument)
+{
+    dsm_begin_phase(((const struct request *)argument)->number);
+}
+
+static void phase(uint64_t key)
+{
+    cluster_thread_enter(phase_inside, &(struct request){.number = key});
+}
+
+struct hint {
+    uintptr_t first, last;
+    enum dsm_right right;
+};
+
+static void hint_inside(void *argument)
+{
+    struct hint hint = *(const struct hint *)argument;
+    if (hint.right == DSM_NONE)
+        dsm_release(hint.first, hint.last);
+    else
+        dsm_prefetch(hint.first, hint.last, hint.right);
+}
+
+static void prefetch(uintptr_t first, uintptr_t last, bool to_write)
+{
+    cluster_thread_enter(hint_inside, &(struct hint){first, last, to_write ? DSM_WRITE : DSM_READ});
+}
+
+static void release(uintptr_t first, uintptr_t last)
+{
+    cluster_thread_enter(hint_inside, &(struct hint){first, last, DSM_NONE});
 }
 
 static void thread_faults(uint64_t *count, uint64_t *ns)
@@ -287,7 +322,7 @@ static struct span span = {.anchor = anchor,
                            .wait = wait,
                            .wait_for = wait_for,
                            .wake = wake,
-                           .offer = offer,
+                           .offer = offer, .phase = phase, .prefetch = prefetch, .release = release,
                            .thread_faults = thread_faults,
                            .counters = counters,
                            .activity = activity,

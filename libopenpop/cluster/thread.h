@@ -57,6 +57,10 @@ struct cluster_thread {
     bool working;      /* counted as being in the program's code */
     uint32_t enlisted; /* 1 + its number in the team that spans, or 0 */
     struct cluster_watch watch;
+    struct cluster_offer {
+        unsigned node; /* 0 if there is none */
+        uintptr_t address;
+    } offer;
 
     /* A signal arrived inside this library, and was put off. Set by the thread's own signal handler. */
     _Atomic uint32_t interrupted;

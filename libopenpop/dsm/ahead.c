@@ -3,7 +3,7 @@
 #include "base/compiler.h"
 
 /* Slow at first: two hot pages side by side are no stream. */
-static const uint32_t streak_pages[] = {1, 1, 2, 4, 8, 16, 64, 256, 1024};
+static const uint32_t streak_pages[DSM_LONGEST_STREAK + 1] = {1, 1, 2, 4, 8, 16, 64, 256, 1024};
 
 static uint8_t streak_after(struct dsm_table *table, uint64_t page, uint64_t neighbour, enum dsm_right right)
 {
@@ -11,7 +11,7 @@ static uint8_t streak_after(struct dsm_table *table, uint64_t page, uint64_t nei
     bool since_loss = !entry->lost || (int32_t)(before->gained - entry->lost) > 0;
     if (before->right < right || !since_loss)
         return 0;
-    return (uint8_t)BASE_MIN(before->streak + 1U, BASE_COUNT(streak_pages) - 1);
+    return (uint8_t)BASE_MIN(before->streak + 1U, DSM_LONGEST_STREAK);
 }
 
 struct dsm_ahead dsm_ahead(struct dsm_table *table, uint64_t page, enum dsm_right right,
@@ -19,9 +19,9 @@ struct dsm_ahead dsm_ahead(struct dsm_table *table, uint64_t page, enum dsm_righ
 {
     uint8_t rising = page > bounds.first ? streak_after(table, page, page - 1, right) : 0;
     uint8_t falling = page + 1 < bounds.end ? streak_after(table, page, page + 1, right) : 0;
-    struct dsm_ahead ahead = {.window = {page, page + 1}, .streak = BASE_MAX(rising, falling)};
+    struct dsm_ahead ahead = {.window = {page, page + 1}, .streak = BASE_MAX(rising, falling), .falling = falling > rising};
     uint64_t extra = BASE_MIN(streak_pages[ahead.streak], most) - 1;
-    if (rising >= falling)
+    if (!ahead.falling)
         ahead.window.end += BASE_MIN(extra, bounds.end - page - 1);
     else
         ahead.window.first -= BASE_MIN(extra, page - bounds.first);

@@ -8,9 +8,12 @@
 
 #include "dsm/protocol.h"
 
+#define DSM_LONGEST_STREAK 8
+
 struct dsm_ahead {
     struct dsm_run window; /* holds the page, and lies within the bounds */
     uint8_t streak;
+    bool falling;
 };
 
 struct dsm_ahead dsm_ahead(struct dsm_table *table, uint64_t page, enum dsm_right right,

@@ -2,7 +2,9 @@
 
 #include "base/bare.h"
 #include "base/compiler.h"
+#include "dsm/habits.h"
 #include "dsm/pages.h"
+#include "dsm/wish.h"
 #include "net/hub.h"
 #include "os/raw.h"
 
@@ -23,6 +25,7 @@ static uint64_t most_pages;
 static void (*when_quiet)(void);
 static uint32_t last_move; /* on the protocol's clock */
 static uint64_t settling_ns;
+static struct dsm_habits *habits; /* NULL if prefetching is off */
 
 static uintptr_t start_of(struct dsm_run run)
 {
@@ -57,8 +60,10 @@ static bool find_extent(struct dsm_protocol *node, uint64_t page, struct dsm_ext
 
 static void send_message(struct dsm_protocol *node, unsigned to, const struct dsm_message *message)
 {
-    (void)node;
     size_t size = message->has_data ? size_of(message->run) : 0;
+    /* A constant page may be past the end of its file, which only the kernel's own copy survives. */
+    if (size && dsm_table_entry(&node->table, message->run.first)->right == DSM_NONE)
+        net_link_flush();
     counted.pages_out += size / dsm_page_size;
     net_link_send(to, NET_PAGE, message, sizeof *message, (const void *)start_of(message->run), size);
 }
@@ -134,6 +139,36 @@ static void on_page(const struct net_message *wire)
     follow_up(now);
 }
 
+/* With the lock. Wishes are split by mapping, since a hole ends one. */
+static void wish_for(struct dsm_run run, enum dsm_right right)
+{
+    for (const struct dsm_mapping *mapping; run.first < run.end && (mapping = dsm_map_from(&dsm_mappings, start_of(run)));) {
+        struct dsm_run part = {BASE_MAX(run.first, mapping->start / dsm_page_size),
+                               BASE_MIN(run.end, mapping->end / dsm_page_size)};
+        dsm_wish_add(&dsm_node, (struct dsm_wish){.run = part, .right = right});
+        run.first = part.end;
+    }
+}
+
+static void pursue_wishes(void)
+{
+    if (!dsm_node.wish_count)
+        return;
+    uint64_t now = os_raw_now();
+    net_link_gather();
+    dsm_protocol_retry(&dsm_node, now);
+    net_link_flush();
+    follow_up(now);
+}
+
+static void on_release(const struct net_message *message)
+{
+    const struct dsm_run *run = message->body;
+    net_hub_require(message, net_node == 0 && run->first <= run->end && run->end <= DSM_PAGE_LIMIT);
+    wish_for(*run, DSM_WRITE);
+    pursue_wishes();
+}
+
 void dsm_open(const struct net_job *job, size_t page_size)
 {
     dsm_page_size = page_size;
@@ -148,8 +183,11 @@ void dsm_open(const struct net_job *job, size_t page_size)
     dsm_node.deferred_capacity = DEFERRED_MAX;
     dsm_node.table.allocate = base_bare_map;
 
+    habits = job->prefetch ? base_bare_map(sizeof *habits) : NULL;
+
     dsm_pages_open(job->use_mprotect);
     net_hub_handle(NET_PAGE, sizeof(struct dsm_message), on_page);
+    net_hub_handle(NET_RELEASE, sizeof(struct dsm_run), on_release);
 }
 
 /* Lock held, also on return. */
@@ -168,6 +206,8 @@ static void obtain(struct dsm_thread *thread, uint64_t page, enum dsm_right righ
     net_hub_await_signal(&thread->event, seen);
     net_hub_lock();
     uint64_t now = os_raw_now();
+    if (habits && thread->access.window.first == thread->access.window.end)
+        dsm_habits_note(habits, &dsm_node, page, right);
     dsm_protocol_resume(&dsm_node, &thread->access, now);
     follow_up(now);
     thread->faults++;
@@ -216,8 +256,51 @@ void dsm_offer(unsigned node, uintptr_t address)
 {
     if (net_node != 0 || node == 0 || node >= net_node_count || address / dsm_page_size >= DSM_PAGE_LIMIT)
         return;
-    net_hub_lock();
     dsm_protocol_offer(&dsm_node, node, address / dsm_page_size);
+}
+
+void dsm_begin_phase(uint64_t key)
+{
+    if (!habits)
+        return;
+    net_hub_lock();
+    dsm_habits_begin(habits, &dsm_node, key);
+    pursue_wishes();
+    net_hub_unlock();
+}
+
+static uint64_t page_below(uintptr_t address)
+{
+    return BASE_MIN(address / dsm_page_size, DSM_PAGE_LIMIT);
+}
+
+void dsm_prefetch(uintptr_t first, uintptr_t last, enum dsm_right right)
+{
+    net_hub_lock();
+    wish_for((struct dsm_run){page_below(first), BASE_MIN(page_below(last) + 1, DSM_PAGE_LIMIT)}, right);
+    pursue_wishes();
+    net_hub_unlock();
+}
+
+void dsm_release(uintptr_t first, uintptr_t last)
+{
+    if (net_node == 0)
+        return;
+    /* A page at either end may hold other data. */
+    uint64_t page = page_below(first) + (first % dsm_page_size != 0);
+    uint64_t end = page_below(last == UINTPTR_MAX ? last : last + 1);
+    struct dsm_table *table = &dsm_node.table;
+    net_hub_lock();
+    net_link_gather();
+    for (; (page = dsm_table_skip(table, page, end)) < end; page++) {
+        struct dsm_run run = {page, page};
+        while (run.end < end && dsm_table_entry(table, run.end)->right != DSM_NONE)
+            run.end++;
+        if (run.first < run.end)
+            net_link_send(0, NET_RELEASE, &run, sizeof run, NULL, 0);
+        page = run.end;
+    }
+    net_link_flush();
     net_hub_unlock();
 }
 
@@ -226,6 +309,7 @@ void dsm_count(struct span_counters *counters)
     counters->faults = counted.faults;
     counters->fault_ns = counted.fault_ns;
     counters->pages_in = counted.pages_in;
+    counters->prefetched = dsm_node.wished_pages;
     counters->pages_out = counted.pages_out;
 }
 

@@ -31,13 +31,18 @@ bool dsm_fault(struct dsm_thread *thread, uintptr_t address, int needs, uint64_t
 void dsm_fetch(struct dsm_thread *thread, uint64_t page, enum dsm_right right, struct dsm_run window);
 /* Call before the thread waits for another, leaves the node or ends. */
 void dsm_let_go(struct dsm_thread *thread);
-void dsm_offer(unsigned node, uintptr_t address);
+/* See dsm/habits.h. */
+void dsm_begin_phase(uint64_t key);
+/* Hints about the bytes from `first` to `last`, which need not be mapped. Neither waits. */
+void dsm_prefetch(uintptr_t first, uintptr_t last, enum dsm_right right);
+void dsm_release(uintptr_t first, uintptr_t last);
 
 /* The rest is for the holder of the hub's lock. */
 
 extern struct dsm_protocol dsm_node;
 extern struct dsm_map dsm_mappings;
 
+void dsm_offer(unsigned node, uintptr_t address);
 void dsm_count(struct span_counters *counters);
 void dsm_read_activity(struct span_activity *activity);
 /* A thread has come or gone for good, so pages will have to settle anew. */

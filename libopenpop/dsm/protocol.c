@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "dsm/ahead.h"
 #include "dsm/hold.h"
+#include "dsm/wish.h"
 
 #define FOR_EACH_PAGE(page, run) for (uint64_t page = (run).first; page < (run).end; page++)
 
@@ -68,14 +69,18 @@ static void set_streak(struct dsm_protocol *node, struct dsm_run run, uint8_t st
         entry_of(node, page)->streak = streak;
 }
 
+static void set_giver(struct dsm_protocol *node, struct dsm_run run, unsigned giver)
+{
+    FOR_EACH_PAGE (page, run)
+        entry_of(node, page)->giver = (uint8_t)giver;
+}
+
 static void set_busy(struct dsm_protocol *node, struct dsm_run run, bool busy)
 {
     FOR_EACH_PAGE (page, run)
         entry_of(node, page)->busy = busy;
-    if (busy)
-        node->outstanding++;
-    else
-        node->outstanding--;
+    node->outstanding += busy ? 1 : -1;
+    node->busy_pages += busy ? run.end - run.first : run.first - run.end;
 }
 
 static void install(struct dsm_protocol *node, struct dsm_run run, const void *data, enum dsm_right right)
@@ -102,29 +107,81 @@ static void make_exclusive(struct dsm_protocol *node, struct dsm_run run)
 
 /* ---- This node's faults ---- */
 
-static void fetch(struct dsm_protocol *node, const struct dsm_access *access, struct dsm_run bounds)
+/* Any node will do, as each passes a request on to a later owner. */
+static unsigned likely_owner(struct dsm_protocol *node, struct dsm_run run)
 {
-    struct dsm_ahead ahead = dsm_ahead(&node->table, access->page, access->right, bounds, node->read_ahead);
-    if (access->window.first < access->window.end)
-        ahead.window = overlap(access->window, bounds);
-    const struct dsm_page *entry = entry_of(node, access->page);
-    struct dsm_run run = run_alike(node, access->page, ahead.window, UINT64_MAX);
+    const struct dsm_page *entry = entry_of(node, run.first);
+    if (entry->gained || entry->owner != 0 || run.first == 0 || run.end == DSM_PAGE_LIMIT)
+        return entry->owner;
+    const struct dsm_page *below = entry_of(node, run.first - 1), *above = entry_of(node, run.end);
+    return below->giver ? below->giver : above->giver;
+}
+
+/* The run is alike, and lacks `right`. */
+static void acquire(struct dsm_protocol *node, uint64_t page, struct dsm_run run, enum dsm_right right,
+                    uint8_t streak)
+{
+    const struct dsm_page *entry = entry_of(node, page);
     if (entry->owner != node->self) {
+        unsigned owner = likely_owner(node, run);
         set_busy(node, run, true);
-        node->host->send(
-            node, entry->owner,
-            &(struct dsm_message){.verb = access->right == DSM_WRITE ? DSM_ASK_WRITE : DSM_ASK_READ,
-                                  .node = (uint8_t)node->self,
-                                  .streak = ahead.streak,
-                                  .page = access->page,
-                                  .asked = run});
+        set_giver(node, run, owner);
+        node->host->send(node, owner,
+                         &(struct dsm_message){.verb = right == DSM_WRITE ? DSM_ASK_WRITE : DSM_ASK_READ,
+                                               .node = (uint8_t)node->self,
+                                               .streak = streak,
+                                               .page = page,
+                                               .asked = run});
         return;
     }
-    set_streak(node, run, ahead.streak);
+    set_streak(node, run, streak);
     if (entry->right == DSM_NONE)
         install(node, run, NULL, DSM_WRITE);
     else
         make_exclusive(node, run);
+}
+
+static void fetch(struct dsm_protocol *node, const struct dsm_access *access, struct dsm_run bounds)
+{
+    struct dsm_ahead ahead = dsm_ahead(&node->table, access->page, access->right, bounds, node->read_ahead);
+    bool given = access->window.first < access->window.end;
+    struct dsm_run run =
+        run_alike(node, access->page, given ? overlap(access->window, bounds) : ahead.window, UINT64_MAX);
+    const struct dsm_page *entry = entry_of(node, access->page);
+    struct dsm_wish rest = {run, access->right, ahead.streak, ahead.falling};
+    /* In pieces, so that the owner sends one while this node takes in another. */
+    bool in_pieces = !given && entry->owner != node->self && entry->right == DSM_NONE;
+    acquire(node, access->page, in_pieces ? dsm_wish_piece(&rest) : run, access->right, ahead.streak);
+    if (in_pieces && run.end - run.first > DSM_PIECE_PAGES)
+        dsm_wish_add(node, rest);
+}
+
+/* A thread that has caught up with a long stream moves its window on. */
+static void keep_ahead(struct dsm_protocol *node, const struct dsm_access *access)
+{
+    const struct dsm_page *entry = entry_of(node, access->page);
+    struct dsm_extent extent;
+    if (!entry->busy || entry->right != DSM_NONE || !node->host->extent(node, access->page, &extent))
+        return;
+    struct dsm_ahead ahead =
+        dsm_ahead(&node->table, access->page, access->right, extent.run, node->read_ahead);
+    if (ahead.streak == DSM_LONGEST_STREAK)
+        dsm_wish_add(node, (struct dsm_wish){ahead.window, access->right, ahead.streak, ahead.falling});
+}
+
+struct dsm_run dsm_protocol_request(struct dsm_protocol *node, uint64_t page, struct dsm_run bounds,
+                                    enum dsm_right right, uint8_t streak)
+{
+    const struct dsm_page *entry = entry_of(node, page);
+    if (entry->busy)
+        return (struct dsm_run){page, page + 1};
+    struct dsm_run run = run_alike(node, page, bounds, UINT64_MAX);
+    /* Zeros of its own would save no wait, and might never be used. */
+    if (entry->right < right && (entry->owner != node->self || entry->right != DSM_NONE)) {
+        node->wished_pages += run.end - run.first;
+        acquire(node, page, run, right, streak);
+    }
+    return run;
 }
 
 /* Takes a fault one step on. True once it is over. */
@@ -245,6 +302,7 @@ void dsm_protocol_retry(struct dsm_protocol *node, uint64_t now)
             node->deferred[kept++] = *message;
     }
     node->deferred_count = kept;
+    dsm_wish_pursue(node);
     dsm_hold_prune(node, now);
 }
 
@@ -257,6 +315,7 @@ static void take_pages(struct dsm_protocol *node, unsigned from, const struct ds
     if (answer->asked.first < answer->asked.end)
         set_busy(node, answer->asked, false);
     set_streak(node, run, answer->streak);
+    set_giver(node, run, from);
     if (answer->verb == DSM_GIVE_COPY) {
         set_owner(node, run, from, 0);
         if (answer->has_data)
@@ -317,6 +376,7 @@ bool dsm_protocol_fault(struct dsm_protocol *node, struct dsm_access *access, ui
         access->next = node->accesses;
         node->accesses = access;
     }
+    keep_ahead(node, access);
     bool over = advance(node, access);
     access->waiting = !over;
     if (over)

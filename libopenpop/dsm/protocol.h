@@ -3,7 +3,8 @@
  * There is no directory. A page has one owner, who knows its copies. A request follows each node's last news
  * of the owner; every hop leads to a later owner, so it cannot circle. A writer takes the ownership, recalls
  * the copies, and writes once all have answered. Only the page that was faulted on must be granted: the rest
- * of a run comes along where that is free.
+ * of a run comes along where that is free. A node without news of a page asks whoever sent its neighbour, so
+ * that the origin is not on the path of every first access.
  *
  * A page stays for a short while with the thread that fetched it. Every such hold ends by itself, so holds
  * cannot deadlock.
@@ -17,6 +18,7 @@
 
 #define DSM_NEVER UINT64_MAX
 #define DSM_HOLDS 4
+#define DSM_WISHES 2048
 
 struct dsm_run {
     uint64_t first, end;
@@ -64,6 +66,14 @@ struct dsm_access {
     struct dsm_access *next;
 };
 
+/* Pages that no thread waits for yet. */
+struct dsm_wish {
+    struct dsm_run run;
+    enum dsm_right right;
+    uint8_t streak;
+    bool falling; /* the last page is wanted first */
+};
+
 /* The pages around one that are mapped alike. */
 struct dsm_extent {
     struct dsm_run run;
@@ -97,6 +107,10 @@ struct dsm_protocol {
     size_t deferred_count;
     struct dsm_access *accesses; /* those that wait or hold */
     unsigned outstanding;        /* requests and recalls of this node's that are not over */
+    uint64_t busy_pages;         /* that they are about */
+    uint64_t wished_pages;       /* that were ever asked for, or recalled, ahead of need */
+    unsigned first_wish, wish_count;
+    struct dsm_wish wishes[DSM_WISHES];
     bool paused;
     uint32_t clock;
     struct dsm_table table; /* set table.allocate */
@@ -117,6 +131,11 @@ bool dsm_protocol_receive(struct dsm_protocol *node, unsigned from, const struct
 /* When dsm_protocol_retry is next due, or DSM_NEVER. */
 uint64_t dsm_protocol_deadline(const struct dsm_protocol *node, uint64_t now);
 void dsm_protocol_retry(struct dsm_protocol *node, uint64_t now);
+
+/* For dsm/wish.c. Starts to get `right` to `page`, and to those around it within `bounds` that are in the same
+ * state, unless that is needless or under way. Returns them all. */
+struct dsm_run dsm_protocol_request(struct dsm_protocol *node, uint64_t page, struct dsm_run bounds,
+                                    enum dsm_right right, uint8_t streak);
 
 /* Sends `to` a copy that it has not asked for, if that is free. Origin only, so that no offer can be on its
  * way once a pause has been acknowledged. */

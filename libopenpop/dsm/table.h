@@ -24,6 +24,7 @@ struct dsm_page {
     uint8_t owner;   /* exact if it is this node; else a node that owned the page later than this one did */
     uint8_t right;   /* DSM_NONE at the owner: never touched, so all zeros */
     uint8_t streak;  /* how many faults in a row led up to this page */
+    uint8_t giver;   /* who last sent it here, or was asked to */
     bool busy;       /* this node has asked for the page, or is recalling its copies */
 };
 

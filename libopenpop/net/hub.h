@@ -31,6 +31,7 @@ enum net_kind {
     NET_USAGE,
     NET_ACTIVITY,
     NET_SUMMON,
+    NET_RELEASE,
     NET_KINDS
 };
 

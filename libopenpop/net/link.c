@@ -16,7 +16,9 @@ enum {
     ALIGNMENT = 8,
     PARTS = 4,
     INPUT_SIZE = 2 * NET_LINK_MAX_MESSAGE,
-    FIRST_BACKLOG = 1 << 20
+    FIRST_BACKLOG = 1 << 20,
+    /* Up to here a copy costs less than a write. */
+    GATHERED_SIZE = 32 << 10
 };
 
 struct buffer {
@@ -34,6 +36,8 @@ static struct peer peers[SPAN_MAX_NODES];
 static struct net_link_events listener;
 static struct net_link_traffic traffic;
 static const struct net_stream *stream;
+static bool gathering;
+static uint64_t gathered; /* the peers whose backlog has not been tried yet */
 
 int net_link_open_over(const struct net_stream *over, const struct net_job *job,
                        const struct net_link_events *events)
@@ -78,6 +82,38 @@ void net_link_refuse_unreadable(void)
     base_bare_fatal("a page cannot be read for another node: was a mapped file cut short?");
 }
 
+/* True if all of it went. */
+static bool write_backlog(unsigned node)
+{
+    struct buffer *backlog = &peers[node].backlog;
+    struct iovec part = {backlog->bytes + backlog->begin, backlog->end - backlog->begin};
+    backlog->begin += stream->write(node, &part, 1);
+    if (backlog->begin != backlog->end)
+        return false;
+    backlog->begin = backlog->end = 0;
+    return true;
+}
+
+static void write_gathered(void)
+{
+    for (; gathered; gathered &= gathered - 1) {
+        unsigned node = (unsigned)__builtin_ctzll(gathered);
+        if (!write_backlog(node))
+            stream->await_room(node, true);
+    }
+}
+
+void net_link_gather(void)
+{
+    gathering = true;
+}
+
+void net_link_flush(void)
+{
+    gathering = false;
+    write_gathered();
+}
+
 void net_link_send(unsigned to, uint32_t kind, const void *head, size_t head_size, const void *tail,
                    size_t tail_size)
 {
@@ -94,27 +130,27 @@ void net_link_send(unsigned to, uint32_t kind, const void *head, size_t head_siz
     traffic.messages++;
     traffic.bytes += sizeof frame + size;
 
+    bool gathers = gathering && size <= GATHERED_SIZE;
+    if (!gathers)
+        write_gathered();
     bool idle = peer->backlog.begin == peer->backlog.end;
-    size_t sent = idle ? stream->write(to, parts, PARTS) : 0;
+    size_t sent = idle && !gathers ? stream->write(to, parts, PARTS) : 0;
     for (size_t i = 0; i < PARTS; i++) {
         size_t skipped = BASE_MIN(sent, parts[i].iov_len);
         sent -= skipped;
         if (skipped < parts[i].iov_len)
             append(&peer->backlog, (const char *)parts[i].iov_base + skipped, parts[i].iov_len - skipped);
     }
-    if (idle && peer->backlog.begin != peer->backlog.end)
+    if (idle && gathers)
+        gathered |= UINT64_C(1) << to;
+    else if (idle && peer->backlog.begin != peer->backlog.end)
         stream->await_room(to, true);
 }
 
 void net_link_writable(unsigned node)
 {
-    struct buffer *backlog = &peers[node].backlog;
-    struct iovec part = {backlog->bytes + backlog->begin, backlog->end - backlog->begin};
-    backlog->begin += stream->write(node, &part, 1);
-    if (backlog->begin == backlog->end) {
-        backlog->begin = backlog->end = 0;
+    if (write_backlog(node))
         stream->await_room(node, false);
-    }
 }
 
 static void deliver_whole_frames(unsigned node)
@@ -128,9 +164,13 @@ static void deliver_whole_frames(unsigned node)
         if (input->end - input->begin < length)
             break;
         input->begin += length;
+        /* Requests that came together are answered together. */
+        if (input->begin < input->end && input->end - input->begin <= GATHERED_SIZE)
+            net_link_gather();
         listener.deliver(
             &(struct net_message){.from = node, .kind = frame->kind, .size = frame->size, .body = frame + 1});
     }
+    net_link_flush();
     if (input->begin == input->end || input->begin > INPUT_SIZE - NET_LINK_MAX_MESSAGE - sizeof(struct frame))
         compact(input);
 }

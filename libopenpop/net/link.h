@@ -31,6 +31,9 @@ int net_link_open(const struct net_job *job, const struct net_link_events *event
 /* The body is `head` followed by `tail`. Both have been read when this returns. */
 void net_link_send(unsigned to, uint32_t kind, const void *head, size_t head_size, const void *tail,
                    size_t tail_size);
+/* Between these two, small messages for one node wait to go out in one write. Do not unlock in between. */
+void net_link_gather(void);
+void net_link_flush(void);
 bool net_link_pending(void);
 /* Delivers what has arrived, and sends what was waiting for room. Does not block. */
 void net_link_serve(void);

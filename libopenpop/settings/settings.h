@@ -130,6 +130,7 @@ struct settings {
     int link_timeout_s;
     int page_hold_us;
     int read_ahead_pages;
+    bool prefetch;
     bool use_mprotect;
     int shuffle;
 

@@ -11,18 +11,19 @@ static void release_groups(const struct team_group_plan *groups, unsigned count,
 }
 
 /* The release comes to the site's first group, whichever the leader's own is. */
-static unsigned lead_other_site(const struct team_thread *self, unsigned flags)
+static unsigned lead_other_site(const struct team_thread *self, unsigned flags, const void *caller)
 {
     const struct team_site_plan *site = &self->layout->sites[self->site];
     const struct team_group_plan *groups = &self->layout->groups[site->first_group];
     team_report_site(self, flags);
     flags = team_await_release(self, groups[0].shared);
+    team_begin_phase(self->function, caller);
     release_groups(groups + 1, site->group_count - 1, team_stamp(self->phase, flags));
     return flags;
 }
 
 /* After a move, the release still goes through the old layout: that is where everyone waits. */
-static unsigned lead_team(const struct team_thread *self, unsigned flags)
+static unsigned lead_team(const struct team_thread *self, unsigned flags, const void *caller)
 {
     const struct team_layout *layout = self->layout;
     if (layout->site_count > 1)
@@ -32,6 +33,8 @@ static unsigned lead_team(const struct team_thread *self, unsigned flags)
     if (BASE_UNLIKELY(flags & TEAM_RESEAT))
         team_reseat(self->team);
 
+    if (layout->site_count > 1)
+        team_begin_phase(self->function, caller);
     uint64_t stamp = team_stamp(self->phase, flags);
     for (unsigned site = 1; site < layout->site_count; site++) {
         struct team_group *group = layout->groups[layout->sites[site].first_group].shared;
@@ -41,14 +44,14 @@ static unsigned lead_team(const struct team_thread *self, unsigned flags)
     return flags;
 }
 
-unsigned team_meet(struct team_thread *self, unsigned flags)
+unsigned team_meet(struct team_thread *self, unsigned flags, const void *caller)
 {
     task_drain(self->tasks);
     flags |= team_take_flags(self);
     const struct team_site_plan *site = &self->layout->sites[self->site];
     if (team_arrive(self->arrivals, self->quorum, &flags) &&
         team_arrive(&site->shared->arrivals, site->group_count, &flags))
-        flags = self->site == 0 ? lead_team(self, flags) : lead_other_site(self, flags);
+        flags = self->site == 0 ? lead_team(self, flags, caller) : lead_other_site(self, flags, caller);
     else
         flags = team_await_release(self, self->group);
 
@@ -58,10 +61,10 @@ unsigned team_meet(struct team_thread *self, unsigned flags)
     return flags;
 }
 
-bool team_barrier(struct team_thread *self)
+bool team_barrier_from(struct team_thread *self, const void *caller)
 {
     if (self->size > 1)
-        return team_meet(self, self->team->cancellable ? TEAM_RUNNING : 0) & TEAM_CANCEL;
+        return team_meet(self, self->team->cancellable ? TEAM_RUNNING : 0, caller) & TEAM_CANCEL;
     task_drain(self->tasks);
     self->phase++;
     return team_is_cancelled(self);

@@ -7,7 +7,13 @@
 
 /* Returns when all members have arrived and all their tasks are done; true if the region is cancelled. The
  * thread may come back in another domain. */
-bool team_barrier(struct team_thread *self);
+bool team_barrier_from(struct team_thread *self, const void *caller);
+
+/* For an entry point, whose return address tells the program's barriers apart. */
+__attribute__((always_inline)) static inline bool team_barrier(struct team_thread *self)
+{
+    return team_barrier_from(self, __builtin_return_address(0));
+}
 
 /* Cancels the region. Only if OMP_CANCELLATION is true. */
 void team_cancel(struct team_thread *self);

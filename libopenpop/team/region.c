@@ -41,7 +41,7 @@ static inline void enter(struct team_thread *self, team_function *function, cons
 static inline void finish(struct team_thread *self)
 {
     if (BASE_UNLIKELY(self->team->cancellable) && self->size > 1)
-        while (team_meet(self, 0) & TEAM_RUNNING)
+        while (team_meet(self, 0, NULL) & TEAM_RUNNING)
             continue;
     task_drain(self->tasks);
 }
@@ -60,6 +60,8 @@ void team_serve(struct team_thread *self)
         team_function *function = start->function;
         void *data = start->data;
         enter(self, body_of(function, data), &start->icvs);
+        if (BASE_UNLIKELY(self->relays))
+            team_begin_phase(self->function, NULL);
         function(data);
         finish(self);
         team_join_arrive(self);
@@ -70,6 +72,11 @@ void team_serve(struct team_thread *self)
     team_current = NULL;
     self->phase++;
     team_join_arrive(self);
+}
+
+static bool is_spread(const struct team *team)
+{
+    return team->size > 1 && team->layout->site_count > 1;
 }
 
 struct team_thread *team_begin(struct team *team, team_function *function, void *data)
@@ -83,6 +90,8 @@ struct team_thread *team_begin(struct team *team, team_function *function, void 
     settings_icvs_descend(&start.icvs, team->level);
     if (BASE_UNLIKELY(team_stats_on))
         team_stats_begin(self, body_of(function, data));
+    if (BASE_UNLIKELY(team->spans) && is_spread(team))
+        team_begin_phase(body_of(function, data), NULL);
     if (team->size > 1)
         team_publish(team->layout, &start);
     team_current = self;
@@ -97,8 +106,11 @@ void team_end(struct team_thread *self)
     if (self->size > 1) {
         unsigned flags = team_join_await(self, self->tasks);
         self->flags |= flags;
-        if (BASE_UNLIKELY(self->team->spans))
+        if (BASE_UNLIKELY(self->team->spans)) {
             team_placement_end_region();
+            if (is_spread(self->team))
+                team_begin_phase(self->function, self->function);
+        }
     }
     task_implicit_end(self->tasks, &self->implicit);
     if (BASE_UNLIKELY(team_stats_on))

@@ -78,6 +78,13 @@ static inline unsigned team_take_flags(struct team_thread *self)
     return flags;
 }
 
+/* For one thread of each site, in a team of several: what follows `point` in the region begins. The point is
+ * a barrier's caller, NULL for the region's start, or the region itself for its end. */
+static inline void team_begin_phase(team_function *region, const void *point)
+{
+    base_span->phase((uintptr_t)region << 17 ^ (uintptr_t)point);
+}
+
 /* The leader of another site tells the first that all of it have arrived. */
 void team_report_site(const struct team_thread *self, unsigned flags);
 /* In the first site: waits for those reports, and returns their flags. */
@@ -93,6 +100,6 @@ void team_join_arrive(struct team_thread *self);
 unsigned team_join_await(const struct team_thread *self, struct task_worker *helper);
 
 /* A full barrier in a team of several, with `flags` added to the caller's own. Returns the flags of all. */
-unsigned team_meet(struct team_thread *self, unsigned flags);
+unsigned team_meet(struct team_thread *self, unsigned flags, const void *caller);
 
 #endif

@@ -70,6 +70,7 @@ static void print_nodes(FILE *out)
             {"faults", counters.faults},
             {"fault_ns", counters.fault_ns},
             {"pages_in", counters.pages_in},
+            {"pages_prefetched", counters.prefetched},
             {"pages_out", counters.pages_out},
             {"messages", counters.messages},
             {"posts", counters.posts},

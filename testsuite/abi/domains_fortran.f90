@@ -20,6 +20,9 @@ program domains
   numbers = [1, 2, 3]
   block = openpop_realloc(block, 4000_c_size_t, 1)
   call c_f_pointer(block, numbers, [1000])
+  call openpop_prefetch(block, 4000_c_size_t)
+  call openpop_prefetch_write(block, 4000_c_size_t)
+  call openpop_release(block, 4000_c_size_t)
   if (any(numbers(1:3) /= [1, 2, 3])) error stop 'contents'
   call openpop_free(block)
 end program

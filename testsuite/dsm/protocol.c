@@ -1,6 +1,7 @@
 /* The simulation itself asserts, at every change of a mapping, that a writer is alone and that the contents
  * are the latest. */
 #include "dsm/simulation.h"
+#include "dsm/wish.h"
 #include "support/unit.h"
 
 #include <stdlib.h>
@@ -30,7 +31,8 @@ static void assert_at_rest(struct world *world)
         for (unsigned i = 0; i < world->node_count; i++) {
             struct dsm_protocol *protocol = &world->nodes[i].protocol;
             const struct dsm_page *entry = dsm_table_entry(&protocol->table, FIRST_PAGE + page);
-            assert_false(entry->busy || protocol->outstanding || protocol->deferred_count);
+            assert_false(entry->busy || protocol->outstanding || protocol->busy_pages ||
+                         protocol->deferred_count);
             assert_int_equal(entry->right, world->nodes[i].mapped[page]);
             owners += entry->owner == i;
             copies |= entry->copies;
@@ -77,6 +79,13 @@ static void run_interleaving(uint64_t random)
         if (choice < 600) {
             if (there != slow_from || here != slow_to || choice < 30)
                 world_deliver(world, there, here);
+        } else if (choice < 604) {
+            uint64_t first = FIRST_PAGE + unit_random(&random) % pages;
+            struct dsm_run run = {first, first + 1 + unit_random(&random) % (FIRST_PAGE + pages - first)};
+            dsm_wish_add(&node->protocol,
+                         (struct dsm_wish){run, choice % 2 ? DSM_READ : DSM_WRITE, 0, choice < 602});
+        } else if (choice < 610) {
+            world_begin_phase(node, 1 + choice % 2);
         } else if (choice < 985) {
             if (!thread->page_count && thread->completed < INSTRUCTIONS)
                 choose_instruction(world, thread, &random);
@@ -171,6 +180,54 @@ static void sweeps_move_in_long_runs(void **state)
     world_destroy(world);
 }
 
+/* Only the awaited piece is delivered before the thread runs on, so it always catches up. */
+static void a_long_stream_keeps_several_pieces_on_their_way(void **state)
+{
+    (void)state;
+    struct world *world = world_create(2, MOST_PAGES, 0, 256);
+    faults_of_sweep(world, 0, true, DSM_WRITE);
+    struct node *reader = &world->nodes[1];
+    struct thread *thread = reader->threads;
+    for (unsigned page = 0; page < MOST_PAGES; page++) {
+        thread->pages[0] = FIRST_PAGE + page;
+        thread->page_count = 1;
+        thread->right = DSM_READ;
+        while (!world_step(reader, thread)) {
+            if (thread->state == ASLEEP && page > 512 && page < MOST_PAGES - 256)
+                assert_int_equal(reader->protocol.busy_pages, 256);
+            while (thread->state == ASLEEP)
+                assert_true(world_deliver(world, 0, 1) || world_deliver(world, 1, 0));
+        }
+    }
+    assert_int_equal(world->pages_sent, MOST_PAGES);
+    world_destroy(world);
+}
+
+static void a_large_wish_goes_out_by_degrees(void **state)
+{
+    (void)state;
+    struct world *world = world_create(2, MOST_PAGES, 0, 256);
+    faults_of_sweep(world, 0, true, DSM_WRITE);
+    struct dsm_protocol *reader = &world->nodes[1].protocol;
+    dsm_wish_add(reader, (struct dsm_wish){.run = {FIRST_PAGE, FIRST_PAGE + MOST_PAGES}, .right = DSM_READ});
+    dsm_protocol_retry(reader, world->now);
+    assert_int_equal(reader->busy_pages, DSM_MOST_BUSY_PAGES);
+    world_settle(world);
+    assert_int_equal(faults_of_sweep(world, 1, true, DSM_READ), 0);
+    world_destroy(world);
+}
+
+static void first_accesses_pass_the_origin_by(void **state)
+{
+    (void)state;
+    struct world *world = world_create(3, MOST_PAGES, 0, 256);
+    faults_of_sweep(world, 1, true, DSM_WRITE);
+    uint64_t before = world->nodes[0].messages;
+    faults_of_sweep(world, 2, true, DSM_READ);
+    assert_int_equal(world->nodes[0].messages - before, 1);
+    world_destroy(world);
+}
+
 static void a_border_page_travels_alone(void **state)
 {
     (void)state;
@@ -200,6 +257,9 @@ int main(int count, char **arguments)
         cmocka_unit_test(stores_across_two_pages_finish),
         cmocka_unit_test(a_held_page_stays_until_the_hold_ends),
         cmocka_unit_test(sweeps_move_in_long_runs),
+        cmocka_unit_test(a_long_stream_keeps_several_pieces_on_their_way),
+        cmocka_unit_test(a_large_wish_goes_out_by_degrees),
+        cmocka_unit_test(first_accesses_pass_the_origin_by),
         cmocka_unit_test(a_border_page_travels_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -31,6 +31,7 @@ static void send_letter(struct dsm_protocol *protocol, unsigned to, const struct
     struct letter *letter = &queue->letters[queue->sent++ % QUEUE_LENGTH];
     *letter = (struct letter){.message = *message};
     node->world->messages++;
+    node->messages++;
     if (!message->has_data)
         return;
     size_t count = message->run.end - message->run.first;
@@ -132,6 +133,7 @@ bool world_step(struct node *node, struct thread *thread)
     struct world *world = node->world;
     if (thread->state == WOKEN) {
         thread->state = RUNNING;
+        dsm_habits_note(&node->habits, &node->protocol, thread->access.page, thread->access.right);
         dsm_protocol_resume(&node->protocol, &thread->access, world->now);
         return false;
     }
@@ -158,6 +160,12 @@ bool world_step(struct node *node, struct thread *thread)
     return true;
 }
 
+void world_begin_phase(struct node *node, uint64_t key)
+{
+    dsm_habits_begin(&node->habits, &node->protocol, key);
+    dsm_protocol_retry(&node->protocol, node->world->now);
+}
+
 void world_tick(struct node *node)
 {
     if (node->protocol.deferred_count)
@@ -176,6 +184,8 @@ static bool deliver_any(struct world *world)
 void world_settle(struct world *world)
 {
     for (bool busy = true; busy;) {
+        for (unsigned i = 0; i < world->node_count; i++)
+            world_tick(&world->nodes[i]);
         busy = deliver_any(world);
         uint64_t next = DSM_NEVER;
         for (struct node *node = world->nodes; node < world->nodes + world->node_count; node++) {
@@ -190,8 +200,6 @@ void world_settle(struct world *world)
         if (!busy && next != DSM_NEVER) {
             busy = true;
             world->now = next;
-            for (unsigned i = 0; i < world->node_count; i++)
-                world_tick(&world->nodes[i]);
         }
     }
 }

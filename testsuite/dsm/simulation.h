@@ -2,7 +2,7 @@
 #ifndef OPENPOP_DSM_SIMULATION_H
 #define OPENPOP_DSM_SIMULATION_H
 
-#include "dsm/protocol.h"
+#include "dsm/habits.h"
 
 enum {
     MOST_NODES = 8,
@@ -40,6 +40,8 @@ struct thread {
 struct node {
     struct dsm_protocol protocol;
     struct world *world;
+    struct dsm_habits habits;
+    uint64_t messages;
     struct dsm_message deferred[QUEUE_LENGTH];
     enum dsm_right mapped[MOST_PAGES]; /* what the hardware would allow */
     uint64_t contents[MOST_PAGES];
@@ -61,6 +63,7 @@ void world_destroy(struct world *world);
 bool world_deliver(struct world *world, unsigned from, unsigned to);
 /* Runs the thread's instruction, or its next fault. True if the instruction completed. */
 bool world_step(struct node *node, struct thread *thread);
+void world_begin_phase(struct node *node, uint64_t key);
 /* Fires the node's timer if it is due. */
 void world_tick(struct node *node);
 /* Delivers and waits until nothing is left to do for any node's protocol. */

@@ -106,6 +106,12 @@ static void offer(unsigned to, const void *address)
     fake_counts.offers++;
 }
 
+static void phase(uint64_t key)
+{
+    CHECK(key);
+    fake_counts.phases++;
+}
+
 static void thread_faults(uint64_t *count, uint64_t *ns)
 {
     *count = 0;
@@ -151,8 +157,26 @@ const struct span *openpop_cluster_span(void)
         {1, 2, -1, 0, {3}}, {1, 2, -1, 0, {3}}, {2, 2, -1, 0, {3}},
     };
     static const struct span span = {
-        FAKE_NODES, FAKE_DOMAINS, domains, false,    PAGE,  30000,         anchor,   node,     move,   post,
-        claim,      wait,         wake,    wait_for, offer, thread_faults, counters, activity, enlist, summon,
+        .node_count = FAKE_NODES,
+        .domain_count = FAKE_DOMAINS,
+        .domains = domains,
+        .page_size = PAGE,
+        .fault_cost_ns = 30000,
+        .anchor = anchor,
+        .node = node,
+        .move = move,
+        .post = post,
+        .claim = claim,
+        .wait = wait,
+        .wake = wake,
+        .wait_for = wait_for,
+        .offer = offer,
+        .phase = phase,
+        .thread_faults = thread_faults,
+        .counters = counters,
+        .activity = activity,
+        .enlist = enlist,
+        .summon = summon,
     };
     return &span;
 }

@@ -14,6 +14,7 @@ struct fake_counts {
     _Atomic long posts;
     _Atomic long claims; /* from other nodes */
     _Atomic long offers;
+    _Atomic long phases;
     _Atomic long anchors;
 };
 

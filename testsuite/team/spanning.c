@@ -63,9 +63,11 @@ static void messages_do_not_grow_with_threads(void **state)
         for (int rounds = 0; rounds <= ROUNDS; rounds += ROUNDS) {
             fake_counts.posts = 0;
             fake_counts.offers = 0;
+            fake_counts.phases = 0;
             fork_team(pass_barriers, &rounds, size);
             assert_int_equal(fake_counts.posts, (FAKE_NODES - 1) * (2 + 2 * rounds));
             assert_int_equal(fake_counts.offers, FAKE_NODES - 1);
+            assert_int_equal(fake_counts.phases, FAKE_NODES * (1 + rounds) + 1);
         }
     }
 }

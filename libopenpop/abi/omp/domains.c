@@ -77,3 +77,26 @@ BASE_EXPORT void openpop_free(void *block)
 {
     heap_free(block);
 }
+
+static uintptr_t last_byte(const void *address, size_t size)
+{
+    return (uintptr_t)address + BASE_MIN(size - 1, UINTPTR_MAX - (uintptr_t)address);
+}
+
+BASE_EXPORT void openpop_prefetch(const void *address, size_t size)
+{
+    if (base_span && size)
+        base_span->prefetch((uintptr_t)address, last_byte(address, size), false);
+}
+
+BASE_EXPORT void openpop_prefetch_write(const void *address, size_t size)
+{
+    if (base_span && size)
+        base_span->prefetch((uintptr_t)address, last_byte(address, size), true);
+}
+
+BASE_EXPORT void openpop_release(const void *address, size_t size)
+{
+    if (base_span && size)
+        base_span->release((uintptr_t)address, last_byte(address, size));
+}
