@@ -88,6 +88,7 @@ include testsuite/base/module.am
 include testsuite/settings/module.am
 include testsuite/sync/module.am
 include testsuite/topo/module.am
+include testsuite/trace/module.am
 include testsuite/net/module.am
 include testsuite/dsm/module.am
 include testsuite/heap/module.am

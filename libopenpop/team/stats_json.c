@@ -6,6 +6,7 @@
 
 #include "base/compiler.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "team/stats_records.h"
 #include "topo/topo.h"
 
@@ -14,46 +15,6 @@
 static const char *comma(size_t index)
 {
     return index > 0 ? "," : "";
-}
-
-/* Of the UTF-8 character at `text`; 0 if it is not one. */
-static unsigned character_length(const unsigned char *text)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (text[0] < 0x80)
-        return 1;
-    if (text[0] < 0xc0 || text[0] >= 0xf8)
-        return 0;
-    unsigned length = 2 + (text[0] >= 0xe0) + (text[0] >= 0xf0);
-    uint32_t value = text[0] & (0x7fU >> length);
-    for (unsigned i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        value = value << 6 | (text[i] & 0x3f);
-    }
-    bool surrogate = value >= 0xd800 && value < 0xe000;
-    return value >= least[length] && value <= 0x10ffff && !surrogate ? length : 0;
-}
-
-/* A file's name may hold any bytes, but JSON must be UTF-8. */
-static void print_text(FILE *out, const char *text)
-{
-    if (!text) {
-        base_file_print(out, "null");
-        return;
-    }
-    base_file_print(out, "\"");
-    while (*text) {
-        unsigned length = character_length((const unsigned char *)text);
-        if (length == 0)
-            base_file_print(out, "\\ufffd");
-        else if ((unsigned char)*text < ' ' || *text == '"' || *text == '\\')
-            base_file_print(out, "\\u%04x", *text);
-        else
-            base_file_print(out, "%.*s", (int)length, text);
-        text += BASE_MAX(length, 1);
-    }
-    base_file_print(out, "\"");
 }
 
 static void print_nodes(FILE *out)
@@ -105,16 +66,16 @@ static void print_code(FILE *out, const struct team_stats_code *code)
 {
     char *symbol = team_stats_symbol(code);
     base_file_print(out, "\"module\": ");
-    print_text(out, code->module);
+    base_json_print_text(out, code->module);
     base_file_print(out, ", \"offset\": \"0x%" PRIxPTR "\", \"symbol\": ", code->offset);
-    print_text(out, symbol);
+    base_json_print_text(out, symbol);
     free(symbol);
 }
 
 static void print_words(FILE *out, const struct team_stats_words *words)
 {
     base_file_print(out, "\"decision\": \"%s\", \"reason\": ", words->decision);
-    print_text(out, words->reason);
+    base_json_print_text(out, words->reason);
 }
 
 static void print_time(FILE *out, const char *name, bool known, double ns)

@@ -211,6 +211,8 @@ enum trace_subject {
     TRACE_OF_BALANCE,
 };
 
+#define TRACE_DECISION_REPEATED 1U /* nothing has changed but the figures in its reason */
+
 /* A later one with the same subject, region and code replaces an earlier one. */
 struct trace_decision {
     struct trace_head head;
