@@ -111,6 +111,9 @@ static void arrive(struct cluster_thread *thread, struct os_context *context)
         os_set_thread_pointer(thread->thread_pointer = thread->inbox.thread_pointer);
     cluster_clock_reach(passport->departed);
     thread->seat = passport->seat;
+    /* It has come to stay, and short slices would only make it switch with its neighbours more often. */
+    if (thread->prompt && thread->seat == 0)
+        net_hub_be_prompt(thread->prompt = false);
     thread->enlisted = (uint32_t)passport->enlisted;
     cluster_watch_begin(thread);
     thread->dsm.faults = passport->faults;

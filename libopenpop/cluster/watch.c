@@ -8,7 +8,6 @@
 
 /* The kernel looks at CPU timers at its own tick, which may be rarer. */
 #define TICK_NS 2000000
-#define GLANCE_NS 60000
 #define EAGER_NS 50000000
 /* The longest spin loop, in bytes of code. */
 #define LOOP_REACH 32
@@ -140,7 +139,7 @@ static bool is_spinning(struct cluster_watch *watch, const struct os_context *co
 static void glance_soon(struct cluster_watch *watch)
 {
     watch->glancing = true;
-    set_timer(watch->glance_timer, GLANCE_NS, 0);
+    set_timer(watch->glance_timer, sched_glance_delay_ns(&watch->glance), 0);
 }
 
 void cluster_watch_look(struct cluster_thread *thread, const siginfo_t *info,
@@ -152,11 +151,15 @@ void cluster_watch_look(struct cluster_thread *thread, const siginfo_t *info,
     watch->glancing &= tick;
     if (cluster_thread_inside(thread, context) || !net_hub_is_crowded())
         return;
-    if (is_spinning(watch, context)) {
+    bool spinning = is_spinning(watch, context);
+    if (watch->eager_until && (spinning || !tick))
+        sched_glance_learn(&watch->glance, spinning);
+    if (spinning) {
+        cluster_watch_rest(thread);
         net_hub_step_aside();
         watch->eager_until = os_raw_now() + EAGER_NS;
         watch->digest = 0;
-    } else if (tick) {
+    } else if (tick && !watch->glancing) {
         glance_soon(watch);
     }
 }

@@ -9,6 +9,7 @@
 
 #include "base/span.h"
 #include "os/context.h"
+#include "sched/glance.h"
 
 #define CLUSTER_SPIN_LOOPS 8
 
@@ -20,6 +21,7 @@ struct cluster_watch {
     uint64_t digest; /* of the registers at the last look */
     uintptr_t pc;
     uint64_t eager_until; /* it has spun lately */
+    struct sched_glance glance;
     uintptr_t spin_loops[CLUSTER_SPIN_LOOPS];
     unsigned spin_loop_count;
 };

@@ -107,26 +107,42 @@ static double threads_on(const struct sched_job *job, uint64_t nodes, unsigned n
     return BASE_MAX(job->team_size * (double)job->nodes[node].cpus / cpus, 1);
 }
 
+/* The most that `nodes` can gain over the best one if faults come this often: 1 at the break-even. */
+static double most_speedup(const struct sched_job *job, uint64_t nodes, unsigned best, double period_ns)
+{
+    double ideal = 0;
+    for (unsigned node = 0; node < job->node_count; node++)
+        ideal += nodes & bit(node) ? throughput(job, node) / throughput(job, best) : 0;
+    return ideal > 1 ? ideal * period_ns / (period_ns + (ideal - 1) * job->break_even_ns) : 1;
+}
+
 static struct sched_stint measure(const struct sched_job *job, uint64_t nodes, double wall_ns,
                                   const struct span_activity *activity)
 {
     struct sched_stint window = {.wall_ns = wall_ns};
     unsigned first = (unsigned)__builtin_ctzll(nodes), best = best_of(job, sched_placement_all(job), false);
-    double weighed = 0, waiting = 0;
+    double weighed = 0, waiting = 0, settling = 0, refetching = 0;
     for (unsigned node = 0; node < job->node_count; node++) {
         double work = work_of(job, node, &activity[node]);
-        double settling = (double)activity[node].settling_ns / threads_on(job, nodes, node);
+        double threads = threads_on(job, nodes, node), first_ns = (double)activity[node].settling_ns;
+        settling = BASE_MAX(settling, first_ns / threads);
+        refetching = BASE_MAX(refetching, ((double)activity[node].fault_ns - first_ns) / threads);
         window.work_ns += work;
         window.faults += (double)activity[node].faults;
-        window.settling_ns = BASE_MIN(BASE_MAX(window.settling_ns, settling), wall_ns);
         waiting += (double)activity[node].fault_ns + (double)activity[node].messages * job->fault_cost_ns;
         weighed += work * (node == first ? 1 : OTHER_NODES_DISCOUNT);
     }
+    /* Pages that one node takes for the first time, while another fetches them back, are not settling. */
+    window.settling_ns = BASE_MIN(BASE_MAX(settling - refetching, 0), wall_ns);
     /* Thread 0 is on the first node. Time in which it left CPUs there unused would pass on any node. */
     double cpus = BASE_MIN(threads_on(job, nodes, first), job->nodes[first].cpus);
     double serial = BASE_MAX((double)activity[first].busy_ns - (double)activity[first].work_ns / cpus, 0);
     window.alone_ns =
         serial * job->nodes[first].speed / job->nodes[best].speed + weighed / throughput(job, best);
+    /* Time in which threads spin for a page's new contents looks like work, but the faults give it away. */
+    if (window.work_ns < job->break_even_ns * window.faults)
+        window.alone_ns = BASE_MIN(window.alone_ns,
+                                   wall_ns * most_speedup(job, nodes, best, window.work_ns / window.faults));
     /* A program that sleeps, or reads a file, would do so on one node too. */
     window.alone_ns = BASE_MAX(window.alone_ns, wall_ns - waiting);
     return window;
@@ -149,9 +165,10 @@ static bool retreat(struct sched_placement *placement, const struct sched_job *j
     bool near_miss =
         cause == SCHED_THRASHING && stint->alone_ns > NEAR_MISS * (stint->wall_ns - stint->settling_ns);
     placement->failures = gained ? 0 : placement->failures + 1;
-    /* The pages must also come back. */
-    placement->retry_cost_ns =
-        (gained ? 0 : stint->settling_ns) + BASE_MAX(stint->wall_ns - stint->alone_ns, MOST_DEBT_NS);
+    double lost_ns = BASE_MAX(stint->wall_ns - stint->alone_ns, MOST_DEBT_NS);
+    /* The pages must also come back. A transfer that was given up has shown no thrashing, so it is spared
+     * that. */
+    placement->retry_cost_ns = lost_ns + (gained || cause == SCHED_TRANSFER ? 0 : stint->settling_ns);
     return begin_stint(placement, best_few(job, near_miss ? count_of(stint->nodes) / 2 : 1), cause, ended);
 }
 
@@ -174,7 +191,7 @@ bool sched_placement_step(struct sched_placement *placement, const struct sched_
         if (placement->credit_ns < -MOST_DEBT_NS)
             return retreat(placement, job, SCHED_THRASHING, ended);
         if (stint->wall_ns - stint->alone_ns >
-            BASE_MAX(TRANSFER_ALLOWANCE_NS, TRANSFER_SHARE * placement->elapsed_ns))
+            BASE_MAX(TRANSFER_ALLOWANCE_NS, TRANSFER_SHARE * (job->head_start_ns + placement->elapsed_ns)))
             return retreat(placement, job, SCHED_TRANSFER, ended);
         return false;
     }

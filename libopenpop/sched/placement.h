@@ -19,7 +19,9 @@ struct sched_job {
     unsigned node_count;
     unsigned team_size;
     double fault_cost_ns;
-    bool misses_often; /* by the hardware's counters; a single node is then chosen for its cache */
+    double break_even_ns; /* the fault period at which nodes begin to gain; 0 if nobody has given one */
+    double head_start_ns; /* how long the program ran before its first region */
+    bool misses_often;    /* by the hardware's counters; a single node is then chosen for its cache */
     struct sched_node nodes[SPAN_MAX_NODES];
 };
 

@@ -132,26 +132,43 @@ static bool needs_own_cpu(const struct team_balance *balance, const unsigned *th
     return false;
 }
 
-/* Returns the threads on each CPU. */
-static unsigned *deal(const struct team_balance *balance, unsigned size, uint64_t nodes)
+/* Returns the threads on each CPU. One whose speed is 0 gets none. */
+static unsigned *deal(const double *speeds, unsigned cpu_count, unsigned size)
 {
     const double never = 1e-30;
-    double *speeds = base_alloc(balance->cpu_count, sizeof *speeds);
-    for (unsigned i = 0; i < balance->cpu_count; i++)
-        speeds[i] = nodes >> node_of(&balance->cpus[i]) & 1 ? balance->speeds[i] : never;
-    unsigned *threads = base_alloc(balance->cpu_count, sizeof *threads);
-    sched_balance_deal(speeds, balance->cpu_count, size, threads);
-    free(speeds);
+    unsigned first = 0;
+    while (speeds[first] == 0)
+        first++;
+    double *usable = base_alloc(cpu_count, sizeof *usable);
+    for (unsigned i = 0; i < cpu_count; i++)
+        usable[i] = BASE_MAX(speeds[i], never);
+    unsigned *threads = base_alloc(cpu_count, sizeof *threads);
+    sched_balance_deal(usable + first, cpu_count - first, size, threads + first);
+    free(usable);
     return threads;
+}
+
+bool team_balance_applies(const struct team *team)
+{
+    const struct team_balance *balance = team->level == 1 ? wanted_balance() : NULL;
+    return balance && balance->finding == TEAM_BALANCE_UNEQUAL &&
+           topo_domains()->items[team->parent_position.domain].node == 0;
 }
 
 void team_balance_seats(const struct team *team, struct team_seat *seats, uint64_t nodes)
 {
-    const struct team_balance *balance = team->level == 1 ? wanted_balance() : NULL;
-    if (!balance || balance->finding != TEAM_BALANCE_UNEQUAL ||
-        topo_domains()->items[team->parent_position.domain].node != 0)
-        return;
-    unsigned *threads = deal(balance, team->size, team->spans ? nodes : 1);
+    if (team_balance_applies(team))
+        team_balance_deal(team->size, seats, team->spans ? nodes : 1);
+}
+
+void team_balance_deal(unsigned size, struct team_seat *seats, uint64_t nodes)
+{
+    const struct team_balance *balance = &decision;
+    double *speeds = base_alloc(balance->cpu_count, sizeof *speeds);
+    for (unsigned i = 0; i < balance->cpu_count; i++)
+        speeds[i] = nodes >> node_of(&balance->cpus[i]) & 1 ? balance->speeds[i] : 0;
+    unsigned *threads = deal(speeds, balance->cpu_count, size);
+    free(speeds);
     for (unsigned i = 0; i < balance->cpu_count; i++) {
         struct team_position position = {.domain = balance->cpus[i].domain, .binding = TOPO_BIND_DOMAINS};
         if (needs_own_cpu(balance, threads, i)) {

@@ -34,9 +34,13 @@ const struct team_balance *team_balance_known(void);
 /* For a region whose size nobody chose. The first call may measure. */
 unsigned team_default_size(void);
 
-/* Moves the `seats` of an outermost team onto the CPUs of `nodes` (a bit for each), by their speed. Thread 0
- * stays on the origin. Does nothing unless the setting is on and the CPUs differ. */
+/* The setting is on, the CPUs differ, and this is an outermost team. */
+bool team_balance_applies(const struct team *team);
+/* If so, moves its `seats` onto the CPUs of `nodes` (a bit for each), by their speed. Thread 0 gets the first
+ * of those nodes. */
 void team_balance_seats(const struct team *team, struct team_seat *seats, uint64_t nodes);
+/* The same for a team to which it is known to apply. */
+void team_balance_deal(unsigned size, struct team_seat *seats, uint64_t nodes);
 
 /* Renews team->weights from its seats. For one thread, between regions. */
 void team_balance_weigh(struct team *team);

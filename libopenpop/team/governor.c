@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "os/clock.h"
+#include "team/balance.h"
 #include "team/memory.h"
 #include "team/remember.h"
 #include "team/speeds.h"
@@ -15,7 +16,8 @@
 /* In the choice of what to remember, time gained counts this much more than time spent. */
 #define GAIN_WEIGHT 10
 
-unsigned *team_governor_domains(uint64_t nodes, unsigned size)
+/* The domain of each thread, if the team uses only `nodes`. Release it with free(). */
+static unsigned *deal_domains(uint64_t nodes, unsigned size)
 {
     const struct topo_domains *all = topo_domains();
     struct topo_domains some = {.node_count = (unsigned)__builtin_popcountll(nodes),
@@ -34,16 +36,29 @@ unsigned *team_governor_domains(uint64_t nodes, unsigned size)
     return domains;
 }
 
+void team_governor_seat(uint64_t nodes, unsigned size, struct team_seat *seats)
+{
+    unsigned *domains = deal_domains(nodes, size);
+    for (unsigned number = 0; number < size; number++)
+        seats[number].position =
+            (struct team_position){.domain = domains[number], .binding = TOPO_BIND_DOMAINS};
+    free(domains);
+}
+
 static void summon(struct team_governor *governor)
 {
     struct span_summons summonses[SPAN_MAX_NODES] = {0};
-    unsigned *domains = team_governor_domains(governor->nodes, governor->job.team_size);
-    for (unsigned number = governor->job.team_size; number-- > 0;) {
-        struct span_summons *summons = &summonses[topo_domains()->items[domains[number]].node];
+    unsigned size = governor->job.team_size;
+    struct team_seat *seats = base_alloc(size, sizeof *seats);
+    team_governor_seat(governor->nodes, size, seats);
+    if (governor->balanced)
+        team_balance_deal(size, seats, governor->nodes);
+    for (unsigned number = size; number-- > 0;) {
+        struct span_summons *summons = &summonses[topo_domains()->items[seats[number].position.domain].node];
         summons->end = BASE_MAX(summons->end, number + 1);
         summons->first = number;
     }
-    free(domains);
+    free(seats);
     base_span->summon(summonses);
     governor->summoned = true;
 }
@@ -56,6 +71,7 @@ void team_governor_describe_nodes(struct team_governor *governor)
     double throughput[SPAN_MAX_NODES] = {0};
     job->node_count = base_span->node_count;
     job->fault_cost_ns = (double)base_span->fault_cost_ns;
+    job->break_even_ns = team_placement_break_even_ns();
     memset(job->nodes, 0, sizeof job->nodes);
     for (unsigned domain = 0; domain < domains->count; domain++) {
         const struct topo_domain *item = &domains->items[domain];
@@ -165,6 +181,8 @@ struct team_governor *team_governor_start(unsigned team_size)
     governor->misses = -1;
     read_activity(governor->totals, since);
     governor->window_began_ns = os_clock_ns();
+    /* Until now the program has had one thread, at the origin. */
+    governor->job.head_start_ns = (double)governor->totals[0].busy_ns;
 
     pthread_attr_t attributes;
     pthread_t thread;

@@ -17,6 +17,7 @@ struct team_governor {
 
     pthread_mutex_t lock; /* of all the rest */
     bool given_up, applied, summoned;
+    bool balanced;  /* the team is seated by speed */
     uint64_t nodes; /* that the team has last been told */
     double misses;
     double remembered_weight;
@@ -35,7 +36,7 @@ void team_governor_end_window(struct team_governor *governor);
 /* Tells the team, if its nodes have changed. */
 void team_governor_announce(struct team_governor *governor);
 
-/* The domain of each thread, if the team uses only `nodes`. Release it with free(). */
-unsigned *team_governor_domains(uint64_t nodes, unsigned size);
+/* Seats a team on `nodes` by their numbers of CPUs. */
+void team_governor_seat(uint64_t nodes, unsigned size, struct team_seat *seats);
 
 #endif

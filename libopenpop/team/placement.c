@@ -1,12 +1,11 @@
 #include "team/placement.h"
 
-#include <stdlib.h>
-
 #include "os/clock.h"
 #include "settings/settings.h"
 #include "team/balance.h"
 #include "team/governor.h"
 #include "team/seat.h"
+#include "topo/calibration.h"
 #include "topo/counters.h"
 
 /* The counters run for the first regions, until this much time has passed or the team moves. */
@@ -67,7 +66,9 @@ void team_placement_apply(struct team *team, struct team_seat *seats)
     if (!the_governor)
         the_governor = team_governor_start(team->size);
 
+    bool balanced = team_balance_applies(team);
     struct team_governor *governor = locked(the_governor);
+    governor->balanced = balanced;
     governor->job.team_size = team->size;
     measure_speeds(governor);
     team->placement_seen = atomic_load_explicit(&team_placement_decisions, memory_order_relaxed);
@@ -79,16 +80,11 @@ void team_placement_apply(struct team *team, struct team_seat *seats)
     governor->summoned = false;
     pthread_mutex_unlock(&governor->lock);
 
-    unsigned *domains = team_governor_domains(nodes, team->size);
-    for (unsigned number = 0; number < team->size; number++) {
+    for (unsigned number = 0; all && number < team->size; number++)
         seats[number].position = team_choose_position(team, number);
-        if (!all)
-            seats[number].position =
-                (struct team_position){.domain = domains[number], .binding = TOPO_BIND_DOMAINS};
-    }
-    free(domains);
-    if (nodes & 1)
-        team_balance_seats(team, seats, nodes);
+    if (!all)
+        team_governor_seat(nodes, team->size, seats);
+    team_balance_seats(team, seats, nodes);
 }
 
 static void start_counting(struct team_governor *governor)
@@ -177,6 +173,12 @@ bool team_placement_of_region(const void *region, struct sched_decision *decisio
     *decision = sched_scopes_decision(&governor->scopes, sched_scopes_find(&governor->scopes, region));
     pthread_mutex_unlock(&governor->lock);
     return true;
+}
+
+double team_placement_break_even_ns(void)
+{
+    double given_us = settings_get()->fault_period_us;
+    return given_us < 0 ? (double)topo_calibrated_break_even_ns() : 1000 * given_us;
 }
 
 double team_placement_misses(void)

@@ -33,6 +33,8 @@ void team_placement_give_up(void);
  * none. */
 unsigned team_placement_list(struct sched_decision decisions[SCHED_DECISIONS]);
 bool team_placement_of_region(const void *region, struct sched_decision *decision);
+/* From OPENPOP_FAULT_PERIOD or a calibration; else 0. */
+double team_placement_break_even_ns(void);
 /* For each thousand instructions; negative without hardware counters. */
 double team_placement_misses(void);
 

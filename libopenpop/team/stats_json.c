@@ -198,6 +198,7 @@ static void print_placements(FILE *out, struct team_stats_region *const *regions
         print_time(out, "one_node_ns", true, stint->alone_ns);
         print_time(out, "settling_ns", true, stint->settling_ns);
         print_time(out, "fault_period_ns", true, stint->work_ns / stint->faults);
+        print_time(out, "break_even_ns", team_placement_break_even_ns() > 0, team_placement_break_even_ns());
         base_file_print(out, ",\n     ");
         print_words(out, &words);
         base_file_print(out, "}");

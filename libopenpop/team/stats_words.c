@@ -148,6 +148,9 @@ static void explain_retreat(const struct sched_decision *decision, struct team_s
         say(words, "%.0f ms of that went to the first transfer of the data.", before->settling_ns / 1e6);
     else
         say(words, "Lately they have lost more by waiting for pages and for one another than they gain.");
+    if (before->work_ns < team_placement_break_even_ns() * before->faults)
+        say(words, "Threads computed for %.0f us between page faults, less than the break-even of %.0f us.",
+            before->work_ns / before->faults / 1000, team_placement_break_even_ns() / 1000);
     if (team_placement_misses() < 0)
         say(words, "The choice of node goes by speed, without hardware counters.");
     else

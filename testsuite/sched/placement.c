@@ -173,7 +173,10 @@ static void the_papers_machine_falls_back_to_the_stronger_node(void **state)
     (void)state;
     static const double ratios[] = {3, 2.5, 1, 3.67, 5.5, 8};
     for (size_t i = 0; i < sizeof ratios / sizeof *ratios; i++) {
-        struct sched_job job = {2, 112, 25000, false, {{16, 2560, 1}, {96, 341, 1 / ratios[i]}}};
+        struct sched_job job = {.node_count = 2,
+                                .team_size = 112,
+                                .fault_cost_ns = 25000,
+                                .nodes = {{16, 2560, 1}, {96, 341, 1 / ratios[i]}}};
         struct outcome outcome =
             run(&job, 0, (struct phase[]){{0.3 * SECOND, 1, 0.02, 0, 0, 0.2}, {.alone_ns = 0}});
         assert_int_equal(outcome.nodes, ratios[i] < 4 ? 2 : 1);
@@ -202,6 +205,53 @@ static void sleeping_is_no_loss(void **state)
     struct sched_stint ended;
     for (int window = 0; window < 100; window++)
         assert_false(sched_placement_step(&placement, &job, 10 * MS, idle, &ended));
+}
+
+/* How long two nodes keep a team that spends every millisecond so; a second at most. */
+static double ms_until_retreat(const struct sched_job *job, struct span_activity origin,
+                               struct span_activity other)
+{
+    struct sched_placement placement = sched_placement_start(job, 0);
+    struct sched_stint ended;
+    int ms = 1;
+    while (ms < 1000 &&
+           !sched_placement_step(&placement, job, MS, (struct span_activity[]){origin, other}, &ended))
+        ms++;
+    return ms;
+}
+
+static const struct span_activity first_fetches = {.faults = 25, .fault_ns = 1000000, .settling_ns = 1000000};
+
+/* As Rodinia's lud begins: the origin fetches back each page that the other node takes. */
+static void a_transfer_that_is_undone_is_thrashing(void **state)
+{
+    (void)state;
+    struct sched_job job = equal_nodes(2, 1);
+    assert_in_range(ms_until_retreat(&job, (struct span_activity){0}, first_fetches), 150, 152);
+    struct span_activity refetches = {.faults = 25, .fault_ns = 1000000};
+    assert_in_range(ms_until_retreat(&job, refetches, first_fetches), 15, 17);
+}
+
+static void a_long_serial_start_buys_a_long_transfer(void **state)
+{
+    (void)state;
+    struct sched_job job = equal_nodes(2, 1);
+    job.head_start_ns = 4.5 * SECOND;
+    assert_in_range(ms_until_retreat(&job, (struct span_activity){0}, first_fetches), 499, 502);
+}
+
+/* The threads seem busy for 70% of the time, and fault after every 140 us. */
+static void faults_below_the_break_even_outweigh_seeming_work(void **state)
+{
+    (void)state;
+    struct sched_job job = equal_nodes(2, 1);
+    struct span_activity spinning = {
+        .work_ns = 700000, .busy_ns = 700000, .cpu_ns = 1000000, .faults = 5, .fault_ns = 300000};
+    assert_int_equal(ms_until_retreat(&job, spinning, spinning), 1000);
+    job.break_even_ns = 100000;
+    assert_int_equal(ms_until_retreat(&job, spinning, spinning), 1000);
+    job.break_even_ns = 300000;
+    assert_in_range(ms_until_retreat(&job, spinning, spinning), 20, 60);
 }
 
 /* Runs the regions in turn, 100 times. Each loses `refetch_ns` if the one before was on other nodes. */
@@ -264,6 +314,9 @@ int main(void)
         cmocka_unit_test(the_papers_machine_falls_back_to_the_stronger_node),
         cmocka_unit_test(a_remembered_node_costs_nothing),
         cmocka_unit_test(sleeping_is_no_loss),
+        cmocka_unit_test(a_transfer_that_is_undone_is_thrashing),
+        cmocka_unit_test(a_long_serial_start_buys_a_long_transfer),
+        cmocka_unit_test(faults_below_the_break_even_outweigh_seeming_work),
         cmocka_unit_test(long_regions_are_placed_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
