@@ -38,8 +38,9 @@ void *openpop_realloc(void *block, size_t size, int domain);
 /* For blocks from those two, or NULL. */
 void openpop_free(void *block);
 
-/* Hints for a job of several nodes. They change no value, do not wait, accept any range, and do nothing on one
- * machine. The first two start to fetch the range to the calling thread's node, to be read or to be written. */
+/* Hints for a job of several nodes. They change no value, do not wait, accept any range, and do nothing on
+ * one machine. The first two start to fetch the range to the calling thread's node, to be read or to be
+ * written. */
 void openpop_prefetch(const void *address, size_t size);
 void openpop_prefetch_write(const void *address, size_t size);
 /* The team has done with the range: what this node has of it goes to node 0, where serial code runs. */

@@ -43,8 +43,8 @@ struct span_counters {
     uint64_t pages_in;
     uint64_t pages_out;
     uint64_t prefetched; /* pages that it asked for, or recalled, before a thread faulted on them */
-    uint64_t messages; /* sent, of every kind */
-    uint64_t posts;    /* the messages that `post` sent */
+    uint64_t messages;   /* sent, of every kind */
+    uint64_t posts;      /* the messages that `post` sent */
     uint64_t bytes;
     uint64_t arrivals;     /* of threads */
     uint64_t system_calls; /* that went to the origin */
@@ -101,10 +101,11 @@ struct span {
 
     /* A hint: `node` is about to read the page of `address`, so send a copy with the caller's next post. */
     void (*offer)(unsigned node, const void *address);
-    /* A hint, from one thread of each node: the phase that `key` names begins. Pages that it faulted on before
-     * are fetched ahead. */
+    /* A hint, from one thread of each node: the phase that `key` names begins. Pages that it faulted on
+     * before are fetched ahead. */
     void (*phase)(uint64_t key);
-    /* Hints about the bytes from `first` to `last`: fetch them to this node, or send them back to the origin. */
+    /* Hints about the bytes from `first` to `last`: fetch them to this node, or send them back to the origin.
+     */
     void (*prefetch)(uintptr_t first, uintptr_t last, bool to_write);
     void (*release)(uintptr_t first, uintptr_t last);
     /* The calling thread's faults so far that had to wait for another node, and the time they took. */

@@ -61,7 +61,8 @@ static unsigned node_of(const void *anchored)
     return (unsigned)node;
 }
 
-void cluster_anchor_post(struct cluster_thread *thread, void *to, const void *from, size_t size, _Atomic uint32_t *event)
+void cluster_anchor_post(struct cluster_thread *thread, void *to, const void *from, size_t size,
+                         _Atomic uint32_t *event)
 {
     struct post post;
     post.to = (uintptr_t)to;

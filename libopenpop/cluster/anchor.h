@@ -13,7 +13,8 @@ int cluster_anchor_node(uintptr_t address);
 
 /* These are struct span's, for a thread on its private stack. */
 void *cluster_anchor_allocate(struct cluster_thread *thread, unsigned node, size_t size);
-void cluster_anchor_post(struct cluster_thread *thread, void *to, const void *from, size_t size, _Atomic uint32_t *event);
+void cluster_anchor_post(struct cluster_thread *thread, void *to, const void *from, size_t size,
+                         _Atomic uint32_t *event);
 uint64_t cluster_anchor_claim(struct cluster_thread *thread, struct span_tickets *tickets, uint64_t loop,
                               uint64_t count);
 

@@ -19,7 +19,8 @@ struct dsm_ahead dsm_ahead(struct dsm_table *table, uint64_t page, enum dsm_righ
 {
     uint8_t rising = page > bounds.first ? streak_after(table, page, page - 1, right) : 0;
     uint8_t falling = page + 1 < bounds.end ? streak_after(table, page, page + 1, right) : 0;
-    struct dsm_ahead ahead = {.window = {page, page + 1}, .streak = BASE_MAX(rising, falling), .falling = falling > rising};
+    struct dsm_ahead ahead = {
+        .window = {page, page + 1}, .streak = BASE_MAX(rising, falling), .falling = falling > rising};
     uint64_t extra = BASE_MIN(streak_pages[ahead.streak], most) - 1;
     if (!ahead.falling)
         ahead.window.end += BASE_MIN(extra, bounds.end - page - 1);

@@ -142,7 +142,8 @@ static void on_page(const struct net_message *wire)
 /* With the lock. Wishes are split by mapping, since a hole ends one. */
 static void wish_for(struct dsm_run run, enum dsm_right right)
 {
-    for (const struct dsm_mapping *mapping; run.first < run.end && (mapping = dsm_map_from(&dsm_mappings, start_of(run)));) {
+    for (const struct dsm_mapping *mapping;
+         run.first < run.end && (mapping = dsm_map_from(&dsm_mappings, start_of(run)));) {
         struct dsm_run part = {BASE_MAX(run.first, mapping->start / dsm_page_size),
                                BASE_MIN(run.end, mapping->end / dsm_page_size)};
         dsm_wish_add(&dsm_node, (struct dsm_wish){.run = part, .right = right});

@@ -20,7 +20,8 @@ static struct dsm_habit *list_of(struct dsm_habits *habits)
 /* A new phase takes the place of the one that ran longest ago. */
 static struct dsm_phase *find_phase(struct dsm_habits *habits, uint64_t key)
 {
-    struct dsm_phase *set = &habits->phases[(key * UINT64_C(0x9e3779b97f4a7c15) >> 40) % (DSM_PHASES / WAYS) * WAYS];
+    struct dsm_phase *set =
+        &habits->phases[(key * UINT64_C(0x9e3779b97f4a7c15) >> 40) % (DSM_PHASES / WAYS) * WAYS];
     struct dsm_phase *oldest = set;
     for (struct dsm_phase *phase = set; phase < set + WAYS; phase++) {
         if (phase->key == key)
@@ -108,7 +109,8 @@ static struct dsm_run arrival_of(struct dsm_table *table, uint64_t page)
 {
     uint32_t gained = dsm_table_entry(table, page)->gained;
     struct dsm_run run = {page, page + 1};
-    uint64_t lowest = page - BASE_MIN(page, LONGEST_RUN), limit = BASE_MIN(page + LONGEST_RUN, DSM_PAGE_LIMIT);
+    uint64_t lowest = page - BASE_MIN(page, LONGEST_RUN),
+             limit = BASE_MIN(page + LONGEST_RUN, DSM_PAGE_LIMIT);
     while (run.first > lowest && dsm_table_entry(table, run.first - 1)->gained == gained)
         run.first--;
     while (run.end < limit && dsm_table_entry(table, run.end)->gained == gained)
@@ -116,7 +118,8 @@ static struct dsm_run arrival_of(struct dsm_table *table, uint64_t page)
     return run;
 }
 
-void dsm_habits_note(struct dsm_habits *habits, struct dsm_protocol *node, uint64_t page, enum dsm_right right)
+void dsm_habits_note(struct dsm_habits *habits, struct dsm_protocol *node, uint64_t page,
+                     enum dsm_right right)
 {
     const struct dsm_page *entry = dsm_table_entry(&node->table, page);
     if (!habits->current || entry->right < right)

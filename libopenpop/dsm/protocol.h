@@ -132,8 +132,8 @@ bool dsm_protocol_receive(struct dsm_protocol *node, unsigned from, const struct
 uint64_t dsm_protocol_deadline(const struct dsm_protocol *node, uint64_t now);
 void dsm_protocol_retry(struct dsm_protocol *node, uint64_t now);
 
-/* For dsm/wish.c. Starts to get `right` to `page`, and to those around it within `bounds` that are in the same
- * state, unless that is needless or under way. Returns them all. */
+/* For dsm/wish.c. Starts to get `right` to `page`, and to those around it within `bounds` that are in the
+ * same state, unless that is needless or under way. Returns them all. */
 struct dsm_run dsm_protocol_request(struct dsm_protocol *node, uint64_t page, struct dsm_run bounds,
                                     enum dsm_right right, uint8_t streak);
 

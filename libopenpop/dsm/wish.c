@@ -12,7 +12,8 @@ struct dsm_run dsm_wish_piece(const struct dsm_wish *wish)
 {
     struct dsm_run run = wish->run;
     uint64_t size = BASE_MIN(run.end - run.first, DSM_PIECE_PAGES);
-    return wish->falling ? (struct dsm_run){run.end - size, run.end} : (struct dsm_run){run.first, run.first + size};
+    return wish->falling ? (struct dsm_run){run.end - size, run.end}
+                         : (struct dsm_run){run.first, run.first + size};
 }
 
 /* False once nothing is left of the wish. */

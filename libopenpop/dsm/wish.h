@@ -1,6 +1,6 @@
-/* Pages that are fetched before a thread needs them: the rest of a stream, a phase's habits, a program's hints.
- * A wish is only a hint. It goes out in pieces, few enough that a fault does not queue long behind them.
- * Part of the protocol; pure; one thread at a time. */
+/* Pages that are fetched before a thread needs them: the rest of a stream, a phase's habits, a program's
+ * hints. A wish is only a hint. It goes out in pieces, few enough that a fault does not queue long behind
+ * them. Part of the protocol; pure; one thread at a time. */
 #ifndef OPENPOP_DSM_WISH_H
 #define OPENPOP_DSM_WISH_H
 

@@ -23,7 +23,7 @@ struct net_job {
     uint32_t crowded;                /* some nodes share a CPU */
     uint32_t hold_us;                /* how long a page stays with the thread that fetched it */
     uint32_t read_ahead;             /* most pages in one transfer */
-    uint32_t prefetch; /* what a phase faulted on before */
+    uint32_t prefetch;               /* what a phase faulted on before */
     uint32_t use_mprotect;           /* even where userfaultfd works */
     uint32_t shuffle;                /* if not 0, one fault in so many moves its thread to a random node */
     int32_t sockets[SPAN_MAX_NODES]; /* inherited TCP connections, by peer; -1 for this node */
