@@ -146,7 +146,8 @@ static void wish_for(struct dsm_run run, enum dsm_right right)
          run.first < run.end && (mapping = dsm_map_from(&dsm_mappings, start_of(run)));) {
         struct dsm_run part = {BASE_MAX(run.first, mapping->start / dsm_page_size),
                                BASE_MIN(run.end, mapping->end / dsm_page_size)};
-        dsm_wish_add(&dsm_node, (struct dsm_wish){.run = part, .right = right});
+        if (mapping->kind != DSM_LOADED && allows(mapping->protection, PROT_READ))
+            dsm_wish_add(&dsm_node, (struct dsm_wish){.run = part, .right = right, .insists = true});
         run.first = part.end;
     }
 }

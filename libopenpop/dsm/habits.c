@@ -63,7 +63,7 @@ static void follow(struct dsm_protocol *node, struct dsm_habit *habit)
     } else {
         habit->used++;
         habit->needs |= 1;
-        dsm_wish_add(node, (struct dsm_wish){habit->run, habit->right, habit->streak, false});
+        dsm_wish_add(node, (struct dsm_wish){habit->run, habit->right, habit->streak, false, true});
     }
 }
 

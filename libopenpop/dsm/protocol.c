@@ -117,24 +117,25 @@ static unsigned likely_owner(struct dsm_protocol *node, struct dsm_run run)
     return below->giver ? below->giver : above->giver;
 }
 
-/* The run is alike, and lacks `right`. */
-static void acquire(struct dsm_protocol *node, uint64_t page, struct dsm_run run, enum dsm_right right,
-                    uint8_t streak)
+/* The run is alike, and lacks the wish's right. */
+static void acquire(struct dsm_protocol *node, uint64_t page, struct dsm_run run, const struct dsm_wish *wish)
 {
     const struct dsm_page *entry = entry_of(node, page);
     if (entry->owner != node->self) {
         unsigned owner = likely_owner(node, run);
         set_busy(node, run, true);
         set_giver(node, run, owner);
-        node->host->send(node, owner,
-                         &(struct dsm_message){.verb = right == DSM_WRITE ? DSM_ASK_WRITE : DSM_ASK_READ,
-                                               .node = (uint8_t)node->self,
-                                               .streak = streak,
-                                               .page = page,
-                                               .asked = run});
+        node->host->send(
+            node, owner,
+            &(struct dsm_message){.verb = wish->right == DSM_WRITE ? DSM_ASK_WRITE : DSM_ASK_READ,
+                                  .node = (uint8_t)node->self,
+                                  .streak = wish->streak,
+                                  .insists = wish->insists ? wish->right : DSM_NONE,
+                                  .page = page,
+                                  .asked = run});
         return;
     }
-    set_streak(node, run, streak);
+    set_streak(node, run, wish->streak);
     if (entry->right == DSM_NONE)
         install(node, run, NULL, DSM_WRITE);
     else
@@ -148,10 +149,10 @@ static void fetch(struct dsm_protocol *node, const struct dsm_access *access, st
     struct dsm_run run =
         run_alike(node, access->page, given ? overlap(access->window, bounds) : ahead.window, UINT64_MAX);
     const struct dsm_page *entry = entry_of(node, access->page);
-    struct dsm_wish rest = {run, access->right, ahead.streak, ahead.falling};
+    struct dsm_wish rest = {run, access->right, ahead.streak, ahead.falling, false};
     /* In pieces, so that the owner sends one while this node takes in another. */
     bool in_pieces = !given && entry->owner != node->self && entry->right == DSM_NONE;
-    acquire(node, access->page, in_pieces ? dsm_wish_piece(&rest) : run, access->right, ahead.streak);
+    acquire(node, access->page, in_pieces ? dsm_wish_piece(&rest) : run, &rest);
     if (in_pieces && run.end - run.first > DSM_PIECE_PAGES)
         dsm_wish_add(node, rest);
 }
@@ -166,20 +167,21 @@ static void keep_ahead(struct dsm_protocol *node, const struct dsm_access *acces
     struct dsm_ahead ahead =
         dsm_ahead(&node->table, access->page, access->right, extent.run, node->read_ahead);
     if (ahead.streak == DSM_LONGEST_STREAK)
-        dsm_wish_add(node, (struct dsm_wish){ahead.window, access->right, ahead.streak, ahead.falling});
+        dsm_wish_add(node,
+                     (struct dsm_wish){ahead.window, access->right, ahead.streak, ahead.falling, false});
 }
 
 struct dsm_run dsm_protocol_request(struct dsm_protocol *node, uint64_t page, struct dsm_run bounds,
-                                    enum dsm_right right, uint8_t streak)
+                                    const struct dsm_wish *wish)
 {
     const struct dsm_page *entry = entry_of(node, page);
     if (entry->busy)
         return (struct dsm_run){page, page + 1};
     struct dsm_run run = run_alike(node, page, bounds, UINT64_MAX);
     /* Zeros of its own would save no wait, and might never be used. */
-    if (entry->right < right && (entry->owner != node->self || entry->right != DSM_NONE)) {
+    if (entry->right < wish->right && (entry->owner != node->self || entry->right != DSM_NONE)) {
         node->wished_pages += run.end - run.first;
-        acquire(node, page, run, right, streak);
+        acquire(node, page, run, wish);
     }
     return run;
 }
@@ -316,6 +318,13 @@ static void take_pages(struct dsm_protocol *node, unsigned from, const struct ds
         set_busy(node, answer->asked, false);
     set_streak(node, run, answer->streak);
     set_giver(node, run, from);
+    /* Such a request begins with the page that must be granted. */
+    if (answer->insists)
+        dsm_wish_add(node, (struct dsm_wish){{run.end, answer->asked.end},
+                                             answer->insists == DSM_WRITE ? DSM_WRITE : DSM_READ,
+                                             answer->streak,
+                                             false,
+                                             true});
     if (answer->verb == DSM_GIVE_COPY) {
         set_owner(node, run, from, 0);
         if (answer->has_data)

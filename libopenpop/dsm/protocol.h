@@ -41,8 +41,8 @@ struct dsm_message {
     uint8_t node;   /* who asks, or who recalls */
     uint8_t streak; /* the asker's, returned in the answer */
     uint8_t has_data;
-    uint32_t unused;
-    uint64_t page;        /* the one that must be granted */
+    uint32_t insists; /* the asker's too: the right that it will ask for again, to pages that are left out */
+    uint64_t page;    /* the one that must be granted */
     struct dsm_run asked; /* empty in a copy that was offered */
     struct dsm_run run;   /* what is given or recalled */
     uint64_t copies;      /* that a new owner must recall */
@@ -72,6 +72,7 @@ struct dsm_wish {
     enum dsm_right right;
     uint8_t streak;
     bool falling; /* the last page is wanted first */
+    bool insists; /* else it is a guess, which ends where the owner's pages differ */
 };
 
 /* The pages around one that are mapped alike. */
@@ -132,10 +133,10 @@ bool dsm_protocol_receive(struct dsm_protocol *node, unsigned from, const struct
 uint64_t dsm_protocol_deadline(const struct dsm_protocol *node, uint64_t now);
 void dsm_protocol_retry(struct dsm_protocol *node, uint64_t now);
 
-/* For dsm/wish.c. Starts to get `right` to `page`, and to those around it within `bounds` that are in the
- * same state, unless that is needless or under way. Returns them all. */
+/* For dsm/wish.c. Starts to get the wish's right to `page`, and to those around it within `bounds` that are
+ * in the same state, unless that is needless or under way. Returns them all. */
 struct dsm_run dsm_protocol_request(struct dsm_protocol *node, uint64_t page, struct dsm_run bounds,
-                                    enum dsm_right right, uint8_t streak);
+                                    const struct dsm_wish *wish);
 
 /* Sends `to` a copy that it has not asked for, if that is free. Origin only, so that no offer can be on its
  * way once a pause has been acknowledged. */

@@ -4,7 +4,13 @@
 
 void dsm_wish_add(struct dsm_protocol *node, struct dsm_wish wish)
 {
-    if (node->wish_count < DSM_WISHES && wish.run.first < wish.run.end)
+    if (wish.run.first >= wish.run.end)
+        return;
+    struct dsm_wish *last = &node->wishes[(node->first_wish + node->wish_count - 1) % DSM_WISHES];
+    if (node->wish_count && last->insists && wish.insists && last->right == wish.right &&
+        last->run.end == wish.run.first)
+        last->run.end = wish.run.end;
+    else if (node->wish_count < DSM_WISHES)
         node->wishes[(node->first_wish + node->wish_count++) % DSM_WISHES] = wish;
 }
 
@@ -25,8 +31,9 @@ static bool step(struct dsm_protocol *node, struct dsm_wish *wish)
     if (!node->host->extent(node, page, &extent))
         return false;
     piece = (struct dsm_run){BASE_MAX(piece.first, extent.run.first), BASE_MIN(piece.end, extent.run.end)};
-    struct dsm_run done =
-        dsm_protocol_request(node, page, piece, extent.constant ? DSM_READ : wish->right, wish->streak);
+    struct dsm_wish part = *wish;
+    part.right = extent.constant ? DSM_READ : wish->right;
+    struct dsm_run done = dsm_protocol_request(node, page, piece, &part);
     if (wish->falling)
         wish->run.end = done.first;
     else
@@ -37,8 +44,7 @@ static bool step(struct dsm_protocol *node, struct dsm_wish *wish)
 void dsm_wish_pursue(struct dsm_protocol *node)
 {
     while (node->wish_count && !node->paused && node->busy_pages < DSM_MOST_BUSY_PAGES) {
-        if (!step(node, &node->wishes[node->first_wish])) {
+        if (!step(node, &node->wishes[node->first_wish]))
             node->first_wish = --node->wish_count ? (node->first_wish + 1) % DSM_WISHES : 0;
-        }
     }
 }

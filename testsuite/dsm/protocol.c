@@ -82,8 +82,8 @@ static void run_interleaving(uint64_t random)
         } else if (choice < 604) {
             uint64_t first = FIRST_PAGE + unit_random(&random) % pages;
             struct dsm_run run = {first, first + 1 + unit_random(&random) % (FIRST_PAGE + pages - first)};
-            dsm_wish_add(&node->protocol,
-                         (struct dsm_wish){run, choice % 2 ? DSM_READ : DSM_WRITE, 0, choice < 602});
+            dsm_wish_add(&node->protocol, (struct dsm_wish){run, choice % 2 ? DSM_READ : DSM_WRITE, 0,
+                                                            choice == 600, choice > 601});
         } else if (choice < 610) {
             world_begin_phase(node, 1 + choice % 2);
         } else if (choice < 985) {
@@ -206,10 +206,15 @@ static void a_long_stream_keeps_several_pieces_on_their_way(void **state)
 static void a_large_wish_goes_out_by_degrees(void **state)
 {
     (void)state;
-    struct world *world = world_create(2, MOST_PAGES, 0, 256);
+    struct world *world = world_create(3, MOST_PAGES, 0, 256);
     faults_of_sweep(world, 0, true, DSM_WRITE);
+    /* These break the owner's runs. */
+    for (unsigned page = 5; page < MOST_PAGES; page += 37)
+        world_touch(world, 2, FIRST_PAGE + page, DSM_READ);
     struct dsm_protocol *reader = &world->nodes[1].protocol;
-    dsm_wish_add(reader, (struct dsm_wish){.run = {FIRST_PAGE, FIRST_PAGE + MOST_PAGES}, .right = DSM_READ});
+    dsm_wish_add(
+        reader,
+        (struct dsm_wish){.run = {FIRST_PAGE, FIRST_PAGE + MOST_PAGES}, .right = DSM_READ, .insists = true});
     dsm_protocol_retry(reader, world->now);
     assert_int_equal(reader->busy_pages, DSM_MOST_BUSY_PAGES);
     world_settle(world);
