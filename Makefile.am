@@ -81,6 +81,7 @@ include libopenpop/abi/omp/module.am
 include include/module.am
 include config/module.am
 include tools/module.am
+include tools/report/module.am
 include benchmarks/module.am
 include benchmarks/kernels/module.am
 include testsuite/support/module.am

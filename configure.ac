@@ -30,6 +30,15 @@ AC_DEFINE_UNQUOTED([OPENPOP_PMIX], [$(test "$with_pmix" = no; echo $?)], [1 if P
 AM_CONDITIONAL([HAVE_PAPI], [test "$have_papi" = yes])
 AM_CONDITIONAL([HAVE_FORTRAN], [test -n "$FC"])
 
+dnl Only the program behind `openpop report` links it.
+AC_ARG_WITH([libdw], [AS_HELP_STRING([--without-libdw], [build without openpop report])])
+have_libdw=no
+AS_IF([test "$with_libdw" != no],
+      [PKG_CHECK_MODULES([LIBDW], [libdw >= 0.171 libelf], [have_libdw=yes],
+                         [AS_IF([test "$with_libdw" = yes], [AC_MSG_ERROR([--with-libdw needs libdw-dev])])])])
+AS_IF([test "$have_libdw" = yes], [AC_DEFINE([OPENPOP_LIBDW], [1], [openpop report is built.])])
+AM_CONDITIONAL([HAVE_LIBDW], [test "$have_libdw" = yes])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 WARNINGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef"
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])

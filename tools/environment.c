@@ -36,7 +36,7 @@ static bool has_library(const char *folder, const char *name)
 }
 
 /* Relative to the command first, so that an installation can be moved and a build tree runs in place. */
-static char *find_library_folder(void)
+char *environment_library_folder(void)
 {
     static const char *const relative[] = {RUNTIME_FROM_BINDIR, "../lib/openpop"};
     char *home = realpath("/proc/self/exe", NULL);
@@ -59,7 +59,7 @@ static char *find_library_folder(void)
 /* The loader only warns of a preload that it cannot open, so each is checked here. */
 static void preload(const char *const names[], size_t count)
 {
-    char *folder = find_library_folder();
+    char *folder = environment_library_folder();
     /* LD_PRELOAD has no quoting and splits at spaces. LD_LIBRARY_PATH splits at semicolons instead. */
     bool by_search = strchr(folder, ' ');
     if (strchr(folder, ':') || (by_search && strchr(folder, ';')))

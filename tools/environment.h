@@ -5,6 +5,9 @@
 
 void environment_set(const char *name, const char *value);
 
+/* Where the runtime is. Release with free(). */
+char *environment_library_folder(void);
+
 void environment_prepare_one_node(void);
 
 /* `job_descriptor` is where every node will find its struct net_job. */

@@ -14,6 +14,7 @@ static const struct subcommand {
     {"topology", "draw the domains, their cores, and where threads would go", command_topology},
     {"doctor", "check the machine, and whether a program can span nodes", command_doctor},
     {"calibrate", "measure the cores, and the link between nodes", command_calibrate},
+    {"report", "say from a trace why a program does or does not speed up", command_report},
     {"join", "become a node of a job, for 'openpop run --hosts'", command_join},
 };
 

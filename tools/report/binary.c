@@ -1,0 +1,224 @@
+#include "binary.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "../command.h"
+#include "base/alloc.h"
+#include "base/compiler.h"
+#include "table.h"
+#include "words.h"
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define LONGEST_BUILD_ID 64
+#define LONGEST_CALL 7
+#define FORTRAN_MODULE "_MOD_"
+
+/* From libstdc++, whose header is not for C. */
+char *__cxa_demangle(const char *name, char *buffer, size_t *length, int *status);
+
+struct binary {
+    enum binary_state state;
+    Elf *elf;
+    Elf *debug_elf; /* a separate file of debug information */
+    struct lines *lines;
+    struct binary_symbol *symbols; /* by address */
+    size_t symbol_count;
+};
+
+/* Holds no descriptor afterwards: a program may have more libraries than we may have open files. */
+static Elf *open_elf(const char *path)
+{
+    /* The path is from the trace, and may name a pipe or a device by now. */
+    struct stat status;
+    int file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (file < 0)
+        return NULL;
+    Elf *elf = elf_begin(file, ELF_C_READ_MMAP_PRIVATE, NULL);
+    if (elf && (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD) != 0)) {
+        elf_end(elf);
+        elf = NULL;
+    }
+    close(file);
+    return elf;
+}
+
+/* The trace may hold only the start of a long ID. */
+static bool has_build_id(Elf *elf, const uint8_t *wanted, size_t size)
+{
+    const void *found;
+    return dwelf_elf_gnu_build_id(elf, &found) >= (ssize_t)size && memcmp(found, wanted, size) == 0;
+}
+
+/* Frees `path`. */
+static Elf *open_same_build(char *path, const uint8_t *build_id, size_t size)
+{
+    Elf *elf = open_elf(path);
+    free(path);
+    if (!elf || has_build_id(elf, build_id, size))
+        return elf;
+    elf_end(elf);
+    return NULL;
+}
+
+/* Looks where gdb does. */
+static Elf *open_debug_file(Elf *elf, const char *path)
+{
+    const void *bytes;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+    if (size < 2 || size > LONGEST_BUILD_ID)
+        return NULL;
+    const uint8_t *id = bytes;
+    char hex[2 * LONGEST_BUILD_ID + 1];
+    for (ssize_t i = 0; i < size; i++)
+        (void)snprintf(hex + 2 * i, 3, "%02x", id[i]);
+    Elf *found =
+        open_same_build(command_format(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex, hex + 2), id, size);
+
+    static const char *const around_folder[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_FOLDER, ""}};
+    GElf_Word checksum;
+    const char *link = dwelf_elf_gnu_debuglink(elf, &checksum);
+    const char *slash = strrchr(path, '/');
+    int folder = slash ? (int)(slash + 1 - path) : 0;
+    for (size_t i = 0; link && !found && i < BASE_COUNT(around_folder); i++)
+        found = open_same_build(
+            command_format("%s%.*s%s%s", around_folder[i][0], folder, path, around_folder[i][1], link), id,
+            size);
+    return found;
+}
+
+/* Returns whether the file has a table of that type. */
+static bool read_symbols(struct binary *binary, Elf *elf, GElf_Word table_type)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = NULL;
+    do
+        section = elf_nextscn(elf, section);
+    while (section && !(gelf_getshdr(section, &header) && header.sh_type == table_type));
+    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    GElf_Sym symbol;
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+        int type = GELF_ST_TYPE(symbol.st_info);
+        const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+        if (name && *name && symbol.st_size > 0 && symbol.st_shndx != SHN_UNDEF &&
+            (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT))
+            *TABLE_APPEND(binary->symbols, binary->symbol_count) =
+                (struct binary_symbol){symbol.st_value, symbol.st_size, name, type != STT_OBJECT};
+    }
+    return data != NULL;
+}
+
+/* Of several names for one address the shortest comes last, and is the one found. */
+static int by_address(const void *left, const void *right)
+{
+    const struct binary_symbol *a = left, *b = right;
+    return a->address != b->address ? TABLE_ORDER(a->address, b->address)
+                                    : TABLE_ORDER(strlen(b->name), strlen(a->name));
+}
+
+struct binary *binary_open(const char *path, const uint8_t *build_id, size_t build_id_size, bool with_lines)
+{
+    struct binary *binary = base_alloc(1, sizeof *binary);
+    elf_version(EV_CURRENT);
+    Elf *elf = open_elf(path);
+    if (!elf || (build_id_size > 0 && !has_build_id(elf, build_id, build_id_size))) {
+        binary->state = elf ? BINARY_CHANGED : BINARY_MISSING;
+        elf_end(elf);
+        return binary;
+    }
+    binary->elf = elf;
+    binary->lines = with_lines ? lines_open(elf) : NULL;
+    if (!binary->lines)
+        binary->debug_elf = open_debug_file(elf, path);
+    if (binary->debug_elf && with_lines)
+        binary->lines = lines_open(binary->debug_elf);
+
+    bool has_all = read_symbols(binary, elf, SHT_SYMTAB) ||
+                   (binary->debug_elf && read_symbols(binary, binary->debug_elf, SHT_SYMTAB));
+    if (!has_all)
+        read_symbols(binary, elf, SHT_DYNSYM);
+    TABLE_SORT(binary->symbols, binary->symbol_count, by_address);
+    binary->state = binary->lines ? BINARY_LINES : has_all ? BINARY_SYMBOLS : BINARY_STRIPPED;
+    return binary;
+}
+
+enum binary_state binary_state(const struct binary *binary)
+{
+    return binary->state;
+}
+
+const struct binary_symbol *binary_symbol(const struct binary *binary, uint64_t address)
+{
+    size_t count = TABLE_UP_TO(binary->symbols, binary->symbol_count, address);
+    const struct binary_symbol *symbol = count > 0 ? &binary->symbols[count - 1] : NULL;
+    return symbol && address - symbol->address < symbol->size ? symbol : NULL;
+}
+
+struct lines *binary_lines(const struct binary *binary)
+{
+    return binary->lines;
+}
+
+/* The LONGEST_CALL bytes of code that end at the address, or NULL. */
+static const uint8_t *code_before(Elf *elf, uint64_t address)
+{
+    size_t size;
+    const char *file = elf_rawfile(elf, &size);
+    GElf_Phdr segment;
+    for (int i = 0; file && gelf_getphdr(elf, i, &segment); i++) {
+        uint64_t offset = address - segment.p_vaddr;
+        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) && offset >= LONGEST_CALL &&
+            offset <= segment.p_filesz && segment.p_offset <= size && offset <= size - segment.p_offset)
+            return (const uint8_t *)file + segment.p_offset + offset - LONGEST_CALL;
+    }
+    return NULL;
+}
+
+/* The length of an x86-64 instruction of one opcode byte, by its ModRM byte. */
+static int length_with_operand(uint8_t modrm)
+{
+    static const int displacements[] = {0, 1, 4, 0};
+    int mode = modrm >> 6, base = modrm & 7;
+    return 2 + (mode != 3 && base == 4) + (mode == 0 && base == 5 ? 4 : displacements[mode]);
+}
+
+/* Only x86-64 runs jobs, so only its stacks are in traces. */
+bool binary_follows_call(const struct binary *binary, uint64_t address)
+{
+    enum {
+        CALL_RELATIVE = 0xe8,
+        GROUP_5 = 0xff,
+        OPERATION_BITS = 0x38,
+        CALL_INDIRECT = 0x10
+    };
+    const uint8_t *code = binary->elf ? code_before(binary->elf, address) : NULL;
+    for (int length = 2; code && length <= LONGEST_CALL; length++) {
+        const uint8_t *start = code + LONGEST_CALL - length;
+        if ((length == 5 && start[0] == CALL_RELATIVE) ||
+            (start[0] == GROUP_5 && (start[1] & OPERATION_BITS) == CALL_INDIRECT &&
+             length_with_operand(start[1]) == length))
+            return true;
+    }
+    return false;
+}
+
+const char *binary_demangle(const char *name)
+{
+    /* A variable that was copied from a library carries its version: stdout@GLIBC_2.2.5. */
+    const char *plain = words_keep("%.*s", (int)strcspn(name, "@"), name);
+    const char *in_module = strncmp(plain, "__", 2) == 0 ? strstr(plain + 2, FORTRAN_MODULE) : NULL;
+    if (in_module)
+        return words_keep("%.*s::%s", (int)(in_module - plain - 2), plain + 2,
+                          in_module + strlen(FORTRAN_MODULE));
+    /* Without the test of its prefix, a variable `d` would be read as the type `double`. */
+    int status;
+    char *spelled = strncmp(plain, "_Z", 2) == 0 ? __cxa_demangle(plain, NULL, NULL, &status) : NULL;
+    const char *kept = spelled ? words_keep("%s", spelled) : plain;
+    free(spelled);
+    return kept;
+}

@@ -1,0 +1,49 @@
+/* One ELF file of the traced program: its symbols, and its source lines if it has debug information.
+ * Addresses are those of the file, before loading. Only local files are read: this uses libelf and libdw
+ * without libdwfl, which is the part that would ask a debuginfod server. */
+#ifndef OPENPOP_TOOLS_REPORT_BINARY_H
+#define OPENPOP_TOOLS_REPORT_BINARY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "lines.h"
+
+enum binary_state {
+    BINARY_LINES,
+    BINARY_SYMBOLS,  /* built without -g */
+    BINARY_STRIPPED, /* only what it exports */
+    BINARY_CHANGED,  /* another build than the one that ran, so nothing is read from it */
+    BINARY_MISSING,
+};
+
+struct binary_symbol {
+    uint64_t address;
+    uint64_t size;
+    const char *name; /* mangled */
+    bool is_code;
+};
+
+struct binary;
+
+/* `build_id` is what the file had when it ran. With a size of 0 the file is taken on trust. It stays open
+ * for good. */
+struct binary *binary_open(const char *path, const uint8_t *build_id, size_t build_id_size, bool with_lines);
+
+enum binary_state binary_state(const struct binary *binary);
+
+/* The one that holds the address, or NULL. */
+const struct binary_symbol *binary_symbol(const struct binary *binary, uint64_t address);
+
+/* NULL without debug information. */
+struct lines *binary_lines(const struct binary *binary);
+
+/* Whether the instruction that ends at the address is a call. That tells a return address from other words on
+ * a stack. */
+bool binary_follows_call(const struct binary *binary, uint64_t address);
+
+/* A symbol as its source spells it. */
+const char *binary_demangle(const char *name);
+
+#endif

@@ -1,0 +1,144 @@
+/* The verdict: a few sentences that a user who reads nothing else can act on. */
+#include "findings.h"
+
+#include <ctype.h>
+
+#include "base/compiler.h"
+#include "table.h"
+#include "words.h"
+
+#define SAY(...) (*TABLE_APPEND(findings->verdict.items, findings->verdict.count) = words_keep(__VA_ARGS__))
+
+#define MOST_FINDINGS 10
+/* A share of the time that is worth a sentence. */
+#define LARGE 0.15
+
+static struct breakdown break_down(const struct profile *profile)
+{
+    const struct region *whole = &profile->regions.whole;
+    double all = profile_thread_ns(profile);
+    struct breakdown shares = {whole->spent.work_ns / all, whole->spent.fault_ns / all,
+                               whole->spent.barrier_ns / all, 0};
+    /* Serial code that waits for a page keeps the whole team waiting. */
+    shares.faults += profile->serial_fault_ns / (double)BASE_MAX(profile->ns, 1);
+    /* Estimates, and teams of several of the program's own threads, can add up to more than the run. */
+    double sum = BASE_MAX(shares.work + shares.faults + shares.barriers, 1);
+    shares = (struct breakdown){shares.work / sum, shares.faults / sum, shares.barriers / sum, 0};
+    shares.serial = BASE_MAX(1 - shares.work - shares.faults - shares.barriers, 0);
+    return shares;
+}
+
+static void say_times(struct findings *findings, const struct profile *profile)
+{
+    const struct breakdown *shares = &findings->breakdown;
+    unsigned threads = profile->regions.whole.team_size;
+    SAY("The %s %s, with %u thread%s on %s.", profile->complete ? "run took" : "trace was cut short after",
+        words_time((double)profile->ns).text, threads, words_plural(threads),
+        profile_is_job(profile) ? words_keep("%u nodes", profile->start->node_count) : "one machine");
+    SAY("Of the threads' time, %s went to parallel work, %s%s to waiting for one another and %s to serial "
+        "code.",
+        words_share(shares->work).text,
+        profile_is_job(profile) ? words_keep("%s to waiting for pages, ", words_share(shares->faults).text)
+                                : "",
+        words_share(shares->barriers).text, words_share(shares->serial).text);
+}
+
+/* Returns whether some of the job's nodes were left idle. */
+static bool say_placement(struct findings *findings, const struct profile *profile)
+{
+    const struct region *whole = &profile->regions.whole;
+    double by_node[TRACE_MAX_NODES] = {0};
+    unsigned busiest = 0;
+    for (size_t i = 0; i < whole->part_count; i++) {
+        unsigned node = whole->parts[i].node;
+        by_node[node] += whole->parts[i].spent.work_ns;
+        busiest = by_node[node] > by_node[busiest] ? node : busiest;
+    }
+    double share = whole->spent.work_ns > 0 ? by_node[busiest] / whole->spent.work_ns : 0;
+    if (profile->regions.fell_back)
+        SAY("The runtime gave up nodes that did not pay, and node %u did %s of the work. To see the full "
+            "cost of using them "
+            "all, trace with --placement spread.",
+            busiest, words_share(share).text);
+    else if (profile_is_job(profile) && !(whole->nodes & (whole->nodes - 1)))
+        SAY("No team left node %u.", busiest);
+    else
+        return false;
+    return true;
+}
+
+static void say_waiting(struct findings *findings, const struct profile *profile)
+{
+    const struct region *worst = profile->regions.ranked;
+    for (size_t i = 0; i < profile->regions.count; i++) {
+        if (profile->regions.ranked[i].spent.barrier_ns > worst->spent.barrier_ns)
+            worst = &profile->regions.ranked[i];
+    }
+    if (worst->imbalance >= LARGE)
+        SAY("Threads wait most in the region at %s, whose busiest thread takes %s longer than the average. "
+            "If its iterations "
+            "differ, try schedule(dynamic); if the cores do, try --balance.",
+            worst->place->text, words_share(worst->imbalance).text);
+    else
+        SAY("Threads wait most in the region at %s, although their work is even in sum. They meet every %s; "
+            "fewer barriers, "
+            "or more work between them, would help.",
+            worst->place->text,
+            words_time(regions_total(worst->spent) / BASE_MAX(worst->barriers + worst->shares, 1)).text);
+}
+
+static void give_verdict(struct findings *findings, const struct profile *profile)
+{
+    const struct breakdown *shares = &findings->breakdown;
+    if (profile->regions.whole.team_size == 0) {
+        SAY(profile->complete
+                ? "The program ran no parallel region in its %s, so more cores cannot help it."
+                : "The trace was cut short after %s, before the times of any region were written.",
+            words_time((double)profile->ns).text);
+        return;
+    }
+    say_times(findings, profile);
+    size_t said = findings->verdict.count;
+    double explained = 0;
+    if (findings->count > 0) {
+        const char *title = findings->items[0].title;
+        SAY("Look first at this: %c%s.", tolower((unsigned char)title[0]), title + 1);
+        explained = findings->items[0].ns / profile_thread_ns(profile);
+    } else if (shares->faults >= LARGE && profile->place_count > 0) {
+        SAY("The faults fit no one pattern. Most time is lost at %s.", profile->places[0]->text);
+    }
+    bool crowded = say_placement(findings, profile);
+    if (profile->regions.whole.team_size == 1)
+        SAY("No team had a second thread: check OMP_NUM_THREADS, and the CPUs that the program may use.");
+    else if (!crowded && shares->barriers >= BASE_MAX(LARGE, 2 * explained) &&
+             shares->barriers > shares->faults && profile->regions.count > 0)
+        say_waiting(findings, profile);
+    if (shares->serial >= 2 * LARGE)
+        SAY("With so much serial code, no number of cores can make the run more than %.1f times as fast.",
+            1 / shares->serial);
+    if (findings->verdict.count == said)
+        SAY("Nothing in the trace holds the program back much.");
+}
+
+static int by_cost(const void *left, const void *right)
+{
+    return TABLE_ORDER(((const struct finding *)right)->ns, ((const struct finding *)left)->ns);
+}
+
+void findings_draw(struct findings *findings, const struct profile *profile)
+{
+    findings->breakdown = break_down(profile);
+    findings_of_regions(findings, profile);
+    findings_of_sharing(findings, profile);
+    TABLE_SORT(findings->items, findings->count, by_cost);
+    findings->count = BASE_MIN(findings->count, MOST_FINDINGS);
+    give_verdict(findings, profile);
+    findings_note_limits(findings, profile);
+}
+
+const char *findings_cost(const struct finding *finding)
+{
+    return words_keep("Threads lost %s%s.", words_time(finding->ns).text,
+                      finding->faults > 0 ? words_keep(" in %s faults", words_count(finding->faults).text)
+                                          : "");
+}

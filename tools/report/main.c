@@ -1,0 +1,102 @@
+/* The program behind `openpop report`. A trace becomes a profile, that becomes findings and sheets, and those
+ * are printed. */
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "../command.h"
+#include "../trace/timeline.h"
+#include "output.h"
+#include "request.h"
+
+#define TEXT_ROWS 10
+#define OTHER_ROWS 100
+
+static struct trace_reader *reader;
+
+static _Noreturn void refuse_trace(void)
+{
+    COMMAND_FAIL("%s", words_printable(trace_reader_error(reader)));
+}
+
+static bool is_trace(const char *path)
+{
+    struct stat status;
+    char magic[sizeof TRACE_MAGIC] = "";
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    if (!file)
+        return false;
+    bool found = fread(magic, strlen(TRACE_MAGIC), 1, file) == 1 && strcmp(magic, TRACE_MAGIC) == 0;
+    (void)fclose(file);
+    return found;
+}
+
+/* Arguments in the wrong order must not cost a trace. */
+static void check_output(const char *option, const char *path)
+{
+    if (path && is_trace(path))
+        COMMAND_FAIL("%s would overwrite the trace '%s': name another file", option, words_printable(path));
+}
+
+static void write_file(const char *path, base_file_printer *print, const void *subject)
+{
+    if (!base_file_write(path, print, subject)) {
+        const char *reason = strerror(errno);
+        COMMAND_FAIL("cannot write '%s': %s", words_printable(path), reason);
+    }
+}
+
+static void print_page(FILE *out, const void *report)
+{
+    output_page(out, report);
+}
+
+static const char *name_region(void *context, uint64_t function)
+{
+    (void)context;
+    return places_of_region(function)->text;
+}
+
+static const char *name_code(void *context, uint64_t instruction)
+{
+    (void)context;
+    return places_of_code(instruction)->text;
+}
+
+static void print_timeline(FILE *out, const void *names)
+{
+    trace_timeline_write(reader, names, out);
+}
+
+int main(int argc, char **argv)
+{
+    struct request request = request_parse(argc, argv);
+    check_output("--html", request.page);
+    check_output("--timeline", request.timeline);
+    if (request.page && request.timeline && strcmp(request.page, request.timeline) == 0)
+        COMMAND_FAIL("--html and --timeline both name '%s': use two files", words_printable(request.page));
+
+    static struct profile profile;
+    static struct findings findings;
+    static struct sheets sheets;
+    const struct report report = {&profile, &findings, &sheets};
+    reader = trace_reader_open(request.trace);
+    if (!profile_read(&profile, reader))
+        refuse_trace();
+    findings_draw(&findings, &profile);
+
+    /* The files come first, since a pager that quits early ends the process. */
+    if (request.page) {
+        sheets_make(&sheets, &profile, request.top ? request.top : OTHER_ROWS);
+        write_file(request.page, print_page, &report);
+        sheets_free(&sheets);
+    }
+    if (request.timeline)
+        write_file(request.timeline, print_timeline,
+                   &(struct trace_timeline_names){name_region, name_code, NULL});
+    if (trace_reader_error(reader))
+        refuse_trace();
+    sheets_make(&sheets, &profile, request.top ? request.top : request.json ? OTHER_ROWS : TEXT_ROWS);
+    (request.json ? output_json : output_text)(stdout, &report);
+    command_finish_output();
+}

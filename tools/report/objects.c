@@ -1,0 +1,198 @@
+#include "objects.h"
+
+#include <search.h>
+
+#include "base/alloc.h"
+#include "base/compiler.h"
+#include "table.h"
+#include "words.h"
+
+#define MOST_OBJECTS 32768
+/* Live at one time. The second half is kept for large blocks. */
+#define MOST_BLOCKS 262144
+#define LARGE_BLOCK 65536
+#define USES (TRACE_STACK + 1)
+
+struct block {
+    uint64_t start, end;
+    struct object *object;
+};
+
+static void *trees[USES]; /* of blocks that do not overlap */
+static size_t block_count;
+static bool lost_blocks;
+static struct table objects = TABLE_OF_LINKS(MOST_OBJECTS);
+static struct object other = {.kind = OBJECT_OTHER, .name = "other memory"};
+
+/* A new one has no name yet. */
+static struct object *intern(enum object_kind kind, uint64_t first, uint64_t second)
+{
+    struct table_link *link = table_add(&objects, (uint64_t[]){first ^ (uint64_t)kind << 60, second});
+    if (link && !link->target) {
+        struct object *object = link->target = base_alloc(1, sizeof *object);
+        object->kind = kind;
+    }
+    return link ? link->target : &other;
+}
+
+/* Blocks that overlap are equal. */
+static int by_position(const void *left, const void *right)
+{
+    const struct block *a = left, *b = right;
+    return a->end <= b->start ? -1 : b->end <= a->start;
+}
+
+static struct block *find_block(unsigned use, uint64_t start, uint64_t end)
+{
+    struct block **found = tfind(&(struct block){start, end, NULL}, &trees[use], by_position);
+    return found ? *found : NULL;
+}
+
+static void add_block(unsigned use, struct block block)
+{
+    if (block.start >= block.end)
+        return;
+    if (block_count >= (block.end - block.start >= LARGE_BLOCK ? MOST_BLOCKS : MOST_BLOCKS / 2)) {
+        lost_blocks = true;
+        return;
+    }
+    struct block *copy = base_alloc(1, sizeof *copy);
+    *copy = block;
+    if (tsearch(copy, &trees[use], by_position))
+        block_count++;
+    else
+        free(copy);
+}
+
+/* Only a mapping can lose a part and keep the rest. */
+static void clear(unsigned use, uint64_t start, uint64_t end)
+{
+    for (struct block *found; start < end && (found = find_block(use, start, end));) {
+        struct block old = *found;
+        tdelete(found, &trees[use], by_position);
+        free(found);
+        block_count--;
+        if (use == TRACE_MAPPING) {
+            add_block(use, (struct block){old.start, start, old.object});
+            add_block(use, (struct block){end, old.end, old.object});
+        }
+    }
+}
+
+static struct object *stack_of(unsigned thread)
+{
+    struct object *object = intern(OBJECT_STACK, thread, 0);
+    if (!object->name)
+        object->name = words_keep("the stack of thread %u", thread);
+    return object;
+}
+
+/* By the program's innermost two calls, since the innermost is often a wrapper of malloc that serves all. */
+static struct object *allocated_by(const struct trace_memory *record)
+{
+    const struct place *site = NULL, *caller = NULL;
+    for (unsigned i = 0; i < record->caller_count && !caller; i++) {
+        const struct place *place = places_of_call(record->callers[i]);
+        /* The runtime's own mappings are the heap, of which this is a block without a record. */
+        bool in_runtime = place->module && place->module->is_runtime;
+        if ((site && place->is_library) || (in_runtime && record->use == TRACE_MAPPING))
+            break;
+        if (!place->is_library)
+            *(site ? &caller : &site) = place;
+    }
+    if (!site)
+        return &other;
+    enum object_kind kind = record->use == TRACE_HEAP ? OBJECT_HEAP : OBJECT_MAPPING;
+    struct object *object = intern(kind, (uintptr_t)site, (uintptr_t)caller);
+    if (!object->name) {
+        object->site = site;
+        object->name = words_keep("%s from %s%s%s", kind == OBJECT_HEAP ? "heap" : "mmap", site->text,
+                                  caller ? " via " : "", caller ? caller->text : "");
+    }
+    return object;
+}
+
+void objects_allocate(const struct trace_memory *record)
+{
+    if (record->use >= USES)
+        return;
+    struct object *object = record->use == TRACE_STACK ? stack_of(record->thread) : allocated_by(record);
+    uint64_t end = record->address + record->size;
+    clear(record->use, record->address, end);
+    if (object == &other)
+        return;
+    if (object->kind != OBJECT_STACK)
+        object->size = BASE_MAX(object->size, record->size);
+    add_block(record->use, (struct block){record->address, end, object});
+}
+
+void objects_release(const struct trace_release *record)
+{
+    if (record->use < USES)
+        clear(record->use, record->address, record->address + BASE_MAX(record->size, 1));
+}
+
+static struct object_hit in_module(struct module *module, uint64_t address)
+{
+    const struct binary_symbol *symbol = binary_symbol(modules_binary(module), address - module->bias);
+    if (symbol && (symbol->is_code || module->is_runtime))
+        symbol = NULL;
+    uint64_t start = symbol ? symbol->address + module->bias : 0;
+    struct object *object = intern(symbol ? OBJECT_GLOBAL : OBJECT_OTHER, module->start, start);
+    if (!object->name && symbol) {
+        object->name = binary_demangle(symbol->name);
+        object->size = symbol->size;
+    } else if (!object->name) {
+        object->name = words_keep("unnamed data of %s", module->name);
+    }
+    return (struct object_hit){object, start};
+}
+
+struct object_hit objects_find(uint64_t address)
+{
+    const struct block *block = find_block(TRACE_HEAP, address, address + 1);
+    if (!block)
+        block = find_block(TRACE_STACK, address, address + 1);
+    struct module *module = block ? NULL : modules_find(address);
+    if (module)
+        return in_module(module, address);
+    if (!block)
+        block = find_block(TRACE_MAPPING, address, address + 1);
+    if (!block)
+        return (struct object_hit){&other, 0};
+    return (struct object_hit){block->object, block->object->kind == OBJECT_STACK ? 0 : block->start};
+}
+
+const char *objects_kind_name(enum object_kind kind)
+{
+    static const char *const names[] = {[OBJECT_GLOBAL] = "global",
+                                        [OBJECT_HEAP] = "heap",
+                                        [OBJECT_MAPPING] = "mapping",
+                                        [OBJECT_STACK] = "stack",
+                                        [OBJECT_OTHER] = "other"};
+    return names[kind];
+}
+
+static int by_cost(const void *left, const void *right)
+{
+    return tally_order(&(*(struct object *const *)left)->tally, &(*(struct object *const *)right)->tally);
+}
+
+struct object **objects_ranked(size_t *count)
+{
+    struct object **ranked = NULL;
+    const struct table_link *links = objects.items;
+    *count = 0;
+    for (size_t i = 0; i <= objects.count; i++) {
+        struct object *object = i < objects.count ? links[i].target : &other;
+        if (object->tally.faults > 0)
+            *TABLE_APPEND(ranked, *count) = object;
+    }
+    TABLE_SORT(ranked, *count, by_cost);
+    return ranked;
+}
+
+bool objects_overflowed(void)
+{
+    return lost_blocks || objects.overflowed;
+}

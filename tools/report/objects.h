@@ -1,0 +1,42 @@
+/* The program's data as the user knows it: a global, all heap blocks from one line, a stack. Follows the
+ * trace's records of memory in order of time. There is one struct for each object, which never moves. */
+#ifndef OPENPOP_TOOLS_REPORT_OBJECTS_H
+#define OPENPOP_TOOLS_REPORT_OBJECTS_H
+
+#include "places.h"
+
+enum object_kind {
+    OBJECT_GLOBAL,
+    OBJECT_HEAP,
+    OBJECT_MAPPING,
+    OBJECT_STACK,
+    OBJECT_OTHER
+};
+
+struct object {
+    enum object_kind kind;
+    const char *name;         /* fits in a sentence */
+    const struct place *site; /* of the allocation, or NULL */
+    uint64_t size;            /* of the largest block; 0 if unknown */
+    struct tally tally;
+};
+
+struct object_hit {
+    struct object *object;
+    uint64_t start; /* of the variable or block; 0 if unknown */
+};
+
+void objects_allocate(const struct trace_memory *record);
+void objects_release(const struct trace_release *record);
+
+/* Always finds one, if only "other memory". */
+struct object_hit objects_find(uint64_t address);
+
+const char *objects_kind_name(enum object_kind kind);
+
+/* Those with faults, the costliest first. */
+struct object **objects_ranked(size_t *count);
+
+bool objects_overflowed(void);
+
+#endif

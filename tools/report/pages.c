@@ -1,0 +1,207 @@
+#include "pages.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/compiler.h"
+#include "table.h"
+
+#define SETS 8192
+#define WAYS 8
+#define SPOTS 32
+/* Once all spots are taken, one fault in so many replaces a spot that was hit only once. */
+#define SPOT_TURNOVER 16
+/* A page is fought over if one fault in so many met a rival between the same two barriers. */
+#define FIGHT_RATIO 8
+
+/* An address on which faults happened. */
+struct spot {
+    uint16_t offset;
+    uint8_t node; /* the first */
+    bool used : 1;
+    bool revisited : 1;
+    bool several : 1; /* nodes */
+    bool written : 1;
+};
+
+struct page {
+    struct hot_page hot;
+    struct touch write;   /* the latest */
+    struct touch read[2]; /* since then: the latest, and the latest of another node than that */
+    uint64_t fights;
+    uint8_t returns[CAUSES];
+    struct spot spots[SPOTS];
+};
+
+/* A new page inherits the weight of the one that it evicts, so it gets time to show that it is hot. */
+struct set {
+    uint64_t numbers[WAYS];
+    uint64_t weights[WAYS]; /* 0 if free */
+    struct page *pages[WAYS];
+};
+
+static struct set sets[SETS];
+static uint64_t page_bytes;
+static bool evicted;
+
+void pages_start(uint32_t page_size)
+{
+    page_bytes = page_size;
+}
+
+static struct page *page_of(uint64_t address)
+{
+    uint64_t number = address / page_bytes;
+    struct set *set = &sets[table_hash(&number, 1) % SETS];
+    unsigned way = 0;
+    for (unsigned i = 0; i < WAYS; i++) {
+        if (set->weights[i] > 0 && set->numbers[i] == number) {
+            set->weights[i]++;
+            return set->pages[i];
+        }
+        if (set->weights[i] < set->weights[way])
+            way = i;
+    }
+    if (set->weights[way]++ > 0)
+        evicted = true;
+    else
+        set->pages[way] = base_alloc(1, sizeof(struct page));
+    set->numbers[way] = number;
+    *set->pages[way] = (struct page){.hot.address = number * page_bytes};
+    return set->pages[way];
+}
+
+/* Returns the touch's spot, or NULL if there is no room for it. */
+static const struct spot *mark_spot(struct page *page, const struct touch *touch)
+{
+    uint16_t offset = (uint16_t)(touch->address % page_bytes);
+    struct spot *spot = page->spots;
+    while (spot < page->spots + SPOTS && spot->used && spot->offset != offset)
+        spot++;
+    if (spot == page->spots + SPOTS) {
+        uint64_t faults = page->hot.tally.faults;
+        spot = &page->spots[faults / SPOT_TURNOVER % SPOTS];
+        if (faults % SPOT_TURNOVER != 0 || spot->revisited)
+            return NULL;
+        spot->used = false;
+    }
+    if (spot->used)
+        spot->revisited = true;
+    else
+        *spot = (struct spot){.offset = offset, .node = touch->node, .used = true};
+    spot->several |= spot->node != touch->node;
+    spot->written |= touch->write;
+    return spot;
+}
+
+static bool is_shared(const struct spot *spot)
+{
+    return spot && spot->several && spot->written;
+}
+
+/* As in a histogram, where two faults in a row seldom have the same address. */
+static bool is_shared_all_over(const struct page *page)
+{
+    unsigned revisited = 0, shared = 0;
+    for (unsigned i = 0; i < SPOTS; i++) {
+        revisited += page->spots[i].revisited;
+        shared += is_shared(&page->spots[i]);
+    }
+    return page->spots[SPOTS - 1].used && shared > 0 && 4 * shared >= revisited;
+}
+
+/* Only a write takes a page from a reader. NULL if read-ahead did it. */
+static const struct touch *rival_of(const struct page *page, const struct touch *touch)
+{
+    if (page->write.place && page->write.node != touch->node)
+        return &page->write;
+    const struct touch *read = &page->read[page->read[0].node == touch->node];
+    return touch->write && read->place ? read : NULL;
+}
+
+static enum cause kind_of_fight(const struct page *page, const struct spot *spot)
+{
+    return is_shared(spot) || is_shared_all_over(page) ? CAUSE_TRUE : CAUSE_FALSE;
+}
+
+static enum cause judge(struct page *page, const struct touch *touch, const struct spot *spot,
+                        const struct touch *rival)
+{
+    if (touch->in_runtime)
+        return CAUSE_RUNTIME;
+    if (touch->serial || (rival && rival->serial))
+        return CAUSE_SERIAL;
+    if (!rival)
+        return CAUSE_UNKNOWN;
+    if (rival->thread == touch->thread)
+        return CAUSE_MOVED;
+    if (rival->phase == touch->phase) {
+        page->fights++;
+        return kind_of_fight(page, spot);
+    }
+    /* A barrier lay between the two. An update may fault twice, and its read then goes with its write. */
+    bool updates = touch->write || (spot && spot->written && !spot->several);
+    if (!updates || !rival->write)
+        return CAUSE_FLOW;
+    if (FIGHT_RATIO * page->fights >= page->hot.tally.faults)
+        return kind_of_fight(page, spot);
+    /* The node that has the page writes without a fault, so one fault a phase can be a fight too. */
+    if (rival->place == touch->place && spot && spot->revisited && !spot->several)
+        return CAUSE_FALSE;
+    return CAUSE_SPLIT;
+}
+
+static void remember(struct page *page, const struct touch *touch)
+{
+    if (touch->write) {
+        page->write = *touch;
+        memset(page->read, 0, sizeof page->read);
+        return;
+    }
+    if (page->read[0].node != touch->node)
+        page->read[1] = page->read[0];
+    page->read[0] = *touch;
+}
+
+struct pages_answer pages_explain(const struct touch *touch, uint64_t ns)
+{
+    struct page *page = page_of(touch->address);
+    const struct spot *spot = mark_spot(page, touch);
+    struct pages_answer answer = {.cause = CAUSE_FIRST};
+    if (touch->again) {
+        const struct touch *rival = rival_of(page, touch);
+        answer.cause = judge(page, touch, spot, rival);
+        if (rival)
+            answer.rival = *rival;
+        uint8_t *returns = &page->returns[answer.cause];
+        answer.recurs = *returns < 2 && ++*returns == 2;
+    }
+    remember(page, touch);
+    page->hot.object = touch->data.object;
+    tally_add(&page->hot.tally, answer.cause, touch->node, touch->write, ns);
+    return answer;
+}
+
+static int by_cost(const void *left, const void *right)
+{
+    return tally_order(&((const struct hot_page *)left)->tally, &((const struct hot_page *)right)->tally);
+}
+
+struct hot_page *pages_ranked(size_t most, size_t *count)
+{
+    struct hot_page *ranked = NULL;
+    *count = 0;
+    for (size_t i = 0; i < (size_t)SETS * WAYS; i++) {
+        const struct page *page = sets[i / WAYS].pages[i % WAYS];
+        if (page)
+            *TABLE_APPEND(ranked, *count) = page->hot;
+    }
+    TABLE_SORT(ranked, *count, by_cost);
+    *count = BASE_MIN(*count, most);
+    return ranked;
+}
+
+bool pages_overflowed(void)
+{
+    return evicted;
+}

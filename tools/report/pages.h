@@ -1,0 +1,46 @@
+/* Tells why each fault happened, from the earlier faults on its page. Faults come in order of time.
+ *
+ * A trace shows only the access that found a page missing, and none of those that followed. So a single
+ * answer may be wrong; the sums are what counts. Memory is fixed: pages with few faults give way to new ones.
+ */
+#ifndef OPENPOP_TOOLS_REPORT_PAGES_H
+#define OPENPOP_TOOLS_REPORT_PAGES_H
+
+#include "objects.h"
+
+/* One fault. */
+struct touch {
+    uint64_t address;
+    struct object_hit data;
+    struct place *place; /* NULL for no fault at all */
+    uint32_t phase;
+    uint16_t thread;
+    uint8_t node;
+    bool write : 1;
+    bool again : 1;
+    bool serial : 1;
+    bool in_runtime : 1;
+};
+
+struct pages_answer {
+    enum cause cause;
+    struct touch rival; /* that took the page away */
+    bool recurs;        /* the page has just come back for this cause the second time */
+};
+
+struct hot_page {
+    uint64_t address;
+    const struct object *object; /* of its latest fault */
+    struct tally tally;
+};
+
+void pages_start(uint32_t page_size);
+struct pages_answer pages_explain(const struct touch *touch, uint64_t ns);
+
+/* At most `most`, the costliest first. */
+struct hot_page *pages_ranked(size_t most, size_t *count);
+
+/* Whether a page has had to give way. The tallies of pages are then too low. */
+bool pages_overflowed(void);
+
+#endif

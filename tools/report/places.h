@@ -1,0 +1,38 @@
+/* Places in the program: a source line, or failing that a function, or failing that an instruction. There is
+ * one struct for each, which never moves. Past a limit, all further ones are the same nameless place. */
+#ifndef OPENPOP_TOOLS_REPORT_PLACES_H
+#define OPENPOP_TOOLS_REPORT_PLACES_H
+
+#include "modules.h"
+#include "tally.h"
+
+struct place {
+    const char *text; /* such as "solve.c:41" */
+    const char *file; /* NULL without debug information */
+    unsigned line;
+    const char *function;        /* NULL without symbols */
+    const struct module *module; /* NULL if unknown */
+    uint64_t offset;             /* in the module's file, of the first instruction that was seen */
+    const char *inside;          /* the library's function in which the faults happened, or NULL */
+    bool is_region;              /* the place is only the region that led there */
+    bool is_library;             /* not the program's own code */
+    struct tally tally;
+    struct object *object; /* that most of its faults are on, if any has most */
+    int64_t object_lead;
+};
+
+struct place *places_of_code(uint64_t instruction);
+struct place *places_of_call(uint64_t return_address);
+
+/* The directive of a region, by its outlined function. */
+struct place *places_of_region(uint64_t function);
+
+/* A fault in a library counts for the line that called it, or else for its region. */
+struct place *places_of_fault(const struct trace_fault *fault);
+
+/* Those with faults, the costliest first. */
+struct place **places_ranked(size_t *count);
+
+bool places_overflowed(void);
+
+#endif

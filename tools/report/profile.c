@@ -1,0 +1,113 @@
+#include "profile.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/compiler.h"
+
+/* A trace of fewer records is read before anyone could read the progress. */
+#define PROGRESS_RECORDS 262144
+/* The first pass's part of the time. */
+#define FIRST_PASS 0.3
+
+/* Modules may be recorded after the faults in them, and the intervals depend on the run's length. */
+static void survey(struct profile *profile, const union trace_record *record)
+{
+    profile->ns = BASE_MAX(profile->ns, record->head.time);
+    if (record->head.kind == TRACE_MODULE) {
+        modules_add(&record->module);
+    } else if (record->head.kind == TRACE_DOMAIN) {
+        profile->domain_cpus[record->domain.domain] = record->domain.cpu_count;
+    } else if (record->head.kind == TRACE_DROPPED) {
+        profile->dropped.faults += record->dropped.faults;
+        profile->dropped.others += record->dropped.others;
+        profile->dropped.thinned_calls += record->dropped.thinned_calls;
+        profile->dropped.thinned_blocks += record->dropped.thinned_blocks;
+    }
+}
+
+/* Finds the object that has a majority, if one has, with one counter. */
+static void vote(struct place *place, struct object *object)
+{
+    if (place->object_lead == 0)
+        place->object = object;
+    place->object_lead += place->object == object ? 1 : -1;
+}
+
+static void add_fault(struct profile *profile, const struct trace_fault *fault)
+{
+    const struct module *module = modules_find(fault->code);
+    struct touch touch = {
+        .address = fault->address,
+        .data = objects_find(fault->address),
+        .place = places_of_fault(fault),
+        .phase = fault->phase,
+        .thread = (uint16_t)fault->thread,
+        .node = (uint8_t)fault->head.node,
+        .write = fault->head.flags & TRACE_FAULT_WRITE,
+        .again = fault->head.flags & TRACE_FAULT_AGAIN,
+        .serial = fault->head.flags & TRACE_FAULT_OUTSIDE,
+        .in_runtime = module && module->is_runtime,
+    };
+    struct pages_answer answer = pages_explain(&touch, fault->ns);
+    disputes_add(&touch, &answer, fault->ns);
+    vote(touch.place, touch.data.object);
+    struct tally *tallies[] = {&profile->tally, &profile->nodes[touch.node], &touch.place->tally,
+                               &touch.data.object->tally};
+    for (size_t i = 0; i < BASE_COUNT(tallies); i++)
+        tally_add(tallies[i], answer.cause, touch.node, touch.write, fault->ns);
+    if (touch.serial && touch.thread == 0)
+        profile->serial_fault_ns += (double)fault->ns;
+    profile->history[touch.node][BASE_MIN(fault->head.time / profile->interval_ns, PROFILE_INTERVALS - 1)]++;
+}
+
+static void analyse(struct profile *profile, const union trace_record *record)
+{
+    if (record->head.kind == TRACE_FAULT)
+        add_fault(profile, &record->fault);
+    else if (record->head.kind == TRACE_MEMORY)
+        objects_allocate(&record->memory);
+    else if (record->head.kind == TRACE_RELEASE)
+        objects_release(&record->release);
+    regions_add(record);
+}
+
+/* The pass takes the progress from `from` to `to`. */
+static bool run_pass(struct profile *profile, struct trace_reader *reader,
+                     void (*take)(struct profile *, const union trace_record *), double from, double to)
+{
+    bool on_terminal = isatty(STDERR_FILENO);
+    uint64_t count = 0;
+    for (const union trace_record *record; (record = trace_reader_next(reader));) {
+        take(profile, record);
+        if (++count % PROGRESS_RECORDS == 0 && on_terminal)
+            (void)fprintf(stderr, "\rReading the trace: %3.0f%%",
+                          100 * (from + (to - from) * trace_reader_progress(reader)));
+    }
+    if (count >= PROGRESS_RECORDS && on_terminal)
+        (void)fputs("\r\033[K", stderr);
+    return !trace_reader_error(reader);
+}
+
+bool profile_read(struct profile *profile, struct trace_reader *reader)
+{
+    if (trace_reader_error(reader) || !run_pass(profile, reader, survey, 0, FIRST_PASS))
+        return false;
+    profile->start = trace_reader_start(reader);
+    profile->complete = trace_reader_is_complete(reader);
+    profile->interval_ns = profile->ns / PROFILE_INTERVALS + 1;
+    pages_start(profile->start->page_size);
+    if (!trace_reader_rewind(reader) || !run_pass(profile, reader, analyse, FIRST_PASS, 1))
+        return false;
+    regions_finish(&profile->regions);
+    profile->places = places_ranked(&profile->place_count);
+    profile->objects = objects_ranked(&profile->object_count);
+    profile->pages = pages_ranked(PROFILE_HOT_PAGES, &profile->page_count);
+    profile->disputes = disputes_settle(&profile->dispute_count);
+    return true;
+}
+
+double profile_thread_ns(const struct profile *profile)
+{
+    return (double)BASE_MAX(profile->ns, 1) * BASE_MAX(profile->regions.whole.team_size, 1);
+}

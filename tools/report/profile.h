@@ -1,0 +1,48 @@
+/* All that the report knows of a run, from two passes over its trace. Its size does not grow with the
+ * trace's. A process reads one profile, and keeps it to its end. */
+#ifndef OPENPOP_TOOLS_REPORT_PROFILE_H
+#define OPENPOP_TOOLS_REPORT_PROFILE_H
+
+#include "../trace/reader.h"
+#include "disputes.h"
+#include "regions.h"
+
+#define PROFILE_INTERVALS 120
+#define PROFILE_HOT_PAGES 512
+
+struct profile {
+    const struct trace_start *start;
+    uint64_t ns;
+    bool complete;
+    struct trace_dropped dropped;
+    unsigned domain_cpus[TRACE_MAX_DOMAINS];
+
+    struct tally tally;
+    struct tally nodes[TRACE_MAX_NODES];
+    double serial_fault_ns;
+    uint64_t interval_ns;
+    uint64_t history[TRACE_MAX_NODES][PROFILE_INTERVALS]; /* faults */
+
+    struct regions regions;
+    struct place **places;
+    size_t place_count;
+    struct object **objects;
+    size_t object_count;
+    struct hot_page *pages;
+    size_t page_count;
+    struct dispute *disputes;
+    size_t dispute_count;
+};
+
+/* Shows progress if standard error is a terminal. False if the reader fails. */
+bool profile_read(struct profile *profile, struct trace_reader *reader);
+
+/* The run's length times the size of its largest team: what shares of time are shares of. */
+double profile_thread_ns(const struct profile *profile);
+
+static inline bool profile_is_job(const struct profile *profile)
+{
+    return profile->start->node_count > 1;
+}
+
+#endif

@@ -1,0 +1,39 @@
+#include "tally.h"
+
+#include "table.h"
+
+void tally_add(struct tally *tally, enum cause cause, unsigned node, bool write, uint64_t ns)
+{
+    tally->faults++;
+    tally->writes += write;
+    tally->ns += (double)ns;
+    tally->nodes |= UINT64_C(1) << node;
+    tally->cause_ns[cause] += (double)ns;
+}
+
+enum cause tally_main_cause(const struct tally *tally)
+{
+    enum cause most = CAUSE_FALSE;
+    for (enum cause cause = CAUSE_FALSE; cause < CAUSE_UNKNOWN; cause++) {
+        if (tally->cause_ns[cause] > tally->cause_ns[most])
+            most = cause;
+    }
+    if (tally->cause_ns[CAUSE_FIRST] >= tally->cause_ns[most] + tally->cause_ns[CAUSE_UNKNOWN])
+        return CAUSE_FIRST;
+    return tally->cause_ns[most] > 0 ? most : CAUSE_UNKNOWN;
+}
+
+const char *tally_cause_name(enum cause cause)
+{
+    static const char *const names[CAUSES] = {
+        [CAUSE_FIRST] = "first transfer", [CAUSE_FALSE] = "false sharing",    [CAUSE_TRUE] = "true sharing",
+        [CAUSE_FLOW] = "exchange",        [CAUSE_SPLIT] = "different splits", [CAUSE_SERIAL] = "serial code",
+        [CAUSE_RUNTIME] = "runtime",      [CAUSE_MOVED] = "moved thread",     [CAUSE_UNKNOWN] = "unknown",
+    };
+    return names[cause];
+}
+
+int tally_order(const struct tally *a, const struct tally *b)
+{
+    return a->ns != b->ns ? TABLE_ORDER(b->ns, a->ns) : TABLE_ORDER(b->faults, a->faults);
+}

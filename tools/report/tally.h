@@ -1,0 +1,40 @@
+/* Faults, added up by what caused them. */
+#ifndef OPENPOP_TOOLS_REPORT_TALLY_H
+#define OPENPOP_TOOLS_REPORT_TALLY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Why a node lacked a page. */
+enum cause {
+    CAUSE_FIRST,   /* it never had it */
+    CAUSE_FALSE,   /* another node wanted other bytes of it */
+    CAUSE_TRUE,    /* another node wanted the same bytes, between the same two barriers */
+    CAUSE_FLOW,    /* one node reads what another wrote before a barrier */
+    CAUSE_SPLIT,   /* another node wrote it in another loop */
+    CAUSE_SERIAL,  /* serial code and a region take turns */
+    CAUSE_RUNTIME, /* a lock, a task or the like */
+    CAUSE_MOVED,   /* the thread itself took it away, when it ran on another node */
+    CAUSE_UNKNOWN, /* it left by read-ahead, of which there is no record */
+    CAUSES
+};
+
+struct tally {
+    uint64_t faults;
+    uint64_t writes;
+    double ns;
+    uint64_t nodes; /* a bit for each that faulted */
+    double cause_ns[CAUSES];
+};
+
+void tally_add(struct tally *tally, enum cause cause, unsigned node, bool write, uint64_t ns);
+
+/* The one that lost most time; CAUSE_UNKNOWN only if no cause of a page's return is known. */
+enum cause tally_main_cause(const struct tally *tally);
+
+const char *tally_cause_name(enum cause cause);
+
+/* The costliest first. */
+int tally_order(const struct tally *a, const struct tally *b);
+
+#endif

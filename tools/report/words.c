@@ -1,0 +1,144 @@
+#include "words.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "../command.h"
+#include "base/json.h"
+#include "table.h"
+
+static bool continues(char byte)
+{
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+/* Of a valid character of that length. */
+static uint32_t decode(const char *text, size_t length)
+{
+    uint32_t character = (unsigned char)text[0] & (length > 1 ? 0x7fU >> length : 0x7f);
+    for (size_t i = 1; i < length; i++)
+        character = character << 6 | (text[i] & 0x3f);
+    return character;
+}
+
+/* C0, C1, and those that break a line or turn the direction of the text around them. */
+static bool is_control(uint32_t character)
+{
+    return character < 0x20 || (character >= 0x7f && character < 0xa0) ||
+           (character >= 0x2028 && character <= 0x202e) || (character >= 0x2066 && character <= 0x2069);
+}
+
+void words_write(FILE *out, enum words_syntax syntax, const char *text)
+{
+    while (*text) {
+        size_t length = base_json_character_length((const unsigned char *)text);
+        uint32_t character = decode(text, length);
+        if (length == 0 || (is_control(character) && syntax != WORDS_JSON)) {
+            length = 1;
+            (void)fprintf(out, syntax == WORDS_JSON ? "\\\\x%02x" : "\\x%02x", (unsigned char)*text);
+        } else if (syntax == WORDS_JSON && (is_control(character) || *text == '<')) {
+            (void)fprintf(out, "\\u%04" PRIx32, character);
+        } else if (syntax == WORDS_JSON && strchr("\"\\", *text)) {
+            (void)fprintf(out, "\\%c", *text);
+        } else if (syntax == WORDS_HTML && strchr("<>&\"'", *text)) {
+            (void)fprintf(out, "&#%d;", *text);
+        } else {
+            (void)fwrite(text, 1, length, out);
+        }
+        text += length;
+    }
+}
+
+const char *words_keep(const char *format, ...)
+{
+    /* So that a leak checker sees them. */
+    static char **kept;
+    static size_t count;
+    char **text = TABLE_APPEND(kept, count);
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        COMMAND_FAIL("out of memory");
+    return *text;
+}
+
+char *words_printable(const char *text)
+{
+    char *printable = NULL;
+    size_t size;
+    FILE *out = open_memstream(&printable, &size);
+    if (out)
+        words_write(out, WORDS_TERMINAL, text);
+    if (!out || fclose(out) != 0)
+        COMMAND_FAIL("out of memory");
+    return printable;
+}
+
+size_t words_width(const char *text)
+{
+    size_t width = 0;
+    for (; *text; text++)
+        width += !continues(*text);
+    return width;
+}
+
+size_t words_prefix(const char *text, size_t count)
+{
+    size_t length = 0;
+    while (text[length] && (continues(text[length]) || count-- > 0))
+        length++;
+    return length;
+}
+
+struct words words_count(uint64_t count)
+{
+    char digits[24];
+    struct words words = {0};
+    char *end = words.text;
+    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    for (int i = 0; i < length; i++) {
+        if (i > 0 && (length - i) % 3 == 0)
+            *end++ = ',';
+        *end++ = digits[i];
+    }
+    return words;
+}
+
+/* Three digits of the largest unit that leaves one before the point. */
+static struct words scaled(double value, double step, const char *const units[4])
+{
+    struct words words;
+    unsigned unit = 0;
+    for (; unit < 3 && value >= 999.5; unit++)
+        value /= step;
+    int decimals = unit == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    (void)snprintf(words.text, sizeof words.text, "%.*f %s", decimals, value, units[unit]);
+    return words;
+}
+
+struct words words_time(double ns)
+{
+    return ns == 0 ? (struct words){"0"} : scaled(ns, 1000, (const char *const[]){"ns", "us", "ms", "s"});
+}
+
+struct words words_bytes(double bytes)
+{
+    return scaled(bytes, 1024, (const char *const[]){"B", "KiB", "MiB", "GiB"});
+}
+
+struct words words_share(double share)
+{
+    struct words words = {"<1%"};
+    if (share == 0 || share >= 0.005)
+        (void)snprintf(words.text, sizeof words.text, "%.0f%%", 100 * share);
+    return words;
+}
+
+const char *words_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
