@@ -1,0 +1,64 @@
+"""The suite of outside programs: against the peers, and in the configurations of libopenpop's paper."""
+
+from dataclasses import dataclass
+
+from . import machine
+from .catalogue import Program
+from .launch import Contender, Launcher, Run
+from .lineup import Lineup
+from .results import Table
+from .rounds import Case, Plan, Reading
+from .suites import WHOLE_PROGRAM_GOAL
+
+# A team that is forced onto both nodes can be a hundred times slower than one node.
+PATIENCE = 3
+
+
+@dataclass(kw_only=True)
+class ProgramCase(Case):
+    program: Program
+
+    def measure(self, launcher: Launcher, contender: Contender, limit: float) -> Reading:
+        if trial := self.program.recipe.trial:
+            with launcher.run(contender, self.program.command(contender.threads, trial), limit) as run:
+                self.read(run)
+        return super().measure(launcher, contender, limit)
+
+
+def _case(program: Program, contenders: list[Contender], goal: float | None = None) -> Case:
+    def read(run: Run) -> Reading:
+        return Reading(run.seconds, program.recipe.check(run), run.on_one_node)
+
+    notes = [program.recipe.note] if program.recipe.note else []
+    return ProgramCase(program.name, program.command, read, contenders, goal, notes, program=program)
+
+
+def against_peers(lineup: Lineup, programs: list[Program]) -> Plan:
+    table = lineup.table_against_peers("programs", "Whole programs, one thread a CPU")
+    return Plan(table, [_case(program, lineup.one_machine(), WHOLE_PROGRAM_GOAL) for program in programs])
+
+
+def as_in_paper(lineup: Lineup, programs: list[Program], speeds: str, chunk: int) -> Plan:
+    cores = machine.cores() if len(machine.cores()) > 1 else machine.cpus()
+    half = max(1, len(cores) // 2)
+    both = cores[: 2 * half]
+    spread = {"OPENPOP_PLACEMENT": "spread"}
+    one_node = lineup.ours(both[:half], half, "one node")
+    by_hand = lineup.job(
+        "by hand", both, {**spread, "OMP_SCHEDULE": "hetprobe", "OPENPOP_SPEEDS": speeds}, PATIENCE
+    )
+    dynamic = lineup.job("dynamic", both, {**spread, "OMP_SCHEDULE": f"dynamic,{chunk}"}, PATIENCE)
+    hetprobe = lineup.job("HetProbe", both, {"OMP_SCHEDULE": "hetprobe"})
+
+    def case(program: Program) -> Case:
+        if program.has_runtime_loops():
+            return _case(program, [one_node, by_hand, dynamic, hetprobe])
+        plain = _case(program, [one_node, by_hand, hetprobe])
+        plain.notes.append(
+            "no schedule(runtime) loop, so only placement differs, and dynamic would repeat by hand"
+        )
+        return plain
+
+    title = f"Whole programs on two {half}-core nodes over loopback, in the paper's configurations"
+    table = Table("paper", title, "s", "speed", [by_hand.name, dynamic.name, hetprobe.name], [one_node.name])
+    return Plan(table, [case(program) for program in programs if program.recipe.in_paper])
