@@ -101,4 +101,5 @@ include testsuite/cluster/module.am
 include testsuite/cluster/system/module.am
 include testsuite/abi/module.am
 include testsuite/tools/module.am
+include testsuite/benchmarks/module.am
 include testsuite/full/module.am

@@ -18,10 +18,10 @@ build_variant() {
     make -s -j"${BUILD_JOBS:-$(nproc)}" check-programs >/dev/null
 }
 
-# check_variant WRAPPER...: runs `make check` in the current build, less the tests of the `openpop` command. Those
-# preload the runtime into the system's own programs, and start the native compilers.
+# check_variant WRAPPER...: runs `make check` in the current build, less the tests of the `openpop` command and of
+# bench.py. Those preload the runtime into the system's own programs, and start the native compilers.
 check_variant() {
     local tests
-    tests=${VARIANT_TESTS:-$(make -s list-tests | grep -v '^testsuite/tools/' | paste -sd' ')}
+    tests=${VARIANT_TESTS:-$(make -s list-tests | grep -v -e '^testsuite/tools/' -e '/harness.sh$' | paste -sd' ')}
     VERBOSE=1 "$@" make -s check TESTS="$tests" TEST_TIMEOUT=600
 }
