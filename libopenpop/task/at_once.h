@@ -35,11 +35,11 @@ static inline enum task_demand task_demand(struct task_worker *worker)
     return task_deque_length(&seat->deque) >= enough ? TASK_SURPLUS : TASK_WANTED;
 }
 
-/* The quick test for a task without dependences or priority. If it fails, task_spawn decides. */
-static inline bool task_is_surplus(struct task_worker *worker)
+/* Whether a task without unmet dependences or priority runs at once. If not, task_spawn decides. */
+static inline bool task_is_due(struct task_worker *worker, bool deferrable)
 {
     return !atomic_load_explicit(&task_any_cancellation, memory_order_relaxed) &&
-           task_demand(worker) != TASK_WANTED;
+           (!deferrable || task_demand(worker) != TASK_WANTED);
 }
 
 /* Runs body(data) as an undeferred child of the current task. `flags` may hold TASK_FINAL. */

@@ -1,7 +1,7 @@
 #include "task/grain.h"
 
 /* A stolen task that took less, its cache misses included, may have been small. */
-#define SUSPECT_NS 1000
+#define SUSPECT_NS 3000
 /* What it costs the maker to have a task stolen. */
 #define BREAK_EVEN_NS 150
 /* Between looks at the maker's count, each of which costs it a cache miss. The first look comes early. */

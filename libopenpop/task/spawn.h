@@ -61,7 +61,12 @@ void task_end(struct task_worker *worker, struct task *task);
 void task_end_before_event(struct task_worker *worker, struct task *task);
 
 /* taskwait, without and with dependences. */
-void task_wait(struct task_worker *worker);
+void task_wait_slowly(struct task_worker *worker);
+static inline void task_wait(struct task_worker *worker)
+{
+    if (worker->current->has_deferred)
+        task_wait_slowly(worker);
+}
 void task_wait_for(struct task_worker *worker, const struct task_dependences *dependences);
 void task_yield(struct task_worker *worker);
 

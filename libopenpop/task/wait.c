@@ -209,9 +209,9 @@ static bool has_no_children(const void *task)
     return task_children_outstanding(task) == 0;
 }
 
-void task_wait(struct task_worker *worker)
+void task_wait_slowly(struct task_worker *worker)
 {
-    if (worker->current->has_deferred && !has_no_children(worker->current))
+    if (!has_no_children(worker->current))
         task_wait_until(worker, has_no_children, worker->current);
 }
 

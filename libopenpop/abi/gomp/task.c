@@ -38,6 +38,13 @@ static __attribute__((noinline)) void make_task(const struct gomp_task_code *cod
     gomp_depend_release(&storage);
 }
 
+/* With no incomplete sibling, a task's dependences are met. Only the long form can name a bad depend object.
+ */
+static inline bool depends_on_nothing(const struct task_worker *worker, void **depend)
+{
+    return depend[0] && task_children_outstanding(worker->current) == 0;
+}
+
 /* Older compilers pass fewer arguments: each of the last three counts only if its flag is set. They are
  * volatile to keep them on the stack, out of the quick path's registers. */
 GOMP_ENTRY(void, GOMP_task, void (*body)(void *), void *data, void (*copy)(void *, void *), long size,
@@ -45,9 +52,9 @@ GOMP_ENTRY(void, GOMP_task, void (*body)(void *), void *data, void (*copy)(void 
            void *volatile event)
 {
     struct team_thread *self = team_current;
-    bool plain =
-        !copy && !(flags & (GOMP_TASK_FINAL | GOMP_TASK_DEPEND | GOMP_TASK_PRIORITY | GOMP_TASK_DETACH));
-    if (BASE_LIKELY(self && plain && task_is_surplus(self->tasks)))
+    bool plain = self && !copy && !(flags & (GOMP_TASK_FINAL | GOMP_TASK_PRIORITY | GOMP_TASK_DETACH)) &&
+                 (!(flags & GOMP_TASK_DEPEND) || depends_on_nothing(self->tasks, depend));
+    if (BASE_LIKELY(plain && task_is_due(self->tasks, deferrable)))
         task_run_at_once(self->tasks, body, data, 0);
     else
         make_task(&(struct gomp_task_code){body, data, copy, size, alignment}, deferrable, flags, depend,

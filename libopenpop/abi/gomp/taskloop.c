@@ -65,7 +65,7 @@ static void make_tasks(struct task_worker *worker, const struct part *part, cons
         bounds[1] = first_value(part, i + 1);
         if (BASE_LIKELY(plain)) {
             memcpy(code->data, bounds, sizeof bounds);
-            if (task_is_surplus(worker))
+            if (task_is_due(worker, deferrable))
                 task_run_at_once(worker, code->body, code->data, finality);
             else
                 gomp_task_spawn(worker, code, deferrable, loop->flags, NULL);
