@@ -39,6 +39,7 @@ static const struct construct {
     {"ordered", run_ordered, 64, false},
     {"floor-barrier", run_floor_barrier, 64, false},
     {"floor-handoff", run_floor_handoff, 64, false},
+    {"ordered-static", run_ordered_static, 64, true},
     {"tasks-batches", run_tasks_batches, ARRAY_TASKS, true},
     {"tasks-chains", run_tasks_chains, ARRAY_TASKS, true},
     {"tasks-loop", run_tasks_loop, ARRAY_TASKS, true},

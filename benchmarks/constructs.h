@@ -35,6 +35,7 @@ bool run_dynamic_short(long count);
 bool run_critical(long count);
 bool run_lock(long count);
 bool run_ordered(long count);
+bool run_ordered_static(long count);
 bool run_floor_barrier(long count);
 bool run_floor_handoff(long count);
 

@@ -146,6 +146,19 @@ bool run_lock(long count)
 bool run_ordered(long count)
 {
     _Alignas(LINE) long next = 0;
+#pragma omp parallel for ordered schedule(dynamic, 1)
+    for (long i = 0; i < count; i++) {
+#pragma omp ordered
+        next += delay(i) == next;
+    }
+    return next == count;
+}
+
+/* EPCC's form, which cannot compare all runtimes: in GCC's programs libomp ignores the chunk size, gives each
+ * thread one block, and so never hands the turn on. */
+bool run_ordered_static(long count)
+{
+    _Alignas(LINE) long next = 0;
 #pragma omp parallel for ordered schedule(static, 1)
     for (long i = 0; i < count; i++) {
 #pragma omp ordered
