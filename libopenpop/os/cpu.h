@@ -17,4 +17,15 @@ static inline void os_cpu_relax(void)
 #endif
 }
 
+/* Asks for the line of `address`, which the caller will soon write. */
+static inline void os_cpu_prefetch_to_write(const void *address)
+{
+#if defined(__x86_64__)
+    /* The builtin gives a read unless the compiler may assume a newer processor; older ones ignore this. */
+    __asm__("prefetchw %0" : : "m"(*(const char *)address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 #endif

@@ -23,3 +23,15 @@ void sync_lock_acquire_slowly(struct sync_lock *lock)
     while (atomic_exchange_explicit(&lock->state, SYNC_LOCK_AWAITED, memory_order_acquire) != SYNC_LOCK_FREE)
         sync_sleep(&lock->state, SYNC_LOCK_AWAITED);
 }
+
+void sync_lock_await_free(struct sync_lock *lock)
+{
+    struct sync_spin spin = {0};
+    while (atomic_load_explicit(&lock->state, memory_order_acquire) != SYNC_LOCK_FREE) {
+        if (!sync_spin_step(&spin)) {
+            sync_lock_acquire(lock);
+            sync_lock_release(lock);
+            return;
+        }
+    }
+}

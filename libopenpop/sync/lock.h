@@ -37,6 +37,9 @@ static inline void sync_lock_acquire(struct sync_lock *lock)
         sync_lock_acquire_slowly(lock);
 }
 
+/* Returns once the lock has been free, and acquires the release that freed it. */
+void sync_lock_await_free(struct sync_lock *lock);
+
 static inline void sync_lock_release(struct sync_lock *lock)
 {
     if (BASE_UNLIKELY(atomic_exchange_explicit(&lock->state, SYNC_LOCK_FREE, memory_order_release) ==

@@ -59,6 +59,7 @@ void team_serve(struct team_thread *self)
         const struct team_start *start = &self->group->start;
         team_function *function = start->function;
         void *data = start->data;
+        __builtin_prefetch(data); /* the primary thread has just written it */
         enter(self, body_of(function, data), &start->icvs);
         if (BASE_UNLIKELY(self->relays))
             team_begin_phase(self->function, NULL);

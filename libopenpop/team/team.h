@@ -59,7 +59,7 @@ struct team {
     struct team_anchors *anchors;
 };
 
-/* But for its pool and its task, written by its own thread alone, except while the team is being formed. */
+/* But for its pool, hand and task, written by its own thread alone, except while the team is being formed. */
 struct team_thread {
     _Alignas(OS_CACHE_LINE) struct team *team;
     struct task_worker *tasks; /* the same at every level */
@@ -97,7 +97,9 @@ struct team_thread {
     void *front;                   /* for a front, between two of its calls */
     struct task_implicit implicit;
 
-    _Alignas(OS_CACHE_LINE) struct team_pool pool; /* other members take from it too */
+    /* Other members take from these too. */
+    _Alignas(OS_CACHE_LINE) struct team_pool pool;
+    _Atomic uint64_t hand; /* see work/deal.h */
 };
 
 /* NULL until the thread first needs a descriptor; it is then outside any region. */

@@ -2,20 +2,34 @@
 
 #include "base/span.h"
 #include "settings/settings.h"
-#include "sync/event.h"
+#include "team/layout.h"
 #include "work/hetprobe.h"
 #include "work/tickets.h"
+
+/* With fewer tickets each, dealing them gains nothing. */
+#define MIN_HAND 2
 
 static void use_tickets(struct team_thread *self, bool guided, bool may_pool)
 {
     struct team_loop *loop = &self->loop;
     loop->guided = guided;
+    bool is_free =
+        !guided && !loop->monotonic && !base_span && self->size > 1 && self->layout->group_count == 1;
+    uint64_t tickets = is_free ? sched_dynamic_tickets(loop->count, loop->chunk) : 0;
+    bool is_long = tickets > (uint64_t)WORK_DEAL_MAX_HAND * self->size;
+    if (!is_long && tickets >= (uint64_t)MIN_HAND * self->size) {
+        loop->method = WORK_DEALT;
+        work_deal_begin(self, (unsigned)tickets);
+        return;
+    }
     loop->guide = (struct sched_guided_cursor){0};
     work_tickets_begin(self, may_pool);
     bool counted = !guided && !loop->ordered && !loop->pooled && loop->source == WORK_FROM_SLOT;
     loop->method = counted ? WORK_COUNTED : WORK_TICKETS;
-    if (counted && !loop->monotonic && !base_span && self->size > 1 && work_stash_begin(self))
+    if (is_long) {
         loop->method = WORK_STASHED;
+        work_stash_begin(self, tickets);
+    }
 }
 
 static void use(struct team_thread *self, unsigned kind, uint64_t chunk, bool may_pool)
@@ -41,7 +55,7 @@ static void reset(struct team_loop *loop, uint64_t count, enum work_order order)
     loop->slot = NULL;
     loop->doacross = NULL;
     loop->round = 0;
-    loop->turn_left = 0;
+    loop->order.left = 0;
     loop->ordered = order == WORK_ORDERED;
     loop->monotonic = order != WORK_ANY_ORDER;
 }
@@ -71,14 +85,17 @@ static void use_runtime_schedule(struct team_thread *self, const struct work_sch
 void work_loop_begin(struct team_thread *self, uint64_t count, const struct work_schedule *schedule)
 {
     reset(&self->loop, count, schedule->order);
+    self->loop.key = schedule->key;
     if (schedule->kind == WORK_RUNTIME)
         use_runtime_schedule(self, schedule);
     else
         use(self, schedule->kind, schedule->chunk, !is_sequenced(schedule->order));
     if (schedule->weighted && self->loop.method == WORK_BLOCK && work_loop_is_weighted(self, count))
         self->loop.method = WORK_WEIGHTED;
-    if (self->loop.ordered)
+    if (self->loop.ordered) {
         work_loop_slot(self);
+        work_ordered_begin(self);
+    }
 }
 
 void work_sections_begin(struct team_thread *self, uint64_t count)
@@ -91,6 +108,12 @@ static bool next_chunk(struct team_thread *self, struct sched_range *range)
 {
     struct team_loop *loop = &self->loop;
     switch (loop->method) {
+    case WORK_COUNTED:
+        return false;
+    case WORK_STASHED:
+        return work_stash_next(self, range);
+    case WORK_DEALT:
+        return work_deal_next(self, range);
     case WORK_BLOCK:
         if (loop->round++ > 0)
             return false;
@@ -111,44 +134,13 @@ static bool next_chunk(struct team_thread *self, struct sched_range *range)
     }
 }
 
-static void await_turn(const struct team_loop *loop)
-{
-    sync_progress_wait(&loop->slot->turn, loop->turn, &loop->slot->event);
-}
-
-static void pass_turn(struct team_loop *loop)
-{
-    loop->turn_left = 0;
-    sync_progress_set(&loop->slot->turn, loop->turn_end, &loop->slot->event);
-}
-
 bool work_loop_next_slowly(struct team_thread *self, struct sched_range *range)
 {
-    struct team_loop *loop = &self->loop;
-    if (!loop->ordered)
+    if (!self->loop.ordered)
         return next_chunk(self, range);
-    /* Some iteration of the last chunk skipped its ordered region. */
-    if (loop->turn_left > 0) {
-        await_turn(loop);
-        pass_turn(loop);
-    }
+    work_ordered_end_chunk(self);
     if (!next_chunk(self, range))
         return false;
-    loop->turn = range->begin;
-    loop->turn_end = range->end;
-    loop->turn_left = sched_range_size(*range);
+    work_ordered_begin_chunk(self, *range);
     return true;
-}
-
-void work_ordered_enter(struct team_thread *self)
-{
-    if (self->loop.turn_left > 0)
-        await_turn(&self->loop);
-}
-
-/* After the chunk's last ordered region the next may start, while the rest of this iteration runs. */
-void work_ordered_leave(struct team_thread *self)
-{
-    if (self->loop.turn_left > 0 && --self->loop.turn_left == 0)
-        pass_turn(&self->loop);
 }

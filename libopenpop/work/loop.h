@@ -6,6 +6,8 @@
 
 #include "sched/weighted.h"
 #include "team/team.h"
+#include "work/deal.h"
+#include "work/ordered.h"
 #include "work/stash.h"
 
 enum work_order {
@@ -22,7 +24,7 @@ struct work_schedule {
     unsigned kind;
     enum work_order order;
     uint64_t chunk;  /* 0 if none was given */
-    const void *key; /* names the loop in the program, for HetProbe */
+    const void *key; /* names the loop in the program */
     /* Its static blocks may follow the team's weights. Not for GCC: they must match those that it inlines. */
     bool weighted;
 };
@@ -30,6 +32,7 @@ struct work_schedule {
 enum work_method {
     WORK_COUNTED, /* dynamic, straight from the slot, not ordered: the case that must be fastest */
     WORK_STASHED,
+    WORK_DEALT,
     WORK_BLOCK,
     WORK_WEIGHTED,
     WORK_CYCLIC,
@@ -54,18 +57,27 @@ static inline struct sched_range work_loop_weighted_block(const struct team_thre
 
 void work_loop_begin(struct team_thread *self, uint64_t count, const struct work_schedule *schedule);
 
+/* The two halves of work_loop_next, for a front that keeps the second out of its quick path. The first makes
+ * no call, and is false if the second must decide. */
+static inline bool work_loop_next_quickly(struct team_thread *self, struct sched_range *range)
+{
+    struct team_loop *loop = &self->loop;
+    if (loop->method == WORK_STASHED)
+        return work_stash_take(self, range);
+    if (loop->method == WORK_DEALT)
+        return work_deal_take(self, range);
+    if (loop->method != WORK_COUNTED)
+        return false;
+    uint64_t ticket = atomic_fetch_add_explicit(&loop->slot->tickets, 1, memory_order_relaxed);
+    return sched_dynamic_chunk(loop->count, loop->chunk, ticket, range);
+}
+
 bool work_loop_next_slowly(struct team_thread *self, struct sched_range *range);
 
 /* The caller's next chunk, never empty. After false, do not ask again. */
 static inline bool work_loop_next(struct team_thread *self, struct sched_range *range)
 {
-    struct team_loop *loop = &self->loop;
-    if (loop->method == WORK_STASHED)
-        return work_stash_next(self, range);
-    if (loop->method != WORK_COUNTED)
-        return work_loop_next_slowly(self, range);
-    uint64_t ticket = atomic_fetch_add_explicit(&loop->slot->tickets, 1, memory_order_relaxed);
-    return sched_dynamic_chunk(loop->count, loop->chunk, ticket, range);
+    return work_loop_next_quickly(self, range) || work_loop_next_slowly(self, range);
 }
 
 /* Sets the current loop, which has handed out nothing yet, to a static, dynamic or guided schedule. All
@@ -91,10 +103,6 @@ static inline void *work_loop_scratch(struct team_thread *self, size_t size)
 {
     return team_slot_memory(work_loop_slot(self), TEAM_SLOT_SCRATCH, size, NULL, NULL);
 }
-
-/* Around an ordered region of a WORK_ORDERED loop; an iteration has one at most. */
-void work_ordered_enter(struct team_thread *self);
-void work_ordered_leave(struct team_thread *self);
 
 /* Sections are a loop that hands out one iteration at a time. */
 void work_sections_begin(struct team_thread *self, uint64_t count);

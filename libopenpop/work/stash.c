@@ -1,37 +1,36 @@
 #include "work/stash.h"
 
 #include "os/clock.h"
-#include "work/pool.h"
+#include "work/pace.h"
 
-#define MIN_TICKETS_EACH 32
-#define MAX_BATCH 256
-/* A batch is at most this fraction of a member's fair share of what is left. */
-#define SHARE_FRACTION 4
-/* A batch doubles after one that was quick, and falls back to one ticket after one that was slow. */
-#define QUICK_NS 2000
-#define SLOW_NS 8000
+#define MAX_BATCH 1024
+/* A batch is at most this fraction of a member's fair share of what is left, so that little is left to steal.
+ * Below a small size that saves less than the visits to the counter cost. */
+#define SHARE_FRACTION 2
+#define SMALL_BATCH 32
 
-bool work_stash_begin(struct team_thread *self)
+void work_stash_begin(struct team_thread *self, uint64_t tickets)
 {
-    struct team_loop *loop = &self->loop;
-    uint64_t tickets = sched_dynamic_tickets(loop->count, loop->chunk);
-    if (tickets < (uint64_t)MIN_TICKETS_EACH * self->size)
-        return false;
-    loop->stash = (struct team_stash){.last_ticket = tickets - 1, .batch = 1};
-    return true;
+    self->loop.pace = work_pace_find(&self->loop);
+    self->loop.stash = (struct team_stash){.pace = *self->loop.pace, .last_ticket = tickets - 1};
 }
 
-static uint64_t next_batch_size(struct team_stash *stash, unsigned team_size)
+/* A batch takes about as long as one slow chunk. */
+static uint64_t next_batch_size(struct team_thread *self)
 {
+    struct team_stash *stash = &self->loop.stash;
     uint64_t now = os_clock_ns();
-    uint64_t took = now - stash->refilled_ns;
+    if (stash->drawn > 0) {
+        work_pace_note(&stash->pace, stash->drawn, now - stash->refilled_ns);
+        /* The next run begins as this one did, not as it ends. */
+        if (!stash->has_timed)
+            *self->loop.pace = stash->pace;
+        stash->has_timed = true;
+    }
     stash->refilled_ns = now;
-    if (took > SLOW_NS)
-        return stash->batch = 1;
-    if (took < QUICK_NS)
-        stash->batch = BASE_MIN(2 * stash->batch, MAX_BATCH);
-    uint64_t share = (stash->last_ticket - stash->seen) / ((uint64_t)team_size * SHARE_FRACTION);
-    return BASE_MAX(BASE_MIN(stash->batch, share), 1);
+    uint64_t share = (stash->last_ticket - stash->seen) / ((uint64_t)self->size * SHARE_FRACTION);
+    uint64_t limit = BASE_MIN(BASE_MAX(share, SMALL_BATCH), MAX_BATCH);
+    return stash->drawn = BASE_MIN(WORK_QUICK_NS / stash->pace.chunk_ns, limit);
 }
 
 /* The counter's release and acquire show a thief, who has seen it run out, the flag and the lock of every
@@ -40,7 +39,7 @@ static bool take_from_counter(struct team_thread *self, uint64_t *ticket)
 {
     struct team_stash *stash = &self->loop.stash;
     struct team_slot *slot = self->loop.slot;
-    uint64_t size = next_batch_size(stash, self->size);
+    uint64_t size = next_batch_size(self);
     if (size > 1) {
         sync_lock_acquire(&self->pool.refill);
         if (!stash->has_batched)
@@ -69,18 +68,18 @@ static bool steal(struct team_thread *self, uint64_t *ticket)
         return false;
     for (; stash->emptied + 1 < self->size; stash->emptied++) {
         struct team_pool *pool = &self->team->members[(self->number + 1 + stash->emptied) % self->size]->pool;
-        /* Acquires sync_lock_release: a batch may be on its way in. */
-        if (atomic_load_explicit(&pool->refill.state, memory_order_acquire) != SYNC_LOCK_FREE) {
-            sync_lock_acquire(&pool->refill);
-            sync_lock_release(&pool->refill);
-        }
-        if (work_pool_take(pool, self->loop.sequence, ticket))
+        sync_lock_await_free(&pool->refill); /* a batch may be on its way in */
+        if (!stash->has_stolen)
+            work_pace_give_way(&stash->pace, &pool->next,
+                               atomic_load_explicit(&pool->end, memory_order_relaxed));
+        stash->has_stolen = work_pool_take(pool, self->loop.sequence, ticket);
+        if (stash->has_stolen)
             return true;
     }
     return false;
 }
 
-__attribute__((noinline)) static uint64_t draw_elsewhere(struct team_thread *self)
+static uint64_t draw_elsewhere(struct team_thread *self)
 {
     struct team_stash *stash = &self->loop.stash;
     uint64_t ticket;
@@ -94,8 +93,5 @@ __attribute__((noinline)) static uint64_t draw_elsewhere(struct team_thread *sel
 
 bool work_stash_next(struct team_thread *self, struct sched_range *range)
 {
-    uint64_t ticket;
-    if (!work_pool_take(&self->pool, self->loop.sequence, &ticket))
-        ticket = draw_elsewhere(self);
-    return sched_dynamic_chunk(self->loop.count, self->loop.chunk, ticket, range);
+    return sched_dynamic_chunk(self->loop.count, self->loop.chunk, draw_elsewhere(self), range);
 }

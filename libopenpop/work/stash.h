@@ -1,18 +1,30 @@
-/* Dynamic loops whose chunks are so quick that the shared counter would be most of the cost. While its chunks
- * stay quick, a member takes tickets in batches, into a pool of its own. When the counter runs out the others
- * empty that pool too, so no thread idles while a chunk is waiting. A member's chunks then need not rise, but
- * the loop's last chunk is the last that its member gets, as lastprivate requires.
+/* Long dynamic loops whose chunks are so quick that the shared counter would be most of the cost. While its
+ * chunks stay quick, a member takes tickets in batches, into a pool of its own. When the counter runs out the
+ * others empty that pool too, so no thread idles while a chunk is waiting. A member's chunks then need not
+ * rise, but the loop's last chunk is the last that its member gets, as lastprivate requires.
  *
  * For a team of one group on one machine. `self` is the caller's own descriptor. */
 #ifndef OPENPOP_WORK_STASH_H
 #define OPENPOP_WORK_STASH_H
 
 #include "team/team.h"
+#include "work/pool.h"
 
-/* After work_tickets_begin. False, in every member alike, if the loop is too short to gain. */
-bool work_stash_begin(struct team_thread *self);
+/* After work_tickets_begin. */
+void work_stash_begin(struct team_thread *self, uint64_t tickets);
 
-/* As work_loop_next. */
+/* False if the caller's own pool is empty. The last chunk is never there, so these are whole. */
+static inline bool work_stash_take(struct team_thread *self, struct sched_range *range)
+{
+    uint64_t ticket;
+    if (!work_pool_take(&self->pool, self->loop.sequence, &ticket))
+        return false;
+    range->begin = ticket * self->loop.chunk;
+    range->end = range->begin + self->loop.chunk;
+    return true;
+}
+
+/* As work_loop_next, after work_stash_take has failed. */
 bool work_stash_next(struct team_thread *self, struct sched_range *range);
 
 #endif

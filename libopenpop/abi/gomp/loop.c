@@ -33,16 +33,29 @@ static enum work_order order_of(long code)
 /* The compiled code's variables are of either family. */
 typedef uint64_t __attribute__((may_alias)) value;
 
+static inline bool give_values(const struct team_loop *loop, struct sched_range range, value *begin,
+                               value *end)
+{
+    uint64_t first = loop->first + range.begin * loop->stride;
+    /* One stride past the last value may not fit the loop's type. */
+    *end = range.end == loop->count ? loop->limit : loop->first + range.end * loop->stride;
+    *begin = first;
+    return true;
+}
+
+/* Apart, so that the quick path saves no registers. */
+static __attribute__((noinline)) bool next_values_slowly(void *begin, void *end, struct team_thread *self)
+{
+    struct sched_range range;
+    return work_loop_next_slowly(self, &range) && give_values(&self->loop, range, begin, end);
+}
+
 static inline bool next_values(struct team_thread *self, void *begin, void *end)
 {
-    const struct team_loop *loop = &self->loop;
     struct sched_range range;
-    if (!work_loop_next(self, &range))
-        return false;
-    *(value *)begin = loop->first + range.begin * loop->stride;
-    /* One stride past the last value may not fit the loop's type. */
-    *(value *)end = range.end == loop->count ? loop->limit : loop->first + range.end * loop->stride;
-    return true;
+    if (BASE_LIKELY(work_loop_next_quickly(self, &range)))
+        return give_values(&self->loop, range, begin, end);
+    return next_values_slowly(begin, end, self);
 }
 
 static bool start(struct gomp_bounds bounds, struct work_schedule schedule, void *begin, void *end)

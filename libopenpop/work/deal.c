@@ -1,0 +1,135 @@
+#include "work/deal.h"
+
+#include "os/clock.h"
+#include "work/pace.h"
+
+#define NONE_LEFT UINT64_MAX
+/* The clock would be much of a quick loop's cost, so it is read only now and then. */
+#define UNTIMED_RUNS 15
+
+_Static_assert(WORK_DEAL_MAX_HAND < 1 << WORK_DEAL_COUNT_BITS, "a count stays below the sequence number");
+
+static unsigned cards_of(const struct team_deal *deal, unsigned member)
+{
+    return deal->rounds + (member < deal->odd);
+}
+
+static bool is_quick(const struct team_loop *loop)
+{
+    return loop->pace->chunk_ns < WORK_QUICK_NS;
+}
+
+void work_deal_begin(struct team_thread *self, unsigned tickets)
+{
+    struct team_loop *loop = &self->loop;
+    struct team_deal *deal = &loop->deal;
+    os_cpu_prefetch_to_write(&self->hand);
+    loop->sequence++;
+    loop->pace = work_pace_find(loop);
+    *deal =
+        (struct team_deal){.tickets = tickets, .rounds = tickets / self->size, .odd = tickets % self->size};
+    if (is_quick(loop) && loop->pace->untimed > 0) {
+        loop->pace->untimed--;
+        unsigned cards = cards_of(deal, self->number);
+        deal->quick_cards = cards - ((cards - 1) * self->size + self->number == tickets - 1);
+    } else {
+        loop->pace->untimed = UNTIMED_RUNS;
+        deal->began_ns = os_clock_ns();
+    }
+}
+
+/* How many cards of the current loop a hand has lost. */
+static uint64_t gone_from(const struct team_loop *loop, uint64_t hand)
+{
+    uint64_t full = loop->sequence << WORK_DEAL_COUNT_BITS;
+    return hand > full ? hand - full : 0;
+}
+
+/* Relaxed, as a ticket carries no data. */
+static uint64_t play(struct team_thread *self, unsigned member)
+{
+    const struct team_loop *loop = &self->loop;
+    _Atomic uint64_t *word = &self->team->members[member]->hand;
+    uint64_t hand = atomic_load_explicit(word, memory_order_relaxed);
+    for (uint64_t card; (card = gone_from(loop, hand)) < cards_of(&loop->deal, member);)
+        if (atomic_compare_exchange_weak_explicit(word, &hand,
+                                                  (loop->sequence << WORK_DEAL_COUNT_BITS) + card + 1,
+                                                  memory_order_relaxed, memory_order_relaxed))
+            return card * self->size + member;
+    return NONE_LEFT;
+}
+
+static unsigned member_after(const struct team_thread *self, unsigned distance)
+{
+    unsigned member = self->number + distance;
+    return member < self->size ? member : member - self->size;
+}
+
+static uint64_t play_own_first(struct team_thread *self)
+{
+    struct team_deal *deal = &self->loop.deal;
+    while (deal->emptied < self->size) {
+        uint64_t ticket = play(self, member_after(self, deal->emptied));
+        if (ticket != NONE_LEFT)
+            return ticket;
+        if (++deal->emptied < self->size) {
+            unsigned member = member_after(self, deal->emptied);
+            work_pace_give_way(self->loop.pace, &self->team->members[member]->hand,
+                               (self->loop.sequence << WORK_DEAL_COUNT_BITS) + cards_of(deal, member));
+        }
+    }
+    return NONE_LEFT;
+}
+
+/* Among equals the caller's own, so members that keep step never meet. The last ticket comes after all
+ * others.
+ */
+static uint64_t play_furthest_behind(struct team_thread *self)
+{
+    const struct team_deal *deal = &self->loop.deal;
+    for (;;) {
+        uint64_t least = NONE_LEFT;
+        unsigned chosen = 0;
+        for (unsigned distance = 0; distance < self->size && least > 0; distance++) {
+            unsigned member = member_after(self, distance);
+            uint64_t gone = gone_from(
+                &self->loop, atomic_load_explicit(&self->team->members[member]->hand, memory_order_relaxed));
+            uint64_t rank = gone * self->size + member == deal->tickets - 1 ? gone + 1 : gone;
+            if (gone < cards_of(deal, member) && rank < least) {
+                least = rank;
+                chosen = member;
+            }
+        }
+        uint64_t ticket = least == NONE_LEFT ? NONE_LEFT : play(self, chosen);
+        if (ticket != NONE_LEFT || least == NONE_LEFT)
+            return ticket;
+    }
+}
+
+static uint64_t draw(struct team_thread *self)
+{
+    struct team_deal *deal = &self->loop.deal;
+    for (;;) {
+        uint64_t ticket = is_quick(&self->loop) ? play_own_first(self) : play_furthest_behind(self);
+        if (ticket == NONE_LEFT && deal->holds_last) {
+            deal->holds_last = false;
+            return deal->tickets - 1;
+        }
+        if (ticket != deal->tickets - 1)
+            return ticket;
+        deal->holds_last = true;
+    }
+}
+
+bool work_deal_next(struct team_thread *self, struct sched_range *range)
+{
+    struct team_loop *loop = &self->loop;
+    struct team_deal *deal = &loop->deal;
+    if (sched_dynamic_chunk(loop->count, loop->chunk, draw(self), range)) {
+        deal->played++;
+        return true;
+    }
+    if (deal->began_ns != 0 && deal->played > 0)
+        work_pace_note(loop->pace, deal->played, os_clock_ns() - deal->began_ns);
+    return false;
+}
