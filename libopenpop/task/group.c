@@ -28,6 +28,17 @@ void task_group_end(struct task_worker *worker)
     heap_free(group);
 }
 
+void task_group_abandon(struct task *task, const struct task_group *kept)
+{
+    while (task->group != kept) {
+        struct task_group *group = task->group;
+        task->group = group->outer;
+        if (group->abandon)
+            group->abandon(group->abandoned);
+        heap_free(group);
+    }
+}
+
 void task_group_cancel(struct task_worker *worker)
 {
     struct task_group *group = worker->current->group;

@@ -14,6 +14,8 @@ struct task_group {
     /* The front's record of the group's task reductions, and an address by which it knows its own records. */
     void *reductions;
     const void *reductions_format;
+    void (*abandon)(void *abandoned); /* for task_group_abandon to call; may be NULL */
+    void *abandoned;
 };
 
 /* Becomes the current task's innermost group. */
@@ -21,6 +23,10 @@ struct task_group *task_group_begin(struct task_worker *worker, bool transparent
 /* Runs descendants, or sleeps, until the tasks of the innermost group and their descendants are complete.
  * Then closes that group. */
 void task_group_end(struct task_worker *worker);
+
+/* Closes the task's groups inside `kept`, which may be NULL, once its descendants are complete. At a barrier
+ * of a cancelled region, GCC's code jumps past the ends of the groups that it is in. */
+void task_group_abandon(struct task *task, const struct task_group *kept);
 
 /* Cancels the current task's innermost taskgroup, if there is one: its tasks that have not begun are
  * discarded. The caller checks OMP_CANCELLATION. */

@@ -41,6 +41,8 @@ void task_implicit_reseat(struct task_worker *worker, struct task_pool *pool, un
 void task_implicit_end(struct task_worker *worker, struct task_implicit *implicit)
 {
     BASE_ASSERT(worker->current == &implicit->task && task_count_outstanding(&implicit->task.count) == 0);
+    if (BASE_UNLIKELY(implicit->task.group))
+        task_group_abandon(&implicit->task, NULL);
     if (implicit->task.graph)
         task_graph_destroy(implicit->task.graph);
     if (implicit->alone && worker->pool) {

@@ -1,6 +1,9 @@
 /* Combinations of clauses that have entry points of their own. Needs OMP_CANCELLATION=true. */
 #include <omp.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdbool.h>
+#include <sys/resource.h>
 
 #include "support/check.h"
 
@@ -90,6 +93,48 @@ static void cancellable_ends(int skipped)
     CHECK_EQUAL(passed, skipped * omp_get_max_threads());
 }
 
+#define COPY_LENGTH 32768
+#define CANCELLED_ROUNDS 40
+
+/* Thread 0 never comes to the reduction. With a barrier inside, the others skip its end. */
+static void cancelled_reductions(bool inside)
+{
+    static long sums[COPY_LENGTH];
+    atomic_int committed = 1;
+#pragma omp parallel
+    {
+        while (omp_get_thread_num() == 0 && committed < omp_get_num_threads())
+            sched_yield();
+#pragma omp cancel parallel if (omp_get_thread_num() == 0)
+        committed++;
+        if (inside) {
+#pragma omp scope reduction(task, + : sums)
+            {
+#pragma omp barrier
+            }
+        }
+#pragma omp for reduction(task, + : sums)
+        for (int i = 0; i < COUNT; i++)
+            sums[i]++;
+    }
+}
+
+static long peak_kib(void)
+{
+    struct rusage usage;
+    CHECK_EQUAL(getrusage(RUSAGE_SELF, &usage), 0);
+    return usage.ru_maxrss;
+}
+
+static void cancelled_reductions_are_freed(bool inside)
+{
+    long before = peak_kib();
+    for (int round = 0; round < CANCELLED_ROUNDS; round++)
+        cancelled_reductions(inside);
+    long block_kib = omp_get_max_threads() * (long)sizeof(long) * COPY_LENGTH / 1024;
+    CHECK(peak_kib() - before < block_kib * CANCELLED_ROUNDS / 2);
+}
+
 int main(void)
 {
     CHECK(omp_get_cancellation());
@@ -98,5 +143,7 @@ int main(void)
     unsigned_static_loop();
     for (int skipped = 0; skipped <= 2; skipped++)
         cancellable_ends(skipped);
+    cancelled_reductions_are_freed(false);
+    cancelled_reductions_are_freed(true);
     return 0;
 }

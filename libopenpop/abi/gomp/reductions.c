@@ -33,6 +33,7 @@ _Static_assert(offsetof(struct descriptor, items) == 7 * sizeof(uintptr_t), "as 
 /* The chunks follow, at the alignment that they need. */
 struct block {
     _Atomic unsigned users;
+    _Atomic unsigned absent; /* users that have not yet come for it */
 };
 
 static const char format;
@@ -47,6 +48,7 @@ static struct block *create_block(const struct descriptor *descriptor, unsigned 
     size_t size = chunks_offset(descriptor) + team_size * descriptor->chunk_size;
     struct block *block = memset(task_memory(size, chunks_offset(descriptor)), 0, size);
     atomic_init(&block->users, users);
+    atomic_init(&block->absent, users);
     return block;
 }
 
@@ -57,8 +59,9 @@ static void use_block(struct descriptor *descriptor, struct block *block, unsign
     descriptor->chunks_end = descriptor->chunks + team_size * descriptor->chunk_size;
 }
 
-static void release_block(struct block *block)
+static void release_block(void *subject)
 {
+    struct block *block = subject;
     if (atomic_fetch_sub(&block->users, 1) == 1)
         heap_free(block);
 }
@@ -69,11 +72,19 @@ static void attach(struct task_group *group, struct descriptor *descriptor)
     group->reductions_format = &format;
 }
 
+/* For a group whose member is one of the block's users. */
+static void attach_as_user(struct task_group *group, struct descriptor *descriptor)
+{
+    attach(group, descriptor);
+    group->abandon = release_block;
+    group->abandoned = descriptor->block;
+}
+
 void gomp_reductions_register(struct team_thread *self, uintptr_t *words)
 {
     struct descriptor *descriptor = (struct descriptor *)words;
     use_block(descriptor, create_block(descriptor, self->size, 1), self->size);
-    attach(self->tasks->current->group, descriptor);
+    attach_as_user(self->tasks->current->group, descriptor);
 }
 
 void gomp_reductions_skip(uintptr_t *words)
@@ -140,9 +151,11 @@ static void run_member(void *argument)
 {
     const struct region *region = argument;
     struct task_worker *worker = team_self()->tasks;
-    attach(task_group_begin(worker, true), *(struct descriptor **)region->data);
+    struct task_group *group = task_group_begin(worker, true);
+    attach(group, *(struct descriptor **)region->data);
     region->adapted.body(region->data);
     task_drain(worker); /* at the region's end, so any task may run meanwhile */
+    task_group_abandon(worker->current, group);
     task_group_end(worker);
 }
 
@@ -161,10 +174,16 @@ void gomp_reductions_share(struct team_thread *self, uintptr_t *words)
 {
     struct descriptor *descriptor = (struct descriptor *)words;
     struct team_slot *slot = team_slot_take(self);
-    if (team_slot_claim(slot))
-        team_slot_send(slot, create_block(descriptor, self->size, self->size));
+    /* In a cancelled region some members may never come, so until the last has, the block is the slot's. */
+    if (team_slot_claim(slot)) {
+        struct block *block = create_block(descriptor, self->size, self->size);
+        team_slot_keep(slot, TEAM_SLOT_REDUCTION, block);
+        team_slot_send(slot, block);
+    }
     use_block(descriptor, team_slot_receive(slot), self->size);
-    attach(task_group_begin(self->tasks, true), descriptor);
+    if (atomic_fetch_sub(&descriptor->block->absent, 1) == 1)
+        team_slot_keep(slot, TEAM_SLOT_REDUCTION, NULL);
+    attach_as_user(task_group_begin(self->tasks, true), descriptor);
 }
 
 GOMP_ENTRY(void, GOMP_scope_start, uintptr_t *words)
