@@ -200,7 +200,7 @@ static long sleep_while(_Atomic uint32_t *word, uint32_t seen, const struct net_
     static const _Atomic uint32_t never;
     long operation = FUTEX_WAIT_BITSET_PRIVATE | (patience->real_time ? FUTEX_CLOCK_REALTIME : 0);
     long arguments[] = {(long)word, operation, seen, (long)patience->deadline, 0, FUTEX_BITSET_MATCH_ANY};
-    atomic_fetch_add_explicit(&asleep, 1, memory_order_relaxed);
+    atomic_fetch_add(&asleep, 1);
     net_hub_count_awake(-1);
     long result =
         os_raw_call_unless(patience->interrupted ? patience->interrupted : &never, SYS_futex, arguments);
@@ -242,8 +242,12 @@ void net_hub_signal(_Atomic uint32_t *event)
 
 void net_hub_wake(_Atomic uint32_t *word, int count)
 {
-    /* Counted in advance, for those that are woken may take this CPU at once. */
+    /* Pairs with the count in sleep_while: a thread that is not counted yet will find the word changed. */
+    atomic_thread_fence(memory_order_seq_cst);
     int most = atomic_load_explicit(&asleep, memory_order_relaxed);
+    if (most == 0)
+        return;
+    /* Counted in advance, for those that are woken may take this CPU at once. */
     most = count < most ? count : most;
     atomic_fetch_add_explicit(&awake, most, memory_order_relaxed);
     long woken = OS_RAW(SYS_futex, word, FUTEX_WAKE_PRIVATE, count);

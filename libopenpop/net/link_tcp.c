@@ -3,12 +3,15 @@
 #include "base/bare.h"
 #include "os/raw.h"
 
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
 static int sockets[SPAN_MAX_NODES];
 static unsigned peer_count;
 static int readiness;
+/* 1 + a node whose socket the last look found readable, which saves a second look. Only a hint. */
+static _Atomic unsigned noticed;
 
 static void watch(unsigned node, int operation, uint32_t events)
 {
@@ -29,10 +32,25 @@ static int tcp_open(const struct net_job *job)
     return readiness;
 }
 
+/* The kernel takes a short message sooner in one piece. */
+static long send_parts(int socket, struct iovec *parts, size_t count)
+{
+    char joined[512];
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += parts[i].iov_len;
+    if (size > sizeof joined)
+        return OS_RAW(SYS_sendmsg, socket, (&(struct msghdr){.msg_iov = parts, .msg_iovlen = count}),
+                      MSG_DONTWAIT | MSG_NOSIGNAL);
+    for (size_t i = 0, at = 0; i < count; at += parts[i++].iov_len)
+        if (parts[i].iov_len)
+            memcpy(joined + at, parts[i].iov_base, parts[i].iov_len);
+    return OS_RAW(SYS_sendto, socket, joined, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 static size_t tcp_write(unsigned node, struct iovec *parts, size_t count)
 {
-    struct msghdr header = {.msg_iov = parts, .msg_iovlen = count};
-    long sent = OS_RAW(SYS_sendmsg, sockets[node], &header, MSG_DONTWAIT | MSG_NOSIGNAL);
+    long sent = send_parts(sockets[node], parts, count);
     if (sent == -EFAULT)
         net_link_refuse_unreadable();
     return sent < 0 ? 0 : (size_t)sent;
@@ -46,6 +64,7 @@ static long tcp_read(unsigned node, void *bytes, size_t size)
     if (got == -EAGAIN || got == -EINTR)
         return 0;
     watch(node, EPOLL_CTL_DEL, 0);
+    sockets[node] = -1;
     return NET_STREAM_ENDED;
 }
 
@@ -56,12 +75,20 @@ static void tcp_await_room(unsigned node, bool wanted)
 
 static bool tcp_pending(void)
 {
-    struct epoll_event event;
-    return OS_RAW(SYS_epoll_wait, readiness, &event, 1, 0) > 0;
+    struct epoll_event events[2] = {0};
+    long count = OS_RAW(SYS_epoll_wait, readiness, events, 2, 0);
+    if (count == 1 && events[0].events == EPOLLIN)
+        atomic_store_explicit(&noticed, events[0].data.u32 + 1, memory_order_relaxed);
+    return count > 0;
 }
 
 static void tcp_serve(void)
 {
+    unsigned hint = atomic_exchange_explicit(&noticed, 0, memory_order_relaxed);
+    if (hint && sockets[hint - 1] >= 0) {
+        net_link_readable(hint - 1);
+        return;
+    }
     struct epoll_event events[SPAN_MAX_NODES];
     long count = OS_RAW(SYS_epoll_wait, readiness, events, peer_count, 0);
     for (long i = 0; i < count; i++) {
