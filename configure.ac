@@ -54,6 +54,16 @@ AS_IF([test "$enable_cluster" = yes],
       [AC_DEFINE([OPENPOP_CLUSTER], [1], [Jobs can span nodes.])])
 AM_CONDITIONAL([CLUSTER], [test "$enable_cluster" = yes])
 
+dnl Only the headers: the libraries are loaded on demand.
+AC_ARG_WITH([rdma], [AS_HELP_STRING([--without-rdma], [never use RDMA, even if rdma-core's headers are found])])
+have_rdma=no
+AS_IF([test "$with_rdma" != no && test "$enable_cluster" = yes],
+      [AC_CHECK_HEADER([rdma/rdma_cma.h], [have_rdma=yes], [], [#include <infiniband/verbs.h>])])
+AS_IF([test "$have_rdma" = yes], [AC_DEFINE([OPENPOP_RDMA], [1], [Jobs can use RDMA.])],
+      [test "$with_rdma" = yes],
+      [AC_MSG_ERROR([--with-rdma needs jobs of several nodes, and the headers of librdmacm and libibverbs])])
+AM_CONDITIONAL([HAVE_RDMA], [test "$have_rdma" = yes])
+
 dnl TLS descriptors are nearly as fast as static TLS, and cannot fail in a late dlopen.
 saved_CFLAGS=$CFLAGS
 CFLAGS="$CFLAGS -mtls-dialect=gnu2"

@@ -12,6 +12,7 @@
 #include "command.h"
 #include "system.h"
 #include "topo/share.h"
+#include "transport.h"
 
 /* Higher numbers would only make the kernel's table of every forked child larger. */
 #define DESCRIPTOR_CEILING 1024
@@ -52,6 +53,7 @@ void node_describe_job(struct net_job *job, const struct settings *settings, uns
 {
     job->version = NET_JOB_VERSION;
     job->node_count = node_count;
+    job->transport = transport_propose(settings);
     job->hold_us = (uint32_t)settings->page_hold_us;
     job->read_ahead = (uint32_t)settings->read_ahead_pages;
     job->prefetch = settings->prefetch;
@@ -99,10 +101,11 @@ void node_start(struct net_job *job, const struct net_mesh *mesh, const struct n
     if (!net_mesh_join(mesh, sockets, &error))
         COMMAND_FAIL("%s", error.text);
 
+    transport_agree(job, mesh, sockets);
     job->node = mesh->node;
     const int *number = &descriptors->numbers[1];
     for (unsigned peer = 0; peer < SPAN_MAX_NODES; peer++) {
-        bool connected = peer < mesh->node_count && peer != mesh->node;
+        bool connected = peer < mesh->node_count && sockets[peer] >= 0;
         job->sockets[peer] = connected ? move_descriptor(sockets[peer], *number++) : -1;
     }
     publish_job(job, descriptors->numbers[0]);

@@ -34,6 +34,8 @@ static const struct option {
     {NULL, "--ssh", "COMMAND", "OPENPOP_SSH", "Reach the hosts with this ssh and these options of its own."},
     {NULL, "--interface", "NAME", "OPENPOP_INTERFACE",
      "Connect the machines through this network interface."},
+    {NULL, "--transport", "auto|tcp|rdma", "OPENPOP_TRANSPORT",
+     "Connect the nodes by RDMA if all of them can (the default), by TCP, or by RDMA or not at all."},
     {NULL, "--shared-folder", "FOLDER", "OPENPOP_SHARED_FOLDER",
      "Under srun without PMIx, meet in this folder. The default is the home folder."},
     {NULL, "--join-timeout", "SECONDS", "OPENPOP_JOIN_TIMEOUT",

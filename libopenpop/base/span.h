@@ -73,6 +73,7 @@ struct span {
     uint32_t domain_count;
     const struct span_domain *domains; /* node by node, the origin's first */
     bool crowded;                      /* some nodes share a CPU, so spinning only delays them */
+    bool rdma;                         /* carries the messages, and not TCP */
     size_t page_size;
     uint64_t fault_cost_ns; /* of fetching one page, measured as the job starts */
 

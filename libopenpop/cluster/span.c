@@ -344,6 +344,7 @@ void cluster_span_start(const struct net_job *job, uint64_t fault_cost_ns)
     span.domain_count = job->domain_count;
     span.domains = job->domains;
     span.crowded = job->crowded;
+    span.rdma = job->transport == NET_TRANSPORT_RDMA;
     span.page_size = dsm_page_size;
     span.fault_cost_ns = fault_cost_ns;
 }

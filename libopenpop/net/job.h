@@ -16,6 +16,12 @@
 /* The origin's exit status when the job fails through no fault of the program's. */
 #define NET_JOB_FAILURE 125
 
+enum net_transport {
+    NET_TRANSPORT_TCP,
+    NET_TRANSPORT_RDMA,
+    NET_TRANSPORT_EITHER, /* until the nodes have agreed */
+};
+
 struct net_job {
     uint32_t version;
     uint32_t node;
@@ -27,6 +33,8 @@ struct net_job {
     uint32_t use_mprotect;           /* even where userfaultfd works */
     uint32_t shuffle;                /* if not 0, one fault in so many moves its thread to a random node */
     int32_t sockets[SPAN_MAX_NODES]; /* inherited TCP connections, by peer; -1 for this node */
+    uint32_t transport;              /* an enum net_transport */
+    int32_t relay, rings;            /* inherited for RDMA, in place of the connections: see net/relay.h */
     uint32_t domain_count;
     uint32_t unused;
     struct span_domain domains[SPAN_MAX_DOMAINS];

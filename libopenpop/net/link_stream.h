@@ -23,7 +23,7 @@ struct net_stream {
     void (*serve)(void);
 };
 
-extern const struct net_stream net_stream_tcp;
+extern const struct net_stream net_stream_tcp, net_stream_rdma;
 
 /* net_link_open, over this stream. */
 int net_link_open_over(const struct net_stream *over, const struct net_job *job,

@@ -69,6 +69,12 @@ enum settings_placement {
     SETTINGS_PLACEMENT_ORIGIN,
 };
 
+enum settings_transport {
+    SETTINGS_TRANSPORT_AUTO,
+    SETTINGS_TRANSPORT_TCP,
+    SETTINGS_TRANSPORT_RDMA,
+};
+
 #define SETTINGS_MAX_TRAITS 8
 
 /* OMP_ALLOCATOR, in omp.h's numbers. */
@@ -128,6 +134,7 @@ struct settings {
     char *shared_folder; /* NULL if unset */
     int join_timeout_s;
     int link_timeout_s;
+    enum settings_transport transport;
     int page_hold_us;
     int read_ahead_pages;
     bool prefetch;

@@ -44,6 +44,11 @@ static const struct settings_word placements[] = {{"auto", SETTINGS_PLACEMENT_AU
                                                   {"origin", SETTINGS_PLACEMENT_ORIGIN},
                                                   {NULL, 0}};
 
+static const struct settings_word transports[] = {{"auto", SETTINGS_TRANSPORT_AUTO},
+                                                  {"tcp", SETTINGS_TRANSPORT_TCP},
+                                                  {"rdma", SETTINGS_TRANSPORT_RDMA},
+                                                  {NULL, 0}};
+
 /* Where two variables set one field, the first that is set wins. */
 const struct settings_entry settings_table[] = {
     {SETTING(OMP_DYNAMIC, boolean, dynamic),
@@ -168,6 +173,9 @@ const struct settings_entry settings_table[] = {
      .forms = "a command with its options", .initial = "ssh", .flags = SETTINGS_VERBOSE},
     {SETTING(OPENPOP_INTERFACE, text, interface), .meaning = "The network interface between machines",
      .forms = "a name such as eth0", .otherwise = "one that reaches the origin", .flags = SETTINGS_VERBOSE},
+    {SETTING(OPENPOP_TRANSPORT, choice, transport),
+     .meaning = "What carries a job's messages; auto takes RDMA if every node can",
+     .forms = "auto, tcp or rdma", .words = transports, .initial = "auto", .flags = SETTINGS_VERBOSE},
     {SETTING(OPENPOP_SHARED_FOLDER, text, shared_folder),
      .meaning = "Where the tasks of srun meet without PMIx", .forms = "a folder that all nodes see",
      .otherwise = "the home folder", .flags = SETTINGS_VERBOSE},

@@ -209,6 +209,10 @@ static void print_placements(FILE *out, struct team_stats_region *const *regions
 void team_stats_print(FILE *out)
 {
     base_file_print(out, "{\n  \"version\": %d,\n", FORMAT_VERSION);
+    if (base_span)
+        base_file_print(out, "  \"transport\": \"%s\",\n", base_span->rdma ? "rdma" : "tcp");
+    else
+        base_file_print(out, "  \"transport\": null,\n");
     print_nodes(out);
     print_domains(out);
     print_balance(out);

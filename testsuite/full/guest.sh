@@ -1,9 +1,9 @@
 #!/bin/bash
-# What needs 8 CPUs, two NUMA nodes, a control group or Debian's own kernel. See in-guest.sh.
+# What needs 8 CPUs, two NUMA nodes, a control group, an RDMA device or Debian's own kernel. See in-guest.sh.
 # shellcheck source=testsuite/support/common.sh
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/support/guest.sh
 . "$TOP_SRCDIR/testsuite/support/guest.sh"
 
 require_guest
-in_guest bash "$TOP_SRCDIR/testsuite/full/in-guest.sh"
+in_guest env GUEST_CHECKS="${GUEST_CHECKS-}" RDMA_TESTS="${RDMA_TESTS-}" bash "$TOP_SRCDIR/testsuite/full/in-guest.sh"

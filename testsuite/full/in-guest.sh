@@ -4,11 +4,13 @@
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/support/stats.sh
 . "$TOP_SRCDIR/testsuite/support/stats.sh"
+# shellcheck source=testsuite/full/in-guest-rdma.sh
+. "$TOP_SRCDIR/testsuite/full/in-guest-rdma.sh"
 
 # A copy that any user can reach, wherever the build is.
 chmod 755 "$SCRATCH"
 cd "$SCRATCH"
-cp -a "$TOP_BUILDDIR"/{bin,lib} "$PROGRAMS"/{full/placed,abi/report} .
+cp -a "$TOP_BUILDDIR"/{bin,lib} "$PROGRAMS"/{full/placed,full/exchange,abi/report} .
 # An emulated CPU that spins keeps a real one from the CPU that it waits for.
 export OMP_WAIT_POLICY=passive
 
@@ -115,12 +117,20 @@ check_job() {
 }
 
 check_job_without_root() {
-    check_job setpriv --reuid 65534 --regid 65534 --clear-groups
+    check_job "${WITHOUT_ROOT[@]}"
 }
 
 [[ $(rdma link show) == *rxe0/1\ state\ ACTIVE* ]] || fail "the guest has no RDMA device"
 checks=(check_places check_nested_places check_domains check_memory check_quota)
 [[ ! -f lib/openpop/libopenpop-cluster.so ]] || checks+=(check_job check_job_without_root)
+if [[ ! -f $PROGRAMS/full/strangers ]]; then
+    echo "SKIP: RDMA, which this build lacks"
+elif [[ ! -f /etc/libibverbs.d/rxe.driver ]]; then
+    echo "SKIP: RDMA, which needs Debian's ibverbs-providers"
+else
+    checks+=(check_rdma_{bulk,choice,locked_memory,strangers,deaths,cluster_tests,cut_link})
+fi
+[[ -z ${GUEST_CHECKS-} ]] || read -ra checks <<<"$GUEST_CHECKS"
 
 # A boot is slow, so every check runs even if an earlier one fails. Left of ||, a subshell would lose `set -e`.
 status=0

@@ -9,6 +9,7 @@ PROGRAMS=$TOP_BUILDDIR/testsuite
 
 # The caller's settings must not change what a test sees.
 for name in "${!OMP_@}" "${!GOMP_@}" "${!OPENPOP_@}"; do unset "$name"; done
+[[ -z ${TEST_TRANSPORT-} ]] || export OPENPOP_TRANSPORT=$TEST_TRANSPORT
 
 SCRATCH=$(mktemp -d)
 trap 'rm -rf "$SCRATCH"' EXIT

@@ -1,0 +1,121 @@
+# shellcheck shell=bash
+# The checks of the RDMA transport, for in-guest.sh. RDMA_TESTS names the tests of testsuite/cluster that run over it
+# as well, or is 'all'.
+
+WITHOUT_ROOT=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+
+packets() {
+    cat /sys/class/infiniband/rxe0/ports/1/hw_counters/rcvd_pkts
+}
+
+# exchange NODES TRANSPORT [WRAPPER...]: the job must use that transport.
+exchange() {
+    local before
+    before=$(packets)
+    STATS=$(mktemp -d -p "$SCRATCH")/stats.json
+    chmod 777 "${STATS%/*}"
+    OMP_NUM_THREADS=$1 "${@:3}" bin/openpop run -n "$1" --placement spread --stats "$STATS" ./exchange
+    expect_stats "transport == '$2'" 'all(node["pages_in"] > 768 for node in nodes)' \
+        "(($(packets) - $before) * 4096 > sum(node['bytes'] for node in nodes)) == (transport == 'rdma')"
+}
+
+relays() {
+    grep -lx openpop-rdma /proc/[0-9]*/comm 2>/dev/null | cut -d/ -f3 | while read -r relay; do
+        # The guest's first process may leave it a zombie.
+        if [[ -e /proc/$relay/exe ]]; then echo "$relay"; fi
+    done
+}
+
+no_relay_is_left() {
+    [[ -z $(relays) ]]
+}
+
+check_rdma_bulk() {
+    exchange 3 rdma
+    eventually no_relay_is_left
+}
+
+check_rdma_choice() {
+    local job=(bin/openpop run -n 2 --placement spread)
+    STATS=$SCRATCH/choice.json
+    "${job[@]}" --transport tcp --stats "$STATS" ./placed sum
+    expect_stats 'transport == "tcp"'
+    "${job[@]}" --interface lo --stats "$STATS" ./placed sum
+    expect_stats 'transport == "tcp"'
+    expect_failure 125 "no RDMA device serves an address of the interface 'lo'" \
+        "${job[@]}" --interface lo --transport rdma true
+}
+
+# Root may lock any amount.
+check_rdma_locked_memory() {
+    exchange 2 rdma prlimit --memlock=0:$((256 << 10)) "${WITHOUT_ROOT[@]}"
+    local low=(prlimit --memlock=$((64 << 10)) "${WITHOUT_ROOT[@]}")
+    exchange 2 tcp "${low[@]}"
+    expect_failure 125 "the limit is 64 KiB: raise 'ulimit -l'" "${low[@]}" bin/openpop run -n 2 --transport rdma true
+}
+
+check_rdma_strangers() {
+    "$PROGRAMS/full/strangers"
+}
+
+# expect_end PART COMMAND...: the command ends a running job of 3 nodes, with one message that has PART.
+expect_end() {
+    local job line status=0 folder
+    folder=$(mktemp -d -p "$SCRATCH")
+    mkfifo "$folder/output"
+    OMP_NUM_THREADS=3 bin/openpop run -n 3 --placement spread --transport rdma "$PROGRAMS/cluster/sharing" endless \
+        >"$folder/output" 2>"$folder/errors" &
+    job=$!
+    read -r line <"$folder/output"
+    expect_equal "$line" running "the program's first line"
+    expect_equal "$(rdma resource show cm_id | grep -c LISTEN)" 0 "the number of listeners"
+    read -ra NODES <"/proc/$job/task/$job/children" || true
+    "${@:2}"
+    wait $job || status=$?
+    cat "$folder/errors"
+    expect_equal $status 125 "the status"
+    expect_equal "$(wc -l <"$folder/errors")" 1 "the number of messages"
+    expect_contains "$(<"$folder/errors")" "$1"
+    eventually no_relay_is_left
+}
+
+# kill_relay NODE: it is the one that shares the node's rings.
+kill_relay() {
+    local relay rings
+    rings=$(awk '/openpop-rings/ { print $5; exit }' "/proc/${NODES[$1]}/maps")
+    for relay in $(relays); do
+        if grep -q " $rings .*openpop-rings" "/proc/$relay/maps"; then kill -KILL "$relay" && return; fi
+    done
+    fail "node $1 has no relay"
+}
+
+kill_node() {
+    kill -KILL "${NODES[$1]}"
+}
+
+check_rdma_deaths() {
+    expect_end "node 2 " kill_node 2
+    expect_end "node 1 " kill_relay 1
+    expect_end "has lost its RDMA relay" kill_relay 0
+}
+
+# TCP goes on working, over the loopback interface.
+check_rdma_cut_link() {
+    trap 'ip address replace 10.77.0.1/24 dev d0' EXIT
+    expect_end "the RDMA connection from node " ip address delete 10.77.0.1/24 dev d0
+}
+
+check_rdma_cluster_tests() {
+    local tests test before status=0
+    read -ra tests <<<"${RDMA_TESTS:-tasks.sh}"
+    [[ ${tests[0]} != all ]] || mapfile -t tests < <(cd "$TOP_SRCDIR/testsuite/cluster" && grep -rl '^#!/bin/bash' .)
+    for test in "${tests[@]}"; do
+        echo "== $test over RDMA (at $SECONDS s)"
+        before=$(packets)
+        if ! TEST_TRANSPORT=rdma bash "$TOP_SRCDIR/testsuite/cluster/$test" || (($(packets) == before)); then
+            echo "FAIL: $test over RDMA"
+            status=1
+        fi
+    done
+    return $status
+}
