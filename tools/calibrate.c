@@ -282,6 +282,7 @@ int command_calibrate(int argc, char **argv)
         check_output(output);
     /* These are for the user's programs. */
     unsetenv(OPTIONS_STATS_VARIABLE);
+    unsetenv(OPTIONS_TRACE_VARIABLE);
     unsetenv(OPTIONS_CALIBRATION_VARIABLE);
     unsetenv(OPTIONS_REMEMBER_VARIABLE);
     /* With any other placement, a job that cannot start would run on one node, and try again. */

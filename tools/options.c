@@ -24,6 +24,8 @@ static const struct option {
      "Measure the cores, and give faster ones more threads, so that static loops end together."},
     {NULL, "--stats", "FILE", OPTIONS_STATS_VARIABLE,
      "Write what each node and region did to FILE, as JSON."},
+    {NULL, "--trace", "FILE", OPTIONS_TRACE_VARIABLE,
+     "Record faults, regions and decisions in FILE, for 'openpop report'."},
     {NULL, "--calibration", "FILE", OPTIONS_CALIBRATION_VARIABLE,
      "Use the measurements that 'openpop calibrate --output FILE' stored."},
     {NULL, "--remember", "FILE", OPTIONS_REMEMBER_VARIABLE,

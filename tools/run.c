@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -36,21 +37,24 @@ static bool is_inherited(const struct stat *file)
 }
 
 /* Emptied now, so that a bad name costs no run and a failed run leaves no old figures. */
-static void empty_stats_file(const char *path, const struct program *program)
+static void empty_file(const char *contents, const char *path, const struct program *program)
 {
     struct stat file;
     bool exists = stat(path, &file) == 0;
     if (exists && is_same_file(program->path, &file))
-        COMMAND_FAIL("cannot write statistics to '%s': that is the program", path);
+        COMMAND_FAIL("cannot write %s to '%s': that is the program", contents, path);
     /* A name such as /dev/stdout or /dev/fd/3 may stand for a log with other output in it. */
     if (exists && is_inherited(&file))
         return;
     /* Opening and closing a pipe would end its reader's input. */
     if (exists && S_ISFIFO(file.st_mode) && eaccess(path, W_OK) == 0)
         return;
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, DEFFILEMODE);
-    if (fd < 0)
-        COMMAND_FAIL("cannot write statistics to '%s': %s", path, strerror(errno));
+    int fd = open(path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC, DEFFILEMODE);
+    bool has_contents = exists && S_ISREG(file.st_mode);
+    if (fd >= 0 && has_contents && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        COMMAND_FAIL("cannot write %s to '%s': another process is writing it", contents, path);
+    if (fd < 0 || (has_contents && ftruncate(fd, 0) != 0))
+        COMMAND_FAIL("cannot write %s to '%s': %s", contents, path, strerror(errno));
     close(fd);
 }
 
@@ -73,7 +77,10 @@ static void prepare_files(const struct settings *settings, const struct program 
     if (remembered && stat(remembered, &file) == 0 && is_same_file(program->path, &file))
         COMMAND_FAIL("cannot keep decisions in '%s': that is the program", remembered);
     if (settings->stats_file)
-        empty_stats_file(settings->stats_file, program);
+        empty_file("statistics", settings->stats_file, program);
+    if (settings->trace_file)
+        empty_file("the trace", settings->trace_file, program);
+    anchor_file(OPTIONS_TRACE_VARIABLE, settings->trace_file);
     anchor_file(OPTIONS_STATS_VARIABLE, settings->stats_file);
     anchor_file(OPTIONS_CALIBRATION_VARIABLE, settings->calibration_file);
     anchor_file(OPTIONS_REMEMBER_VARIABLE, remembered);

@@ -5,6 +5,7 @@
 #include "team/region.h"
 #include "team/remember.h"
 #include "team/stats.h"
+#include "team/trace.h"
 #include "topo/calibration.h"
 #include "topo/topo.h"
 
@@ -16,6 +17,7 @@ __attribute__((constructor)) static void abi_startup(void)
     team_remember_startup();
     team_startup();
     team_stats_startup();
+    team_trace_startup();
     abi_affinity_startup();
     abi_environment_startup();
 }

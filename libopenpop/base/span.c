@@ -3,6 +3,7 @@
 #pragma weak openpop_cluster_span
 
 const struct span *base_span;
+const struct trace_recorder *_Atomic base_trace_recorder;
 
 void base_span_find(void)
 {

@@ -120,10 +120,20 @@ struct span {
     /* For a team that reaches no barrier. One entry a node, or NULL to withdraw them. While a summons stands,
      * a thread that is elsewhere goes to its node within a few milliseconds of computing. */
     void (*summon)(const struct span_summons *summonses);
+
+    const struct trace_recorder *recorder; /* for trace/event.h */
 };
 
 /* NULL on one machine. Set before any other thread runs. */
 extern const struct span *base_span;
+
+/* NULL unless the run is traced. It lies beside base_span, whose page every node has anyway. */
+extern const struct trace_recorder *_Atomic base_trace_recorder __attribute__((visibility("hidden")));
+
+static inline const struct trace_recorder *base_recorder(void)
+{
+    return atomic_load_explicit(&base_trace_recorder, memory_order_relaxed);
+}
 
 /* Sets base_span from the cluster library, if that is loaded. Call at start-up and in a fork's child. */
 void base_span_find(void);

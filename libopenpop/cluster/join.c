@@ -11,6 +11,7 @@
 #include "cluster/move.h"
 #include "cluster/signal.h"
 #include "cluster/span.h"
+#include "cluster/trace_writer.h"
 #include "cluster/trap.h"
 #include "cluster/usage.h"
 #include "dsm/space.h"
@@ -152,6 +153,7 @@ static void join(void *first)
     cluster_span_open();
     cluster_watch_open();
     cluster_usage_open();
+    cluster_trace_writer_open();
     cluster_clock_open(cluster_image_vdso());
     net_hub_handle(NET_GREET, sizeof(struct cluster_asker), on_greeting);
     net_hub_handle(NET_ECHO, sizeof(struct cluster_asker), on_echo);

@@ -3,6 +3,7 @@
 #include "base/bare.h"
 #include "cluster/clock.h"
 #include "cluster/signal.h"
+#include "cluster/trace.h"
 #include "net/hub.h"
 
 #include <sched.h>
@@ -111,6 +112,8 @@ static void arrive(struct cluster_thread *thread, struct os_context *context)
         os_set_thread_pointer(thread->thread_pointer = thread->inbox.thread_pointer);
     cluster_clock_reach(passport->departed);
     thread->seat = passport->seat;
+    if (cluster_traced)
+        cluster_trace_arrival(thread);
     /* It has come to stay, and short slices would only make it switch with its neighbours more often. */
     if (thread->prompt && thread->seat == 0)
         net_hub_be_prompt(thread->prompt = false);
@@ -137,6 +140,8 @@ static void depart(struct cluster_thread *thread, const struct os_context *conte
                                         .fault_ns = thread->dsm.fault_ns,
                                         .enlisted = thread->enlisted,
                                         .departed = cluster_clock_now()};
+    if (cluster_traced)
+        passport.course = *cluster_trace_departure(thread, context, node, errand);
     os_context_save(context, &thread->outbox);
     thread->outbox.thread_pointer = thread->thread_pointer;
     dsm_let_go(&thread->dsm);

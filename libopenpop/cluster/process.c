@@ -8,6 +8,7 @@
 #include "cluster/move.h"
 #include "cluster/mutex.h"
 #include "cluster/signal.h"
+#include "cluster/trace_writer.h"
 #include "cluster/usage.h"
 #include "dsm/space.h"
 
@@ -166,6 +167,8 @@ void cluster_process_end_thread(struct cluster_thread *thread, int status)
     if (!thread->borrowed)
         net_hub_count_awake(-1);
     bool last = !thread->borrowed && --living_threads == 0;
+    if (last)
+        cluster_trace_writer_flush(true);
     for (;;)
         OS_RAW(last ? SYS_exit_group : SYS_exit, status);
 }

@@ -4,6 +4,7 @@
 #include "cluster/bounce.h"
 #include "cluster/image.h"
 #include "cluster/move.h"
+#include "cluster/trace_writer.h"
 #include "net/hub.h"
 
 #define OURS (OS_SIGNAL_BIT(SIGBUS) | OS_SIGNAL_BIT(SIGSEGV) | OS_SIGNAL_BIT(SIGSYS))
@@ -133,13 +134,16 @@ static void report(int signal, unsigned node)
 
 void cluster_signal_report_raise(const struct cluster_thread *thread, int signal)
 {
-    if (fatal_name(signal) && actions[signal].handler == (uintptr_t)SIG_DFL)
+    if (fatal_name(signal) && actions[signal].handler == (uintptr_t)SIG_DFL) {
         report(signal, thread->seat);
+        cluster_trace_writer_flush(false);
+    }
 }
 
 /* Lets the kernel take the default action as soon as the library is left. */
 static void take_default(const siginfo_t *info, struct cluster_thread *thread)
 {
+    cluster_trace_writer_flush(false);
     set_action(info->si_signo, &(struct os_action){.handler = (uintptr_t)SIG_DFL});
     set_mask(UINT64_MAX);
     thread->mask &= ~OS_SIGNAL_BIT(info->si_signo);

@@ -5,6 +5,7 @@
 #include "cluster/futex.h"
 #include "cluster/join.h"
 #include "cluster/move.h"
+#include "cluster/trace.h"
 #include "net/activity.h"
 
 #include <string.h>
@@ -314,7 +315,8 @@ static void summon(const struct span_summons *summonses)
     cluster_thread_enter(summon_inside, &(struct request){.source = summonses});
 }
 
-static struct span span = {.anchor = anchor,
+static struct span span = {.recorder = &cluster_trace_recorder,
+                           .anchor = anchor,
                            .node = current_node,
                            .move = move,
                            .post = post,

@@ -11,6 +11,8 @@
 #include "cluster/mutex.h"
 #include "cluster/process.h"
 #include "cluster/signal.h"
+#include "cluster/trace.h"
+#include "cluster/trace_writer.h"
 #include "cluster/usage.h"
 #include "net/hub.h"
 
@@ -76,7 +78,8 @@ static long call_at_home(struct cluster_thread *thread, struct os_context *conte
     case SYS_madvise:
     case SYS_brk:
     case SYS_shmat:
-        return cluster_memory_call(thread, number, arguments);
+        return cluster_trace_mapping(thread, number, arguments,
+                                     cluster_memory_call(thread, number, arguments));
     case SYS_mlock:
     case SYS_mlock2:
     case SYS_munlock:
@@ -123,6 +126,11 @@ static long call_at_home(struct cluster_thread *thread, struct os_context *conte
     case SYS_exit_group:
         /* Another process may be waiting for them. */
         cluster_mutex_abandon_all(thread);
+        cluster_trace_writer_flush(true);
+        break;
+    case SYS_execve:
+    case SYS_execveat:
+        cluster_trace_writer_flush(false);
         break;
     case SYS_setitimer:
     case SYS_timer_create:

@@ -137,10 +137,15 @@ void cluster_thread_serve_here(void)
     os_call_on_stack(serve, NULL, service_stack());
 }
 
+void cluster_thread_spawn_helper(void (*entry)(void *))
+{
+    base_bare_check(spawn_quietly(CLUSTER_THREAD_FLAGS, service_stack(), entry, NULL),
+                    "start a thread of its own");
+}
+
 void cluster_thread_spawn_service(void)
 {
-    base_bare_check(spawn_quietly(CLUSTER_THREAD_FLAGS, service_stack(), serve, NULL),
-                    "start its service thread");
+    cluster_thread_spawn_helper(serve);
 }
 
 void cluster_thread_set_working(struct cluster_thread *thread, bool working)

@@ -12,6 +12,7 @@
 #include "cluster/watch.h"
 #include "dsm/driver.h"
 #include "os/context.h"
+#include "trace/course.h"
 
 #define CLUSTER_MAX_THREADS 32768
 #define CLUSTER_REPLY_SIZE 128
@@ -41,6 +42,7 @@ struct cluster_passport {
     uint64_t faults, fault_ns;
     uint64_t enlisted;
     uint64_t departed; /* on the job's clock */
+    struct trace_course course;
 };
 
 struct cluster_thread {
@@ -57,6 +59,7 @@ struct cluster_thread {
     bool working;      /* counted as being in the program's code */
     uint32_t enlisted; /* 1 + its number in the team that spans, or 0 */
     struct cluster_watch watch;
+    struct trace_course course;
     struct cluster_offer {
         unsigned node; /* 0 if there is none */
         uintptr_t address;
@@ -127,6 +130,8 @@ long cluster_thread_spawn(struct cluster_thread *thread, unsigned long flags);
 /* The service thread: a new one at the origin, and the first one elsewhere, which never returns. */
 void cluster_thread_serve_here(void);
 void cluster_thread_spawn_service(void);
+/* Another of our own, which has no slot and takes no signal. `entry` must not return. */
+void cluster_thread_spawn_helper(void (*entry)(void *));
 
 void cluster_thread_set_working(struct cluster_thread *thread, bool working);
 

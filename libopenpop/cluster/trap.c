@@ -7,6 +7,7 @@
 #include "cluster/move.h"
 #include "cluster/signal.h"
 #include "cluster/syscall.h"
+#include "cluster/trace.h"
 #include "dsm/pages.h"
 #include "dsm/space.h"
 #include "net/hub.h"
@@ -94,6 +95,8 @@ void cluster_trap(int signal, siginfo_t *info, void *interrupted)
     bool outermost = call || !cluster_thread_inside(thread, context);
     if (outermost)
         cluster_thread_set_working(thread, false);
+    if (cluster_traced)
+        cluster_trace_trap(thread, info, context, call);
     if (call) {
         cluster_watch_rest(thread);
         cluster_syscall(thread, context);

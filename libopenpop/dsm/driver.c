@@ -19,6 +19,7 @@ enum {
 size_t dsm_page_size;
 struct dsm_protocol dsm_node;
 struct dsm_map dsm_mappings;
+__typeof__(dsm_on_wait) dsm_on_wait;
 
 static struct span_counters counted;
 static uint64_t most_pages;
@@ -212,6 +213,8 @@ static void obtain(struct dsm_thread *thread, uint64_t page, enum dsm_right righ
         dsm_habits_note(habits, &dsm_node, page, right);
     dsm_protocol_resume(&dsm_node, &thread->access, now);
     follow_up(now);
+    if (dsm_on_wait)
+        dsm_on_wait(thread, page, right, lost != 0, now - began);
     thread->faults++;
     thread->fault_ns += now - began;
     counted.faults++;

@@ -41,6 +41,9 @@ void dsm_release(uintptr_t first, uintptr_t last);
 
 extern struct dsm_protocol dsm_node;
 extern struct dsm_map dsm_mappings;
+/* If set, it is told of each wait for a page. `again`: this node has lost the page before. */
+extern void (*dsm_on_wait)(struct dsm_thread *thread, uint64_t page, enum dsm_right right, bool again,
+                           uint64_t ns);
 
 void dsm_offer(unsigned node, uintptr_t address);
 void dsm_count(struct span_counters *counters);

@@ -13,4 +13,9 @@ BASE_EXPORT void openpop_private_free(void *block);
 BASE_EXPORT size_t openpop_private_usable_size(const void *block);
 BASE_EXPORT bool openpop_private_trim(void);
 
+/* For a job's trace. Call the other two, which return `block`, only if the first has returned true. */
+BASE_EXPORT bool openpop_private_trace_open(void);
+BASE_EXPORT void *openpop_private_trace_block(void *block, size_t size, const void *caller);
+BASE_EXPORT void *openpop_private_trace_release(void *block);
+
 #endif

@@ -1,5 +1,5 @@
-/* libopenpop-malloc.so: glibc's replaceable allocation functions, on the runtime's heap. It has no state, so
- * it works before any constructor has run. */
+/* libopenpop-malloc.so: glibc's replaceable allocation functions, on the runtime's heap. It works before any
+ * constructor has run. */
 #include "heap/entries.h"
 
 #include <errno.h>
@@ -15,6 +15,18 @@ static const char link_warning[] __attribute__((used, section(".gnu.warning.mall
 /* From C23. */
 void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
+
+static bool traced;
+
+__attribute__((constructor)) static void ask_for_trace(void)
+{
+    traced = openpop_private_trace_open();
+}
+
+/* Without a trace, the call is still a jump. */
+#define NEW(call, size)                                                                                      \
+    (BASE_UNLIKELY(traced) ? openpop_private_trace_block(call, size, __builtin_return_address(0)) : (call))
+#define OLD(block) (BASE_UNLIKELY(traced) ? openpop_private_trace_release(block) : (block))
 
 /* The heap refuses SIZE_MAX. */
 static size_t saturated_product(size_t count, size_t size)
@@ -48,57 +60,57 @@ static void *align(size_t alignment, size_t size)
 
 BASE_EXPORT void *malloc(size_t size)
 {
-    return openpop_private_alloc(size);
+    return NEW(openpop_private_alloc(size), size);
 }
 
 BASE_EXPORT void *calloc(size_t count, size_t size)
 {
-    return openpop_private_alloc_zeroed(saturated_product(count, size));
+    return NEW(openpop_private_alloc_zeroed(saturated_product(count, size)), count * size);
 }
 
 BASE_EXPORT void *realloc(void *block, size_t size)
 {
-    return resize(block, size);
+    return NEW(resize(OLD(block), size), size);
 }
 
 BASE_EXPORT void *reallocarray(void *block, size_t count, size_t size)
 {
-    return resize(block, saturated_product(count, size));
+    return NEW(resize(OLD(block), saturated_product(count, size)), count * size);
 }
 
 BASE_EXPORT void free(void *block)
 {
-    openpop_private_free(block);
+    openpop_private_free(OLD(block));
 }
 
 BASE_EXPORT void free_sized(void *block, size_t size)
 {
     (void)size;
-    openpop_private_free(block);
+    openpop_private_free(OLD(block));
 }
 
 BASE_EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size)
 {
     (void)alignment;
     (void)size;
-    openpop_private_free(block);
+    openpop_private_free(OLD(block));
 }
 
 BASE_EXPORT void *memalign(size_t alignment, size_t size)
 {
-    return align(alignment, size);
+    return NEW(align(alignment, size), size);
 }
 
 BASE_EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    return align(alignment, size);
+    return NEW(align(alignment, size), size);
 }
 
 BASE_EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
 {
     if (alignment < sizeof(void *) || (alignment & (alignment - 1)))
         return EINVAL;
-    void *block = align(alignment, size);
+    void *block = NEW(align(alignment, size), size);
     if (!block)
         return ENOMEM;
     *result = block;
@@ -107,13 +119,13 @@ BASE_EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
 
 BASE_EXPORT void *valloc(size_t size)
 {
-    return align((size_t)getpagesize(), size);
+    return NEW(align((size_t)getpagesize(), size), size);
 }
 
 BASE_EXPORT void *pvalloc(size_t size)
 {
     size_t page = (size_t)getpagesize();
-    return align(page, size > SIZE_MAX - page ? SIZE_MAX : BASE_ROUND_UP(size, page));
+    return NEW(align(page, size > SIZE_MAX - page ? SIZE_MAX : BASE_ROUND_UP(size, page)), size);
 }
 
 BASE_EXPORT size_t malloc_usable_size(void *block)

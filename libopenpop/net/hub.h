@@ -32,6 +32,8 @@ enum net_kind {
     NET_ACTIVITY,
     NET_SUMMON,
     NET_RELEASE,
+    NET_TRACE,
+    NET_TRACE_RECORDS,
     NET_KINDS
 };
 

@@ -123,6 +123,7 @@ struct settings {
     enum settings_placement placement;
     bool migration;
     bool balance;
+    char *trace_file;       /* NULL if unset */
     char *stats_file;       /* NULL if unset */
     int nodes;              /* 0 if unset */
     char *calibration_file; /* NULL if unset */

@@ -3,6 +3,7 @@
 #include "team/placement.h"
 #include "team/seat.h"
 #include "team/signal.h"
+#include "team/trace.h"
 
 static void release_groups(const struct team_group_plan *groups, unsigned count, uint64_t stamp)
 {
@@ -47,6 +48,7 @@ static unsigned lead_team(const struct team_thread *self, unsigned flags, const 
 unsigned team_meet(struct team_thread *self, unsigned flags, const void *caller)
 {
     task_drain(self->tasks);
+    team_trace(self, TRACE_ARRIVE, NULL);
     flags |= team_take_flags(self);
     const struct team_site_plan *site = &self->layout->sites[self->site];
     if (team_arrive(self->arrivals, self->quorum, &flags) &&
@@ -58,6 +60,7 @@ unsigned team_meet(struct team_thread *self, unsigned flags, const void *caller)
     self->tasks->phase = (uint32_t)++self->phase;
     if (BASE_UNLIKELY(flags & TEAM_RESEAT))
         team_change_seat(self);
+    team_trace(self, TRACE_PASS, NULL);
     return flags;
 }
 

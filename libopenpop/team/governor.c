@@ -10,6 +10,7 @@
 #include "team/memory.h"
 #include "team/remember.h"
 #include "team/speeds.h"
+#include "team/trace.h"
 
 /* How long the team has to reach a barrier before it is summoned. */
 #define GRACE_NS 2000000
@@ -161,6 +162,7 @@ static void *govern(void *argument)
         pthread_mutex_lock(&governor->lock);
         window = governor->given_up ? 0 : decide(governor);
         pthread_mutex_unlock(&governor->lock);
+        team_trace_placements();
     }
     base_span->summon(NULL);
     return NULL;

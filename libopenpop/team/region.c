@@ -9,6 +9,7 @@
 #include "team/seat.h"
 #include "team/signal.h"
 #include "team/stats.h"
+#include "team/trace.h"
 
 void (*team_seat_hook)(struct team_thread *self);
 
@@ -63,8 +64,10 @@ void team_serve(struct team_thread *self)
         enter(self, body_of(function, data), &start->icvs);
         if (BASE_UNLIKELY(self->relays))
             team_begin_phase(self->function, NULL);
+        team_trace(self, TRACE_ENTER, self->function);
         function(data);
         finish(self);
+        team_trace(self, TRACE_LEAVE, NULL);
         team_join_arrive(self);
         /* The implicit task lasts through the wait, in which the worker helps with the tasks of others. */
         flags = team_await_release(self, self->group);
@@ -89,6 +92,7 @@ struct team_thread *team_begin(struct team *team, team_function *function, void 
     struct team_thread *self = team->members[0];
     struct team_start start = {*team_icvs(self), function, data, team_stamp(self->phase, 0)};
     settings_icvs_descend(&start.icvs, team->level);
+    team_trace(self, TRACE_FORK, body_of(function, data));
     if (BASE_UNLIKELY(team_stats_on))
         team_stats_begin(self, body_of(function, data));
     if (BASE_UNLIKELY(team->spans) && is_spread(team))
@@ -104,6 +108,7 @@ void team_end(struct team_thread *self)
 {
     struct team_thread *parent = self->team->parent;
     finish(self);
+    team_trace(self, TRACE_LEAVE, NULL);
     if (self->size > 1) {
         unsigned flags = team_join_await(self, self->tasks);
         self->flags |= flags;
@@ -116,6 +121,7 @@ void team_end(struct team_thread *self)
     task_implicit_end(self->tasks, &self->implicit);
     if (BASE_UNLIKELY(team_stats_on))
         team_stats_end(self);
+    team_trace(self, TRACE_JOIN, NULL);
     team_current = parent;
     if (BASE_UNLIKELY(self->position.cpu_mates))
         team_nudge_rest();

@@ -106,6 +106,13 @@ void team_stats_end(const struct team_thread *primary)
     note_seats(calls, primary->team);
 }
 
+const struct team_stats_region *team_stats_region_of(const struct team_thread *primary)
+{
+    struct team_stats_region *region = region_of(primary->function);
+    note_seats(region->calls, primary->team);
+    return region;
+}
+
 uint64_t team_stats_node_threads(unsigned node)
 {
     return atomic_load(&most_threads[node]);

@@ -64,6 +64,9 @@ static inline unsigned team_stats_node_count(void)
 /* Every region so far, in the order of their first calls. Release the array with free(). */
 struct team_stats_region **team_stats_regions(size_t *count);
 
+/* That of the running region, with the team's seats noted in it. */
+const struct team_stats_region *team_stats_region_of(const struct team_thread *primary);
+
 /* The most threads that one team has had on `node`. */
 uint64_t team_stats_node_threads(unsigned node);
 

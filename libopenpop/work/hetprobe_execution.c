@@ -4,6 +4,7 @@
 
 #include "team/layout.h"
 #include "team/stats.h"
+#include "team/trace.h"
 #include "topo/topo.h"
 #include "work/loop.h"
 
@@ -78,6 +79,7 @@ static void note_decision(const struct work_execution *execution, const struct t
     if (team_stats_on)
         team_stats_loop_decided(team_stats_loop(self->function, execution->key), &execution->history->machine,
                                 &execution->history->memory->cache, probed);
+    team_trace_loop(self, execution->key, &execution->history->machine, &execution->history->memory->cache);
 }
 
 /* Early finishers keep taking chunks meanwhile, so the split begins wherever the cursor is by then. */

@@ -2,6 +2,7 @@
 #include "abi/gomp/entry.h"
 #include "abi/gomp/loop.h"
 #include "abi/gomp/reductions.h"
+#include "team/trace.h"
 #include "work/single.h"
 
 /* Sections count from 1; 0 says that none is left. */
@@ -35,12 +36,16 @@ GOMP_ENTRY(unsigned, GOMP_sections_next, void)
 
 GOMP_ENTRY(bool, GOMP_single_start, void)
 {
-    return work_single(team_self());
+    struct team_thread *self = team_self();
+    return team_trace_single(self, work_single(self), __builtin_return_address(0));
 }
 
 GOMP_ENTRY(void *, GOMP_single_copy_start, void)
 {
-    return work_single_receive(team_self());
+    struct team_thread *self = team_self();
+    void *message = work_single_receive(self);
+    team_trace_single(self, !message, __builtin_return_address(0));
+    return message;
 }
 
 GOMP_ENTRY(void, GOMP_single_copy_end, void *data)

@@ -3,10 +3,12 @@
 
 #include "abi/kmp/entry.h"
 #include "team/barrier.h"
+#include "team/trace.h"
 
 KMP_ENTRY(int32_t, __kmpc_single, KMP_CALLER)
 {
-    return work_single(team_self());
+    struct team_thread *self = team_self();
+    return team_trace_single(self, work_single(self), __builtin_return_address(0));
 }
 
 KMP_ENTRY(int32_t, __kmpc_master, KMP_CALLER)
