@@ -84,6 +84,7 @@ include tools/module.am
 include tools/report/module.am
 include benchmarks/module.am
 include benchmarks/kernels/module.am
+include benchmarks/scale/module.am
 include testsuite/support/module.am
 include testsuite/base/module.am
 include testsuite/settings/module.am

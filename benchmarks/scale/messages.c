@@ -1,0 +1,78 @@
+/* messages TIMES OPERATION...: for scale.py, which runs it as a job. Prints a line for each operation: the share
+ * of its work that was done away from the origin, then the messages that each node sent for one. */
+#include <omp.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/span.h"
+#include "operations.h"
+
+#pragma weak openpop_cluster_span
+
+static const struct span *span;
+static _Thread_local long work_done;
+
+/* The nodes share a CPU. This lets all threads advance together, as they would on their own. */
+void operations_work(void)
+{
+    work_done++;
+    sched_yield();
+}
+
+static double take_share_away(void)
+{
+    long all = 0, away = 0;
+#pragma omp parallel reduction(+ : all, away)
+    {
+        all = work_done;
+        away = span->node() != 0 ? work_done : 0;
+        work_done = 0;
+    }
+    return (double)away / (double)all;
+}
+
+/* Adds each node's count so far, the one that --stats reports, times `sign`. */
+static void add_counts(double *sums, double sign)
+{
+    for (unsigned node = 0; node < span->node_count; node++) {
+        struct span_counters counters;
+        span->counters(node, &counters);
+        sums[node] += sign * (double)counters.messages;
+    }
+}
+
+static void add_run(double *sums, double sign, const char *name, int times)
+{
+    add_counts(sums, -sign);
+    operations_run(name, times);
+    add_counts(sums, sign);
+}
+
+/* The first run fetches the pages, and the difference leaves out what a run does only once. */
+static void count(const char *name, int times)
+{
+    static _Alignas(4096) double sums[SPAN_MAX_NODES];
+    memset(sums, 0, sizeof sums);
+    add_run(sums, 0, name, 1);
+    add_run(sums, -1, name, 1);
+    add_run(sums, 1, name, 1 + times);
+    printf("%f", take_share_away());
+    for (unsigned node = 0; node < span->node_count; node++)
+        printf(" %f", sums[node] / times);
+    putchar('\n');
+}
+
+int main(int argc, char **argv)
+{
+    int times = argc > 2 ? (int)strtol(argv[1], NULL, 10) : 0;
+    span = openpop_cluster_span ? openpop_cluster_span() : NULL;
+    if (times < 1 || !span) {
+        (void)fputs("usage: openpop run -n N messages TIMES OPERATION...\n", stderr);
+        return EXIT_FAILURE;
+    }
+    for (char **name = argv + 2; *name; name++)
+        count(*name, strcmp(*name, "dynamic-512") == 0 ? 1 : times);
+    return EXIT_SUCCESS;
+}
