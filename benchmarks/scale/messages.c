@@ -1,4 +1,4 @@
-/* messages TIMES OPERATION...: for scale.py, which runs it as a job. Prints a line for each operation: the share
+/* messages [TIMES OPERATION]...: for scale.py, which runs it as a job. Prints a line for each operation: the share
  * of its work that was done away from the origin, then the messages that each node sent for one. */
 #include <omp.h>
 #include <sched.h>
@@ -66,13 +66,14 @@ static void count(const char *name, int times)
 
 int main(int argc, char **argv)
 {
-    int times = argc > 2 ? (int)strtol(argv[1], NULL, 10) : 0;
     span = openpop_cluster_span ? openpop_cluster_span() : NULL;
-    if (times < 1 || !span) {
-        (void)fputs("usage: openpop run -n N messages TIMES OPERATION...\n", stderr);
+    if (argc % 2 == 0 || !span) {
+        (void)fputs("usage: openpop run -n N messages [TIMES OPERATION]...\n", stderr);
         return EXIT_FAILURE;
     }
-    for (char **name = argv + 2; *name; name++)
-        count(*name, strcmp(*name, "dynamic-512") == 0 ? 1 : times);
+    /* The first regions move the threads, and what they need. */
+    operations_run("parallel", 4);
+    for (int word = 1; word < argc; word += 2)
+        count(argv[word + 1], (int)strtol(argv[word], NULL, 10));
     return EXIT_SUCCESS;
 }

@@ -40,14 +40,14 @@ static bool regions(int times)
 
 static bool barriers(int times)
 {
-    long passed = 0;
-#pragma omp parallel reduction(+ : passed)
+#pragma omp parallel
     for (int i = 0; i < times; i++) {
         operations_work();
 #pragma omp barrier
-        passed++;
+        if (omp_get_thread_num() == 0)
+            lone.first++;
     }
-    return passed == (long)times * omp_get_max_threads();
+    return lone.first == times;
 }
 
 /* GCC emits an atomic addition. */

@@ -1,4 +1,4 @@
-/* The constructs whose cost is counted. Each checks its result. */
+/* The constructs whose cost is counted. The reductions and loops check their sums. */
 #ifndef OPENPOP_BENCHMARKS_OPERATIONS_H
 #define OPENPOP_BENCHMARKS_OPERATIONS_H
 

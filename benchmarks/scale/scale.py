@@ -10,16 +10,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-OPERATIONS = [
-    "parallel",
-    "barrier",
-    "reduction-atomic",
-    "reduction-lock",
-    "reduction-tree",
-    "dynamic-4",
-    "dynamic-64",
-    "dynamic-512",
-]
+# How often a job repeats each. The cheap ones need most, to stand out from the job's other messages.
+OPERATIONS = {
+    "parallel": 100,
+    "barrier": 100,
+    "reduction-atomic": 8,
+    "reduction-lock": 4,
+    "reduction-tree": 16,
+    "dynamic-4": 8,
+    "dynamic-64": 2,
+    "dynamic-512": 1,
+}
 # By threads.
 MACHINES = {
     16: "package:2 core:8 pu:1",
@@ -59,8 +60,9 @@ def count_transfers(build: Path, threads: int, operation: str, hierarchy: str) -
 def count_messages(build: Path, nodes: int, operations: list[str], hierarchy: str) -> list[list[str]]:
     """For each operation: its messages, the busiest node's share of them, and the other nodes' share of the work."""
     job = [f"{build}/bin/openpop", "run", "-n", str(nodes), "--placement", "spread"]
+    words = [word for name in operations for word in (str(OPERATIONS[name]), name)]
     output = run(
-        [*job, f"{build}/benchmarks/scale/messages", str(max(128 // nodes, 8)), *operations],
+        [*job, f"{build}/benchmarks/scale/messages", *words],
         OPENPOP_DOMAINS=",".join([f"{{{CPU}}}"] * DOMAINS_A_NODE),
         OMP_NUM_THREADS=str(nodes * DOMAINS_A_NODE * THREADS_A_DOMAIN),
         OPENPOP_HIERARCHY=hierarchy,
@@ -109,7 +111,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("table", choices=["transfers", "messages"])
-    parser.add_argument("--operations", nargs="+", choices=OPERATIONS, default=OPERATIONS, metavar="NAME")
+    parser.add_argument("--operations", nargs="+", choices=OPERATIONS, default=list(OPERATIONS), metavar="NAME")
     parser.add_argument("--threads", nargs="+", type=int, choices=list(MACHINES), default=list(MACHINES))
     parser.add_argument("--nodes", nargs="+", type=int, choices=range(2, 65), default=NODES, metavar="N")
     arguments = parser.parse_args()

@@ -11,9 +11,41 @@ expect_row() {
     tr -d '|%' <<<"$table" | awk "\$1 == \"$1\" && $2 { found = 1 } END { exit !found }" || fail "$1: $2 in $table"
 }
 
-counted=(transfers --threads 96 --operations parallel barrier reduction-lock reduction-tree)
-table=$(scale "${counted[@]}")
-expect_equal "$(scale "${counted[@]}")" "$table" "a second count"
+# Two domains pass one word back and forth. Each pass takes the other's copy away, and is then fetched.
+cat >"$SCRATCH/pass.c" <<'END'
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include "caches.h"
+_Alignas(64) _Atomic int passes;
+int main(int argc, char **argv)
+{
+#pragma omp parallel num_threads(2)
+    {
+        int self = omp_get_thread_num();
+        caches_join(self, 2, self * (argc - 1));
+        for (int next = self;; next += 2) {
+            while (passes != next)
+                caches_pause();
+            if (next == 1000) {
+                printf("%lu\n", caches_transfers());
+                exit(0);
+            }
+            caches_work(1000);
+            passes = next + 1;
+        }
+    }
+}
+END
+counter=$TOP_BUILDDIR/benchmarks/scale
+gcc -O1 -fopenmp -fsanitize=thread --param tsan-instrument-func-entry-exit=0 -I"$TOP_SRCDIR/benchmarks/scale" \
+    -c "$SCRATCH/pass.c" -o "$SCRATCH/pass.o"
+gcc -fopenmp "$SCRATCH/pass.o" "$counter/caches.so" -Wl,-rpath,"$counter" -o "$SCRATCH/pass"
+expect_equal "$("$SCRATCH/pass")" 0 "the transfers within one domain"
+transfers=$("$SCRATCH/pass" apart)
+((transfers >= 1990 && transfers <= 2010)) || fail "1000 passes made $transfers transfers"
+
+table=$(scale transfers --threads 96 --operations parallel barrier reduction-lock reduction-tree)
 # shellcheck disable=SC2016
 for operation in parallel barrier reduction-lock reduction-tree; do
     # Each other domain must be heard and told, and the cost follows the domains instead of the threads.
