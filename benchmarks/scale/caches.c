@@ -115,8 +115,14 @@ void caches_pause(void)
 #define ORDER int order __attribute__((unused))
 
 #define PLAIN(size)                                                                                          \
-    HOOK(void, read##size, void *at) { touch_range(at, size, false); }                                       \
-    HOOK(void, write##size, void *at) { touch_range(at, size, true); }
+    HOOK(void, read##size, void *at)                                                                         \
+    {                                                                                                        \
+        touch_range(at, size, false);                                                                        \
+    }                                                                                                        \
+    HOOK(void, write##size, void *at)                                                                        \
+    {                                                                                                        \
+        touch_range(at, size, true);                                                                         \
+    }
 
 #define UPDATE(bits, name, builtin)                                                                          \
     HOOK(uint##bits##_t, atomic##bits##_##name, uint##bits##_t *at, uint##bits##_t value, ORDER)             \

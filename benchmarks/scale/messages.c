@@ -1,5 +1,5 @@
-/* messages [TIMES OPERATION]...: for scale.py, which runs it as a job. Prints a line for each operation: the share
- * of its work that was done away from the origin, then the messages that each node sent for one. */
+/* messages [TIMES OPERATION]...: for scale.py, which runs it as a job. Prints a line for each operation: the
+ * share of its work that was done away from the origin, then the messages that each node sent for one. */
 #include <omp.h>
 #include <sched.h>
 #include <stdio.h>

@@ -13,7 +13,8 @@
 
 /* What clang emits for a reduction. libgomp has neither. */
 int32_t clang_reduce(void *location, int32_t thread, int32_t count, size_t size, void *copies,
-                     void (*combine)(void *, void *), void *lock) __asm__("__kmpc_reduce") __attribute__((weak));
+                     void (*combine)(void *, void *), void *lock) __asm__("__kmpc_reduce")
+    __attribute__((weak));
 void clang_end_reduce(void *location, int32_t thread, void *lock) __asm__("__kmpc_end_reduce")
     __attribute__((weak));
 
@@ -137,9 +138,15 @@ static const struct operation {
     const char *name;
     bool (*run)(int times);
 } operations[] = {
-    {"parallel", regions},          {"barrier", barriers},         {"reduction-atomic", sums_of_one},
-    {"reduction-lock", sums_of_two}, {"reduction-tree", sums_by_tree}, {"dynamic-4", short_loops}, {"dynamic-64", medium_loops},
-    {"dynamic-512", long_loops},   {NULL, NULL},
+    {"parallel", regions},
+    {"barrier", barriers},
+    {"reduction-atomic", sums_of_one},
+    {"reduction-lock", sums_of_two},
+    {"reduction-tree", sums_by_tree},
+    {"dynamic-4", short_loops},
+    {"dynamic-64", medium_loops},
+    {"dynamic-512", long_loops},
+    {NULL, NULL},
 };
 
 void operations_run(const char *name, int times)

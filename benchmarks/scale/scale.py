@@ -36,7 +36,11 @@ CPU = max(os.sched_getaffinity(0))
 
 
 def run(command: list[str], **settings: str) -> str:
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(("OMP_", "GOMP_", "OPENPOP_"))}
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("OMP_", "GOMP_", "OPENPOP_"))
+    }
     try:
         return subprocess.check_output(command, env=kept | settings, text=True, timeout=TIMEOUT_S)
     except (OSError, subprocess.SubprocessError) as error:
@@ -111,7 +115,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("table", choices=["transfers", "messages"])
-    parser.add_argument("--operations", nargs="+", choices=OPERATIONS, default=list(OPERATIONS), metavar="NAME")
+    parser.add_argument(
+        "--operations", nargs="+", choices=OPERATIONS, default=list(OPERATIONS), metavar="NAME"
+    )
     parser.add_argument("--threads", nargs="+", type=int, choices=list(MACHINES), default=list(MACHINES))
     parser.add_argument("--nodes", nargs="+", type=int, choices=range(2, 65), default=NODES, metavar="N")
     arguments = parser.parse_args()

@@ -1,5 +1,5 @@
-/* Runs one thread at a time: the one whose own clock is furthest behind. So the order of events depends on the
- * costs that caches.c charges, and not on the machine or its load. */
+/* Runs one thread at a time: the one whose own clock is furthest behind. So the order of events depends on
+ * the costs that caches.c charges, and not on the machine or its load. */
 #ifndef OPENPOP_BENCHMARKS_TURNS_H
 #define OPENPOP_BENCHMARKS_TURNS_H
 
@@ -42,8 +42,8 @@ void turns_join(unsigned thread, unsigned threads, unsigned domain);
 /* Lets the threads that are behind catch up. */
 void turns_take(struct turns_thread *self);
 
-/* The same before an atomic load. A thread that keeps seeing the same is spinning, and skips ahead to its first look
- * after a write. */
+/* The same before an atomic load. A thread that keeps seeing the same is spinning, and skips ahead to its
+ * first look after a write. */
 void turns_look(struct turns_thread *self, const volatile void *address, const struct turns_stamp *stamp);
 
 /* Seeded, and below `limit`. */
