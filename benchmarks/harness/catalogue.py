@@ -67,10 +67,12 @@ class Recipe:
     trial: str | None = None
     note: str | None = None
     in_paper: bool = True
+    # Whether the paper found that it gains from a second node.
+    scales: bool = False
 
 
 RECIPES = {
-    "blackscholes": Recipe("{threads} {input} prices", _files("prices"), ("in_*.txt",)),
+    "blackscholes": Recipe("{threads} {input} prices", _files("prices"), ("in_*.txt",), scales=True),
     "euler3d_cpu": Recipe(
         "{input}", _files("density", "momentum", "density_energy"), ("fvcorr.domn.*", "mesh.*")
     ),
@@ -79,11 +81,13 @@ RECIPES = {
         _prints("Time for process"),
         ("kdd_cup", "kmeans.[0-9]*"),
         note="result not checked: it prints none",
+        scales=True,
     ),
     "lavaMD": Recipe(
         "-cores {threads} -boxes1d 10",
         _prints("Total time"),
         note="result not checked: the clock seeds its input",
+        scales=True,
     ),
     "lud_omp": Recipe(
         "-n {threads} -s 2400",
@@ -121,7 +125,7 @@ def _recipe(path: Path) -> Recipe | None:
     if path.parent.name == "kmeans_serial":
         return None
     if npb := NPB_NAME.fullmatch(path.name):
-        return Recipe("", _npb_verified, in_paper=npb[1] in NPB_IN_PAPER)
+        return Recipe("", _npb_verified, in_paper=npb[1] in NPB_IN_PAPER, scales=npb[1] == "ep")
     return RECIPES.get(path.name)
 
 

@@ -40,3 +40,10 @@ class Lineup:
 
     def table_against_peers(self, name: str, title: str, unit: str = "s") -> Table:
         return Table(name, title, unit, "time", [OURS], [peer.name for peer in self.peers])
+
+    def two_nodes_against_libgomp(self, name: str, what: str) -> tuple[Table, list[Contender]]:
+        cpus = machine.cores_for_nodes()[:2]
+        libgomp = [peer for peer in self.others(cpus, 2) if peer.name.startswith("libgomp")][:1]
+        job = self.job("two nodes", cpus)
+        title = f"{what} on two one-core nodes over loopback, against one process on the same cores"
+        return Table(name, title, "s", "speed", [job.name], [peer.name for peer in libgomp]), [*libgomp, job]

@@ -21,13 +21,13 @@ def cpus() -> list[int]:
     return sorted(os.sched_getaffinity(0))
 
 
-def cores() -> list[int]:
-    """One CPU of each core that we may use."""
+def cores_for_nodes() -> list[int]:
+    """One CPU of each core that we may use; or all CPUs, if they are one core's."""
     first: dict[str, int] = {}
     for cpu in cpus():
         siblings = _text(Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"))
         first.setdefault(siblings or str(cpu), cpu)
-    return list(first.values())
+    return list(first.values()) if len(first) > 1 else cpus()
 
 
 def describe() -> str:

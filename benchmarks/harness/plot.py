@@ -77,7 +77,8 @@ def _case_lines(table: Table, row: Row) -> list[Line]:
     lines: list[Line] = []
     for series, name in enumerate(_series(table)):
         found = figure(table, row, name)
-        if caption := show_spread(found) if found else absence(row, name):
+        if found or absence(row, name):
+            caption = show_spread(found) if found else f"{name}: {absence(row, name)}"
             lines.append(Line("" if lines else row.name, series, found, caption, None if lines else row.goal))
     return lines
 

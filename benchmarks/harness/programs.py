@@ -1,4 +1,4 @@
-"""The suite of outside programs: against the peers, and in the configurations of libopenpop's paper."""
+"""The suite of outside programs: against the peers, on two nodes, and in the configurations of libopenpop's paper."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from .launch import Contender, Launcher, Run
 from .lineup import Lineup
 from .results import Table
 from .rounds import Case, Plan, Reading
-from .suites import WHOLE_PROGRAM_GOAL
+from .suites import SCALING_GOAL, WHOLE_PROGRAM_GOAL
 
 # A team that is forced onto both nodes can be a hundred times slower than one node.
 PATIENCE = 3
@@ -38,8 +38,13 @@ def against_peers(lineup: Lineup, programs: list[Program]) -> Plan:
     return Plan(table, [_case(program, lineup.one_machine(), WHOLE_PROGRAM_GOAL) for program in programs])
 
 
+def on_two_nodes(lineup: Lineup, programs: list[Program]) -> Plan:
+    table, contenders = lineup.two_nodes_against_libgomp("scaling", "Whole programs")
+    return Plan(table, [_case(each, contenders, SCALING_GOAL) for each in programs if each.recipe.scales])
+
+
 def as_in_paper(lineup: Lineup, programs: list[Program], speeds: str, chunk: int) -> Plan:
-    cores = machine.cores() if len(machine.cores()) > 1 else machine.cpus()
+    cores = machine.cores_for_nodes()
     half = max(1, len(cores) // 2)
     both = cores[: 2 * half]
     spread = {"OPENPOP_PLACEMENT": "spread"}

@@ -20,6 +20,7 @@ CONSTRUCT_GOALS = {
     **dict.fromkeys(("critical", "lock", "ordered"), 1.0),
 }
 WHOLE_PROGRAM_GOAL = 1.02
+SCALING_GOAL = 0.95
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,10 @@ class Kernel:
 
 
 KERNELS = (
-    Kernel("ep", "S", "W", "A", 0.95),
-    Kernel("pricing", "100 2", "5000 5", "20000 5", 0.95),
-    Kernel("kmeans", "2000 3", "200000 20", "400000 40", 0.95),
-    Kernel("nbody", "200 3", "4096 12", "8192 12", 0.95),
+    Kernel("ep", "S", "W", "A", SCALING_GOAL),
+    Kernel("pricing", "100 2", "5000 5", "20000 5", SCALING_GOAL),
+    Kernel("kmeans", "2000 3", "200000 20", "400000 40", SCALING_GOAL),
+    Kernel("nbody", "200 3", "4096 12", "8192 12", SCALING_GOAL),
     Kernel("stencil", "200 10", "2500 100", "2500 800", 0.85),
     Kernel("cg", "S", "A", "A"),
     Kernel("lu", "200", "2000", "2500"),
@@ -120,19 +121,9 @@ def kernels(lineup: Lineup, sizes: Sizes) -> list[Plan]:
     ]
 
 
-def _two_cores() -> list[int]:
-    return machine.cores()[:2] if len(machine.cores()) > 1 else machine.cpus()[:2]
-
-
 def nodes(lineup: Lineup, sizes: Sizes) -> list[Plan]:
-    cpus = _two_cores()
-    libgomp = [peer for peer in lineup.others(cpus, 2) if peer.name.startswith("libgomp")][:1]
-    job = lineup.job("two nodes", cpus)
-    title = "Kernels on two one-core nodes over loopback, against one process on the same cores"
-    table = Table("nodes", title, "s", "speed", [job.name], [peer.name for peer in libgomp])
-    cases = [
-        _kernel_case(lineup, sizes, each, each.long, [*libgomp, job], each.goal_on_nodes) for each in KERNELS
-    ]
+    table, contenders = lineup.two_nodes_against_libgomp("nodes", "Kernels")
+    cases = [_kernel_case(lineup, sizes, each, each.long, contenders, each.goal_on_nodes) for each in KERNELS]
     return [Plan(table, cases)]
 
 
@@ -170,7 +161,7 @@ def startup(lineup: Lineup, sizes: Sizes) -> list[Plan]:
     bare = str(lineup.build.file("benchmarks/startup-bare"))
     *others, ours = lineup.one_machine()
     loaded = [*others, replace(ours, launcher=())]
-    job = lineup.job(OURS, _two_cores())
+    job = lineup.job(OURS, machine.cores_for_nodes()[:2])
     many, few = (1, 1) if sizes.tiny else (31, 9)
     cases: list[Case] = [
         BriefCase("loading", _fixed(program), whole, loaded, 1, repeats=many, bare=bare),

@@ -96,6 +96,32 @@ expect_results faults.json 'not rows["programs/ep.S.x"]["errors"]' \
 bench 1 programs "my programs" --rounds 1 --only programs/ft --timeout 1 --json slow.json
 expect_results slow.json 'rows["programs/ft.S.x"]["errors"]["libopenpop"] == "it was stopped after 1 s"'
 
+# The paper's configurations, on a program that a schedule can reach, and that never ends under `dynamic`.
+if [[ $first != *"skipped jobs of two nodes"* ]]; then
+    mkdir paper
+    gcc -fopenmp -x c - -o paper/ep.S <<'C'
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+int main(void)
+{
+    int sum = 0;
+#pragma omp parallel for schedule(runtime) reduction(+ : sum)
+    for (int i = 1; i <= 100; i++)
+        sum += i;
+    if (getenv("OMP_SCHEDULE") && strcmp(getenv("OMP_SCHEDULE"), "dynamic,7") == 0)
+        pause();
+    puts(sum == 5050 ? "Verification = SUCCESSFUL" : "Verification = UNSUCCESSFUL");
+}
+C
+    bench 0 programs paper --only 'paper/|scaling/' --rounds 1 --speeds 3,1 --chunk 7 --json paper.json
+    expect_results paper.json '{"one node", "HetProbe"} <= set(rows["paper/ep.S"]["samples"])' \
+        '"two nodes" in rows["scaling/ep.S"]["samples"] and rows["scaling/ep.S"]["goal"] == 0.95' \
+        '"dynamic" in rows["paper/ep.S"]["stopped"]' \
+        '"OPENPOP_SPEEDS=3,1" in rows["paper/ep.S"]["commands"]["by hand"]'
+fi
+
 # Figures that can be worked out by hand. The best peer has the least median, and ratios are taken round by round.
 cat >known.json <<'JSON'
 {"format": "openpop-bench", "version": 1, "conditions": {}, "runtimes": {}, "skipped": [], "tables": [
