@@ -1,4 +1,4 @@
-"""The suite of outside programs: against the peers, on two nodes, and in the configurations of libopenpop's paper."""
+"""The suite of outside programs: against the peers, on two nodes, and in the paper's configurations."""
 
 from dataclasses import dataclass
 
