@@ -7,7 +7,9 @@
 #include "heap/heap.h"
 #include "sched/hetprobe.h"
 #include "settings/settings.h"
+#include "team/elastic.h"
 #include "team/memory.h"
+#include "team/trial.h"
 
 static struct team_balance decision;
 static const struct topo_domains *_Atomic decided_for;
@@ -117,6 +119,8 @@ static const struct team_balance *wanted_balance(void)
 
 unsigned team_default_size(void)
 {
+    if (team_elastic_is_on() && team_elastic_fixed_size())
+        return team_elastic_fixed_size();
     const struct team_balance *balance = wanted_balance();
     return balance ? balance->team.size : topo_default_team_size();
 }
@@ -155,18 +159,44 @@ bool team_balance_applies(const struct team *team)
            topo_domains()->items[team->parent_position.domain].node == 0;
 }
 
-void team_balance_seats(const struct team *team, struct team_seat *seats, uint64_t nodes)
+void team_balance_seats(struct team *team, struct team_seat *seats, uint64_t nodes)
 {
+    team->way = team->on_trial ? team_trial_way() : SCHED_WAY_BY_SPEED;
     if (team_balance_applies(team))
-        team_balance_deal(team->size, seats, team->spans ? nodes : 1);
+        team_balance_deal(team->size, seats, team->spans ? nodes : 1, team->way);
 }
 
-void team_balance_deal(unsigned size, struct team_seat *seats, uint64_t nodes)
+static double slowest_speed(void)
 {
+    double slowest = decision.speeds[0];
+    for (unsigned i = 0; i < decision.cpu_count; i++)
+        slowest = BASE_MIN(slowest, decision.speeds[i]);
+    return slowest;
+}
+
+static double speed_in(enum sched_way way, double speed, double slowest)
+{
+    if (way == SCHED_WAY_FAST_ONLY && speed == slowest)
+        return 0;
+    return way == SCHED_WAY_ONE_EACH ? 1 : speed;
+}
+
+unsigned team_balance_cpus_used(enum sched_way way)
+{
+    unsigned count = 0;
+    double slowest = slowest_speed();
+    for (unsigned i = 0; i < decision.cpu_count; i++)
+        count += speed_in(way, decision.speeds[i], slowest) > 0;
+    return count;
+}
+
+void team_balance_deal(unsigned size, struct team_seat *seats, uint64_t nodes, enum sched_way way)
+{
+    double slowest = slowest_speed();
     const struct team_balance *balance = &decision;
     double *speeds = base_alloc(balance->cpu_count, sizeof *speeds);
     for (unsigned i = 0; i < balance->cpu_count; i++)
-        speeds[i] = nodes >> node_of(&balance->cpus[i]) & 1 ? balance->speeds[i] : 0;
+        speeds[i] = nodes >> node_of(&balance->cpus[i]) & 1 ? speed_in(way, balance->speeds[i], slowest) : 0;
     unsigned *threads = deal(speeds, balance->cpu_count, size);
     free(speeds);
     for (unsigned i = 0; i < balance->cpu_count; i++) {

@@ -1,11 +1,12 @@
 /* OPENPOP_BALANCE: sizes and seats teams so that equal shares of a loop end together on unequal cores. Any
  * thread.
  *
- * The CPUs are measured once, before the program is first told a team's size, so that size never changes. */
+ * The CPUs are measured once, before the program is first told a team's size. */
 #ifndef OPENPOP_TEAM_BALANCE_H
 #define OPENPOP_TEAM_BALANCE_H
 
 #include "sched/balance.h"
+#include "sched/trial.h"
 #include "team/layout.h"
 #include "team/speeds.h"
 
@@ -38,9 +39,11 @@ unsigned team_default_size(void);
 bool team_balance_applies(const struct team *team);
 /* If so, moves its `seats` onto the CPUs of `nodes` (a bit for each), by their speed. Thread 0 gets the first
  * of those nodes. */
-void team_balance_seats(const struct team *team, struct team_seat *seats, uint64_t nodes);
+void team_balance_seats(struct team *team, struct team_seat *seats, uint64_t nodes);
 /* The same for a team to which it is known to apply. */
-void team_balance_deal(unsigned size, struct team_seat *seats, uint64_t nodes);
+void team_balance_deal(unsigned size, struct team_seat *seats, uint64_t nodes, enum sched_way way);
+/* How many CPUs that way uses, if the CPUs are known to differ. */
+unsigned team_balance_cpus_used(enum sched_way way);
 
 /* Renews team->weights from its seats. For one thread, between regions. */
 void team_balance_weigh(struct team *team);

@@ -4,6 +4,7 @@
 #include "team/seat.h"
 #include "team/signal.h"
 #include "team/trace.h"
+#include "team/trial.h"
 
 static void release_groups(const struct team_group_plan *groups, unsigned count, uint64_t stamp)
 {
@@ -66,6 +67,8 @@ unsigned team_meet(struct team_thread *self, unsigned flags, const void *caller)
 
 bool team_barrier_from(struct team_thread *self, const void *caller)
 {
+    if (BASE_UNLIKELY(self->team->on_trial) && self->number == 0)
+        team_trial_meet(self);
     if (self->size > 1)
         return team_meet(self, self->team->cancellable ? TEAM_RUNNING : 0, caller) & TEAM_CANCEL;
     task_drain(self->tasks);

@@ -7,11 +7,13 @@
 #include "heap/heap.h"
 #include "settings/settings.h"
 #include "team/balance.h"
+#include "team/elastic.h"
 #include "team/host.h"
 #include "team/memory.h"
 #include "team/placement.h"
 #include "team/seat.h"
 #include "team/signal.h"
+#include "team/trial.h"
 
 struct request {
     unsigned size;
@@ -39,6 +41,7 @@ static struct team *create_team(struct team_thread *parent)
     team->contention = parent->team->contention;
     team->spans = base_span && team_active_level(parent) == 0 && team->contention->spans &&
                   settings_get()->placement != SETTINGS_PLACEMENT_ORIGIN;
+    team->on_trial = team_trial_applies(team);
     team->cancellable = settings_get()->cancellation;
     team->members = team_alloc(sizeof(struct team_thread *));
     team->members[0] = create_member(team, 0, parent->host);
@@ -201,7 +204,7 @@ __attribute__((noinline, cold)) static void reform(struct team *team, const stru
 
 void team_follow_placement(struct team *team)
 {
-    if (team_placement_is_due(team))
+    if (team->size > 1 && team_placement_is_due(team))
         reform(team, &(struct request){team->wanted_size, team->bind, false});
 }
 
@@ -217,14 +220,21 @@ static unsigned reserve_workers(struct team_thread *self, unsigned size, unsigne
     return self->reserved_workers + 1;
 }
 
-static unsigned choose_size(struct team_thread *self, const struct settings_icvs *icvs, unsigned size)
+static unsigned choose_size(struct team_thread *self, const struct settings_icvs *icvs, const void *region,
+                            unsigned size)
 {
+    bool chosen = size != 0 || icvs->nthreads != 0;
+    /* Under a team that was cut to one thread, this region would become the active one. */
+    if (team_elastic_is_open() && size != 1 && team_level(self) > 0)
+        team_elastic_fix(TEAM_ELASTIC_OTHER_TEAM);
     if (size == 1 || team_active_level(self) >= icvs->max_active_levels)
         return 1;
     if (size == 0)
         size = icvs->nthreads ? icvs->nthreads : team_default_size();
     if (BASE_UNLIKELY(icvs->dynamic))
         size = BASE_MIN(size, team_default_size());
+    if (team_elastic_is_on())
+        size = team_elastic_size(self, region, size, chosen);
     if (BASE_UNLIKELY(icvs->thread_limit < SETTINGS_NO_THREAD_LIMIT))
         size = reserve_workers(self, size, icvs->thread_limit);
     if (BASE_UNLIKELY(size > TEAM_MAX_THREADS))
@@ -232,10 +242,11 @@ static unsigned choose_size(struct team_thread *self, const struct settings_icvs
     return size;
 }
 
-struct team *team_form(struct team_thread *self, unsigned size, enum settings_bind bind)
+struct team *team_form(struct team_thread *self, team_function *body, unsigned size, enum settings_bind bind)
 {
     const struct settings_icvs *icvs = team_icvs(self);
-    struct request request = {choose_size(self, icvs, size), SETTINGS_BIND_TRUE, size != 0 && !icvs->dynamic};
+    struct request request = {choose_size(self, icvs, (const void *)body, size), SETTINGS_BIND_TRUE,
+                              size != 0 && !icvs->dynamic};
     if (self->position.binding == TOPO_BIND_PLACES && icvs->bind != SETTINGS_BIND_FALSE)
         request.bind = bind != SETTINGS_BIND_FALSE ? bind : icvs->bind;
 
@@ -244,6 +255,8 @@ struct team *team_form(struct team_thread *self, unsigned size, enum settings_bi
         *kept = create_team(self);
     struct team *team = *kept;
     struct team_thread *primary = team->members[0];
+    if (BASE_UNLIKELY(team->on_trial) && team_trial_begin_region(team))
+        primary->flags |= TEAM_RESEAT;
     /* Flags that outlast a region tell of a cancellation or of a wish to move. */
     if (BASE_UNLIKELY(primary->flags || !fits(team, &request)))
         reform(team, &request);

@@ -53,7 +53,7 @@ static void summon(struct team_governor *governor)
     struct team_seat *seats = base_alloc(size, sizeof *seats);
     team_governor_seat(governor->nodes, size, seats);
     if (governor->balanced)
-        team_balance_deal(size, seats, governor->nodes);
+        team_balance_deal(size, seats, governor->nodes, SCHED_WAY_BY_SPEED);
     for (unsigned number = size; number-- > 0;) {
         struct span_summons *summons = &summonses[topo_domains()->items[seats[number].position.domain].node];
         summons->end = BASE_MAX(summons->end, number + 1);
@@ -112,6 +112,26 @@ static void remember(struct team_governor *governor, const struct sched_stint *s
     }
 }
 
+unsigned team_governor_cpus(const struct team_governor *governor, uint64_t nodes)
+{
+    unsigned cpus = 0;
+    for (unsigned node = 0; node < governor->job.node_count; node++)
+        cpus += nodes >> node & 1 ? governor->job.nodes[node].cpus : 0;
+    return cpus;
+}
+
+bool team_governor_waits(const struct team_governor *governor)
+{
+    return governor->cut_for && governor->nodes != governor->cut_for &&
+           (governor->cut_size == 1 || team_governor_cpus(governor, governor->nodes) > governor->cut_size);
+}
+
+static bool must_summon(const struct team_governor *governor)
+{
+    return !governor->applied && !governor->summoned && governor->cut_size != 1 &&
+           !team_governor_waits(governor);
+}
+
 void team_governor_end_window(struct team_governor *governor)
 {
     struct span_activity since[SPAN_MAX_NODES];
@@ -119,9 +139,10 @@ void team_governor_end_window(struct team_governor *governor)
     uint64_t calls = atomic_load(&governor->calls);
     read_activity(governor->totals, since);
     uint64_t now = BASE_MAX(os_clock_ns(), governor->window_began_ns + 1);
-    sched_scopes_step(&governor->scopes, &governor->job, (double)(now - governor->window_began_ns), since,
-                      calls == governor->window_calls && calls == atomic_load(&governor->calls) ? region
-                                                                                                : NULL);
+    if (!team_governor_waits(governor))
+        sched_scopes_step(&governor->scopes, &governor->job, (double)(now - governor->window_began_ns), since,
+                          calls == governor->window_calls && calls == atomic_load(&governor->calls) ? region
+                                                                                                    : NULL);
     governor->window_began_ns = now;
     governor->window_calls = calls;
     remember(governor, &sched_scopes_placement(&governor->scopes)->stint);
@@ -135,7 +156,7 @@ void team_governor_announce(struct team_governor *governor)
         return;
     governor->nodes = nodes;
     governor->applied = false;
-    if (governor->summoned)
+    if (governor->summoned && !team_governor_waits(governor))
         summon(governor);
     atomic_fetch_add_explicit(&team_placement_decisions, 1, memory_order_relaxed);
 }
@@ -143,11 +164,11 @@ void team_governor_announce(struct team_governor *governor)
 /* Returns how long to sleep. */
 static uint64_t decide(struct team_governor *governor)
 {
-    if (!governor->applied && !governor->summoned)
+    if (must_summon(governor))
         summon(governor);
     team_governor_end_window(governor);
     team_governor_announce(governor);
-    if (!governor->applied && !governor->summoned)
+    if (must_summon(governor))
         return GRACE_NS;
     return (uint64_t)sched_placement_window_ns(sched_scopes_placement(&governor->scopes), &governor->job);
 }

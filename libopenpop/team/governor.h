@@ -17,8 +17,10 @@ struct team_governor {
 
     pthread_mutex_t lock; /* of all the rest */
     bool given_up, applied, summoned;
-    bool balanced;  /* the team is seated by speed */
-    uint64_t nodes; /* that the team has last been told */
+    bool balanced;    /* the team is seated by speed */
+    uint64_t nodes;   /* that the team has last been told */
+    uint64_t cut_for; /* the nodes for which the latest region got fewer threads; or 0 */
+    unsigned cut_size;
     double misses;
     double remembered_weight;
     uint64_t window_began_ns, window_calls;
@@ -33,6 +35,9 @@ struct team_governor *team_governor_start(unsigned team_size);
 /* These need the lock. */
 void team_governor_describe_nodes(struct team_governor *governor);
 void team_governor_end_window(struct team_governor *governor);
+unsigned team_governor_cpus(const struct team_governor *governor, uint64_t nodes);
+/* The team was cut too small for its new nodes, so they begin with the next region. */
+bool team_governor_waits(const struct team_governor *governor);
 /* Tells the team, if its nodes have changed. */
 void team_governor_announce(struct team_governor *governor);
 

@@ -10,15 +10,15 @@
 
 #include "base/span.h"
 #include "os/registers.h"
+#include "sched/glance.h"
 #include "team/team.h"
 
 /* Ignored by default, so one that is pending at exec does no harm. */
 #define SIGNAL SIGURG
 /* The kernel rounds this up to its tick. */
 #define TICK_NS 1000000
-#define LOOK_NS 30000
 /* Looks in a row that find work, before the thread is left alone. */
-#define PATIENCE 256
+#define PATIENCE 16
 /* Each false suspicion doubles the ticks to the next, up to this. */
 #define MAX_TRUST 64
 #define LOOP_BYTES 24
@@ -36,6 +36,7 @@ static _Thread_local volatile struct {
     uint64_t digest;
     uintptr_t loops[KNOWN_LOOPS]; /* where it has spun */
     unsigned loop_count;
+    struct sched_glance glance;
 } own;
 
 static pthread_key_t farewell;
@@ -65,7 +66,12 @@ static unsigned judge(struct os_registers now, bool is_tick)
 {
     bool stayed = is_near(now.pc, own.pc);
     bool known = has_spun_at(now.pc);
-    if (known || (stayed && now.digest == own.digest)) {
+    bool spinning = known || (stayed && now.digest == own.digest);
+    struct sched_glance glance = own.glance;
+    if (spinning || (!is_tick && own.loop_count > 0))
+        sched_glance_learn(&glance, spinning);
+    own.glance = glance;
+    if (spinning) {
         if (!known)
             own.loops[own.loop_count++ % KNOWN_LOOPS] = now.pc;
         own.trust = own.trusted_ticks = 0;
@@ -97,8 +103,9 @@ static void on_sample(int number, siginfo_t *info, void *context)
     own.looks_left = now.pc ? judge(now, own.looks_left == 0) : 0;
     own.pc = now.pc;
     own.digest = now.digest;
+    struct sched_glance glance = own.glance;
     if (own.looks_left > 0)
-        set_timer(own.look_timer, LOOK_NS, 0);
+        set_timer(own.look_timer, sched_glance_delay_ns(&glance), 0);
     errno = program_errno;
 }
 

@@ -72,11 +72,12 @@ void team_placement_apply(struct team *team, struct team_seat *seats)
     governor->job.team_size = team->size;
     measure_speeds(governor);
     team->placement_seen = atomic_load_explicit(&team_placement_decisions, memory_order_relaxed);
-    uint64_t nodes = governor->nodes;
+    bool waits = team_governor_waits(governor);
+    uint64_t nodes = waits ? governor->cut_for : governor->nodes;
     bool all = nodes == sched_placement_all(&governor->job);
     if (governor->summoned)
         base_span->summon(NULL);
-    governor->applied = true;
+    governor->applied = !waits;
     governor->summoned = false;
     pthread_mutex_unlock(&governor->lock);
 
@@ -85,6 +86,28 @@ void team_placement_apply(struct team *team, struct team_seat *seats)
     if (!all)
         team_governor_seat(nodes, team->size, seats);
     team_balance_seats(team, seats, nodes);
+}
+
+unsigned team_placement_fit(const void *region, unsigned size, bool may_cut)
+{
+    struct team_governor *governor = locked(acting());
+    if (!governor)
+        return size;
+    if (team_governor_waits(governor)) {
+        /* The wait says nothing about the new nodes. */
+        team_governor_end_window(governor);
+        atomic_fetch_add_explicit(&team_placement_decisions, 1, memory_order_relaxed);
+    }
+    measure_speeds(governor);
+    uint64_t nodes =
+        governor->scopes.items[sched_scopes_find(&governor->scopes, region)].placement.stint.nodes;
+    /* A team of one stays on the origin. */
+    unsigned fitting = BASE_MAX(team_governor_cpus(governor, nodes), nodes & 1 ? 1U : 2U);
+    bool cuts = may_cut && nodes != sched_placement_all(&governor->job) && fitting < size;
+    governor->cut_for = cuts ? nodes : 0;
+    governor->cut_size = cuts ? fitting : 0;
+    pthread_mutex_unlock(&governor->lock);
+    return cuts ? fitting : size;
 }
 
 static void start_counting(struct team_governor *governor)

@@ -21,7 +21,13 @@ static inline bool team_placement_is_due(const struct team *team)
 /* For the same thread, while the others are stopped: puts the seats on the chosen nodes. */
 void team_placement_apply(struct team *team, struct team_seat *seats);
 
-/* For the primary thread of a team of several that spans: before a region, after it, and after a move. */
+/* For the main thread, before it forms the team for `region`: a thread for each CPU of that region's nodes,
+ * if that is less than `size` and `may_cut` is true. Call it also for the first region after one that was
+ * cut. */
+unsigned team_placement_fit(const void *region, unsigned size, bool may_cut);
+
+/* For the primary thread of a team that spans, of several or cut: before a region, after it, and after a
+ * move. */
 void team_placement_begin_region(const void *region);
 void team_placement_end_region(void);
 void team_placement_seated(void);

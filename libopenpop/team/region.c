@@ -2,6 +2,7 @@
 
 #include <alloca.h>
 
+#include "team/elastic.h"
 #include "team/form.h"
 #include "team/host.h"
 #include "team/nudge.h"
@@ -10,17 +11,13 @@
 #include "team/signal.h"
 #include "team/stats.h"
 #include "team/trace.h"
+#include "team/trial.h"
 
 void (*team_seat_hook)(struct team_thread *self);
 
 void team_adapter(void *adapted)
 {
     ((const struct team_adapted *)adapted)->enter(adapted);
-}
-
-static inline team_function *body_of(team_function *function, const void *data)
-{
-    return function == team_adapter ? ((const struct team_adapted *)data)->body : function;
 }
 
 static inline void enter(struct team_thread *self, team_function *function, const struct settings_icvs *icvs)
@@ -61,7 +58,7 @@ void team_serve(struct team_thread *self)
         team_function *function = start->function;
         void *data = start->data;
         __builtin_prefetch(data); /* the primary thread has just written it */
-        enter(self, body_of(function, data), &start->icvs);
+        enter(self, team_body_of(function, data), &start->icvs);
         if (BASE_UNLIKELY(self->relays))
             team_begin_phase(self->function, NULL);
         team_trace(self, TRACE_ENTER, self->function);
@@ -78,6 +75,12 @@ void team_serve(struct team_thread *self)
     team_join_arrive(self);
 }
 
+/* A team that placement has cut to one thread may grow again. */
+static bool is_placed(const struct team *team)
+{
+    return team->size > 1 || (team->level == 1 && team_elastic_has_cut());
+}
+
 static bool is_spread(const struct team *team)
 {
     return team->size > 1 && team->layout->site_count > 1;
@@ -85,22 +88,22 @@ static bool is_spread(const struct team *team)
 
 struct team_thread *team_begin(struct team *team, team_function *function, void *data)
 {
-    if (BASE_UNLIKELY(team->spans) && team->size > 1) {
-        team_placement_begin_region(body_of(function, data));
+    if (BASE_UNLIKELY(team->spans) && is_placed(team)) {
+        team_placement_begin_region(team_body_of(function, data));
         team_follow_placement(team);
     }
     struct team_thread *self = team->members[0];
     struct team_start start = {*team_icvs(self), function, data, team_stamp(self->phase, 0)};
     settings_icvs_descend(&start.icvs, team->level);
-    team_trace(self, TRACE_FORK, body_of(function, data));
+    team_trace(self, TRACE_FORK, team_body_of(function, data));
     if (BASE_UNLIKELY(team_stats_on))
-        team_stats_begin(self, body_of(function, data));
+        team_stats_begin(self, team_body_of(function, data));
     if (BASE_UNLIKELY(team->spans) && is_spread(team))
-        team_begin_phase(body_of(function, data), NULL);
+        team_begin_phase(team_body_of(function, data), NULL);
     if (team->size > 1)
         team_publish(team->layout, &start);
     team_current = self;
-    enter(self, body_of(function, data), &start.icvs);
+    enter(self, team_body_of(function, data), &start.icvs);
     return self;
 }
 
@@ -112,12 +115,14 @@ void team_end(struct team_thread *self)
     if (self->size > 1) {
         unsigned flags = team_join_await(self, self->tasks);
         self->flags |= flags;
-        if (BASE_UNLIKELY(self->team->spans)) {
-            team_placement_end_region();
-            if (is_spread(self->team))
-                team_begin_phase(self->function, self->function);
-        }
     }
+    if (BASE_UNLIKELY(self->team->spans) && is_placed(self->team)) {
+        team_placement_end_region();
+        if (is_spread(self->team))
+            team_begin_phase(self->function, self->function);
+    }
+    if (BASE_UNLIKELY(self->team->on_trial))
+        team_trial_meet(self);
     task_implicit_end(self->tasks, &self->implicit);
     if (BASE_UNLIKELY(team_stats_on))
         team_stats_end(self);

@@ -10,7 +10,7 @@ typedef void team_function(void *data);
 
 /* The team for the caller's next region, whose `size` is now final. `size` is the num_threads clause or 0,
  * and `bind` the proc_bind clause or SETTINGS_BIND_FALSE. Pass the team to team_run or team_begin next. */
-struct team *team_form(struct team_thread *self, unsigned size, enum settings_bind bind);
+struct team *team_form(struct team_thread *self, team_function *body, unsigned size, enum settings_bind bind);
 
 /* Runs function(data) on every member, and returns when they and their tasks are done. */
 void team_run(struct team *team, team_function *function, void *data);
@@ -20,12 +20,6 @@ void team_run(struct team *team, team_function *function, void *data);
 struct team_thread *team_begin(struct team *team, team_function *function, void *data);
 void team_end(struct team_thread *self);
 
-static inline void team_fork(struct team_thread *self, team_function *function, void *data, unsigned size,
-                             enum settings_bind bind)
-{
-    team_run(team_form(self, size, bind), function, data);
-}
-
 /* Begins the data of a region whose body takes other arguments. Fork team_adapter with it: each member calls
  * enter(data), and the statistics and HetProbe know the region by its `body`. */
 struct team_adapted {
@@ -34,6 +28,17 @@ struct team_adapted {
 };
 
 void team_adapter(void *adapted);
+
+static inline team_function *team_body_of(team_function *function, const void *data)
+{
+    return function == team_adapter ? ((const struct team_adapted *)data)->body : function;
+}
+
+static inline void team_fork(struct team_thread *self, team_function *function, void *data, unsigned size,
+                             enum settings_bind bind)
+{
+    team_run(team_form(self, team_body_of(function, data), size, bind), function, data);
+}
 
 /* Makes the caller the initial thread of a new contention group, at level 0, until team_initial_end: for a
  * target region (league 0 of 1) or a member of a league. icvs->thread_limit bounds the group. */

@@ -1,11 +1,14 @@
 #include "team/seat.h"
 
 #include "heap/heap.h"
+#include "team/balance.h"
+#include "team/elastic.h"
 #include "team/host.h"
 #include "team/memory.h"
 #include "team/nudge.h"
 #include "team/placement.h"
 #include "team/signal.h"
+#include "team/trial.h"
 
 static _Atomic bool has_bound;
 
@@ -72,6 +75,9 @@ bool team_request_seat(struct team_thread *self, unsigned number, unsigned domai
         return false;
     if (team->spans)
         team_placement_give_up();
+    if (team->on_trial)
+        team_trial_give_up();
+    team_elastic_fix(TEAM_ELASTIC_ASKED);
     if (self->size == 1) {
         move_position(&self->position, domain);
         team_settle(self);
@@ -86,8 +92,11 @@ void team_reseat(struct team *team)
 {
     struct team_layout *old = team->layout;
     struct team_seat *seats = team_alloc(team->size * sizeof *seats);
-    for (unsigned number = 0; number < team->size; number++) {
+    for (unsigned number = 0; number < team->size; number++)
         seats[number].position = old->seats[number].position;
+    if (team->on_trial && team->way != team_trial_way())
+        team_balance_seats(team, seats, TEAM_BALANCE_ALL_NODES);
+    for (unsigned number = 0; number < team->size; number++) {
         uint32_t wish = atomic_exchange_explicit(&team->wishes[number], 0, memory_order_relaxed);
         if (wish != 0)
             move_position(&seats[number].position, wish - 1);

@@ -123,6 +123,8 @@ struct team_loop {
 
     uint64_t sequence; /* counts the loops that draw tickets; the same in all members */
     uint64_t round;
+    uint64_t displaced_phase;   /* the last in which it was found away from its group's node */
+    struct sched_range tickets; /* its own batch, in that phase */
     struct sched_guided_cursor guide;
     const void *key; /* as in work_schedule */
     struct team_pace *pace;

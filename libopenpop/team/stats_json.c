@@ -7,7 +7,9 @@
 #include "base/compiler.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "team/elastic.h"
 #include "team/stats_records.h"
+#include "team/trial.h"
 #include "topo/topo.h"
 
 #define FORMAT_VERSION 1
@@ -159,13 +161,28 @@ static void print_balance(FILE *out)
     team_stats_explain_balance(balance, &words);
     base_file_print(out, "  \"balance\": {");
     print_words(out, &words);
-    base_file_print(out, ",\n    \"team_size\": %u, \"efficiency\": %.3f, \"gain\": %.3f, \"cpus\": [",
+    base_file_print(out, ",\n    \"trials\": %u", team_trial_outcome().trials);
+    base_file_print(out, ", \"team_size\": %u, \"efficiency\": %.3f, \"gain\": %.3f, \"cpus\": [",
                     balance->team.size, balance->team.efficiency, balance->team.gain);
     for (unsigned i = 0; i < balance->cpu_count; i++)
         base_file_print(out, "%s\n      {\"domain\": %u, \"cpu\": %u, \"speed\": %.4g, \"threads\": %u}",
                         comma(i), balance->cpus[i].domain, balance->cpus[i].number, balance->cpus[i].speed,
                         balance->threads[i]);
     base_file_print(out, "]},\n");
+}
+
+static void print_shrinking(FILE *out)
+{
+    if (!team_elastic_is_on())
+        return;
+    struct team_stats_words words;
+    team_stats_explain_shrinking(&words);
+    base_file_print(out, "  \"shrinking\": {");
+    print_words(out, &words);
+    if (team_elastic_smallest())
+        base_file_print(out, ", \"team_size\": %u},\n", team_elastic_smallest());
+    else
+        base_file_print(out, ", \"team_size\": null},\n");
 }
 
 static void print_region_number(FILE *out, struct team_stats_region *const *regions, size_t count,
@@ -216,6 +233,7 @@ void team_stats_print(FILE *out)
     print_nodes(out);
     print_domains(out);
     print_balance(out);
+    print_shrinking(out);
     size_t count;
     struct team_stats_region **regions = team_stats_regions(&count);
     print_placements(out, regions, count);

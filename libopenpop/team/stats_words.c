@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "settings/settings.h"
+#include "team/elastic.h"
 #include "team/stats_records.h"
+#include "team/trial.h"
 
 /* Adds a sentence to the reason. */
 __attribute__((format(printf, 2, 3))) static void say(struct team_stats_words *words, const char *format, ...)
@@ -30,6 +32,19 @@ static void explain_speeds(const struct team_balance *balance, struct team_stats
         balance->cpu_count, 100 * slowest);
 }
 
+static void explain_trial(struct team_stats_words *words)
+{
+    struct sched_trial trial = team_trial_outcome();
+    if (trial.trials == 0)
+        return;
+    say(words,
+        "In the last trial the threads met %.0f times a second placed by speed, %.0f times placed evenly, "
+        "and %.0f times without the slowest CPUs.",
+        trial.rates[SCHED_WAY_BY_SPEED], trial.rates[SCHED_WAY_ONE_EACH], trial.rates[SCHED_WAY_FAST_ONLY]);
+    if (trial.best != SCHED_WAY_BY_SPEED)
+        words->decision = trial.best == SCHED_WAY_ONE_EACH ? "one each" : "fast only";
+}
+
 void team_stats_explain_balance(const struct team_balance *balance, struct team_stats_words *words)
 {
     *words = (struct team_stats_words){.decision = "off"};
@@ -52,6 +67,26 @@ void team_stats_explain_balance(const struct team_balance *balance, struct team_
     else
         say(words, "Another team would gain too little, so each CPU gets one thread.");
     say(words, "A team whose size was chosen keeps it.");
+    explain_trial(words);
+}
+
+void team_stats_explain_shrinking(struct team_stats_words *words)
+{
+    static const char *const causes[] = {
+        [TEAM_ELASTIC_ASKED] = "has asked for a team's size or a thread's number",
+        [TEAM_ELASTIC_THREADPRIVATE] = "has thread-local data",
+        [TEAM_ELASTIC_NO_LOOP] = "has a region without a work-sharing loop, which may count its threads",
+        [TEAM_ELASTIC_OTHER_TEAM] = "forks from more than one thread or level",
+    };
+    enum team_elastic_state state = team_elastic_state();
+    *words = (struct team_stats_words){.decision = team_elastic_smallest() ? "shrunk" : "kept"};
+    if (team_elastic_smallest())
+        say(words, "Regions ran with as few as %u threads, so that none had to share a CPU.",
+            team_elastic_smallest());
+    if (causes[state])
+        say(words, "The program %s; since then only OMP_DYNAMIC lets the size change.", causes[state]);
+    else if (!team_elastic_smallest())
+        say(words, "No region of the default size came again while its threads had to share CPUs.");
 }
 
 static void explain_faults(const struct team_stats_verdict *verdict, struct team_stats_words *words)

@@ -50,6 +50,8 @@ struct team {
 
     bool spans;
     bool cancellable;
+    bool on_trial; /* see team/trial.h */
+    uint8_t way;   /* enum sched_way: how it is balanced */
     bool reseated; /* since `weights` were made */
     /* For static loops: the sums of the members' weights, from none to all. NULL if they are equal. */
     uint64_t *weights;

@@ -19,6 +19,16 @@ static inline bool work_pool_take(struct team_pool *pool, uint64_t sequence, uin
     return true;
 }
 
+/* Under the pool's lock: takes all that is left of that loop's batch. */
+static inline struct sched_range work_pool_take_rest(struct team_pool *pool, uint64_t sequence)
+{
+    if (atomic_load_explicit(&pool->sequence, memory_order_relaxed) != sequence)
+        return (struct sched_range){0};
+    uint64_t end = atomic_load_explicit(&pool->end, memory_order_relaxed);
+    uint64_t offset = atomic_load_explicit(&pool->offset, memory_order_relaxed);
+    return (struct sched_range){atomic_exchange(&pool->next, end) + offset, end + offset};
+}
+
 /* Under the pool's lock. */
 static inline void work_pool_fill(struct team_pool *pool, uint64_t sequence, struct sched_range tickets)
 {

@@ -16,6 +16,7 @@ void work_tickets_begin(struct team_thread *self, bool may_pool)
 {
     struct team_loop *loop = &self->loop;
     loop->sequence++;
+    loop->tickets = (struct sched_range){0};
     loop->source = WORK_FROM_SLOT;
     if (is_on_several_nodes(self))
         loop->source = WORK_FROM_ORIGIN;
@@ -75,11 +76,43 @@ static uint64_t draw_from_empty_pool(struct team_thread *self, struct team_pool 
     return ticket;
 }
 
+/* A thread that was summoned would be carried back to its group's pool for every ticket. So it visits once
+ * more, lest tickets be left there, and keeps a batch of its own until the next barrier seats it anew. */
+static bool is_displaced(struct team_thread *self, struct team_pool *pool)
+{
+    struct team_loop *loop = &self->loop;
+    if (loop->displaced_phase == self->phase)
+        return true;
+    if (base_span->node() == self->layout->sites[self->site].node)
+        return false;
+    loop->displaced_phase = self->phase;
+    sync_lock_acquire(&pool->refill);
+    loop->tickets = work_pool_take_rest(pool, loop->sequence);
+    sync_lock_release(&pool->refill);
+    return true;
+}
+
+static uint64_t draw_alone(struct team_thread *self)
+{
+    struct team_loop *loop = &self->loop;
+    if (loop->tickets.begin == loop->tickets.end) {
+        uint64_t tickets = sched_dynamic_tickets(loop->count, loop->chunk);
+        bool remote = loop->source != WORK_FROM_ORIGIN || base_span->node() != self->layout->sites[0].node;
+        uint64_t size =
+            loop->guided ? 1 : sched_dynamic_batch(tickets, loop->tickets.end, 1, self->size, remote);
+        uint64_t first = take_from_root(self, size);
+        loop->tickets = sched_range_from(BASE_MIN(first, tickets), size, tickets);
+    }
+    return loop->tickets.begin < loop->tickets.end ? loop->tickets.begin++ : NONE_LEFT;
+}
+
 uint64_t work_tickets_draw(struct team_thread *self)
 {
     if (!self->loop.pooled)
         return take_from_root(self, 1);
     struct team_pool *pool = &self->group->pool;
+    if (BASE_UNLIKELY(base_span) && is_displaced(self, pool))
+        return draw_alone(self);
     uint64_t ticket;
     return work_pool_take(pool, self->loop.sequence, &ticket) ? ticket : draw_from_empty_pool(self, pool);
 }

@@ -74,6 +74,45 @@ static void without_barriers(void)
     check_counts();
 }
 
+/* A thread that is summoned in a dynamic loop takes its further chunks from where it is. */
+static void within_a_loop(void)
+{
+    enum {
+        CHUNKS = 20000,
+        STREAK = 100
+    };
+    static int runs[2][CHUNKS];
+#pragma omp parallel num_threads(2)
+    for (int loop = 0, streak = 0; loop < 2; loop++) {
+#pragma omp for schedule(monotonic : dynamic) nowait
+        for (int chunk = 0; chunk < CHUNKS; chunk++) {
+            streak = openpop_get_node_num() == 0 ? streak + 1 : 0;
+            runs[loop][chunk]++;
+            if (streak >= STREAK)
+                over = true;
+            while (!over && (omp_get_thread_num() == 0 || openpop_get_node_num() != 0))
+                fight();
+        }
+    }
+    for (int chunk = 0; chunk < CHUNKS; chunk++)
+        CHECK(runs[0][chunk] == 1 && runs[1][chunk] == 1);
+    check_counts();
+}
+
+/* Ends once all but thread 0 have left the origin, where they were together. There is no barrier. */
+static void summoned_seats(void)
+{
+    between_regions();
+    static _Atomic int away;
+#pragma omp parallel
+    {
+        int size = omp_get_num_threads();
+        while (away < size - 1 && (omp_get_thread_num() == 0 || openpop_get_node_num() == 0))
+            continue;
+        away += omp_get_thread_num() != 0;
+    }
+}
+
 /* Once together, the threads compute apart, with no barrier, until they have been spread again. */
 static void changing_phase(void)
 {
@@ -126,6 +165,8 @@ int main(int count, char **arguments)
                                               {"without_barriers", without_barriers},
                                               {"changing_phase", changing_phase},
                                               {"spinning", spinning},
+                                              {"within_a_loop", within_a_loop},
+                                              {"summoned_seats", summoned_seats},
                                               {"two_regions", two_regions},
                                               {0}};
     return nodes_main(arguments[1], cases);

@@ -21,10 +21,17 @@ for case in between_regions at_barriers without_barriers; do
 done
 export OMP_NUM_THREADS=2 OPENPOP_SPEEDS=1,1
 ends_on 0 2 spinning
+OPENPOP_FAULT_PERIOD=100000 ends_on 0 2 within_a_loop
+expect_stats 'placements[0]["break_even_ns"] == 1e8 and "less than the break-even" in placements[1]["reason"]'
 ends_on 0 2 changing_phase
 expect_stats 'any("tried again" in p["reason"] for p in placements)'
 ends_on 0 2 two_regions
 expect_stats '{p["region"] for p in placements} == {None, 0, 1}'
+
+# By speed, two of three threads belong on the second node; by CPUs, only one.
+if (($(nproc) == 2)); then
+    OMP_NUM_THREADS=3 OPENPOP_SPEEDS=1,1.2 OPENPOP_BALANCE=true ends_on 0 2 summoned_seats
+fi
 
 # The thread that decides must not keep the process alive.
 expect_equal "$("$OPENPOP" run -n 2 "$PROGRAMS/team/last_thread")" 333 "the team sizes"

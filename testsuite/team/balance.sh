@@ -47,6 +47,10 @@ expect_stats 'balance["decision"] == "off" and "OMP_PLACES" in balance["reason"]
 expect "400 400 400" weights OPENPOP_SPEEDS=2,1
 expect "800 400" weights OPENPOP_SPEEDS=2,1 OMP_NUM_THREADS=2
 preloaded OPENPOP_SPEEDS=2,1 "$PROGRAMS/team/regions"
+expect "$b $b $b" trial OPENPOP_SPEEDS=1,2
+expect_stats 'shrinking["decision"] == "kept"'
+expect "" sizes OPENPOP_SPEEDS=2,1 OMP_DYNAMIC=true
+expect_stats 'shrinking["team_size"] == 1'
 # This sanitizer holds signals back.
 [[ $(ldd "$program") == *libtsan* ]] || expect "300 300" relay OPENPOP_SPEEDS=4,1 OMP_NUM_THREADS=2
 

@@ -2,7 +2,9 @@
  *     domains    its domain
  *     cpus       its CPU, or -1 if it may run on several
  *     relay      the laps that it ran, in a race where each spins until it has the baton
- *     weights    the iterations that it gets of a static loop of clang's */
+ *     trial      the CPU on which all were gathered for a while, in a region full of barriers
+ *     weights    the iterations that it gets of a static loop of clang's
+ * With `sizes` it runs short regions until they have had 3, 2 and 1 threads. */
 #include <omp.h>
 #include <openpop.h>
 #include <sched.h>
@@ -79,12 +81,43 @@ static int weight(void)
     return size;
 }
 
+static int trial(void)
+{
+    static atomic_int cpus[MAX_THREADS];
+    int size = omp_get_num_threads(), gathered = 0;
+    for (int changes = 0; changes < 2;) {
+        cpus[omp_get_thread_num()] = own_cpu();
+#pragma omp barrier
+        int together = cpus[0] == cpus[size - 1];
+        gathered = together ? cpus[0] : gathered;
+        changes += together == (changes == 0);
+#pragma omp barrier
+    }
+    return gathered;
+}
+
+/* Under OMP_DYNAMIC. */
+static void await_sizes(void)
+{
+    for (int wanted = 3; wanted > 0;) {
+        int size = 0;
+#pragma omp parallel reduction(+ : size)
+        size++;
+        wanted -= size == wanted;
+    }
+}
+
 int main(int argc, char **argv)
 {
     CHECK_EQUAL(argc, 2);
+    if (strcmp(argv[1], "sizes") == 0) {
+        await_sizes();
+        return 0;
+    }
     int (*ask)(void) = strcmp(argv[1], "domains") == 0 ? openpop_get_domain_num
                        : strcmp(argv[1], "cpus") == 0  ? own_cpu
                        : strcmp(argv[1], "relay") == 0 ? relay
+                       : strcmp(argv[1], "trial") == 0 ? trial
                                                        : weight;
     static int found[MAX_THREADS];
     int promised = omp_get_max_threads();

@@ -14,7 +14,7 @@ GOMP_ENTRY(void, GOMP_parallel, team_function *body, void *data, unsigned size, 
 
 GOMP_ENTRY(void, GOMP_parallel_start, team_function *body, void *data, unsigned size)
 {
-    team_begin(team_form(team_self(), size, SETTINGS_BIND_FALSE), body, data)->front = NULL;
+    team_begin(team_form(team_self(), body, size, SETTINGS_BIND_FALSE), body, data)->front = NULL;
 }
 
 GOMP_ENTRY(void, GOMP_parallel_end, void)
@@ -69,7 +69,8 @@ static void start_combined(struct combined combined, unsigned size)
 {
     struct combined *kept = base_alloc(1, sizeof *kept);
     *kept = combined;
-    team_begin(team_form(team_self(), size, SETTINGS_BIND_FALSE), team_adapter, kept)->front = kept;
+    team_begin(team_form(team_self(), kept->region.body, size, SETTINGS_BIND_FALSE), team_adapter, kept)
+        ->front = kept;
     enter_combined(kept);
 }
 

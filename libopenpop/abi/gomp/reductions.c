@@ -162,7 +162,7 @@ static void run_member(void *argument)
 GOMP_ENTRY(unsigned, GOMP_parallel_reductions, void (*body)(void *), void *data, unsigned size,
            unsigned flags)
 {
-    struct team *team = team_form(team_self(), size, gomp_bind(flags));
+    struct team *team = team_form(team_self(), body, size, gomp_bind(flags));
     unsigned team_size = team->size;
     struct descriptor *descriptor = *(struct descriptor **)data;
     use_block(descriptor, create_block(descriptor, team_size, 1), team_size);

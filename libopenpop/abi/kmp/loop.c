@@ -3,6 +3,7 @@
 #include "abi/kmp/doacross.h"
 #include "abi/kmp/entry.h"
 #include "base/message.h"
+#include "team/elastic.h"
 
 /* A schedule's code is one of these kinds, with flags. */
 enum kind {
@@ -90,6 +91,7 @@ static struct part begin_static(int32_t code, uint64_t count, int64_t chunk)
 {
     struct team_thread *self = team_self();
     struct work_schedule schedule = schedule_of(code, chunk, NULL);
+    team_elastic_note_loop(self);
     if ((code & KIND_BITS) >= DISTRIBUTE_CHUNKED) {
         const struct team_contention *group = self->team->contention;
         return part_of(count, schedule.chunk, group->league_size, group->league_number);

@@ -111,8 +111,8 @@ KMP_ENTRY(void, __kmpc_fork_call_if, KMP_LOCATION, int32_t count KMP_UNUSED, tea
 KMP_ENTRY(void, __kmpc_serialized_parallel, KMP_CALLER)
 {
     take_clauses();
-    team_begin(team_form(team_self(), 1, SETTINGS_BIND_FALSE), (team_function *)__builtin_return_address(0),
-               NULL);
+    team_begin(team_form(team_self(), NULL, 1, SETTINGS_BIND_FALSE),
+               (team_function *)__builtin_return_address(0), NULL);
 }
 
 KMP_ENTRY(void, __kmpc_end_serialized_parallel, KMP_CALLER)

@@ -1,0 +1,38 @@
+/* Whether balancing pays for a program whose threads meet often. Pure; one thread at a time.
+ *
+ * Each meeting costs a switch on a CPU that threads share. And if a CPU is slow because another process takes
+ * turns on it, such a team stands still during those turns. Neither can be predicted, but the rate of
+ * meetings shows such a program's progress. So each way of seating the team is tried for a moment, now and
+ * then. */
+#ifndef OPENPOP_SCHED_TRIAL_H
+#define OPENPOP_SCHED_TRIAL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum sched_way {
+    SCHED_WAY_BY_SPEED,
+    SCHED_WAY_ONE_EACH,  /* as if the CPUs were equal */
+    SCHED_WAY_FAST_ONLY, /* without the slowest CPUs */
+    SCHED_WAYS
+};
+
+/* Zero it to begin. */
+struct sched_trial {
+    enum sched_way way; /* to be used now */
+    enum sched_way best;
+    unsigned trials;          /* that have ended */
+    double rates[SCHED_WAYS]; /* meetings a second, when each was last tried */
+    double leads[SCHED_WAYS]; /* the least that each has had over `best` in this trial, as a ratio */
+    bool trying, confirming;
+    double fine_ns, coarse_ns; /* time between meetings that were near together, and far apart; both fade */
+    double rest_ns;            /* until the next trial */
+    double window_ns;
+    unsigned window_meetings;
+};
+
+/* Takes in the time that the team took, seated in trial->way, to reach a meeting. True if that way changes.
+ */
+bool sched_trial_meet(struct sched_trial *trial, uint64_t took_ns);
+
+#endif

@@ -1,0 +1,75 @@
+#include "team/trial.h"
+
+#include <unistd.h>
+
+#include "os/clock.h"
+#include "team/balance.h"
+#include "team/elastic.h"
+#include "team/signal.h"
+
+static struct sched_trial trial;
+static uint64_t met_ns;
+static bool is_cut;     /* the running region has fewer threads than another way may want */
+static bool is_waiting; /* so the way that is due begins with the next region */
+
+static _Atomic enum sched_way way_in_force;
+static _Atomic bool given_up;
+
+static struct sync_lock outcome_lock;
+static struct sched_trial outcome;
+
+bool team_trial_applies(const struct team *team)
+{
+    return !base_span && team_balance_applies(team) && gettid() == getpid();
+}
+
+enum sched_way team_trial_way(void)
+{
+    return atomic_load_explicit(&way_in_force, memory_order_relaxed);
+}
+
+unsigned team_trial_fit(unsigned size)
+{
+    enum sched_way way = team_trial_way();
+    return way == SCHED_WAY_BY_SPEED ? size : BASE_MIN(size, team_balance_cpus_used(way));
+}
+
+bool team_trial_begin_region(struct team *team)
+{
+    is_cut = team_elastic_has_cut();
+    is_waiting = false;
+    met_ns = os_clock_ns();
+    return team->size > 1 && team->way != team_trial_way();
+}
+
+void team_trial_meet(struct team_thread *self)
+{
+    if (is_waiting || atomic_load_explicit(&given_up, memory_order_relaxed))
+        return;
+    uint64_t now = os_clock_ns();
+    unsigned trials = trial.trials;
+    if (sched_trial_meet(&trial, now - BASE_MIN(met_ns, now))) {
+        atomic_store_explicit(&way_in_force, trial.way, memory_order_relaxed);
+        is_waiting = is_cut;
+        self->flags |= is_cut ? 0 : TEAM_RESEAT;
+    }
+    met_ns = now;
+    if (trial.trials != trials) {
+        sync_lock_acquire(&outcome_lock);
+        outcome = trial;
+        sync_lock_release(&outcome_lock);
+    }
+}
+
+void team_trial_give_up(void)
+{
+    atomic_store_explicit(&given_up, true, memory_order_relaxed);
+}
+
+struct sched_trial team_trial_outcome(void)
+{
+    sync_lock_acquire(&outcome_lock);
+    struct sched_trial copy = outcome;
+    sync_lock_release(&outcome_lock);
+    return copy;
+}
