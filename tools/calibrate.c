@@ -17,6 +17,7 @@
 #include "options.h"
 #include "os/clock.h"
 #include "sched/sweep.h"
+#include "tasks.h"
 #include "topo/calibration.h"
 
 #define NODES_VARIABLE "OPENPOP_NODES"
@@ -52,53 +53,90 @@ struct peaks {
 static _Noreturn void show_help(void)
 {
     command_show_help(
-        "Usage: openpop calibrate [-n N] [--output FILE]\n\n"
+        "Usage: openpop calibrate [OPTION...]\n\n"
         "Measures core speeds, the wake-up latency and, between nodes, the cost of a page fault, the\n"
-        "bandwidth and the break-even fault period. Takes a few seconds; run it on idle machines.\n\n"
+        "bandwidth and the break-even fault period. Takes a few seconds; run it on idle machines.\n"
+        "Under srun or mpirun, each task is a node.\n\n"
         "Options:\n"
         "  -n, --nodes N  (" NODES_VARIABLE ")\n"
         "      Start N nodes on this machine, as openpop run does. The default is 1.\n"
+        "  --hosts HOST,...  (" OPTIONS_HOSTS_VARIABLE ")\n"
+        "      Start a node on each host, over ssh. The first is the origin.\n"
+        "  --hostfile FILE  (" OPTIONS_HOST_FILE_VARIABLE ")\n"
+        "      The same, for the hosts in FILE.\n"
+        "  --ssh COMMAND  (OPENPOP_SSH)\n"
+        "      Reach the hosts with this ssh and these options of its own.\n"
+        "  --interface NAME  (OPENPOP_INTERFACE)\n"
+        "      Connect the machines through this network interface.\n"
         "  -o, --output FILE\n"
         "      Also store the results in FILE, for 'openpop run --calibration FILE'.\n\n"
         "Examples:\n"
         "  openpop calibrate\n"
         "      Measure the cores of this machine.\n"
         "  openpop calibrate -n 2 --output two.txt\n"
-        "      Measure two nodes, for 'openpop run -n 2 --calibration two.txt ./app'.");
+        "      Measure two nodes, for 'openpop run -n 2 --calibration two.txt ./app'.\n"
+        "  openpop calibrate --hosts alpha,beta --output pair.txt\n"
+        "      Measure two machines and the link between them.");
 }
 
-static void set_nodes(const char *spelling, const char *value)
+static const struct option options[] = {{"nodes", required_argument, NULL, 'n'},
+                                        {"hosts", required_argument, NULL, 'H'},
+                                        {"hostfile", required_argument, NULL, 'F'},
+                                        {"ssh", required_argument, NULL, 'S'},
+                                        {"interface", required_argument, NULL, 'I'},
+                                        {"output", required_argument, NULL, 'o'},
+                                        {"help", no_argument, NULL, 'h'},
+                                        {0}};
+
+/* NULL if that option is not one of `run`. */
+static const char *variable_of(int letter)
 {
-    if (!*value || !settings_accepts(NODES_VARIABLE, value))
-        COMMAND_FAIL("%s cannot be '%s': use %s", spelling, value, settings_accepted_forms(NODES_VARIABLE));
-    environment_set(NODES_VARIABLE, value);
+    switch (letter) {
+    case 'n':
+        return NODES_VARIABLE;
+    case 'H':
+        return OPTIONS_HOSTS_VARIABLE;
+    case 'F':
+        return OPTIONS_HOST_FILE_VARIABLE;
+    case 'S':
+        return "OPENPOP_SSH";
+    case 'I':
+        return "OPENPOP_INTERFACE";
+    default:
+        return NULL;
+    }
+}
+
+static void set_variable(const char *variable, const char *spelling, const char *value)
+{
+    if (!*value || !settings_accepts(variable, value))
+        COMMAND_FAIL("%s cannot be '%s': use %s", spelling, value, settings_accepted_forms(variable));
+    environment_set(variable, value);
 }
 
 /* Returns the output file, or NULL. */
-static const char *parse_options(int argc, char **argv)
+static char *parse_options(int argc, char **argv)
 {
-    static const struct option options[] = {{"nodes", required_argument, NULL, 'n'},
-                                            {"output", required_argument, NULL, 'o'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
-    const char *output = NULL;
+    char *output = NULL;
     for (int word = optind; word < argc; word = optind) {
         int letter = getopt_long(argc, argv, "+:n:o:h", options, NULL);
         if (letter == 'h')
             show_help();
-        else if (letter == 'n')
-            set_nodes("-n", optarg);
+        else if (variable_of(letter))
+            set_variable(variable_of(letter), letter == 'n' ? "-n" : argv[word], optarg);
         else if (letter == 'o')
             output = optarg;
         else if (letter == ':')
             COMMAND_FAIL("%s needs a value: use %s", argv[word],
-                         optopt == 'n' ? settings_accepted_forms(NODES_VARIABLE) : "a file name");
+                         variable_of(optopt) ? settings_accepted_forms(variable_of(optopt)) : "a file name");
         else
-            COMMAND_FAIL("unknown option '%s': use -n N, --output FILE or --help", argv[word]);
+            COMMAND_FAIL("unknown option '%s': use -n N, --hosts HOST,..., --hostfile FILE, --ssh COMMAND, "
+                         "--interface NAME, --output FILE or --help",
+                         argv[word]);
     }
     const char *nodes = getenv(NODES_VARIABLE);
     if (nodes && *nodes)
-        set_nodes(NODES_VARIABLE, nodes);
+        set_variable(NODES_VARIABLE, NODES_VARIABLE, nodes);
     return output;
 }
 
@@ -121,16 +159,14 @@ static void check_output(const char *path)
     free(copy);
 }
 
-static int run_as_job(int argc, char **argv)
+/* The other options have become variables. */
+static int run_as_job(char *output)
 {
     char *self = realpath("/proc/self/exe", NULL);
     if (!self)
         COMMAND_FAIL("cannot find the openpop command itself: %s", strerror(errno));
-    char *start[] = {"run", self};
-    char **words = base_alloc(BASE_COUNT(start) + argc + 1, sizeof *words);
-    memcpy(mempcpy(words, start, sizeof start), argv, argc * sizeof *argv);
-    int status = command_run((int)BASE_COUNT(start) + argc, words);
-    free(words);
+    char *words[] = {"run", self, "calibrate", output ? "--output" : NULL, output, NULL};
+    int status = command_run(output ? 5 : 3, words);
     free(self);
     return status;
 }
@@ -271,15 +307,13 @@ static void measure(struct topo_calibration *calibration)
         measure_links(calibration);
         measure_break_even(calibration, peaks);
     } else {
-        puts("\nOne node has no fault cost, bandwidth or break-even. Use -n N to measure those.");
+        puts("\nOne node has no fault cost, bandwidth or break-even. Use -n N or --hosts to measure those.");
     }
 }
 
 int command_calibrate(int argc, char **argv)
 {
-    const char *output = parse_options(argc, argv);
-    if (output)
-        check_output(output);
+    char *output = parse_options(argc, argv);
     /* These are for the user's programs. */
     unsetenv(OPTIONS_STATS_VARIABLE);
     unsetenv(OPTIONS_TRACE_VARIABLE);
@@ -288,8 +322,12 @@ int command_calibrate(int argc, char **argv)
     /* With any other placement, a job that cannot start would run on one node, and try again. */
     environment_set("OPENPOP_PLACEMENT", "spread");
     base_span_find();
-    if (options_settings()->nodes > 1 && !base_span)
-        return run_as_job(argc, argv);
+    const struct settings *settings = options_settings();
+    if (!base_span &&
+        (settings->nodes > 1 || settings->hosts || settings->host_file || tasks_are_several(settings)))
+        return run_as_job(output);
+    if (output)
+        check_output(output);
 
     static struct topo_calibration calibration;
     topo_startup();

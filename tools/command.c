@@ -7,6 +7,22 @@
 #include <string.h>
 #include <unistd.h>
 
+void (*command_messenger)(bool second_hand, const char *text);
+
+void command_fail(bool second_hand, const char *format, ...)
+{
+    char text[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (command_messenger)
+        command_messenger(second_hand, text);
+    else
+        base_warn("%s", text);
+    exit(COMMAND_FAILED);
+}
+
 char *command_format(const char *format, ...)
 {
     char *text;

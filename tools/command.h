@@ -1,5 +1,4 @@
-/* What the parts of the `openpop` command have in common. The command has one thread, but for the one with
- * which origin.c watches the links. */
+/* What the parts of the `openpop` command have in common. The command has one thread. */
 #ifndef OPENPOP_TOOLS_COMMAND_H
 #define OPENPOP_TOOLS_COMMAND_H
 
@@ -14,7 +13,13 @@
 #define COMMAND_CANNOT_RUN 126
 #define COMMAND_NOT_FOUND 127
 
-#define COMMAND_FAIL(...) (base_warn(__VA_ARGS__), exit(COMMAND_FAILED))
+#define COMMAND_FAIL(...) command_fail(false, __VA_ARGS__)
+/* For a failure that may be no more than another node's, which then knows better. */
+#define COMMAND_LOSE(...) command_fail(true, __VA_ARGS__)
+_Noreturn void command_fail(bool second_hand, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* If set, takes the message of a failure to the one process of the job that speaks. */
+extern void (*command_messenger)(bool second_hand, const char *text);
 
 /* Subcommands. argv[0] is the subcommand's name; they return the exit status. */
 int command_run(int argc, char **argv);

@@ -18,6 +18,8 @@
 #define CALL_TIMEOUT_S 4
 /* A crowd of strangers may push a true node out of the listener's queue. */
 #define CALL_ROUNDS 3
+/* Twice this many milliseconds fit an int. */
+#define MOST_SECONDS 1000000
 
 static const struct sockaddr_in *as_ipv4(const struct net_address *address)
 {
@@ -140,6 +142,7 @@ int contact_open(struct contact *contact, unsigned node_count, const char *name)
                                 .link_timeout_s = (uint32_t)settings->link_timeout_s};
     if (!net_mesh_new_secret(&contact->secret))
         COMMAND_FAIL("libsodium cannot start");
+    memcpy(contact->host, contact_host_name(), sizeof contact->host);
     unsigned ipv4_count = add_own_addresses(interface, AF_INET, contact->addresses, 0);
     unsigned count = add_own_addresses(interface, AF_INET6, contact->addresses, ipv4_count);
     struct net_address own = any_address(count > ipv4_count);
@@ -235,21 +238,36 @@ static unsigned order_addresses(const struct contact *contact, struct net_addres
     return count;
 }
 
-static bool is_sound(const struct contact *contact, unsigned node)
+bool contact_is_address(const struct net_address *address)
+{
+    if (is_ipv4(address))
+        return address->size == sizeof(struct sockaddr_in);
+    return address->storage.ss_family == AF_INET6 && address->size == sizeof(struct sockaddr_in6);
+}
+
+static bool is_timeout(uint32_t seconds)
+{
+    return seconds > 0 && seconds <= MOST_SECONDS;
+}
+
+bool contact_is_sound(const struct contact *contact, unsigned node)
 {
     if (contact->node_count > SPAN_MAX_NODES || node == 0 || node >= contact->node_count ||
-        contact->address_count == 0 || contact->address_count > CONTACT_MAX_ADDRESSES)
+        contact->address_count == 0 || contact->address_count > CONTACT_MAX_ADDRESSES ||
+        contact->port > UINT16_MAX || !is_timeout(contact->join_timeout_s) ||
+        !is_timeout(contact->link_timeout_s))
         return false;
     for (unsigned i = 0; i < contact->address_count; i++) {
-        if (contact->addresses[i].size > sizeof contact->addresses[i].storage)
+        if (!contact_is_address(&contact->addresses[i]))
             return false;
     }
-    return !contact->name[sizeof contact->name - 1] && !contact->interface[sizeof contact->interface - 1];
+    return !contact->host[sizeof contact->host - 1] && !contact->name[sizeof contact->name - 1] &&
+           !contact->interface[sizeof contact->interface - 1];
 }
 
 int contact_call(struct contact *contact, unsigned node)
 {
-    if (!is_sound(contact, node) || sodium_init() < 0)
+    if (!contact_is_sound(contact, node) || sodium_init() < 0)
         COMMAND_FAIL("node %u (%s) cannot use the origin's address", node, contact_host_name());
     struct net_address list[2 * CONTACT_MAX_ADDRESSES] = {0};
     unsigned count = order_addresses(contact, list);
@@ -263,8 +281,26 @@ int contact_call(struct contact *contact, unsigned node)
     char text[NI_MAXHOST] = "";
     (void)getnameinfo((const struct sockaddr *)&list[0].storage, list[0].size, text, sizeof text, NULL, 0,
                       NI_NUMERICHOST);
-    COMMAND_FAIL("node %u (%s) cannot reach the origin at %s, port %u: %s; --interface picks the network",
-                 node, contact_host_name(), text, contact->port, strerror(cause));
+    /* An origin that has ended refuses all calls alike. */
+    command_fail(cause == ECONNREFUSED || cause == ECONNRESET,
+                 "node %u (%s) cannot reach node 0 (%s) at %s, port %u: %s; --interface picks the network",
+                 node, contact_host_name(), contact->host, text, contact->port, strerror(cause));
+}
+
+bool contact_host_answers(const struct contact *contact)
+{
+    struct net_address named[CONTACT_MAX_ADDRESSES];
+    if (resolve(contact->host, named) == 0 || is_loopback(&named[0]))
+        return false;
+    contact_set_port(&named[0], contact->port);
+    int fd = socket(named[0].storage.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return false;
+    contact_limit_waits(fd, 1);
+    bool answers =
+        connect(fd, (const struct sockaddr *)&named[0].storage, named[0].size) == 0 || errno == ECONNREFUSED;
+    close(fd);
+    return answers;
 }
 
 bool contact_is_this_machine(const char *name)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "ending.h"
 #include "member.h"
 #include "options.h"
 #include "origin.h"
@@ -15,11 +16,12 @@
 #include "wire.h"
 
 static struct contact contact;
+static char **hosts;
 
 /* A launcher that hangs up has said why. */
 static void require(bool done)
 {
-    if (!done && errno == EPIPE)
+    if (!done && (errno == EPIPE || errno == ECONNRESET))
         exit(COMMAND_FAILED);
     if (!done)
         COMMAND_FAIL("%s cannot understand the launcher: %s", contact_host_name(), strerror(errno));
@@ -46,11 +48,17 @@ static void end_with_session(void)
     close(self);
 }
 
+static void name_hosts(void)
+{
+    for (unsigned node = 0; node < SPAN_MAX_NODES && hosts[node]; node++)
+        ending_set_host(node, hosts[node]);
+}
+
 static _Noreturn void become_origin(const struct ssh_role *role)
 {
     static struct wire_start start;
     end_with_session();
-    require(wire_receive_start(STDIN_FILENO, &start));
+    require(wire_receive_start(STDIN_FILENO, &start) && wire_receive_list(STDIN_FILENO, &hosts));
     const char *refusal = wire_adopt(&start);
     if (refusal)
         COMMAND_FAIL("node 0 (%s) is refused: %s", role->name, refusal);
@@ -60,7 +68,13 @@ static _Noreturn void become_origin(const struct ssh_role *role)
     if (role->node_count > 1) {
         int listener = contact_open(&contact, role->node_count, role->name);
         require(wire_send(STDOUT_FILENO, &contact, sizeof contact));
-        origin_gather(&contact, listener, (struct origin_launcher){.behind_ssh = true});
+        struct net_mesh_error error;
+        bool whole =
+            origin_gather(&contact, listener,
+                          (struct origin_launcher){.behind_ssh = true, .name_hosts = name_hosts}, &error);
+        require(wire_send(STDOUT_FILENO, &error, sizeof error));
+        if (!whole)
+            exit(COMMAND_FAILED);
     }
     command_run_here(settings, start.argv, role->node_count);
 }
@@ -78,7 +92,7 @@ int command_join(int argc, char **argv)
     if (argc > 1 || isatty(STDIN_FILENO))
         COMMAND_FAIL("'openpop join' is for ssh to run: use openpop run --hosts");
     struct ssh_role role;
-    require(wire_write(STDOUT_FILENO, SSH_GREETING, strlen(SSH_GREETING)) &&
+    require(wire_write(STDOUT_FILENO, SSH_GREETING SSH_VERSION "\n", strlen(SSH_GREETING SSH_VERSION "\n")) &&
             wire_receive(STDIN_FILENO, &role, sizeof role));
     role.name[sizeof role.name - 1] = '\0';
     errno = EPROTO;
@@ -86,6 +100,5 @@ int command_join(int argc, char **argv)
     if (role.node == 0)
         become_origin(&role);
     require(wire_receive(STDIN_FILENO, &contact, sizeof contact));
-    member_arrive(&contact, role.node);
-    member_serve();
+    member_serve(&contact, role.node, STDOUT_FILENO);
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "contact.h"
 #include "environment.h"
 #include "node.h"
 #include "supervisor.h"
@@ -75,6 +76,7 @@ void local_launch(const struct settings *settings, const struct program *program
         if (supervisor_fork(&supervisor))
             become_node(&plan, node, program);
         close(plan.listeners[node]);
+        ending_set_host(node, contact_host_name());
     }
     net_mesh_forget_secret(&plan.secret);
     supervisor_finish(&supervisor);

@@ -20,6 +20,33 @@ void meeting_listen(struct meeting *meeting, struct net_address own, struct meet
     }
 }
 
+bool meeting_check_report(struct meeting_report *report, unsigned node, unsigned node_count)
+{
+    return survey_check(&report->survey, node, node_count) &&
+           (*report->survey.refusal || (contact_is_address(&report->addresses[MEETING_KEEPERS]) &&
+                                        contact_is_address(&report->addresses[MEETING_PROGRAMS])));
+}
+
+bool meeting_check_plan(const struct meeting_plan *plan, unsigned node_count)
+{
+    const struct net_job *job = &plan->job;
+    if (job->version != NET_JOB_VERSION || job->node_count != node_count ||
+        job->domain_count > SPAN_MAX_DOMAINS)
+        return false;
+    unsigned nodes = 0;
+    for (unsigned i = 0; i < job->domain_count; i++) {
+        nodes += job->domains[i].node == nodes;
+        if (nodes == 0 || job->domains[i].node != nodes - 1 || !survey_is_domain(&job->domains[i]))
+            return false;
+    }
+    for (unsigned node = 0; node < node_count; node++) {
+        if (!contact_is_address(&plan->addresses[MEETING_KEEPERS][node]) ||
+            !contact_is_address(&plan->addresses[MEETING_PROGRAMS][node]))
+            return false;
+    }
+    return nodes == node_count;
+}
+
 static struct net_mesh mesh_of(const struct meeting *meeting, enum meeting_mesh which)
 {
     return (struct net_mesh){
@@ -33,8 +60,10 @@ static struct net_mesh mesh_of(const struct meeting *meeting, enum meeting_mesh 
 }
 
 /* With TCP_USER_TIMEOUT set, it and not the number of probes decides when keep-alive gives up: tcp(7). */
-static void probe(int socket, unsigned timeout_s)
+void meeting_probe(const struct meeting *meeting, unsigned peer)
 {
+    int socket = meeting->keepers[peer];
+    unsigned timeout_s = meeting->contact.link_timeout_s * (meeting->node ? 2 : 1);
     int on = 1, interval_s = (int)BASE_MAX(timeout_s / PROBES, 1), timeout_ms = (int)timeout_s * 1000;
     if (setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &interval_s, sizeof interval_s) != 0 ||
         setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &interval_s, sizeof interval_s) != 0 ||
@@ -46,18 +75,25 @@ static void probe(int socket, unsigned timeout_s)
 bool meeting_join_keepers(struct meeting *meeting, struct net_mesh_error *error)
 {
     struct net_mesh mesh = mesh_of(meeting, MEETING_KEEPERS);
-    if (!net_mesh_join(&mesh, meeting->keepers, error))
-        return false;
-    for (unsigned peer = 0; peer < mesh.node_count; peer++) {
+    int origin = meeting->keepers[0], lifelines[SPAN_MAX_NODES];
+    for (unsigned peer = 0; peer < SPAN_MAX_NODES; peer++)
+        lifelines[peer] = peer == 0 ? origin : -1;
+    mesh.first_node = 1;
+    mesh.lifelines = lifelines;
+    bool whole = net_mesh_join(&mesh, meeting->keepers, error);
+    meeting->keepers[0] = origin;
+    for (unsigned peer = 1; whole && peer < mesh.node_count; peer++) {
         if (peer != mesh.node)
-            probe(meeting->keepers[peer], meeting->contact.link_timeout_s * (mesh.node ? 2 : 1));
+            meeting_probe(meeting, peer);
     }
-    return true;
+    return whole;
 }
 
 void meeting_start_program(struct meeting *meeting, const struct program *program)
 {
     struct net_mesh mesh = mesh_of(meeting, MEETING_PROGRAMS);
+    for (unsigned peer = 0; peer < mesh.node_count; peer++)
+        close(meeting->keepers[peer]);
     node_start(&meeting->plan.job, &mesh, &meeting->descriptors, program);
 }
 

@@ -1,13 +1,15 @@
 /* The nodes of a job that spans machines meet, whichever launcher started them:
  *
  *   node -> origin   the handshake, at the contact's address
- *   origin -> node   the program's start, and the digests of its files
+ *   origin -> node   the program's start, the digests of its files, and a struct isa
  *   node -> origin   a struct meeting_report
  *   origin -> node   a struct meeting_plan
+ *   node -> origin   a struct ending, if its part ends first
  *
- * Then each forks the program and stays as its keeper. The programs have one mesh and the keepers another,
- * which is idle: the kernels probe it, so a node that is busy or stopped is not taken for lost. The origin
- * ends the job, at any stage, with an empty message. It alone reports failures while it can be reached. */
+ * After the plan each forks the program and stays as its keeper. The programs have one mesh and the keepers
+ * another, which is idle: the kernels probe it, so a node that is busy or stopped is not taken for lost. The
+ * origin ends the job, at any stage, with an empty message. It alone reports failures while it can be
+ * reached. */
 #ifndef OPENPOP_TOOLS_MEETING_H
 #define OPENPOP_TOOLS_MEETING_H
 
@@ -30,7 +32,6 @@ struct meeting_report {
 
 struct meeting_plan {
     struct net_job job;
-    char origin_host[CONTACT_NAME_SIZE];
     struct net_address addresses[MEETING_MESHES][SPAN_MAX_NODES];
 };
 
@@ -39,7 +40,7 @@ struct meeting {
     struct contact contact;
     unsigned node;
     int listeners[MEETING_MESHES];
-    int keepers[SPAN_MAX_NODES]; /* connections, by peer */
+    int keepers[SPAN_MAX_NODES]; /* connections, by peer; to and from the origin, those of the first call */
     struct node_descriptors descriptors;
     struct meeting_plan plan;
 };
@@ -47,9 +48,15 @@ struct meeting {
 /* Opens this node's listeners at `own`, and puts their addresses in the report. */
 void meeting_listen(struct meeting *meeting, struct net_address own, struct meeting_report *report);
 
-/* Once the plan is known. A connection fails when its peer's machine has been silent for the link's time-out.
- * On the other nodes it takes twice that, so that the origin notices first. */
+/* For what came from another machine. The first also makes the strings safe. */
+bool meeting_check_report(struct meeting_report *report, unsigned node, unsigned node_count);
+bool meeting_check_plan(const struct meeting_plan *plan, unsigned node_count);
+
+/* Once the plan is known, connects the keepers that are not the origin's to one another. */
 bool meeting_join_keepers(struct meeting *meeting, struct net_mesh_error *error);
+/* From now on a connection fails when its peer's machine has been silent for the link's time-out. On the
+ * other nodes it takes twice that, so that the origin notices first. */
+void meeting_probe(const struct meeting *meeting, unsigned peer);
 
 /* In the keeper's child, and then in the keeper. */
 _Noreturn void meeting_start_program(struct meeting *meeting, const struct program *program);

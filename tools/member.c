@@ -4,11 +4,13 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "command.h"
 #include "environment.h"
+#include "isa.h"
 #include "meeting.h"
 #include "options.h"
 #include "supervisor.h"
@@ -18,30 +20,72 @@
 static struct meeting meeting;
 static struct wire_start start;
 static char **origin_files, **own_files;
-static int origin;
+static struct isa origin_isa;
+static struct meeting_report report;
+static bool reported;
+static int origin, own_complaints;
+static pid_t program_process;
 
-void member_arrive(struct contact *contact, unsigned node)
+/* What the origin cannot be told. One node speaks for all that have only lost it. */
+static void complain(bool second_hand, const char *text)
 {
-    origin = contact_call(contact, node);
-    meeting.contact = *contact;
-    meeting.node = node;
-    net_mesh_forget_secret(&contact->secret);
-    /* The origin itself waits for the last node, and then for each report. */
-    contact_limit_waits(origin, 2 * meeting.contact.join_timeout_s);
+    if (!second_hand || meeting.node == 1)
+        dprintf(own_complaints, "openpop: %s\n", text);
 }
 
-/* An origin that hangs up has said why, and fails. */
-static void require(bool done)
+static void end_program(void)
 {
-    if (done)
+    if (!program_process)
         return;
-    if (errno == EPIPE || errno == ECONNRESET)
+    kill(program_process, SIGKILL);
+    waitpid(program_process, NULL, 0);
+}
+
+/* After a receive has failed. An origin that has dismissed this node has said why. */
+static _Noreturn void leave(void)
+{
+    int cause = errno;
+    end_program();
+    if (cause == ECANCELED)
         exit(EXIT_SUCCESS);
-    COMMAND_FAIL("node %u (%s) lost the origin: %s", meeting.node, contact_host_name(), strerror(errno));
+    /* Then only the job's link is cut, and the origin has said so. */
+    if (cause != EPIPE && cause != EPROTO && meeting.node == 1 && contact_host_answers(&meeting.contact))
+        exit(COMMAND_FAILED);
+    command_messenger = complain;
+    const char *host = meeting.contact.host;
+    if (cause == EPROTO)
+        COMMAND_LOSE("node 0 (%s) sent a message that is not of this build of openpop", host);
+    COMMAND_LOSE("node 0 (%s) has died or its connection was lost; ending the job", host);
+}
+
+static void require(bool received)
+{
+    if (!received)
+        leave();
+}
+
+/* The origin may have begun to send before it read of a failure. */
+static _Noreturn void await_dismissal(void)
+{
+    while (wire_skip(origin)) {
+    }
+    leave();
+}
+
+static void tell_origin(bool second_hand, const char *text)
+{
+    struct ending ending = ending_because(second_hand, text);
+    (void)snprintf(report.survey.refusal, sizeof report.survey.refusal, "%s", text);
+    (void)snprintf(report.survey.host, sizeof report.survey.host, "%s", contact_host_name());
+    (void)(reported ? wire_send(origin, &ending, sizeof ending) : wire_send(origin, &report, sizeof report));
+    await_dismissal();
 }
 
 static const char *find_refusal(const struct program *program)
 {
+    const char *lack = isa_difference(isa_here(), origin_isa);
+    if (lack)
+        return lack;
     if (chdir(start.folder) != 0 && *program->path != '/')
         return command_format("it cannot enter '%s': %s", start.folder, strerror(errno));
     if (eaccess(program->path, X_OK) != 0)
@@ -57,46 +101,30 @@ static const char *find_refusal(const struct program *program)
 
 static void report_to_origin(const struct program *program)
 {
-    static struct meeting_report report;
     const char *refusal = wire_adopt(&start);
     options_settings();
     if (!refusal)
         refusal = find_refusal(program);
     if (refusal)
-        (void)snprintf(report.survey.refusal, sizeof report.survey.refusal, "%s", refusal);
+        COMMAND_FAIL("%s", refusal);
     survey_machine(&report.survey, meeting.node, meeting.contact.node_count);
     meeting_listen(&meeting, contact_near_end(origin), &report);
-    require(wire_send(origin, &report, sizeof report));
+    /* If this fails, the next receive tells why. */
+    (void)wire_send(origin, &report, sizeof report);
+    reported = true;
 }
 
 static void receive_plan(void)
 {
     struct meeting_plan *plan = &meeting.plan;
     require(wire_receive(origin, plan, sizeof *plan));
-    plan->origin_host[sizeof plan->origin_host - 1] = '\0';
     errno = EPROTO;
-    require(plan->job.node_count == meeting.contact.node_count);
-    for (unsigned mesh = 0; mesh < MEETING_MESHES; mesh++) {
-        /* The origin listens on all its addresses, and this one is known to work. */
-        unsigned port = contact_port(&plan->addresses[mesh][0]);
-        plan->addresses[mesh][0] = contact_far_end(origin);
-        contact_set_port(&plan->addresses[mesh][0], port);
-        for (unsigned node = 1; node < plan->job.node_count; node++)
-            require(plan->addresses[mesh][node].size <= sizeof(struct sockaddr_storage));
-    }
-}
-
-static void join_keepers(void)
-{
-    struct net_mesh_error error;
-    char farewell;
-    if (!meeting_join_keepers(&meeting, &error)) {
-        if (poll(&(struct pollfd){.fd = origin, .events = POLLIN}, 1, MEETING_DEFERENCE_MS) > 0 &&
-            read(origin, &farewell, 1) > 0)
-            exit(EXIT_SUCCESS);
-        COMMAND_FAIL("%s", error.text);
-    }
-    close(origin);
+    require(meeting_check_plan(plan, meeting.contact.node_count));
+    /* The origin listens on all its addresses, and this one is known to work. */
+    struct net_address *address = &plan->addresses[MEETING_PROGRAMS][0];
+    unsigned port = contact_port(address);
+    *address = contact_far_end(origin);
+    contact_set_port(address, port);
 }
 
 /* srun copies its input to every task, and has only so much room for what one of them has not read. */
@@ -107,37 +135,77 @@ static void discard_input(struct pollfd *input)
         input->fd = -1;
 }
 
-/* Tells the origin of peers that fall silent. Returns whether the origin ended the job itself. */
-static bool await_end(void)
+/* A peer that hangs up is the origin's to notice. */
+static void hear_peer(unsigned peer)
 {
-    struct pollfd polled[SPAN_MAX_NODES + 1];
+    char byte;
+    if (wire_receive(meeting.keepers[peer], &byte, sizeof byte) || errno == EPIPE)
+        return;
+    char *text = command_format("node %u has lost its link to node %u; ending the job", meeting.node, peer);
+    struct ending ending = ending_because(false, text);
+    (void)wire_send(origin, &ending, sizeof ending);
+    free(text);
+}
+
+static void reap_program(const struct base_bare_words *words)
+{
+    int status = 0;
+    waitpid(program_process, &status, 0);
+    program_process = 0;
+    struct ending ending = ending_of(meeting.node, status, words);
+    (void)wire_send(origin, &ending, sizeof ending);
+}
+
+/* Tells the origin when the program ends, or a peer falls silent. Returns once the origin has news. */
+static void keep(const struct base_bare_words *words)
+{
+    struct pollfd polled[SPAN_MAX_NODES + 2];
     unsigned count = meeting.contact.node_count;
     for (unsigned peer = 0; peer < count; peer++)
         polled[peer] = (struct pollfd){.fd = meeting.keepers[peer], .events = POLLIN};
-    polled[count] = (struct pollfd){.fd = STDIN_FILENO, .events = POLLIN};
-    uint64_t word;
-    while (poll(polled, count + 1, -1) < 0 || !polled[0].revents) {
-        discard_input(&polled[count]);
-        for (uint32_t peer = 1; peer < count; peer++) {
-            if (!polled[peer].revents)
-                continue;
-            if (!wire_receive(polled[peer].fd, &word, sizeof word) && errno != EPIPE)
-                (void)wire_send(meeting.keepers[0], &peer, sizeof peer);
-            polled[peer].fd = -1;
+    struct pollfd *input = &polled[count], *program = input + 1;
+    *input = (struct pollfd){.fd = STDIN_FILENO, .events = POLLIN};
+    *program = (struct pollfd){.fd = (int)syscall(SYS_pidfd_open, program_process, 0), .events = POLLIN};
+    if (program->fd < 0)
+        COMMAND_FAIL("cannot watch the program: %s", strerror(errno));
+    while (poll(polled, count + 2, -1) < 0 || !polled[0].revents) {
+        discard_input(input);
+        if (program->revents) {
+            reap_program(words);
+            program->fd = -1;
+        }
+        for (unsigned peer = 1; peer < count; peer++) {
+            if (polled[peer].revents) {
+                hear_peer(peer);
+                polled[peer].fd = -1;
+            }
         }
     }
-    return read(meeting.keepers[0], &word, sizeof word) > 0;
 }
 
-void member_serve(void)
+void member_serve(struct contact *contact, unsigned node, int complaints)
 {
-    require(wire_receive_start(origin, &start) && wire_receive_list(origin, &origin_files));
+    meeting.node = node;
+    own_complaints = complaints;
+    command_messenger = complain;
+    origin = meeting.keepers[0] = contact_call(contact, node);
+    meeting.contact = *contact;
+    net_mesh_forget_secret(&contact->secret);
+    /* The origin itself waits for the last node, and then for each report. */
+    contact_limit_waits(origin, 2 * meeting.contact.join_timeout_s + MEETING_DEFERENCE_MS / 1000);
+    command_messenger = tell_origin;
+
+    require(wire_receive_start(origin, &start) && wire_receive_list(origin, &origin_files) &&
+            wire_receive(origin, &origin_isa, sizeof origin_isa));
     struct program program = {start.path, start.argv};
     meeting.descriptors = node_reserve_descriptors(meeting.contact.node_count);
     report_to_origin(&program);
     receive_plan();
+    meeting_probe(&meeting, 0);
     environment_set_job(meeting.descriptors.numbers[0]);
-    join_keepers();
+    struct net_mesh_error error;
+    if (!meeting_join_keepers(&meeting, &error))
+        COMMAND_LOSE("%s", error.text);
 
     /* Signals stay blocked here. Launchers send them to every task, and the origin's copy is the program's.
      */
@@ -147,14 +215,8 @@ void member_serve(void)
         setpgid(0, 0);
         meeting_start_program(&meeting, &program);
     }
+    program_process = supervisor.nodes[0];
     meeting_leave_to_program(&meeting);
-    bool dismissed = await_end();
-    kill(supervisor.nodes[0], SIGKILL);
-    waitpid(supervisor.nodes[0], NULL, 0);
-    if (dismissed)
-        exit(EXIT_SUCCESS);
-    if (meeting.node == 1)
-        COMMAND_FAIL("node 0 (%s) has died or its connection was lost; ending the job",
-                     meeting.plan.origin_host);
-    exit(COMMAND_FAILED);
+    keep(supervisor.words[0]);
+    await_dismissal();
 }

@@ -4,11 +4,9 @@
 
 #include "contact.h"
 
-/* Calls the origin. */
-void member_arrive(struct contact *contact, unsigned node);
-
-/* Takes part in the job. The status is 0 unless the origin is lost, so that a launcher that reports the worst
- * of its tasks reports the origin's. */
-_Noreturn void member_serve(void);
+/* Calls the origin and takes part in the job. The status is 0 unless the origin is lost, so that a launcher
+ * that reports the worst of its tasks reports the origin's. Only then is there a message, which goes to the
+ * descriptor `complaints`. */
+_Noreturn void member_serve(struct contact *contact, unsigned node, int complaints);
 
 #endif

@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/compiler.h"
 #include "command.h"
+#include "ending.h"
 #include "system.h"
 #include "topo/share.h"
 #include "transport.h"
@@ -87,8 +87,8 @@ static int move_descriptor(int from, int to)
 
 static void publish_job(const struct net_job *job, int number)
 {
-    int fd = memfd_create("openpop-job", MFD_CLOEXEC);
-    if (fd < 0 || pwrite(fd, job, sizeof *job, 0) != sizeof *job)
+    int fd = ending_descriptor();
+    if (pwrite(fd, job, sizeof *job, 0) != sizeof *job)
         COMMAND_FAIL("cannot store the job's description in a memfd: %s", strerror(errno));
     move_descriptor(fd, number);
 }
@@ -99,7 +99,7 @@ void node_start(struct net_job *job, const struct net_mesh *mesh, const struct n
     int sockets[SPAN_MAX_NODES];
     struct net_mesh_error error;
     if (!net_mesh_join(mesh, sockets, &error))
-        COMMAND_FAIL("%s", error.text);
+        COMMAND_LOSE("%s", error.text);
 
     transport_agree(job, mesh, sockets);
     job->node = mesh->node;

@@ -2,16 +2,14 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "command.h"
 #include "environment.h"
+#include "isa.h"
 #include "meeting.h"
 #include "supervisor.h"
 #include "wire.h"
@@ -24,78 +22,104 @@ static struct origin_launcher launcher;
 static struct meeting_report *reports;
 static char **files;
 static struct net_address own_address;
-static int callers[SPAN_MAX_NODES];
-static int *connections; /* to the other nodes: the callers, then the keepers; NULL once they are dismissed */
-static struct pollfd lifeline = {.fd = -1}; /* has an event once the launcher is gone */
-static pid_t keeper;
-static pid_t program_process;
-static atomic_flag ending = ATOMIC_FLAG_INIT; /* set by the one thread that may end the job */
-
-static void say_farewell(void)
-{
-    for (unsigned node = 1; node < meeting.contact.node_count; node++)
-        (void)wire_send(connections[node], NULL, 0);
-}
+static int lifeline = -1; /* readable once the launcher is gone */
+static pid_t keeper;      /* 0 once the nodes are dismissed */
 
 void origin_dismiss(void)
 {
-    if (!connections || getpid() != keeper)
+    if (getpid() != keeper)
         return;
-    say_farewell();
+    keeper = 0;
+    for (unsigned node = 1; node < meeting.contact.node_count; node++)
+        (void)wire_send(meeting.keepers[node], NULL, 0);
     for (unsigned node = 1; node < meeting.contact.node_count; node++) {
-        if (poll(&(struct pollfd){.fd = connections[node], .events = POLLRDHUP}, 1, PARTING_MS) <= 0)
+        struct pollfd polled = {.fd = meeting.keepers[node], .events = POLLRDHUP};
+        if (polled.fd >= 0 && poll(&polled, 1, PARTING_MS) <= 0)
             break;
     }
-    connections = NULL;
     if (launcher.after_job)
         launcher.after_job();
 }
 
-void origin_gather(struct contact *contact, int listener, struct origin_launcher given)
+bool origin_gather(struct contact *contact, int listener, struct origin_launcher given,
+                   struct net_mesh_error *error)
 {
     meeting.contact = *contact;
     net_mesh_forget_secret(&contact->secret);
     launcher = given;
     if (launcher.ends_with_parent)
-        lifeline = (struct pollfd){.fd = (int)syscall(SYS_pidfd_open, getppid(), 0), .events = POLLIN};
+        lifeline = (int)syscall(SYS_pidfd_open, getppid(), 0);
     own_address = contact_near_end(listener);
+    ending_set_host(0, contact_host_name());
+    /* A node that came after the failure could not be told that it has been reported. */
     struct net_mesh mesh = {.node_count = contact->node_count,
                             .secret = &meeting.contact.secret,
                             .listener = listener,
-                            .timeout_ms = contact->join_timeout_s * 1000};
-    struct net_mesh_error error;
-    if (!net_mesh_join(&mesh, callers, &error))
-        COMMAND_FAIL("%s (--join-timeout is %u s)", error.text, contact->join_timeout_s);
+                            .timeout_ms = contact->join_timeout_s * 1000,
+                            .lifelines = launcher.lifelines ? launcher.lifelines : meeting.keepers,
+                            .linger_ms = launcher.ends_with_parent ? MEETING_DEFERENCE_MS : 0};
+    bool whole = net_mesh_join(&mesh, meeting.keepers, error);
     for (unsigned node = 1; node < mesh.node_count; node++)
-        contact_limit_waits(callers[node], contact->join_timeout_s);
-    connections = callers;
+        contact_limit_waits(meeting.keepers[node], contact->join_timeout_s);
     keeper = getpid();
     (void)atexit(origin_dismiss);
+    return whole;
 }
 
 static void require(bool done, unsigned node)
 {
-    if (!done)
-        COMMAND_FAIL("node %u was lost before the program started: %s", node, strerror(errno));
+    if (done)
+        return;
+    int cause = errno;
+    if (launcher.name_hosts)
+        launcher.name_hosts();
+    const char *name = ending_with_hosts(command_format("node %u", node));
+    if (cause == EPIPE || cause == ECONNRESET)
+        COMMAND_FAIL("%s has died before the program started", name);
+    if (cause == EPROTO || cause == ECANCELED)
+        COMMAND_FAIL("%s is refused: its messages are not those of this build of openpop", name);
+    COMMAND_FAIL("%s was lost before the program started: %s", name, strerror(cause));
+}
+
+/* One node may take long over its files, and another die meanwhile. */
+static void await_report(unsigned awaited)
+{
+    unsigned count = meeting.contact.node_count;
+    struct pollfd polled[SPAN_MAX_NODES];
+    for (unsigned node = 0; node < count; node++)
+        polled[node] =
+            (struct pollfd){.fd = meeting.keepers[node], .events = node == awaited ? POLLIN : POLLRDHUP};
+    int ready = poll(polled, count, (int)meeting.contact.join_timeout_s * 1000);
+    errno = ready ? EPIPE : ETIMEDOUT;
+    require(ready, awaited);
+    for (unsigned node = 1; node < count; node++)
+        require(node == awaited || !polled[node].revents, node);
 }
 
 static void collect_reports(const struct program *program)
 {
     unsigned count = meeting.contact.node_count;
-    for (unsigned node = 1; node < count; node++)
-        require(wire_send_start(callers[node], program->path, program->argv) &&
-                    wire_send_list(callers[node], files),
+    struct isa isa = isa_here();
+    for (unsigned node = 1; node < count; node++) {
+        int link = meeting.keepers[node];
+        require(wire_send_start(link, program->path, program->argv) && wire_send_list(link, files) &&
+                    wire_send(link, &isa, sizeof isa),
                 node);
+    }
     reports = base_alloc(count, sizeof *reports);
     survey_machine(&reports[0].survey, 0, count);
     meeting_listen(&meeting, own_address, &reports[0]);
+    /* The keepers have their connections to this one already. */
+    close(meeting.listeners[MEETING_KEEPERS]);
     for (unsigned node = 1; node < count; node++) {
         struct survey *survey = &reports[node].survey;
-        require(wire_receive(callers[node], &reports[node], sizeof *reports), node);
+        await_report(node);
+        require(wire_receive(meeting.keepers[node], &reports[node], sizeof *reports), node);
         errno = EPROTO;
-        require(survey_check(survey, node, count), node);
+        require(meeting_check_report(&reports[node], node, count), node);
         if (*survey->refusal)
             COMMAND_FAIL("node %u (%s) is refused: %s", node, survey->host, survey->refusal);
+        ending_set_host(node, survey->host);
     }
 }
 
@@ -128,7 +152,6 @@ static void make_plan(const struct settings *settings)
     struct net_job *job = &plan->job;
     const char *advice = launcher.binding_advice;
     node_describe_job(job, settings, meeting.contact.node_count);
-    memcpy(plan->origin_host, reports[0].survey.host, sizeof plan->origin_host);
     for (unsigned node = 0; node < job->node_count; node++) {
         const struct survey *survey = &reports[node].survey;
         memcpy(&job->domains[job->domain_count], survey->domains,
@@ -148,62 +171,24 @@ static void make_plan(const struct settings *settings)
     }
 }
 
-/* Says why and returns true if the job must end. A node that hangs up is the program's to report. */
-static bool hears_of_loss(unsigned node)
+static struct ending hear(unsigned node)
 {
-    uint32_t peer = 0;
-    bool told = wire_receive(meeting.keepers[node], &peer, sizeof peer) && peer < meeting.contact.node_count;
-    if ((!told && errno == EPIPE) || atomic_flag_test_and_set(&ending))
-        return false;
-    const char *host = reports[node].survey.host;
-    if (told)
-        base_warn("node %u (%s) has lost its link to node %u (%s); ending the job", node, host, peer,
-                  reports[peer].survey.host);
+    struct ending ending;
+    if (wire_receive(meeting.keepers[node], &ending, sizeof ending)) {
+        ending.words.text[sizeof ending.words.text - 1] = '\0';
+        return ending;
+    }
+    char *text;
+    if (errno == EPIPE)
+        text = command_format("node %u has died; ending the job", node);
+    else if (errno == EPROTO || errno == ECANCELED)
+        text = command_format("node %u sent a malformed message; ending the job", node);
     else
-        base_warn("node %u (%s) has been silent for %u s (--link-timeout); ending the job", node, host,
-                  meeting.contact.link_timeout_s);
-    return true;
-}
-
-static void *watch_links(void *unused)
-{
-    unsigned count = meeting.contact.node_count;
-    struct pollfd polled[SPAN_MAX_NODES] = {lifeline};
-    for (unsigned node = 1; node < count; node++)
-        polled[node] = (struct pollfd){.fd = meeting.keepers[node], .events = POLLIN};
-    for (bool lost = false; !lost;) {
-        if (poll(polled, count, -1) < 0)
-            continue;
-        if (polled[0].revents && atomic_flag_test_and_set(&ending))
-            return unused;
-        lost = polled[0].revents;
-        for (unsigned node = 1; node < count && !lost; node++) {
-            if (polled[node].revents) {
-                lost = hears_of_loss(node);
-                polled[node].fd = -1;
-            }
-        }
-    }
-    kill(program_process, SIGKILL);
-    waitpid(program_process, NULL, 0);
-    say_farewell();
-    _exit(COMMAND_FAILED);
-}
-
-static void after_program(int status)
-{
-    if (atomic_flag_test_and_set(&ending)) {
-        for (;;)
-            pause();
-    }
-    int number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGKILL)
-        base_warn("node 0 (%s) got signal %d (%s); ending the job", contact_host_name(), number,
-                  strsignal(number));
-    origin_dismiss();
-    /* ssh would turn any signal into status 255. */
-    if (number && launcher.behind_ssh)
-        exit(128 + number);
+        text = command_format("node %u has been silent for %u s (--link-timeout); ending the job", node,
+                              meeting.contact.link_timeout_s);
+    ending = ending_because(false, text);
+    free(text);
+    return ending;
 }
 
 void origin_launch(const struct settings *settings, const struct program *program)
@@ -219,26 +204,23 @@ void origin_launch(const struct settings *settings, const struct program *progra
                      program->argv[0], mpi);
     collect_reports(program);
     make_plan(settings);
-    for (unsigned node = 1; node < count; node++)
-        require(wire_send(callers[node], &meeting.plan, sizeof meeting.plan), node);
-    struct net_mesh_error error;
-    if (!meeting_join_keepers(&meeting, &error))
-        COMMAND_FAIL("%s", error.text);
-    connections = meeting.keepers;
-    for (unsigned node = 1; node < count; node++)
-        close(callers[node]);
+    for (unsigned node = 1; node < count; node++) {
+        require(wire_send(meeting.keepers[node], &meeting.plan, sizeof meeting.plan), node);
+        meeting_probe(&meeting, node);
+    }
 
     struct supervisor supervisor;
     supervisor_begin(&supervisor);
-    supervisor.after_nodes = after_program;
     if (supervisor_fork(&supervisor))
         meeting_start_program(&meeting, program);
     meeting_leave_to_program(&meeting);
-    program_process = supervisor.nodes[0];
-    pthread_t watcher;
-    int cause = pthread_create(&watcher, NULL, watch_links, NULL);
-    if (cause)
-        COMMAND_FAIL("cannot start a thread: %s", strerror(cause));
-    pthread_detach(watcher);
+    supervisor.links = (struct supervisor_links){.node_count = count,
+                                                 .descriptors = {lifeline},
+                                                 .hear = hear,
+                                                 .dismiss = origin_dismiss,
+                                                 .signals_every_process = launcher.signals_every_process,
+                                                 .signal_becomes_status = launcher.behind_ssh};
+    for (unsigned node = 1; node < count; node++)
+        supervisor.links.descriptors[node] = meeting.keepers[node];
     supervisor_finish(&supervisor);
 }

@@ -1,4 +1,4 @@
-/* The origin's side of a meeting (meeting.h). Every failure ends the job with a message. */
+/* The origin's side of a meeting (meeting.h). A failure after the gathering ends the job with a message. */
 #ifndef OPENPOP_TOOLS_ORIGIN_H
 #define OPENPOP_TOOLS_ORIGIN_H
 
@@ -10,12 +10,16 @@
 struct origin_launcher {
     const char *binding_advice; /* how to give a node more than one core; or NULL */
     void (*after_job)(void);    /* called once the other nodes have been told to end; or NULL */
-    bool behind_ssh;            /* death by a signal must become a status */
-    bool ends_with_parent;      /* a killed mpirun leaves its tasks running */
+    void (*name_hosts)(void);   /* calls ending_set_host, after an early failure; or NULL */
+    const int *lifelines;       /* by node, readable once it is gone; or NULL if only its connection tells */
+    bool (*signals_every_process)(pid_t sender); /* or NULL */
+    bool behind_ssh;                             /* death by a signal must become a status */
+    bool ends_with_parent;                       /* a killed mpirun leaves its tasks running */
 };
 
-/* Waits until every node has called. */
-void origin_gather(struct contact *contact, int listener, struct origin_launcher launcher);
+/* Waits until every node has called. The launcher reports a failure, since it knows the hosts. */
+bool origin_gather(struct contact *contact, int listener, struct origin_launcher launcher,
+                   struct net_mesh_error *error);
 
 /* Lets the gathered nodes go, if there are any. Exiting does that too. */
 void origin_dismiss(void);

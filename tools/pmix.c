@@ -9,6 +9,7 @@
 #define LIBRARY "libpmix.so.2"
 #define RANK_WILDCARD (UINT32_MAX - 1)
 #define SCOPE_GLOBAL 3
+#define TYPE_STRING 3
 #define TYPE_UINT32 14
 #define TYPE_BYTE_OBJECT 27
 #define KEY_SIZE 512
@@ -41,6 +42,7 @@ static struct {
 } api;
 
 static const char contact_key[KEY_SIZE] = "openpop.contact", size_key[KEY_SIZE] = "pmix.job.size";
+static const char host_key[KEY_SIZE] = "pmix.hname";
 static struct process self;
 
 const char *pmix_load(void)
@@ -87,6 +89,14 @@ unsigned pmix_task_count(void)
     unsigned count = value->number;
     free(value);
     return count;
+}
+
+char *pmix_host(unsigned rank)
+{
+    struct value *value = get(rank, host_key);
+    char *host = value && value->type == TYPE_STRING ? value->bytes : NULL;
+    free(value);
+    return host;
 }
 
 void pmix_publish(struct contact *contact)

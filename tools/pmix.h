@@ -11,6 +11,8 @@ const char *pmix_open(void);
 void pmix_close(void);
 
 unsigned pmix_task_count(void);
+/* Release with free(). NULL if the launcher does not say. */
+char *pmix_host(unsigned rank);
 void pmix_publish(struct contact *contact);
 
 /* Returns false if the origin has not published yet. May wait for it. */

@@ -12,6 +12,7 @@
 #include "base/alloc.h"
 #include "base/compiler.h"
 #include "command.h"
+#include "ending.h"
 #include "hosts.h"
 #include "options.h"
 #include "origin.h"
@@ -21,11 +22,17 @@
 #define NS_PER_MS 1000000
 /* How long the last words of the other nodes get to arrive. */
 #define PARTING_NS (2 * OS_NS_PER_SECOND)
+/* What ssh ends with when the connection fails, or its command is killed. */
+#define SSH_FAILED 255
 
 static struct hosts hosts;
 static struct session {
     pid_t process;
-    int stream; /* ssh's input and output */
+    int stream;      /* ssh's input and output */
+    size_t matched;  /* of the greeting */
+    char line[1024]; /* its version, or later its complaint */
+    size_t length;
+    bool greeted;
 } sessions[SPAN_MAX_NODES];
 
 /* The one thing that the remote shell reads. */
@@ -74,7 +81,7 @@ static void open_session(const struct settings *settings, unsigned node)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         COMMAND_FAIL("cannot make a socket: %s", strerror(errno));
-    sessions[node] = (struct session){fork_helper(), ends[0]};
+    sessions[node] = (struct session){.process = fork_helper(), .stream = ends[0]};
     if (sessions[node].process == 0) {
         /* The terminal's signals are for the program. */
         setsid();
@@ -85,38 +92,92 @@ static void open_session(const struct settings *settings, unsigned node)
     close(ends[1]);
 }
 
-/* Returns 1 with a byte, 0 at the end, or -1 at the deadline. */
-static int read_byte(unsigned node, uint64_t deadline_ns, char *byte)
+/* Waits for output from the nodes from `first` up to `end`. Returns the lowest that has some, or `end`. */
+static unsigned await_output(unsigned first, unsigned end, uint64_t deadline_ns)
 {
+    struct pollfd polled[SPAN_MAX_NODES];
+    for (unsigned node = first; node < end; node++)
+        polled[node] = (struct pollfd){.fd = sessions[node].stream, .events = POLLIN};
     uint64_t now = os_clock_ns();
-    struct pollfd polled = {.fd = sessions[node].stream, .events = POLLIN};
-    if (now >= deadline_ns || poll(&polled, 1, (int)((deadline_ns - now) / NS_PER_MS)) <= 0)
-        return -1;
-    return read(polled.fd, byte, 1) == 1;
+    if (now >= deadline_ns ||
+        poll(&polled[first], end - first, (int)BASE_MIN((deadline_ns - now) / NS_PER_MS, INT32_MAX)) <= 0)
+        return end;
+    while (first < end && !polled[first].revents)
+        first++;
+    return first;
 }
 
-static void await_greeting(unsigned node, uint64_t deadline_ns)
+/* Returns whether the line is whole. */
+static bool add_to_line(struct session *session, char byte)
 {
-    for (size_t matched = 0; matched < strlen(SSH_GREETING);) {
-        char byte = 0;
-        int count = read_byte(node, deadline_ns, &byte);
-        if (count < 0)
-            COMMAND_FAIL("node %u (%s) did not arrive with openpop " PACKAGE_VERSION
-                         " (--join-timeout is %d s)",
-                         node, hosts.names[node], settings_get()->join_timeout_s);
-        if (count == 0)
-            COMMAND_FAIL(
-                "cannot start node %u (%s): it needs ssh without a password, and openpop at the same "
-                "path as here",
-                node, hosts.names[node]);
-        matched = byte == SSH_GREETING[matched] ? matched + 1 : byte == SSH_GREETING[0];
+    if (byte != '\n' && session->length < sizeof session->line - 1)
+        session->line[session->length++] = byte;
+    session->line[session->length] = '\0';
+    return byte == '\n';
+}
+
+static void read_greeting(unsigned node)
+{
+    struct session *session = &sessions[node];
+    char byte = 0;
+    if (read(session->stream, &byte, 1) != 1 || session->greeted) {
+        if (session->greeted)
+            COMMAND_FAIL("node %u (%s) has died before the program started", node, hosts.names[node]);
+        COMMAND_FAIL("cannot start node %u (%s): it needs ssh without a password, and openpop at the same "
+                     "path as here",
+                     node, hosts.names[node]);
     }
+    if (session->matched < strlen(SSH_GREETING))
+        session->matched =
+            byte == SSH_GREETING[session->matched] ? session->matched + 1 : byte == SSH_GREETING[0];
+    else
+        session->greeted = add_to_line(session, byte);
+    if (session->greeted && strcmp(session->line, SSH_VERSION) != 0)
+        COMMAND_FAIL("node %u (%s) is refused: it has openpop %s, and this machine " SSH_VERSION, node,
+                     hosts.names[node], session->line);
+}
+
+static void await_greetings(unsigned first, int timeout_s)
+{
+    uint64_t deadline_ns = os_clock_ns() + (uint64_t)timeout_s * OS_NS_PER_SECOND;
+    for (unsigned late = first; late < hosts.count; late++) {
+        while (!sessions[late].greeted) {
+            unsigned node = await_output(first, hosts.count, deadline_ns);
+            if (node == hosts.count)
+                COMMAND_FAIL("node %u (%s) did not arrive within %d s (--join-timeout)", late,
+                             hosts.names[late], timeout_s);
+            read_greeting(node);
+        }
+    }
+}
+
+/* Passes on the line that a node could not tell the origin, if there is one. */
+static bool relay_complaint(unsigned node, uint64_t deadline_ns)
+{
+    struct session *session = &sessions[node];
+    session->length = 0;
+    for (char byte;
+         await_output(node, node + 1, deadline_ns) == node && read(session->stream, &byte, 1) == 1;) {
+        if (add_to_line(session, byte))
+            return dprintf(STDERR_FILENO, "%s\n", session->line) > 0;
+    }
+    return false;
+}
+
+static _Noreturn void fail_to_gather(struct net_mesh_error *error)
+{
+    error->text[sizeof error->text - 1] = '\0';
+    /* The origin may have heard of a failure before ssh has passed the node's own word on. */
+    if (error->peer > 0 && error->peer < hosts.count &&
+        relay_complaint(error->peer, os_clock_ns() + OS_NS_PER_SECOND))
+        exit(COMMAND_FAILED);
+    COMMAND_FAIL("%s", ending_with_hosts(error->text));
 }
 
 static void require(bool done, unsigned node)
 {
     if (!done)
-        COMMAND_FAIL("node %u (%s) was lost before the program started", node, hosts.names[node]);
+        COMMAND_FAIL("node %u (%s) has died before the program started", node, hosts.names[node]);
 }
 
 static const char *without_user(const char *name)
@@ -145,7 +206,8 @@ static void close_sessions(void)
     uint64_t deadline_ns = os_clock_ns() + PARTING_NS;
     for (unsigned node = 1; node < hosts.count; node++) {
         char byte;
-        while (read_byte(node, deadline_ns, &byte) > 0) {
+        while (await_output(node, node + 1, deadline_ns) == node &&
+               read(sessions[node].stream, &byte, 1) == 1) {
         }
         /* ssh closes its output before it has passed on the last of the errors. */
         while (waitpid(sessions[node].process, NULL, WNOHANG) == 0) {
@@ -178,17 +240,52 @@ static void report_signal(int number)
     (void)raise(number);
 }
 
-static _Noreturn void stand_in_for_origin(char **argv)
+/* Returns the status of the origin's ssh. */
+static int await_origin(void)
+{
+    int status = 0;
+    require(waitpid(sessions[0].process, &status, 0) > 0, 0);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : SSH_FAILED;
+}
+
+/* An origin that has failed by itself has said why. */
+static void require_origin(bool done)
+{
+    if (done)
+        return;
+    shutdown(sessions[0].stream, SHUT_WR);
+    require(errno != EPROTO && errno != ECANCELED && await_origin() != SSH_FAILED, 0);
+    exit(COMMAND_FAILED);
+}
+
+static void gather_at_origin(void)
 {
     static struct contact contact;
-    int stream = sessions[0].stream, status = 0;
-    send_role(0);
-    require(wire_send_start(stream, argv[0], argv), 0);
-    /* An origin that gives no contact has said why. */
-    if (hosts.count > 1 && !wire_receive(stream, &contact, sizeof contact))
-        hosts.count = 1;
+    int stream = sessions[0].stream;
+    require_origin(wire_receive(stream, &contact, sizeof contact));
     invite_members(&contact);
     net_mesh_forget_secret(&contact.secret);
+
+    unsigned first = await_output(0, hosts.count, UINT64_MAX);
+    struct net_mesh_error error = {.peer = first};
+    /* A node also leaves when the origin fails, and then the origin's word counts. */
+    if (first == 0 || await_output(0, 1, os_clock_ns() + OS_NS_PER_SECOND) == 0)
+        require_origin(wire_receive(stream, &error, sizeof error));
+    else
+        (void)snprintf(error.text, sizeof error.text, "node %u has died before the program started", first);
+    if (*error.text)
+        fail_to_gather(&error);
+}
+
+static _Noreturn void stand_in_for_origin(char **argv)
+{
+    int stream = sessions[0].stream;
+    char *names[SPAN_MAX_NODES + 1] = {0};
+    memcpy(names, hosts.names, hosts.count * sizeof *names);
+    send_role(0);
+    require_origin(wire_send_start(stream, argv[0], argv) && wire_send_list(stream, names));
+    if (hosts.count > 1)
+        gather_at_origin();
     if (fork_helper() == 0) {
         copy_stream(STDIN_FILENO, stream);
         shutdown(stream, SHUT_WR);
@@ -201,11 +298,12 @@ static _Noreturn void stand_in_for_origin(char **argv)
             sigaction(endings[i], &report, NULL);
     }
     copy_stream(stream, STDOUT_FILENO);
-    require(waitpid(sessions[0].process, &status, 0) > 0, 0);
+    int status = await_origin();
+    /* The program may have ended with that status itself. Then the other nodes were dismissed. */
+    if (status == SSH_FAILED && hosts.count > 1 && relay_complaint(1, os_clock_ns() + 2 * PARTING_NS))
+        exit(COMMAND_FAILED);
     close_sessions();
-    if (!WIFEXITED(status))
-        COMMAND_FAIL("the connection to node 0 (%s) was lost; ending the job", hosts.names[0]);
-    exit(WEXITSTATUS(status));
+    exit(status);
 }
 
 static void read_hosts(const struct settings *settings)
@@ -235,17 +333,22 @@ unsigned ssh_gather(const struct settings *settings, char **argv)
     bool is_origin = contact_is_this_machine(hosts.names[0]);
     if (!is_origin)
         sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    uint64_t deadline_ns = os_clock_ns() + (uint64_t)settings->join_timeout_s * OS_NS_PER_SECOND;
-    for (unsigned node = is_origin; node < hosts.count; node++)
+    static int lifelines[SPAN_MAX_NODES] = {-1};
+    for (unsigned node = is_origin; node < hosts.count; node++) {
         open_session(settings, node);
-    for (unsigned node = is_origin; node < hosts.count; node++)
-        await_greeting(node, deadline_ns);
+        lifelines[node] = sessions[node].stream;
+        ending_set_host(node, hosts.names[node]);
+    }
+    await_greetings(is_origin, settings->join_timeout_s);
     if (!is_origin)
         stand_in_for_origin(argv);
     if (hosts.count > 1) {
         int listener = contact_open(&contact, hosts.count, hosts.names[0]);
         invite_members(&contact);
-        origin_gather(&contact, listener, (struct origin_launcher){.after_job = close_sessions});
+        struct origin_launcher launcher = {.after_job = close_sessions, .lifelines = lifelines};
+        struct net_mesh_error error;
+        if (!origin_gather(&contact, listener, launcher, &error))
+            fail_to_gather(&error);
     }
     return hosts.count;
 }

@@ -6,11 +6,14 @@
 #include "contact.h"
 #include "settings/settings.h"
 
-/* What `openpop join` prints first. Whatever the login's scripts printed before it is dropped. */
-#define SSH_GREETING "\001openpop " PACKAGE_VERSION "\n"
+/* What `openpop join` prints first, on one line. Whatever the login's scripts printed before it is dropped.
+ */
+#define SSH_GREETING "\001openpop "
+#define SSH_VERSION PACKAGE_VERSION
 
-/* The launcher's first message. The origin then gets a start (wire.h) and answers with the contact; the
- * others get the contact. */
+/* The launcher's first message. The origin then gets a start (wire.h) and the list of hosts. It answers with
+ * the contact, and once the nodes have gathered or failed to, with a struct net_mesh_error. The others get
+ * the contact, and answer only with a line that they could not tell the origin. */
 struct ssh_role {
     uint32_t node;
     uint32_t node_count;

@@ -1,18 +1,30 @@
 /* Makes a job's processes look like one to the caller: signals go to the origin, the origin's end is the
- * job's end, and no node outlives it. */
+ * job's end, a failure has one message, and no node outlives it. */
 #ifndef OPENPOP_TOOLS_SUPERVISOR_H
 #define OPENPOP_TOOLS_SUPERVISOR_H
 
 #include <signal.h>
 
 #include "base/span.h"
+#include "ending.h"
+
+/* For a job whose other nodes are not children. */
+struct supervisor_links {
+    unsigned node_count;
+    int descriptors[SPAN_MAX_NODES]; /* readable once that node has ended; the first, once the launcher has */
+    struct ending (*hear)(unsigned node);
+    void (*dismiss)(void);
+    bool (*signals_every_process)(pid_t sender);
+    bool signal_becomes_status;
+};
 
 struct supervisor {
     unsigned node_count;
     pid_t nodes[SPAN_MAX_NODES]; /* 0 once reaped */
+    const struct base_bare_words *words[SPAN_MAX_NODES];
     sigset_t caller_mask;
     struct sigaction caller_child_action;
-    void (*after_nodes)(int origin_status); /* may be set after supervisor_begin */
+    struct supervisor_links links; /* may be set after supervisor_begin */
 };
 
 /* From here on signals wait for supervisor_finish. */

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/compiler.h"
 #include "command.h"
 #include "environment.h"
 #include "topo/share.h"
@@ -31,16 +32,25 @@ void survey_machine(struct survey *survey, unsigned node, unsigned node_count)
         survey->on_one_core &= machine->items[i].core == machine->items[0].core;
 }
 
+bool survey_is_domain(const struct span_domain *domain)
+{
+    unsigned count = 0;
+    for (size_t i = 0; i < BASE_COUNT(domain->cpus); i++)
+        count += (unsigned)__builtin_popcountll(domain->cpus[i]);
+    return count > 0 && count == domain->cpu_count && domain->numa_node >= -1;
+}
+
 bool survey_check(struct survey *survey, unsigned node, unsigned node_count)
 {
     survey->host[sizeof survey->host - 1] = '\0';
     survey->refusal[sizeof survey->refusal - 1] = '\0';
     survey->boot[sizeof survey->boot - 1] = '\0';
+    if (*survey->refusal)
+        return true;
     if (survey->domain_count == 0 || survey->domain_count > SPAN_MAX_DOMAINS / node_count)
         return false;
     for (unsigned i = 0; i < survey->domain_count; i++) {
-        const struct span_domain *domain = &survey->domains[i];
-        if (domain->node != node || domain->cpu_count == 0 || domain->cpu_count > SPAN_MAX_CPUS)
+        if (survey->domains[i].node != node || !survey_is_domain(&survey->domains[i]))
             return false;
     }
     return true;

@@ -18,8 +18,10 @@ struct survey {
 
 void survey_machine(struct survey *survey, unsigned node, unsigned node_count);
 
-/* Makes the strings of one that came from another node safe. Returns whether its numbers are possible. */
+/* Makes the strings of one that came from another node safe. Returns whether it is a refusal, or its
+ * numbers are possible. */
 bool survey_check(struct survey *survey, unsigned node, unsigned node_count);
+bool survey_is_domain(const struct span_domain *domain);
 
 /* The program and the libraries that it would load in the present environment: a path and a digest of its
  * content for each, then NULL. The list lasts as long as the process. */

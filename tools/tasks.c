@@ -2,13 +2,17 @@
 
 #include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/compiler.h"
 #include "command.h"
 #include "dropbox.h"
+#include "ending.h"
 #include "member.h"
 #include "origin.h"
+#include "os/clock.h"
 #include "pmix.h"
 
 #define RETRY_US 20000
@@ -61,6 +65,53 @@ static struct tasks find_tasks(void)
     return tasks;
 }
 
+static void name_pmix_hosts(unsigned count)
+{
+    for (unsigned rank = 0; rank < count; rank++) {
+        char *host = pmix_host(rank);
+        if (host)
+            ending_set_host(rank, host);
+        free(host);
+    }
+}
+
+/* Only with one task on each machine is it plain where a task runs. */
+static void name_slurm_hosts(void)
+{
+    unsigned count = number_in("SLURM_STEP_NUM_TASKS");
+    if (number_in("SLURM_STEP_NUM_NODES") != count)
+        return;
+    // NOLINTNEXTLINE(cert-env33-c): the command is fixed, and the list is quoted
+    FILE *names = popen("scontrol show hostnames \"$SLURM_STEP_NODELIST\" 2>/dev/null", "re");
+    if (!names)
+        return;
+    char host[CONTACT_NAME_SIZE];
+    for (unsigned rank = 0; rank < BASE_MIN(count, SPAN_MAX_NODES) && fgets(host, sizeof host, names);
+         rank++) {
+        host[strcspn(host, "\n")] = '\0';
+        ending_set_host(rank, host);
+    }
+    pclose(names);
+}
+
+/* Slurm signals all the processes of a task, and Open MPI its process group. */
+static bool is_launcher(pid_t sender)
+{
+    static const char *const names[] = {"slurmstepd", "orterun", "orted", "prterun", "prted", "prte"};
+    char *link = command_format("/proc/%d/comm", (int)sender), name[32] = "";
+    FILE *file = fopen(link, "re");
+    free(link);
+    if (!file)
+        return false;
+    if (fgets(name, sizeof name, file))
+        name[strcspn(name, "\n")] = '\0';
+    (void)fclose(file);
+    bool found = sender == getppid() && strncmp(name, "mpirun", strlen("mpirun")) == 0;
+    for (size_t i = 0; i < BASE_COUNT(names); i++)
+        found |= strcmp(name, names[i]) == 0;
+    return found;
+}
+
 static void give_up(int number)
 {
     (void)number;
@@ -69,24 +120,71 @@ static void give_up(int number)
     _exit(COMMAND_FAILED);
 }
 
-/* By an alarm, since PMIx may wait for ever. Node 1 alone speaks, before the launcher hears of any failure.
- */
-static void await_contact(const struct tasks *tasks, unsigned timeout_s, struct contact *contact)
+/* Node 1 alone speaks, before the launcher hears of any failure. */
+static unsigned patience_s(const struct tasks *tasks, unsigned timeout_s)
+{
+    return timeout_s + (tasks->rank != 1);
+}
+
+/* With an alarm, since PMIx may wait for ever. */
+static void await_by_pmix(const struct tasks *tasks, unsigned timeout_s, struct contact *contact)
 {
     no_origin = "";
-    if (tasks->rank == 1 && tasks->by_pmix)
-        no_origin = command_format("openpop: node 0 did not arrive (--join-timeout is %u s)\n", timeout_s);
-    else if (tasks->rank == 1)
-        no_origin = command_format("openpop: node 0 did not arrive (--join-timeout is %u s), or %s does not "
-                                   "share '%s' with it: use --shared-folder, or srun --mpi=pmix\n",
-                                   timeout_s, contact_host_name(), dropbox_folder());
+    if (tasks->rank == 1) {
+        name_pmix_hosts(1);
+        no_origin = command_format("openpop: %s did not arrive within %u s (--join-timeout)\n",
+                                   ending_with_hosts("node 0"), timeout_s);
+    }
     struct sigaction callers_action;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = give_up}, &callers_action);
-    alarm(timeout_s + (tasks->rank != 1));
-    while (!(tasks->by_pmix ? pmix_fetch : dropbox_fetch)(contact))
+    alarm(patience_s(tasks, timeout_s));
+    while (!pmix_fetch(contact))
         usleep(RETRY_US);
     alarm(0);
     sigaction(SIGALRM, &callers_action, NULL);
+    pmix_close();
+}
+
+static void await_by_dropbox(const struct tasks *tasks, unsigned timeout_s, struct contact *contact)
+{
+    uint64_t deadline_ns = os_clock_ns() + (uint64_t)patience_s(tasks, timeout_s) * OS_NS_PER_SECOND;
+    for (; !dropbox_fetch(contact); usleep(RETRY_US)) {
+        if (os_clock_ns() < deadline_ns)
+            continue;
+        if (tasks->rank != 1)
+            exit(COMMAND_FAILED);
+        name_slurm_hosts();
+        COMMAND_FAIL("%s did not arrive within %u s (--join-timeout), or %s does not share '%s' with it: use "
+                     "--shared-folder, or srun --mpi=pmix",
+                     ending_with_hosts("node 0"), timeout_s, contact_host_name(), dropbox_folder());
+    }
+}
+
+static void gather(const struct tasks *tasks, struct contact *contact)
+{
+    int listener = contact_open(contact, tasks->count, contact_host_name());
+    (tasks->by_pmix ? pmix_publish : dropbox_publish)(contact);
+    if (tasks->by_pmix)
+        name_pmix_hosts(tasks->count);
+    struct origin_launcher launcher = {.binding_advice = tasks->by_slurm ? "give srun --cpus-per-task"
+                                                                         : "give mpirun --bind-to none",
+                                       .name_hosts = tasks->by_pmix ? NULL : name_slurm_hosts,
+                                       .signals_every_process = is_launcher,
+                                       .ends_with_parent = true};
+    struct net_mesh_error error;
+    bool whole = origin_gather(contact, listener, launcher, &error);
+    (tasks->by_pmix ? pmix_close : dropbox_remove)();
+    if (whole)
+        return;
+    if (launcher.name_hosts)
+        launcher.name_hosts();
+    COMMAND_FAIL("%s", ending_with_hosts(error.text));
+}
+
+bool tasks_are_several(const struct settings *settings)
+{
+    return settings->nodes != 1 &&
+           (number_in("OMPI_COMM_WORLD_SIZE") > 1 || number_in("SLURM_STEP_NUM_TASKS") > 1);
 }
 
 unsigned tasks_gather(const struct settings *settings)
@@ -106,17 +204,10 @@ unsigned tasks_gather(const struct settings *settings)
                      tasks.count);
     command_fill_closed_streams();
     if (tasks.rank != 0) {
-        await_contact(&tasks, (unsigned)settings->join_timeout_s, &contact);
-        if (tasks.by_pmix)
-            pmix_close();
-        member_arrive(&contact, tasks.rank);
-        member_serve();
+        (tasks.by_pmix ? await_by_pmix : await_by_dropbox)(&tasks, (unsigned)settings->join_timeout_s,
+                                                           &contact);
+        member_serve(&contact, tasks.rank, STDERR_FILENO);
     }
-    int listener = contact_open(&contact, tasks.count, contact_host_name());
-    (tasks.by_pmix ? pmix_publish : dropbox_publish)(&contact);
-    const char *advice = tasks.by_slurm ? "give srun --cpus-per-task" : "give mpirun --bind-to none";
-    origin_gather(&contact, listener,
-                  (struct origin_launcher){.binding_advice = advice, .ends_with_parent = true});
-    (tasks.by_pmix ? pmix_close : dropbox_remove)();
+    gather(&tasks, &contact);
     return tasks.count;
 }

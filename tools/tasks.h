@@ -8,4 +8,7 @@
  * number of nodes, once they are gathered (origin.h). */
 unsigned tasks_gather(const struct settings *settings);
 
+/* Whether this process is one of a launcher's several tasks, and not the program that they run. */
+bool tasks_are_several(const struct settings *settings);
+
 #endif

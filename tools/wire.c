@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/compiler.h"
 #include "command.h"
 
 /* Linux takes 6 MiB of arguments and environment at most. */
@@ -58,13 +59,27 @@ bool wire_send(int fd, const void *message, size_t size)
 
 static bool receive_length(int fd, uint64_t *length)
 {
-    return read_all(fd, length, sizeof *length) && (*length > 0 || fail(EPIPE));
+    return read_all(fd, length, sizeof *length) && (*length > 0 || fail(ECANCELED));
 }
 
 bool wire_receive(int fd, void *message, size_t size)
 {
     uint64_t length = 0;
     return receive_length(fd, &length) && (length == size || fail(EPROTO)) && read_all(fd, message, size);
+}
+
+bool wire_skip(int fd)
+{
+    uint64_t left = 0;
+    if (!receive_length(fd, &left))
+        return false;
+    if (left > MAX_LIST_SIZE)
+        return fail(EPROTO);
+    for (char block[4096]; left > 0; left -= BASE_MIN(left, sizeof block)) {
+        if (!read_all(fd, block, BASE_MIN(left, sizeof block)))
+            return false;
+    }
+    return true;
 }
 
 /* Each string with its NUL, and one more NUL, so that no list is an empty message. */
@@ -88,14 +103,23 @@ bool wire_receive_list(int fd, char ***list)
         return false;
     if (size > MAX_LIST_SIZE)
         return fail(EPROTO);
-    char *bytes = base_alloc(size + 1, 1);
+    char *bytes = base_alloc(size, 1);
     bool whole = read_all(fd, bytes, size);
     size_t count = 0;
-    *list = base_alloc(size, sizeof **list);
-    for (size_t at = 0; whole && at < size - 1; at += strlen(bytes + at) + 1)
-        (*list)[count++] = base_copy_string(bytes + at);
+    for (size_t at = 0; whole && at < size - 1; at++)
+        count += !bytes[at];
+    if (!whole || bytes[size - 1] || (size > 1 && bytes[size - 2])) {
+        int cause = whole ? EPROTO : errno;
+        free(bytes);
+        return fail(cause);
+    }
+    /* One block: the pointers, and then the strings. */
+    *list = base_alloc((count + 1) * sizeof **list + size, 1);
+    char *next = memcpy(*list + count + 1, bytes, size);
+    for (size_t i = 0; i < count; i++, next += strlen(next) + 1)
+        (*list)[i] = next;
     free(bytes);
-    return whole;
+    return true;
 }
 
 bool wire_send_start(int fd, char *path, char **argv)

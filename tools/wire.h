@@ -16,13 +16,15 @@ struct wire_start {
     char **environment;
 };
 
-/* All return false and set errno if they fail: to EPIPE if the other end has closed or sent an empty message,
- * to EPROTO if the message is not the awaited one. A pipe's writer must block SIGPIPE. */
+/* All return false and set errno if they fail: to EPIPE if the other end has closed, to ECANCELED if it sent
+ * an empty message, to EPROTO if the message is not the awaited one. A pipe's writer must block SIGPIPE. */
 bool wire_write(int fd, const void *bytes, size_t size);
 bool wire_send(int fd, const void *message, size_t size);
 bool wire_receive(int fd, void *message, size_t size);
+/* Receives a message and drops it. */
+bool wire_skip(int fd);
 
-/* A list ends with NULL. One that is received lasts as long as the process. */
+/* A list ends with NULL. Release one that is received with free(). */
 bool wire_send_list(int fd, char *const *list);
 bool wire_receive_list(int fd, char ***list);
 

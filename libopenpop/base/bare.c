@@ -5,8 +5,10 @@
 #include "os/cpu.h"
 #include "os/raw.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -17,11 +19,16 @@ enum {
     LOCK_SPINS = 100
 };
 
+/* The linker puts this at the library's start. */
+extern const Elf64_Ehdr own_header __asm__("__ehdr_start") __attribute__((visibility("hidden")));
+
 static unsigned own_node;
 static int failure = 1;
 static _Atomic uintptr_t next_address = BASE_BARE_MEMORY;
 static int kept[KEPT_MAX];
 static unsigned kept_count;
+static struct base_bare_words *words;
+static long words_process; /* a child of vfork has our memory, and a life of its own */
 
 struct line {
     size_t length;
@@ -59,10 +66,30 @@ static void put_signed(struct line *line, long value)
     put_number(line, value < 0 ? -(uint64_t)value : (uint64_t)value, 10);
 }
 
-static void write_line(const char *format, va_list arguments)
+enum voice {
+    WARNING,
+    LAST_WORDS,
+    SECOND_HAND
+};
+
+/* The first stand. Later ones wait, or their thread could end the process in the middle of those. */
+static void leave_words(const char *text, size_t length, enum voice voice)
+{
+    static struct base_bare_lock lock;
+    base_bare_lock(&lock);
+    if (!*words->text) {
+        words->second_hand = voice == SECOND_HAND;
+        memcpy(words->text, text, length);
+    }
+    base_bare_unlock(&lock);
+}
+
+static void write_line(enum voice voice, const char *format, va_list arguments)
 {
     struct line line = {0};
-    put_text(&line, "openpop: ");
+    _Static_assert(sizeof line.text <= sizeof words->text, "a line fits");
+    bool diverted = voice != WARNING && words_process == OS_RAW(SYS_getpid);
+    put_text(&line, diverted ? "" : "openpop: ");
     for (; *format; format++) {
         if (*format != '%') {
             put(&line, *format);
@@ -78,8 +105,25 @@ static void write_line(const char *format, va_list arguments)
             put_number(&line, wide ? va_arg(arguments, unsigned long) : va_arg(arguments, unsigned),
                        *format == 'x' ? 16 : 10);
     }
-    line.text[line.length++] = '\n';
-    OS_RAW(SYS_write, 2, line.text, line.length);
+    line.text[line.length] = '\n';
+    if (diverted)
+        leave_words(line.text, line.length, voice);
+    else
+        OS_RAW(SYS_write, 2, line.text, line.length + 1);
+}
+
+__attribute__((format(printf, 2, 3))) static void say(enum voice voice, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(voice, format, arguments);
+    va_end(arguments);
+}
+
+static _Noreturn void fail(void)
+{
+    for (;;)
+        OS_RAW(SYS_exit_group, failure);
 }
 
 void base_bare_start(unsigned node, int failure_status)
@@ -88,11 +132,28 @@ void base_bare_start(unsigned node, int failure_status)
     failure = failure_status;
 }
 
+void base_bare_divert(int descriptor, size_t offset)
+{
+    words =
+        (void *)base_bare_check(OS_RAW(SYS_mmap, base_bare_map(sizeof *words), sizeof *words,
+                                       PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor, offset),
+                                "map the job's description");
+    words_process = OS_RAW(SYS_getpid);
+}
+
 void base_bare_warn(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    write_line(format, arguments);
+    write_line(WARNING, format, arguments);
+    va_end(arguments);
+}
+
+void base_bare_explain(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(LAST_WORDS, format, arguments);
     va_end(arguments);
 }
 
@@ -100,16 +161,31 @@ void base_bare_fatal(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    write_line(format, arguments);
+    write_line(LAST_WORDS, format, arguments);
     va_end(arguments);
-    for (;;)
-        OS_RAW(SYS_exit_group, failure);
+    fail();
+}
+
+void base_bare_lose(unsigned node)
+{
+    say(SECOND_HAND, "node %u has lost its connection to node %u; ending the job", own_node, node);
+    fail();
+}
+
+static _Noreturn void run_out_of_memory(const char *action)
+{
+    struct rlimit space = {.rlim_cur = RLIM_INFINITY};
+    OS_RAW(SYS_prlimit64, 0, RLIMIT_AS, NULL, &space);
+    if (space.rlim_cur != RLIM_INFINITY)
+        base_bare_fatal("node %u cannot %s: out of memory, with 'ulimit -v' at %lu MiB", own_node, action,
+                        space.rlim_cur >> 20);
+    base_bare_fatal("node %u cannot %s: out of memory", own_node, action);
 }
 
 long base_bare_check(long result, const char *action)
 {
     if (result == -ENOMEM)
-        base_bare_fatal("node %u cannot %s: out of memory", own_node, action);
+        run_out_of_memory(action);
     if (os_raw_failed(result))
         base_bare_fatal("node %u cannot %s: error %ld (see errno(3))", own_node, action, -result);
     return result;
@@ -133,6 +209,21 @@ void *base_bare_map(size_t size)
 void base_bare_unmap(void *block, size_t size)
 {
     OS_RAW(SYS_munmap, block, BASE_ROUND_UP(size, MAP_UNIT));
+}
+
+uintptr_t base_bare_own_start(void)
+{
+    return (uintptr_t)&own_header;
+}
+
+uintptr_t base_bare_own_end(void)
+{
+    const Elf64_Phdr *segments = (const void *)(base_bare_own_start() + own_header.e_phoff);
+    uintptr_t size = 0;
+    for (size_t i = 0; i < own_header.e_phnum; i++)
+        if (segments[i].p_type == PT_LOAD)
+            size = BASE_MAX(size, segments[i].p_vaddr + segments[i].p_memsz);
+    return base_bare_own_start() + size;
 }
 
 int base_bare_keep(int descriptor)

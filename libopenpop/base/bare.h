@@ -17,9 +17,23 @@
 /* The status of base_bare_fatal, and the node that messages name. */
 void base_bare_start(unsigned node, int failure_status);
 
+/* Why a node ends. The process that started it reads them, so that a job has one message however many fail.
+ */
+struct base_bare_words {
+    uint32_t second_hand; /* it only lost another node, which may know more */
+    char text[1020];
+};
+
+/* From now on last words go to this place in a file, and not to standard error. */
+void base_bare_divert(int descriptor, size_t offset);
+
 /* These know %s, %d, %u, %ld, %lu and %lx. */
 void base_bare_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void base_bare_fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Last words, for a process that is about to die of a signal. */
+void base_bare_explain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Ends this node because another is gone. */
+_Noreturn void base_bare_lose(unsigned node);
 /* Returns `result`, unless it is an error: then ends the job with "cannot `action`". */
 long base_bare_check(long result, const char *action);
 
@@ -28,6 +42,10 @@ void *base_bare_map(size_t size) __attribute__((returns_nonnull));
 void base_bare_unmap(void *block, size_t size);
 /* False if there is no memory. */
 bool base_bare_map_at(uintptr_t address, size_t size);
+
+/* Where the library itself lies. */
+uintptr_t base_bare_own_start(void);
+uintptr_t base_bare_own_end(void);
 
 /* Moves a descriptor out of the program's way, closes it on exec and records it as ours. Only while the job
  * starts. */

@@ -48,7 +48,8 @@ static void on_post(const struct net_message *message)
 {
     const struct post *post = message->body;
     size_t size = message->size - offsetof(struct post, words);
-    net_hub_require(message, size <= SPAN_MAX_POST && (!size || is_here(post->to, size, sizeof(uint64_t))) &&
+    net_hub_require(message, size <= SPAN_MAX_POST && size % sizeof(uint64_t) == 0 &&
+                                 (!size || is_here(post->to, size, sizeof(uint64_t))) &&
                                  is_here(post->event, sizeof(uint32_t), sizeof(uint32_t)));
     apply_post(post, size);
 }

@@ -5,9 +5,10 @@
 static void on_reply(const struct net_message *message)
 {
     const struct cluster_asker *asker = message->body;
-    struct cluster_thread *thread = cluster_thread_find((uint32_t)asker->slot);
+    struct cluster_thread *thread = cluster_thread_find(asker->slot);
     size_t size = message->size - sizeof *asker;
-    net_hub_require(message, thread && size <= CLUSTER_REPLY_SIZE);
+    net_hub_require(message, thread && thread->asked == 1 + message->from && size <= CLUSTER_REPLY_SIZE);
+    thread->asked = 0;
     memcpy(thread->reply, asker + 1, size);
     net_hub_signal(&thread->reply_event);
 }
@@ -23,6 +24,7 @@ void cluster_call(struct cluster_thread *thread, unsigned node, enum net_kind ki
     ((struct cluster_asker *)question)->slot = thread->slot;
     net_hub_lock();
     uint32_t seen = atomic_load_explicit(&thread->reply_event, memory_order_relaxed);
+    thread->asked = 1 + node;
     net_link_send(node, kind, question, size, NULL, 0);
     net_hub_unlock();
     net_hub_await_signal(&thread->reply_event, seen);

@@ -179,7 +179,7 @@ static void on_vdso(const struct net_message *message)
                     "replace its vDSO");
     void *image = memcpy((void *)vdso.start, message->body, size);
     for (size_t i = 0; i < BASE_COUNT(functions); i++)
-        os_vdso_redirect(image, functions[i].name, functions[i].function);
+        net_hub_require(message, os_vdso_redirect(image, size, functions[i].name, functions[i].function));
     base_bare_check(OS_RAW(SYS_mprotect, vdso.start, size, PROT_READ | PROT_EXEC), "replace its vDSO");
 }
 

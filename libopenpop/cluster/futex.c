@@ -84,7 +84,7 @@ static uint64_t serve(struct cluster_thread *thread, unsigned node, const struct
 static void on_request(const struct net_message *message)
 {
     const struct futex_request *request = message->body;
-    struct cluster_thread *thread = cluster_thread_find((uint32_t)request->asker.slot);
+    struct cluster_thread *thread = cluster_thread_find(request->asker.slot);
     net_hub_require(message, net_node == 0 && thread && request->verb < FUTEX_VERBS &&
                                  !(request->verb == JOIN && thread->sleeper.link));
     uint64_t answer = serve(thread, message->from, request);
@@ -95,7 +95,7 @@ static void on_request(const struct net_message *message)
 static void on_woken(const struct net_message *message)
 {
     struct cluster_thread *thread = cluster_thread_find(*(const uint32_t *)message->body);
-    net_hub_require(message, thread);
+    net_hub_require(message, thread && message->from == 0);
     net_hub_signal(&thread->futex_event);
 }
 

@@ -5,7 +5,6 @@
 #include "cluster/memory.h"
 #include "dsm/space.h"
 
-#include <elf.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -15,9 +14,6 @@ enum {
 /* The main stack under `ulimit -s unlimited`. */
 #define STACK_MAX (UINT64_C(64) << 30)
 #define STACK_GAP (UINT64_C(1) << 20)
-
-/* The linker puts this at the library's start. */
-extern const Elf64_Ehdr own_header __asm__("__ehdr_start") __attribute__((visibility("hidden")));
 
 static struct os_mapping *mappings;
 static size_t count;
@@ -114,19 +110,9 @@ static void share_part(struct os_mapping mapping)
     }
 }
 
-static uintptr_t own_end(void)
-{
-    const Elf64_Phdr *segments = (const void *)((uintptr_t)&own_header + own_header.e_phoff);
-    uintptr_t size = 0;
-    for (size_t i = 0; i < own_header.e_phnum; i++)
-        if (segments[i].p_type == PT_LOAD)
-            size = BASE_MAX(size, segments[i].p_vaddr + segments[i].p_memsz);
-    return BASE_ROUND_UP((uintptr_t)&own_header + size, dsm_page_size);
-}
-
 void cluster_image_share(struct cluster_thread *thread)
 {
-    uintptr_t ours = (uintptr_t)&own_header, after_ours = own_end();
+    uintptr_t ours = base_bare_own_start(), after_ours = BASE_ROUND_UP(base_bare_own_end(), dsm_page_size);
     dsm_space_begin(&thread->dsm);
     for (size_t i = 0; i < count; i++) {
         struct os_mapping below = mappings[i], above = mappings[i];

@@ -72,6 +72,7 @@ static void read_job(int descriptor)
         cluster_job.domain_count > SPAN_MAX_DOMAINS)
         base_bare_fatal("%s=%d does not name a job of this version; only `openpop run` may set it",
                         NET_JOB_VARIABLE, descriptor);
+    base_bare_divert(descriptor, NET_JOB_WORDS_OFFSET);
     OS_RAW(SYS_close, descriptor);
 }
 
@@ -87,6 +88,7 @@ static void on_echo(const struct net_message *message)
 
 static void on_start(const struct net_message *message)
 {
+    net_hub_require(message, message->from == 0);
     cluster_span_start(&cluster_job, *(const uint64_t *)message->body);
 }
 

@@ -11,6 +11,8 @@
 
 /* A recall misses a thread that is between two other nodes, so it is repeated. */
 #define RECALL_PERIOD_NS 10000000
+/* Far more than two clocks part by between two checks. */
+#define MOST_DRIFT_NS UINT64_C(2000000000)
 
 static uint64_t arrivals, calls_sent, homecomings;
 
@@ -22,12 +24,22 @@ static void announce(struct cluster_thread *thread)
     net_hub_signal(&thread->arrival_event);
 }
 
+/* Errands lead home, where the thread must exist, and will wait for the time at which it left. */
+static bool can_arrive(const struct cluster_passport *passport)
+{
+    if (net_node != 0)
+        return passport->slot < CLUSTER_MAX_THREADS && passport->errand == CLUSTER_WORK;
+    const struct cluster_thread *thread = cluster_thread_find(passport->slot);
+    return thread && atomic_load(&thread->tid) > 0 && passport->errand < CLUSTER_ERRANDS &&
+           passport->departed <= os_raw_now() + MOST_DRIFT_NS;
+}
+
 static void on_move(const struct net_message *message)
 {
     const struct cluster_passport *passport = message->body;
     const struct os_state *state = (const void *)(passport + 1);
-    net_hub_require(message, passport->slot < CLUSTER_MAX_THREADS && passport->seat < net_node_count &&
-                                 passport->errand < CLUSTER_ERRANDS && passport->signal <= OS_SIGNAL_MAX &&
+    net_hub_require(message, can_arrive(passport) && passport->from == message->from &&
+                                 passport->seat < net_node_count && passport->signal <= OS_SIGNAL_MAX &&
                                  state->vector_size <= OS_VECTOR_STATE_MAX &&
                                  message->size == sizeof *passport + os_state_size(state));
     struct cluster_thread *thread = cluster_thread_open(passport->slot);

@@ -118,18 +118,10 @@ static const char *fatal_name(int signal)
     }
 }
 
-/* Of threads that crash together one speaks, and the others do not end the process before it has. */
 static void report(int signal, unsigned node)
 {
-    static struct base_bare_lock lock;
-    static bool reported;
-    if (node == 0 || !fatal_name(signal))
-        return;
-    base_bare_lock(&lock);
-    if (!reported)
-        base_bare_warn("the program got %s on node %u", fatal_name(signal), node);
-    reported = true;
-    base_bare_unlock(&lock);
+    if (node != 0 && fatal_name(signal))
+        base_bare_explain("the program got %s on node %u", fatal_name(signal), node);
 }
 
 void cluster_signal_report_raise(const struct cluster_thread *thread, int signal)

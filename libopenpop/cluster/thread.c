@@ -38,9 +38,9 @@ bool cluster_thread_inside(const struct cluster_thread *thread, const struct os_
     return (uintptr_t)thread - os_context_sp(context) <= STACK_SIZE;
 }
 
-struct cluster_thread *cluster_thread_find(uint32_t slot)
+struct cluster_thread *cluster_thread_find(uint64_t slot)
 {
-    return slot < CLUSTER_MAX_THREADS && opened[slot] ? thread_in(slot) : NULL;
+    return slot < CLUSTER_MAX_THREADS && opened[slot] ? thread_in((uint32_t)slot) : NULL;
 }
 
 struct cluster_thread *cluster_thread_open(uint32_t slot)

@@ -87,6 +87,7 @@ struct cluster_thread {
     _Atomic uint32_t arrival_event, reply_event, futex_event;
     _Atomic bool arrived;
     bool resident;
+    unsigned asked;          /* 1 + the node whose reply it awaits, or 0 */
     uint64_t earlier_cpu_ns; /* that a twin spent for the threads that had this slot before */
     struct cluster_passport passport;
     uint64_t reply[CLUSTER_REPLY_SIZE / sizeof(uint64_t)];
@@ -110,7 +111,7 @@ static inline struct cluster_thread *cluster_self(void)
 }
 
 /* Lock held. NULL if that slot was never used on this node. */
-struct cluster_thread *cluster_thread_find(uint32_t slot);
+struct cluster_thread *cluster_thread_find(uint64_t slot);
 /* Lock held. */
 struct cluster_thread *cluster_thread_open(uint32_t slot);
 /* At the origin. A slot that no thread has, or NULL. */

@@ -2,6 +2,7 @@
 
 #include "base/bare.h"
 #include "base/compiler.h"
+#include "dsm/check.h"
 #include "dsm/habits.h"
 #include "dsm/pages.h"
 #include "dsm/wish.h"
@@ -121,18 +122,20 @@ static void on_alarm(void)
     follow_up(now);
 }
 
-static bool sound_run(struct dsm_run run)
+/* A request may overtake the order that maps its page. It is then passed on to the origin. */
+static bool is_about_shared_memory(const struct dsm_message *message)
 {
-    return run.first <= run.end && run.end <= DSM_PAGE_LIMIT && run.end - run.first <= most_pages;
+    bool asks = message->verb == DSM_ASK_READ || message->verb == DSM_ASK_WRITE;
+    const struct dsm_mapping *mapping = dsm_map_at(&dsm_mappings, message->page * dsm_page_size);
+    return (asks && net_node != 0) || (mapping && mapping->kind != DSM_LOADED);
 }
 
 static void on_page(const struct net_message *wire)
 {
     const struct dsm_message *message = wire->body;
     net_hub_require(wire,
-                    message->verb < DSM_VERBS && message->node < net_node_count &&
-                        message->page < DSM_PAGE_LIMIT && sound_run(message->asked) &&
-                        sound_run(message->run) && !(message->copies >> (net_node_count - 1) >> 1) &&
+                    dsm_check_message(&dsm_node, wire->from, message, net_node_count, most_pages) &&
+                        is_about_shared_memory(message) &&
                         wire->size == sizeof *message + (message->has_data ? size_of(message->run) : 0));
     uint64_t now = os_raw_now();
     if (!dsm_protocol_receive(&dsm_node, wire->from, message, message + 1, now))

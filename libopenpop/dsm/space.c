@@ -98,14 +98,25 @@ static void obey(const struct order *order)
     }
 }
 
+static bool avoids(struct dsm_mapping mapping, uintptr_t start, uintptr_t end)
+{
+    return mapping.end <= start || mapping.start >= end;
+}
+
+static bool can_be_shared(struct dsm_mapping mapping)
+{
+    return mapping.start <= mapping.end && (mapping.start | mapping.end) % dsm_page_size == 0 &&
+           pages_of(mapping).end <= DSM_PAGE_LIMIT && mapping.kind <= DSM_LOADED &&
+           avoids(mapping, BASE_BARE_MEMORY, BASE_BARE_END) &&
+           avoids(mapping, base_bare_own_start(), base_bare_own_end());
+}
+
 static void on_order(const struct net_message *message)
 {
     const struct order *order = message->body;
-    struct dsm_mapping mapping = order->mapping;
     net_hub_require(message, message->from == 0 && order->verb < ORDER_VERBS &&
-                                 mapping.start <= mapping.end && pages_of(mapping).end <= DSM_PAGE_LIMIT &&
-                                 mapping.kind <= DSM_LOADED &&
-                                 (mapping.end <= BASE_BARE_MEMORY || mapping.start >= BASE_BARE_END));
+                                 can_be_shared(order->mapping) &&
+                                 (order->verb != UNMAP || order->mapping.kind == DSM_ABSENT));
     obey(order);
 }
 

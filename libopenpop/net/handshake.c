@@ -60,12 +60,12 @@ static void send_proof(struct net_handshake *handshake, enum net_handshake_state
 static void take_hello(struct net_handshake *handshake)
 {
     const struct net_hello *hello = &handshake->hello;
-    if (memcmp(hello->magic, MAGIC, sizeof hello->magic) != 0 || ntohl(hello->version) != NET_JOB_VERSION ||
-        ntohl(hello->listener) != handshake->node) {
+    if (memcmp(hello->magic, MAGIC, sizeof hello->magic) != 0 || ntohl(hello->listener) != handshake->node) {
         handshake->state = NET_HANDSHAKE_REFUSED;
         return;
     }
     handshake->peer = ntohl(hello->caller);
+    handshake->peer_version = ntohl(hello->version);
     randombytes_buf(handshake->listener_nonce, NET_NONCE_SIZE);
     send_then(handshake, handshake->listener_nonce, NET_NONCE_SIZE, NET_HANDSHAKE_AWAITS_PROOF);
 }

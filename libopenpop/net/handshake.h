@@ -6,7 +6,8 @@
  *   listener -> caller   MAC(secret, "listener", all of the above)
  *
  * The caller goes first, so a stranger who connects is told nothing that depends on the secret. Not a byte
- * past the handshake is read. One thread for each handshake; call sodium_init first. */
+ * past the handshake is read. It is the same in every version, so that a node of another can be told from a
+ * stranger. One thread for each handshake; call sodium_init first. */
 #ifndef OPENPOP_NET_HANDSHAKE_H
 #define OPENPOP_NET_HANDSHAKE_H
 
@@ -45,7 +46,8 @@ struct net_handshake {
     int socket;
     bool calling;
     unsigned node;
-    unsigned peer; /* a listener may trust it only once the state is NET_HANDSHAKE_PROVED */
+    unsigned peer;         /* a listener may trust it only once the state is NET_HANDSHAKE_PROVED */
+    unsigned peer_version; /* likewise; a caller does not learn it */
     const struct net_secret *secret;
     struct net_hello hello;
     unsigned char listener_nonce[NET_NONCE_SIZE];

@@ -43,9 +43,8 @@ static void deliver(const struct net_message *message)
 
 static void lost(unsigned node)
 {
-    /* The origin alone speaks, so that the user gets one message. */
     if (net_node == 0)
-        base_bare_fatal("node %u has died or its connection was lost; ending the job", node);
+        base_bare_lose(node);
     if (node == 0)
         OS_RAW(SYS_exit_group, 0);
 }

@@ -7,6 +7,8 @@
 
 /* Holds the number of an inherited descriptor, with one struct net_job at offset 0. */
 #define NET_JOB_VARIABLE "OPENPOP_JOB"
+/* Where that file has the node's last words (base/bare.h). A multiple of any page size. */
+#define NET_JOB_WORDS_OFFSET (256 << 10)
 /* The first two of LD_PRELOAD, and the last of GLIBC_TUNABLES. */
 #define NET_JOB_CLUSTER_LIBRARY "libopenpop-cluster.so"
 #define NET_JOB_MALLOC_LIBRARY "libopenpop-malloc.so"
@@ -39,5 +41,7 @@ struct net_job {
     uint32_t unused;
     struct span_domain domains[SPAN_MAX_DOMAINS];
 };
+
+_Static_assert(sizeof(struct net_job) <= NET_JOB_WORDS_OFFSET, "the job ends before the last words");
 
 #endif

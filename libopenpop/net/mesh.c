@@ -6,11 +6,13 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sodium.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/span.h"
+#include "base/compiler.h"
+#include "net/job.h"
 #include "os/clock.h"
 
 #define NS_PER_MS 1000000
@@ -28,6 +30,8 @@ struct joining {
     const struct net_mesh *mesh;
     int *sockets;
     struct net_mesh_error *error;
+    uint64_t deadline_ms;
+    bool gone[SPAN_MAX_NODES];
     unsigned guests; /* accepted so far */
     unsigned calls[SPAN_MAX_NODES];
     struct net_handshake handshakes[SLOTS];
@@ -75,18 +79,39 @@ int net_mesh_listen(struct net_address *address)
     return -1;
 }
 
+static uint64_t now_ms(void)
+{
+    return os_clock_ns() / NS_PER_MS;
+}
+
+/* The first failure stands. */
+__attribute__((format(printf, 3, 4))) static void blame(struct joining *joining, unsigned peer,
+                                                        const char *format, ...)
+{
+    struct net_mesh_error *error = joining->error;
+    if (*error->text)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(error->text, sizeof error->text, format, arguments);
+    va_end(arguments);
+    error->peer = peer;
+    uint64_t end_ms = now_ms() + joining->mesh->linger_ms;
+    joining->deadline_ms = BASE_MIN(joining->deadline_ms, end_ms);
+}
+
 static bool fail(struct joining *joining, unsigned peer, const char *cause)
 {
-    (void)snprintf(joining->error->text, sizeof joining->error->text, "node %u cannot join node %u: %s",
-                   joining->mesh->node, peer, cause);
+    blame(joining, peer, "node %u cannot join node %u: %s", joining->mesh->node, peer, cause);
     return false;
 }
 
 /* Returns the node count if there is none. */
 static unsigned first_missing(const struct joining *joining)
 {
-    unsigned peer = 0;
-    while (peer < joining->mesh->node_count && (peer == joining->mesh->node || joining->sockets[peer] >= 0))
+    unsigned peer = joining->mesh->first_node;
+    while (peer < joining->mesh->node_count &&
+           (peer == joining->mesh->node || joining->sockets[peer] >= 0 || joining->gone[peer]))
         peer++;
     return peer;
 }
@@ -154,8 +179,14 @@ static bool serve_guest(struct joining *joining, unsigned slot)
     enum net_handshake_state state = net_handshake_advance(&joining->handshakes[slot]);
     unsigned peer = joining->handshakes[slot].peer;
     if (state == NET_HANDSHAKE_PROVED && peer > joining->mesh->node && peer < joining->mesh->node_count &&
-        joining->sockets[peer] < 0)
+        joining->sockets[peer] < 0) {
+        unsigned version = joining->handshakes[slot].peer_version;
+        if (version != NET_JOB_VERSION)
+            blame(joining, peer,
+                  "node %u is refused: its openpop has protocol version %u, and that of node %u has %d", peer,
+                  version, joining->mesh->node, NET_JOB_VERSION);
         return keep(joining, slot);
+    }
     if (state >= NET_HANDSHAKE_PROVED)
         hang_up(joining, slot);
     return true;
@@ -193,8 +224,8 @@ static bool admit_guest(struct joining *joining)
 static bool serve_once(struct joining *joining, int timeout_ms)
 {
     /* poll refuses more entries than RLIMIT_NOFILE, unused ones included. */
-    struct pollfd live[1 + SLOTS] = {{.fd = joining->mesh->listener, .events = POLLIN}};
-    unsigned slots[1 + SLOTS];
+    struct pollfd live[1 + SLOTS + SPAN_MAX_NODES] = {{.fd = joining->mesh->listener, .events = POLLIN}};
+    unsigned slots[BASE_COUNT(live)];
     unsigned count = 1;
     for (unsigned slot = 0; slot < SLOTS; slot++) {
         if (joining->polled[slot].fd >= 0) {
@@ -202,11 +233,24 @@ static bool serve_once(struct joining *joining, int timeout_ms)
             slots[count++] = slot;
         }
     }
+    unsigned first_lifeline = count;
+    const int *lifelines = joining->mesh->lifelines;
+    for (unsigned peer = 0; lifelines && peer < joining->mesh->node_count; peer++) {
+        if (lifelines[peer] >= 0 && !joining->gone[peer]) {
+            live[count] = (struct pollfd){.fd = lifelines[peer], .events = POLLIN};
+            slots[count++] = peer;
+        }
+    }
     if (poll(live, count, timeout_ms) < 0)
         return errno == EINTR || fail(joining, first_missing(joining), strerror(errno));
     for (unsigned i = 1; i < count; i++) {
-        if (live[i].revents && !(slots[i] < FIRST_GUEST ? serve_call : serve_guest)(joining, slots[i]))
+        if (live[i].revents && i >= first_lifeline) {
+            joining->gone[slots[i]] = true;
+            blame(joining, slots[i], "node %u has died before the program started", slots[i]);
+        } else if (live[i].revents &&
+                   !(slots[i] < FIRST_GUEST ? serve_call : serve_guest)(joining, slots[i])) {
             return false;
+        }
     }
     return !live[0].revents || first_missing(joining) == joining->mesh->node_count || admit_guest(joining);
 }
@@ -216,24 +260,29 @@ static bool connect_all(struct joining *joining)
     const struct net_mesh *mesh = joining->mesh;
     if (sodium_init() < 0)
         return fail(joining, first_missing(joining), "libsodium cannot start");
-    for (unsigned peer = 0; peer < mesh->node; peer++) {
+    for (unsigned peer = mesh->first_node; peer < mesh->node; peer++) {
         if (!call(joining, peer))
             return false;
     }
-    uint64_t deadline_ms = os_clock_ns() / NS_PER_MS + mesh->timeout_ms;
     while (first_missing(joining) < mesh->node_count) {
-        uint64_t now_ms = os_clock_ns() / NS_PER_MS;
-        if (now_ms >= deadline_ms)
-            return fail(joining, first_missing(joining), "it did not answer in time");
-        if (!serve_once(joining, (int)(deadline_ms - now_ms)))
+        uint64_t now = now_ms();
+        if (now >= joining->deadline_ms) {
+            blame(joining, first_missing(joining),
+                  "node %u did not reach node %u within %u s (--join-timeout)", first_missing(joining),
+                  mesh->node, mesh->timeout_ms / 1000);
+            return false;
+        }
+        if (!serve_once(joining, (int)(joining->deadline_ms - now)))
             return false;
     }
-    return true;
+    return !*joining->error->text;
 }
 
 bool net_mesh_join(const struct net_mesh *mesh, int sockets[], struct net_mesh_error *error)
 {
-    struct joining joining = {.mesh = mesh, .sockets = sockets, .error = error};
+    struct joining joining = {
+        .mesh = mesh, .sockets = sockets, .error = error, .deadline_ms = now_ms() + mesh->timeout_ms};
+    *error = (struct net_mesh_error){0};
     for (unsigned slot = 0; slot < SLOTS; slot++)
         joining.polled[slot].fd = -1;
     for (unsigned peer = 0; peer < mesh->node_count; peer++)
@@ -244,10 +293,5 @@ bool net_mesh_join(const struct net_mesh *mesh, int sockets[], struct net_mesh_e
     close(mesh->listener);
     for (unsigned slot = 0; slot < SLOTS; slot++)
         hang_up(&joining, slot);
-    for (unsigned peer = 0; peer < mesh->node_count && !whole; peer++) {
-        if (sockets[peer] >= 0)
-            close(sockets[peer]);
-        sockets[peer] = -1;
-    }
     return whole;
 }

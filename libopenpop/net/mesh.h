@@ -20,9 +20,15 @@ struct net_mesh {
     const struct net_secret *secret;
     int listener; /* this node's, from net_mesh_listen */
     unsigned timeout_ms;
+    unsigned first_node; /* those below it take no part */
+    /* By node, or NULL: descriptors that become readable when that node is gone, or -1. It may be the array
+     * that net_mesh_join fills. */
+    const int *lifelines;
+    unsigned linger_ms; /* how long the others may still arrive after one is gone or refused */
 };
 
 struct net_mesh_error {
+    uint32_t peer;
     char text[160];
 };
 
@@ -37,7 +43,7 @@ struct net_address net_mesh_loopback(void);
 int net_mesh_listen(struct net_address *address);
 
 /* Fills `sockets`, by peer and with -1 for this node: blocking, close-on-exec and with TCP_NODELAY. On
- * failure it leaves none open and says why. Either way it closes the listener. */
+ * failure it says why, and those that are not -1 stay open. Either way it closes the listener. */
 bool net_mesh_join(const struct net_mesh *mesh, int sockets[], struct net_mesh_error *error);
 
 #endif

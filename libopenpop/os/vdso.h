@@ -2,8 +2,12 @@
 #ifndef OPENPOP_OS_VDSO_H
 #define OPENPOP_OS_VDSO_H
 
+#include <stdbool.h>
+#include <stddef.h>
+
 /* Makes the function `name` in a writable copy of a vDSO jump to `target`, if there is such a function. The
- * jump is one instruction, so a thread is either at the entry or out of the vDSO. */
-void os_vdso_redirect(void *image, const char *name, void (*target)(void));
+ * jump is one instruction, so a thread is either at the entry or out of the vDSO. False if the image is
+ * malformed. */
+bool os_vdso_redirect(void *image, size_t size, const char *name, void (*target)(void));
 
 #endif

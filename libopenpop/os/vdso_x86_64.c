@@ -1,41 +1,53 @@
 #include "os/vdso.h"
 
 #include <elf.h>
-#include <stdbool.h>
-#include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
-static bool same_name(const char *a, const char *b)
+/* jmp *0(%rip), then the address: 14 bytes, and functions start 16 apart. */
+static const unsigned char jump[] = {0xff, 0x25, 0, 0, 0, 0};
+
+static bool fits(uint64_t offset, uint64_t length, uint64_t size)
 {
-    while (*a && *a == *b)
-        a++, b++;
-    return *a == *b;
+    return offset <= size && length <= size - offset;
+}
+
+static bool is_table(uint64_t offset, uint64_t length, uint64_t size)
+{
+    return fits(offset, length, size) && offset % sizeof(uint64_t) == 0;
+}
+
+static bool has_name(const char *image, size_t size, uint64_t at, const char *name)
+{
+    while (at < size && *name && image[at] == *name)
+        at++, name++;
+    return at < size && image[at] == *name;
 }
 
 /* The image is the whole ELF file, linked at address 0. */
-static char *find_function(char *image, const char *name)
+bool os_vdso_redirect(void *image, size_t size, const char *name, void (*target)(void))
 {
-    const Elf64_Ehdr *header = (const void *)image;
-    const Elf64_Shdr *sections = (const void *)(image + header->e_shoff);
+    char *bytes = image;
+    const Elf64_Ehdr *header = image;
+    if (size < sizeof *header || !is_table(header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr), size))
+        return false;
+    const Elf64_Shdr *sections = (const void *)(bytes + header->e_shoff);
     for (const Elf64_Shdr *section = sections; section < sections + header->e_shnum; section++) {
         if (section->sh_type != SHT_DYNSYM)
             continue;
-        const Elf64_Sym *symbols = (const void *)(image + section->sh_offset);
-        const char *names = image + sections[section->sh_link].sh_offset;
-        for (size_t i = 0; i < section->sh_size / sizeof *symbols; i++)
-            if (same_name(names + symbols[i].st_name, name))
-                return image + symbols[i].st_value;
+        if (!is_table(section->sh_offset, section->sh_size, size) || section->sh_link >= header->e_shnum)
+            return false;
+        const Elf64_Sym *symbols = (const void *)(bytes + section->sh_offset);
+        for (size_t i = 0; i < section->sh_size / sizeof *symbols; i++) {
+            if (!has_name(bytes, size, sections[section->sh_link].sh_offset + symbols[i].st_name, name))
+                continue;
+            uint64_t function = symbols[i].st_value;
+            if (!fits(function, sizeof jump + sizeof target, size))
+                return false;
+            memcpy(bytes + function, jump, sizeof jump);
+            memcpy(bytes + function + sizeof jump, (const void *)&target, sizeof target);
+            return true;
+        }
     }
-    return NULL;
-}
-
-void os_vdso_redirect(void *image, const char *name, void (*target)(void))
-{
-    /* jmp *0(%rip), then the address: 14 bytes, and functions start 16 apart. */
-    static const unsigned char jump[] = {0xff, 0x25, 0, 0, 0, 0};
-    char *function = find_function(image, name);
-    if (!function)
-        return;
-    memcpy(function, jump, sizeof jump);
-    memcpy(function + sizeof jump, (const void *)&target, sizeof target);
+    return true;
 }

@@ -8,8 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The group that controls the CPU. Version 1 has it if it is mounted there. */
+/* The group that has a controller. Version 1 has it if it is mounted there. */
 struct group {
+    const char *controller;
+    /* Called for the group's folder and then for its ancestors'. */
+    void (*visit)(const char *folder, int version, void *found);
+    void *found;
     int version; /* 0: none */
     char path[PATH_MAX];
 };
@@ -20,10 +24,10 @@ static FILE *open_file(const char *folder, const char *name)
     return snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path ? fopen(path, "re") : NULL;
 }
 
-static bool lists_cpu(char *names)
+static bool lists_controller(char *names, const struct group *group)
 {
     for (const char *name; (name = strsep(&names, ","));)
-        if (strcmp(name, "cpu") == 0)
+        if (strcmp(name, group->controller) == 0)
             return true;
     return false;
 }
@@ -42,7 +46,7 @@ static void find_group(const char *root, struct group *group)
         if (!rest)
             continue;
         bool unified = !*controllers;
-        if (unified || lists_cpu(controllers)) {
+        if (unified || lists_controller(controllers, group)) {
             group->version = unified ? 2 : 1;
             (void)snprintf(group->path, sizeof group->path, "%s", strsep(&rest, "\n"));
         }
@@ -63,16 +67,44 @@ static void read_numbers(const char *folder, const char *name, long long *number
     (void)fclose(file);
 }
 
-static unsigned folder_quota(const char *folder, int version)
+static void visit_cpu(const char *folder, int version, void *found)
 {
+    unsigned *tightest = found;
     long long numbers[2] = {0, 0};
     read_numbers(folder, version == 2 ? "cpu.max" : "cpu.cfs_quota_us", numbers, version == 2 ? 2 : 1);
     if (version == 1 && numbers[0] > 0)
         read_numbers(folder, "cpu.cfs_period_us", &numbers[1], 1);
     long long quota = numbers[0];
     long long period = numbers[1];
-    return quota > 0 && period > 0 ? (unsigned)BASE_MIN((quota - 1) / period + 1, TOPO_NO_QUOTA)
-                                   : TOPO_NO_QUOTA;
+    if (quota > 0 && period > 0)
+        *tightest = (unsigned)BASE_MIN((quota - 1) / period + 1, *tightest);
+}
+
+/* From a file of lines "name number"; -1 if it has none. */
+static long long read_kills(const char *folder, const char *name)
+{
+    static const char key[] = "oom_kill ";
+    long long kills = -1;
+    FILE *file = open_file(folder, name);
+    if (!file)
+        return kills;
+    for (char line[128]; kills < 0 && fgets(line, sizeof line, file);)
+        if (strncmp(line, key, strlen(key)) == 0)
+            kills = strtoll(line + strlen(key), NULL, 10);
+    (void)fclose(file);
+    return kills;
+}
+
+static void visit_memory(const char *folder, int version, void *found)
+{
+    struct topo_quota_memory *memory = found;
+    if (memory->kills < 0)
+        memory->kills = read_kills(folder, version == 2 ? "memory.events" : "memory.oom_control");
+    long long limit = 0;
+    read_numbers(folder, version == 2 ? "memory.max" : "memory.limit_in_bytes", &limit, 1);
+    /* Version 1 spells "none" as a number just below the largest. */
+    if (limit > 0 && limit < LLONG_MAX / 2 && (!memory->limit || limit < memory->limit))
+        memory->limit = limit;
 }
 
 /* mountinfo writes blanks and backslashes as \040 and the like. */
@@ -88,64 +120,73 @@ static void unescape(char *text)
 }
 
 /* A mount at `point` shows the groups from `top` down. */
-static unsigned mount_quota(const char *root, const char *top, const char *point, const struct group *group)
+static void visit_mount(const char *root, const char *top, const char *point, const struct group *group)
 {
     size_t hidden = strcmp(top, "/") == 0 ? 0 : strlen(top);
     if (strncmp(group->path, top, hidden) != 0)
-        return TOPO_NO_QUOTA;
+        return;
     const char *below = strcmp(group->path, "/") == 0 ? "" : group->path + hidden;
     char folder[PATH_MAX];
     if ((*below && *below != '/') ||
         snprintf(folder, sizeof folder, "%s%s%s", root, point, below) >= (int)sizeof folder)
-        return TOPO_NO_QUOTA;
-    unsigned tightest = TOPO_NO_QUOTA;
+        return;
     for (char *under_mount = folder + strlen(root) + strlen(point);;) {
-        unsigned quota = folder_quota(folder, group->version);
-        tightest = BASE_MIN(tightest, quota);
+        group->visit(folder, group->version, group->found);
         char *slash = strrchr(under_mount, '/');
         if (!slash)
-            return tightest;
+            return;
         *slash = '\0';
     }
 }
 
 /* Lines are "id parent device top point options... - type source options". */
-static unsigned line_quota(const char *root, char *line, const struct group *group)
+static void visit_line(const char *root, char *line, const struct group *group)
 {
     const char *marker = group->version == 2 ? " - cgroup2 " : " - cgroup ";
     char *tail = strstr(line, marker);
     if (!tail)
-        return TOPO_NO_QUOTA;
+        return;
     char *options = strrchr(tail, ' ') + 1;
-    if (group->version == 1 && !lists_cpu(strsep(&options, "\n")))
-        return TOPO_NO_QUOTA;
+    if (group->version == 1 && !lists_controller(strsep(&options, "\n"), group))
+        return;
     for (int i = 0; i < 3; i++)
         (void)strsep(&line, " ");
     char *top = strsep(&line, " ");
     char *point = strsep(&line, " ");
     if (!top || !point)
-        return TOPO_NO_QUOTA;
+        return;
     unescape(top);
     unescape(point);
-    return mount_quota(root, top, point, group);
+    visit_mount(root, top, point, group);
 }
 
-unsigned topo_quota_cpus(const char *root)
+static void visit_groups(const char *root, struct group *group)
 {
     int saved = errno;
-    unsigned tightest = TOPO_NO_QUOTA;
-    struct group group = {0};
-    find_group(root, &group);
-    FILE *mounts = group.version ? open_file(root, "proc/self/mountinfo") : NULL;
+    find_group(root, group);
+    FILE *mounts = group->version ? open_file(root, "proc/self/mountinfo") : NULL;
     if (mounts) {
         char *line = NULL;
-        for (size_t room = 0; getline(&line, &room, mounts) > 0;) {
-            unsigned quota = line_quota(root, line, &group);
-            tightest = BASE_MIN(tightest, quota);
-        }
+        for (size_t room = 0; getline(&line, &room, mounts) > 0;)
+            visit_line(root, line, group);
         free(line);
         (void)fclose(mounts);
     }
     errno = saved;
+}
+
+unsigned topo_quota_cpus(const char *root)
+{
+    unsigned tightest = TOPO_NO_QUOTA;
+    visit_groups(root, &(struct group){.controller = "cpu", .visit = visit_cpu, .found = &tightest});
     return tightest;
+}
+
+struct topo_quota_memory topo_quota_memory(const char *root)
+{
+    struct topo_quota_memory memory = {.kills = -1};
+    visit_groups(root, &(struct group){.controller = "memory", .visit = visit_memory, .found = &memory});
+    if (memory.kills < 0)
+        memory.kills = read_kills(root, "proc/vmstat");
+    return memory;
 }

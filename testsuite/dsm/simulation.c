@@ -1,5 +1,6 @@
 #include "dsm/simulation.h"
 
+#include "dsm/check.h"
 #include "support/unit.h"
 
 #include <stdlib.h>
@@ -122,6 +123,8 @@ bool world_deliver(struct world *world, unsigned from, unsigned to)
     if (queue->received == queue->sent)
         return false;
     struct letter letter = queue->letters[queue->received++ % QUEUE_LENGTH];
+    assert_true(
+        dsm_check_message(&world->nodes[to].protocol, from, &letter.message, world->node_count, MOST_PAGES));
     assert_true(
         dsm_protocol_receive(&world->nodes[to].protocol, from, &letter.message, letter.data, world->now));
     free(letter.data);

@@ -61,12 +61,12 @@ expect_failure 125 "uses MPI itself" srun -N2 --mpi=pmix "${run[@]}" ./uses-mpi
 
 # shellcheck disable=SC2016
 without=(bash -c '((SLURM_PROCID == $0)) || exec "$@"')
-expect_failure 125 "cannot join node 1" srun -N2 "${without[@]}" 1 "${run[@]}" --join-timeout 1 true
-expect_failure 125 "node 0 did not arrive" srun -N2 "${without[@]}" 0 "${run[@]}" --join-timeout 1 true
+expect_failure 125 "node 1 (n2) did not reach node 0 (n1) within 1 s" srun -N2 "${without[@]}" 1 "${run[@]}" --join-timeout 1 true
+expect_failure 125 "node 0 (n1) did not arrive" srun -N2 "${without[@]}" 0 "${run[@]}" --join-timeout 1 true
 
 start_endless srun -N2 "${run[@]}"
 kill -KILL "$(processes_of "$SHARING" n2)"
-expect_end 125 "node 1 "
+expect_end 125 "node 1 (n2) died of signal 9"
 # Once a task is killed, srun may drop what the others still write.
 start_endless srun -N2 --error task-%t "${run[@]}"
 kill -KILL "$(processes_of "$OPENPOP" n1)"

@@ -51,11 +51,11 @@ start_endless "${run[@]}" --hosts n1,n2,n3 --interface eth1
 expect_equal "$(on n2 ss -Htnp | grep '"sharing"' | grep -c 'fd88::2\].*fd88::[13]\]')" 2 "the connections on eth1"
 expect_equal "$(on n1 ss -Hltnp | grep -vc sshd)" 0 "the listeners that are left"
 kill -KILL "$(processes_of "$SHARING" n3)"
-expect_end 125 "node 2 "
+expect_end 125 "node 2 (n3) died of signal 9"
 
 start_endless "${run[@]}" --hosts head,n1
 kill -INT $JOB
-expect_end 130 "node 0 (head) got signal 2"
+expect_end 130 "node 0 (head) died of signal 2"
 start_endless "${run[@]}" --hosts n1,n2
 kill -INT $JOB
 expect_end 130 "the launcher got a signal"

@@ -32,8 +32,12 @@ static void prepare(unsigned count)
     assert_true(net_mesh_new_secret(&secret));
     for (unsigned i = 0; i < count; i++) {
         addresses[i] = net_mesh_loopback();
-        nodes[i].mesh =
-            (struct net_mesh){i, count, addresses, &secret, net_mesh_listen(&addresses[i]), PATIENT_MS};
+        nodes[i].mesh = (struct net_mesh){.node = i,
+                                          .node_count = count,
+                                          .addresses = addresses,
+                                          .secret = &secret,
+                                          .listener = net_mesh_listen(&addresses[i]),
+                                          .timeout_ms = PATIENT_MS};
         assert_true(nodes[i].mesh.listener >= 0);
     }
 }
@@ -148,7 +152,9 @@ static void a_node_of_another_job_does_not_join(void **state)
     struct net_secret other;
     assert_true(net_mesh_new_secret(&other));
     struct net_address own = net_mesh_loopback();
-    struct node stranger = {.mesh = {1, 2, addresses, &other, net_mesh_listen(&own), PATIENT_MS}};
+    struct node stranger = {.mesh = nodes[1].mesh};
+    stranger.mesh.secret = &other;
+    stranger.mesh.listener = net_mesh_listen(&own);
     expect_failure(&stranger,
                    "node 1 cannot join node 0: it keeps hanging up, as it would if its secret were another");
     start(1, 2);
@@ -172,8 +178,25 @@ static void a_missing_node_is_named(void **state)
     (void)state;
     prepare(2);
     nodes[0].mesh.timeout_ms = nodes[1].mesh.timeout_ms = 20;
-    expect_failure(&nodes[1], "node 1 cannot join node 0: it did not answer in time");
-    expect_failure(&nodes[0], "node 0 cannot join node 1: it did not answer in time");
+    expect_failure(&nodes[1], "node 0 did not reach node 1 within 0 s (--join-timeout)");
+    expect_failure(&nodes[0], "node 1 did not reach node 0 within 0 s (--join-timeout)");
+}
+
+/* Node 3 keeps the mesh from being whole, and its time-out outlasts the test's. */
+static void a_node_that_hangs_up_ends_the_wait(void **state)
+{
+    (void)state;
+    prepare(4);
+    nodes[0].mesh.lifelines = nodes[0].sockets;
+    nodes[0].mesh.timeout_ms = INT32_MAX;
+    start(0, 1);
+    nodes[1].mesh.node_count = 2;
+    join(&nodes[1]);
+    close(nodes[1].sockets[0]);
+    pthread_join(nodes[0].thread, NULL);
+    assert_false(nodes[0].whole);
+    assert_int_equal(nodes[0].error.peer, 1);
+    assert_string_equal(nodes[0].error.text, "node 1 has died before the program started");
 }
 
 int main(void)
@@ -185,6 +208,7 @@ int main(void)
         cmocka_unit_test(a_node_of_another_job_does_not_join),
         cmocka_unit_test(a_node_that_is_hung_up_on_calls_again),
         cmocka_unit_test(a_missing_node_is_named),
+        cmocka_unit_test(a_node_that_hangs_up_ends_the_wait),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

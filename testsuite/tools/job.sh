@@ -57,7 +57,7 @@ for node in 1 2; do
     start_resident
     kill -KILL "${NODES[node]}"
     expect_end 125
-    expect_contains "$(<err)" "node $node has died"
+    expect_equal "$(<err)" "openpop: node $node ($HOSTNAME) died of signal 9 (Killed); ending the job" "the message"
 done
 
 start_resident

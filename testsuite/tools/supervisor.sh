@@ -71,14 +71,17 @@ expect_job_end $((128 + $(kill -l TERM))) 2
 start_job 3 "$HELPERS/log-signals"
 kill -KILL "$(reported 2 pid)"
 expect_job_end 125 3
-expect_equal "$(<err)" "openpop: node 2 died of signal 9 (Killed)" "the message"
+expect_equal "$(<err)" "openpop: node 2 ($HOSTNAME) died of signal 9 (Killed); ending the job" "the message"
 
 start_job 2 bash -c 'printf ready; read -r <keys'
+kill -STOP "$SUPERVISOR"
+eventually is_stopped "$SUPERVISOR"
 kill -KILL "$(reported 1 pid)"
-eventually has_ended "$(reported 1 pid)"
 echo >keys
+for node in 0 1; do eventually has_ended "$(reported $node pid)"; done
+kill -CONT "$SUPERVISOR"
 expect_job_end 125 2
-expect_contains "$(<err)" "node 1 died"
+expect_contains "$(<err)" "node 1 ($HOSTNAME) died"
 
 MOCK_STUBBORN=1 start_job 3 "$HELPERS/log-signals"
 kill -KILL "$SUPERVISOR"

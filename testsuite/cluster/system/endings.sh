@@ -11,7 +11,7 @@ ends() {
     local nodes=${1%%[!0-9]*} status=0 wanted='' message
     message=$(run_in "$1" endings "$2" 2>&1 >output) || status=$?
     message=$(grep openpop <<<"$message" || true)
-    [[ -z ${5-} || $nodes == 1 ]] || wanted="openpop: the program got $5 on node ${NODE:-$((nodes - 1))}"
+    [[ -z ${5-} || $nodes == 1 ]] || wanted="openpop: the program got $5 on node ${NODE:-$((nodes - 1))} ($HOSTNAME)"
     expect_equal "$status" "$3" "the status of $2"
     expect_equal "$(<output)" "$4" "the output of $2"
     # shellcheck disable=SC2053

@@ -1,0 +1,95 @@
+#include "dsm/check.h"
+
+static bool is_sound(struct dsm_run run, uint64_t most_pages)
+{
+    return run.first <= run.end && run.end <= DSM_PAGE_LIMIT && run.end - run.first <= most_pages;
+}
+
+static bool holds(struct dsm_run run, uint64_t page)
+{
+    return page >= run.first && page < run.end;
+}
+
+/* Without making room in the table for what a message merely names. */
+static struct dsm_page entry_of(struct dsm_protocol *node, uint64_t page)
+{
+    return dsm_table_has(&node->table, page) ? *dsm_table_entry(&node->table, page) : (struct dsm_page){0};
+}
+
+static bool was_asked_for(struct dsm_protocol *node, const struct dsm_message *answer)
+{
+    if (!node->outstanding || answer->run.first < answer->asked.first || answer->run.end > answer->asked.end)
+        return false;
+    for (uint64_t page = answer->asked.first; page < answer->asked.end; page++) {
+        struct dsm_page entry = entry_of(node, page);
+        if (!entry.busy || entry.owner == node->self)
+            return false;
+    }
+    return true;
+}
+
+static bool is_offer(unsigned from, const struct dsm_message *answer)
+{
+    return answer->asked.first == answer->asked.end && answer->verb == DSM_GIVE_COPY && from == 0;
+}
+
+static bool can_take(struct dsm_protocol *node, unsigned from, const struct dsm_message *answer)
+{
+    bool untouched = answer->verb == DSM_GIVE_UNTOUCHED;
+    if (answer->node != node->self || !(is_offer(from, answer) || was_asked_for(node, answer)) ||
+        (answer->copies >> node->self & 1) || (untouched && (answer->has_data || answer->copies)))
+        return false;
+    /* A copy without data brings nothing, so a later owner's recall may have overtaken it. */
+    if (answer->verb == DSM_GIVE_COPY && !answer->has_data)
+        return true;
+    enum dsm_right before = answer->has_data || untouched ? DSM_NONE : DSM_READ;
+    for (uint64_t page = answer->run.first; page < answer->run.end; page++) {
+        if (entry_of(node, page).right != before)
+            return false;
+    }
+    return true;
+}
+
+static bool can_recall(struct dsm_protocol *node, struct dsm_run run)
+{
+    for (uint64_t page = run.first; page < run.end; page++) {
+        if (entry_of(node, page).owner == node->self)
+            return false;
+    }
+    return true;
+}
+
+static bool was_recalled(struct dsm_protocol *node, unsigned from, struct dsm_run run)
+{
+    for (uint64_t page = run.first; page < run.end; page++) {
+        struct dsm_page entry = entry_of(node, page);
+        if (!entry.busy || entry.owner != node->self || !(entry.copies >> from & 1))
+            return false;
+    }
+    return node->outstanding > 0;
+}
+
+bool dsm_check_message(struct dsm_protocol *node, unsigned from, const struct dsm_message *message,
+                       unsigned node_count, uint64_t most_pages)
+{
+    if (message->node >= node_count || !is_sound(message->asked, most_pages) ||
+        !is_sound(message->run, most_pages) || message->copies >> (node_count - 1) >> 1)
+        return false;
+    switch (message->verb) {
+    case DSM_ASK_READ:
+    case DSM_ASK_WRITE:
+        return message->node != node->self && !message->has_data && holds(message->asked, message->page);
+    case DSM_GIVE_COPY:
+    case DSM_GIVE_OWNERSHIP:
+    case DSM_GIVE_UNTOUCHED:
+        return holds(message->run, message->page) && can_take(node, from, message);
+    case DSM_RECALL:
+        return message->node == from && !message->has_data && holds(message->run, message->page) &&
+               can_recall(node, message->run);
+    case DSM_RECALLED:
+        return !message->has_data && holds(message->run, message->page) &&
+               was_recalled(node, from, message->run);
+    default:
+        return false;
+    }
+}

@@ -1,0 +1,12 @@
+/* Which messages the page protocol can meet in its present state. Pure; one thread at a time. */
+#ifndef OPENPOP_DSM_CHECK_H
+#define OPENPOP_DSM_CHECK_H
+
+#include "dsm/protocol.h"
+
+/* Whether dsm_protocol_receive may have the message, in a job of `node_count` nodes whose runs have
+ * `most_pages` at most. If so, it leads to no access outside the pages that are mapped here. */
+bool dsm_check_message(struct dsm_protocol *node, unsigned from, const struct dsm_message *message,
+                       unsigned node_count, uint64_t most_pages);
+
+#endif

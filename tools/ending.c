@@ -1,0 +1,157 @@
+#include "ending.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/compiler.h"
+#include "command.h"
+#include "contact.h"
+#include "topo/quota.h"
+
+#define NODE_WORD "node "
+
+/* Of the node that is being forked. */
+static int descriptor = -1;
+static struct base_bare_words *own_words;
+
+static long long kills_before;
+static char hosts[SPAN_MAX_NODES][CONTACT_NAME_SIZE];
+
+const struct base_bare_words *ending_prepare(void)
+{
+    if (!own_words)
+        kills_before = topo_quota_memory("").kills;
+    descriptor = memfd_create("openpop-job", MFD_CLOEXEC);
+    own_words = MAP_FAILED;
+    if (descriptor >= 0 && ftruncate(descriptor, NET_JOB_WORDS_OFFSET + sizeof *own_words) == 0)
+        own_words = mmap(NULL, sizeof *own_words, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor,
+                         NET_JOB_WORDS_OFFSET);
+    if (own_words == MAP_FAILED)
+        COMMAND_FAIL("cannot store the job's description in a memfd: %s", strerror(errno));
+    return own_words;
+}
+
+static void leave_words(bool second_hand, const char *text)
+{
+    if (!*own_words->text)
+        *own_words = ending_because(second_hand, text).words;
+    _exit(COMMAND_FAILED);
+}
+
+void ending_forked(bool in_child)
+{
+    if (in_child)
+        command_messenger = leave_words;
+    else
+        close(descriptor);
+}
+
+int ending_descriptor(void)
+{
+    return descriptor;
+}
+
+struct ending ending_of(unsigned node, int status, const struct base_bare_words *words)
+{
+    struct ending ending = {.status = status, .words = *words};
+    ending.words.text[sizeof ending.words.text - 1] = '\0';
+    if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
+        return ending;
+    /* The kernel does not say whom it has killed, only how many. */
+    struct topo_quota_memory memory = topo_quota_memory("");
+    if (memory.kills <= kills_before)
+        return ending;
+    char limit[64] = "";
+    if (memory.limit)
+        (void)snprintf(limit, sizeof limit, ": its control group may use %lld MiB", memory.limit >> 20);
+    ending.words.second_hand = false;
+    (void)snprintf(ending.words.text, sizeof ending.words.text, "node %u ran out of memory and was killed%s",
+                   node, limit);
+    return ending;
+}
+
+struct ending ending_because(bool second_hand, const char *text)
+{
+    struct ending ending = {.status = W_EXITCODE(COMMAND_FAILED, 0), .words.second_hand = second_hand};
+    (void)snprintf(ending.words.text, sizeof ending.words.text, "%s", text);
+    return ending;
+}
+
+enum ending_weight ending_weigh(const struct ending *ending)
+{
+    if (*ending->words.text)
+        return ending->words.second_hand ? ENDING_SECOND_HAND : ENDING_CAUSE;
+    if (WIFSIGNALED(ending->status))
+        return ENDING_CAUSE;
+    /* With status 0 the origin has let it go, as when the program executes another. */
+    return ending->status ? ENDING_BARE_STATUS : ENDING_NO_FAILURE;
+}
+
+void ending_set_host(unsigned node, const char *host)
+{
+    (void)snprintf(hosts[node], sizeof hosts[node], "%s", host);
+}
+
+/* Steps past the next "node N" and returns N; or to the end, and returns -1. */
+static long next_node(const char **text)
+{
+    for (const char *word; (word = strstr(*text, NODE_WORD));) {
+        *text = word + strlen(NODE_WORD);
+        if (isdigit((unsigned char)**text)) {
+            char *end;
+            long node = strtol(*text, &end, 10);
+            *text = end;
+            return node;
+        }
+    }
+    *text += strlen(*text);
+    return -1;
+}
+
+const char *ending_with_hosts(const char *text)
+{
+    static char named[2048];
+    size_t length = 0;
+    *named = '\0';
+    while (*text && length < sizeof named) {
+        const char *part = text;
+        long node = next_node(&text);
+        bool known = node >= 0 && node < SPAN_MAX_NODES && *hosts[node] && strncmp(text, " (", 2) != 0;
+        length += (size_t)snprintf(named + length, sizeof named - length, "%.*s%s%s%s", (int)(text - part),
+                                   part, known ? " (" : "", known ? hosts[node] : "", known ? ")" : "");
+    }
+    return named;
+}
+
+static bool names_node(const char *text, unsigned node)
+{
+    while (*text) {
+        if (next_node(&text) == node)
+            return true;
+    }
+    return false;
+}
+
+void ending_report(unsigned node, const struct ending *ending)
+{
+    const char *words = ending->words.text;
+    int status = ending->status;
+    char *text;
+    if (*words && (node == 0 || names_node(words, node)))
+        text = command_format("%s", words);
+    else if (*words)
+        text = command_format("node %u: %s", node, words);
+    else if (WIFSIGNALED(status))
+        text = command_format("node %u died of signal %d (%s); ending the job", node, WTERMSIG(status),
+                              strsignal(WTERMSIG(status)));
+    else
+        text = command_format("node %u ended with status %d; ending the job", node, WEXITSTATUS(status));
+    base_warn("%s", ending_with_hosts(text));
+    free(text);
+}

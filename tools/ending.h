@@ -1,0 +1,41 @@
+/* How a node ended, and the words for that. A node's process says nothing itself: it leaves its last words
+ * with its parent, and the origin's supervisor picks the one message of the job. */
+#ifndef OPENPOP_TOOLS_ENDING_H
+#define OPENPOP_TOOLS_ENDING_H
+
+#include "base/bare.h"
+
+/* On the wire as it is. */
+struct ending {
+    int32_t status; /* as from waitpid */
+    struct base_bare_words words;
+};
+
+/* How well an ending explains the failure of a job. */
+enum ending_weight {
+    ENDING_NO_FAILURE,
+    ENDING_SECOND_HAND,
+    ENDING_BARE_STATUS, /* the origin may be about to say why, as when the program cannot be executed */
+    ENDING_CAUSE
+};
+
+/* Before the fork of a node. Returns where it will leave its words. */
+const struct base_bare_words *ending_prepare(void);
+/* After it. In the child COMMAND_FAIL leaves words from now on. */
+void ending_forked(bool in_child);
+/* In the child: the file with the words, which becomes the job's (net/job.h). */
+int ending_descriptor(void);
+
+/* Of a child that has been reaped. */
+struct ending ending_of(unsigned node, int status, const struct base_bare_words *words);
+/* Of a node that has failed for this reason. */
+struct ending ending_because(bool second_hand, const char *text);
+enum ending_weight ending_weigh(const struct ending *ending);
+
+void ending_set_host(unsigned node, const char *host);
+/* The text with the host after each "node N", where that is known. It lasts until the next call. */
+const char *ending_with_hosts(const char *text);
+/* Prints the message. */
+void ending_report(unsigned node, const struct ending *ending);
+
+#endif
