@@ -16,13 +16,18 @@ static struct dsm_page entry_of(struct dsm_protocol *node, uint64_t page)
     return dsm_table_has(&node->table, page) ? *dsm_table_entry(&node->table, page) : (struct dsm_page){0};
 }
 
+static bool awaits(struct dsm_protocol *node, uint64_t page)
+{
+    struct dsm_page entry = entry_of(node, page);
+    return entry.busy && entry.owner != node->self;
+}
+
 static bool was_asked_for(struct dsm_protocol *node, const struct dsm_message *answer)
 {
     if (!node->outstanding || answer->run.first < answer->asked.first || answer->run.end > answer->asked.end)
         return false;
     for (uint64_t page = answer->asked.first; page < answer->asked.end; page++) {
-        struct dsm_page entry = entry_of(node, page);
-        if (!entry.busy || entry.owner == node->self)
+        if (!awaits(node, page))
             return false;
     }
     return true;
@@ -78,7 +83,9 @@ bool dsm_check_message(struct dsm_protocol *node, unsigned from, const struct ds
     switch (message->verb) {
     case DSM_ASK_READ:
     case DSM_ASK_WRITE:
-        return message->node != node->self && !message->has_data && holds(message->asked, message->page);
+        /* A request that began at a node with older news may pass its own sender. */
+        return !message->has_data && holds(message->asked, message->page) &&
+               (message->node != node->self || awaits(node, message->page));
     case DSM_GIVE_COPY:
     case DSM_GIVE_OWNERSHIP:
     case DSM_GIVE_UNTOUCHED:
