@@ -80,6 +80,9 @@ static void prepare_files(const struct settings *settings, const struct program 
         empty_file("statistics", settings->stats_file, program);
     if (settings->trace_file)
         empty_file("the trace", settings->trace_file, program);
+    if (settings->trace_file && settings->stats_file && stat(settings->trace_file, &file) == 0 &&
+        S_ISREG(file.st_mode) && is_same_file(settings->stats_file, &file))
+        COMMAND_FAIL("cannot write both statistics and the trace to '%s'", settings->trace_file);
     anchor_file(OPTIONS_TRACE_VARIABLE, settings->trace_file);
     anchor_file(OPTIONS_STATS_VARIABLE, settings->stats_file);
     anchor_file(OPTIONS_CALIBRATION_VARIABLE, settings->calibration_file);

@@ -239,7 +239,7 @@ static void step_inside(void *argument)
     struct cluster_thread *thread = cluster_self();
     struct step copy = *(volatile struct step *)argument;
     unsigned wants = trace_course_step(&thread->course, &desk_of(thread)->log, copy.step, &copy.event);
-    if (BASE_UNLIKELY(!thread->course.has_told_stack))
+    if (BASE_UNLIKELY(!thread->course.has_told_stack) && thread->course.depth > 0)
         put_stack(thread, (uintptr_t)argument);
     /* Listing the modules writes to the loader's pages, so it is done only where there is something to find.
      */

@@ -7,6 +7,7 @@
 #include "task/grain.h"
 #include "task/remote.h"
 #include "task/spawn.h"
+#include "trace/event.h"
 
 #define MAX_THEFT 64
 
@@ -156,20 +157,32 @@ static void run(struct task_worker *worker, struct task *task, struct task_repor
         task_run(worker, task, held);
 }
 
+/* The trace counts tasks as work, also where a thread runs them in a barrier. */
+static inline void set_busy(const struct search *search, bool *busy, bool now)
+{
+    const struct trace_recorder *recorder = *busy != now && !search->ancestor ? base_recorder() : NULL;
+    *busy = now;
+    if (BASE_UNLIKELY(recorder))
+        recorder->step(now ? TRACE_HELP : TRACE_IDLE, &(struct trace_event){0});
+}
+
 static void work_until(const struct search *search, const struct goal *goal)
 {
     struct task_worker *worker = search->worker;
     struct task_report held = {0};
     struct task_grain grain = {0};
+    bool busy = false;
     while (!goal->reached(goal->subject)) {
         struct task *task = find(search);
         if (!task) {
             task_report_send(worker, &held);
             task_grain_pause(&grain);
+            set_busy(search, &busy, false);
             task = await_task(search, goal);
         }
         if (!task)
             break;
+        set_busy(search, &busy, true);
         if (task->home != worker->seat && !task_is_foreign(worker, task))
             task_grain_add(&grain, task);
         run(worker, task, &held);
@@ -184,6 +197,7 @@ static void work_until(const struct search *search, const struct goal *goal)
         for (struct task *task; (task = task_deque_pop(&worker->seat->deque, 0));)
             run(worker, task, &held);
     task_report_send(worker, &held);
+    set_busy(search, &busy, false);
 }
 
 void task_wait_until(struct task_worker *worker, bool (*over)(const void *), const void *subject)

@@ -1,6 +1,7 @@
 #include "sync/event.h"
 #include "team/barrier.h"
 #include "team/layout.h"
+#include "team/trace.h"
 
 /* On the stack of a thread that waits for its leader. */
 struct team_offer {
@@ -112,7 +113,10 @@ bool team_reduce(struct team_thread *self, void *data, team_combiner *combine)
     if (self->size == 1)
         return true;
     const struct team_site_plan *site = &self->layout->sites[self->site];
-    return meet(self->tasks, &self->group->meeting, self->quorum, data, combine) &&
-           meet(self->tasks, &site->shared->meeting, site->group_count, data, combine) &&
-           meet_other_sites(self, data, combine);
+    team_trace(self, TRACE_ARRIVE, NULL);
+    bool leads = meet(self->tasks, &self->group->meeting, self->quorum, data, combine) &&
+                 meet(self->tasks, &site->shared->meeting, site->group_count, data, combine) &&
+                 meet_other_sites(self, data, combine);
+    team_trace(self, TRACE_PASS, NULL);
+    return leads;
 }

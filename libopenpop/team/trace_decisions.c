@@ -88,9 +88,15 @@ static void put_reason(const struct trace_recorder *recorder, const struct team_
 {
     struct trace_decision decision = {
         .subject = TRACE_OF_REGION, .region = (uintptr_t)region->code.address, .nodes = region->calls->nodes};
+    struct sched_decision placement;
+    if (region->calls->spans && team_placement_of_region(region->code.address, &placement))
+        decision.nodes = placement.stint.nodes;
+    enum trace_news news = judge(recorder, &decision, 0);
+    if (news != TRACE_NEW && !base_span)
+        return;
     struct team_stats_words words;
     team_stats_explain_region(region, &words);
-    put(recorder, decision, judge(recorder, &decision, 0), &words);
+    put(recorder, decision, news, &words);
 }
 
 void team_trace_region_reason(const struct trace_recorder *recorder, const struct team_thread *primary)
@@ -105,7 +111,7 @@ void team_trace_last_reasons(const struct trace_recorder *recorder)
     put_placements(recorder, true);
     size_t count;
     struct team_stats_region **regions = team_stats_regions(&count);
-    for (size_t i = 0; base_span && i < count; i++)
+    for (size_t i = 0; i < count; i++)
         put_reason(recorder, regions[i]);
     free(regions);
 

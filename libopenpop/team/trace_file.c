@@ -16,6 +16,7 @@
 #include "topo/stored.h"
 #include "topo/topo.h"
 #include "trace/local.h"
+#include "base/file.h"
 
 #define VARIABLE "OPENPOP_TRACE"
 #define COMMAND_SIZE 2048
@@ -32,9 +33,8 @@ static _Atomic bool begun;
 /* The lock tells other processes that the file is in use, until this one ends. -1 after a warning. */
 static int take_file(void)
 {
-    struct stat status;
-    int file = open(path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC, DEFFILEMODE);
-    bool regular = file >= 0 && fstat(file, &status) == 0 && S_ISREG(status.st_mode);
+    int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, DEFFILEMODE);
+    bool regular = file >= 0 && !base_file_is_stream(path);
     bool busy = regular && flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     if (file >= 0 && !busy && (!regular || ftruncate(file, 0) == 0))
         return file;
@@ -129,7 +129,7 @@ __attribute__((destructor)) static void finish_at_exit(void)
     if (!base_recorder() || getpid() != owner)
         return;
     /* A wrapper, such as a shell, exits after the program that it ran. */
-    if (!begun && stat(path, &status) == 0 && (status.st_size > 0 || !S_ISREG(status.st_mode)))
+    if (!begun && stat(path, &status) == 0 && (status.st_size > 0 || base_file_is_stream(path)))
         return;
     team_trace_begin();
     const struct trace_recorder *recorder = base_recorder();

@@ -134,7 +134,7 @@ static inline unsigned enter(struct trace_frame *frame, struct trace_log *log,
     frame->tick = frame->barrier_tick = trace_tick();
     frame->barrier_ns = frame->nodes = frame->arrived = frame->watches = 0;
     frame->leads = leads;
-    frame->waiting = false;
+    frame->waiting = frame->left = frame->helping = false;
     find_tally(frame, log);
     frame->timed = is_timed(&frame->tally->calls, event->phase);
     if (BASE_UNLIKELY(frame->timed)) {
@@ -154,6 +154,7 @@ static inline unsigned enter(struct trace_frame *frame, struct trace_log *log,
 
 static inline void leave(const struct trace_course *course, struct trace_frame *frame, struct trace_log *log)
 {
+    frame->left = true;
     if (BASE_LIKELY(!frame->timed)) {
         charge(frame, TRACE_SHARE_WATCH, estimate(&frame->tally->calls, SHARE, frame->tick));
         return;
@@ -206,11 +207,13 @@ static inline void arrive(struct trace_frame *frame)
     trace_add(&frame->tally->figures[TRACE_BARRIERS], 1);
     bool overdue = frame->barrier_tick != trace_tick();
     frame->barrier_tick = trace_tick();
-    if (BASE_LIKELY(!is_timed(sampler, frame->phase) && !overdue))
+    frame->timed_wait = is_timed(sampler, frame->phase) || overdue;
+    if (BASE_LIKELY(!frame->timed_wait))
         return;
     uint64_t now = trace_host_now();
     earn(sampler, frame->arrived ? since(frame->arrived, now) : 0);
-    frame->arrived = now;
+    frame->arrived = frame->idle_since = now;
+    frame->wait_ns = 0;
     start(frame, TRACE_BARRIER_WATCH, now);
 }
 
@@ -218,10 +221,10 @@ static inline void pass(struct trace_frame *frame, struct trace_log *log, const 
 {
     struct trace_sampler *sampler = &frame->tally->barriers;
     uint64_t ns;
-    if (BASE_UNLIKELY(frame->watches & bit_of(TRACE_BARRIER_WATCH))) {
+    if (BASE_UNLIKELY(frame->timed_wait)) {
         uint64_t now = trace_host_now();
         stop(frame, TRACE_BARRIER_WATCH, now);
-        ns = since(frame->arrived, now);
+        ns = frame->wait_ns + since(frame->idle_since, now);
         learn(&sampler->usual_ns[SHARE], ns);
     } else {
         ns = estimate(sampler, SHARE, frame->barrier_tick);
@@ -239,6 +242,31 @@ static inline void pass(struct trace_frame *frame, struct trace_log *log, const 
     }
 }
 
+/* Tasks are work: they interrupt the wait at a barrier, and prolong a share that had ended. */
+static void help(struct trace_course *course, struct trace_log *log, bool helping)
+{
+    struct trace_frame *frame = &course->frames[course->depth ? course->depth - 1 : 0];
+    bool prolongs = frame->left && (course->depth > 0 || !frame->leads);
+    if (frame->helping == helping || !(prolongs || (frame->waiting && frame->timed_wait)))
+        return;
+    uint64_t now = trace_host_now();
+    frame->helping = helping;
+    if (!prolongs && helping) {
+        stop(frame, TRACE_BARRIER_WATCH, now);
+        frame->wait_ns += since(frame->idle_since, now);
+    } else if (!prolongs) {
+        start(frame, TRACE_BARRIER_WATCH, frame->idle_since = now);
+    } else if (helping) {
+        course->depth += !frame->leads;
+        find_tally(frame, log);
+        start(frame, TRACE_SHARE_WATCH, frame->entered = now);
+    } else {
+        stop(frame, TRACE_SHARE_WATCH, now);
+        draw_share(course, frame, log, now);
+        course->depth -= !frame->leads;
+    }
+}
+
 static void count_single(const struct trace_frame *frame, struct trace_log *log, uint64_t code)
 {
     struct trace_key key = {.region = frame->key.region, .single = code, .thread = frame->key.thread};
@@ -253,6 +281,11 @@ unsigned trace_course_step(struct trace_course *course, struct trace_log *log, e
         return course->depth++ < TRACE_DEPTH
                    ? enter(&course->frames[course->depth - 1], log, event, step == TRACE_FORK)
                    : 0;
+    }
+    if (BASE_UNLIKELY(step >= TRACE_HELP)) {
+        if (course->depth <= TRACE_DEPTH)
+            help(course, log, step == TRACE_HELP);
+        return 0;
     }
     if (BASE_UNLIKELY(course->depth - 1 >= TRACE_DEPTH)) {
         /* A thread gets this deep only as the primary one. */

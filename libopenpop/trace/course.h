@@ -14,14 +14,17 @@
 struct trace_frame {
     struct trace_key key; /* with the domain of the thread's seat */
     struct trace_tally *tally;
-    uint64_t forked, entered; /* if the call is timed */
-    uint64_t arrived;         /* at the last barrier that was timed, or else at the region */
+    uint64_t forked, entered;     /* if the call is timed */
+    uint64_t arrived;             /* at the last barrier that was timed, or else at the region */
+    uint64_t idle_since, wait_ns; /* in this barrier */
     uint64_t barrier_ns;
     uint64_t nodes;
     uint32_t tick, barrier_tick; /* when the call began, and its last barrier */
     uint32_t phase, first_phase;
     uint8_t watches; /* a bit for each that runs, from TRACE_SHARE_WATCH */
-    bool leads, timed, waiting;
+    bool leads, timed;
+    bool waiting, timed_wait; /* at a barrier */
+    bool left, helping;       /* its share is over; it runs tasks nonetheless */
 };
 
 /* Starts zeroed, and travels with its thread. */

@@ -16,9 +16,11 @@ enum trace_step {
     TRACE_ARRIVE,
     TRACE_PASS,   /* the barrier at which it arrived */
     TRACE_SINGLE, /* the thread runs the `single` at `code` */
+    TRACE_HELP,   /* it begins to run tasks, perhaps while it waits at a barrier or a join */
+    TRACE_IDLE,   /* it has run out of them */
 };
 
-/* Each step reads only what it needs. */
+/* Each step reads only what it needs; the last two, nothing. */
 struct trace_event {
     uint64_t code;  /* of a region, its function */
     uint64_t nodes; /* at a fork and a join */

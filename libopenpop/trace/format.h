@@ -157,11 +157,12 @@ struct trace_region {
     uint32_t phase; /* at the fork */
 };
 
-/* One thread's part in a call. It ends before the join, so the rest of the region's time is a wait too. */
+/* One thread's part in a call. It ends before the join, so the rest of the region's time is a wait too. Tasks
+ * that it runs there, and each change of node, make further parts. */
 struct trace_share {
     struct trace_head head;
     uint64_t ns;
-    uint64_t barrier_ns; /* of that, in barriers */
+    uint64_t barrier_ns; /* of that, in barriers with no task to run */
     uint64_t region;
     uint32_t thread;
     uint16_t domain;

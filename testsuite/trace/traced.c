@@ -81,7 +81,7 @@ static void memory(void)
     long *block = calloc(1, BLOCK_SIZE);
     long *mapping = mmap(NULL, BLOCK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(block && mapping != MAP_FAILED);
-    show("global", global), show("block", block), show("mapping", mapping), show("stack", on_stack);
+    show("variable", global), show("block", block), show("mapping", mapping), show("stack", on_stack);
     contend(global), contend(block), contend(mapping), contend(on_stack);
     free(block);
     munmap(mapping, BLOCK_SIZE);
@@ -127,10 +127,11 @@ static void ending(const char *how)
     }
 }
 
-/* As a daemon does, it closes every descriptor. Its own file then takes all their numbers. */
+/* Once its input ends, a file of its own takes the numbers of all other descriptors. */
 static void closing(const char *path)
 {
     contend(global);
+    getchar();
     int own = open(path, O_WRONLY | O_CREAT, 0600);
     for (int descriptor = own + 1; descriptor < 600; descriptor++)
         dup2(own, descriptor);

@@ -1,0 +1,67 @@
+#!/bin/bash
+# `openpop run --trace` across nodes.
+# shellcheck source=testsuite/support/common.sh
+. "$TOP_SRCDIR/testsuite/support/common.sh"
+# shellcheck source=testsuite/trace/common.sh
+. "$TOP_SRCDIR/testsuite/trace/common.sh"
+require_cluster
+
+cd "$SCRATCH"
+job=("$OPENPOP" run -n 2 --placement spread --trace trace)
+
+expect_failure 125 "cannot write the trace to 'missing/trace'" "$OPENPOP" run --trace missing/trace "$TRACED"
+expect_failure 125 "another process is writing it" flock -o trace "${job[@]}" "$TRACED"
+expect_failure 125 "both" "${job[@]}" --stats ./trace "$TRACED"
+
+"${job[@]}" --stats stats.json "$TRACED" memory >"$SHOWN"
+counted=$(python3 -c 'import json; print([node["faults"] for node in json.load(open("stats.json"))["nodes"]])')
+# Thread 1 touches the second word of each place, and thread 0 the first. The exit may take a few more faults.
+conditions=("all(0 <= sum(f.node == n for f in fault) - $counted[n] < 20 for n in (0, 1))")
+for place in variable block mapping stack; do
+    conditions+=("{(f.node, f.thread, f.address - $place) for f in fault if 0 <= f.address - $place < 16
+                   and not f.flags & 4} == {(0, 0, 0), (1, 1, 8)}")
+done
+conditions=("${conditions[@]//$'\n'/ }")
+expect_trace 'complete and start[0].node_count == 2 and total(dropped, "faults") == 0' "${conditions[@]}" \
+    'all("contend" in source(f.code) and "contend" in source(f.region) for f in fault if f.address == block + 8)' \
+    '{0, 1} <= {f.flags & 1 for f in fault} and any(f.flags & 2 for f in fault if f.address == variable)' \
+    'all(f.ns > 0 for f in fault)' \
+    'any(m.use == 0 and (m.address, m.size) == (block, 100000) and "memory" in source(m.callers[0]) for m in memory)' \
+    'any(m.use == 1 and (m.address, m.size) == (mapping, 100000) for m in memory)' \
+    '[m.thread for m in memory if m.use == 2 and 0 <= stack - m.address < m.size] == [0]' \
+    'sorted(m.thread for m in memory if m.use == 2) == [0, 1]' \
+    '{(block, 0), (mapping, 1)} <= {(r.address, r.use) for r in release}' \
+    'sum(m.size == 24 for m in memory) + total(dropped, "thinned_blocks") >= 100000 > len(memory)' \
+    'any("libresolv" in m.text and m.time < region[-1].time for m in module)' \
+    '[(m.node, m.to, m.cause, m.detail) for m in migration if m.thread == 1] == [(1, 0, 1, 110), (0, 1, 5, 0)]' \
+    'any((m.to, m.cause) == (1, 0) for m in migration)' \
+    '{r.nodes for r in region} == {3} and total(share_total, "calls", node=1, domain=1, thread=1) == len(region)' \
+    'any(d.subject == 2 and d.text.startswith("all nodes: ") for d in decision)'
+: >"$SHOWN"
+
+"$DUMP" "$TRACE" timeline | python3 -c '
+import json, sys
+events = json.load(sys.stdin)["traceEvents"]
+assert {event["pid"] for event in events if event["name"] == "write fault"} == {1, 2}' || fail "in the timeline"
+
+echo "Allocation sites are found through the languages' libraries." >&2
+"${job[@]}" "$PROGRAMS/trace/objects" >"$SHOWN"
+expect_trace 'all(any(m.address == address and m.node == node and
+                      any("objects.cc" in source(c - 1) for c in m.callers) for m in memory)
+                  for address, node in ((array, 0), (vector, 0), (remote, 1)))'
+: >"$SHOWN"
+
+"$OPENPOP" run -n 2 --trace trace "$TRACED" probed
+expect_trace '{0, 1, 2} <= {d.subject for d in decision}' 'any(f.node == 1 for f in fault)'
+
+"${job[@]}" "$TRACED" children
+expect_trace 'complete and start[0].text.endswith("children")' '[r.team_size for r in region] == [2, 2]'
+
+for ending in _exit:3:complete crash:139:cut kill:137:cut; do
+    IFS=: read -r how status state <<<"$ending"
+    end_by "$how" "${job[@]}"
+    expect_equal "$STATUS" "$status" "the status after $how"
+    expect_trace "$state" '{f.node for f in fault} == {0, 1} and total(share_total, "barriers", node=1) == 40'
+done
+
+expect_survival "No space left on device" "${job[@]}" --trace /dev/full "$TRACED"
