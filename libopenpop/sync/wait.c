@@ -20,10 +20,12 @@
 /* Where switches are not counted, a yield that takes this long must have been one. */
 #define SURE_SWITCH_NS 20000
 
-/* A yield that takes this long gave a whole time slice away. A sleeper would have got the core back at once,
- * so yields stop for a multiple of the loss. */
+/* If none of our threads is seen on a CPU for this long after a yield, it gave a whole time slice away. A
+ * sleeper would have got the core back at once, so yields there stop for a multiple of the loss, which
+ * doubles each time that it soon happens again. */
 #define SLICE_NS 500000
-#define SLICE_PENALTY 16
+#define MAX_MULTIPLE 16
+#define SOON_LOSSES 4
 #define MAX_PENALTY_NS 100000000
 #define SLEEPS_A_LONG_BURST 8
 
@@ -32,8 +34,26 @@ static _Thread_local struct {
     uint32_t crowded_yields;
     uint32_t doublings;
     uint32_t sleeps;
-    uint64_t no_yield_before;
 } core;
+
+#define CPU_RECORDS 256
+
+/* What the threads on one CPU have learnt together. Relaxed: these are hints, and CPUs may even share one. */
+static struct cpu_record {
+    _Alignas(OS_CACHE_LINE) _Atomic uint64_t yielded_at; /* 0 once a thread has come back from a yield */
+    _Atomic uint64_t no_yield_before;
+    _Atomic uint64_t multiple;
+} cpu_records[CPU_RECORDS];
+
+static struct cpu_record *own_cpu(void)
+{
+    return &cpu_records[(unsigned)sched_getcpu() % CPU_RECORDS];
+}
+
+static uint64_t no_yield_before(const struct cpu_record *cpu)
+{
+    return atomic_load_explicit(&cpu->no_yield_before, memory_order_relaxed);
+}
 
 /* Relaxed: any value is right. */
 static _Atomic uint64_t awake_ns = USUAL_AWAKE_NS;
@@ -63,14 +83,28 @@ static bool begin_burst(struct sync_spin *spin, uint64_t limit)
     return true;
 }
 
-/* Returns the time that it took. */
+static void stop_yielding(struct cpu_record *cpu, uint64_t now, uint64_t lost)
+{
+    uint64_t multiple = 1;
+    if (now < no_yield_before(cpu) + SOON_LOSSES * lost)
+        multiple = 2 * atomic_load_explicit(&cpu->multiple, memory_order_relaxed);
+    multiple = BASE_MIN(BASE_MAX(multiple, 1), MAX_MULTIPLE);
+    atomic_store_explicit(&cpu->multiple, multiple, memory_order_relaxed);
+    atomic_store_explicit(&cpu->no_yield_before, now + BASE_MIN(lost * multiple, MAX_PENALTY_NS),
+                          memory_order_relaxed);
+}
+
+/* Returns the time that it took. What went to the work of our other threads is no loss. */
 static uint64_t yield_core(uint64_t before)
 {
+    atomic_store_explicit(&own_cpu()->yielded_at, before, memory_order_relaxed);
     sched_yield();
-    uint64_t took = os_clock_ns() - before;
-    if (took >= SLICE_NS)
-        core.no_yield_before = before + took + BASE_MIN(took * SLICE_PENALTY, MAX_PENALTY_NS);
-    return took;
+    struct cpu_record *cpu = own_cpu();
+    uint64_t unseen_since = atomic_exchange_explicit(&cpu->yielded_at, 0, memory_order_relaxed);
+    uint64_t now = os_clock_ns();
+    if (unseen_since >= before && now >= unseen_since + SLICE_NS)
+        stop_yielding(cpu, now, now - unseen_since);
+    return now - before;
 }
 
 static long switches(void)
@@ -117,7 +151,7 @@ bool sync_spin_between_bursts(struct sync_spin *spin)
     if (spin->since == 0)
         spin->since = now;
     if (sleeps_by_the_clock(settings) &&
-        (now < core.no_yield_before ||
+        (now < no_yield_before(own_cpu()) ||
          now - spin->since > atomic_load_explicit(&awake_ns, memory_order_relaxed))) {
         core.crowded_yields = 0;
         return spin_before_sleep(spin);
