@@ -118,20 +118,21 @@ static void *consume(void *argument)
     return NULL;
 }
 
-/* One thread allocates and another frees. */
+/* One thread allocates and another frees. That starts on a full queue, so the peak does not depend on a race.
+ */
 static void handover(const struct workload *load)
 {
     sem_init(&filled, 0, 0);
     sem_init(&emptied, 0, BATCHES);
-    pthread_t consumer;
-    if (pthread_create(&consumer, NULL, consume, (void *)load) != 0)
-        abort();
+    pthread_t consumer = pthread_self();
     size_t count = load->live / BATCHES;
     for (size_t batch = 0; batch < load->steps / count; batch++) {
         sem_wait(&emptied);
         for (size_t i = 0; i < count; i++)
             batches[batch % BATCHES][i] = touched_block(load);
         sem_post(&filled);
+        if (batch == BATCHES - 1 && pthread_create(&consumer, NULL, consume, (void *)load) != 0)
+            abort();
     }
     pthread_join(consumer, NULL);
 }
@@ -148,6 +149,7 @@ static const struct workload workloads[] = {
     {"large-waves", waves, 1 << 20, 8 << 20, 16, 320},
     {"huge-pairs", churn, 64 << 20, 64 << 20, 1, 4},
     {"growth", growth, 16, 100 << 20, 1, 3},
+    {"regrowth", growth, 16, 4 << 20, 1, 500},
     {"remote-small", handover, 8, 512, 32768, 3000000},
     {"remote-large", handover, 32768, 512 << 10, 128, 20000},
 };

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Compares libopenpop-malloc.so with glibc's malloc: malloc.sh BUILD_DIR [ROUNDS [WORKLOAD...]]
-# The two take turns, and each figure is the median over the rounds.
+# The runtime is loaded both times. The two take turns, and each figure is the median over the rounds.
 set -euo pipefail
 export LC_ALL=C
 
@@ -27,7 +27,7 @@ printf '%-14s %8s %10s %10s %12s\n' workload 'glibc s' 'glibc MiB' 'time ratio' 
 for workload in "${workloads[@]}"; do
     results=
     for ((round = 0; round < rounds; round++)); do
-        results+=$("$program" "$workload")' '
+        results+=$(LD_PRELOAD=${library%-malloc.so}.so "$program" "$workload")' '
         results+=$(LD_PRELOAD=$library "$program" "$workload")$'\n'
     done
     # shellcheck disable=SC2016

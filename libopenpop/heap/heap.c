@@ -2,6 +2,7 @@
 #include "heap/heap.h"
 
 #include "base/message.h"
+#include "base/span.h"
 #include "heap/arena.h"
 #include "heap/entries.h"
 #include "heap/huge.h"
@@ -17,8 +18,10 @@ enum {
     FREES_BEFORE_ARENA = 256
 };
 
+/* From these sizes on, a growing block gets a mapping of its own. Changing a mapping is slow in a job. */
 enum {
-    GROWING_HUGE_SIZE = 8 << 20
+    GROWING_HUGE_SIZE = 1 << 20,
+    GROWING_HUGE_SIZE_IN_JOB = 8 << 20,
 };
 
 struct request {
@@ -34,7 +37,8 @@ static _Thread_local struct {
     unsigned domain;
     int numa_node;
     unsigned frees_without_arena;
-    bool exiting; /* from now on each call borrows an arena */
+    unsigned largest_unmapped; /* of the blocks that were huge only because they grew */
+    bool exiting;              /* from now on each call borrows an arena */
 } self = {.numa_node = -1};
 
 static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
@@ -267,6 +271,8 @@ __attribute__((noinline)) static void free_run(struct heap_run *run, void *block
         return;
     check_live("free", run, block);
     if (heap_run_kind(run) == HEAP_RUN_HUGE) {
+        if (heap_run_size(run) < HEAP_HUGE_SIZE)
+            self.largest_unmapped = BASE_MAX(self.largest_unmapped, (unsigned)heap_run_size(run));
         heap_huge_free(run);
         return;
     }
@@ -350,10 +356,12 @@ static void *move(void *block, size_t usable, void *to, size_t size)
     return to;
 }
 
-/* A big buffer that grows will probably grow again, and in a mapping of its own it need not be copied. */
+/* A big buffer that grows will probably grow again, and in a mapping of its own it need not be copied. But
+ * a thread whose buffers have ended at this size is better off using the same pages again. */
 static void *alloc_growing(size_t size)
 {
-    if (size < GROWING_HUGE_SIZE || size >= HEAP_HUGE_SIZE)
+    if (size < (base_span ? GROWING_HUGE_SIZE_IN_JOB : GROWING_HUGE_SIZE) || size <= self.largest_unmapped ||
+        size >= HEAP_HUGE_SIZE)
         return NULL;
     return heap_huge_alloc(self.domain, self.numa_node, HEAP_PAGE, size);
 }
@@ -365,11 +373,11 @@ void *heap_realloc(void *block, size_t size)
     struct heap_run *run = heap_map_find(block);
     check_live("resize", run, block);
     size_t usable = open_whole_block(run, block);
+    void *to = size > usable && heap_run_kind(run) != HEAP_RUN_HUGE ? alloc_growing(size) : NULL;
+    if (to)
+        return move(block, usable, to, size);
     void *resized = resize(run, block, usable, size);
-    if (resized)
-        return resized;
-    void *to = size > usable ? alloc_growing(size) : NULL;
-    return move(block, usable, to ? to : heap_alloc(size), size);
+    return resized ? resized : move(block, usable, heap_alloc(size), size);
 }
 
 void *heap_realloc_to(unsigned domain, int numa_node, void *block, size_t size)
