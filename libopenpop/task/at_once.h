@@ -42,7 +42,30 @@ static inline bool task_is_due(struct task_worker *worker, bool deferrable)
            (!deferrable || task_demand(worker) != TASK_WANTED);
 }
 
-/* Runs body(data) as an undeferred child of the current task. `flags` may hold TASK_FINAL. */
-void task_run_at_once(struct task_worker *worker, void (*body)(void *), void *data, unsigned flags);
+/* For a worker that has none. */
+void task_add_frame(struct task_worker *worker);
+/* Frees an undeferred task that has ended, or leaves it to its descendants. */
+void task_retire(struct task_worker *worker, struct task *task);
+
+/* Runs body(data) as an undeferred child of the current task. `flags` may hold TASK_FINAL. A frame is a task
+ * block that no deferred child has marked, so most of its fields need no writing. */
+static inline void task_run_at_once(struct task_worker *worker, void (*body)(void *), void *data,
+                                    unsigned flags)
+{
+    if (BASE_UNLIKELY(!worker->frames))
+        task_add_frame(worker);
+    struct task *task = worker->frames;
+    worker->frames = task->next;
+    task_inherit(task, worker->current, flags);
+    task_enter(worker, task);
+    body(data);
+    task_leave(worker, task->parent);
+    if (BASE_UNLIKELY(task->has_deferred)) {
+        task_retire(worker, task);
+        return;
+    }
+    task->next = worker->frames;
+    worker->frames = task;
+}
 
 #endif

@@ -67,7 +67,7 @@ static bool is_fulfilled(const void *task)
     return atomic_load(&((const struct task *)task)->half_way);
 }
 
-static __attribute__((noinline)) void retire(struct task_worker *worker, struct task *task)
+void task_retire(struct task_worker *worker, struct task *task)
 {
     if (task_count_outstanding(&task->count) == 0)
         task_free(worker, task);
@@ -75,34 +75,11 @@ static __attribute__((noinline)) void retire(struct task_worker *worker, struct 
         task_outlive(worker, task);
 }
 
-static __attribute__((noinline)) void run_in_new_frame(struct task_worker *worker, void (*body)(void *),
-                                                       void *data, unsigned flags)
+void task_add_frame(struct task_worker *worker)
 {
     worker->frames = task_block_take(worker);
     task_clear(worker->frames);
     worker->frames->next = NULL;
-    task_run_at_once(worker, body, data, flags);
-}
-
-/* A frame is a task block that no deferred child has marked, so most of its fields need no writing. */
-void task_run_at_once(struct task_worker *worker, void (*body)(void *), void *data, unsigned flags)
-{
-    struct task *task = worker->frames;
-    if (BASE_UNLIKELY(!task)) {
-        run_in_new_frame(worker, body, data, flags);
-        return;
-    }
-    worker->frames = task->next;
-    task_inherit(task, worker->current, flags);
-    task_enter(worker, task);
-    body(data);
-    task_leave(worker, task->parent);
-    if (BASE_UNLIKELY(task->has_deferred)) {
-        retire(worker, task);
-        return;
-    }
-    task->next = worker->frames;
-    worker->frames = task;
 }
 
 void task_end(struct task_worker *worker, struct task *task)
@@ -110,7 +87,7 @@ void task_end(struct task_worker *worker, struct task *task)
     task_leave(worker, task->parent);
     if (BASE_UNLIKELY(task->flags & TASK_DETACHED))
         task_wait_until(worker, is_fulfilled, task);
-    retire(worker, task);
+    task_retire(worker, task);
 }
 
 /* Whether no earlier child of the current task stands in the way. A task that runs at once then needs no
