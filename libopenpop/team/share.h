@@ -84,13 +84,21 @@ struct team_stash {
 
 /* How a member plays a loop whose tickets are dealt out: see work/deal.h. */
 struct team_deal {
+    /* For work_deal_take: its own hand, what that holds, and what it will hold after the next and last cards.
+     */
+    _Atomic uint64_t *hand;
+    uint64_t word;
+    uint64_t next_word;
+    uint64_t last_word;
+    uint64_t begin; /* of the next card's chunk */
+    uint64_t step;
+
     uint64_t began_ns; /* 0 if this run is not timed */
     unsigned tickets;
-    unsigned rounds;      /* in which every member gets one */
-    unsigned odd;         /* members that get one more */
-    unsigned quick_cards; /* of its own, that work_deal_take may give */
-    unsigned emptied;     /* hands that it has seen run out, from its own on */
-    unsigned played;      /* tickets, but for those of work_deal_take */
+    unsigned rounds;  /* in which every member gets one */
+    unsigned odd;     /* members that get one more */
+    unsigned emptied; /* hands that it has seen run out, from its own on */
+    unsigned played;  /* tickets, but for those of work_deal_take */
     bool holds_last;
 };
 

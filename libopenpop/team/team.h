@@ -61,7 +61,8 @@ struct team {
     struct team_anchors *anchors;
 };
 
-/* But for its pool, hand and task, written by its own thread alone, except while the team is being formed. */
+/* But for its pool, hands and task, written by its own thread alone, except while the team is being formed.
+ */
 struct team_thread {
     _Alignas(OS_CACHE_LINE) struct team *team;
     struct task_worker *tasks; /* the same at every level */
@@ -101,7 +102,9 @@ struct team_thread {
 
     /* Other members take from these too. */
     _Alignas(OS_CACHE_LINE) struct team_pool pool;
-    _Atomic uint64_t hand; /* see work/deal.h */
+    struct {
+        _Alignas(OS_CACHE_LINE) _Atomic uint64_t word;
+    } hands[2]; /* see work/deal.h */
 };
 
 /* NULL until the thread first needs a descriptor; it is then outside any region. */

@@ -3,11 +3,31 @@
 #include "os/clock.h"
 #include "work/pace.h"
 
+#define COUNT_BITS 8
 #define NONE_LEFT UINT64_MAX
 /* The clock would be much of a quick loop's cost, so it is read only now and then. */
 #define UNTIMED_RUNS 15
 
-_Static_assert(WORK_DEAL_MAX_HAND < 1 << WORK_DEAL_COUNT_BITS, "a count stays below the sequence number");
+_Static_assert(WORK_DEAL_MAX_HAND < 1 << COUNT_BITS, "a count stays below the sequence number");
+
+/* Loops use two words in turn, so a member can fetch the next back from those who looked at it, in good time.
+ */
+static _Atomic uint64_t *hand_for(struct team_thread *member, uint64_t sequence)
+{
+    return &member->hands[sequence % 2].word;
+}
+
+/* The hand of the current loop that has lost `gone` cards, and the reverse. */
+static uint64_t word_for(const struct team_loop *loop, uint64_t gone)
+{
+    return (loop->sequence << COUNT_BITS) + gone;
+}
+
+static uint64_t gone_from(const struct team_loop *loop, uint64_t word)
+{
+    uint64_t full = word_for(loop, 0);
+    return word > full ? word - full : 0;
+}
 
 static unsigned cards_of(const struct team_deal *deal, unsigned member)
 {
@@ -23,38 +43,44 @@ void work_deal_begin(struct team_thread *self, unsigned tickets)
 {
     struct team_loop *loop = &self->loop;
     struct team_deal *deal = &loop->deal;
-    os_cpu_prefetch_to_write(&self->hand);
     loop->sequence++;
+    os_cpu_prefetch_to_write(hand_for(self, loop->sequence + 1));
     loop->pace = work_pace_find(loop);
-    *deal =
-        (struct team_deal){.tickets = tickets, .rounds = tickets / self->size, .odd = tickets % self->size};
-    if (is_quick(loop) && loop->pace->untimed > 0) {
-        loop->pace->untimed--;
-        unsigned cards = cards_of(deal, self->number);
-        deal->quick_cards = cards - ((cards - 1) * self->size + self->number == tickets - 1);
-    } else {
-        loop->pace->untimed = UNTIMED_RUNS;
-        deal->began_ns = os_clock_ns();
-    }
+    deal->tickets = tickets;
+    deal->rounds = tickets / self->size;
+    deal->odd = tickets % self->size;
+    deal->emptied = 0;
+    deal->played = 0;
+    deal->holds_last = false;
+    deal->hand = hand_for(self, loop->sequence);
+    deal->word = atomic_load_explicit(deal->hand, memory_order_relaxed);
+    uint64_t gone = gone_from(loop, deal->word);
+    deal->next_word = word_for(loop, gone + 1);
+    deal->begin = (gone * self->size + self->number) * loop->chunk;
+    deal->step = self->size * loop->chunk;
+
+    bool is_timed = !is_quick(loop) || loop->pace->untimed == 0;
+    loop->pace->untimed = is_timed ? UNTIMED_RUNS : loop->pace->untimed - 1;
+    deal->began_ns = is_timed ? os_clock_ns() : 0;
+    unsigned cards = cards_of(deal, self->number);
+    bool has_last = (cards - 1) * self->size + self->number == tickets - 1;
+    deal->last_word = is_timed ? 0 : word_for(loop, cards - has_last);
 }
 
-/* How many cards of the current loop a hand has lost. */
-static uint64_t gone_from(const struct team_loop *loop, uint64_t hand)
+static _Atomic uint64_t *hand_of(const struct team_thread *self, unsigned member)
 {
-    uint64_t full = loop->sequence << WORK_DEAL_COUNT_BITS;
-    return hand > full ? hand - full : 0;
+    return hand_for(self->team->members[member], self->loop.sequence);
 }
 
 /* Relaxed, as a ticket carries no data. */
 static uint64_t play(struct team_thread *self, unsigned member)
 {
     const struct team_loop *loop = &self->loop;
-    _Atomic uint64_t *word = &self->team->members[member]->hand;
-    uint64_t hand = atomic_load_explicit(word, memory_order_relaxed);
-    for (uint64_t card; (card = gone_from(loop, hand)) < cards_of(&loop->deal, member);)
-        if (atomic_compare_exchange_weak_explicit(word, &hand,
-                                                  (loop->sequence << WORK_DEAL_COUNT_BITS) + card + 1,
-                                                  memory_order_relaxed, memory_order_relaxed))
+    _Atomic uint64_t *hand = hand_of(self, member);
+    uint64_t word = atomic_load_explicit(hand, memory_order_relaxed);
+    for (uint64_t card; (card = gone_from(loop, word)) < cards_of(&loop->deal, member);)
+        if (atomic_compare_exchange_weak_explicit(hand, &word, word_for(loop, card + 1), memory_order_relaxed,
+                                                  memory_order_relaxed))
             return card * self->size + member;
     return NONE_LEFT;
 }
@@ -74,8 +100,8 @@ static uint64_t play_own_first(struct team_thread *self)
             return ticket;
         if (++deal->emptied < self->size) {
             unsigned member = member_after(self, deal->emptied);
-            work_pace_give_way(self->loop.pace, &self->team->members[member]->hand,
-                               (self->loop.sequence << WORK_DEAL_COUNT_BITS) + cards_of(deal, member));
+            work_pace_give_way(self->loop.pace, hand_of(self, member),
+                               word_for(&self->loop, cards_of(deal, member)));
         }
     }
     return NONE_LEFT;
@@ -92,8 +118,8 @@ static uint64_t play_furthest_behind(struct team_thread *self)
         unsigned chosen = 0;
         for (unsigned distance = 0; distance < self->size && least > 0; distance++) {
             unsigned member = member_after(self, distance);
-            uint64_t gone = gone_from(
-                &self->loop, atomic_load_explicit(&self->team->members[member]->hand, memory_order_relaxed));
+            uint64_t gone =
+                gone_from(&self->loop, atomic_load_explicit(hand_of(self, member), memory_order_relaxed));
             uint64_t rank = gone * self->size + member == deal->tickets - 1 ? gone + 1 : gone;
             if (gone < cards_of(deal, member) && rank < least) {
                 least = rank;

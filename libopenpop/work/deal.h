@@ -16,23 +16,28 @@
 #include "team/team.h"
 
 #define WORK_DEAL_MAX_HAND 128
-#define WORK_DEAL_COUNT_BITS 8
 
 /* In place of work_tickets_begin, for at least one ticket each and at most WORK_DEAL_MAX_HAND. */
 void work_deal_begin(struct team_thread *self, unsigned tickets);
 
-/* A whole chunk from the caller's own hand, or false if work_deal_next must decide. */
+/* A whole chunk from the caller's own hand, or false if work_deal_next must decide, as it does for good once
+ * another has played from that hand. Reading the word would make each card wait for the exchange before. */
 static inline bool work_deal_take(struct team_thread *self, struct sched_range *range)
 {
-    const struct team_loop *loop = &self->loop;
-    uint64_t hand = atomic_load_explicit(&self->hand, memory_order_relaxed);
-    uint64_t card = hand - (loop->sequence << WORK_DEAL_COUNT_BITS);
-    if (card >= loop->deal.quick_cards ||
-        !atomic_compare_exchange_weak_explicit(&self->hand, &hand, hand + 1, memory_order_relaxed,
-                                               memory_order_relaxed))
+    struct team_deal *deal = &self->loop.deal;
+    uint64_t expected = deal->word;
+    uint64_t next = deal->next_word;
+    if (next > deal->last_word)
         return false;
-    range->begin = (card * self->size + self->number) * loop->chunk;
-    range->end = range->begin + loop->chunk;
+    if (!atomic_compare_exchange_strong_explicit(deal->hand, &expected, next, memory_order_relaxed,
+                                                 memory_order_relaxed)) {
+        deal->last_word = 0;
+        return false;
+    }
+    deal->word = next;
+    deal->next_word = next + 1;
+    *range = (struct sched_range){deal->begin, deal->begin + self->loop.chunk};
+    deal->begin += deal->step;
     return true;
 }
 
