@@ -93,8 +93,8 @@ static void cancellable_ends(int skipped)
     CHECK_EQUAL(passed, skipped * omp_get_max_threads());
 }
 
-#define COPY_LENGTH 32768
-#define CANCELLED_ROUNDS 40
+#define COPY_LENGTH 8192
+#define CANCELLED_ROUNDS 200
 
 /* Thread 0 never comes to the reduction. With a barrier inside, the others skip its end. */
 static void cancelled_reductions(bool inside)
@@ -126,8 +126,10 @@ static long peak_kib(void)
     return usage.ru_maxrss;
 }
 
+/* The bound leaves room for what each thread's arena keeps, and for a sanitizer's shadow of that. */
 static void cancelled_reductions_are_freed(bool inside)
 {
+    cancelled_reductions(inside);
     long before = peak_kib();
     for (int round = 0; round < CANCELLED_ROUNDS; round++)
         cancelled_reductions(inside);
