@@ -7,6 +7,7 @@
 #include "command.h"
 #include "doctor.h"
 #include "environment.h"
+#include "net/rdma.h"
 #include "pmix.h"
 #include "settings/settings.h"
 #include "system.h"
@@ -95,6 +96,22 @@ static void check_jobs(bool can_run)
 }
 
 #endif
+
+static void check_rdma(void)
+{
+    struct net_rdma_text found;
+    bool is_present = net_rdma_present(&found);
+    if (is_present && net_rdma_usable(2, settings_get()->interface, &found))
+        doctor_ok("RDMA", "%s", found.text);
+    else
+        doctor_note("RDMA",
+                    is_present
+                        ? "Install librdmacm1 and ibverbs-providers, load rdma_ucm, give the device's "
+                          "interface an IP "
+                          "address, and see that 'ulimit -l' allows some MiB."
+                        : "With an InfiniBand or RoCE card, load its driver and build with librdmacm-dev.",
+                    "%s; jobs will use TCP", found.text);
+}
 
 static void check_counters(void)
 {
@@ -204,6 +221,7 @@ bool doctor_check_machine(void)
                              "Install again, or move bin/ and lib/ only together.");
     check_cpus();
     check_jobs(can_run);
+    check_rdma();
     check_counters();
     check_launchers();
     return can_run;

@@ -50,7 +50,7 @@ def run(command: list[str], **settings: str) -> str:
 def count_transfers(build: Path, threads: int, operation: str, hierarchy: str) -> tuple[int, float]:
     """The machine's domains, and the transfers between them for one operation."""
     folder = build / "benchmarks/scale"
-    times = 1 if operation.startswith("dynamic") else 8
+    times = 1 if operation.startswith("dynamic") else 4
     domains, transfers = run(
         ["env", f"LD_PRELOAD={folder}/counted.so", f"{folder}/transfers", str(times), operation],
         HWLOC_SYNTHETIC=MACHINES[threads],

@@ -47,7 +47,8 @@ for prefix in "$SCRATCH/from git" "$SCRATCH/from-archive"; do
     "${as_user[@]}" "$prefix/bin/openpop" run ./app
 done
 bare=$SCRATCH/from\ git/bin/openpop
-expect_contains "$("$bare" doctor | tr -s ' \n' ' ')" "openpop was built without PAPI"
+findings=$("$bare" doctor | tr -s ' \n' ' ') || true
+for part in PAPI RDMA; do expect_contains "$findings" "openpop was built without $part"; done
 expect_failure 125 "built without PMIx" env OMPI_COMM_WORLD_SIZE=2 PMIX_RANK=0 "$bare" run ./app
 
 require_cluster

@@ -44,6 +44,7 @@ check_rdma_choice() {
     expect_stats 'transport == "tcp"'
     expect_failure 125 "no RDMA device serves an address of the interface 'lo'" \
         "${job[@]}" --interface lo --transport rdma true
+    expect_contains "$(bin/openpop doctor | tr -s ' ')" "ok RDMA rxe0"
 }
 
 # Root may lock any amount.

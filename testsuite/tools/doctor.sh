@@ -37,9 +37,10 @@ expect_finding "PROBLEM addresses .*personality.* -> .*seccomp"
 expect_finding "PROBLEM page faults .*userfaultfd"
 expect_finding "PROBLEM system calls .* -> Use Linux 5.11"
 expect_finding "3 problems"
-examine 0 "$HELPERS/deny" userfaultfd "$HELPERS/deny" counters "$OPENPOP" doctor
+examine 0 env OPENPOP_INTERFACE=absent "$HELPERS/deny" userfaultfd "$HELPERS/deny" counters "$OPENPOP" doctor
 expect_finding "note page faults caught with mprotect.* -> userfaultfd needs"
 expect_finding "note counters"
+expect_finding "note RDMA .*jobs will use TCP"
 expect_finding "ok two nodes"
 examine 1 "$HELPERS/deny" listen "$OPENPOP" doctor
 expect_finding "PROBLEM two nodes .*cannot listen"
