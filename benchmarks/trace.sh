@@ -33,7 +33,8 @@ choose() {
 # nanoseconds [OPTION...]: of the whole run, but for the constructs, which time one of themselves.
 nanoseconds() {
     local start=${EPOCHREALTIME/[.,]/} output
-    output=$("$OPENPOP" run "$@" "${command[@]}") || die "status $? from: openpop run $* ${command[*]}"
+    output=$("$OPENPOP" run "$@" "${command[@]}" 2>"$folder/errors") ||
+        die "status $? from openpop run $* ${command[*]}: $(<"$folder/errors")"
     if [[ $name == empty-* ]]; then echo "${output##* }"; else echo "$((${EPOCHREALTIME/[.,]/} - start))000"; fi
 }
 

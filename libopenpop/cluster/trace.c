@@ -100,6 +100,9 @@ static void on_wait(struct dsm_thread *waiter, uint64_t page, enum dsm_right rig
 
 void cluster_trace_enable(void)
 {
+    if (cluster_traced)
+        return;
+    trace_time_the_clock();
     dsm_on_wait = on_wait;
     cluster_traced = true;
 }
@@ -238,7 +241,7 @@ static void step_inside(void *argument)
 {
     struct cluster_thread *thread = cluster_self();
     struct step copy = *(volatile struct step *)argument;
-    unsigned wants = trace_course_step(&thread->course, &desk_of(thread)->log, copy.step, &copy.event);
+    unsigned wants = trace_course_steps[copy.step](&thread->course, &desk_of(thread)->log, &copy.event);
     if (BASE_UNLIKELY(!thread->course.has_told_stack) && thread->course.depth > 0)
         put_stack(thread, (uintptr_t)argument);
     /* Listing the modules writes to the loader's pages, so it is done only where there is something to find.

@@ -4,39 +4,20 @@
 
 #include "team/layout.h"
 
-static uint64_t nodes_of(const struct team *team)
+uint64_t team_trace_nodes(const struct team *team)
 {
     const struct team_layout *layout = team->layout;
-    if (!base_span)
-        return 1;
     uint64_t nodes = layout ? 0 : UINT64_C(1) << base_span->node();
     for (unsigned site = 0; layout && site < layout->site_count; site++)
         nodes |= UINT64_C(1) << layout->sites[site].node;
     return nodes;
 }
 
-void team_trace_step(const struct team_thread *self, enum trace_step step, const void *code)
+void team_trace_answer(const struct trace_recorder *recorder, const struct team_thread *self, unsigned wants)
 {
-    if (step == TRACE_FORK && !base_span)
-        team_trace_begin();
-    const struct trace_recorder *recorder = base_recorder();
-    if (!recorder)
-        return;
-    /* At a fork, the primary thread has yet to count the region's first phase. */
-    struct trace_event event = {.code = (uintptr_t)code,
-                                .team_size = self->size,
-                                .phase = (uint32_t)self->phase + (step == TRACE_FORK),
-                                .domain = (uint16_t)team_domain(self)};
-    if (step == TRACE_FORK || step == TRACE_ENTER) {
-        event.level = (uint16_t)BASE_MIN(team_level(self), UINT16_MAX);
-        event.thread = team_ancestor(self, 1)->number;
-    }
-    if (step == TRACE_FORK || step == TRACE_JOIN)
-        event.nodes = nodes_of(self->team);
-    unsigned wants = recorder->step(step, &event);
-    if (BASE_UNLIKELY(wants & TRACE_WANTS_MODULES))
+    if (wants & TRACE_WANTS_MODULES)
         team_trace_modules(recorder);
-    if (BASE_UNLIKELY(wants & TRACE_WANTS_REASON))
+    if (wants & TRACE_WANTS_REASON)
         team_trace_region_reason(recorder, self);
 }
 

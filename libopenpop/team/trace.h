@@ -11,20 +11,42 @@
 /* For the library's constructor, after base_span_find. */
 void team_trace_startup(void);
 
-void team_trace_step(const struct team_thread *self, enum trace_step step, const void *code);
+/* On one machine the file is taken at the first region, so that a shell or another wrapper leaves it to the
+ * program. */
+extern _Atomic bool team_trace_has_begun __attribute__((visibility("hidden")));
+void team_trace_begin(void);
 
-/* `code` is the region's function at a fork, and the caller of a single. */
-static inline void team_trace(const struct team_thread *self, enum trace_step step, const void *code)
+uint64_t team_trace_nodes(const struct team *team);
+void team_trace_answer(const struct trace_recorder *recorder, const struct team_thread *self, unsigned wants);
+
+/* `step` is a constant. `code` is the region's function as it begins, and the caller of a single. */
+__attribute__((always_inline)) static inline void team_trace(const struct team_thread *self,
+                                                             enum trace_step step, const void *code)
 {
-    if (BASE_UNLIKELY(base_recorder()))
-        team_trace_step(self, step, code);
+    const struct trace_recorder *recorder = base_recorder();
+    if (BASE_LIKELY(!recorder))
+        return;
+    bool begins = step == TRACE_FORK || step == TRACE_ENTER, leads = step == TRACE_FORK || step == TRACE_JOIN;
+    if (step == TRACE_FORK && !base_span && !team_trace_has_begun)
+        team_trace_begin();
+    /* At a fork, the primary thread has yet to count the region's first phase. */
+    struct trace_event event = {.code = (uintptr_t)code,
+                                .nodes = leads && base_span ? team_trace_nodes(self->team) : 1,
+                                .member = trace_member(begins ? team_ancestor(self, 1)->number : 0,
+                                                       (uint16_t)team_domain(self),
+                                                       begins ? (uint16_t)team_level(self) : 0),
+                                .team_size = self->size,
+                                .phase = (uint32_t)self->phase + (step == TRACE_FORK)};
+    unsigned wants = recorder->step(step, &event);
+    if (leads && wants)
+        team_trace_answer(recorder, self, wants);
 }
 
 /* Returns `chosen`. */
 static inline bool team_trace_single(const struct team_thread *self, bool chosen, const void *caller)
 {
-    if (BASE_UNLIKELY(base_recorder()) && chosen)
-        team_trace_step(self, TRACE_SINGLE, caller);
+    if (chosen)
+        team_trace(self, TRACE_SINGLE, caller);
     return chosen;
 }
 
@@ -36,9 +58,6 @@ void team_trace_placements(void);
 
 /* The rest is for the trace's own files. */
 
-/* On one machine the file is taken at the first region, so that a shell or another wrapper leaves it to the
- * program. */
-void team_trace_begin(void);
 /* Those that have been loaded since the last call. */
 void team_trace_modules(const struct trace_recorder *recorder);
 void team_trace_region_reason(const struct trace_recorder *recorder, const struct team_thread *primary);

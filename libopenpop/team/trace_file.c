@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/message.h"
 #include "os/clock.h"
 #include "settings/settings.h"
@@ -16,7 +17,6 @@
 #include "topo/stored.h"
 #include "topo/topo.h"
 #include "trace/local.h"
-#include "base/file.h"
 
 #define VARIABLE "OPENPOP_TRACE"
 #define COMMAND_SIZE 2048
@@ -25,10 +25,11 @@ _Static_assert(SPAN_MAX_NODES <= TRACE_MAX_NODES && SPAN_MAX_DOMAINS <= TRACE_MA
                    TEAM_MAX_THREADS <= TRACE_MAX_THREADS,
                "the format has room for any job");
 
+_Atomic bool team_trace_has_begun;
+
 static char *path;
 static pid_t owner;
 static struct timespec loaded;
-static _Atomic bool begun;
 
 /* The lock tells other processes that the file is in use, until this one ends. -1 after a warning. */
 static int take_file(void)
@@ -92,15 +93,14 @@ static void begin_once(void)
     } else {
         base_trace_recorder = NULL;
     }
-    begun = true;
+    team_trace_has_begun = true;
     errno = saved;
 }
 
 void team_trace_begin(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!begun)
-        pthread_once(&once, begin_once);
+    pthread_once(&once, begin_once);
 }
 
 static void stop_in_child(void)
@@ -129,7 +129,8 @@ __attribute__((destructor)) static void finish_at_exit(void)
     if (!base_recorder() || getpid() != owner)
         return;
     /* A wrapper, such as a shell, exits after the program that it ran. */
-    if (!begun && stat(path, &status) == 0 && (status.st_size > 0 || base_file_is_stream(path)))
+    if (!team_trace_has_begun && stat(path, &status) == 0 &&
+        (status.st_size > 0 || base_file_is_stream(path)))
         return;
     team_trace_begin();
     const struct trace_recorder *recorder = base_recorder();

@@ -60,7 +60,7 @@ static void report_tally(struct trace_batch *batch, const struct trace_tally *ta
     if (key->single && grown[TRACE_SHARES]) {
         struct trace_single_total total = {TRACE_HEAD(TRACE_SINGLE_TOTAL, trace_single_total),
                                            .region = key->region, .code = key->single,
-                                           .count = grown[TRACE_SHARES], .thread = key->thread};
+                                           .count = grown[TRACE_SHARES], .thread = key->member.thread};
         add_record(batch, &total.head, now);
     } else if (grown[TRACE_SHARES] | grown[TRACE_SHARE_WATCH] | grown[TRACE_BARRIERS] |
                grown[TRACE_BARRIER_WATCH]) {
@@ -70,9 +70,9 @@ static void report_tally(struct trace_batch *batch, const struct trace_tally *ta
                                           .ns = grown[TRACE_SHARE_WATCH],
                                           .barriers = grown[TRACE_BARRIERS],
                                           .barrier_ns = grown[TRACE_BARRIER_WATCH],
-                                          .thread = key->thread,
-                                          .domain = key->domain,
-                                          .level = key->level};
+                                          .thread = key->member.thread,
+                                          .domain = key->member.domain,
+                                          .level = key->member.level};
         add_record(batch, &total.head, now);
     }
     if (grown[TRACE_FORKS] | grown[TRACE_TIMED_FORKS] | grown[TRACE_FORK_WATCH]) {
@@ -83,7 +83,7 @@ static void report_tally(struct trace_batch *batch, const struct trace_tally *ta
                                            .ns = grown[TRACE_FORK_WATCH],
                                            .nodes = tally->nodes,
                                            .team_size = (uint32_t)tally->team_size,
-                                           .level = key->level};
+                                           .level = key->member.level};
         add_record(batch, &total.head, now);
     }
 }

@@ -9,6 +9,9 @@
 /* Calls get records of their own: the first so many, and then as many each time the run grows e-fold. */
 #define DRAWN 2048
 
+/* Keeps the path of an untimed call short. */
+#define SLOW __attribute__((noinline))
+
 enum part {
     SHARE,
     REGION
@@ -33,9 +36,11 @@ static void earn(struct trace_sampler *sampler, uint64_t ns)
     sampler->credit_ns += (int64_t)ns;
 }
 
-/* In sixteenths, and deaf to the long calls, for those pay for the timing of their like. */
-static void learn(uint64_t *usual, uint64_t ns)
+/* In sixteenths, and deaf to the long calls, for those pay for the timing of their like. The calls that it
+ * stands for do not read the clock. */
+static void learn(uint64_t *usual, uint64_t ns, unsigned readings)
 {
+    ns = since(readings * trace_node.reading_ns, ns);
     if (ns < TIMING_NS)
         *usual = *usual ? *usual - *usual / 16 + ns : 16 * ns;
 }
@@ -80,18 +85,18 @@ static inline uint64_t estimate(struct trace_sampler *sampler, enum part part, u
     return (uint64_t)ticks * TRACE_TICK_NS;
 }
 
-static inline void find_tally(struct trace_frame *frame, struct trace_log *log)
+static void find_tally(struct trace_frame *frame, struct trace_log *log)
 {
-    struct trace_key key = frame->key;
-    key.domain = (uint16_t)trace_host_domain(key.domain);
-    frame->tally = trace_log_tally(log, &key);
+    union trace_member member = frame->member;
+    member.domain = (uint16_t)trace_host_domain(member.domain);
+    frame->tally = trace_log_tally(log, frame->region, 0, member);
 }
 
 /* The workers of a nested team are not drawn, as they go by the number of their primary thread. */
 static bool is_drawn(const struct trace_course *course, const struct trace_frame *frame,
                      struct trace_log *log, enum part part, uint64_t now)
 {
-    if (frame->key.level > frame - course->frames + 1 ||
+    if (frame->member.level > frame - course->frames + 1 ||
         (log->drawn[part] >= DRAWN && since(log->last_drawn[part], now) < now / DRAWN))
         return false;
     log->drawn[part]++;
@@ -102,153 +107,231 @@ static bool is_drawn(const struct trace_course *course, const struct trace_frame
 static void draw_share(const struct trace_course *course, struct trace_frame *frame, struct trace_log *log,
                        uint64_t now)
 {
-    struct trace_share share = {TRACE_HEAD(TRACE_SHARE, trace_share),
-                                .ns = since(frame->entered, now),
-                                .barrier_ns = frame->barrier_ns,
-                                .region = frame->key.region,
-                                .thread = frame->key.thread,
-                                .domain = frame->tally->key.domain,
-                                .level = frame->key.level};
+    struct trace_share share = {
+        TRACE_HEAD(TRACE_SHARE, trace_share), .ns = since(frame->entered, now),
+        .barrier_ns = frame->barrier_ns,      .region = frame->region,
+        .thread = frame->member.thread,       .domain = frame->tally->key.member.domain,
+        .level = frame->member.level};
     if (is_drawn(course, frame, log, SHARE, now))
         trace_log_put(log, &share.head, now);
     frame->entered = now;
     frame->barrier_ns = 0;
 }
 
-static inline void note_team(struct trace_frame *frame, const struct trace_event *event)
+/* NULL outside any region, and in one that is nested too deep. */
+static inline struct trace_frame *innermost(struct trace_course *course)
 {
-    struct trace_tally *tally = frame->tally;
-    frame->nodes |= event->nodes;
-    if (BASE_UNLIKELY(frame->nodes & ~atomic_load_explicit(&tally->nodes, memory_order_relaxed)))
-        tally->nodes |= frame->nodes;
-    if (BASE_UNLIKELY(event->team_size > atomic_load_explicit(&tally->team_size, memory_order_relaxed)))
-        tally->team_size = event->team_size;
+    return BASE_LIKELY(course->depth - 1 < TRACE_DEPTH) ? &course->frames[course->depth - 1] : NULL;
 }
 
-static inline unsigned enter(struct trace_frame *frame, struct trace_log *log,
-                             const struct trace_event *event, bool leads)
+static inline void note_nodes(struct trace_frame *frame, uint64_t nodes)
 {
-    frame->key = (struct trace_key){
-        .region = event->code, .thread = event->thread, .domain = event->domain, .level = event->level};
-    frame->phase = frame->first_phase = event->phase;
-    frame->tick = frame->barrier_tick = trace_tick();
-    frame->barrier_ns = frame->nodes = frame->arrived = frame->watches = 0;
-    frame->leads = leads;
-    frame->waiting = frame->left = frame->helping = false;
-    find_tally(frame, log);
-    frame->timed = is_timed(&frame->tally->calls, event->phase);
-    if (BASE_UNLIKELY(frame->timed)) {
-        frame->forked = frame->entered = frame->arrived = trace_host_now();
-        start(frame, TRACE_SHARE_WATCH, frame->entered);
-    }
-    trace_add(&frame->tally->figures[TRACE_SHARES], 1);
-    if (!leads)
-        return 0;
-    note_team(frame, event);
-    if (BASE_UNLIKELY(frame->timed)) {
+    frame->nodes |= nodes;
+    if (BASE_UNLIKELY(frame->nodes & ~atomic_load_explicit(&frame->tally->nodes, memory_order_relaxed)))
+        frame->tally->nodes |= frame->nodes;
+}
+
+SLOW static void begin_timed(struct trace_frame *frame)
+{
+    frame->forked = frame->entered = frame->arrived = trace_host_now();
+    start(frame, TRACE_SHARE_WATCH, frame->entered);
+    if (frame->leads) {
         start(frame, TRACE_FORK_WATCH, frame->forked);
         trace_add(&frame->tally->figures[TRACE_TIMED_FORKS], 1);
     }
+}
+
+static inline struct trace_frame *begin(struct trace_course *course, struct trace_log *log,
+                                        const struct trace_event *event, bool leads)
+{
+    course->thread = event->member.thread;
+    course->depth++;
+    struct trace_frame *frame = innermost(course);
+    if (!frame)
+        return NULL;
+    if (frame->region != event->code || frame->member.word != event->member.word || !frame->tally) {
+        frame->region = event->code;
+        frame->member = event->member;
+        find_tally(frame, log);
+    }
+    frame->phase = frame->first_phase = event->phase;
+    frame->tick = frame->barrier_tick = trace_tick();
+    frame->barrier_ns = frame->nodes = frame->arrived = 0;
+    frame->leads = leads;
+    frame->left = false;
+    trace_add(&frame->tally->figures[TRACE_SHARES], 1);
+    frame->timed = is_timed(&frame->tally->calls, event->phase);
+    if (BASE_UNLIKELY(frame->timed))
+        begin_timed(frame);
+    return frame;
+}
+
+static unsigned on_enter(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
+{
+    begin(course, log, event, false);
+    return 0;
+}
+
+static unsigned on_fork(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
+{
+    struct trace_frame *frame = begin(course, log, event, true);
+    if (!frame)
+        return 0;
+    note_nodes(frame, event->nodes);
+    if (BASE_UNLIKELY(event->team_size >
+                      atomic_load_explicit(&frame->tally->team_size, memory_order_relaxed)))
+        frame->tally->team_size = event->team_size;
     return trace_add(&frame->tally->figures[TRACE_FORKS], 1) == 1 ? TRACE_WANTS_MODULES : 0;
 }
 
-static inline void leave(const struct trace_course *course, struct trace_frame *frame, struct trace_log *log)
+SLOW static unsigned leave_timed(const struct trace_course *course, struct trace_frame *frame,
+                                 struct trace_log *log)
 {
-    frame->left = true;
-    if (BASE_LIKELY(!frame->timed)) {
-        charge(frame, TRACE_SHARE_WATCH, estimate(&frame->tally->calls, SHARE, frame->tick));
-        return;
-    }
     uint64_t now = trace_host_now(), ns = since(frame->forked, now);
     stop(frame, TRACE_SHARE_WATCH, now);
-    learn(&frame->tally->calls.usual_ns[SHARE], ns);
+    learn(&frame->tally->calls.usual_ns[SHARE], ns, 1);
     earn(&frame->tally->calls, frame->leads ? 0 : ns);
     draw_share(course, frame, log, now);
+    return 0;
 }
 
-static bool join_timed(const struct trace_course *course, struct trace_frame *frame, struct trace_log *log,
-                       const struct trace_event *event)
+static unsigned on_leave(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
 {
-    uint64_t now = trace_host_now();
-    struct trace_region region = {TRACE_HEAD(TRACE_REGION, trace_region),
-                                  .ns = since(frame->forked, now),
-                                  .region = frame->key.region,
-                                  .nodes = frame->nodes,
-                                  .team_size = event->team_size,
-                                  .level = frame->key.level,
-                                  .thread = frame->key.thread,
-                                  .phase = 2 * frame->first_phase};
-    stop(frame, TRACE_FORK_WATCH, now);
-    learn(&frame->tally->calls.usual_ns[REGION], region.ns);
-    earn(&frame->tally->calls, region.ns);
-    bool drawn = is_drawn(course, frame, log, REGION, now);
-    if (drawn)
-        trace_log_put(log, &region.head, now);
-    return drawn;
+    (void)event;
+    struct trace_frame *frame = innermost(course);
+    course->in_single = false;
+    if (!frame)
+        return 0;
+    frame->left = true;
+    course->depth -= !frame->leads;
+    if (BASE_UNLIKELY(frame->timed))
+        return leave_timed(course, frame, log);
+    charge(frame, TRACE_SHARE_WATCH, estimate(&frame->tally->calls, SHARE, frame->tick));
+    return 0;
 }
 
-static inline unsigned join(const struct trace_course *course, struct trace_frame *frame,
-                            struct trace_log *log, const struct trace_event *event)
+static inline unsigned wants_after(const struct trace_frame *frame)
 {
-    note_team(frame, event);
-    if (BASE_LIKELY(!frame->timed))
-        charge(frame, TRACE_FORK_WATCH, estimate(&frame->tally->calls, REGION, frame->tick));
-    if (BASE_LIKELY(!frame->timed) || !join_timed(course, frame, log, event))
-        trace_add(&log->losses[TRACE_THINNED_CALLS], 1);
     uint64_t forks = atomic_load_explicit(&frame->tally->figures[TRACE_FORKS], memory_order_relaxed);
     return forks & (forks - 1) ? 0 : TRACE_WANTS_REASON;
 }
 
-/* Barriers earn their timing by the time between them. */
-static inline void arrive(struct trace_frame *frame)
+SLOW static unsigned join_timed(const struct trace_course *course, struct trace_frame *frame,
+                                struct trace_log *log, const struct trace_event *event)
 {
-    struct trace_sampler *sampler = &frame->tally->barriers;
-    frame->waiting = true;
-    trace_add(&frame->tally->figures[TRACE_BARRIERS], 1);
-    bool overdue = frame->barrier_tick != trace_tick();
-    frame->barrier_tick = trace_tick();
-    frame->timed_wait = is_timed(sampler, frame->phase) || overdue;
-    if (BASE_LIKELY(!frame->timed_wait))
-        return;
     uint64_t now = trace_host_now();
-    earn(sampler, frame->arrived ? since(frame->arrived, now) : 0);
-    frame->arrived = frame->idle_since = now;
-    frame->wait_ns = 0;
-    start(frame, TRACE_BARRIER_WATCH, now);
+    struct trace_region region = {TRACE_HEAD(TRACE_REGION, trace_region),
+                                  .ns = since(frame->forked, now),
+                                  .region = frame->region,
+                                  .nodes = frame->nodes,
+                                  .team_size = event->team_size,
+                                  .level = frame->member.level,
+                                  .thread = frame->member.thread,
+                                  .phase = 2 * frame->first_phase};
+    stop(frame, TRACE_FORK_WATCH, now);
+    learn(&frame->tally->calls.usual_ns[REGION], region.ns, 2);
+    earn(&frame->tally->calls, region.ns);
+    if (is_drawn(course, frame, log, REGION, now))
+        trace_log_put(log, &region.head, now);
+    else
+        trace_add(&log->losses[TRACE_THINNED_CALLS], 1);
+    return wants_after(frame);
 }
 
-static inline void pass(struct trace_frame *frame, struct trace_log *log, const struct trace_event *event)
+/* A thread gets beyond TRACE_DEPTH only as the primary one, so it is here that it comes back. */
+static unsigned on_join(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
 {
-    struct trace_sampler *sampler = &frame->tally->barriers;
-    uint64_t ns;
-    if (BASE_UNLIKELY(frame->timed_wait)) {
-        uint64_t now = trace_host_now();
+    struct trace_frame *frame = innermost(course);
+    course->depth -= course->depth > 0;
+    if (!frame)
+        return 0;
+    note_nodes(frame, event->nodes);
+    if (BASE_UNLIKELY(frame->timed))
+        return join_timed(course, frame, log, event);
+    charge(frame, TRACE_FORK_WATCH, estimate(&frame->tally->calls, REGION, frame->tick));
+    trace_add(&log->losses[TRACE_THINNED_CALLS], 1);
+    return wants_after(frame);
+}
+
+/* Barriers earn their timing by the time between them. */
+SLOW static unsigned arrive_timed(struct trace_frame *frame)
+{
+    uint64_t now = trace_host_now();
+    earn(&frame->tally->barriers, frame->arrived ? since(frame->arrived, now) : 0);
+    frame->arrived = frame->idle_since = now;
+    frame->wait_ns = 0;
+    frame->barrier_tick = trace_tick();
+    start(frame, TRACE_BARRIER_WATCH, now);
+    return 0;
+}
+
+static unsigned on_arrive(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
+{
+    (void)log, (void)event;
+    struct trace_frame *frame = innermost(course);
+    course->in_single = false;
+    if (!frame)
+        return 0;
+    frame->waiting = true;
+    trace_add(&frame->tally->figures[TRACE_BARRIERS], 1);
+    frame->timed_wait =
+        is_timed(&frame->tally->barriers, frame->phase) || frame->barrier_tick != trace_tick();
+    return BASE_UNLIKELY(frame->timed_wait) ? arrive_timed(frame) : 0;
+}
+
+SLOW static unsigned pass_slowly(struct trace_frame *frame, struct trace_log *log, uint16_t domain)
+{
+    uint64_t now = trace_host_now();
+    if (frame->timed_wait) {
+        uint64_t ns = frame->wait_ns + since(frame->idle_since, now);
         stop(frame, TRACE_BARRIER_WATCH, now);
-        ns = frame->wait_ns + since(frame->idle_since, now);
-        learn(&sampler->usual_ns[SHARE], ns);
-    } else {
-        ns = estimate(sampler, SHARE, frame->barrier_tick);
-        charge(frame, TRACE_BARRIER_WATCH, ns);
+        learn(&frame->tally->barriers.usual_ns[SHARE], ns, 1);
+        frame->barrier_ns += ns;
     }
-    frame->barrier_ns += ns;
-    frame->waiting = false;
-    frame->phase = event->phase;
-    if (BASE_UNLIKELY(event->domain != frame->key.domain)) {
-        uint64_t now = trace_host_now();
+    if (domain != frame->member.domain) {
         switch_all(frame, false, now);
-        frame->key.domain = event->domain;
+        frame->member.domain = domain;
         find_tally(frame, log);
         switch_all(frame, true, now);
     }
+    return 0;
+}
+
+static unsigned on_pass(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
+{
+    struct trace_frame *frame = innermost(course);
+    if (!frame)
+        return 0;
+    frame->waiting = false;
+    frame->phase = event->phase;
+    if (BASE_LIKELY(!frame->timed_wait)) {
+        uint64_t ns = estimate(&frame->tally->barriers, SHARE, frame->barrier_tick);
+        charge(frame, TRACE_BARRIER_WATCH, ns);
+        frame->barrier_ns += ns;
+    }
+    if (BASE_UNLIKELY(frame->timed_wait || event->member.domain != frame->member.domain))
+        return pass_slowly(frame, log, event->member.domain);
+    return 0;
+}
+
+static unsigned on_single(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
+{
+    const struct trace_frame *frame = innermost(course);
+    course->in_single = frame;
+    if (frame)
+        trace_add(&trace_log_tally(log, frame->region, event->code, trace_member(course->thread, 0, 0))
+                       ->figures[TRACE_SHARES],
+                  1);
+    return 0;
 }
 
 /* Tasks are work: they interrupt the wait at a barrier, and prolong a share that had ended. */
-static void help(struct trace_course *course, struct trace_log *log, bool helping)
+static unsigned help(struct trace_course *course, struct trace_log *log, bool helping)
 {
-    struct trace_frame *frame = &course->frames[course->depth ? course->depth - 1 : 0];
-    bool prolongs = frame->left && (course->depth > 0 || !frame->leads);
-    if (frame->helping == helping || !(prolongs || (frame->waiting && frame->timed_wait)))
-        return;
+    struct trace_frame *frame = course->depth ? innermost(course) : course->frames;
+    bool prolongs = frame && frame->left && (course->depth > 0 || !frame->leads);
+    if (!frame || frame->helping == helping || !(prolongs || (frame->waiting && frame->timed_wait)))
+        return 0;
     uint64_t now = trace_host_now();
     frame->helping = helping;
     if (!prolongs && helping) {
@@ -265,50 +348,25 @@ static void help(struct trace_course *course, struct trace_log *log, bool helpin
         draw_share(course, frame, log, now);
         course->depth -= !frame->leads;
     }
-}
-
-static void count_single(const struct trace_frame *frame, struct trace_log *log, uint64_t code)
-{
-    struct trace_key key = {.region = frame->key.region, .single = code, .thread = frame->key.thread};
-    trace_add(&trace_log_tally(log, &key)->figures[TRACE_SHARES], 1);
-}
-
-unsigned trace_course_step(struct trace_course *course, struct trace_log *log, enum trace_step step,
-                           const struct trace_event *event)
-{
-    if (step == TRACE_FORK || step == TRACE_ENTER) {
-        course->thread = event->thread;
-        return course->depth++ < TRACE_DEPTH
-                   ? enter(&course->frames[course->depth - 1], log, event, step == TRACE_FORK)
-                   : 0;
-    }
-    if (BASE_UNLIKELY(step >= TRACE_HELP)) {
-        if (course->depth <= TRACE_DEPTH)
-            help(course, log, step == TRACE_HELP);
-        return 0;
-    }
-    if (BASE_UNLIKELY(course->depth - 1 >= TRACE_DEPTH)) {
-        /* A thread gets this deep only as the primary one. */
-        course->depth -= course->depth > 0 && step == TRACE_JOIN;
-        return 0;
-    }
-    struct trace_frame *frame = &course->frames[course->depth - 1];
-    course->in_single = step == TRACE_SINGLE;
-    if (step == TRACE_LEAVE) {
-        leave(course, frame, log);
-        course->depth -= !frame->leads;
-    } else if (step == TRACE_JOIN) {
-        course->depth--;
-        return join(course, frame, log, event);
-    } else if (step == TRACE_ARRIVE) {
-        arrive(frame);
-    } else if (step == TRACE_PASS) {
-        pass(frame, log, event);
-    } else {
-        count_single(frame, log, event->code);
-    }
     return 0;
 }
+
+static unsigned on_help(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
+{
+    (void)event;
+    return help(course, log, true);
+}
+
+static unsigned on_idle(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
+{
+    (void)event;
+    return help(course, log, false);
+}
+
+__typeof__(on_fork) *const trace_course_steps[] = {
+    [TRACE_FORK] = on_fork,     [TRACE_ENTER] = on_enter,   [TRACE_LEAVE] = on_leave,
+    [TRACE_JOIN] = on_join,     [TRACE_ARRIVE] = on_arrive, [TRACE_PASS] = on_pass,
+    [TRACE_SINGLE] = on_single, [TRACE_HELP] = on_help,     [TRACE_IDLE] = on_idle};
 
 void trace_course_suspend(struct trace_course *course, struct trace_log *log, bool for_good)
 {
@@ -323,6 +381,8 @@ void trace_course_suspend(struct trace_course *course, struct trace_log *log, bo
 
 void trace_course_resume(struct trace_course *course, struct trace_log *log)
 {
+    for (unsigned i = 0; i < TRACE_DEPTH; i++)
+        course->frames[i].tally = NULL;
     for (unsigned i = 0; i < BASE_MIN(course->depth, TRACE_DEPTH); i++) {
         find_tally(&course->frames[i], log);
         switch_all(&course->frames[i], true, course->suspended);
@@ -333,7 +393,7 @@ void trace_course_locate(const struct trace_course *course, struct trace_fault *
 {
     unsigned depth = BASE_MIN(course->depth, TRACE_DEPTH);
     const struct trace_frame *frame = &course->frames[depth ? depth - 1 : 0];
-    fault->region = frame->key.region;
+    fault->region = frame->region;
     fault->thread = course->thread;
     fault->phase = 2 * course->frames[0].phase + (depth == 0);
     fault->head.flags |= (depth == 0 ? TRACE_FAULT_OUTSIDE : 0) |

@@ -12,8 +12,9 @@
 #define TRACE_DEPTH 4
 
 struct trace_frame {
-    struct trace_key key; /* with the domain of the thread's seat */
-    struct trace_tally *tally;
+    uint64_t region;
+    union trace_member member;    /* with the domain of the thread's seat */
+    struct trace_tally *tally;    /* kept for the next call; NULL or in the current log */
     uint64_t forked, entered;     /* if the call is timed */
     uint64_t arrived;             /* at the last barrier that was timed, or else at the region */
     uint64_t idle_since, wait_ns; /* in this barrier */
@@ -37,9 +38,10 @@ struct trace_course {
     struct trace_frame frames[TRACE_DEPTH]; /* the first stays as it was after the region */
 };
 
-/* Returns the TRACE_WANTS_ bits. A new region asks for the modules. */
-unsigned trace_course_step(struct trace_course *course, struct trace_log *log, enum trace_step step,
-                           const struct trace_event *event);
+/* One for each enum trace_step. They return the TRACE_WANTS_ bits: a new region asks for the modules. */
+extern unsigned (*const trace_course_steps[])(struct trace_course *course, struct trace_log *log,
+                                              const struct trace_event *event)
+    __attribute__((visibility("hidden")));
 
 /* Before the thread leaves this log, and when it has come to another. */
 void trace_course_suspend(struct trace_course *course, struct trace_log *log, bool for_good);

@@ -20,15 +20,28 @@ enum trace_step {
     TRACE_IDLE,   /* it has run out of them */
 };
 
+/* Copied and compared as one word: a wide load of narrow stores would stall. */
+union trace_member {
+    uint64_t word;
+    struct {
+        uint32_t thread;
+        uint16_t domain;
+        uint16_t level;
+    };
+};
+
+static inline union trace_member trace_member(uint32_t thread, uint16_t domain, uint16_t level)
+{
+    return (union trace_member){thread | (uint64_t)domain << 32 | (uint64_t)level << 48};
+}
+
 /* Each step reads only what it needs; the last two, nothing. */
 struct trace_event {
     uint64_t code;  /* of a region, its function */
     uint64_t nodes; /* at a fork and a join */
-    uint32_t thread;
+    union trace_member member;
     uint32_t team_size;
     uint32_t phase;
-    uint16_t domain;
-    uint16_t level;
 };
 
 /* What a step may ask of the runtime. */

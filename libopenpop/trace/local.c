@@ -222,7 +222,7 @@ static void put(struct trace_head *record)
 static unsigned step(enum trace_step step, const struct trace_event *event)
 {
     struct desk *desk = my_desk();
-    return trace_course_step(&desk->course, &desk->log, step, event);
+    return trace_course_steps[step](&desk->course, &desk->log, event);
 }
 
 const struct trace_recorder *trace_local_open(void)
@@ -230,6 +230,7 @@ const struct trace_recorder *trace_local_open(void)
     static const struct trace_recorder recorder = {
         .start = start, .put = put, .step = step, .judge = trace_judge};
     zero_ns = os_clock_ns();
+    trace_time_the_clock();
     pthread_key_create(&desk_key, leave_desk);
     return &recorder;
 }

@@ -33,25 +33,23 @@ void trace_log_put(struct trace_log *log, struct trace_head *record, uint64_t ti
     atomic_store_explicit(&log->written, written + record->size, memory_order_release);
 }
 
-static bool is_same(const struct trace_key *a, const struct trace_key *b)
+struct trace_tally *trace_log_tally(struct trace_log *log, uint64_t region, uint64_t single,
+                                    union trace_member member)
 {
-    return a->region == b->region && a->single == b->single && a->thread == b->thread &&
-           a->domain == b->domain && a->level == b->level;
-}
-
-struct trace_tally *trace_log_tally(struct trace_log *log, const struct trace_key *key)
-{
-    size_t slot = trace_hash(key->region + 3 * key->single + key->thread);
-    for (; log->index[slot %= TRACE_INDEX_SIZE]; slot++)
-        if (is_same(&log->tallies[log->index[slot] - 1].key, key))
-            return &log->tallies[log->index[slot] - 1];
+    size_t slot = trace_hash(region + 3 * single + member.word);
+    for (; log->index[slot %= TRACE_INDEX_SIZE]; slot++) {
+        struct trace_tally *tally = &log->tallies[log->index[slot] - 1];
+        if (tally->key.region == region && tally->key.single == single &&
+            tally->key.member.word == member.word)
+            return tally;
+    }
 
     uint32_t count = atomic_load_explicit(&log->tally_count, memory_order_relaxed);
     if (count == TRACE_TALLIES) {
         trace_add(&log->losses[TRACE_LOST_OTHERS], 1);
         return &log->overflow;
     }
-    log->tallies[count].key = *key;
+    log->tallies[count].key = (struct trace_key){region, single, member};
     log->index[slot] = (uint16_t)(count + 1);
     atomic_store_explicit(&log->tally_count, count + 1, memory_order_release);
     return &log->tallies[count];

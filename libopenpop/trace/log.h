@@ -12,9 +12,7 @@
 struct trace_key {
     uint64_t region;
     uint64_t single; /* 0 in the tally of the region itself */
-    uint32_t thread;
-    uint16_t domain;
-    uint16_t level;
+    union trace_member member;
 };
 
 enum trace_figure {
@@ -77,7 +75,8 @@ void trace_log_enrol(struct trace_log *log);
 void trace_log_put(struct trace_log *log, struct trace_head *record, uint64_t time);
 size_t trace_log_room(const struct trace_log *log);
 
-struct trace_tally *trace_log_tally(struct trace_log *log, const struct trace_key *key);
+struct trace_tally *trace_log_tally(struct trace_log *log, uint64_t region, uint64_t single,
+                                    union trace_member member);
 
 /* For a word that only the caller writes. */
 static inline uint64_t trace_add(_Atomic uint64_t *word, uint64_t amount)

@@ -1,5 +1,9 @@
 #include "trace/node.h"
 
+#include "base/compiler.h"
+
+#define CLOCK_TRIALS 4
+#define CLOCK_READINGS 16
 #define SUBJECTS 4096
 /* After so many changes, a subject gets one record a tick. */
 #define FREE_CHANGES 64
@@ -10,6 +14,17 @@ static struct {
     _Atomic uint64_t digest;
     _Atomic uint32_t repeats, changes, tick;
 } subjects[SUBJECTS];
+
+void trace_time_the_clock(void)
+{
+    trace_node.reading_ns = UINT64_MAX;
+    for (unsigned trial = 0; trial < CLOCK_TRIALS; trial++) {
+        uint64_t began = trace_host_now(), ended = began;
+        for (unsigned i = 0; i < CLOCK_READINGS; i++)
+            ended = trace_host_now();
+        trace_node.reading_ns = BASE_MIN(trace_node.reading_ns, (ended - began) / CLOCK_READINGS);
+    }
+}
 
 enum trace_news trace_judge(uint64_t subject, uint64_t digest)
 {

@@ -15,6 +15,7 @@ struct trace_node {
     _Alignas(OS_CACHE_LINE) unsigned number;
     _Atomic uint32_t tick; /* counts collections: a clock that costs one load */
     _Atomic(struct trace_log *) logs;
+    uint64_t reading_ns; /* what trace_host_now takes */
 };
 
 extern struct trace_node trace_node __attribute__((visibility("hidden")));
@@ -28,6 +29,9 @@ static inline uint64_t trace_hash(uint64_t value)
 {
     return value * UINT64_C(0x9e3779b97f4a7c15) >> 32;
 }
+
+/* Sets reading_ns. Before anything is recorded. */
+void trace_time_the_clock(void);
 
 /* As in struct trace_recorder. Any thread; a race costs at most a record too many. */
 enum trace_news trace_judge(uint64_t subject, uint64_t digest);

@@ -73,9 +73,9 @@ static void spend(uint64_t ns)
 static void step_in(unsigned domain, enum trace_step step, uint64_t code)
 {
     phase += step == TRACE_FORK || step == TRACE_PASS;
-    trace_course_step(
-        &course, the_log, step,
-        &(struct trace_event){.code = code, .phase = phase, .domain = (uint16_t)domain, .level = 1});
+    trace_course_steps[step](
+        &course, the_log,
+        &(struct trace_event){.code = code, .phase = phase, .member = trace_member(0, (uint16_t)domain, 1)});
 }
 
 static void step(enum trace_step kind)
