@@ -103,4 +103,5 @@ include testsuite/cluster/system/module.am
 include testsuite/abi/module.am
 include testsuite/tools/module.am
 include testsuite/benchmarks/module.am
+include testsuite/fuzz/module.am
 include testsuite/full/module.am

@@ -11,11 +11,13 @@
 #include "environment.h"
 #include "isa.h"
 #include "meeting.h"
+#include "os/clock.h"
 #include "supervisor.h"
 #include "wire.h"
 
 /* How long the other nodes get to end their programs before the origin's keeper ends. */
 #define PARTING_MS 2000
+#define NS_PER_MS 1000000
 
 static struct meeting meeting;
 static struct origin_launcher launcher;
@@ -25,6 +27,17 @@ static struct net_address own_address;
 static int lifeline = -1; /* readable once the launcher is gone */
 static pid_t keeper;      /* 0 once the nodes are dismissed */
 
+/* A node may be stuck in sending its report. */
+static void await_hang_up(int link, uint64_t deadline_ms)
+{
+    static char dropped[1 << 16];
+    struct pollfd polled = {.fd = link, .events = POLLIN};
+    for (uint64_t now_ms; link >= 0 && (now_ms = os_clock_ns() / NS_PER_MS) < deadline_ms;) {
+        if (poll(&polled, 1, (int)(deadline_ms - now_ms)) <= 0 || read(link, dropped, sizeof dropped) <= 0)
+            return;
+    }
+}
+
 void origin_dismiss(void)
 {
     if (getpid() != keeper)
@@ -32,11 +45,9 @@ void origin_dismiss(void)
     keeper = 0;
     for (unsigned node = 1; node < meeting.contact.node_count; node++)
         (void)wire_send(meeting.keepers[node], NULL, 0);
-    for (unsigned node = 1; node < meeting.contact.node_count; node++) {
-        struct pollfd polled = {.fd = meeting.keepers[node], .events = POLLRDHUP};
-        if (polled.fd >= 0 && poll(&polled, 1, PARTING_MS) <= 0)
-            break;
-    }
+    uint64_t deadline_ms = os_clock_ns() / NS_PER_MS + PARTING_MS;
+    for (unsigned node = 1; node < meeting.contact.node_count; node++)
+        await_hang_up(meeting.keepers[node], deadline_ms);
     if (launcher.after_job)
         launcher.after_job();
 }

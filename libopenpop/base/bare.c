@@ -88,7 +88,7 @@ static void write_line(enum voice voice, const char *format, va_list arguments)
 {
     struct line line = {0};
     _Static_assert(sizeof line.text <= sizeof words->text, "a line fits");
-    bool diverted = voice != WARNING && words_process == OS_RAW(SYS_getpid);
+    bool diverted = voice != WARNING && words && words_process == OS_RAW(SYS_getpid);
     put_text(&line, diverted ? "" : "openpop: ");
     for (; *format; format++) {
         if (*format != '%') {

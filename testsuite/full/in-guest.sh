@@ -116,13 +116,36 @@ check_job() {
     expect_equal "$("${job[@]}" ./placed cpus)" '0f f0' "the CPUs that each node's threads ran on"
 }
 
+# starves STATUS NODE COMMAND...: the command's job needs more memory on that node than $group has.
+starves() {
+    local status=0
+    echo "+ ${*:3}" >&2
+    "${@:3}" --placement spread "$PROGRAMS/cluster/hungry" "$2" 200 2>said || status=$?
+    expect_equal "$status $(grep -v Killed said)" \
+        "$1 openpop: node $2 ($HOSTNAME) ran out of memory and was killed: its control group may use 48 MiB" "the end"
+    eventually grep -qx 'populated 0' "$group/cgroup.events"
+}
+
+check_memory_running_out() {
+    local group=/sys/fs/cgroup/small
+    mkdir $group
+    echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+    echo 48M >$group/memory.max
+    # An ssh whose machine is that group.
+    # shellcheck disable=SC2016
+    printf 'echo $$ >%s/cgroup.procs\nexec sh -c "${*: -1}"\n' $group >ssh
+    starves 125 1 bin/openpop run --ssh 'bash ssh' --interface lo --hosts 127.0.0.1,small
+    starves 137 0 in_group bin/openpop run -n 2
+    rmdir $group
+}
+
 check_job_without_root() {
     check_job "${WITHOUT_ROOT[@]}"
 }
 
 [[ $(rdma link show) == *rxe0/1\ state\ ACTIVE* ]] || fail "the guest has no RDMA device"
 checks=(check_places check_nested_places check_domains check_memory check_quota)
-[[ ! -f lib/openpop/libopenpop-cluster.so ]] || checks+=(check_job check_job_without_root)
+[[ ! -f lib/openpop/libopenpop-cluster.so ]] || checks+=(check_job check_job_without_root check_memory_running_out)
 if [[ ! -f $PROGRAMS/full/strangers ]]; then
     echo "SKIP: RDMA, which this build lacks"
 elif [[ ! -f /etc/libibverbs.d/rxe.driver ]]; then

@@ -101,6 +101,16 @@ start_endless() {
     eventually grep -qs running out
 }
 
+# stop_for_a_while MACHINE: a node that does nothing for longer than a --link-timeout of 2 is still there.
+stop_for_a_while() {
+    local stopped
+    mapfile -t stopped < <(processes_of "$SHARING" "$1" && processes_of "$OPENPOP" "$1")
+    kill -STOP "${stopped[@]}"
+    sleep 3
+    kill -CONT "${stopped[@]}"
+    expect_equal "$(<err)" "" "the messages about a stopped node"
+}
+
 # expect_end STATUS [PART]: STATUS is a pattern. PART is in the job's one message.
 expect_end() {
     local status=0

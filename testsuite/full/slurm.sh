@@ -45,7 +45,8 @@ mpirun_here=(mpirun.openmpi --host head:2 --mca ras ^slurm --mca plm isolated --
 SLURM_JOB_ID=$(salloc -N2 --exclusive --no-shell 2>&1 | sed -n 's/.*Granted job allocation //p')
 export SLURM_JOB_ID
 works 2 srun -N2 "${run[@]}"
-works 4 srun -N2 -n4 "${run[@]}"
+OMP_NUM_THREADS=32 srun -N2 -n32 --overcommit "${run[@]}" --stats "$STATS" "$SHARING" sweeps
+expect_work 32
 OPENPOP_SHARED_FOLDER=/nowhere works 2 srun -N2 --mpi=pmix "${run[@]}"
 works 2 "${mpirun_here[@]}" "${run[@]}"
 expect_equal "$(seq 300000 | srun -N2 "${run[@]}" cat | cksum)" "$(seq 300000 | cksum)" "the output"
@@ -53,17 +54,48 @@ expect_failure 7 "" srun -N2 "${run[@]}" sh -c 'exit 7'
 
 cpu=$(sed -n 's/^Cpus_allowed_list:\t\([0-9]*\).*/\1/p' /proc/self/status)
 expect_failure 0 "node 0 (n1) is bound to one core" srun -N2 taskset -c "$cpu" "${run[@]}" true
+expect_failure 0 "give mpirun --bind-to none" "${mpirun_here[@]}" taskset -c "$cpu" "${run[@]}" true
+# shellcheck disable=SC2016
+works 2 srun -N2 bash -c '((SLURM_PROCID)) || exec "$@"; exec taskset -c "$0" "$@"' "$cpu" "${run[@]}"
+expect_stats "[node['threads'] for node in nodes] == [$(nproc), 1]"
 
 echo '#include <mpi.h>
 int main(void) { return MPI_Init(0, 0) || MPI_Finalize(); }' | mpicc.openmpi -x c - -o uses-mpi
 expect_failure 125 "uses MPI itself" srun -N2 --mpi=pmix "${run[@]}" ./uses-mpi
 "${mpirun_here[@]}" --mca pml ob1 "${run[@]}" -n 1 ./uses-mpi
+expect_equal "$("${mpirun_here[@]}" -x LD_PRELOAD="$RUNTIME" "$PROGRAMS/support/which-runtime" | sort | uniq -c | xargs)" \
+    "2 $(preloaded "$PROGRAMS/support/which-runtime" | xargs)" "the ranks' runtimes"
 
 # shellcheck disable=SC2016
 without=(bash -c '((SLURM_PROCID == $0)) || exec "$@"')
 expect_failure 125 "node 1 (n2) did not reach node 0 (n1) within 1 s" srun -N2 "${without[@]}" 1 "${run[@]}" --join-timeout 1 true
 expect_failure 125 "node 0 (n1) did not arrive" srun -N2 "${without[@]}" 0 "${run[@]}" --join-timeout 1 true
 
+expect_failure 125 "node 1 (n2) did not reach node 0 (n1)" \
+    srun -N2 --mpi=pmix "${without[@]}" 1 "${run[@]}" --join-timeout 1 true
+
+# Launchers signal the program as well as its keeper. A second copy of a real-time signal could not merge.
+has_logged() { grep -qs "$1" out; }
+srun -N2 --job-name signals "${run[@]}" "$PROGRAMS/tools/log-signals" >out &
+eventually has_logged ready
+step=$(squeue -h -s -o '%i %j' | awk '$2 == "signals" { print $1 }')
+scancel --signal "$(kill -l RTMIN)" "$step"
+eventually has_logged RT
+kill -TERM "$(processes_of "$PROGRAMS/tools/log-signals" n1 | head -1)"
+wait $! || true
+expect_equal "$(<out)" "ready RT TERM" "the signals"
+
+# The job's network is not Slurm's, which goes on passing messages.
+start_endless srun -N2 "${run[@]}" --interface eth1 --link-timeout 2
+stop_for_a_while n2
+ip link set n2-1 nomaster
+expect_end 125 "node 1 (n2) has been silent for 2 s"
+
+start_endless "${mpirun_here[@]}" "${run[@]}"
+for keeper in $(processes_of "$OPENPOP"); do
+    if grep -qsz OMPI_COMM_WORLD_RANK=1 "/proc/$keeper/environ"; then kill -KILL "$keeper"; fi
+done
+expect_end '[1-9]*' "node 1 (head) has died"
 start_endless srun -N2 "${run[@]}"
 kill -KILL "$(processes_of "$SHARING" n2)"
 expect_end 125 "node 1 (n2) died of signal 9"

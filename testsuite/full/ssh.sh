@@ -46,10 +46,25 @@ LD_LIBRARY_PATH=$PWD/local expect_failure 125 "node 1 (n2) is refused: its '$PWD
     "${run[@]}" --hosts head,n2 local/sharing atomics
 expect_failure 125 "node 1 (n3) is refused: it cannot run 'local/sharing'" "${run[@]}" --hosts head,n3 local/sharing atomics
 expect_failure 125 "cannot start node 1 (n9)" "${run[@]}" --hosts head,n9 true
+expect_failure 125 "n2 has no interface 'br0'" "${run[@]}" --hosts head,n2 --interface br0 true
+
+# A host with the CPU of 2008, emulated.
+if command -v qemu-x86_64-static >/dev/null && grep -qw avx2 /proc/cpuinfo; then
+    printf 'exec qemu-x86_64-static -cpu Nehalem %q join\n' "$OPENPOP" >old-cpu
+    expect_failure 125 "node 1 (head) is refused: its CPUs lack" "${run[@]}" --ssh 'bash old-cpu' --hosts head,old true
+    expect_failure 125 " avx2 " "${run[@]}" --ssh 'bash old-cpu' --hosts head,old true
+else
+    echo "SKIP: an older CPU, which needs qemu-user-static and a CPU with AVX2" >&2
+fi
+
+expect_contains "$("$OPENPOP" calibrate --hosts n1,n2 --output measured)" "Pages from node 0"
+expect_equal "$("${run[@]}" --hosts n1,n2 --calibration measured "$SHARING" barriers 2>&1)" "" "the warnings"
 
 start_endless "${run[@]}" --hosts n1,n2,n3 --interface eth1
 expect_equal "$(on n2 ss -Htnp | grep '"sharing"' | grep -c 'fd88::2\].*fd88::[13]\]')" 2 "the connections on eth1"
-expect_equal "$(on n1 ss -Hltnp | grep -vc sshd)" 0 "the listeners that are left"
+for machine in n1 n2 n3; do
+    expect_equal "$(on $machine ss -Hltnp | grep -vc sshd)" 0 "the listeners that are left on $machine"
+done
 kill -KILL "$(processes_of "$SHARING" n3)"
 expect_end 125 "node 2 (n3) died of signal 9"
 
@@ -69,13 +84,8 @@ SHARING=$PWD/nap start_endless "${run[@]}" --hosts n1 sh -c 'echo running; exec 
 kill -KILL $JOB
 SHARING=$PWD/nap expect_end 137
 
-# A node that does nothing for longer than the time-out is still there. One that cannot be reached is not.
 start_endless "${run[@]}" --hosts head,n1 --link-timeout 2
-mapfile -t stopped < <(processes_of "$SHARING" n1 && processes_of "$OPENPOP" n1)
-kill -STOP "${stopped[@]}"
-sleep 3
-kill -CONT "${stopped[@]}"
-expect_equal "$(<err)" "" "the messages about a stopped node"
+stop_for_a_while n1
 ip link set n1-0 nomaster
 expect_end 125 "node 1 (n1) has been silent for 2 s"
 expect_failure 125 "node 1 (n1) did not arrive" "${run[@]}" --hosts head,n1 --join-timeout 1 true

@@ -1,5 +1,5 @@
 #!/bin/bash
-# CPU quotas, read from made-up control group trees.
+# CPU quotas and memory limits, read from made-up control group trees.
 # shellcheck source=testsuite/support/common.sh
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 
@@ -51,3 +51,24 @@ expect_quota 5 "version 1, below the mount"
 
 put proc/self/mountinfo ' - cgroup cpu' 'x' ''
 expect_quota none "a broken mount table"
+
+expect_memory() {
+    expect_equal "$("$PROGRAMS/topo/read_quota" "$SCRATCH" memory)" "$@"
+}
+
+expect_memory "0 -1" "without a count of kills"
+put proc/vmstat 'pgfault 5' 'oom_kill 7'
+expect_memory "0 7" "the machine's kills"
+put proc/self/cgroup 0::/jobs/mine
+put proc/self/mountinfo '30 20 0:26 / /v2 rw - cgroup2 cgroup2 rw'
+put v2/jobs/memory.events 'oom 9' 'oom_kill 2' 'oom_group_kill 0'
+put v2/jobs/memory.max 4096
+put v2/jobs/mine/memory.max max
+expect_memory "4096 2" "version 2"
+put proc/self/cgroup 4:memory:/job 0::/
+put proc/self/mountinfo '31 20 0:27 / /v1 rw - cgroup cgroup rw,memory'
+put v1/job/memory.oom_control 'oom_kill_disable 0' 'under_oom 0' 'oom_kill 3'
+put v1/job/memory.limit_in_bytes 9223372036854771712
+expect_memory "0 3" "version 1, unlimited"
+put v1/memory.limit_in_bytes 8192
+expect_memory "8192 3" "version 1"

@@ -1,0 +1,117 @@
+/* The link's decoder, on frames of any length that arrive in any pieces. */
+#include "fuzz/fuzz.h"
+
+#include <setjmp.h>
+#include <string.h>
+
+#include "base/bare.h"
+#include "base/compiler.h"
+#include "net/link_stream.h"
+
+enum {
+    MOST_FRAMES = 8
+};
+
+static struct tape tape;
+static struct frame {
+    uint32_t kind, size;
+} frames[MOST_FRAMES];
+static unsigned frame_count, sent, delivered;
+static size_t offset; /* in the frame that is being sent */
+static jmp_buf refusal;
+static bool ended;
+static unsigned long deliveries, long_deliveries, refusals;
+
+/* The input buffer, of exactly its size, for a sanitizer's sake. */
+void *base_bare_map(size_t size)
+{
+    static void *block;
+    static size_t block_size;
+    REQUIRE(!block || size == block_size);
+    block_size = size;
+    block = block ? block : malloc(size);
+    REQUIRE(block);
+    return block;
+}
+
+void base_bare_unmap(void *block, size_t size)
+{
+    REQUIRE(!block && !size);
+}
+
+void base_bare_fatal(const char *format, ...)
+{
+    REQUIRE(strstr(format, "too long") && frames[delivered].size > NET_LINK_MAX_MESSAGE);
+    refusals++;
+    longjmp(refusal, 1);
+}
+
+/* A frame's body is filled with its number. */
+static long give(unsigned node, void *bytes, size_t room)
+{
+    REQUIRE(node == 1 && room > 0);
+    if (sent == frame_count)
+        return NET_STREAM_ENDED;
+    size_t piece = tape_below(&tape, 4) ? 1 + tape_below(&tape, 40) : 0, given = 0;
+    piece = piece ? BASE_MIN(piece, room) : room;
+    while (given < piece && sent < frame_count) {
+        size_t length = sizeof *frames + BASE_ROUND_UP((size_t)frames[sent].size, 8);
+        size_t count = offset < sizeof *frames ? 1 : BASE_MIN(length - offset, piece - given);
+        memset((char *)bytes + given, offset < sizeof *frames ? ((char *)&frames[sent])[offset] : (int)sent,
+               count);
+        given += count;
+        offset = (offset + count) % length;
+        sent += offset == 0;
+    }
+    return (long)given;
+}
+
+static void deliver(const struct net_message *message)
+{
+    const char *body = message->body;
+    REQUIRE(delivered < sent && message->from == 1 && (uintptr_t)body % 8 == 0);
+    REQUIRE(message->kind == frames[delivered].kind && message->size == frames[delivered].size);
+    REQUIRE(message->size <= NET_LINK_MAX_MESSAGE);
+    REQUIRE(!message->size || (body[0] == (int)delivered && body[message->size - 1] == (int)delivered));
+    delivered++;
+    deliveries++;
+    long_deliveries += message->size > NET_LINK_MAX_MESSAGE / 2;
+}
+
+static void lose(unsigned node)
+{
+    REQUIRE(node == 1 && delivered == frame_count);
+    ended = true;
+}
+
+static int open_stream(const struct net_job *job)
+{
+    (void)job;
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    static const struct net_stream stream = {.open = open_stream, .read = give};
+    static const struct net_job job = {.node_count = 2};
+    tape = (struct tape){bytes, bytes + size};
+    frame_count = (unsigned)tape_below(&tape, MOST_FRAMES + 1);
+    bool are_long = tape_below(&tape, 32) == 1;
+    for (unsigned i = 0; i < frame_count; i++) {
+        frames[i].kind = (uint32_t)tape_number(&tape);
+        frames[i].size =
+            (uint32_t)(are_long ? NET_LINK_MAX_MESSAGE + 1 - tape_below(&tape, 24) : tape_number(&tape));
+    }
+    sent = delivered = offset = ended = 0;
+    net_link_open_over(&stream, &job, &(struct net_link_events){.deliver = deliver, .lost = lose});
+    if (setjmp(refusal) == 0) {
+        while (!ended)
+            net_link_readable(1);
+    }
+    return 0;
+}
+
+void fuzz_check_reach(void)
+{
+    REQUIRE(deliveries && long_deliveries && refusals);
+}

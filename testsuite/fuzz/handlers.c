@@ -1,0 +1,393 @@
+/* The cluster library's message handlers, on one node of three, with the kernel and the link played by this
+ * file. FUZZ_NODE says which node. A refusal does not end the process, and only the pages and mappings
+ * start afresh with each input: so to repeat a failure, repeat the run. */
+#include "fuzz/fuzz.h"
+
+#include <linux/userfaultfd.h>
+#include <setjmp.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/bare.h"
+#include "base/compiler.h"
+#include "cluster/anchor.h"
+#include "cluster/call.h"
+#include "cluster/clock.h"
+#include "cluster/futex.h"
+#include "cluster/join.h"
+#include "cluster/move.h"
+#include "cluster/span.h"
+#include "cluster/trace_writer.h"
+#include "cluster/usage.h"
+#include "dsm/space.h"
+
+enum {
+    NODES = 3,
+    PAGE = 4096,
+    FIRST_PAGE = 0x500, /* of the shared memory: tracked, and then constant */
+    PAGES = 12,
+    TRACKED_PAGES = 9,
+    THREADS = 3,
+    REMEMBERED = 4,
+    MOST_LEAVES = 256,
+    VDSO_SIZE = 2 * PAGE,
+    ANCHOR_RANGE = 256 << 20
+};
+
+static struct tape tape;
+static struct net_link_events events;
+static jmp_buf refusal;
+static bool delivering, has_spoken;
+static char *vdso;
+static struct dsm_thread faulters[THREADS];
+static struct dsm_message requests[REMEMBERED]; /* the last that this node sent */
+static unsigned request_count;
+static struct dsm_page *leaves[MOST_LEAVES];
+static unsigned leaf_count;
+static unsigned long taken[NET_KINDS + 1], refused[NET_KINDS + 1], verbs_taken[DSM_VERBS];
+
+/* ---- The kernel and the link ---- */
+
+static bool is_shared(uintptr_t start, size_t size)
+{
+    for (uintptr_t at = start; at - start < size;) {
+        const struct dsm_mapping *mapping = dsm_map_at(&dsm_mappings, at);
+        if (!mapping)
+            return false;
+        at = mapping->end;
+    }
+    return true;
+}
+
+static void require_harmless(uintptr_t start, size_t size)
+{
+    REQUIRE(start + size >= start);
+    REQUIRE(start + size <= BASE_BARE_MEMORY || start >= BASE_BARE_END);
+    REQUIRE(start + size <= base_bare_own_start() || start >= base_bare_own_end());
+}
+
+static void read_all_of(const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i += i + 64 < size ? 64 : 1)
+        (void)((const volatile char *)bytes)[i];
+}
+
+static void play_ioctl(unsigned long request, void *argument)
+{
+    if (request == UFFDIO_COPY) {
+        struct uffdio_copy *copy = argument;
+        REQUIRE(is_shared(copy->dst, copy->len));
+        read_all_of((const void *)copy->src, copy->len);
+        copy->copy = (int64_t)copy->len;
+    } else if (request == UFFDIO_WRITEPROTECT) {
+        const struct uffdio_range *range = argument;
+        REQUIRE(is_shared(range->start, range->len));
+    }
+}
+
+long played_call(long number, long a, long b, long c, long d, long e, long f) __asm__("__wrap_os_raw_call");
+long real_call(long number, long a, long b, long c, long d, long e, long f) __asm__("__real_os_raw_call");
+long played_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    switch (number) {
+    case SYS_write:
+        has_spoken = true;
+        return delivering ? c : real_call(number, a, b, c, d, e, f);
+    case SYS_exit_group:
+        REQUIRE(delivering && has_spoken);
+        longjmp(refusal, 1);
+    case SYS_mmap:
+        if (d & MAP_FIXED_NOREPLACE)
+            return real_call(number, a, b, c, d, e, f);
+        require_harmless(a, b);
+        return a;
+    case SYS_munmap:
+    case SYS_mprotect:
+    case SYS_madvise:
+        require_harmless(a, b);
+        return 0;
+    case SYS_ioctl:
+        play_ioctl(b, (void *)c);
+        return 0;
+    case SYS_clock_gettime:
+        *(struct timespec *)b = (struct timespec){.tv_sec = 1 + (time_t)(taken[NET_PAGE] / 4)};
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+long played_spawn(void) __asm__("__wrap_os_raw_spawn");
+long played_spawn(void)
+{
+    return 1;
+}
+
+int played_open(const struct net_job *job,
+                const struct net_link_events *given) __asm__("__wrap_net_link_open");
+int played_open(const struct net_job *job, const struct net_link_events *given)
+{
+    (void)job;
+    events = *given;
+    return 0;
+}
+
+void played_send(unsigned to, uint32_t kind, const void *head, size_t head_size, const void *tail,
+                 size_t tail_size) __asm__("__wrap_net_link_send");
+void played_send(unsigned to, uint32_t kind, const void *head, size_t head_size, const void *tail,
+                 size_t tail_size)
+{
+    REQUIRE(to < NODES && to != net_node && head_size + tail_size <= NET_LINK_MAX_MESSAGE);
+    read_all_of(head, head_size);
+    if (kind != NET_PAGE) {
+        read_all_of(tail, tail_size);
+        return;
+    }
+    REQUIRE(is_shared((uintptr_t)tail, tail_size));
+    const struct dsm_message *message = head;
+    if (message->node == net_node)
+        requests[request_count++ % REMEMBERED] = *message;
+}
+
+/* ---- Messages ---- */
+
+static void deliver(unsigned from, uint32_t kind, const void *head, size_t head_size, size_t size)
+{
+    /* Of exactly its size, for a sanitizer's sake. */
+    static void *body;
+    free(body);
+    body = calloc(size ? size : 1, 1);
+    REQUIRE(body);
+    memcpy(body, head, BASE_MIN(head_size, size));
+    refused[kind]++;
+    events.deliver(&(struct net_message){.from = from, .kind = kind, .size = size, .body = body});
+    refused[kind]--;
+    taken[kind]++;
+}
+
+static uint64_t any_page(void)
+{
+    return FIRST_PAGE - 1 + tape_below(&tape, PAGES + 2);
+}
+
+static uint64_t any_word(void)
+{
+    switch (tape_below(&tape, 8)) {
+    case 0:
+        return any_page();
+    case 1:
+        return any_page() * PAGE;
+    case 2:
+    case 3: {
+        uint64_t border = BASE_BARE_ANCHORS + (net_node + tape_below(&tape, 2)) * (uint64_t)ANCHOR_RANGE;
+        return border + 4 * tape_below(&tape, 16) - 32;
+    }
+    case 4: {
+        uint64_t low = tape_below(&tape, 4);
+        return tape_below(&tape, 4) << 32 | low;
+    }
+    default:
+        return tape_number(&tape);
+    }
+}
+
+static void send_any(unsigned from)
+{
+    uint32_t kind = (uint32_t)tape_below(&tape, NET_KINDS + 1);
+    uint64_t words[6];
+    for (size_t i = 0; i < BASE_COUNT(words); i++)
+        words[i] = any_word();
+    size_t size = tape_below(&tape, 4) ? 8 * tape_below(&tape, 7) : tape_below(&tape, 1024);
+    cluster_thread_open(0)->asked = (unsigned)tape_below(&tape, NODES + 1);
+    deliver(from, kind, words, sizeof words, size);
+}
+
+static void send_order(void)
+{
+    struct {
+        uint64_t verb;
+        struct dsm_mapping mapping;
+    } order = {.verb = tape_below(&tape, 6)};
+    order.mapping.start = any_page() * PAGE;
+    order.mapping.end = order.mapping.start + tape_below(&tape, PAGES) * PAGE;
+    order.mapping.protection = (int)tape_below(&tape, 4);
+    order.mapping.kind = (uint32_t)tape_below(&tape, 4);
+    tape_damage(&tape, &order, sizeof order);
+    deliver(0, NET_SPACE, &order, sizeof order, sizeof order);
+}
+
+/* A request of its own, or an answer to one of this node's. */
+static struct dsm_message likely_page_message(unsigned from, bool answers)
+{
+    struct dsm_message message = {.node = (uint8_t)from, .page = any_page()};
+    if (!answers || !request_count) {
+        static const uint8_t verbs[] = {DSM_ASK_READ, DSM_ASK_WRITE, DSM_RECALL};
+        message.verb = verbs[tape_below(&tape, BASE_COUNT(verbs))];
+        message.run = message.asked = (struct dsm_run){message.page, message.page + 1 + tape_below(&tape, 3)};
+        return message;
+    }
+    message = requests[(request_count - 1 - tape_below(&tape, BASE_MIN(request_count, 2))) % REMEMBERED];
+    if (message.verb == DSM_RECALL) {
+        message.verb = DSM_RECALLED;
+        return message;
+    }
+    message.verb = (uint8_t)(DSM_GIVE_COPY + tape_below(&tape, 3));
+    message.run = (struct dsm_run){message.page, tape_below(&tape, 2) ? message.page + 1 : message.asked.end};
+    message.has_data = message.verb != DSM_GIVE_UNTOUCHED && tape_below(&tape, 4);
+    message.copies =
+        message.verb == DSM_GIVE_OWNERSHIP ? tape_below(&tape, 1 << NODES) & ~(1U << net_node) : 0;
+    return message;
+}
+
+static void send_page(unsigned from, bool answers)
+{
+    struct dsm_message message = likely_page_message(from, answers);
+    if (tape_below(&tape, 4) == 0)
+        tape_damage(&tape, &message, sizeof message);
+    uint64_t pages = message.has_data ? (message.run.end - message.run.first) % (2 * PAGES) : 0;
+    deliver(from, NET_PAGE, &message, sizeof message, sizeof message + pages * PAGE);
+    verbs_taken[message.verb]++;
+}
+
+static void send_thread(unsigned from)
+{
+    static struct {
+        struct cluster_passport passport;
+        struct os_state state;
+    } move;
+    move.passport = (struct cluster_passport){.slot = (uint32_t)tape_below(&tape, THREADS), .from = from};
+    cluster_thread_open(move.passport.slot)->resident = tape_below(&tape, 8) == 1;
+    tape_damage(&tape, &move.passport, sizeof move.passport);
+    move.state.vector_size =
+        tape_below(&tape, 2) ? OS_VECTOR_STATE_MAX + 1 - tape_below(&tape, 8) : tape_number(&tape);
+    size_t size = (sizeof move.passport + os_state_size(&move.state)) % (2 * sizeof move);
+    deliver(from, NET_MOVE, &move, sizeof move, size);
+    /* The thread would wait for that time at home. */
+    REQUIRE(net_node != 0 || move.passport.departed / 4 < os_raw_now());
+}
+
+static void send_vdso(void)
+{
+    static uint64_t image[VDSO_SIZE / sizeof(uint64_t)];
+    const Elf64_Ehdr *real = (const void *)getauxval(AT_SYSINFO_EHDR);
+    size_t size = real ? BASE_MIN(real->e_shoff + real->e_shnum * sizeof(Elf64_Shdr), sizeof image) : 0;
+    memcpy(image, real ? (const void *)real : image + 1, size);
+    tape_damage(&tape, image, sizeof(Elf64_Ehdr));
+    tape_damage(&tape, image, PAGE / 4);
+    if (real && real->e_shoff < size)
+        tape_damage(&tape, (char *)image + real->e_shoff, size - real->e_shoff);
+    deliver(0, NET_VDSO, image, sizeof image, sizeof image);
+}
+
+static void fault(void)
+{
+    struct dsm_access *access = &faulters[tape_below(&tape, THREADS)].access;
+    uint64_t page = FIRST_PAGE + tape_below(&tape, TRACKED_PAGES);
+    if (access->waiting)
+        return;
+    dsm_protocol_resume(&dsm_node, access, os_raw_now());
+    dsm_protocol_fault(&dsm_node, access, page, tape_below(&tape, 2) ? DSM_WRITE : DSM_READ, 0, os_raw_now());
+}
+
+static void take_a_step(void)
+{
+    unsigned from = (net_node + 1 + (unsigned)tape_below(&tape, NODES - 1)) % NODES;
+    size_t choice = tape_below(&tape, 32);
+    if (choice < 8)
+        fault();
+    else if (choice < 22)
+        send_page(from, choice < 16);
+    else if (choice < 29)
+        send_any(from);
+    else if (choice == 29 || net_node == 0)
+        send_thread(from);
+    else if (choice == 30)
+        send_order();
+    else
+        send_vdso();
+}
+
+/* ---- The node ---- */
+
+static void *allocate_leaf(size_t size)
+{
+    REQUIRE(leaf_count < MOST_LEAVES);
+    void *leaf = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    REQUIRE(leaf != MAP_FAILED);
+    return leaves[leaf_count++] = leaf;
+}
+
+static void open_node(void)
+{
+    const char *node = getenv("FUZZ_NODE");
+    cluster_job =
+        (struct net_job){.node = node && *node == '1', .node_count = NODES, .hold_us = 100, .read_ahead = 8};
+    /* Between two pages that cannot be touched. */
+    vdso = (char *)mmap(NULL, VDSO_SIZE + 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + PAGE;
+    REQUIRE(mprotect(vdso, VDSO_SIZE, PROT_READ | PROT_WRITE) == 0);
+    net_hub_open(&cluster_job);
+    dsm_open(&cluster_job, PAGE);
+    dsm_node.table.allocate = allocate_leaf;
+    dsm_space_open();
+    cluster_call_open();
+    cluster_move_open();
+    cluster_futex_open();
+    cluster_anchor_open();
+    cluster_span_open();
+    cluster_watch_open();
+    cluster_usage_open();
+    cluster_trace_writer_open();
+    cluster_clock_open((struct os_mapping){.start = (uintptr_t)vdso, .end = (uintptr_t)vdso + VDSO_SIZE});
+    for (uint32_t slot = 0; slot < THREADS; slot++)
+        atomic_store(&cluster_thread_open(slot)->tid, net_node == 0);
+}
+
+static void forget_pages(void)
+{
+    while (leaf_count > 0)
+        munmap(leaves[--leaf_count], DSM_LEAF_PAGES * sizeof **leaves);
+    memset(dsm_node.table.leaves, 0, sizeof dsm_node.table.leaves);
+    memset(&dsm_node.deferred_count, 0,
+           offsetof(struct dsm_protocol, table) - offsetof(struct dsm_protocol, deferred_count));
+    memset(faulters, 0, sizeof faulters);
+    request_count = 0;
+    dsm_mappings.count = 0;
+    uint64_t border = (uint64_t)(FIRST_PAGE + TRACKED_PAGES) * PAGE;
+    dsm_map_set(&dsm_mappings, (struct dsm_mapping){(uint64_t)FIRST_PAGE * PAGE, border,
+                                                    PROT_READ | PROT_WRITE, DSM_TRACKED});
+    dsm_map_set(&dsm_mappings,
+                (struct dsm_mapping){border, (uint64_t)(FIRST_PAGE + PAGES) * PAGE, PROT_READ, DSM_CONSTANT});
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    if (!vdso)
+        open_node();
+    tape = (struct tape){bytes, bytes + BASE_MIN(size, 512)};
+    forget_pages();
+    delivering = true;
+    /* A refusal comes before any change, so the node could go on. */
+    while (tape_has_more(&tape)) {
+        has_spoken = false;
+        if (setjmp(refusal) == 0)
+            take_a_step();
+    }
+    return 0;
+}
+
+void fuzz_check_reach(void)
+{
+    static const enum net_kind everywhere[] = {NET_PAGE,     NET_MOVE, NET_REPLY, NET_POST,  NET_CLAIM,
+                                               NET_COUNTERS, NET_TIME, NET_USAGE, NET_SUMMON};
+    for (unsigned kind = 0; kind <= NET_KINDS; kind++) {
+        printf("kind %u: %lu taken, %lu refused\n", kind, taken[kind], refused[kind]);
+        REQUIRE(refused[kind]);
+    }
+    for (size_t i = 0; i < BASE_COUNT(everywhere); i++)
+        REQUIRE(taken[everywhere[i]]);
+    REQUIRE(net_node == 0 ? taken[NET_FUTEX] && taken[NET_RELEASE] : taken[NET_SPACE] && taken[NET_RECALL]);
+    for (unsigned verb = 0; verb < DSM_VERBS; verb++)
+        REQUIRE(verbs_taken[verb]);
+}
