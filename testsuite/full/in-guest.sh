@@ -122,7 +122,7 @@ starves() {
     echo "+ ${*:3}" >&2
     "${@:3}" --placement spread "$PROGRAMS/cluster/hungry" "$2" 200 2>said || status=$?
     expect_equal "$status $(grep -v Killed said)" \
-        "$1 openpop: node $2 ($HOSTNAME) ran out of memory and was killed: its control group may use 48 MiB" "the end"
+        "$1 openpop: node $2 ($HOSTNAME) ran out of memory and was killed: its control group may use 20 MiB" "the end"
     eventually grep -qx 'populated 0' "$group/cgroup.events"
 }
 
@@ -130,7 +130,7 @@ check_memory_running_out() {
     local group=/sys/fs/cgroup/small
     mkdir $group
     echo +memory >/sys/fs/cgroup/cgroup.subtree_control
-    echo 48M >$group/memory.max
+    echo 20M >$group/memory.max
     # An ssh whose machine is that group.
     # shellcheck disable=SC2016
     printf 'echo $$ >%s/cgroup.procs\nexec sh -c "${*: -1}"\n' $group >ssh
