@@ -23,11 +23,6 @@ def say(words: str) -> None:
     print(words, file=sys.stderr, flush=True)
 
 
-def find_build(given: Path | None) -> Build:
-    here = Path.cwd() if Path("bin/openpop").is_file() else Path(__file__).parent.parent / "build"
-    return Build((given or here).resolve())
-
-
 def make_plans(chosen: Namespace, lineup: Lineup, skipped: list[str]) -> list[Plan]:
     sizes = Sizes(chosen.tiny, chosen.whole_runs)
     plans = [plan for name in chosen.suites for plan in SUITES[name](lineup, sizes)]
@@ -80,7 +75,7 @@ def measure(plans: list[Plan], chosen: Namespace, results: Results, path: Path) 
 
 
 def compare(chosen: Namespace) -> int:
-    build = find_build(chosen.build)
+    build = machine.find_build(chosen.build)
     active = [Path(os.environ["CONDA_PREFIX"])] if os.environ.get("CONDA_PREFIX") else []
     found, skipped = peers.find(active + chosen.peers, chosen.peer)
     runtimes = {OURS: str(build.runtime)} | {peer.name: str(peer.library) for peer in found}

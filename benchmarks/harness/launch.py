@@ -30,6 +30,12 @@ class Contender:
     settings: Mapping[str, str] = field(default_factory=dict)
     # A configuration that may thrash is stopped at this many times the first contender's time.
     patience: float | None = None
+    # OMP_NUM_THREADS is left unset; `threads` is only for a program that takes the number as an argument.
+    default_team: bool = False
+
+    def variables(self) -> dict[str, str]:
+        size = {} if self.default_team else {"OMP_NUM_THREADS": str(self.threads)}
+        return {**size, **self.settings}
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Run:
 
 
 def command_line(contender: Contender, command: Sequence[str]) -> str:
-    settings = {"OMP_NUM_THREADS": str(contender.threads), **contender.settings}
+    settings = contender.variables()
     return shlex.join(
         [*(f"{name}={value}" for name, value in settings.items()), *contender.launcher, *command]
     )
@@ -136,7 +142,7 @@ class Launcher:
         environment = {
             name: value for name, value in os.environ.items() if not name.startswith(CALLERS_SETTINGS)
         }
-        environment |= {**self._settings, "OMP_NUM_THREADS": str(contender.threads), **contender.settings}
+        environment |= {**self._settings, **contender.variables()}
         if not contender.launcher:
             folders = [str(self._stand_in(contender.library)), environment.get("LD_LIBRARY_PATH")]
             environment["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))

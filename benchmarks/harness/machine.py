@@ -74,3 +74,8 @@ class Build:
         ).stderr
         known = "this system does not allow" in message or "without cluster support" in message
         return message.strip() if known else None
+
+
+def find_build(given: Path | None) -> Build:
+    here = Path.cwd() if Path("bin/openpop").is_file() else Path(__file__).parents[2] / "build"
+    return Build((given or here).resolve())

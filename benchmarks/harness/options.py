@@ -26,7 +26,7 @@ suites (the default is the first four):
 wrong result, and 2 for bad input. A missed goal is no failure."""
 
 
-def _whole(most: int) -> Callable[[str], int]:
+def whole(most: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
         if not re.fullmatch(r"[0-9]{1,9}", text) or not 1 <= int(text) <= most:
             raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 to {most}")
@@ -49,7 +49,7 @@ def _peer(text: str) -> Peer:
     return Peer(name, Path(library))
 
 
-def _pattern(text: str) -> re.Pattern[str]:
+def pattern(text: str) -> re.Pattern[str]:
     try:
         return re.compile(text)
     except re.error as error:
@@ -71,8 +71,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("words", nargs="*", help=argparse.SUPPRESS)
-    add("--rounds", type=_whole(1000), default=3, metavar="N", help="runs of each case on each runtime (3)")
-    add("--only", type=_pattern, metavar="PATTERN", help="the cases whose TABLE/CASE this expression matches")
+    add("--rounds", type=whole(1000), default=3, metavar="N", help="runs of each case on each runtime (3)")
+    add("--only", type=pattern, metavar="PATTERN", help="the cases whose TABLE/CASE this expression matches")
     add("--list", action="store_true", help="name the cases, and run none")
     add("--json", type=Path, metavar="FILE", help="store the results here (bench-DATE-TIME.json)")
     add("--plot", type=Path, metavar="FILE", help="draw them here (the JSON file's name, with .svg)")
@@ -98,11 +98,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--whole-runs", action="store_true", help="time a kernel's process, and not only its main phase")
     add("--tiny", action="store_true", help="give the kernels tiny inputs, to try the set-up")
-    add("--timeout", type=_whole(604800), default=600, metavar="SECONDS", help="a longer run fails (600)")
+    add("--timeout", type=whole(604800), default=600, metavar="SECONDS", help="a longer run fails (600)")
     add(
         "--speeds", type=_speeds, default="1,1", metavar="LIST", help="the speeds by hand, one a domain (1,1)"
     )
-    add("--chunk", type=_whole(10**8), default=1, metavar="N", help="the dynamic configuration's chunk (1)")
+    add("--chunk", type=whole(10**8), default=1, metavar="N", help="the dynamic configuration's chunk (1)")
     return parser
 
 

@@ -25,7 +25,7 @@ class ProgramCase(Case):
         return super().measure(launcher, contender, limit)
 
 
-def _case(program: Program, contenders: list[Contender], goal: float | None = None) -> Case:
+def program_case(program: Program, contenders: list[Contender], goal: float | None = None) -> Case:
     def read(run: Run) -> Reading:
         return Reading(run.seconds, program.recipe.check(run), run.on_one_node)
 
@@ -35,12 +35,12 @@ def _case(program: Program, contenders: list[Contender], goal: float | None = No
 
 def against_peers(lineup: Lineup, programs: list[Program]) -> Plan:
     table = lineup.table_against_peers("programs", "Whole programs, one thread a CPU")
-    return Plan(table, [_case(program, lineup.one_machine(), WHOLE_PROGRAM_GOAL) for program in programs])
+    return Plan(table, [program_case(program, lineup.one_machine(), WHOLE_PROGRAM_GOAL) for program in programs])
 
 
 def on_two_nodes(lineup: Lineup, programs: list[Program]) -> Plan:
     table, contenders = lineup.two_nodes_against_libgomp("scaling", "Whole programs")
-    return Plan(table, [_case(each, contenders, SCALING_GOAL) for each in programs if each.recipe.scales])
+    return Plan(table, [program_case(each, contenders, SCALING_GOAL) for each in programs if each.recipe.scales])
 
 
 def as_in_paper(lineup: Lineup, programs: list[Program], speeds: str, chunk: int) -> Plan:
@@ -57,8 +57,8 @@ def as_in_paper(lineup: Lineup, programs: list[Program], speeds: str, chunk: int
 
     def case(program: Program) -> Case:
         if program.has_runtime_loops():
-            return _case(program, [one_node, by_hand, dynamic, hetprobe])
-        plain = _case(program, [one_node, by_hand, hetprobe])
+            return program_case(program, [one_node, by_hand, dynamic, hetprobe])
+        plain = program_case(program, [one_node, by_hand, hetprobe])
         plain.notes.append(
             "no schedule(runtime) loop, so only placement differs, and dynamic would repeat by hand"
         )

@@ -16,12 +16,17 @@
 /* The rest after a trial doubles each time. */
 #define FIRST_REST_NS (1000 * MS)
 #define MOST_DOUBLINGS 5U
+/* A thread is found spinning only after some 100 us, which is too dear this often. */
+#define DEAR_SPIN_PERIOD_NS (0.5 * MS)
 
-static bool is_fine_grained(struct sched_trial *trial, double took_ns)
+static bool is_fine_grained(struct sched_trial *trial, struct sched_meeting meeting)
 {
+    double took_ns = (double)meeting.took_ns;
+    bool fine = took_ns < COARSE_NS * (meeting.spins + 1);
     double kept = MEMORY_NS / (MEMORY_NS + took_ns);
-    trial->fine_ns = trial->fine_ns * kept + (took_ns < COARSE_NS ? took_ns : 0);
-    trial->coarse_ns = trial->coarse_ns * kept + (took_ns < COARSE_NS ? 0 : took_ns);
+    trial->fine_ns = trial->fine_ns * kept + (fine ? took_ns : 0);
+    trial->coarse_ns = trial->coarse_ns * kept + (fine ? 0 : took_ns);
+    trial->spins = trial->spins * kept + meeting.spins;
     return trial->coarse_ns < MOST_COARSE_SHARE * (trial->fine_ns + trial->coarse_ns);
 }
 
@@ -39,6 +44,13 @@ static enum sched_way leader(const struct sched_trial *trial)
     return found;
 }
 
+static void rest(struct sched_trial *trial)
+{
+    trial->trying = trial->confirming = false;
+    trial->rest_ns = FIRST_REST_NS * (1U << BASE_MIN(trial->rests, MOST_DOUBLINGS));
+    trial->rests++;
+}
+
 /* A round is a window of the best way so far, and one of each that may still beat it. */
 static enum sched_way after_window(struct sched_trial *trial, double rate)
 {
@@ -54,23 +66,31 @@ static enum sched_way after_window(struct sched_trial *trial, double rate)
     trial->confirming = !trial->confirming && leader(trial) != trial->best;
     if (!trial->confirming) {
         trial->best = leader(trial);
-        trial->trying = false;
-        trial->rest_ns = FIRST_REST_NS * (1U << BASE_MIN(trial->trials, MOST_DOUBLINGS));
+        rest(trial);
         trial->trials++;
     }
     return trial->best;
 }
 
-bool sched_trial_meet(struct sched_trial *trial, uint64_t took_ns)
+/* A window should hold whole steps of the program, so it ends where it began, if that comes again. */
+static bool ends_window(const struct sched_trial *trial, const void *site)
+{
+    unsigned times = site == trial->window_site ? 1 : 3;
+    return trial->window_ns >= times * WINDOW_NS && trial->window_meetings >= times * WINDOW_MEETINGS;
+}
+
+bool sched_trial_meet(struct sched_trial *trial, struct sched_meeting meeting)
 {
     enum sched_way before = trial->way;
-    trial->rest_ns -= (double)took_ns;
-    trial->window_ns += (double)took_ns;
+    trial->rest_ns -= (double)meeting.took_ns;
+    trial->window_ns += (double)meeting.took_ns;
     trial->window_meetings++;
-    if (!is_fine_grained(trial, (double)took_ns)) {
-        trial->trying = trial->confirming = false;
+    if (!is_fine_grained(trial, meeting)) {
+        /* The way on trial may itself have held the threads up. */
+        if (trial->trying)
+            rest(trial);
         trial->way = SCHED_WAY_BY_SPEED;
-    } else if (trial->window_ns < WINDOW_NS || trial->window_meetings < WINDOW_MEETINGS) {
+    } else if (!ends_window(trial, meeting.site)) {
         return false;
     } else if (trial->trying) {
         trial->way = after_window(trial, 1e9 * trial->window_meetings / trial->window_ns);
@@ -79,5 +99,12 @@ bool sched_trial_meet(struct sched_trial *trial, uint64_t took_ns)
         trial->way = trial->best;
     }
     trial->window_ns = trial->window_meetings = 0;
+    trial->window_site = meeting.site;
     return trial->way != before;
+}
+
+bool sched_trial_regrets_sharing(const struct sched_trial *trial)
+{
+    return trial->best != SCHED_WAY_BY_SPEED ||
+           trial->spins * DEAR_SPIN_PERIOD_NS > trial->fine_ns + trial->coarse_ns;
 }

@@ -24,15 +24,26 @@ struct sched_trial {
     unsigned trials;          /* that have ended */
     double rates[SCHED_WAYS]; /* meetings a second, when each was last tried */
     double leads[SCHED_WAYS]; /* the least that each has had over `best` in this trial, as a ratio */
+    unsigned rests;           /* after those, and after any that were broken off */
     bool trying, confirming;
     double fine_ns, coarse_ns; /* time between meetings that were near together, and far apart; both fade */
     double rest_ns;            /* until the next trial */
+    double spins;              /* fades likewise */
     double window_ns;
     unsigned window_meetings;
+    const void *window_site; /* of the meeting before its first */
 };
 
-/* Takes in the time that the team took, seated in trial->way, to reach a meeting. True if that way changes.
- */
-bool sched_trial_meet(struct sched_trial *trial, uint64_t took_ns);
+struct sched_meeting {
+    const void *site; /* in the program */
+    uint64_t took_ns; /* since the one before */
+    unsigned spins;   /* meanwhile, threads were found waiting for one another so many times */
+};
+
+/* Takes in a meeting that the team has reached, seated in trial->way. True if that way changes. */
+bool sched_trial_meet(struct sched_trial *trial, struct sched_meeting meeting);
+
+/* After a trial: a team that cannot shrink would have done better with one thread a CPU from the start. */
+bool sched_trial_regrets_sharing(const struct sched_trial *trial);
 
 #endif

@@ -9,6 +9,7 @@
 #include "settings/settings.h"
 #include "team/elastic.h"
 #include "team/memory.h"
+#include "team/remember.h"
 #include "team/trial.h"
 
 static struct team_balance decision;
@@ -86,6 +87,13 @@ static void measure(struct team_balance *balance)
         confirm(balance);
     put_home_first(balance);
     choose(balance);
+    balance->unshared = balance->team.size > balance->cpu_count && team_remember_recall_unshared();
+    if (balance->unshared) {
+        balance->team =
+            (struct sched_balance){balance->cpu_count, balance->team.efficiency / balance->team.gain, 1};
+        for (unsigned i = 0; i < balance->cpu_count; i++)
+            balance->threads[i] = 1;
+    }
 }
 
 static void decide(void)
@@ -178,7 +186,7 @@ static double speed_in(enum sched_way way, double speed, double slowest)
 {
     if (way == SCHED_WAY_FAST_ONLY && speed == slowest)
         return 0;
-    return way == SCHED_WAY_ONE_EACH ? 1 : speed;
+    return way == SCHED_WAY_ONE_EACH || decision.unshared ? 1 : speed;
 }
 
 unsigned team_balance_cpus_used(enum sched_way way)

@@ -23,6 +23,7 @@ struct team_balance {
     enum team_balance_finding finding;
     enum team_speeds_source source;
     struct sched_balance team; /* the default one */
+    bool unshared;             /* an earlier run has limited that to a thread for each CPU */
     unsigned cpu_count;        /* 0 if none was measured */
     struct team_cpu *cpus;     /* in the order of their threads; the origin's fastest is first */
     double *speeds;            /* theirs, with the noise levelled */

@@ -68,7 +68,7 @@ unsigned team_meet(struct team_thread *self, unsigned flags, const void *caller)
 bool team_barrier_from(struct team_thread *self, const void *caller)
 {
     if (BASE_UNLIKELY(self->team->on_trial) && self->number == 0)
-        team_trial_meet(self);
+        team_trial_meet(self, caller);
     if (self->size > 1)
         return team_meet(self, self->team->cancellable ? TEAM_RUNNING : 0, caller) & TEAM_CANCEL;
     task_drain(self->tasks);

@@ -41,6 +41,7 @@ static _Thread_local volatile struct {
 
 static pthread_key_t farewell;
 static bool installed;
+static _Atomic unsigned spins;
 
 static void set_timer(int timer, long first_ns, long period_ns)
 {
@@ -75,6 +76,7 @@ static unsigned judge(struct os_registers now, bool is_tick)
         if (!known)
             own.loops[own.loop_count++ % KNOWN_LOOPS] = now.pc;
         own.trust = own.trusted_ticks = 0;
+        atomic_fetch_add_explicit(&spins, 1, memory_order_relaxed);
         sched_yield();
         return PATIENCE;
     }
@@ -177,6 +179,13 @@ void team_nudge_watch(bool on)
     else
         stop_watching();
     errno = program_errno;
+}
+
+unsigned team_nudge_take_spins(void)
+{
+    if (atomic_load_explicit(&spins, memory_order_relaxed) == 0)
+        return 0;
+    return atomic_exchange_explicit(&spins, 0, memory_order_relaxed);
 }
 
 void team_nudge_rest(void)

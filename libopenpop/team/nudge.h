@@ -12,6 +12,9 @@
 /* Does nothing if the program handles SIGURG itself, or the system refuses a timer. */
 void team_nudge_watch(bool on);
 
+/* How often any thread has been made to yield since the last call. */
+unsigned team_nudge_take_spins(void);
+
 /* Stops the wall-clock timer, so that it cannot cut short a sleep in serial code. */
 void team_nudge_rest(void);
 

@@ -122,7 +122,7 @@ void team_end(struct team_thread *self)
             team_begin_phase(self->function, self->function);
     }
     if (BASE_UNLIKELY(self->team->on_trial))
-        team_trial_meet(self);
+        team_trial_meet(self, (const void *)self->function);
     task_implicit_end(self->tasks, &self->implicit);
     if (BASE_UNLIKELY(team_stats_on))
         team_stats_end(self);

@@ -105,6 +105,23 @@ void team_remember_note(struct team_remembered placement)
     pthread_mutex_unlock(&lock);
 }
 
+bool team_remember_recall_unshared(void)
+{
+    if (!enter())
+        return false;
+    bool unshared = recalled.unshared;
+    pthread_mutex_unlock(&lock);
+    return unshared;
+}
+
+void team_remember_note_unshared(void)
+{
+    if (!enter())
+        return;
+    recalled.unshared = true;
+    pthread_mutex_unlock(&lock);
+}
+
 /* The link that leads to the same loop on a team with the same seating, or else the list's end. */
 static struct team_remembered_loop **find(struct team_remembered_loop **link,
                                           const struct team_remembered_loop *loop)

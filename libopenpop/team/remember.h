@@ -21,6 +21,10 @@ bool team_remember_recall(struct team_remembered *placement);
 /* The latest note is stored at exit, unless the recalled placement set this run's team size. */
 void team_remember_note(struct team_remembered placement);
 
+/* An earlier run found that a balanced team loses by sharing CPUs, and could not shrink. */
+bool team_remember_recall_unshared(void);
+void team_remember_note_unshared(void);
+
 /* Starts the fresh cache of the HetProbe loop at code address `site` where the last run left it, and has it
  * stored at exit. All three must live until then. */
 void team_remember_loop(const void *site, const struct sched_machine *machine, struct sched_cache *cache,

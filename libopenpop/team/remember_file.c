@@ -2,6 +2,7 @@
  *
  *     program IDENTITY
  *     placement SPEEDUP nodes NODE...
+ *     unshared
  *     loop IDENTITY OFFSET threads COUNT... probe|plan|pool all|node NODE CRITERION speeds SPEED...
  */
 #include "team/remember_file.h"
@@ -109,6 +110,8 @@ static bool scan_line(const char **at, void *contents)
         return settings_scan_word(at, "program") && scan_identity(at, reading->found.program);
     if (settings_scan_word(at, "placement"))
         return scan_placement(at, &reading->found);
+    if (settings_scan_word(at, "unshared"))
+        return reading->found.unshared = true;
     return settings_scan_word(at, "loop") && scan_loop(at, reading);
 }
 
@@ -142,6 +145,8 @@ static void print_lines(FILE *out, const void *contents)
     base_file_print(out, "program %s\n", decisions->program);
     if (decisions->placement.nodes)
         print_placement(out, decisions);
+    if (decisions->unshared)
+        base_file_print(out, "unshared\n");
     const struct team_remembered_loop *loop = decisions->loops;
     for (unsigned count = 0; loop && count < TEAM_REMEMBER_MAX_LOOPS; loop = loop->next, count++)
         print_loop(out, loop, decisions->domains->count);

@@ -21,6 +21,7 @@ struct team_decisions {
     const struct topo_domains *domains;
     char program[TEAM_IDENTITY_SIZE];
     struct team_remembered placement; /* no nodes if there is none */
+    bool unshared;                    /* balancing should not make threads share a CPU */
     struct team_remembered_loop *loops;
 };
 

@@ -77,7 +77,7 @@ void team_stats_locate(struct team_stats_code *code);
  * with free(). */
 char *team_stats_symbol(const struct team_stats_code *code);
 
-#define TEAM_STATS_REASON_SIZE 512
+#define TEAM_STATS_REASON_SIZE 640
 
 struct team_stats_words {
     const char *decision;

@@ -41,6 +41,8 @@ static void explain_trial(struct team_stats_words *words)
         "In the last trial the threads met %.0f times a second placed by speed, %.0f times placed evenly, "
         "and %.0f times without the slowest CPUs.",
         trial.rates[SCHED_WAY_BY_SPEED], trial.rates[SCHED_WAY_ONE_EACH], trial.rates[SCHED_WAY_FAST_ONLY]);
+    if (sched_trial_regrets_sharing(&trial) && !team_elastic_is_open())
+        say(words, "Sharing CPUs costs this program more than it gains: see --remember.");
     if (trial.best != SCHED_WAY_BY_SPEED)
         words->decision = trial.best == SCHED_WAY_ONE_EACH ? "one each" : "fast only";
 }
@@ -64,6 +66,8 @@ void team_stats_explain_balance(const struct team_balance *balance, struct team_
             "A default team of %u, placed by speed, should run static loops %.2f times as fast as one thread "
             "on each CPU.",
             balance->team.size, balance->team.gain);
+    else if (balance->unshared)
+        say(words, "An earlier run lost by sharing CPUs, so each gets one thread.");
     else
         say(words, "Another team would gain too little, so each CPU gets one thread.");
     say(words, "A team whose size was chosen keeps it.");
@@ -81,7 +85,7 @@ void team_stats_explain_shrinking(struct team_stats_words *words)
     enum team_elastic_state state = team_elastic_state();
     *words = (struct team_stats_words){.decision = team_elastic_smallest() ? "shrunk" : "kept"};
     if (team_elastic_smallest())
-        say(words, "Regions ran with as few as %u threads, so that none had to share a CPU.",
+        say(words, "Regions ran with a team as small as %u, so that no thread had to share a CPU.",
             team_elastic_smallest());
     if (causes[state])
         say(words, "The program %s; since then only OMP_DYNAMIC lets the size change.", causes[state]);

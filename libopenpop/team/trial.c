@@ -5,6 +5,8 @@
 #include "os/clock.h"
 #include "team/balance.h"
 #include "team/elastic.h"
+#include "team/nudge.h"
+#include "team/remember.h"
 #include "team/signal.h"
 
 static struct sched_trial trial;
@@ -20,7 +22,8 @@ static struct sched_trial outcome;
 
 bool team_trial_applies(const struct team *team)
 {
-    return !base_span && team_balance_applies(team) && gettid() == getpid();
+    return !base_span && team_balance_applies(team) &&
+           team_balance_known()->team.size > team_balance_known()->cpu_count && gettid() == getpid();
 }
 
 enum sched_way team_trial_way(void)
@@ -42,13 +45,14 @@ bool team_trial_begin_region(struct team *team)
     return team->size > 1 && team->way != team_trial_way();
 }
 
-void team_trial_meet(struct team_thread *self)
+void team_trial_meet(struct team_thread *self, const void *site)
 {
     if (is_waiting || atomic_load_explicit(&given_up, memory_order_relaxed))
         return;
     uint64_t now = os_clock_ns();
     unsigned trials = trial.trials;
-    if (sched_trial_meet(&trial, now - BASE_MIN(met_ns, now))) {
+    if (sched_trial_meet(
+            &trial, (struct sched_meeting){site, now - BASE_MIN(met_ns, now), team_nudge_take_spins()})) {
         atomic_store_explicit(&way_in_force, trial.way, memory_order_relaxed);
         is_waiting = is_cut;
         self->flags |= is_cut ? 0 : TEAM_RESEAT;
@@ -58,6 +62,8 @@ void team_trial_meet(struct team_thread *self)
         sync_lock_acquire(&outcome_lock);
         outcome = trial;
         sync_lock_release(&outcome_lock);
+        if (sched_trial_regrets_sharing(&trial) && !team_elastic_is_open() && !team_icvs(self)->dynamic)
+            team_remember_note_unshared();
     }
 }
 

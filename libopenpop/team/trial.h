@@ -6,7 +6,7 @@
 #include "sched/trial.h"
 #include "team/team.h"
 
-/* For the thread that forms the team: whether to set `on_trial`. */
+/* For the thread that forms the team: whether to set `on_trial`. Only if the default team shares CPUs. */
 bool team_trial_applies(const struct team *team);
 
 /* For whoever seats such a team. */
@@ -17,8 +17,8 @@ unsigned team_trial_fit(unsigned size);
 
 /* As the team is formed for a region. True if it must be seated anew. */
 bool team_trial_begin_region(struct team *team);
-/* Before a barrier, and after the join. */
-void team_trial_meet(struct team_thread *self);
+/* Before a barrier, and after the join. `site` names that place in the program. */
+void team_trial_meet(struct team_thread *self, const void *site);
 
 /* Any thread. The program moves threads itself, so we leave them alone. */
 void team_trial_give_up(void);

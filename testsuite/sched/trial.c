@@ -22,7 +22,7 @@ static double run(struct sched_trial *trial, struct program program, long meetin
             drift = 1 + program.noise * ((double)(unit_random(&random) % 2001) / 1000 - 1);
         enum sched_way before = trial->way;
         double took_ns = program.between_ns[before] * drift;
-        bool changed = sched_trial_meet(trial, (uint64_t)took_ns);
+        bool changed = sched_trial_meet(trial, (struct sched_meeting){.took_ns = (uint64_t)took_ns});
         assert_int_equal(changed, trial->way != before);
         total_ns += took_ns;
     }
@@ -65,6 +65,13 @@ static void long_loops_are_never_put_on_trial(void **state)
     assert_int_equal(trial.trials, 0);
 }
 
+static void a_way_that_stalls_is_seldom_tried(void **state)
+{
+    (void)state;
+    struct sched_trial trial = {0};
+    assert_true(run(&trial, (struct program){{1 * MS, 1 * MS, 250 * MS}, 0}, 200000) < 1.1 * 200 * SECOND);
+}
+
 static void a_change_of_phase_is_followed(void **state)
 {
     (void)state;
@@ -75,6 +82,35 @@ static void a_change_of_phase_is_followed(void **state)
     assert_int_equal(trial.way, SCHED_WAY_BY_SPEED);
     run(&trial, (struct program){{2 * MS, 3 * MS, 3 * MS}, 0}, 2000);
     assert_int_equal(trial.best, SCHED_WAY_BY_SPEED);
+}
+
+/* As NPB LU: a step has one long sweep, in which threads spin for one another, and six short loops. */
+static void a_pipeline_is_judged_by_whole_steps(void **state)
+{
+    (void)state;
+    static const char sites[7];
+    static const double slowness[] = {1.2, 1.2, 1};
+    struct sched_trial trial = {0};
+    for (int meeting = 0; meeting < 7 * 500; meeting++) {
+        bool sweep = meeting % 7 == 0;
+        double took_ns = (sweep ? 60 * MS : 1 * MS) * slowness[trial.way];
+        sched_trial_meet(&trial,
+                         (struct sched_meeting){&sites[meeting % 7], (uint64_t)took_ns, sweep ? 60 : 0});
+        assert_true(trial.trials == 0 || trial.best == SCHED_WAY_FAST_ONLY);
+    }
+    assert_in_range(trial.trials, 3, 8);
+}
+
+static void frequent_spins_are_regretted_whichever_way_wins(void **state)
+{
+    (void)state;
+    for (unsigned spins = 1; spins <= 100; spins *= 100) {
+        struct sched_trial trial = {0};
+        while (trial.trials == 0)
+            sched_trial_meet(&trial, (struct sched_meeting){NULL, 10000000, spins});
+        assert_int_equal(trial.best, SCHED_WAY_BY_SPEED);
+        assert_int_equal(sched_trial_regrets_sharing(&trial), spins == 100);
+    }
 }
 
 /* Every 100th turn is a long stretch of work, which must not spoil the aim. */
@@ -105,7 +141,10 @@ int main(void)
         cmocka_unit_test(the_best_way_is_found_and_trials_cost_little),
         cmocka_unit_test(noise_does_not_unseat_a_better_way),
         cmocka_unit_test(long_loops_are_never_put_on_trial),
+        cmocka_unit_test(a_way_that_stalls_is_seldom_tried),
         cmocka_unit_test(a_change_of_phase_is_followed),
+        cmocka_unit_test(a_pipeline_is_judged_by_whole_steps),
+        cmocka_unit_test(frequent_spins_are_regretted_whichever_way_wins),
         cmocka_unit_test(looks_follow_the_length_of_turns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -51,6 +51,14 @@ expect "$b $b $b" trial OPENPOP_SPEEDS=1,2
 expect_stats 'shrinking["decision"] == "kept"'
 expect "" sizes OPENPOP_SPEEDS=2,1 OMP_DYNAMIC=true
 expect_stats 'shrinking["team_size"] == 1'
+export OPENPOP_REMEMBER=$SCRATCH/kept
+expect "$a $a $b" cpus OPENPOP_SPEEDS=2,1
+sed -i '/^program/a unshared' "$OPENPOP_REMEMBER"
+for _ in first second; do
+    expect "$a $b" cpus OPENPOP_SPEEDS=3,1
+    expect_stats 'balance["decision"] == "one each" and "earlier run" in balance["reason"]'
+done
+unset OPENPOP_REMEMBER
 # This sanitizer holds signals back.
 [[ $(ldd "$program") == *libtsan* ]] || expect "300 300" relay OPENPOP_SPEEDS=4,1 OMP_NUM_THREADS=2
 
