@@ -9,8 +9,6 @@
 /* The kernel looks at CPU timers at its own tick, which may be rarer. */
 #define TICK_NS 2000000
 #define EAGER_NS 50000000
-/* The longest spin loop, in bytes of code. */
-#define LOOP_REACH 32
 
 /* In the signal's value. */
 enum {
@@ -115,27 +113,6 @@ bool cluster_watch_sent(const siginfo_t *info)
            (info->si_value.sival_int == TICK || info->si_value.sival_int == GLANCE);
 }
 
-static bool near(uintptr_t a, uintptr_t b)
-{
-    return a - b + LOOP_REACH <= 2 * LOOP_REACH;
-}
-
-/* A loop that has changed no register between two looks is waiting for another thread. */
-static bool is_spinning(struct cluster_watch *watch, const struct os_context *context)
-{
-    uintptr_t pc = os_context_pc(context);
-    uint64_t digest = os_context_digest(context);
-    bool stands_still = digest == watch->digest && near(pc, watch->pc);
-    watch->digest = digest;
-    watch->pc = pc;
-    for (unsigned i = 0; i < BASE_MIN(watch->spin_loop_count, CLUSTER_SPIN_LOOPS); i++)
-        if (near(pc, watch->spin_loops[i]))
-            return true;
-    if (stands_still)
-        watch->spin_loops[watch->spin_loop_count++ % CLUSTER_SPIN_LOOPS] = pc;
-    return stands_still;
-}
-
 static void glance_soon(struct cluster_watch *watch)
 {
     watch->glancing = true;
@@ -151,14 +128,15 @@ void cluster_watch_look(struct cluster_thread *thread, const siginfo_t *info,
     watch->glancing &= tick;
     if (cluster_thread_inside(thread, context) || !net_hub_is_crowded())
         return;
-    bool spinning = is_spinning(watch, context);
+    /* An instruction that faults again and again stands still too. */
+    bool spinning = sched_spin_look(&watch->spin, os_context_pc(context),
+                                    os_context_digest(context) + thread->dsm.faults);
     if (watch->eager_until && (spinning || !tick))
         sched_glance_learn(&watch->glance, spinning);
     if (spinning) {
         cluster_watch_rest(thread);
         net_hub_step_aside();
         watch->eager_until = os_raw_now() + EAGER_NS;
-        watch->digest = 0;
     } else if (tick && !watch->glancing) {
         glance_soon(watch);
     }

@@ -10,20 +10,16 @@
 #include "base/span.h"
 #include "os/context.h"
 #include "sched/glance.h"
-
-#define CLUSTER_SPIN_LOOPS 8
+#include "sched/spin.h"
 
 struct cluster_thread;
 
 struct cluster_watch {
     bool has_timers, glancing, ticked;
     int tick_timer, glance_timer;
-    uint64_t digest; /* of the registers at the last look */
-    uintptr_t pc;
     uint64_t eager_until; /* it has spun lately */
     struct sched_glance glance;
-    uintptr_t spin_loops[CLUSTER_SPIN_LOOPS];
-    unsigned spin_loop_count;
+    struct sched_spin spin;
 };
 
 void cluster_watch_open(void);

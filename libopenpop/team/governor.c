@@ -14,6 +14,8 @@
 
 /* How long the team has to reach a barrier before it is summoned. */
 #define GRACE_NS 2000000
+/* Less work than this in a window is rounding, or a thread that only waits. */
+#define IDLE_NS 20000
 /* In the choice of what to remember, time gained counts this much more than time spent. */
 #define GAIN_WEIGHT 10
 
@@ -84,10 +86,17 @@ void team_governor_describe_nodes(struct team_governor *governor)
         job->nodes[node].speed = throughput[node] / job->nodes[node].cpus;
 }
 
-/* Replaces the totals in `last`, and gives their growth in `since`. */
-static void read_activity(struct span_activity *last, struct span_activity *since)
+/* Renews the totals, and gives their growth in `since`. A node that the team has left is not asked, as that
+ * would take the CPU from a thread here. */
+static void read_activity(struct team_governor *governor, struct span_activity *since)
 {
+    struct span_activity *last = governor->totals;
+    uint64_t asked = governor->nodes | governor->working | 1;
+    governor->working = 0;
     for (unsigned node = 0; node < base_span->node_count; node++) {
+        since[node] = (struct span_activity){0};
+        if (!(asked >> node & 1))
+            continue;
         struct span_activity now, before = last[node];
         base_span->activity(node, &now);
         /* The times are converted from cycles, so a later one can be a little smaller. */
@@ -99,6 +108,7 @@ static void read_activity(struct span_activity *last, struct span_activity *sinc
                                              .fault_ns = now.fault_ns - before.fault_ns,
                                              .settling_ns = now.settling_ns - before.settling_ns};
         last[node] = now;
+        governor->working |= (uint64_t)(since[node].work_ns > IDLE_NS) << node;
     }
 }
 
@@ -137,7 +147,7 @@ void team_governor_end_window(struct team_governor *governor)
     struct span_activity since[SPAN_MAX_NODES];
     const void *region = atomic_load(&governor->region);
     uint64_t calls = atomic_load(&governor->calls);
-    read_activity(governor->totals, since);
+    read_activity(governor, since);
     uint64_t now = BASE_MAX(os_clock_ns(), governor->window_began_ns + 1);
     if (!team_governor_waits(governor))
         sched_scopes_step(&governor->scopes, &governor->job, (double)(now - governor->window_began_ns), since,
@@ -202,7 +212,7 @@ struct team_governor *team_governor_start(unsigned team_size)
     governor->nodes = sched_scopes_placement(&governor->scopes)->stint.nodes;
     governor->applied = true;
     governor->misses = -1;
-    read_activity(governor->totals, since);
+    read_activity(governor, since);
     governor->window_began_ns = os_clock_ns();
     /* Until now the program has had one thread, at the origin. */
     governor->job.head_start_ns = (double)governor->totals[0].busy_ns;

@@ -11,6 +11,7 @@
 #include "base/span.h"
 #include "os/registers.h"
 #include "sched/glance.h"
+#include "sched/spin.h"
 #include "team/team.h"
 
 /* Ignored by default, so one that is pending at exec does no harm. */
@@ -21,8 +22,6 @@
 #define PATIENCE 16
 /* Each false suspicion doubles the ticks to the next, up to this. */
 #define MAX_TRUST 64
-#define LOOP_BYTES 24
-#define KNOWN_LOOPS 8
 
 /* Shared with the thread's own signal handler only. */
 static _Thread_local volatile struct {
@@ -32,12 +31,13 @@ static _Thread_local volatile struct {
     unsigned looks_left; /* 0 while only ticks come */
     unsigned trust;
     unsigned trusted_ticks;
-    uintptr_t pc; /* of the last sample */
-    uint64_t digest;
-    uintptr_t loops[KNOWN_LOOPS]; /* where it has spun */
-    unsigned loop_count;
-    struct sched_glance glance;
 } own;
+
+/* The signal handler's alone. */
+static _Thread_local struct {
+    struct sched_spin spin;
+    struct sched_glance glance;
+} seen;
 
 static pthread_key_t farewell;
 static bool installed;
@@ -49,32 +49,14 @@ static void set_timer(int timer, long first_ns, long period_ns)
     syscall(SYS_timer_settime, timer, 0, &times, NULL);
 }
 
-static bool is_near(uintptr_t a, uintptr_t b)
-{
-    return a - b + LOOP_BYTES <= (uintptr_t)2 * LOOP_BYTES;
-}
-
-static bool has_spun_at(uintptr_t pc)
-{
-    for (unsigned i = 0; i < KNOWN_LOOPS; i++)
-        if (is_near(pc, own.loops[i]))
-            return true;
-    return false;
-}
-
 /* Returns how many more times to look. */
 static unsigned judge(struct os_registers now, bool is_tick)
 {
-    bool stayed = is_near(now.pc, own.pc);
-    bool known = has_spun_at(now.pc);
-    bool spinning = known || (stayed && now.digest == own.digest);
-    struct sched_glance glance = own.glance;
-    if (spinning || (!is_tick && own.loop_count > 0))
-        sched_glance_learn(&glance, spinning);
-    own.glance = glance;
+    bool stayed = sched_spin_is_near(now.pc, seen.spin.pc);
+    bool spinning = sched_spin_look(&seen.spin, now.pc, now.digest);
+    if (spinning || (!is_tick && seen.spin.found > 0))
+        sched_glance_learn(&seen.glance, spinning);
     if (spinning) {
-        if (!known)
-            own.loops[own.loop_count++ % KNOWN_LOOPS] = now.pc;
         own.trust = own.trusted_ticks = 0;
         atomic_fetch_add_explicit(&spins, 1, memory_order_relaxed);
         sched_yield();
@@ -103,11 +85,8 @@ static void on_sample(int number, siginfo_t *info, void *context)
     int program_errno = errno;
     struct os_registers now = os_registers_of(context);
     own.looks_left = now.pc ? judge(now, own.looks_left == 0) : 0;
-    own.pc = now.pc;
-    own.digest = now.digest;
-    struct sched_glance glance = own.glance;
     if (own.looks_left > 0)
-        set_timer(own.look_timer, sched_glance_delay_ns(&glance), 0);
+        set_timer(own.look_timer, sched_glance_delay_ns(&seen.glance), 0);
     errno = program_errno;
 }
 

@@ -1,6 +1,7 @@
 /* Made-up programs meet at a rate that depends on how they are seated, or spin after turns of some length. */
 #include "sched/trial.h"
 #include "sched/glance.h"
+#include "sched/spin.h"
 #include "support/unit.h"
 
 #define US 1e3
@@ -135,6 +136,30 @@ static void looks_follow_the_length_of_turns(void **state)
     }
 }
 
+static void a_spin_loop_is_soon_known_at_one_look(void **state)
+{
+    (void)state;
+    struct sched_spin spin = {0};
+    unsigned looks = 0;
+    for (uint64_t turn = 0; turn < 1000; turn++)
+        for (looks++; !sched_spin_look(&spin, 0x1000 + looks % 3 * 2, turn); looks++)
+            continue;
+    assert_in_range(looks, 1001, 1010);
+}
+
+static void a_busy_loop_that_once_stood_still_is_cleared(void **state)
+{
+    (void)state;
+    struct sched_spin spin = {0};
+    unsigned wrong = 0;
+    /* Every 100th look comes before the thread has had a CPU again. */
+    for (uint64_t look = 0, progress = 0; look < 10000; look++) {
+        progress += look % 100 != 1;
+        wrong += sched_spin_look(&spin, 0x1000, progress);
+    }
+    assert_in_range(wrong, 100, 300);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -145,6 +170,8 @@ int main(void)
         cmocka_unit_test(a_change_of_phase_is_followed),
         cmocka_unit_test(a_pipeline_is_judged_by_whole_steps),
         cmocka_unit_test(frequent_spins_are_regretted_whichever_way_wins),
+        cmocka_unit_test(a_spin_loop_is_soon_known_at_one_look),
+        cmocka_unit_test(a_busy_loop_that_once_stood_still_is_cleared),
         cmocka_unit_test(looks_follow_the_length_of_turns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
