@@ -107,9 +107,7 @@ static uint64_t play_own_first(struct team_thread *self)
     return NONE_LEFT;
 }
 
-/* Among equals the caller's own, so members that keep step never meet. The last ticket comes after all
- * others.
- */
+/* Among equals the caller's own, so members that keep step never meet. The last ticket comes last. */
 static uint64_t play_furthest_behind(struct team_thread *self)
 {
     const struct team_deal *deal = &self->loop.deal;

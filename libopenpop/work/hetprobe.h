@@ -8,7 +8,7 @@
 #include "team/team.h"
 
 /* Every member calls this, with the loop's count, chunk (0 if none) and `monotonic` set, and the method
- * WORK_HETPROBE. `key` names the loop in the program. work_loop_use hands the loop to another schedule. */
+ * WORK_HETPROBE. `key` names the loop in the program. */
 void work_hetprobe_begin(struct team_thread *self, const void *key);
 
 /* As work_loop_next. */

@@ -45,11 +45,6 @@ static void use(struct team_thread *self, unsigned kind, uint64_t chunk, bool ma
     }
 }
 
-void work_loop_use(struct team_thread *self, enum settings_schedule_kind kind, uint64_t chunk)
-{
-    use(self, kind, chunk, true);
-}
-
 static void reset(struct team_loop *loop, uint64_t count, enum work_order order)
 {
     loop->count = count;

@@ -80,10 +80,6 @@ static inline bool work_loop_next(struct team_thread *self, struct sched_range *
     return work_loop_next_quickly(self, range) || work_loop_next_slowly(self, range);
 }
 
-/* Sets the current loop, which has handed out nothing yet, to a static, dynamic or guided schedule. All
- * members must do alike. */
-void work_loop_use(struct team_thread *self, enum settings_schedule_kind kind, uint64_t chunk);
-
 /* The current loop's slot, taken on first use. If one member asks in a loop, all must. */
 static inline struct team_slot *work_loop_slot(struct team_thread *self)
 {

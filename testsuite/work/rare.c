@@ -108,7 +108,9 @@ static void cancelled_reductions(bool inside)
 #pragma omp cancel parallel if (omp_get_thread_num() == 0)
         committed++;
         if (inside) {
+#ifndef __clang__
 #pragma omp scope reduction(task, + : sums)
+#endif
             {
 #pragma omp barrier
             }
