@@ -4,19 +4,24 @@
 
 WITHOUT_ROOT=(setpriv --reuid 65534 --regid 65534 --clear-groups)
 
+# For the checks that follow: emulated CPUs that wake one another wait for the real ones.
+keep_to_two_cpus() {
+    taskset -pc 0,1 $$ >/dev/null
+}
+
 packets() {
     cat /sys/class/infiniband/rxe0/ports/1/hw_counters/rcvd_pkts
 }
 
-# exchange NODES TRANSPORT [WRAPPER...]: the job must use that transport.
+# exchange NODES [WRAPPER...]: auto takes RDMA, and the device receives what the nodes send.
 exchange() {
     local before
     before=$(packets)
     STATS=$(mktemp -d -p "$SCRATCH")/stats.json
     chmod 777 "${STATS%/*}"
-    OMP_NUM_THREADS=$1 "${@:3}" bin/openpop run -n "$1" --placement spread --stats "$STATS" ./exchange
-    expect_stats "transport == '$2'" 'all(node["pages_in"] > 768 for node in nodes)' \
-        "(($(packets) - $before) * 4096 > sum(node['bytes'] for node in nodes)) == (transport == 'rdma')"
+    OMP_NUM_THREADS=$1 "${@:2}" bin/openpop run -n "$1" --placement spread --stats "$STATS" ./exchange
+    expect_stats 'transport == "rdma"' 'all(node["pages_in"] > 768 for node in nodes)' \
+        "($(packets) - $before) * 4096 > sum(node['bytes'] for node in nodes)"
 }
 
 relays() {
@@ -31,16 +36,16 @@ no_relay_is_left() {
 }
 
 check_rdma_bulk() {
-    exchange 3 rdma
+    exchange 3
     eventually no_relay_is_left
 }
 
 check_rdma_choice() {
     local job=(bin/openpop run -n 2 --placement spread)
     STATS=$SCRATCH/choice.json
-    "${job[@]}" --transport tcp --stats "$STATS" ./placed sum
+    "${job[@]}" --transport tcp --stats "$STATS" ./placed cpus >/dev/null
     expect_stats 'transport == "tcp"'
-    "${job[@]}" --interface lo --stats "$STATS" ./placed sum
+    "${job[@]}" --interface lo --stats "$STATS" ./placed cpus >/dev/null
     expect_stats 'transport == "tcp"'
     expect_failure 125 "no RDMA device serves an address of the interface 'lo'" \
         "${job[@]}" --interface lo --transport rdma true
@@ -49,14 +54,16 @@ check_rdma_choice() {
 
 # Root may lock any amount.
 check_rdma_locked_memory() {
-    exchange 2 rdma prlimit --memlock=0:$((256 << 10)) "${WITHOUT_ROOT[@]}"
+    exchange 2 prlimit --memlock=0:$((256 << 10)) "${WITHOUT_ROOT[@]}"
     local low=(prlimit --memlock=$((64 << 10)) "${WITHOUT_ROOT[@]}")
-    exchange 2 tcp "${low[@]}"
+    "${low[@]}" bin/openpop run -n 2 --placement spread --stats "$STATS" ./placed cpus >/dev/null
+    expect_stats 'transport == "tcp"'
     expect_failure 125 "the limit is 64 KiB: raise 'ulimit -l'" "${low[@]}" bin/openpop run -n 2 --transport rdma true
 }
 
-check_rdma_strangers() {
+check_rdma_connecting() {
     "$PROGRAMS/full/strangers"
+    "$PROGRAMS/full/agreement" 3
 }
 
 # expect_end PART COMMAND...: the command ends a running job of 3 nodes, with one message that has PART.

@@ -107,7 +107,7 @@ check_quota() {
 
 # check_job [WRAPPER...]
 check_job() {
-    local job=("$@" bin/openpop run -n 2 --placement spread)
+    local job=("$@" bin/openpop run -n 2 --placement spread --transport tcp)
     echo "+ ${job[*]}" >&2
     STATS=$(mktemp -d -p "$SCRATCH")/stats.json
     chmod 777 "${STATS%/*}"
@@ -151,7 +151,7 @@ if [[ ! -f $PROGRAMS/full/strangers ]]; then
 elif [[ ! -f /etc/libibverbs.d/rxe.driver ]]; then
     echo "SKIP: RDMA, which needs Debian's ibverbs-providers"
 else
-    checks+=(check_rdma_{bulk,choice,locked_memory,strangers,deaths,cluster_tests,cut_link})
+    checks+=(keep_to_two_cpus check_rdma_{bulk,choice,locked_memory,connecting,deaths,cluster_tests,cut_link})
 fi
 [[ -z ${GUEST_CHECKS-} ]] || read -ra checks <<<"$GUEST_CHECKS"
 
