@@ -37,7 +37,8 @@ static int take_file(void)
     int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, DEFFILEMODE);
     bool regular = file >= 0 && !base_file_is_stream(path);
     bool busy = regular && flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    if (file >= 0 && !busy && (!regular || ftruncate(file, 0) == 0))
+    /* After a truncation, even of nothing, some file systems make the last close wait for the disk. */
+    if (file >= 0 && !busy && (!regular || lseek(file, 0, SEEK_END) == 0 || ftruncate(file, 0) == 0))
         return file;
     base_warn(VARIABLE ": cannot write '%s': %s; the program goes on without a trace", path,
               busy ? "another process is writing it" : strerror(errno));

@@ -17,8 +17,9 @@
 #include "trace/course.h"
 #include "trace/seal.h"
 
-/* Above the numbers that programs and shells choose for themselves. */
-#define LOWEST_DESCRIPTOR 500
+/* Above the numbers that programs and shells choose for themselves, but within the kernel's first table: to
+ * enlarge that takes milliseconds once there are threads. */
+#define LOWEST_DESCRIPTOR 50
 
 /* Passes from a thread that has ended to a new one. */
 struct desk {

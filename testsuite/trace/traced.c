@@ -133,7 +133,7 @@ static void closing(const char *path)
     contend(global);
     getchar();
     int own = open(path, O_WRONLY | O_CREAT, 0600);
-    for (int descriptor = own + 1; descriptor < 600; descriptor++)
+    for (int descriptor = own + 1; descriptor < 100; descriptor++)
         dup2(own, descriptor);
     contend(global);
 }
