@@ -62,7 +62,7 @@ def count_transfers(build: Path, threads: int, operation: str, hierarchy: str) -
 
 
 def count_messages(build: Path, nodes: int, operations: list[str], hierarchy: str) -> list[list[str]]:
-    """For each operation: its messages, the busiest node's share of them, and the other nodes' share of the work."""
+    """For each operation: its messages, the busiest node's share, and the other nodes' share of the work."""
     job = [f"{build}/bin/openpop", "run", "-n", str(nodes), "--placement", "spread"]
     words = [word for name in operations for word in (str(OPERATIONS[name]), name)]
     output = run(
@@ -104,7 +104,7 @@ def show_messages(build: Path, sizes: list[int], operations: list[str]) -> None:
         print(f"Counting on {nodes} nodes", file=sys.stderr)
         on, off = (count_messages(build, nodes, operations, hierarchy) for hierarchy in ("true", "false"))
         rows += [(index, nodes, on[index] + off[index]) for index in range(len(operations))]
-    title = "Messages for one operation, the busiest node's share of them, and the work away from the origin (counted)"
+    title = "Messages for one operation, the busiest node's share, and the work off the origin (counted)"
     print_heading(title, "Operation", "Nodes", "Hierarchy on", "Busiest", "Away", "Off", "Busiest", "Away")
     for index, nodes, cells in sorted(rows):
         print_row(operations[index], nodes, *cells)

@@ -1,4 +1,4 @@
-"""tabs.py COMPLETION: types each line of the input and a tab into bash, and prints what the line has become."""
+"""tabs.py COMPLETION: types each line of the input and a tab into bash, and prints what it becomes."""
 
 import os
 import pty
