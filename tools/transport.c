@@ -1,7 +1,5 @@
 #include "transport.h"
 
-#include <poll.h>
-
 #include "command.h"
 #include "net/rdma.h"
 #include "options.h"
@@ -27,12 +25,8 @@ void transport_agree(struct net_job *job, const struct net_mesh *mesh, int socke
     enum net_rdma_outcome outcome = net_rdma_join(mesh, sockets, options_settings()->interface, job, &why);
     if (outcome == NET_RDMA_BROKEN)
         COMMAND_FAIL("%s", why.text);
-    if (outcome != NET_RDMA_CONNECTED && job->transport == NET_TRANSPORT_RDMA) {
-        /* The origin has the same verdict, and speaks for all. */
-        if (mesh->node != 0 && poll(&(struct pollfd){.fd = sockets[0], .events = POLLIN}, 1, -1) > 0)
-            exit(EXIT_SUCCESS);
+    if (outcome != NET_RDMA_CONNECTED && job->transport == NET_TRANSPORT_RDMA)
         COMMAND_FAIL("--transport is rdma, but %s", why.text);
-    }
     if (outcome == NET_RDMA_TIMED_OUT && mesh->node == 0)
         base_warn("using TCP ('--transport tcp' saves the wait), because %s", why.text);
     job->transport = outcome == NET_RDMA_CONNECTED ? NET_TRANSPORT_RDMA : NET_TRANSPORT_TCP;

@@ -204,7 +204,7 @@ static void with_nothing_to_take(void)
     {
         nodes_note();
 #pragma omp single
-        for (double end = omp_get_wtime() + 0.3; omp_get_wtime() < end;)
+        for (double end = omp_get_wtime() + 0.3; runs == 0 || omp_get_wtime() < end;)
             if (runs == 0) {
 #pragma omp task
                 runs++;
