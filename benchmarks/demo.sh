@@ -11,7 +11,7 @@ trap 'rm -f "$stats"' EXIT
 # Sets `output` and `microseconds`.
 timed() {
     local start=${EPOCHREALTIME/[.,]/}
-    output=$("$@") || die "status $? from: $*"
+    output=$("$@" 2> >(grep -v "^timed seconds:" >&2)) || die "status $? from: $*"
     microseconds=$((${EPOCHREALTIME/[.,]/} - start))
     printf '  %s\n  %d.%02d s\n\n' "$output" $((microseconds / 1000000)) $((microseconds / 10000 % 100))
 }
