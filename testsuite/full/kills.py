@@ -1,6 +1,6 @@
 """Kills a seeded random process of a job at a seeded random moment, and checks how the job ends.
 
-All nodes run on this machine: started by `openpop run -n`, by an ssh that runs its command here, or as srun would.
+All nodes run on this machine: started by `openpop run -n`, by an ssh that stays here, or as srun would.
 """
 
 import argparse
@@ -35,7 +35,9 @@ class Outcome:
 
 def children(pid: int) -> list[int]:
     try:
-        return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text(encoding="ascii").split()]
+        return [
+            int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text(encoding="ascii").split()
+        ]
     except OSError:
         return []
 
@@ -45,7 +47,9 @@ class Job:
 
     def __init__(self, openpop: str, program: list[str], launcher: str, nodes: int, folder: Path) -> None:
         self.launcher, self.nodes, self.folder = launcher, nodes, folder
-        self.hosts = ["127.0.0.1" if launcher == "ssh" else "192.0.2.1"] + [f"n{node}" for node in range(1, nodes)]
+        self.hosts = ["127.0.0.1" if launcher == "ssh" else "192.0.2.1"] + [
+            f"n{node}" for node in range(1, nodes)
+        ]
         (folder / "ssh").write_text(SSH, encoding="ascii")
         run = [openpop, "run", "--placement", "spread", "--interface", "lo", "--join-timeout", "9999"]
         run += ["--stats", "stats.json", "--ssh", "bash ssh", "--shared-folder", str(folder)]
@@ -59,11 +63,13 @@ class Job:
         self.errors, writer = os.pipe()
         self.said = b""
         self.tasks = [
-            subprocess.Popen(run + program, cwd=folder, env=os.environ | task, stdin=subprocess.DEVNULL, stderr=writer)
+            subprocess.Popen(
+                run + program, cwd=folder, env=os.environ | task, stdin=subprocess.DEVNULL, stderr=writer
+            )
             for task in tasks
         ]
         os.close(writer)
-        # Only srun knows of a task that dies before it has called the origin, which then makes the file of --stats.
+        # Only srun knows of a task that dies before it calls the origin. This file shows that all have.
         while launcher == "srun" and not (folder / "stats.json").exists() and self.tick():
             pass
 
@@ -101,7 +107,8 @@ class Job:
             # Once one has been reaped, the list no longer tells which is which.
             return nodes[node] if len(nodes) == self.nodes else None
         keeper = self.keeper(node)
-        for child in children(keeper) if keeper else []:
+        keepers = {self.keeper(other) for other in range(self.nodes)}
+        for child in set(children(keeper) if keeper else []) - keepers:
             with contextlib.suppress(OSError):
                 if b"openpop-job" in Path(f"/proc/{child}/maps").read_bytes():
                     return child
@@ -123,7 +130,10 @@ def judge(job: Job, node: int, is_keeper: bool, status: int) -> tuple[str, str]:
         return "after the program's work", ""
     # These are the very process, or look like the one, that the user's shell reports.
     if node == 0 and (job.launcher == "local" or (job.launcher == "ssh" and is_keeper)):
-        return "as the command itself", "" if status == signal.SIGKILL and not lines else "not silently, by SIGKILL"
+        return (
+            "as the command itself",
+            "" if status == signal.SIGKILL and not lines else "not silently, by SIGKILL",
+        )
     if len(lines) != 1 or not re.match(rf"openpop: (cannot start )?node {node}\b", lines[0]):
         return "failed", f"not one message about node {node}"
     early = "before the program started" in lines[0] or "cannot start" in lines[0]
@@ -155,7 +165,9 @@ def kill_once(job: Job, chance: random.Random, duration_s: float) -> Outcome:
         over = not victim and not job.tick()
     if over or not victim:
         status = job.finish()
-        return Outcome("too late", problem="" if status == 0 and not job.said else f"status {status} without a kill")
+        return Outcome(
+            "too late", problem="" if status == 0 and not job.said else f"status {status} without a kill"
+        )
     with contextlib.suppress(ProcessLookupError):
         os.kill(victim, signal.SIGKILL)
     seconds = job.run_for(HANG_S)

@@ -75,15 +75,22 @@ expect_failure 125 "node 1 (n2) did not reach node 0 (n1)" \
     srun -N2 --mpi=pmix "${without[@]}" 1 "${run[@]}" --join-timeout 1 true
 
 # Launchers signal the program as well as its keeper. A second copy of a real-time signal could not merge.
-has_logged() { grep -qs "$1" out; }
-srun -N2 --job-name signals "${run[@]}" "$PROGRAMS/tools/log-signals" >out &
+has_logged() { grep -qs "$1" out-0; }
+srun -N2 --job-name signals --output out-%t "${run[@]}" "$PROGRAMS/tools/log-signals" &
 eventually has_logged ready
 step=$(squeue -h -s -o '%i %j' | awk '$2 == "signals" { print $1 }')
 scancel --signal "$(kill -l RTMIN)" "$step"
 eventually has_logged RT
 kill -TERM "$(processes_of "$PROGRAMS/tools/log-signals" n1 | head -1)"
 wait $! || true
-expect_equal "$(<out)" "ready RT TERM" "the signals"
+expect_equal "$(<out-0)" "ready RT TERM" "the signals"
+rm out-0
+"${mpirun_here[@]}" "${run[@]}" "$PROGRAMS/tools/log-signals" >out-0 &
+eventually has_logged ready
+kill -USR1 $!
+eventually has_logged USR1
+kill -TERM "$(processes_of "$PROGRAMS/tools/log-signals" | head -1)" $!
+wait $! || true
 
 # The job's network is not Slurm's, which goes on passing messages.
 start_endless srun -N2 "${run[@]}" --interface eth1 --link-timeout 2

@@ -210,7 +210,9 @@ static void send_order(void)
         uint64_t verb;
         struct dsm_mapping mapping;
     } order = {.verb = tape_below(&tape, 6)};
-    order.mapping.start = any_page() * PAGE;
+    const uint64_t forbidden[] = {base_bare_own_start(), BASE_BARE_MEMORY, BASE_BARE_END};
+    size_t place = tape_below(&tape, 16);
+    order.mapping.start = place < BASE_COUNT(forbidden) ? forbidden[place] - PAGE : any_page() * PAGE;
     order.mapping.end = order.mapping.start + tape_below(&tape, PAGES) * PAGE;
     order.mapping.protection = (int)tape_below(&tape, 4);
     order.mapping.kind = (uint32_t)tape_below(&tape, 4);

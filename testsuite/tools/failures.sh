@@ -51,9 +51,9 @@ says() {
 has_called() { [[ -s $1.pid && -n $(find "/proc/$(<"$1.pid")/fd/3" -lname 'socket:*' 2>/dev/null) ]]; }
 
 for origin in $HERE $ELSEWHERE; do
-    start "$OPENPOP" run --hosts $origin,sound,newer true
+    start "$OPENPOP" run --hosts "$origin,sound,newer" true
     says "node 2 (newer) is refused: its openpop has protocol version *, and that of node 0 (*) has *"
-    start "$OPENPOP" run --hosts $origin,sound,mute true
+    start "$OPENPOP" run --hosts "$origin,sound,mute" true
     eventually has_called sound
     kill -KILL "$(<mute.pid)"
     says "node 2 (mute) has died before the program started"
