@@ -11,7 +11,7 @@ programs=$1/benchmarks
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 
-cases=(cg lu queens empty-regions empty-barriers cg-job pricing-job faults-job)
+cases=(cg lu queens empty-regions empty-barriers cg-job pricing-job fallback-job)
 [[ $# -le 2 ]] || cases=("${@:3}")
 
 # Sets `command` to the options of `openpop run` and the program.
@@ -25,8 +25,8 @@ choose() {
     empty-barriers) command=("$programs/constructs" barrier) ;;
     cg-job) command=("${job[@]}" "$programs/kernels/cg" W) ;;
     pricing-job) command=("${job[@]}" "$PRICING" 4000) ;;
-    faults-job) command=("${job[@]}" "$programs/nodes" scatter 1) ;;
-    *) die "no case '$1': use cg, lu, queens, empty-regions, empty-barriers, cg-job, pricing-job or faults-job" ;;
+    fallback-job) command=(-n 2 "$programs/kernels/cg" A) ;;
+    *) die "no case '$1': use cg, lu, queens, empty-regions, empty-barriers, cg-job, pricing-job or fallback-job" ;;
     esac
 }
 

@@ -1,6 +1,7 @@
 /* The program and its libraries, so that a report can name addresses. */
 #include <errno.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +13,7 @@ struct scan {
     unsigned number; /* of the module that comes next */
 };
 
-/* The loader's lock, which dl_iterate_phdr holds, guards these. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of the rest */
 static unsigned long long loads_seen;
 static struct known {
     uint64_t bias, name;
@@ -104,6 +105,8 @@ static int visit(struct dl_phdr_info *info, size_t size, void *argument)
 void team_trace_modules(const struct trace_recorder *recorder)
 {
     int saved = errno;
+    pthread_mutex_lock(&lock);
     dl_iterate_phdr(visit, &(struct scan){.recorder = recorder});
+    pthread_mutex_unlock(&lock);
     errno = saved;
 }

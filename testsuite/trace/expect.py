@@ -1,6 +1,7 @@
 """expect.py DUMP CONDITION...: checks Python expressions on the output of `dump`.
 
-Each kind of record is a list of that name. Lines of NAME=NUMBER, which the traced programs print, are variables.
+Each kind of record is a list of that name.
+Lines of NAME=NUMBER, from the traced program, are variables.
 """
 
 import functools

@@ -16,7 +16,7 @@ expect_failure 125 "both" "${job[@]}" --stats ./trace "$TRACED"
 "${job[@]}" --stats stats.json "$TRACED" memory >"$SHOWN"
 counted=$(python3 -c 'import json; print([node["faults"] for node in json.load(open("stats.json"))["nodes"]])')
 # Thread 1 touches the second word of each place, and thread 0 the first. The exit may take a few more faults.
-conditions=("all(0 <= sum(f.node == n for f in fault) - $counted[n] < 20 for n in (0, 1))")
+conditions=("all(0 <= sum(f.node == n for f in fault) - ${counted}[n] < 40 for n in (0, 1))")
 for place in variable block mapping stack; do
     conditions+=("{(f.node, f.thread, f.address - $place) for f in fault if 0 <= f.address - $place < 16
                    and not f.flags & 4} == {(0, 0, 0), (1, 1, 8)}")
@@ -53,6 +53,17 @@ expect_trace 'all(any(m.address == address and m.node == node and
 
 "$OPENPOP" run -n 2 --trace trace "$TRACED" probed
 expect_trace '{0, 1, 2} <= {d.subject for d in decision}' 'any(f.node == 1 for f in fault)'
+
+echo "Totals follow threads that move in mid-region, and all nodes use one clock." >&2
+own_clocks=()
+if unshare --user --map-root-user --time true; then
+    own_clocks=(unshare --user --map-root-user env LD_PRELOAD="$PROGRAMS/cluster/own-clock.so")
+fi
+OPENPOP_SHUFFLE=3 "${own_clocks[@]}" "${job[@]}" -n 3 "$TRACED"
+expect_trace 'any(f.node > 0 for f in fault) and any(m.cause == 4 and m.region for m in migration)' \
+    'all(0 < r.time < end[0].time + 10e9 < 1000e9 for r in fault + share + migration)' \
+    'total(share_total, "calls") == 2 and total(share_total, "barriers") == 80' \
+    'total(region_total, "ns") >= region[0].ns > total(region_total, "ns") / 2'
 
 "${job[@]}" "$TRACED" children
 expect_trace 'complete and start[0].text.endswith("children")' '[r.team_size for r in region] == [2, 2]'

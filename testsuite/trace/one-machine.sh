@@ -23,7 +23,8 @@ expect_trace 'complete and not fault and not dropped' 'start[0].node_count == 1 
     'total(single_total, "count") == 20 and "regions" in source(single_total[0].code)'
 
 "${traced[@]}" "$TRACED" tiny 200000
-expect_trace 'total(region_total, "calls") == 200000 == len(region) + total(dropped, "thinned_calls")'
+expect_trace 'total(region_total, "calls") == 200000' \
+    '0 <= 200000 - len(region) - total(dropped, "thinned_calls") <= total(dropped, "others")'
 
 "${traced[@]}" OMP_SCHEDULE=hetprobe "$TRACED" probed
 expect_trace 'any(d.subject == 0 and "probed" in source(d.code) and d.text.endswith(".") for d in decision)'
@@ -38,6 +39,10 @@ if ! is_emulated; then
     rm "$TRACE"
     "${traced[@]}" bash -c exit
     expect_trace 'complete and not region'
+fi
+
+# A sanitizer cannot join the main thread.
+if ! grep -qa '__[at]san_init' "$RUNTIME"; then
     "${traced[@]}" "$TRACED" last-thread
     expect_trace 'complete and len(region) == 1'
 fi

@@ -14,7 +14,7 @@
 #define CODE_SIZE 0x10000
 #define HEAP UINT64_C(0x7f0000000000)
 
-static uint64_t seed, pages, now;
+static uint64_t seed, now;
 
 static struct trace_head head_of(enum trace_kind kind, unsigned node, unsigned flags)
 {
@@ -35,7 +35,7 @@ static void add_block(struct handmade *trace, uint64_t block)
     handmade_add(trace, &record, sizeof record, NULL);
 }
 
-static void add_fault(struct handmade *trace, uint64_t region, uint32_t phase)
+static void add_fault(struct handmade *trace, uint64_t pages, uint64_t region, uint32_t phase)
 {
     uint64_t dice = unit_random(&seed);
     unsigned node = dice % NODES;
@@ -43,15 +43,16 @@ static void add_fault(struct handmade *trace, uint64_t region, uint32_t phase)
     HANDMADE_ADD(trace, trace_fault, NULL,
                  .head = head_of(TRACE_FAULT, node, TRACE_FAULT_AGAIN | (dice & 4 ? TRACE_FAULT_WRITE : 0)),
                  .ns = FAULT_NS - (dice >> 8) % 10000,
-                 .address = HEAP + unit_random(&seed) % ((dice & 8 ? HOT_PAGES : pages) * PAGE),
+                 .address =
+                     HEAP + unit_random(&seed) % (dice & 8 ? HOT_PAGES : pages) * PAGE + (dice >> 48) % PAGE,
                  .code = region + (dice >> 32) % 256, .region = region, .thread = node, .phase = phase);
 }
 
-static void add_region(struct handmade *trace, uint32_t phase, uint64_t faults)
+static void add_region(struct handmade *trace, uint64_t pages, uint32_t phase, uint64_t faults)
 {
     uint64_t region = CODE + 256 * (unit_random(&seed) % 40 + 1), ns = faults * FAULT_NS;
     while (faults-- > 0)
-        add_fault(trace, region, phase);
+        add_fault(trace, pages, region, phase);
     for (unsigned node = 0; node < NODES; node++) {
         HANDMADE_ADD(trace, trace_share, NULL, .head = head_of(TRACE_SHARE, node, 0), .ns = ns,
                      .barrier_ns = ns / 8 * node, .region = region, .thread = node, .domain = node,
@@ -71,7 +72,7 @@ static void add_region(struct handmade *trace, uint32_t phase, uint64_t faults)
 int main(int argc, char **argv)
 {
     seed = argc > 3 ? strtoull(argv[3], NULL, 0) : 1;
-    pages = argc > 4 ? strtoull(argv[4], NULL, 0) : 1 << 22;
+    uint64_t pages = argc > 4 ? strtoull(argv[4], NULL, 0) : 1 << 22;
     if (argc < 3 || pages == 0) {
         (void)fputs("usage: synthesize FILE FAULTS [SEED [PAGES]]\n", stderr);
         return 2;
@@ -85,7 +86,7 @@ int main(int argc, char **argv)
     uint32_t phase = 0;
     for (uint64_t left = strtoull(argv[2], NULL, 0), some; left > 0; left -= some) {
         some = left < FAULTS_IN_REGION ? left : FAULTS_IN_REGION;
-        add_region(trace, ++phase, some);
+        add_region(trace, pages, ++phase, some);
     }
     HANDMADE_ADD(trace, trace_head, NULL, .kind = TRACE_END, .time = now);
     handmade_close(trace);

@@ -118,7 +118,7 @@ static void ending(const char *how)
     contend(global);
 #pragma omp parallel num_threads(2)
     if (omp_get_thread_num() == 0) {
-        getchar();
+        (void)getchar();
         if (strcmp(how, "_exit") == 0)
             _exit(3);
         if (strcmp(how, "crash") == 0)
@@ -131,7 +131,7 @@ static void ending(const char *how)
 static void closing(const char *path)
 {
     contend(global);
-    getchar();
+    (void)getchar();
     int own = open(path, O_WRONLY | O_CREAT, 0600);
     for (int descriptor = own + 1; descriptor < 100; descriptor++)
         dup2(own, descriptor);
