@@ -109,6 +109,8 @@ struct span {
      */
     void (*prefetch)(uintptr_t first, uintptr_t last, bool to_write);
     void (*release)(uintptr_t first, uintptr_t last);
+    /* A hint: send the origin every page that this node has written. */
+    void (*give_back)(void);
     /* The calling thread's faults so far that had to wait for another node, and the time they took. */
     void (*thread_faults)(uint64_t *count, uint64_t *ns);
     void (*counters)(unsigned node, struct span_counters *counters);

@@ -209,6 +209,17 @@ static void release(uintptr_t first, uintptr_t last)
     cluster_thread_enter(hint_inside, &(struct hint){first, last, DSM_NONE});
 }
 
+static void give_back_inside(void *unused)
+{
+    (void)unused;
+    dsm_give_back();
+}
+
+static void give_back(void)
+{
+    cluster_thread_enter(give_back_inside, NULL);
+}
+
 static void thread_faults(uint64_t *count, uint64_t *ns)
 {
     const struct dsm_thread *thread = &cluster_self()->dsm;
@@ -328,6 +339,7 @@ static struct span span = {.recorder = &cluster_trace_recorder,
                            .phase = phase,
                            .prefetch = prefetch,
                            .release = release,
+                           .give_back = give_back,
                            .thread_faults = thread_faults,
                            .counters = counters,
                            .activity = activity,

@@ -290,19 +290,21 @@ void dsm_prefetch(uintptr_t first, uintptr_t last, enum dsm_right right)
     net_hub_unlock();
 }
 
-void dsm_release(uintptr_t first, uintptr_t last)
+static bool is_held(const struct dsm_page *entry, bool owned_only)
+{
+    return entry->right != DSM_NONE && (!owned_only || entry->owner == net_node);
+}
+
+static void release(uint64_t page, uint64_t end, bool owned_only)
 {
     if (net_node == 0)
         return;
-    /* A page at either end may hold other data. */
-    uint64_t page = page_below(first) + (first % dsm_page_size != 0);
-    uint64_t end = page_below(last == UINTPTR_MAX ? last : last + 1);
     struct dsm_table *table = &dsm_node.table;
     net_hub_lock();
     net_link_gather();
     for (; (page = dsm_table_skip(table, page, end)) < end; page++) {
         struct dsm_run run = {page, page};
-        while (run.end < end && dsm_table_entry(table, run.end)->right != DSM_NONE)
+        while (run.end < end && is_held(dsm_table_entry(table, run.end), owned_only))
             run.end++;
         if (run.first < run.end)
             net_link_send(0, NET_RELEASE, &run, sizeof run, NULL, 0);
@@ -310,6 +312,29 @@ void dsm_release(uintptr_t first, uintptr_t last)
     }
     net_link_flush();
     net_hub_unlock();
+}
+
+void dsm_release(uintptr_t first, uintptr_t last)
+{
+    /* A page at either end may hold other data. */
+    release(page_below(first) + (first % dsm_page_size != 0),
+            page_below(last == UINTPTR_MAX ? last : last + 1), false);
+}
+
+void dsm_give_back(void)
+{
+    /* A mapping at a time: the table's empty parts take memory once they are read. */
+    for (uint64_t address = 0;;) {
+        net_hub_lock();
+        const struct dsm_mapping *next = dsm_map_from(&dsm_mappings, address);
+        struct dsm_mapping mapping = next ? *next : (struct dsm_mapping){0};
+        net_hub_unlock();
+        if (!next)
+            return;
+        if (mapping.kind == DSM_TRACKED && allows(mapping.protection, PROT_WRITE))
+            release(mapping.start / dsm_page_size, mapping.end / dsm_page_size, true);
+        address = mapping.end;
+    }
 }
 
 void dsm_count(struct span_counters *counters)

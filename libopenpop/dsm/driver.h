@@ -36,6 +36,8 @@ void dsm_begin_phase(uint64_t key);
 /* Hints about the bytes from `first` to `last`, which need not be mapped. Neither waits. */
 void dsm_prefetch(uintptr_t first, uintptr_t last, enum dsm_right right);
 void dsm_release(uintptr_t first, uintptr_t last);
+/* The same for every page that this node has written. Its copies of others stay. */
+void dsm_give_back(void);
 
 /* The rest is for the holder of the hub's lock. */
 

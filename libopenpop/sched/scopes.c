@@ -41,6 +41,15 @@ struct sched_decision sched_scopes_decision(const struct sched_scopes *scopes, u
     return (struct sched_decision){item->region, item->placement.stint, item->before};
 }
 
+bool sched_scopes_have_come_home(const struct sched_scopes *scopes)
+{
+    for (unsigned scope = 1; scope < scopes->count; scope++)
+        if (is_used(scopes, scope) && scopes->items[scope].placement.stint.nodes != 1)
+            return false;
+    const struct sched_placement *placement = &scopes->items[scopes->current].placement;
+    return placement->stint.nodes == 1 && placement->failures > 0;
+}
+
 static void note_end(struct sched_scopes *scopes, struct sched_scope *scope, struct sched_stint ended)
 {
     scopes->ended_count = BASE_MIN(scopes->ended_count + 1, SCHED_HISTORY);

@@ -58,6 +58,9 @@ static inline struct sched_placement *sched_scopes_placement(struct sched_scopes
     return &scopes->items[scopes->current].placement;
 }
 
+/* The current scope and every long region are on the origin, and the last try gained nothing. */
+bool sched_scopes_have_come_home(const struct sched_scopes *scopes);
+
 struct sched_decision sched_scopes_decision(const struct sched_scopes *scopes, unsigned scope);
 /* Those that have ended, in order, and then those in force. Returns their number. */
 unsigned sched_scopes_list(const struct sched_scopes *scopes,

@@ -183,6 +183,27 @@ static uint64_t decide(struct team_governor *governor)
     return (uint64_t)sched_placement_window_ns(sched_scopes_placement(&governor->scopes), &governor->job);
 }
 
+/* The nodes that the team has left for good, and whose pages would otherwise come home a fault at a time. */
+static uint64_t take_deserted(struct team_governor *governor)
+{
+    governor->visited |= governor->nodes;
+    bool has_left = governor->applied || governor->cut_size == 1 || governor->working <= 1;
+    if (!has_left || !sched_scopes_have_come_home(&governor->scopes))
+        return 0;
+    uint64_t deserted = governor->visited & ~UINT64_C(1);
+    governor->visited = 0;
+    return deserted;
+}
+
+static void fetch_home(uint64_t nodes)
+{
+    for (; nodes; nodes &= nodes - 1) {
+        base_span->move((unsigned)__builtin_ctzll(nodes));
+        base_span->give_back();
+    }
+    base_span->move(0);
+}
+
 static void *govern(void *argument)
 {
     struct team_governor *governor = argument;
@@ -192,7 +213,10 @@ static void *govern(void *argument)
                   NULL);
         pthread_mutex_lock(&governor->lock);
         window = governor->given_up ? 0 : decide(governor);
+        uint64_t deserted = governor->given_up ? 0 : take_deserted(governor);
         pthread_mutex_unlock(&governor->lock);
+        if (deserted)
+            fetch_home(deserted);
         team_trace_placements();
     }
     base_span->summon(NULL);
@@ -210,6 +234,7 @@ struct team_governor *team_governor_start(unsigned team_size)
     sched_scopes_start(&governor->scopes, &governor->job,
                        team_remember_recall(&remembered) ? remembered.nodes : 0);
     governor->nodes = sched_scopes_placement(&governor->scopes)->stint.nodes;
+    governor->visited = governor->nodes;
     governor->applied = true;
     governor->misses = -1;
     read_activity(governor, since);

@@ -20,6 +20,7 @@ struct team_governor {
     bool balanced;    /* the team is seated by speed */
     uint64_t nodes;   /* that the team has last been told */
     uint64_t working; /* the nodes that worked in the last window */
+    uint64_t visited; /* the nodes that may have written pages since they last gave them back */
     uint64_t cut_for; /* the nodes for which the latest region got fewer threads; or 0 */
     unsigned cut_size;
     double misses;
