@@ -29,7 +29,11 @@ def _leave_the_network() -> None:
         raise Refusal(f"a slow link needs a network namespace: {os.strerror(ctypes.get_errno())}")
     if user:
         try:
-            for name, line in (("setgroups", "deny"), ("uid_map", f"0 {user} 1"), ("gid_map", f"0 {group} 1")):
+            for name, line in (
+                ("setgroups", "deny"),
+                ("uid_map", f"0 {user} 1"),
+                ("gid_map", f"0 {group} 1"),
+            ):
                 Path("/proc/self", name).write_text(line)
         except OSError as error:
             raise Refusal(f"a slow link needs root, or a user namespace: {error.strerror}") from error

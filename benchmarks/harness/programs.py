@@ -35,12 +35,16 @@ def program_case(program: Program, contenders: list[Contender], goal: float | No
 
 def against_peers(lineup: Lineup, programs: list[Program]) -> Plan:
     table = lineup.table_against_peers("programs", "Whole programs, one thread a CPU")
-    return Plan(table, [program_case(program, lineup.one_machine(), WHOLE_PROGRAM_GOAL) for program in programs])
+    return Plan(
+        table, [program_case(program, lineup.one_machine(), WHOLE_PROGRAM_GOAL) for program in programs]
+    )
 
 
 def on_two_nodes(lineup: Lineup, programs: list[Program]) -> Plan:
     table, contenders = lineup.two_nodes_against_libgomp("scaling", "Whole programs")
-    return Plan(table, [program_case(each, contenders, SCALING_GOAL) for each in programs if each.recipe.scales])
+    return Plan(
+        table, [program_case(each, contenders, SCALING_GOAL) for each in programs if each.recipe.scales]
+    )
 
 
 def as_in_paper(lineup: Lineup, programs: list[Program], speeds: str, chunk: int) -> Plan:

@@ -294,11 +294,15 @@ static void long_regions_are_placed_apart(void **state)
     assert_int_equal(
         sched_scopes_decision(&scopes[0], sched_scopes_find(&scopes[0], &regions[1])).stint.nodes, 3);
 
+    assert_false(sched_scopes_have_come_home(&scopes[0]));
+
     /* Not if carrying the data to and fro costs more than the second gains. */
     assert_true(alternate(&scopes[1], regions, 80 * MS) < 1.1 * 100 * 300 * MS);
 
     alternate(&scopes[2], (struct phase[]){{4 * MS, 1, 0.05, 0, 0, 0}, {8 * MS, 1, 1, 0, 0, 0}}, 2 * MS);
     assert_int_equal(scopes[2].count, 1);
+    assert_int_equal(sched_scopes_have_come_home(&scopes[2]),
+                     sched_scopes_placement(&scopes[2])->stint.nodes == 1);
 }
 
 int main(void)
