@@ -29,7 +29,7 @@ export LOG=$SCRATCH/log
 placement=(python3 -B "$TOP_SRCDIR/benchmarks/placement.py" --build "$TOP_BUILDDIR" programs --rounds 1)
 
 shown=$("${placement[@]}" --only 'lu|ep' --json stored.json)
-expect_equal "$(paste -sd' ' log)" "one new new one new old" "the runs"
+expect_equal "$(paste -sd' ' log)" "one new old one new old" "the runs, and whether decisions were on file"
 for words in "| lu.W " "| ep.S " "The next run of NPB LU, over loopback" "over that of spread, loopback"; do
     expect_contains "$shown" "$words"
 done

@@ -87,7 +87,8 @@ static void clause_region(void)
 /* Returns the team's size. */
 static int run(void (*region)(void))
 {
-    nodes = members = 0;
+    nodes = 0;
+    members = 0;
     region();
     rounds++;
     for (int page = 0; page < PAGES; page++)
