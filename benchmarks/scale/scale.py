@@ -27,7 +27,7 @@ MACHINES = {
     96: "package:2 l3:2 core:24 pu:1",
     384: "package:2 l3:4 core:24 pu:2",
 }
-NODES = [2, 4, 8, 16, 32]
+NODES = [2, 8, 32]
 DOMAINS_A_NODE = 2
 THREADS_A_DOMAIN = 2
 TIMEOUT_S = 600
