@@ -72,13 +72,13 @@ static _Atomic uint64_t *hand_of(const struct team_thread *self, unsigned member
     return hand_for(self->team->members[member], self->loop.sequence);
 }
 
-/* Relaxed, as a ticket carries no data. */
-static uint64_t play(struct team_thread *self, unsigned member)
+/* The member's lowest card, if it is one of its first `cards`. Relaxed, as a ticket carries no data. */
+static uint64_t play(struct team_thread *self, unsigned member, uint64_t cards)
 {
     const struct team_loop *loop = &self->loop;
     _Atomic uint64_t *hand = hand_of(self, member);
     uint64_t word = atomic_load_explicit(hand, memory_order_relaxed);
-    for (uint64_t card; (card = gone_from(loop, word)) < cards_of(&loop->deal, member);)
+    for (uint64_t card; (card = gone_from(loop, word)) < cards;)
         if (atomic_compare_exchange_weak_explicit(hand, &word, word_for(loop, card + 1), memory_order_relaxed,
                                                   memory_order_relaxed))
             return card * self->size + member;
@@ -95,11 +95,12 @@ static uint64_t play_own_first(struct team_thread *self)
 {
     struct team_deal *deal = &self->loop.deal;
     while (deal->emptied < self->size) {
-        uint64_t ticket = play(self, member_after(self, deal->emptied));
+        unsigned member = member_after(self, deal->emptied);
+        uint64_t ticket = play(self, member, cards_of(deal, member));
         if (ticket != NONE_LEFT)
             return ticket;
         if (++deal->emptied < self->size) {
-            unsigned member = member_after(self, deal->emptied);
+            member = member_after(self, deal->emptied);
             work_pace_give_way(self->loop.pace, hand_of(self, member),
                                word_for(&self->loop, cards_of(deal, member)));
         }
@@ -107,7 +108,8 @@ static uint64_t play_own_first(struct team_thread *self)
     return NONE_LEFT;
 }
 
-/* Among equals the caller's own, so members that keep step never meet. The last ticket comes last. */
+/* Among equals the caller's own, so members that keep step never meet. The last ticket comes last. Only
+ * the card that was seen will do: the one behind it may be higher than the caller's own. */
 static uint64_t play_furthest_behind(struct team_thread *self)
 {
     const struct team_deal *deal = &self->loop.deal;
@@ -124,7 +126,8 @@ static uint64_t play_furthest_behind(struct team_thread *self)
                 chosen = member;
             }
         }
-        uint64_t ticket = least == NONE_LEFT ? NONE_LEFT : play(self, chosen);
+        uint64_t ticket =
+            least == NONE_LEFT ? NONE_LEFT : play(self, chosen, BASE_MIN(least + 1, cards_of(deal, chosen)));
         if (ticket != NONE_LEFT || least == NONE_LEFT)
             return ticket;
     }

@@ -5,6 +5,9 @@
  * the loop, which matters if the long ones come first. The loop's last chunk is the last that its member
  * gets.
  *
+ * No member runs a card above one that is still in its own hand. So the lowest card always gets played, and
+ * iterations may wait for earlier ones, as they can under libgomp.
+ *
  * A hand is one word that only rises: the loop's sequence number above a count of played cards. A lower
  * number stands for a full hand, so a member that is late need not have arrived. A higher one stands for an
  * empty hand, since no member leaves a loop that has cards left, unless it is cancelled.
