@@ -5,6 +5,7 @@
 # shellcheck source=testsuite/tools/launcher.sh
 . "$TOP_SRCDIR/testsuite/tools/launcher.sh"
 require_cluster
+[[ -e /proc/$$/syscall ]] || skip "this kernel does not show a process's system call"
 
 # The host's name says what is wrong with it.
 cat >ssh <<'END'
@@ -48,13 +49,19 @@ says() {
     done
 }
 
-has_called() { [[ -s $1.pid && -n $(find "/proc/$(<"$1.pid")/fd/3" -lname 'socket:*' 2>/dev/null) ]]; }
+# has_called PID: it is in a read from its connection to the origin.
+has_called() {
+    local call descriptor
+    read -r call descriptor _ <"/proc/$1/syscall" && [[ $call == 0 ]] && ((descriptor > 2)) &&
+        [[ -S /proc/$1/fd/$((descriptor)) ]]
+}
 
 for origin in $HERE $ELSEWHERE; do
     start "$OPENPOP" run --hosts "$origin,sound,newer" true
     says "node 2 (newer) is refused: its openpop has protocol version *, and that of node 0 (*) has *"
     start "$OPENPOP" run --hosts "$origin,sound,mute" true
-    eventually has_called sound
+    eventually test -s sound.pid
+    eventually has_called "$(<sound.pid)"
     kill -KILL "$(<mute.pid)"
     says "node 2 (mute) has died before the program started"
 done
@@ -67,8 +74,7 @@ says "node 1 ($HOSTNAME) is refused: a limit of 16 open files *"
 export SLURM_STEP_NUM_TASKS=3 OPENPOP_SHARED_FOLDER=$SCRATCH
 SLURM_PROCID=0 start "$OPENPOP" run true
 SLURM_PROCID=1 "$OPENPOP" run true &
-awaits_start() { [[ $(cut -d' ' -f1 "/proc/$1/syscall") == 0 && -n $(find "/proc/$1/fd/3" -lname 'socket:*') ]]; }
-eventually awaits_start $!
+eventually has_called $!
 expect_equal "$(stat -c %a .openpop-*)" 600 "the mode of the file with the secret"
 kill -KILL $!
 says "node 1 has died before the program started"
