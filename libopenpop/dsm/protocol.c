@@ -108,9 +108,9 @@ static void make_exclusive(struct dsm_protocol *node, struct dsm_run run)
 /* ---- This node's faults ---- */
 
 /* Any node will do, as each passes a request on to a later owner. */
-static unsigned likely_owner(struct dsm_protocol *node, struct dsm_run run)
+static unsigned likely_owner(struct dsm_protocol *node, uint64_t page, struct dsm_run run)
 {
-    const struct dsm_page *entry = entry_of(node, run.first);
+    const struct dsm_page *entry = entry_of(node, page);
     if (entry->gained || entry->owner != 0 || run.first == 0 || run.end == DSM_PAGE_LIMIT)
         return entry->owner;
     const struct dsm_page *below = entry_of(node, run.first - 1), *above = entry_of(node, run.end);
@@ -122,7 +122,7 @@ static void acquire(struct dsm_protocol *node, uint64_t page, struct dsm_run run
 {
     const struct dsm_page *entry = entry_of(node, page);
     if (entry->owner != node->self) {
-        unsigned owner = likely_owner(node, run);
+        unsigned owner = likely_owner(node, page, run);
         set_busy(node, run, true);
         set_giver(node, run, owner);
         node->host->send(
