@@ -91,6 +91,7 @@ include testsuite/settings/module.am
 include testsuite/sync/module.am
 include testsuite/topo/module.am
 include testsuite/trace/module.am
+include testsuite/report/module.am
 include testsuite/net/module.am
 include testsuite/dsm/module.am
 include testsuite/heap/module.am

@@ -159,22 +159,39 @@ const struct binary_symbol *binary_symbol(const struct binary *binary, uint64_t 
     return symbol && address - symbol->address < symbol->size ? symbol : NULL;
 }
 
+const char *binary_section(const struct binary *binary, uint64_t address)
+{
+    size_t names;
+    if (!binary->elf || elf_getshdrstrndx(binary->elf, &names) != 0)
+        return "";
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
+        if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_ALLOC) &&
+            address - header.sh_addr < header.sh_size) {
+            const char *name = elf_strptr(binary->elf, names, header.sh_name);
+            return name ? name : "";
+        }
+    }
+    return "";
+}
+
 struct lines *binary_lines(const struct binary *binary)
 {
     return binary->lines;
 }
 
-/* The LONGEST_CALL bytes of code that end at the address, or NULL. */
-static const uint8_t *code_before(Elf *elf, uint64_t address)
+/* NULL unless all of it is code. */
+static const uint8_t *code_at(Elf *elf, uint64_t address, size_t length)
 {
     size_t size;
-    const char *file = elf_rawfile(elf, &size);
+    const char *file = elf ? elf_rawfile(elf, &size) : NULL;
     GElf_Phdr segment;
     for (int i = 0; file && gelf_getphdr(elf, i, &segment); i++) {
         uint64_t offset = address - segment.p_vaddr;
-        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) && offset >= LONGEST_CALL &&
-            offset <= segment.p_filesz && segment.p_offset <= size && offset <= size - segment.p_offset)
-            return (const uint8_t *)file + segment.p_offset + offset - LONGEST_CALL;
+        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) && segment.p_offset <= size &&
+            segment.p_filesz <= size - segment.p_offset && offset <= segment.p_filesz &&
+            length <= segment.p_filesz - offset)
+            return (const uint8_t *)file + segment.p_offset + offset;
     }
     return NULL;
 }
@@ -196,7 +213,7 @@ bool binary_follows_call(const struct binary *binary, uint64_t address)
         OPERATION_BITS = 0x38,
         CALL_INDIRECT = 0x10
     };
-    const uint8_t *code = binary->elf ? code_before(binary->elf, address) : NULL;
+    const uint8_t *code = code_at(binary->elf, address - LONGEST_CALL, LONGEST_CALL);
     for (int length = 2; code && length <= LONGEST_CALL; length++) {
         const uint8_t *start = code + LONGEST_CALL - length;
         if ((length == 5 && start[0] == CALL_RELATIVE) ||
@@ -205,6 +222,29 @@ bool binary_follows_call(const struct binary *binary, uint64_t address)
             return true;
     }
     return false;
+}
+
+uint64_t binary_if_true(const struct binary *binary, uint64_t return_address)
+{
+    enum {
+        JUMP_IF_ZERO = 0x74,
+        NEAR = 0x0f,
+        NEAR_JUMP_IF_ZERO = 0x84,
+        LONGEST = 8
+    };
+    static const uint8_t test[] = {0x84, 0xc0}, compare_with_1[] = {0x3c, 0x01};
+    const uint8_t *code = code_at(binary->elf, return_address, LONGEST);
+    if (!code || (memcmp(code, test, 2) != 0 && memcmp(code, compare_with_1, 2) != 0))
+        return 0;
+    bool near = code[2] == NEAR;
+    unsigned jumps_unless_zero = code[2 + near] ^ (near ? NEAR_JUMP_IF_ZERO : JUMP_IF_ZERO);
+    if (jumps_unless_zero > 1)
+        return 0;
+    int32_t distance = code[3] - (code[3] > INT8_MAX ? 256 : 0);
+    if (near)
+        memcpy(&distance, code + 4, sizeof distance);
+    bool jumps_if_true = jumps_unless_zero == (code[0] == test[0]);
+    return return_address + (near ? 8 : 4) + (jumps_if_true ? distance : 0);
 }
 
 const char *binary_demangle(const char *name)

@@ -36,12 +36,18 @@ enum binary_state binary_state(const struct binary *binary);
 /* The one that holds the address, or NULL. */
 const struct binary_symbol *binary_symbol(const struct binary *binary, uint64_t address);
 
+/* The name of the one that holds the address, or "". */
+const char *binary_section(const struct binary *binary, uint64_t address);
+
 /* NULL without debug information. */
 struct lines *binary_lines(const struct binary *binary);
 
 /* Whether the instruction that ends at the address is a call. That tells a return address from other words on
  * a stack. */
 bool binary_follows_call(const struct binary *binary, uint64_t address);
+
+/* Where x86-64 code goes on if the call returns a true bool, or 0 if it does not branch on that at once. */
+uint64_t binary_if_true(const struct binary *binary, uint64_t return_address);
 
 /* A symbol as its source spells it. */
 const char *binary_demangle(const char *name);

@@ -8,13 +8,17 @@
 #include "output.h"
 #include "table.h"
 
-#define MOST_MAP_ROWS 12
+#define MOST_MAP_ROWS 8
+/* Of the time lost. The first rows are drawn even with less. */
+#define LEAST_MAP_SHARE 0.005
+#define FEWEST_MAP_ROWS 3
 #define TIME_MARKS 4
 
 /* `name` is also a class in page.css. */
 static void print_key(FILE *out, const char *name, const char *label)
 {
-    PRINT("<span><i class=%s></i>%s</span>", name, label);
+    PRINT("<span><i class=%s></i>", name);
+    output_html(out, "", label, "</span>");
 }
 
 static void print_segment(FILE *out, const char *name, double share, const char *label)
@@ -39,8 +43,8 @@ void output_breakdown(FILE *out, const struct report *report)
     PRINT("</div><div class=legend>");
     for (size_t i = 0; i < BASE_COUNT(parts); i++) {
         if (parts[i].share > 0)
-            PRINT("<span><i class=%s></i>%s <b>%.0f%%</b></span>", parts[i].name, parts[i].label,
-                  100 * parts[i].share);
+            print_key(out, parts[i].name,
+                      words_keep("%s: %s", parts[i].label, words_share(parts[i].share).text));
     }
     PRINT("</div>\n");
 }
@@ -52,8 +56,7 @@ void output_history(FILE *out, const struct profile *profile)
     for (unsigned i = 0; i < nodes * PROFILE_INTERVALS; i++)
         peak = BASE_MAX(peak, profile->history[i / PROFILE_INTERVALS][i % PROFILE_INTERVALS]);
     PRINT("<section id=history><h2>Faults over time</h2><p class=hint>A bar is %s. The tallest is %s "
-          "fault%s.</p>"
-          "<div class=rows style=--height:%upx>\n",
+          "fault%s.</p><div class=rows style=--height:%upx>\n",
           words_time((double)profile->interval_ns).text, words_count(peak).text, words_plural(peak),
           BASE_MAX(96 / nodes, 22));
     for (unsigned node = 0; node < nodes; node++) {
@@ -106,11 +109,12 @@ void output_page_map(FILE *out, const struct profile *profile)
     struct hot_page *pages = base_alloc(profile->page_count, sizeof *pages);
     memcpy(pages, profile->pages, profile->page_count * sizeof *pages);
     TABLE_SORT(pages, profile->page_count, by_address);
-    PRINT("<section id=map><h2>Hot pages</h2><p class=hint>A square is a page, in order of address. The "
-          "stronger its "
-          "colour, the more time it lost.</p><div class=rows>\n");
+    PRINT("<section id=map><h2>Hot pages</h2><p class=hint>One square a page, by address. Stronger colours "
+          "lost more time.</p><div class=rows>\n");
     unsigned causes = 0;
     for (size_t i = 0, rows = 0; i < profile->object_count && rows < MOST_MAP_ROWS; i++) {
+        if (rows >= FEWEST_MAP_ROWS && profile->objects[i]->tally.ns < LEAST_MAP_SHARE * profile->tally.ns)
+            break;
         unsigned drawn = print_map_row(out, profile, pages, profile->objects[i]);
         rows += drawn != 0;
         causes |= drawn;
@@ -131,8 +135,7 @@ void output_domains(FILE *out, const struct profile *profile)
     for (size_t i = 0; i < whole->part_count; i++)
         longest = BASE_MAX(longest, regions_total(whole->parts[i].spent));
     PRINT("<section id=shares><h2>Each domain's share of the work</h2><p class=hint>The bars are its "
-          "threads' time in "
-          "parallel regions.</p><div class=rows>\n");
+          "threads' time in parallel regions.</p><div class=rows>\n");
     for (const struct part *part = whole->parts; part < whole->parts + whole->part_count; part++) {
         PRINT("<span>Domain %u%s</span><div class=bar>", part->domain,
               profile_is_job(profile) ? words_keep(", node %u", part->node) : "");

@@ -1,5 +1,7 @@
 #include "disputes.h"
 
+#include <string.h>
+
 #include "base/compiler.h"
 #include "table.h"
 
@@ -55,9 +57,14 @@ void disputes_add(const struct touch *touch, const struct pages_answer *answer, 
     }
 }
 
+static struct entry *entry_of(const struct object *object, enum cause cause)
+{
+    return table_find(&entries, (uint64_t[]){(uintptr_t)object, (uintptr_t)object, cause});
+}
+
 static struct dispute *find(const struct object *object, enum cause cause)
 {
-    struct entry *entry = table_find(&entries, (uint64_t[]){(uintptr_t)object, (uintptr_t)object, cause});
+    struct entry *entry = entry_of(object, cause);
     return entry && entry->dispute.faults > 0 ? &entry->dispute : NULL;
 }
 
@@ -71,6 +78,7 @@ static void absorb(struct dispute *main, struct dispute *other)
     for (unsigned i = 0; i < DISPUTE_PARTIES && other->parties[i].place; i++)
         add_party(main, other->parties[i]);
     other->faults = 0;
+    other->heir = main;
 }
 
 static struct dispute *larger(struct dispute *a, struct dispute *b)
@@ -100,6 +108,19 @@ static void settle(const struct object *object)
     absorb(larger(bulk, fight), find(object, CAUSE_UNKNOWN));
 }
 
+void disputes_relabel(const struct object *object, struct tally *tally)
+{
+    double cause_ns[CAUSES] = {0};
+    for (enum cause cause = 0; cause < CAUSES; cause++) {
+        const struct entry *entry = entry_of(object, cause);
+        const struct dispute *dispute = entry ? &entry->dispute : NULL;
+        while (dispute && dispute->heir)
+            dispute = dispute->heir;
+        cause_ns[dispute ? dispute->cause : cause] += tally->cause_ns[cause];
+    }
+    memcpy(tally->cause_ns, cause_ns, sizeof cause_ns);
+}
+
 struct dispute *disputes_settle(size_t *count)
 {
     struct entry *all = entries.items;
@@ -112,4 +133,9 @@ struct dispute *disputes_settle(size_t *count)
             *TABLE_APPEND(settled, *count) = all[i].dispute;
     }
     return settled;
+}
+
+bool disputes_overflowed(void)
+{
+    return entries.overflowed;
 }

@@ -24,6 +24,7 @@ struct dispute {
     uint64_t pages;                        /* that came back more than once */
     struct party parties[DISPUTE_PARTIES]; /* the most frequent, first */
     struct touch example[2];               /* a late pair */
+    const struct dispute *heir;            /* that took over its faults, or NULL */
 };
 
 void disputes_add(const struct touch *touch, const struct pages_answer *answer, uint64_t ns);
@@ -31,5 +32,10 @@ void disputes_add(const struct touch *touch, const struct pages_answer *answer, 
 /* Call it once, after the last fault. Where the faults on an object got several answers that are easily taken
  * for one another, the main one gets them all. */
 struct dispute *disputes_settle(size_t *count);
+
+/* Gives the causes of a tally of faults on the object as they were settled. */
+void disputes_relabel(const struct object *object, struct tally *tally);
+
+bool disputes_overflowed(void);
 
 #endif

@@ -56,15 +56,23 @@ static bool say_placement(struct findings *findings, const struct profile *profi
     }
     double share = whole->spent.work_ns > 0 ? by_node[busiest] / whole->spent.work_ns : 0;
     if (profile->regions.fell_back)
-        SAY("The runtime gave up nodes that did not pay, and node %u did %s of the work. To see the full "
-            "cost of using them "
-            "all, trace with --placement spread.",
+        SAY("The runtime gave up nodes that did not pay: node %u did %s of the work, with threads taking "
+            "turns on its CPUs. To see the full cost of using them all, trace with --placement spread.",
             busiest, words_share(share).text);
     else if (profile_is_job(profile) && !(whole->nodes & (whole->nodes - 1)))
         SAY("No team left node %u.", busiest);
     else
         return false;
     return true;
+}
+
+/* A thread also waits at a barrier for one that waits for a page, and then the fault is what to mend. */
+static bool waits_for_work(const struct findings *findings, const struct profile *profile)
+{
+    double explained = findings->breakdown.faults;
+    for (size_t i = 0; i < findings->count; i++)
+        explained += findings->items[i].faults > 0 ? 0 : findings->items[i].ns / profile_thread_ns(profile);
+    return profile->regions.count > 0 && findings->breakdown.barriers >= BASE_MAX(LARGE, 3 * explained);
 }
 
 static void say_waiting(struct findings *findings, const struct profile *profile)
@@ -74,15 +82,13 @@ static void say_waiting(struct findings *findings, const struct profile *profile
         if (profile->regions.ranked[i].spent.barrier_ns > worst->spent.barrier_ns)
             worst = &profile->regions.ranked[i];
     }
-    if (worst->imbalance >= LARGE)
+    if (2 * worst->imbalance * (worst->spent.work_ns + worst->spent.fault_ns) >= worst->spent.barrier_ns)
         SAY("Threads wait most in the region at %s, whose busiest thread takes %s longer than the average. "
-            "If its iterations "
-            "differ, try schedule(dynamic); if the cores do, try --balance.",
+            "If its iterations differ, try schedule(dynamic); if the cores do, try --balance.",
             worst->place->text, words_share(worst->imbalance).text);
     else
-        SAY("Threads wait most in the region at %s, although their work is even in sum. They meet every %s; "
-            "fewer barriers, "
-            "or more work between them, would help.",
+        SAY("Threads wait most in the region at %s, where they meet every %s. Fewer barriers would help, or "
+            "more even work between them. Check also that each thread has a free CPU.",
             worst->place->text,
             words_time(regions_total(worst->spent) / BASE_MAX(worst->barriers + worst->shares, 1)).text);
 }
@@ -99,23 +105,25 @@ static void give_verdict(struct findings *findings, const struct profile *profil
     }
     say_times(findings, profile);
     size_t said = findings->verdict.count;
-    double explained = 0;
+    /* The share also has the threads that a small team leaves idle. */
+    double serial =
+        BASE_MIN(shares->serial, 1 - profile->regions.whole.ns / (double)BASE_MAX(profile->ns, 1));
+    if (serial >= 2 * LARGE)
+        SAY("With so much serial code, no number of cores can make the run more than %.1f times as fast.",
+            1 / serial);
     if (findings->count > 0) {
         const char *title = findings->items[0].title;
-        SAY("Look first at this: %c%s.", tolower((unsigned char)title[0]), title + 1);
-        explained = findings->items[0].ns / profile_thread_ns(profile);
+        SAY("%s first at this: %c%s.", serial >= 2 * LARGE ? "In the regions, look" : "Look",
+            tolower((unsigned char)title[0]), title + 1);
     } else if (shares->faults >= LARGE && profile->place_count > 0) {
-        SAY("The faults fit no one pattern. Most time is lost at %s.", profile->places[0]->text);
+        SAY("No one pattern explains the %s faults. Their main cause is: %s.",
+            words_count(profile->tally.faults).text, tally_cause_name(tally_main_cause(&profile->tally)));
     }
     bool crowded = say_placement(findings, profile);
     if (profile->regions.whole.team_size == 1)
         SAY("No team had a second thread: check OMP_NUM_THREADS, and the CPUs that the program may use.");
-    else if (!crowded && shares->barriers >= BASE_MAX(LARGE, 2 * explained) &&
-             shares->barriers > shares->faults && profile->regions.count > 0)
+    else if (!crowded && waits_for_work(findings, profile))
         say_waiting(findings, profile);
-    if (shares->serial >= 2 * LARGE)
-        SAY("With so much serial code, no number of cores can make the run more than %.1f times as fast.",
-            1 / shares->serial);
     if (findings->verdict.count == said)
         SAY("Nothing in the trace holds the program back much.");
 }

@@ -5,6 +5,8 @@
 #include "profile.h"
 
 #define FINDING_PLACES 3
+/* Of the run. A finding is judged against the parallel part, unless it is even smaller than this. */
+#define FINDINGS_LEAST_PART 0.002
 
 struct finding {
     const char *kind;  /* for programs */

@@ -14,9 +14,16 @@
 
 static struct trace_reader *reader;
 
+/* For the message that ends the process. */
+static const char *shown(const char *text)
+{
+    static char *volatile printable;
+    return printable = words_printable(text);
+}
+
 static _Noreturn void refuse_trace(void)
 {
-    COMMAND_FAIL("%s", words_printable(trace_reader_error(reader)));
+    COMMAND_FAIL("%s", shown(trace_reader_error(reader)));
 }
 
 static bool is_trace(const char *path)
@@ -35,14 +42,14 @@ static bool is_trace(const char *path)
 static void check_output(const char *option, const char *path)
 {
     if (path && is_trace(path))
-        COMMAND_FAIL("%s would overwrite the trace '%s': name another file", option, words_printable(path));
+        COMMAND_FAIL("%s would overwrite the trace '%s': name another file", option, shown(path));
 }
 
 static void write_file(const char *path, base_file_printer *print, const void *subject)
 {
     if (!base_file_write(path, print, subject)) {
         const char *reason = strerror(errno);
-        COMMAND_FAIL("cannot write '%s': %s", words_printable(path), reason);
+        COMMAND_FAIL("cannot write '%s': %s", shown(path), reason);
     }
 }
 
@@ -74,7 +81,7 @@ int main(int argc, char **argv)
     check_output("--html", request.page);
     check_output("--timeline", request.timeline);
     if (request.page && request.timeline && strcmp(request.page, request.timeline) == 0)
-        COMMAND_FAIL("--html and --timeline both name '%s': use two files", words_printable(request.page));
+        COMMAND_FAIL("--html and --timeline both name '%s': use two files", shown(request.page));
 
     static struct profile profile;
     static struct findings findings;

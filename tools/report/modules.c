@@ -38,7 +38,7 @@ void modules_add(const struct trace_module *record)
         .end = record->end,
         .bias = record->bias,
         .path = path,
-        .name = basename(path),
+        .name = record->head.flags & TRACE_MODULE_RUNTIME ? "libopenpop" : basename(path),
         .build_id_size = record->build_id_size,
         .is_program = record->head.flags & TRACE_MODULE_PROGRAM,
         .is_runtime = record->head.flags & TRACE_MODULE_RUNTIME,

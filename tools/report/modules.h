@@ -8,7 +8,7 @@
 struct module {
     uint64_t start, end, bias;
     const char *path;
-    const char *name; /* the end of the path */
+    const char *name; /* short */
     uint8_t build_id[TRACE_MAX_BUILD_ID];
     size_t build_id_size;
     bool is_program;
@@ -23,7 +23,7 @@ void modules_add(const struct trace_module *record);
 /* NULL if none holds the address. */
 struct module *modules_find(uint64_t address);
 
-/* Opens the file when first asked. */
+/* Opens the file when first asked. Not for the runtime, whose names are of no use to the user. */
 struct binary *modules_binary(struct module *module);
 
 struct module *modules_all(size_t *count);

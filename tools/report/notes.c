@@ -10,8 +10,7 @@ static void note_module(struct findings *findings, const struct module *module)
     enum binary_state state = binary_state(module->binary);
     if (state == BINARY_CHANGED)
         NOTE("%s has changed since the run: its build ID differs. No names are taken from it. Trace the new "
-             "build, or put "
-             "the old one back.",
+             "build, or put the old one back.",
              module->path);
     else if (state == BINARY_MISSING && module->path[0] == '/')
         NOTE("%s is gone or unreadable, so places in it are given as offsets.", module->path);
@@ -19,8 +18,7 @@ static void note_module(struct findings *findings, const struct module *module)
         return;
     if (state != BINARY_LINES)
         NOTE("%s has no debug information, so places in it are given as %s. For source lines, add -g to its "
-             "compiler's "
-             "options, do not strip it, and trace it again.",
+             "compiler's options, do not strip it, and trace it again.",
              module->path, state == BINARY_SYMBOLS ? "functions" : "offsets");
     if (module->build_id_size == 0)
         NOTE("%s has no build ID, so its names are wrong if it has been rebuilt since the run. Link it with "
@@ -33,8 +31,7 @@ void findings_note_limits(struct findings *findings, const struct profile *profi
     const struct trace_dropped *dropped = &profile->dropped;
     if (!profile->complete)
         NOTE("The trace was cut short after %s: the program crashed, was killed or still runs. The figures "
-             "cover what was "
-             "written.",
+             "cover what was written.",
              words_time((double)profile->ns).text);
     if (dropped->faults > 0 || dropped->others > 0)
         NOTE("The recorder dropped %s faults and %s other records for lack of room, so the figures are too "
@@ -46,11 +43,13 @@ void findings_note_limits(struct findings *findings, const struct profile *profi
              words_count(dropped->thinned_blocks).text);
     if (pages_overflowed())
         NOTE("There were too many pages to follow them all. The busiest were kept, but their own counts may "
-             "be too low. The "
-             "sums for lines and data are exact.");
+             "be too low. The sums for lines and data are exact.");
     if (places_overflowed() || objects_overflowed())
         NOTE("There were too many places or blocks to name them all. The rest count as other code and other "
              "memory.");
+    if (disputes_overflowed())
+        NOTE("Too many pieces of data have faults to judge them all. Later ones are ranked, but draw no "
+             "finding.");
     if (profile->regions.overflowed)
         NOTE("There were too many regions, threads or decisions to list them all. The later ones are left "
              "out.");

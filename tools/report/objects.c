@@ -1,6 +1,7 @@
 #include "objects.h"
 
 #include <search.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/compiler.h"
@@ -23,6 +24,7 @@ static size_t block_count;
 static bool lost_blocks;
 static struct table objects = TABLE_OF_LINKS(MOST_OBJECTS);
 static struct object other = {.kind = OBJECT_OTHER, .name = "other memory"};
+static struct object runtime = {.kind = OBJECT_OTHER, .name = "the runtime's own data"};
 
 /* A new one has no name yet. */
 static struct object *intern(enum object_kind kind, uint64_t first, uint64_t second)
@@ -87,6 +89,26 @@ static struct object *stack_of(unsigned thread)
     return object;
 }
 
+static void name_in_full(struct object *object, bool with_caller)
+{
+    with_caller &= object->caller != NULL;
+    object->name =
+        words_keep("%s from %s%s%s", object->kind == OBJECT_HEAP ? "heap" : "mmap", object->site->text,
+                   with_caller ? " via " : "", with_caller ? object->caller->text : "");
+}
+
+/* Callers are named only once a site has several. */
+static void name_by_site(struct object *object)
+{
+    static struct table firsts = TABLE_OF_LINKS(MOST_OBJECTS);
+    struct table_link *first = table_add(&firsts, (uint64_t[]){(uintptr_t)object->site, object->kind});
+    name_in_full(object, first->target != NULL);
+    if (first->target)
+        name_in_full(first->target, true);
+    else
+        first->target = object;
+}
+
 /* By the program's innermost two calls, since the innermost is often a wrapper of malloc that serves all. */
 static struct object *allocated_by(const struct trace_memory *record)
 {
@@ -106,8 +128,8 @@ static struct object *allocated_by(const struct trace_memory *record)
     struct object *object = intern(kind, (uintptr_t)site, (uintptr_t)caller);
     if (!object->name) {
         object->site = site;
-        object->name = words_keep("%s from %s%s%s", kind == OBJECT_HEAP ? "heap" : "mmap", site->text,
-                                  caller ? " via " : "", caller ? caller->text : "");
+        object->caller = caller;
+        name_by_site(object);
     }
     return object;
 }
@@ -135,15 +157,19 @@ void objects_release(const struct trace_release *record)
 static struct object_hit in_module(struct module *module, uint64_t address)
 {
     const struct binary_symbol *symbol = binary_symbol(modules_binary(module), address - module->bias);
-    if (symbol && (symbol->is_code || module->is_runtime))
+    if (symbol && symbol->is_code)
         symbol = NULL;
     uint64_t start = symbol ? symbol->address + module->bias : 0;
-    struct object *object = intern(symbol ? OBJECT_GLOBAL : OBJECT_OTHER, module->start, start);
+    /* It lies just before the initialised globals, so one of those can take it from the other nodes. */
+    bool in_got =
+        !symbol && strncmp(binary_section(modules_binary(module), address - module->bias), ".got", 4) == 0;
+    struct object *object =
+        intern(symbol ? OBJECT_GLOBAL : OBJECT_OTHER, module->start, symbol ? start : in_got);
     if (!object->name && symbol) {
         object->name = binary_demangle(symbol->name);
         object->size = symbol->size;
     } else if (!object->name) {
-        object->name = words_keep("unnamed data of %s", module->name);
+        object->name = words_keep("%s of %s", in_got ? "the GOT" : "unnamed data", module->name);
     }
     return (struct object_hit){object, start};
 }
@@ -155,7 +181,7 @@ struct object_hit objects_find(uint64_t address)
         block = find_block(TRACE_STACK, address, address + 1);
     struct module *module = block ? NULL : modules_find(address);
     if (module)
-        return in_module(module, address);
+        return module->is_runtime ? (struct object_hit){&runtime, 0} : in_module(module, address);
     if (!block)
         block = find_block(TRACE_MAPPING, address, address + 1);
     if (!block)
@@ -183,8 +209,9 @@ struct object **objects_ranked(size_t *count)
     struct object **ranked = NULL;
     const struct table_link *links = objects.items;
     *count = 0;
-    for (size_t i = 0; i <= objects.count; i++) {
-        struct object *object = i < objects.count ? links[i].target : &other;
+    struct object *const fixed[] = {&other, &runtime};
+    for (size_t i = 0; i < objects.count + BASE_COUNT(fixed); i++) {
+        struct object *object = i < objects.count ? links[i].target : fixed[i - objects.count];
         if (object->tally.faults > 0)
             *TABLE_APPEND(ranked, *count) = object;
     }

@@ -15,9 +15,10 @@ enum object_kind {
 
 struct object {
     enum object_kind kind;
-    const char *name;         /* fits in a sentence */
-    const struct place *site; /* of the allocation, or NULL */
-    uint64_t size;            /* of the largest block; 0 if unknown */
+    const char *name;           /* fits in a sentence */
+    const struct place *site;   /* of the allocation, or NULL */
+    const struct place *caller; /* of the function that holds it, or NULL */
+    uint64_t size;              /* of the largest block; 0 if unknown */
     struct tally tally;
 };
 

@@ -58,11 +58,12 @@ static void print_sheet(FILE *out, const struct sheets *sheets, const struct she
     }
     PRINT("<tbody>");
     for (size_t row = 0; row < sheet->row_count; row++) {
-        PRINT("\n<tr>");
+        PRINT("<tr>");
         for (size_t i = 0; i < sheet->column_count; i++) {
             if (sheets_show(sheets, sheet->columns[i].shown, IN_PAGE))
                 print_cell(out, sheet->columns[i].type, sheet->cells[row * sheet->column_count + i]);
         }
+        PRINT("</tr>\n");
     }
     PRINT("</table></div>");
     if (sheet->left_out > 0)

@@ -17,17 +17,20 @@
 /* An address on which faults happened. */
 struct spot {
     uint16_t offset;
-    uint8_t node; /* the first */
+    uint8_t node;   /* the first */
+    uint8_t writer; /* the latest */
     bool used : 1;
     bool revisited : 1;
     bool several : 1; /* nodes */
     bool written : 1;
+    bool several_write : 1;
 };
 
 struct page {
     struct hot_page hot;
     struct touch write;   /* the latest */
     struct touch read[2]; /* since then: the latest, and the latest of another node than that */
+    struct vote vote;
     uint64_t fights;
     uint8_t returns[CAUSES];
     struct spot spots[SPOTS];
@@ -90,7 +93,11 @@ static const struct spot *mark_spot(struct page *page, const struct touch *touch
     else
         *spot = (struct spot){.offset = offset, .node = touch->node, .used = true};
     spot->several |= spot->node != touch->node;
-    spot->written |= touch->write;
+    if (touch->write) {
+        spot->several_write |= spot->written && spot->writer != touch->node;
+        spot->writer = touch->node;
+        spot->written = true;
+    }
     return spot;
 }
 
@@ -127,20 +134,20 @@ static enum cause kind_of_fight(const struct page *page, const struct spot *spot
 static enum cause judge(struct page *page, const struct touch *touch, const struct spot *spot,
                         const struct touch *rival)
 {
+    if (rival && rival->thread == touch->thread && rival->serial == touch->serial)
+        return CAUSE_MOVED;
     if (touch->in_runtime)
         return CAUSE_RUNTIME;
     if (touch->serial || (rival && rival->serial))
         return CAUSE_SERIAL;
     if (!rival)
         return CAUSE_UNKNOWN;
-    if (rival->thread == touch->thread)
-        return CAUSE_MOVED;
     if (rival->phase == touch->phase) {
         page->fights++;
         return kind_of_fight(page, spot);
     }
     /* A barrier lay between the two. An update may fault twice, and its read then goes with its write. */
-    bool updates = touch->write || (spot && spot->written && !spot->several);
+    bool updates = touch->write || (spot && spot->written && (!spot->several || spot->several_write));
     if (!updates || !rival->write)
         return CAUSE_FLOW;
     if (FIGHT_RATIO * page->fights >= page->hot.tally.faults)
@@ -177,7 +184,8 @@ struct pages_answer pages_explain(const struct touch *touch, uint64_t ns)
         answer.recurs = *returns < 2 && ++*returns == 2;
     }
     remember(page, touch);
-    page->hot.object = touch->data.object;
+    tally_vote(&page->vote, touch->data.object);
+    page->hot.object = page->vote.object;
     tally_add(&page->hot.tally, answer.cause, touch->node, touch->write, ns);
     return answer;
 }

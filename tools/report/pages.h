@@ -30,7 +30,7 @@ struct pages_answer {
 
 struct hot_page {
     uint64_t address;
-    const struct object *object; /* of its latest fault */
+    const struct object *object; /* with most of its faults, if one has */
     struct tally tally;
 };
 

@@ -5,7 +5,7 @@
 #include "words.h"
 
 #define FEWEST_REPEATS 200
-#define LEAST_PART_OF_RUN 0.05
+#define LEAST_PART_OF_REGIONS 0.05
 /* Of a fork and join, or of a barrier, on one machine. */
 #define MEETING_NS 1000.0
 /* Work that is not this many times as long as the meeting after it is too short. */
@@ -27,7 +27,8 @@ static double meeting_ns(const struct profile *profile, const struct region *reg
 
 static bool matters(const struct profile *profile, double ns)
 {
-    return ns >= LEAST_PART_OF_RUN * (double)profile->ns;
+    return ns >= LEAST_PART_OF_REGIONS * profile->regions.whole.ns &&
+           ns >= FINDINGS_LEAST_PART * (double)profile->ns;
 }
 
 static bool is_tiny(const struct profile *profile, const struct region *region)
@@ -58,15 +59,15 @@ static void tiny_regions(struct findings *findings, const struct profile *profil
     if (!first || !matters(profile, ns))
         return;
     finding.title = words_keep("Many tiny regions at %s", first->place->text);
-    finding.evidence =
-        words_keep("The region began %s times. A call took %s, in which a thread worked for %s.%s",
-                   words_count(first->calls).text, words_time(first->ns / (double)first->calls).text,
-                   words_time(first->spent.work_ns / first->shares).text,
-                   count > 1 ? words_keep(" The same goes for %zu more, such as that at %s.", count - 1,
-                                          finding.places[1]->text)
-                             : "");
+    finding.evidence = words_keep(
+        "The region began %s times. A call took %s, in which a thread worked for %s.%s",
+        words_count(first->calls).text, words_time(first->ns / (double)first->calls).text,
+        first->spent.work_ns > 0 ? words_time(first->spent.work_ns / first->shares).text : "next to no time",
+        count > 1 ? words_keep(" The same goes for %zu more, such as that at %s.", count - 1,
+                               finding.places[1]->text)
+                  : "");
     finding.advice =
-        "Move the `parallel` directive out of the loop around it and keep only `for` inside, with `nowait` "
+        "Move the 'parallel' directive out of the loop around it and keep only 'for' inside, with 'nowait' "
         "where that is safe. Or merge neighbouring loops, or leave so short a loop serial.";
     *TABLE_APPEND(findings->items, findings->count) = finding;
 }
@@ -93,19 +94,17 @@ static void single_for_master(struct findings *findings, const struct profile *p
     if (region->barriers < 0.9 * meetings ||
         region->spent.work_ns / meetings >= WORK_PER_MEETING * meeting_ns(profile, region))
         return;
-    const struct place *place = places_of_call(single->code);
+    const struct place *place = places_of_single(single->code);
     *TABLE_APPEND(findings->items, findings->count) = (struct finding){
         .kind = "single",
-        .title = words_keep("A `single` where `master` may do at %s", place->text),
+        .title = words_keep("A 'single' where 'master' may do at %s", place->text),
         .evidence =
             words_keep("It ran %s times%s, with only %s of work a thread in between. Each time the team "
-                       "elects a thread, "
-                       "and unless it has `nowait`, waits for it.",
+                       "elects a thread, and unless it has 'nowait', waits for it.",
                        words_count(single->count).text, spans(single->nodes) ? " on changing nodes" : "",
                        words_time(region->spent.work_ns / meetings).text),
-        .advice = "Use `master`: it needs no election, has no barrier, and keeps the block's data with one "
-                  "thread. Add a "
-                  "`barrier` only if the others need the result before the next one.",
+        .advice = "Use 'master': it needs no election, has no barrier, and keeps the block's data with one "
+                  "thread. Add a 'barrier' only if the others need the result before the next one.",
         .ns = region->spent.barrier_ns * BASE_MIN(meetings / region->barriers, 1),
         .places = {place},
     };

@@ -55,7 +55,7 @@ static void name(struct place *place)
 static struct place *resolve(uint64_t address, bool as_region)
 {
     struct module *module = modules_find(address);
-    struct binary *binary = module ? modules_binary(module) : NULL;
+    struct binary *binary = module && !module->is_runtime ? modules_binary(module) : NULL;
     uint64_t offset = module ? address - module->bias : address;
     const struct binary_symbol *symbol = binary ? binary_symbol(binary, offset) : NULL;
     struct lines *lines = binary ? binary_lines(binary) : NULL;
@@ -75,6 +75,11 @@ static struct place *resolve(uint64_t address, bool as_region)
             .offset = offset,
             .is_library = !module || module->is_system || source.in_system_header,
         };
+        /* A call into a library passes through there, and reads the GOT. */
+        if (binary && !symbol && strncmp(binary_section(binary, offset), ".plt", 4) == 0) {
+            place->function = "the PLT";
+            place->is_library = true;
+        }
         name(place);
     }
     free(source.file);
@@ -104,13 +109,23 @@ struct place *places_of_region(uint64_t function)
     return look_up(function, AS_REGION);
 }
 
+/* GCC gives the call no line of its own, so it seems to belong to whatever came before. */
+struct place *places_of_single(uint64_t return_address)
+{
+    struct module *module = modules_find(return_address);
+    uint64_t block = module && !module->is_runtime
+                         ? binary_if_true(modules_binary(module), return_address - module->bias)
+                         : 0;
+    return block ? places_of_code(block + module->bias) : places_of_call(return_address);
+}
+
 /* glibc has a variant of each string function for each processor, such as __memmove_avx_unaligned_erms, and
  * names them only in its debug information. Its memcpy is memmove. */
 static const char *library_name(const struct place *inner)
 {
     const char *function = inner->function;
-    if (!function || (inner->module && inner->module->is_runtime))
-        return inner->module ? inner->module->is_runtime ? "libopenpop" : inner->module->name : inner->text;
+    if (!function)
+        return inner->module ? inner->module->name : inner->text;
     if (strncmp(function, "__mem", 5) != 0 && strncmp(function, "__str", 5) != 0)
         return function;
     return strncmp(function, "__memmove", 9) == 0
@@ -133,8 +148,7 @@ static struct place *leading_to(const struct place *outer, const struct place *i
         place->inside = inside;
         place->is_region = is_region;
         place->tally = (struct tally){0};
-        place->object = NULL;
-        place->object_lead = 0;
+        place->vote = (struct vote){0};
     }
     return place;
 }

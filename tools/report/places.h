@@ -17,8 +17,7 @@ struct place {
     bool is_region;              /* the place is only the region that led there */
     bool is_library;             /* not the program's own code */
     struct tally tally;
-    struct object *object; /* that most of its faults are on, if any has most */
-    int64_t object_lead;
+    struct vote vote;
 };
 
 struct place *places_of_code(uint64_t instruction);
@@ -27,11 +26,20 @@ struct place *places_of_call(uint64_t return_address);
 /* The directive of a region, by its outlined function. */
 struct place *places_of_region(uint64_t function);
 
+/* A `single`, by the return address of its call: the directive or the start of its block. */
+struct place *places_of_single(uint64_t return_address);
+
 /* A fault in a library counts for the line that called it, or else for its region. */
 struct place *places_of_fault(const struct trace_fault *fault);
 
 /* Those with faults, the costliest first. */
 struct place **places_ranked(size_t *count);
+
+/* The one that more than half of its faults are on, or NULL. */
+static inline const struct object *places_main_object(const struct place *place)
+{
+    return 2 * place->vote.faults > place->tally.faults ? place->vote.object : NULL;
+}
 
 bool places_overflowed(void);
 

@@ -26,17 +26,10 @@ static void survey(struct profile *profile, const union trace_record *record)
     }
 }
 
-/* Finds the object that has a majority, if one has, with one counter. */
-static void vote(struct place *place, struct object *object)
-{
-    if (place->object_lead == 0)
-        place->object = object;
-    place->object_lead += place->object == object ? 1 : -1;
-}
-
 static void add_fault(struct profile *profile, const struct trace_fault *fault)
 {
     const struct module *module = modules_find(fault->code);
+    bool outside = fault->head.flags & TRACE_FAULT_OUTSIDE;
     struct touch touch = {
         .address = fault->address,
         .data = objects_find(fault->address),
@@ -46,17 +39,17 @@ static void add_fault(struct profile *profile, const struct trace_fault *fault)
         .node = (uint8_t)fault->head.node,
         .write = fault->head.flags & TRACE_FAULT_WRITE,
         .again = fault->head.flags & TRACE_FAULT_AGAIN,
-        .serial = fault->head.flags & TRACE_FAULT_OUTSIDE,
-        .in_runtime = module && module->is_runtime,
+        .serial = outside && fault->thread == 0,
+        .in_runtime = (module && module->is_runtime) || (outside && fault->thread > 0),
     };
     struct pages_answer answer = pages_explain(&touch, fault->ns);
     disputes_add(&touch, &answer, fault->ns);
-    vote(touch.place, touch.data.object);
+    tally_vote(&touch.place->vote, touch.data.object);
     struct tally *tallies[] = {&profile->tally, &profile->nodes[touch.node], &touch.place->tally,
                                &touch.data.object->tally};
     for (size_t i = 0; i < BASE_COUNT(tallies); i++)
         tally_add(tallies[i], answer.cause, touch.node, touch.write, fault->ns);
-    if (touch.serial && touch.thread == 0)
+    if (touch.serial)
         profile->serial_fault_ns += (double)fault->ns;
     profile->history[touch.node][BASE_MIN(fault->head.time / profile->interval_ns, PROFILE_INTERVALS - 1)]++;
 }
@@ -89,6 +82,17 @@ static bool run_pass(struct profile *profile, struct trace_reader *reader,
     return !trace_reader_error(reader);
 }
 
+static void settle_causes(struct profile *profile)
+{
+    profile->disputes = disputes_settle(&profile->dispute_count);
+    for (size_t i = 0; i < profile->place_count; i++)
+        disputes_relabel(places_main_object(profile->places[i]), &profile->places[i]->tally);
+    for (size_t i = 0; i < profile->object_count; i++)
+        disputes_relabel(profile->objects[i], &profile->objects[i]->tally);
+    for (size_t i = 0; i < profile->page_count; i++)
+        disputes_relabel(profile->pages[i].object, &profile->pages[i].tally);
+}
+
 bool profile_read(struct profile *profile, struct trace_reader *reader)
 {
     if (trace_reader_error(reader) || !run_pass(profile, reader, survey, 0, FIRST_PASS))
@@ -103,7 +107,7 @@ bool profile_read(struct profile *profile, struct trace_reader *reader)
     profile->places = places_ranked(&profile->place_count);
     profile->objects = objects_ranked(&profile->object_count);
     profile->pages = pages_ranked(PROFILE_HOT_PAGES, &profile->page_count);
-    profile->disputes = disputes_settle(&profile->dispute_count);
+    settle_causes(profile);
     return true;
 }
 

@@ -7,17 +7,18 @@
 #include "words.h"
 
 #define FEWEST_FAULTS 24
+
 /* Data that crosses in fewer phases is only being handed out or gathered. */
 #define FEWEST_PHASES 6
 #define LEAST_PART_OF_FAULTS 0.04
-#define LEAST_PART_OF_RUN 0.01
+#define LEAST_PART_OF_WORK 0.02
 /* No program avoids the first transfer, so it has to be large. */
 #define FIRST_TRANSFER_FAULTS 200
 #define FIRST_TRANSFER_PART 0.2
 
 static const char *quoted(const struct object *object)
 {
-    return object->kind == OBJECT_GLOBAL ? words_keep("`%s`", object->name) : object->name;
+    return object->kind == OBJECT_GLOBAL ? words_keep("'%s'", object->name) : object->name;
 }
 
 /* The most frequent party that is as wanted, other than `except`; or NULL. */
@@ -74,13 +75,13 @@ static const char *second_place(const struct finding *finding)
     return finding->places[finding->places[1] != NULL]->text;
 }
 
-static const char *describe(const struct touch *touch)
+static const char *describe(const struct touch *touch, bool with_name)
 {
-    const char *what = touch->data.start
-                           ? words_keep("byte %s of %s", words_count(touch->address - touch->data.start).text,
-                                        quoted(touch->data.object))
-                           : words_keep("address %#llx", (unsigned long long)touch->address);
-    return words_keep("node %u %s %s at %s", touch->node, touch->write ? "writes" : "reads", what,
+    uint64_t offset = touch->address - touch->data.start;
+    const char *what = touch->data.start ? words_keep("byte %s", words_count(offset).text)
+                                         : words_keep("address %#llx", (unsigned long long)offset);
+    return words_keep("node %u %s %s%s%s at %s", touch->node, touch->write ? "writes" : "reads", what,
+                      with_name ? " of " : "", with_name ? quoted(touch->data.object) : "",
                       touch->place->text);
 }
 
@@ -96,17 +97,15 @@ static void false_sharing(struct finding *finding, const struct dispute *dispute
                          : words_keep("False sharing of %s at %s", quoted(dispute->object), place);
     finding->evidence =
         words_keep("Nodes take a page from one another to use different bytes of it: %s, and %s.",
-                   describe(&dispute->example[0]), describe(&dispute->example[1]));
+                   describe(&dispute->example[0], two), describe(&dispute->example[1], two));
     if (two)
-        finding->advice =
-            words_keep("Put the one that is written on a page of its own: align it to %s bytes, and pad its "
-                       "size to a multiple of that.",
-                       page);
+        finding->advice = words_keep("Put the one that is written on a page of its own: align it to %s "
+                                     "bytes, and pad its size to a multiple of that.",
+                                     page);
     else if (dispute->pages > 2 * (uint64_t)profile->start->node_count)
         finding->advice = words_keep(
-            "The threads' elements are interleaved. Give each thread one contiguous block of whole "
-            "pages (%s bytes): use schedule(static) or larger chunks, and divide the array by its "
-            "outermost dimension.",
+            "The threads' elements are interleaved. Give each thread one contiguous block of whole pages (%s "
+            "bytes): use schedule(static) or larger chunks, and divide the array by its outermost dimension.",
             page);
     else
         finding->advice =
@@ -121,9 +120,8 @@ static void true_sharing(struct finding *finding, const struct dispute *dispute)
     finding->kind = "true_sharing";
     finding->title = words_keep("True sharing of %s at %s", quoted(dispute->object), place);
     finding->evidence = "Several nodes use the same bytes, and each write takes the page from the others.";
-    finding->advice =
-        "Padding will not help. Update it less often: use a reduction, or keep a copy for each thread and "
-        "combine the copies once, after the loop.";
+    finding->advice = "Padding will not help. Update it less often: use a reduction, or keep a copy for each "
+                      "thread and combine the copies once, after the loop.";
 }
 
 static void exchange(struct finding *finding, const struct dispute *dispute)
@@ -134,11 +132,9 @@ static void exchange(struct finding *finding, const struct dispute *dispute)
     finding->evidence = words_keep(
         "This is true sharing across barriers: what one node writes at %s, another then uses at %s.", place,
         second_place(finding));
-    finding->advice =
-        "If a thread needs only what it wrote itself, give both loops the same bounds and schedule(static). "
-        "If "
-        "it needs the others' results, only more work between exchanges helps: a larger problem, or several "
-        "steps at a time.";
+    finding->advice = "If a thread needs only what it wrote itself, give both loops the same bounds and "
+                      "schedule(static). If it needs the others' results, only more work between exchanges "
+                      "helps: a larger problem, or several steps at a time.";
 }
 
 static void different_splits(struct finding *finding, const struct dispute *dispute)
@@ -149,9 +145,8 @@ static void different_splits(struct finding *finding, const struct dispute *disp
         finding->title = words_keep("Loops at %s and %s split %s differently", place, second_place(finding),
                                     quoted(dispute->object));
         finding->evidence = "Pages that one node writes in the one loop, another node writes in the other.";
-        finding->advice =
-            "Make each thread handle the same elements in both: the same bounds, the same dimension "
-            "outermost, and schedule(static).";
+        finding->advice = "Make each thread handle the same elements in both: the same bounds, the same "
+                          "dimension outermost, and schedule(static).";
     } else {
         finding->title =
             words_keep("The loop at %s splits %s differently each time", place, quoted(dispute->object));
@@ -170,12 +165,11 @@ static void serial_access(struct finding *finding, const struct dispute *dispute
     finding->evidence = words_keep(
         "Between regions the first thread fetches the pages, and the others then fetch them again at %s.",
         second_place(finding));
-    finding->advice =
-        dispute->object->kind == OBJECT_STACK
-            ? "A region's shared variables lie on that stack. Start fewer regions, by moving the `parallel` "
-              "directive out of the loop around it."
-            : "Do that step in a parallel loop with the same split, or less often. If it uses other "
-              "variables than the region does, put those on a page of their own.";
+    finding->advice = dispute->object->kind == OBJECT_STACK
+                          ? "A region's shared variables lie on that stack. Start fewer regions, by moving "
+                            "the 'parallel' directive out of the loop around it."
+                          : "Do that step in a parallel loop with the same split, or less often. If it uses "
+                            "other variables than the region does, put those on a page of their own.";
 }
 
 static void runtime(struct finding *finding, const struct dispute *dispute)
@@ -183,18 +177,52 @@ static void runtime(struct finding *finding, const struct dispute *dispute)
     const char *place = choose_places(finding, dispute, is_parallel, is_any);
     finding->kind = "synchronisation";
     finding->title = words_keep("Synchronisation across nodes at %s", place);
-    finding->evidence =
-        "The faults are inside the runtime: on locks, `critical`, `ordered`, tasks, the counter of a "
-        "dynamic loop, or blocks that one node allocates and another frees.";
+    finding->evidence = "The faults are inside the runtime: on locks, 'critical', 'ordered', tasks, the "
+                        "counter of a dynamic loop, or blocks that one node allocates and another frees.";
     finding->advice =
         "Synchronise less often: use a reduction in place of a lock, and larger tasks or chunks.";
 }
 
-static bool matters(const struct profile *profile, double ns)
+static void moving_threads(struct finding *finding, const struct dispute *dispute)
 {
+    const char *place = choose_places(finding, dispute, is_writer, is_any);
+    finding->kind = "moving_threads";
+    finding->title = words_keep("A thread takes %s from node to node at %s", quoted(dispute->object), place);
+    finding->evidence = "It goes to the first node for each system call, and the pages that it uses there "
+                        "must follow it both ways.";
+    finding->advice = "Do input and output in larger pieces, without a flush for each line, or run with "
+                      "--placement origin.";
+}
+
+static bool matters(const struct profile *profile, const struct dispute *dispute)
+{
+    if (dispute->faults < FEWEST_FAULTS ||
+        (dispute->ns < LEAST_PART_OF_FAULTS * profile->tally.ns &&
+         (double)dispute->faults < LEAST_PART_OF_FAULTS * (double)profile->tally.faults))
+        return false;
     /* After a fallback the faults cost little, but they are what cost the nodes. */
-    return ns >= LEAST_PART_OF_FAULTS * profile->tally.ns &&
-           (profile->regions.fell_back || ns >= LEAST_PART_OF_RUN * profile_thread_ns(profile));
+    return profile->regions.fell_back ||
+           (dispute->ns >= LEAST_PART_OF_WORK * profile->regions.whole.spent.work_ns &&
+            dispute->ns >= FINDINGS_LEAST_PART * profile_thread_ns(profile));
+}
+
+/* Each move of a team, and even each start of a region, may take a few faults that the program cannot help.
+ */
+static bool is_incessant(const struct dispute *dispute)
+{
+    return dispute->faults >= 4 * FEWEST_FAULTS && dispute->faults >= 4 * dispute->phases;
+}
+
+/* As opposed to the pages that follow a team when placement moves it. */
+static bool shuttles(const struct dispute *dispute)
+{
+    return dispute->pages > 0 && dispute->faults >= FEWEST_FAULTS * dispute->pages;
+}
+
+static bool is_own(const struct dispute *dispute)
+{
+    const struct place *place = party(dispute, is_serial, NULL);
+    return dispute->object->kind != OBJECT_OTHER || (place && !place->is_library);
 }
 
 static bool has_tiny_regions(const struct findings *findings)
@@ -220,10 +248,12 @@ static void judge(struct findings *findings, const struct dispute *dispute, cons
         exchange(&finding, dispute);
     else if (dispute->cause == CAUSE_SPLIT && repeats)
         different_splits(&finding, dispute);
-    else if (dispute->cause == CAUSE_SERIAL && repeats && !explained)
+    else if (dispute->cause == CAUSE_SERIAL && repeats && !explained && is_own(dispute))
         serial_access(&finding, dispute);
-    else if (dispute->cause == CAUSE_RUNTIME && !explained)
+    else if (dispute->cause == CAUSE_RUNTIME && is_incessant(dispute))
         runtime(&finding, dispute);
+    else if (dispute->cause == CAUSE_MOVED && is_incessant(dispute) && shuttles(dispute))
+        moving_threads(&finding, dispute);
     if (finding.kind)
         *TABLE_APPEND(findings->items, findings->count) = finding;
 }
@@ -250,8 +280,7 @@ static void first_transfer(struct findings *findings, const struct profile *prof
         .title = words_keep("The first transfer of %s at %s", quoted(largest->object), place->text),
         .evidence = "Nodes wait for pages that they never had, of this and any other data.",
         .advice = "Fill the data in a parallel loop with the same split as the loops that use it, so that "
-                  "each page "
-                  "begins on its node. Otherwise only a longer run pays for the transfer.",
+                  "each page begins on its node. Otherwise only a longer run pays for the transfer.",
         .ns = ns,
         .faults = faults,
         .object = largest->object,
@@ -263,7 +292,7 @@ void findings_of_sharing(struct findings *findings, const struct profile *profil
 {
     for (size_t i = 0; i < profile->dispute_count; i++) {
         const struct dispute *dispute = &profile->disputes[i];
-        if (dispute->faults >= FEWEST_FAULTS && matters(profile, dispute->ns))
+        if (matters(profile, dispute))
             judge(findings, dispute, profile);
     }
     first_transfer(findings, profile);

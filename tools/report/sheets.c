@@ -61,8 +61,8 @@ static void list_lines(struct sheet *sheet, const struct profile *profile, size_
     begin(sheet, "lines", "Source lines by time lost to faults", columns, IN_BOTH);
     for (size_t i = 0, count = take(sheet, profile->place_count, most); i < count; i++) {
         const struct place *place = profile->places[i];
-        ROW(sheet, {.place = place}, TALLY_CELLS(place->tally),
-            {place->object_lead > 0 ? place->object->name : NULL});
+        const struct object *object = places_main_object(place);
+        ROW(sheet, {.place = place}, TALLY_CELLS(place->tally), {object ? object->name : NULL});
     }
 }
 

@@ -37,3 +37,11 @@ int tally_order(const struct tally *a, const struct tally *b)
 {
     return a->ns != b->ns ? TABLE_ORDER(b->ns, a->ns) : TABLE_ORDER(b->faults, a->faults);
 }
+
+void tally_vote(struct vote *vote, const struct object *object)
+{
+    if (vote->lead == 0 && vote->object != object)
+        *vote = (struct vote){.object = object};
+    vote->faults += vote->object == object;
+    vote->lead += vote->object == object ? 1 : -1;
+}

@@ -37,4 +37,13 @@ const char *tally_cause_name(enum cause cause);
 /* The costliest first. */
 int tally_order(const struct tally *a, const struct tally *b);
 
+/* Finds the object that most faults are on, if one has most, in fixed memory. */
+struct vote {
+    const struct object *object; /* the only one that can have */
+    uint64_t lead;
+    uint64_t faults; /* that it has at least */
+};
+
+void tally_vote(struct vote *vote, const struct object *object);
+
 #endif

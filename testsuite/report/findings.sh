@@ -1,0 +1,87 @@
+#!/bin/bash
+# Programs with known faults draw the right finding, at the right line, and no other.
+# shellcheck source=testsuite/support/common.sh
+. "$TOP_SRCDIR/testsuite/support/common.sh"
+# shellcheck source=testsuite/report/support.sh
+. "$TOP_SRCDIR/testsuite/report/support.sh"
+require_cluster
+
+trace_job "$KNOWN" false
+expect_report 'kinds == ["false_sharing"]' 'at(findings[0]["places"][0]) == "false"' 'findings[0]["data"] == "counts"' \
+    '"node 1 writes byte 8 at" in findings[0]["evidence"]' 'at(lines[0]["place"]) == "false"' \
+    '[data[0][key] for key in ("name", "kind", "bytes", "cause")] == ["counts", "global", 4096, "false sharing"]' \
+    'pages[0]["data"] == "counts" and version == 1 and complete and notes == []' 'all(node["faults"] > 0 for node in nodes)' \
+    '[sum(counts) for counts in faults_over_time] == [node["faults"] for node in nodes]' \
+    'decisions[0]["decision"] == "all nodes" and "spread" in decisions[0]["reason"]'
+expect_contains "$(report_text)" "first at this: false sharing of 'counts' at known.c:"
+
+trace_job "$KNOWN" heap
+expect_report 'kinds == ["false_sharing"]' 'at(findings[0]["places"][0]) == "heap"' \
+    'data[0]["kind"] == "heap" and at(data[0]["site"]) == "allocation"'
+
+trace_job "$KNOWN" true
+expect_report 'kinds == ["true_sharing"]' 'at(findings[0]["places"][0]) == "true"' 'findings[0]["data"] == "total"'
+
+trace_job "$KNOWN" splits
+expect_report 'kinds == ["different_splits"]' '{at(place) for place in findings[0]["places"]} == {"first-split", "second-split"}' \
+    'data[0]["cause"] == lines[0]["cause"] == "different splits"'
+
+trace_job "$KNOWN" exchange
+expect_report 'kinds == ["exchange"]' '[at(place) for place in findings[0]["places"]] == ["producer", "consumer"]'
+
+trace_job "$KNOWN" libc
+expect_report 'kinds == ["different_splits"]' 'at(lines[0]["place"]) == "memset"' \
+    'lines[0]["place"]["inside"] in ("memset", "libc.so.6")'
+
+trace_job "$KNOWN" serial
+expect_report 'kinds == ["serial_access"]' 'at(findings[0]["places"][0]) == "serial"'
+
+trace_job "$KNOWN" tiny
+expect_report 'kinds == ["tiny_regions"]' 'at(findings[0]["places"][0]) == "tiny"' 'regions[0]["calls"] == 300'
+
+trace_job "$KNOWN" single
+expect_report 'kinds == ["single"]' 'at(findings[0]["places"][0]) == "single"'
+
+trace_job "$KNOWN" calls
+expect_report 'kinds == ["system_calls"]' 'at(findings[0]["places"][0]) == "calls"'
+
+trace_job "$KNOWN" printing
+expect_report 'finding("moving_threads")["data"] == "field"' 'at(finding("moving_threads")["places"][0]) == "printing"'
+
+trace_job "$KNOWN" lock
+expect_report 'at(finding("synchronisation")["places"][0]) == "lock"'
+
+trace_job "$KNOWN" neighbours
+expect_report 'kinds == ["false_sharing"]' '"hits" in findings[0]["title"] and "misses" in findings[0]["title"]'
+
+for good in master clean; do
+    trace_job "$KNOWN" $good
+    expect_report 'kinds == []' '[domain["node"] for domain in domains if domain["work_ns"] > 0] == [0, 1] or "master" in command'
+done
+
+trace_job "$PROGRAMS/report/templates"
+expect_report 'sorted(kinds) == ["false_sharing", "true_sharing"]' \
+    'at(finding("false_sharing")["places"][0]) == "update"' \
+    'finding("false_sharing")["places"][0]["function"].startswith("void tally::add<long>(std::vector<")' \
+    'finding("true_sharing")["data"] == "tally::Shared<long>::total"' \
+    'at(next(item for item in data if item["kind"] == "heap")["site"]) == "vector"'
+
+trace_odd_names
+expect_report 'kinds == ["false_sharing"]' \
+    'findings[0]["data"] == "</script><b id=injected>\"\x27\\\x1b[2J\a\\xff\x9b\u202e\xe9"' \
+    'lines[0]["place"]["file"].endswith("</script><img src=x onerror=alert(1)> \"\x27&amp;\x1b[31m.c")' \
+    'command.endswith("odd line\nbreak</title><!--")'
+"$OPENPOP" report --html page.html --timeline timeline.json run.trace >report.txt
+expect_contains "$(cat report.txt)" '\x1b[2J\x07\xff\xc2\x9b\xe2\x80\xaeé'
+python3 - report.txt report.json page.html <<'PYTHON'
+import json
+import sys
+
+for name in sys.argv[1:]:
+    with open(name, encoding="utf-8") as file:
+        text = file.read()
+    assert text.replace("\n", "").isprintable(), name
+assert text.count("</script>") == 1 and text.count("</title>") == 1 and "<b id" not in text and "<img" not in text
+with open("timeline.json", encoding="utf-8") as file:
+    assert "alert(1)" in str(json.load(file))
+PYTHON
