@@ -8,12 +8,13 @@ require_cluster
 
 trace_job "$KNOWN" false
 expect_report 'kinds == ["false_sharing"]' 'at(findings[0]["places"][0]) == "false"' 'findings[0]["data"] == "counts"' \
-    '"node 1 writes byte 8 at" in findings[0]["evidence"]' 'at(lines[0]["place"]) == "false"' \
+    '"byte 0 at" in findings[0]["evidence"].split("node 1")[0] and "byte 8 at" in findings[0]["evidence"]' \
+    'at(lines[0]["place"]) == "false"' \
     '[data[0][key] for key in ("name", "kind", "bytes", "cause")] == ["counts", "global", 4096, "false sharing"]' \
     'pages[0]["data"] == "counts" and version == 1 and complete and notes == []' 'all(node["faults"] > 0 for node in nodes)' \
     '[sum(counts) for counts in faults_over_time] == [node["faults"] for node in nodes]' \
     'decisions[0]["decision"] == "all nodes" and "spread" in decisions[0]["reason"]'
-expect_contains "$(report_text)" "first at this: false sharing of 'counts' at known.c:"
+expect_contains "$(report_text --top 1)" "first at this: false sharing of 'counts' at known.c:"
 
 trace_job "$KNOWN" heap
 expect_report 'kinds == ["false_sharing"]' 'at(findings[0]["places"][0]) == "heap"' \
@@ -37,7 +38,7 @@ trace_job "$KNOWN" serial
 expect_report 'kinds == ["serial_access"]' 'at(findings[0]["places"][0]) == "serial"'
 
 trace_job "$KNOWN" tiny
-expect_report 'kinds == ["tiny_regions"]' 'at(findings[0]["places"][0]) == "tiny"' 'regions[0]["calls"] == 300'
+expect_report 'kinds == ["tiny_regions"]' 'at(findings[0]["places"][0]) == "tiny"' 'regions[0]["calls"] == 1000'
 
 trace_job "$KNOWN" single
 expect_report 'kinds == ["single"]' 'at(findings[0]["places"][0]) == "single"'
@@ -54,10 +55,11 @@ expect_report 'at(finding("synchronisation")["places"][0]) == "lock"'
 trace_job "$KNOWN" neighbours
 expect_report 'kinds == ["false_sharing"]' '"hits" in findings[0]["title"] and "misses" in findings[0]["title"]'
 
-for good in master clean; do
-    trace_job "$KNOWN" $good
-    expect_report 'kinds == []' '[domain["node"] for domain in domains if domain["work_ns"] > 0] == [0, 1] or "master" in command'
-done
+trace_job "$KNOWN" master
+expect_report 'kinds == []' 'nodes[1]["faults"] > 0'
+
+trace_job "$KNOWN" clean
+expect_report 'kinds == []' '[domain["node"] for domain in domains if domain["work_ns"] > 0] == [0, 1]'
 
 trace_job "$PROGRAMS/report/templates"
 expect_report 'sorted(kinds) == ["false_sharing", "true_sharing"]' \
@@ -65,6 +67,9 @@ expect_report 'sorted(kinds) == ["false_sharing", "true_sharing"]' \
     'finding("false_sharing")["places"][0]["function"].startswith("void tally::add<long>(std::vector<")' \
     'finding("true_sharing")["data"] == "tally::Shared<long>::total"' \
     'at(next(item for item in data if item["kind"] == "heap")["site"]) == "vector"'
+
+(ulimit -c 0 && ! trace_job "$KNOWN" crash) || fail "the program did not crash"
+expect_report 'not complete and "cut short" in notes[0]' 'kinds == ["false_sharing"]'
 
 trace_odd_names
 expect_report 'kinds == ["false_sharing"]' \

@@ -10,7 +10,8 @@
 
 #define PAGE 4096
 #define ROUNDS 60
-#define REPEATS 300
+#define REPEATS 1000
+#define CALLS 300
 #define LENGTH (32 * PAGE / (int)sizeof(double))
 #define ON_PAGES _Alignas(PAGE)
 
@@ -141,7 +142,7 @@ static void master(void)
 static void system_calls(void)
 {
 #pragma omp parallel /* @calls */
-    for (int round = 0; round < REPEATS; round++)
+    for (int round = 0; round < CALLS; round++)
         (void)getppid();
 }
 
@@ -149,7 +150,7 @@ static void printing(void)
 {
     int nowhere = open("/dev/null", O_WRONLY);
 #pragma omp parallel
-    for (int round = 0; round < REPEATS && omp_get_thread_num() == 1; round++) {
+    for (int round = 0; round < CALLS && omp_get_thread_num() == 1; round++) {
         field[0] = round; /* @printing */
         if (write(nowhere, field, sizeof *field) < 0)
             abort();

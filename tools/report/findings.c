@@ -125,7 +125,8 @@ static void give_verdict(struct findings *findings, const struct profile *profil
     else if (!crowded && waits_for_work(findings, profile))
         say_waiting(findings, profile);
     if (findings->verdict.count == said)
-        SAY("Nothing in the trace holds the program back much.");
+        SAY("%s", shares->work >= 1 - 2 * LARGE ? "Nothing in the trace holds the program back much."
+                                                : "No one cause stands out.");
 }
 
 static int by_cost(const void *left, const void *right)

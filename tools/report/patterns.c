@@ -113,8 +113,8 @@ static void single_for_master(struct findings *findings, const struct profile *p
 static void system_calls(struct findings *findings, const struct profile *profile,
                          const struct region *region)
 {
-    /* The thread travels there and back. */
-    double ns = 2 * (double)region->trips * (double)profile->start->fault_cost_ns;
+    /* Each way takes at least about as long as a fault. */
+    double ns = BASE_MAX(region->trip_ns, 2 * (double)region->trips * (double)profile->start->fault_cost_ns);
     if (region->trips < FEWEST_REPEATS || !matters(profile, region->ns) ||
         WORK_PER_MEETING * ns < region->spent.work_ns / region->team_size)
         return;

@@ -74,6 +74,19 @@ static void add_fault(uint64_t function, const struct trace_fault *fault)
             (double)fault->ns;
 }
 
+/* A trip is timed until the thread sets out again, so without its way back. */
+static void add_migration(const struct trace_migration *migration)
+{
+    static uint64_t departures[TRACE_MAX_THREADS];
+    uint64_t *departure = &departures[migration->thread], now = migration->head.time;
+    bool leaves = migration->cause == TRACE_SYSTEM_CALL || migration->cause == TRACE_HOME_MEMORY;
+    if (migration->region && leaves)
+        region_of(migration->region)->trips++;
+    else if (migration->region && migration->cause == TRACE_RETURN && *departure > 0 && now > *departure)
+        region_of(migration->region)->trip_ns += (double)(now - *departure);
+    *departure = leaves ? now : 0;
+}
+
 static void add_single(const struct trace_single_total *total)
 {
     struct single *single = table_add(&singles, (uint64_t[]){total->code, total->region});
@@ -139,9 +152,7 @@ void regions_add(const union trace_record *record)
         }
         break;
     case TRACE_MIGRATION:
-        if (record->migration.region &&
-            (record->migration.cause == TRACE_SYSTEM_CALL || record->migration.cause == TRACE_HOME_MEMORY))
-            region_of(record->migration.region)->trips++;
+        add_migration(&record->migration);
         break;
     case TRACE_SINGLE_TOTAL:
         add_single(&record->single_total);

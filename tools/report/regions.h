@@ -28,6 +28,7 @@ struct region {
     unsigned level;
     uint64_t faults;
     uint64_t trips;  /* of threads to the origin and back */
+    double trip_ns;  /* also counted as work */
     double shares;   /* calls, over all threads */
     double barriers; /* likewise */
     struct spending spent;

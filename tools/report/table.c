@@ -9,7 +9,7 @@
 /* The capacity is the count, rounded up to a power of two. */
 void *table_grow(void *array, size_t count, size_t size)
 {
-    if ((count & (count - 1)) == 0)
+    if (!array || (count & (count - 1)) == 0)
         array = base_resize(array, count > 0 ? 2 * count : 1, size);
     memset((char *)array + count * size, 0, size);
     return array;
