@@ -178,7 +178,9 @@ HOOK(void, write_range, void *at, size_t size)
 
 HOOK(void, atomic_thread_fence, ORDER)
 {
-    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    /* GCC refuses a fence in a sanitized build, which compiles this file too. */
+    static int word;
+    __atomic_fetch_add(&word, 1, __ATOMIC_SEQ_CST);
 }
 
 HOOK(void, atomic_signal_fence, ORDER)
