@@ -108,12 +108,9 @@ static void rdma_serve(void)
     rings->node_called = false;
     if (rings->failed)
         base_bare_fatal("%s; ending the job", rings->failure);
-    if (orphaned && rings->shape.node == 0)
-        base_bare_fatal("node 0 has lost its RDMA relay; ending the job");
+    if (orphaned)
+        base_bare_fatal("node %u has lost its RDMA relay; ending the job", rings->shape.node);
     for (unsigned node = 0; node < rings->shape.node_count; node++) {
-        /* The origin reports it: the connections died with the relay. */
-        if (orphaned)
-            rings->peers[node].ended = true;
         if (!closed[node])
             serve_peer(node);
     }

@@ -23,9 +23,9 @@ bool net_rdma_present(struct net_rdma_text *why);
  * and its address, or says why not. The libraries stay loaded. */
 bool net_rdma_usable(unsigned node_count, const char *interface, struct net_rdma_text *text);
 
-/* Every node calls this, with the sockets from net_mesh_join. Once connected, the sockets are closed and set
- * to -1, a relay (net/relay.h) runs, and `job` has its descriptors, which outlive exec. Otherwise `why` says
- * why not. */
+/* Every node calls this, with the sockets from net_mesh_join. It wipes the secret. Once connected, the
+ * sockets are closed and set to -1, a relay (net/relay.h) runs, and `job` has its descriptors, which outlive
+ * exec. Otherwise `why` says why not. */
 enum net_rdma_outcome net_rdma_join(const struct net_mesh *mesh, int sockets[], const char *interface,
                                     struct net_job *job, struct net_rdma_text *why);
 

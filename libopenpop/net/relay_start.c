@@ -154,6 +154,8 @@ enum net_rdma_outcome net_rdma_join(const struct net_mesh *mesh, int sockets[], 
                               .interface = interface,
                               .answer_ms = mesh->timeout_ms + connect_ms,
                               .connect_ms = connect_ms};
+    /* Or the relay would keep a copy for as long as the job runs. */
+    net_mesh_forget_secret((struct net_secret *)mesh->secret);
     int bell[2];
     bool ready = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, bell) == 0;
     relay.bell = ready ? bell[1] : -1;

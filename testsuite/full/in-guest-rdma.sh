@@ -102,9 +102,8 @@ kill_node() {
 }
 
 check_rdma_deaths() {
-    expect_end "node 2 " kill_node 2
-    expect_end "node 1 " kill_relay 1
-    expect_end "has lost its RDMA relay" kill_relay 0
+    expect_end "node 2 (guest) died of signal 9" kill_node 2
+    expect_end "node 1 (guest) has lost its RDMA relay" kill_relay 1
 }
 
 # TCP goes on working, over the loopback interface.
