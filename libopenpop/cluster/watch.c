@@ -128,6 +128,7 @@ void cluster_watch_look(struct cluster_thread *thread, const siginfo_t *info,
     watch->glancing &= tick;
     if (cluster_thread_inside(thread, context) || !net_hub_is_crowded())
         return;
+    bool suspect = watch->spin.found > 0 || sched_spin_is_near(os_context_pc(context), watch->spin.pc);
     /* An instruction that faults again and again stands still too. */
     bool spinning = sched_spin_look(&watch->spin, os_context_pc(context),
                                     os_context_digest(context) + thread->dsm.faults);
@@ -137,7 +138,7 @@ void cluster_watch_look(struct cluster_thread *thread, const siginfo_t *info,
         cluster_watch_rest(thread);
         net_hub_step_aside();
         watch->eager_until = os_raw_now() + EAGER_NS;
-    } else if (tick && !watch->glancing) {
+    } else if (tick && suspect && !watch->glancing) {
         glance_soon(watch);
     }
 }
