@@ -17,6 +17,9 @@ enum {
 
 void *__kmpc_threadprivate_cached(void *, int32_t, void *, size_t, void **) __attribute__((weak));
 
+void __kmpc_for_static_init_4(const void *, int32_t, int32_t, int32_t *, int32_t *, int32_t *, int32_t *,
+                              int32_t, int32_t) __attribute__((weak));
+
 #ifdef THREADPRIVATE
 int kept;
 #pragma omp threadprivate(kept)
@@ -177,6 +180,18 @@ static void clang_threadprivate(void)
     plain();
 }
 
+/* As clang begins two sections. */
+static void clang_sections(void)
+{
+    static const int32_t location[6] = {0, 0x402};
+#pragma omp parallel
+    {
+        int32_t has_last = 0, first = 0, last = 1, stride = 1;
+        __kmpc_for_static_init_4(location, 0, 34, &has_last, &first, &last, &stride, 1, 1);
+    }
+    plain();
+}
+
 #define ASKING(name, expression)                                                                             \
     static int ask_##name(void)                                                                              \
     {                                                                                                        \
@@ -240,29 +255,15 @@ static void new_region(void)
 int main(int count, char **arguments)
 {
     (void)count;
-    static const struct nodes_case cases[] = {CASE(plain),
-                                              CASE(runtime_loop),
-                                              CASE(clause),
-                                              CASE(counting),
-                                              CASE(max_threads),
-                                              CASE(num_procs),
-                                              CASE(set_threads),
-                                              CASE(other_thread),
-                                              CASE(clang_threadprivate),
-                                              CASE(num_threads),
-                                              CASE(thread_num),
-                                              CASE(own_split),
-                                              CASE(team_size),
-                                              CASE(ancestor),
-                                              CASE(in_parallel),
-                                              CASE(active_level),
-                                              CASE(affinity),
-                                              CASE(nested),
-                                              CASE(grows_again),
-                                              CASE(asks_between),
-                                              CASE(asks_within),
-                                              CASE(new_region),
-                                              {0}};
+    static const struct nodes_case cases[] = {
+        CASE(plain),          CASE(runtime_loop), CASE(clause),
+        CASE(counting),       CASE(max_threads),  CASE(num_procs),
+        CASE(set_threads),    CASE(other_thread), CASE(clang_threadprivate),
+        CASE(clang_sections), CASE(num_threads),  CASE(thread_num),
+        CASE(own_split),      CASE(team_size),    CASE(ancestor),
+        CASE(in_parallel),    CASE(active_level), CASE(affinity),
+        CASE(nested),         CASE(grows_again),  CASE(asks_between),
+        CASE(asks_within),    CASE(new_region),   {0}};
     int status = nodes_main(arguments[1], cases);
     puts(least_size < full_size ? "shrunk" : "kept");
     return status;

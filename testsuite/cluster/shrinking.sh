@@ -32,6 +32,7 @@ expect kept clause
 expect kept set_threads
 OMP_NUM_THREADS=3 expect kept plain
 expect kept counting "without a work-sharing loop"
+expect kept clang_sections "without a work-sharing loop"
 expect kept nested "more than one thread or level"
 expect kept other_thread "more than one thread or level"
 expect kept clang_threadprivate "thread-local"

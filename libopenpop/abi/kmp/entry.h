@@ -8,7 +8,9 @@
 
 /* A construct's place in the program. */
 struct kmp_location {
-    int32_t unused[4];
+    int32_t reserved;
+    int32_t flags;
+    int32_t unused[2];
     const char *source; /* ";file;function;line;column;;" */
 };
 
