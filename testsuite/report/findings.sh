@@ -14,7 +14,7 @@ expect_report 'kinds == ["false_sharing"]' 'at(findings[0]["places"][0]) == "fal
     'pages[0]["data"] == "counts" and version == 1 and complete and notes == []' 'all(node["faults"] > 0 for node in nodes)' \
     '[sum(counts) for counts in faults_over_time] == [node["faults"] for node in nodes]' \
     'decisions[0]["decision"] == "all nodes" and "spread" in decisions[0]["reason"]'
-expect_contains "$(report_text --top 1)" "first at this: false sharing of 'counts' at known.c:"
+expect_contains "$(report_text --top 1)" " this: false sharing of 'counts' at known.c:"
 
 trace_job "$KNOWN" heap
 expect_report 'kinds == ["false_sharing"]' 'at(findings[0]["places"][0]) == "heap"' \
@@ -54,6 +54,9 @@ expect_report 'at(finding("synchronisation")["places"][0]) == "lock"'
 
 trace_job "$KNOWN" neighbours
 expect_report 'kinds == ["false_sharing"]' '"hits" in findings[0]["title"] and "misses" in findings[0]["title"]'
+
+trace_job "$KNOWN" probed
+expect_report '[(item["subject"], at(item["place"])) for item in decisions] == [("region", "probed"), ("loop", "probed")]'
 
 trace_job "$KNOWN" master
 expect_report 'kinds == []' 'nodes[1]["faults"] > 0'

@@ -198,6 +198,13 @@ static void clean(void)
     }
 }
 
+static void probed(void)
+{
+#pragma omp parallel for schedule(runtime) /* @probed */
+    for (int i = 0; i < 400; i++)
+        compute(1000);
+}
+
 static void uneven(void)
 {
 #pragma omp parallel /* @uneven */
@@ -237,6 +244,7 @@ int main(int argc, char **argv)
                 {"lock", lock},
                 {"neighbours", neighbours},
                 {"clean", clean},
+                {"probed", probed},
                 {"uneven", uneven},
                 {"crash", crash},
                 {"odd", in_odd_file},

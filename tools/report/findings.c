@@ -113,8 +113,11 @@ static void give_verdict(struct findings *findings, const struct profile *profil
             1 / serial);
     if (findings->count > 0) {
         const char *title = findings->items[0].title;
-        SAY("%s first at this: %c%s.", serial >= 2 * LARGE ? "In the regions, look" : "Look",
-            tolower((unsigned char)title[0]), title + 1);
+        bool scales = shares->work >= 1 - LARGE && !profile->regions.fell_back;
+        const char *lead = scales ? "The program uses its threads well. A little is lost to this"
+                           : serial >= 2 * LARGE ? "In the regions, look first at this"
+                                                 : "Look first at this";
+        SAY("%s: %c%s.", lead, tolower((unsigned char)title[0]), title + 1);
     } else if (shares->faults >= LARGE && profile->place_count > 0) {
         SAY("No one pattern explains the %s faults. Their main cause is: %s.",
             words_count(profile->tally.faults).text, tally_cause_name(tally_main_cause(&profile->tally)));

@@ -180,9 +180,11 @@ static void add_decisions(struct sheet *sheet, const struct profile *profile, en
             sheet->left_out++;
             continue;
         }
-        const struct place *place = subject == TRACE_OF_LOOP ? places_of_call(decision->code)
-                                    : decision->function     ? places_of_region(decision->function)
-                                                             : NULL;
+        /* The loop of a `parallel for` is known by its region. */
+        bool is_combined = decision->code == decision->function;
+        const struct place *place = subject == TRACE_OF_LOOP && !is_combined ? places_of_call(decision->code)
+                                    : decision->function ? places_of_region(decision->function)
+                                                         : NULL;
         ROW(sheet, {names[subject]}, {.place = place},
             NUMBER(subject == TRACE_OF_PLACEMENT ? (double)decision->time : NAN), {decision->decision},
             {decision->reason});
