@@ -22,8 +22,10 @@ static void print_place(FILE *out, const struct place *place)
     const char *where = place->file ? place->file : place->module ? place->module->path : "";
     output_html(out, "<td class=name title=\"", where, "\">");
     output_html(out, "<span>", place->text, "</span>");
-    if (place->file && place->function)
-        output_html(out, "<small>", place->function, "</small>");
+    if (place->file && place->function) {
+        output_html(out, "<small title=\"", place->function, "\">");
+        output_html(out, "", place->function, "</small>");
+    }
 }
 
 static void print_cell(FILE *out, enum column_type type, union cell cell)
