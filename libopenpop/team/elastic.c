@@ -3,7 +3,6 @@
 #include <link.h>
 #include <string.h>
 
-#include "os/inlined_loop.h"
 #include "settings/settings.h"
 #include "team/placement.h"
 #include "team/trial.h"
@@ -67,31 +66,6 @@ void team_elastic_count_loop(const struct team_thread *self)
 {
     if (self->number == 0 && team_level(self) > 0 && atomic_load_explicit(&awaits_loop, memory_order_relaxed))
         atomic_store_explicit(&awaits_loop, false, memory_order_relaxed);
-}
-
-/* GCC's static loops ask what a program may ask, but keep the answers to themselves. */
-static const struct team_thread *audit(bool (*is_loop)(const void *), const void *caller)
-{
-    const struct team_thread *self = team_current;
-    if (!self || team_level(self) == 0)
-        return self;
-    if (is_loop(caller))
-        team_elastic_count_loop(self);
-    else
-        team_elastic_fix(TEAM_ELASTIC_ASKED);
-    return self;
-}
-
-int team_elastic_tell_number(const void *caller)
-{
-    const struct team_thread *self = audit(os_inlined_loop_asks_number, caller);
-    return self ? (int)self->number : 0;
-}
-
-int team_elastic_tell_size(const void *caller)
-{
-    const struct team_thread *self = audit(os_inlined_loop_asks_size, caller);
-    return self ? (int)self->size : 1;
 }
 
 static bool is_system_library(const char *path)

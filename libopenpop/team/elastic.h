@@ -57,10 +57,6 @@ static inline void team_elastic_fix_inside(void)
         team_elastic_fix(TEAM_ELASTIC_ASKED);
 }
 
-/* If it is open: the calling thread's number and its team's size, for the code that returns to `caller`. */
-int team_elastic_tell_number(const void *caller);
-int team_elastic_tell_size(const void *caller);
-
 void team_elastic_count_loop(const struct team_thread *self);
 
 /* For each member, as it begins a work-sharing loop. */

@@ -33,7 +33,6 @@ static int full_size, least_size = ITERATIONS;
 
 static void step(int iteration)
 {
-    nodes |= UINT64_C(1) << openpop_get_node_num();
 #pragma omp atomic
     counts[iteration * 37 % PAGES * STRIDE]++;
 }
@@ -41,6 +40,7 @@ static void step(int iteration)
 static void join_in(void)
 {
     members++;
+    nodes |= UINT64_C(1) << openpop_get_node_num();
     nodes_note();
     if (question)
         answer = question();
@@ -81,7 +81,7 @@ static void clause_region(void)
 #pragma omp parallel num_threads(job_cpus())
     {
         join_in();
-#pragma omp for
+#pragma omp for schedule(guided)
         for (int i = 0; i < ITERATIONS; i++)
             step(i);
     }
@@ -111,12 +111,12 @@ static void fall_back(void (*region)(void))
 
 static void plain(void)
 {
-    fall_back(static_region);
+    fall_back(guided_region);
 }
 
-static void runtime_loop(void)
+static void static_loop(void)
 {
-    fall_back(guided_region);
+    fall_back(static_region);
 }
 
 static void clause(void)
@@ -158,14 +158,14 @@ static void set_threads(void)
 
 static void *fork_elsewhere(void *unused)
 {
-    static_region();
+    guided_region();
     return unused;
 }
 
 static void other_thread(void)
 {
     pthread_t thread;
-    run(static_region);
+    run(guided_region);
     CHECK_EQUAL(pthread_create(&thread, NULL, fork_elsewhere, NULL), 0);
     CHECK_EQUAL(pthread_join(thread, NULL), 0);
     rounds++;
@@ -217,7 +217,7 @@ ASKING(nested, count_threads())
 static void grows_again(void)
 {
     plain();
-    while (run(static_region) < full_size || __builtin_popcountll(nodes) == 1)
+    while (run(guided_region) < full_size || __builtin_popcountll(nodes) == 1)
         continue;
 }
 
@@ -227,7 +227,7 @@ static void asks_between(void)
     plain();
     CHECK_EQUAL(omp_get_max_threads(), full_size);
     for (int round = 0; round < ROUNDS_TOGETHER; round++)
-        CHECK_EQUAL(run(static_region), full_size);
+        CHECK_EQUAL(run(guided_region), full_size);
 }
 
 /* Whichever size it is told then stays, even for a region that is new. */
@@ -235,7 +235,7 @@ static void asks_within(void)
 {
     plain();
     question = ask_num_threads;
-    int size = run(static_region);
+    int size = run(guided_region);
     CHECK_EQUAL(answer, size);
     CHECK_EQUAL(omp_get_max_threads(), size);
     CHECK_EQUAL(count_threads(), size);
@@ -256,7 +256,7 @@ int main(int count, char **arguments)
 {
     (void)count;
     static const struct nodes_case cases[] = {
-        CASE(plain),          CASE(runtime_loop), CASE(clause),
+        CASE(plain),          CASE(static_loop),  CASE(clause),
         CASE(counting),       CASE(max_threads),  CASE(num_procs),
         CASE(set_threads),    CASE(other_thread), CASE(clang_threadprivate),
         CASE(clang_sections), CASE(num_threads),  CASE(thread_num),

@@ -20,12 +20,12 @@ expect() {
 expect shrunk plain
 expect_stats 'shrinking["team_size"] == sum(d["cpus"] for d in domains if d["node"] == 0)' \
     'all(node["faults"] for node in nodes)'
-for case in runtime_loop grows_again asks_between asks_within new_region; do
+for case in grows_again asks_between asks_within new_region; do
     expect shrunk $case
 done
 
 for case in max_threads num_procs num_threads thread_num own_split team_size ancestor in_parallel \
-    active_level affinity; do
+    active_level affinity static_loop; do
     expect kept $case "has asked"
 done
 expect kept clause
@@ -39,6 +39,7 @@ expect kept clang_threadprivate "thread-local"
 program=$program-threadprivate expect kept plain "thread-local"
 
 export OMP_DYNAMIC=true
+expect shrunk static_loop
 expect shrunk max_threads
 expect shrunk clause
 program=$program-threadprivate expect shrunk num_threads

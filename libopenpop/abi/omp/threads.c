@@ -10,16 +10,14 @@
 /* Any thread may ask these, and one that never runs a region needs no descriptor for them. */
 ABI_GETTER(int, omp_get_thread_num)
 {
-    if (team_elastic_is_open())
-        return team_elastic_tell_number(__builtin_return_address(0));
+    team_elastic_fix_inside();
     const struct team_thread *self = team_current;
     return self ? (int)self->number : 0;
 }
 
 ABI_GETTER(int, omp_get_num_threads)
 {
-    if (team_elastic_is_open())
-        return team_elastic_tell_size(__builtin_return_address(0));
+    team_elastic_fix_inside();
     const struct team_thread *self = team_current;
     return self ? (int)self->size : 1;
 }
