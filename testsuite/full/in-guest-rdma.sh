@@ -2,6 +2,7 @@
 # The checks of the RDMA transport, for in-guest.sh. RDMA_TESTS names the tests of testsuite/cluster that run over it
 # as well, or is 'all'.
 
+COUNTERS=/sys/class/infiniband/rxe0/ports/1/hw_counters
 WITHOUT_ROOT=(setpriv --reuid 65534 --regid 65534 --clear-groups)
 
 # For the checks that follow: emulated CPUs that wake one another wait for the real ones.
@@ -10,7 +11,7 @@ keep_to_two_cpus() {
 }
 
 packets() {
-    cat /sys/class/infiniband/rxe0/ports/1/hw_counters/rcvd_pkts
+    cat $COUNTERS/rcvd_pkts
 }
 
 # exchange NODES [WRAPPER...]: auto takes RDMA, and the device receives what the nodes send.
@@ -22,6 +23,7 @@ exchange() {
     OMP_NUM_THREADS=$1 "${@:2}" bin/openpop run -n "$1" --placement spread --stats "$STATS" ./exchange
     expect_stats 'transport == "rdma"' 'all(node["pages_in"] > 768 for node in nodes)' \
         "($(packets) - $before) * 4096 > sum(node['bytes'] for node in nodes)"
+    expect_equal "$(<$COUNTERS/send_rnr_err)" 0 "the sends that found no receive"
 }
 
 relays() {
@@ -97,12 +99,7 @@ kill_relay() {
     fail "node $1 has no relay"
 }
 
-kill_node() {
-    kill -KILL "${NODES[$1]}"
-}
-
-check_rdma_deaths() {
-    expect_end "node 2 (guest) died of signal 9" kill_node 2
+check_rdma_dead_relay() {
     expect_end "node 1 (guest) has lost its RDMA relay" kill_relay 1
 }
 
@@ -114,7 +111,7 @@ check_rdma_cut_link() {
 
 check_rdma_cluster_tests() {
     local tests test before status=0
-    read -ra tests <<<"${RDMA_TESTS:-tasks.sh}"
+    read -ra tests <<<"${RDMA_TESTS:-death.sh}"
     [[ ${tests[0]} != all ]] || mapfile -t tests < <(cd "$TOP_SRCDIR/testsuite/cluster" && grep -rl '^#!/bin/bash' .)
     for test in "${tests[@]}"; do
         echo "== $test over RDMA (at $SECONDS s)"

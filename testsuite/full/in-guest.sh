@@ -151,7 +151,7 @@ if [[ ! -f $PROGRAMS/full/strangers ]]; then
 elif [[ ! -f /etc/libibverbs.d/rxe.driver ]]; then
     echo "SKIP: RDMA, which needs Debian's ibverbs-providers"
 else
-    checks+=(keep_to_two_cpus check_rdma_{bulk,choice,locked_memory,connecting,deaths,cluster_tests,cut_link})
+    checks+=(keep_to_two_cpus check_rdma_{bulk,choice,locked_memory,connecting,dead_relay,cluster_tests,cut_link})
 fi
 [[ -z ${GUEST_CHECKS-} ]] || read -ra checks <<<"$GUEST_CHECKS"
 
