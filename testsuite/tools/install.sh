@@ -12,7 +12,7 @@ files_in() { find "$1" ! -type d | sort; }
 build install DESTDIR="$SCRATCH/stage"
 [[ ! -e $prefix ]] || fail "DESTDIR was ignored"
 staged_runtime=$(find stage -name libopenpop.so)
-expect_equal "$("$(find stage -name openpop -type f)" run "$PROGRAMS/support/which-runtime")" \
+expect_equal "$("$(find stage -name openpop -type f -executable)" run "$PROGRAMS/support/which-runtime")" \
     "$(realpath "$staged_runtime")" "the runtime of a staged installation"
 if grep -rlI "$SCRATCH/stage" stage; then fail "DESTDIR is written into those files"; fi
 outside=$(files_in stage | grep -v "^stage$prefix/" || true)
