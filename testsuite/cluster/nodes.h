@@ -38,14 +38,21 @@ static inline int nodes_first_domain(int node)
     return domain;
 }
 
-/* Runs the case that is named, and checks that every node took part. */
-static inline int nodes_main(const char *name, const struct nodes_case *cases)
+/* For a program that placement may take off a node before it has noted that. Check the node's faults instead.
+ */
+static inline void nodes_run(const char *name, const struct nodes_case *cases)
 {
     CHECK(name && openpop_get_num_nodes && openpop_get_num_nodes() > 1);
     while (cases->name && strcmp(cases->name, name) != 0)
         cases++;
     CHECK(cases->name);
     cases->run();
+}
+
+/* Runs the case that is named, and checks that every node took part. */
+static inline int nodes_main(const char *name, const struct nodes_case *cases)
+{
+    nodes_run(name, cases);
     CHECK_EQUAL(__builtin_popcountll(nodes_seen), openpop_get_num_nodes());
     return 0;
 }

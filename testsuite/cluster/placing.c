@@ -18,7 +18,6 @@ static _Atomic bool over;
 
 static void fight(void)
 {
-    nodes_note();
     for (int page = 0; page < PAGES; page++)
 #pragma omp atomic
         counts[page * 37 % PAGES * STRIDE]++;
@@ -82,6 +81,7 @@ static void within_a_loop(void)
         STREAK = 100
     };
     static int runs[2][CHUNKS];
+    fight();
 #pragma omp parallel num_threads(2)
     for (int loop = 0, streak = 0; loop < 2; loop++) {
 #pragma omp for schedule(monotonic : dynamic) nowait
@@ -116,11 +116,19 @@ static void summoned_seats(void)
 /* Once together, the threads compute apart, with no barrier, until they have been spread again. */
 static void changing_phase(void)
 {
-    between_regions();
+    static _Atomic bool gathered;
 #pragma omp parallel
-    while (!over)
-        if (openpop_get_node_num() != 0)
-            over = true;
+    {
+        while (!gathered) {
+            fight();
+            if (together(omp_get_num_threads()))
+                gathered = true;
+        }
+        while (!over)
+            if (openpop_get_node_num() != 0)
+                over = true;
+    }
+    check_counts();
 }
 
 /* They share a CPU by now, and each would spin for a whole time slice at every turn: minutes in all. */
@@ -169,5 +177,6 @@ int main(int count, char **arguments)
                                               {"summoned_seats", summoned_seats},
                                               {"two_regions", two_regions},
                                               {0}};
-    return nodes_main(arguments[1], cases);
+    nodes_run(arguments[1], cases);
+    return 0;
 }

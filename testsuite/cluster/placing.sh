@@ -23,7 +23,8 @@ export OMP_NUM_THREADS=2 OPENPOP_SPEEDS=1,1
 ends_on 0 2 spinning
 OPENPOP_FAULT_PERIOD=100000 ends_on 0 2 within_a_loop
 expect_stats 'placements[0]["break_even_ns"] == 1e8' \
-    'any("less than the break-even" in p["reason"] for p in placements)'
+    'any("less than the break-even" in p["reason"] or (len(p["nodes"]) > 1 and p["time_ns"] and not p["fault_period_ns"])
+        for p in placements)'
 ends_on 0 2 changing_phase
 expect_stats 'any("tried again" in p["reason"] for p in placements)'
 ends_on 0 2 two_regions

@@ -41,7 +41,6 @@ static void join_in(void)
 {
     members++;
     nodes |= UINT64_C(1) << openpop_get_node_num();
-    nodes_note();
     if (question)
         answer = question();
 }
@@ -264,7 +263,7 @@ int main(int count, char **arguments)
         CASE(in_parallel),    CASE(active_level), CASE(affinity),
         CASE(nested),         CASE(grows_again),  CASE(asks_between),
         CASE(asks_within),    CASE(new_region),   {0}};
-    int status = nodes_main(arguments[1], cases);
+    nodes_run(arguments[1], cases);
     puts(least_size < full_size ? "shrunk" : "kept");
-    return status;
+    return 0;
 }

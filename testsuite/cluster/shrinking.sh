@@ -15,11 +15,11 @@ expect() {
     expect_equal "$("$OPENPOP" run -n 2 --stats "$STATS" "$program" "$2")" "$1" "the team"
     expect_contains "$(grep '"shrinking"' "$STATS")" "\"decision\": \"$1\""
     expect_contains "$(grep '"shrinking"' "$STATS")" "${3-}"
+    [[ $(grep -c '"faults": [1-9]' "$STATS") == 2 ]] || fail "a node took no part: $(cat "$STATS")"
 }
 
 expect shrunk plain
-expect_stats 'shrinking["team_size"] == sum(d["cpus"] for d in domains if d["node"] == 0)' \
-    'all(node["faults"] for node in nodes)'
+expect_stats 'shrinking["team_size"] == sum(d["cpus"] for d in domains if d["node"] == 0)'
 for case in grows_again asks_between asks_within new_region; do
     expect shrunk $case
 done
