@@ -6,6 +6,8 @@
  * uneven iterations, and `taken` is out of date, so the margin is wide. */
 #define NEAR_FRACTION 32
 #define FAR_FRACTION 8
+/* The last tickets of each thread, which a pool near the counter takes singly. */
+#define NEAR_TAIL 2
 
 uint64_t sched_dynamic_batch(uint64_t tickets, uint64_t taken, unsigned domain_threads, unsigned team_threads,
                              bool remote)
@@ -15,6 +17,6 @@ uint64_t sched_dynamic_batch(uint64_t tickets, uint64_t taken, unsigned domain_t
                            : BASE_MIN(share / NEAR_FRACTION, SCHED_BATCH_NEAR);
     if (each > 0)
         return each * domain_threads;
-    /* The tail. One ticket a thread still saves messages, while there is one for every thread. */
-    return remote && share > 0 ? domain_threads : 1;
+    /* The tail. One ticket a thread still saves visits, and delays the end by about one chunk at worst. */
+    return share >= (remote ? 1 : NEAR_TAIL) ? domain_threads : 1;
 }

@@ -7,6 +7,8 @@
 #define NONE_LEFT UINT64_MAX
 /* The clock would be much of a quick loop's cost, so it is read only now and then. */
 #define UNTIMED_RUNS 15
+/* A look at every hand for every chunk would swamp a large team. */
+#define WATCHED_HANDS 4U
 
 _Static_assert(WORK_DEAL_MAX_HAND < 1 << COUNT_BITS, "a count stays below the sequence number");
 
@@ -116,7 +118,7 @@ static uint64_t play_furthest_behind(struct team_thread *self)
     for (;;) {
         uint64_t least = NONE_LEFT;
         unsigned chosen = 0;
-        for (unsigned distance = 0; distance < self->size && least > 0; distance++) {
+        for (unsigned distance = 0; distance < BASE_MIN(self->size, WATCHED_HANDS) && least > 0; distance++) {
             unsigned member = member_after(self, distance);
             uint64_t gone =
                 gone_from(&self->loop, atomic_load_explicit(hand_of(self, member), memory_order_relaxed));
@@ -126,9 +128,10 @@ static uint64_t play_furthest_behind(struct team_thread *self)
                 chosen = member;
             }
         }
-        uint64_t ticket =
-            least == NONE_LEFT ? NONE_LEFT : play(self, chosen, BASE_MIN(least + 1, cards_of(deal, chosen)));
-        if (ticket != NONE_LEFT || least == NONE_LEFT)
+        if (least == NONE_LEFT)
+            return self->size > WATCHED_HANDS ? play_own_first(self) : NONE_LEFT;
+        uint64_t ticket = play(self, chosen, BASE_MIN(least + 1, cards_of(deal, chosen)));
+        if (ticket != NONE_LEFT)
             return ticket;
     }
 }

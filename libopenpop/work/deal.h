@@ -1,9 +1,9 @@
 /* Short dynamic loops, in which even a few visits to a shared counter would be most of the cost. The tickets
  * are dealt round like cards: member m holds m, m + size, and so on. Any member may play the lowest card of
  * any hand, so none waits behind a slow chunk. Where chunks were quick, a member plays its own hand and then
- * the others'. Otherwise it plays the hand that is furthest behind, so chunks start in nearly the order of
- * the loop, which matters if the long ones come first. The loop's last chunk is the last that its member
- * gets.
+ * the others'. Otherwise it plays, of its own and the next few, the hand that is furthest behind, so chunks
+ * start in nearly the order of the loop, which matters if the long ones come first. The loop's last chunk is
+ * the last that its member gets.
  *
  * No member runs a card above one that is still in its own hand. So the lowest card always gets played, and
  * iterations may wait for earlier ones, as they can under libgomp.
@@ -12,7 +12,7 @@
  * number stands for a full hand, so a member that is late need not have arrived. A higher one stands for an
  * empty hand, since no member leaves a loop that has cards left, unless it is cancelled.
  *
- * For a team of one group on one machine. `self` is the caller's own descriptor. */
+ * For a team on one machine. `self` is the caller's own descriptor. */
 #ifndef OPENPOP_WORK_DEAL_H
 #define OPENPOP_WORK_DEAL_H
 

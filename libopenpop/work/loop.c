@@ -14,8 +14,7 @@ static void use_tickets(struct team_thread *self, bool guided, bool may_pool)
 {
     struct team_loop *loop = &self->loop;
     loop->guided = guided;
-    bool is_free =
-        !guided && !loop->monotonic && !base_span && self->size > 1 && self->layout->group_count == 1;
+    bool is_free = !guided && !loop->monotonic && !base_span && self->size > 1;
     uint64_t tickets = is_free ? sched_dynamic_tickets(loop->count, loop->chunk) : 0;
     bool is_long = tickets > (uint64_t)WORK_DEAL_MAX_HAND * self->size;
     if (!is_long && tickets >= (uint64_t)MIN_HAND * self->size) {
@@ -27,7 +26,7 @@ static void use_tickets(struct team_thread *self, bool guided, bool may_pool)
     work_tickets_begin(self, may_pool);
     bool counted = !guided && !loop->ordered && !loop->pooled && loop->source == WORK_FROM_SLOT;
     loop->method = counted ? WORK_COUNTED : WORK_TICKETS;
-    if (is_long) {
+    if (is_long && !loop->pooled) {
         loop->method = WORK_STASHED;
         work_stash_begin(self, tickets);
     }

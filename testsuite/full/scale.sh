@@ -51,7 +51,14 @@ for operation in parallel barrier reduction-lock reduction-tree; do
     # Each other domain must be heard and told, and the cost follows the domains instead of the threads.
     expect_row $operation '$3 == 4 && $4 >= 2 * ($3 - 1) && $4 <= 20 * $3 && $5 > 2 * $4'
 done
-scale transfers --threads 16 --operations reduction-atomic dynamic-4 dynamic-64 dynamic-512
+table=$(scale transfers --threads 16 --operations reduction-atomic dynamic-4 dynamic-64 dynamic-512)
+# shellcheck disable=SC2016
+for operation in reduction-atomic dynamic-{4,64}; do
+    # A few for each thread, however many iterations it has.
+    expect_row $operation '$4 > 0 && $4 < 6 * $2'
+done
+# shellcheck disable=SC2016
+expect_row dynamic-512 '$4 > 0 && 1.5 * $4 < $5'
 
 require_cluster
 table=$(scale messages --nodes 3 --operations barrier)

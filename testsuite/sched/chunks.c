@@ -121,7 +121,9 @@ static void batches_stay_within_a_fair_share(void **state)
         uint64_t fair = (tickets - BASE_MIN(taken, tickets)) / team * local;
         uint64_t near = sched_dynamic_batch(tickets, taken, local, team, false);
         uint64_t far = sched_dynamic_batch(tickets, taken, local, team, true);
-        assert_in_range(near, 1, BASE_MAX(1, BASE_MIN(fair / 32, (uint64_t)SCHED_BATCH_NEAR * local)));
+        uint64_t least = fair >= 2 * (uint64_t)local ? local : 1;
+        assert_in_range(near, least,
+                        BASE_MAX(least, BASE_MIN(fair / 32, (uint64_t)SCHED_BATCH_NEAR * local)));
         assert_in_range(far, near, BASE_MAX(1, BASE_MIN(fair, (uint64_t)SCHED_BATCH_FAR * local)));
     }
     assert_int_equal(sched_dynamic_batch(1000000, 0, 4, 8, false), 4 * SCHED_BATCH_NEAR);
