@@ -7,7 +7,7 @@
 #include <sched.h>
 #include <unistd.h>
 
-__attribute__((visibility("default"))) pid_t fork(void)
+static void shift_next_child(void)
 {
     static int children;
     /* The new namespace is for the caller's children only. */
@@ -15,5 +15,15 @@ __attribute__((visibility("default"))) pid_t fork(void)
     int offsets = open("/proc/self/timens_offsets", O_WRONLY | O_CLOEXEC);
     CHECK(dprintf(offsets, "monotonic %d 0\n", ++children % 3 * 10000) > 0);
     close(offsets);
+}
+
+__attribute__((visibility("default"))) pid_t fork(void)
+{
+    static pid_t launcher;
+    if (!launcher)
+        launcher = getpid();
+    /* Not when a node forks its RDMA relay: Linux 6.1 would then refuse the node's threads. */
+    if (getpid() == launcher)
+        shift_next_child();
     return ((pid_t(*)(void))dlsym(RTLD_NEXT, "fork"))();
 }

@@ -68,6 +68,7 @@ guest_boot_script() {
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin TMPDIR=/run
 ulimit -l unlimited
 echo guest >/proc/sys/kernel/hostname
+mkdir /dev/pts && mount -t devpts devpts /dev/pts
 ip link set lo up
 ip link add d0 type dummy
 ip address add 10.77.0.1/24 dev d0
