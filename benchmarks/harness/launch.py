@@ -117,7 +117,8 @@ def _share_on_one_node(contender: Contender, folder: Path) -> float:
         stats = json.loads((folder / "stats.json").read_text(errors="replace"))
     except (OSError, ValueError) as error:
         raise RunFailed("the job wrote no statistics") from error
-    used = sum(node["threads"] > 0 for node in stats["nodes"])
+    # On a busy machine, placement may recall a thread before its first region.
+    used = sum(node["threads"] + node["arrivals"] > 0 for node in stats["nodes"])
     if used != contender.nodes:
         raise RunFailed(f"{used} of the {contender.nodes} nodes had threads")
     whole = sum(placement["time_ns"] for placement in stats["placements"])

@@ -1,7 +1,8 @@
 """conditions.py REPORT CONDITION...: checks Python expressions on the fields of a JSON report.
 
-They may also use `kinds`, those of the findings in order; `finding(KIND)`; and `at(PLACE)`, the word
-after '@' in a comment on the place's source line.
+They may also use `kinds`, those of the findings in order; `finding(KIND)`; `busiest(ROWS)`, the row with
+the most faults, since one stall of the machine can change their order by time; and `at(PLACE)`, the word after '@'
+in a comment on the place's source line.
 """
 
 import json
@@ -21,6 +22,7 @@ def main() -> None:
     findings = report["findings"]
     report["kinds"] = [finding["kind"] for finding in findings]
     report["finding"] = lambda kind: next(finding for finding in findings if finding["kind"] == kind)
+    report["busiest"] = lambda rows: max(rows, key=lambda row: row["faults"])
     report["at"] = at
     for condition in sys.argv[2:]:
         if not eval(condition, report):

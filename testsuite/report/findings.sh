@@ -9,30 +9,30 @@ require_cluster
 trace_job "$KNOWN" false
 expect_report 'kinds == ["false_sharing"]' 'at(findings[0]["places"][0]) == "false"' 'findings[0]["data"] == "counts"' \
     '"byte 0 at" in findings[0]["evidence"].split("node 1")[0] and "byte 8 at" in findings[0]["evidence"]' \
-    'at(lines[0]["place"]) == "false"' \
-    '[data[0][key] for key in ("name", "kind", "bytes", "cause")] == ["counts", "global", 4096, "false sharing"]' \
-    'pages[0]["data"] == "counts" and version == 1 and complete and notes == []' 'all(node["faults"] > 0 for node in nodes)' \
+    'at(busiest(lines)["place"]) == "false"' \
+    '[busiest(data)[key] for key in ("name", "kind", "bytes", "cause")] == ["counts", "global", 4096, "false sharing"]' \
+    'busiest(pages)["data"] == "counts" and version == 1 and complete and notes == []' 'all(node["faults"] > 0 for node in nodes)' \
     '[sum(counts) for counts in faults_over_time] == [node["faults"] for node in nodes]' \
     'decisions[0]["decision"] == "all nodes" and "spread" in decisions[0]["reason"]'
 expect_contains "$(report_text --top 1)" " this: false sharing of 'counts' at known.c:"
 
 trace_job "$KNOWN" heap
 expect_report 'kinds == ["false_sharing"]' 'at(findings[0]["places"][0]) == "heap"' \
-    'data[0]["kind"] == "heap" and at(data[0]["site"]) == "allocation"'
+    'busiest(data)["kind"] == "heap" and at(busiest(data)["site"]) == "allocation"'
 
 trace_job "$KNOWN" true
 expect_report 'kinds == ["true_sharing"]' 'at(findings[0]["places"][0]) == "true"' 'findings[0]["data"] == "total"'
 
 trace_job "$KNOWN" splits
 expect_report 'kinds == ["different_splits"]' '{at(place) for place in findings[0]["places"]} == {"first-split", "second-split"}' \
-    'data[0]["cause"] == lines[0]["cause"] == "different splits"'
+    'busiest(data)["cause"] == busiest(lines)["cause"] == "different splits"'
 
 trace_job "$KNOWN" exchange
 expect_report 'kinds == ["exchange"]' '[at(place) for place in findings[0]["places"]] == ["producer", "consumer"]'
 
 trace_job "$KNOWN" libc
-expect_report 'kinds == ["different_splits"]' 'at(lines[0]["place"]) == "memset"' \
-    'lines[0]["place"]["inside"] in ("memset", "libc.so.6")'
+expect_report 'kinds == ["different_splits"]' 'at(busiest(lines)["place"]) == "memset"' \
+    'busiest(lines)["place"]["inside"] in ("memset", "libc.so.6")'
 
 trace_job "$KNOWN" serial
 expect_report 'kinds == ["serial_access"]' 'at(findings[0]["places"][0]) == "serial"'
@@ -77,7 +77,7 @@ expect_report 'not complete and "cut short" in notes[0]' 'kinds == ["false_shari
 trace_odd_names
 expect_report 'kinds == ["false_sharing"]' \
     'findings[0]["data"] == "</script><b id=injected>\"\x27\\\x1b[2J\a\\xff\x9b\u202e\xe9"' \
-    'lines[0]["place"]["file"].endswith("</script><img src=x onerror=alert(1)> \"\x27&amp;\x1b[31m.c")' \
+    'busiest(lines)["place"]["file"].endswith("</script><img src=x onerror=alert(1)> \"\x27&amp;\x1b[31m.c")' \
     'command.endswith("odd line\nbreak</title><!--")'
 "$OPENPOP" report --html page.html --timeline timeline.json run.trace >report.txt
 expect_contains "$(cat report.txt)" '\x1b[2J\x07\xff\xc2\x9b\xe2\x80\xaeé'

@@ -266,7 +266,8 @@ static void in_odd_file(void)
 {
 #pragma omp parallel
     for (int round = 0, thread = omp_get_thread_num(); round < ROUNDS; round++) {
-        counts[thread] = round;
+        for (int i = 0; i < 20000; i++)
+            counts[thread] = round;
 #pragma omp barrier
     }
 }
