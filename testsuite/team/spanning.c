@@ -304,6 +304,8 @@ static void the_primary_leaves_the_arguments_page(void **state)
 {
     (void)state;
     fork_team(check_fresh_page, __builtin_frame_address(0), 3);
+    /* A tail call would give up that frame, which real arguments keep alive. */
+    __asm__ volatile("");
 }
 
 static void the_origin_can_keep_everyone(void **state)

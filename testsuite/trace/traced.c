@@ -51,6 +51,7 @@ static void regions(void)
             singles++;
         }
 #pragma omp parallel num_threads(3)
+#pragma omp atomic write
         global[0] = 1;
     }
     CHECK(singles == ROUNDS);
