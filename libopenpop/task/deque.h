@@ -34,7 +34,7 @@ struct task_theft {
     const void *thief;
     bool patient; /* wait for the lock instead of giving up */
     unsigned limit;
-    struct task **tasks; /* receives them, the oldest first */
+    struct task **tasks; /* receives them, the oldest first, before any is judged */
 };
 
 /* Takes up to half of the entries, stopping at the first that is not accepted. Returns how many. */

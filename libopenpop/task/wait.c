@@ -46,10 +46,23 @@ static struct task *stow(struct task_worker *worker, struct task *const *loot, u
     return loot[0];
 }
 
+struct raid {
+    const struct search *search;
+    struct task *const *loot;
+};
+
+/* Siblings only. A parent that waits may take back nothing but its descendants, and only from the top of the
+ * thief's deque: an older stranger there would keep it idle. */
+static bool may_take(const struct task *task, const void *context)
+{
+    const struct raid *raid = context;
+    return task->parent == raid->loot[0]->parent && may_run(task, raid->search);
+}
+
 static struct task *steal_from(const struct search *search, struct task_seat *victim, unsigned limit)
 {
     struct task *loot[MAX_THEFT];
-    struct task_theft theft = {may_run, search, search->patient, limit, loot};
+    struct task_theft theft = {may_take, &(struct raid){search, loot}, search->patient, limit, loot};
     return stow(search->worker, loot, task_deque_steal(&victim->deque, &theft));
 }
 

@@ -94,6 +94,24 @@ static void thieves_leave_the_next_phase_alone(void **state)
     assert_int_equal(order, 1);
 }
 
+/* A parent that waits could reach nothing behind its own sibling in the thief's deque. */
+static void a_thief_takes_siblings_only(void **state)
+{
+    (void)state;
+    struct task_worker *worker = &members[0].worker;
+    make(0, 1, 0);
+    make(0, 2, 0);
+    struct task *task = task_create(worker, note, 0, 1, 0);
+    task_begin(worker, task);
+    for (int digit = 3; digit <= 6; digit++)
+        make(0, digit, 0);
+    help(1);
+    assert_int_equal(order, 12);
+    task_wait(worker);
+    task_end(worker, task);
+    assert_int_equal(order, 126543);
+}
+
 static void a_yield_runs_only_descendants(void **state)
 {
     (void)state;
@@ -131,6 +149,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(the_first_task_of_a_phase_signals, begin, end),
         cmocka_unit_test_setup_teardown(thieves_try_their_own_domain_first, begin, end),
         cmocka_unit_test_setup_teardown(thieves_leave_the_next_phase_alone, begin, end),
+        cmocka_unit_test_setup_teardown(a_thief_takes_siblings_only, begin, end),
         cmocka_unit_test_setup_teardown(a_yield_runs_only_descendants, begin, end),
         cmocka_unit_test_setup_teardown(a_cancelled_region_runs_only_what_it_must, begin, end),
     };
