@@ -55,7 +55,7 @@ table=$(scale transfers --threads 16 --operations reduction-atomic dynamic-4 dyn
 # shellcheck disable=SC2016
 for operation in reduction-atomic dynamic-{4,64}; do
     # A few for each thread, however many iterations it has.
-    expect_row $operation '$4 > 0 && $4 < 6 * $2'
+    expect_row "$operation" '$4 > 0 && $4 < 6 * $2'
 done
 # shellcheck disable=SC2016
 expect_row dynamic-512 '$4 > 0 && 1.5 * $4 < $5'

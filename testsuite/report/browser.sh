@@ -40,4 +40,4 @@ require_cluster
 trace_odd_names
 expect_page 500 'len(bars) == 2 and min(bars) > 0' 'squares > 0' \
     '"False sharing of \x27</script><b id=injected>\"\x27\\\\x1b[2J\\x07\\xff" in text' \
-    '"<img src=x onerror=alert(1)> \"\x27&amp;\\x1b[31m.c:5" in text' '"line\\x0abreak</title><!--" in text'
+    '"<img src=x onerror=alert(1)> \"\x27&amp;\\x1b[31m.c:6" in text' '"line\\x0abreak</title><!--" in text'
