@@ -88,7 +88,8 @@ in_guest() {
     mkdir "$work/io"
     guest_initrd "$work/root" >"$work/initrd"
     guest_boot_script "$@" >"$work/io/boot"
-    timeout --foreground "${GUEST_TIMEOUT:-600}" qemu-system-x86_64 -accel tcg,thread=multi -cpu max,vendor=GenuineIntel \
+    # With a thread for each CPU, QEMU 7.2 now and then hangs as the kernel patches code that another CPU is running.
+    timeout --foreground "${GUEST_TIMEOUT:-600}" qemu-system-x86_64 -accel tcg,thread=single -cpu max,vendor=GenuineIntel \
         -nodefaults -nic none -display none -serial stdio -no-reboot -m 2G -smp 8,sockets=2,cores=2,threads=2 \
         -object memory-backend-ram,id=m0,size=1G -numa node,nodeid=0,cpus=0-3,memdev=m0 \
         -object memory-backend-ram,id=m1,size=1G -numa node,nodeid=1,cpus=4-7,memdev=m1 \
