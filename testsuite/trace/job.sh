@@ -16,6 +16,7 @@ expect_failure 125 "both" "${job[@]}" --stats ./trace "$TRACED"
 "${job[@]}" --stats stats.json "$TRACED" memory >"$SHOWN"
 counted=$(python3 -c 'import json; print([node["faults"] for node in json.load(open("stats.json"))["nodes"]])')
 # Thread 1 touches the second word of each place, and thread 0 the first. The exit may take a few more faults.
+# Times on two nodes can be out by half a round trip, so a visit home may be listed after its end.
 conditions=("all(0 <= sum(f.node == n for f in fault) - ${counted}[n] < 40 for n in (0, 1))")
 for place in variable block mapping stack; do
     conditions+=("{(f.node, f.thread, f.address - $place) for f in fault if 0 <= f.address - $place < 16
@@ -33,7 +34,7 @@ expect_trace 'complete and start[0].node_count == 2 and total(dropped, "faults")
     '{(block, 0), (mapping, 1)} <= {(r.address, r.use) for r in release}' \
     'sum(m.size == 24 for m in memory) + total(dropped, "thinned_blocks") >= 100000 > len(memory)' \
     'any("libresolv" in m.text and m.time < region[-1].time for m in module)' \
-    '[(m.node, m.to, m.cause, m.detail) for m in migration if m.thread == 1] == [(1, 0, 1, 110), (0, 1, 5, 0)]' \
+    'sorted((m.node, m.to, m.cause, m.detail) for m in migration if m.thread == 1) == [(0, 1, 5, 0), (1, 0, 1, 110)]' \
     'any((m.to, m.cause) == (1, 0) for m in migration)' \
     '{r.nodes for r in region} == {3} and total(share_total, "calls", node=1, domain=1, thread=1) == len(region)' \
     'any(d.subject == 2 and d.text.startswith("all nodes: ") for d in decision)'
