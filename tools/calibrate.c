@@ -17,6 +17,7 @@
 #include "options.h"
 #include "os/clock.h"
 #include "sched/sweep.h"
+#include "sync/wakeup.h"
 #include "tasks.h"
 #include "topo/calibration.h"
 
@@ -29,10 +30,6 @@
 
 #define WAKEUPS 1000
 #define BAR_WIDTH 40
-/* A wait that ends in a sleep is then at most 2% longer for its wake-up, nine times in ten. */
-#define SPIN_WAKEUPS 50
-#define LEAST_SPIN_NS (MS / 5)
-#define MOST_SPIN_NS (20 * MS)
 
 #define POINTS 16 /* from 1 to 32768 operations a byte */
 #define TRIALS 3
@@ -220,7 +217,7 @@ static void measure_wakeups(struct topo_calibration *calibration)
     unsigned count = gauge_wakeups(ns, WAKEUPS, ALL_NS / 2);
     print_histogram(ns, count);
     uint64_t usual_ns = ns[count * 9 / 10];
-    calibration->spin_ns = BASE_MIN(BASE_MAX(SPIN_WAKEUPS * usual_ns, LEAST_SPIN_NS), MOST_SPIN_NS);
+    calibration->spin_ns = sync_wakeup_awake_ns_for(usual_ns);
     printf("  The median of %u is %" PRIu64 " ns, and nine in ten are within %" PRIu64 " ns.\n", count,
            ns[count / 2], usual_ns);
     if (!base_span)

@@ -242,8 +242,10 @@ static struct span_counters own_counters(void)
 
 static struct span_activity own_activity(void)
 {
-    struct span_activity activity = {.messages = net_link_traffic().messages,
-                                     .cpu_ns = os_raw_clock_ns(CLOCK_PROCESS_CPUTIME_ID)};
+    struct span_counters counters = own_counters();
+    struct span_activity activity = {.messages = counters.messages,
+                                     .errands = counters.system_calls + counters.homecomings,
+                                     .cpu_ns = counters.cpu_ns};
     net_activity_read(&activity);
     dsm_read_activity(&activity);
     return activity;

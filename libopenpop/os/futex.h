@@ -5,16 +5,18 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Sleeps while *word is `seen`. May return early. */
-static inline void os_futex_wait(_Atomic uint32_t *word, uint32_t seen)
+/* Sleeps while *word is `seen`. May return early. True if it slept and was woken. */
+static inline bool os_futex_wait(_Atomic uint32_t *word, uint32_t seen)
 {
     int saved = errno;
-    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+    bool woken = syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0) == 0;
     errno = saved;
+    return woken;
 }
 
 static inline void os_futex_wake(_Atomic uint32_t *word, int count)

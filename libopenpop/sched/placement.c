@@ -25,6 +25,8 @@
 #define REMEMBERED_RETRY_COST_NS (250 * MS)
 /* The origin has the files, so another node must be this much stronger to run the program alone. */
 #define ORIGIN_ADVANTAGE 1.25
+/* The most that is put down to a trip there, in fetches of a page. The rest may be the call's own time. */
+#define MOST_ERRAND_COST 4
 
 static uint64_t bit(unsigned node)
 {
@@ -172,6 +174,23 @@ static bool retreat(struct sched_placement *placement, const struct sched_job *j
     return begin_stint(placement, best_few(job, near_miss ? count_of(stint->nodes) / 2 : 1), cause, ended);
 }
 
+/* What the team gains in a window by being on `node` alone, and not on the origin. */
+static double gain_over_origin(const struct sched_job *job, unsigned node, double wall_ns,
+                               const struct span_activity *activity)
+{
+    double advantage = BASE_MAX(throughput(job, node) / throughput(job, 0), ORIGIN_ADVANTAGE);
+    double busy_ns = (double)activity->busy_ns, idle_ns = BASE_MAX(wall_ns - busy_ns, 0);
+    return busy_ns * (advantage - 1) -
+           BASE_MIN(idle_ns, (double)activity->errands * job->fault_cost_ns * MOST_ERRAND_COST);
+}
+
+/* True if the credit is used up. */
+static bool book(struct sched_placement *placement, double gain_ns)
+{
+    placement->credit_ns = BASE_MIN(placement->credit_ns + gain_ns, MOST_CREDIT_NS);
+    return placement->credit_ns < -MOST_DEBT_NS;
+}
+
 bool sched_placement_step(struct sched_placement *placement, const struct sched_job *job, double wall_ns,
                           const struct span_activity *activity, struct sched_stint *ended)
 {
@@ -186,14 +205,17 @@ bool sched_placement_step(struct sched_placement *placement, const struct sched_
 
     if (count_of(stint->nodes) > 1) {
         double gain = window.alone_ns - window.wall_ns;
-        gain = gain < 0 ? BASE_MIN(gain + window.settling_ns, 0) : gain;
-        placement->credit_ns = BASE_MIN(placement->credit_ns + gain, MOST_CREDIT_NS);
-        if (placement->credit_ns < -MOST_DEBT_NS)
+        if (book(placement, gain < 0 ? BASE_MIN(gain + window.settling_ns, 0) : gain))
             return retreat(placement, job, SCHED_THRASHING, ended);
         if (stint->wall_ns - stint->alone_ns >
             BASE_MAX(TRANSFER_ALLOWANCE_NS, TRANSFER_SHARE * (job->head_start_ns + placement->elapsed_ns)))
             return retreat(placement, job, SCHED_TRANSFER, ended);
         return false;
+    }
+    unsigned node = (unsigned)__builtin_ctzll(stint->nodes);
+    if (node != 0 && book(placement, gain_over_origin(job, node, wall_ns, &activity[node]))) {
+        placement->retry_cost_ns += MOST_DEBT_NS;
+        return begin_stint(placement, bit(0), SCHED_ERRANDS, ended);
     }
     unsigned doublings = BASE_MIN(placement->failures ? placement->failures - 1 : 0, MOST_DOUBLINGS);
     if (stint->wall_ns > placement->retry_cost_ns * (RETRY_PATIENCE << doublings))

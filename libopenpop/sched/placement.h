@@ -30,6 +30,7 @@ enum sched_cause {
     SCHED_REMEMBERED, /* from an earlier run */
     SCHED_THRASHING,  /* pages or threads wait for one another longer than the nodes gain */
     SCHED_TRANSFER,   /* the first transfer of the data is taking too long */
+    SCHED_ERRANDS,    /* on another node, the trips to the origin cost more than its speed gains */
     SCHED_RETRY,
     SCHED_LONG_REGION, /* it is placed by itself from now on */
 };

@@ -8,12 +8,12 @@
 #include "os/clock.h"
 #include "os/futex.h"
 #include "settings/settings.h"
+#include "sync/wakeup.h"
 
 /* A thread that finds its core its own doubles its burst, so a system call seldom delays its waking. */
 #define SHORTEST_BURST 128U
 #define MAX_DOUBLINGS 4
 #define JOB_PAUSES 32
-#define USUAL_AWAKE_NS 2000000
 
 /* A thread that finds another on its core yields this many times without spinning, then looks again. */
 #define CROWDED_YIELDS 64
@@ -55,14 +55,6 @@ static uint64_t no_yield_before(const struct cpu_record *cpu)
     return atomic_load_explicit(&cpu->no_yield_before, memory_order_relaxed);
 }
 
-/* Relaxed: any value is right. */
-static _Atomic uint64_t awake_ns = USUAL_AWAKE_NS;
-
-void sync_set_awake_ns(uint64_t ns)
-{
-    atomic_store_explicit(&awake_ns, ns, memory_order_relaxed);
-}
-
 static uint64_t pause_limit(const struct settings *settings)
 {
     if (settings->spin_count != SETTINGS_SPIN_DEFAULT)
@@ -70,9 +62,11 @@ static uint64_t pause_limit(const struct settings *settings)
     return settings->wait_policy == SETTINGS_WAIT_PASSIVE ? 0 : UINT64_MAX;
 }
 
-static bool sleeps_by_the_clock(const struct settings *settings)
+bool sync_sleeps_by_the_clock(void)
 {
-    return settings->spin_count == SETTINGS_SPIN_DEFAULT && settings->wait_policy == SETTINGS_WAIT_DEFAULT;
+    const struct settings *settings = settings_get();
+    return !base_span && settings->spin_count == SETTINGS_SPIN_DEFAULT &&
+           settings->wait_policy == SETTINGS_WAIT_DEFAULT;
 }
 
 static bool begin_burst(struct sync_spin *spin, uint64_t limit)
@@ -138,8 +132,7 @@ static bool spin_before_sleep(struct sync_spin *spin)
 
 bool sync_spin_between_bursts(struct sync_spin *spin)
 {
-    const struct settings *settings = settings_get();
-    uint64_t limit = pause_limit(settings);
+    uint64_t limit = pause_limit(settings_get());
     if (base_span)
         limit = base_span->crowded ? 0 : BASE_MIN(limit, JOB_PAUSES);
     if (spin->spent >= limit)
@@ -150,9 +143,8 @@ bool sync_spin_between_bursts(struct sync_spin *spin)
     uint64_t now = os_clock_ns();
     if (spin->since == 0)
         spin->since = now;
-    if (sleeps_by_the_clock(settings) &&
-        (now < no_yield_before(own_cpu()) ||
-         now - spin->since > atomic_load_explicit(&awake_ns, memory_order_relaxed))) {
+    if (sync_sleeps_by_the_clock() &&
+        (now < no_yield_before(own_cpu()) || now - spin->since > sync_wakeup_known().awake_ns)) {
         core.crowded_yields = 0;
         return spin_before_sleep(spin);
     }
@@ -169,12 +161,14 @@ void sync_sleep(_Atomic uint32_t *word, uint32_t seen)
 {
     if (base_span)
         base_span->wait(word, seen);
-    else
-        os_futex_wait(word, seen);
+    else if (os_futex_wait(word, seen) && sync_sleeps_by_the_clock())
+        sync_wakeup_came(word, os_clock_ns());
 }
 
 void sync_wake(_Atomic uint32_t *word, int count)
 {
+    if (sync_sleeps_by_the_clock())
+        sync_wakeup_sent(word, os_clock_ns());
     if (base_span)
         base_span->wake(word, count);
     else

@@ -23,8 +23,8 @@ struct sync_spin {
     uint64_t since;  /* the time of the first yield */
 };
 
-/* How long a thread spins and yields before it sleeps, unless those settings say otherwise. */
-void sync_set_awake_ns(uint64_t ns);
+/* Whether that time is the one in wakeup.h: on one machine, without those settings. */
+bool sync_sleeps_by_the_clock(void);
 
 bool sync_spin_between_bursts(struct sync_spin *spin);
 

@@ -105,6 +105,7 @@ static void read_activity(struct team_governor *governor, struct span_activity *
                                              .cpu_ns = now.cpu_ns - before.cpu_ns,
                                              .faults = now.faults - before.faults,
                                              .messages = now.messages - before.messages,
+                                             .errands = now.errands - before.errands,
                                              .fault_ns = now.fault_ns - before.fault_ns,
                                              .settling_ns = now.settling_ns - before.settling_ns};
         last[node] = now;

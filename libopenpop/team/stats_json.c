@@ -7,6 +7,7 @@
 #include "base/compiler.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "sync/wait.h"
 #include "team/elastic.h"
 #include "team/stats_records.h"
 #include "team/trial.h"
@@ -185,6 +186,20 @@ static void print_shrinking(FILE *out)
         base_file_print(out, ", \"team_size\": null},\n");
 }
 
+static void print_waiting(FILE *out)
+{
+    if (!sync_sleeps_by_the_clock())
+        return;
+    struct sync_wakeup wakeup = sync_wakeup_known();
+    struct team_stats_words words;
+    team_stats_explain_waiting(&wakeup, &words);
+    base_file_print(out, "  \"waiting\": {");
+    print_words(out, &words);
+    print_time(out, "spin_ns", true, (double)wakeup.awake_ns);
+    print_time(out, "wakeup_ns", wakeup.latency_ns > 0, (double)wakeup.latency_ns);
+    base_file_print(out, "},\n");
+}
+
 static void print_region_number(FILE *out, struct team_stats_region *const *regions, size_t count,
                                 const void *region)
 {
@@ -234,6 +249,7 @@ void team_stats_print(FILE *out)
     print_domains(out);
     print_balance(out);
     print_shrinking(out);
+    print_waiting(out);
     size_t count;
     struct team_stats_region **regions = team_stats_regions(&count);
     print_placements(out, regions, count);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/span.h"
+#include "sync/wakeup.h"
 #include "team/balance.h"
 #include "team/placement.h"
 #include "team/stats.h"
@@ -86,6 +87,7 @@ struct team_stats_words {
 
 void team_stats_explain_balance(const struct team_balance *balance, struct team_stats_words *words);
 void team_stats_explain_shrinking(struct team_stats_words *words);
+void team_stats_explain_waiting(const struct sync_wakeup *wakeup, struct team_stats_words *words);
 /* Call with the verdict locked. */
 void team_stats_explain_loop(const struct team_stats_verdict *verdict, struct team_stats_words *words);
 void team_stats_explain_region(const struct team_stats_region *region, struct team_stats_words *words);

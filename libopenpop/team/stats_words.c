@@ -93,6 +93,23 @@ void team_stats_explain_shrinking(struct team_stats_words *words)
         say(words, "No region of the default size came again while its threads had to share CPUs.");
 }
 
+void team_stats_explain_waiting(const struct sync_wakeup *wakeup, struct team_stats_words *words)
+{
+    *words = (struct team_stats_words){0};
+    say(words, "A waiting thread spins for %.2f ms before it sleeps.", (double)wakeup->awake_ns / 1e6);
+    if (wakeup->calibrated) {
+        words->decision = "calibrated";
+        say(words, "The calibration says so.");
+    } else if (wakeup->latency_ns > 0) {
+        words->decision = "estimated";
+        say(words, "Of the last wake-ups, nine in ten took at most %.1f us.",
+            (double)wakeup->latency_ns / 1e3);
+    } else {
+        words->decision = "unmeasured";
+        say(words, "Threads were woken fewer than %d times, too few to time.", SYNC_WAKEUP_SAMPLES);
+    }
+}
+
 static void explain_faults(const struct team_stats_verdict *verdict, struct team_stats_words *words)
 {
     const struct sched_cache *cache = &verdict->cache;
@@ -207,6 +224,11 @@ void team_stats_explain_decision(const struct sched_decision *decision, struct t
         say(words, "An earlier run of the program chose these nodes.");
     else if (stint->cause == SCHED_LONG_REGION)
         say(words, "The region is long enough to be placed by itself, and keeps the nodes that it was on.");
+    else if (stint->cause == SCHED_ERRANDS)
+        say(words,
+            "After %.0f ms on node %d, system calls, which go to the origin, cost more than that node "
+            "gained.",
+            decision->before.wall_ns / 1e6, __builtin_ctzll(decision->before.nodes));
     else if (stint->cause == SCHED_RETRY)
         say(words,
             "After %.1f s on one node, the program may have changed phase, so every node is tried again.",

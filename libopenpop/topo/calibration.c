@@ -8,7 +8,7 @@
 #include "os/clock.h"
 #include "settings/scan.h"
 #include "settings/settings.h"
-#include "sync/wait.h"
+#include "sync/wakeup.h"
 #include "topo/stored.h"
 
 static const struct field {
@@ -93,7 +93,7 @@ void topo_calibration_apply(struct topo_domains *domains)
             domains->items[d].speed = calibration->speeds[d];
         domains->speeds_calibrated = true;
         break_even_ns = calibration->break_even_ns;
-        sync_set_awake_ns(calibration->spin_ns);
+        sync_wakeup_calibrate(calibration->spin_ns);
         if (base_span && calibration->fault_cost_ns > 0)
             base_span_set_fault_cost(calibration->fault_cost_ns);
     }

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <unistd.h>
 
 enum {
     PAGES = 64,
@@ -144,6 +145,14 @@ static void spinning(void)
     }
 }
 
+/* From a faster node, ends once its system calls have taken it to the origin. */
+static void calling(void)
+{
+    between_regions();
+    while (openpop_get_node_num() != 0)
+        CHECK(getppid() > 0);
+}
+
 /* Calls a region that thrashes and one that computes in turn, until each has had the nodes that suit it. */
 static void two_regions(void)
 {
@@ -173,6 +182,7 @@ int main(int count, char **arguments)
                                               {"without_barriers", without_barriers},
                                               {"changing_phase", changing_phase},
                                               {"spinning", spinning},
+                                              {"calling", calling},
                                               {"within_a_loop", within_a_loop},
                                               {"summoned_seats", summoned_seats},
                                               {"two_regions", two_regions},

@@ -21,6 +21,8 @@ for case in between_regions at_barriers without_barriers; do
 done
 export OMP_NUM_THREADS=2 OPENPOP_SPEEDS=1,1
 ends_on 0 2 spinning
+OPENPOP_SPEEDS=1,1.5 ends_on 1 2 calling
+expect_stats 'any(p["nodes"] == [0] and "system calls" in p["reason"] for p in placements)'
 OPENPOP_FAULT_PERIOD=100000 ends_on 0 2 within_a_loop
 expect_stats 'placements[0]["break_even_ns"] == 1e8' \
     'any("less than the break-even" in p["reason"] or (len(p["nodes"]) > 1 and p["time_ns"] and not p["fault_period_ns"])

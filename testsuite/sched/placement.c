@@ -283,6 +283,33 @@ static double alternate(struct sched_scopes *scopes, const struct phase regions[
     return total_ns;
 }
 
+/* The windows that pass until the team leaves a node of twice the origin's speed, up to 100. */
+static unsigned windows_away(double busy, uint64_t errands)
+{
+    struct sched_job job = equal_nodes(2, 1);
+    job.nodes[0].speed = 0.5;
+    struct sched_placement placement = sched_placement_start(&job, 2);
+    struct span_activity activity[2] = {{0}, {.busy_ns = (uint64_t)(busy * 20 * MS), .errands = errands}};
+    struct sched_stint ended;
+    unsigned windows = 0;
+    while (windows < 100 && !sched_placement_step(&placement, &job, 20 * MS, activity, &ended))
+        windows++;
+    assert_int_equal(placement.stint.nodes, windows < 100 ? 1 : 2);
+    assert_int_equal(placement.stint.cause, windows < 100 ? SCHED_ERRANDS : SCHED_REMEMBERED);
+    return windows;
+}
+
+static void system_calls_bring_the_team_home(void **state)
+{
+    (void)state;
+    assert_in_range(windows_away(0.1, 500), 0, 2);
+    /* A loaded machine makes few calls in a window, and does nothing else. */
+    assert_in_range(windows_away(0, 5), 10, 50);
+    assert_int_equal(windows_away(0.7, 500), 100);
+    assert_int_equal(windows_away(0.1, 2), 100);
+    assert_int_equal(windows_away(0, 0), 100);
+}
+
 static void long_regions_are_placed_apart(void **state)
 {
     (void)state;
@@ -321,6 +348,7 @@ int main(void)
         cmocka_unit_test(a_transfer_that_is_undone_is_thrashing),
         cmocka_unit_test(a_long_serial_start_buys_a_long_transfer),
         cmocka_unit_test(faults_below_the_break_even_outweigh_seeming_work),
+        cmocka_unit_test(system_calls_bring_the_team_home),
         cmocka_unit_test(long_regions_are_placed_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -129,6 +129,15 @@ static void case_idle(void)
     await_threads("R", 1);
 }
 
+/* For the estimate of the wake-up latency. */
+static void case_naps(void)
+{
+    for (int nap = 0; nap < 40; nap++) {
+        CHECK_EQUAL(team_size(2), 2);
+        await_threads("R", 1);
+    }
+}
+
 /* Processor time, which other load does not stretch. A waiter that spins its time slice away takes
  * milliseconds a region. */
 static void case_one_core(void)
@@ -279,6 +288,7 @@ int main(int count, char **arguments)
         {"fork", case_fork},
         {"binding", case_binding},
         {"idle", case_idle},
+        {"naps", case_naps},
         {"one-core", case_one_core},
         {"reuse", case_reuse},
         {"limit", case_limit},

@@ -22,6 +22,15 @@ expect_stats 'version == 1' \
     'loops[0]["fault_period_ns"] is None and loops[0]["hardware_counters"] is False'
 expect_equal "$(ls)" stats.json "the folder's files"
 
+expect_stats 'waiting["decision"] == "unmeasured" and waiting["wakeup_ns"] is None'
+if ! is_emulated; then
+    preloaded OPENPOP_STATS=stats.json "$PROGRAMS/team/process" naps
+    expect_stats 'waiting["decision"] == "estimated" and waiting["reason"]' \
+        'waiting["spin_ns"] == min(max(50 * waiting["wakeup_ns"], 200_000), 3_000_000)'
+fi
+preloaded OPENPOP_STATS=stats.json OMP_WAIT_POLICY=passive "$program"
+expect_stats '"waiting" not in globals()'
+
 # A wrapper that runs no region keeps the program's file, but does write a missing one.
 # shellcheck disable=SC2016
 preloaded OPENPOP_STATS="$STATS" bash -c '"$0"; exit' "$program"

@@ -25,7 +25,8 @@ expect_failure 125 "to '.': Is a directory" "$OPENPOP" calibrate --output .
 report=$("$OPENPOP" calibrate --output measured)
 expect_contains "$report" "median of $(awk '$2 == "to" && $4 == "ns" { sum += $5 } END { print sum }' <<<"$report") is"
 expect_contains "$report" "spins for $(field spin_ns) ns"
-expect_equal "$("$OPENPOP" run --calibration measured "$program" 2>&1 >/dev/null)" "" "the warnings"
+expect_equal "$("$OPENPOP" run --calibration measured --stats "$STATS" "$program" 2>&1 >/dev/null)" "" "the warnings"
+expect_stats "(waiting['decision'], waiting['spin_ns']) == ('calibrated', $(field spin_ns))"
 expect_failure 0 "ignoring '$PWD/missing': No such file" "$OPENPOP" run --calibration missing "$program"
 expect_failure 0 "for other nodes" \
     "$OPENPOP" run --calibration "$TOP_SRCDIR/testsuite/topo/calibration-1.txt" "$program"
