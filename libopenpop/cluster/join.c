@@ -140,13 +140,10 @@ static void lead(struct cluster_thread *thread)
     net_hub_unlock();
 }
 
-/* On a private stack, since the main one is about to be replaced. */
-static void join(void *first)
+void cluster_join_open(size_t page_size, struct os_mapping vdso)
 {
-    own.code = cluster_image_survey();
-    own.registers = os_state_format();
     net_hub_open(&cluster_job);
-    dsm_open(&cluster_job, own.page_size);
+    dsm_open(&cluster_job, page_size);
     dsm_space_open();
     cluster_call_open();
     cluster_move_open();
@@ -156,10 +153,18 @@ static void join(void *first)
     cluster_watch_open();
     cluster_usage_open();
     cluster_trace_writer_open();
-    cluster_clock_open(cluster_image_vdso());
+    cluster_clock_open(vdso);
     net_hub_handle(NET_GREET, sizeof(struct cluster_asker), on_greeting);
     net_hub_handle(NET_ECHO, sizeof(struct cluster_asker), on_echo);
     net_hub_handle(NET_START, sizeof(uint64_t), on_start);
+}
+
+/* On a private stack, since the main one is about to be replaced. */
+static void join(void *first)
+{
+    own.code = cluster_image_survey();
+    own.registers = os_state_format();
+    cluster_join_open(own.page_size, cluster_image_vdso());
     cluster_signal_open(first, cluster_trap);
     cluster_joined = true;
     if (cluster_job.node == 0)

@@ -18,9 +18,6 @@
 #include "cluster/futex.h"
 #include "cluster/join.h"
 #include "cluster/move.h"
-#include "cluster/span.h"
-#include "cluster/trace_writer.h"
-#include "cluster/usage.h"
 #include "dsm/space.h"
 
 enum {
@@ -329,19 +326,9 @@ static void open_node(void)
     /* Between two pages that cannot be touched. */
     vdso = (char *)mmap(NULL, VDSO_SIZE + 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + PAGE;
     REQUIRE(mprotect(vdso, VDSO_SIZE, PROT_READ | PROT_WRITE) == 0);
-    net_hub_open(&cluster_job);
-    dsm_open(&cluster_job, PAGE);
+    cluster_join_open(PAGE,
+                      (struct os_mapping){.start = (uintptr_t)vdso, .end = (uintptr_t)vdso + VDSO_SIZE});
     dsm_node.table.allocate = allocate_leaf;
-    dsm_space_open();
-    cluster_call_open();
-    cluster_move_open();
-    cluster_futex_open();
-    cluster_anchor_open();
-    cluster_span_open();
-    cluster_watch_open();
-    cluster_usage_open();
-    cluster_trace_writer_open();
-    cluster_clock_open((struct os_mapping){.start = (uintptr_t)vdso, .end = (uintptr_t)vdso + VDSO_SIZE});
     for (uint32_t slot = 0; slot < THREADS; slot++)
         atomic_store(&cluster_thread_open(slot)->tid, net_node == 0);
 }
