@@ -139,7 +139,7 @@ def find_programs(folder: Path, build: Build) -> tuple[list[Program], list[str]]
     for program in sorted(found, key=npb_class):
         npb = NPB_NAME.fullmatch(program.path.name)
         if program.recipe.in_paper or is_pipeline(program):
-            longer = replace(program.recipe, arguments=program.recipe.arguments.replace("-s 2400", "-s 3200"))
+            longer = replace(program.recipe, arguments=program.recipe.longer or program.recipe.arguments)
             chosen[npb[1] if npb else program.name] = replace(program, recipe=longer)
     scatter = Program("random access", build.file("benchmarks/nodes"), Recipe("scatter", lambda _: ""), None)
     return [*sorted(chosen.values(), key=lambda each: each.name), scatter], skipped

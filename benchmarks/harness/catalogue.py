@@ -73,6 +73,8 @@ class Recipe:
     inputs: tuple[str, ...] = ()
     # A smaller run that is checked before each timed one, where the check would swamp the time.
     trial: str | None = None
+    # In place of `arguments`, for a run of more than 3 s on one core.
+    longer: str | None = None
     note: str | None = None
     in_paper: bool = True
     # Whether the paper found that it gains from a second node.
@@ -94,6 +96,7 @@ RECIPES = {
     "lavaMD": Recipe(
         "-cores {threads} -boxes1d 10",
         _prints("Total time"),
+        longer="-cores {threads} -boxes1d 13",
         note="result not checked: the clock seeds its input",
         scales=True,
     ),
@@ -101,11 +104,13 @@ RECIPES = {
         "-n {threads} -s 2400",
         _lud_verified,
         trial="-n {threads} -s 256 -v",
+        longer="-n {threads} -s 4096",
         note="checked at size 256",
     ),
     "sc_omp": Recipe(
         "10 20 32 28672 28672 1000 none centres {threads}",
         _writes("centres"),
+        longer="10 20 256 16384 16384 1000 none centres {threads}",
         note="result not checked: with several threads it varies from run to run",
     ),
 }
