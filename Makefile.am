@@ -86,6 +86,7 @@ include benchmarks/module.am
 include benchmarks/kernels/module.am
 include benchmarks/scale/module.am
 include testsuite/support/module.am
+include testsuite/os/module.am
 include testsuite/base/module.am
 include testsuite/settings/module.am
 include testsuite/sync/module.am

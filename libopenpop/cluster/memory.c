@@ -3,6 +3,7 @@
 #include "base/bare.h"
 #include "base/compiler.h"
 #include "cluster/files.h"
+#include "cluster/snare.h"
 #include "dsm/pages.h"
 #include "dsm/space.h"
 
@@ -335,6 +336,11 @@ static long dispatch(long number, const long arguments[OS_RAW_ARGUMENTS])
 long cluster_memory_call(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS])
 {
     dsm_space_begin(&thread->dsm);
+    if (number == SYS_munmap || number == SYS_mprotect || number == SYS_mremap ||
+        (number == SYS_mmap && (arguments[3] & MAP_FIXED)))
+        cluster_snare_make_way((uint64_t)arguments[0], (uint64_t)arguments[1]);
+    if (number == SYS_mremap && (arguments[3] & MREMAP_FIXED))
+        cluster_snare_make_way((uint64_t)arguments[4], (uint64_t)arguments[2]);
     long result = dispatch(number, arguments);
     dsm_space_end();
     return result;

@@ -8,6 +8,7 @@
 #include "cluster/move.h"
 #include "cluster/mutex.h"
 #include "cluster/signal.h"
+#include "cluster/snare.h"
 #include "cluster/trace_writer.h"
 #include "cluster/usage.h"
 #include "dsm/space.h"
@@ -93,6 +94,7 @@ static void leave_job(struct cluster_thread *thread, struct os_context *context)
     cluster_joined = false;
     for (int ours = -1; (ours = base_bare_next_kept((unsigned)ours + 1)) >= 0;)
         OS_RAW(SYS_close, ours);
+    cluster_snare_lift_all();
     dsm_space_expose(0, UINT64_MAX);
     cluster_anchor_map_others();
     cluster_signal_hand_back(thread, context);

@@ -103,6 +103,8 @@ void cluster_trap(int signal, siginfo_t *info, void *interrupted)
     } else if (cluster_watch_sent(info)) {
         cluster_watch_look(thread, info, context);
         move_if_called(thread, context, false);
+    } else if (cluster_watch_snared(thread, info, context)) {
+        move_if_called(thread, context, false);
     } else if (is_fault(info)) {
         on_fault(thread, info, context);
     } else {

@@ -1,6 +1,7 @@
 #include "cluster/watch.h"
 
 #include "base/compiler.h"
+#include "cluster/snare.h"
 #include "cluster/thread.h"
 #include "net/hub.h"
 
@@ -135,12 +136,31 @@ void cluster_watch_look(struct cluster_thread *thread, const siginfo_t *info,
     if (watch->eager_until && (spinning || !tick))
         sched_glance_learn(&watch->glance, spinning);
     if (spinning) {
+        cluster_snare_lay(os_context_pc(context));
         cluster_watch_rest(thread);
         net_hub_step_aside();
         watch->eager_until = os_raw_now() + EAGER_NS;
     } else if (tick && suspect && !watch->glancing) {
         glance_soon(watch);
     }
+}
+
+bool cluster_watch_snared(struct cluster_thread *thread, const siginfo_t *info, struct os_context *context)
+{
+    uint64_t state = os_context_digest(context) + os_context_pc(context);
+    bool stands_still = state == thread->watch.snared_state;
+    enum cluster_snare_outcome outcome = cluster_snare_pass(info, context, stands_still);
+    if (outcome == CLUSTER_SNARE_NONE)
+        return false;
+    thread->watch.snared_state = state;
+    if (outcome == CLUSTER_SNARE_CAUGHT) {
+        cluster_watch_rest(thread);
+        net_hub_step_aside();
+    } else if (stands_still) {
+        /* A thread that lost the CPU on its way to sleep is not counted, though it may have been woken. */
+        OS_RAW(SYS_sched_yield);
+    }
+    return true;
 }
 
 void cluster_watch_resume(struct cluster_thread *thread)

@@ -17,7 +17,8 @@ struct cluster_thread;
 struct cluster_watch {
     bool has_timers, glancing, ticked;
     int tick_timer, glance_timer;
-    uint64_t eager_until; /* it has spun lately */
+    uint64_t eager_until;  /* it has spun lately */
+    uint64_t snared_state; /* its registers at the last snare */
     struct sched_glance glance;
     struct sched_spin spin;
 };
@@ -35,6 +36,8 @@ void cluster_watch_end(struct cluster_thread *thread);
 bool cluster_watch_sent(const siginfo_t *info);
 void cluster_watch_look(struct cluster_thread *thread, const siginfo_t *info,
                         const struct os_context *context);
+/* True if a snare raised the signal. The thread has then passed it, and has yielded if it was spinning. */
+bool cluster_watch_snared(struct cluster_thread *thread, const siginfo_t *info, struct os_context *context);
 /* The node that the thread should go to now: this one, unless it is summoned. Once for each tick, so that a
  * thread that needs another node's anchored memory gets somewhere in between. */
 unsigned cluster_watch_summons(struct cluster_thread *thread);

@@ -50,6 +50,16 @@ static inline uintptr_t os_context_pc(const struct os_context *context)
     return (uintptr_t)context->machine.gregs[REG_RIP];
 }
 
+static inline void os_context_set_pc(struct os_context *context, uintptr_t pc)
+{
+    context->machine.gregs[REG_RIP] = (greg_t)pc;
+}
+
+static inline uint64_t os_context_flags(const struct os_context *context)
+{
+    return (uint64_t)context->machine.gregs[REG_EFL];
+}
+
 static inline uintptr_t os_context_sp(const struct os_context *context)
 {
     return (uintptr_t)context->machine.gregs[REG_RSP];

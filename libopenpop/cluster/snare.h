@@ -1,0 +1,31 @@
+/* A snare is a trap in place of the branch that closes one of the program's spin loops. It tells of a
+ * spinning thread at once, where a timer is late and dear. The branch is then carried out by hand, so a snare
+ * in the wrong loop costs only time; one that catches too few spinning threads is lifted.
+ *
+ * Snares lie only at the origin, in code that was loaded at the start, which no other node copies. Any
+ * thread, on its private stack and without the hub's lock. */
+#ifndef OPENPOP_CLUSTER_SNARE_H
+#define OPENPOP_CLUSTER_SNARE_H
+
+#include "os/context.h"
+
+/* For a thread that spins at `pc`: lays one in its loop, if that can be done. */
+void cluster_snare_lay(uintptr_t pc);
+
+enum cluster_snare_outcome {
+    CLUSTER_SNARE_NONE, /* the signal has another cause */
+    CLUSTER_SNARE_PASSED,
+    CLUSTER_SNARE_CAUGHT, /* the thread spins while another needs its CPU */
+};
+
+/* Takes the thread past the snare that raised this signal. It stands still if its registers are as at the
+ * last. */
+enum cluster_snare_outcome cluster_snare_pass(const siginfo_t *info, struct os_context *context,
+                                              bool stands_still);
+
+/* Before the program changes the mappings of a range. If its code is there, all snares go, for good. */
+void cluster_snare_make_way(uint64_t start, uint64_t size);
+/* With the lock, as in the child of a fork, where nothing handles the traps. */
+void cluster_snare_lift_all(void);
+
+#endif

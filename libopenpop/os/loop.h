@@ -1,0 +1,19 @@
+/* Short loops in x86-64 machine code. Pure, and needs no library. */
+#ifndef OPENPOP_OS_LOOP_H
+#define OPENPOP_OS_LOOP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* One byte that raises SIGSEGV with SI_KERNEL, and leaves the program counter at itself. */
+#define OS_LOOP_TRAP 0xf4
+
+/* `code` is the start of an instruction, and `size` bytes can be read. Returns the short branch that leads
+ * back to it, or to before it, if only moves, comparisons, fences and ways out lie between. Else NULL. */
+const uint8_t *os_loop_find_branch(const uint8_t *code, size_t size);
+
+/* Where such a branch leads with these flags. `opcode` stands for its first byte, which is not read. */
+const uint8_t *os_loop_follow_branch(const uint8_t *branch, uint8_t opcode, uint64_t flags);
+
+#endif
