@@ -66,7 +66,8 @@ void sched_scopes_enter(struct sched_scopes *scopes, unsigned scope)
         note_end(scopes, left, left->placement.stint);
         left->region = NULL;
     }
-    scopes->previous = scopes->current;
+    if (is_spread(left))
+        scopes->last_spread = scopes->current;
     scopes->current = scope;
     scopes->items[scope].visits++;
     scopes->visit_ns = scopes->running_ns = 0;
@@ -99,7 +100,7 @@ static void promote(struct sched_scopes *scopes, const void *region)
     }
     scope->region = region;
     scopes->count = BASE_MAX(scopes->count, index + 1);
-    scopes->current = scopes->previous = index;
+    scopes->current = scopes->last_spread = index;
     scopes->visit_ns = scopes->running_ns;
 }
 
@@ -118,11 +119,8 @@ static void retry_all(struct sched_scopes *scopes, const struct sched_job *job)
 void sched_scopes_step(struct sched_scopes *scopes, const struct sched_job *job, double wall_ns,
                        struct span_activity *activity, const void *region)
 {
-    struct sched_scope *scope = &scopes->items[scopes->current], *previous = &scopes->items[scopes->previous];
-    if (!is_spread(scope) && is_spread(previous)) {
-        unsigned node = (unsigned)__builtin_ctzll(scope->placement.stint.nodes);
-        sched_placement_charge(&previous->placement, (double)activity[node].fault_ns / job->team_size);
-    }
+    struct sched_scope *scope = &scopes->items[scopes->current], *payer = &scopes->items[scopes->last_spread];
+    bool fetches_back = !is_spread(scope) && is_spread(payer);
     for (unsigned node = 0; node < job->node_count && scope->visits > SETTLING_VISITS; node++)
         activity[node].settling_ns = 0;
 
@@ -130,10 +128,13 @@ void sched_scopes_step(struct sched_scopes *scopes, const struct sched_job *job,
     double before_ns = scope->placement.stint.alone_ns;
     bool changed = sched_placement_step(&scope->placement, job, wall_ns, activity, &ended);
     double work_ns = (changed ? ended : scope->placement.stint).alone_ns - before_ns;
+    if (fetches_back)
+        sched_placement_charge(&payer->placement, BASE_MAX(wall_ns - work_ns, 0));
     bool alone = scope->untried;
     if (changed) {
         note_end(scopes, scope, ended);
-        scopes->previous = scopes->current;
+        /* Its own pages are about to come back, or all scopes to start afresh. */
+        scopes->last_spread = scopes->current;
     }
     if (changed && scope->placement.stint.cause == SCHED_RETRY && !alone)
         retry_all(scopes, job);

@@ -2,7 +2,7 @@
  *
  * A region that runs long enough to be worth moving the team for is a scope with a placement of its own. All
  * other regions share the first scope. Serial code belongs to the scope before it, and a scope on several
- * nodes pays for the pages that the next one must fetch back. Scopes give up their nodes one by one, but try
+ * nodes pays for the pages that later ones must fetch back. Scopes give up their nodes one by one, but try
  * them again together: regions that share data may gain only if all are spread. Only a scope's first try
  * comes early, and alone. */
 #ifndef OPENPOP_SCHED_SCOPES_H
@@ -30,8 +30,9 @@ struct sched_scope {
 };
 
 struct sched_scopes {
-    unsigned current, previous;
-    const void *blamed; /* the region that ran when the first scope last fell back */
+    unsigned current;
+    unsigned last_spread; /* while that scope is on several nodes, it pays for what others fetch back */
+    const void *blamed;   /* the region that ran when the first scope last fell back */
     _Atomic unsigned count;
     double visit_ns;   /* the work of the current scope since it was entered */
     double running_ns; /* the work of the running region, while it is in the first scope */

@@ -332,6 +332,28 @@ static void long_regions_are_placed_apart(void **state)
                      sched_scopes_placement(&scopes[2])->stint.nodes == 1);
 }
 
+/* Of three regions in turn, the first is spread, the second leaves its data alone, and the third needs them.
+ */
+static void a_region_pays_for_pages_that_come_back_later(void **state)
+{
+    (void)state;
+    static struct sched_scopes scopes;
+    struct sched_job job = equal_nodes(2, 1);
+    sched_scopes_start(&scopes, &job, 0);
+    scopes.count = 3;
+    for (unsigned scope = 1; scope < 3; scope++) {
+        scopes.items[scope].region = &scopes.items[scope];
+        scopes.items[scope].placement = sched_placement_start(&job, 1);
+    }
+    for (unsigned scope = 0; scope < 3; scope++) {
+        struct span_activity activity[SPAN_MAX_NODES] = {0};
+        sched_scopes_enter(&scopes, scope);
+        act(&job, scope ? 1 : 3, &(struct phase){.parallel = 1}, scope < 2 ? 1 : 0.1, 100 * MS, activity);
+        sched_scopes_step(&scopes, &job, 100 * MS, activity, NULL);
+        assert_true((scopes.items[0].placement.credit_ns > 50 * MS) == (scope < 2));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -350,6 +372,7 @@ int main(void)
         cmocka_unit_test(faults_below_the_break_even_outweigh_seeming_work),
         cmocka_unit_test(system_calls_bring_the_team_home),
         cmocka_unit_test(long_regions_are_placed_apart),
+        cmocka_unit_test(a_region_pays_for_pages_that_come_back_later),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
