@@ -110,7 +110,7 @@ RECIPES = {
     "sc_omp": Recipe(
         "10 20 32 28672 28672 1000 none centres {threads}",
         _writes("centres"),
-        longer="10 20 256 16384 16384 1000 none centres {threads}",
+        longer="10 20 256 8192 8192 1000 none centres {threads}",
         note="result not checked: with several threads it varies from run to run",
     ),
 }

@@ -171,7 +171,7 @@ static bool unchanged(_Atomic uint32_t *word, uint32_t seen, const struct net_pa
 
 static void poll_while(_Atomic uint32_t *word, uint32_t seen, const struct net_patience *patience)
 {
-    if (patience->deadline)
+    if (patience->deadline || net_hub_is_crowded())
         return;
     bool leading = false;
     for (uint64_t last_work = os_raw_now(); unchanged(word, seen, patience) && !net_hub_is_crowded();) {

@@ -17,8 +17,7 @@
 #define OTHER_NODES_DISCOUNT 0.9
 /* With this much of the single node's speed, half of the nodes may yet gain. */
 #define NEAR_MISS 0.7
-/* A retry waits for this many times its cost, and twice as long after each further failure. */
-#define RETRY_PATIENCE 40
+/* A retry waits twice as long after each further failure. */
 #define MOST_DOUBLINGS 5U
 /* Short enough that several fall within one call of a long region. */
 #define LONGEST_WINDOW_NS (20 * MS)
@@ -218,7 +217,8 @@ bool sched_placement_step(struct sched_placement *placement, const struct sched_
         return begin_stint(placement, bit(0), SCHED_ERRANDS, ended);
     }
     unsigned doublings = BASE_MIN(placement->failures ? placement->failures - 1 : 0, MOST_DOUBLINGS);
-    if (stint->wall_ns > placement->retry_cost_ns * (RETRY_PATIENCE << doublings))
+    if (!placement->held_back &&
+        stint->wall_ns > placement->retry_cost_ns * (SCHED_RETRY_PATIENCE << doublings))
         return begin_stint(placement, sched_placement_all(job), SCHED_RETRY, ended);
     return false;
 }

@@ -9,6 +9,9 @@
 
 #include "base/span.h"
 
+/* A retry waits for this many times its cost. */
+#define SCHED_RETRY_PATIENCE 40
+
 struct sched_node {
     unsigned cpus;
     unsigned cache_kib; /* for each CPU; 0 if unknown */
@@ -50,6 +53,7 @@ struct sched_placement {
     double elapsed_ns;
     double retry_cost_ns; /* what the nodes lost when they were last tried */
     unsigned failures;    /* in a row */
+    bool held_back;       /* the caller allows no retry now */
 };
 
 uint64_t sched_placement_all(const struct sched_job *job);

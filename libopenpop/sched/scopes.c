@@ -106,6 +106,7 @@ static void promote(struct sched_scopes *scopes, const void *region)
 
 static void retry_all(struct sched_scopes *scopes, const struct sched_job *job)
 {
+    scopes->since_retry_ns = scopes->lost_ns = 0;
     for (unsigned index = 0; index < scopes->count; index++) {
         struct sched_scope *scope = &scopes->items[index];
         struct sched_stint ended;
@@ -124,10 +125,14 @@ void sched_scopes_step(struct sched_scopes *scopes, const struct sched_job *job,
     for (unsigned node = 0; node < job->node_count && scope->visits > SETTLING_VISITS; node++)
         activity[node].settling_ns = 0;
 
+    scope->placement.held_back =
+        !scope->untried && scopes->since_retry_ns < SCHED_RETRY_PATIENCE * scopes->lost_ns;
     struct sched_stint ended;
     double before_ns = scope->placement.stint.alone_ns;
     bool changed = sched_placement_step(&scope->placement, job, wall_ns, activity, &ended);
     double work_ns = (changed ? ended : scope->placement.stint).alone_ns - before_ns;
+    scopes->since_retry_ns += wall_ns;
+    scopes->lost_ns = BASE_MAX(scopes->lost_ns + wall_ns - work_ns, 0);
     if (fetches_back)
         sched_placement_charge(&payer->placement, BASE_MAX(wall_ns - work_ns, 0));
     bool alone = scope->untried;

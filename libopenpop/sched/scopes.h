@@ -34,8 +34,9 @@ struct sched_scopes {
     unsigned last_spread; /* while that scope is on several nodes, it pays for what others fetch back */
     const void *blamed;   /* the region that ran when the first scope last fell back */
     _Atomic unsigned count;
-    double visit_ns;   /* the work of the current scope since it was entered */
-    double running_ns; /* the work of the running region, while it is in the first scope */
+    double visit_ns;                /* the work of the current scope since it was entered */
+    double running_ns;              /* the work of the running region, while it is in the first scope */
+    double since_retry_ns, lost_ns; /* by all scopes since they last tried together, fetching back included */
     struct sched_scope items[SCHED_SCOPES];
     unsigned ended_count;
     struct sched_decision ended[SCHED_HISTORY];

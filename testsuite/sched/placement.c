@@ -354,6 +354,23 @@ static void a_region_pays_for_pages_that_come_back_later(void **state)
     }
 }
 
+static void a_retry_waits_for_all_that_the_last_one_cost(void **state)
+{
+    (void)state;
+    static struct sched_scopes scopes;
+    struct sched_job job = equal_nodes(2, 1);
+    sched_scopes_start(&scopes, &job, 0);
+    unsigned windows = 0;
+    do {
+        /* The first window thrashes, and the next ten wait for the pages to come back. */
+        struct span_activity activity[SPAN_MAX_NODES] = {0};
+        act(&job, windows ? 1 : 3, &(struct phase){.parallel = 1}, windows > 10 ? 1 : 0.01, 20 * MS,
+            activity);
+        sched_scopes_step(&scopes, &job, 20 * MS, activity, NULL);
+    } while (++windows < 1000 && sched_scopes_placement(&scopes)->stint.nodes == 1);
+    assert_in_range(windows, 10 * SCHED_RETRY_PATIENCE, 12 * SCHED_RETRY_PATIENCE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -372,6 +389,7 @@ int main(void)
         cmocka_unit_test(faults_below_the_break_even_outweigh_seeming_work),
         cmocka_unit_test(system_calls_bring_the_team_home),
         cmocka_unit_test(long_regions_are_placed_apart),
+        cmocka_unit_test(a_retry_waits_for_all_that_the_last_one_cost),
         cmocka_unit_test(a_region_pays_for_pages_that_come_back_later),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
