@@ -27,6 +27,16 @@ void sched_scopes_start(struct sched_scopes *scopes, const struct sched_job *job
     scopes->count = 1;
 }
 
+void sched_scopes_resume(struct sched_scopes *scopes, const struct sched_job *job, const void *region,
+                         uint64_t remembered)
+{
+    if (scopes->count == SCHED_SCOPES)
+        return;
+    scopes->items[scopes->count].placement = sched_placement_start(job, remembered);
+    scopes->items[scopes->count].region = region;
+    scopes->count++;
+}
+
 unsigned sched_scopes_find(const struct sched_scopes *scopes, const void *region)
 {
     for (unsigned scope = 1; scope < scopes->count; scope++)

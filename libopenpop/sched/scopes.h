@@ -44,6 +44,9 @@ struct sched_scopes {
 
 /* `scopes` is zeroed. */
 void sched_scopes_start(struct sched_scopes *scopes, const struct sched_job *job, uint64_t remembered);
+/* Then gives a region a scope that starts on the nodes which an earlier run chose, while there is room. */
+void sched_scopes_resume(struct sched_scopes *scopes, const struct sched_job *job, const void *region,
+                         uint64_t remembered);
 
 /* Any thread. */
 unsigned sched_scopes_find(const struct sched_scopes *scopes, const void *region);

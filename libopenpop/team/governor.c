@@ -16,8 +16,6 @@
 #define GRACE_NS 2000000
 /* Less work than this in a window is rounding, or a thread that only waits. */
 #define IDLE_NS 20000
-/* In the choice of what to remember, time gained counts this much more than time spent. */
-#define GAIN_WEIGHT 10
 
 /* The domain of each thread, if the team uses only `nodes`. Release it with free(). */
 static unsigned *deal_domains(uint64_t nodes, unsigned size)
@@ -113,16 +111,6 @@ static void read_activity(struct team_governor *governor, struct span_activity *
     }
 }
 
-/* The next run should start as this one has spent most of its time, unless other nodes gained much. */
-static void remember(struct team_governor *governor, const struct sched_stint *stint)
-{
-    double weight = stint->wall_ns + GAIN_WEIGHT * BASE_MAX(stint->alone_ns - stint->wall_ns, 0);
-    if (weight > governor->remembered_weight) {
-        governor->remembered_weight = weight;
-        team_remember_note((struct team_remembered){stint->nodes, stint->alone_ns / stint->wall_ns});
-    }
-}
-
 unsigned team_governor_cpus(const struct team_governor *governor, uint64_t nodes)
 {
     unsigned cpus = 0;
@@ -156,7 +144,6 @@ void team_governor_end_window(struct team_governor *governor)
                                                                                                     : NULL);
     governor->window_began_ns = now;
     governor->window_calls = calls;
-    remember(governor, &sched_scopes_placement(&governor->scopes)->stint);
 }
 
 void team_governor_announce(struct team_governor *governor)
@@ -227,13 +214,11 @@ static void *govern(void *argument)
 struct team_governor *team_governor_start(unsigned team_size)
 {
     struct team_governor *governor = team_alloc(sizeof *governor);
-    struct team_remembered remembered = {0};
     struct span_activity since[SPAN_MAX_NODES];
     pthread_mutex_init(&governor->lock, NULL);
     team_governor_describe_nodes(governor);
     governor->job.team_size = team_size;
-    sched_scopes_start(&governor->scopes, &governor->job,
-                       team_remember_recall(&remembered) ? remembered.nodes : 0);
+    team_remember_placement(&governor->scopes, &governor->job, team_placement_list);
     governor->nodes = sched_scopes_placement(&governor->scopes)->stint.nodes;
     governor->visited = governor->nodes;
     governor->applied = true;

@@ -24,7 +24,6 @@ struct team_governor {
     uint64_t cut_for; /* the nodes for which the latest region got fewer threads; or 0 */
     unsigned cut_size;
     double misses;
-    double remembered_weight;
     uint64_t window_began_ns, window_calls;
     struct sched_job job;
     struct span_activity totals[SPAN_MAX_NODES];

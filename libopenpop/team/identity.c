@@ -30,12 +30,12 @@ static bool name_by_note(const char *notes, size_t size, size_t alignment, char 
 {
     for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
         const ElfW(Nhdr) *note = (const void *)(notes + at);
-        size_t name = at + sizeof *note;
-        size_t bytes = (name + note->n_namesz + alignment - 1) / alignment * alignment;
+        size_t owner = at + sizeof *note;
+        size_t bytes = (owner + note->n_namesz + alignment - 1) / alignment * alignment;
         if (bytes + note->n_descsz > size)
             break;
         if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof ELF_NOTE_GNU &&
-            memcmp(notes + name, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0) {
+            memcmp(notes + owner, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0) {
             char *end = stpcpy(identity, "id-");
             for (size_t i = 0; i < BASE_MIN(note->n_descsz, MAX_ID_BYTES); i++)
                 end += sprintf(end, "%02x", (unsigned char)notes[bytes + i]);
@@ -68,6 +68,11 @@ static bool name_by_file(const struct dl_phdr_info *module, char *identity)
     return true;
 }
 
+static bool name(const struct dl_phdr_info *module, char *identity)
+{
+    return name_by_build_id(module, identity) || name_by_file(module, identity);
+}
+
 /* The program comes first. */
 static int visit(struct dl_phdr_info *module, size_t size, void *argument)
 {
@@ -76,7 +81,7 @@ static int visit(struct dl_phdr_info *module, size_t size, void *argument)
     search->offset = (uintptr_t)search->address - module->dlpi_addr;
     if (search->address && !holds(module, search->offset))
         return 0;
-    search->named = name_by_build_id(module, search->identity) || name_by_file(module, search->identity);
+    search->named = name(module, search->identity);
     return 1;
 }
 
@@ -86,4 +91,28 @@ bool team_identify(const void *address, char identity[TEAM_IDENTITY_SIZE], uint6
     dl_iterate_phdr(visit, &search);
     *offset = search.offset;
     return search.named;
+}
+
+struct location {
+    const char *identity;
+    uint64_t offset;
+    const void *address;
+};
+
+static int locate(struct dl_phdr_info *module, size_t size, void *argument)
+{
+    (void)size;
+    struct location *location = argument;
+    char identity[TEAM_IDENTITY_SIZE];
+    if (holds(module, location->offset) && name(module, identity) &&
+        strcmp(identity, location->identity) == 0)
+        location->address = (const void *)(module->dlpi_addr + location->offset);
+    return location->address != NULL;
+}
+
+const void *team_locate(const char *identity, uint64_t offset)
+{
+    struct location location = {.identity = identity, .offset = offset};
+    dl_iterate_phdr(locate, &location);
+    return location.address;
 }

@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/span.h"
+#include "sched/advice.h"
 #include "settings/settings.h"
 #include "team/remember_file.h"
 
@@ -27,7 +28,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of all below */
 static struct team_decisions recalled;
 static bool may_replace;
 static bool placement_is_fixed;
-static struct team_remembered noted;
+static team_decision_lister *list_decisions;
 static struct watched *watched;
 
 static void read_file(void)
@@ -67,14 +68,16 @@ static void stop_in_child(void)
 static void size_team_for_one_node(void)
 {
     const struct settings *settings = settings_get();
-    struct team_remembered placement;
     bool is_applied = settings->placement == SETTINGS_PLACEMENT_AUTO && settings->migration &&
                       topo_binding() != TOPO_BIND_PLACES;
-    if (team_remember_recall(&placement) && __builtin_popcountll(placement.nodes) == 1 &&
-        settings->num_threads.values[0] == 0 && is_applied) {
-        topo_size_team_for_node(__builtin_ctzll(placement.nodes));
-        placement_is_fixed = true;
-    }
+    if (!enter())
+        return;
+    uint64_t nodes = recalled.placement.nodes;
+    placement_is_fixed = __builtin_popcountll(nodes) == 1 && recalled.region_count == 0 &&
+                         settings->num_threads.values[0] == 0 && is_applied;
+    if (placement_is_fixed)
+        topo_size_team_for_node(__builtin_ctzll(nodes));
+    pthread_mutex_unlock(&lock);
 }
 
 void team_remember_startup(void)
@@ -88,21 +91,25 @@ void team_remember_startup(void)
         size_team_for_one_node();
 }
 
-bool team_remember_recall(struct team_remembered *placement)
+void team_remember_placement(struct sched_scopes *scopes, const struct sched_job *job,
+                             team_decision_lister *list)
 {
-    if (!enter())
-        return false;
-    *placement = recalled.placement;
-    pthread_mutex_unlock(&lock);
-    return placement->nodes != 0;
-}
-
-void team_remember_note(struct team_remembered placement)
-{
-    if (!enter())
+    if (!enter()) {
+        sched_scopes_start(scopes, job, 0);
         return;
-    noted = placement;
+    }
+    list_decisions = placement_is_fixed ? NULL : list;
+    struct team_decisions last = recalled;
+    /* A library's constructor may run a loop, so the loader's lock comes before ours. */
     pthread_mutex_unlock(&lock);
+    int saved = errno;
+    sched_scopes_start(scopes, job, last.placement.nodes);
+    for (unsigned i = 0; i < last.region_count; i++) {
+        const void *region = team_locate(last.regions[i].module, last.regions[i].offset);
+        if (region)
+            sched_scopes_resume(scopes, job, region, last.regions[i].placement.nodes);
+    }
+    errno = saved;
 }
 
 bool team_remember_recall_unshared(void)
@@ -175,6 +182,22 @@ static void update(const struct watched *entry)
     free(earlier);
 }
 
+static void take_advice(void)
+{
+    static struct sched_decision decisions[SCHED_DECISIONS];
+    struct sched_advice advice[SCHED_SCOPES];
+    unsigned count = sched_advise(decisions, list_decisions(decisions), advice);
+    if (count == 0)
+        return;
+    recalled.placement = (struct team_remembered){advice[0].nodes, advice[0].speedup};
+    recalled.region_count = 0;
+    for (unsigned i = 1; i < count; i++) {
+        struct team_remembered_region *region = &recalled.regions[recalled.region_count];
+        region->placement = (struct team_remembered){advice[i].nodes, advice[i].speedup};
+        recalled.region_count += team_identify(advice[i].region, region->module, &region->offset);
+    }
+}
+
 __attribute__((destructor)) static void write_at_exit(void)
 {
     if (!path || getpid() != owner)
@@ -183,8 +206,8 @@ __attribute__((destructor)) static void write_at_exit(void)
     if (may_replace) {
         for (const struct watched *entry = watched; entry; entry = entry->next)
             update(entry);
-        if (noted.nodes && !placement_is_fixed)
-            recalled.placement = noted;
+        if (list_decisions)
+            take_advice();
         team_decisions_write(path, &recalled);
     }
     pthread_mutex_unlock(&lock);

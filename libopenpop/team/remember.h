@@ -5,21 +5,18 @@
 #define OPENPOP_TEAM_REMEMBER_H
 
 #include "sched/cache.h"
+#include "sched/scopes.h"
 #include "sync/lock.h"
-
-struct team_remembered {
-    uint64_t nodes; /* a bit for each node that the team should start on */
-    double speedup;
-};
 
 /* For the library's constructor, after base_span_find. May change the default team size. */
 void team_remember_startup(void);
 
-/* The last run's placement. False if there is none for this binary and these nodes. */
-bool team_remember_recall(struct team_remembered *placement);
+typedef unsigned team_decision_lister(struct sched_decision decisions[SCHED_DECISIONS]);
 
-/* The latest note is stored at exit, unless the recalled placement set this run's team size. */
-void team_remember_note(struct team_remembered placement);
+/* Starts the zeroed `scopes` as the last run advised, or else on all nodes. At exit, the advice from `list`
+ * is stored, unless the recalled placement has set this run's team size. */
+void team_remember_placement(struct sched_scopes *scopes, const struct sched_job *job,
+                             team_decision_lister *list);
 
 /* An earlier run found that a balanced team loses by sharing CPUs, and could not shrink. */
 bool team_remember_recall_unshared(void);

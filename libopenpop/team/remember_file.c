@@ -2,6 +2,7 @@
  *
  *     program IDENTITY
  *     placement SPEEDUP nodes NODE...
+ *     region IDENTITY OFFSET SPEEDUP nodes NODE...
  *     unshared
  *     loop IDENTITY OFFSET threads COUNT... probe|plan|pool all|node NODE CRITERION speeds SPEED...
  */
@@ -16,6 +17,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/compiler.h"
 #include "base/message.h"
 #include "settings/scan.h"
 
@@ -51,14 +53,27 @@ static bool scan_identity(const char **at, char identity[TEAM_IDENTITY_SIZE])
     return true;
 }
 
-static bool scan_placement(const char **at, struct team_decisions *decisions)
+static bool scan_site(const char **at, char module[TEAM_IDENTITY_SIZE], uint64_t *offset)
 {
-    struct team_remembered *placement = &decisions->placement;
+    return scan_identity(at, module) && settings_scan_integer(at, 0, INT64_MAX, (int64_t *)offset);
+}
+
+static bool scan_placement(const char **at, unsigned node_count, struct team_remembered *placement)
+{
     if (placement->nodes || !settings_scan_real(at, &placement->speedup) || !settings_scan_word(at, "nodes"))
         return false;
-    for (int64_t node; settings_scan_integer(at, 0, decisions->domains->node_count - 1, &node);)
+    for (int64_t node; settings_scan_integer(at, 0, node_count - 1, &node);)
         placement->nodes |= UINT64_C(1) << node;
     return placement->nodes != 0;
+}
+
+static bool scan_region(const char **at, struct team_decisions *decisions)
+{
+    if (decisions->region_count == BASE_COUNT(decisions->regions))
+        return false;
+    struct team_remembered_region *region = &decisions->regions[decisions->region_count++];
+    return scan_site(at, region->module, &region->offset) &&
+           scan_placement(at, decisions->domains->node_count, &region->placement);
 }
 
 static bool scan_threads(const char **at, unsigned count, unsigned *threads)
@@ -97,10 +112,8 @@ static bool scan_loop(const char **at, struct reading *reading)
     struct team_remembered_loop *loop = team_remembered_loop_new(domains->count);
     *reading->end = loop;
     reading->end = &loop->next;
-    return scan_identity(at, loop->module) &&
-           settings_scan_integer(at, 0, INT64_MAX, (int64_t *)&loop->offset) &&
-           settings_scan_word(at, "threads") && scan_threads(at, domains->count, loop->threads) &&
-           scan_outcome(at, domains, &loop->outcome);
+    return scan_site(at, loop->module, &loop->offset) && settings_scan_word(at, "threads") &&
+           scan_threads(at, domains->count, loop->threads) && scan_outcome(at, domains, &loop->outcome);
 }
 
 static bool scan_line(const char **at, void *contents)
@@ -109,19 +122,20 @@ static bool scan_line(const char **at, void *contents)
     if (!reading->found.program[0])
         return settings_scan_word(at, "program") && scan_identity(at, reading->found.program);
     if (settings_scan_word(at, "placement"))
-        return scan_placement(at, &reading->found);
+        return scan_placement(at, reading->found.domains->node_count, &reading->found.placement);
+    if (settings_scan_word(at, "region"))
+        return scan_region(at, &reading->found);
     if (settings_scan_word(at, "unshared"))
         return reading->found.unshared = true;
     return settings_scan_word(at, "loop") && scan_loop(at, reading);
 }
 
-static void print_placement(FILE *out, const struct team_decisions *decisions)
+static void print_placement(FILE *out, const struct team_remembered *placement)
 {
-    double speedup = decisions->placement.speedup;
-    base_file_print(out, "placement %.4g nodes", isfinite(speedup) && speedup > 0 ? speedup : 0);
-    for (unsigned node = 0; node < decisions->domains->node_count; node++)
-        if (decisions->placement.nodes >> node & 1)
-            base_file_print(out, " %u", node);
+    double speedup = placement->speedup;
+    base_file_print(out, " %.4g nodes", isfinite(speedup) && speedup > 0 ? speedup : 0);
+    for (uint64_t nodes = placement->nodes; nodes; nodes &= nodes - 1)
+        base_file_print(out, " %d", __builtin_ctzll(nodes));
     base_file_print(out, "\n");
 }
 
@@ -143,8 +157,15 @@ static void print_lines(FILE *out, const void *contents)
 {
     const struct team_decisions *decisions = contents;
     base_file_print(out, "program %s\n", decisions->program);
-    if (decisions->placement.nodes)
-        print_placement(out, decisions);
+    if (decisions->placement.nodes) {
+        base_file_print(out, "placement");
+        print_placement(out, &decisions->placement);
+    }
+    for (unsigned i = 0; i < decisions->region_count; i++) {
+        const struct team_remembered_region *region = &decisions->regions[i];
+        base_file_print(out, "region %s %" PRIu64, region->module, region->offset);
+        print_placement(out, &region->placement);
+    }
     if (decisions->unshared)
         base_file_print(out, "unshared\n");
     const struct team_remembered_loop *loop = decisions->loops;

@@ -44,3 +44,10 @@ expect_equal "$(OMP_NUM_THREADS=5 team_size)" 5 "the user's team size"
 expect_stats 'placements[0]["nodes"] == [1] and loops[0]["iterations"][1] > 0'
 place 0 1
 expect_equal "$(team_size)" "$all_cpus" "the team size for both nodes"
+
+# A region with nodes of its own starts there, and the team keeps its size for it.
+place 0
+offset=$(nm "$PROGRAMS/team/remember_program" | awk '/_omp_fn/ { print "0x" $1; exit }')
+sed -i "/^region/d; /^program/a region $(sed -n 's/^program //p' "$kept") $((offset)) 1.9 nodes 0 1" "$kept"
+expect_equal "$(team_size)" "$all_cpus" "the team size with a region on both nodes"
+expect_stats 'any(p["region"] is not None and p["nodes"] == [0, 1] and "earlier run" in p["reason"] for p in placements)'

@@ -1,5 +1,5 @@
-/* In a fake job: prints the recalled nodes and the default team size, then notes the nodes of each argument.
- */
+/* In a fake job: prints the recalled nodes and the default team size. Then it claims to have gained on the
+ * nodes of the first argument in short regions, and on those of the second in a long one. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -7,15 +7,32 @@
 #include "team/remember.h"
 #include "topo/topo.h"
 
+static const char long_region;
+static char **claims;
+
+static unsigned list(struct sched_decision decisions[SCHED_DECISIONS])
+{
+    unsigned count = 0;
+    for (; claims[count]; count++)
+        decisions[count] = (struct sched_decision){
+            .region = count ? &long_region : NULL,
+            .stint = {.nodes = strtoull(claims[count], NULL, 10), .wall_ns = 1e9, .alone_ns = 1.5e9}};
+    return count;
+}
+
 int main(int argc, char **argv)
 {
+    (void)argc;
+    static struct sched_scopes scopes;
+    claims = argv + 1;
     base_span_find();
     team_remember_startup();
-    struct team_remembered placement = {0};
-    if (team_remember_recall(&placement))
-        printf("nodes %d at %g, ", (int)placement.nodes, placement.speedup);
+    team_remember_placement(&scopes, &(struct sched_job){.node_count = base_span->node_count}, list);
+    for (unsigned scope = 0; scope < scopes.count; scope++) {
+        struct sched_decision start = sched_scopes_decision(&scopes, scope);
+        if (start.stint.cause == SCHED_REMEMBERED)
+            printf("%s %d, ", start.region == &long_region ? "region" : "nodes", (int)start.stint.nodes);
+    }
     printf("%u threads\n", topo_default_team_size());
-    for (int i = 1; i < argc; i++)
-        team_remember_note((struct team_remembered){strtoull(argv[i], NULL, 10), 1.5});
     return 0;
 }

@@ -125,6 +125,9 @@ static void reads_and_writes_version_1_decisions(void **state)
     assert_true(accepts(&kinds[1], text, strlen(text)));
     assert_int_equal(decisions.placement.nodes, 3);
     assert_float_equal(decisions.placement.speedup, 1.6, 1e-6);
+    assert_int_equal(decisions.region_count, 1);
+    assert_int_equal(decisions.regions[0].offset, 4608);
+    assert_int_equal(decisions.regions[0].placement.nodes, 2);
     const struct team_remembered_loop *second = decisions.loops->next;
     assert_int_equal(second->offset, 5120);
     assert_int_equal(second->threads[1], 96);
@@ -177,7 +180,8 @@ static void each_refusal_names_its_cause(void **state)
     expect_refusal(&kinds[0], "speeds 1.000000 0.250000\n", "", "damaged");
     expect_refusal(&kinds[1], "program id-9", "program id-8", "another program");
     expect_refusal(&kinds[1], "nodes 0 1", "nodes 0 2", "damaged at line 5");
-    expect_refusal(&kinds[1], "node 0 cache", "node 2 cache", "damaged at line 7");
+    expect_refusal(&kinds[1], "0.98 nodes 1", "0.98 nodes", "damaged at line 6");
+    expect_refusal(&kinds[1], "node 0 cache", "node 2 cache", "damaged at line 8");
 }
 
 int main(void)
