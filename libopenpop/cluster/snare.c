@@ -14,6 +14,8 @@
 #define MOST_CREDIT 256
 /* After so many catches, a thread that goes round once is taken to spin. */
 #define PROOF 16
+/* A loop that no thread leaves in so many catches may be at work. If it only waits long, timers will do. */
+#define MOST_FRUITLESS 64
 /* In spinning threads that timers find, before a lifted snare is laid again. */
 #define MOST_PATIENCE 1024U
 
@@ -22,7 +24,7 @@ static struct cluster_snare {
     const uint8_t *branch;
     uint8_t opcode;
     unsigned credit; /* 0 if it is lifted */
-    unsigned catches;
+    unsigned catches, fruitless;
     unsigned patience, left_to_wait;
 } snares[MOST_SNARES];
 static _Atomic unsigned count;
@@ -57,7 +59,8 @@ static struct cluster_snare *snare_for(uintptr_t pc)
     const struct dsm_mapping *mapping = dsm_map_at(&dsm_mappings, pc);
     if (forbidden || !mapping || !is_loaded_code(mapping))
         return NULL;
-    const uint8_t *branch = os_loop_find_branch((const uint8_t *)pc, mapping->end - pc);
+    const uint8_t *branch = os_loop_find_branch((const uint8_t *)pc, (const uint8_t *)mapping->start,
+                                                (const uint8_t *)mapping->end);
     struct cluster_snare *snare = snare_at(branch);
     if (snare || !branch || count == MOST_SNARES)
         return snare;
@@ -83,9 +86,9 @@ void cluster_snare_lay(uintptr_t pc)
 static void lift(struct cluster_snare *snare)
 {
     if (!rewrite(snare->branch, snare->opcode))
-        base_bare_fatal("cannot restore the program's code at 0x%lx: out of memory or of mappings",
+        base_bare_fatal("cannot restore the program's code at 0x%lx: the system no longer lets it be written",
                         (uintptr_t)snare->branch);
-    snare->credit = 0;
+    snare->credit = snare->catches = snare->fruitless = 0;
     snare->left_to_wait = snare->patience = BASE_MIN(4 * snare->patience + 4, MOST_PATIENCE);
 }
 
@@ -96,10 +99,12 @@ static enum cluster_snare_outcome pass(struct cluster_snare *snare, struct os_co
     bool caught = (stands_still || snare->catches >= PROOF) && next <= snare->branch && net_hub_is_crowded();
     snare->catches += caught && snare->catches < PROOF;
     os_context_set_pc(context, (uintptr_t)next);
-    if (snare->credit > 0 && caught)
-        snare->credit = BASE_MIN(snare->credit + CATCH_CREDIT, MOST_CREDIT);
-    else if (snare->credit > 0 && --snare->credit == 0)
-        lift(snare);
+    if (snare->credit > 0) {
+        snare->credit = caught ? BASE_MIN(snare->credit + CATCH_CREDIT, MOST_CREDIT) : snare->credit - 1;
+        snare->fruitless = next > snare->branch ? 0 : snare->fruitless + caught;
+        if (snare->credit == 0 || snare->fruitless == MOST_FRUITLESS)
+            lift(snare);
+    }
     return caught ? CLUSTER_SNARE_CAUGHT : CLUSTER_SNARE_PASSED;
 }
 

@@ -1,6 +1,7 @@
 /* A snare is a trap in place of the branch that closes one of the program's spin loops. It tells of a
  * spinning thread at once, where a timer is late and dear. The branch is then carried out by hand, so a snare
- * in the wrong loop costs only time; one that catches too few spinning threads is lifted.
+ * in the wrong loop costs only time; one that catches too few spinning threads, or whose loop they do not
+ * leave, is lifted.
  *
  * Snares lie only at the origin, in code that was loaded at the start, which no other node copies. Any
  * thread, on its private stack and without the hub's lock. */

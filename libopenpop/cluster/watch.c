@@ -4,6 +4,7 @@
 #include "cluster/snare.h"
 #include "cluster/thread.h"
 #include "net/hub.h"
+#include "os/registers.h"
 
 #include <string.h>
 
@@ -120,6 +121,16 @@ static void glance_soon(struct cluster_watch *watch)
     set_timer(watch->glance_timer, sched_glance_delay_ns(&watch->glance), 0);
 }
 
+static uint64_t digest_of(const struct cluster_thread *thread, const struct os_context *context)
+{
+    struct os_registers now = os_registers_of(&context->machine);
+    uint64_t frame[OS_REGISTERS_MOST_FRAME_WORDS];
+    if (!os_copy_checked(frame, now.frame, now.frame_words * sizeof *frame))
+        now.digest = os_registers_fold(now.digest, frame, now.frame_words);
+    /* An instruction that faults again and again stands still too. */
+    return now.digest + thread->dsm.faults;
+}
+
 void cluster_watch_look(struct cluster_thread *thread, const siginfo_t *info,
                         const struct os_context *context)
 {
@@ -130,9 +141,7 @@ void cluster_watch_look(struct cluster_thread *thread, const siginfo_t *info,
     if (cluster_thread_inside(thread, context) || !net_hub_is_crowded())
         return;
     bool suspect = watch->spin.found > 0 || sched_spin_is_near(os_context_pc(context), watch->spin.pc);
-    /* An instruction that faults again and again stands still too. */
-    bool spinning = sched_spin_look(&watch->spin, os_context_pc(context),
-                                    os_context_digest(context) + thread->dsm.faults);
+    bool spinning = sched_spin_look(&watch->spin, os_context_pc(context), digest_of(thread, context));
     if (watch->eager_until && (spinning || !tick))
         sched_glance_learn(&watch->glance, spinning);
     if (spinning) {

@@ -9,9 +9,10 @@
 /* One byte that raises SIGSEGV with SI_KERNEL, and leaves the program counter at itself. */
 #define OS_LOOP_TRAP 0xf4
 
-/* `code` is the start of an instruction, and `size` bytes can be read. Returns the short branch that leads
- * back to it, or to before it, if only moves, comparisons, fences and ways out lie between. Else NULL. */
-const uint8_t *os_loop_find_branch(const uint8_t *code, size_t size);
+/* `code` is the start of an instruction, in memory that can be read from `start` to `end`. Returns the short
+ * conditional branch that closes its loop, if the loop has only moves, comparisons, fences and ways out. Else
+ * NULL. */
+const uint8_t *os_loop_find_branch(const uint8_t *code, const uint8_t *start, const uint8_t *end);
 
 /* Where such a branch leads with these flags. `opcode` stands for its first byte, which is not read. */
 const uint8_t *os_loop_follow_branch(const uint8_t *branch, uint8_t opcode, uint64_t flags);

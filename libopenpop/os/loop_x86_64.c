@@ -4,9 +4,11 @@ enum {
     LONGEST_INSTRUCTION = 15,
     LONGEST_LOOP = 48,
     BRANCH_LENGTH = 2,
-    JUMP = 0xeb,
     ESCAPE = 0x0f,
     OPERAND_SIZE = 0x66,
+    /* In the ModRM byte of arithmetic with a constant. */
+    OR = 1,
+    COMPARE = 7,
 };
 
 static bool is_conditional(uint8_t opcode)
@@ -23,6 +25,13 @@ static unsigned operand_length(const uint8_t *operand)
     bool indexed = place == 4;
     unsigned base = indexed ? operand[1] & 7 : place;
     return 1 + indexed + (mode == 1 ? 1 : mode == 2 || base == 5 ? 4 : 0);
+}
+
+/* Arithmetic with a constant of `size` bytes, if it changes nothing: cmp, or the `or $0` of a flush. */
+static unsigned idle_arithmetic_length(const uint8_t *body, unsigned size)
+{
+    unsigned operation = body[1] >> 3 & 7, length = 1 + operand_length(body + 1) + size;
+    return operation == COMPARE || (operation == OR && size == 1 && body[length - 1] == 0) ? length : 0;
 }
 
 /* Of what follows the prefixes; 0 if it is not known. */
@@ -44,11 +53,11 @@ static unsigned body_length(const uint8_t *body, bool narrow)
     case 0x88 ... 0x8b: /* mov */
     case 0x8d:          /* lea */
         return 1 + operand_length(body + 1);
-    case 0x80: /* with a constant: cmp, and the `lock or` of a flush */
+    case 0x80:
     case 0x83:
-        return 1 + operand_length(body + 1) + 1;
+        return idle_arithmetic_length(body, 1);
     case 0x81:
-        return narrow ? 0 : 1 + operand_length(body + 1) + 4;
+        return narrow ? 0 : idle_arithmetic_length(body, 4);
     case ESCAPE: /* a long nop, a fence, movz and movs */
         return body[1] == 0x1f || body[1] == 0xae || (body[1] & 0xf6) == 0xb6 ? 2 + operand_length(body + 2)
                                                                               : 0;
@@ -74,15 +83,25 @@ static const uint8_t *target_of(const uint8_t *branch)
     return branch + BRANCH_LENGTH + (int8_t)branch[1];
 }
 
-const uint8_t *os_loop_find_branch(const uint8_t *code, size_t size)
+/* The first branch that leads back to `code` or before it, if all up to there is known. */
+static const uint8_t *next_branch_back(const uint8_t *code, const uint8_t *end)
 {
+    size_t size = (size_t)(end - code);
     for (size_t at = 0, length = 1; length > 0 && at < LONGEST_LOOP && at + LONGEST_INSTRUCTION <= size;
          at += length) {
-        if ((is_conditional(code[at]) || code[at] == JUMP) && target_of(code + at) <= code)
+        if (is_conditional(code[at]) && target_of(code + at) <= code)
             return code + at;
         length = instruction_length(code + at);
     }
     return NULL;
+}
+
+const uint8_t *os_loop_find_branch(const uint8_t *code, const uint8_t *start, const uint8_t *end)
+{
+    const uint8_t *branch = next_branch_back(code, end);
+    if (!branch || target_of(branch) < start)
+        return NULL;
+    return next_branch_back(target_of(branch), end) == branch ? branch : NULL;
 }
 
 const uint8_t *os_loop_follow_branch(const uint8_t *branch, uint8_t opcode, uint64_t flags)
@@ -92,6 +111,6 @@ const uint8_t *os_loop_follow_branch(const uint8_t *branch, uint8_t opcode, uint
     bool less = sign != overflow;
     const bool conditions[] = {overflow, carry, zero, carry || zero, sign, parity, less, less || zero};
     /* An odd opcode asks for the opposite. */
-    bool taken = opcode == JUMP || conditions[opcode >> 1 & 7] != (opcode & 1);
+    bool taken = conditions[opcode >> 1 & 7] != (opcode & 1);
     return taken ? target_of(branch) : branch + BRANCH_LENGTH;
 }

@@ -6,12 +6,21 @@
 #include <stdint.h>
 #include <ucontext.h>
 
+#include "base/compiler.h"
+
 struct os_registers {
     uintptr_t pc;    /* 0 on a processor that is not known here */
     uint64_t digest; /* of the integer and floating-point registers, without the pc and the flags */
+    /* The top of the stack, where unoptimised code counts its loops. It lies within one page. */
+    const void *frame;
+    size_t frame_words;
 };
 
-static inline uint64_t os_registers_fold(uint64_t digest, const void *words, size_t count)
+#define OS_REGISTERS_MOST_FRAME_WORDS 48
+
+/* A frame has gaps, and variables of other threads. */
+__attribute__((no_sanitize("address", "thread"))) static inline uint64_t
+os_registers_fold(uint64_t digest, const void *words, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         uint64_t word;
@@ -21,18 +30,30 @@ static inline uint64_t os_registers_fold(uint64_t digest, const void *words, siz
     return digest;
 }
 
-static inline struct os_registers os_registers_of(const ucontext_t *context)
+static inline struct os_registers os_registers_at(uintptr_t pc, uint64_t digest, uintptr_t sp,
+                                                  size_t red_zone)
 {
-    const mcontext_t *machine = &context->uc_mcontext;
+    const uintptr_t smallest_page = 4096;
+    uintptr_t page = BASE_ROUND_DOWN(sp, smallest_page), start = BASE_MAX(sp - red_zone, page);
+    size_t words = BASE_MIN((page + smallest_page - start) / 8, OS_REGISTERS_MOST_FRAME_WORDS);
+    return (struct os_registers){pc, digest, (const void *)start, words};
+}
+
+static inline struct os_registers os_registers_of(const mcontext_t *machine)
+{
 #if defined(__x86_64__)
     uint64_t digest = os_registers_fold(0, machine->gregs, REG_RIP);
-    if (machine->fpregs)
+    if (machine->fpregs) {
+        digest = os_registers_fold(digest, machine->fpregs->_st, sizeof machine->fpregs->_st / 8);
         digest = os_registers_fold(digest, machine->fpregs->_xmm, sizeof machine->fpregs->_xmm / 8);
-    return (struct os_registers){(uintptr_t)machine->gregs[REG_RIP], digest};
+    }
+    return os_registers_at((uintptr_t)machine->gregs[REG_RIP], digest, (uintptr_t)machine->gregs[REG_RSP],
+                           128);
 #elif defined(__aarch64__)
     /* The first record holds the 32 vector registers, after a head of 16 bytes. */
     uint64_t digest = os_registers_fold(0, machine->regs, 31);
-    return (struct os_registers){machine->pc, os_registers_fold(digest, machine->__reserved + 16, 64)};
+    return os_registers_at(machine->pc, os_registers_fold(digest, machine->__reserved + 16, 64), machine->sp,
+                           0);
 #else
     (void)machine;
     return (struct os_registers){0};

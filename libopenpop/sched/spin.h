@@ -1,8 +1,8 @@
 /* Tells from samples of its registers whether a thread spins. Pure, and needs no library.
  *
- * A loop that has changed no register between two looks is waiting for another thread. From then on one look
- * at that loop is enough. But a thread that had no CPU in between stands still too, so that belief runs out,
- * and lasts longer each time that it is confirmed. */
+ * A loop that has changed neither a register nor its frame between two looks is waiting for another thread.
+ * From then on one look at that loop is enough. But a thread that had no CPU in between stands still too, so
+ * that belief runs out, and lasts longer each time that it is confirmed. */
 #ifndef OPENPOP_SCHED_SPIN_H
 #define OPENPOP_SCHED_SPIN_H
 

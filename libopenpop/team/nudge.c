@@ -53,7 +53,8 @@ static void set_timer(int timer, long first_ns, long period_ns)
 static unsigned judge(struct os_registers now, bool is_tick)
 {
     bool stayed = sched_spin_is_near(now.pc, seen.spin.pc);
-    bool spinning = sched_spin_look(&seen.spin, now.pc, now.digest);
+    bool spinning =
+        sched_spin_look(&seen.spin, now.pc, os_registers_fold(now.digest, now.frame, now.frame_words));
     if (spinning || (!is_tick && seen.spin.found > 0))
         sched_glance_learn(&seen.glance, spinning);
     if (spinning) {
@@ -83,7 +84,7 @@ static void on_sample(int number, siginfo_t *info, void *context)
         return;
     }
     int program_errno = errno;
-    struct os_registers now = os_registers_of(context);
+    struct os_registers now = os_registers_of(&((const ucontext_t *)context)->uc_mcontext);
     own.looks_left = now.pc ? judge(now, own.looks_left == 0) : 0;
     if (own.looks_left > 0)
         set_timer(own.look_timer, sched_glance_delay_ns(&seen.glance), 0);

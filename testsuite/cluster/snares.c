@@ -68,6 +68,35 @@ static void passing(void)
     get_snared();
 }
 
+/* A thread that goes round and round is left to the timers. Thread 0 ends its wait once that has happened. */
+static void waiting(void)
+{
+    get_snared();
+    turn = 0;
+#pragma omp parallel num_threads(2)
+    if (omp_get_thread_num() == 0) {
+        for (volatile long i = 0; is_snared(); i++)
+            continue;
+        turn = 1;
+    } else {
+        await_value(&turn, 1);
+    }
+}
+
+/* Loops that work, but change no integer register. With a trap in each turn they would take hours. */
+static void working(void)
+{
+    get_snared();
+#pragma omp parallel num_threads(2)
+    {
+        int left = 100000000;
+        __asm__ volatile("1: subl $1, %0; cmpl $0, %0; jg 1b" : "+m"(left) : : "cc");
+        double x = 0;
+        __asm__ volatile("1: addsd %1, %0; comisd %0, %2; ja 1b" : "+x"(x) : "x"(1.0), "x"(1e8) : "cc");
+        CHECK(left == 0 && x == 1e8);
+    }
+}
+
 static void forking(void)
 {
     get_snared();
@@ -101,9 +130,9 @@ int main(int count, char **arguments)
 {
     if (count == 1)
         return protect_code(PROT_READ | PROT_WRITE | PROT_EXEC) != 0;
-    static const struct nodes_case cases[] = {{"turns", turns},       {"passing", passing},
-                                              {"forking", forking},   {"protecting", protecting},
-                                              {"crashing", crashing}, {0}};
+    static const struct nodes_case cases[] = {
+        {"turns", turns},       {"passing", passing}, {"forking", forking}, {"protecting", protecting},
+        {"crashing", crashing}, {"waiting", waiting}, {"working", working}, {0}};
     nodes_run(arguments[1], cases);
     return 0;
 }

@@ -11,7 +11,7 @@ program=$PROGRAMS/cluster/snares
 cpu=$(awk -F '[^0-9]+' '/^Cpus_allowed_list/ { print $2 }' /proc/self/status)
 job=(taskset -c "$cpu" "$OPENPOP" run -n 2)
 export OPENPOP_SPEEDS=1,1
-for case in turns passing forking protecting; do
+for case in turns passing waiting working forking protecting; do
     echo "+ $case" >&2
     "${job[@]}" "$program" $case
 done

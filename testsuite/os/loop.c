@@ -37,8 +37,11 @@ __asm__(
     "round call *%rax; round ret; round syscall; round hlt; round jmp .+9; round imul %eax, %eax\n"
     "round cmpw $0x80eb, (%rax); round cmp $0x80eb, %ax; round movabs $0x80eb80eb80eb80eb, %rax\n"
     "round rep movsb; round movsd (%rax), %xmm0; round vmovups (%rax), %ymm0\n"
+    "round addl $1, -4(%rbp); round subq $0x1000, (%rax); round lock orb $1, (%rax); round comisd %xmm0, "
+    "%xmm1\n"
     ".subsection 1; listed: .subsection 0\n"
-    "leaving: mov (%rdi), %eax; test %eax, %eax; jne 1f; pause; closing: jmp leaving; 1:\n"
+    "leaving: mov (%rdi), %eax; test %eax, %eax; jne 1f; pause; closing: je leaving; 1:\n"
+    "counting: addl $1, -4(%rbp); comparing: cmpl $99, -4(%rbp); jle counting\n"
     "before: nop; 2: nop; jne 2b; ret\n"
     ".skip 64\n"
     ".popsection");
@@ -48,27 +51,36 @@ struct round {
 };
 
 extern const struct round known[], unknown[], listed[];
-extern const uint8_t leaving[], closing[], before[];
+extern const uint8_t leaving[], closing[], comparing[], before[];
+
+static const uint8_t *find(const uint8_t *code)
+{
+    return os_loop_find_branch(code, known->start, code + 64);
+}
 
 static void finds_the_branch_after_each_form(void **state)
 {
     (void)state;
     assert_true(unknown - known > 600);
     for (const struct round *round = known; round < unknown; round++) {
-        assert_ptr_equal(os_loop_find_branch(round->start, 64), round->branch);
-        assert_ptr_equal(os_loop_find_branch(round->branch, 64), round->branch);
+        assert_ptr_equal(find(round->start), round->branch);
+        assert_ptr_equal(find(round->branch), round->branch);
     }
-    assert_ptr_equal(os_loop_find_branch(leaving, 64), closing);
+    assert_ptr_equal(find(leaving), closing);
 }
 
 static void guesses_nothing(void **state)
 {
     (void)state;
     assert_true(listed - unknown > 10);
-    for (const struct round *round = unknown; round < listed; round++)
-        assert_null(os_loop_find_branch(round->start, 64));
-    assert_null(os_loop_find_branch(before, 64));
-    assert_null(os_loop_find_branch(leaving, (size_t)(closing - leaving)));
+    for (const struct round *round = unknown; round < listed; round++) {
+        assert_null(find(round->start));
+        assert_null(find(round->branch));
+    }
+    assert_null(find(comparing));
+    assert_null(find(before));
+    assert_null(os_loop_find_branch(leaving, leaving, closing));
+    assert_null(os_loop_find_branch(closing, closing, closing + 64));
 }
 
 /* `holds` gets the sixteen conditions, in the order of their opcodes. */
@@ -94,7 +106,6 @@ static void branches_as_the_processor_does(void **state)
         for (uint8_t condition = 0; condition < 16; condition++)
             assert_ptr_equal(os_loop_follow_branch(branch, 0x70 + condition, flags),
                              holds[condition] ? code : branch + 2);
-        assert_ptr_equal(os_loop_follow_branch(branch, 0xeb, flags), code);
     }
 }
 
