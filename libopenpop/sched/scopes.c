@@ -127,6 +127,14 @@ static void retry_all(struct sched_scopes *scopes, const struct sched_job *job)
     }
 }
 
+/* The part of a window's loss that is the doing of a try. Away from the origin, system calls lose time too.
+ */
+static double lost_to_try(uint64_t nodes, double lost_ns, const struct span_activity *activity)
+{
+    unsigned node = (unsigned)__builtin_ctzll(nodes);
+    return nodes & (nodes - 1) || node == 0 ? lost_ns : BASE_MIN(lost_ns, (double)activity[node].fault_ns);
+}
+
 void sched_scopes_step(struct sched_scopes *scopes, const struct sched_job *job, double wall_ns,
                        struct span_activity *activity, const void *region)
 {
@@ -140,11 +148,13 @@ void sched_scopes_step(struct sched_scopes *scopes, const struct sched_job *job,
     struct sched_stint ended;
     double before_ns = scope->placement.stint.alone_ns;
     bool changed = sched_placement_step(&scope->placement, job, wall_ns, activity, &ended);
-    double work_ns = (changed ? ended : scope->placement.stint).alone_ns - before_ns;
+    const struct sched_stint *stint = changed ? &ended : &scope->placement.stint;
+    double work_ns = stint->alone_ns - before_ns,
+           lost_ns = lost_to_try(stint->nodes, wall_ns - work_ns, activity);
     scopes->since_retry_ns += wall_ns;
-    scopes->lost_ns = BASE_MAX(scopes->lost_ns + wall_ns - work_ns, 0);
+    scopes->lost_ns = BASE_MAX(scopes->lost_ns + lost_ns, 0);
     if (fetches_back)
-        sched_placement_charge(&payer->placement, BASE_MAX(wall_ns - work_ns, 0));
+        sched_placement_charge(&payer->placement, BASE_MAX(lost_ns, 0));
     bool alone = scope->untried;
     if (changed) {
         note_end(scopes, scope, ended);

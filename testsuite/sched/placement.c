@@ -371,6 +371,22 @@ static void a_retry_waits_for_all_that_the_last_one_cost(void **state)
     assert_in_range(windows, 10 * SCHED_RETRY_PATIENCE, 12 * SCHED_RETRY_PATIENCE);
 }
 
+/* On a node of twice the origin's speed, they take a tenth of the time. */
+static void system_calls_do_not_hold_a_retry_back(void **state)
+{
+    (void)state;
+    static struct sched_scopes scopes;
+    struct sched_job job = equal_nodes(2, 1);
+    job.nodes[0].speed = 0.5;
+    sched_scopes_start(&scopes, &job, 2);
+    for (unsigned windows = 0; windows < 1000 && scopes.ended_count == 0; windows++) {
+        struct span_activity activity[SPAN_MAX_NODES] = {
+            [1] = {.work_ns = 18 * MS, .busy_ns = 18 * MS, .cpu_ns = 20 * MS, .messages = 80, .errands = 80}};
+        sched_scopes_step(&scopes, &job, 20 * MS, activity, NULL);
+    }
+    assert_int_equal(sched_scopes_placement(&scopes)->stint.cause, SCHED_RETRY);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -390,6 +406,7 @@ int main(void)
         cmocka_unit_test(system_calls_bring_the_team_home),
         cmocka_unit_test(long_regions_are_placed_apart),
         cmocka_unit_test(a_retry_waits_for_all_that_the_last_one_cost),
+        cmocka_unit_test(system_calls_do_not_hold_a_retry_back),
         cmocka_unit_test(a_region_pays_for_pages_that_come_back_later),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
