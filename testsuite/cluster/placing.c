@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <unistd.h>
 
+/* Several times what earns a region a placement of its own. */
+#define LONG_REGION_S 0.3
+
 enum {
     PAGES = 64,
     STRIDE = 512,
@@ -159,15 +162,16 @@ static void two_regions(void)
     for (bool fought_together = false, computed_apart = false; !(fought_together && computed_apart);) {
         fought_together = true;
 #pragma omp parallel reduction(&& : fought_together)
-        for (int round = 0; round < 40000; round++) {
+        for (double end = omp_get_wtime() + LONG_REGION_S; omp_get_wtime() < end;) {
             fight();
             fought_together = fought_together && openpop_get_node_num() == 0;
         }
         computed_apart = false; /* NOLINT(clang-analyzer-deadcode.DeadStores): the reduction reads it */
 #pragma omp parallel reduction(|| : computed_apart)
         {
-            for (volatile long i = 0; i < 100000000; i++)
-                continue;
+            for (double end = omp_get_wtime() + LONG_REGION_S; omp_get_wtime() < end;)
+                for (volatile long i = 0; i < 1000000; i++)
+                    continue;
             computed_apart = openpop_get_node_num() != 0;
         }
     }

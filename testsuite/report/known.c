@@ -10,6 +10,8 @@
 
 #define PAGE 4096
 #define ROUNDS 60
+/* With one fault each. A stall of the machine must not dwarf them. */
+#define PAGE_ROUNDS 600
 #define REPEATS 1000
 #define CALLS 300
 #define LENGTH (32 * PAGE / (int)sizeof(double))
@@ -36,7 +38,7 @@ static double compute(long steps)
 static void false_sharing(void)
 {
 #pragma omp parallel
-    for (int round = 0, thread = omp_get_thread_num(); round < ROUNDS; round++) {
+    for (int round = 0, thread = omp_get_thread_num(); round < PAGE_ROUNDS; round++) {
         for (int i = 0; i < 20000; i++)
             counts[thread]++; /* @false */
 #pragma omp barrier
@@ -47,7 +49,7 @@ static void false_sharing_on_heap(void)
 {
     volatile long *sums = aligned_alloc(PAGE, PAGE); /* @allocation */
 #pragma omp parallel
-    for (int round = 0, thread = omp_get_thread_num(); round < ROUNDS; round++) {
+    for (int round = 0, thread = omp_get_thread_num(); round < PAGE_ROUNDS; round++) {
         for (int i = 0; i < 20000; i++)
             sums[16 * thread] = i; /* @heap */
 #pragma omp barrier
@@ -58,7 +60,7 @@ static void false_sharing_on_heap(void)
 static void true_sharing(void)
 {
 #pragma omp parallel
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < PAGE_ROUNDS; round++) {
         for (int i = 0; i < 5000; i++)
             __atomic_fetch_add(&total[0], 1, __ATOMIC_RELAXED); /* @true */
 #pragma omp barrier
@@ -173,7 +175,7 @@ static void lock(void)
 static void neighbours(void)
 {
 #pragma omp parallel
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < PAGE_ROUNDS; round++) {
         for (int i = 0; i < 20000; i++)
             *(omp_get_thread_num() ? &hits : &misses) = i;
 #pragma omp barrier
@@ -208,8 +210,14 @@ static void probed(void)
 static void uneven(void)
 {
 #pragma omp parallel /* @uneven */
-    if (omp_get_thread_num() == 1)
-        compute(20000000);
+    if (omp_get_thread_num() == 0) {
+        counts[0] = 1;
+    } else {
+        while (!counts[0])
+            continue;
+        for (double end = omp_get_wtime() + 0.3; omp_get_wtime() < end;)
+            compute(1000);
+    }
 }
 
 static void crash(void)
@@ -265,7 +273,7 @@ int main(int argc, char **argv)
 static void in_odd_file(void)
 {
 #pragma omp parallel
-    for (int round = 0, thread = omp_get_thread_num(); round < ROUNDS; round++) {
+    for (int round = 0, thread = omp_get_thread_num(); round < PAGE_ROUNDS; round++) {
         for (int i = 0; i < 20000; i++)
             counts[thread] = round;
 #pragma omp barrier

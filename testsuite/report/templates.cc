@@ -13,7 +13,7 @@ template <typename Count> alignas(4096) std::atomic<Count> Shared<Count>::total;
 template <typename Count> __attribute__((noinline)) void add(std::vector<std::atomic<Count>> &counts)
 {
     std::atomic<Count> &own = counts[counts.size() / 2 + omp_get_thread_num()];
-    for (int round = 0; round < 60; round++) {
+    for (int round = 0; round < 600; round++) {
         for (int i = 0; i < 2000; i++)
             own.fetch_add(1); /* @update */
 #pragma omp barrier

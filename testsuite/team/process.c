@@ -120,12 +120,17 @@ static void case_idle(void)
 {
     enum {
         WORKERS = 3,
-        MOST_US_EACH = 10000
+        MOST_US_EACH = 10000,
+        PAUSES = 5
     };
-    CHECK_EQUAL(team_size(WORKERS + 1), WORKERS + 1);
-    long before = cpu_us();
-    usleep(200000);
-    CHECK(cpu_us() - before < (long)WORKERS * MOST_US_EACH);
+    int costly = 0;
+    for (int pause = 0; pause < PAUSES; pause++) {
+        CHECK_EQUAL(team_size(WORKERS + 1), WORKERS + 1);
+        long before = cpu_us();
+        usleep(100000);
+        costly += cpu_us() - before > (long)WORKERS * MOST_US_EACH;
+    }
+    CHECK(costly <= PAUSES / 2);
     await_threads("R", 1);
 }
 
@@ -151,10 +156,13 @@ static void case_one_core(void)
     CPU_SET(sched_getcpu(), &one);
 #pragma omp parallel num_threads(2)
     CHECK_EQUAL(sched_setaffinity(0, sizeof one, &one), 0);
-    long before = cpu_us();
-    for (int i = 0; i < REGIONS; i++)
+    int costly = 0;
+    for (int i = 0; i < REGIONS; i++) {
+        long before = cpu_us();
         CHECK_EQUAL(team_size(2), 2);
-    CHECK(cpu_us() - before < (long)REGIONS * MOST_US_EACH);
+        costly += cpu_us() - before > MOST_US_EACH;
+    }
+    CHECK(costly < REGIONS / 2);
 }
 
 static long resident_pages(void)

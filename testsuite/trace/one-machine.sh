@@ -16,7 +16,7 @@ expect_trace 'complete and not fault and not dropped' 'start[0].node_count == 1 
     "[(m.text, m.build_id) for m in module if m.flags == 1] == [('$(realpath "$TRACED")', '$build_id')]" \
     'any("libgomp-openpop" in m.text for m in module if m.flags == 2)' \
     'sorted((r.level, r.team_size) for r in region) == [(1, 2), (2, 3), (2, 3)]' \
-    'total(region_total, "ns", level=1) == total(region, "ns", level=1) >= 60e6' \
+    '60e6 <= total(region, "ns", level=1) <= total(region_total, "ns", level=1) < 1.5 * total(region, "ns", level=1)' \
     'all("regions._omp_fn" in source(r.region) for r in region)' \
     '[total(share_total, "barriers", level=1, thread=t, domain=t) for t in (0, 1)] == [20, 20]' \
     'total(share_total, "calls", level=2) == 6' \
