@@ -133,6 +133,7 @@ __attribute__((destructor)) static void finish_at_exit(void)
     if (!team_trace_has_begun && stat(path, &status) == 0 &&
         (status.st_size > 0 || base_file_is_stream(path)))
         return;
+    trace_local_note_exit();
     team_trace_begin();
     const struct trace_recorder *recorder = base_recorder();
     if (!recorder)

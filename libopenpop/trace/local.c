@@ -32,10 +32,10 @@ static _Thread_local struct desk *own_desk;
 static uint64_t zero_ns;
 static pthread_key_t desk_key;
 
-static pthread_mutex_t desks_lock = PTHREAD_MUTEX_INITIALIZER; /* of the four below */
+static pthread_mutex_t desks_lock = PTHREAD_MUTEX_INITIALIZER; /* of the five below */
 static struct desk *free_desks;
 static unsigned users;
-static bool started, has_writer;
+static bool started, has_writer, exiting;
 static bool abandoned;
 
 static pthread_mutex_t file_lock = PTHREAD_MUTEX_INITIALIZER; /* of the three below, and of collecting */
@@ -151,7 +151,7 @@ static void *write_periodically(void *unused)
 /* With desks_lock. Without a writer, all is written at the exit. */
 static void provide_writer(void)
 {
-    if (!started || has_writer)
+    if (!started || has_writer || exiting)
         return;
     pthread_t writer;
     sigset_t all, before;
@@ -234,6 +234,13 @@ const struct trace_recorder *trace_local_open(void)
     trace_time_the_clock();
     pthread_key_create(&desk_key, leave_desk);
     return &recorder;
+}
+
+void trace_local_note_exit(void)
+{
+    pthread_mutex_lock(&desks_lock);
+    exiting = true;
+    pthread_mutex_unlock(&desks_lock);
 }
 
 void trace_local_finish(void)

@@ -8,6 +8,8 @@
 /* For the library's constructor: the trace's time begins. */
 const struct trace_recorder *trace_local_open(void);
 
+/* From now on no thread is started to write. */
+void trace_local_note_exit(void);
 /* Writes the rest and the end, if it has started. */
 void trace_local_finish(void);
 
