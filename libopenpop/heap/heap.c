@@ -250,7 +250,8 @@ static inline void check_live(const char *action, const struct heap_run *run, co
     enum heap_run_kind kind = run ? heap_run_kind(run) : HEAP_RUN_FREE;
     if (BASE_UNLIKELY(kind == HEAP_RUN_FREE))
         reject(action, block, "it is not an allocated block, or it was already freed");
-    if (BASE_UNLIKELY(kind == HEAP_RUN_SLAB ? !heap_slab_starts_block(run, block) : block != run->start))
+    if (BASE_UNLIKELY(kind == HEAP_RUN_SLAB ? !heap_slab_starts_block(run, block)
+                                            : block != heap_run_block(run)))
         reject(action, block, "it points inside a block, not at its start");
     if (BASE_UNLIKELY(kind == HEAP_RUN_SLAB ? heap_block_is_free(run, block) : kind == HEAP_RUN_RETURNING))
         reject(action, block, "it was already freed");
@@ -308,7 +309,7 @@ void heap_free(void *block)
 /* Whoever asks may use all of it. */
 static size_t open_whole_block(const struct heap_run *run, const void *block)
 {
-    size_t size = heap_run_kind(run) == HEAP_RUN_SLAB ? run->block_size : heap_run_size(run);
+    size_t size = heap_run_kind(run) == HEAP_RUN_SLAB ? run->block_size : heap_run_block_size(run);
     heap_sanitizer_allow(block, size);
     return size;
 }

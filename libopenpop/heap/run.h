@@ -36,6 +36,7 @@ struct heap_run {
     uint32_t block_size;
     uint16_t size_class;
     uint16_t domain;
+    uint16_t lead; /* unused bytes before a huge block */
     _Atomic(enum heap_run_kind) kind;
 
     /* The arena holder's. */
@@ -66,6 +67,17 @@ static inline size_t heap_run_size(const struct heap_run *run)
 static inline char *heap_run_end(const struct heap_run *run)
 {
     return run->start + heap_run_size(run);
+}
+
+/* Of a run that holds one block. */
+static inline void *heap_run_block(const struct heap_run *run)
+{
+    return run->start + run->lead;
+}
+
+static inline size_t heap_run_block_size(const struct heap_run *run)
+{
+    return heap_run_size(run) - run->lead;
 }
 
 static inline void heap_run_link(struct heap_run **list, struct heap_run *run)

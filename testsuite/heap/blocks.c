@@ -33,6 +33,23 @@ static void every_alignment_holds(void **state)
     }
 }
 
+static void a_huge_block_begins_as_in_glibc_and_ends_with_its_mapping(void **state)
+{
+    (void)state;
+    char *block = NULL;
+    for (size_t size = HEAP_HUGE_SIZE; size <= 4 * HEAP_HUGE_SIZE; size *= 2) {
+        block = heap_realloc(block, size);
+        size_t usable = heap_usable_size(block);
+        assert_int_equal((uintptr_t)block % HEAP_PAGE, 16);
+        assert_true(usable >= size && (uintptr_t)(block + usable) % HEAP_PAGE == 0);
+        block[usable - 1] = 1;
+    }
+    heap_free(block);
+    block = heap_alloc_aligned(32, HEAP_HUGE_SIZE);
+    assert_int_equal((uintptr_t)block % 32, 0);
+    heap_free(block);
+}
+
 static void random_work_keeps_contents(void **state)
 {
     (void)state;
@@ -158,6 +175,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_small_size_fits_closely),
         cmocka_unit_test(every_alignment_holds),
+        cmocka_unit_test(a_huge_block_begins_as_in_glibc_and_ends_with_its_mapping),
         cmocka_unit_test(random_work_keeps_contents),
         cmocka_unit_test(resizing_crosses_every_kind_of_block),
         cmocka_unit_test(impossible_sizes_fail_and_keep_the_block),
