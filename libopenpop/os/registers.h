@@ -6,8 +6,6 @@
 #include <stdint.h>
 #include <ucontext.h>
 
-#include "base/compiler.h"
-
 struct os_registers {
     uintptr_t pc;    /* 0 on a processor that is not known here */
     uint64_t digest; /* of the integer and floating-point registers, without the pc and the flags */
@@ -34,9 +32,11 @@ static inline struct os_registers os_registers_at(uintptr_t pc, uint64_t digest,
                                                   size_t red_zone)
 {
     const uintptr_t smallest_page = 4096;
-    uintptr_t page = BASE_ROUND_DOWN(sp, smallest_page), start = BASE_MAX(sp - red_zone, page);
-    size_t words = BASE_MIN((page + smallest_page - start) / 8, OS_REGISTERS_MOST_FRAME_WORDS);
-    return (struct os_registers){pc, digest, (const void *)start, words};
+    size_t below = sp % smallest_page < red_zone ? sp % smallest_page : red_zone;
+    size_t words = (below + smallest_page - sp % smallest_page) / 8;
+    return (struct os_registers){pc, digest, (const void *)(sp - below),
+                                 words < OS_REGISTERS_MOST_FRAME_WORDS ? words
+                                                                       : OS_REGISTERS_MOST_FRAME_WORDS};
 }
 
 static inline struct os_registers os_registers_of(const mcontext_t *machine)
