@@ -307,14 +307,20 @@ static bool wants_block(uint64_t address, uint64_t size)
     return block.wanted;
 }
 
-static void start_inside(void *file)
+static void start_inside(void *argument)
 {
-    cluster_trace_writer_start((int)(intptr_t)file);
+    int *file = argument;
+    if (net_node != 0)
+        return;
+    cluster_trace_writer_start(*file);
+    *file = -1;
 }
 
+/* The file is the origin's, and any fault on the way in may move the thread. */
 static void start(int file)
 {
-    run_inside(start_inside, (void *)(intptr_t)file);
+    for (run_inside(start_inside, &file); file >= 0 && cluster_joined; run_inside(start_inside, &file))
+        os_trap(OS_TRAP_NUMBER, 0, 0, 0);
 }
 
 const struct trace_recorder cluster_trace_recorder = {.start = start,

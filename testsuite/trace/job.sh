@@ -66,6 +66,12 @@ expect_trace 'any(f.node > 0 for f in fault) and any(m.cause == 4 and m.region f
     'total(share_total, "calls") == 2 and total(share_total, "barriers") == 80' \
     'total(region_total, "ns") >= region[0].ns > total(region_total, "ns") / 2'
 
+echo "The trace starts wherever a fault has left the first thread, which depends on its stack's layout." >&2
+for ((padding = 0; padding < 4096; padding += 128)); do
+    PADDING=$(printf "%${padding}s" '') OPENPOP_SHUFFLE=3 "${job[@]}" -n 3 "$TRACED"
+done
+expect_trace complete
+
 "${job[@]}" "$TRACED" children
 expect_trace 'complete and start[0].text.endswith("children")' '[r.team_size for r in region] == [2, 2]'
 
