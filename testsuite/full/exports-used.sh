@@ -17,16 +17,23 @@ for test in $(make -s list-tests | grep -E '^testsuite/(abi|heap|task|team|work)
 done
 
 # A line reads: binding file USER [0] to LIBRARY [0]: normal symbol `NAME' [VERSION]
-find "$SCRATCH" -name 'log.*' -exec grep -hF " to $LIBDIR/" {} + | grep -vE "file $LIBDIR/lib(gomp|openpop\.so)" |
+# The version and the newline are written apart, so two threads' lines can run together and swap versions.
+find "$SCRATCH" -name 'log.*' -exec grep -hoE "binding file [^\`]*\`[^']*'( \[[^]]*\])?" {} + | grep -F " to $LIBDIR/" |
+    grep -vE "file $LIBDIR/lib(gomp|openpop\.so)" |
     sed -E "s/.*symbol \`(.*)'( \[(.*)\])?$/\1@\3/" | sort -u >"$SCRATCH/used"
 
-# A reference without a version gets the default one, which has two @.
+# So a version counts only for a name that has several. A reference without one gets the default, which has two @.
 unused=$(readelf --dyn-syms --wide "$RUNTIME" | awk '
-    NR == FNR { used[$0]; next }
-    $4 == "FUNC" && $7 != "UND" && $8 !~ /@VERSION$/ {
-        count++
-        parts = split($8, part, "@")
-        if (!((part[1] "@" part[parts]) in used) && !(parts == 3 && (part[1] "@") in used)) print $8
-    }
-    END { if (count < 300) print "only", count + 0, "functions were found" }' "$SCRATCH/used" - | sort)
+    NR == FNR { used[$0]; split($0, part, "@"); named[part[1]]; next }
+    $4 == "FUNC" && $7 != "UND" && $8 !~ /@VERSION$/ { exported[$8]; split($8, part, "@"); versions[part[1]]++ }
+    END {
+        for (symbol in exported) {
+            count++
+            parts = split(symbol, part, "@")
+            if (versions[part[1]] == 1) is_used = part[1] in named
+            else is_used = (part[1] "@" part[parts]) in used || (parts == 3 && (part[1] "@") in used)
+            if (!is_used) print symbol
+        }
+        if (count < 300) print "only", count + 0, "functions were found"
+    }' "$SCRATCH/used" - | sort)
 [[ -z $unused ]] || fail "no test uses: $unused"

@@ -209,11 +209,12 @@ static void probed(void)
 
 static void uneven(void)
 {
+    static _Atomic int first_is_done;
 #pragma omp parallel /* @uneven */
     if (omp_get_thread_num() == 0) {
-        counts[0] = 1;
+        first_is_done = 1;
     } else {
-        while (!counts[0])
+        while (!first_is_done)
             continue;
         for (double end = omp_get_wtime() + 0.3; omp_get_wtime() < end;)
             compute(1000);
