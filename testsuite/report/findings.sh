@@ -16,6 +16,9 @@ expect_report 'kinds == ["false_sharing"]' 'at(findings[0]["places"][0]) == "fal
     'decisions[0]["decision"] == "all nodes" and "spread" in decisions[0]["reason"]'
 expect_contains "$(report_text --top 1)" " this: false sharing of 'counts' at known.c:"
 
+"$PROGRAMS/report/turns" run.trace
+expect_report 'kinds == ["false_sharing"]'
+
 trace_job "$KNOWN" heap
 expect_report 'kinds == ["false_sharing"]' 'at(findings[0]["places"][0]) == "heap"' \
     'busiest(data)["kind"] == "heap" and at(busiest(data)["site"]) == "allocation"'

@@ -148,7 +148,8 @@ static enum cause judge(struct page *page, const struct touch *touch, const stru
     }
     /* A barrier lay between the two. An update may fault twice, and its read then goes with its write. */
     bool updates = touch->write || (spot && spot->written && (!spot->several || spot->several_write));
-    if (!updates || !rival->write)
+    /* A read may have been given the page to write. The write that followed then left no fault. */
+    if (!updates || !(rival->write || rival->own_bytes))
         return CAUSE_FLOW;
     if (FIGHT_RATIO * page->fights >= page->hot.tally.faults)
         return kind_of_fight(page, spot);
@@ -158,7 +159,7 @@ static enum cause judge(struct page *page, const struct touch *touch, const stru
     return CAUSE_SPLIT;
 }
 
-static void remember(struct page *page, const struct touch *touch)
+static void remember(struct page *page, const struct touch *touch, const struct spot *spot)
 {
     if (touch->write) {
         page->write = *touch;
@@ -168,6 +169,7 @@ static void remember(struct page *page, const struct touch *touch)
     if (page->read[0].node != touch->node)
         page->read[1] = page->read[0];
     page->read[0] = *touch;
+    page->read[0].own_bytes = spot && spot->written && !spot->several;
 }
 
 struct pages_answer pages_explain(const struct touch *touch, uint64_t ns)
@@ -183,7 +185,7 @@ struct pages_answer pages_explain(const struct touch *touch, uint64_t ns)
         uint8_t *returns = &page->returns[answer.cause];
         answer.recurs = *returns < 2 && ++*returns == 2;
     }
-    remember(page, touch);
+    remember(page, touch, spot);
     tally_vote(&page->vote, touch->data.object);
     page->hot.object = page->vote.object;
     tally_add(&page->hot.tally, answer.cause, touch->node, touch->write, ns);

@@ -20,6 +20,7 @@ struct touch {
     bool again : 1;
     bool serial : 1;
     bool in_runtime : 1;
+    bool own_bytes : 1; /* of a rival: it read where its node, and no other, has written */
 };
 
 struct pages_answer {
