@@ -13,7 +13,7 @@ for ((seed = first; seed < first + ${SEEDS:-14}; seed++)); do
     export OMP_NUM_THREADS=$((nodes + seed % 5))
     OMP_WAIT_POLICY=passive "$PROGRAMS/cluster/random" "$seed" >"$SCRATCH/wanted"
     OPENPOP_SHUFFLE=$((6 + seed * 7 % 59)) OPENPOP_MPROTECT=$((seed % 2)) OPENPOP_PAGE_HOLD=$((seed % 3 * 50)) \
-        timeout 100 "$OPENPOP" run -n "$nodes" --placement spread --stats "$STATS" \
+        timeout $((100 * SLOWNESS)) "$OPENPOP" run -n "$nodes" --placement spread --stats "$STATS" \
         "$PROGRAMS/cluster/random" "$seed" >"$SCRATCH/found" || fail "seed $seed ended with status $?"
     cmp "$SCRATCH/found" "$SCRATCH/wanted" || fail "seed $seed differs from libgomp"
     expect_stats "len(nodes) == $nodes" 'all(node["threads"] and node["pages_out"] for node in nodes)'

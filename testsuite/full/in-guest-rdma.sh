@@ -116,7 +116,8 @@ check_rdma_cluster_tests() {
     for test in "${tests[@]}"; do
         echo "== $test over RDMA (at $SECONDS s)"
         before=$(packets)
-        if ! TEST_TRANSPORT=rdma bash "$TOP_SRCDIR/testsuite/cluster/$test" || (($(packets) == before)); then
+        if ! TEST_TRANSPORT=rdma TEST_SLOWNESS=5 bash "$TOP_SRCDIR/testsuite/cluster/$test" ||
+            (($(packets) == before)); then
             echo "FAIL: $test over RDMA"
             status=1
         fi

@@ -6,6 +6,8 @@ LIBDIR=$TOP_BUILDDIR/lib/openpop
 RUNTIME=$LIBDIR/libopenpop.so
 OPENPOP=$TOP_BUILDDIR/bin/openpop
 PROGRAMS=$TOP_BUILDDIR/testsuite
+# A factor for the time limits of jobs, which take far longer on emulated CPUs.
+SLOWNESS=${TEST_SLOWNESS:-1}
 
 # The caller's settings must not change what a test sees.
 for name in "${!OMP_@}" "${!GOMP_@}" "${!OPENPOP_@}"; do unset "$name"; done

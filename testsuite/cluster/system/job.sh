@@ -12,7 +12,7 @@ run_in() {
     local nodes=${1%%[!0-9]*} launcher=()
     ((nodes == 1)) || launcher=("$OPENPOP" run -n "$nodes" --placement spread)
     [[ $1 != *-mprotect ]] || local -x OPENPOP_MPROTECT=true
-    timeout -k 5 60 "${launcher[@]}" "$PROGRAMS/cluster/system/$2" "$nodes" "${@:3}"
+    timeout -k 5 $((60 * SLOWNESS)) "${launcher[@]}" "$PROGRAMS/cluster/system/$2" "$nodes" "${@:3}"
 }
 
 # in_each_setup COMMAND [ARGUMENT...]: runs COMMAND SETUP [ARGUMENT...].
