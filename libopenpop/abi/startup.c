@@ -2,7 +2,6 @@
  * OMP_DISPLAY_ENV with places loads hwloc. */
 #include "abi/omp/display.h"
 #include "base/span.h"
-#include "team/elastic.h"
 #include "team/region.h"
 #include "team/remember.h"
 #include "team/stats.h"
@@ -17,7 +16,6 @@ __attribute__((constructor)) static void abi_startup(void)
     topo_calibration_startup();
     team_remember_startup();
     team_startup();
-    team_elastic_startup();
     team_stats_startup();
     team_trace_startup();
     abi_affinity_startup();

@@ -25,7 +25,7 @@ void team_elastic_startup(void)
 {
     const struct settings *settings = settings_get();
     if (base_span ? settings->placement == SETTINGS_PLACEMENT_AUTO && settings->migration : settings->balance)
-        atomic_store(&team_elastic_word, TEAM_ELASTIC_OPEN);
+        atomic_store(&team_elastic_word, TEAM_ELASTIC_ASKED);
 }
 
 static void fix_at(unsigned size, enum team_elastic_state why)

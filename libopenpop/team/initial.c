@@ -4,6 +4,7 @@
 
 #include "base/message.h"
 #include "heap/heap.h"
+#include "team/elastic.h"
 #include "team/form.h"
 #include "team/host.h"
 #include "team/memory.h"
@@ -189,4 +190,5 @@ void team_startup(void)
     pthread_once(&once, create_keys);
     watch_main_thread();
     pthread_atfork(NULL, NULL, after_fork_in_child);
+    team_elastic_startup();
 }

@@ -2,7 +2,6 @@
 
 #include "base/span.h"
 #include "settings/settings.h"
-#include "team/elastic.h"
 #include "team/layout.h"
 #include "work/hetprobe.h"
 #include "work/tickets.h"
@@ -79,7 +78,6 @@ static void use_runtime_schedule(struct team_thread *self, const struct work_sch
 
 void work_loop_begin(struct team_thread *self, uint64_t count, const struct work_schedule *schedule)
 {
-    team_elastic_note_loop(self);
     reset(&self->loop, count, schedule->order);
     self->loop.key = schedule->key;
     if (schedule->kind == WORK_RUNTIME)

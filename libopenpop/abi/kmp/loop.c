@@ -3,7 +3,6 @@
 #include "abi/kmp/doacross.h"
 #include "abi/kmp/entry.h"
 #include "base/message.h"
-#include "team/elastic.h"
 
 /* A schedule's code is one of these kinds, with flags. */
 enum kind {
@@ -23,9 +22,6 @@ enum kind {
 #define KIND_BITS 31
 #define ORDERED (1 << 6)
 #define NONMONOTONIC (1 << 30)
-
-/* Among a location's flags. */
-#define SECTIONS (1 << 10)
 
 static inline struct work_schedule schedule_of(int32_t code, int64_t chunk, const void *key)
 {
@@ -90,14 +86,10 @@ static inline struct part part_of(uint64_t count, uint64_t chunk, unsigned size,
                          (sched_dynamic_tickets(count, chunk) - 1) % size == number};
 }
 
-static struct part begin_static(const struct kmp_location *location, int32_t code, uint64_t count,
-                                int64_t chunk)
+static struct part begin_static(int32_t code, uint64_t count, int64_t chunk)
 {
     struct team_thread *self = team_self();
     struct work_schedule schedule = schedule_of(code, chunk, NULL);
-    /* Sections may wait for one another, so they are no reason to let the team shrink. */
-    if (team_elastic_is_open() && !(location && (location->flags & SECTIONS)))
-        team_elastic_count_loop(self);
     if ((code & KIND_BITS) >= DISTRIBUTE_CHUNKED) {
         const struct team_contention *group = self->team->contention;
         return part_of(count, schedule.chunk, group->league_size, group->league_number);
@@ -135,7 +127,7 @@ KMP_ALIAS(__kmpc_dispatch_deinit, __kmpc_for_static_fini);
               type *lower, type *upper, step_type *step, step_type increment KMP_UNUSED, step_type chunk)    \
     {                                                                                                        \
         uint64_t first = (uint64_t)*lower;                                                                   \
-        struct part part = begin_static(location, code, COUNT(*lower, *upper), chunk);                       \
+        struct part part = begin_static(code, COUNT(*lower, *upper), chunk);                                 \
         *has_last = part.has_last;                                                                           \
         *step = (step_type)part.step;                                                                        \
         if (*upper < *lower)                                                                                 \

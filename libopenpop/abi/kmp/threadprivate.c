@@ -7,7 +7,6 @@
 #include "abi/kmp/entry.h"
 #include "base/alloc.h"
 #include "task/memory.h"
-#include "team/elastic.h"
 #include "team/host.h"
 
 /* Never freed. All but `next` and `index` is set before the compiled code's cache points here. */
@@ -79,7 +78,6 @@ KMP_ENTRY(void, __kmpc_threadprivate_register, KMP_LOCATION, void *original, voi
 
 static struct variable *fill_cache(_Atomic(struct variable *) *cache, void *original, size_t size)
 {
-    team_elastic_fix(TEAM_ELASTIC_THREADPRIVATE);
     sync_lock_acquire(&variables_lock);
     struct variable *variable = find_or_add(original);
     if (!variable->initial_bytes)

@@ -6,7 +6,6 @@
 #include "base/message.h"
 #include "settings/format.h"
 #include "settings/settings.h"
-#include "team/elastic.h"
 #include "team/region.h"
 
 #include <inttypes.h>
@@ -156,7 +155,6 @@ static void print_field(FILE *out, const struct settings_field *field, const str
 /* An empty format stands for the current one. */
 static char *expand(const struct team_thread *self, char *format)
 {
-    team_elastic_fix_inside();
     if (!*format) {
         free(format);
         format = current_format();

@@ -2,7 +2,6 @@
 #include "abi/omp/routine.h"
 #include "settings/settings.h"
 #include "team/balance.h"
-#include "team/elastic.h"
 #include "team/team.h"
 
 #define MONOTONIC 0x80000000U
@@ -20,8 +19,6 @@ ABI_SETTER(omp_set_num_threads, count)
 ABI_GETTER(int, omp_get_max_threads)
 {
     uint32_t chosen = icvs()->nthreads;
-    if (!chosen)
-        team_elastic_fix(TEAM_ELASTIC_ASKED);
     return (int)(chosen ? chosen : team_default_size());
 }
 

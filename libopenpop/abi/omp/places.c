@@ -1,6 +1,5 @@
 /* The routines that describe processors and places. */
 #include "abi/omp/routine.h"
-#include "team/elastic.h"
 #include "team/team.h"
 
 /* Where a list of numbers goes: one of the two is set. */
@@ -32,8 +31,6 @@ static struct topo_seat own_seat(void)
 
 ABI_GETTER(int, omp_get_num_procs)
 {
-    /* Programs take it for the default team size. */
-    team_elastic_fix(TEAM_ELASTIC_ASKED);
     if (topo_binding() != TOPO_BIND_NOTHING)
         return (int)topo_cpu_count();
     /* The mask is the program's own, and libgomp follows changes to it. */

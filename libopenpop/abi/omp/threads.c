@@ -1,7 +1,6 @@
 /* Where the calling thread stands among teams and levels; the clock; pausing. */
 #include "abi/omp/routine.h"
 #include "os/clock.h"
-#include "team/elastic.h"
 #include "team/region.h"
 
 #define HOST_DEVICE 0
@@ -10,21 +9,18 @@
 /* Any thread may ask these, and one that never runs a region needs no descriptor for them. */
 ABI_GETTER(int, omp_get_thread_num)
 {
-    team_elastic_fix_inside();
     const struct team_thread *self = team_current;
     return self ? (int)self->number : 0;
 }
 
 ABI_GETTER(int, omp_get_num_threads)
 {
-    team_elastic_fix_inside();
     const struct team_thread *self = team_current;
     return self ? (int)self->size : 1;
 }
 
 ABI_GETTER(int, omp_in_parallel)
 {
-    team_elastic_fix_inside();
     const struct team_thread *self = team_current;
     return self && team_active_level(self) > 0;
 }
@@ -37,21 +33,18 @@ ABI_GETTER(int, omp_get_level)
 
 ABI_GETTER(int, omp_get_active_level)
 {
-    team_elastic_fix_inside();
     const struct team_thread *self = team_current;
     return self ? (int)team_active_level(self) : 0;
 }
 
 ABI_QUERY(omp_get_ancestor_thread_num, level)
 {
-    team_elastic_fix_inside();
     const struct team_thread *ancestor = team_ancestor(team_self(), level);
     return ancestor ? (int)ancestor->number : -1;
 }
 
 ABI_QUERY(omp_get_team_size, level)
 {
-    team_elastic_fix_inside();
     const struct team_thread *ancestor = team_ancestor(team_self(), level);
     return ancestor ? (int)ancestor->size : -1;
 }
