@@ -3,7 +3,6 @@
 #include "base/bare.h"
 #include "base/compiler.h"
 #include "cluster/copies.h"
-#include "cluster/process.h"
 #include "cluster/signal.h"
 #include "dsm/space.h"
 #include "net/hub.h"
@@ -35,17 +34,7 @@ static long call_with_copies(struct cluster_thread *thread, long number,
     if (copies.error)
         return cluster_copies_return(&copies, copies.error);
 
-    bool replaces_program = number == SYS_execve || number == SYS_execveat;
-    if (number == SYS_execve)
-        cluster_process_announce_exec(thread, (const char *)copies.arguments[0]);
-    if (replaces_program)
-        cluster_signal_show_mask(thread, true);
-    /* The count that a vfork child leaves behind is its parent's. */
-    long result = replaces_program || number == SYS_exit_group
-                      ? os_raw_call_unless(&thread->interrupted, number, copies.arguments)
-                      : call_kernel(thread, number, copies.arguments);
-    if (replaces_program)
-        cluster_signal_show_mask(thread, false);
+    long result = call_kernel(thread, number, copies.arguments);
     if (result == -EINTR && copies.has_mask)
         cluster_signal_suspended(thread, copies.mask);
     return cluster_copies_return(&copies, result);
