@@ -25,6 +25,7 @@ struct tasks {
 };
 
 static char *no_origin;
+static char **command;
 
 /* 0 if it is not set. */
 static unsigned number_in(const char *variable)
@@ -179,6 +180,11 @@ static void gather(const struct tasks *tasks, struct contact *contact)
     if (launcher.name_hosts)
         launcher.name_hosts();
     COMMAND_FAIL("%s", ending_with_hosts(error.text));
+}
+
+void tasks_set_command(char **argv)
+{
+    command = argv;
 }
 
 bool tasks_are_several(const struct settings *settings)

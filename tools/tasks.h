@@ -4,6 +4,9 @@
 
 #include "settings/settings.h"
 
+/* Before tasks_gather: the program and its arguments, which must be the same in every task. */
+void tasks_set_command(char **argv);
+
 /* Returns 0 if this process is not one of several tasks. Otherwise returns only in the first task, with the
  * number of nodes, once they are gathered (origin.h). */
 unsigned tasks_gather(const struct settings *settings);
