@@ -5,10 +5,11 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <numa.h>
-#include <numaif.h>
+#include <linux/mempolicy.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     MAX_NUMA_NODES = 1024,
@@ -25,13 +26,10 @@ static void prefer(void *start, size_t size, int numa_node, unsigned flags)
     if (numa_node < 0 || numa_node >= MAX_NUMA_NODES || base_span)
         return;
     int saved = errno;
-    if (numa_max_node() > 0) {
-        unsigned long mask[MAX_NUMA_NODES / MASK_WORD_BITS] = {0};
-        mask[numa_node / MASK_WORD_BITS] = 1UL << (numa_node % MASK_WORD_BITS);
-        /* The kernel reads one bit fewer than it is told. Containers often refuse; first touch then decides.
-         */
-        (void)mbind(start, size, MPOL_PREFERRED, mask, MAX_NUMA_NODES + 1, flags);
-    }
+    unsigned long mask[MAX_NUMA_NODES / MASK_WORD_BITS] = {0};
+    mask[numa_node / MASK_WORD_BITS] = 1UL << (numa_node % MASK_WORD_BITS);
+    /* The kernel reads one bit fewer than it is told. Containers often refuse; first touch then decides. */
+    (void)syscall(SYS_mbind, start, size, MPOL_PREFERRED, mask, MAX_NUMA_NODES + 1UL, flags);
     errno = saved;
 }
 
