@@ -24,7 +24,7 @@ BUILT_SOURCES = config/config.h
 # Everything below abi/ and outside the cluster library. The command and the unit tests link it too.
 noinst_LIBRARIES = libcore.a
 libcore_a_SOURCES =
-CORE_LIBS = libcore.a $(HWLOC_LIBS) $(NUMA_LIBS)
+CORE_LIBS = libcore.a -ldl
 
 lib_openpop_libgomp_openpop_so_1_SOURCES =
 lib_openpop_libgomp_openpop_so_1_LDFLAGS = $(SHARED_LDFLAGS) -Wl,-soname,libgomp.so.1 \
