@@ -1,5 +1,4 @@
-/* Critical sections and reduction clauses. The compiler gives each name 32 zeroed bytes, which have room for
- * the lock itself. */
+/* Critical sections. The compiler gives each name 32 zeroed bytes, which have room for the lock itself. */
 #include "abi/kmp/entry.h"
 #include "team/barrier.h"
 
@@ -16,67 +15,4 @@ KMP_ENTRY(void, __kmpc_critical_with_hint, KMP_CALLER, struct sync_lock *name, u
 KMP_ENTRY(void, __kmpc_end_critical, KMP_CALLER, struct sync_lock *name)
 {
     team_lock_release(team_current, name);
-}
-
-/* A thread that cancels skips the reduction, so then no member may wait for another. */
-static bool all_take_part(const struct team_thread *self)
-{
-    return !self->team->cancellable;
-}
-
-/* Nested teams that run side by side may have the same original. */
-static bool needs_lock(const struct team_thread *self)
-{
-    return self->size > 1 && (!all_take_part(self) || team_active_level(self) > 1);
-}
-
-#define REDUCE_PARAMETERS                                                                                    \
-    KMP_CALLER, int32_t count KMP_UNUSED, size_t size KMP_UNUSED, void *copies, team_combiner *combine,      \
-        struct sync_lock *name
-
-/* True tells the caller to add its copies to the originals, and then to make the matching end call. */
-static bool reduce(struct team_thread *self, void *copies, team_combiner *combine, struct sync_lock *name)
-{
-    if (all_take_part(self) && !team_reduce(self, copies, combine))
-        return false;
-    if (needs_lock(self))
-        sync_lock_acquire(name);
-    return true;
-}
-
-static void end_reduce(const struct team_thread *self, struct sync_lock *name)
-{
-    if (needs_lock(self))
-        sync_lock_release(name);
-}
-
-static void await_total(struct team_thread *self)
-{
-    if (all_take_part(self))
-        team_barrier(self);
-}
-
-KMP_ENTRY(int32_t, __kmpc_reduce_nowait, REDUCE_PARAMETERS)
-{
-    return reduce(team_self(), copies, combine, name);
-}
-
-KMP_ENTRY(void, __kmpc_end_reduce_nowait, KMP_CALLER, struct sync_lock *name)
-{
-    end_reduce(team_current, name);
-}
-
-KMP_ENTRY(int32_t, __kmpc_reduce, REDUCE_PARAMETERS)
-{
-    struct team_thread *self = team_self();
-    if (reduce(self, copies, combine, name))
-        return true;
-    await_total(self);
-    return false;
-}
-
-KMP_ENTRY(void, __kmpc_end_reduce, KMP_CALLER, struct sync_lock *name)
-{
-    end_reduce(team_current, name);
-    await_total(team_current);
 }

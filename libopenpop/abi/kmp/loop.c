@@ -105,6 +105,7 @@ static void begin_dispatch(struct work_schedule schedule, uint64_t first, uint64
 {
     struct team_thread *self = team_self();
     self->loop.first = first;
+    self->loop.stride = 1;
     if (kmp_doacross_announced(self))
         kmp_doacross_begin(self, count, schedule);
     else
