@@ -7,7 +7,6 @@
 #include "heap/heap.h"
 #include "sched/hetprobe.h"
 #include "settings/settings.h"
-#include "team/elastic.h"
 #include "team/memory.h"
 #include "team/remember.h"
 #include "team/trial.h"
@@ -127,8 +126,6 @@ static const struct team_balance *wanted_balance(void)
 
 unsigned team_default_size(void)
 {
-    if (team_elastic_is_on() && team_elastic_fixed_size())
-        return team_elastic_fixed_size();
     const struct team_balance *balance = wanted_balance();
     return balance ? balance->team.size : topo_default_team_size();
 }

@@ -7,7 +7,7 @@
 #include "heap/heap.h"
 #include "settings/settings.h"
 #include "team/balance.h"
-#include "team/elastic.h"
+#include "team/dynamic.h"
 #include "team/host.h"
 #include "team/memory.h"
 #include "team/placement.h"
@@ -72,13 +72,16 @@ static void drop_layouts(struct team *team)
     team->wishes = NULL;
 }
 
-/* From the top down, so that a team that grows again gets each worker back under its old number. */
-static void shrink(struct team *team, unsigned size)
+/* From the top down, so that a pooled team that grows again gets each worker back under its old number. */
+static void shrink(struct team *team, unsigned size, bool waits)
 {
     while (team->size > size) {
         struct team_thread *member = team->members[--team->size];
         team_destroy_under(member);
-        team_host_spare(member->host);
+        if (team->pooled)
+            team_host_spare(member->host);
+        else
+            team_host_end(member->host, waits);
         heap_free(member);
     }
 }
@@ -86,7 +89,7 @@ static void shrink(struct team *team, unsigned size)
 static void report_refusal(const struct team *team, const struct request *request, int error)
 {
     static _Atomic bool warned;
-    size_t stack_kib = team_host_stack_size() >> 10;
+    size_t stack_kib = team_host_stack_size_of(team->pooled) >> 10;
     if (request->insists)
         base_fatal(
             "a region asks for %u threads, but the system refuses more than %u (%s): raise its limits on "
@@ -108,7 +111,7 @@ static void grow(struct team *team, const struct request *request)
     team->members = members;
     for (; team->size < request->size; team->size++) {
         int error = 0;
-        struct team_host *host = team_host_hire(&error);
+        struct team_host *host = team_host_hire(team->pooled, &error);
         if (!host) {
             report_refusal(team, request, error);
             return;
@@ -192,7 +195,7 @@ __attribute__((noinline, cold)) static void reform(struct team *team, const stru
         team->wanted_size = request->size;
         team->bind = request->bind;
         team->parent_position = team->parent->position;
-        shrink(team, request->size);
+        shrink(team, request->size, false);
         grow(team, request);
         lay_out(team);
     } else if (team->size > 1) {
@@ -223,18 +226,14 @@ static unsigned reserve_workers(struct team_thread *self, unsigned size, unsigne
 static unsigned choose_size(struct team_thread *self, const struct settings_icvs *icvs, const void *region,
                             unsigned size)
 {
-    bool chosen = size != 0 || icvs->nthreads != 0;
-    /* Under a team that was cut to one thread, this region would become the active one. */
-    if (team_elastic_is_open() && size != 1 && team_level(self) > 0)
-        team_elastic_fix(TEAM_ELASTIC_OTHER_TEAM);
     if (size == 1 || team_active_level(self) >= icvs->max_active_levels)
         return 1;
     if (size == 0)
         size = icvs->nthreads ? icvs->nthreads : team_default_size();
     if (BASE_UNLIKELY(icvs->dynamic))
         size = BASE_MIN(size, team_default_size());
-    if (team_elastic_is_on())
-        size = team_elastic_size(self, region, size, chosen);
+    if (BASE_UNLIKELY(icvs->dynamic) || team_dynamic_has_cut())
+        size = team_dynamic_size(self, region, size);
     if (BASE_UNLIKELY(icvs->thread_limit < SETTINGS_NO_THREAD_LIMIT))
         size = reserve_workers(self, size, icvs->thread_limit);
     if (BASE_UNLIKELY(size > TEAM_MAX_THREADS))
@@ -242,7 +241,8 @@ static unsigned choose_size(struct team_thread *self, const struct settings_icvs
     return size;
 }
 
-struct team *team_form(struct team_thread *self, team_function *body, unsigned size, enum settings_bind bind)
+static inline struct team *form(struct team_thread *self, team_function *body, unsigned size,
+                                enum settings_bind bind, bool pooled)
 {
     const struct settings_icvs *icvs = team_icvs(self);
     struct request request = {choose_size(self, icvs, (const void *)body, size), SETTINGS_BIND_TRUE,
@@ -254,6 +254,8 @@ struct team *team_form(struct team_thread *self, team_function *body, unsigned s
     if (BASE_UNLIKELY(!*kept))
         *kept = create_team(self);
     struct team *team = *kept;
+    if (pooled && BASE_UNLIKELY(!team->pooled))
+        team->pooled = true;
     struct team_thread *primary = team->members[0];
     if (BASE_UNLIKELY(team->on_trial) && team_trial_begin_region(team))
         primary->flags |= TEAM_RESEAT;
@@ -267,32 +269,69 @@ struct team *team_form(struct team_thread *self, team_function *body, unsigned s
     return team;
 }
 
-static void disband(struct team *team)
+struct team *team_form(struct team_thread *self, team_function *body, unsigned size, enum settings_bind bind)
+{
+    return form(self, body, size, bind, false);
+}
+
+struct team *team_form_pooled(struct team_thread *self, team_function *body, unsigned size,
+                              enum settings_bind bind)
+{
+    return form(self, body, size, bind, true);
+}
+
+void team_disband(struct team *team, bool waits)
+{
+    int program_errno = errno;
+    stop(team);
+    shrink(team, 1, waits);
+    drop_layouts(team);
+    team->wanted_size = 0;
+    errno = program_errno;
+}
+
+static void release(struct team *team, enum team_release which)
 {
     if (!team)
         return;
-    stop(team);
-    shrink(team, 1);
-    drop_layouts(team);
-    team->wanted_size = 0;
-    team_disband_under(team->members[0]);
+    if (which & (team->pooled ? TEAM_RELEASE_POOLED : TEAM_RELEASE_OWN))
+        team_disband(team, true);
+    team_release_under(team->members[0], which);
 }
 
-void team_disband_under(struct team_thread *owner)
+void team_release_under(struct team_thread *owner, enum team_release which)
 {
-    disband(owner->child);
-    disband(owner->serial_child);
+    release(owner->child, which);
+    release(owner->serial_child, which);
     if (owner->isolated)
-        team_disband_under(&owner->isolated->thread);
+        team_release_under(&owner->isolated->thread, which);
+}
+
+static void set_contention(struct team *team, struct team_contention *contention)
+{
+    if (!team)
+        return;
+    team->contention = contention;
+    for (unsigned number = 0; number < team->size; number++) {
+        set_contention(team->members[number]->child, contention);
+        set_contention(team->members[number]->serial_child, contention);
+    }
+}
+
+void team_hand_over(struct team_thread *from, struct team_thread *to)
+{
+    to->child = from->child;
+    from->child = NULL;
+    if (to->child)
+        to->child->parent = to;
+    set_contention(to->child, to->team->contention);
 }
 
 static void destroy(struct team *team)
 {
     if (!team)
         return;
-    stop(team);
-    shrink(team, 1);
-    drop_layouts(team);
+    team_disband(team, false);
     team_destroy_under(team->members[0]);
     team_anchors_release(team);
     heap_free(team->members[0]);

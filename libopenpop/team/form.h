@@ -16,8 +16,19 @@ struct team_initial {
 /* Seats a team of several anew, if its nodes have changed. */
 void team_follow_placement(struct team *team);
 
-/* Makes the workers spare in every team under `owner`. */
-void team_disband_under(struct team_thread *owner);
+/* Ends a team's workers, or makes them spare if it is pooled. With `waits`, returns once they have ended. */
+void team_disband(struct team *team, bool waits);
+
+enum team_release {
+    TEAM_RELEASE_OWN = 1,
+    TEAM_RELEASE_POOLED = 2,
+    TEAM_RELEASE_ALL = 3,
+};
+
+/* Disbands those teams under `owner`, and waits. */
+void team_release_under(struct team_thread *owner, enum team_release which);
+/* Gives the team that `from` keeps to `to`, which keeps none. Both are the caller's, at level 0. */
+void team_hand_over(struct team_thread *from, struct team_thread *to);
 /* Frees all that `owner` keeps, but not the descriptor. */
 void team_destroy_under(struct team_thread *owner);
 /* `initial` may be NULL. */

@@ -1,6 +1,7 @@
 #include "team/host.h"
 
 #include <limits.h>
+#include <link.h>
 #include <sys/resource.h>
 
 #include "heap/heap.h"
@@ -9,12 +10,23 @@
 #include "team/memory.h"
 #include "team/overflow.h"
 
-/* glibc takes a thread's stack size from the limit, but falls back to 2 MiB when there is none. */
+/* glibc takes a thread's stack size from the limit, but falls back to this when there is none. */
+#define GLIBC_STACK ((size_t)2 << 20)
+/* Whoever lifts the limit wants more, and gets it where address space is free. */
 #define UNLIMITED_STACK ((size_t)32 << 20)
+/* libomp takes it from the limit too, up to this. */
+#define MOST_POOLED_STACK ((size_t)64 << 20)
+/* Less thread-local data than this is not worth a larger stack. */
+#define TLS_UNIT ((size_t)64 << 10)
 
 static struct sync_lock spares_lock;
 static struct team_host *spares;
 static _Atomic size_t chosen_stack_size;
+
+/* Set before the first worker is made. */
+static size_t static_tls_size;
+static rlim_t stack_limit;
+static bool address_space_is_limited;
 
 /* NULL when the worker must end. */
 static struct team_thread *park(struct team_host *host)
@@ -24,22 +36,67 @@ static struct team_thread *park(struct team_host *host)
         uint32_t seen = sync_event_read(&host->bell);
         if (atomic_load_explicit(&host->assignment, memory_order_relaxed))
             return atomic_exchange_explicit(&host->assignment, NULL,
-                                            memory_order_acquire); /* team_host_assign */
-        if (atomic_load_explicit(&host->must_end, memory_order_relaxed))
+                                            memory_order_acquire);       /* team_host_assign */
+        if (atomic_load_explicit(&host->must_end, memory_order_acquire)) /* team_host_end */
             return NULL;
         sync_event_pause(&host->bell, seen, &spin);
     }
 }
 
+static void let_go(struct team_host *host)
+{
+    if (atomic_exchange(&host->half_freed, true))
+        heap_free(host);
+}
+
+static void serve(void *argument)
+{
+    struct team_host *host = argument;
+    for (struct team_thread *member; (member = park(host));)
+        team_serve(member);
+}
+
 static void *work(void *argument)
 {
     struct team_host *host = argument;
-    void *watch = team_overflow_watch();
-    for (struct team_thread *member; (member = park(host));)
-        team_serve(member);
+    if (host->is_watched)
+        team_overflow_watch(serve, host, host->stack_size);
+    else
+        serve(host);
     task_worker_release(&host->tasks);
-    team_overflow_unwatch(watch);
+    let_go(host);
     return NULL;
+}
+
+static rlim_t limit_of(int resource)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(resource, &limit);
+    return limit.rlim_cur;
+}
+
+/* A module from dlopen has no block in a thread that has not used it, and none in any stack. */
+static int add_tls(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    for (unsigned i = 0; module->dlpi_tls_data && i < module->dlpi_phnum; i++)
+        if (module->dlpi_phdr[i].p_type == PT_TLS)
+            static_tls_size += module->dlpi_phdr[i].p_memsz + module->dlpi_phdr[i].p_align;
+    return 0;
+}
+
+static void survey_once(void)
+{
+    dl_iterate_phdr(add_tls, NULL);
+    static_tls_size -= static_tls_size % TLS_UNIT;
+    stack_limit = limit_of(RLIMIT_STACK);
+    address_space_is_limited = limit_of(RLIMIT_AS) != RLIM_INFINITY || limit_of(RLIMIT_DATA) != RLIM_INFINITY;
+}
+
+static void survey(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, survey_once);
 }
 
 void team_host_set_stack_size(size_t size)
@@ -47,7 +104,7 @@ void team_host_set_stack_size(size_t size)
     chosen_stack_size = size;
 }
 
-size_t team_host_stack_size(void)
+size_t team_host_stack_size_of(bool pooled)
 {
     size_t size = chosen_stack_size;
     if (size == 0)
@@ -55,23 +112,31 @@ size_t team_host_stack_size(void)
     if (size != 0)
         return BASE_MAX(size, (size_t)PTHREAD_STACK_MIN);
 
+    survey();
+    if (pooled)
+        return BASE_MAX(BASE_MIN(stack_limit, MOST_POOLED_STACK), (size_t)PTHREAD_STACK_MIN);
     pthread_attr_t defaults;
     pthread_attr_init(&defaults);
     pthread_attr_getstacksize(&defaults, &size);
     pthread_attr_destroy(&defaults);
-    struct rlimit limit;
-    bool unlimited = getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY;
-    return unlimited ? BASE_MAX(size, UNLIMITED_STACK) : size;
+    /* glibc raises its default until the thread-local data just fits, but that is added later. */
+    if (static_tls_size > 0 && size < static_tls_size + 2 * TLS_UNIT)
+        size = stack_limit == RLIM_INFINITY ? GLIBC_STACK : BASE_MIN(size, stack_limit);
+    return stack_limit == RLIM_INFINITY && !address_space_is_limited ? BASE_MAX(size, UNLIMITED_STACK) : size;
 }
 
-static struct team_host *create(int *error)
+static struct team_host *create(bool pooled, int *error)
 {
-    team_overflow_prepare();
+    survey();
     struct team_host *host = team_alloc(sizeof *host);
     host->is_worker = true;
+    host->is_watched = !address_space_is_limited && team_overflow_prepare();
+    host->stack_size = team_host_stack_size_of(pooled);
+    /* glibc takes the static thread-local data out of the stack. */
+    size_t extra = static_tls_size + (host->is_watched ? TEAM_OVERFLOW_ROOM : 0);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    *error = pthread_attr_setstacksize(&attributes, team_host_stack_size());
+    *error = pthread_attr_setstacksize(&attributes, BASE_MIN(host->stack_size, SIZE_MAX / 2) + extra);
     if (*error == 0)
         *error = pthread_create(&host->thread, &attributes, work, host);
     pthread_attr_destroy(&attributes);
@@ -91,10 +156,10 @@ static struct team_host *take_spare(void)
     return host;
 }
 
-struct team_host *team_host_hire(int *error)
+struct team_host *team_host_hire(bool pooled, int *error)
 {
-    struct team_host *host = take_spare();
-    return host ? host : create(error);
+    struct team_host *host = pooled ? take_spare() : NULL;
+    return host ? host : create(pooled, error);
 }
 
 void team_host_assign(struct team_host *worker, struct team_thread *member)
@@ -111,14 +176,22 @@ void team_host_spare(struct team_host *worker)
     sync_lock_release(&spares_lock);
 }
 
+void team_host_end(struct team_host *worker, bool waits)
+{
+    pthread_t thread = worker->thread;
+    if (!waits)
+        pthread_detach(thread);
+    atomic_store_explicit(&worker->must_end, true, memory_order_release);
+    sync_event_signal(&worker->bell);
+    let_go(worker);
+    if (waits)
+        pthread_join(thread, NULL);
+}
+
 void team_hosts_end_spares(void)
 {
-    for (struct team_host *host; (host = take_spare());) {
-        atomic_store_explicit(&host->must_end, true, memory_order_relaxed);
-        sync_event_signal(&host->bell);
-        pthread_join(host->thread, NULL);
-        heap_free(host);
-    }
+    for (struct team_host *host; (host = take_spare());)
+        team_host_end(host, true);
 }
 
 void team_hosts_forget(void)

@@ -16,22 +16,35 @@ struct team_host {
     _Alignas(OS_CACHE_LINE) _Atomic(struct team_thread *) assignment;
     _Atomic uint32_t bell;
     _Atomic bool must_end;
+    _Atomic bool half_freed; /* by the worker or by the thread that ends it; the later one frees this */
+    bool is_watched;         /* see team/overflow.h */
+    size_t stack_size;
     pthread_t thread;
     struct team_host *next_spare;
 };
 
-/* A spare worker, or else a new one. NULL, with the cause in `error`, if the system refuses. */
-struct team_host *team_host_hire(int *error);
+/* A new worker, or for a pooled team a spare one if there is any. NULL, with the cause in `error`, if the
+ * system refuses. */
+struct team_host *team_host_hire(bool pooled, int *error);
 /* Has a parked worker call team_serve(member), and then park again. */
 void team_host_assign(struct team_host *worker, struct team_thread *member);
 /* Makes a worker spare once it has answered its team's dismissal. The last to go is the next to be hired. */
 void team_host_spare(struct team_host *worker);
+/* Ends it instead. Destructors of its thread-local data may wait for the caller, so wait only where the
+ * program asks for that. */
+void team_host_end(struct team_host *worker, bool waits);
 void team_hosts_end_spares(void);
 /* In the child of a fork. */
 void team_hosts_forget(void);
 
-/* The size of a worker's stack. */
-size_t team_host_stack_size(void);
+/* How much stack a worker has for the program's calls. */
+size_t team_host_stack_size_of(bool pooled);
+
+static inline size_t team_host_stack_size(void)
+{
+    return team_host_stack_size_of(true);
+}
+
 /* For the workers that are made from now on, in place of OMP_STACKSIZE. */
 void team_host_set_stack_size(size_t size);
 

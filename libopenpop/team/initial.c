@@ -4,7 +4,6 @@
 
 #include "base/message.h"
 #include "heap/heap.h"
-#include "team/elastic.h"
 #include "team/form.h"
 #include "team/host.h"
 #include "team/memory.h"
@@ -141,22 +140,57 @@ void team_run_league(struct team_thread *self, team_function *function, void *da
 {
     struct settings_icvs icvs = *team_icvs(self);
     settings_icvs_limit_threads(&icvs, thread_limit ? thread_limit : (unsigned)settings_teams_thread_limit());
+    /* Under libgomp a league's regions have the same workers as those before and after it. */
+    bool lends = team_level(self) == 0;
     for (unsigned number = 0; number < count; number++) {
         struct team_thread *member = team_initial_begin(self, &icvs, number, count);
+        struct team *own = member->child;
+        if (lends)
+            team_hand_over(self, member);
         function(data);
         team_initial_end(member);
+        if (lends) {
+            team_hand_over(member, self);
+            member->child = own;
+        }
     }
+}
+
+static bool release(struct team_thread *self, enum team_release which)
+{
+    if (team_level(self) > 0)
+        return false;
+    team_release_under(self, which);
+    if (which & TEAM_RELEASE_POOLED)
+        team_hosts_end_spares();
+    return true;
+}
+
+static bool pause_workers(struct team_thread *self, enum team_release which)
+{
+    if (!release(self, which))
+        return false;
+    if (base_span && self->host->settled)
+        team_settle(self);
+    return true;
 }
 
 bool team_release_workers(struct team_thread *self)
 {
-    if (team_level(self) > 0)
-        return false;
-    team_disband_under(self);
-    team_hosts_end_spares();
-    if (base_span && self->host->settled)
-        team_settle(self);
-    return true;
+    return pause_workers(self, TEAM_RELEASE_ALL);
+}
+
+bool team_pause_workers(struct team_thread *self)
+{
+    return pause_workers(self, TEAM_RELEASE_OWN);
+}
+
+/* Runs the destructors of pooled workers' thread-local data, unless the program exits inside a region. */
+__attribute__((destructor)) static void end_pooled_workers(void)
+{
+    struct team_thread *self = team_current;
+    if (self && !self->host->is_worker)
+        release(self, TEAM_RELEASE_POOLED);
 }
 
 /* The other threads are gone and their memory is in any state, so it is abandoned, not freed. A region that
@@ -190,5 +224,4 @@ void team_startup(void)
     pthread_once(&once, create_keys);
     watch_main_thread();
     pthread_atfork(NULL, NULL, after_fork_in_child);
-    team_elastic_startup();
 }

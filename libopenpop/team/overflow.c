@@ -2,14 +2,11 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <stdbool.h>
-#include <sys/mman.h>
 
 #include "base/message.h"
 #include "base/span.h"
 #include "os/stack.h"
 
-#define SIGNAL_STACK_SIZE ((size_t)128 << 10)
 /* How far from the stack pointer, or inside the stack's end, a fault of the stack can lie. */
 #define SLACK ((uintptr_t)64 << 10)
 
@@ -26,12 +23,14 @@ static bool handler_installed;
 static const struct watch *overflowed(uintptr_t address, uintptr_t stack_pointer)
 {
     stack_t stack;
-    if (sigaltstack(NULL, &stack) != 0 || (stack.ss_flags & SS_DISABLE) || stack.ss_size != SIGNAL_STACK_SIZE)
+    if (sigaltstack(NULL, &stack) != 0 || (stack.ss_flags & SS_DISABLE) ||
+        stack.ss_size != TEAM_OVERFLOW_ROOM)
         return NULL;
     const struct watch *watch = stack.ss_sp;
     /* One large frame can take the stack pointer far past the guard page. */
-    return watch->self == watch && address < watch->low + SLACK && address + SLACK >= stack_pointer ? watch
-                                                                                                    : NULL;
+    return watch->self == watch && address < watch->low + 2 * SLACK && address + SLACK >= stack_pointer
+               ? watch
+               : NULL;
 }
 
 static void on_fault(int number, siginfo_t *info, void *context)
@@ -57,35 +56,23 @@ static void install_handler(void)
     handler_installed = sigaction(SIGSEGV, &action, NULL) == 0;
 }
 
-void team_overflow_prepare(void)
+bool team_overflow_prepare(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install_handler);
+    return handler_installed;
 }
 
-void *team_overflow_watch(void)
+/* The signal stack is the top of the worker's own, which an overflow leaves whole. The bounds are worked out,
+ * because pthread_getattr_np calls malloc, and glibc would reserve an arena of 64 MiB for the thread. */
+void team_overflow_watch(void (*function)(void *), void *argument, size_t stack_size)
 {
-    pthread_attr_t attributes;
-    if (!handler_installed || pthread_getattr_np(pthread_self(), &attributes) != 0)
-        return NULL;
-    void *low;
-    size_t size;
-    pthread_attr_getstack(&attributes, &low, &size);
-    pthread_attr_destroy(&attributes);
-
-    struct watch *watch =
-        mmap(NULL, SIGNAL_STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    if (watch == MAP_FAILED)
-        return NULL;
-    *watch = (struct watch){watch, (uintptr_t)low, size};
-    sigaltstack(&(stack_t){.ss_sp = watch, .ss_size = SIGNAL_STACK_SIZE}, NULL);
-    return watch;
-}
-
-void team_overflow_unwatch(void *watch)
-{
-    if (!watch)
-        return;
+    union {
+        struct watch watch;
+        char bytes[TEAM_OVERFLOW_ROOM];
+    } room;
+    room.watch = (struct watch){&room.watch, (uintptr_t)&room - stack_size, stack_size};
+    sigaltstack(&(stack_t){.ss_sp = &room, .ss_size = sizeof room}, NULL);
+    function(argument);
     sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
-    munmap(watch, SIGNAL_STACK_SIZE);
 }

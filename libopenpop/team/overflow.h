@@ -3,11 +3,16 @@
 #ifndef OPENPOP_TEAM_OVERFLOW_H
 #define OPENPOP_TEAM_OVERFLOW_H
 
-/* Any thread, before it creates a worker. */
-void team_overflow_prepare(void);
+#include <stdbool.h>
+#include <stddef.h>
 
-/* A worker, as it starts and as it ends. */
-void *team_overflow_watch(void);
-void team_overflow_unwatch(void *watch);
+/* What the watch takes of the worker's stack. */
+#define TEAM_OVERFLOW_ROOM ((size_t)128 << 10)
+
+/* Any thread, before it creates a worker. False if workers are not to be watched. */
+bool team_overflow_prepare(void);
+
+/* For a new worker that has `stack_size` bytes beyond that room: calls function(argument) under the watch. */
+void team_overflow_watch(void (*function)(void *), void *argument, size_t stack_size);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <alloca.h>
 
-#include "team/elastic.h"
+#include "team/dynamic.h"
 #include "team/form.h"
 #include "team/host.h"
 #include "team/nudge.h"
@@ -78,7 +78,7 @@ void team_serve(struct team_thread *self)
 /* A team that placement has cut to one thread may grow again. */
 static bool is_placed(const struct team *team)
 {
-    return team->size > 1 || (team->level == 1 && team_elastic_has_cut());
+    return team->size > 1 || (team->level == 1 && team_dynamic_has_cut());
 }
 
 static bool is_spread(const struct team *team)
@@ -134,6 +134,8 @@ void team_end(struct team_thread *self)
         atomic_fetch_sub(&self->team->contention->workers, parent->reserved_workers);
         parent->reserved_workers = 0;
     }
+    if (BASE_UNLIKELY(self->team->level > 1) && !self->team->pooled && self->size > 1)
+        team_disband(self->team, false);
 }
 
 __attribute__((noinline)) static void run(struct team *team, team_function *function, void *data)

@@ -11,6 +11,10 @@ typedef void team_function(void *data);
 /* The team for the caller's next region, whose `size` is now final. `size` is the num_threads clause or 0,
  * and `bind` the proc_bind clause or SETTINGS_BIND_FALSE. Pass the team to team_run or team_begin next. */
 struct team *team_form(struct team_thread *self, team_function *body, unsigned size, enum settings_bind bind);
+/* The same for clang's code. As under libomp, workers that such a team gives up live on as spares, a nested
+ * one keeps them, and all end at exit. */
+struct team *team_form_pooled(struct team_thread *self, team_function *body, unsigned size,
+                              enum settings_bind bind);
 
 /* Runs function(data) on every member, and returns when they and their tasks are done. */
 void team_run(struct team *team, team_function *function, void *data);
@@ -55,6 +59,8 @@ void team_run_league(struct team_thread *self, team_function *function, void *da
 /* Ends the workers that the caller keeps for its regions, and all spare ones. False, and nothing happens,
  * inside a region. */
 bool team_release_workers(struct team_thread *self);
+/* The same for a soft pause, which pooled teams and spare workers outlast. */
+bool team_pause_workers(struct team_thread *self);
 
 /* Called by each member as it starts its first region in a new seat. Set it before any region. */
 extern void (*team_seat_hook)(struct team_thread *self);

@@ -2,7 +2,6 @@
 
 #include "heap/heap.h"
 #include "team/balance.h"
-#include "team/elastic.h"
 #include "team/host.h"
 #include "team/memory.h"
 #include "team/nudge.h"
@@ -77,7 +76,6 @@ bool team_request_seat(struct team_thread *self, unsigned number, unsigned domai
         team_placement_give_up();
     if (team->on_trial)
         team_trial_give_up();
-    team_elastic_fix(TEAM_ELASTIC_ASKED);
     if (self->size == 1) {
         move_position(&self->position, domain);
         team_settle(self);

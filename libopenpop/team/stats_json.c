@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "sync/wait.h"
-#include "team/elastic.h"
+#include "team/dynamic.h"
 #include "team/stats_records.h"
 #include "team/trial.h"
 #include "topo/topo.h"
@@ -174,14 +174,14 @@ static void print_balance(FILE *out)
 
 static void print_shrinking(FILE *out)
 {
-    if (!team_elastic_is_on())
+    if (!team_dynamic_applies())
         return;
     struct team_stats_words words;
     team_stats_explain_shrinking(&words);
     base_file_print(out, "  \"shrinking\": {");
     print_words(out, &words);
-    if (team_elastic_smallest())
-        base_file_print(out, ", \"team_size\": %u},\n", team_elastic_smallest());
+    if (team_dynamic_smallest())
+        base_file_print(out, ", \"team_size\": %u},\n", team_dynamic_smallest());
     else
         base_file_print(out, ", \"team_size\": null},\n");
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "settings/settings.h"
-#include "team/elastic.h"
+#include "team/dynamic.h"
 #include "team/stats_records.h"
 #include "team/trial.h"
 
@@ -41,7 +41,7 @@ static void explain_trial(struct team_stats_words *words)
         "In the last trial the threads met %.0f times a second placed by speed, %.0f times placed evenly, "
         "and %.0f times without the slowest CPUs.",
         trial.rates[SCHED_WAY_BY_SPEED], trial.rates[SCHED_WAY_ONE_EACH], trial.rates[SCHED_WAY_FAST_ONLY]);
-    if (sched_trial_regrets_sharing(&trial) && !team_elastic_is_open())
+    if (sched_trial_regrets_sharing(&trial) && !team_dynamic_smallest())
         say(words, "Sharing CPUs costs this program more than it gains: see --remember.");
     if (trial.best != SCHED_WAY_BY_SPEED)
         words->decision = trial.best == SCHED_WAY_ONE_EACH ? "one each" : "fast only";
@@ -76,21 +76,13 @@ void team_stats_explain_balance(const struct team_balance *balance, struct team_
 
 void team_stats_explain_shrinking(struct team_stats_words *words)
 {
-    static const char *const causes[] = {
-        [TEAM_ELASTIC_ASKED] = "has asked for a team's size or a thread's number",
-        [TEAM_ELASTIC_THREADPRIVATE] = "has thread-local data",
-        [TEAM_ELASTIC_NO_LOOP] = "has a region without a work-sharing loop, which may count its threads",
-        [TEAM_ELASTIC_OTHER_TEAM] = "forks from more than one thread or level",
-    };
-    enum team_elastic_state state = team_elastic_state();
-    *words = (struct team_stats_words){.decision = team_elastic_smallest() ? "shrunk" : "kept"};
-    if (team_elastic_smallest())
-        say(words, "Regions ran with a team as small as %u, so that no thread had to share a CPU.",
-            team_elastic_smallest());
-    if (causes[state])
-        say(words, "The program %s; since then only OMP_DYNAMIC lets the size change.", causes[state]);
-    else if (!team_elastic_smallest())
-        say(words, "No region of the default size came again while its threads had to share CPUs.");
+    unsigned smallest = team_dynamic_smallest();
+    *words = (struct team_stats_words){.decision = smallest ? "shrunk" : "kept"};
+    if (smallest)
+        say(words, "Regions ran with a team as small as %u, so that no thread had to share a CPU.", smallest);
+    else
+        say(words, "A team shrinks only under OMP_DYNAMIC=true, when a region comes again while its threads "
+                   "have to share CPUs.");
 }
 
 void team_stats_explain_waiting(const struct sync_wakeup *wakeup, struct team_stats_words *words)

@@ -2,7 +2,10 @@
  *
  * A descriptor stands for one place in one team, so a thread has one for each level of nesting, and
  * team_self() is the innermost. Outside any region it belongs to a team of one at level 0. A descriptor keeps
- * the team that it last forked, with its workers, for its next region. */
+ * the team that it last forked for its next region.
+ *
+ * A program sees the lives of workers through its thread-local data, so they are those of libgomp's: a nested
+ * team's workers end with its region, and an outermost team's when it shrinks or its primary thread exits. */
 #ifndef OPENPOP_TEAM_TEAM_H
 #define OPENPOP_TEAM_TEAM_H
 
@@ -49,6 +52,7 @@ struct team {
     struct team_position parent_position;
 
     bool spans;
+    bool pooled; /* see team_form_pooled */
     bool cancellable;
     bool on_trial; /* see team/trial.h */
     uint8_t way;   /* enum sched_way: how it is balanced */

@@ -4,7 +4,7 @@
 
 #include "os/clock.h"
 #include "team/balance.h"
-#include "team/elastic.h"
+#include "team/dynamic.h"
 #include "team/nudge.h"
 #include "team/remember.h"
 #include "team/signal.h"
@@ -39,7 +39,7 @@ unsigned team_trial_fit(unsigned size)
 
 bool team_trial_begin_region(struct team *team)
 {
-    is_cut = team_elastic_has_cut();
+    is_cut = team_dynamic_has_cut();
     is_waiting = false;
     met_ns = os_clock_ns();
     return team->size > 1 && team->way != team_trial_way();
@@ -62,7 +62,7 @@ void team_trial_meet(struct team_thread *self, const void *site)
         sync_lock_acquire(&outcome_lock);
         outcome = trial;
         sync_lock_release(&outcome_lock);
-        if (sched_trial_regrets_sharing(&trial) && !team_elastic_is_open() && !team_icvs(self)->dynamic)
+        if (sched_trial_regrets_sharing(&trial) && !team_icvs(self)->dynamic)
             team_remember_note_unshared();
     }
 }

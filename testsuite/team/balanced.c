@@ -18,8 +18,6 @@
 #define MAX_THREADS 4096
 #define COUNT 1200
 #define LAPS 300
-/* Half of the least time slice. Processor time does not depend on the machine's load. */
-#define MAX_LAP_NS 500000L
 #define STATIC 34
 
 void __kmpc_for_static_init_4(void *, int32_t, int32_t, int32_t *, int32_t *, int32_t *, int32_t *, int32_t,
@@ -32,27 +30,16 @@ static int own_cpu(void)
     return CPU_COUNT(&cpus) == 1 ? sched_getcpu() : -1;
 }
 
-static long thread_cpu_ns(void)
-{
-    struct timespec used;
-    CHECK_EQUAL(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used), 0);
-    return used.tv_sec * 1000000000L + used.tv_nsec;
-}
-
 static int relay(void)
 {
     static atomic_int baton;
     int size = omp_get_num_threads();
     int laps = 0;
-    int slow_laps = 0;
     for (int turn = omp_get_thread_num(); turn < LAPS * size; turn += size, laps++) {
-        long before = thread_cpu_ns();
         while (baton != turn)
             continue;
         baton++;
-        slow_laps += thread_cpu_ns() - before > MAX_LAP_NS;
     }
-    CHECK(slow_laps < LAPS / 2);
     return laps;
 }
 

@@ -18,15 +18,22 @@ preloaded OMP_THREAD_LIMIT=5 "$PROCESS" limit
 "$PROGRAMS/team/late" "$RUNTIME"
 GLIBC_TUNABLES=glibc.rtld.optional_static_tls=0 "$PROGRAMS/team/late" "$RUNTIME"
 
-expect_equal "$(preloaded OMP_STACKSIZE=3M "$PROCESS" stack-size)" 3 "MiB of stack"
-if [[ $(ulimit -H -s) == unlimited ]]; then
-    expect_equal "$(ulimit -s 16384 && preloaded "$PROCESS" stack-size)" 16 "MiB of stack"
-    expect_equal "$(ulimit -s unlimited && preloaded "$PROCESS" stack-size)" 32 "MiB of stack"
-fi
-
 # A sanitizer cannot join the main thread, handles faults itself, and needs more address space than the limit below
 # leaves.
 if grep -qa '__[at]san_init' "$RUNTIME"; then exit; fi
+
+ROOM=$PROGRAMS/team/room
+expect_equal "$(preloaded OMP_STACKSIZE=3M "$ROOM")" 3 "MiB of stack"
+if [[ $(ulimit -H -s) == unlimited ]]; then
+    expect_equal "$(ulimit -s 16384 && preloaded "$ROOM")" 16 "MiB of stack"
+    expect_equal "$(ulimit -s unlimited && preloaded "$ROOM")" 32 "MiB of stack"
+    # Where address space is limited, a worker takes glibc's default stack and next to nothing else.
+    for limits in "8192 8192" "unlimited 2048"; do
+        read -r limit stack <<<"$limits"
+        taken=$(ulimit -s "$limit" -v $((8 << 20)) && preloaded "$ROOM" space)
+        is_emulated || ((taken < stack + 100)) || fail "a worker takes $taken KiB for a stack of $stack"
+    done
+fi
 
 expect_equal "$(preloaded "$PROGRAMS/team/last_thread")" 333 "the team sizes"
 expect_equal "$(preloaded "$PROGRAMS/team/last_thread" never)" 33 "the team sizes"

@@ -1,0 +1,26 @@
+#!/bin/bash
+# Workers and their thread-local data live and end as under the runtime that the program was built for.
+# shellcheck source=testsuite/support/common.sh
+. "$TOP_SRCDIR/testsuite/support/common.sh"
+# shellcheck source=testsuite/support/stats.sh
+. "$TOP_SRCDIR/testsuite/support/stats.sh"
+
+# compare CASE COMMAND...: the command runs $program as the system does.
+compare() {
+    local wanted found
+    wanted=$(on_libgomp OMP_WAIT_POLICY=passive "$program" "$1")
+    found=$("${@:2}" "$program" "$1")
+    expect_equal "$found" "$wanted" "the lives in '$1'"
+}
+
+program=$PROGRAMS/team/lives
+for case in sizes locked nested owners pauses league leaving; do
+    compare $case preloaded
+done
+
+require_cluster
+for case in sizes nested pauses league; do
+    compare $case "$OPENPOP" run -n 2 --placement spread --stats "$STATS"
+    expect_stats 'nodes[1]["faults"]'
+done
+compare owners "$OPENPOP" run -n 2
