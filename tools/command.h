@@ -28,6 +28,7 @@ int command_topology(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_join(int argc, char **argv);
+int command_rejoin(int argc, char **argv);
 
 /* The rest of `run`, on the origin. `gathered` counts the nodes that a launcher has brought, or is 0. */
 struct settings;

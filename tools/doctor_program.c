@@ -2,7 +2,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "base/compiler.h"
 #include "command.h"
 #include "doctor.h"
 #include "environment.h"
@@ -34,15 +33,6 @@ static struct doctor_trial ask_loader(char *program, void (*prepare)(void))
     return doctor_try(loader.dli_fname, (char *[]){"ld.so", program, NULL}, prepare);
 }
 
-static bool is_openmp_runtime(const char *name)
-{
-    static const char *const starts[] = {"libgomp", "libomp.", "libomp-", "libiomp5"};
-    for (size_t i = 0; i < BASE_COUNT(starts); i++)
-        if (strncmp(name, starts[i], strlen(starts[i])) == 0)
-            return true;
-    return false;
-}
-
 static void check_libraries(char *program)
 {
     struct doctor_trial listing = ask_loader(program, ask_for_list);
@@ -50,7 +40,7 @@ static void check_libraries(char *program)
     for (char *rest = listing.output, *line; listing.succeeded && (line = strsep(&rest, "\n"));) {
         line += strspn(line, "\t");
         const char *name = basename(strsep(&line, " "));
-        if (is_openmp_runtime(name)) {
+        if (inspection_is_openmp_library(name)) {
             doctor_ok("OpenMP", "it was linked with %s", name);
             has_runtime = true;
         } else if (survey_is_mpi_library(name)) {
@@ -107,17 +97,30 @@ static void check_symbols(char *program)
 
 void doctor_check_program(const struct program *program, bool can_run)
 {
-    const struct program_obstacle *obstacle = program_obstacle(program);
-    if (obstacle) {
-        doctor_problem("program", obstacle->advice, "%s cannot span nodes: %s", program->path,
-                       obstacle->phrase);
+    environment_reset();
+    struct inspection found = inspection_make(program);
+    const char *path = found.executable ? found.executable : found.image.path;
+    if (found.is_script)
+        doctor_note(
+            "script",
+            "Check the OpenMP program too. It spans nodes if the script starts it with exec, or opens it "
+            "as a library.",
+            "%s is run by %s", program->path, found.image.path);
+    if (found.obstacle)
+        doctor_problem("program", found.obstacle->advice, "%s cannot span nodes: %s", path,
+                       found.obstacle->phrase);
+    else
+        doctor_ok("program", "%s is linked dynamically", path);
+    if (!found.is_loadable)
         return;
-    }
-    doctor_ok("program", "%s is linked dynamically", program->path);
+    if (found.has_allocator && !found.obstacle)
+        doctor_note("malloc",
+                    "Without that library, each node gets pages of its own from libopenpop's malloc.",
+                    "a library replaces malloc, and a job leaves it in place");
     /* The loader takes $ORIGIN from the name that it is given. */
-    char *target = realpath(program->path, NULL);
-    check_libraries(target ? target : program->path);
+    char *target = realpath(path, NULL);
+    check_libraries(target ? target : found.executable);
     if (can_run)
-        check_symbols(target ? target : program->path);
+        check_symbols(target ? target : found.executable);
     free(target);
 }

@@ -12,49 +12,85 @@
 #include "base/compiler.h"
 #include "command.h"
 #include "contact.h"
+#include "control.h"
 #include "topo/quota.h"
 
 #define NODE_WORD "node "
+#define FILE_SIZE (NET_JOB_PROCESS_OFFSET + sizeof(struct net_job_process))
 
-/* Of the node that is being forked. */
-static int descriptor = -1;
-static struct base_bare_words *own_words;
+/* By child. */
+static int descriptors[SPAN_MAX_NODES];
+static char *files[SPAN_MAX_NODES];
+static unsigned file_count, own_file;
 
 static long long kills_before;
 static char hosts[SPAN_MAX_NODES][CONTACT_NAME_SIZE];
 
-const struct base_bare_words *ending_prepare(void)
+static void add_file(int descriptor)
 {
-    if (!own_words)
-        kills_before = topo_quota_memory("").kills;
-    descriptor = memfd_create("openpop-job", MFD_CLOEXEC);
-    own_words = MAP_FAILED;
-    if (descriptor >= 0 && ftruncate(descriptor, NET_JOB_WORDS_OFFSET + sizeof *own_words) == 0)
-        own_words = mmap(NULL, sizeof *own_words, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor,
-                         NET_JOB_WORDS_OFFSET);
-    if (own_words == MAP_FAILED)
+    void *file = MAP_FAILED;
+    if (descriptor >= 0 && ftruncate(descriptor, FILE_SIZE) == 0)
+        file = mmap(NULL, FILE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (file == MAP_FAILED)
         COMMAND_FAIL("cannot store the job's description in a memfd: %s", strerror(errno));
-    return own_words;
+    descriptors[file_count] = descriptor;
+    files[file_count++] = file;
+}
+
+static struct base_bare_words *words_of(unsigned child)
+{
+    return (void *)(files[child] + NET_JOB_WORDS_OFFSET);
+}
+
+const struct base_bare_words *ending_prepare(unsigned child)
+{
+    if (!file_count)
+        kills_before = topo_quota_memory("").kills;
+    if (child == file_count)
+        add_file(memfd_create("openpop-job", MFD_CLOEXEC));
+    return words_of(child);
 }
 
 static void leave_words(bool second_hand, const char *text)
 {
-    if (!*own_words->text)
-        *own_words = ending_because(second_hand, text).words;
+    if (!*words_of(own_file)->text)
+        *words_of(own_file) = ending_because(second_hand, text).words;
     _exit(COMMAND_FAILED);
 }
 
-void ending_forked(bool in_child)
+void ending_become(unsigned child)
 {
-    if (in_child)
-        command_messenger = leave_words;
-    else
-        close(descriptor);
+    for (unsigned other = 0; other < file_count; other++) {
+        if (other != child)
+            close(descriptors[other]);
+    }
+    own_file = child;
+    command_messenger = leave_words;
 }
 
 int ending_descriptor(void)
 {
-    return descriptor;
+    return descriptors[own_file];
+}
+
+struct net_job_process *ending_process(void)
+{
+    return (void *)(files[own_file] + NET_JOB_PROCESS_OFFSET);
+}
+
+bool ending_send_files(int link)
+{
+    return control_send_descriptors(link, descriptors, file_count);
+}
+
+bool ending_receive_files(int link, unsigned count)
+{
+    int received[SPAN_MAX_NODES];
+    if (!control_receive_descriptors(link, received, count))
+        return false;
+    for (unsigned child = 0; child < count; child++)
+        add_file(received[child]);
+    return true;
 }
 
 struct ending ending_of(unsigned node, int status, const struct base_bare_words *words)

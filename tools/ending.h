@@ -4,6 +4,7 @@
 #define OPENPOP_TOOLS_ENDING_H
 
 #include "base/bare.h"
+#include "net/job.h"
 
 /* On the wire as it is. */
 struct ending {
@@ -19,12 +20,18 @@ enum ending_weight {
     ENDING_CAUSE
 };
 
-/* Before the fork of a node. Returns where it will leave its words. */
-const struct base_bare_words *ending_prepare(void);
-/* After it. In the child COMMAND_FAIL leaves words from now on. */
-void ending_forked(bool in_child);
+/* Before the fork of a node, counted from 0 among this process's. Returns where it will leave its words. */
+const struct base_bare_words *ending_prepare(unsigned child);
+/* In the child. COMMAND_FAIL leaves words from now on. */
+void ending_become(unsigned child);
 /* In the child: the file with the words, which becomes the job's (net/job.h). */
 int ending_descriptor(void);
+/* In that file. A parent gets its first child's. */
+struct net_job_process *ending_process(void);
+
+/* Pass all the children's files to an origin that forms the job anew. */
+bool ending_send_files(int link);
+bool ending_receive_files(int link, unsigned count);
 
 /* Of a child that has been reaped. */
 struct ending ending_of(unsigned node, int status, const struct base_bare_words *words);

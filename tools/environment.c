@@ -6,6 +6,7 @@
 
 #include "base/compiler.h"
 #include "command.h"
+#include "control.h"
 
 #define RUNTIME_LIBRARY "libopenpop.so"
 /* Keeps LLVM's runtime out of programs that clang built. */
@@ -64,8 +65,11 @@ static void preload(const char *const names[], size_t count)
     bool by_search = strchr(folder, ' ');
     if (strchr(folder, ':') || (by_search && strchr(folder, ';')))
         COMMAND_FAIL("the loader cannot preload from '%s': move it to a path without ':' and ';'", folder);
-    if (by_search)
-        set_list("LD_LIBRARY_PATH", folder, getenv("LD_LIBRARY_PATH"));
+    const char *searched = getenv("LD_LIBRARY_PATH");
+    size_t length = strlen(folder);
+    if (by_search &&
+        !(searched && strcspn(searched, ":") == length && strncmp(searched, folder, length) == 0))
+        set_list("LD_LIBRARY_PATH", folder, searched);
     while (count-- > 0) {
         if (!has_library(folder, names[count]))
             COMMAND_FAIL("cannot read %s/%s: the installation is incomplete", folder, names[count]);
@@ -76,21 +80,58 @@ static void preload(const char *const names[], size_t count)
     free(folder);
 }
 
+static bool is_our_preload(const char *item, const char *folder)
+{
+    static const char *const names[] = {NET_JOB_CLUSTER_LIBRARY, NET_JOB_MALLOC_LIBRARY, RUNTIME_LIBRARY,
+                                        CLANG_LIBRARY};
+    size_t length = strlen(folder);
+    if (strncmp(item, folder, length) == 0 && item[length] == '/')
+        item += length + 1;
+    for (size_t i = 0; i < BASE_COUNT(names); i++) {
+        if (strcmp(item, names[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+void environment_reset(void)
+{
+    unsetenv(NET_JOB_VARIABLE);
+    unsetenv(NET_JOB_SUPERVISOR_VARIABLE);
+    const char *preloads = getenv("LD_PRELOAD");
+    if (!preloads)
+        return;
+    char *folder = environment_library_folder(), *items = command_format("%s", preloads);
+    unsetenv("LD_PRELOAD");
+    for (char *rest = items, *item; (item = strsep(&rest, ": "));) {
+        if (*item && !is_our_preload(item, folder))
+            set_list("LD_PRELOAD", getenv("LD_PRELOAD"), item);
+    }
+    free(items);
+    free(folder);
+}
+
 void environment_prepare_one_node(void)
 {
     static const char *const names[] = {RUNTIME_LIBRARY, CLANG_LIBRARY};
     preload(names, BASE_COUNT(names));
-    unsetenv(NET_JOB_VARIABLE);
 }
 
-void environment_prepare_job(int job_descriptor)
+void environment_admit_asan(void)
 {
-    static const char *const names[] = {NET_JOB_CLUSTER_LIBRARY, NET_JOB_MALLOC_LIBRARY, RUNTIME_LIBRARY,
-                                        CLANG_LIBRARY};
-    preload(names, BASE_COUNT(names));
+    set_list("ASAN_OPTIONS", "verify_asan_link_order=0", getenv("ASAN_OPTIONS"));
+}
+
+void environment_prepare_job(int job_descriptor, const struct inspection *program)
+{
+    static const char *const names[] = {NET_JOB_CLUSTER_LIBRARY, NET_JOB_MALLOC_LIBRARY};
+    environment_prepare_one_node();
+    preload(names, program->has_allocator ? 1 : BASE_COUNT(names));
     /* With rseq the kernel writes to a thread's TLS, which may be on another node. The last entry wins. */
     set_list("GLIBC_TUNABLES", getenv("GLIBC_TUNABLES"), NET_JOB_TUNABLE);
     environment_set_job(job_descriptor);
+    if (!program->has_openmp)
+        environment_set(NET_JOB_SUPERVISOR_VARIABLE, control_name());
 }
 
 void environment_set_job(int job_descriptor)

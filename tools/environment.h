@@ -3,15 +3,22 @@
 #ifndef OPENPOP_TOOLS_ENVIRONMENT_H
 #define OPENPOP_TOOLS_ENVIRONMENT_H
 
+#include "inspection.h"
+
 void environment_set(const char *name, const char *value);
 
 /* Where the runtime is. Release with free(). */
 char *environment_library_folder(void);
 
+/* Takes out what an earlier `openpop run` has put in for its program. */
+void environment_reset(void);
+
 void environment_prepare_one_node(void);
+/* A shared AddressSanitizer refuses to start behind a preload, lest that replace malloc. Ours do not. */
+void environment_admit_asan(void);
 
 /* `job_descriptor` is where every node will find its struct net_job. */
-void environment_prepare_job(int job_descriptor);
+void environment_prepare_job(int job_descriptor, const struct inspection *program);
 
 /* For a node that was given the origin's environment, and has a descriptor of its own. */
 void environment_set_job(int job_descriptor);

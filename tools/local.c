@@ -7,6 +7,7 @@
 #include "command.h"
 #include "contact.h"
 #include "environment.h"
+#include "handover.h"
 #include "node.h"
 #include "supervisor.h"
 #include "topo/share.h"
@@ -46,8 +47,10 @@ static void open_listeners(struct plan *plan)
 
 static _Noreturn void become_node(struct plan *plan, unsigned node, const struct program *program)
 {
-    for (unsigned later = node + 1; later < plan->job.node_count; later++)
-        close(plan->listeners[later]);
+    for (unsigned other = 0; other < plan->job.node_count; other++) {
+        if (other != node)
+            close(plan->listeners[other]);
+    }
     node_pin(&plan->shares[node]);
     struct net_mesh mesh = {
         .node = node,
@@ -60,24 +63,44 @@ static _Noreturn void become_node(struct plan *plan, unsigned node, const struct
     node_start(&plan->job, &mesh, &plan->descriptors, program);
 }
 
-void local_launch(const struct settings *settings, const struct program *program)
+static void make_plan(struct plan *plan, const struct settings *settings, const struct inspection *inspection)
+{
+    local_describe_job(&plan->job, plan->shares, settings);
+    plan->descriptors = node_reserve_descriptors(plan->job.node_count);
+    environment_prepare_job(plan->descriptors.numbers[0], inspection);
+    if (!net_mesh_new_secret(&plan->secret))
+        COMMAND_FAIL("libsodium cannot start");
+    open_listeners(plan);
+}
+
+void local_launch(const struct settings *settings, const struct program *program,
+                  const struct inspection *inspection)
 {
     static struct plan plan;
-    local_describe_job(&plan.job, plan.shares, settings);
-    plan.descriptors = node_reserve_descriptors(plan.job.node_count);
-    environment_prepare_job(plan.descriptors.numbers[0]);
-    if (!net_mesh_new_secret(&plan.secret))
-        COMMAND_FAIL("libsodium cannot start");
-    open_listeners(&plan);
-
+    make_plan(&plan, settings, inspection);
     struct supervisor supervisor;
     supervisor_begin(&supervisor);
     for (unsigned node = 0; node < plan.job.node_count; node++) {
         if (supervisor_fork(&supervisor))
-            become_node(&plan, node, program);
+            become_node(&plan, node, node == 0 ? program : &inspection->image);
         close(plan.listeners[node]);
+        plan.listeners[node] = -1;
         ending_set_host(node, contact_host_name());
     }
     net_mesh_forget_secret(&plan.secret);
     supervisor_finish(&supervisor);
+}
+
+void local_rejoin(const struct settings *settings, const struct program *program,
+                  const struct inspection *inspection, int supervisor)
+{
+    static struct plan plan;
+    make_plan(&plan, settings, inspection);
+    for (unsigned node = 1; node < plan.job.node_count; node++) {
+        if (supervisor_fork_sibling(supervisor, node))
+            become_node(&plan, node, &inspection->image);
+    }
+    handover_finish(supervisor);
+    ending_become(0);
+    become_node(&plan, 0, program);
 }

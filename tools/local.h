@@ -2,11 +2,15 @@
 #ifndef OPENPOP_TOOLS_LOCAL_H
 #define OPENPOP_TOOLS_LOCAL_H
 
-#include "program.h"
+#include "inspection.h"
 #include "settings/settings.h"
 
 /* Runs the program on settings->nodes nodes, and ends as it does. */
-_Noreturn void local_launch(const struct settings *settings, const struct program *program);
+_Noreturn void local_launch(const struct settings *settings, const struct program *program,
+                            const struct inspection *inspection);
+/* In the origin's process, after a handover: starts the other nodes again, and executes the program. */
+_Noreturn void local_rejoin(const struct settings *settings, const struct program *program,
+                            const struct inspection *inspection, int supervisor);
 
 /* The job that it would start, and the CPUs of each node. `job` is zeroed. */
 struct net_job;

@@ -100,5 +100,4 @@ void meeting_start_program(struct meeting *meeting, const struct program *progra
 void meeting_leave_to_program(struct meeting *meeting)
 {
     close(meeting->listeners[MEETING_PROGRAMS]);
-    net_mesh_forget_secret(&meeting->contact.secret);
 }

@@ -9,7 +9,8 @@
  * After the plan each forks the program and stays as its keeper. The programs have one mesh and the keepers
  * another, which is idle: the kernels probe it, so a node that is busy or stopped is not taken for lost. The
  * origin ends the job, at any stage, with an empty message. It alone reports failures while it can be
- * reached. */
+ * reached. When the program executes another, each node sends its ending, and all begins again with the
+ * start. */
 #ifndef OPENPOP_TOOLS_MEETING_H
 #define OPENPOP_TOOLS_MEETING_H
 

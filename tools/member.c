@@ -17,6 +17,8 @@
 #include "system.h"
 #include "wire.h"
 
+bool (*member_introduce)(int origin);
+
 static struct meeting meeting;
 static struct wire_start start;
 static char **origin_files, **own_files;
@@ -90,11 +92,12 @@ static const char *find_refusal(const struct program *program)
         return command_format("it cannot enter '%s': %s", start.folder, strerror(errno));
     if (eaccess(program->path, X_OK) != 0)
         return command_format("it cannot run '%s': %s", program->path, strerror(errno));
-    /* Listing the libraries of anything else would run it. */
-    const struct program_obstacle *obstacle = program_obstacle(program);
-    if (obstacle)
-        return command_format("its '%s' differs from the origin's: %s", program->path, obstacle->phrase);
-    own_files = survey_files(program);
+    struct inspection inspection = inspection_make(program);
+    if (!inspection.is_loadable)
+        return command_format("its '%s' differs from the origin's: %s",
+                              inspection.executable ? inspection.executable : program->path,
+                              inspection.obstacle->phrase);
+    own_files = survey_files(&inspection);
     const char *difference = survey_difference(own_files, origin_files);
     return difference ? difference : system_obstacle();
 }
@@ -172,6 +175,7 @@ static void keep(const struct base_bare_words *words)
         discard_input(input);
         if (program->revents) {
             reap_program(words);
+            close(program->fd);
             program->fd = -1;
         }
         for (unsigned peer = 1; peer < count; peer++) {
@@ -181,6 +185,29 @@ static void keep(const struct base_bare_words *words)
             }
         }
     }
+}
+
+static void agree_on_program(struct program *program)
+{
+    require(wire_receive_start(origin, &start) && wire_receive_list(origin, &origin_files) &&
+            wire_receive(origin, &origin_isa, sizeof origin_isa));
+    *program = (struct program){start.path, start.argv};
+    reported = false;
+    report_to_origin(program);
+    receive_plan();
+    environment_set_job(meeting.descriptors.numbers[0]);
+}
+
+static void run_program(struct supervisor *supervisor, const struct program *program)
+{
+    supervisor->node_count = 0;
+    if (supervisor_fork(supervisor)) {
+        setpgid(0, 0);
+        meeting_start_program(&meeting, program);
+    }
+    program_process = supervisor->nodes[0];
+    meeting_leave_to_program(&meeting);
+    keep(supervisor->words[0]);
 }
 
 void member_serve(struct contact *contact, unsigned node, int complaints)
@@ -194,15 +221,12 @@ void member_serve(struct contact *contact, unsigned node, int complaints)
     /* The origin itself waits for the last node, and then for each report. */
     contact_limit_waits(origin, 2 * meeting.contact.join_timeout_s + MEETING_DEFERENCE_MS / 1000);
     command_messenger = tell_origin;
+    require(!member_introduce || member_introduce(origin));
 
-    require(wire_receive_start(origin, &start) && wire_receive_list(origin, &origin_files) &&
-            wire_receive(origin, &origin_isa, sizeof origin_isa));
-    struct program program = {start.path, start.argv};
     meeting.descriptors = node_reserve_descriptors(meeting.contact.node_count);
-    report_to_origin(&program);
-    receive_plan();
+    struct program program;
+    agree_on_program(&program);
     meeting_probe(&meeting, 0);
-    environment_set_job(meeting.descriptors.numbers[0]);
     struct net_mesh_error error;
     if (!meeting_join_keepers(&meeting, &error))
         COMMAND_LOSE("%s", error.text);
@@ -211,12 +235,9 @@ void member_serve(struct contact *contact, unsigned node, int complaints)
      */
     struct supervisor supervisor;
     supervisor_begin(&supervisor);
-    if (supervisor_fork(&supervisor)) {
-        setpgid(0, 0);
-        meeting_start_program(&meeting, &program);
+    for (run_program(&supervisor, &program); !program_process; run_program(&supervisor, &program)) {
+        agree_on_program(&program);
+        close(meeting.listeners[MEETING_KEEPERS]);
     }
-    program_process = supervisor.nodes[0];
-    meeting_leave_to_program(&meeting);
-    keep(supervisor.words[0]);
     await_dismissal();
 }

@@ -4,6 +4,9 @@
 
 #include "contact.h"
 
+/* If set, the other end of origin_launcher.admit. */
+extern bool (*member_introduce)(int origin);
+
 /* Calls the origin and takes part in the job. The status is 0 unless the origin is lost, so that a launcher
  * that reports the worst of its tasks reports the origin's. Only then is there a message, which goes to the
  * descriptor `complaints`. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -96,6 +97,7 @@ static void publish_job(const struct net_job *job, int number)
 void node_start(struct net_job *job, const struct net_mesh *mesh, const struct node_descriptors *descriptors,
                 const struct program *program)
 {
+    struct net_job_process *process = ending_process();
     int sockets[SPAN_MAX_NODES];
     struct net_mesh_error error;
     if (!net_mesh_join(mesh, sockets, &error))
@@ -116,5 +118,7 @@ void node_start(struct net_job *job, const struct net_mesh *mesh, const struct n
     }
     if (!system_fix_layout())
         COMMAND_FAIL("cannot turn address randomisation off: %s", strerror(errno));
+    (void)snprintf(process->program, sizeof process->program, "%s", program->argv[0]);
+    process->stage = NET_JOB_LOADING;
     program_exec(program, mesh->node != 0);
 }

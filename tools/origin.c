@@ -8,7 +8,9 @@
 
 #include "base/alloc.h"
 #include "command.h"
+#include "control.h"
 #include "environment.h"
+#include "handover.h"
 #include "isa.h"
 #include "meeting.h"
 #include "os/clock.h"
@@ -52,6 +54,21 @@ void origin_dismiss(void)
         launcher.after_job();
 }
 
+static void require(bool done, unsigned node)
+{
+    if (done)
+        return;
+    int cause = errno;
+    if (launcher.name_hosts)
+        launcher.name_hosts();
+    const char *name = ending_with_hosts(command_format("node %u", node));
+    if (cause == EPIPE || cause == ECONNRESET)
+        COMMAND_FAIL("%s has died before the program started", name);
+    if (cause == EPROTO || cause == ECANCELED)
+        COMMAND_FAIL("%s is refused: its messages are not those of this build of openpop", name);
+    COMMAND_FAIL("%s was lost before the program started: %s", name, strerror(cause));
+}
+
 bool origin_gather(struct contact *contact, int listener, struct origin_launcher given,
                    struct net_mesh_error *error)
 {
@@ -74,22 +91,9 @@ bool origin_gather(struct contact *contact, int listener, struct origin_launcher
         contact_limit_waits(meeting.keepers[node], contact->join_timeout_s);
     keeper = getpid();
     (void)atexit(origin_dismiss);
+    for (unsigned node = 1; whole && launcher.admit && node < mesh.node_count; node++)
+        require(launcher.admit(node, meeting.keepers[node]), node);
     return whole;
-}
-
-static void require(bool done, unsigned node)
-{
-    if (done)
-        return;
-    int cause = errno;
-    if (launcher.name_hosts)
-        launcher.name_hosts();
-    const char *name = ending_with_hosts(command_format("node %u", node));
-    if (cause == EPIPE || cause == ECONNRESET)
-        COMMAND_FAIL("%s has died before the program started", name);
-    if (cause == EPROTO || cause == ECANCELED)
-        COMMAND_FAIL("%s is refused: its messages are not those of this build of openpop", name);
-    COMMAND_FAIL("%s was lost before the program started: %s", name, strerror(cause));
 }
 
 /* One node may take long over its files, and another die meanwhile. */
@@ -107,13 +111,13 @@ static void await_report(unsigned awaited)
         require(node == awaited || !polled[node].revents, node);
 }
 
-static void collect_reports(const struct program *program)
+static void collect_reports(const struct program *image)
 {
     unsigned count = meeting.contact.node_count;
     struct isa isa = isa_here();
     for (unsigned node = 1; node < count; node++) {
         int link = meeting.keepers[node];
-        require(wire_send_start(link, program->path, program->argv) && wire_send_list(link, files) &&
+        require(wire_send_start(link, image->path, image->argv) && wire_send_list(link, files) &&
                     wire_send(link, &isa, sizeof isa),
                 node);
     }
@@ -202,24 +206,53 @@ static struct ending hear(unsigned node)
     return ending;
 }
 
-void origin_launch(const struct settings *settings, const struct program *program)
+/* Ends once every node has the plan. */
+static void meet(const struct settings *settings, const struct program *program,
+                 const struct inspection *inspection)
 {
     unsigned count = meeting.contact.node_count;
     meeting.descriptors = node_reserve_descriptors(count);
-    environment_prepare_job(meeting.descriptors.numbers[0]);
-    files = survey_files(program);
+    environment_prepare_job(meeting.descriptors.numbers[0], inspection);
+    files = survey_files(inspection);
     const char *mpi = survey_mpi_library(files);
     if (mpi)
         COMMAND_FAIL("'%s' uses MPI itself (%s): give each rank its own runtime, with the plain preload "
                      "LD_PRELOAD=libopenpop.so or with 'openpop run -n 1'",
                      program->argv[0], mpi);
-    collect_reports(program);
+    collect_reports(&inspection->image);
     make_plan(settings);
     for (unsigned node = 1; node < count; node++) {
         require(wire_send(meeting.keepers[node], &meeting.plan, sizeof meeting.plan), node);
         meeting_probe(&meeting, node);
     }
+}
 
+static bool lend_meeting(int link)
+{
+    return wire_send(link, &meeting.contact, sizeof meeting.contact) &&
+           wire_send(link, &own_address, sizeof own_address) &&
+           control_send_descriptors(link, &meeting.keepers[1], meeting.contact.node_count - 1);
+}
+
+void origin_rejoin(const struct settings *settings, const struct program *program,
+                   const struct inspection *inspection, int supervisor)
+{
+    ending_become(0);
+    meeting.keepers[0] = -1;
+    if (!wire_receive(supervisor, &meeting.contact, sizeof meeting.contact) ||
+        !wire_receive(supervisor, &own_address, sizeof own_address) ||
+        !control_receive_descriptors(supervisor, &meeting.keepers[1], meeting.contact.node_count - 1))
+        COMMAND_FAIL("cannot pass the job on to '%s': %s", program->path, strerror(errno));
+    meet(settings, program, inspection);
+    handover_finish(supervisor);
+    meeting_start_program(&meeting, program);
+}
+
+void origin_launch(const struct settings *settings, const struct program *program,
+                   const struct inspection *inspection)
+{
+    unsigned count = meeting.contact.node_count;
+    meet(settings, program, inspection);
     struct supervisor supervisor;
     supervisor_begin(&supervisor);
     if (supervisor_fork(&supervisor))
@@ -228,6 +261,7 @@ void origin_launch(const struct settings *settings, const struct program *progra
     supervisor.links = (struct supervisor_links){.node_count = count,
                                                  .descriptors = {lifeline},
                                                  .hear = hear,
+                                                 .lend = lend_meeting,
                                                  .dismiss = origin_dismiss,
                                                  .signals_every_process = launcher.signals_every_process,
                                                  .signal_becomes_status = launcher.behind_ssh};

@@ -3,7 +3,7 @@
 #define OPENPOP_TOOLS_ORIGIN_H
 
 #include "contact.h"
-#include "program.h"
+#include "inspection.h"
 #include "settings/settings.h"
 
 /* What differs between launchers. */
@@ -13,8 +13,10 @@ struct origin_launcher {
     void (*name_hosts)(void);   /* calls ending_set_host, after an early failure; or NULL */
     const int *lifelines;       /* by node, readable once it is gone; or NULL if only its connection tells */
     bool (*signals_every_process)(pid_t sender); /* or NULL */
-    bool behind_ssh;                             /* death by a signal must become a status */
-    bool ends_with_parent;                       /* a killed mpirun leaves its tasks running */
+    /* Talks to a node that has arrived. Returns false, with errno, if the link fails. May be NULL. */
+    bool (*admit)(unsigned node, int link);
+    bool behind_ssh;       /* death by a signal must become a status */
+    bool ends_with_parent; /* a killed mpirun leaves its tasks running */
 };
 
 /* Waits until every node has called. The launcher reports a failure, since it knows the hosts. */
@@ -25,6 +27,10 @@ bool origin_gather(struct contact *contact, int listener, struct origin_launcher
 void origin_dismiss(void);
 
 /* Runs the program on the gathered nodes, and ends as it does. */
-_Noreturn void origin_launch(const struct settings *settings, const struct program *program);
+_Noreturn void origin_launch(const struct settings *settings, const struct program *program,
+                             const struct inspection *inspection);
+/* In the origin's process, after a handover: meets the other nodes again, and executes the program. */
+_Noreturn void origin_rejoin(const struct settings *settings, const struct program *program,
+                             const struct inspection *inspection, int supervisor);
 
 #endif

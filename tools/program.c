@@ -1,33 +1,14 @@
 #include "program.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <link.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "command.h"
 
 #define DEFAULT_PATH "/bin:/usr/bin"
-
-/* This command's own ELF header, by the name that the linker gives it. */
-extern const ElfW(Ehdr) own_header __asm__("__ehdr_start");
-
-static const struct program_obstacle script = {
-    "it is a script (put 'openpop run' inside it, before the OpenMP program)",
-    "Check the program that it starts instead."};
-static const struct program_obstacle foreign = {"it is not an ELF program for this architecture",
-                                                "Build it for this machine."};
-static const struct program_obstacle privileged = {
-    "it is setuid, setgid or has capabilities, so the loader preloads nothing",
-    "Run a copy that has no such privileges."};
-static const struct program_obstacle self_contained = {
-    "it is statically linked", "Link it again without -static, so that its OpenMP runtime can be replaced."};
-static const struct program_obstacle unreadable = {"its file cannot be read",
-                                                   "Give yourself leave to read it."};
 
 static int status_for(int cause)
 {
@@ -91,43 +72,6 @@ char *program_path(const char *name)
     else if (check_executable(name) == 0)
         found = base_copy_string(name);
     return found;
-}
-
-static bool has_loader(int fd, const ElfW(Ehdr) * header)
-{
-    for (unsigned i = 0; i < header->e_phnum; i++) {
-        ElfW(Phdr) segment;
-        off_t offset = (off_t)(header->e_phoff + i * sizeof segment);
-        if (pread(fd, &segment, sizeof segment, offset) == sizeof segment && segment.p_type == PT_INTERP)
-            return true;
-    }
-    return false;
-}
-
-static const struct program_obstacle *obstacle_in(int fd)
-{
-    struct stat file;
-    ElfW(Ehdr) header = {0};
-    ssize_t size = pread(fd, &header, sizeof header, 0);
-    if (memcmp(header.e_ident, "#!", 2) == 0)
-        return &script;
-    if (size != sizeof header || memcmp(header.e_ident, own_header.e_ident, EI_VERSION) != 0 ||
-        header.e_machine != own_header.e_machine)
-        return &foreign;
-    if ((fstat(fd, &file) == 0 && (file.st_mode & (S_ISUID | S_ISGID))) ||
-        fgetxattr(fd, "security.capability", NULL, 0) > 0)
-        return &privileged;
-    return has_loader(fd, &header) ? NULL : &self_contained;
-}
-
-const struct program_obstacle *program_obstacle(const struct program *program)
-{
-    int fd = open(program->path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return &unreadable;
-    const struct program_obstacle *obstacle = obstacle_in(fd);
-    close(fd);
-    return obstacle;
 }
 
 void program_exec(const struct program *program, bool quiet)

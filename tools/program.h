@@ -1,4 +1,4 @@
-/* The user's program: finding it, judging it and starting it. */
+/* The user's program: finding it and starting it. */
 #ifndef OPENPOP_TOOLS_PROGRAM_H
 #define OPENPOP_TOOLS_PROGRAM_H
 
@@ -14,14 +14,6 @@ struct program program_find(char **argv);
 
 /* The same for any command, but returns NULL if it fails. Release with free(). */
 char *program_path(const char *name);
-
-struct program_obstacle {
-    const char *phrase; /* such as "it is a script" */
-    const char *advice; /* a sentence */
-};
-
-/* Why the program cannot span nodes; or NULL if it can. */
-const struct program_obstacle *program_obstacle(const struct program *program);
 
 /* Replaces the process. If that fails, ends it with a shell's status and, unless `quiet`, a message. */
 _Noreturn void program_exec(const struct program *program, bool quiet);

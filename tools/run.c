@@ -1,4 +1,6 @@
 /* `openpop run`: decides where the program runs, and picks the launcher. */
+#include "run.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -9,7 +11,9 @@
 
 #include "base/file.h"
 #include "command.h"
+#include "control.h"
 #include "environment.h"
+#include "handover.h"
 #include "local.h"
 #include "node.h"
 #include "options.h"
@@ -37,7 +41,7 @@ static bool is_inherited(const struct stat *file)
 }
 
 /* Emptied now, so that a bad name costs no run and a failed run leaves no old figures. */
-static void empty_file(const char *contents, const char *path, const struct program *program)
+static void empty_file(const char *contents, const char *path, mode_t rights, const struct program *program)
 {
     struct stat file;
     bool exists = stat(path, &file) == 0;
@@ -49,10 +53,13 @@ static void empty_file(const char *contents, const char *path, const struct prog
     /* Opening and closing a pipe would end its reader's input. */
     if (exists && S_ISFIFO(file.st_mode) && eaccess(path, W_OK) == 0)
         return;
-    int fd = open(path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC, DEFFILEMODE);
+    int fd = open(path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC, rights);
     bool has_contents = exists && S_ISREG(file.st_mode);
     if (fd >= 0 && has_contents && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         COMMAND_FAIL("cannot write %s to '%s': another process is writing it", contents, path);
+    mode_t excess = has_contents ? file.st_mode & DEFFILEMODE & ~rights : 0;
+    if (fd >= 0 && excess && fchmod(fd, file.st_mode & rights) != 0)
+        COMMAND_FAIL("cannot keep other users from %s in '%s': %s", contents, path, strerror(errno));
     if (fd < 0 || (has_contents && ftruncate(fd, 0) != 0))
         COMMAND_FAIL("cannot write %s to '%s': %s", contents, path, strerror(errno));
     close(fd);
@@ -77,9 +84,10 @@ static void prepare_files(const struct settings *settings, const struct program 
     if (remembered && stat(remembered, &file) == 0 && is_same_file(program->path, &file))
         COMMAND_FAIL("cannot keep decisions in '%s': that is the program", remembered);
     if (settings->stats_file)
-        empty_file("statistics", settings->stats_file, program);
+        empty_file("statistics", settings->stats_file, DEFFILEMODE, program);
+    /* A trace holds the command line and words of the stacks. */
     if (settings->trace_file)
-        empty_file("the trace", settings->trace_file, program);
+        empty_file("the trace", settings->trace_file, S_IRUSR | S_IWUSR, program);
     if (settings->trace_file && settings->stats_file && stat(settings->trace_file, &file) == 0 &&
         S_ISREG(file.st_mode) && is_same_file(settings->stats_file, &file))
         COMMAND_FAIL("cannot write both statistics and the trace to '%s'", settings->trace_file);
@@ -89,37 +97,67 @@ static void prepare_files(const struct settings *settings, const struct program 
     anchor_file(OPTIONS_REMEMBER_VARIABLE, remembered);
 }
 
-/* Says why not. */
-static bool can_span(const struct settings *settings, const struct program *program, int nodes)
+void run_tell_of_obstacle(const struct settings *settings, const char *name, unsigned nodes,
+                          const char *obstacle)
 {
-    const struct program_obstacle *in_program = program_obstacle(program);
-    const char *obstacle = in_program ? in_program->phrase : system_obstacle();
-    if (obstacle && settings->placement == SETTINGS_PLACEMENT_SPREAD)
-        COMMAND_FAIL("cannot spread '%s' over %d nodes: %s", program->argv[0], nodes, obstacle);
+    char *count = nodes ? command_format("%u", nodes) : command_format("several");
+    if (settings->placement == SETTINGS_PLACEMENT_SPREAD)
+        COMMAND_FAIL("cannot spread '%s' over %s nodes: %s", name, count, obstacle);
+    base_warn("running '%s' on one node instead of %s: %s", name, count, obstacle);
+    free(count);
+}
+
+bool run_can_span(const struct settings *settings, const char *name, const struct inspection *inspection,
+                  unsigned nodes)
+{
+    const char *obstacle = inspection->obstacle ? inspection->obstacle->phrase : system_obstacle();
     if (obstacle)
-        base_warn("running '%s' on one node instead of %d: %s", program->argv[0], nodes, obstacle);
+        run_tell_of_obstacle(settings,
+                             inspection->obstacle && inspection->is_script ? inspection->image.path : name,
+                             nodes, obstacle);
     return !obstacle;
+}
+
+void run_on_one_node(const struct program *program)
+{
+    environment_prepare_one_node();
+    if (inspection_needs_asan(program))
+        environment_admit_asan();
+    program_exec(program, false);
+}
+
+/* Returns if the program cannot span nodes. */
+static void launch(const struct settings *settings, const struct program *program, unsigned gathered)
+{
+    command_fill_closed_streams();
+    struct inspection inspection = inspection_make(program);
+    if (!run_can_span(settings, program->argv[0], &inspection,
+                      gathered ? gathered : (unsigned)settings->nodes))
+        return;
+    control_listen();
+    handover_prepare();
+    (gathered ? origin_launch : local_launch)(settings, program, &inspection);
 }
 
 void command_run_here(const struct settings *settings, char **argv, unsigned gathered)
 {
     struct program program = program_find(argv);
     prepare_files(settings, &program);
+    environment_reset();
     bool stays = settings->placement == SETTINGS_PLACEMENT_ORIGIN;
     if (gathered) {
         /* Or an `openpop run` that the program starts would take itself for one of the launcher's tasks. */
         environment_set(OPTIONS_NODES_VARIABLE, "1");
-        if (gathered > 1 && !stays && can_span(settings, &program, (int)gathered))
-            origin_launch(settings, &program);
+        if (gathered > 1 && !stays)
+            launch(settings, &program, gathered);
         origin_dismiss();
     } else if (settings->nodes > 1) {
         if (stays)
             node_pin_to_origin((unsigned)settings->nodes);
-        else if (can_span(settings, &program, settings->nodes))
-            local_launch(settings, &program);
+        else
+            launch(settings, &program, 0);
     }
-    environment_prepare_one_node();
-    program_exec(&program, false);
+    run_on_one_node(&program);
 }
 
 int command_run(int argc, char **argv)
@@ -127,6 +165,7 @@ int command_run(int argc, char **argv)
     (void)argc;
     char **words = options_parse(argv + 1);
     const struct settings *settings = options_settings();
+    tasks_set_command(words);
     unsigned gathered = tasks_gather(settings);
     command_run_here(settings, words, gathered ? gathered : ssh_gather(settings, words));
 }

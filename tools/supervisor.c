@@ -1,16 +1,25 @@
 #include "supervisor.h"
 
 #include <errno.h>
+#include <linux/close_range.h>
 #include <poll.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "command.h"
+#include "control.h"
+#include "handover.h"
+#include "options.h"
 #include "os/clock.h"
+#include "run.h"
+#include "wire.h"
 
 /* How long a failure that does not explain itself waits for one that does. */
 #define GRACE_NS (2 * OS_NS_PER_SECOND)
@@ -25,7 +34,15 @@ struct watch {
     sigset_t early_signals; /* sent before the origin was there to get its own copy */
     unsigned failed_node;   /* the first with the weightiest failure */
     struct ending failure;
-    uint64_t deadline_ns; /* once a node has failed */
+    uint64_t deadline_ns;       /* once a node has failed */
+    unsigned others_ended;      /* nodes but the origin, since the program started */
+    int rejoining;              /* the origin's connection during a handover; or -1 */
+    bool handed_over;           /* on that connection */
+    unsigned adopted;           /* nodes that it has started */
+    bool heard[SPAN_MAX_NODES]; /* whose endings came over the links */
+    bool refused;               /* the job cannot be spread */
+    bool had_region;            /* the origin's program has */
+    bool told_of_one_node;
 };
 
 void supervisor_begin(struct supervisor *supervisor)
@@ -54,34 +71,53 @@ static void end_nodes(struct supervisor *supervisor)
     }
 }
 
+static void become_child(pid_t parent, unsigned node)
+{
+    ending_become(node);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
+        COMMAND_FAIL("node %u cannot tie its life to the launcher's", node);
+    /* The terminal's signals are for the program, whose handlers run on the origin. */
+    if (node != 0)
+        setpgid(0, 0);
+}
+
 bool supervisor_fork(struct supervisor *supervisor)
 {
     unsigned node = supervisor->node_count;
     pid_t parent = getpid();
-    supervisor->words[node] = ending_prepare();
+    supervisor->words[node] = ending_prepare(node);
     pid_t child = fork();
     if (child < 0) {
         int cause = errno;
         end_nodes(supervisor);
         COMMAND_FAIL("cannot start node %u: %s", node, strerror(cause));
     }
-    ending_forked(child == 0);
     if (child > 0) {
         supervisor->nodes[supervisor->node_count++] = child;
         return false;
     }
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
-        COMMAND_FAIL("node %u cannot tie its life to the launcher's", node);
-    /* The terminal's signals are for the program, whose handlers run on the origin. */
-    if (node != 0)
-        setpgid(0, 0);
+    become_child(parent, node);
     sigaction(SIGCHLD, &supervisor->caller_child_action, NULL);
     sigprocmask(SIG_SETMASK, &supervisor->caller_mask, NULL);
     return true;
 }
 
+bool supervisor_fork_sibling(int link, unsigned node)
+{
+    pid_t parent = getppid(), sibling = (pid_t)syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0L, 0L, 0L, 0L);
+    if (sibling < 0 || (sibling > 0 && !wire_send(link, &sibling, sizeof sibling)))
+        COMMAND_FAIL("cannot start node %u: %s", node, strerror(errno));
+    if (sibling > 0)
+        return false;
+    become_child(parent, node);
+    /* The other end of a pipe that the last program made must notice when the next one closes it. */
+    syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+    return true;
+}
+
 static void note_ending(struct watch *watch, unsigned node, struct ending ending)
 {
+    watch->others_ended += node != 0;
     if (ending_weigh(&ending) <= ending_weigh(&watch->failure))
         return;
     watch->failed_node = node;
@@ -194,25 +230,115 @@ static void take_signal(const struct supervisor *supervisor, struct watch *watch
         watch->stop_signal = number == SIGCONT ? 0 : number;
 }
 
+static unsigned count_nodes(const struct supervisor *supervisor)
+{
+    return supervisor->links.node_count ? supervisor->links.node_count : supervisor->node_count;
+}
+
+/* Returns false if that ends the job. */
+static bool tell_of_one_node(const struct supervisor *supervisor, struct watch *watch, const char *name,
+                             const char *cause)
+{
+    unsigned count = count_nodes(supervisor);
+    if (options_settings()->placement == SETTINGS_PLACEMENT_SPREAD) {
+        char *text = command_format("cannot spread '%s' over %u nodes: %s", name, count, cause);
+        note_ending(watch, 0, ending_because(false, text));
+        free(text);
+        watch->refused = true;
+        return false;
+    }
+    if (!watch->told_of_one_node)
+        run_tell_of_obstacle(options_settings(), name, count, cause);
+    watch->told_of_one_node = true;
+    return true;
+}
+
+static void take_call(const struct supervisor *supervisor, struct watch *watch)
+{
+    pid_t caller;
+    struct net_job_call call;
+    int link = control_accept(&caller, &call);
+    if (link < 0)
+        return;
+    bool is_origin = caller == supervisor->nodes[0];
+    if (call.reason == NET_JOB_REJOIN && is_origin && watch->rejoining < 0) {
+        watch->rejoining = link;
+        return;
+    }
+    watch->had_region |= is_origin;
+    if (call.reason == NET_JOB_FIRST_REGION && !watch->had_region &&
+        !tell_of_one_node(supervisor, watch, call.program,
+                          "it is a child of the job's program (start it with exec, or put 'openpop run' "
+                          "right before it)"))
+        send(link, "", 1, MSG_NOSIGNAL);
+    close(link);
+}
+
+/* The other nodes end by themselves when the origin's exec closes its connections. */
+static void follow_exec(const struct supervisor *supervisor, struct watch *watch)
+{
+    struct net_job_process *process = ending_process();
+    bool others_left = watch->others_ended == count_nodes(supervisor) - 1;
+    if (watch->deadline_ns || !(others_left || watch->origin_ended))
+        return;
+    if (process->stage == NET_JOB_LEAVING && !watch->told_of_one_node)
+        tell_of_one_node(supervisor, watch, process->program,
+                         "the job cannot read it by its path as an ELF program or script for this machine");
+    if (watch->rejoining < 0 || watch->handed_over || !others_left)
+        return;
+    watch->handed_over = true;
+    watch->had_region = false;
+    /* If this fails the origin has died, or soon says why. */
+    if (handover_send(watch->rejoining, (struct handover){count_nodes(supervisor), supervisor->node_count}) &&
+        supervisor->links.lend)
+        supervisor->links.lend(watch->rejoining);
+}
+
+static void hear_rejoining(struct supervisor *supervisor, struct watch *watch)
+{
+    pid_t child;
+    if (wire_receive(watch->rejoining, &child, sizeof child)) {
+        if (++watch->adopted < supervisor->node_count)
+            supervisor->nodes[watch->adopted] = child;
+        return;
+    }
+    if (errno == ECANCELED) {
+        memset(watch->heard, 0, sizeof watch->heard);
+        watch->others_ended -= count_nodes(supervisor) - 1;
+    }
+    close(watch->rejoining);
+    watch->rejoining = -1;
+    watch->handed_over = false;
+    watch->adopted = 0;
+}
+
 static void await_news(struct supervisor *supervisor, struct watch *watch, int signals)
 {
     struct supervisor_links *links = &supervisor->links;
-    struct pollfd polled[SPAN_MAX_NODES + 1];
+    struct pollfd polled[SPAN_MAX_NODES + 3];
     for (unsigned node = 0; node < links->node_count; node++)
-        polled[node] = (struct pollfd){.fd = links->descriptors[node], .events = POLLIN};
-    polled[links->node_count] = (struct pollfd){.fd = signals, .events = POLLIN};
+        polled[node] =
+            (struct pollfd){.fd = watch->heard[node] ? -1 : links->descriptors[node], .events = POLLIN};
+    struct pollfd *signalled = &polled[links->node_count], *called = signalled + 1, *rejoining = called + 1;
+    *signalled = (struct pollfd){.fd = signals, .events = POLLIN};
+    *called = (struct pollfd){.fd = control_listener(), .events = POLLIN};
+    *rejoining = (struct pollfd){.fd = watch->rejoining, .events = POLLIN};
     uint64_t now = os_clock_ns();
     int left_ms = watch->deadline_ns > now ? (int)((watch->deadline_ns - now) / NS_PER_MS) + 1 : 0;
-    if (poll(polled, links->node_count + 1, watch->deadline_ns ? left_ms : -1) <= 0)
+    if (poll(polled, links->node_count + 3, watch->deadline_ns ? left_ms : -1) <= 0)
         return;
     take_signal(supervisor, watch, signals);
     watch->launcher_ended = links->node_count && polled[0].revents;
     for (unsigned node = 1; node < links->node_count; node++) {
         if (polled[node].revents) {
             note_ending(watch, node, links->hear(node));
-            links->descriptors[node] = -1;
+            watch->heard[node] = true;
         }
     }
+    if (rejoining->revents)
+        hear_rejoining(supervisor, watch);
+    else if (called->revents)
+        take_call(supervisor, watch);
 }
 
 /* Prints the job's one message, if it has one. Returns the status, as from waitpid. */
@@ -223,9 +349,18 @@ static int conclude(const struct supervisor *supervisor, const struct watch *wat
         base_warn("%s", ending_with_hosts("the launcher of node 0 has died; ending the job"));
         return W_EXITCODE(COMMAND_FAILED, 0);
     }
-    if (!origin_ended_by_itself(watch) || (status == 0 && WIFSIGNALED(watch->failure.status))) {
+    if (watch->refused || !origin_ended_by_itself(watch) ||
+        (status == 0 && WIFSIGNALED(watch->failure.status))) {
         ending_report(watch->failed_node, &watch->failure);
         return W_EXITCODE(COMMAND_FAILED, 0);
+    }
+    /* These two are the loader's statuses, and exec's, after their own messages. */
+    bool was_loaded = WIFEXITED(status) && WEXITSTATUS(status) != COMMAND_NOT_FOUND &&
+                      WEXITSTATUS(status) != COMMAND_CANNOT_RUN && !*watch->origin.words.text;
+    if (was_loaded && ending_process()->stage == NET_JOB_LOADING) {
+        base_warn("the job did not form: '%s' has not loaded " NET_JOB_CLUSTER_LIBRARY,
+                  ending_process()->program);
+        return status ? status : W_EXITCODE(COMMAND_FAILED, 0);
     }
     /* On one machine the shell tells of a signal. */
     bool was_ended = number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGKILL;
@@ -252,7 +387,7 @@ void supervisor_finish(struct supervisor *supervisor)
     close(STDIN_FILENO);
     close(STDOUT_FILENO);
 
-    struct watch watch = {0};
+    struct watch watch = {.rejoining = -1};
     sigset_t all;
     sigfillset(&all);
     sigpending(&watch.early_signals);
@@ -263,6 +398,7 @@ void supervisor_finish(struct supervisor *supervisor)
         await_news(supervisor, &watch, signals);
         reap(supervisor, &watch);
         follow_stop(&watch);
+        follow_exec(supervisor, &watch);
     }
     end_nodes(supervisor);
     int status = conclude(supervisor, &watch);

@@ -13,6 +13,7 @@ struct supervisor_links {
     unsigned node_count;
     int descriptors[SPAN_MAX_NODES]; /* readable once that node has ended; the first, once the launcher has */
     struct ending (*hear)(unsigned node);
+    bool (*lend)(int link); /* to an origin that forms the job anew */
     void (*dismiss)(void);
     bool (*signals_every_process)(pid_t sender);
     bool signal_becomes_status;
@@ -33,6 +34,9 @@ void supervisor_begin(struct supervisor *supervisor);
 /* Forks the next node, the origin first. Returns true in the child, which has the caller's signal mask and
  * dispositions, and dies with the supervisor. */
 bool supervisor_fork(struct supervisor *supervisor);
+
+/* The same in the origin's process, during a handover on `link`: the child is the supervisor's. */
+bool supervisor_fork_sibling(int link, unsigned node);
 
 /* Waits for the job, then ends as the origin did. */
 _Noreturn void supervisor_finish(struct supervisor *supervisor);

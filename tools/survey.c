@@ -1,17 +1,14 @@
 #include "survey.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/compiler.h"
 #include "command.h"
-#include "environment.h"
 #include "topo/share.h"
 
 #define UNREADABLE "unreadable"
@@ -75,40 +72,6 @@ static char *digest_of(const char *path)
                                       : sodium_bin2hex(text, sizeof text, digest, sizeof digest));
 }
 
-/* As ldd does: the loader lists the libraries, and runs none of their code or the program's. */
-static FILE *start_listing(const struct program *program, pid_t *child)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0 || (*child = fork()) < 0)
-        COMMAND_FAIL("cannot list the libraries of '%s': %s", program->path, strerror(errno));
-    if (*child == 0) {
-        dup2(ends[1], STDOUT_FILENO);
-        dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
-        environment_set("LD_TRACE_LOADED_OBJECTS", "1");
-        program_exec(program, true);
-    }
-    close(ends[1]);
-    FILE *listing = fdopen(ends[0], "r");
-    if (!listing)
-        COMMAND_FAIL("out of memory");
-    return listing;
-}
-
-/* A line is "NAME => PATH (0xADDRESS)", "PATH (0xADDRESS)" or "NAME => not found". NULL for the vDSO. */
-static char *file_in(char *line)
-{
-    line += strspn(line, "\t");
-    char *arrow = strstr(line, " => "), *address = strrchr(line, '(');
-    if (arrow && strcmp(arrow, " => not found\n") == 0) {
-        *arrow = '\0';
-        return line;
-    }
-    if (!address || address == line)
-        return NULL;
-    address[-1] = '\0';
-    return arrow ? arrow + strlen(" => ") : strchr(line, '/') ? line : NULL;
-}
-
 static char **add_file(char **files, size_t *count, const char *path)
 {
     files = base_resize(files, *count + 3, sizeof *files);
@@ -118,21 +81,12 @@ static char **add_file(char **files, size_t *count, const char *path)
     return files;
 }
 
-char **survey_files(const struct program *program)
+char **survey_files(const struct inspection *program)
 {
-    size_t count = 0, capacity = 0;
-    char **files = add_file(NULL, &count, program->path);
-    char *line = NULL;
-    pid_t child;
-    FILE *listing = start_listing(program, &child);
-    while (getline(&line, &capacity, listing) > 0) {
-        const char *path = file_in(line);
-        if (path)
-            files = add_file(files, &count, path);
-    }
-    free(line);
-    (void)fclose(listing);
-    waitpid(child, NULL, 0);
+    size_t count = 0;
+    char **files = add_file(NULL, &count, program->executable);
+    for (char **path = inspection_libraries(&program->image); *path; path++)
+        files = add_file(files, &count, *path);
     return files;
 }
 

@@ -3,8 +3,8 @@
 #define OPENPOP_TOOLS_SURVEY_H
 
 #include "contact.h"
+#include "inspection.h"
 #include "net/job.h"
-#include "program.h"
 
 struct survey {
     char host[CONTACT_NAME_SIZE];
@@ -25,7 +25,7 @@ bool survey_is_domain(const struct span_domain *domain);
 
 /* The program and the libraries that it would load in the present environment: a path and a digest of its
  * content for each, then NULL. The list lasts as long as the process. */
-char **survey_files(const struct program *program);
+char **survey_files(const struct inspection *program);
 
 /* Returns NULL, or a phrase that names the first file of this node that is not as on the origin. */
 const char *survey_difference(char **own, char **origin);

@@ -1,10 +1,12 @@
-/* The program's exec, at home. */
+/* The program's exec. The process becomes `openpop rejoin`, which forms the job anew and then executes what
+ * the program asked for. */
 #ifndef OPENPOP_CLUSTER_EXEC_H
 #define OPENPOP_CLUSTER_EXEC_H
 
-#include "cluster/thread.h"
+/* For the first thread, with the job's descriptor. */
+void cluster_exec_open(int descriptor);
 
-/* execve or execveat, whose path and lists are in private memory. Returns only if it fails. */
-long cluster_exec(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS]);
+/* The program has chosen its CPUs, so the next one keeps them. Any thread. */
+void cluster_exec_note_affinity(void);
 
 #endif

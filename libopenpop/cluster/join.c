@@ -6,6 +6,7 @@
 #include "cluster/call.h"
 #include "cluster/clock.h"
 #include "cluster/environment.h"
+#include "cluster/exec.h"
 #include "cluster/futex.h"
 #include "cluster/image.h"
 #include "cluster/move.h"
@@ -73,6 +74,7 @@ static void read_job(int descriptor)
         base_bare_fatal("%s=%d does not name a job of this version; only `openpop run` may set it",
                         NET_JOB_VARIABLE, descriptor);
     base_bare_divert(descriptor, NET_JOB_WORDS_OFFSET);
+    cluster_exec_open(descriptor);
     OS_RAW(SYS_close, descriptor);
 }
 
@@ -173,11 +175,11 @@ static void join(void *first)
         cluster_thread_serve_here();
 }
 
-/* The library is linked with -z initfirst, so no other thread or mapping exists yet. */
-__attribute__((constructor)) static void cluster_join(int count, char **arguments, char **environment)
+/* The loader's. It points to the count of arguments, as the kernel laid the stack out. */
+extern long *initial_stack __asm__("__libc_stack_end") __attribute__((weak, visibility("default")));
+
+static void join_if_asked(char **environment)
 {
-    (void)count;
-    (void)arguments;
     int descriptor = take_job_variable(environment);
     if (descriptor < 0)
         return;
@@ -188,4 +190,25 @@ __attribute__((constructor)) static void cluster_join(int count, char **argument
     OS_RAW(SYS_personality, OS_RAW(SYS_personality, UINT32_MAX) & ~ADDR_NO_RANDOMIZE);
     struct cluster_thread *first = cluster_thread_open(0);
     os_call_on_stack(join, first, cluster_thread_stack_top(first));
+}
+
+static void nothing(void)
+{
+}
+
+/* No constructor is sure to run first: only one library's -z initfirst counts, and before glibc 2.34 that is
+ * libpthread's. The resolver of an indirect function runs before them all, once every library is mapped and
+ * this one is relocated. So no other thread exists yet, and the other nodes run none of the program. */
+__attribute__((used)) static void (*resolve(void))(void)
+{
+    join_if_asked((char **)&initial_stack[initial_stack[0] + 2]);
+    return nothing;
+}
+
+__attribute__((visibility("hidden"))) void cluster_join_early(void) __attribute__((ifunc("resolve")));
+
+/* The call gives the function a slot, which the loader resolves after all other relocations. */
+__attribute__((used)) static void refer(void)
+{
+    cluster_join_early();
 }

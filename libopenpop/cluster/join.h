@@ -1,4 +1,4 @@
-/* Joining the job, before any other constructor has run. The origin shares its image and goes on to main; the
+/* Joining the job, before any constructor has run. The origin shares its image and goes on to main; the
  * other nodes never return, and serve. */
 #ifndef OPENPOP_CLUSTER_JOIN_H
 #define OPENPOP_CLUSTER_JOIN_H

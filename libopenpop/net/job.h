@@ -3,12 +3,16 @@
 #ifndef OPENPOP_NET_JOB_H
 #define OPENPOP_NET_JOB_H
 
+#include <linux/limits.h>
+
 #include "base/span.h"
 
 /* Holds the number of an inherited descriptor, with one struct net_job at offset 0. */
 #define NET_JOB_VARIABLE "OPENPOP_JOB"
 /* Where that file has the node's last words (base/bare.h). A multiple of any page size. */
 #define NET_JOB_WORDS_OFFSET (256 << 10)
+/* Where the origin's has its struct net_job_process. */
+#define NET_JOB_PROCESS_OFFSET (320 << 10)
 /* The first two of LD_PRELOAD, and the last of GLIBC_TUNABLES. */
 #define NET_JOB_CLUSTER_LIBRARY "libopenpop-cluster.so"
 #define NET_JOB_MALLOC_LIBRARY "libopenpop-malloc.so"
@@ -43,5 +47,38 @@ struct net_job {
 };
 
 _Static_assert(sizeof(struct net_job) <= NET_JOB_WORDS_OFFSET, "the job ends before the last words");
+
+enum net_job_stage {
+    NET_JOB_LAUNCHING, /* the process is the `openpop` command */
+    NET_JOB_LOADING,   /* that has executed the program */
+    NET_JOB_JOINED,
+    NET_JOB_LEAVING /* the program executes a file that `openpop rejoin` could not be given */
+};
+
+/* What the origin's process, which may become one program after another, shares with its supervisor. */
+struct net_job_process {
+    _Atomic uint32_t stage;
+    uint32_t has_chosen_cpus;          /* the program has, as taskset does */
+    uint64_t cpus[SPAN_MAX_CPUS / 64]; /* before the launcher divided them */
+    char program[PATH_MAX];            /* for messages */
+    char command[PATH_MAX];            /* the path of `openpop` */
+    char supervisor[32];               /* the name of its socket */
+    char library_path[32 << 10];       /* "LD_LIBRARY_PATH=..." as the command needs it; or empty */
+};
+
+/* `openpop rejoin` gets the next program's LD_ variables with this for their first letter. */
+#define NET_JOB_HIDDEN_LETTER '\1'
+
+/* Names the supervisor's abstract socket, to a program that may be a wrapper and to its children. */
+#define NET_JOB_SUPERVISOR_VARIABLE "OPENPOP_SUPERVISOR"
+
+/* The first message on that socket. The answer to a first region is a byte if the process must end. */
+struct net_job_call {
+    enum {
+        NET_JOB_FIRST_REGION,
+        NET_JOB_REJOIN
+    } reason;
+    char program[256];
+};
 
 #endif

@@ -51,7 +51,7 @@ ln -s "$RUNTIME" broken/lib/openpop
 examine 1 broken/bin/openpop doctor "$WHICH_RUNTIME"
 expect_finding "PROBLEM runtime .*libomp.so.5.*incomplete"
 
-if [[ -x $PROGRAMS/topo/own_papi ]] && "$PROGRAMS/topo/own_papi"; then
+if [[ -x $PROGRAMS/topo/own_papi ]] && timeout -s KILL 10 "$PROGRAMS/topo/own_papi"; then
     examine 0 env OPENPOP_EVENTS=perf::PAGE-FAULTS,perf::TASK-CLOCK "$OPENPOP" doctor
     expect_finding "ok counters PAPI counts perf::PAGE-FAULTS"
 fi
@@ -98,8 +98,8 @@ chmod +x script
 
 examine 1 "$OPENPOP" doctor ./static
 expect_finding "PROBLEM program .*statically linked -> Link it again"
-examine 1 "$OPENPOP" doctor -- ./script
-expect_finding "PROBLEM program .*it is a script"
+examine 0 "$OPENPOP" doctor -- ./script
+expect_finding "note script ./script is run by /bin/sh"
 examine 1 "$OPENPOP" doctor ./linked
 expect_finding "PROBLEM libraries cannot find libmpi.so.999"
 examine 1 env LD_LIBRARY_PATH=. "$OPENPOP" doctor ./linked

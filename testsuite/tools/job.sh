@@ -67,8 +67,3 @@ expect_end 137
 start_resident
 kill -KILL "$SUPERVISOR"
 expect_end 137
-
-# The other nodes leave when the program executes another, which then runs on as any process does.
-expect_equal "$("$OPENPOP" run -n 2 env sh -c 'sleep 2.2; echo done' 2>err)" "done" "a program after exec"
-expect_contains "$(<err)" "runs on one node"
-expect_equal "$(wc -l <err)" 1 "the number of messages after exec"

@@ -64,6 +64,8 @@ __attribute__((constructor)) static void join_job(void)
     int fd = number ? (int)strtol(number, NULL, 10) : -1;
     if (read(fd, &job, sizeof job) != sizeof job)
         return;
+    uint32_t stage = NET_JOB_JOINED;
+    CHECK_EQUAL(pwrite(fd, &stage, sizeof stage, NET_JOB_PROCESS_OFFSET), sizeof stage);
     close(fd);
     CHECK_EQUAL(job.version, NET_JOB_VERSION);
     check_cpus();

@@ -38,7 +38,7 @@ exec </dev/null
 inherited=$(descriptors $$ 'socket:*')
 start_job 3 "$HELPERS/log-signals" 'an argument'
 origin=/proc/$(reported 0 pid)
-expect_equal "$(descriptors "$SUPERVISOR" 'socket:*')" "$inherited" "the supervisor's sockets"
+expect_equal "$(descriptors "$SUPERVISOR" 'socket:*' | wc -w)" $(($(wc -w <<<"$inherited") + 1)) "the supervisor's sockets"
 expect_equal "$(reported 0 group)" "$(cut -d' ' -f5 /proc/$$/stat)" "the origin's process group"
 for node in 0 1 2; do
     pid=$(reported $node pid)

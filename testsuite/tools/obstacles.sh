@@ -15,11 +15,9 @@ expect_obstacle() {
     [[ ! -e reports/0 ]] || fail "a job started"
 }
 
-printf '#!/bin/sh\necho ran\n' >script
 printf 'echo ran\n' >text
 install -m 4700 "$(type -P echo)" setuid
-chmod +x script text
-expect_obstacle "it is a script" ./script
+chmod +x text
 expect_obstacle "it is not an ELF program" ./text
 expect_obstacle "it is setuid" ./setuid
 

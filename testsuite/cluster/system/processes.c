@@ -116,13 +116,14 @@ static void inherited(void)
         sigaddset(&set, SIGSYS);
         CHECK(pthread_sigmask(SIG_SETMASK, &set, NULL) == 0);
         CHECK_EQUAL(system("ls /proc/self/fd"), 0);
-        execlp("grep", "grep", "SigBlk", "/proc/self/status", NULL);
+        dup2(STDOUT_FILENO, STDERR_FILENO);
+        execlp("env", "env", "--list-signal-handling", "true", NULL);
     }
 }
 
 static void replaced(void)
 {
-    AWAY execl(program, program, "child", NULL);
+    AWAY execl(program, program, "successor", NULL);
 }
 
 /* The child runs a region, and ends after the job has. */
@@ -138,6 +139,8 @@ int main(int argc, char **argv)
         CASE(shell),           CASE(spawned),          NAMED_CASE(environment),
         NAMED_CASE(inherited), NAMED_CASE(replaced),   NAMED_CASE(survivor),
     };
+    if (argc == 2 && strcmp(argv[1], "successor") == 0)
+        return openpop_get_num_nodes ? openpop_get_num_nodes() : 1;
     if (argc != 2 || (strcmp(argv[1], "child") != 0 && strcmp(argv[1], "survivor") != 0))
         return RUN_CASES(cases);
     int threads = 0;

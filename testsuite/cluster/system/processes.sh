@@ -1,5 +1,5 @@
 #!/bin/bash
-# Children and exec: none joins the job, or takes anything of it along.
+# Children take nothing of the job along. After exec it goes on.
 # shellcheck source=testsuite/support/common.sh
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/cluster/system/job.sh
@@ -11,7 +11,7 @@
 replaced() {
     local status=0 message
     message=$(run_in "$1" processes replaced 2>&1) || status=$?
-    expect_equal "$status:$message" 7: "the status and the message after exec"
+    expect_equal "$status:$message" "${1:0:1}:" "the number of nodes and the message after exec"
 }
 
 # The child reads until the job has ended, and `cat` waits for the child.

@@ -1,0 +1,39 @@
+#include "net/wrapper.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "net/job.h"
+
+/* A supervisor that is gone has no job left to speak of. */
+static void call_supervisor(const char *name)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct net_job_call call = {.reason = NET_JOB_FIRST_REGION};
+    (void)snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "%s", name);
+    (void)snprintf(call.program, sizeof call.program, "%s", program_invocation_name);
+    size_t size = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address.sun_path + 1);
+    int link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    char refusal;
+    if (connect(link, (struct sockaddr *)&address, (socklen_t)size) == 0 &&
+        send(link, &call, sizeof call, MSG_NOSIGNAL) == sizeof call &&
+        TEMP_FAILURE_RETRY(recv(link, &refusal, 1, 0)) == 1)
+        _exit(NET_JOB_FAILURE);
+    close(link);
+}
+
+void net_wrapper_note_region(void)
+{
+    static atomic_flag told = ATOMIC_FLAG_INIT;
+    const char *name = secure_getenv(NET_JOB_SUPERVISOR_VARIABLE);
+    if (!name || atomic_flag_test_and_set(&told))
+        return;
+    int saved = errno;
+    call_supervisor(name);
+    errno = saved;
+}

@@ -1,0 +1,10 @@
+/* A job's program that was not linked with OpenMP may be a wrapper, such as a shell. If the first parallel
+ * region is then a child's, which is no part of the job, the user must hear of it. */
+#ifndef OPENPOP_NET_WRAPPER_H
+#define OPENPOP_NET_WRAPPER_H
+
+/* Before a thread's first region. Tells the job's supervisor, if there is one, and ends the process if that
+ * refuses it. Any thread. */
+void net_wrapper_note_region(void);
+
+#endif

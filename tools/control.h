@@ -1,0 +1,27 @@
+/* The supervisor's socket, on which the job's processes on the origin's machine call it (net/job.h). It has
+ * an abstract name, so that it survives whatever they do to their descriptors. Only the same user is heard.
+ */
+#ifndef OPENPOP_TOOLS_CONTROL_H
+#define OPENPOP_TOOLS_CONTROL_H
+
+#include <sys/types.h>
+
+#include "net/job.h"
+
+/* Ends the process with a message if it fails. */
+void control_listen(void);
+/* -1 in a process that does not listen. */
+int control_listener(void);
+/* Of the socket that this process listens on, or has called. */
+const char *control_name(void);
+
+/* Returns a connection, or -1. */
+int control_accept(pid_t *caller, struct net_job_call *call);
+/* Calls the parent to rejoin its job. Returns a connection, or -1. */
+int control_call_parent(const char *name);
+
+/* For 1 to SPAN_MAX_NODES descriptors. Those received are closed on exec. */
+bool control_send_descriptors(int link, const int descriptors[], unsigned count);
+bool control_receive_descriptors(int link, int descriptors[], unsigned count);
+
+#endif

@@ -1,0 +1,18 @@
+/* The steps of `openpop run` that a program's exec takes again. */
+#ifndef OPENPOP_TOOLS_RUN_H
+#define OPENPOP_TOOLS_RUN_H
+
+#include "inspection.h"
+#include "settings/settings.h"
+
+/* A warning, or under --placement spread a failure. `nodes` is 0 if it is not known. */
+void run_tell_of_obstacle(const struct settings *settings, const char *name, unsigned nodes,
+                          const char *obstacle);
+
+/* Tells why not. */
+bool run_can_span(const struct settings *settings, const char *name, const struct inspection *inspection,
+                  unsigned nodes);
+
+_Noreturn void run_on_one_node(const struct program *program);
+
+#endif
