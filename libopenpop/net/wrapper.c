@@ -27,6 +27,11 @@ static void call_supervisor(const char *name)
     close(link);
 }
 
+bool net_wrapper_is_possible(void)
+{
+    return secure_getenv(NET_JOB_SUPERVISOR_VARIABLE);
+}
+
 void net_wrapper_note_region(void)
 {
     static atomic_flag told = ATOMIC_FLAG_INIT;

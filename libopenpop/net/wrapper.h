@@ -3,6 +3,11 @@
 #ifndef OPENPOP_NET_WRAPPER_H
 #define OPENPOP_NET_WRAPPER_H
 
+#include <stdbool.h>
+
+/* Whether this process is such a program, or descends from one. */
+bool net_wrapper_is_possible(void);
+
 /* Before a thread's first region. Tells the job's supervisor, if there is one, and ends the process if that
  * refuses it. Any thread. */
 void net_wrapper_note_region(void);
