@@ -12,6 +12,7 @@
 #include "settings/settings.h"
 #include "system.h"
 #include "topo/counters.h"
+#include "topo/papi_trial.h"
 #include "topo/topo.h"
 
 #define IN_A_CONTAINER "In a container, allow it in the seccomp profile."
@@ -116,6 +117,9 @@ static void check_rdma(void)
 static void check_counters(void)
 {
     static const char effect[] = "HetProbe will choose between nodes by their measured speed alone";
+    char *folder = environment_library_folder();
+    topo_papi_trial_set_folder(folder);
+    free(folder);
     bool counts = topo_counters_start();
     topo_counters_stop();
     if (counts)
@@ -124,6 +128,9 @@ static void check_counters(void)
     else if (!OPENPOP_PAPI)
         doctor_note("counters", "Configure without --without-papi.", "openpop was built without PAPI; %s",
                     effect);
+    else if (!topo_papi_trial_passes())
+        doctor_note("counters", "See whether papi_avail works, and try another version of PAPI.",
+                    "PAPI crashes or hangs here, and is left alone; %s", effect);
     else if (!topo_counters_found_papi())
         doctor_note("counters", "Install PAPI (Debian: libpapi-dev), or put it in LD_LIBRARY_PATH.",
                     "PAPI is missing; %s", effect);

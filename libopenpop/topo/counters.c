@@ -11,6 +11,7 @@
 #include "base/message.h"
 #include "base/span.h"
 #include "settings/settings.h"
+#include "topo/papi_trial.h"
 
 #define VARIABLE "OPENPOP_EVENTS"
 
@@ -89,7 +90,7 @@ static bool initialise(void)
 
 static bool load(void)
 {
-    void *library = OPENPOP_PAPI ? open_library() : NULL;
+    void *library = OPENPOP_PAPI && topo_papi_trial_passes() ? open_library() : NULL;
     return library && find_functions(library) && initialise();
 }
 
@@ -133,7 +134,7 @@ static bool open_named_events(const char *names)
 {
     if (!load()) {
         base_warn("ignoring " VARIABLE "='%s': %s", names,
-                  OPENPOP_PAPI ? "PAPI (libpapi.so) is missing or does not start"
+                  OPENPOP_PAPI ? "PAPI (libpapi.so) is missing, crashes or hangs"
                                : "openpop was built without PAPI");
         return false;
     }

@@ -2,8 +2,8 @@
  * OPENPOP_EVENTS. Any thread, but one counts at a time. In a job, only a thread on the origin can: its kernel
  * makes every system call. errno stays as it was.
  *
- * PAPI is loaded on first use, as a copy apart from any that the program has. Nothing stays open between two
- * counts. */
+ * PAPI is loaded on first use, once it has passed its trial (papi_trial.h), as a copy apart from any that the
+ * program has. Nothing stays open between two counts. */
 #ifndef OPENPOP_TOPO_COUNTERS_H
 #define OPENPOP_TOPO_COUNTERS_H
 

@@ -1,4 +1,5 @@
-/* Counts on one thread after another. With OPENPOP_EVENTS, the first event must be page faults. */
+/* count_faults FOLDER_OF_THE_RUNTIME: counts on one thread after another. With OPENPOP_EVENTS, the first
+ * event must be page faults. */
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -6,6 +7,7 @@
 
 #include "support/check.h"
 #include "topo/counters.h"
+#include "topo/papi_trial.h"
 
 #define PAGES 100
 
@@ -58,8 +60,10 @@ static int first_free_descriptor(void)
     return descriptor;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    CHECK_EQUAL(argc, 2);
+    topo_papi_trial_set_folder(argv[1]);
     int descriptor = first_free_descriptor();
     on_a_thread(count);
     on_a_thread(count);

@@ -7,10 +7,11 @@ source "$TOP_SRCDIR/testsuite/support/stats.sh"
 
 program=$PROGRAMS/team/remember_program
 own_papi=$PROGRAMS/topo/own_papi
-on_libgomp "$own_papi" || { (($? == 77)) && skip "this system does not allow perf events"; } || fail "on libgomp"
+ulimit -c 0
+on_libgomp timeout -s KILL 20 "$own_papi" || skip "PAPI does not work here even without libopenpop (status $?)"
 
-OPENPOP_EVENTS=perf::PAGE-FAULTS,perf::TASK-CLOCK "$PROGRAMS/topo/count_faults"
-expect_equal "$("$PROGRAMS/topo/count_faults" 2>&1 || echo failed)" "" "the messages with the usual events"
+OPENPOP_EVENTS=perf::PAGE-FAULTS,perf::TASK-CLOCK "$PROGRAMS/topo/count_faults" "$LIBDIR"
+expect_equal "$("$PROGRAMS/topo/count_faults" "$LIBDIR" 2>&1 || echo failed)" "" "the messages with the usual events"
 
 require_cluster
 # The break-even is set and the threads stay, so that no timing decides.
