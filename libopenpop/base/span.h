@@ -18,6 +18,7 @@
 #define SPAN_MAX_DOMAINS 1024
 #define SPAN_MAX_CPUS 1024
 #define SPAN_MAX_POST 512
+#define SPAN_SCRATCH_SIZE (32 << 10)
 
 /* Bit 0 of an event word says that a thread sleeps on it. Signals count in the bits above. */
 #define SPAN_EVENT_SLEEPER 1U
@@ -100,6 +101,12 @@ struct span {
     void (*wake)(_Atomic uint32_t *word, int count);
     /* `wait`, for at most `ns`. Only on anchored memory. */
     void (*wait_for)(_Atomic uint32_t *word, uint32_t seen, uint64_t ns);
+    /* Whether more of the calling thread's node's threads are awake than it has CPUs. */
+    bool (*is_oversubscribed)(void);
+    /* sched_yield, for a thread that waits. */
+    void (*yield)(void);
+    /* SPAN_SCRATCH_SIZE zeroed bytes for sync/wait.c, of which each node has its own at this address. */
+    void *scratch;
 
     /* A hint: `node` is about to read the page of `address`, so send a copy with the caller's next post. */
     void (*offer)(unsigned node, const void *address);

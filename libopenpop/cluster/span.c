@@ -7,6 +7,7 @@
 #include "cluster/move.h"
 #include "cluster/trace.h"
 #include "net/activity.h"
+#include "os/cpu.h"
 
 #include <string.h>
 
@@ -135,6 +136,20 @@ static void wait_for(_Atomic uint32_t *word, uint32_t seen, uint64_t ns)
 {
     if (atomic_load_explicit(word, memory_order_relaxed) == seen)
         cluster_thread_enter(wait_for_inside, &(struct request){.word = word, .number = seen, .amount = ns});
+}
+
+static void yield_inside(void *unused)
+{
+    (void)unused;
+    struct cluster_thread *thread = cluster_self();
+    cluster_watch_rest(thread);
+    dsm_let_go(&thread->dsm);
+    OS_RAW(SYS_sched_yield);
+}
+
+static void yield(void)
+{
+    cluster_thread_enter(yield_inside, NULL);
 }
 
 static void wake_inside(void *argument)
@@ -328,6 +343,8 @@ static void summon(const struct span_summons *summonses)
     cluster_thread_enter(summon_inside, &(struct request){.source = summonses});
 }
 
+static _Alignas(OS_CACHE_LINE) char scratch[SPAN_SCRATCH_SIZE];
+
 static struct span span = {.recorder = &cluster_trace_recorder,
                            .anchor = anchor,
                            .node = current_node,
@@ -337,6 +354,9 @@ static struct span span = {.recorder = &cluster_trace_recorder,
                            .wait = wait,
                            .wait_for = wait_for,
                            .wake = wake,
+                           .is_oversubscribed = net_hub_is_crowded,
+                           .yield = yield,
+                           .scratch = scratch,
                            .offer = offer,
                            .phase = phase,
                            .prefetch = prefetch,

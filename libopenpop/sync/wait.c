@@ -14,6 +14,10 @@
 #define SHORTEST_BURST 128U
 #define MAX_DOUBLINGS 4
 #define JOB_PAUSES 32
+/* A hand-off by a yield costs one switch, and one by a futex costs two system calls and often a second
+ * switch. But the network is polled only once the waiters sleep, so yields soon end. */
+#define JOB_YIELDS 3
+#define JOB_YIELDING_NS 30000
 
 /* A thread that finds another on its core yields this many times without spinning, then looks again. */
 #define CROWDED_YIELDS 64
@@ -47,7 +51,9 @@ static struct cpu_record {
 
 static struct cpu_record *own_cpu(void)
 {
-    return &cpu_records[(unsigned)sched_getcpu() % CPU_RECORDS];
+    _Static_assert(sizeof cpu_records <= SPAN_SCRATCH_SIZE, "a node has records of its own");
+    struct cpu_record *records = base_span ? base_span->scratch : cpu_records;
+    return &records[(unsigned)sched_getcpu() % CPU_RECORDS];
 }
 
 static uint64_t no_yield_before(const struct cpu_record *cpu)
@@ -92,7 +98,10 @@ static void stop_yielding(struct cpu_record *cpu, uint64_t now, uint64_t lost)
 static uint64_t yield_core(uint64_t before)
 {
     atomic_store_explicit(&own_cpu()->yielded_at, before, memory_order_relaxed);
-    sched_yield();
+    if (base_span)
+        base_span->yield();
+    else
+        sched_yield();
     struct cpu_record *cpu = own_cpu();
     uint64_t unseen_since = atomic_exchange_explicit(&cpu->yielded_at, 0, memory_order_relaxed);
     uint64_t now = os_clock_ns();
@@ -130,11 +139,30 @@ static bool spin_before_sleep(struct sync_spin *spin)
     return spin->pauses > 0;
 }
 
+static bool step_in_job(struct sync_spin *spin, uint64_t limit)
+{
+    if (spin->spent >= limit)
+        return false;
+    if (!base_span->is_oversubscribed())
+        return spin->spent == 0 && begin_burst(spin, BASE_MIN(limit, JOB_PAUSES));
+    uint64_t now = os_clock_ns();
+    if (spin->since == 0)
+        spin->since = now;
+    if (now < no_yield_before(own_cpu()) ||
+        (spin->spent >= JOB_YIELDS && now - spin->since > JOB_YIELDING_NS)) {
+        spin->spent = UINT64_MAX;
+        return false;
+    }
+    spin->spent++;
+    yield_core(now);
+    return true;
+}
+
 bool sync_spin_between_bursts(struct sync_spin *spin)
 {
     uint64_t limit = pause_limit(settings_get());
     if (base_span)
-        limit = base_span->crowded ? 0 : BASE_MIN(limit, JOB_PAUSES);
+        return step_in_job(spin, limit);
     if (spin->spent >= limit)
         return false;
     if (BASE_LIKELY(spin->spent == 0 && core.crowded_yields == 0))

@@ -6,7 +6,8 @@
  *             sleep;
  *
  * Each thread learns from its yields whether it shares its core, and then stops spinning. OMP_WAIT_POLICY and
- * GOMP_SPINCOUNT bound the time before sleep. In a job there is only a very short spin and no system call. */
+ * GOMP_SPINCOUNT bound the time before sleep. In a job there is only a very short spin, or a few yields on a
+ * node with more threads than CPUs. */
 #ifndef OPENPOP_SYNC_WAIT_H
 #define OPENPOP_SYNC_WAIT_H
 

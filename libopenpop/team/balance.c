@@ -95,9 +95,14 @@ static void measure(struct team_balance *balance)
     }
 }
 
+unsigned team_plain_size(void)
+{
+    return base_span ? topo_default_team_size() : topo_cpu_count();
+}
+
 static void decide(void)
 {
-    decision.team = (struct sched_balance){topo_default_team_size(), 1, 1};
+    decision.team = (struct sched_balance){team_plain_size(), 1, 1};
     if (topo_binding() != TOPO_BIND_DOMAINS)
         decision.finding = TEAM_BALANCE_PLACES;
     else if (topo_default_team_size() < topo_cpu_count())
@@ -127,7 +132,7 @@ static const struct team_balance *wanted_balance(void)
 unsigned team_default_size(void)
 {
     const struct team_balance *balance = wanted_balance();
-    return balance ? balance->team.size : topo_default_team_size();
+    return balance ? balance->team.size : team_plain_size();
 }
 
 /* Where a domain's CPUs are alike and none is shared, the kernel chooses better: it knows the hyperthreads.

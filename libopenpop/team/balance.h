@@ -33,6 +33,8 @@ struct team_balance {
 /* NULL if the setting is off, or nothing has needed the decision yet. */
 const struct team_balance *team_balance_known(void);
 
+/* The default size without balancing. As under libgomp, a CPU quota does not lower it. */
+unsigned team_plain_size(void);
 /* For a region whose size nobody chose. The first call may measure. */
 unsigned team_default_size(void);
 

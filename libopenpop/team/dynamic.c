@@ -1,6 +1,7 @@
 #include "team/dynamic.h"
 
 #include "settings/settings.h"
+#include "team/balance.h"
 #include "team/placement.h"
 #include "team/trial.h"
 
@@ -14,6 +15,12 @@ static _Atomic unsigned smallest;
 /* The first thread to fork under dyn-var. Only its outermost regions are cut, and the rest is its alone. */
 static _Atomic(const struct team_thread *) owner;
 static const void *known[KNOWN_REGIONS];
+
+unsigned team_dynamic_limit(void)
+{
+    unsigned worth = topo_default_team_size();
+    return worth < topo_cpu_count() ? worth : team_default_size();
+}
 
 bool team_dynamic_applies(void)
 {

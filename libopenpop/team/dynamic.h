@@ -15,6 +15,9 @@ static inline bool team_dynamic_has_cut(void)
     return BASE_UNLIKELY(atomic_load_explicit(&team_dynamic_cut, memory_order_relaxed) != 0);
 }
 
+/* The most threads that a team has under dyn-var: the default, within the CPU quota. */
+unsigned team_dynamic_limit(void);
+
 /* Whether the settings are such that anything could ask for a smaller team. */
 bool team_dynamic_applies(void);
 

@@ -5,6 +5,7 @@
 
 #include "base/message.h"
 #include "heap/heap.h"
+#include "net/wrapper.h"
 #include "settings/settings.h"
 #include "team/balance.h"
 #include "team/dynamic.h"
@@ -34,6 +35,8 @@ static struct team_thread *create_member(struct team *team, unsigned number, str
 
 static struct team *create_team(struct team_thread *parent)
 {
+    if (team_level(parent) == 0)
+        net_wrapper_note_region();
     struct team *team = team_alloc(sizeof *team);
     team->size = 1;
     team->parent = parent;
@@ -231,7 +234,7 @@ static unsigned choose_size(struct team_thread *self, const struct settings_icvs
     if (size == 0)
         size = icvs->nthreads ? icvs->nthreads : team_default_size();
     if (BASE_UNLIKELY(icvs->dynamic))
-        size = BASE_MIN(size, team_default_size());
+        size = BASE_MIN(size, team_dynamic_limit());
     if (BASE_UNLIKELY(icvs->dynamic) || team_dynamic_has_cut())
         size = team_dynamic_size(self, region, size);
     if (BASE_UNLIKELY(icvs->thread_limit < SETTINGS_NO_THREAD_LIMIT))

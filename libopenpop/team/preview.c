@@ -4,6 +4,7 @@
 #include "base/message.h"
 #include "settings/settings.h"
 #include "team/balance.h"
+#include "team/dynamic.h"
 #include "team/form.h"
 #include "team/seat.h"
 
@@ -13,7 +14,7 @@ static unsigned first_size(const struct settings_icvs *icvs)
         return 1;
     unsigned size = icvs->nthreads ? icvs->nthreads : team_default_size();
     if (icvs->dynamic)
-        size = BASE_MIN(size, team_default_size());
+        size = BASE_MIN(size, team_dynamic_limit());
     size = BASE_MIN(size, icvs->thread_limit);
     if (size > TEAM_MAX_THREADS)
         base_fatal("a region would ask for %u threads: a team can have from 1 to %d", size, TEAM_MAX_THREADS);

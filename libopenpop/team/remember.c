@@ -64,12 +64,13 @@ static void stop_in_child(void)
     path = NULL;
 }
 
-/* A team that fits the node cannot show whether more nodes would pay, so the placement stays. */
+/* Only under dyn-var. A team that fits the node cannot show whether more nodes would pay, so the placement
+ * stays. */
 static void size_team_for_one_node(void)
 {
     const struct settings *settings = settings_get();
     bool is_applied = settings->placement == SETTINGS_PLACEMENT_AUTO && settings->migration &&
-                      topo_binding() != TOPO_BIND_PLACES;
+                      settings_initial_icvs().dynamic;
     if (!enter())
         return;
     uint64_t nodes = recalled.placement.nodes;

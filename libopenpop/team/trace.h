@@ -27,7 +27,7 @@ __attribute__((always_inline)) static inline void team_trace(const struct team_t
     if (BASE_LIKELY(!recorder))
         return;
     bool begins = step == TRACE_FORK || step == TRACE_ENTER, leads = step == TRACE_FORK || step == TRACE_JOIN;
-    if (step == TRACE_FORK && !base_span && !team_trace_has_begun)
+    if (step == TRACE_FORK && !team_trace_has_begun)
         team_trace_begin();
     /* At a fork, the primary thread has yet to count the region's first phase. */
     struct trace_event event = {.code = (uintptr_t)code,

@@ -85,8 +85,10 @@ check_quota() {
     mkdir -p $group
     echo +cpu | tee /sys/fs/cgroup/{,outer/}cgroup.subtree_control >/dev/null
     echo '250000 100000' >$group/cpu.max
-    in_group expect_masks 'ff ff ff'
+    in_group expect_masks 'ff ff ff ff ff ff ff ff'
     in_group expect_masks 'ff ff ff ff ff' OMP_NUM_THREADS=5
+    local -x OMP_DYNAMIC=true
+    in_group expect_masks 'ff ff ff'
     # As a container sees it.
     in_group expect_masks 'ff ff ff' unshare --cgroup --mount \
         sh -c 'umount /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && exec "$@"' sh

@@ -131,6 +131,11 @@ static void activity(unsigned of, struct span_activity *result)
     *result = (struct span_activity){0};
 }
 
+static bool is_oversubscribed(void)
+{
+    return false;
+}
+
 static void enlist(unsigned number)
 {
     (void)number;
@@ -169,6 +174,7 @@ const struct span *openpop_cluster_span(void)
         .claim = claim,
         .wait = wait,
         .wake = wake,
+        .is_oversubscribed = is_oversubscribed,
         .wait_for = wait_for,
         .offer = offer,
         .phase = phase,

@@ -34,13 +34,16 @@ unset OPENPOP_MIGRATION
 expect_equal "$(team_size --placement spread)" "$all_cpus" "the team size under spread"
 expect_stats 'loops[0]["node"] is None and min(loops[0]["iterations"]) > 0'
 
+place 0
+expect_equal "$(team_size)" "$all_cpus" "the team size without dyn-var"
+export OMP_DYNAMIC=true
 for node in 0 1; do
     place $node
     expect_equal "$(team_size)" "$(awk "/^domain $node / { cpus += \$3 } END { print cpus }" "$kept")" \
         "the team size for node $node"
     expect_contains "$(cat "$kept")" "placement 1.234 nodes $node"$'\n'
 done
-expect_equal "$(OMP_NUM_THREADS=5 team_size)" 5 "the user's team size"
+expect_equal "$(OMP_DYNAMIC=false OMP_NUM_THREADS=5 team_size)" 5 "the user's team size"
 expect_stats 'placements[0]["nodes"] == [1] and loops[0]["iterations"][1] > 0'
 place 0 1
 expect_equal "$(team_size)" "$all_cpus" "the team size for both nodes"

@@ -5,7 +5,7 @@ source "$TOP_SRCDIR/testsuite/support/common.sh"
 
 note=$PROGRAMS/team/remember_note
 all=$("$note" 1)
-export OPENPOP_REMEMBER=$SCRATCH/kept
+export OPENPOP_REMEMBER=$SCRATCH/kept OMP_DYNAMIC=true
 expect_equal "$("$note" 6)" "$all" "the first run"
 expect_equal "$("$note")" "nodes 6, $all" "after a note"
 expect_equal "$("$note" 4)" "nodes 6, $all" "after no note"
