@@ -211,9 +211,9 @@ static void check_cpus(void)
     if (worth < usable)
         doctor_note(
             "CPUs",
-            "Raise the control group's quota (Docker: --cpus). A job of several nodes does not heed it: "
-            "set OMP_NUM_THREADS there.",
-            "a CPU quota cuts the default team from %u threads to %u", usable, worth);
+            "Set OMP_DYNAMIC=true or OMP_NUM_THREADS, or raise the control group's quota (Docker: --cpus).",
+            "a CPU quota allows %u CPU%s, but the default team has %u threads", worth, command_plural(worth),
+            usable);
     else if (usable < online)
         doctor_note("CPUs",
                     "For more, give srun --cpus-per-task, give mpirun --bind-to none, or leave out taskset.",

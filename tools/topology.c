@@ -79,12 +79,11 @@ static void explain_team(const struct team_preview *team)
     bool is_default = settings->num_threads.values[0] == 0;
     if (is_default && !base_span && (settings->hwloc_synthetic || settings->hwloc_xml_file))
         puts("Its size follows the real machine: set OMP_NUM_THREADS for another.");
-    else if (is_default && topo_default_team_size() < topo_cpu_count())
+    else if (is_default && settings->dynamic && topo_default_team_size() < topo_cpu_count())
         puts("A CPU quota limits its size.");
     if (base_span && base_span->crowded)
         puts("The nodes share CPUs, so together they cannot gain.");
-    if (base_span && settings->placement == SETTINGS_PLACEMENT_AUTO && settings->migration &&
-        binding != TOPO_BIND_PLACES)
+    if (base_span && settings->placement == SETTINGS_PLACEMENT_AUTO && settings->migration)
         puts("It moves to fewer nodes if these do not pay.");
     if (!settings->hierarchy)
         puts("OPENPOP_HIERARCHY is off, so a node's threads synchronise as one group.");

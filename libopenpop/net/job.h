@@ -42,7 +42,7 @@ struct net_job {
     uint32_t transport;              /* an enum net_transport */
     int32_t relay, rings;            /* inherited for RDMA, in place of the connections: see net/relay.h */
     uint32_t domain_count;
-    uint32_t unused;
+    uint32_t local; /* -n made the nodes from this machine's CPUs */
     struct span_domain domains[SPAN_MAX_DOMAINS];
 };
 

@@ -82,7 +82,7 @@ if (($(nproc) > 1)); then
         'mount --bind cgroup /proc/$$/cgroup && mount --bind mountinfo /proc/$$/mountinfo && exec "$@"' -)
     if "${under_quota[@]}" true; then
         examine 0 "${under_quota[@]}" "$OPENPOP" doctor
-        expect_finding "note CPUs a CPU quota cuts the default team from [0-9]* threads to 1 "
+        expect_finding "note CPUs a CPU quota allows 1 CPU, but the default team has "
     fi
 fi
 

@@ -1,0 +1,37 @@
+/* For programs that were built with a sanitizer, which sees the runtime's calls of libc but not its atomics.
+ * Any thread. */
+#ifndef OPENPOP_BASE_SANITIZER_H
+#define OPENPOP_BASE_SANITIZER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/compiler.h"
+
+#define BASE_SANITIZER_HOOK(name) __asm__(name) __attribute__((weak, visibility("default")))
+
+size_t base_sanitizer_allocated_size(const void *block) BASE_SANITIZER_HOOK("__sanitizer_get_allocated_size");
+void base_tsan_release(const void *token) BASE_SANITIZER_HOOK("__tsan_release");
+void base_tsan_acquire(const void *token) BASE_SANITIZER_HOOK("__tsan_acquire");
+
+/* Then memory for the program must come from malloc, to be checked and to be searched for pointers. */
+static inline bool base_sanitizer_watches_malloc(void)
+{
+    return base_sanitizer_allocated_size;
+}
+
+/* ThreadSanitizer learns that what came before a release comes before what follows a later acquire of the
+ * same token, which is any address. */
+static inline void base_sanitizer_release(const void *token)
+{
+    if (BASE_UNLIKELY(base_tsan_release))
+        base_tsan_release(token);
+}
+
+static inline void base_sanitizer_acquire(const void *token)
+{
+    if (BASE_UNLIKELY(base_tsan_acquire))
+        base_tsan_acquire(token);
+}
+
+#endif
