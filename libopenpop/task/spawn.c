@@ -146,7 +146,7 @@ static void defer(struct task_worker *worker, struct task *task, const struct ta
         task_pool_queue(seat, task);
 }
 
-/* For a maker that is asked to keep its tasks: works off the predecessors, as far as they are at hand. */
+/* Works off the predecessors, as far as they are at hand. */
 static bool catch_up(struct task_worker *worker, const struct task_dependences *dependences)
 {
     while (!dependences_met(worker->current, dependences))
@@ -159,10 +159,9 @@ static bool may_run_at_once(struct task_worker *worker, enum task_demand demand,
                             const struct task_dependences *dependences)
 {
     switch (demand) {
-    case TASK_UNDEFERRED:
-        return true; /* so were all of its siblings, and the dependences are met */
     case TASK_SURPLUS:
         return dependences_met(worker->current, dependences);
+    case TASK_UNDEFERRED: /* behind a sibling's open event it is deferred, as the maker may fulfill that */
     case TASK_KEPT:
         return catch_up(worker, dependences);
     default:
@@ -193,6 +192,34 @@ void task_submit(struct task_worker *worker, struct task *task, const struct tas
     if ((task->flags & TASK_MUST_RUN) || !task_is_cancelled(worker, task))
         task->body(task->data);
     task_end(worker, task);
+}
+
+void task_submit_detached(struct task_worker *worker, struct task *task,
+                          const struct task_dependences *dependences)
+{
+    if (!may_run_at_once(worker, demand_for(worker, task), dependences)) {
+        defer(worker, task, dependences);
+        return;
+    }
+    if (dependences)
+        task_graph_add(task, dependences);
+    task_begin(worker, task);
+    task->body(task->data);
+    task_end_before_event(worker, task);
+}
+
+void task_await_and_precede(struct task_worker *worker, struct task *task,
+                            const struct task_dependences *dependences)
+{
+    task_wait_for(worker, dependences);
+    task_graph_add(task, dependences);
+}
+
+void task_run_released(struct task_worker *worker)
+{
+    if ((worker->current->flags & TASK_INHERITED) && worker->current->has_deferred)
+        while (task_wait_run_one(worker))
+            continue;
 }
 
 void task_spawn(struct task_worker *worker, void (*body)(void *), void *data, size_t size, size_t alignment,

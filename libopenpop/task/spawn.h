@@ -56,9 +56,17 @@ void task_spawn(struct task_worker *worker, void (*body)(void *), void *data, si
  */
 void task_begin(struct task_worker *worker, struct task *task);
 void task_end(struct task_worker *worker, struct task *task);
-/* In place of task_end for a detached task, if the parent is to go on before the event. Later siblings do not
- * depend on such a task. */
+
+/* For detached tasks whose parent goes on before the event even if they are undeferred. These stand for
+ * task_submit, task_wait_for and task_end, and later siblings depend on the task until the event. */
+void task_submit_detached(struct task_worker *worker, struct task *task,
+                          const struct task_dependences *dependences);
+void task_await_and_precede(struct task_worker *worker, struct task *task,
+                            const struct task_dependences *dependences);
 void task_end_before_event(struct task_worker *worker, struct task *task);
+/* After task_fulfill. A task whose children run as they are made runs those that had to wait for an event: it
+ * has no reason to reach a taskwait. */
+void task_run_released(struct task_worker *worker);
 
 /* taskwait, without and with dependences. */
 void task_wait_slowly(struct task_worker *worker);

@@ -110,6 +110,7 @@ struct task_worker {
     uint32_t spare_count;
     uint8_t node;
     struct task *spares;
+    struct task *detached;         /* for a front: made and detached, but neither submitted nor begun */
     struct task *frames;           /* for task_run_at_once */
     struct task_pool *spare_pools; /* for teams of one */
 };

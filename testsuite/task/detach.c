@@ -60,6 +60,70 @@ static void an_undeferred_task_holds_up_its_parent(int deferrable)
     pthread_join(request.thread, NULL);
 }
 
+static void read_in_task(int *value, int *seen, int deferrable)
+{
+#pragma omp task depend(in : value[0]) if (deferrable)
+    *seen = *value;
+}
+
+static void successors_wait_for_the_event(int deferrable, int successor_is_deferrable)
+{
+    struct request request = {.delay = 3000};
+    int seen = 0;
+    omp_event_handle_t event = 0;
+#pragma omp task detach(event) shared(request) depend(out : request.answer) if (deferrable)
+    send_request(&request, event);
+    read_in_task(&request.answer, &seen, successor_is_deferrable);
+#pragma omp taskwait
+    CHECK_EQUAL(seen, 42);
+    pthread_join(request.thread, NULL);
+}
+
+/* libgomp's undeferred tasks wait for their events, so GCC's programs cannot do this. */
+static void the_parent_fulfills_later(int deferrable)
+{
+#ifdef __clang__
+    int value = 0, seen = 0;
+    omp_event_handle_t event = 0;
+#pragma omp task detach(event) shared(value) depend(out : value) if (deferrable)
+    value = 1;
+    read_in_task(&value, &seen, 1);
+    CHECK_EQUAL(seen, 0);
+    omp_fulfill_event(event);
+    if (omp_get_level() > 0 && !omp_in_final()) {
+#pragma omp taskwait
+    }
+    CHECK_EQUAL(seen, 1);
+#else
+    (void)deferrable;
+#endif
+}
+
+static void dependences_hold(void)
+{
+    for (int deferrable = 0; deferrable < 2; deferrable++) {
+        successors_wait_for_the_event(deferrable, 0);
+        successors_wait_for_the_event(deferrable, 1);
+        the_parent_fulfills_later(deferrable);
+    }
+}
+
+static void dependences_hold_in_every_context(void)
+{
+    dependences_hold();
+#pragma omp task final(1)
+    dependences_hold();
+#pragma omp parallel
+#pragma omp single
+    {
+        dependences_hold();
+#pragma omp task final(1)
+        dependences_hold();
+#pragma omp task if (0)
+        dependences_hold();
+    }
+}
+
 /* More tasks than any limit hang on an event that their maker fulfills only afterwards. */
 static void the_maker_is_never_blocked(void)
 {
@@ -110,6 +174,7 @@ int main(int argc, char **argv)
     an_undeferred_task_holds_up_its_parent(1);
 #pragma omp parallel
     an_undeferred_task_holds_up_its_parent(0);
+    dependences_hold_in_every_context();
     the_maker_is_never_blocked();
     bodies_and_children_fulfill();
     return 0;

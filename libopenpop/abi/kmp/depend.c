@@ -55,7 +55,8 @@ static void do_nothing(void *data KMP_UNUSED)
 {
 }
 
-/* For taskwait, and before an undeferred task. */
+/* For taskwait, and before an undeferred task. The call does not name that task, so the worker remembers one
+ * that is detached. */
 KMP_ENTRY(void, __kmpc_omp_taskwait_deps_51, KMP_CALLER, LISTS, int32_t nowait)
 {
     if (count <= 0)
@@ -63,7 +64,11 @@ KMP_ENTRY(void, __kmpc_omp_taskwait_deps_51, KMP_CALLER, LISTS, int32_t nowait)
     struct task_worker *worker = team_self()->tasks;
     struct task_dependence items[count];
     struct task_dependences dependences = translate(items, list, count);
-    if (nowait)
+    struct task *detached = worker->detached;
+    worker->detached = NULL;
+    if (detached)
+        task_await_and_precede(worker, detached, &dependences);
+    else if (nowait)
         task_submit(worker, task_create(worker, do_nothing, 0, 1, 0), &dependences);
     else
         task_wait_for(worker, &dependences);

@@ -99,7 +99,12 @@ void kmp_task_submit(struct task_worker *worker, struct kmp_task *task,
 {
     if (task->has_priority)
         task_set_priority(task_of_data(task), task->priority);
-    task_submit(worker, task_of_data(task), dependences);
+    if (BASE_UNLIKELY(is_detached(task))) {
+        worker->detached = NULL;
+        task_submit_detached(worker, task_of_data(task), dependences);
+    } else {
+        task_submit(worker, task_of_data(task), dependences);
+    }
 }
 
 /* Unlike GCC's, clang's programs may fulfill such a task's event after the construct. */
@@ -130,8 +135,6 @@ KMP_ENTRY(int32_t, __kmpc_omp_task, KMP_CALLER, struct kmp_task *task)
     struct task_worker *worker = team_current->tasks;
     if (worker->current == task_of_data(task))
         task->has_next_part = true;
-    else if (BASE_UNLIKELY(is_detached(task)) && (worker->current->flags & TASK_INHERITED))
-        kmp_task_run_undeferred(worker, task);
     else
         kmp_task_submit(worker, task, NULL);
     return 0;
@@ -140,7 +143,9 @@ KMP_ENTRY(int32_t, __kmpc_omp_task, KMP_CALLER, struct kmp_task *task)
 /* With a false `if` clause, the compiled code calls the body once between these two. */
 KMP_ENTRY(void, __kmpc_omp_task_begin_if0, KMP_CALLER, struct kmp_task *task)
 {
-    task_begin(team_current->tasks, task_of_data(task));
+    struct task_worker *worker = team_current->tasks;
+    worker->detached = NULL;
+    task_begin(worker, task_of_data(task));
 }
 
 KMP_ENTRY(void, __kmpc_omp_task_complete_if0, KMP_CALLER, struct kmp_task *task)
@@ -152,8 +157,10 @@ KMP_ENTRY(void, __kmpc_omp_task_complete_if0, KMP_CALLER, struct kmp_task *task)
 /* Returns the event's handle. */
 KMP_ENTRY(struct task *, __kmpc_task_allow_completion_event, KMP_CALLER, struct kmp_task *task)
 {
-    task_detach(team_current->tasks, task_of_data(task));
-    return task_of_data(task);
+    struct task_worker *worker = team_current->tasks;
+    worker->detached = task_of_data(task);
+    task_detach(worker, worker->detached);
+    return worker->detached;
 }
 
 /* The affinity clause is a hint, which we do not use. */
