@@ -1,74 +1,175 @@
 #include "cluster/files.h"
 
-#include "base/bare.h"
 #include "base/compiler.h"
-#include "os/raw.h"
+#include "dsm/space.h"
+#include "net/hub.h"
 
+#include <fcntl.h>
+#include <linux/fs.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
-/* Views lie above the anchors, where they take no address that the program may count on. */
-#define VIEWS (BASE_BARE_ANCHORS + (BASE_BARE_END - BASE_BARE_ANCHORS) / 2)
-/* Four times the kernel's default limit of mappings. */
-#define FILES_MAX (1 << 18)
+enum {
+    ANY_FILE = 0,
+    PATH_SIZE = 64
+};
 
-static struct cluster_file *files;
-static size_t count;
-static uint64_t next_view = VIEWS;
-
-uint64_t cluster_files_view(int descriptor, uint64_t offset, uint64_t size)
+uint32_t cluster_files_identify(int descriptor)
 {
-    if (size > BASE_BARE_END - next_view)
-        next_view = VIEWS;
-    if (size > BASE_BARE_END - VIEWS)
+    struct stat status = {0};
+    if (OS_RAW(SYS_fstat, descriptor, &status) < 0 || !S_ISREG(status.st_mode))
         return 0;
-    long view =
-        OS_RAW(SYS_mmap, next_view, size, PROT_READ, MAP_PRIVATE | MAP_FIXED_NOREPLACE, descriptor, offset);
-    next_view += size;
-    return os_raw_failed(view) ? 0 : (uint64_t)view;
+    /* Not the device, which may differ between two ways to one file. */
+    return (uint32_t)(status.st_ino * UINT64_C(0x9e3779b97f4a7c15) >> 32) | UINT32_C(1) << 31;
 }
 
-void cluster_files_note(struct cluster_file file)
+static bool may_be_shared(uint32_t file)
 {
-    if (!files)
-        files = base_bare_map(FILES_MAX * sizeof *files);
-    if (count == FILES_MAX)
-        base_bare_fatal("the program has more than %d writable mappings of files", FILES_MAX);
-    if (file.start < file.end)
-        files[count++] = file;
+    net_hub_lock();
+    bool shared = dsm_share_has_file(file);
+    net_hub_unlock();
+    return shared;
 }
 
-/* Empty if they do not overlap. */
-static struct cluster_file within(struct cluster_file file, uint64_t start, uint64_t end)
+static void withdraw_file(uint32_t file)
 {
-    start = BASE_MAX(file.start, start);
-    return (struct cluster_file){start, BASE_MIN(file.end, end),
-                                 file.view ? file.view + (start - file.start) : 0};
+    struct dsm_mapping part;
+    for (uint64_t from = 0; dsm_space_next(&from, UINT64_MAX, &part);)
+        if (part.file && (file == ANY_FILE || part.file == file))
+            dsm_space_withdraw(part.start, part.end);
 }
 
-void cluster_files_forget(uint64_t start, uint64_t end)
+static void refresh(struct cluster_thread *thread, uint32_t file)
 {
-    for (size_t i = count; i-- > 0;) {
-        struct cluster_file file = files[i], gone = within(file, start, end);
-        if (gone.start >= gone.end)
-            continue;
-        if (gone.view)
-            OS_RAW(SYS_munmap, gone.view, gone.end - gone.start);
-        files[i] = files[--count];
-        cluster_files_note(within(file, 0, start));
-        cluster_files_note(within(file, end, UINT64_MAX));
+    if (!may_be_shared(file))
+        return;
+    dsm_space_begin(&thread->dsm);
+    withdraw_file(file);
+    dsm_space_end();
+}
+
+static void refresh_descriptor(struct cluster_thread *thread, long descriptor)
+{
+    uint32_t file = may_be_shared(ANY_FILE) ? cluster_files_identify((int)descriptor) : 0;
+    if (file)
+        refresh(thread, file);
+}
+
+/* No system call tells of a write through that mapping, which a child may also inherit. */
+void cluster_files_map_shared(int descriptor, uint32_t file)
+{
+    if ((OS_RAW(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY)
+        return;
+    net_hub_lock();
+    dsm_share_forbid_file(file);
+    net_hub_unlock();
+    withdraw_file(file);
+}
+
+static bool begins_with(const char *text, const char *start)
+{
+    while (*start && *text == *start)
+        text++, start++;
+    return !*start;
+}
+
+/* Such a device goes on using the frames that it was given, whatever is mapped at their addresses later. */
+static bool pins_memory(int descriptor)
+{
+    static const char *const devices[] = {"/dev/infiniband/uverbs",
+                                          "/dev/vfio/",
+                                          "/dev/iommu",
+                                          "/dev/nvidia",
+                                          "/dev/kfd",
+                                          "/dev/dri/",
+                                          "/dev/accel/",
+                                          "/dev/hfi1",
+                                          "/dev/cxi",
+                                          "/dev/knem",
+                                          "/dev/xpmem"};
+    struct stat status = {0};
+    if (OS_RAW(SYS_fstat, descriptor, &status) < 0 || !S_ISCHR(status.st_mode))
+        return false;
+    char link[] = "/proc/thread-self/fd/0000000000", path[PATH_SIZE] = {0};
+    char *end = link + sizeof "/proc/thread-self/fd/";
+    for (int rest = descriptor; rest >= 10; rest /= 10)
+        end++;
+    *end = '\0';
+    for (int rest = descriptor; rest; rest /= 10)
+        *--end = (char)('0' + rest % 10);
+    OS_RAW(SYS_readlink, link, path, sizeof path - 1);
+    for (size_t i = 0; i < BASE_COUNT(devices); i++)
+        if (begins_with(path, devices[i]))
+            return true;
+    return false;
+}
+
+/* Which memory the device will be given cannot be told, so all of it stays at the origin. */
+static void keep_all_at_home(struct cluster_thread *thread)
+{
+    dsm_space_begin(&thread->dsm);
+    net_hub_lock();
+    dsm_share_forbid();
+    net_hub_unlock();
+    struct dsm_mapping part;
+    for (uint64_t from = 0; dsm_space_next(&from, UINT64_MAX, &part);)
+        if (part.kind == DSM_TRACKED)
+            dsm_space_withdraw(part.start, part.end);
+    dsm_space_end();
+}
+
+static void after_open(struct cluster_thread *thread, long descriptor, long flags)
+{
+    if (flags & O_TRUNC)
+        refresh_descriptor(thread, descriptor);
+    if ((flags & O_ACCMODE) != O_RDONLY && pins_memory((int)descriptor))
+        keep_all_at_home(thread);
+}
+
+void cluster_files_after_call(struct cluster_thread *thread, long number,
+                              const long arguments[OS_RAW_ARGUMENTS], long result)
+{
+    if (result < 0)
+        return;
+    switch (number) {
+    case SYS_ioctl:
+        if ((uint32_t)arguments[1] == FICLONE || (uint32_t)arguments[1] == FICLONERANGE)
+            refresh_descriptor(thread, arguments[0]);
+        break;
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwrite64:
+    case SYS_pwritev:
+    case SYS_pwritev2:
+    case SYS_ftruncate:
+    case SYS_fallocate:
+    case SYS_sendfile:
+        refresh_descriptor(thread, arguments[0]);
+        break;
+    case SYS_splice:
+    case SYS_copy_file_range:
+        refresh_descriptor(thread, arguments[2]);
+        break;
+    case SYS_open:
+        after_open(thread, result, arguments[1]);
+        break;
+    case SYS_openat:
+        after_open(thread, result, arguments[2]);
+        break;
+    case SYS_creat:
+    case SYS_openat2:
+    case SYS_open_by_handle_at:
+        after_open(thread, result, O_RDWR | O_TRUNC);
+        break;
+    case SYS_wait4:
+        if (result > 0)
+            refresh(thread, ANY_FILE);
+        break;
+    case SYS_waitid:
+    case SYS_truncate:
+        refresh(thread, ANY_FILE);
+        break;
+    default:
+        break;
     }
-}
-
-bool cluster_files_find(uint64_t start, uint64_t end, struct cluster_file *part)
-{
-    bool found = false;
-    for (size_t i = 0; i < count; i++) {
-        struct cluster_file overlap = within(files[i], start, end);
-        if (overlap.start < overlap.end) {
-            *part = overlap;
-            end = overlap.start;
-            found = true;
-        }
-    }
-    return found;
 }

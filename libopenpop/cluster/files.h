@@ -1,22 +1,19 @@
-/* The tracked memory that stands in for private file mappings, and so must not read as zeros after
- * MADV_DONTNEED. At the origin, inside dsm_space_begin. */
+/* What the program does to files and devices, where that concerns its memory. At home.
+ *
+ * A private mapping shows later writes to its file, in the pages that the program has not written. So after
+ * such a write the mapping becomes local again, and the other nodes fetch it anew. */
 #ifndef OPENPOP_CLUSTER_FILES_H
 #define OPENPOP_CLUSTER_FILES_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "cluster/thread.h"
 
-struct cluster_file {
-    uint64_t start, end;
-    uint64_t view; /* a read-only mapping of the same part of the file; 0 if there is none */
-};
+/* After every system call. */
+void cluster_files_after_call(struct cluster_thread *thread, long number,
+                              const long arguments[OS_RAW_ARGUMENTS], long result);
 
-/* Returns a view to be noted, or 0. */
-uint64_t cluster_files_view(int descriptor, uint64_t offset, uint64_t size);
-/* For a range that overlaps no other. */
-void cluster_files_note(struct cluster_file file);
-void cluster_files_forget(uint64_t start, uint64_t end);
-/* Finds the lowest part of [start, end) that was a file's. */
-bool cluster_files_find(uint64_t start, uint64_t end, struct cluster_file *part);
+/* The `file` of a struct dsm_mapping; 0 unless it is a regular file. */
+uint32_t cluster_files_identify(int descriptor);
+/* Inside dsm_space_begin, for a new MAP_SHARED mapping. */
+void cluster_files_map_shared(int descriptor, uint32_t file);
 
 #endif

@@ -9,12 +9,10 @@
 uint64_t cluster_image_survey(void);
 /* Empty if there is none. */
 struct os_mapping cluster_image_vdso(void);
-/* At the origin: shares all of them but this library's. */
+/* At the origin: makes all of them but this library's the job's. */
 void cluster_image_share(struct cluster_thread *thread);
 
-/* The rest are for any thread at home. After setrlimit: grows the main stack, as far as there is room. */
-void cluster_image_follow_stack_limit(struct cluster_thread *thread);
-/* Warns if a SIGSEGV at `address` came from that lack of room. */
+/* At home. Warns if a SIGSEGV at `address` came from the main stack's lack of room. */
 void cluster_image_explain_crash(uintptr_t address);
 
 #endif

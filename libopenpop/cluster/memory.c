@@ -3,25 +3,25 @@
 #include "base/bare.h"
 #include "base/compiler.h"
 #include "cluster/files.h"
+#include "cluster/locks.h"
 #include "cluster/snare.h"
-#include "dsm/pages.h"
 #include "dsm/space.h"
+#include "os/maps.h"
 
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
-#include <sys/stat.h>
+#include <sys/statfs.h>
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define ADDRESS_LIMIT (UINT64_C(1) << 47)
 
-/* Advice that libc's headers may lack. */
+/* What libc's headers may lack. */
 enum {
-    ADVICE_POPULATE_READ = 22,
-    ADVICE_POPULATE_WRITE,
-    ADVICE_DONTNEED_LOCKED,
-    ADVICE_COLLAPSE
-};
-enum {
+    PROTECTION_SEMAPHORE = 8,
+    ADVICE_COLD = 20,
+    ADVICE_PAGEOUT = 21,
+    ADVICE_DONTNEED_LOCKED = 24,
     ADVICE_GUARD_INSTALL = 102,
     ADVICE_GUARD_REMOVE
 };
@@ -45,269 +45,251 @@ static void refuse_our_addresses(uint64_t start, uint64_t size)
             start);
 }
 
-static void share(uint64_t start, uint64_t size, int protection, enum dsm_kind kind,
-                  enum dsm_contents contents)
+static void prepare_to_remove(uint64_t start, uint64_t size)
 {
-    refuse_our_addresses(start, size);
-    cluster_files_forget(start, start + size);
-    if (size)
-        dsm_space_share((struct dsm_mapping){start, start + size, protection, kind}, contents);
-}
-
-static void copy_over(uint64_t start, uint64_t end, uint64_t source, uint64_t blank, int protection)
-{
-    uint64_t size = end - start;
-    long copy = base_bare_check(
-        OS_RAW(SYS_mmap, 0, size, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
-        "copy a mapping");
-    /* What lies beyond the end of a file stays zero. */
-    os_copy_checked((char *)copy + blank, (const char *)source + blank, size - blank);
-    base_bare_check(OS_RAW(SYS_mprotect, copy, size, protection), "copy a mapping");
-    base_bare_check(OS_RAW(SYS_mremap, copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start),
-                    "copy a mapping");
-    dsm_space_share((struct dsm_mapping){start, end, protection, DSM_TRACKED}, DSM_IN_USE);
-}
-
-void cluster_memory_share_copy(uint64_t start, uint64_t end, uint64_t view, int protection)
-{
-    refuse_our_addresses(start, end - start);
-    copy_over(start, end, start, 0, protection);
-    cluster_files_forget(start, end);
-    cluster_files_note((struct cluster_file){start, end, view});
-}
-
-void cluster_memory_share_stack(uint64_t start, uint64_t used, uint64_t end, int protection)
-{
-    copy_over(start, end, start, used - start, protection);
-}
-
-static void share_file(uint64_t start, uint64_t size, int protection, int file, uint64_t offset)
-{
-    struct stat status = {0};
-    if (OS_RAW(SYS_fstat, file, &status) < 0 || !S_ISREG(status.st_mode) ||
-        (uint64_t)status.st_size <= offset)
+    if (!is_sound(start, size))
         return;
-    /* Beyond the file's end a thread comes home for its SIGBUS. */
-    size = BASE_MIN(size, whole_pages((uint64_t)status.st_size - offset));
-    if (protection & PROT_WRITE)
-        cluster_memory_share_copy(start, start + size, cluster_files_view(file, offset, size), protection);
-    else
-        share(start, size, protection, DSM_CONSTANT, DSM_IN_USE);
+    refuse_our_addresses(start, size);
+    cluster_snare_make_way(start, size);
+    dsm_space_stop(start, start + whole_pages(size));
+}
+
+static void withdraw(uint64_t start, uint64_t end)
+{
+    cluster_snare_make_way(start, end - start);
+    dsm_space_withdraw(start, end);
+}
+
+static void forget(uint64_t start, uint64_t end)
+{
+    dsm_space_set((struct dsm_mapping){.start = start, .end = end});
+}
+
+/* False if mlockall asks for it to be locked, and that would pass the limit. */
+static bool admit(struct dsm_mapping mapping)
+{
+    refuse_our_addresses(mapping.start, mapping.end - mapping.start);
+    bool admitted = cluster_locks_apply(&mapping);
+    mapping.kind = admitted ? mapping.kind : DSM_ABSENT;
+    dsm_space_set(mapping);
+    return admitted;
+}
+
+static bool has_huge_pages(int descriptor)
+{
+    struct statfs system = {0};
+    return OS_RAW(SYS_fstatfs, descriptor, &system) == 0 && system.f_type == HUGETLBFS_MAGIC;
 }
 
 static long map(const long arguments[OS_RAW_ARGUMENTS])
 {
-    uint64_t hint = (uint64_t)arguments[0], size = whole_pages((uint64_t)arguments[1]);
-    int protection = (int)arguments[2], flags = (int)arguments[3];
-    bool shareable = (flags & MAP_TYPE) == MAP_PRIVATE && !(flags & (MAP_HUGETLB | MAP_GROWSDOWN));
-    bool replaces = (flags & MAP_FIXED) && is_sound(hint, size);
-    if (shareable)
-        flags &= ~(MAP_POPULATE | MAP_LOCKED);
-    if (replaces) {
-        refuse_our_addresses(hint, size);
-        dsm_space_stop();
-    }
-    long start = OS_RAW(SYS_mmap, hint, arguments[1], protection, flags, arguments[4], arguments[5]);
+    uint64_t size = whole_pages((uint64_t)arguments[1]);
+    int flags = (int)arguments[3], descriptor = (int)arguments[4];
+    if (flags & MAP_FIXED)
+        prepare_to_remove((uint64_t)arguments[0], size);
+    long start = OS_RAW(SYS_mmap, arguments[0], arguments[1], arguments[2], flags, descriptor, arguments[5]);
     if (os_raw_failed(start))
         return start;
-    /* Threads here could touch the new pages before they are tracked, if they knew the address. */
-    enum dsm_contents contents = replaces ? DSM_IN_USE : DSM_EMPTY;
-    if (replaces)
-        dsm_space_forget(hint, hint + size);
-    if (shareable && (flags & MAP_ANONYMOUS))
-        share((uint64_t)start, size, protection, DSM_TRACKED, protection ? contents : DSM_EMPTY);
-    else if (shareable)
-        share_file((uint64_t)start, size, protection, (int)arguments[4], (uint64_t)arguments[5]);
+    struct dsm_mapping mapping = {.start = (uint64_t)start,
+                                  .end = (uint64_t)start + size,
+                                  .protection = (int)arguments[2] & (READ_WRITE | PROT_EXEC),
+                                  .flags = flags & MAP_LOCKED ? DSM_LOCKED : 0};
+    bool is_private = (flags & MAP_TYPE) == MAP_PRIVATE;
+    if (!(flags & MAP_ANONYMOUS)) {
+        mapping.file = cluster_files_identify(descriptor);
+        mapping.flags |= DSM_FILE;
+        flags |= has_huge_pages(descriptor) ? MAP_HUGETLB : 0;
+    }
+    if (is_private && !(flags & (MAP_HUGETLB | MAP_GROWSDOWN)) && ((flags & MAP_ANONYMOUS) || mapping.file))
+        mapping.kind = DSM_LOCAL;
+    if (!admit(mapping)) {
+        OS_RAW(SYS_munmap, start, size);
+        return -EAGAIN;
+    }
+    if (!is_private && mapping.file)
+        cluster_files_map_shared(descriptor, mapping.file);
     return start;
 }
 
 static long unmap(uint64_t start, uint64_t size)
 {
-    if (is_sound(start, size)) {
-        refuse_our_addresses(start, size);
-        dsm_space_forget(start, start + whole_pages(size));
-        cluster_files_forget(start, start + whole_pages(size));
-    }
-    return OS_RAW(SYS_munmap, start, size);
+    prepare_to_remove(start, size);
+    long result = OS_RAW(SYS_munmap, start, size);
+    if (result == 0)
+        forget(start, start + whole_pages(size));
+    return result;
 }
 
-static long protect_part(struct dsm_mapping part)
+static bool is_plainly_tracked(struct dsm_mapping part)
 {
-    if (part.kind != DSM_TRACKED) {
-        long result = OS_RAW(SYS_mprotect, part.start, part.end - part.start, part.protection);
-        if (result)
-            return result;
-    }
-    if (part.kind != DSM_TRACKED && (part.protection & PROT_WRITE)) {
-        dsm_space_forget(part.start, part.end);
-        cluster_memory_share_copy(part.start, part.end, 0, part.protection);
-    } else {
+    return part.kind == DSM_TRACKED && !(part.flags & (DSM_FILE | DSM_LOCKED));
+}
+
+static long protect_part(struct dsm_mapping part, int protection)
+{
+    if (part.protection == protection && !(part.flags & DSM_STACK))
+        return 0;
+    part.protection = protection;
+    if (is_plainly_tracked(part) && (protection & READ_WRITE)) {
         dsm_space_protect(part);
+        return 0;
     }
-    return 0;
+    withdraw(part.start, part.end);
+    part.kind = DSM_LOCAL;
+    part.view_offset = 0;
+    long result = OS_RAW(SYS_mprotect, part.start, part.end - part.start, protection);
+    if (result == 0)
+        dsm_space_set(part);
+    return result;
+}
+
+/* PROT_GROWSDOWN reaches to the stack's end, and holds for what it gains later. Returns that end. */
+static uint64_t protect_room_of_stack(uint64_t start, int protection)
+{
+    while (os_maps_covers(start - dsm_page_size, start))
+        start -= dsm_page_size;
+    const struct dsm_mapping *below = dsm_map_at(&dsm_mappings, start - dsm_page_size);
+    if (below && (below->flags & DSM_STACK)) {
+        struct dsm_mapping room = *below;
+        room.end = start;
+        room.protection = protection;
+        dsm_space_set(room);
+    }
+    return start;
 }
 
 /* Like the kernel, it goes up through the range and stops at the first failure. */
 static long protect(uint64_t start, uint64_t size, int protection)
 {
-    if (!is_sound(start, size))
-        return OS_RAW(SYS_mprotect, start, size, protection);
     uint64_t end = start + whole_pages(size);
-    /* The loader says this of the main stack, which no longer grows. */
-    const struct dsm_mapping *stack = protection & PROT_GROWSDOWN ? dsm_map_at(&dsm_mappings, start) : NULL;
-    if (stack) {
-        start = stack->start;
-        protection &= ~PROT_GROWSDOWN;
-    }
-    if (protection & ~(READ_WRITE | PROT_EXEC))
-        return -EINVAL;
-    if (!(protection & READ_WRITE))
-        dsm_space_gather(start, end, DSM_WRITE, false);
+    const struct dsm_mapping *first = dsm_map_at(&dsm_mappings, start);
+    int growth = first && (first->flags & DSM_STACK) ? protection & PROT_GROWSDOWN : 0;
+    if (!is_sound(start, size) || (protection & ~(READ_WRITE | PROT_EXEC | PROTECTION_SEMAPHORE | growth)))
+        return OS_RAW(SYS_mprotect, start, size, protection);
+    protection &= READ_WRITE | PROT_EXEC;
+    if (growth)
+        start = protect_room_of_stack(start, protection);
     struct dsm_mapping part;
     for (uint64_t from = start; dsm_space_next(&from, end, &part); start = from) {
-        part.protection = protection;
-        long result = OS_RAW(SYS_mprotect, start, part.start - start, protection);
-        if (result || (result = protect_part(part)))
+        long result = start < part.start ? OS_RAW(SYS_mprotect, start, part.start - start, protection) : 0;
+        if (result || (result = protect_part(part, protection)))
             return result;
     }
-    return OS_RAW(SYS_mprotect, start, end - start, protection);
+    return start < end ? OS_RAW(SYS_mprotect, start, end - start, protection) : 0;
 }
 
-static void release_for_remap(uint64_t start, uint64_t end, bool may_move)
-{
-    dsm_space_gather(start, end, DSM_WRITE, false);
-    dsm_space_expose(start, end);
-    for (struct dsm_mapping part; may_move && dsm_space_next(&start, end, &part);)
-        if (part.kind == DSM_TRACKED)
-            dsm_pages_untrack(part);
-}
-
-static void share_again(uint64_t start, uint64_t end)
-{
-    for (struct dsm_mapping part; dsm_space_next(&start, end, &part);) {
-        if (part.kind == DSM_TRACKED) {
-            dsm_space_forget(part.start, part.end);
-            dsm_space_share(part, DSM_IN_USE);
-        }
-    }
-}
-
-/* The pages come home, the kernel moves them, and they are shared again where they have landed. */
-static long remap_part(const long arguments[OS_RAW_ARGUMENTS], struct dsm_mapping part)
-{
-    uint64_t old = (uint64_t)arguments[0], old_size = whole_pages((uint64_t)arguments[1]);
-    uint64_t size = whole_pages((uint64_t)arguments[2]);
-    int flags = (int)arguments[3];
-    if (part.kind != DSM_ABSENT)
-        release_for_remap(old, old + old_size, flags & MREMAP_MAYMOVE);
-    if (flags & MREMAP_FIXED) {
-        refuse_our_addresses((uint64_t)arguments[4], size);
-        dsm_space_stop();
-    }
-    long moved = OS_RAW(SYS_mremap, old, arguments[1], arguments[2], flags, arguments[4]);
-    if (os_raw_failed(moved)) {
-        if (part.kind != DSM_ABSENT)
-            share_again(old, old + old_size);
-        return moved;
-    }
-    dsm_space_forget(old, old + old_size);
-    cluster_files_forget(old, old + old_size);
-    dsm_space_forget((uint64_t)moved, (uint64_t)moved + size);
-    if (part.kind == DSM_TRACKED) {
-        share((uint64_t)moved, size, part.protection, DSM_TRACKED, DSM_IN_USE);
-        if (flags & MREMAP_DONTUNMAP)
-            share(old, old_size, part.protection, DSM_TRACKED, DSM_EMPTY);
-    }
-    return moved;
-}
-
+/* What is kept comes home, and the kernel does the rest. */
 static long remap(const long arguments[OS_RAW_ARGUMENTS])
 {
     uint64_t old = (uint64_t)arguments[0], old_size = whole_pages((uint64_t)arguments[1]);
-    uint64_t size = whole_pages((uint64_t)arguments[2]), from = old;
+    uint64_t size = whole_pages((uint64_t)arguments[2]), kept = BASE_MIN(size, old_size);
     int flags = (int)arguments[3];
-    struct dsm_mapping part = {0};
-    struct cluster_file file;
-    if (is_sound(old, old_size))
-        dsm_space_next(&from, old + old_size, &part);
-    bool was_file = part.kind == DSM_TRACKED && cluster_files_find(old, old + old_size, &file);
-    if (was_file && (size > old_size || (flags & MREMAP_DONTUNMAP)))
-        base_bare_fatal("the program extends a writable private mapping of a file with mremap, which does "
-                        "not work across nodes; use one node");
-    long moved = remap_part(arguments, part);
-    if (was_file && !os_raw_failed(moved))
-        cluster_files_note((struct cluster_file){(uint64_t)moved, (uint64_t)moved + size, 0});
-    return moved;
-}
-
-static void discard_tracked(struct dsm_mapping part)
-{
-    for (struct cluster_file file; cluster_files_find(part.start, part.end, &file); part.start = file.end) {
-        if (!file.view)
-            base_bare_fatal("the program asks with MADV_DONTNEED for a file's contents back at 0x%lx, which "
-                            "across nodes works only where mmap made the mapping writable; use one node",
-                            file.start);
-        dsm_space_discard(part.start, file.start);
-        dsm_space_forget(file.start, file.end);
-        copy_over(file.start, file.end, file.view, 0, part.protection);
-    }
-    dsm_space_discard(part.start, part.end);
-}
-
-/* The kernel does what is not shared. It goes on past a hole, and reports that at the end. */
-static long discard(uint64_t start, uint64_t end, int advice)
-{
-    long result = 0;
+    bool stays = size <= old_size && !(flags & (MREMAP_FIXED | MREMAP_DONTUNMAP));
+    if (!stays && is_sound(old, kept))
+        withdraw(old, old + kept);
+    prepare_to_remove(old + kept, old_size - kept);
+    if (flags & MREMAP_FIXED)
+        prepare_to_remove((uint64_t)arguments[4], size);
+    long result = OS_RAW(SYS_mremap, old, arguments[1], arguments[2], flags, arguments[4]);
+    if (os_raw_failed(result))
+        return result;
+    uint64_t moved = (uint64_t)result;
+    refuse_our_addresses(moved, size);
+    forget(old + kept, old + old_size);
+    if (stays)
+        return result;
+    forget(moved == old ? old + kept : moved, moved + size);
     struct dsm_mapping part;
-    for (uint64_t from = start; dsm_space_next(&from, end, &part); start = from) {
-        long between = OS_RAW(SYS_madvise, start, part.start - start, advice);
-        result = result ? result : between;
-        if (part.kind == DSM_TRACKED)
-            discard_tracked(part);
+    for (uint64_t from = old; dsm_space_next(&from, old + kept, &part);) {
+        part.end = part.end == old + kept ? moved + size : moved + (part.end - old);
+        part.start = moved + (part.start - old);
+        dsm_space_set(part);
     }
-    long rest = OS_RAW(SYS_madvise, start, end - start, advice);
-    return result ? result : rest;
+    if (moved != old && !(flags & MREMAP_DONTUNMAP))
+        forget(old, old + kept);
+    else if (moved != old)
+        cluster_locks_mark(old, old + kept, false);
+    return result;
 }
 
+static bool leaves_pages_alone(int advice)
+{
+    return (advice >= MADV_NORMAL && advice <= MADV_WILLNEED) || advice == MADV_HUGEPAGE ||
+           advice == MADV_NOHUGEPAGE || advice == MADV_DONTDUMP || advice == MADV_DODUMP ||
+           advice == MADV_MERGEABLE || advice == ADVICE_COLD || advice == ADVICE_PAGEOUT;
+}
+
+static long advise_part(struct dsm_mapping part, int advice)
+{
+    /* The kernel must not take a page later on, when it may be tracked. */
+    if (advice == MADV_FREE && !(part.flags & DSM_FILE))
+        advice = MADV_DONTNEED;
+    if ((advice == MADV_DONTNEED || advice == ADVICE_DONTNEED_LOCKED) && is_plainly_tracked(part)) {
+        dsm_space_discard(part);
+        return 0;
+    }
+    withdraw(part.start, part.end);
+    long result = OS_RAW(SYS_madvise, part.start, part.end - part.start, advice);
+    if (result == 0 && (advice == MADV_DONTFORK || advice == MADV_DOFORK)) {
+        part.kind = DSM_LOCAL;
+        part.view_offset = 0;
+        part.flags = (part.flags & ~(uint32_t)DSM_UNFORKED) | (advice == MADV_DONTFORK ? DSM_UNFORKED : 0);
+        dsm_space_set(part);
+    }
+    return result;
+}
+
+/* Like the kernel, it stops at a failure, but goes on past a hole and reports that at the end. */
 static long advise(uint64_t start, uint64_t size, int advice)
 {
-    struct dsm_mapping part;
-    uint64_t from = start;
-    if (!is_sound(start, size) || !dsm_space_next(&from, start + whole_pages(size), &part))
-        return OS_RAW(SYS_madvise, start, size, advice);
-    switch (advice) {
-    case MADV_DONTNEED:
-    case MADV_FREE:
-    case ADVICE_DONTNEED_LOCKED:
-        return discard(start, start + whole_pages(size), advice);
-    case MADV_HUGEPAGE:
-    case MADV_NOHUGEPAGE:
-    case MADV_MERGEABLE:
-    case ADVICE_POPULATE_READ:
-    case ADVICE_POPULATE_WRITE:
-    case ADVICE_COLLAPSE:
-        return 0;
-    case ADVICE_GUARD_INSTALL:
-    case ADVICE_GUARD_REMOVE:
-        /* As on an older kernel; libc then uses mprotect. */
+    /* As on an older kernel; libc then uses mprotect. */
+    if (advice == ADVICE_GUARD_INSTALL || advice == ADVICE_GUARD_REMOVE)
         return -EINVAL;
-    default:
+    if (!is_sound(start, size) || leaves_pages_alone(advice))
         return OS_RAW(SYS_madvise, start, size, advice);
+    uint64_t end = start + whole_pages(size);
+    long result = 0;
+    while (start < end && (result == 0 || result == -ENOMEM)) {
+        struct dsm_mapping part = {.start = end};
+        uint64_t from = start;
+        dsm_space_next(&from, end, &part);
+        long step = start < part.start ? OS_RAW(SYS_madvise, start, part.start - start, advice)
+                                       : advise_part(part, advice);
+        start = start < part.start ? part.start : part.end;
+        result = step ? step : result;
     }
+    return result;
 }
 
 static long move_break(uint64_t wanted)
 {
-    uint64_t old = whole_pages((uint64_t)OS_RAW(SYS_brk, 0));
-    if (wanted && whole_pages(wanted) < old)
-        dsm_space_stop();
+    long before = OS_RAW(SYS_brk, 0);
+    uint64_t old = whole_pages((uint64_t)before);
+    if (wanted && wanted < old)
+        dsm_space_stop(whole_pages(wanted), old);
     long result = OS_RAW(SYS_brk, wanted);
     uint64_t now = whole_pages((uint64_t)result);
-    if (now > old)
-        share(old, now - old, READ_WRITE, DSM_TRACKED, DSM_EMPTY);
-    else
-        dsm_space_forget(now, old);
+    if (now <= old)
+        forget(now, old);
+    else if (!admit(
+                 (struct dsm_mapping){.start = old, .end = now, .protection = READ_WRITE, .kind = DSM_LOCAL}))
+        return OS_RAW(SYS_brk, before);
     return result;
+}
+
+static long attach_segment(int segment, uint64_t address, int flags)
+{
+    struct shmid_ds status = {0};
+    OS_RAW(SYS_shmctl, segment, IPC_STAT, &status);
+    uint64_t size = whole_pages(status.shm_segsz);
+    if (flags & SHM_REMAP)
+        prepare_to_remove(BASE_ROUND_DOWN(address, dsm_page_size), size);
+    long start = OS_RAW(SYS_shmat, segment, address, flags);
+    if (os_raw_failed(start) ||
+        admit((struct dsm_mapping){.start = (uint64_t)start, .end = (uint64_t)start + size}))
+        return start;
+    OS_RAW(SYS_shmdt, start);
+    return -EAGAIN;
 }
 
 static long dispatch(long number, const long arguments[OS_RAW_ARGUMENTS])
@@ -327,20 +309,13 @@ static long dispatch(long number, const long arguments[OS_RAW_ARGUMENTS])
     case SYS_brk:
         return move_break(start);
     default:
-        if (arguments[2] & SHM_REMAP)
-            base_bare_fatal("the program calls shmat with SHM_REMAP, which does not work across nodes");
-        return OS_RAW(SYS_shmat, arguments[0], arguments[1], arguments[2]);
+        return attach_segment((int)arguments[0], (uint64_t)arguments[1], (int)arguments[2]);
     }
 }
 
 long cluster_memory_call(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS])
 {
     dsm_space_begin(&thread->dsm);
-    if (number == SYS_munmap || number == SYS_mprotect || number == SYS_mremap ||
-        (number == SYS_mmap && (arguments[3] & MAP_FIXED)))
-        cluster_snare_make_way((uint64_t)arguments[0], (uint64_t)arguments[1]);
-    if (number == SYS_mremap && (arguments[3] & MREMAP_FIXED))
-        cluster_snare_make_way((uint64_t)arguments[4], (uint64_t)arguments[2]);
     long result = dispatch(number, arguments);
     dsm_space_end();
     return result;

@@ -9,6 +9,7 @@
 #include "cluster/syscall.h"
 #include "cluster/trace.h"
 #include "dsm/pages.h"
+#include "dsm/share.h"
 #include "dsm/space.h"
 #include "net/hub.h"
 
@@ -29,14 +30,25 @@ static bool resolve(struct cluster_thread *thread, const siginfo_t *info, const 
 {
     if (info->si_signo != SIGBUS && info->si_signo != SIGSEGV)
         return false;
+    uintptr_t address = (uintptr_t)info->si_addr;
     if (dsm_pages_claims(info->si_signo, info->si_code) &&
-        dsm_fault(&thread->dsm, (uintptr_t)info->si_addr, os_context_access(context),
+        dsm_fault(&thread->dsm, address, os_context_access(context),
                   os_context_digest(context) + os_context_pc(context)))
         return true;
+    uint64_t page = address / dsm_page_size;
+    enum dsm_share_answer answer =
+        page < DSM_PAGE_LIMIT ? dsm_share_ask((struct dsm_run){page, page + 1}) : DSM_SHARE_DONE;
+    /* The program's own code goes home instead. */
+    if (answer != DSM_SHARE_DONE && cluster_thread_inside(thread, context)) {
+        if (answer == DSM_SHARE_NEVER)
+            base_bare_fatal("the program has opened a device that pins its memory, while a thread was on "
+                            "node %u; use one node",
+                            net_node);
+        return true;
+    }
     /* A mapping that is being replaced is in no state to judge by. */
-    dsm_space_await_change(&thread->dsm);
     uint32_t seen = thread->space_generation;
-    thread->space_generation = dsm_space_generation();
+    thread->space_generation = dsm_space_settle(&thread->dsm);
     return seen != thread->space_generation;
 }
 

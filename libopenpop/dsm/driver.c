@@ -5,16 +5,20 @@
 #include "dsm/check.h"
 #include "dsm/habits.h"
 #include "dsm/pages.h"
+#include "dsm/share.h"
 #include "dsm/wish.h"
 #include "net/hub.h"
+#include "net/link_stream.h"
+#include "os/maps.h"
 #include "os/raw.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
-/* Both take memory only as they fill. The second is four times the kernel's default limit. */
+/* Both lists double as they fill. */
 enum {
-    DEFERRED_MAX = 1 << 18,
-    MAPPINGS_MAX = 1 << 18
+    FIRST_CAPACITY = 1024,
+    DEFERRED_MAX = 1 << 18
 };
 
 size_t dsm_page_size;
@@ -53,10 +57,11 @@ static bool find_extent(struct dsm_protocol *node, uint64_t page, struct dsm_ext
 {
     (void)node;
     const struct dsm_mapping *mapping = dsm_map_at(&dsm_mappings, page * dsm_page_size);
-    if (!mapping || mapping->kind == DSM_LOADED || !allows(mapping->protection, PROT_READ))
+    if (!mapping || !dsm_map_is_paged(mapping) || !allows(mapping->protection, PROT_READ))
         return false;
     *extent = (struct dsm_extent){.run = {mapping->start / dsm_page_size, mapping->end / dsm_page_size},
-                                  .constant = mapping->kind == DSM_CONSTANT};
+                                  .constant = mapping->kind == DSM_CONSTANT,
+                                  .backed = mapping->view_offset != 0};
     return true;
 }
 
@@ -73,8 +78,23 @@ static void send_message(struct dsm_protocol *node, unsigned to, const struct ds
 static void install_pages(struct dsm_protocol *node, struct dsm_run run, const void *data, bool writable)
 {
     (void)node;
-    counted.pages_in += data ? run.end - run.first : 0;
+    counted.pages_in += run.end - run.first;
     dsm_pages_install(run, data, writable);
+}
+
+static void clear_pages(struct dsm_protocol *node, struct dsm_run run, bool to_write)
+{
+    (void)node;
+    dsm_pages_clear(run, to_write);
+}
+
+static void load_pages(struct dsm_protocol *node, struct dsm_run run)
+{
+    (void)node;
+    uintptr_t view = start_of(run) + dsm_map_at(&dsm_mappings, start_of(run))->view_offset;
+    if (!os_maps_can_read(view + size_of(run) - 1))
+        net_link_refuse_unreadable();
+    dsm_pages_install(run, (const void *)view, false);
 }
 
 static void protect_pages(struct dsm_protocol *node, struct dsm_run run, bool writable)
@@ -98,6 +118,8 @@ static void wake_thread(struct dsm_protocol *node, struct dsm_access *access)
 static const struct dsm_host host = {.extent = find_extent,
                                      .send = send_message,
                                      .install = install_pages,
+                                     .clear = clear_pages,
+                                     .load = load_pages,
                                      .protect = protect_pages,
                                      .drop = drop_pages,
                                      .wake = wake_thread};
@@ -127,7 +149,22 @@ static bool is_about_shared_memory(const struct dsm_message *message)
 {
     bool asks = message->verb == DSM_ASK_READ || message->verb == DSM_ASK_WRITE;
     const struct dsm_mapping *mapping = dsm_map_at(&dsm_mappings, message->page * dsm_page_size);
-    return (asks && net_node != 0) || (mapping && mapping->kind != DSM_LOADED);
+    return (asks && net_node != 0) || (mapping && dsm_map_is_paged(mapping));
+}
+
+static void *doubled(void *list, size_t *capacity, size_t item_size)
+{
+    size_t size = *capacity * item_size;
+    void *larger = memcpy(base_bare_map(2 * size), list, size);
+    base_bare_unmap(list, size);
+    *capacity *= 2;
+    return larger;
+}
+
+void dsm_record(struct dsm_mapping mapping)
+{
+    while (!dsm_map_set(&dsm_mappings, mapping))
+        dsm_mappings.mappings = doubled(dsm_mappings.mappings, &dsm_mappings.capacity, sizeof mapping);
 }
 
 static void on_page(const struct net_message *wire)
@@ -138,6 +175,8 @@ static void on_page(const struct net_message *wire)
                         is_about_shared_memory(message) &&
                         wire->size == sizeof *message + (message->has_data ? size_of(message->run) : 0));
     uint64_t now = os_raw_now();
+    if (dsm_node.deferred_count == dsm_node.deferred_capacity && dsm_node.deferred_capacity < DEFERRED_MAX)
+        dsm_node.deferred = doubled(dsm_node.deferred, &dsm_node.deferred_capacity, sizeof *message);
     if (!dsm_protocol_receive(&dsm_node, wire->from, message, message + 1, now))
         base_bare_fatal("node %u has more than %d requests for pages waiting", net_node, DEFERRED_MAX);
     follow_up(now);
@@ -150,7 +189,7 @@ static void wish_for(struct dsm_run run, enum dsm_right right)
          run.first < run.end && (mapping = dsm_map_from(&dsm_mappings, start_of(run)));) {
         struct dsm_run part = {BASE_MAX(run.first, mapping->start / dsm_page_size),
                                BASE_MIN(run.end, mapping->end / dsm_page_size)};
-        if (mapping->kind != DSM_LOADED && allows(mapping->protection, PROT_READ))
+        if (dsm_map_is_paged(mapping) && allows(mapping->protection, PROT_READ))
             dsm_wish_add(&dsm_node, (struct dsm_wish){.run = part, .right = right, .insists = true});
         run.first = part.end;
     }
@@ -179,14 +218,14 @@ void dsm_open(const struct net_job *job, size_t page_size)
 {
     dsm_page_size = page_size;
     most_pages = (NET_LINK_MAX_MESSAGE - sizeof(struct dsm_message)) / page_size;
-    dsm_mappings = (struct dsm_map){.mappings = base_bare_map(MAPPINGS_MAX * sizeof(struct dsm_mapping)),
-                                    .capacity = MAPPINGS_MAX};
+    dsm_mappings = (struct dsm_map){.mappings = base_bare_map(FIRST_CAPACITY * sizeof(struct dsm_mapping)),
+                                    .capacity = FIRST_CAPACITY};
     dsm_node.host = &host;
     dsm_node.self = job->node;
     dsm_node.hold_ns = (uint64_t)job->hold_us * 1000;
     dsm_node.read_ahead = (uint32_t)BASE_MIN(BASE_MAX(job->read_ahead, 1), most_pages);
-    dsm_node.deferred = base_bare_map(DEFERRED_MAX * sizeof(struct dsm_message));
-    dsm_node.deferred_capacity = DEFERRED_MAX;
+    dsm_node.deferred = base_bare_map(FIRST_CAPACITY * sizeof(struct dsm_message));
+    dsm_node.deferred_capacity = FIRST_CAPACITY;
     dsm_node.table.allocate = base_bare_map;
 
     habits = job->prefetch ? base_bare_map(sizeof *habits) : NULL;
@@ -284,8 +323,10 @@ static uint64_t page_below(uintptr_t address)
 
 void dsm_prefetch(uintptr_t first, uintptr_t last, enum dsm_right right)
 {
+    struct dsm_run run = {page_below(first), BASE_MIN(page_below(last) + 1, DSM_PAGE_LIMIT)};
+    dsm_share_ask(run);
     net_hub_lock();
-    wish_for((struct dsm_run){page_below(first), BASE_MIN(page_below(last) + 1, DSM_PAGE_LIMIT)}, right);
+    wish_for(run, right);
     pursue_wishes();
     net_hub_unlock();
 }

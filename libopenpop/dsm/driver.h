@@ -19,6 +19,11 @@ struct dsm_thread {
 
 extern size_t dsm_page_size;
 
+static inline struct dsm_run dsm_pages_of(struct dsm_mapping mapping)
+{
+    return (struct dsm_run){mapping.start / dsm_page_size, mapping.end / dsm_page_size};
+}
+
 void dsm_open(const struct net_job *job, size_t page_size);
 
 /* Whether this node takes faults on the mapping's pages. */
@@ -33,7 +38,7 @@ void dsm_fetch(struct dsm_thread *thread, uint64_t page, enum dsm_right right, s
 void dsm_let_go(struct dsm_thread *thread);
 /* See dsm/habits.h. */
 void dsm_begin_phase(uint64_t key);
-/* Hints about the bytes from `first` to `last`, which need not be mapped. Neither waits. */
+/* Hints about the bytes from `first` to `last`, which need not be mapped. Neither waits for pages. */
 void dsm_prefetch(uintptr_t first, uintptr_t last, enum dsm_right right);
 void dsm_release(uintptr_t first, uintptr_t last);
 /* The same for every page that this node has written. Its copies of others stay. */
@@ -47,6 +52,8 @@ extern struct dsm_map dsm_mappings;
 extern void (*dsm_on_wait)(struct dsm_thread *thread, uint64_t page, enum dsm_right right, bool again,
                            uint64_t ns);
 
+/* Puts it in dsm_mappings. */
+void dsm_record(struct dsm_mapping mapping);
 void dsm_offer(unsigned node, uintptr_t address);
 void dsm_count(struct span_counters *counters);
 void dsm_read_activity(struct span_activity *activity);

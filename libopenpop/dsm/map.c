@@ -27,12 +27,18 @@ const struct dsm_mapping *dsm_map_at(const struct dsm_map *map, uint64_t address
     return mapping && mapping->start <= address ? mapping : NULL;
 }
 
+static bool alike(const struct dsm_mapping *a, const struct dsm_mapping *b)
+{
+    return a->kind == b->kind && a->protection == b->protection && a->flags == b->flags &&
+           a->file == b->file && a->view_offset == b->view_offset;
+}
+
 static void add_piece(struct dsm_mapping *pieces, size_t *count, struct dsm_mapping piece)
 {
     if (piece.start >= piece.end || piece.kind == DSM_ABSENT)
         return;
     struct dsm_mapping *last = *count ? &pieces[*count - 1] : NULL;
-    if (last && last->end == piece.start && last->kind == piece.kind && last->protection == piece.protection)
+    if (last && last->end == piece.start && alike(last, &piece))
         last->end = piece.end;
     else
         pieces[(*count)++] = piece;

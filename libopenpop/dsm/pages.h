@@ -12,16 +12,19 @@ void dsm_pages_open(bool use_mprotect);
 bool dsm_pages_claims(int signal, int code);
 
 void dsm_pages_install(struct dsm_run run, const void *data, bool writable);
+void dsm_pages_clear(struct dsm_run run, bool to_write);
 void dsm_pages_protect(struct dsm_run run, bool writable);
 void dsm_pages_drop(struct dsm_run run);
 
-/* Both give the mapping its protection, as far as this node's rights to its pages go. */
+/* Makes a tracked mapping without pages, in place of whatever was there. */
+void dsm_pages_map(struct dsm_mapping mapping);
+/* Begins to track an anonymous mapping. Once the table has the pages that are present, adopt them. */
 void dsm_pages_track(struct dsm_mapping mapping);
+void dsm_pages_adopt(struct dsm_mapping mapping);
+/* Gives the mapping its protection, as far as this node's rights to its pages go. */
 void dsm_pages_reprotect(struct dsm_mapping mapping);
-/* Gives it its whole protection, for mremap or a fork's child. Pages that are absent then read as zeros. */
-void dsm_pages_expose(struct dsm_mapping mapping);
-/* Before mremap moves a gathered mapping. The kernel stops tracking what it moves, but only after joining it
- * to any tracked neighbours, which would then be lost too. */
+/* Both leave the mapping to the kernel, the second in a fork's child. Absent pages then read as zeros. */
 void dsm_pages_untrack(struct dsm_mapping mapping);
+void dsm_pages_expose(struct dsm_mapping mapping);
 
 #endif

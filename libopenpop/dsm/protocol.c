@@ -52,6 +52,7 @@ static void set_right(struct dsm_protocol *node, struct dsm_run run, enum dsm_ri
         else if (right < entry->right)
             entry->lost = node->clock;
         entry->right = (uint8_t)right;
+        entry->written |= right == DSM_WRITE;
     }
 }
 
@@ -87,6 +88,31 @@ static void install(struct dsm_protocol *node, struct dsm_run run, const void *d
 {
     node->host->install(node, run, data, right == DSM_WRITE);
     set_right(node, run, right);
+}
+
+static void clear(struct dsm_protocol *node, struct dsm_run run, bool to_write)
+{
+    node->host->clear(node, run, to_write);
+    set_right(node, run, DSM_WRITE);
+}
+
+/* At the owner of a page of a backed extent. Returns the part of `bounds` that may get `right` with it. */
+static struct dsm_run load(struct dsm_protocol *node, uint64_t page, struct dsm_run bounds,
+                           enum dsm_right right)
+{
+    if (entry_of(node, page)->right == DSM_NONE) {
+        bounds = run_alike(node, page, bounds, UINT64_MAX);
+        node->host->load(node, bounds);
+        set_right(node, bounds, DSM_READ);
+    }
+    if (right == DSM_READ)
+        return bounds;
+    struct dsm_run run = {page, page + 1};
+    while (run.first > bounds.first && entry_of(node, run.first - 1)->written)
+        run.first--;
+    while (run.end < bounds.end && entry_of(node, run.end)->written)
+        run.end++;
+    return run;
 }
 
 /* This node owns the run and can read it. It may write once nobody else has a copy. */
@@ -136,9 +162,12 @@ static void acquire(struct dsm_protocol *node, uint64_t page, struct dsm_run run
         return;
     }
     set_streak(node, run, wish->streak);
+    struct dsm_extent extent;
+    if (node->host->extent(node, page, &extent) && extent.backed)
+        run = load(node, page, run, wish->right);
     if (entry->right == DSM_NONE)
-        install(node, run, NULL, DSM_WRITE);
-    else
+        clear(node, run, wish->right == DSM_WRITE);
+    else if (wish->right == DSM_WRITE)
         make_exclusive(node, run);
 }
 
@@ -219,6 +248,8 @@ static void give_up(struct dsm_protocol *node, struct dsm_run run, unsigned owne
         node->host->drop(node, run);
     set_right(node, run, DSM_NONE);
     set_owner(node, run, owner, 0);
+    FOR_EACH_PAGE (page, run)
+        entry_of(node, page)->written = true;
 }
 
 /* Answers `request` with as much of `bounds` as is alike. This node owns the page. */
@@ -234,6 +265,7 @@ static void give(struct dsm_protocol *node, const struct dsm_message *request, s
     answer.run = run_alike(node, request->page, bounds, answer.verb == DSM_GIVE_COPY ? asker : UINT64_MAX);
     answer.has_data = entry->right != DSM_NONE && !(entry->copies & asker);
     answer.copies = entry->copies & ~asker;
+    answer.to_write = request->verb == DSM_ASK_WRITE;
 
     /* Before the data is read, or a store could slip in behind it. */
     stop_writing(node, answer.run);
@@ -265,10 +297,10 @@ static bool serve_request(struct dsm_protocol *node, const struct dsm_message *r
         node->host->send(node, request->node, &answer);
         return true;
     }
-    if (!dsm_hold_narrow(node, &bounds, request->page, request->verb == DSM_ASK_WRITE ? DSM_WRITE : DSM_READ,
-                         now))
+    enum dsm_right right = request->verb == DSM_ASK_WRITE ? DSM_WRITE : DSM_READ;
+    if (!dsm_hold_narrow(node, &bounds, request->page, right, now))
         return false;
-    give(node, request, bounds);
+    give(node, request, extent.backed ? load(node, request->page, bounds, right) : bounds);
     return true;
 }
 
@@ -333,7 +365,7 @@ static void take_pages(struct dsm_protocol *node, unsigned from, const struct ds
     }
     set_owner(node, run, node->self, answer->copies);
     if (answer->verb == DSM_GIVE_UNTOUCHED)
-        install(node, run, NULL, DSM_WRITE);
+        clear(node, run, answer->to_write);
     else if (answer->has_data)
         install(node, run, data, answer->copies ? DSM_READ : DSM_WRITE);
     if (entry_of(node, run.first)->right != DSM_WRITE)
@@ -430,12 +462,24 @@ void dsm_protocol_pause(struct dsm_protocol *node, bool paused, uint64_t now)
     dsm_protocol_retry(node, now);
 }
 
+bool dsm_protocol_discard(struct dsm_protocol *node, struct dsm_run run)
+{
+    for (uint64_t page = run.first; (page = dsm_table_skip(&node->table, page, run.end)) < run.end; page++) {
+        const struct dsm_page *entry = entry_of(node, page);
+        if (entry->owner != node->self || entry->copies || entry->busy)
+            return false;
+    }
+    node->host->drop(node, run);
+    dsm_protocol_forget(node, run);
+    return true;
+}
+
 void dsm_protocol_forget(struct dsm_protocol *node, struct dsm_run run)
 {
     for (uint64_t page = run.first; (page = dsm_table_skip(&node->table, page, run.end)) < run.end; page++) {
         struct dsm_page *entry = entry_of(node, page);
         /* Reading first leaves the untouched parts of the table without memory. */
-        if (entry->gained || entry->owner || entry->right)
+        if (entry->gained || entry->owner || entry->right || entry->written)
             *entry = (struct dsm_page){0};
     }
 }

@@ -41,8 +41,9 @@ struct dsm_message {
     uint8_t node;   /* who asks, or who recalls */
     uint8_t streak; /* the asker's, returned in the answer */
     uint8_t has_data;
-    uint32_t insists; /* the asker's too: the right that it will ask for again, to pages that are left out */
-    uint64_t page;    /* the one that must be granted */
+    uint16_t insists;  /* the asker's too: the right that it will ask for again, to pages that are left out */
+    uint16_t to_write; /* in an answer: that is what was asked for */
+    uint64_t page;     /* the one that must be granted */
     struct dsm_run asked; /* empty in a copy that was offered */
     struct dsm_run run;   /* what is given or recalled */
     uint64_t copies;      /* that a new owner must recall */
@@ -79,6 +80,9 @@ struct dsm_wish {
 struct dsm_extent {
     struct dsm_run run;
     bool constant; /* never written: the origin hands out copies and keeps no account of them */
+    /* Untouched pages have a file's contents. No node may write one ahead of need, so that the origin knows
+     * exactly which are still the file's. */
+    bool backed;
 };
 
 struct dsm_protocol;
@@ -88,8 +92,11 @@ struct dsm_host {
     bool (*extent)(struct dsm_protocol *node, uint64_t page, struct dsm_extent *extent);
     /* With has_data, the contents of message->run go along. */
     void (*send)(struct dsm_protocol *node, unsigned to, const struct dsm_message *message);
-    /* NULL data is zeros. */
     void (*install)(struct dsm_protocol *node, struct dsm_run run, const void *data, bool writable);
+    /* Installs writable zeros, which take no memory unless they are about to be written. */
+    void (*clear)(struct dsm_protocol *node, struct dsm_run run, bool to_write);
+    /* Installs untouched pages of a backed extent, for reading. */
+    void (*load)(struct dsm_protocol *node, struct dsm_run run);
     void (*protect)(struct dsm_protocol *node, struct dsm_run run, bool writable);
     void (*drop)(struct dsm_protocol *node, struct dsm_run run);
     /* A fault that had to wait is over. The thread must call dsm_protocol_resume. */
@@ -145,6 +152,8 @@ void dsm_protocol_offer(struct dsm_protocol *node, unsigned to, uint64_t page);
 /* A paused node answers others, but starts nothing. With all paused and none outstanding, no message is on
  * its way, and mappings can change. */
 void dsm_protocol_pause(struct dsm_protocol *node, bool paused, uint64_t now);
+/* At the origin, without a pause: back to untouched, unless another node has a page of the run. */
+bool dsm_protocol_discard(struct dsm_protocol *node, struct dsm_run run);
 /* Back to untouched. Every node must do so in the same pause. */
 void dsm_protocol_forget(struct dsm_protocol *node, struct dsm_run run);
 

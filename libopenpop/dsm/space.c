@@ -2,158 +2,27 @@
 
 #include "base/bare.h"
 #include "base/compiler.h"
+#include "dsm/order.h"
 #include "dsm/pages.h"
+#include "dsm/view.h"
 #include "net/hub.h"
-#include "os/maps.h"
 #include "os/raw.h"
-
-#include <fcntl.h>
-#include <sys/mman.h>
-
-enum order_verb {
-    PAUSE,
-    RESUME,
-    MAP,
-    PROTECT,
-    UNMAP,
-    DISCARD,
-    ORDER_VERBS
-};
-
-/* From the origin to every node. All but RESUME are acknowledged. */
-struct order {
-    uint64_t verb;
-    struct dsm_mapping mapping;
-};
 
 static struct base_bare_lock changing;
 static struct dsm_thread *_Atomic changer;
 static bool stopped;
-static unsigned unanswered; /* under the hub's lock */
-static _Atomic uint32_t answered;
-static _Atomic uint32_t generation;
-static int pagemap;
-
-static struct dsm_run pages_of(struct dsm_mapping mapping)
-{
-    return (struct dsm_run){mapping.start / dsm_page_size, mapping.end / dsm_page_size};
-}
-
-/* ---- On every node, with the hub's lock ---- */
-
-static void count_answer(void)
-{
-    if (--unanswered == 0)
-        net_hub_signal(&answered);
-}
-
-static void acknowledge(void)
-{
-    if (net_node == 0)
-        count_answer();
-    else
-        net_link_send(0, NET_SPACE_DONE, NULL, 0, NULL, 0);
-}
-
-static void record(struct dsm_mapping mapping)
-{
-    atomic_fetch_add_explicit(&generation, 1, memory_order_relaxed);
-    if (!dsm_map_set(&dsm_mappings, mapping))
-        base_bare_fatal("the program has more than %lu mappings", dsm_mappings.capacity);
-}
-
-/* The origin has made or removed its own mapping, and keeps a constant one as it is. */
-static void change(enum order_verb verb, struct dsm_mapping mapping)
-{
-    uint64_t size = mapping.end - mapping.start;
-    bool tracked_here = dsm_tracks(&mapping);
-    if (verb == MAP && net_node != 0 && tracked_here)
-        base_bare_check(OS_RAW(SYS_mmap, mapping.start, size, mapping.protection,
-                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0),
-                        "map the program's memory");
-    if (verb == UNMAP && net_node != 0)
-        base_bare_check(OS_RAW(SYS_munmap, mapping.start, size), "follow a munmap");
-    if (verb == MAP && tracked_here)
-        dsm_pages_track(mapping);
-    if (verb == PROTECT && tracked_here)
-        dsm_pages_reprotect(mapping);
-    else if (verb == PROTECT && net_node != 0)
-        base_bare_check(OS_RAW(SYS_mprotect, mapping.start, size, mapping.protection), "follow an mprotect");
-    if (verb == DISCARD)
-        dsm_pages_drop(pages_of(mapping));
-    if (verb == UNMAP || verb == DISCARD)
-        dsm_protocol_forget(&dsm_node, pages_of(mapping));
-    record(mapping);
-}
-
-static void obey(const struct order *order)
-{
-    if (order->verb == PAUSE) {
-        dsm_pause(acknowledge);
-    } else if (order->verb == RESUME) {
-        dsm_resume();
-    } else {
-        change((enum order_verb)order->verb, order->mapping);
-        acknowledge();
-    }
-}
-
-static bool avoids(struct dsm_mapping mapping, uintptr_t start, uintptr_t end)
-{
-    return mapping.end <= start || mapping.start >= end;
-}
-
-static bool can_be_shared(struct dsm_mapping mapping)
-{
-    return mapping.start <= mapping.end && (mapping.start | mapping.end) % dsm_page_size == 0 &&
-           pages_of(mapping).end <= DSM_PAGE_LIMIT && mapping.kind <= DSM_LOADED &&
-           avoids(mapping, BASE_BARE_MEMORY, BASE_BARE_END) &&
-           avoids(mapping, base_bare_own_start(), base_bare_own_end());
-}
-
-static void on_order(const struct net_message *message)
-{
-    const struct order *order = message->body;
-    net_hub_require(message, message->from == 0 && order->verb < ORDER_VERBS &&
-                                 can_be_shared(order->mapping) &&
-                                 (order->verb != UNMAP || order->mapping.kind == DSM_ABSENT));
-    obey(order);
-}
-
-static void on_done(const struct net_message *message)
-{
-    net_hub_require(message, unanswered > 0);
-    count_answer();
-}
 
 void dsm_space_open(void)
 {
-    net_hub_handle(NET_SPACE, sizeof(struct order), on_order);
-    net_hub_handle(NET_SPACE_DONE, 0, on_done);
-    if (net_node == 0)
-        pagemap = base_bare_keep((int)base_bare_check(
-            OS_RAW(SYS_openat, AT_FDCWD, "/proc/self/pagemap", O_RDONLY), "read /proc/self/pagemap"));
+    dsm_order_open();
+    dsm_share_open();
 }
 
-uint32_t dsm_space_generation(void)
+static void postpone_sharing(bool postponed)
 {
-    return atomic_load_explicit(&generation, memory_order_relaxed);
-}
-
-/* ---- At the origin ---- */
-
-static void command(enum order_verb verb, struct dsm_mapping mapping)
-{
-    struct order order = {.verb = verb, .mapping = mapping};
     net_hub_lock();
-    uint32_t seen = atomic_load_explicit(&answered, memory_order_relaxed);
-    unanswered = verb == RESUME ? 0 : net_node_count;
-    for (unsigned node = 1; node < net_node_count; node++)
-        net_link_send(node, NET_SPACE, &order, sizeof order, NULL, 0);
-    obey(&order);
+    dsm_share_postpone(postponed);
     net_hub_unlock();
-    if (verb != RESUME)
-        net_hub_await_signal(&answered, seen);
 }
 
 void dsm_space_begin(struct dsm_thread *thread)
@@ -161,14 +30,7 @@ void dsm_space_begin(struct dsm_thread *thread)
     dsm_let_go(thread);
     base_bare_lock(&changing);
     changer = thread;
-}
-
-void dsm_space_stop(void)
-{
-    if (stopped)
-        return;
-    stopped = changer->access.privileged = true;
-    command(PAUSE, (struct dsm_mapping){0});
+    postpone_sharing(true);
 }
 
 void dsm_space_end(void)
@@ -176,21 +38,26 @@ void dsm_space_end(void)
     if (stopped) {
         stopped = changer->access.privileged = false;
         dsm_let_go(changer);
-        command(RESUME, (struct dsm_mapping){0});
+        dsm_order_all(DSM_ORDER_RESUME, (struct dsm_mapping){0});
     }
+    postpone_sharing(false);
     changer = NULL;
     base_bare_unlock(&changing);
 }
 
-void dsm_space_await_change(struct dsm_thread *thread)
+uint32_t dsm_space_settle(struct dsm_thread *thread)
 {
     if (changer && changer != thread) {
         dsm_space_begin(thread);
         dsm_space_end();
     }
+    net_hub_lock();
+    uint32_t generation = dsm_order_generation();
+    net_hub_unlock();
+    return generation;
 }
 
-/* Only the changer writes the origin's map, so it may read it without the hub's lock. */
+/* Only the changer writes the origin's map while there is one, so it may read it without the hub's lock. */
 bool dsm_space_next(uint64_t *from, uint64_t end, struct dsm_mapping *part)
 {
     const struct dsm_mapping *mapping = dsm_map_from(&dsm_mappings, *from);
@@ -202,53 +69,58 @@ bool dsm_space_next(uint64_t *from, uint64_t end, struct dsm_mapping *part)
     return true;
 }
 
-/* Returns how many pages of the run have contents of their own. With `adopt`, records them as the origin's.
- */
-static uint64_t own_pages(struct dsm_run run, bool adopt)
+void dsm_space_stop(uint64_t start, uint64_t end)
 {
-    uint64_t found = 0;
-    for (uint64_t first = run.first; first < run.end; first += OS_MAPS_BATCH) {
-        bool own[OS_MAPS_BATCH];
-        size_t count = BASE_MIN(run.end - first, OS_MAPS_BATCH);
-        base_bare_check(os_maps_own_pages(pagemap, first, count, own), "read /proc/self/pagemap");
-        net_hub_lock();
-        for (size_t i = 0; i < count; i++) {
-            found += own[i];
-            if (own[i] && adopt)
-                dsm_table_entry(&dsm_node.table, first + i)->right = DSM_WRITE;
+    for (struct dsm_mapping part; !stopped && dsm_space_next(&start, end, &part);) {
+        if (part.kind != DSM_LOCAL) {
+            stopped = changer->access.privileged = true;
+            dsm_order_all(DSM_ORDER_PAUSE, (struct dsm_mapping){0});
         }
-        net_hub_unlock();
     }
-    return found;
 }
 
-bool dsm_space_has_own_pages(uint64_t start, uint64_t end)
+static void unmap_elsewhere(struct dsm_mapping part)
 {
-    return own_pages(pages_of((struct dsm_mapping){.start = start, .end = end}), false) > 0;
+    dsm_order_all(DSM_ORDER_UNMAP, (struct dsm_mapping){.start = part.start, .end = part.end});
 }
 
-void dsm_space_share(struct dsm_mapping mapping, enum dsm_contents contents)
+/* Lock held. */
+static void record_as_local(struct dsm_mapping part)
 {
-    if (mapping.kind == DSM_TRACKED && contents == DSM_IN_USE) {
-        /* First, or another thread could fill a page after we have looked at it. */
+    dsm_protocol_forget(&dsm_node, dsm_pages_of(part));
+    part.kind = DSM_LOCAL;
+    part.view_offset = 0;
+    dsm_order_record(part);
+}
+
+void dsm_space_set(struct dsm_mapping mapping)
+{
+    dsm_space_stop(mapping.start, mapping.end);
+    struct dsm_mapping part;
+    for (uint64_t from = mapping.start; dsm_space_next(&from, mapping.end, &part);) {
+        if (part.kind == DSM_LOCAL)
+            continue;
+        unmap_elsewhere(part);
         net_hub_lock();
-        dsm_pages_track(mapping);
+        if (part.view_offset)
+            dsm_view_remove(part);
+        record_as_local(part);
         net_hub_unlock();
-        own_pages(pages_of(mapping), true);
     }
-    command(MAP, mapping);
+    net_hub_lock();
+    if (mapping.start < mapping.end)
+        dsm_record(mapping);
+    net_hub_unlock();
 }
 
-void dsm_space_expose(uint64_t start, uint64_t end)
+void dsm_space_begin_with(struct dsm_mapping mapping)
 {
-    for (struct dsm_mapping part; dsm_space_next(&start, end, &part);)
-        if (part.kind == DSM_TRACKED)
-            dsm_pages_expose(part);
-}
-
-void dsm_space_protect(struct dsm_mapping mapping)
-{
-    command(PROTECT, mapping);
+    if (mapping.kind == DSM_LOADED) {
+        dsm_order_all(DSM_ORDER_LOADED, mapping);
+    } else {
+        unmap_elsewhere(mapping);
+        dsm_space_set(mapping);
+    }
 }
 
 static bool must_fetch(uint64_t page, enum dsm_right right, bool untouched)
@@ -261,11 +133,11 @@ static bool must_fetch(uint64_t page, enum dsm_right right, bool untouched)
 
 void dsm_space_gather(uint64_t start, uint64_t end, enum dsm_right right, bool untouched)
 {
-    dsm_space_stop();
+    dsm_space_stop(start, end);
     for (struct dsm_mapping part; dsm_space_next(&start, end, &part);) {
-        if (part.kind != DSM_TRACKED || !(part.protection & (PROT_READ | PROT_WRITE)))
+        if (part.kind != DSM_TRACKED)
             continue;
-        struct dsm_run run = pages_of(part);
+        struct dsm_run run = dsm_pages_of(part);
         for (uint64_t page = run.first; page < run.end; page++) {
             if (!untouched && (page = dsm_table_skip(&dsm_node.table, page, run.end)) == run.end)
                 break;
@@ -275,21 +147,84 @@ void dsm_space_gather(uint64_t start, uint64_t end, enum dsm_right right, bool u
     }
 }
 
-void dsm_space_forget(uint64_t start, uint64_t end)
+void dsm_space_withdraw(uint64_t start, uint64_t end)
 {
+    dsm_space_gather(start, end, DSM_READ, false);
     for (struct dsm_mapping part; dsm_space_next(&start, end, &part);) {
-        dsm_space_stop();
-        part.kind = DSM_ABSENT;
-        command(UNMAP, part);
+        if (part.kind == DSM_LOCAL)
+            continue;
+        /* First, since the origin may write once it is local. */
+        unmap_elsewhere(part);
+        net_hub_lock();
+        if (part.view_offset)
+            dsm_view_restore(part);
+        else if (part.kind == DSM_TRACKED)
+            dsm_pages_untrack(part);
+        record_as_local(part);
+        net_hub_unlock();
     }
 }
 
-void dsm_space_discard(uint64_t start, uint64_t end)
+void dsm_space_expose(uint64_t start, uint64_t end)
 {
     for (struct dsm_mapping part; dsm_space_next(&start, end, &part);) {
-        if (part.kind == DSM_TRACKED) {
-            dsm_space_stop();
-            command(DISCARD, part);
-        }
+        if (part.view_offset && (part.flags & DSM_UNFORKED))
+            OS_RAW(SYS_munmap, part.start, part.end - part.start);
+        part.flags &= ~(uint32_t)DSM_LOCKED;
+        if (part.kind == DSM_TRACKED && !(part.flags & DSM_UNFORKED))
+            (part.view_offset ? dsm_view_restore : dsm_pages_expose)(part);
     }
+}
+
+void dsm_space_protect(struct dsm_mapping mapping)
+{
+    dsm_order_all(DSM_ORDER_PROTECT, mapping);
+}
+
+void dsm_space_discard(struct dsm_mapping mapping)
+{
+    net_hub_lock();
+    bool done = dsm_protocol_discard(&dsm_node, dsm_pages_of(mapping));
+    net_hub_unlock();
+    if (!done) {
+        dsm_space_stop(mapping.start, mapping.end);
+        dsm_order_all(DSM_ORDER_DISCARD, mapping);
+    }
+}
+
+/* With the hub's lock, or as the changer. Finds the next tracked part of the run. */
+static bool next_tracked(struct dsm_run *run, struct dsm_mapping *part)
+{
+    uint64_t from = BASE_MIN(run->first, DSM_PAGE_LIMIT) * dsm_page_size;
+    while (dsm_space_next(&from, BASE_MIN(run->end, DSM_PAGE_LIMIT) * dsm_page_size, part)) {
+        run->first = from / dsm_page_size;
+        if (part->kind == DSM_TRACKED)
+            return true;
+    }
+    return false;
+}
+
+void dsm_space_pin(struct dsm_thread *thread, struct dsm_pin *pin)
+{
+    struct dsm_mapping part;
+    bool tracked = false;
+    net_hub_lock();
+    dsm_share_pin(pin);
+    for (size_t i = 0; i < pin->count && !tracked; i++)
+        tracked = next_tracked(&(struct dsm_run){pin->runs[i].first, pin->runs[i].end}, &part);
+    net_hub_unlock();
+    if (!tracked)
+        return;
+    dsm_space_begin(thread);
+    for (size_t i = 0; i < pin->count; i++)
+        for (struct dsm_run run = pin->runs[i]; next_tracked(&run, &part);)
+            dsm_space_withdraw(part.start, part.end);
+    dsm_space_end();
+}
+
+void dsm_space_unpin(const struct dsm_pin *pin)
+{
+    net_hub_lock();
+    dsm_share_unpin(pin);
+    net_hub_unlock();
 }

@@ -26,6 +26,7 @@ struct dsm_page {
     uint8_t streak;  /* how many faults in a row led up to this page */
     uint8_t giver;   /* who last sent it here, or was asked to */
     bool busy;       /* this node has asked for the page, or is recalling its copies */
+    bool written;    /* this node knows that one has had the right to write it */
 };
 
 struct dsm_table {

@@ -32,7 +32,8 @@ static bool step(struct dsm_protocol *node, struct dsm_wish *wish)
         return false;
     piece = (struct dsm_run){BASE_MAX(piece.first, extent.run.first), BASE_MIN(piece.end, extent.run.end)};
     struct dsm_wish part = *wish;
-    part.right = extent.constant ? DSM_READ : wish->right;
+    if (extent.constant || (extent.backed && !dsm_table_entry(&node->table, page)->written))
+        part.right = DSM_READ;
     struct dsm_run done = dsm_protocol_request(node, page, piece, &part);
     if (wish->falling)
         wish->run.end = done.first;

@@ -91,7 +91,19 @@ long os_maps_read(struct os_mapping *mappings, size_t capacity)
     return got < 0 ? got : (long)count;
 }
 
-long os_maps_own_pages(int pagemap, uint64_t first, size_t count, bool own[OS_MAPS_BATCH])
+bool os_maps_can_read(uintptr_t address)
+{
+    /* The kernel reads the set before it refuses the operation. */
+    uintptr_t set = address - address % sizeof(uint64_t);
+    return set && OS_RAW(SYS_rt_sigprocmask, -1, set, NULL, sizeof(uint64_t)) != -EFAULT;
+}
+
+bool os_maps_covers(uintptr_t start, uintptr_t end)
+{
+    return OS_RAW(SYS_msync, start, end - start, MS_ASYNC) == 0;
+}
+
+long os_maps_own_pages(int pagemap, uint64_t first, size_t count, bool of_file, bool own[OS_MAPS_BATCH])
 {
     /* Documentation/admin-guide/mm/pagemap.rst */
     const uint64_t present = UINT64_C(1) << 63, swapped = UINT64_C(1) << 62, file = UINT64_C(1) << 61;
@@ -99,7 +111,8 @@ long os_maps_own_pages(int pagemap, uint64_t first, size_t count, bool own[OS_MA
     long got = OS_RAW(SYS_pread64, pagemap, entries, count * sizeof *entries, first * sizeof *entries);
     if (got != (long)(count * sizeof *entries))
         return got < 0 ? got : -EIO;
+    /* The huge zero page may count as a file's too. */
     for (size_t i = 0; i < count; i++)
-        own[i] = (entries[i] & (present | swapped)) && !(entries[i] & file);
+        own[i] = (entries[i] & (present | swapped)) && !(of_file && (entries[i] & file));
     return 0;
 }

@@ -23,9 +23,14 @@ struct os_mapping {
 /* Returns how many mappings there are, which may exceed `capacity`, or -errno. */
 long os_maps_read(struct os_mapping *mappings, size_t capacity);
 
-/* Sets own[i] if page first + i has contents of its own, in memory or in swap: it is neither untouched nor
- * a file's. `pagemap` is /proc/self/pagemap. Returns 0 or -errno. */
+/* Whether the kernel can read there. It grows the main stack as a thread's access would. Any thread. */
+bool os_maps_can_read(uintptr_t address);
+/* Whether the whole pages of the range are free of holes. Any thread. */
+bool os_maps_covers(uintptr_t start, uintptr_t end);
+
+/* Sets own[i] if page first + i has contents of its own, in memory or in swap: it is not untouched, and in
+ * a mapping `of_file` not the file's. `pagemap` is /proc/self/pagemap. Returns 0 or -errno. */
 #define OS_MAPS_BATCH 512
-long os_maps_own_pages(int pagemap, uint64_t first, size_t count, bool own[OS_MAPS_BATCH]);
+long os_maps_own_pages(int pagemap, uint64_t first, size_t count, bool of_file, bool own[OS_MAPS_BATCH]);
 
 #endif

@@ -27,10 +27,12 @@ struct os_pages {
     long (*descriptor)(void);
     long (*open)(int descriptor, size_t page_size);
     long (*track)(struct os_range range);
-    /* NULL where the protection alone does it. */
+    /* Absent pages then read as zeros, and the others can be written. */
     long (*untrack)(struct os_range range);
     /* Fills absent pages with `data`, or NULL for zeros. No thread ever sees one half filled. */
     long (*install)(struct os_range range, const void *data, bool writable);
+    /* The same with zeros that take no memory until they are written. Meanwhile a write may raise SIGSEGV. */
+    long (*clear)(struct os_range range, bool writable);
     long (*protect)(struct os_range range, bool writable);
     /* Makes pages absent, and gives their memory back. */
     long (*drop)(struct os_range range);

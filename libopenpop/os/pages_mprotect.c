@@ -53,6 +53,11 @@ static long install(struct os_range range, const void *data, bool writable)
     return protect(range, writable);
 }
 
+static long untrack(struct os_range range)
+{
+    return protect(range, true);
+}
+
 static long drop(struct os_range range)
 {
     long result = OS_RAW(SYS_mprotect, range.start, range.size, PROT_NONE);
@@ -65,6 +70,8 @@ const struct os_pages os_pages_mprotect = {.signal = SIGSEGV,
                                            .descriptor = new_descriptor,
                                            .open = open_pages,
                                            .track = track,
+                                           .untrack = untrack,
                                            .install = install,
+                                           .clear = protect,
                                            .protect = protect,
                                            .drop = drop};

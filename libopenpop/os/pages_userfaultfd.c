@@ -43,37 +43,10 @@ static long track(struct os_range range)
     return OS_RAW(SYS_ioctl, faults, UFFDIO_REGISTER, &request);
 }
 
-static long untrack(struct os_range range)
-{
-    struct uffdio_range request = {range.start, range.size};
-    return OS_RAW(SYS_ioctl, faults, UFFDIO_UNREGISTER, &request);
-}
-
 /* A request fails with ENOENT if it spans two of the kernel's mappings, whose borders we do not know. */
 static size_t halved(size_t size)
 {
     return size / page / 2 * page;
-}
-
-static long install(struct os_range range, const void *data, bool writable)
-{
-    for (size_t done = 0, step = range.size; done < range.size;) {
-        struct uffdio_copy request = {.dst = range.start + done,
-                                      .src = data ? (uintptr_t)data + done : (uintptr_t)zeros,
-                                      .len = data || step < sizeof zeros ? step : sizeof zeros,
-                                      .mode =
-                                          UFFDIO_COPY_MODE_DONTWAKE | (writable ? 0 : UFFDIO_COPY_MODE_WP)};
-        long result = OS_RAW(SYS_ioctl, faults, UFFDIO_COPY, &request);
-        if (request.copy > 0) {
-            done += (size_t)request.copy;
-            step = range.size - done;
-        } else if (result == -ENOENT && step > page) {
-            step = halved(step);
-        } else if (result != -EAGAIN) {
-            return result;
-        }
-    }
-    return 0;
 }
 
 static long protect(struct os_range range, bool writable)
@@ -95,6 +68,65 @@ static long protect(struct os_range range, bool writable)
     return 0;
 }
 
+static long untrack(struct os_range range)
+{
+    /* Older kernels leave the pages marked, which would count again after the next `track`. */
+    long result = protect(range, true);
+    struct uffdio_range request = {range.start, range.size};
+    return result ? result : OS_RAW(SYS_ioctl, faults, UFFDIO_UNREGISTER, &request);
+}
+
+static long install(struct os_range range, const void *data, bool writable)
+{
+    for (size_t done = 0, step = range.size; done < range.size;) {
+        struct uffdio_copy request = {.dst = range.start + done,
+                                      .src = data ? (uintptr_t)data + done : (uintptr_t)zeros,
+                                      .len = data || step < sizeof zeros ? step : sizeof zeros,
+                                      .mode =
+                                          UFFDIO_COPY_MODE_DONTWAKE | (writable ? 0 : UFFDIO_COPY_MODE_WP)};
+        long result = OS_RAW(SYS_ioctl, faults, UFFDIO_COPY, &request);
+        if (request.copy > 0) {
+            done += (size_t)request.copy;
+            step = range.size - done;
+        } else if (result == -ENOENT && step > page) {
+            step = halved(step);
+        } else if (result != -EAGAIN) {
+            return result;
+        }
+    }
+    /* Linux 5.14 and 5.15 ignore the mode on a read-only mapping, which mprotect may yet make writable. */
+    return writable || (range.protection & PROT_WRITE) ? 0 : protect(range, false);
+}
+
+static long map_zero_page(struct os_range range)
+{
+    for (size_t done = 0, step = range.size; done < range.size;) {
+        struct uffdio_zeropage request = {.range = {range.start + done, step},
+                                          .mode = UFFDIO_ZEROPAGE_MODE_DONTWAKE};
+        long result = OS_RAW(SYS_ioctl, faults, UFFDIO_ZEROPAGE, &request);
+        if (request.zeropage > 0) {
+            done += (size_t)request.zeropage;
+            step = range.size - done;
+        } else if (result == -ENOENT && step > page) {
+            step = halved(step);
+        } else if (result != -EAGAIN) {
+            return result;
+        }
+    }
+    return 0;
+}
+
+static long clear(struct os_range range, bool writable)
+{
+    if (writable)
+        return map_zero_page(range);
+    /* The zero page cannot be mapped write-protected in one step. */
+    long result = OS_RAW(SYS_mprotect, range.start, range.size, (range.protection | PROT_READ) & ~PROT_WRITE);
+    result = result ? result : map_zero_page(range);
+    result = result ? result : protect(range, false);
+    return result ? result : OS_RAW(SYS_mprotect, range.start, range.size, range.protection);
+}
+
 static long drop(struct os_range range)
 {
     return OS_RAW(SYS_madvise, range.start, range.size, MADV_DONTNEED);
@@ -107,5 +139,6 @@ const struct os_pages os_pages_userfaultfd = {.signal = SIGBUS,
                                               .track = track,
                                               .untrack = untrack,
                                               .install = install,
+                                              .clear = clear,
                                               .protect = protect,
                                               .drop = drop};

@@ -42,8 +42,8 @@ static void a_full_map_refuses_and_stays_as_it_was(void **state)
     (void)state;
     struct dsm_mapping storage[1];
     struct dsm_map map = {.mappings = storage, .capacity = 1};
-    assert_true(dsm_map_set(&map, (struct dsm_mapping){10, 20, 1, DSM_TRACKED}));
-    assert_false(dsm_map_set(&map, (struct dsm_mapping){12, 14, 0, DSM_ABSENT}));
+    assert_true(dsm_map_set(&map, (struct dsm_mapping){.start = 10, .end = 20, .kind = DSM_TRACKED}));
+    assert_false(dsm_map_set(&map, (struct dsm_mapping){.start = 12, .end = 14}));
     assert_int_equal(dsm_map_at(&map, 13)->end, 20);
 }
 

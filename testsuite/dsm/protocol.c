@@ -40,6 +40,9 @@ static void assert_at_rest(struct world *world)
         }
         assert_int_equal(owners, 1);
         assert_int_equal(copies, readers);
+        /* The origin knows of every page that no longer is its file's. */
+        assert_true(!world->truth[page] ||
+                    dsm_table_entry(&world->nodes[0].protocol.table, FIRST_PAGE + page)->written);
     }
 }
 
@@ -66,6 +69,7 @@ static void run_interleaving(uint64_t random)
              threads = 1 + unit_random(&random) % MOST_THREADS;
     unsigned pages = 1 + unit_random(&random) % 24, unfinished = nodes * threads;
     struct world *world = world_create(nodes, pages, HOLD_NS, 1U << unit_random(&random) % 5);
+    world->backed = unit_random(&random) % 3 == 0;
     /* One link is slow, so that messages on others overtake it. */
     unsigned slow_from = unit_random(&random) % nodes, slow_to = unit_random(&random) % nodes;
     for (unsigned step = 0; unfinished; step++) {
@@ -86,6 +90,10 @@ static void run_interleaving(uint64_t random)
                                                             choice == 600, choice > 601});
         } else if (choice < 610) {
             world_begin_phase(node, 1 + choice % 2);
+        } else if (choice < 615) {
+            uint64_t page = FIRST_PAGE + unit_random(&random) % pages;
+            if (dsm_protocol_discard(&world->nodes[0].protocol, (struct dsm_run){page, page + 1}))
+                world->truth[page - FIRST_PAGE] = 0;
         } else if (choice < 985) {
             if (!thread->page_count && thread->completed < INSTRUCTIONS)
                 choose_instruction(world, thread, &random);

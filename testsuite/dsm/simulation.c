@@ -18,7 +18,8 @@ static void *allocate(size_t size)
 
 static bool extent(struct dsm_protocol *protocol, uint64_t page, struct dsm_extent *found)
 {
-    *found = (struct dsm_extent){.run = {FIRST_PAGE, FIRST_PAGE + node_of(protocol)->world->page_count}};
+    *found = (struct dsm_extent){.run = {FIRST_PAGE, FIRST_PAGE + node_of(protocol)->world->page_count},
+                                 .backed = node_of(protocol)->world->backed};
     assert_in_range(page, found->run.first, found->run.end - 1);
     return true;
 }
@@ -49,6 +50,8 @@ static void map_page(struct node *node, uint64_t index, bool writable)
 {
     node->mapped[index] = writable ? DSM_WRITE : DSM_READ;
     assert_int_equal(node->contents[index], node->world->truth[index]);
+    if (writable && node->world->backed)
+        assert_true(node->world->asked_to_write[index]);
     for (struct node *other = node->world->nodes; other < node->world->nodes + node->world->node_count;
          other++)
         if (other != node)
@@ -63,6 +66,19 @@ static void install(struct dsm_protocol *protocol, struct dsm_run run, const voi
         node->contents[page - FIRST_PAGE] = data ? ((const uint64_t *)data)[page - run.first] : 0;
         map_page(node, page - FIRST_PAGE, writable);
     }
+}
+
+static void clear(struct dsm_protocol *protocol, struct dsm_run run, bool to_write)
+{
+    (void)to_write;
+    assert_false(node_of(protocol)->world->backed);
+    install(protocol, run, NULL, true);
+}
+
+static void load(struct dsm_protocol *protocol, struct dsm_run run)
+{
+    assert_true(node_of(protocol)->world->backed && protocol->self == 0);
+    install(protocol, run, NULL, false);
 }
 
 static void protect(struct dsm_protocol *protocol, struct dsm_run run, bool writable)
@@ -91,7 +107,7 @@ static void wake(struct dsm_protocol *protocol, struct dsm_access *access)
 
 struct world *world_create(unsigned node_count, unsigned page_count, uint64_t hold_ns, uint32_t read_ahead)
 {
-    static const struct dsm_host host = {extent, send_letter, install, protect, drop, wake};
+    static const struct dsm_host host = {extent, send_letter, install, clear, load, protect, drop, wake};
     struct world *world = calloc(1, sizeof *world);
     world->node_count = node_count;
     world->page_count = page_count;
@@ -147,6 +163,7 @@ bool world_step(struct node *node, struct thread *thread)
             continue;
         thread->state = ASLEEP;
         thread->faults++;
+        world->asked_to_write[thread->pages[i] - FIRST_PAGE] |= thread->right == DSM_WRITE;
         if (dsm_protocol_fault(&node->protocol, &thread->access, thread->pages[i], thread->right,
                                thread->stuck++, world->now))
             thread->state = RUNNING;

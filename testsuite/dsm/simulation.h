@@ -51,8 +51,10 @@ struct node {
 
 struct world {
     unsigned node_count, page_count;
+    bool backed;
     uint64_t now, messages, pages_sent;
     uint64_t truth[MOST_PAGES];
+    bool asked_to_write[MOST_PAGES];
     struct node nodes[MOST_NODES];
 };
 

@@ -18,6 +18,7 @@
 #include "cluster/futex.h"
 #include "cluster/join.h"
 #include "cluster/move.h"
+#include "dsm/order.h"
 #include "dsm/space.h"
 
 enum {
@@ -78,6 +79,10 @@ static void play_ioctl(unsigned long request, void *argument)
         REQUIRE(is_shared(copy->dst, copy->len));
         read_all_of((const void *)copy->src, copy->len);
         copy->copy = (int64_t)copy->len;
+    } else if (request == UFFDIO_ZEROPAGE) {
+        struct uffdio_zeropage *zero = argument;
+        REQUIRE(is_shared(zero->range.start, zero->range.len));
+        zero->zeropage = (int64_t)zero->range.len;
     } else if (request == UFFDIO_WRITEPROTECT) {
         const struct uffdio_range *range = argument;
         REQUIRE(is_shared(range->start, range->len));
@@ -206,7 +211,7 @@ static void send_order(void)
     struct {
         uint64_t verb;
         struct dsm_mapping mapping;
-    } order = {.verb = tape_below(&tape, 6)};
+    } order = {.verb = tape_below(&tape, DSM_ORDER_VERBS)};
     const uint64_t forbidden[] = {base_bare_own_start(), BASE_BARE_MEMORY, BASE_BARE_END};
     size_t place = tape_below(&tape, 16);
     order.mapping.start = place < BASE_COUNT(forbidden) ? forbidden[place] - PAGE : any_page() * PAGE;
@@ -344,10 +349,14 @@ static void forget_pages(void)
     request_count = 0;
     dsm_mappings.count = 0;
     uint64_t border = (uint64_t)(FIRST_PAGE + TRACKED_PAGES) * PAGE;
-    dsm_map_set(&dsm_mappings, (struct dsm_mapping){(uint64_t)FIRST_PAGE * PAGE, border,
-                                                    PROT_READ | PROT_WRITE, DSM_TRACKED});
-    dsm_map_set(&dsm_mappings,
-                (struct dsm_mapping){border, (uint64_t)(FIRST_PAGE + PAGES) * PAGE, PROT_READ, DSM_CONSTANT});
+    dsm_map_set(&dsm_mappings, (struct dsm_mapping){.start = (uint64_t)FIRST_PAGE * PAGE,
+                                                    .end = border,
+                                                    .protection = PROT_READ | PROT_WRITE,
+                                                    .kind = DSM_TRACKED});
+    dsm_map_set(&dsm_mappings, (struct dsm_mapping){.start = border,
+                                                    .end = (uint64_t)(FIRST_PAGE + PAGES) * PAGE,
+                                                    .protection = PROT_READ,
+                                                    .kind = DSM_CONSTANT});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

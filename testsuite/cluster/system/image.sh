@@ -6,8 +6,6 @@
 . "$TOP_SRCDIR/testsuite/cluster/system/job.sh"
 
 in_each_setup run_in memory
-in_each_setup stops 'mremap' memory grow_private_file
-in_each_setup stops 'MADV_DONTNEED' memory discard_own_data
 if [[ $(ulimit -H -s) == unlimited ]]; then
     (ulimit -S -s 8192 && in_each_setup run_in memory raised_stack_limit)
     (ulimit -S -s 8192 && expect_failure 139 'the main stack ends at' run_in 2 memory stack_beyond_room)

@@ -1,0 +1,48 @@
+/* Shares local memory when another node first touches it, along with the part of its mapping that lies around
+ * it. Until then that memory costs what it costs on one machine. */
+#ifndef OPENPOP_DSM_SHARE_H
+#define OPENPOP_DSM_SHARE_H
+
+#include "dsm/driver.h"
+
+enum dsm_share_answer {
+    DSM_SHARE_DONE,  /* as far as the memory can be shared at all */
+    DSM_SHARE_LATER, /* some of it is pinned */
+    DSM_SHARE_NEVER  /* a device may have pinned it */
+};
+
+/* Pages that the origin's kernel is using. None of them becomes shared while the pin is listed. */
+struct dsm_pin {
+    const struct dsm_run *runs;
+    size_t count;
+    struct dsm_pin *next;
+};
+
+void dsm_share_open(void);
+
+/* Any thread on a private stack, without the hub's lock. Waits for the origin, unless this node knows all of
+ * the run. */
+enum dsm_share_answer dsm_share_ask(struct dsm_run run);
+
+/* The rest need the lock. All but the first are for the origin. */
+
+void dsm_share_take_answer(enum dsm_share_answer answer);
+void dsm_share_take_question(unsigned node, struct dsm_run run);
+/* Questions wait while a thread changes mappings. */
+void dsm_share_postpone(bool postponed);
+
+void dsm_share_pin(struct dsm_pin *pin);
+void dsm_share_unpin(const struct dsm_pin *pin);
+/* From now on no writable memory is shared. */
+void dsm_share_forbid(void);
+/* From now on no mapping of that file is. */
+void dsm_share_forbid_file(uint32_t file);
+/* False if no part of that file has been shared so far. 0 stands for any file. */
+bool dsm_share_has_file(uint32_t file);
+
+/* While the job starts. */
+void dsm_share_set_stack_top(uint64_t top);
+/* Whether any page of a file's mapping differs from the file. */
+bool dsm_share_has_own_pages(struct dsm_mapping mapping);
+
+#endif
