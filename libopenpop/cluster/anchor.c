@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define RANGE_SIZE (UINT64_C(256) << 20)
+#define MAPPING_STEP (UINT64_C(256) << 10)
 
 struct post {
     uint64_t to, event;
@@ -19,6 +20,7 @@ struct claim {
 };
 
 static uint64_t posts;
+static uint64_t mapped; /* of this node's range */
 
 static uintptr_t range_of(unsigned node)
 {
@@ -33,7 +35,7 @@ int cluster_anchor_node(uintptr_t address)
 
 static bool is_here(uint64_t address, size_t size, size_t alignment)
 {
-    return address - range_of(net_node) <= RANGE_SIZE - size && address % alignment == 0;
+    return address - range_of(net_node) <= mapped - size && address % alignment == 0;
 }
 
 static void apply_post(const struct post *post, size_t size)
@@ -92,6 +94,27 @@ uint64_t cluster_anchor_posts(void)
     return posts;
 }
 
+/* The first page of a range has tickets that count each node's used bytes. A node keeps its own count, and
+ * the origin all of them. */
+static struct span_tickets *used_bytes(unsigned keeper, unsigned node)
+{
+    return (struct span_tickets *)range_of(keeper) + node;
+}
+
+static uint64_t size_to_map(uint64_t used)
+{
+    return BASE_ROUND_UP(dsm_page_size + BASE_MIN(used, RANGE_SIZE - dsm_page_size), MAPPING_STEP);
+}
+
+/* Only what is used, since it counts against `ulimit -v`. */
+static void map_own_range(uint64_t used)
+{
+    uint64_t size = size_to_map(used);
+    if (size > mapped && !base_bare_map_at(range_of(net_node) + mapped, size - mapped))
+        base_bare_check(-ENOMEM, "map the runtime's own memory");
+    mapped = BASE_MAX(mapped, size);
+}
+
 static uint64_t apply_claim(const struct claim *claim)
 {
     struct span_tickets *tickets = (struct span_tickets *)claim->tickets;
@@ -102,6 +125,8 @@ static uint64_t apply_claim(const struct claim *claim)
     uint64_t first = tickets->next;
     if (__builtin_add_overflow(first, claim->count, &tickets->next))
         tickets->next = UINT64_MAX;
+    if (tickets == used_bytes(net_node, net_node))
+        map_own_range(tickets->next);
     return first;
 }
 
@@ -128,12 +153,12 @@ uint64_t cluster_anchor_claim(struct cluster_thread *thread, struct span_tickets
     return first;
 }
 
-/* Each range begins with the tickets that count its used bytes. */
 void *cluster_anchor_allocate(struct cluster_thread *thread, unsigned node, size_t size)
 {
     size = BASE_ROUND_UP(size, dsm_page_size);
-    uint64_t offset =
-        dsm_page_size + cluster_anchor_claim(thread, (struct span_tickets *)range_of(node), 0, size);
+    uint64_t offset = dsm_page_size + cluster_anchor_claim(thread, used_bytes(node, node), 0, size);
+    if (node != 0)
+        cluster_anchor_claim(thread, used_bytes(0, node), 0, size);
     if (size > RANGE_SIZE || offset > RANGE_SIZE - size)
         base_bare_fatal("the runtime needs more than %lu MiB of its own on node %u", RANGE_SIZE >> 20, node);
     return (void *)(range_of(node) + offset);
@@ -141,8 +166,7 @@ void *cluster_anchor_allocate(struct cluster_thread *thread, unsigned node, size
 
 void cluster_anchor_open(void)
 {
-    if (!base_bare_map_at(range_of(net_node), RANGE_SIZE))
-        base_bare_check(-ENOMEM, "map the runtime's own memory");
+    map_own_range(0);
     net_hub_handle(NET_POST, offsetof(struct post, words), on_post);
     net_hub_handle(NET_CLAIM, sizeof(struct claim), on_claim);
 }
@@ -150,5 +174,5 @@ void cluster_anchor_open(void)
 void cluster_anchor_map_others(void)
 {
     for (unsigned node = 1; node < net_node_count; node++)
-        base_bare_map_at(range_of(node), RANGE_SIZE);
+        base_bare_map_at(range_of(node), size_to_map(used_bytes(0, node)->next));
 }

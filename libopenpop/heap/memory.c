@@ -8,6 +8,7 @@
 #include <linux/mempolicy.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,6 +20,13 @@ enum {
 size_t heap_system_page_size(void)
 {
     return getauxval(AT_PAGESZ);
+}
+
+bool heap_memory_is_limited(void)
+{
+    struct rlimit space, data;
+    return getrlimit(RLIMIT_AS, &space) == 0 && getrlimit(RLIMIT_DATA, &data) == 0 &&
+           (space.rlim_cur != RLIM_INFINITY || data.rlim_cur != RLIM_INFINITY);
 }
 
 static void prefer(void *start, size_t size, int numa_node, unsigned flags)

@@ -6,6 +6,8 @@
 #include <stddef.h>
 
 size_t heap_system_page_size(void);
+/* Whether `ulimit -v` or `-d` counts memory that is mapped, used or not. */
+bool heap_memory_is_limited(void);
 
 /* Zeroed and untouched, or NULL. */
 void *heap_memory_map(size_t size, int numa_node);

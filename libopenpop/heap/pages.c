@@ -12,15 +12,10 @@ enum {
     GIVES_PER_CLOCK_READ = 64,
 };
 
-/* Across machines each mmap and madvise is a broadcast, so they have to be rare and large. */
-static size_t smallest_step(void)
+/* Across machines, giving back shared pages pauses the job, so that has to be rare and large. */
+static size_t always_kept(const struct heap_pages *pages)
 {
-    return base_span ? 64 * MIB : MIB;
-}
-
-static size_t always_kept(void)
-{
-    return base_span ? 128 * MIB : MIB;
+    return base_span && !pages->frugal ? 128 * MIB : MIB;
 }
 
 static size_t smallest_purge(void)
@@ -99,8 +94,10 @@ static struct heap_run *find_fit(const struct heap_pages *pages, size_t count)
 
 static struct heap_run *grow(struct heap_pages *pages, size_t count)
 {
-    size_t step = BASE_MAX(3 * pages->mapped_pages, 4 * count);
-    step = BASE_MIN(BASE_MAX(step, smallest_step()), LARGEST_STEP);
+    pages->frugal = heap_memory_is_limited();
+    size_t step = pages->frugal ? BASE_MAX(BASE_MAX(pages->mapped_pages / 8, count), MIB / 4)
+                                : BASE_MAX(BASE_MAX(3 * pages->mapped_pages, 4 * count), MIB);
+    step = BASE_MIN(step, LARGEST_STEP);
     struct heap_region *region = heap_region_create(step, pages->numa_node);
     while (!region && step > count) {
         step = BASE_MAX(step / 2, count);
@@ -127,7 +124,7 @@ static struct heap_run *cut(struct heap_pages *pages, struct heap_run *run, size
     }
     if (run->pages > count)
         add_free(pages, split(run, count));
-    if (heap_retention_take(&pages->retention, count, heap_region_count_dirty(run), always_kept()))
+    if (heap_retention_take(&pages->retention, count, heap_region_count_dirty(run), always_kept(pages)))
         heap_pages_purge(pages);
     return run;
 }
@@ -158,7 +155,7 @@ void heap_pages_give(struct heap_pages *pages, struct heap_run *run)
         retention->used -= run->pages;
         retention->given_back += run->pages;
     } else {
-        purge = heap_retention_give(retention, run->pages, always_kept());
+        purge = heap_retention_give(retention, run->pages, always_kept(pages));
     }
     heap_region_mark(run, !run->discarded);
     heap_map_set(run->start, NULL);
@@ -251,13 +248,13 @@ bool heap_pages_purge(struct heap_pages *pages)
 
 void heap_pages_purge_surplus(struct heap_pages *pages)
 {
-    if (pages->retention.dirty - pages->retention.stuck > always_kept())
+    if (pages->retention.dirty - pages->retention.stuck > always_kept(pages))
         heap_pages_purge(pages);
 }
 
 size_t heap_pages_allowance(const struct heap_pages *pages)
 {
-    return heap_retention_allowance(&pages->retention, always_kept());
+    return heap_retention_allowance(&pages->retention, always_kept(pages));
 }
 
 void heap_pages_prefer(struct heap_pages *pages, int numa_node)

@@ -14,6 +14,7 @@
 struct heap_pages {
     struct heap_retention retention;
     unsigned gives; /* paces the look at the clock */
+    bool frugal;    /* the address space was limited when it last grew */
     int numa_node;
     size_t mapped_pages;
     struct heap_region *regions;
