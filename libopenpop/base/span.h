@@ -18,6 +18,7 @@
 #define SPAN_MAX_DOMAINS 1024
 #define SPAN_MAX_CPUS 1024
 #define SPAN_MAX_POST 512
+#define SPAN_NO_NUMBER (UINT32_MAX - 1)
 #define SPAN_SCRATCH_SIZE (32 << 10)
 
 /* Bit 0 of an event word says that a thread sleeps on it. Signals count in the bits above. */
@@ -75,7 +76,8 @@ struct span {
     uint32_t domain_count;
     const struct span_domain *domains; /* node by node, the origin's first */
     bool crowded;                      /* some nodes share a CPU, so spinning only delays them */
-    bool rdma;                         /* carries the messages, and not TCP */
+    bool local; /* the nodes were made from one machine's CPUs, so each may use them all */
+    bool rdma;  /* carries the messages, and not TCP */
     size_t page_size;
     uint64_t fault_cost_ns; /* of fetching one page, measured as the job starts */
 
@@ -124,8 +126,9 @@ struct span {
     void (*counters)(unsigned node, struct span_counters *counters);
     void (*activity)(unsigned node, struct span_activity *activity);
 
-    /* Makes the calling thread known as that number of the team that spans. From now on it yields its CPU
-     * when it spins in the program's code and another thread needs that CPU. */
+    /* Makes the calling thread known as that number of the team that spans; SPAN_NO_NUMBER leaves it any that
+     * it has. From now on it yields its CPU when it spins in the program's code and another thread needs that
+     * CPU. */
     void (*enlist)(unsigned number);
     /* For a team that reaches no barrier. One entry a node, or NULL to withdraw them. While a summons stands,
      * a thread that is elsewhere goes to its node within a few milliseconds of computing. */

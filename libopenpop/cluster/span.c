@@ -324,7 +324,9 @@ static void activity(unsigned node, struct span_activity *found)
 static void enlist_inside(void *argument)
 {
     struct cluster_thread *thread = cluster_self();
-    thread->enlisted = (uint32_t)((const struct request *)argument)->number + 1;
+    uint32_t number = (uint32_t)((const struct request *)argument)->number;
+    if (number != SPAN_NO_NUMBER || !thread->enlisted)
+        thread->enlisted = number + 1;
     cluster_watch_begin(thread);
 }
 
@@ -380,6 +382,7 @@ void cluster_span_start(const struct net_job *job, uint64_t fault_cost_ns)
     span.domain_count = job->domain_count;
     span.domains = job->domains;
     span.crowded = job->crowded;
+    span.local = job->local;
     span.rdma = job->transport == NET_TRANSPORT_RDMA;
     span.page_size = dsm_page_size;
     span.fault_cost_ns = fault_cost_ns;

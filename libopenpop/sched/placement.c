@@ -26,6 +26,11 @@
 #define ORIGIN_ADVANTAGE 1.25
 /* The most that is put down to a trip there, in fetches of a page. The rest may be the call's own time. */
 #define MOST_ERRAND_COST 4
+/* To take a thread to another node and back, with the pages of its stack and descriptor. In fetches of a
+ * page. */
+#define THREAD_MOVE_COST 30
+/* So many threads beyond twice the CPUs are moved without a thought. */
+#define FEW_THREADS 16
 
 static uint64_t bit(unsigned node)
 {
@@ -227,6 +232,35 @@ void sched_placement_retry(struct sched_placement *placement, const struct sched
                            struct sched_stint *ended)
 {
     begin_stint(placement, sched_placement_all(job), SCHED_RETRY, ended);
+}
+
+static unsigned cpus_of(const struct sched_job *job)
+{
+    unsigned cpus = 0;
+    for (unsigned node = 0; node < job->node_count; node++)
+        cpus += job->nodes[node].cpus;
+    return cpus;
+}
+
+bool sched_placement_is_large(const struct sched_job *job)
+{
+    return job->team_size > 2 * cpus_of(job) + FEW_THREADS;
+}
+
+bool sched_placement_resize(struct sched_placement *placement, const struct sched_job *job,
+                            unsigned size_before, struct sched_stint *ended)
+{
+    if (!sched_placement_is_large(job)) {
+        if (placement->stint.cause == SCHED_LARGE_TEAM)
+            placement->retry_cost_ns = BASE_MIN(placement->retry_cost_ns, MOST_DEBT_NS);
+        return false;
+    }
+    if (job->team_size <= size_before + FEW_THREADS)
+        return false;
+    double moving = job->team_size * (1 - (double)job->nodes[0].cpus / cpus_of(job));
+    placement->retry_cost_ns =
+        BASE_MAX(placement->retry_cost_ns, moving * THREAD_MOVE_COST * job->fault_cost_ns);
+    return placement->stint.nodes != bit(0) && begin_stint(placement, bit(0), SCHED_LARGE_TEAM, ended);
 }
 
 void sched_placement_charge(struct sched_placement *placement, double ns)

@@ -34,6 +34,7 @@ enum sched_cause {
     SCHED_THRASHING,  /* pages or threads wait for one another longer than the nodes gain */
     SCHED_TRANSFER,   /* the first transfer of the data is taking too long */
     SCHED_ERRANDS,    /* on another node, the trips to the origin cost more than its speed gains */
+    SCHED_LARGE_TEAM, /* moving so many threads would take long */
     SCHED_RETRY,
     SCHED_LONG_REGION, /* it is placed by itself from now on */
 };
@@ -58,6 +59,8 @@ struct sched_placement {
 
 uint64_t sched_placement_all(const struct sched_job *job);
 bool sched_placement_caches_differ(const struct sched_job *job);
+/* The team has far more threads than the job has CPUs. */
+bool sched_placement_is_large(const struct sched_job *job);
 
 /* `remembered` is a set of nodes, or 0. */
 struct sched_placement sched_placement_start(const struct sched_job *job, uint64_t remembered);
@@ -70,6 +73,11 @@ bool sched_placement_step(struct sched_placement *placement, const struct sched_
 /* Begins a stint on every node. */
 void sched_placement_retry(struct sched_placement *placement, const struct sched_job *job,
                            struct sched_stint *ended);
+
+/* For a team that had `size_before` threads until now. One that has grown large stays on the origin until
+ * moving its threads is a small part of the time. Returns as sched_placement_step does. */
+bool sched_placement_resize(struct sched_placement *placement, const struct sched_job *job,
+                            unsigned size_before, struct sched_stint *ended);
 
 /* Counts time that was lost later, in fetching back what these nodes had. */
 void sched_placement_charge(struct sched_placement *placement, double ns);

@@ -83,7 +83,17 @@ void sched_scopes_enter(struct sched_scopes *scopes, unsigned scope)
     scopes->visit_ns = scopes->running_ns = 0;
 }
 
-static void promote(struct sched_scopes *scopes, const void *region)
+void sched_scopes_resize(struct sched_scopes *scopes, const struct sched_job *job, unsigned size_before)
+{
+    for (unsigned index = 0; index < scopes->count; index++) {
+        struct sched_stint ended;
+        if (is_used(scopes, index) &&
+            sched_placement_resize(&scopes->items[index].placement, job, size_before, &ended))
+            note_end(scopes, &scopes->items[index], ended);
+    }
+}
+
+static void promote(struct sched_scopes *scopes, const struct sched_job *job, const void *region)
 {
     unsigned index = 1;
     while (index < scopes->count && is_used(scopes, index))
@@ -103,7 +113,8 @@ static void promote(struct sched_scopes *scopes, const void *region)
         rest->credit_ns = 0;
     }
     scope->visits = 0;
-    scope->untried = !is_spread(scope) && region != scopes->blamed && scope->before.cause != SCHED_REMEMBERED;
+    scope->untried = !is_spread(scope) && region != scopes->blamed &&
+                     scope->before.cause != SCHED_REMEMBERED && !sched_placement_is_large(job);
     if (scope->untried) {
         scope->placement.retry_cost_ns = FIRST_TRY_COST_NS;
         scope->placement.failures = 0;
@@ -169,7 +180,7 @@ void sched_scopes_step(struct sched_scopes *scopes, const struct sched_job *job,
     scopes->visit_ns += work_ns;
     scopes->running_ns = region ? scopes->running_ns + work_ns : 0;
     if (scopes->current == 0 && scopes->running_ns >= LONG_NS)
-        promote(scopes, region);
+        promote(scopes, job, region);
 }
 
 unsigned sched_scopes_list(const struct sched_scopes *scopes,

@@ -53,6 +53,9 @@ unsigned sched_scopes_find(const struct sched_scopes *scopes, const void *region
 /* End the window first. */
 void sched_scopes_enter(struct sched_scopes *scopes, unsigned scope);
 
+/* After job->team_size has changed. */
+void sched_scopes_resize(struct sched_scopes *scopes, const struct sched_job *job, unsigned size_before);
+
 /* Takes in a window, as sched_placement_step does, but may change `activity`. `region` is NULL unless one
  * call of it has run throughout. */
 void sched_scopes_step(struct sched_scopes *scopes, const struct sched_job *job, double wall_ns,

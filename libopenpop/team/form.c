@@ -44,6 +44,7 @@ static struct team *create_team(struct team_thread *parent)
     team->contention = parent->team->contention;
     team->spans = base_span && team_active_level(parent) == 0 && team->contention->spans &&
                   settings_get()->placement != SETTINGS_PLACEMENT_ORIGIN;
+    team->follows = base_span && !team->spans && (parent->team->spans || parent->team->follows);
     team->on_trial = team_trial_applies(team);
     team->cancellable = settings_get()->cancellation;
     team->members = team_alloc(sizeof(struct team_thread *));
@@ -265,7 +266,8 @@ static inline struct team *form(struct team_thread *self, team_function *body, u
     /* Flags that outlast a region tell of a cancellation or of a wish to move. */
     if (BASE_UNLIKELY(primary->flags || !fits(team, &request)))
         reform(team, &request);
-    else if (BASE_UNLIKELY(self->host->settled != team_position_key(&primary->position)))
+    else if (BASE_UNLIKELY(self->host->settled != team_position_key(&primary->position)) &&
+             !(team->follows && team->size == 1))
         team_settle(primary);
     if (BASE_UNLIKELY(team->reseated))
         team_balance_weigh(team);

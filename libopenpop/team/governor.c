@@ -9,6 +9,7 @@
 #include "team/balance.h"
 #include "team/memory.h"
 #include "team/remember.h"
+#include "team/seat.h"
 #include "team/speeds.h"
 #include "team/trace.h"
 
@@ -37,23 +38,45 @@ static unsigned *deal_domains(uint64_t nodes, unsigned size)
     return domains;
 }
 
-void team_governor_seat(uint64_t nodes, unsigned size, struct team_seat *seats)
+void team_governor_seat(const struct team_governor *governor, uint64_t nodes, struct team_seat *seats)
 {
-    unsigned *domains = deal_domains(nodes, size);
-    for (unsigned number = 0; number < size; number++)
-        seats[number].position =
-            (struct team_position){.domain = domains[number], .binding = TOPO_BIND_DOMAINS};
+    unsigned size = governor->job.team_size, *domains = deal_domains(nodes, size);
+    for (unsigned number = 0; number < size; number++) {
+        struct team_position *position = &seats[number].position;
+        if (!governor->placed) {
+            *position = (struct team_position){.domain = domains[number], .binding = TOPO_BIND_DOMAINS};
+            continue;
+        }
+        *position = governor->placed[number];
+        if (!(nodes >> topo_domains()->items[position->domain].node & 1))
+            team_displace(position, domains[number]);
+    }
     free(domains);
+}
+
+/* Release it with free(). */
+static struct team_seat *seats_now(const struct team_governor *governor)
+{
+    struct team_seat *seats = base_alloc(governor->job.team_size, sizeof *seats);
+    team_governor_seat(governor, governor->nodes, seats);
+    if (governor->balanced)
+        team_balance_deal(governor->job.team_size, seats, governor->nodes, SCHED_WAY_BY_SPEED);
+    return seats;
+}
+
+unsigned team_governor_domain(const struct team_governor *governor, unsigned number)
+{
+    struct team_seat *seats = seats_now(governor);
+    unsigned domain = seats[number].position.domain;
+    free(seats);
+    return domain;
 }
 
 static void summon(struct team_governor *governor)
 {
     struct span_summons summonses[SPAN_MAX_NODES] = {0};
     unsigned size = governor->job.team_size;
-    struct team_seat *seats = base_alloc(size, sizeof *seats);
-    team_governor_seat(governor->nodes, size, seats);
-    if (governor->balanced)
-        team_balance_deal(size, seats, governor->nodes, SCHED_WAY_BY_SPEED);
+    struct team_seat *seats = seats_now(governor);
     for (unsigned number = size; number-- > 0;) {
         struct span_summons *summons = &summonses[topo_domains()->items[seats[number].position.domain].node];
         summons->end = BASE_MAX(summons->end, number + 1);
@@ -211,13 +234,13 @@ static void *govern(void *argument)
     return NULL;
 }
 
-struct team_governor *team_governor_start(unsigned team_size)
+struct team_governor *team_governor_start(void)
 {
     struct team_governor *governor = team_alloc(sizeof *governor);
     struct span_activity since[SPAN_MAX_NODES];
     pthread_mutex_init(&governor->lock, NULL);
     team_governor_describe_nodes(governor);
-    governor->job.team_size = team_size;
+    governor->job.team_size = 1;
     team_remember_placement(&governor->scopes, &governor->job, team_placement_list);
     governor->nodes = sched_scopes_placement(&governor->scopes)->stint.nodes;
     governor->visited = governor->nodes;

@@ -23,6 +23,7 @@ struct team_governor {
     uint64_t visited; /* the nodes that may have written pages since they last gave them back */
     uint64_t cut_for; /* the nodes for which the latest region got fewer threads; or 0 */
     unsigned cut_size;
+    struct team_position *placed; /* if the team has places: its members' positions on all nodes */
     double misses;
     uint64_t window_began_ns, window_calls;
     struct sched_job job;
@@ -31,7 +32,7 @@ struct team_governor {
 };
 
 /* If the system refuses the thread, the team stays as it starts. */
-struct team_governor *team_governor_start(unsigned team_size);
+struct team_governor *team_governor_start(void);
 
 /* These need the lock. */
 void team_governor_describe_nodes(struct team_governor *governor);
@@ -41,8 +42,9 @@ unsigned team_governor_cpus(const struct team_governor *governor, uint64_t nodes
 bool team_governor_waits(const struct team_governor *governor);
 /* Tells the team, if its nodes have changed. */
 void team_governor_announce(struct team_governor *governor);
-
-/* Seats a team on `nodes` by their numbers of CPUs. */
-void team_governor_seat(uint64_t nodes, unsigned size, struct team_seat *seats);
+/* Seats the team on `nodes`, by their numbers of CPUs. Members whose places are there stay. */
+void team_governor_seat(const struct team_governor *governor, uint64_t nodes, struct team_seat *seats);
+/* Where that member belongs now. */
+unsigned team_governor_domain(const struct team_governor *governor, unsigned number);
 
 #endif

@@ -1,5 +1,8 @@
 #include "team/placement.h"
 
+#include <stdlib.h>
+
+#include "base/alloc.h"
 #include "os/clock.h"
 #include "settings/settings.h"
 #include "team/balance.h"
@@ -50,26 +53,65 @@ static void measure_speeds(struct team_governor *governor)
     choose_again(governor);
 }
 
-/* Places are the user's word on where threads go. */
 static bool has_a_say(const struct team *team)
 {
     return team->spans && base_span && settings_get()->placement == SETTINGS_PLACEMENT_AUTO &&
-           settings_get()->migration && team->parent_position.binding != TOPO_BIND_PLACES &&
-           !atomic_load(&given_up);
+           settings_get()->migration && !atomic_load(&given_up);
+}
+
+static void note_places(struct team_governor *governor, const struct team *team)
+{
+    free(governor->placed);
+    governor->placed = NULL;
+    if (team->parent_position.binding != TOPO_BIND_PLACES)
+        return;
+    governor->placed = base_alloc(team->size, sizeof *governor->placed);
+    for (unsigned number = 0; number < team->size; number++)
+        governor->placed[number] = team_choose_position(team, number);
+}
+
+/* The spanning team moves at its next barrier, which cannot come before this team's region has ended. */
+static void follow(const struct team *team, struct team_seat *seats)
+{
+    struct team_governor *governor = acting();
+    if (!governor)
+        return;
+    const struct team_thread *ancestor = team_spanning_ancestor(team);
+    unsigned home = team->parent_position.domain;
+    if (team_placement_is_due(ancestor->team)) {
+        pthread_mutex_lock(&governor->lock);
+        if (!team_governor_waits(governor) && ancestor->number < governor->job.team_size)
+            home = team_governor_domain(governor, ancestor->number);
+        pthread_mutex_unlock(&governor->lock);
+    }
+    const struct topo_domain *domains = topo_domains()->items;
+    for (unsigned number = 0; number < team->size; number++) {
+        seats[number].position = team_choose_position(team, number);
+        if (domains[seats[number].position.domain].node != domains[home].node)
+            team_displace(&seats[number].position, home);
+    }
 }
 
 void team_placement_apply(struct team *team, struct team_seat *seats)
 {
     team->placement_seen = atomic_load_explicit(&team_placement_decisions, memory_order_relaxed);
+    if (team->follows)
+        follow(team, seats);
     if (!has_a_say(team))
         return;
     if (!the_governor)
-        the_governor = team_governor_start(team->size);
+        the_governor = team_governor_start();
 
     bool balanced = team_balance_applies(team);
     struct team_governor *governor = locked(the_governor);
     governor->balanced = balanced;
+    unsigned size_before = governor->job.team_size;
     governor->job.team_size = team->size;
+    note_places(governor, team);
+    if (size_before != team->size) {
+        sched_scopes_resize(&governor->scopes, &governor->job, size_before);
+        team_governor_announce(governor);
+    }
     measure_speeds(governor);
     team->placement_seen = atomic_load_explicit(&team_placement_decisions, memory_order_relaxed);
     bool waits = team_governor_waits(governor);
@@ -79,12 +121,12 @@ void team_placement_apply(struct team *team, struct team_seat *seats)
         base_span->summon(NULL);
     governor->applied = !waits;
     governor->summoned = false;
+    if (!all)
+        team_governor_seat(governor, nodes, seats);
     pthread_mutex_unlock(&governor->lock);
 
     for (unsigned number = 0; all && number < team->size; number++)
         seats[number].position = team_choose_position(team, number);
-    if (!all)
-        team_governor_seat(nodes, team->size, seats);
     team_balance_seats(team, seats, nodes);
 }
 

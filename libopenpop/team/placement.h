@@ -14,11 +14,12 @@ extern _Atomic uint32_t team_placement_decisions __attribute__((visibility("hidd
 /* For the leader of a barrier, or the primary thread between regions. */
 static inline bool team_placement_is_due(const struct team *team)
 {
-    return BASE_UNLIKELY(team->spans) &&
+    return BASE_UNLIKELY(team->spans || team->follows) &&
            team->placement_seen != atomic_load_explicit(&team_placement_decisions, memory_order_relaxed);
 }
 
-/* For the same thread, while the others are stopped: puts the seats on the chosen nodes. */
+/* For the same thread, while the others are stopped: puts the seats on the chosen nodes, or those of a team
+ * that follows on its ancestor's. */
 void team_placement_apply(struct team *team, struct team_seat *seats);
 
 /* For the main thread, before it forms the team for `region`: a thread for each CPU of that region's nodes,

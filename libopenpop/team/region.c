@@ -91,6 +91,8 @@ struct team_thread *team_begin(struct team *team, team_function *function, void 
     if (BASE_UNLIKELY(team->spans) && is_placed(team)) {
         team_placement_begin_region(team_body_of(function, data));
         team_follow_placement(team);
+    } else if (BASE_UNLIKELY(team->follows)) {
+        team_follow_placement(team);
     }
     struct team_thread *self = team->members[0];
     struct team_start start = {*team_icvs(self), function, data, team_stamp(self->phase, 0)};

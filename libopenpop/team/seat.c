@@ -8,6 +8,7 @@
 #include "team/placement.h"
 #include "team/signal.h"
 #include "team/trial.h"
+#include "topo/divide.h"
 
 static _Atomic bool has_bound;
 
@@ -39,6 +40,50 @@ static struct topo_seat within_node(struct topo_seat seat)
     return (struct topo_seat){seat.place, first, end - first};
 }
 
+static void move_position(struct team_position *position, unsigned domain)
+{
+    position->domain = domain;
+    position->binding = TOPO_BIND_DOMAINS;
+    position->cpu = position->cpu_mates = 0;
+}
+
+static bool node_has_cpus(unsigned node, const struct settings_cpus *cpus)
+{
+    const struct topo_domains *domains = topo_domains();
+    struct settings_cpus own = {0};
+    for (unsigned domain = 0; domain < domains->count; domain++)
+        if (domains->items[domain].node == node)
+            settings_cpus_join(&own, &domains->items[domain].cpus);
+    return settings_cpus_shared(cpus, &own) == settings_cpus_count(cpus);
+}
+
+void team_displace(struct team_position *position, unsigned domain)
+{
+    if (position->binding != TOPO_BIND_PLACES) {
+        move_position(position, domain);
+        return;
+    }
+    const struct topo_places *places = topo_places();
+    const struct settings_cpus *cpus = &places->items[position->seat.place].cpus;
+    unsigned node = node_of(domain), first = 0;
+    if (base_span->local) {
+        position->domain = domain;
+        return;
+    }
+    if (node_has_cpus(node, cpus)) {
+        position->domain = topo_domain_holding(topo_domains(), node, cpus);
+        return;
+    }
+    while (first < places->count && places->items[first].node != node)
+        first++;
+    if (first == places->count)
+        return;
+    struct topo_seat seat = within_node((struct topo_seat){first, 0, places->count});
+    seat.place += position->seat.place % seat.partition_count;
+    position->seat = seat;
+    position->domain = places->items[seat.place].domain;
+}
+
 struct team_position team_choose_position(const struct team *team, unsigned number)
 {
     struct team_position position = team->parent_position;
@@ -49,6 +94,9 @@ struct team_position team_choose_position(const struct team *team, unsigned numb
         struct topo_seat parent = base_span && !team->spans ? within_node(position.seat) : position.seat;
         position.seat = topo_assign_seat(team->bind, parent, team->size, number);
         position.domain = topo_places()->items[position.seat.place].domain;
+        /* Placement may have taken the parent off its place's node. */
+        if (!team->spans && node_of(position.domain) != node_of(team->parent_position.domain))
+            team_displace(&position, team->parent_position.domain);
     } else {
         struct topo_domains domains = *topo_domains();
         if (!team->spans)
@@ -58,13 +106,6 @@ struct team_position team_choose_position(const struct team *team, unsigned numb
     return position;
 }
 
-static void move_position(struct team_position *position, unsigned domain)
-{
-    position->domain = domain;
-    position->binding = TOPO_BIND_DOMAINS;
-    position->cpu = position->cpu_mates = 0;
-}
-
 bool team_request_seat(struct team_thread *self, unsigned number, unsigned domain)
 {
     struct team *team = self->team;
@@ -72,7 +113,7 @@ bool team_request_seat(struct team_thread *self, unsigned number, unsigned domai
         return false;
     if ((number == 0 || !team->spans) && node_of(domain) != node_of(team->parent_position.domain))
         return false;
-    if (team->spans)
+    if (team->spans || team->follows)
         team_placement_give_up();
     if (team->on_trial)
         team_trial_give_up();
@@ -145,6 +186,13 @@ void team_settle(struct team_thread *self)
     task_worker_settle(self->tasks, node_of(self->position.domain));
 }
 
+static unsigned summons_number(const struct team_thread *self)
+{
+    if (self->team->follows)
+        return team_spanning_ancestor(self->team)->number;
+    return self->team->spans ? self->number : SPAN_NO_NUMBER;
+}
+
 void team_take_seat(struct team_thread *self)
 {
     const struct team_layout *layout = self->team->layout;
@@ -163,8 +211,8 @@ void team_take_seat(struct team_thread *self)
     self->task_pool = site->tasks;
     self->task_seat = seat->task_seat;
     self->position = seat->position;
-    if (self->team->spans && base_span)
-        base_span->enlist(self->number);
+    if (base_span)
+        base_span->enlist(summons_number(self));
     if (self->team->spans && self->number == 0)
         team_placement_seated();
     team_settle(self);

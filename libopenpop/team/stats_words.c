@@ -214,6 +214,8 @@ void team_stats_explain_decision(const struct sched_decision *decision, struct t
         say(words, "Every node is tried at first.");
     else if (stint->cause == SCHED_REMEMBERED)
         say(words, "An earlier run of the program chose these nodes.");
+    else if (stint->cause == SCHED_LARGE_TEAM)
+        say(words, "The team has far more threads than the job has CPUs, and moving them would take long.");
     else if (stint->cause == SCHED_LONG_REGION)
         say(words, "The region is long enough to be placed by itself, and keeps the nodes that it was on.");
     else if (stint->cause == SCHED_ERRANDS)

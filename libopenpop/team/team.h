@@ -52,7 +52,8 @@ struct team {
     struct team_position parent_position;
 
     bool spans;
-    bool pooled; /* see team_form_pooled */
+    bool follows; /* it is nested in a team that spans, and goes where placement takes its ancestor */
+    bool pooled;  /* see team_form_pooled */
     bool cancellable;
     bool on_trial; /* see team/trial.h */
     uint8_t way;   /* enum sched_way: how it is balanced */
@@ -146,6 +147,14 @@ static inline const struct team_thread *team_ancestor(const struct team_thread *
     while (team_level(self) > (unsigned)level)
         self = self->team->parent;
     return self;
+}
+
+/* For a team that follows: the member of the spanning team that it descends from. */
+static inline const struct team_thread *team_spanning_ancestor(const struct team *team)
+{
+    while (team->parent->team->follows)
+        team = team->parent->team;
+    return team->parent;
 }
 
 /* -1 if the thread has none. The partition is in self->position.seat. */
