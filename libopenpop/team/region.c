@@ -2,6 +2,7 @@
 
 #include <alloca.h>
 
+#include "base/sanitizer.h"
 #include "team/dynamic.h"
 #include "team/form.h"
 #include "team/host.h"
@@ -62,8 +63,10 @@ void team_serve(struct team_thread *self)
         if (BASE_UNLIKELY(self->relays))
             team_begin_phase(self->function, NULL);
         team_trace(self, TRACE_ENTER, self->function);
+        base_sanitizer_acquire(self->team);
         function(data);
         finish(self);
+        base_sanitizer_release(&self->team->members);
         team_trace(self, TRACE_LEAVE, NULL);
         team_join_arrive(self);
         /* The implicit task lasts through the wait, in which the worker helps with the tasks of others. */
@@ -102,8 +105,10 @@ struct team_thread *team_begin(struct team *team, team_function *function, void 
         team_stats_begin(self, team_body_of(function, data));
     if (BASE_UNLIKELY(team->spans) && is_spread(team))
         team_begin_phase(team_body_of(function, data), NULL);
-    if (team->size > 1)
+    if (team->size > 1) {
+        base_sanitizer_release(team);
         team_publish(team->layout, &start);
+    }
     team_current = self;
     enter(self, team_body_of(function, data), &start.icvs);
     return self;
@@ -117,6 +122,7 @@ void team_end(struct team_thread *self)
     if (self->size > 1) {
         unsigned flags = team_join_await(self, self->tasks);
         self->flags |= flags;
+        base_sanitizer_acquire(&self->team->members);
     }
     if (BASE_UNLIKELY(self->team->spans) && is_placed(self->team)) {
         team_placement_end_region();
