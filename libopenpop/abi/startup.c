@@ -1,23 +1,89 @@
-/* What happens when the library is loaded. Nothing here starts a thread, and only
- * OMP_DISPLAY_ENV with places loads hwloc. */
+/* What happens when the library is loaded, and when OpenMP's variables are read. libgomp reads them as it is
+ * loaded, be that at the start or in a dlopen, and libomp at its first use. Nothing here starts a thread. */
+#include <pthread.h>
+
 #include "abi/omp/display.h"
 #include "base/span.h"
+#include "settings/loaded.h"
+#include "settings/settings.h"
+#include "team/form.h"
 #include "team/region.h"
 #include "team/remember.h"
 #include "team/stats.h"
 #include "team/trace.h"
 #include "topo/calibration.h"
+#include "topo/confine.h"
 #include "topo/topo.h"
+
+static atomic_bool started;
+static bool awaits_libgomp;
+
+/* These need the calibration, and so must follow the constructor. */
+static void show_and_bind(void)
+{
+    abi_environment_startup();
+    topo_confine_to_first_place();
+}
+
+void settings_on_completion(void)
+{
+    topo_confine();
+    abi_affinity_startup();
+    if (atomic_load(&started))
+        show_and_bind();
+}
+
+/* The start-up code that the linker puts in every module calls __gmon_start__, if there is one, before the
+ * module's constructors. That tells us of a dlopen without replacing it. The loader's lock is held.
+ *
+ * The version is not the default one, so the linker does not see the symbol, and a program that is linked with us
+ * gains no need for it. The loader accepts the first version for a reference that has none. */
+BASE_EXPORT void abi_module_loaded(void);
+__asm__(".symver abi_module_loaded, __gmon_start__@OMP_1.0");
+
+void abi_module_loaded(void)
+{
+    static _Atomic unsigned long long seen;
+    if (!atomic_load(&started) || !awaits_libgomp || settings_completion_has_begun())
+        return;
+    unsigned long long loads = settings_loads();
+    if (atomic_exchange(&seen, loads) != loads && settings_linked().libgomp)
+        settings_complete();
+}
+
+static bool is_outside_every_construct(const struct team_thread *self)
+{
+    const struct task *task = self->tasks->current;
+    return team_level(self) == 0 && !(task->flags & TASK_EXPLICIT) && !task->group && !task->has_deferred &&
+           self->loop.count == 0 && !((const struct team_initial *)self)->outer;
+}
+
+/* libomp starts afresh in the child: it reads the environment and the mask again, and forgets the ICVs. */
+static void after_fork_in_child(void)
+{
+    bool afresh = settings_get()->like_libomp && (!team_current || is_outside_every_construct(team_current));
+    settings_after_fork(afresh);
+    if (!afresh)
+        return;
+    team_current = NULL;
+    topo_confine_undo();
+    topo_forget_layout();
+}
 
 __attribute__((constructor)) static void abi_startup(void)
 {
     base_span_find();
-    topo_startup();
+    struct settings_linked linked = settings_linked();
+    awaits_libgomp = !linked.libomp_first;
+    if (awaits_libgomp && linked.libgomp)
+        settings_complete();
     topo_calibration_startup();
     team_remember_startup();
     team_startup();
     team_stats_startup();
     team_trace_startup();
-    abi_affinity_startup();
-    abi_environment_startup();
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+    atomic_store(&started, true);
+    if (settings_completion_has_begun())
+        show_and_bind();
 }

@@ -1,4 +1,4 @@
-/* OMP_DISPLAY_ENV's report, in libgomp's format. Any thread. */
+/* OMP_DISPLAY_ENV's report, in libgomp's format or libomp's. Any thread. */
 #ifndef OPENPOP_SETTINGS_DISPLAY_H
 #define OPENPOP_SETTINGS_DISPLAY_H
 

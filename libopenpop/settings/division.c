@@ -139,8 +139,7 @@ static bool parse_division(SETTINGS_ENTRY, const char **at, void *field)
     return division->list.count > 0;
 }
 
-/* first[-last[:stride]], each CPU a place of its own. */
-static bool scan_affinity_range(const char **at, struct settings_cpu_list *list)
+bool settings_scan_cpu_range(const char **at, struct settings_cpu_list *list)
 {
     static const struct settings_cpus cpu_zero = {{1}};
     int64_t cpu;
@@ -165,7 +164,7 @@ static bool parse_cpu_affinity(SETTINGS_ENTRY, const char **at, void *field)
     struct settings_division *division = field;
     division->unit = SETTINGS_UNIT_LIST;
     do {
-        if (!scan_affinity_range(at, &division->list))
+        if (!settings_scan_cpu_range(at, &division->list))
             return false;
     } while (settings_scan_mark(at, ',') || !settings_scan_end(at));
     return true;

@@ -1,5 +1,6 @@
 #include "settings/icv.h"
 
+#include "base/compiler.h"
 #include "base/span.h"
 #include "settings/settings.h"
 
@@ -9,21 +10,24 @@ static struct settings_schedule initial_schedule(const struct settings *settings
 {
     if (settings->schedule.kind)
         return settings->schedule;
+    /* Programs may rely on static loops giving each thread the same iterations, which HetProbe does not. */
+    if (settings->like_libomp)
+        return (struct settings_schedule){.kind = SETTINGS_STATIC, .implied = true};
     if (base_span)
-        return (struct settings_schedule){.kind = SETTINGS_HETPROBE};
-    return (struct settings_schedule){.kind = SETTINGS_DYNAMIC, .chunk = 1};
+        return (struct settings_schedule){.kind = SETTINGS_HETPROBE, .implied = true};
+    return (struct settings_schedule){.kind = SETTINGS_DYNAMIC, .chunk = 1, .implied = true};
 }
 
 struct settings_icvs settings_initial_icvs(void)
 {
-    const struct settings *settings = settings_get();
+    const struct settings *settings = settings_complete();
     return (struct settings_icvs){
         .default_allocator = settings->allocator.handle,
         .schedule = initial_schedule(settings),
         .nthreads = settings->num_threads.values[0],
-        .thread_limit = settings->thread_limit,
+        .thread_limit = BASE_MIN(settings->thread_limit, settings->device_thread_limit ? settings->device_thread_limit : SETTINGS_NO_THREAD_LIMIT),
         .default_device = settings->default_device,
-        .max_active_levels = settings->max_active_levels,
+        .max_active_levels = BASE_MIN(settings->max_active_levels, UINT16_MAX),
         .bind = settings->proc_bind.values[0],
         .dynamic = settings->dynamic,
     };
@@ -50,12 +54,12 @@ static int chosen_or(atomic_int *icv, int initial)
 
 int settings_num_teams(void)
 {
-    return chosen_or(&num_teams, settings_get()->num_teams);
+    return chosen_or(&num_teams, settings_complete()->num_teams);
 }
 
 int settings_teams_thread_limit(void)
 {
-    return chosen_or(&teams_thread_limit, settings_get()->teams_thread_limit);
+    return chosen_or(&teams_thread_limit, settings_complete()->teams_thread_limit);
 }
 
 void settings_set_num_teams(int count)

@@ -25,12 +25,14 @@ enum settings_bind {
     SETTINGS_BIND_PRIMARY,
     SETTINGS_BIND_CLOSE,
     SETTINGS_BIND_SPREAD,
+    SETTINGS_BIND_IN_TURN, /* libomp's for KMP_AFFINITY: each thread takes the next place, round and round */
 };
 
 struct settings_schedule {
     int32_t chunk; /* 0: none given, which only static and hetprobe allow */
     uint16_t kind; /* enum settings_schedule_kind */
-    uint16_t monotonic;
+    uint8_t monotonic;
+    bool implied; /* neither OMP_SCHEDULE nor the program chose it */
 };
 
 struct settings_icvs {
@@ -39,12 +41,13 @@ struct settings_icvs {
     uint32_t nthreads; /* 0: nobody chose, so team_default_size() */
     uint32_t thread_limit;
     int32_t default_device;
-    uint16_t max_active_levels;
+    uint16_t max_active_levels; /* UINT16_MAX for any more too */
     uint8_t bind; /* enum settings_bind */
     bool dynamic;
 };
 
-/* Those of a thread's initial task. Call base_span_find first: a job changes the default schedule. */
+/* Those of a thread's initial task. Completes the settings. Call base_span_find first: a job changes the
+ * default schedule. */
 struct settings_icvs settings_initial_icvs(void);
 
 /* Turns a parent's ICVs into those of the implicit tasks of its region at `level` (1 is the outermost):

@@ -32,6 +32,7 @@ static const struct settings_word bindings[] = {{"false", SETTINGS_BIND_FALSE},
                                                 {"primary", SETTINGS_BIND_PRIMARY},
                                                 {"close", SETTINGS_BIND_CLOSE},
                                                 {"spread", SETTINGS_BIND_SPREAD},
+ {"intel", SETTINGS_BIND_IN_TURN},
                                                 {NULL, 0}};
 
 static bool parse_bindings(SETTINGS_ENTRY, const char **at, void *field)
@@ -45,7 +46,7 @@ static bool parse_bindings(SETTINGS_ENTRY, const char **at, void *field)
     do {
         int policy;
         if (levels->count == SETTINGS_MAX_ACTIVE_LEVELS || !settings_scan_choice(at, bindings, &policy) ||
-            policy < SETTINGS_BIND_PRIMARY)
+            policy < SETTINGS_BIND_PRIMARY || policy > SETTINGS_BIND_SPREAD)
             return false;
         levels->values[levels->count++] = policy;
     } while (settings_scan_mark(at, ','));

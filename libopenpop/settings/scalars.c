@@ -5,7 +5,6 @@
 #include "settings/table.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -61,15 +60,8 @@ static void print_integer(SETTINGS_ENTRY, FILE *out, const void *field)
     (void)fprintf(out, "%d", *(const int *)field);
 }
 
-/* libgomp displays "no limit" as the highest unsigned number. */
-static void print_limit(SETTINGS_ENTRY, FILE *out, const void *field)
-{
-    int value = *(const int *)field;
-    (void)fprintf(out, "%u", value == INT_MAX ? UINT_MAX : (unsigned)value);
-}
-
 const struct settings_type settings_type_integer = {sizeof(int), parse_integer, print_integer, NULL};
-const struct settings_type settings_type_limit = {sizeof(int), parse_integer, print_limit, NULL};
+const struct settings_type settings_type_limit = {sizeof(int), parse_integer, print_integer, NULL};
 
 static bool parse_real(SETTINGS_ENTRY, const char **at, void *field)
 {
@@ -138,9 +130,9 @@ static bool parse_stack_size(SETTINGS_ENTRY, const char **at, void *field)
 {
     static const struct settings_word shifts[] = {{"b", 0},   {"k", 10},   {"kb", 10},  {"kib", 10},
                                                   {"m", 20},  {"mb", 20},  {"mib", 20}, {"g", 30},
-                                                  {"gb", 30}, {"gib", 30}, {NULL, 0}};
+                                                  {"gb", 30}, {"gib", 30}, {"t", 40}, {"tb", 40}, {NULL, 0}};
     double bytes;
-    int shift = 10;
+    int shift = entry->type == &settings_type_bytes ? 0 : 10;
     if (!settings_scan_real(at, &bytes))
         return false;
     (void)settings_scan_choice(at, shifts, &shift);
@@ -158,6 +150,8 @@ static void print_stack_size(SETTINGS_ENTRY, FILE *out, const void *field)
 
 const struct settings_type settings_type_stack_size = {sizeof(size_t), parse_stack_size, print_stack_size,
                                                        NULL};
+
+const struct settings_type settings_type_bytes = {sizeof(size_t), parse_stack_size, print_stack_size, NULL};
 
 static bool parse_spin_count(SETTINGS_ENTRY, const char **at, void *field)
 {

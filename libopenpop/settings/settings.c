@@ -1,17 +1,13 @@
-/* Reads the environment through the table, and settles how the variables affect one another. */
+/* Reads the environment through the table. */
 #include "base/alloc.h"
 #include "base/compiler.h"
 #include "base/message.h"
 #include "settings/table.h"
 
-#include <errno.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define SHOWN_BYTES 200
-#define INVALID_DEVICE (-4)
 
 enum settings_verdict settings_parse(const struct settings_entry *entry, const char *text, void *field)
 {
@@ -73,91 +69,86 @@ void settings_warn_refused(const char *name, const char *text)
         warn_refused(entry, name, text);
 }
 
-static bool read_variable(const struct settings_entry *entry, const char *name, void *field)
+static bool take(struct settings_reading *reading, const struct settings_entry *entry, const char *name,
+                 const char *text, bool replaces)
 {
-    const char *text = entry->flags & SETTINGS_TRUSTED ? secure_getenv(name) : getenv(name);
+    bool *given = &reading->given[entry->offset];
+    void *field = *given && !replaces ? NULL : (char *)&reading->values + entry->offset;
     enum settings_verdict verdict = text ? settings_parse(entry, text, field) : SETTINGS_EMPTY;
-    if (verdict == SETTINGS_REFUSED)
+    bool quiet = reading->given[offsetof(struct settings, warnings)] && !reading->values.warnings;
+    if (verdict == SETTINGS_REFUSED && !quiet)
         warn_refused(entry, name, text);
+    *given |= verdict == SETTINGS_TAKEN;
     return verdict == SETTINGS_TAKEN;
 }
 
-static bool read_entry(const struct settings_entry *entry, void *field)
+static bool read_variable(struct settings_reading *reading, const struct settings_entry *entry, const char *name)
 {
-    if (read_variable(entry, entry->name, field))
-        return true;
-    if (!(entry->flags & SETTINGS_PER_DEVICE))
-        return false;
+    return take(reading, entry, name, entry->flags & SETTINGS_TRUSTED ? secure_getenv(name) : getenv(name), false);
+}
+
+static void read_entry(struct settings_reading *reading, const struct settings_entry *entry)
+{
+    if (read_variable(reading, entry, entry->name) || !(entry->flags & SETTINGS_PER_DEVICE) ||
+        reading->values.like_libomp)
+        return;
     char name[64];
     (void)snprintf(name, sizeof name, "%s_ALL", entry->name);
-    return read_variable(entry, name, field);
+    (void)read_variable(reading, entry, name);
 }
 
-/* `given` has a flag at the offset of each field that the environment set. */
-#define GIVEN(field) given[offsetof(struct settings, field)]
-
-static void settle_nesting(struct settings *settings, const bool *given)
+static bool is_openmps(const struct settings_entry *entry)
 {
-    if (!GIVEN(nested))
-        settings->nested = settings->num_threads.count > 1 || settings->proc_bind.count > 1;
-    if (!GIVEN(max_active_levels))
-        settings->max_active_levels = settings->nested ? SETTINGS_MAX_ACTIVE_LEVELS : 1;
-    settings->nested = settings->max_active_levels > 1;
+    return strncmp(entry->name, "OMP_", 4) == 0 || strncmp(entry->name, "GOMP_", 5) == 0 ||
+           strncmp(entry->name, "KMP_", 4) == 0;
 }
 
-static void settle_binding(struct settings *settings, const bool *given)
+static void take_default(struct settings_reading *reading, const struct settings_entry *entry)
 {
-    settings->bind_given = GIVEN(proc_bind);
-    if (settings->bind_given && settings->proc_bind.values[0] == SETTINGS_BIND_FALSE) {
-        free(settings->places.list.sets);
-        settings->places = (struct settings_division){.unit = SETTINGS_UNIT_UNSET};
-        return;
-    }
-    if (!GIVEN(places))
-        settings->places = settings->cpu_affinity;
-    bool has_places = settings->places.unit != SETTINGS_UNIT_UNSET;
-    if (settings->bind_given && !has_places)
-        settings->places.unit = SETTINGS_UNIT_THREADS;
-    if (!settings->bind_given && has_places)
-        settings->proc_bind = (struct settings_levels){1, {SETTINGS_BIND_TRUE}};
+    if (!reading->given[entry->offset] && entry->initial)
+        (void)settings_parse(entry, entry->initial, (char *)&reading->values + entry->offset);
 }
 
-void settings_read(struct settings *settings)
+void settings_read_own(struct settings_reading *reading)
 {
-    *settings = (struct settings){
-        .thread_limit = SETTINGS_NO_THREAD_LIMIT,
-        .spin_count = SETTINGS_SPIN_DEFAULT,
-        .fault_period_us = -1,
-    };
-    bool given[sizeof *settings] = {false};
+    *reading = (struct settings_reading){.values = {
+                                             .thread_limit = SETTINGS_NO_THREAD_LIMIT,
+                                             .spin_count = SETTINGS_SPIN_DEFAULT,
+                                             .fault_period_us = -1,
+                                         }};
     for (const struct settings_entry *entry = settings_table; entry->name; entry++) {
-        void *field = (char *)settings + entry->offset;
-        given[entry->offset] |= read_entry(entry, given[entry->offset] ? NULL : field);
-        if (!given[entry->offset] && entry->initial)
-            (void)settings_parse(entry, entry->initial, field);
+        if (is_openmps(entry))
+            continue;
+        read_entry(reading, entry);
+        take_default(reading, entry);
     }
-    settle_nesting(settings, given);
-    settle_binding(settings, given);
-    if (!GIVEN(default_device) && settings->target_offload == SETTINGS_OFFLOAD_MANDATORY)
-        settings->default_device = INVALID_DEVICE;
 }
 
-static struct settings process_settings;
-static atomic_bool ready;
-
-static void read_once(void)
+void settings_read_openmp(struct settings_reading *reading, struct settings_linked linked)
 {
-    int saved = errno;
-    settings_read(&process_settings);
-    errno = saved;
-    atomic_store_explicit(&ready, true, memory_order_release);
+    reading->values.like_libomp = linked.libomp_first;
+    /* This one decides whether the others get warnings. */
+    const struct settings_entry *warnings = find_entry("KMP_WARNINGS");
+    if (linked.libomp_first)
+        read_entry(reading, warnings);
+    for (const struct settings_entry *entry = settings_table; entry->name; entry++) {
+        if (!is_openmps(entry))
+            continue;
+        if (entry != warnings && (settings_applies(entry, &reading->values) ||
+                                  (linked.libomp && (entry->flags & SETTINGS_ANY_LIBOMP))))
+            read_entry(reading, entry);
+        take_default(reading, entry);
+    }
 }
 
-const struct settings *settings_get(void)
+void settings_assign(struct settings_reading *reading, const char *assignments)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    /* Acquires the release in read_once. */
-    if (BASE_UNLIKELY(!atomic_load_explicit(&ready, memory_order_acquire)))
-        pthread_once(&once, read_once);
-    return &process_settings;
+    char *copy = base_copy_string(assignments);
+    for (char *rest = copy; rest;) {
+        char *text = strsep(&rest, "|");
+        const struct settings_entry *entry = find_entry(strsep(&text, "="));
+        if (entry && is_openmps(entry))
+            (void)take(reading, entry, entry->name, text, true);
+    }
+    free(copy);
 }

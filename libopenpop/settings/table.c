@@ -7,6 +7,8 @@
 #define SETTING(variable, kind, field)                                                                       \
     .name = #variable, .type = &settings_type_##kind, .offset = offsetof(struct settings, field)
 
+#define LIBOMP_ONLY (SETTINGS_VERBOSE | SETTINGS_LIBOMP)
+
 #define CPU_LIST "a list such as {0:8},{8:8} of up to 8192 sets of CPUs below 4096"
 
 static const struct settings_word place_units[] = {{"threads", SETTINGS_UNIT_THREADS},
@@ -49,6 +51,11 @@ static const struct settings_word transports[] = {{"auto", SETTINGS_TRANSPORT_AU
                                                   {"rdma", SETTINGS_TRANSPORT_RDMA},
                                                   {NULL, 0}};
 
+static const struct settings_word libraries[] = {{"serial", SETTINGS_SERIAL},
+                                                 {"turnaround", SETTINGS_TURNAROUND},
+                                                 {"throughput", SETTINGS_THROUGHPUT},
+                                                 {NULL, 0}};
+
 /* Where two variables set one field, the first that is set wins. */
 const struct settings_entry settings_table[] = {
     {SETTING(OMP_DYNAMIC, boolean, dynamic),
@@ -63,7 +70,7 @@ const struct settings_entry settings_table[] = {
     {SETTING(OMP_SCHEDULE, schedule, schedule), .meaning = "The schedule of schedule(runtime) loops",
      .forms =
          "[monotonic: or nonmonotonic:]KIND[,CHUNK], where KIND is static, dynamic, guided, auto or hetprobe",
-     .max = SETTINGS_HETPROBE, .otherwise = "dynamic, or hetprobe across nodes",
+     .max = SETTINGS_HETPROBE, .otherwise = "dynamic, or hetprobe across nodes; static for clang's code",
      .flags = SETTINGS_PER_DEVICE},
     {SETTING(OMP_PROC_BIND, bindings, proc_bind),
      .meaning = "How threads are bound to places, for each level of nesting",
@@ -76,7 +83,7 @@ const struct settings_entry settings_table[] = {
      .otherwise = "threads if OMP_PROC_BIND asks for binding, else none"},
     {SETTING(OMP_STACKSIZE, stack_size, stack_size), .meaning = "The stack size of each worker thread",
      .forms = "a size from 16K to 1024G, such as 512K, 64M or 1GB; a bare number counts KiB", .min = 16 << 10,
-     .max = INT64_C(1) << 40, .otherwise = "the system's stack size", .flags = SETTINGS_PER_DEVICE},
+     .max = INT64_C(1) << 40, .otherwise = "the limit of ulimit -s", .flags = SETTINGS_PER_DEVICE},
     {SETTING(OMP_WAIT_POLICY, choice, wait_policy), .meaning = "Whether waiting threads spin or sleep",
      .forms = "active or passive", .words = wait_policies, .otherwise = "a short spin, then sleep",
      .flags = SETTINGS_PER_DEVICE},
@@ -86,7 +93,7 @@ const struct settings_entry settings_table[] = {
      .flags = SETTINGS_PER_DEVICE},
     {SETTING(OMP_MAX_ACTIVE_LEVELS, limit, max_active_levels),
      .meaning = "How many nested regions may have more than one thread",
-     .forms = "a whole number from 0; more than 255 counts as 255", .max = SETTINGS_MAX_ACTIVE_LEVELS,
+     .forms = "a whole number from 0; for GCC's programs more than 255 counts as 255", .max = INT_MAX,
      .otherwise = "255 if OMP_NUM_THREADS or OMP_PROC_BIND is a list, else 1", .flags = SETTINGS_PER_DEVICE},
     {SETTING(OMP_NUM_TEAMS, integer, num_teams), .meaning = "The number of teams of a teams construct",
      .forms = "a whole number from 1", .min = 1, .max = INT_MAX, .otherwise = "the runtime's choice",
@@ -122,9 +129,9 @@ const struct settings_entry settings_table[] = {
      .meaning = "One place for each listed CPU, unless OMP_PLACES is set",
      .forms = "CPUs below 4096 and ranges of them, such as 0 3 8-15:2", .otherwise = "none",
      .flags = SETTINGS_VERBOSE},
-    {SETTING(GOMP_STACKSIZE, stack_size, stack_size), .meaning = "Stands in for OMP_STACKSIZE",
+    {SETTING(GOMP_STACKSIZE, stack_size, gomp_stack_size), .meaning = "Stands in for OMP_STACKSIZE",
      .forms = "a size from 16K to 1024G, such as 512K, 64M or 1GB; a bare number counts KiB", .min = 16 << 10,
-     .max = INT64_C(1) << 40, .otherwise = "the system's stack size", .flags = SETTINGS_VERBOSE},
+     .max = INT64_C(1) << 40, .otherwise = "the limit of ulimit -s", .flags = SETTINGS_VERBOSE},
     {SETTING(GOMP_SPINCOUNT, spin_count, spin_count),
      .meaning = "How many times a waiting thread spins before it sleeps",
      .forms = "infinite, or a whole number with an optional k, M, G or T",
@@ -132,6 +139,46 @@ const struct settings_entry settings_table[] = {
     {SETTING(GOMP_DEBUG, boolean, debug),
      .meaning = "Accepted without effect: libgomp traces only offloading with it", .forms = "true or false",
      .initial = "false", .flags = SETTINGS_HIDDEN},
+    {SETTING(KMP_STACKSIZE, bytes, kmp_stack_size), .meaning = "Takes the place of OMP_STACKSIZE and GOMP_STACKSIZE",
+     .forms = "a size from 16K to 1024G, such as 512K, 64M or 1GB; a bare number counts bytes", .min = 16 << 10,
+     .max = INT64_C(1) << 40, .otherwise = "unset", .flags = SETTINGS_VERBOSE | SETTINGS_ANY_LIBOMP},
+    {SETTING(KMP_AFFINITY, affinity, affinity),
+     .meaning = "How threads are bound, in place of OMP_PLACES, OMP_PROC_BIND and GOMP_CPU_AFFINITY",
+     .forms = "[MODIFIER,...]TYPE[,PERMUTE[,OFFSET]], where TYPE is none, disabled, compact, scatter, balanced or "
+              "explicit, and MODIFIER is verbose, norespect, granularity=UNIT or proclist=[LIST]",
+     .otherwise = "unset", .flags = LIBOMP_ONLY},
+    {SETTING(KMP_HW_SUBSET, subset, subset), .meaning = "The part of the machine that is used",
+     .forms = "counts of sockets, NUMA nodes, caches, cores and threads with optional offsets, such as 1s,8c@4,1t; "
+              "the units are s, n, ll, c and t",
+     .otherwise = "all of it", .flags = LIBOMP_ONLY},
+    {SETTING(KMP_BLOCKTIME, blocktime, blocktime_ms),
+     .meaning = "With 0 waiting threads sleep at once, and with infinite never; else they spin briefly",
+     .forms = "infinite, or a whole number with an optional ms or us", .initial = "200", .flags = LIBOMP_ONLY},
+    {SETTING(KMP_LIBRARY, choice, library),
+     .meaning = "With serial every team has one thread; if throughput is given, KMP_BLOCKTIME is 0 by default",
+     .forms = "serial, turnaround or throughput", .words = libraries, .initial = "throughput", .flags = LIBOMP_ONLY},
+    {SETTING(KMP_DEVICE_THREAD_LIMIT, limit, device_thread_limit),
+     .meaning = "Limits teams as OMP_THREAD_LIMIT does", .forms = "a whole number from 1", .min = 1,
+     .max = INT_MAX, .otherwise = "no limit", .flags = LIBOMP_ONLY},
+    {SETTING(KMP_ALL_THREADS, limit, device_thread_limit), .meaning = "Stands in for KMP_DEVICE_THREAD_LIMIT",
+     .forms = "a whole number from 1", .min = 1, .max = INT_MAX, .otherwise = "no limit", .flags = LIBOMP_ONLY},
+    {SETTING(KMP_TEAMS_THREAD_LIMIT, limit, league_thread_limit),
+     .meaning = "The most threads that the teams of a teams construct have together",
+     .forms = "a whole number from 1", .min = 1, .max = INT_MAX, .otherwise = "one for each usable CPU",
+     .flags = LIBOMP_ONLY},
+    {SETTING(KMP_DETERMINISTIC_REDUCTION, boolean, deterministic_reduction),
+     .meaning = "Whether a reduction combines the threads' values in a fixed order", .forms = "true or false",
+     .initial = "false", .flags = SETTINGS_VERBOSE | SETTINGS_ANY_LIBOMP},
+    {SETTING(KMP_INHERIT_FP_CONTROL, boolean, inherit_fp_control),
+     .meaning = "Whether a team takes its primary thread's rounding mode and other floating-point controls",
+     .forms = "true or false", .initial = "true", .flags = SETTINGS_VERBOSE | SETTINGS_ANY_LIBOMP},
+    {SETTING(KMP_SETTINGS, boolean, display_settings), .meaning = "Stands for OMP_DISPLAY_ENV=verbose",
+     .forms = "true or false", .initial = "false", .flags = LIBOMP_ONLY},
+    {SETTING(KMP_WARNINGS, boolean, warnings), .meaning = "Whether OpenMP's variables get warnings",
+     .forms = "true or false", .initial = "true", .flags = LIBOMP_ONLY},
+    {SETTING(KMP_DUPLICATE_LIB_OK, boolean, duplicate_library),
+     .meaning = "Accepted without effect: other copies of a runtime are never called", .forms = "true or false",
+     .initial = "false", .flags = SETTINGS_HIDDEN | SETTINGS_LIBOMP},
     {SETTING(OPENPOP_DOMAINS, division, domains),
      .meaning = "What a domain is; setting it binds each thread to its domain",
      .forms = "auto, numa, l3, socket, kind, or " CPU_LIST, .words = domain_units,
@@ -182,6 +229,9 @@ const struct settings_entry settings_table[] = {
     {SETTING(OPENPOP_SHARED_FOLDER, text, shared_folder),
      .meaning = "Where the tasks of srun meet without PMIx", .forms = "a folder that all nodes see",
      .otherwise = "the home folder", .flags = SETTINGS_VERBOSE},
+    {SETTING(OPENPOP_SUPERVISOR, text, supervisor),
+     .meaning = "Set by openpop run: the socket of a job whose program may be a wrapper", .forms = "a name",
+     .otherwise = "there is none", .flags = SETTINGS_HIDDEN | SETTINGS_TRUSTED},
     {SETTING(OPENPOP_JOIN_TIMEOUT, integer, join_timeout_s),
      .meaning = "How long a job waits for its machines to arrive",
      .forms = "a whole number of seconds from 1 to 86400", .min = 1, .max = 86400, .initial = "60",
@@ -227,7 +277,7 @@ const struct settings_entry settings_table[] = {
     {SETTING(OPENPOP_FALLBACK_SCHEDULE, schedule, fallback_schedule),
      .meaning = "The schedule of a loop that HetProbe does not split",
      .forms = "KIND[,CHUNK], where KIND is static, dynamic, guided or auto", .max = SETTINGS_AUTO,
-     .initial = "static", .flags = SETTINGS_VERBOSE},
+     .otherwise = "static, or dynamic for ordered and doacross loops", .flags = SETTINGS_VERBOSE},
     {SETTING(HWLOC_XMLFILE, text, hwloc_xml_file), .meaning = "A recorded machine to use instead of this one",
      .forms = "the name of a file from lstopo", .otherwise = "this machine",
      .flags = SETTINGS_HIDDEN | SETTINGS_TRUSTED},

@@ -2,6 +2,7 @@
 #ifndef OPENPOP_SETTINGS_TABLE_H
 #define OPENPOP_SETTINGS_TABLE_H
 
+#include "settings/loaded.h"
 #include "settings/scan.h"
 #include "settings/settings.h"
 
@@ -26,6 +27,8 @@ enum settings_flag {
     SETTINGS_HIDDEN = 8,       /* never displayed */
     SETTINGS_VERBATIM = 16,    /* blanks and quotes belong to the value */
     SETTINGS_TRUSTED = 32,     /* ignored in a set-user-ID program */
+    SETTINGS_LIBOMP = 64, /* read only if libomp would have run the program */
+    SETTINGS_ANY_LIBOMP = 128, /* or any part of it */
 };
 
 struct settings_entry {
@@ -55,6 +58,10 @@ extern const struct settings_type settings_type_text;         /* char * */
 extern const struct settings_type settings_type_format;       /* char * */
 extern const struct settings_type settings_type_events;       /* char * */
 extern const struct settings_type settings_type_stack_size;   /* size_t */
+extern const struct settings_type settings_type_bytes; /* size_t; a bare number counts bytes */
+extern const struct settings_type settings_type_blocktime; /* int */
+extern const struct settings_type settings_type_affinity; /* struct settings_affinity */
+extern const struct settings_type settings_type_subset; /* struct settings_subset */
 extern const struct settings_type settings_type_spin_count;   /* int64_t */
 extern const struct settings_type settings_type_team_sizes;   /* struct settings_levels */
 extern const struct settings_type settings_type_bindings;     /* struct settings_levels */
@@ -73,8 +80,28 @@ enum settings_verdict {
 /* Sets `field`, or only judges the text if that is NULL. Empty and refused text change nothing. */
 enum settings_verdict settings_parse(const struct settings_entry *entry, const char *text, void *field);
 
-/* What settings_get does once: reads the environment as it is now. */
-void settings_read(struct settings *settings);
+/* The variables as they were read, before they affect one another. */
+struct settings_reading {
+    struct settings values;
+    bool given[sizeof(struct settings)]; /* at the offset of each field that a variable set */
+};
+
+/* These read the environment as it is now. The first starts a reading, and the second adds to it. */
+void settings_read_own(struct settings_reading *reading);
+void settings_read_openmp(struct settings_reading *reading, struct settings_linked linked);
+/* See settings_override. */
+void settings_assign(struct settings_reading *reading, const char *assignments);
+/* The result shares its texts and lists with the reading. */
+struct settings settings_settle(const struct settings_reading *reading);
+
+/* Whether a program with these settings reads the variable. */
+static inline bool settings_applies(const struct settings_entry *entry, const struct settings *settings)
+{
+    return settings->like_libomp || !(entry->flags & (SETTINGS_LIBOMP | SETTINGS_ANY_LIBOMP));
+}
+
+/* Reads first[-last[:stride]], and appends each CPU as a set of its own. */
+bool settings_scan_cpu_range(const char **at, struct settings_cpu_list *list);
 
 /* Prints the first of `words` that has `value`, in upper case. */
 void settings_print_word(FILE *out, const struct settings_word *words, int value);

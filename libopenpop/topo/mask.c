@@ -14,6 +14,8 @@
 
 static struct settings_cpus process_cpus;
 static unsigned process_cpu_count;
+/* Relaxed: the number is all there is. It stays, even if the quota changes. */
+static atomic_uint known_team_size;
 static unsigned job_team_size; /* 0: the CPUs of every node */
 
 struct settings_cpus topo_thread_cpus(void)
@@ -28,16 +30,23 @@ struct settings_cpus topo_thread_cpus(void)
     return cpus;
 }
 
-static void record_mask(void)
+void topo_record_mask(void)
 {
+    atomic_store_explicit(&known_team_size, 0, memory_order_relaxed);
     process_cpus = topo_thread_cpus();
     process_cpu_count = settings_cpus_count(&process_cpus);
+}
+
+static void record_first_mask(void)
+{
+    if (process_cpu_count == 0)
+        topo_record_mask();
 }
 
 void topo_startup(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, record_mask);
+    pthread_once(&once, record_first_mask);
 }
 
 const struct settings_cpus *topo_process_cpus(void)
@@ -89,15 +98,13 @@ unsigned topo_default_team_size(void)
 {
     if (base_span)
         return job_team_size ? job_team_size : job_cpu_count();
-    /* Relaxed: the number is all there is. The first one stays, even if the quota changes. */
-    static atomic_uint known;
-    unsigned size = atomic_load_explicit(&known, memory_order_relaxed);
+    unsigned size = atomic_load_explicit(&known_team_size, memory_order_relaxed);
     if (BASE_LIKELY(size))
         return size;
     unsigned cpus = topo_cpu_count();
     unsigned quota = cpus > 1 ? topo_quota_cpus("") : 1;
     unsigned fresh = BASE_MIN(cpus, quota);
-    return atomic_compare_exchange_strong(&known, &size, fresh) ? fresh : size;
+    return atomic_compare_exchange_strong(&known_team_size, &size, fresh) ? fresh : size;
 }
 
 static void set_mask(const struct settings_cpus *cpus)

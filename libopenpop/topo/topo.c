@@ -3,7 +3,9 @@
 
 #include "base/message.h"
 #include "topo/calibration.h"
+#include "topo/confine.h"
 #include "topo/divide.h"
+#include "topo/select.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -12,11 +14,17 @@
 struct layout {
     struct topo_domains domains;
     struct topo_places places;
+    /* Apart, because a job may need its domains before the settings are complete. */
+    pthread_once_t domains_once;
+    pthread_once_t places_once;
 };
 
+#define EMPTY_LAYOUT ((struct layout){.domains_once = PTHREAD_ONCE_INIT, .places_once = PTHREAD_ONCE_INIT})
+
 /* The child of a job's fork turns from the second to the first. */
-static struct layout machine_layout;
-static struct layout job_layout;
+static struct layout machine_layout = EMPTY_LAYOUT;
+static struct layout job_layout = EMPTY_LAYOUT;
+static struct topo_machine used_machine;
 
 static void apply_speeds(struct topo_domains *domains)
 {
@@ -55,18 +63,28 @@ static struct topo_places divide_places(const struct topo_machine *machine,
                    : topo_divide_job_places(domains, division);
 }
 
+static const char *variable_of_places(const struct settings *settings)
+{
+    if (settings->affinity.type != SETTINGS_AFFINITY_UNSET)
+        return "KMP_AFFINITY";
+    return settings->places.list.sets == settings->cpu_affinity.list.sets ? "GOMP_CPU_AFFINITY" : "OMP_PLACES";
+}
+
 /* `machine` is NULL in a job. */
-static void finish_layout(struct layout *layout, const struct topo_machine *machine)
+static void lay_out_places(struct layout *layout, const struct topo_machine *machine)
 {
     const struct settings *settings = settings_get();
-    topo_calibration_apply(&layout->domains);
-    apply_speeds(&layout->domains);
-    if (settings->places.unit == SETTINGS_UNIT_UNSET)
-        return;
-    bool from_gomp = settings->places.list.sets == settings->cpu_affinity.list.sets;
-    warn_of_unusable(from_gomp ? "GOMP_CPU_AFFINITY" : "OMP_PLACES", &settings->places.list, &layout->domains,
+    warn_of_unusable(variable_of_places(settings), &settings->places.list, &layout->domains,
                      machine ? &machine->cpus : &layout->domains.items[0].cpus);
-    layout->places = divide_places(machine, &layout->domains, &settings->places);
+    struct settings_division division = settings->places;
+    bool selects = machine && settings->affinity.type != SETTINGS_AFFINITY_UNSET &&
+                   settings->proc_bind.values[0] == SETTINGS_BIND_IN_TURN;
+    if (selects)
+        division = (struct settings_division){.unit = SETTINGS_UNIT_LIST,
+                                              .list = topo_select_places(machine, &settings->affinity)};
+    layout->places = divide_places(machine, &layout->domains, &division);
+    if (selects)
+        free(division.list.sets);
     if (layout->places.count == 0 && settings->bind_given) {
         free(layout->places.items);
         layout->places = divide_places(machine, &layout->domains,
@@ -76,40 +94,53 @@ static void finish_layout(struct layout *layout, const struct topo_machine *mach
 
 static void lay_out_machine(void)
 {
-    const struct topo_machine *machine = topo_machine();
+    used_machine = topo_confined_machine();
     const struct settings_division *division = &settings_get()->domains;
-    machine_layout.domains = topo_divide_domains(machine, division);
-    warn_of_unusable("OPENPOP_DOMAINS", &division->list, &machine_layout.domains, &machine->cpus);
-    finish_layout(&machine_layout, machine);
+    machine_layout.domains = topo_divide_domains(&used_machine, division);
+    warn_of_unusable("OPENPOP_DOMAINS", &division->list, &machine_layout.domains, &used_machine.cpus);
+    topo_calibration_apply(&machine_layout.domains);
+    apply_speeds(&machine_layout.domains);
 }
 
 static void lay_out_job(void)
 {
     job_layout.domains = topo_divide_job_domains(base_span);
-    finish_layout(&job_layout, NULL);
+    topo_calibration_apply(&job_layout.domains);
+    apply_speeds(&job_layout.domains);
 }
 
-static const struct layout *current_layout(void)
+static struct layout *current_layout(void)
 {
-    static pthread_once_t machine_once = PTHREAD_ONCE_INIT;
-    static pthread_once_t job_once = PTHREAD_ONCE_INIT;
-    if (base_span) {
-        pthread_once(&job_once, lay_out_job);
-        return &job_layout;
-    }
-    pthread_once(&machine_once, lay_out_machine);
-    return &machine_layout;
+    return base_span ? &job_layout : &machine_layout;
 }
 
 const struct topo_domains *topo_domains(void)
 {
+    /* A machine's domains depend on the process's mask. */
+    if (!base_span)
+        settings_complete();
+    pthread_once(&current_layout()->domains_once, base_span ? lay_out_job : lay_out_machine);
     return &current_layout()->domains;
+}
+
+static void lay_out_current_places(void)
+{
+    topo_domains();
+    lay_out_places(current_layout(), base_span ? NULL : &used_machine);
 }
 
 const struct topo_places *topo_places(void)
 {
     static const struct topo_places none;
-    return settings_get()->places.unit == SETTINGS_UNIT_UNSET ? &none : &current_layout()->places;
+    if (settings_complete()->places.unit == SETTINGS_UNIT_UNSET)
+        return &none;
+    pthread_once(&current_layout()->places_once, lay_out_current_places);
+    return &current_layout()->places;
+}
+
+void topo_forget_layout(void)
+{
+    machine_layout = EMPTY_LAYOUT;
 }
 
 enum topo_binding topo_binding(void)

@@ -46,8 +46,12 @@ enum topo_binding {
 
 /* These never load hwloc. */
 
-/* Records the calling thread's affinity mask as the process's. The library's constructor calls it. */
+/* Records the calling thread's affinity mask as the process's, unless one has been recorded. */
 void topo_startup(void);
+/* Records it in any case. No other thread may be using OpenMP. */
+void topo_record_mask(void);
+/* In the child of a fork: has the domains and places made again when they are next needed. */
+void topo_forget_layout(void);
 /* The CPUs in that mask, or those of all nodes in a job. */
 unsigned topo_cpu_count(void);
 /* The same, capped by the control group's CPU quota. */

@@ -159,9 +159,10 @@ static void refused_text_changes_nothing(void **state)
     }
 }
 
-/* `assignments` are separated by blanks. */
+/* `assignments` are separated by blanks. Those of a program that was linked with libomp begin with clang=. */
 static struct settings read_with(const char *assignments)
 {
+    bool clang = strncmp(assignments, "clang=", 6) == 0;
     char text[256];
     (void)snprintf(text, sizeof text, "%s", assignments);
     assert_int_equal(clearenv(), 0);
@@ -169,9 +170,10 @@ static struct settings read_with(const char *assignments)
         const char *name = strsep(&rest, "=");
         assert_int_equal(setenv(name, strsep(&rest, " "), 1), 0);
     }
-    struct settings settings;
-    settings_read(&settings);
-    return settings;
+    static struct settings_reading reading;
+    settings_read_own(&reading);
+    settings_read_openmp(&reading, (struct settings_linked){!clang, clang, clang});
+    return settings_settle(&reading);
 }
 
 static void settings_affect_one_another(void **state)

@@ -3,6 +3,7 @@
 #include "abi/kmp/doacross.h"
 #include "abi/kmp/entry.h"
 #include "base/message.h"
+#include "base/span.h"
 
 /* A schedule's code is one of these kinds, with flags. */
 enum kind {
@@ -23,6 +24,25 @@ enum kind {
 #define ORDERED (1 << 6)
 #define NONMONOTONIC (1 << 30)
 
+/* libomp's is guided. Across nodes that would move pages that a static loop leaves in place. */
+static void use_auto(struct work_schedule *schedule)
+{
+    schedule->kind = base_span ? SETTINGS_STATIC : SETTINGS_GUIDED;
+    schedule->chunk = base_span ? 0 : 1;
+}
+
+static void use_runtime(struct work_schedule *schedule)
+{
+    struct settings_schedule icv = team_icvs(team_self())->schedule;
+    /* Also in a process whose defaults are libgomp's. */
+    if (icv.implied)
+        schedule->chunk = 0;
+    else if (icv.kind == SETTINGS_AUTO)
+        use_auto(schedule);
+    else
+        schedule->kind = WORK_RUNTIME;
+}
+
 static inline struct work_schedule schedule_of(int32_t code, int64_t chunk, const void *key)
 {
     struct work_schedule schedule = {SETTINGS_STATIC, WORK_MONOTONIC, (uint64_t)BASE_MAX(chunk, 1), key,
@@ -35,7 +55,6 @@ static inline struct work_schedule schedule_of(int32_t code, int64_t chunk, cons
     case DISTRIBUTE_CHUNKED:
         break;
     case STATIC:
-    case AUTO:
     case DISTRIBUTE:
         schedule.chunk = 0;
         break;
@@ -46,9 +65,12 @@ static inline struct work_schedule schedule_of(int32_t code, int64_t chunk, cons
     case GUIDED_SIMD:
         schedule.kind = SETTINGS_GUIDED;
         break;
+    case AUTO:
+        use_auto(&schedule);
+        break;
     case RUNTIME:
     case RUNTIME_SIMD:
-        schedule.kind = WORK_RUNTIME;
+        use_runtime(&schedule);
         break;
     default:
         base_fatal("a loop has the schedule code %d, which clang 14 to 19 do not emit", code);

@@ -95,7 +95,7 @@ KMP_ENTRY(void, __kmpc_fork_call, KMP_LOCATION, int32_t count, team_function *bo
     gather(call, body, count, words);
     va_end(words);
     struct clauses clauses = take_clauses();
-    team_fork(team_self(), team_adapter, call, clauses.threads, clauses.bind);
+    team_run(team_form_pooled(team_self(), body, clauses.threads, clauses.bind), team_adapter, call);
 }
 
 /* From -fopenmp-enable-irbuilder, which passes all captured variables in one block. */

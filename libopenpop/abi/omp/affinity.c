@@ -21,7 +21,7 @@ static char *chosen_format; /* NULL until the program sets one */
 
 static char *current_format(void)
 {
-    const char *initial = settings_get()->affinity_format;
+    const char *initial = settings_complete()->affinity_format;
     sync_lock_acquire(&format_lock);
     char *format = base_copy_string(chosen_format ? chosen_format : initial);
     sync_lock_release(&format_lock);
@@ -105,6 +105,16 @@ static void print_host(FILE *out, const struct settings_field *field)
     print_text(out, field, gethostname(name, sizeof name - 1) == 0 ? name : "node");
 }
 
+/* libomp writes 0,1 for the range 0-1. */
+static void list_pairs(char *ranges)
+{
+    for (char *at = ranges; *at; at += *at != '\0') {
+        long first = strtol(at, &at, 10);
+        if (*at == '-' && strtol(at + 1, NULL, 10) == first + 1)
+            *at = ',';
+    }
+}
+
 static void print_cpus(FILE *out, const struct settings_field *field, int place)
 {
     /* An initial thread has its place before it is bound there. */
@@ -114,6 +124,8 @@ static void print_cpus(FILE *out, const struct settings_field *field, int place)
     FILE *ranges = open_text(&text, &length);
     settings_cpus_print_ranges(ranges, &cpus);
     close_text(ranges);
+    if (settings_get()->like_libomp)
+        list_pairs(text);
     print_text(out, field, text);
     free(text);
 }
@@ -144,12 +156,22 @@ static void print_field(FILE *out, const struct settings_field *field, const str
         (void)fputc('%', out);
     else if (field->type == 'H')
         print_host(out, field);
+    else if (field->type == 'i' && settings_get()->like_libomp)
+        print_number(out, field, gettid());
     else if (field->type == 'i')
         print_thread_id(out, field);
     else if (field->type == 'A')
         print_cpus(out, field, team_place(self));
     else
         print_number(out, field, numeric_field(self, field->type));
+}
+
+/* Returns where the format goes on. */
+static const char *print_unknown_field(FILE *out, const char *at)
+{
+    (void)fputs("undefined", out);
+    at += *at == '{' ? strcspn(at, "}") : strspn(at, "0123456789.");
+    return at + (*at != '\0');
 }
 
 /* An empty format stands for the current one. */
@@ -168,6 +190,8 @@ static char *expand(const struct team_thread *self, char *format)
             (void)fputc(at[-1], out);
         else if (settings_format_field(&at, &field))
             print_field(out, &field, self);
+        else if (settings_get()->like_libomp)
+            at = print_unknown_field(out, at);
         else
             base_fatal("bad affinity format '%.200s': expected %s", format,
                        settings_accepted_forms("OMP_AFFINITY_FORMAT"));
@@ -177,10 +201,15 @@ static char *expand(const struct team_thread *self, char *format)
     return text;
 }
 
+static void print_line(FILE *out, char *text)
+{
+    (void)fprintf(out, "%s\n", text);
+    free(text);
+}
+
 static void display(char *text)
 {
-    (void)fprintf(stderr, "%s\n", text);
-    free(text);
+    print_line(settings_get()->like_libomp ? stdout : stderr, text);
 }
 
 ABI_ROUTINE(void, omp_set_affinity_format, const char *format)
@@ -225,12 +254,15 @@ ABI_ROUTINE(int, omp_capture_affinity_, char *buffer, const char *format, size_t
 
 static void display_seat(struct team_thread *self)
 {
-    if (self->size > 1)
+    const struct settings *settings = settings_get();
+    if (settings->display_affinity && (self->size > 1 || settings->like_libomp))
         display(expand(self, from_c(NULL)));
+    if (settings->affinity.verbose)
+        print_line(stderr, expand(self, from_c("openpop: KMP_AFFINITY: pid %P tid %i thread %n bound to OS proc set %A")));
 }
 
 void abi_affinity_startup(void)
 {
-    if (settings_get()->display_affinity)
+    if (settings_get()->display_affinity || settings_get()->affinity.verbose)
         team_seat_hook = display_seat;
 }

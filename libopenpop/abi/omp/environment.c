@@ -8,7 +8,7 @@
 
 ABI_SETTER(omp_display_env, verbose)
 {
-    struct settings shown = *settings_get();
+    struct settings shown = *settings_complete();
     shown.schedule = settings_initial_icvs().schedule;
     if (shown.num_threads.count == 0)
         shown.num_threads = (struct settings_levels){1, {topo_default_team_size()}};
@@ -24,7 +24,8 @@ ABI_SETTER(omp_display_env, verbose)
 
 void abi_environment_startup(void)
 {
-    enum settings_display display = settings_get()->display_env;
+    const struct settings *settings = settings_get();
+    enum settings_display display = settings->display_settings ? SETTINGS_DISPLAY_VERBOSE : settings->display_env;
     if (display != SETTINGS_DISPLAY_NOTHING)
         omp_display_env_body(display == SETTINGS_DISPLAY_VERBOSE);
 }

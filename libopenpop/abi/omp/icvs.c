@@ -11,6 +11,11 @@ static struct settings_icvs *icvs(void)
     return team_icvs(team_self());
 }
 
+static bool like_libomp(void)
+{
+    return settings_complete()->like_libomp;
+}
+
 ABI_SETTER(omp_set_num_threads, count)
 {
     icvs()->nthreads = BASE_MAX(count, 1);
@@ -24,7 +29,9 @@ ABI_GETTER(int, omp_get_max_threads)
 
 ABI_GETTER(int, omp_get_thread_limit)
 {
-    return (int)icvs()->thread_limit;
+    int limit = (int)icvs()->thread_limit;
+    /* libomp keeps its own limit apart. */
+    return limit == settings_get()->device_thread_limit ? settings_get()->thread_limit : limit;
 }
 
 ABI_SETTER(omp_set_dynamic, allowed)
@@ -37,48 +44,58 @@ ABI_GETTER(int, omp_get_dynamic)
     return icvs()->dynamic;
 }
 
+static void set_levels(int levels)
+{
+    int most = BASE_MIN(settings_most_active_levels(settings_complete()), UINT16_MAX);
+    icvs()->max_active_levels = BASE_MIN(levels, most);
+}
+
 ABI_SETTER(omp_set_max_active_levels, levels)
 {
     if (levels >= 0)
-        icvs()->max_active_levels = BASE_MIN(levels, SETTINGS_MAX_ACTIVE_LEVELS);
+        set_levels(levels);
 }
 
 ABI_GETTER(int, omp_get_max_active_levels)
 {
-    return icvs()->max_active_levels;
+    int levels = icvs()->max_active_levels;
+    return levels == UINT16_MAX ? INT_MAX : levels;
 }
 
 ABI_GETTER(int, omp_get_supported_active_levels)
 {
-    return SETTINGS_MAX_ACTIVE_LEVELS;
+    return settings_most_active_levels(settings_complete());
 }
 
 ABI_SETTER(omp_set_nested, allowed)
 {
-    struct settings_icvs *own = icvs();
-    own->max_active_levels = allowed ? SETTINGS_MAX_ACTIVE_LEVELS : BASE_MIN(own->max_active_levels, 1);
+    int levels = icvs()->max_active_levels;
+    set_levels(allowed ? INT_MAX : like_libomp() ? 1 : BASE_MIN(levels, 1));
 }
 
 ABI_GETTER(int, omp_get_nested)
 {
     unsigned levels = icvs()->max_active_levels;
-    return levels > 1 && levels > team_active_level(team_self());
+    return levels > 1 && (like_libomp() || levels > team_active_level(team_self()));
 }
 
 ABI_GETTER(int, omp_get_proc_bind)
 {
     /* Places that all proved unusable leave the threads unbound. */
-    return topo_places()->count > 0 ? icvs()->bind : SETTINGS_BIND_FALSE;
+    if (topo_places()->count == 0)
+        return SETTINGS_BIND_FALSE;
+    return settings_get()->affinity.type == SETTINGS_AFFINITY_UNSET ? icvs()->bind : SETTINGS_BIND_IN_TURN;
 }
 
 ABI_GETTER(int, omp_get_cancellation)
 {
-    return settings_get()->cancellation;
+    return settings_complete()->cancellation;
 }
 
 ABI_SETTER(omp_set_num_teams, count)
 {
-    settings_set_num_teams(count);
+    if (count != 0 || !like_libomp())
+        settings_set_num_teams(count);
 }
 
 ABI_GETTER(int, omp_get_max_teams)
@@ -88,7 +105,8 @@ ABI_GETTER(int, omp_get_max_teams)
 
 ABI_SETTER(omp_set_teams_thread_limit, limit)
 {
-    settings_set_teams_thread_limit(limit);
+    if (limit != 0 || !like_libomp())
+        settings_set_teams_thread_limit(limit);
 }
 
 ABI_GETTER(int, omp_get_teams_thread_limit)
@@ -100,8 +118,11 @@ static void set_schedule(unsigned modified_kind, int chunk)
 {
     struct settings_schedule *schedule = &icvs()->schedule;
     unsigned kind = modified_kind & ~MONOTONIC;
-    if (kind < SETTINGS_STATIC || kind > SETTINGS_AUTO)
+    if (kind < SETTINGS_STATIC || kind > SETTINGS_AUTO) {
+        if (like_libomp())
+            *schedule = (struct settings_schedule){.kind = SETTINGS_STATIC};
         return;
+    }
     /* HetProbe is reported as auto, so a program that saves and restores the schedule must get it back. */
     if (kind == SETTINGS_AUTO && settings_initial_icvs().schedule.kind == SETTINGS_HETPROBE) {
         *schedule = settings_initial_icvs().schedule;
@@ -109,6 +130,9 @@ static void set_schedule(unsigned modified_kind, int chunk)
         schedule->kind = kind;
         if (kind != SETTINGS_AUTO)
             schedule->chunk = BASE_MAX(chunk, kind == SETTINGS_STATIC ? 0 : 1);
+        else if (like_libomp())
+            schedule->chunk = 1;
+        schedule->implied = false;
     }
     schedule->monotonic = (modified_kind & MONOTONIC) != 0;
 }

@@ -1,6 +1,8 @@
 /* The routines that describe processors and places. */
 #include "abi/omp/routine.h"
+#include "settings/settings.h"
 #include "team/team.h"
+#include "topo/machine.h"
 
 /* Where a list of numbers goes: one of the two is set. */
 struct output {
@@ -16,9 +18,19 @@ static void append(struct output *output, int number)
         *output->narrow++ = number;
 }
 
+/* Where nothing is bound, libomp has one place with all the CPUs. */
+static bool has_one_place_of_all(void)
+{
+    const struct settings *settings = settings_complete();
+    return settings->like_libomp && settings->affinity.type != SETTINGS_AFFINITY_DISABLED &&
+           topo_places()->count == 0;
+}
+
 static const struct settings_cpus *place_cpus(int place)
 {
     static const struct settings_cpus none;
+    if (place == 0 && has_one_place_of_all())
+        return topo_process_cpus();
     const struct topo_places *places = topo_places();
     return place >= 0 && (unsigned)place < places->count ? &places->items[place].cpus : &none;
 }
@@ -26,12 +38,12 @@ static const struct settings_cpus *place_cpus(int place)
 static struct topo_seat own_seat(void)
 {
     const struct team_thread *self = team_self();
-    return team_place(self) >= 0 ? self->position.seat : (struct topo_seat){0};
+    return team_place(self) >= 0 ? self->position.seat : (struct topo_seat){.partition_count = has_one_place_of_all()};
 }
 
 ABI_GETTER(int, omp_get_num_procs)
 {
-    if (topo_binding() != TOPO_BIND_NOTHING)
+    if (topo_binding() != TOPO_BIND_NOTHING || settings_get()->like_libomp)
         return (int)topo_cpu_count();
     /* The mask is the program's own, and libgomp follows changes to it. */
     struct settings_cpus cpus = topo_thread_cpus();
@@ -40,12 +52,12 @@ ABI_GETTER(int, omp_get_num_procs)
 
 ABI_GETTER(int, omp_get_num_places)
 {
-    return (int)topo_places()->count;
+    return has_one_place_of_all() ? 1 : (int)topo_places()->count;
 }
 
 ABI_GETTER(int, omp_get_place_num)
 {
-    return team_place(team_self());
+    return has_one_place_of_all() ? 0 : team_place(team_self());
 }
 
 ABI_QUERY(omp_get_place_num_procs, place)

@@ -22,7 +22,7 @@ ABI_GETTER(int, omp_in_explicit_task)
 
 ABI_GETTER(int, omp_get_max_task_priority)
 {
-    return settings_get()->max_task_priority;
+    return settings_complete()->max_task_priority;
 }
 
 /* The caller may be any thread, so this must not give it a descriptor. */

@@ -5,6 +5,7 @@
 
 #define HOST_DEVICE 0
 #define INITIAL_DEVICE (-1)
+#define SOFT_PAUSE 1
 
 /* Any thread may ask these, and one that never runs a region needs no descriptor for them. */
 ABI_GETTER(int, omp_get_thread_num)
@@ -71,33 +72,30 @@ ABI_GETTER(double, omp_get_wtick)
     return (double)tick.tv_sec + (double)tick.tv_nsec / OS_NS_PER_SECOND;
 }
 
-/* Soft and hard pauses are alike, as in libgomp: the workers end and the ICVs stay. */
-static int pause_device(int device)
+/* The workers end, but for those of clang's code in a soft pause. The ICVs stay. */
+static int pause_device(int kind, int device)
 {
-    bool is_host = device == HOST_DEVICE || device == INITIAL_DEVICE;
-    return is_host && team_release_workers(team_self()) ? 0 : -1;
+    if (device != HOST_DEVICE && device != INITIAL_DEVICE)
+        return -1;
+    return (kind == SOFT_PAUSE ? team_pause_workers : team_release_workers)(team_self()) ? 0 : -1;
 }
 
 ABI_ROUTINE(int, omp_pause_resource, int kind, int device)
 {
-    (void)kind;
-    return pause_device(device);
+    return pause_device(kind, device);
 }
 
 ABI_ROUTINE(int, omp_pause_resource_, const int32_t *kind, const int32_t *device)
 {
-    (void)kind;
-    return pause_device(*device);
+    return pause_device(*kind, *device);
 }
 
 ABI_ROUTINE(int, omp_pause_resource_all, int kind)
 {
-    (void)kind;
-    return pause_device(HOST_DEVICE);
+    return pause_device(kind, HOST_DEVICE);
 }
 
 ABI_ROUTINE(int, omp_pause_resource_all_, const int32_t *kind)
 {
-    (void)kind;
-    return pause_device(HOST_DEVICE);
+    return pause_device(*kind, HOST_DEVICE);
 }

@@ -1,0 +1,17 @@
+/* What the settings do to the mask of the thread that completes them. Only that thread, or a fork's child. */
+#ifndef OPENPOP_TOPO_CONFINE_H
+#define OPENPOP_TOPO_CONFINE_H
+
+#include "topo/machine.h"
+
+/* Applies KMP_HW_SUBSET and norespect to the caller's mask, and records that as the process's. */
+void topo_confine(void);
+/* Binds the caller to the first place, if there are places. */
+void topo_confine_to_first_place(void);
+/* Gives the caller the mask that topo_confine found, if either function has changed it. */
+void topo_confine_undo(void);
+
+/* What is left of the machine. Release its items with free(). Any thread. */
+struct topo_machine topo_confined_machine(void);
+
+#endif
