@@ -27,6 +27,7 @@ static uintptr_t described_allocator(void)
 uintptr_t abi_allocator_or_default(uintptr_t handle)
 {
     if (handle == HEAP_NULL_ALLOCATOR)
-        handle = team_current ? team_icvs(team_current)->default_allocator : settings_complete()->allocator.handle;
+        handle =
+            team_current ? team_icvs(team_current)->default_allocator : settings_complete()->allocator.handle;
     return handle == HEAP_NULL_ALLOCATOR ? described_allocator() : handle;
 }

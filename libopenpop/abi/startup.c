@@ -36,8 +36,8 @@ void settings_on_completion(void)
 /* The start-up code that the linker puts in every module calls __gmon_start__, if there is one, before the
  * module's constructors. That tells us of a dlopen without replacing it. The loader's lock is held.
  *
- * The version is not the default one, so the linker does not see the symbol, and a program that is linked with us
- * gains no need for it. The loader accepts the first version for a reference that has none. */
+ * The version is not the default one, so the linker does not see the symbol, and a program that is linked
+ * with us gains no need for it. The loader accepts the first version for a reference that has none. */
 BASE_EXPORT void abi_module_loaded(void);
 __asm__(".symver abi_module_loaded, __gmon_start__@OMP_1.0");
 

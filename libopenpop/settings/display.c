@@ -35,7 +35,8 @@ void settings_display(FILE *out, const struct settings *shown, bool verbose)
     for (const struct settings_entry *entry = settings_table; entry->name; entry++) {
         if ((entry->flags & left_out) || !settings_applies(entry, shown))
             continue;
-        (shown->like_libomp ? print_like_libomp : print_like_libgomp)(out, entry, (const char *)shown + entry->offset);
+        (shown->like_libomp ? print_like_libomp : print_like_libgomp)(out, entry,
+                                                                      (const char *)shown + entry->offset);
         (void)fputs("'\n", out);
     }
     (void)fputs("OPENMP DISPLAY ENVIRONMENT END\n", out);

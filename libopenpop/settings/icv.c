@@ -25,7 +25,9 @@ struct settings_icvs settings_initial_icvs(void)
         .default_allocator = settings->allocator.handle,
         .schedule = initial_schedule(settings),
         .nthreads = settings->num_threads.values[0],
-        .thread_limit = BASE_MIN(settings->thread_limit, settings->device_thread_limit ? settings->device_thread_limit : SETTINGS_NO_THREAD_LIMIT),
+        .thread_limit =
+            BASE_MIN(settings->thread_limit, settings->device_thread_limit ? settings->device_thread_limit
+                                                                           : SETTINGS_NO_THREAD_LIMIT),
         .default_device = settings->default_device,
         .max_active_levels = BASE_MIN(settings->max_active_levels, UINT16_MAX),
         .bind = settings->proc_bind.values[0],

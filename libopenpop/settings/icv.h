@@ -42,7 +42,7 @@ struct settings_icvs {
     uint32_t thread_limit;
     int32_t default_device;
     uint16_t max_active_levels; /* UINT16_MAX for any more too */
-    uint8_t bind; /* enum settings_bind */
+    uint8_t bind;               /* enum settings_bind */
     bool dynamic;
 };
 

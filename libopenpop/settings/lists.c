@@ -26,14 +26,11 @@ static void print_team_sizes(SETTINGS_ENTRY, FILE *out, const void *field)
 const struct settings_type settings_type_team_sizes = {sizeof(struct settings_levels), parse_team_sizes,
                                                        print_team_sizes, NULL};
 
-static const struct settings_word bindings[] = {{"false", SETTINGS_BIND_FALSE},
-                                                {"true", SETTINGS_BIND_TRUE},
-                                                {"master", SETTINGS_BIND_PRIMARY},
-                                                {"primary", SETTINGS_BIND_PRIMARY},
-                                                {"close", SETTINGS_BIND_CLOSE},
-                                                {"spread", SETTINGS_BIND_SPREAD},
- {"intel", SETTINGS_BIND_IN_TURN},
-                                                {NULL, 0}};
+static const struct settings_word bindings[] = {
+    {"false", SETTINGS_BIND_FALSE},    {"true", SETTINGS_BIND_TRUE},
+    {"master", SETTINGS_BIND_PRIMARY}, {"primary", SETTINGS_BIND_PRIMARY},
+    {"close", SETTINGS_BIND_CLOSE},    {"spread", SETTINGS_BIND_SPREAD},
+    {"intel", SETTINGS_BIND_IN_TURN},  {NULL, 0}};
 
 static bool parse_bindings(SETTINGS_ENTRY, const char **at, void *field)
 {

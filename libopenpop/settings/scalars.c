@@ -128,9 +128,9 @@ const struct settings_type settings_type_format = {sizeof(char *), parse_format,
 
 static bool parse_stack_size(SETTINGS_ENTRY, const char **at, void *field)
 {
-    static const struct settings_word shifts[] = {{"b", 0},   {"k", 10},   {"kb", 10},  {"kib", 10},
-                                                  {"m", 20},  {"mb", 20},  {"mib", 20}, {"g", 30},
-                                                  {"gb", 30}, {"gib", 30}, {"t", 40}, {"tb", 40}, {NULL, 0}};
+    static const struct settings_word shifts[] = {
+        {"b", 0},  {"k", 10},  {"kb", 10},  {"kib", 10}, {"m", 20},  {"mb", 20}, {"mib", 20},
+        {"g", 30}, {"gb", 30}, {"gib", 30}, {"t", 40},   {"tb", 40}, {NULL, 0}};
     double bytes;
     int shift = entry->type == &settings_type_bytes ? 0 : 10;
     if (!settings_scan_real(at, &bytes))

@@ -82,9 +82,11 @@ static bool take(struct settings_reading *reading, const struct settings_entry *
     return verdict == SETTINGS_TAKEN;
 }
 
-static bool read_variable(struct settings_reading *reading, const struct settings_entry *entry, const char *name)
+static bool read_variable(struct settings_reading *reading, const struct settings_entry *entry,
+                          const char *name)
 {
-    return take(reading, entry, name, entry->flags & SETTINGS_TRUSTED ? secure_getenv(name) : getenv(name), false);
+    return take(reading, entry, name, entry->flags & SETTINGS_TRUSTED ? secure_getenv(name) : getenv(name),
+                false);
 }
 
 static void read_entry(struct settings_reading *reading, const struct settings_entry *entry)

@@ -191,7 +191,7 @@ struct settings {
     char *ssh;
     char *interface;     /* NULL if unset */
     char *shared_folder; /* NULL if unset */
-    char *supervisor; /* NULL if unset */
+    char *supervisor;    /* NULL if unset */
     int join_timeout_s;
     int link_timeout_s;
     enum settings_transport transport;
@@ -213,15 +213,15 @@ struct settings {
     char *hwloc_synthetic;
 };
 
-/* Until completion, OpenMP's variables count as unset. A thread that has a descriptor is past that. Safe before
- * the library's constructor has run. The first call may call malloc. */
+/* Until completion, OpenMP's variables count as unset. A thread that has a descriptor is past that. Safe
+ * before the library's constructor has run. The first call may call malloc. */
 const struct settings *settings_get(void);
 
 /* The same for a use of OpenMP: reads its variables, unless that has been done. */
 const struct settings *settings_complete(void);
 bool settings_completion_has_begun(void);
-/* Called within the completion, while other threads wait. Only the runtime library defines it; a program without
- * it has complete settings from the start. */
+/* Called within the completion, while other threads wait. Only the runtime library defines it; a program
+ * without it has complete settings from the start. */
 void settings_on_completion(void);
 
 /* Assignments such as "A=1|B=2", which hide the environment's. After completion, binding cannot change. */

@@ -65,7 +65,8 @@ static void settle_libomp_binding(struct settings *settings, const bool *given)
                 (struct settings_division){.unit = SETTINGS_UNIT_LIST, .list = affinity->list});
         break;
     default:
-        bind_as(settings, affinity->type == SETTINGS_AFFINITY_BALANCED ? SETTINGS_BIND_SPREAD : SETTINGS_BIND_IN_TURN,
+        bind_as(settings,
+                affinity->type == SETTINGS_AFFINITY_BALANCED ? SETTINGS_BIND_SPREAD : SETTINGS_BIND_IN_TURN,
                 (struct settings_division){.unit = affinity->granularity});
     }
 }
@@ -86,7 +87,8 @@ static void settle_libomp_waiting(struct settings *settings, const bool *given)
         settings->library = SETTINGS_TURNAROUND;
     if (!GIVEN(blocktime_ms) && settings->wait_policy == SETTINGS_WAIT_ACTIVE)
         settings->blocktime_ms = INT_MAX;
-    else if (!GIVEN(blocktime_ms) && (GIVEN(wait_policy) || (GIVEN(library) && settings->library == SETTINGS_THROUGHPUT)))
+    else if (!GIVEN(blocktime_ms) &&
+             (GIVEN(wait_policy) || (GIVEN(library) && settings->library == SETTINGS_THROUGHPUT)))
         settings->blocktime_ms = 0;
     if (settings->blocktime_ms == INT_MAX)
         settings->wait_policy = SETTINGS_WAIT_ACTIVE;

@@ -27,7 +27,7 @@ enum settings_flag {
     SETTINGS_HIDDEN = 8,       /* never displayed */
     SETTINGS_VERBATIM = 16,    /* blanks and quotes belong to the value */
     SETTINGS_TRUSTED = 32,     /* ignored in a set-user-ID program */
-    SETTINGS_LIBOMP = 64, /* read only if libomp would have run the program */
+    SETTINGS_LIBOMP = 64,      /* read only if libomp would have run the program */
     SETTINGS_ANY_LIBOMP = 128, /* or any part of it */
 };
 
@@ -58,10 +58,10 @@ extern const struct settings_type settings_type_text;         /* char * */
 extern const struct settings_type settings_type_format;       /* char * */
 extern const struct settings_type settings_type_events;       /* char * */
 extern const struct settings_type settings_type_stack_size;   /* size_t */
-extern const struct settings_type settings_type_bytes; /* size_t; a bare number counts bytes */
-extern const struct settings_type settings_type_blocktime; /* int */
-extern const struct settings_type settings_type_affinity; /* struct settings_affinity */
-extern const struct settings_type settings_type_subset; /* struct settings_subset */
+extern const struct settings_type settings_type_bytes;        /* size_t; a bare number counts bytes */
+extern const struct settings_type settings_type_blocktime;    /* int */
+extern const struct settings_type settings_type_affinity;     /* struct settings_affinity */
+extern const struct settings_type settings_type_subset;       /* struct settings_subset */
 extern const struct settings_type settings_type_spin_count;   /* int64_t */
 extern const struct settings_type settings_type_team_sizes;   /* struct settings_levels */
 extern const struct settings_type settings_type_bindings;     /* struct settings_levels */

@@ -28,7 +28,8 @@ static void change_mask(const struct settings_cpus *cpus)
 static struct settings_cpus subset_of(const struct settings_cpus *allowed)
 {
     const struct settings *settings = settings_get();
-    struct topo_machine machine = topo_machine_load(settings->hwloc_synthetic, settings->hwloc_xml_file, allowed);
+    struct topo_machine machine =
+        topo_machine_load(settings->hwloc_synthetic, settings->hwloc_xml_file, allowed);
     struct settings_cpus cpus = topo_select_subset(&machine, &settings->subset);
     free(machine.items);
     if (is_empty(&cpus) && !settings->quiet)
@@ -37,7 +38,8 @@ static struct settings_cpus subset_of(const struct settings_cpus *allowed)
     return cpus;
 }
 
-/* The nodes keep their CPUs, but the default team shrinks by the share that the subset has of this machine. */
+/* The nodes keep their CPUs, but the default team shrinks by the share that the subset has of this machine.
+ */
 static void size_team_of_job(void)
 {
     struct settings_cpus numbers = {0};

@@ -125,7 +125,8 @@ static struct settings_cpu_list sort_cpus(const struct topo_machine *machine, un
         unsigned level = position < inverted ? SORTED_LEVELS - position : 1 + position - inverted;
         unsigned *ranks = ranks_within(machine, levels[level], levels[level - 1]);
         for (unsigned i = 0; i < machine->count; i++)
-            sorted[i] = (struct sorted_cpu){sorted[i].key * SETTINGS_MAX_CPUS + ranks[i], machine->items[i].number};
+            sorted[i] =
+                (struct sorted_cpu){sorted[i].key * SETTINGS_MAX_CPUS + ranks[i], machine->items[i].number};
         free(ranks);
     }
     qsort(sorted, machine->count, sizeof *sorted, compare_keys);

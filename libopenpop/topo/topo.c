@@ -67,7 +67,8 @@ static const char *variable_of_places(const struct settings *settings)
 {
     if (settings->affinity.type != SETTINGS_AFFINITY_UNSET)
         return "KMP_AFFINITY";
-    return settings->places.list.sets == settings->cpu_affinity.list.sets ? "GOMP_CPU_AFFINITY" : "OMP_PLACES";
+    return settings->places.list.sets == settings->cpu_affinity.list.sets ? "GOMP_CPU_AFFINITY"
+                                                                          : "OMP_PLACES";
 }
 
 /* `machine` is NULL in a job. */

@@ -258,7 +258,9 @@ static void display_seat(struct team_thread *self)
     if (settings->display_affinity && (self->size > 1 || settings->like_libomp))
         display(expand(self, from_c(NULL)));
     if (settings->affinity.verbose)
-        print_line(stderr, expand(self, from_c("openpop: KMP_AFFINITY: pid %P tid %i thread %n bound to OS proc set %A")));
+        print_line(
+            stderr,
+            expand(self, from_c("openpop: KMP_AFFINITY: pid %P tid %i thread %n bound to OS proc set %A")));
 }
 
 void abi_affinity_startup(void)

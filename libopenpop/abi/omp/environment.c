@@ -2,6 +2,7 @@
 #include "abi/omp/display.h"
 #include "abi/omp/routine.h"
 #include "settings/display.h"
+#include "team/balance.h"
 #include "topo/topo.h"
 
 #include <stdlib.h>
@@ -11,7 +12,7 @@ ABI_SETTER(omp_display_env, verbose)
     struct settings shown = *settings_complete();
     shown.schedule = settings_initial_icvs().schedule;
     if (shown.num_threads.count == 0)
-        shown.num_threads = (struct settings_levels){1, {topo_default_team_size()}};
+        shown.num_threads = (struct settings_levels){1, {team_plain_size()}};
     const struct topo_places *places = topo_places();
     shown.places = (struct settings_division){.unit = SETTINGS_UNIT_LIST};
     for (unsigned i = 0; i < places->count; i++)
@@ -25,7 +26,8 @@ ABI_SETTER(omp_display_env, verbose)
 void abi_environment_startup(void)
 {
     const struct settings *settings = settings_get();
-    enum settings_display display = settings->display_settings ? SETTINGS_DISPLAY_VERBOSE : settings->display_env;
+    enum settings_display display =
+        settings->display_settings ? SETTINGS_DISPLAY_VERBOSE : settings->display_env;
     if (display != SETTINGS_DISPLAY_NOTHING)
         omp_display_env_body(display == SETTINGS_DISPLAY_VERBOSE);
 }

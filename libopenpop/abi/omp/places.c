@@ -38,7 +38,8 @@ static const struct settings_cpus *place_cpus(int place)
 static struct topo_seat own_seat(void)
 {
     const struct team_thread *self = team_self();
-    return team_place(self) >= 0 ? self->position.seat : (struct topo_seat){.partition_count = has_one_place_of_all()};
+    return team_place(self) >= 0 ? self->position.seat
+                                 : (struct topo_seat){.partition_count = has_one_place_of_all()};
 }
 
 ABI_GETTER(int, omp_get_num_procs)
