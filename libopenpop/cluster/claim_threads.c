@@ -1,16 +1,16 @@
 /* System calls about threads, futexes, signals and CPU time. */
 #include "base/bare.h"
 #include "cluster/bounce.h"
-#include "cluster/calls.h"
 #include "cluster/claims.h"
-#include "cluster/futex.h"
-#include "cluster/mutex.h"
+#include "cluster/futex_call.h"
 #include "cluster/process.h"
+#include "cluster/robust.h"
 #include "cluster/signal.h"
 #include "cluster/trace_writer.h"
 #include "cluster/usage.h"
 
 #include <asm/prctl.h>
+#include <sys/ptrace.h>
 
 /* Calls about the CPU that the thread is on. */
 static bool is_local(const struct cluster_thread *thread, long number, long arguments[OS_RAW_ARGUMENTS])
@@ -51,6 +51,7 @@ bool cluster_claim_threads(struct cluster_request *request)
     case SYS_sigaltstack:
         return cluster_request_answer(request, cluster_signal_stack(thread, request->context, arguments));
     case SYS_clone:
+    case SYS_clone3:
     case SYS_fork:
     case SYS_vfork:
         return cluster_request_answer(request,
@@ -68,7 +69,7 @@ bool cluster_claim_threads(struct cluster_request *request)
         return cluster_request_answer(request, cluster_usage_call(thread, number, arguments));
     case SYS_exit_group:
         /* Another process may be waiting for them. */
-        cluster_mutex_abandon_all(thread);
+        cluster_robust_abandon(thread);
         cluster_trace_writer_flush(true);
         return cluster_request_answer(request, os_raw_call_unless(&thread->interrupted, number, arguments));
     case SYS_setitimer:
@@ -79,13 +80,22 @@ bool cluster_claim_threads(struct cluster_request *request)
         if ((int)arguments[1] == thread->home_tid)
             cluster_signal_report_raise(thread, (int)arguments[2]);
         return false;
-    /* With these the kernel would use shared memory long after the call. Their users fall back. */
-    case SYS_clone3:
+    case SYS_set_robust_list:
+        return cluster_request_answer(request, cluster_robust_set(thread, arguments));
+    case SYS_get_robust_list:
+        return cluster_request_answer(request, cluster_robust_get(thread, arguments));
+    case CLUSTER_CALL_FUTEX_WAITV:
+    case CLUSTER_CALL_FUTEX_WAKE:
+    case CLUSTER_CALL_FUTEX_WAIT:
+    case CLUSTER_CALL_FUTEX_REQUEUE:
+        return cluster_request_answer(request, cluster_futex_call2(thread, number, arguments));
+    case SYS_ptrace:
+        /* Its tracer would stop it at each of our signals. */
+        if (arguments[0] == PTRACE_TRACEME)
+            base_bare_fatal("the program asks to be traced, which does not work across nodes; use one node");
+        return false;
+    /* The kernel would use shared memory long after the call. Its users fall back. */
     case SYS_rseq:
-    case CLUSTER_SYS_FUTEX_WAITV:
-    case CLUSTER_SYS_FUTEX_WAKE:
-    case CLUSTER_SYS_FUTEX_WAIT:
-    case CLUSTER_SYS_FUTEX_REQUEUE:
         return cluster_request_answer(request, -ENOSYS);
     default:
         return false;

@@ -2,83 +2,108 @@
 
 #include "base/bare.h"
 #include "cluster/call.h"
-#include "cluster/calls.h"
-#include "cluster/mutex.h"
 
 enum futex_verb {
     JOIN,
     LEAVE,
+    WITHDRAW, /* leave without having slept */
     WAKE,
     WAKE_UNCOUNTED,
     FUTEX_VERBS
 };
 enum {
-    BUCKETS = 256,
-    NS_PER_SECOND = 1000000000
+    BUCKET_BITS = 10,
+    /* In place of a sleeper's node. */
+    IN_VECTOR = SPAN_MAX_NODES
 };
 
 struct futex_request {
     struct cluster_asker asker;
-    uint64_t address;
+    uint64_t key, mutex;
     uint32_t verb, count, bits, unused;
 };
 
 /* ---- The queues, at the origin, under the hub's lock ---- */
 
-static struct cluster_thread *queues[BUCKETS];
+static struct queue {
+    struct cluster_sleeper *first, *last;
+} queues[1 << BUCKET_BITS];
+static uint64_t tickets;
 
-static struct cluster_thread **queue_of(uintptr_t address)
+static struct queue *queue_of(uintptr_t key)
 {
-    return &queues[(address * UINT64_C(0x9e3779b97f4a7c15)) >> 56];
+    return &queues[(key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - BUCKET_BITS)];
 }
 
-static void enqueue(struct cluster_thread *thread, unsigned node, const struct futex_request *request)
+static void enqueue(struct cluster_sleeper *sleeper)
 {
-    struct cluster_thread **link = queue_of(request->address);
-    while (*link)
-        link = &(*link)->sleeper.next;
-    *link = thread;
-    thread->sleeper = (struct cluster_sleeper){
-        .link = link, .address = request->address, .bits = request->bits, .node = node};
+    struct queue *queue = queue_of(sleeper->key);
+    sleeper->next = NULL;
+    sleeper->previous = queue->last;
+    sleeper->ticket = ++tickets;
+    *(queue->last ? &queue->last->next : &queue->first) = sleeper;
+    queue->last = sleeper;
 }
 
-/* False if the thread had been woken already. */
-static bool dequeue(struct cluster_thread *thread)
+static void dequeue(struct cluster_sleeper *sleeper)
 {
-    struct cluster_sleeper *sleeper = &thread->sleeper;
-    if (!sleeper->link)
-        return false;
-    *sleeper->link = sleeper->next;
-    if (sleeper->next)
-        sleeper->next->sleeper.link = sleeper->link;
-    sleeper->link = NULL;
-    return true;
+    struct queue *queue = queue_of(sleeper->key);
+    *(sleeper->previous ? &sleeper->previous->next : &queue->first) = sleeper->next;
+    *(sleeper->next ? &sleeper->next->previous : &queue->last) = sleeper->previous;
+    sleeper->ticket = 0;
 }
 
-static uint64_t wake_queued(const struct futex_request *request)
+static void rouse(struct cluster_sleeper *sleeper, uint32_t bits)
 {
-    uint64_t woken = 0;
-    for (struct cluster_thread *thread = *queue_of(request->address); thread && woken < request->count;
-         thread = thread->sleeper.next) {
-        if (thread->sleeper.address != request->address || !(thread->sleeper.bits & request->bits))
-            continue;
-        dequeue(thread);
-        woken++;
-        if (thread->sleeper.node == 0)
-            net_hub_signal(&thread->futex_event);
-        else
-            net_link_send(thread->sleeper.node, NET_FUTEX_WOKEN, &thread->slot, sizeof thread->slot, NULL, 0);
+    struct cluster_thread *thread = sleeper->thread;
+    dequeue(sleeper);
+    sleeper->bits = bits;
+    if (sleeper->node == 0) {
+        net_hub_signal(&thread->futex_event);
+    } else if (sleeper->node == IN_VECTOR) {
+        atomic_fetch_add(&thread->vector_event, 1);
+        OS_RAW(SYS_futex, &thread->vector_event, FUTEX_WAKE_PRIVATE, 1);
+    } else {
+        net_link_send(sleeper->node, NET_FUTEX_WOKEN, &thread->slot, sizeof thread->slot, NULL, 0);
+    }
+}
+
+static long wake_queued(uintptr_t key, uint32_t count, uint32_t bits)
+{
+    long woken = 0;
+    for (struct cluster_sleeper *each = queue_of(key)->first; each && woken < count; each = each->next) {
+        if (each->key == key && each->mutex)
+            return -EINVAL;
+        if (each->key == key && (each->bits & bits)) {
+            rouse(each, bits);
+            woken++;
+        }
     }
     return woken;
 }
 
-static uint64_t serve(struct cluster_thread *thread, unsigned node, const struct futex_request *request)
+/* A thread that finds its word changed was never a sleeper, so a wake-up that it took is another's. */
+static bool leave(struct cluster_sleeper *sleeper, bool slept)
 {
-    if (request->verb == JOIN) {
-        enqueue(thread, node, request);
-        return 0;
-    }
-    return request->verb == LEAVE ? dequeue(thread) : wake_queued(request);
+    bool queued = sleeper->ticket;
+    if (queued)
+        dequeue(sleeper);
+    else if (!slept)
+        wake_queued(sleeper->key, 1, sleeper->bits);
+    return queued;
+}
+
+static long serve(struct cluster_thread *thread, unsigned node, const struct futex_request *request)
+{
+    struct cluster_sleeper *sleeper = &thread->sleepers[0];
+    if (request->verb == WAKE || request->verb == WAKE_UNCOUNTED)
+        return wake_queued(request->key, request->count, request->bits);
+    if (request->verb != JOIN)
+        return leave(sleeper, request->verb == LEAVE);
+    *sleeper = (struct cluster_sleeper){
+        .thread = thread, .key = request->key, .mutex = request->mutex, .bits = request->bits, .node = node};
+    enqueue(sleeper);
+    return 0;
 }
 
 static void on_request(const struct net_message *message)
@@ -86,8 +111,8 @@ static void on_request(const struct net_message *message)
     const struct futex_request *request = message->body;
     struct cluster_thread *thread = cluster_thread_find(request->asker.slot);
     net_hub_require(message, net_node == 0 && thread && request->verb < FUTEX_VERBS &&
-                                 !(request->verb == JOIN && thread->sleeper.link));
-    uint64_t answer = serve(thread, message->from, request);
+                                 !(request->verb == JOIN && thread->sleepers[0].ticket));
+    long answer = serve(thread, message->from, request);
     if (request->verb != WAKE_UNCOUNTED)
         cluster_call_answer(message, &answer, sizeof answer);
 }
@@ -107,13 +132,13 @@ void cluster_futex_open(void)
 
 /* ---- On any node ---- */
 
-static uint64_t ask(struct cluster_thread *thread, struct futex_request request)
+static long ask(struct cluster_thread *thread, struct futex_request request)
 {
     if (net_node != 0 && request.verb != WAKE_UNCOUNTED) {
         cluster_call(thread, 0, NET_FUTEX, &request, sizeof request);
-        return thread->reply[0];
+        return (long)thread->reply[0];
     }
-    uint64_t answer = 0;
+    long answer = 0;
     request.asker.slot = thread->slot;
     net_hub_lock();
     if (net_node == 0)
@@ -124,26 +149,47 @@ static uint64_t ask(struct cluster_thread *thread, struct futex_request request)
     return answer;
 }
 
-static long compare(uintptr_t address, uint32_t seen)
+static bool is_mapped(uintptr_t key, int protection)
+{
+    net_hub_lock();
+    const struct dsm_mapping *mapping = dsm_map_at(&dsm_mappings, key);
+    bool found = mapping && (mapping->protection & protection) == protection;
+    net_hub_unlock();
+    return found;
+}
+
+bool cluster_futex_is_shared(uintptr_t key)
+{
+    return is_mapped(key, PROT_NONE);
+}
+
+bool cluster_futex_is_writable(uintptr_t key)
+{
+    return is_mapped(key, PROT_WRITE);
+}
+
+long cluster_futex_compare(uintptr_t key, uint32_t seen)
 {
     /* A byte at a time would be torn; this only finds out whether the word can be read. */
     char probe;
-    if (os_copy_checked(&probe, (const void *)address, 1))
+    if (os_copy_checked(&probe, (const void *)cluster_futex_word(key), 1))
         return -EFAULT;
-    return atomic_load((_Atomic uint32_t *)address) == seen ? 0 : -EAGAIN;
+    return atomic_load(cluster_futex_word(key)) == seen ? 0 : -EAGAIN;
 }
 
-long cluster_futex_wait(struct cluster_thread *thread, uintptr_t address, uint32_t seen, uint32_t bits,
-                        struct net_patience patience)
+static long sleep_in_queue(struct cluster_thread *thread, struct futex_request join, uint32_t seen,
+                           struct net_patience patience)
 {
-    long result = compare(address, seen);
+    long result = cluster_futex_compare(join.key, seen);
     if (result)
         return result;
     dsm_let_go(&thread->dsm);
     uint32_t before = atomic_load(&thread->futex_event);
-    ask(thread, (struct futex_request){.verb = JOIN, .address = address, .bits = bits});
-    result = compare(address, seen);
+    ask(thread, join);
+    result = cluster_futex_compare(join.key, seen);
     dsm_let_go(&thread->dsm);
+    if (result)
+        return ask(thread, (struct futex_request){.verb = WITHDRAW}) ? result : 0;
 
     patience.interrupted = &thread->interrupted;
     while (result == 0) {
@@ -151,105 +197,101 @@ long cluster_futex_wait(struct cluster_thread *thread, uintptr_t address, uint32
         if ((now ^ before) >= SPAN_EVENT_STEP)
             return 0;
         result = net_hub_await(&thread->futex_event, now, &patience);
-        result = result == -EAGAIN ? 0 : result;
+        /* The library's own signals end no wait. */
+        if (result == -EAGAIN || (result == -EINTR && !atomic_load(&thread->interrupted)))
+            result = 0;
     }
     /* If a waker was quicker, its message has come before this answer, and the wake-up must not be lost. */
     return ask(thread, (struct futex_request){.verb = LEAVE}) ? result : 0;
 }
 
-long cluster_futex_wake(struct cluster_thread *thread, uintptr_t address, uint32_t count, uint32_t bits,
+long cluster_futex_wait(struct cluster_thread *thread, uintptr_t key, uint32_t seen, uint32_t bits,
+                        struct net_patience patience)
+{
+    return sleep_in_queue(thread, (struct futex_request){.verb = JOIN, .key = key, .bits = bits}, seen,
+                          patience);
+}
+
+long cluster_futex_wake(struct cluster_thread *thread, uintptr_t key, uint32_t count, uint32_t bits,
                         bool counted)
 {
     dsm_let_go(&thread->dsm);
-    return (long)ask(thread, (struct futex_request){.verb = counted ? WAKE : WAKE_UNCOUNTED,
-                                                    .address = address,
-                                                    .count = count,
-                                                    .bits = bits});
+    return ask(thread,
+               (struct futex_request){
+                   .verb = counted ? WAKE : WAKE_UNCOUNTED, .key = key, .count = count, .bits = bits});
 }
 
-void cluster_futex_wake_one(struct cluster_thread *thread, uintptr_t address)
+/* ---- At home ---- */
+
+long cluster_futex_wake_any(struct cluster_thread *thread, uintptr_t key, uint32_t count)
 {
-    if (cluster_futex_is_shared(address))
-        cluster_futex_wake(thread, address, 1, FUTEX_BITSET_MATCH_ANY, false);
-    else
-        OS_RAW(SYS_futex, address, FUTEX_WAKE, 1);
+    if (cluster_futex_is_shared(key))
+        return cluster_futex_wake(thread, key, count, FUTEX_BITSET_MATCH_ANY, true);
+    return OS_RAW(SYS_futex, cluster_futex_word(key), cluster_futex_operation(key, FUTEX_WAKE), count);
 }
 
-static long read_deadline(struct timespec *deadline, long given)
+long cluster_futex_kernel(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS])
 {
-    if (os_copy_checked(deadline, (const void *)given, sizeof *deadline))
-        return -EFAULT;
-    return deadline->tv_sec < 0 || deadline->tv_nsec < 0 || deadline->tv_nsec >= NS_PER_SECOND ? -EINVAL : 0;
+    dsm_let_go(&thread->dsm);
+    net_hub_count_awake(-1);
+    long result = os_raw_call_unless(&thread->interrupted, number, arguments);
+    net_hub_count_awake(1);
+    return result;
 }
 
-static long timed_lock(struct cluster_thread *thread, const long arguments[OS_RAW_ARGUMENTS], int command)
+long cluster_futex_wait_for_requeue(struct cluster_thread *thread, uintptr_t key, uint32_t seen,
+                                    uintptr_t mutex, struct net_patience patience)
 {
-    struct timespec deadline;
-    struct net_patience patience = {.real_time =
-                                        command == FUTEX_LOCK_PI || (arguments[1] & FUTEX_CLOCK_REALTIME),
-                                    .deadline = arguments[3] ? &deadline : NULL};
-    long result = arguments[3] ? read_deadline(&deadline, arguments[3]) : 0;
-    return result ? result : cluster_mutex_lock(thread, (uintptr_t)arguments[0], &patience);
+    struct futex_request join = {.verb = JOIN, .key = key, .mutex = mutex, .bits = FUTEX_BITSET_MATCH_ANY};
+    return sleep_in_queue(thread, join, seen, patience);
 }
 
-static long timed_wait(struct cluster_thread *thread, const long arguments[OS_RAW_ARGUMENTS], bool relative,
-                       uint32_t bits)
+long cluster_futex_requeue(const struct cluster_requeue *requeue)
 {
-    struct timespec deadline;
-    struct net_patience patience = {.real_time = !relative && (arguments[1] & FUTEX_CLOCK_REALTIME)};
-    if (arguments[3]) {
-        long result = read_deadline(&deadline, arguments[3]);
-        if (result)
-            return result;
-        if (relative && deadline.tv_sec < INT32_MAX)
-            deadline = os_raw_timespec(os_raw_now() + (uint64_t)deadline.tv_sec * NS_PER_SECOND +
-                                       (uint64_t)deadline.tv_nsec);
-        patience.deadline = &deadline;
+    /* The word cannot be read under the lock. Those who join after it was read are left alone. */
+    net_hub_lock();
+    uint64_t last = tickets;
+    net_hub_unlock();
+    long result = requeue->seen ? cluster_futex_compare(requeue->from, *requeue->seen) : 0;
+    if (result)
+        return result;
+    net_hub_lock();
+    struct cluster_sleeper *each = queue_of(requeue->from)->first;
+    for (struct cluster_sleeper *next; each && each->ticket <= last; each = next) {
+        next = each->next;
+        if (each->key != requeue->from)
+            continue;
+        if (result == (long)requeue->to_wake + requeue->to_move)
+            break;
+        if (each->mutex != requeue->mutex) {
+            result = -EINVAL;
+            break;
+        }
+        if (result++ < requeue->to_wake) {
+            rouse(each, FUTEX_BITSET_MATCH_ANY);
+        } else {
+            dequeue(each);
+            each->key = requeue->to;
+            enqueue(each);
+        }
     }
-    return cluster_futex_wait(thread, (uintptr_t)arguments[0], (uint32_t)arguments[2], bits, patience);
+    net_hub_unlock();
+    return result;
 }
 
-bool cluster_futex_is_shared(uintptr_t address)
+void cluster_futex_join(struct cluster_thread *thread, unsigned index, uintptr_t key)
 {
     net_hub_lock();
-    bool shared = dsm_map_at(&dsm_mappings, address);
+    thread->sleepers[index] = (struct cluster_sleeper){
+        .thread = thread, .key = key, .bits = FUTEX_BITSET_MATCH_ANY, .node = IN_VECTOR};
+    enqueue(&thread->sleepers[index]);
     net_hub_unlock();
-    return shared;
 }
 
-bool cluster_futex_call(struct cluster_thread *thread, const long arguments[OS_RAW_ARGUMENTS], long *result)
+bool cluster_futex_leave(struct cluster_thread *thread, unsigned index, bool slept)
 {
-    uintptr_t address = (uintptr_t)arguments[0];
-    int command = (int)arguments[1] & FUTEX_CMD_MASK;
-    bool waits = command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET;
-    bool wakes = command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET;
-    bool has_bits = command == FUTEX_WAIT_BITSET || command == FUTEX_WAKE_BITSET;
-    uint32_t bits = has_bits ? (uint32_t)arguments[5] : FUTEX_BITSET_MATCH_ANY;
-    /* A deadline is on the origin's clock. */
-    if (!cluster_futex_is_shared(address) || (net_node != 0 && !wakes && (!waits || arguments[3])))
-        return false;
-
-    if (address % sizeof(uint32_t) || !bits) {
-        *result = -EINVAL;
-    } else if (waits) {
-        *result = timed_wait(thread, arguments, !has_bits, bits);
-    } else if (wakes) {
-        *result = cluster_futex_wake(thread, address, (int)arguments[2] > 0 ? (uint32_t)arguments[2] : 1,
-                                     bits, true);
-    } else if (command == FUTEX_REQUEUE || command == FUTEX_CMP_REQUEUE) {
-        /* Sleepers must expect to wake for nothing, so waking does for moving. */
-        *result = command == FUTEX_CMP_REQUEUE ? compare(address, (uint32_t)arguments[5]) : 0;
-        if (*result == 0)
-            *result = cluster_futex_wake(thread, address, (uint32_t)arguments[2] + (uint32_t)arguments[3],
-                                         bits, true);
-    } else if (command == FUTEX_LOCK_PI || command == CLUSTER_FUTEX_LOCK_PI2) {
-        *result = timed_lock(thread, arguments, command);
-    } else if (command == FUTEX_TRYLOCK_PI) {
-        *result = cluster_mutex_lock(thread, address, NULL);
-    } else if (command == FUTEX_UNLOCK_PI) {
-        *result = cluster_mutex_unlock(thread, address);
-    } else {
-        *result = -ENOSYS;
-    }
-    return true;
+    net_hub_lock();
+    bool queued = leave(&thread->sleepers[index], slept);
+    net_hub_unlock();
+    return queued;
 }

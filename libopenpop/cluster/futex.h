@@ -1,30 +1,71 @@
-/* Futexes on shared memory. The origin keeps the queue of sleepers.
+/* Futexes on shared memory. The origin keeps the queues of sleepers.
  *
  * A sleeper joins the queue, and only then reads the word. A waker has written the word before it looks at
  * the queue. Shared memory is sequentially consistent between nodes, so one of them sees the other. For a
- * thread on its private stack, without the lock. */
+ * thread on its private stack, without the lock.
+ *
+ * A futex is named by a key: its address, plus CLUSTER_FUTEX_PUBLIC for an operation without
+ * FUTEX_PRIVATE_FLAG. As on Linux, the two kinds never meet. */
 #ifndef OPENPOP_CLUSTER_FUTEX_H
 #define OPENPOP_CLUSTER_FUTEX_H
 
+#include "cluster/futex_call.h"
 #include "cluster/thread.h"
 #include "net/hub.h"
+
+#define CLUSTER_FUTEX_PUBLIC ((uintptr_t)1)
+
+static inline _Atomic uint32_t *cluster_futex_word(uintptr_t key)
+{
+    return (_Atomic uint32_t *)(key & ~CLUSTER_FUTEX_PUBLIC);
+}
+
+/* futex(2)'s `operation` for this key. */
+static inline long cluster_futex_operation(uintptr_t key, int operation)
+{
+    return operation | (key & CLUSTER_FUTEX_PUBLIC ? 0 : FUTEX_PRIVATE_FLAG);
+}
 
 void cluster_futex_open(void);
 
 /* Memory that a file or another process can reach is the origin's alone, and its futexes are the kernel's. */
-bool cluster_futex_is_shared(uintptr_t address);
+bool cluster_futex_is_shared(uintptr_t key);
+bool cluster_futex_is_writable(uintptr_t key);
+/* 0 if the word is `seen`, else -EAGAIN or -EFAULT. */
+long cluster_futex_compare(uintptr_t key, uint32_t seen);
 
 /* Returns what futex(2) does, or OS_RAW_RESTART. */
-long cluster_futex_wait(struct cluster_thread *thread, uintptr_t address, uint32_t seen, uint32_t bits,
+long cluster_futex_wait(struct cluster_thread *thread, uintptr_t key, uint32_t seen, uint32_t bits,
                         struct net_patience patience);
-/* Returns how many it woke. Unless `counted`, it returns 0 and does not wait for the origin. */
-long cluster_futex_wake(struct cluster_thread *thread, uintptr_t address, uint32_t count, uint32_t bits,
+/* Returns how many it woke, or -EINVAL. Unless `counted`, it returns 0 and does not wait for the origin. */
+long cluster_futex_wake(struct cluster_thread *thread, uintptr_t key, uint32_t count, uint32_t bits,
                         bool counted);
 
-/* The same for a word in any memory. At home. */
-void cluster_futex_wake_one(struct cluster_thread *thread, uintptr_t address);
+/* The rest is for a thread at home. */
 
-/* futex(2). False if the call must be made by the origin's kernel, or by a thread that is at home. */
-bool cluster_futex_call(struct cluster_thread *thread, const long arguments[OS_RAW_ARGUMENTS], long *result);
+/* Wakes sleepers of a word in any memory. */
+long cluster_futex_wake_any(struct cluster_thread *thread, uintptr_t key, uint32_t count);
+/* A call that may block in the kernel, on memory that is the origin's alone. */
+long cluster_futex_kernel(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS]);
+
+/* Waits until cluster_futex_requeue names the same `mutex`. */
+long cluster_futex_wait_for_requeue(struct cluster_thread *thread, uintptr_t key, uint32_t seen,
+                                    uintptr_t mutex, struct net_patience patience);
+
+struct cluster_requeue {
+    uintptr_t from, to;
+    uint32_t to_wake, to_move;
+    const uint32_t *seen; /* what `from` must hold, or NULL */
+    uintptr_t mutex;      /* of FUTEX_CMP_REQUEUE_PI, else 0 */
+};
+
+/* Both keys are shared. Returns how many it woke or moved, or -errno. */
+long cluster_futex_requeue(const struct cluster_requeue *requeue);
+
+/* For futex_waitv: puts the thread's sleeper `index` in a queue. A wake-up adds to thread->vector_event, and
+ * wakes that through the kernel. */
+void cluster_futex_join(struct cluster_thread *thread, unsigned index, uintptr_t key);
+/* False if it had been woken. Unless the thread has `slept`, that wake-up then goes to the next sleeper. */
+bool cluster_futex_leave(struct cluster_thread *thread, unsigned index, bool slept);
 
 #endif

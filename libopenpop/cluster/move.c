@@ -2,6 +2,7 @@
 
 #include "base/bare.h"
 #include "cluster/clock.h"
+#include "cluster/robust.h"
 #include "cluster/signal.h"
 #include "cluster/trace.h"
 #include "net/hub.h"
@@ -51,7 +52,7 @@ static void on_move(const struct net_message *message)
         dsm_note_move();
     announce(thread);
     if (net_node != 0 && atomic_load(&thread->tid) == 0)
-        base_bare_check(cluster_thread_spawn(thread, CLUSTER_THREAD_FLAGS), "start a thread");
+        base_bare_check(cluster_thread_spawn(thread, CLUSTER_THREAD_FLAGS, NULL), "start a thread");
 }
 
 static void on_recall(const struct net_message *message)
@@ -137,11 +138,15 @@ static void arrive(struct cluster_thread *thread, struct os_context *context)
         thread->home_tid = passport->home_tid;
     else if (passport->errand == CLUSTER_FAULT)
         cluster_signal_expect_fault(thread, context, (int)passport->signal, passport->from);
+    if (net_node == 0 && passport->errand != CLUSTER_CALL)
+        cluster_robust_resume(thread);
 }
 
 static void depart(struct cluster_thread *thread, const struct os_context *context, unsigned node,
                    enum cluster_errand errand, int signal)
 {
+    if (net_node == 0)
+        cluster_robust_depart(thread);
     struct cluster_passport passport = {.slot = thread->slot,
                                         .seat = thread->seat,
                                         .errand = errand,

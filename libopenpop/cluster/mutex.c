@@ -1,94 +1,133 @@
 #include "cluster/mutex.h"
 
+#include "base/bare.h"
 #include "cluster/futex.h"
 
-/* The lowest bit of a link of the robust list says that the next mutex inherits priority. */
-#define LINK_FLAG ((uintptr_t)1)
+enum {
+    LOCK_PI2 = 13 /* newer than some libc's headers */
+};
 
-static bool is_readable(uintptr_t address)
+/* While one exists, its word has FUTEX_WAITERS, so every lock and unlock comes here. */
+struct proxy {
+    _Atomic uint32_t *word;
+    _Atomic uint32_t stand_in;
+    unsigned users;
+};
+
+/* Held while shared memory is touched, so no message handler takes it. */
+static struct base_bare_lock lock;
+static struct proxy proxies[CLUSTER_MAX_THREADS];
+static unsigned proxy_count; /* the rest are unused */
+
+static struct proxy *find_proxy(const _Atomic uint32_t *word)
 {
-    uint32_t word;
-    return address % sizeof word == 0 && os_copy_checked(&word, (const void *)address, sizeof word) == 0;
+    for (unsigned i = 0; i < proxy_count; i++)
+        if (proxies[i].word == word)
+            return &proxies[i];
+    return NULL;
 }
 
-static bool is_owner(const struct cluster_thread *thread, uint32_t word)
+static struct proxy *make_proxy(_Atomic uint32_t *word, uint32_t owner)
 {
-    return (word & FUTEX_TID_MASK) == (uint32_t)thread->home_tid;
+    struct proxy *proxy = find_proxy(NULL);
+    if (!proxy)
+        proxy = &proxies[proxy_count++];
+    *proxy = (struct proxy){.word = word, .stand_in = owner};
+    return proxy;
 }
 
-long cluster_mutex_lock(struct cluster_thread *thread, uintptr_t address, const struct net_patience *patience)
+static void drop_proxy(struct proxy *proxy)
 {
-    _Atomic uint32_t *word = (_Atomic uint32_t *)address;
-    if (!is_readable(address))
-        return -EFAULT;
-    for (;;) {
-        uint32_t seen = atomic_load(word);
-        bool taken = seen & FUTEX_TID_MASK;
-        if (is_owner(thread, seen))
-            return -EDEADLK;
-        if (taken && !patience)
-            return -EAGAIN;
-        /* A new owner cannot know that nobody else waits, so its unlock comes here too. */
-        uint32_t wanted = seen | FUTEX_WAITERS | (taken ? 0 : (uint32_t)thread->home_tid);
+    proxy->word = NULL;
+    while (proxy_count && !proxies[proxy_count - 1].word)
+        proxy_count--;
+}
+
+static long lock_in_kernel(struct cluster_thread *thread, uintptr_t key, const struct net_patience *patience)
+{
+    int operation = !patience                                    ? FUTEX_TRYLOCK_PI
+                    : patience->deadline && !patience->real_time ? LOCK_PI2
+                                                                 : FUTEX_LOCK_PI;
+    return cluster_futex_kernel(thread, SYS_futex,
+                                (long[OS_RAW_ARGUMENTS]){(long)cluster_futex_word(key),
+                                                         cluster_futex_operation(key, operation), 0,
+                                                         patience ? (long)patience->deadline : 0});
+}
+
+/* With `lock`. Returns NULL if the mutex was free, and is now the thread's. */
+static struct proxy *take_or_join(const struct cluster_thread *thread, _Atomic uint32_t *word)
+{
+    struct proxy *proxy = find_proxy(word);
+    for (uint32_t seen = atomic_load(word); !proxy;) {
+        uint32_t owner = seen & FUTEX_TID_MASK;
+        uint32_t wanted =
+            owner ? seen | FUTEX_WAITERS : (seen & FUTEX_OWNER_DIED) | (uint32_t)thread->home_tid;
         if (!atomic_compare_exchange_strong(word, &seen, wanted))
             continue;
-        if (!taken)
-            return 0;
-        long result = cluster_futex_wait(thread, address, wanted, FUTEX_BITSET_MATCH_ANY, *patience);
-        if (result && result != -EAGAIN)
-            return result == -EINTR ? OS_RAW_RESTART : result;
+        if (!owner)
+            return NULL;
+        proxy = make_proxy(word, owner);
     }
+    proxy->users++;
+    return proxy;
 }
 
-long cluster_mutex_unlock(struct cluster_thread *thread, uintptr_t address)
+long cluster_mutex_lock(struct cluster_thread *thread, uintptr_t key, const struct net_patience *patience)
 {
-    _Atomic uint32_t *word = (_Atomic uint32_t *)address;
-    if (!is_readable(address))
+    _Atomic uint32_t *word = cluster_futex_word(key);
+    if (!cluster_futex_is_shared(key))
+        return lock_in_kernel(thread, key, patience);
+    if (!cluster_futex_is_writable(key))
         return -EFAULT;
-    if (!is_owner(thread, atomic_load(word)))
-        return -EPERM;
-    if (atomic_exchange(word, 0) & FUTEX_WAITERS)
-        cluster_futex_wake_one(thread, address);
-    return 0;
-}
+    base_bare_lock(&lock);
+    bool owns = (atomic_load(word) & FUTEX_TID_MASK) == (uint32_t)thread->home_tid;
+    struct proxy *proxy = owns ? NULL : take_or_join(thread, word);
+    base_bare_unlock(&lock);
+    if (!proxy)
+        return owns ? -EDEADLK : 0;
 
-static void abandon(struct cluster_thread *thread, uintptr_t address, bool inherits)
-{
-    _Atomic uint32_t *word = (_Atomic uint32_t *)address;
-    if (!is_readable(address))
-        return;
-    for (uint32_t seen = atomic_load(word); is_owner(thread, seen);) {
-        if (!atomic_compare_exchange_strong(word, &seen, (seen & FUTEX_WAITERS) | FUTEX_OWNER_DIED))
-            continue;
-        /* The kernel hands on the inheriting mutexes that it manages itself. */
-        if (!inherits || cluster_futex_is_shared(address))
-            cluster_futex_wake_one(thread, address);
-        return;
+    long result = lock_in_kernel(thread, (uintptr_t)&proxy->stand_in, patience);
+    base_bare_lock(&lock);
+    uint32_t seen = atomic_load(word);
+    if (result == 0) {
+        uint32_t died = (seen | atomic_load(&proxy->stand_in)) & FUTEX_OWNER_DIED;
+        atomic_store(word, (uint32_t)thread->home_tid | FUTEX_WAITERS | died);
     }
-}
-
-static void abandon_entry(struct cluster_thread *thread, const struct robust_list_head *head, uintptr_t link)
-{
-    if (link & ~LINK_FLAG)
-        abandon(thread, (link & ~LINK_FLAG) + (uintptr_t)head->futex_offset, link & LINK_FLAG);
-}
-
-void cluster_mutex_abandon_all(struct cluster_thread *thread)
-{
-    struct robust_list_head head;
-    uintptr_t start = 0;
-    size_t size = 0;
-    OS_RAW(SYS_get_robust_list, 0, &start, &size);
-    /* The list's memory may be another thread's by the time that the kernel would read it. */
-    OS_RAW(SYS_set_robust_list, NULL, sizeof head);
-    if (!start || os_copy_checked(&head, (const void *)start, sizeof head))
-        return;
-    uintptr_t link = (uintptr_t)head.list.next, next;
-    for (int i = 0; i < ROBUST_LIST_LIMIT && (link & ~LINK_FLAG) != start; i++, link = next) {
-        /* First, because the next owner rewrites the link. */
-        if (os_copy_checked(&next, (const void *)(link & ~LINK_FLAG), sizeof next))
-            break;
-        abandon_entry(thread, &head, link);
+    if (--proxy->users == 0) {
+        /* It was unlocked for waiters that have all given up. */
+        if (result && !(seen & FUTEX_TID_MASK))
+            atomic_store(word, seen & FUTEX_OWNER_DIED);
+        drop_proxy(proxy);
     }
-    abandon_entry(thread, &head, (uintptr_t)head.list_op_pending);
+    base_bare_unlock(&lock);
+    return result;
+}
+
+static long release(const struct cluster_thread *thread, uintptr_t key, uint32_t mark)
+{
+    _Atomic uint32_t *word = cluster_futex_word(key);
+    if (!cluster_futex_is_writable(key))
+        return -EFAULT;
+    base_bare_lock(&lock);
+    struct proxy *proxy = find_proxy(word);
+    long result = (atomic_load(word) & FUTEX_TID_MASK) == (uint32_t)thread->home_tid ? 0 : -EPERM;
+    if (result == 0 && proxy) {
+        OS_RAW(SYS_futex, &proxy->stand_in, FUTEX_UNLOCK_PI_PRIVATE);
+        mark |= FUTEX_WAITERS;
+    }
+    /* The next owner writes its own name. */
+    if (result == 0)
+        atomic_store(word, mark);
+    base_bare_unlock(&lock);
+    return result;
+}
+
+long cluster_mutex_unlock(struct cluster_thread *thread, uintptr_t key)
+{
+    return release(thread, key, 0);
+}
+
+void cluster_mutex_abandon(struct cluster_thread *thread, uintptr_t key)
+{
+    release(thread, key, FUTEX_OWNER_DIED);
 }

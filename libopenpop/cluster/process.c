@@ -6,7 +6,7 @@
 #include "cluster/futex.h"
 #include "cluster/join.h"
 #include "cluster/move.h"
-#include "cluster/mutex.h"
+#include "cluster/robust.h"
 #include "cluster/signal.h"
 #include "cluster/snare.h"
 #include "cluster/trace_writer.h"
@@ -22,13 +22,12 @@
 struct clone_call {
     unsigned long flags;
     uintptr_t stack;
-    int32_t *parent_tid, *child_tid;
+    int32_t *parent_tid, *child_tid, *descriptor;
     uintptr_t thread_pointer;
 };
 
 /* The program's. The service thread must not keep the process alive after them. */
 static _Atomic unsigned living_threads = 1;
-static _Atomic bool had_threads;
 
 static void store_tid(int32_t *where, long tid)
 {
@@ -48,6 +47,7 @@ static void inherit(struct cluster_thread *child, const struct cluster_thread *p
     child->signal_stack = borrowed ? parent->signal_stack : (stack_t){.ss_flags = SS_DISABLE};
     child->clear_tid = call->flags & CLONE_CHILD_CLEARTID ? call->child_tid : NULL;
     child->fault_pc = 0;
+    child->robust = (struct cluster_robust){0};
     os_context_save(context, &child->inbox);
     os_state_begin_child(&child->inbox, call->stack);
     child->inbox.thread_pointer = call->flags & CLONE_SETTLS ? call->thread_pointer : parent->thread_pointer;
@@ -57,7 +57,7 @@ static void inherit(struct cluster_thread *child, const struct cluster_thread *p
 static long clone_in_job(struct cluster_thread *parent, const struct os_context *context,
                          const struct clone_call *call)
 {
-    if (!(call->flags & (CLONE_THREAD | CLONE_VFORK)) || (call->flags & CLONE_PIDFD))
+    if (!(call->flags & (CLONE_THREAD | CLONE_VFORK)))
         base_bare_fatal(
             "the program makes a process that shares its memory, which does not work across nodes");
     struct cluster_thread *child = cluster_thread_reserve();
@@ -67,23 +67,23 @@ static long clone_in_job(struct cluster_thread *parent, const struct os_context 
     if (child->borrowed)
         cluster_move_admit(child, 0);
 
-    /* After a vfork, the child's count as awake stands for its parent's. */
     bool waits = child->borrowed;
-    net_hub_count_awake(waits ? -1 : 0);
-    long tid = cluster_thread_spawn(child, call->flags & ~(unsigned long)DONE_BY_HAND);
-    if (tid < 0) {
-        net_hub_count_awake(waits ? 1 : 0);
+    _Atomic int32_t descriptor = -1;
+    long tid = cluster_thread_spawn(child, call->flags & ~(unsigned long)DONE_BY_HAND, &descriptor);
+    if (tid < 0 || waits) {
         atomic_store(&child->arrived, false);
-        cluster_thread_unreserve(child);
-        return tid;
+        cluster_thread_vacate(child);
     }
+    if (tid < 0)
+        return tid;
+    if (call->flags & CLONE_PIDFD)
+        store_tid(call->descriptor, descriptor);
     if (call->flags & CLONE_PARENT_SETTID)
         store_tid(call->parent_tid, tid);
     if (call->flags & CLONE_CHILD_SETTID)
         store_tid(call->child_tid, tid);
     if (!waits) {
         living_threads++;
-        had_threads = true;
         cluster_move_admit(child, parent->seat);
     }
     return tid;
@@ -104,17 +104,17 @@ static void leave_job(struct cluster_thread *thread, struct os_context *context)
 static long fork_out_of_job(struct cluster_thread *thread, struct os_context *context,
                             const struct clone_call *call)
 {
-    if (call->flags & (CLONE_FILES | CLONE_VFORK | CLONE_SETTLS))
+    if (call->flags & (CLONE_FILES | CLONE_VFORK))
         base_bare_fatal("the program calls clone with flags 0x%lx, which do not work across nodes",
                         call->flags);
     dsm_space_begin(&thread->dsm);
     dsm_space_gather(0, UINT64_MAX, DSM_READ, false);
     uint64_t all = UINT64_MAX, before = 0;
     OS_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
-    int32_t for_parent = 0;
+    int32_t descriptor = -1;
     net_hub_lock();
-    long child =
-        OS_RAW(SYS_clone, call->flags & ~(unsigned long)CLONE_CHILD_SETTID, 0, &for_parent, call->child_tid);
+    long child = OS_RAW(SYS_clone, call->flags & ~(unsigned long)(CLONE_CHILD_SETTID | CLONE_PARENT_SETTID),
+                        0, &descriptor, call->child_tid, call->thread_pointer);
     if (child == 0) {
         leave_job(thread, context);
         if (call->flags & CLONE_CHILD_SETTID)
@@ -126,48 +126,83 @@ static long fork_out_of_job(struct cluster_thread *thread, struct os_context *co
     net_hub_unlock();
     OS_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
     dsm_space_end();
-    if (child > 0 && (call->flags & (CLONE_PARENT_SETTID | CLONE_PIDFD)))
-        store_tid(call->parent_tid, for_parent);
+    if (child > 0 && (call->flags & CLONE_PIDFD))
+        store_tid(call->descriptor, descriptor);
+    if (child > 0 && (call->flags & CLONE_PARENT_SETTID))
+        store_tid(call->parent_tid, child);
     return child;
+}
+
+static long read_clone3(struct clone_call *call, const char *given, size_t size)
+{
+    /* The kernel's struct clone_args, in its first version. */
+    struct {
+        uint64_t flags, descriptor, child_tid, parent_tid, exit_signal, stack, stack_size, thread_pointer;
+    } fields;
+    if (size < sizeof fields || size > dsm_page_size)
+        return size < sizeof fields ? -EINVAL : -E2BIG;
+    if (os_copy_checked(&fields, given, sizeof fields))
+        return -EFAULT;
+    /* Those who want what clone cannot say, such as a control group, fall back as on an older kernel. */
+    for (size_t at = sizeof fields; at < size; at++) {
+        char byte;
+        if (os_copy_checked(&byte, given + at, 1))
+            return -EFAULT;
+        if (byte)
+            return -ENOSYS;
+    }
+    if (fields.flags > UINT32_MAX || (fields.flags & CSIGNAL))
+        return -ENOSYS;
+    if (fields.exit_signal > OS_SIGNAL_MAX || !fields.stack != !fields.stack_size ||
+        (fields.flags & CLONE_DETACHED) ||
+        ((fields.flags & (CLONE_THREAD | CLONE_PARENT)) && fields.exit_signal))
+        return -EINVAL;
+    *call = (struct clone_call){.flags = fields.flags | fields.exit_signal,
+                                .stack = fields.stack + fields.stack_size,
+                                .parent_tid = (int32_t *)fields.parent_tid,
+                                .child_tid = (int32_t *)fields.child_tid,
+                                .descriptor = (int32_t *)fields.descriptor,
+                                .thread_pointer = fields.thread_pointer};
+    return 0;
 }
 
 long cluster_process_clone(struct cluster_thread *thread, struct os_context *context, long number,
                            const long arguments[OS_RAW_ARGUMENTS])
 {
     struct clone_call call = {.flags = SIGCHLD | (number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0)};
+    long result = number == SYS_clone3 ? read_clone3(&call, (const char *)arguments[0], arguments[1]) : 0;
+    if (result)
+        return result;
     if (number == SYS_clone)
         call = (struct clone_call){.flags = (uint32_t)arguments[0],
                                    .stack = (uintptr_t)arguments[1],
                                    .parent_tid = (int32_t *)arguments[2],
                                    .child_tid = (int32_t *)arguments[3],
+                                   .descriptor = (int32_t *)arguments[2],
                                    .thread_pointer = (uintptr_t)arguments[4]};
+    if ((call.flags & CLONE_PIDFD) && (call.flags & CLONE_PARENT_SETTID) &&
+        call.descriptor == call.parent_tid)
+        return -EINVAL;
     return call.flags & CLONE_VM ? clone_in_job(thread, context, &call)
                                  : fork_out_of_job(thread, context, &call);
-}
-
-/* A program that has made no thread is a wrapper, such as env, and its user expects the next one to span. */
-void cluster_process_announce_exec(const struct cluster_thread *thread, const char *path)
-{
-    if (!thread->borrowed && !had_threads && OS_RAW(SYS_access, path, X_OK) == 0)
-        base_bare_warn(
-            "'%s' runs on one node: a job ends at exec (put 'openpop run' right before the OpenMP program)",
-            path);
 }
 
 void cluster_process_end_thread(struct cluster_thread *thread, int status)
 {
     /* A signal for the process must go to a thread that will live to handle it. */
     cluster_signal_block_programs();
-    cluster_mutex_abandon_all(thread);
+    cluster_robust_abandon(thread);
     cluster_usage_forget(thread);
     cluster_watch_end(thread);
     if (thread->clear_tid) {
         store_tid(thread->clear_tid, 0);
-        cluster_futex_wake_one(thread, (uintptr_t)thread->clear_tid);
+        cluster_futex_wake_any(thread, (uintptr_t)thread->clear_tid | CLUSTER_FUTEX_PUBLIC, 1);
     }
     dsm_let_go(&thread->dsm);
-    if (!thread->borrowed)
+    if (!thread->borrowed) {
+        cluster_thread_vacate(thread);
         net_hub_count_awake(-1);
+    }
     bool last = !thread->borrowed && --living_threads == 0;
     if (last)
         cluster_trace_writer_flush(true);

@@ -4,11 +4,9 @@
 
 #include "cluster/thread.h"
 
-/* clone, fork or vfork. */
+/* clone, clone3, fork or vfork. */
 long cluster_process_clone(struct cluster_thread *thread, struct os_context *context, long number,
                            const long arguments[OS_RAW_ARGUMENTS]);
-/* Before an execve of `path`, which is in private memory. */
-void cluster_process_announce_exec(const struct cluster_thread *thread, const char *path);
 _Noreturn void cluster_process_end_thread(struct cluster_thread *thread, int status);
 
 #endif

@@ -4,6 +4,7 @@
 #include "cluster/bounce.h"
 #include "cluster/image.h"
 #include "cluster/move.h"
+#include "cluster/robust.h"
 #include "cluster/trace_writer.h"
 #include "net/hub.h"
 
@@ -181,6 +182,7 @@ static void run_handler(struct cluster_thread *thread, const struct os_action *a
     if (thread->passport.errand == CLUSTER_WAIT && !(action->flags & SA_RESTART))
         os_context_skip_call(context, -EINTR);
     thread->passport.errand = CLUSTER_WORK;
+    cluster_robust_resume(thread);
     uintptr_t top = os_context_free_stack(context);
     if ((action->flags & SA_ONSTACK) && thread->signal_stack.ss_size && !on_signal_stack(thread, context))
         top = (uintptr_t)thread->signal_stack.ss_sp + thread->signal_stack.ss_size;

@@ -14,13 +14,19 @@ enum {
     SLOT_SIZE = 1 << 20,
     GUARD_SIZE = 64 << 10,
     STACK_SIZE = 256 << 10,
-    RESERVED_TID = -1
+    RESERVED_TID = -1,
+    MOST_HELPERS = 8
 };
 
 _Static_assert(GUARD_SIZE + STACK_SIZE + sizeof(struct cluster_thread) <= SLOT_SIZE, "a slot holds a thread");
 
 static bool opened[CLUSTER_MAX_THREADS];
 static cpu_set_t node_cpus;
+/* At the origin, under the hub's lock. Slots are opened in order, and the first is never used again. */
+static uint32_t slot_count = 1;
+static struct cluster_thread *vacant;
+static _Atomic int helpers[MOST_HELPERS];
+static _Atomic unsigned helper_count;
 
 static struct cluster_thread *thread_in(uint32_t slot)
 {
@@ -59,25 +65,46 @@ struct cluster_thread *cluster_thread_open(uint32_t slot)
     return thread;
 }
 
+struct cluster_thread *cluster_thread_with_id(const struct cluster_thread *caller, int32_t id)
+{
+    if (id == 0 || id == caller->home_tid)
+        return thread_in(caller->slot);
+    struct cluster_thread *found = NULL;
+    net_hub_lock();
+    /* From the end, for the newest thread is the likeliest. */
+    for (uint32_t slot = slot_count; id > 0 && !found && slot-- > 0;)
+        if (atomic_load(&thread_in(slot)->tid) == id)
+            found = thread_in(slot);
+    net_hub_unlock();
+    return found;
+}
+
 struct cluster_thread *cluster_thread_reserve(void)
 {
-    struct cluster_thread *thread = NULL;
     net_hub_lock();
-    for (uint32_t slot = 0; slot < CLUSTER_MAX_THREADS && !thread; slot++)
-        if (atomic_load(&cluster_thread_open(slot)->tid) == 0)
-            thread = thread_in(slot);
+    struct cluster_thread **link = &vacant;
+    while (*link && atomic_load(&(*link)->tid) != 0)
+        link = &(*link)->next_vacant;
+    struct cluster_thread *thread = *link;
     if (thread)
-        atomic_store(&thread->tid, RESERVED_TID);
+        *link = thread->next_vacant;
+    else if (slot_count < CLUSTER_MAX_THREADS)
+        thread = cluster_thread_open(slot_count++);
     net_hub_unlock();
     return thread;
 }
 
-void cluster_thread_unreserve(struct cluster_thread *thread)
+void cluster_thread_vacate(struct cluster_thread *thread)
 {
-    atomic_store(&thread->tid, 0);
+    if (thread->slot == 0)
+        return;
+    net_hub_lock();
+    thread->next_vacant = vacant;
+    vacant = thread;
+    net_hub_unlock();
 }
 
-void cluster_thread_attach(struct cluster_thread *thread)
+static void attach(struct cluster_thread *thread)
 {
     os_set_private_pointer(thread);
     atomic_store(&thread->tid, (int32_t)OS_RAW(SYS_set_tid_address, &thread->tid));
@@ -87,13 +114,19 @@ void cluster_thread_attach(struct cluster_thread *thread)
     base_bare_check(OS_RAW(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, os_raw_begin,
                            os_raw_end - os_raw_begin, NULL),
                     "intercept system calls (Syscall User Dispatch needs Linux 5.11)");
+}
+
+void cluster_thread_attach(struct cluster_thread *thread)
+{
+    OS_RAW(SYS_get_robust_list, 0, &thread->robust.head, &(size_t){0});
+    attach(thread);
     net_hub_count_awake(1);
 }
 
 static void begin(void *slot)
 {
     struct cluster_thread *thread = slot;
-    cluster_thread_attach(thread);
+    attach(thread);
     if (net_node != 0) {
         /* A twin inherits these from whichever thread served its first message. */
         OS_RAW(SYS_sched_setaffinity, 0, sizeof node_cpus, &node_cpus);
@@ -105,20 +138,32 @@ static void begin(void *slot)
     os_trap(OS_TRAP_NUMBER, CLUSTER_TRAP_BEGIN, 0, 0);
 }
 
-static long spawn_quietly(unsigned long flags, void *stack_top, void (*entry)(void *), void *argument)
+static long spawn_quietly(unsigned long flags, void *stack_top, _Atomic int32_t *for_parent,
+                          void (*entry)(void *), void *argument)
 {
     /* The child must take no signal before it has a slot. */
     uint64_t all = UINT64_MAX, before = 0;
     OS_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
-    long child = os_raw_spawn(flags, stack_top, NULL, entry, argument);
+    long child = os_raw_spawn(flags, stack_top, for_parent, entry, argument);
     OS_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
     return child;
 }
 
-long cluster_thread_spawn(struct cluster_thread *thread, unsigned long flags)
+long cluster_thread_spawn(struct cluster_thread *thread, unsigned long flags, _Atomic int32_t *for_parent)
 {
+    /* It wants a CPU from now on, or its creator would poll on the only one. After a vfork, the child's count
+     * stands for its parent's. */
+    int awake = flags & CLONE_VFORK ? 0 : 1;
+    net_hub_count_awake(awake);
     atomic_store(&thread->tid, RESERVED_TID);
-    return spawn_quietly(flags, cluster_thread_stack_top(thread), begin, thread);
+    long tid = spawn_quietly(flags, cluster_thread_stack_top(thread), for_parent, begin, thread);
+    if (tid < 0)
+        net_hub_count_awake(-awake);
+    if (tid < 0 || !awake)
+        atomic_store(&thread->tid, 0);
+    else
+        atomic_compare_exchange_strong(&thread->tid, &(int32_t){RESERVED_TID}, (int32_t)tid);
+    return tid;
 }
 
 static void serve(void *unused)
@@ -139,8 +184,22 @@ void cluster_thread_serve_here(void)
 
 void cluster_thread_spawn_helper(void (*entry)(void *))
 {
-    base_bare_check(spawn_quietly(CLUSTER_THREAD_FLAGS, service_stack(), entry, NULL),
-                    "start a thread of its own");
+    long tid = base_bare_check(spawn_quietly(CLUSTER_THREAD_FLAGS, service_stack(), NULL, entry, NULL),
+                               "start a thread of its own");
+    helpers[helper_count++ % MOST_HELPERS] = (int)tid;
+}
+
+bool cluster_thread_is_helper(int tid)
+{
+    for (unsigned i = 0; i < MOST_HELPERS; i++)
+        if (tid > 0 && helpers[i] == tid)
+            return true;
+    return false;
+}
+
+unsigned cluster_thread_helper_count(void)
+{
+    return helper_count;
 }
 
 void cluster_thread_spawn_service(void)

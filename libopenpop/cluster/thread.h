@@ -15,6 +15,7 @@
 #include "trace/course.h"
 
 #define CLUSTER_MAX_THREADS 32768
+#define CLUSTER_MAX_FUTEXES 128 /* in one futex_waitv */
 #define CLUSTER_REPLY_SIZE 128
 #define CLUSTER_SCRATCH_SIZE (256 << 10)
 
@@ -78,13 +79,18 @@ struct cluster_thread {
     _Atomic uint64_t held; /* signals that were sent, and that the kernel cannot keep blocked for us */
     siginfo_t held_info[SIGSYS + 1];
     int32_t *clear_tid;
+    struct cluster_robust {
+        uintptr_t head; /* of the program's list */
+        struct robust_list_head private_head;
+        bool noted, broken;
+    } robust;
     uintptr_t fault_pc; /* of the last CLUSTER_FAULT, which was on fault_node */
     unsigned fault_node;
     void *overflow; /* scratch memory beyond `scratch` */
     size_t overflow_size;
 
     /* Written by message handlers, under the hub's lock, each before it signals its event. */
-    _Atomic uint32_t arrival_event, reply_event, futex_event;
+    _Atomic uint32_t arrival_event, reply_event, futex_event, vector_event;
     _Atomic bool arrived;
     bool resident;
     unsigned asked;          /* 1 + the node whose reply it awaits, or 0 */
@@ -94,12 +100,16 @@ struct cluster_thread {
     struct os_state inbox;
 
     /* At the origin, under the hub's lock. */
+    struct cluster_thread *next_vacant;
     struct cluster_sleeper {
-        struct cluster_thread *next, **link; /* link is NULL outside the queue */
-        uintptr_t address;
-        uint32_t bits;
+        struct cluster_sleeper *next, *previous;
+        struct cluster_thread *thread;
+        uint64_t ticket; /* rises along the queue; 0 outside it */
+        uintptr_t key;
+        uintptr_t mutex; /* to which it expects to be requeued, or 0 */
+        uint32_t bits;   /* once it is woken, the waker's */
         unsigned node;
-    } sleeper;
+    } sleepers[CLUSTER_MAX_FUTEXES];
 
     struct os_state outbox;
     _Alignas(4096) char scratch[CLUSTER_SCRATCH_SIZE];
@@ -114,18 +124,21 @@ static inline struct cluster_thread *cluster_self(void)
 struct cluster_thread *cluster_thread_find(uint64_t slot);
 /* Lock held. */
 struct cluster_thread *cluster_thread_open(uint32_t slot);
+/* At the origin. The program's thread that has this id, which for 0 is `caller`, or NULL. */
+struct cluster_thread *cluster_thread_with_id(const struct cluster_thread *caller, int32_t id);
 /* At the origin. A slot that no thread has, or NULL. */
 struct cluster_thread *cluster_thread_reserve(void);
-/* For a slot whose thread never began. */
-void cluster_thread_unreserve(struct cluster_thread *thread);
+/* For a slot whose kernel thread has ended, or is about to. */
+void cluster_thread_vacate(struct cluster_thread *thread);
 
 void *cluster_thread_stack_top(struct cluster_thread *thread);
 bool cluster_thread_inside(const struct cluster_thread *thread, const struct os_context *context);
 
 /* Gives the calling kernel thread this slot, and begins to intercept its system calls. */
 void cluster_thread_attach(struct cluster_thread *thread);
-/* Makes a kernel thread that waits for a state to arrive in the slot. Returns as clone(2) does. */
-long cluster_thread_spawn(struct cluster_thread *thread, unsigned long flags);
+/* Makes a kernel thread that waits for a state to arrive in the slot. Returns as clone(2) does, which also
+ * writes `for_parent`. */
+long cluster_thread_spawn(struct cluster_thread *thread, unsigned long flags, _Atomic int32_t *for_parent);
 #define CLUSTER_THREAD_FLAGS                                                                                 \
     (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM)
 /* The service thread: a new one at the origin, and the first one elsewhere, which never returns. */
@@ -133,6 +146,8 @@ void cluster_thread_serve_here(void);
 void cluster_thread_spawn_service(void);
 /* Another of our own, which has no slot and takes no signal. `entry` must not return. */
 void cluster_thread_spawn_helper(void (*entry)(void *));
+bool cluster_thread_is_helper(int tid);
+unsigned cluster_thread_helper_count(void);
 
 void cluster_thread_set_working(struct cluster_thread *thread, bool working);
 

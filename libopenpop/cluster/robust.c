@@ -1,0 +1,132 @@
+#include "cluster/robust.h"
+
+#include "cluster/futex.h"
+#include "cluster/mutex.h"
+
+/* The lowest bit of a link says that the next mutex inherits priority. */
+#define LINK_FLAG ((uintptr_t)1)
+
+static void show_kernel(uintptr_t head)
+{
+    OS_RAW(SYS_set_robust_list, head, sizeof(struct robust_list_head));
+}
+
+long cluster_robust_set(struct cluster_thread *thread, const long arguments[OS_RAW_ARGUMENTS])
+{
+    long result = OS_RAW(SYS_set_robust_list, arguments[0], arguments[1]);
+    if (result == 0)
+        thread->robust = (struct cluster_robust){.head = (uintptr_t)arguments[0]};
+    return result;
+}
+
+long cluster_robust_get(const struct cluster_thread *thread, const long arguments[OS_RAW_ARGUMENTS])
+{
+    uintptr_t head = 0;
+    size_t size = 0;
+    long result = OS_RAW(SYS_get_robust_list, arguments[0], &head, &size);
+    const struct cluster_thread *subject = cluster_thread_with_id(thread, (int32_t)arguments[0]);
+    if (subject)
+        head = subject->robust.head;
+    if (result == 0 && (os_copy_checked((void *)arguments[2], &size, sizeof size) ||
+                        os_copy_checked((void *)arguments[1], &head, sizeof head)))
+        return -EFAULT;
+    return result;
+}
+
+typedef void visitor(struct cluster_thread *thread, uintptr_t link, uintptr_t word);
+
+static void visit_entry(struct cluster_thread *thread, visitor *visit, uintptr_t link, long offset)
+{
+    uintptr_t word = (link & ~LINK_FLAG) + (uintptr_t)offset;
+    if ((link & ~LINK_FLAG) && word % sizeof(uint32_t) == 0)
+        visit(thread, link, word);
+}
+
+static void walk(struct cluster_thread *thread, visitor *visit)
+{
+    struct robust_list_head head;
+    uintptr_t start = thread->robust.head;
+    if (!start || os_copy_checked(&head, (const void *)start, sizeof head))
+        return;
+    uintptr_t link = (uintptr_t)head.list.next, next;
+    for (int i = 0; i < ROBUST_LIST_LIMIT && (link & ~LINK_FLAG) != start; i++, link = next) {
+        /* First, because the next owner rewrites the link. */
+        if (os_copy_checked(&next, (const void *)(link & ~LINK_FLAG), sizeof next))
+            break;
+        visit_entry(thread, visit, link, head.futex_offset);
+    }
+    visit_entry(thread, visit, (uintptr_t)head.list_op_pending, head.futex_offset);
+}
+
+/* A private mutex in the list may be out of the kernel's reach too, so the head's second pointer leads to the
+ * first public one behind it. */
+static void note_public(struct cluster_thread *thread, uintptr_t link, uintptr_t word)
+{
+    struct cluster_robust *robust = &thread->robust;
+    struct robust_list_head *head = &robust->private_head;
+    if (cluster_futex_is_shared(word)) {
+        robust->broken = head->list.next;
+    } else if (!head->list.next) {
+        head->list.next = (struct robust_list *)link;
+        head->futex_offset = (long)(word - (link & ~LINK_FLAG));
+    } else if (!head->list_op_pending && robust->broken) {
+        head->list_op_pending = (struct robust_list *)link;
+    }
+}
+
+void cluster_robust_depart(struct cluster_thread *thread)
+{
+    struct cluster_robust *robust = &thread->robust;
+    if (robust->noted)
+        return;
+    robust->noted = true;
+    walk(thread, note_public);
+    if (robust->private_head.list.next)
+        show_kernel((uintptr_t)&robust->private_head);
+}
+
+static void touch(struct cluster_thread *thread, uintptr_t link, uintptr_t word)
+{
+    (void)thread;
+    (void)link;
+    (void)word;
+}
+
+void cluster_robust_resume(struct cluster_thread *thread)
+{
+    struct cluster_robust *robust = &thread->robust;
+    if (robust->private_head.list.next) {
+        /* This brings the list's pages home. */
+        walk(thread, touch);
+        show_kernel(robust->head);
+    }
+    *robust = (struct cluster_robust){.head = robust->head};
+}
+
+static void abandon(struct cluster_thread *thread, uintptr_t link, uintptr_t address)
+{
+    _Atomic uint32_t *word = (_Atomic uint32_t *)address;
+    bool shared = cluster_futex_is_shared(address), inherits = link & LINK_FLAG;
+    uint32_t seen;
+    if (shared && inherits) {
+        cluster_mutex_abandon(thread, address);
+        return;
+    }
+    if (os_copy_checked(&seen, (const void *)address, sizeof seen))
+        return;
+    for (seen = atomic_load(word); (seen & FUTEX_TID_MASK) == (uint32_t)thread->home_tid;) {
+        if (!atomic_compare_exchange_strong(word, &seen, (seen & FUTEX_WAITERS) | FUTEX_OWNER_DIED))
+            continue;
+        /* The kernel hands on the inheriting mutexes that it manages itself. */
+        if (!inherits)
+            cluster_futex_wake_any(thread, address | CLUSTER_FUTEX_PUBLIC, 1);
+        return;
+    }
+}
+
+void cluster_robust_abandon(struct cluster_thread *thread)
+{
+    walk(thread, abandon);
+    /* The list's memory may be another thread's by the time that the kernel would read it. */
+    show_kernel(0);
+}

@@ -1,0 +1,21 @@
+/* Robust mutexes. The kernel walks a thread's list of them when it ends, but cannot fetch the list's pages.
+ * For a thread's own slot, at home, on the private stack. */
+#ifndef OPENPOP_CLUSTER_ROBUST_H
+#define OPENPOP_CLUSTER_ROBUST_H
+
+#include "cluster/thread.h"
+
+/* set_robust_list and get_robust_list. */
+long cluster_robust_set(struct cluster_thread *thread, const long arguments[OS_RAW_ARGUMENTS]);
+long cluster_robust_get(const struct cluster_thread *thread, const long arguments[OS_RAW_ARGUMENTS]);
+
+/* Other processes must be told even if the program is killed. So before the thread's pages can leave with it,
+ * the kernel gets a private list head that leads to the mutexes which those processes can reach. They are in
+ * the origin's own memory, so it holds until the thread runs the program's code at home again. */
+void cluster_robust_depart(struct cluster_thread *thread);
+void cluster_robust_resume(struct cluster_thread *thread);
+
+/* For a thread that ends: marks the mutexes that it holds. */
+void cluster_robust_abandon(struct cluster_thread *thread);
+
+#endif

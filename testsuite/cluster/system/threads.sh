@@ -1,0 +1,8 @@
+#!/bin/bash
+# What threads ask of the kernel: futexes, their CPUs and their CPU time.
+# shellcheck source=testsuite/support/common.sh
+. "$TOP_SRCDIR/testsuite/support/common.sh"
+# shellcheck source=testsuite/cluster/system/job.sh
+. "$TOP_SRCDIR/testsuite/cluster/system/job.sh"
+
+in_each_setup run_in futexes
