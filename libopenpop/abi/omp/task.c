@@ -31,6 +31,8 @@ ABI_ROUTINE(void, omp_fulfill_event, struct task *event)
     if (!event)
         base_fatal("omp_fulfill_event got the handle 0; it takes one that a detach clause has set");
     task_fulfill(event);
+    if (team_current)
+        task_run_released(team_current->tasks);
 }
 
 /* Fortran passes the handle by value too. */
