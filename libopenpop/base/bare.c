@@ -15,7 +15,7 @@
 enum {
     MAP_UNIT = 65536,
     KEPT_MAX = SPAN_MAX_NODES + 8,
-    SELECT_LIMIT = 1024,
+    KEPT_END = 16384, /* fork copies the table of descriptors up to the highest */
     LOCK_SPINS = 100
 };
 
@@ -230,9 +230,13 @@ int base_bare_keep(int descriptor)
 {
     struct rlimit limit = {0};
     OS_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
-    int lowest = BASE_MAX((int)BASE_MIN(limit.rlim_cur, SELECT_LIMIT) - KEPT_MAX, 3);
+    /* Above the program's limit where that can be raised for a moment, since no call of its own reaches
+     * there. */
+    int lowest = BASE_MAX((int)BASE_MIN(limit.rlim_max, KEPT_END) - KEPT_MAX, 3);
     if (descriptor < lowest) {
+        OS_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, (&(struct rlimit){limit.rlim_max, limit.rlim_max}), NULL);
         long moved = base_bare_check(OS_RAW(SYS_fcntl, descriptor, F_DUPFD, lowest), "keep a descriptor");
+        OS_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
         OS_RAW(SYS_close, descriptor);
         descriptor = (int)moved;
     }

@@ -1,27 +1,47 @@
 #include "cluster/bounce.h"
 
-#include "base/bare.h"
 #include "base/compiler.h"
 #include "cluster/copies.h"
+#include "cluster/own_memory.h"
+#include "cluster/proc.h"
 #include "cluster/signal.h"
+#include "cluster/transfer.h"
 #include "dsm/space.h"
 #include "net/hub.h"
 
-#include <limits.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
-/* How far past a pointer a call that we do not know may reach: the most that an ioctl can declare. */
+/* How far past a pointer a call that we do not know is likely to reach: the most that an ioctl can declare.
+ */
 #define UNKNOWN_REACH 16384
-/* Such a call may be waiting for a thread that it has paused. */
-#define PAUSE_LIMIT_SECONDS 30
 
-static long call_kernel(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS])
+long cluster_bounce_call(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS])
 {
+    dsm_let_go(&thread->dsm);
     net_hub_count_awake(-1);
     long result = os_raw_call_unless(&thread->interrupted, number, arguments);
     net_hub_count_awake(1);
     return result;
+}
+
+long cluster_bounce_pinned(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS],
+                           const struct dsm_run *runs, size_t count)
+{
+    if (!count)
+        return cluster_bounce_call(thread, number, arguments);
+    struct dsm_pin pin = {.runs = runs, .count = count};
+    dsm_space_pin(&thread->dsm, &pin);
+    long result = cluster_bounce_call(thread, number, arguments);
+    dsm_space_unpin(&pin);
+    return result;
+}
+
+static long call_with_data(struct cluster_copies *copies, long number)
+{
+    long result;
+    if (cluster_own_memory_call(copies, number, &result) || cluster_proc_read(copies, number, &result))
+        return result;
+    return cluster_transfer(copies, number);
 }
 
 static long call_with_copies(struct cluster_thread *thread, long number,
@@ -30,44 +50,16 @@ static long call_with_copies(struct cluster_thread *thread, long number,
 {
     struct cluster_copies copies;
     cluster_copies_make(&copies, thread, signature, arguments);
-    dsm_let_go(&thread->dsm);
     if (copies.error)
         return cluster_copies_return(&copies, copies.error);
-
-    long result = call_kernel(thread, number, copies.arguments);
+    long result = copies.data.size ? call_with_data(&copies, number)
+                                   : cluster_bounce_call(thread, number, copies.arguments);
     if (result == -EINTR && copies.has_mask)
         cluster_signal_suspended(thread, copies.mask);
-    return cluster_copies_return(&copies, result);
-}
-
-static bool is_long_file_transfer(long number, const long arguments[OS_RAW_ARGUMENTS])
-{
-    struct stat status = {0};
-    return (number == SYS_read || number == SYS_write || number == SYS_pread64 || number == SYS_pwrite64) &&
-           arguments[2] > 16 * CLUSTER_SCRATCH_SIZE && OS_RAW(SYS_fstat, arguments[0], &status) == 0 &&
-           S_ISREG(status.st_mode);
-}
-
-/* In pieces, so that reading a large file does not take twice its size. No signal cuts such a call short. */
-static long transfer_in_pieces(struct cluster_thread *thread, long number,
-                               const long arguments[OS_RAW_ARGUMENTS])
-{
-    bool reads = number == SYS_read || number == SYS_pread64;
-    long done = 0;
-    while (done < arguments[2]) {
-        char *place = (char *)arguments[1] + done;
-        long size = BASE_MIN(arguments[2] - done, CLUSTER_SCRATCH_SIZE), moved = -EFAULT;
-        if (reads || !os_copy_checked(thread->scratch, place, (size_t)size))
-            moved = OS_RAW(number, arguments[0], thread->scratch, size, arguments[3] + done);
-        if (reads && moved > 0 && os_copy_checked(place, thread->scratch, (size_t)moved))
-            moved = -EFAULT;
-        if (moved < 0)
-            return done ? done : moved;
-        done += moved;
-        if (moved < size)
-            break;
-    }
-    return done;
+    result = cluster_copies_return(&copies, result);
+    if (result >= 0 && (number == SYS_open || number == SYS_openat || number == SYS_openat2))
+        cluster_proc_opened(thread, (int)result);
+    return result;
 }
 
 /* sendmmsg and recvmmsg, as the loops that they are in the kernel. */
@@ -78,6 +70,8 @@ static long transfer_messages(struct cluster_thread *thread, long number,
     struct timespec left, *timeout = number == SYS_recvmmsg ? (struct timespec *)arguments[4] : NULL;
     if (timeout && os_copy_checked(&left, timeout, sizeof left))
         return -EFAULT;
+    if (timeout && (left.tv_sec < 0 || (unsigned long)left.tv_nsec >= 1000000000))
+        return -EINVAL;
     uint64_t end = timeout ? os_raw_now() + (uint64_t)BASE_MIN(left.tv_sec, INT32_MAX) * 1000000000 +
                                  (uint64_t)left.tv_nsec
                            : UINT64_MAX;
@@ -102,60 +96,26 @@ static long transfer_messages(struct cluster_thread *thread, long number,
     return done ? done : result;
 }
 
-static long call_while_paused(struct cluster_thread *thread, long number,
-                              const long arguments[OS_RAW_ARGUMENTS])
-{
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
-                             .sigev_signo = SIGSYS,
-                             .sigev_value.sival_int = (int)number,
-                             ._sigev_un._tid = thread->home_tid};
-    int timer = -1;
-    OS_RAW(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer);
-    OS_RAW(SYS_timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_sec = PAUSE_LIMIT_SECONDS}, NULL);
-    thread->pausing = true;
-    long result = call_kernel(thread, number, arguments);
-    OS_RAW(SYS_timer_delete, timer);
-    thread->pausing = false;
-    return result;
-}
-
-void cluster_bounce_check_overdue(const struct cluster_thread *thread, const siginfo_t *info)
-{
-    if (thread->pausing && info->si_signo == SIGSYS && info->si_code == SI_TIMER)
-        base_bare_fatal("the program's system call %d pauses a job of several nodes, and has blocked for %d "
-                        "seconds; use one node",
-                        info->si_value.sival_int, PAUSE_LIMIT_SECONDS);
-}
-
 static long call_in_place(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS])
 {
-    bool paused = false;
-    dsm_space_begin(&thread->dsm);
-    for (int i = 0; i < OS_RAW_ARGUMENTS; i++) {
-        uint64_t start = BASE_ROUND_DOWN((uint64_t)arguments[i], dsm_page_size);
-        const struct dsm_mapping *mapping = dsm_map_at(&dsm_mappings, start);
-        if (mapping && mapping->kind == DSM_TRACKED) {
-            dsm_space_gather(start, start + dsm_page_size + UNKNOWN_REACH, DSM_WRITE, true);
-            paused = true;
-        }
-    }
-    if (!paused)
-        dsm_space_end();
-    long result = (paused ? call_while_paused : call_kernel)(thread, number, arguments);
-    if (paused)
-        dsm_space_end();
+    struct dsm_run runs[OS_RAW_ARGUMENTS];
+    size_t count = 0;
+    /* The registers after an ioctl's one pointer are stale. */
+    int used = number == SYS_ioctl || number == SYS_fcntl ? 3 : OS_RAW_ARGUMENTS;
+    net_hub_lock();
+    for (int i = 0; i < used; i++)
+        if (dsm_map_at(&dsm_mappings, (uint64_t)arguments[i]))
+            runs[count++] = cluster_vector_run((uintptr_t)arguments[i], UNKNOWN_REACH);
+    net_hub_unlock();
+    long result = cluster_bounce_pinned(thread, number, arguments, runs, count);
+    /* It may have reached further, or followed a pointer. If it fails again, the address is really bad. */
     if (result == -EFAULT)
-        base_bare_fatal(
-            "the program's system call %ld (with 0x%lx, 0x%lx) reaches memory in a way that does not "
-            "work across nodes; use one node",
-            number, arguments[0], arguments[1]);
+        result = cluster_bounce_pinned(thread, number, arguments, &(struct dsm_run){0, DSM_PAGE_LIMIT}, 1);
     return result;
 }
 
 long cluster_bounce(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS])
 {
-    if (is_long_file_transfer(number, arguments))
-        return transfer_in_pieces(thread, number, arguments);
     if (number == SYS_sendmmsg || number == SYS_recvmmsg)
         return transfer_messages(thread, number, arguments);
     struct cluster_signature signature = cluster_calls_signature(number, arguments);

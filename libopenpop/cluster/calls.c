@@ -10,27 +10,34 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/sem.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/sysinfo.h>
 #include <sys/times.h>
+#include <sys/timex.h>
 #include <sys/uio.h>
 #include <sys/utsname.h>
 
 /* clang-format off */
 #define CALL(...)          {true, {__VA_ARGS__}}
-#define V                  {CLUSTER_VALUE, 0, 0}
-#define TEXT               {CLUSTER_STRING, 0, 0}
-#define TEXTS              {CLUSTER_STRINGS, 0, 0}
-#define IN(type)           {CLUSTER_READ, CLUSTER_NO_COUNT, sizeof(type)}
-#define OUT(type)          {CLUSTER_UPDATE, CLUSTER_NO_COUNT, sizeof(type)}
-#define INS(count, type)   {CLUSTER_READ, count, sizeof(type)}
-#define OUTS(count, type)  {CLUSTER_UPDATE, count, sizeof(type)}
-#define FILLS(count, type) {CLUSTER_FILL, count, sizeof(type)}
-#define BY(use, count)     {use, count, 0}
-#define ADDRESS(length)    BY(CLUSTER_ADDRESS, length), OUT(int)
+#define BY(use, count)     {use, count, 0, false}
+#define V                  BY(CLUSTER_VALUE, 0)
+#define TEXT               BY(CLUSTER_STRING, 0)
+#define TEXTS              BY(CLUSTER_STRINGS, 0)
+#define IN(type)           {CLUSTER_READ, CLUSTER_NO_COUNT, sizeof(type), false}
+#define OUT(type)          {CLUSTER_UPDATE, CLUSTER_NO_COUNT, sizeof(type), false}
+#define REPORT(type)       {CLUSTER_REPORT, CLUSTER_NO_COUNT, sizeof(type), false}
+/* Arrays whose count is an int, and bytes whose count is a size_t. */
+#define INS(count, type)   {CLUSTER_READ, count, sizeof(type), false}
+#define OUTS(count, type)  {CLUSTER_UPDATE, count, sizeof(type), false}
+#define FILLS(count, type) {CLUSTER_FILL, count, sizeof(type), false}
+#define IN_BYTES(count)    {CLUSTER_READ, count, 1, true}
+#define FILL_BYTES(count)  {CLUSTER_FILL, count, 1, true}
+#define DATA(use)          BY(CLUSTER_##use, 2)
+#define ADDRESS(length)    {CLUSTER_ADDRESS, length, sizeof(struct sockaddr_storage), false}
 #define FDS                BY(CLUSTER_FD_SET, 0)
-#define TYPED_TEXT         {CLUSTER_TYPED_TEXT, 2, 1}
+#define NODES(count)       BY(CLUSTER_NODE_MASK, count)
 #define MASK               BY(CLUSTER_MASK, 0)
 #define TIME               IN(struct timespec)
 #define TIME_OUT           OUT(struct timespec)
@@ -43,16 +50,16 @@ typedef char kernel_termios[36];
 
 static const struct cluster_signature signatures[] = {
     /* Descriptors */
-    [SYS_read]            = CALL(V, FILLS(2, char)),
-    [SYS_write]           = CALL(V, INS(2, char)),
-    [SYS_pread64]         = CALL(V, FILLS(2, char)),
-    [SYS_pwrite64]        = CALL(V, INS(2, char)),
-    [SYS_readv]           = CALL(V, BY(CLUSTER_FILL_VECTOR, 2)),
-    [SYS_writev]          = CALL(V, BY(CLUSTER_READ_VECTOR, 2)),
-    [SYS_preadv]          = CALL(V, BY(CLUSTER_FILL_VECTOR, 2)),
-    [SYS_pwritev]         = CALL(V, BY(CLUSTER_READ_VECTOR, 2)),
-    [SYS_preadv2]         = CALL(V, BY(CLUSTER_FILL_VECTOR, 2)),
-    [SYS_pwritev2]        = CALL(V, BY(CLUSTER_READ_VECTOR, 2)),
+    [SYS_read]            = CALL(V, DATA(FILL_BUFFER)),
+    [SYS_write]           = CALL(V, DATA(READ_BUFFER)),
+    [SYS_pread64]         = CALL(V, DATA(FILL_BUFFER)),
+    [SYS_pwrite64]        = CALL(V, DATA(READ_BUFFER)),
+    [SYS_readv]           = CALL(V, DATA(FILL_VECTOR)),
+    [SYS_writev]          = CALL(V, DATA(READ_VECTOR)),
+    [SYS_preadv]          = CALL(V, DATA(FILL_VECTOR)),
+    [SYS_pwritev]         = CALL(V, DATA(READ_VECTOR)),
+    [SYS_preadv2]         = CALL(V, DATA(FILL_VECTOR)),
+    [SYS_pwritev2]        = CALL(V, DATA(READ_VECTOR)),
     [SYS_lseek]           = CALL(V),
     [SYS_ftruncate]       = CALL(V),
     [SYS_fallocate]       = CALL(V),
@@ -64,17 +71,18 @@ static const struct cluster_signature signatures[] = {
     [SYS_sendfile]        = CALL(V, V, OUT(off_t)),
     [SYS_splice]          = CALL(V, OUT(off_t), V, OUT(off_t)),
     [SYS_tee]             = CALL(V),
+    [SYS_vmsplice]        = CALL(V, DATA(SPLICED_VECTOR)),
     [SYS_copy_file_range] = CALL(V, OUT(off_t), V, OUT(off_t)),
     [SYS_getdents]        = CALL(V, FILLS(2, char)),
     [SYS_getdents64]      = CALL(V, FILLS(2, char)),
+    [SYS_getrandom]       = CALL(FILL_BYTES(1)),
     [SYS_memfd_create]    = CALL(TEXT),
-    [SYS_getrandom]       = CALL(FILLS(1, char)),
 
     /* Files by name */
     [SYS_open]              = CALL(TEXT),
     [SYS_creat]             = CALL(TEXT),
     [SYS_openat]            = CALL(V, TEXT),
-    [SYS_openat2]           = CALL(V, TEXT, INS(3, char)),
+    [SYS_openat2]           = CALL(V, TEXT, IN_BYTES(3)),
     [SYS_stat]              = CALL(TEXT, OUT(struct stat)),
     [SYS_lstat]             = CALL(TEXT, OUT(struct stat)),
     [SYS_fstat]             = CALL(V, OUT(struct stat)),
@@ -85,7 +93,7 @@ static const struct cluster_signature signatures[] = {
     [SYS_access]            = CALL(TEXT),
     [SYS_faccessat]         = CALL(V, TEXT),
     [SYS_faccessat2]        = CALL(V, TEXT),
-    [SYS_getcwd]            = CALL(FILLS(1, char)),
+    [SYS_getcwd]            = CALL(FILL_BYTES(1)),
     [SYS_chdir]             = CALL(TEXT),
     [SYS_mkdir]             = CALL(TEXT),
     [SYS_mkdirat]           = CALL(V, TEXT),
@@ -110,9 +118,13 @@ static const struct cluster_signature signatures[] = {
     [SYS_lchown]            = CALL(TEXT),
     [SYS_fchownat]          = CALL(V, TEXT),
     [SYS_utimensat]         = CALL(V, TEXT, IN(struct timespec[2])),
-    [SYS_getxattr]          = CALL(TEXT, TEXT, FILLS(3, char)),
-    [SYS_lgetxattr]         = CALL(TEXT, TEXT, FILLS(3, char)),
-    [SYS_fgetxattr]         = CALL(V, TEXT, FILLS(3, char)),
+    [SYS_utime]             = CALL(TEXT, IN(time_t[2])),
+    [SYS_utimes]            = CALL(TEXT, IN(struct timespec[2])),
+    [SYS_futimesat]         = CALL(V, TEXT, IN(struct timespec[2])),
+    [SYS_chroot]            = CALL(TEXT),
+    [SYS_getxattr]          = CALL(TEXT, TEXT, FILL_BYTES(3)),
+    [SYS_lgetxattr]         = CALL(TEXT, TEXT, FILL_BYTES(3)),
+    [SYS_fgetxattr]         = CALL(V, TEXT, FILL_BYTES(3)),
     [SYS_inotify_add_watch] = CALL(V, TEXT),
 
     /* Waiting */
@@ -130,12 +142,12 @@ static const struct cluster_signature signatures[] = {
     [SYS_flock]           = CALL(V),
     [SYS_fsync]           = CALL(V),
     [SYS_fdatasync]       = CALL(V),
-    [SYS_wait4]           = CALL(V, OUT(int), V, OUT(struct rusage)),
+    [SYS_wait4]           = CALL(V, REPORT(int), V, REPORT(struct rusage)),
     [SYS_waitid]          = CALL(V, V, OUT(siginfo_t), V, OUT(struct rusage)),
     [SYS_semop]           = CALL(V, INS(2, struct sembuf)),
     [SYS_semtimedop]      = CALL(V, INS(2, struct sembuf), V, TIME),
-    [SYS_mq_timedsend]    = CALL(V, INS(2, char), V, V, TIME),
-    [SYS_mq_timedreceive] = CALL(V, FILLS(2, char), V, OUT(int), TIME),
+    [SYS_mq_timedsend]    = CALL(V, IN_BYTES(2), V, V, TIME),
+    [SYS_mq_timedreceive] = CALL(V, FILL_BYTES(2), V, OUT(int), TIME),
 
     /* Sockets */
     [SYS_socketpair]  = CALL(V, V, V, OUT(int[2])),
@@ -146,11 +158,11 @@ static const struct cluster_signature signatures[] = {
     [SYS_getsockname] = CALL(V, ADDRESS(2)),
     [SYS_getpeername] = CALL(V, ADDRESS(2)),
     [SYS_setsockopt]  = CALL(V, V, V, INS(4, char)),
-    [SYS_getsockopt]  = CALL(V, V, V, ADDRESS(4)),
-    [SYS_sendto]      = CALL(V, INS(2, char), V, V, INS(5, char)),
-    [SYS_recvfrom]    = CALL(V, FILLS(2, char), V, V, ADDRESS(5)),
-    [SYS_sendmsg]     = CALL(V, BY(CLUSTER_READ_MESSAGE, 0)),
-    [SYS_recvmsg]     = CALL(V, BY(CLUSTER_FILL_MESSAGE, 0)),
+    [SYS_getsockopt]  = CALL(V, V, V, BY(CLUSTER_ADDRESS, 4)),
+    [SYS_sendto]      = CALL(V, DATA(SENT_BUFFER), V, V, INS(5, char)),
+    [SYS_recvfrom]    = CALL(V, DATA(RECEIVED_BUFFER), V, V, ADDRESS(5)),
+    [SYS_sendmsg]     = CALL(V, DATA(READ_MESSAGE)),
+    [SYS_recvmsg]     = CALL(V, DATA(FILL_MESSAGE)),
 
     /* Signals and time */
     [SYS_kill]              = CALL(V),
@@ -158,10 +170,14 @@ static const struct cluster_signature signatures[] = {
     [SYS_tgkill]            = CALL(V),
     [SYS_rt_sigpending]     = CALL(OUT(uint64_t)),
     [SYS_rt_sigsuspend]     = CALL(MASK),
-    [SYS_rt_sigtimedwait]   = CALL(IN(uint64_t), OUT(siginfo_t), TIME),
+    [SYS_rt_sigtimedwait]   = CALL(IN(uint64_t), REPORT(siginfo_t), TIME),
     [SYS_rt_sigqueueinfo]   = CALL(V, V, IN(siginfo_t)),
     [SYS_rt_tgsigqueueinfo] = CALL(V, V, V, IN(siginfo_t)),
     [SYS_signalfd4]         = CALL(V, IN(uint64_t)),
+    [SYS_signalfd]          = CALL(V, IN(uint64_t)),
+    [SYS_pidfd_send_signal] = CALL(V, V, IN(siginfo_t)),
+    [SYS_adjtimex]          = CALL(OUT(struct timex)),
+    [SYS_clock_adjtime]     = CALL(V, OUT(struct timex)),
     [SYS_time]              = CALL(OUT(time_t)),
     [SYS_gettimeofday]      = CALL(TIME_OUT, OUT(int[2])),
     [SYS_clock_gettime]     = CALL(V, TIME_OUT),
@@ -200,6 +216,11 @@ static const struct cluster_signature signatures[] = {
     [SYS_setrlimit]         = CALL(V, IN(struct rlimit)),
     [SYS_prlimit64]         = CALL(V, V, IN(struct rlimit), OUT(struct rlimit)),
     [SYS_getgroups]         = CALL(V, FILLS(0, gid_t)),
+    [SYS_setgroups]         = CALL(V, INS(0, gid_t)),
+    [SYS_get_robust_list]   = CALL(V, OUT(long), OUT(long)),
+    [SYS_set_mempolicy]     = CALL(V, NODES(2)),
+    [SYS_migrate_pages]     = CALL(V, V, NODES(1), NODES(1)),
+    [SYS_syslog]            = CALL(V, OUTS(2, char)),
     [SYS_getcpu]            = CALL(OUT(int), OUT(int)),
     [SYS_sched_yield]       = CALL(V),
     [SYS_sched_getaffinity] = CALL(V, V, FILLS(1, char)),
@@ -207,21 +228,28 @@ static const struct cluster_signature signatures[] = {
     [SYS_sched_getparam]    = CALL(V, OUT(int)),
 
     /* Queues, identities and attributes */
-    [SYS_msgsnd]             = CALL(V, TYPED_TEXT),
-    [SYS_msgrcv]             = CALL(V, TYPED_TEXT),
+    [SYS_msgsnd]             = CALL(V, {CLUSTER_READ_TYPED_TEXT, 2, 1, true}),
+    [SYS_msgrcv]             = CALL(V, {CLUSTER_FILL_TYPED_TEXT, 2, 1, true}),
+    [SYS_sched_rr_get_interval] = CALL(V, TIME_OUT),
     [SYS_mq_open]            = CALL(TEXT, V, V, IN(long[8])),
     [SYS_mq_unlink]          = CALL(TEXT),
     [SYS_getresuid]          = CALL(OUT(uid_t), OUT(uid_t), OUT(uid_t)),
     [SYS_getresgid]          = CALL(OUT(gid_t), OUT(gid_t), OUT(gid_t)),
     [SYS_sched_setparam]     = CALL(V, IN(int)),
     [SYS_sched_setscheduler] = CALL(V, V, IN(int)),
-    [SYS_listxattr]          = CALL(TEXT, FILLS(2, char)),
-    [SYS_llistxattr]         = CALL(TEXT, FILLS(2, char)),
-    [SYS_flistxattr]         = CALL(V, FILLS(2, char)),
-    [SYS_setxattr]           = CALL(TEXT, TEXT, INS(3, char)),
-    [SYS_fsetxattr]          = CALL(V, TEXT, INS(3, char)),
-    [SYS_process_vm_readv]   = CALL(V, BY(CLUSTER_FILL_VECTOR, 2), V, INS(4, struct iovec)),
-    [SYS_process_vm_writev]  = CALL(V, BY(CLUSTER_READ_VECTOR, 2), V, INS(4, struct iovec)),
+    [SYS_listxattr]          = CALL(TEXT, FILL_BYTES(2)),
+    [SYS_llistxattr]         = CALL(TEXT, FILL_BYTES(2)),
+    [SYS_flistxattr]         = CALL(V, FILL_BYTES(2)),
+    [SYS_setxattr]           = CALL(TEXT, TEXT, IN_BYTES(3)),
+    [SYS_fsetxattr]          = CALL(V, TEXT, IN_BYTES(3)),
+    [SYS_lsetxattr]          = CALL(TEXT, TEXT, IN_BYTES(3)),
+    [SYS_removexattr]        = CALL(TEXT, TEXT),
+    [SYS_lremovexattr]       = CALL(TEXT, TEXT),
+    [SYS_fremovexattr]       = CALL(V, TEXT),
+    [SYS_mq_getsetattr]      = CALL(V, IN(long[8]), OUT(long[8])),
+    [SYS_sched_getattr]      = CALL(V, OUTS(2, char)),
+    [SYS_process_vm_readv]   = CALL(V, DATA(FILL_VECTOR), V, INS(4, struct iovec)),
+    [SYS_process_vm_writev]  = CALL(V, DATA(READ_VECTOR), V, INS(4, struct iovec)),
 
     /* These use no memory, but a stale register may look as if they did. */
     [SYS_alarm]                  = CALL(V),
@@ -266,30 +294,39 @@ static const struct cluster_signature signatures[] = {
     [SYS_semget]                 = CALL(V),
     [SYS_shmget]                 = CALL(V),
     [SYS_shmdt]                  = CALL(V),
+    [SYS_setfsuid]               = CALL(V),
+    [SYS_setfsgid]               = CALL(V),
+    [SYS_ioprio_get]             = CALL(V),
+    [SYS_ioprio_set]             = CALL(V),
+    [SYS_unshare]                = CALL(V),
+    [SYS_setns]                  = CALL(V),
+    [SYS_pidfd_getfd]            = CALL(V),
+    [SYS_fanotify_init]          = CALL(V),
 };
 
 static const struct cluster_signature
     unknown,
     only_values   = CALL(V),
     file_lock     = CALL(V, V, OUT(struct flock)),
+    new_lock      = CALL(V, V, IN(struct flock)),
     terminal      = CALL(V, V, OUT(kernel_termios)),
     window        = CALL(V, V, OUT(short[4])),
     third_is_int  = CALL(V, V, OUT(int)),
     thread_name   = CALL(V, OUT(char[16])),
-    new_name      = CALL(V, TEXT),
-    futex_timeout = CALL(V, V, V, TIME);
+    new_name      = CALL(V, TEXT);
 /* clang-format on */
 
 static struct cluster_signature of_fcntl(int command)
 {
     switch (command) {
     case F_GETLK:
+    case F_OFD_GETLK:
+        return file_lock;
     case F_SETLK:
     case F_SETLKW:
-    case F_OFD_GETLK:
     case F_OFD_SETLK:
     case F_OFD_SETLKW:
-        return file_lock;
+        return new_lock;
     case F_DUPFD_CLOEXEC:
     case F_SETOWN:
     case F_SETSIG:
@@ -338,14 +375,6 @@ static struct cluster_signature of_ioctl(unsigned command)
     }
 }
 
-/* Only a futex in memory that is the origin's alone gets here, and its address must stay. */
-static struct cluster_signature of_futex(int command)
-{
-    bool timed = command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI ||
-                 command == CLUSTER_FUTEX_LOCK_PI2;
-    return timed ? futex_timeout : only_values;
-}
-
 struct cluster_signature cluster_calls_signature(long number, const long arguments[OS_RAW_ARGUMENTS])
 {
     if (number == SYS_fcntl)
@@ -354,7 +383,9 @@ struct cluster_signature cluster_calls_signature(long number, const long argumen
         return of_ioctl((unsigned)arguments[1]);
     if (number == SYS_prctl && (arguments[0] == PR_SET_NAME || arguments[0] == PR_GET_NAME))
         return arguments[0] == PR_SET_NAME ? new_name : thread_name;
-    if (number == SYS_futex)
-        return of_futex((int)arguments[1] & FUTEX_CMD_MASK);
+    /* These hold a pointer to a program of filters, or count it in instructions. */
+    if ((number == SYS_setsockopt || number == SYS_getsockopt) && (int)arguments[1] == SOL_SOCKET &&
+        ((int)arguments[2] == SO_ATTACH_FILTER || (int)arguments[2] == SO_ATTACH_REUSEPORT_CBPF))
+        return unknown;
     return (unsigned long)number < BASE_COUNT(signatures) ? signatures[number] : unknown;
 }

@@ -1,48 +1,78 @@
-/* System calls about descriptors. */
+/* System calls about descriptors, and input and output that cluster_bounce cannot do alone. */
 #include "base/bare.h"
+#include "base/compiler.h"
+#include "cluster/aio.h"
+#include "cluster/bounce.h"
 #include "cluster/claims.h"
+#include "cluster/descriptors.h"
+#include "cluster/proc.h"
+#include "cluster/vector.h"
 
-static bool is_ours(long descriptor)
+#include <sys/resource.h>
+
+/* The calls with which a program may try a descriptor that it does not know to be open. */
+static bool may_probe(long number)
 {
-    return (int)descriptor >= 0 && base_bare_next_kept((unsigned)descriptor) == (int)descriptor;
+    switch (number) {
+    case SYS_close:
+    case SYS_dup:
+    case SYS_dup2:
+    case SYS_dup3:
+    case SYS_fcntl:
+    case SYS_fstat:
+    case SYS_newfstatat:
+    case SYS_statx:
+    case SYS_ioctl:
+    case SYS_lseek:
+    case SYS_read:
+    case SYS_write:
+        return true;
+    default:
+        return false;
+    }
 }
 
-static long close_around_ours(unsigned first, unsigned last, long flags)
+static void check_target(int descriptor)
 {
-    if (first > last)
-        return -EINVAL;
-    for (int ours; (ours = base_bare_next_kept(first)) >= 0 && (unsigned)ours <= last;
-         first = (unsigned)ours + 1) {
-        long result = (unsigned)ours > first ? OS_RAW(SYS_close_range, first, ours - 1, flags) : 0;
-        if (result)
-            return result;
-    }
-    return first <= last ? OS_RAW(SYS_close_range, first, last, flags) : 0;
+    struct rlimit limit = {0};
+    if (!cluster_descriptors_is_ours(descriptor))
+        return;
+    OS_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+    if ((rlim_t)descriptor < limit.rlim_cur)
+        base_bare_fatal("the program takes descriptor %d, which the job is using; use one node", descriptor);
+}
+
+static long get_random(struct cluster_thread *thread, const long arguments[OS_RAW_ARGUMENTS])
+{
+    struct dsm_run run =
+        cluster_vector_run((uintptr_t)arguments[0], BASE_MIN((size_t)arguments[1], CLUSTER_TRANSFER_MAX));
+    return cluster_bounce_pinned(thread, SYS_getrandom, arguments, &run, 1);
 }
 
 bool cluster_claim_io(struct cluster_request *request)
 {
-    const long *arguments = request->arguments;
+    long *arguments = request->arguments;
+    /* No descriptor is this high, so the kernel gives its own error. */
+    if (may_probe(request->number) && cluster_descriptors_is_ours((int)arguments[0]))
+        arguments[0] = INT_MAX;
     switch (request->number) {
     case SYS_close_range:
         return cluster_request_answer(
-            request, close_around_ours((unsigned)arguments[0], (unsigned)arguments[1], arguments[2]));
-    case SYS_close:
-        return is_ours(arguments[0]) && cluster_request_answer(request, -EBADF);
+            request, cluster_descriptors_close((unsigned)arguments[0], (unsigned)arguments[1], arguments[2]));
     case SYS_dup2:
     case SYS_dup3:
-        if (is_ours(arguments[1]))
-            base_bare_fatal("the program takes descriptor %d, which the job is using", (int)arguments[1]);
+        check_target((int)arguments[1]);
         return false;
-    case SYS_process_vm_readv:
-    case SYS_process_vm_writev:
-        /* The kernel would stop short at the first page that is elsewhere. */
-        return (int)arguments[0] == OS_RAW(SYS_getpid) && cluster_request_answer(request, -ENOSYS);
-    case SYS_io_setup:
+    case SYS_getdents64:
+        return cluster_proc_list(request);
+    case SYS_getrandom:
+        return (size_t)arguments[1] > CLUSTER_SCRATCH_SIZE &&
+               cluster_request_answer(request, get_random(request->thread, arguments));
+    /* The kernel would use shared memory long after the call. Many systems turn it off, so its users fall
+     * back. */
     case SYS_io_uring_setup:
-    case SYS_vmsplice:
         return cluster_request_answer(request, -ENOSYS);
     default:
-        return false;
+        return cluster_aio_claim(request);
     }
 }

@@ -1,22 +1,20 @@
 #include "cluster/copies.h"
 
 #include "base/compiler.h"
+#include "cluster/descriptors.h"
 #include "cluster/signal.h"
 
-#include <limits.h>
+#include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 
-/* The kernel moves no more than this in one call. */
-#define TRANSFER_MAX ((size_t)INT_MAX & ~(size_t)4095)
-/* Room for the other arguments, or for all of exec's, beside the first that overflows. */
-#define OVERFLOW_SPARE ((size_t)64 << 20)
 /* The longest argument of exec, which is also more than any path. */
 #define STRING_MAX ((size_t)128 << 10)
-/* O_DIRECT wants its buffers aligned. */
-#define BLOCK ((size_t)4096)
+/* More than the kernel takes as one message's ancillary data, or gives as an address or an option. */
+#define EXTRA_MAX ((size_t)16 << 20)
+/* Where the addresses of a process end. */
+#define USER_END (((uint64_t)1 << 47) - 4096)
 
 static void *fail(struct cluster_copies *copies, long error)
 {
@@ -26,32 +24,14 @@ static void *fail(struct cluster_copies *copies, long error)
 
 static char *take(struct cluster_copies *copies, size_t size)
 {
-    struct cluster_thread *thread = copies->thread;
-    size_t alignment = size >= BLOCK / 8 ? BLOCK : 16, start = BASE_ROUND_UP(copies->used, alignment);
-    if (start + size <= sizeof thread->scratch) {
-        copies->used = start + size;
-        return thread->scratch + start;
-    }
-    if (!thread->overflow) {
-        long block = OS_RAW(SYS_mmap, 0, size + OVERFLOW_SPARE, PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        if (os_raw_failed(block))
-            return fail(copies, block);
-        thread->overflow = (void *)block;
-        thread->overflow_size = size + OVERFLOW_SPARE;
-    }
-    start = BASE_ROUND_UP(copies->overflow_used, alignment);
-    if (start + size > thread->overflow_size)
-        return fail(copies, -ENOMEM);
-    copies->overflow_used = start + size;
-    return (char *)thread->overflow + start;
+    char *block = cluster_scratch_take(&copies->scratch, size);
+    return block ? block : fail(copies, -ENOMEM);
 }
 
 void cluster_copies_release(struct cluster_thread *thread)
 {
-    if (thread->overflow)
-        OS_RAW(SYS_munmap, thread->overflow, thread->overflow_size);
-    thread->overflow = NULL;
+    struct cluster_scratch empty = {.thread = thread};
+    cluster_scratch_rewind(&empty, empty);
 }
 
 static bool fetch(struct cluster_copies *copies, void *to, const void *from, size_t size)
@@ -61,10 +41,24 @@ static bool fetch(struct cluster_copies *copies, void *to, const void *from, siz
     return !copies->error;
 }
 
-static void *copy_of(struct cluster_copies *copies, const void *original, size_t size)
+/* For what we read ourselves. */
+static void *whole_copy_of(struct cluster_copies *copies, const void *original, size_t size)
 {
     char *copy = original ? take(copies, size) : NULL;
     return copy && fetch(copies, copy, original, size) ? copy : NULL;
+}
+
+/* If the original runs into a bad address, so does the copy, and `size` is cut to there. The kernel then
+ * decides whether that matters, and which error comes first. */
+static void *copy_of(struct cluster_copies *copies, const void *original, size_t *size)
+{
+    char *copy = original ? take(copies, *size) : NULL;
+    size_t missing = copy ? os_copy_checked(copy, original, *size) : 0;
+    if (!missing)
+        return copy;
+    *size -= missing;
+    char *cut = cluster_scratch_map(&copies->scratch, *size);
+    return cut ? memcpy(cut, copy, *size) : fail(copies, -ENOMEM);
 }
 
 static void *note_return(struct cluster_copies *copies, struct cluster_return back)
@@ -74,31 +68,34 @@ static void *note_return(struct cluster_copies *copies, struct cluster_return ba
     return back.copy;
 }
 
-/* A second copy follows the first, to tell afterwards which bytes the kernel changed. */
+/* A second copy tells afterwards which bytes the kernel changed. */
 static void *updated_copy_of(struct cluster_copies *copies, void *original, size_t size)
 {
-    char *copy = original ? take(copies, 2 * size) : NULL;
-    if (!copy || !fetch(copies, copy, original, size))
+    char *copy = copy_of(copies, original, &size), *before = copy ? take(copies, size) : NULL;
+    if (!before)
         return NULL;
-    memcpy(copy + size, copy, size);
-    return note_return(copies, (struct cluster_return){CLUSTER_UPDATE, original, copy, size, 1});
+    memcpy(before, copy, size);
+    return note_return(
+        copies, (struct cluster_return){.original = original, .copy = copy, .before = before, .size = size});
 }
 
-/* The count may go far beyond the set: the kernel reads no more of it than the process has descriptors. */
-static void *copy_of_set(struct cluster_copies *copies, void *original, int count)
+/* Of `size` bytes, the kernel fills `least` and `unit` more for each that its result counts. */
+static void *room_for(struct cluster_copies *copies, void *original, size_t size, size_t least, size_t unit)
 {
-    size_t size = BASE_ROUND_UP((size_t)BASE_MAX(count, 0), 64) / 8;
-    if (count <= FD_SETSIZE)
-        return updated_copy_of(copies, original, size);
-    char *copy = take(copies, 2 * size);
-    if (!copy)
-        return NULL;
-    size_t missing = os_copy_checked(copy, original, size);
-    if (missing == size)
-        return fail(copies, -EFAULT);
-    memset(copy + size - missing, 0, missing);
-    memcpy(copy + size, copy, size);
-    return note_return(copies, (struct cluster_return){CLUSTER_UPDATE, original, copy, size, 1});
+    return note_return(
+        copies,
+        (struct cluster_return){
+            .original = original, .copy = take(copies, size), .size = size, .least = least, .unit = unit});
+}
+
+/* The count may go far beyond the sets: the kernel reads no more of them than its table of descriptors has
+ * room for, and ours have made that larger than the program would. */
+static void *copy_of_set(struct cluster_copies *copies, void *original)
+{
+    int count = (int)copies->arguments[0];
+    if (count > FD_SETSIZE)
+        copies->arguments[0] = count = cluster_descriptors_end(FD_SETSIZE, count);
+    return updated_copy_of(copies, original, BASE_ROUND_UP((size_t)BASE_MAX(count, 0), 64) / 8);
 }
 
 static char *copy_of_string(struct cluster_copies *copies, const char *text)
@@ -111,7 +108,7 @@ static char *copy_of_string(struct cluster_copies *copies, const char *text)
             return NULL;
         for (size_t i = 0; i < size; i++)
             if (!piece[i])
-                return copy_of(copies, text, length + i + 1);
+                return whole_copy_of(copies, text, length + i + 1);
         length += size;
     }
     return fail(copies, -ENAMETOOLONG);
@@ -122,7 +119,7 @@ static char **copy_of_strings(struct cluster_copies *copies, char *const *list)
     size_t count = 0;
     for (char *text = NULL; fetch(copies, (void *)&text, (const void *)&list[count], sizeof text) && text;)
         count++;
-    char **copy = (char **)copy_of(copies, (const void *)list, (count + 1) * sizeof *list);
+    char **copy = (char **)whole_copy_of(copies, (const void *)list, (count + 1) * sizeof *list);
     for (size_t i = 0; copy && i < count && !copies->error; i++)
         copy[i] = copy_of_string(copies, copy[i]);
     if (copies->error == -ENAMETOOLONG || copies->error == -ENOMEM)
@@ -130,55 +127,70 @@ static char **copy_of_strings(struct cluster_copies *copies, char *const *list)
     return copy;
 }
 
-/* Returns one iovec in place of `count`. */
-static struct iovec *joined(struct cluster_copies *copies, const struct iovec *vector, size_t count,
-                            bool fill)
+/* A call that the kernel will refuse is left without data, and passed on. */
+static void note_data(struct cluster_copies *copies, const struct iovec *parts, size_t count, bool filled)
 {
-    if (count > IOV_MAX)
-        return fail(copies, -EINVAL);
-    struct iovec *parts = copy_of(copies, vector, count * sizeof *vector);
-    struct iovec *whole = (void *)take(copies, sizeof *whole);
-    if (!whole || (count && !parts))
-        return fail(copies, -EFAULT);
     size_t size = 0;
     for (size_t i = 0; i < count; i++) {
         if (parts[i].iov_len > SSIZE_MAX)
-            return fail(copies, -EINVAL);
-        parts[i].iov_len = BASE_MIN(parts[i].iov_len, TRANSFER_MAX - size);
-        size += parts[i].iov_len;
+            return;
+        size += BASE_MIN(parts[i].iov_len, CLUSTER_TRANSFER_MAX - size);
     }
-    char *copy = take(copies, size);
-    *whole = (struct iovec){copy, size};
-    if (fill)
-        note_return(copies, (struct cluster_return){CLUSTER_FILL_VECTOR, parts, copy, count, 1});
-    for (size_t i = 0; copy && !fill && i < count; copy += parts[i++].iov_len)
-        fetch(copies, copy, parts[i].iov_base, parts[i].iov_len);
-    return whole;
+    copies->data = (struct cluster_data){parts, count, size, filled};
 }
 
-static struct msghdr *copy_of_message(struct cluster_copies *copies, struct msghdr *original, bool fill)
+static void *note_buffer(struct cluster_copies *copies, void *original, struct cluster_argument argument)
 {
-    struct msghdr *header =
-        fill ? updated_copy_of(copies, original, sizeof *header) : copy_of(copies, original, sizeof *header);
+    size_t size = (size_t)copies->arguments[argument.count];
+    if (argument.use == CLUSTER_SENT_BUFFER || argument.use == CLUSTER_RECEIVED_BUFFER)
+        size = BASE_MIN(size, CLUSTER_TRANSFER_MAX);
+    copies->buffer = (struct iovec){original, size};
+    if (size <= USER_END && (uintptr_t)original <= USER_END - size)
+        note_data(copies, &copies->buffer, 1,
+                  argument.use == CLUSTER_FILL_BUFFER || argument.use == CLUSTER_RECEIVED_BUFFER);
+    return original;
+}
+
+static struct iovec *copy_of_vector(struct cluster_copies *copies, struct iovec *original, size_t count,
+                                    bool filled)
+{
+    if (count > IOV_MAX)
+        return original;
+    size_t size = count * sizeof *original;
+    struct iovec *parts = copy_of(copies, original, &size);
+    if (parts && size == count * sizeof *original)
+        note_data(copies, parts, count, filled);
+    return parts;
+}
+
+static struct msghdr *copy_of_message(struct cluster_copies *copies, struct msghdr *original, bool filled)
+{
+    struct msghdr *header = whole_copy_of(copies, original, sizeof *header);
     if (!header)
         return NULL;
     size_t name_size = BASE_MIN(header->msg_namelen, sizeof(struct sockaddr_storage));
-    size_t control_size = BASE_MIN(header->msg_controllen, TRANSFER_MAX);
-    header->msg_name = fill ? updated_copy_of(copies, header->msg_name, name_size)
-                            : copy_of(copies, header->msg_name, name_size);
-    header->msg_control = fill ? updated_copy_of(copies, header->msg_control, control_size)
-                               : copy_of(copies, header->msg_control, control_size);
-    header->msg_iov = joined(copies, header->msg_iov, header->msg_iovlen, fill);
-    header->msg_iovlen = 1;
-    /* Our pointers are no change of the kernel's. */
-    if (fill)
-        header[1] = header[0];
+    if (header->msg_controllen > EXTRA_MAX && !filled)
+        return fail(copies, -ENOBUFS);
+    size_t control_size = header->msg_controllen = BASE_MIN(header->msg_controllen, EXTRA_MAX);
+    header->msg_name = filled ? updated_copy_of(copies, header->msg_name, name_size)
+                              : copy_of(copies, header->msg_name, &name_size);
+    header->msg_control = filled ? updated_copy_of(copies, header->msg_control, control_size)
+                                 : copy_of(copies, header->msg_control, &control_size);
+    header->msg_iov = copy_of_vector(copies, header->msg_iov, header->msg_iovlen, filled);
+    struct msghdr *before = filled ? (struct msghdr *)take(copies, sizeof *before) : NULL;
+    if (before) {
+        *before = *header;
+        note_return(copies, (struct cluster_return){.original = original,
+                                                    .copy = (char *)header,
+                                                    .before = (char *)before,
+                                                    .size = sizeof *header});
+    }
     return header;
 }
 
 static uint64_t *copy_of_mask(struct cluster_copies *copies, const uint64_t *original)
 {
-    uint64_t *mask = copy_of(copies, original, sizeof *mask);
+    uint64_t *mask = whole_copy_of(copies, original, sizeof *mask);
     if (mask) {
         copies->has_mask = true;
         copies->mask = *mask;
@@ -192,59 +204,82 @@ static void *copy_of_mask_pair(struct cluster_copies *copies, const void *origin
     struct {
         uint64_t *mask;
         size_t size;
-    } *pair = copy_of(copies, original, sizeof *pair);
+    } *pair = whole_copy_of(copies, original, sizeof *pair);
     if (pair)
         pair->mask = copy_of_mask(copies, pair->mask);
     return pair;
 }
 
-/* Also holds the kernel's count to what fits. */
+/* Also holds the kernel's count to what fits. It refuses a negative int before it uses any memory. */
 static size_t size_of(struct cluster_copies *copies, struct cluster_argument argument)
 {
     if (argument.count == CLUSTER_NO_COUNT)
         return argument.size;
     long *count = &copies->arguments[argument.count];
-    /* The upper half of a register that holds an int may be anything. */
-    if (argument.size > 1)
-        *count = (uint32_t)*count;
-    if (*count < 0 || (argument.size > 1 && *count > INT_MAX)) {
-        fail(copies, -EINVAL);
+    if (!argument.long_count && (int)*count < 0)
         return 0;
-    }
-    *count = (long)BASE_MIN((size_t)*count, TRANSFER_MAX / argument.size);
-    return (size_t)*count * argument.size;
+    /* The upper half of a register that holds an int may be anything. */
+    size_t items = argument.long_count ? (size_t)*count : (uint32_t)*count;
+    items = BASE_MIN(items, CLUSTER_TRANSFER_MAX / argument.size);
+    *count = (long)items;
+    return items * argument.size;
+}
+
+/* Copies its length too, so that the kernel sees the same one as we do. */
+static void *copy_of_address(struct cluster_copies *copies, void *original, struct cluster_argument argument)
+{
+    int length = 0, *given = (int *)copies->arguments[argument.count];
+    int *copy = updated_copy_of(copies, given, sizeof length);
+    copies->arguments[argument.count] = (long)copy;
+    if (copy && os_copy_checked(&length, copy, sizeof length))
+        length = 0;
+    size_t size = BASE_MIN((size_t)BASE_MAX(length, 0), EXTRA_MAX);
+    return updated_copy_of(copies, original, argument.size ? BASE_MIN(size, argument.size) : size);
 }
 
 static void *copy_argument(struct cluster_copies *copies, struct cluster_argument argument, void *original)
 {
     long *arguments = copies->arguments;
-    int length = 0;
     size_t size;
     switch (argument.use) {
     case CLUSTER_READ:
-        return copy_of(copies, original, size_of(copies, argument));
+        size = size_of(copies, argument);
+        return copy_of(copies, original, &size);
     case CLUSTER_UPDATE:
         return updated_copy_of(copies, original, size_of(copies, argument));
     case CLUSTER_FILL:
-        size = size_of(copies, argument);
-        return note_return(
-            copies, (struct cluster_return){CLUSTER_FILL, original, take(copies, size), size, argument.size});
+        return room_for(copies, original, size_of(copies, argument), 0, argument.size);
+    case CLUSTER_REPORT:
+        return room_for(copies, original, argument.size, argument.size, 0);
     case CLUSTER_ADDRESS:
-        fetch(copies, &length, (const void *)arguments[argument.count], sizeof length);
-        return updated_copy_of(copies, original, (size_t)BASE_MAX(length, 0));
+        return copy_of_address(copies, original, argument);
     case CLUSTER_FD_SET:
-        return copy_of_set(copies, original, (int)arguments[0]);
-    case CLUSTER_TYPED_TEXT:
-        return updated_copy_of(copies, original, sizeof(long) + size_of(copies, argument));
+        return copy_of_set(copies, original);
+    case CLUSTER_NODE_MASK:
+        size = BASE_MIN((size_t)arguments[argument.count], 8 * dsm_page_size + 1);
+        return updated_copy_of(copies, original, BASE_ROUND_UP(size, 64) / 8);
+    case CLUSTER_READ_TYPED_TEXT:
+        size = sizeof(long) + (arguments[argument.count] < 0 ? 0 : size_of(copies, argument));
+        return copy_of(copies, original, &size);
+    case CLUSTER_FILL_TYPED_TEXT:
+        size = sizeof(long) + (arguments[argument.count] < 0 ? 0 : size_of(copies, argument));
+        return room_for(copies, original, size, sizeof(long), 1);
     case CLUSTER_STRING:
         return copy_of_string(copies, original);
     case CLUSTER_STRINGS:
         return (void *)copy_of_strings(copies, (char **)original);
+    case CLUSTER_READ_BUFFER:
+    case CLUSTER_FILL_BUFFER:
+    case CLUSTER_SENT_BUFFER:
+    case CLUSTER_RECEIVED_BUFFER:
+        return note_buffer(copies, original, argument);
     case CLUSTER_READ_VECTOR:
     case CLUSTER_FILL_VECTOR:
-        size = (uint32_t)arguments[argument.count];
-        arguments[argument.count] = 1;
-        return joined(copies, original, size, argument.use == CLUSTER_FILL_VECTOR);
+        return copy_of_vector(copies, original, (uint32_t)arguments[argument.count],
+                              argument.use == CLUSTER_FILL_VECTOR);
+    case CLUSTER_SPLICED_VECTOR:
+        return copy_of_vector(copies, original, (uint32_t)arguments[argument.count],
+                              (OS_RAW(SYS_fcntl, arguments[0], F_GETFL) & O_ACCMODE) == O_RDONLY);
     case CLUSTER_READ_MESSAGE:
     case CLUSTER_FILL_MESSAGE:
         return copy_of_message(copies, original, argument.use == CLUSTER_FILL_MESSAGE);
@@ -260,20 +295,22 @@ static void *copy_argument(struct cluster_copies *copies, struct cluster_argumen
 void cluster_copies_make(struct cluster_copies *copies, struct cluster_thread *thread,
                          const struct cluster_signature *signature, const long arguments[OS_RAW_ARGUMENTS])
 {
-    *copies = (struct cluster_copies){.thread = thread};
+    *copies = (struct cluster_copies){.scratch.thread = thread};
     memcpy(copies->arguments, arguments, sizeof copies->arguments);
-    for (int i = 0; i < OS_RAW_ARGUMENTS && !copies->error; i++)
-        if (arguments[i] && signature->arguments[i].use != CLUSTER_VALUE)
-            copies->arguments[i] = (long)copy_argument(copies, signature->arguments[i], (void *)arguments[i]);
+    for (int i = 0; i < OS_RAW_ARGUMENTS && !copies->error; i++) {
+        struct cluster_argument argument = signature->arguments[i];
+        /* Without its address a length may still be written. */
+        if (argument.use != CLUSTER_VALUE && (arguments[i] || argument.use == CLUSTER_ADDRESS))
+            copies->arguments[i] = (long)copy_argument(copies, argument, (void *)arguments[i]);
+    }
 }
 
 /* Bytes that the kernel left alone may be another thread's to write. */
 static size_t return_changes(const struct cluster_return *back)
 {
-    const char *before = back->copy + back->size;
     size_t failed = 0;
     for (size_t start = 0, end; start < back->size; start = end + 1) {
-        for (end = start; end < back->size && back->copy[end] != before[end];)
+        for (end = start; end < back->size && back->copy[end] != back->before[end];)
             end++;
         if (end > start)
             failed += os_copy_checked((char *)back->original + start, back->copy + start, end - start);
@@ -281,32 +318,17 @@ static size_t return_changes(const struct cluster_return *back)
     return failed;
 }
 
-static size_t return_scattered(const struct cluster_return *back, size_t size)
-{
-    const struct iovec *parts = back->original;
-    const char *from = back->copy;
-    size_t failed = 0;
-    for (size_t i = 0; i < back->size && size; i++) {
-        size_t part = BASE_MIN(parts[i].iov_len, size);
-        failed += os_copy_checked(parts[i].iov_base, from, part);
-        from += part;
-        size -= part;
-    }
-    return failed;
-}
-
 long cluster_copies_return(struct cluster_copies *copies, long result)
 {
-    size_t filled = result > 0 ? (size_t)result : 0, failed = 0;
+    size_t failed = 0;
     for (unsigned i = 0; i < copies->return_count; i++) {
         const struct cluster_return *back = &copies->returns[i];
-        if (back->use == CLUSTER_UPDATE)
+        if (back->before)
             failed += return_changes(back);
-        else if (back->use == CLUSTER_FILL)
-            failed += os_copy_checked(back->original, back->copy, BASE_MIN(filled * back->unit, back->size));
-        else
-            failed += return_scattered(back, filled);
+        else if (result > 0 || (result == 0 && back->unit))
+            failed += os_copy_checked(back->original, back->copy,
+                                      BASE_MIN(back->least + (size_t)result * back->unit, back->size));
     }
-    cluster_copies_release(copies->thread);
+    cluster_copies_release(copies->scratch.thread);
     return failed ? -EFAULT : result;
 }

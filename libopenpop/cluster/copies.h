@@ -3,23 +3,26 @@
 #define OPENPOP_CLUSTER_COPIES_H
 
 #include "cluster/calls.h"
-#include "cluster/thread.h"
+#include "cluster/vector.h"
 
 struct cluster_copies {
-    struct cluster_thread *thread;
+    struct cluster_scratch scratch;
     long arguments[OS_RAW_ARGUMENTS]; /* for the kernel */
     long error;                       /* of the first copy that failed */
     bool has_mask;
     uint64_t mask; /* as the program gave it */
 
-    size_t used, overflow_used;
+    /* Of a read or a write, which is left for cluster_transfer. Its size is 0 in any other call. */
+    struct cluster_data data;
+    struct iovec buffer;
+
     unsigned return_count;
     struct cluster_return {
-        enum cluster_use use; /* CLUSTER_UPDATE, CLUSTER_FILL or CLUSTER_FILL_VECTOR */
-        void *original;       /* for a vector, a copy of its iovecs */
+        void *original;
         char *copy;
-        size_t size; /* in bytes; for a vector, in iovecs */
-        size_t unit;
+        const char *before; /* if set, what differs from it goes back */
+        size_t size;
+        size_t least, unit; /* otherwise, this much and this much more for each that the result counts */
     } returns[OS_RAW_ARGUMENTS];
 };
 

@@ -2,18 +2,24 @@
 
 #include "cluster/bounce.h"
 #include "cluster/claims.h"
-#include "cluster/futex.h"
+#include "cluster/files.h"
+#include "cluster/futex_call.h"
 #include "cluster/join.h"
 #include "cluster/move.h"
 #include "cluster/signal.h"
 #include "net/hub.h"
 
-static long call_at_home(struct cluster_request *request)
+long cluster_syscall_at_home(struct cluster_request *request)
 {
-    if (cluster_claim_memory(request) || cluster_claim_threads(request) || cluster_claim_exec(request) ||
-        cluster_claim_io(request))
-        return request->result;
-    return cluster_bounce(request->thread, request->number, request->arguments);
+    if (!cluster_claim_memory(request) && !cluster_claim_threads(request) && !cluster_claim_exec(request) &&
+        !cluster_claim_io(request))
+        request->result = cluster_bounce(request->thread, request->number, request->arguments);
+    cluster_files_after_call(request->thread, request->number, request->arguments, request->result);
+    /* A signal that the program blocks or ignores may still have reached us. close has done its work even so.
+     */
+    bool spurious = request->result == -EINTR && request->number != SYS_close &&
+                    !atomic_load_explicit(&request->thread->interrupted, memory_order_relaxed);
+    return spurious ? OS_RAW_RESTART : request->result;
 }
 
 static void on_trap(struct cluster_thread *thread, struct os_context *context, long argument)
@@ -61,7 +67,7 @@ void cluster_syscall(struct cluster_thread *thread, struct os_context *context)
     } else if (number == SYS_rt_sigreturn) {
         cluster_signal_return(thread, context);
     } else {
-        finish(context, call_at_home(&request));
+        finish(context, cluster_syscall_at_home(&request));
     }
     /* With a signal waiting, the return from its handler takes the thread back. */
     if (cluster_joined && thread->seat != net_node &&

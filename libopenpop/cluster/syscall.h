@@ -3,8 +3,10 @@
 #ifndef OPENPOP_CLUSTER_SYSCALL_H
 #define OPENPOP_CLUSTER_SYSCALL_H
 
-#include "cluster/thread.h"
+#include "cluster/claims.h"
 
 void cluster_syscall(struct cluster_thread *thread, struct os_context *context);
+/* For a call that stands for part of another. Returns its result, or OS_RAW_RESTART. */
+long cluster_syscall_at_home(struct cluster_request *request);
 
 #endif

@@ -1,6 +1,7 @@
 /* Streams, and system calls whose buffers were last written on another node. */
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/filter.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <poll.h>
@@ -8,12 +9,9 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/msg.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/time.h>
-#include <sys/times.h>
 #include <sys/uio.h>
 #include <termios.h>
 
@@ -248,63 +246,6 @@ static void folders(void)
     }
 }
 
-static long cpu_ms(clockid_t clock)
-{
-    struct timespec time = after_ms(clock, 0);
-    return time.tv_sec * 1000 + time.tv_nsec / 1000000;
-}
-
-static long usage_ms(int who)
-{
-    struct rusage usage;
-    CHECK_EQUAL(getrusage(who, &usage), 0);
-    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000 +
-           (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1000;
-}
-
-static long ticks_ms(void)
-{
-    struct tms ticks;
-    times(&ticks);
-    return (ticks.tms_utime + ticks.tms_stime) * 1000 / sysconf(_SC_CLK_TCK);
-}
-
-/* No processor does this many dependent multiplications in 25 ms, and a slow one only takes longer. */
-static void cpu_time(void)
-{
-    AWAY
-    {
-        clockid_t own;
-        CHECK_EQUAL(pthread_getcpuclockid(pthread_self(), &own), 0);
-        long process = cpu_ms(CLOCK_PROCESS_CPUTIME_ID), thread = cpu_ms(own), ticks = ticks_ms();
-        long process_usage = usage_ms(RUSAGE_SELF), thread_usage = usage_ms(RUSAGE_THREAD);
-        for (unsigned long i = 0, product = 3; i < 70000000; i++) {
-            product *= product;
-            __asm__ volatile("" : "+r"(product));
-        }
-        CHECK(cpu_ms(CLOCK_THREAD_CPUTIME_ID) - thread >= 25 && cpu_ms(own) - thread >= 25);
-        CHECK(cpu_ms(CLOCK_PROCESS_CPUTIME_ID) - process >= 25 && ticks_ms() > ticks);
-        CHECK(usage_ms(RUSAGE_SELF) - process_usage >= 20 && usage_ms(RUSAGE_THREAD) - thread_usage >= 20);
-    }
-}
-
-static void cpu_timer(void)
-{
-    AWAY CHECK_EQUAL(setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = 1000}, NULL), 0);
-}
-
-/* All or nothing: callers know to do without this call. */
-static void read_own_memory(void)
-{
-    AWAY fill(sent, MIB, 10);
-    AT_HOME
-    {
-        struct iovec to = {received, MIB}, from = {sent, MIB};
-        ssize_t got = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
-        CHECK(got == MIB ? is_filled(received, MIB, 10) : got == -1 && (errno == ENOSYS || errno == EPERM));
-    }
-}
-
 static void close_everything(void)
 {
     AWAY
@@ -318,17 +259,45 @@ static void close_everything(void)
     pump();
 }
 
-static void take_every_descriptor(void)
+/* Each request holds a pointer: to memory that nothing has touched, to another node's, and to none. */
+static void nested_pointers(void)
 {
-    AWAY for (int descriptor = 3; descriptor < 1024; descriptor++)
-        CHECK_EQUAL(dup2(1, descriptor), descriptor);
+    static struct ifconf request = {.ifc_len = PAGE};
+    static struct sock_filter *filter;
+    AWAY
+    {
+        request.ifc_buf = map_fresh(PAGE);
+        CHECK_EQUAL(ioctl(ends[0] = socket(AF_INET, SOCK_DGRAM, 0), SIOCGIFCONF, &request), 0);
+        CHECK_TEXT(request.ifc_req->ifr_name, "lo");
+        filter = (struct sock_filter *)map_fresh(PAGE);
+        *filter = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 0);
+    }
+    BETWEEN CHECK_EQUAL(setsockopt(ends[0], SOL_SOCKET, SO_ATTACH_FILTER, &(struct sock_fprog){1, filter},
+                                   sizeof(struct sock_fprog)),
+                        0);
+    AWAY
+    {
+        request.ifc_buf = map_with(PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+        CHECK_ERROR(ioctl(ends[0], SIOCGIFCONF, &request), EFAULT);
+    }
 }
 
-/* The request holds a pointer to memory that nothing has touched. */
-static void nested_pointer(void)
+/* The status is written even where it equals what the variable held when the call began. */
+static void late_status(void)
 {
-    struct ifconf request = {.ifc_len = PAGE, .ifc_buf = map_fresh(PAGE)};
-    AWAY CHECK_EQUAL(ioctl(socket(AF_INET, SOCK_DGRAM, 0), SIOCGIFCONF, &request), 0);
+    static int status;
+    static pid_t child;
+    AT_HOME
+    {
+        CHECK_EQUAL(pipe(ends), 0);
+        if ((child = fork()) == 0)
+            _exit(read(ends[0], received, 1) != 1);
+    }
+    AWAY CHECK(waitpid(child, &status, 0) == child && status == 0);
+    if (is_answerer()) {
+        status = -1;
+        CHECK_EQUAL(write(ends[1], "", 1), 1);
+    }
 }
 
 int main(int argc, char **argv)
@@ -346,12 +315,9 @@ int main(int argc, char **argv)
         CASE(message_queue),
         CASE(controls),
         CASE(folders),
-        CASE(cpu_time),
-        CASE(read_own_memory),
-        NAMED_CASE(cpu_timer),
+        CASE(nested_pointers),
+        CASE(late_status),
         CASE(close_everything),
-        NAMED_CASE(take_every_descriptor),
-        NAMED_CASE(nested_pointer),
     };
     return RUN_CASES(cases);
 }

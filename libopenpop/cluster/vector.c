@@ -1,0 +1,158 @@
+#include "cluster/vector.h"
+
+#include "base/compiler.h"
+#include "net/hub.h"
+#include "os/raw.h"
+
+#include <sys/mman.h>
+
+/* The least block of O_DIRECT. */
+#define SECTOR 512
+/* A large copy gives its memory back in such steps, as the program's buffer takes it over. */
+#define RETURN_STEP ((size_t)1 << 20)
+
+/* Lock held. Says whether `start` is accessible memory that other nodes may have, and cuts `size` to where
+ * the answer changes. */
+static bool needs_copy(uintptr_t start, size_t *size, bool filled)
+{
+    int needs = filled ? PROT_WRITE : PROT_READ | PROT_WRITE;
+    const struct dsm_mapping *mapping = dsm_map_from(&dsm_mappings, start);
+    if (!mapping)
+        return false;
+    bool inside = mapping->start <= start;
+    *size = BASE_MIN(*size, (inside ? mapping->end : mapping->start) - start);
+    return inside && (mapping->protection & needs);
+}
+
+/* Lock held. Adds one part of the program's, as up to `room` parts, of which the last takes what is left. */
+static void add_part(struct cluster_vector *vector, char *start, size_t size, size_t in_place, bool filled,
+                     size_t room)
+{
+    size_t first = vector->count;
+    for (size_t done = 0, step; done < size; done += step) {
+        step = (done < in_place ? in_place : size) - done;
+        bool copied = done >= in_place && needs_copy((uintptr_t)start + done, &step, filled);
+        size_t added = vector->count - first;
+        if (!added || (added < room && copied != (vector->originals[vector->count - 1] != NULL))) {
+            vector->parts[vector->count] = (struct iovec){start + done, 0};
+            vector->originals[vector->count++] = NULL;
+        }
+        struct iovec *last = &vector->parts[vector->count - 1];
+        last->iov_len += step;
+        if (copied)
+            vector->originals[vector->count - 1] = last->iov_base;
+    }
+}
+
+static void divide(struct cluster_vector *vector, const struct cluster_data *data, struct cluster_slice slice)
+{
+    vector->count = 0;
+    net_hub_lock();
+    for (size_t i = 0, offset = 0; i < data->count && offset < slice.end; i++) {
+        size_t start = BASE_MAX(offset, slice.start);
+        size_t end = offset + BASE_MIN(data->parts[i].iov_len, slice.end - offset);
+        if (start < end)
+            add_part(vector, (char *)data->parts[i].iov_base + (start - offset), end - start,
+                     BASE_MIN(BASE_MAX(slice.in_place, start), end) - start, data->filled,
+                     IOV_MAX - vector->count - (data->count - 1 - i));
+        offset = end;
+    }
+    net_hub_unlock();
+}
+
+/* Places the copies from `block` on, and returns their end. Each is aligned as its original is, or O_DIRECT
+ * would not accept and refuse the same calls. */
+static uintptr_t lay_out(struct cluster_vector *vector, uintptr_t block)
+{
+    for (size_t i = 0; i < vector->count; i++) {
+        if (!vector->originals[i])
+            continue;
+        if (vector->parts[i].iov_len >= SECTOR)
+            block += ((uintptr_t)vector->originals[i] - block) & (dsm_page_size - 1);
+        vector->parts[i].iov_base = (void *)block;
+        block += vector->parts[i].iov_len;
+    }
+    return block;
+}
+
+/* A mapping may reach past the end of its file. The kernel then gets the bad address for all that is left. */
+static void copy_in(struct cluster_vector *vector)
+{
+    for (size_t i = 0; i < vector->count; i++) {
+        struct iovec *part = &vector->parts[i];
+        size_t missing =
+            vector->originals[i] ? os_copy_checked(part->iov_base, vector->originals[i], part->iov_len) : 0;
+        if (!missing)
+            continue;
+        part->iov_len -= missing;
+        struct iovec rest = {vector->originals[i] + part->iov_len, missing};
+        while (vector->count > i + 1)
+            rest.iov_len += vector->parts[--vector->count].iov_len;
+        vector->count -= vector->count == IOV_MAX;
+        vector->parts[vector->count++] = rest;
+        return;
+    }
+}
+
+long cluster_vector_make(struct cluster_vector *vector, struct cluster_scratch *scratch,
+                         const struct cluster_data *data, struct cluster_slice slice)
+{
+    for (;;) {
+        divide(vector, data, slice);
+        size_t size = BASE_ROUND_UP(lay_out(vector, 0), dsm_page_size);
+        void *block = slice.kept ? cluster_scratch_map(scratch, size) : cluster_scratch_take(scratch, size);
+        if (block) {
+            lay_out(vector, (uintptr_t)block);
+            break;
+        }
+        size_t copied_from = BASE_MAX(slice.start, slice.in_place);
+        if (!data->filled || slice.end - copied_from < CLUSTER_SCRATCH_SIZE)
+            return -ENOMEM;
+        slice.end = copied_from + BASE_ROUND_UP((slice.end - copied_from) / 2, dsm_page_size);
+    }
+    if (!data->filled)
+        copy_in(vector);
+    return 0;
+}
+
+static bool return_part(char *original, char *copy, size_t size)
+{
+    for (size_t done = 0, step; done < size; done += step) {
+        step = BASE_MIN(size - done, RETURN_STEP - (uintptr_t)(copy + done) % RETURN_STEP);
+        if (os_copy_checked(original + done, copy + done, step))
+            return false;
+        if (step == RETURN_STEP)
+            OS_RAW(SYS_madvise, copy + done, step, MADV_DONTNEED);
+    }
+    return true;
+}
+
+bool cluster_vector_return(const struct cluster_vector *vector, size_t size)
+{
+    for (size_t i = 0, part; i < vector->count && size; i++, size -= part) {
+        part = BASE_MIN(vector->parts[i].iov_len, size);
+        if (vector->originals[i] && !return_part(vector->originals[i], vector->parts[i].iov_base, part))
+            return false;
+    }
+    return true;
+}
+
+struct dsm_run cluster_vector_run(uintptr_t start, size_t size)
+{
+    uint64_t limit = DSM_PAGE_LIMIT * dsm_page_size;
+    start = BASE_MIN(start, limit);
+    return (struct dsm_run){start / dsm_page_size,
+                            BASE_ROUND_UP(start + BASE_MIN(size, limit - start), dsm_page_size) /
+                                dsm_page_size};
+}
+
+size_t cluster_vector_runs(const struct cluster_data *data, size_t size, struct dsm_run runs[IOV_MAX])
+{
+    size_t count = 0;
+    for (size_t i = 0, part; i < data->count && size; i++, size -= part) {
+        part = BASE_MIN(data->parts[i].iov_len, size);
+        if (part)
+            runs[count++] = cluster_vector_run((uintptr_t)data->parts[i].iov_base, part);
+    }
+    return count;
+}

@@ -1,0 +1,46 @@
+/* The data of a read or a write, as the kernel gets it: a vector whose parts are the program's own memory or
+ * private copies. Memory that the program cannot access, or that never leaves the origin, is always passed in
+ * place, so the kernel meets a bad address just where it would without us. At the origin, for the thread's
+ * own SIGSYS handler. */
+#ifndef OPENPOP_CLUSTER_VECTOR_H
+#define OPENPOP_CLUSTER_VECTOR_H
+
+#include "cluster/scratch.h"
+
+#include <limits.h>
+#include <sys/uio.h>
+
+/* The kernel moves no more than this in one call. */
+#define CLUSTER_TRANSFER_MAX ((size_t)INT_MAX & ~(size_t)4095)
+
+/* The program's buffers. */
+struct cluster_data {
+    const struct iovec *parts;
+    size_t count;
+    size_t size; /* at most CLUSTER_TRANSFER_MAX, whatever the parts add up to */
+    bool filled; /* by the kernel, as in a read */
+};
+
+/* Bytes `start` to `end` of the data, of which those below `in_place` are not copied. */
+struct cluster_slice {
+    size_t start, in_place, end;
+    bool kept; /* the kernel refers to the pages after the call */
+};
+
+struct cluster_vector {
+    size_t count;
+    struct iovec parts[IOV_MAX];
+    char *originals[IOV_MAX]; /* NULL for a part in place */
+};
+
+/* Returns 0 or -ENOMEM. A slice to be filled is cut short if there is no room for its copy. */
+long cluster_vector_make(struct cluster_vector *vector, struct cluster_scratch *scratch,
+                         const struct cluster_data *data, struct cluster_slice slice);
+/* Copies back the first `size` bytes, which the kernel has filled. False if the program's memory has gone. */
+bool cluster_vector_return(const struct cluster_vector *vector, size_t size);
+/* The pages that hold these bytes, which need not exist. */
+struct dsm_run cluster_vector_run(uintptr_t start, size_t size);
+/* The pages of the first `size` bytes. Returns the number of runs. */
+size_t cluster_vector_runs(const struct cluster_data *data, size_t size, struct dsm_run runs[IOV_MAX]);
+
+#endif
