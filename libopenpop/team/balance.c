@@ -97,7 +97,10 @@ static void measure(struct team_balance *balance)
 
 unsigned team_plain_size(void)
 {
-    return base_span ? topo_default_team_size() : topo_cpu_count();
+    if (!base_span)
+        return topo_cpu_count();
+    team_remember_size_team();
+    return topo_default_team_size();
 }
 
 static void decide(void)

@@ -18,8 +18,8 @@ static const void *known[KNOWN_REGIONS];
 
 unsigned team_dynamic_limit(void)
 {
-    unsigned worth = topo_default_team_size();
-    return worth < topo_cpu_count() ? worth : team_default_size();
+    unsigned size = team_default_size(), worth = topo_default_team_size();
+    return worth < topo_cpu_count() ? worth : size;
 }
 
 bool team_dynamic_applies(void)

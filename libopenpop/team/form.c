@@ -115,7 +115,7 @@ static void grow(struct team *team, const struct request *request)
     team->members = members;
     for (; team->size < request->size; team->size++) {
         int error = 0;
-        struct team_host *host = team_host_hire(team->pooled, &error);
+        struct team_host *host = team_host_hire(team->parent->host, team->pooled, &error);
         if (!host) {
             report_refusal(team, request, error);
             return;
@@ -182,6 +182,7 @@ static void restart(struct team *team)
     atomic_store_explicit(primary->singles, 0, memory_order_relaxed);
     for (unsigned number = 1; number < team->size; number++)
         team_host_assign(team->members[number]->host, team->members[number]);
+    team_hosts_start(primary->host);
 }
 
 static bool fits(const struct team *team, const struct request *request)

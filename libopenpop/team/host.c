@@ -22,6 +22,7 @@
 static struct sync_lock spares_lock;
 static struct team_host *spares;
 static _Atomic size_t chosen_stack_size;
+static _Atomic int host_count;
 
 /* Set before the first worker is made. */
 static size_t static_tls_size;
@@ -29,17 +30,17 @@ static rlim_t stack_limit;
 static bool address_space_is_limited;
 
 /* NULL when the worker must end. */
-static struct team_thread *park(struct team_host *host)
+static struct team_thread *park(struct team_host *host, _Atomic uint32_t *event)
 {
     struct sync_spin spin = {0};
     for (;;) {
-        uint32_t seen = sync_event_read(&host->bell);
+        uint32_t seen = sync_event_read(event);
         if (atomic_load_explicit(&host->assignment, memory_order_relaxed))
             return atomic_exchange_explicit(&host->assignment, NULL,
                                             memory_order_acquire);       /* team_host_assign */
         if (atomic_load_explicit(&host->must_end, memory_order_acquire)) /* team_host_end */
             return NULL;
-        sync_event_pause(&host->bell, seen, &spin);
+        sync_event_pause(event, seen, &spin);
     }
 }
 
@@ -52,7 +53,7 @@ static void let_go(struct team_host *host)
 static void serve(void *argument)
 {
     struct team_host *host = argument;
-    for (struct team_thread *member; (member = park(host));)
+    for (struct team_thread *member = park(host, host->first_event); member; member = park(host, &host->bell))
         team_serve(member);
 }
 
@@ -125,11 +126,12 @@ size_t team_host_stack_size_of(bool pooled)
     return stack_limit == RLIM_INFINITY && !address_space_is_limited ? BASE_MAX(size, UNLIMITED_STACK) : size;
 }
 
-static struct team_host *create(bool pooled, int *error)
+static struct team_host *create(struct team_host *own, bool pooled, int *error)
 {
     survey();
     struct team_host *host = team_alloc(sizeof *host);
     host->is_worker = true;
+    host->first_event = &own->start_event;
     host->is_watched = !address_space_is_limited && team_overflow_prepare();
     host->stack_size = team_host_stack_size_of(pooled);
     /* glibc takes the static thread-local data out of the stack. */
@@ -140,8 +142,10 @@ static struct team_host *create(bool pooled, int *error)
     if (*error == 0)
         *error = pthread_create(&host->thread, &attributes, work, host);
     pthread_attr_destroy(&attributes);
-    if (*error == 0)
+    if (*error == 0) {
+        team_hosts_add(1);
         return host;
+    }
     heap_free(host);
     return NULL;
 }
@@ -156,16 +160,21 @@ static struct team_host *take_spare(void)
     return host;
 }
 
-struct team_host *team_host_hire(bool pooled, int *error)
+struct team_host *team_host_hire(struct team_host *own, bool pooled, int *error)
 {
     struct team_host *host = pooled ? take_spare() : NULL;
-    return host ? host : create(pooled, error);
+    return host ? host : create(own, pooled, error);
 }
 
 void team_host_assign(struct team_host *worker, struct team_thread *member)
 {
     atomic_store_explicit(&worker->assignment, member, memory_order_release);
     sync_event_signal(&worker->bell);
+}
+
+void team_hosts_start(struct team_host *own)
+{
+    sync_event_signal(&own->start_event);
 }
 
 void team_host_spare(struct team_host *worker)
@@ -179,6 +188,7 @@ void team_host_spare(struct team_host *worker)
 void team_host_end(struct team_host *worker, bool waits)
 {
     pthread_t thread = worker->thread;
+    team_hosts_add(-1);
     if (!waits)
         pthread_detach(thread);
     atomic_store_explicit(&worker->must_end, true, memory_order_release);
@@ -194,8 +204,19 @@ void team_hosts_end_spares(void)
         team_host_end(host, true);
 }
 
+unsigned team_host_count(void)
+{
+    return (unsigned)atomic_load_explicit(&host_count, memory_order_relaxed);
+}
+
+void team_hosts_add(int change)
+{
+    atomic_fetch_add_explicit(&host_count, change, memory_order_relaxed);
+}
+
 void team_hosts_forget(void)
 {
+    host_count = team_current != NULL;
     sync_lock_init(&spares_lock);
     spares = NULL;
 }

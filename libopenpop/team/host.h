@@ -11,6 +11,8 @@ struct team_host {
     struct task_worker tasks;
     uint64_t settled; /* team_position_key of where it runs; 0 at first */
     bool is_worker;   /* we made the thread */
+    /* The workers that it has just made wait here for their first assignment, so that one call wakes all. */
+    _Atomic uint32_t start_event;
 
     /* Only in a worker, which parks on `bell` while it is in no team. */
     _Alignas(OS_CACHE_LINE) _Atomic(struct team_thread *) assignment;
@@ -19,21 +21,27 @@ struct team_host {
     _Atomic bool half_freed; /* by the worker or by the thread that ends it; the later one frees this */
     bool is_watched;         /* see team/overflow.h */
     size_t stack_size;
+    _Atomic uint32_t *first_event; /* its creator's start_event */
     pthread_t thread;
     struct team_host *next_spare;
 };
 
 /* A new worker, or for a pooled team a spare one if there is any. NULL, with the cause in `error`, if the
  * system refuses. */
-struct team_host *team_host_hire(bool pooled, int *error);
-/* Has a parked worker call team_serve(member), and then park again. */
+struct team_host *team_host_hire(struct team_host *own, bool pooled, int *error);
+/* Has a parked worker call team_serve(member), and then park again. A new one waits for team_hosts_start. */
 void team_host_assign(struct team_host *worker, struct team_thread *member);
+/* Once every worker that the caller has hired has its assignment. */
+void team_hosts_start(struct team_host *own);
 /* Makes a worker spare once it has answered its team's dismissal. The last to go is the next to be hired. */
 void team_host_spare(struct team_host *worker);
 /* Ends it instead. Destructors of its thread-local data may wait for the caller, so wait only where the
  * program asks for that. */
 void team_host_end(struct team_host *worker, bool waits);
 void team_hosts_end_spares(void);
+/* The threads that have met the runtime and not yet ended. Adopted ones count themselves in and out. */
+unsigned team_host_count(void);
+void team_hosts_add(int change);
 /* In the child of a fork. */
 void team_hosts_forget(void);
 

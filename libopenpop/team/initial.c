@@ -70,6 +70,7 @@ static void on_thread_exit(void *argument)
     team_initial_destroy(initial);
     task_worker_release(&host->tasks);
     heap_free(host);
+    team_hosts_add(-1);
     if (!atomic_load(&main_lives))
         team_hosts_end_spares();
 }
@@ -107,6 +108,7 @@ struct team_thread *team_adopt_thread(void)
     struct settings_icvs icvs = settings_initial_icvs();
     task_initial_begin(initial->thread.tasks, &initial->thread.implicit, &icvs);
     pthread_setspecific(farewell, initial);
+    team_hosts_add(1);
     team_current = &initial->thread;
     errno = program_errno;
     return &initial->thread;

@@ -81,6 +81,12 @@ static void size_team_for_one_node(void)
     pthread_mutex_unlock(&lock);
 }
 
+void team_remember_size_team(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, size_team_for_one_node);
+}
+
 void team_remember_startup(void)
 {
     path = topo_stored_claim("OPENPOP_REMEMBER", settings_get()->remember_file);
@@ -88,13 +94,12 @@ void team_remember_startup(void)
         return;
     owner = getpid();
     pthread_atfork(NULL, NULL, stop_in_child);
-    if (base_span)
-        size_team_for_one_node();
 }
 
 void team_remember_placement(struct sched_scopes *scopes, const struct sched_job *job,
                              team_decision_lister *list)
 {
+    team_remember_size_team();
     if (!enter()) {
         sched_scopes_start(scopes, job, 0);
         return;

@@ -10,6 +10,8 @@
 
 /* For the library's constructor, after base_span_find. May change the default team size. */
 void team_remember_startup(void);
+/* In a job, before topo_default_team_size, which it may lower. */
+void team_remember_size_team(void);
 
 typedef unsigned team_decision_lister(struct sched_decision decisions[SCHED_DECISIONS]);
 

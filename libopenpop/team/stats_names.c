@@ -55,7 +55,8 @@ static char *search_table(struct image image, const ElfW(Shdr) * table, const El
     const char *names = part_of(image, strings->sh_offset, strings->sh_size, 1);
     for (size_t i = 0; symbols && names && i < table->sh_size / sizeof *symbols; i++) {
         const ElfW(Sym) *symbol = &symbols[i];
-        if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && offset - symbol->st_value < symbol->st_size &&
+        unsigned type = ELF64_ST_TYPE(symbol->st_info);
+        if ((type == STT_FUNC || type == STT_OBJECT) && offset - symbol->st_value < symbol->st_size &&
             symbol->st_name < strings->sh_size)
             return strndup(names + symbol->st_name, strings->sh_size - symbol->st_name);
     }

@@ -1,6 +1,7 @@
 /* Programs that thrash until placement `auto` has put all their threads on one node. None ends otherwise. */
 #include "cluster/nodes.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <unistd.h>
@@ -178,6 +179,70 @@ static void two_regions(void)
     check_counts();
 }
 
+static void check_place(int wanted)
+{
+    int place = omp_get_place_num(), ids[CPU_SETSIZE], count = omp_get_place_num_procs(place);
+    CHECK_EQUAL(place, wanted);
+    cpu_set_t cpus;
+    CHECK_EQUAL(sched_getaffinity(0, sizeof cpus, &cpus), 0);
+    CHECK_EQUAL(CPU_COUNT(&cpus), count);
+    omp_get_place_proc_ids(place, ids);
+    for (int i = 0; i < count; i++)
+        CHECK(CPU_ISSET(ids[i], &cpus));
+}
+
+/* Threads that have left their places' nodes keep their places and CPUs. */
+static void with_places(void)
+{
+    static int first[MOST_THREADS];
+#pragma omp parallel
+    check_place(first[omp_get_thread_num()] = omp_get_place_num());
+    between_regions();
+    omp_set_max_active_levels(2);
+#pragma omp parallel
+    {
+        int place = first[omp_get_thread_num()];
+        check_place(place);
+#pragma omp parallel num_threads(2) proc_bind(master)
+        check_place(place);
+    }
+}
+
+/* The outer team meets no barrier, while each of its members leads a team that meets many. */
+static void nested(void)
+{
+    omp_set_max_active_levels(2);
+#pragma omp parallel num_threads(2)
+    {
+        int outer = omp_get_thread_num(), streak = 0;
+        bool done = false;
+#pragma omp parallel num_threads(2)
+        while (!done) {
+            for (int page = 0; page < PAGES; page++)
+#pragma omp atomic
+                counts[page * STRIDE + 1]++;
+#pragma omp barrier
+#pragma omp single
+            {
+                /* A team that was only summoned would be back on its old node after the barrier. */
+                streak = openpop_get_node_num() == 0 ? streak + 1 : 0;
+                if (outer == 1 && streak == 2000)
+                    over = true;
+                done = over;
+            }
+        }
+    }
+    puts("0");
+}
+
+static void large_team(void)
+{
+    int away = 0;
+#pragma omp parallel num_threads(2 * omp_get_num_procs() + 200) reduction(+ : away)
+    away += openpop_get_node_num() != 0;
+    printf("%d\n", away);
+}
+
 int main(int count, char **arguments)
 {
     (void)count;
@@ -190,6 +255,9 @@ int main(int count, char **arguments)
                                               {"within_a_loop", within_a_loop},
                                               {"summoned_seats", summoned_seats},
                                               {"two_regions", two_regions},
+                                              {"with_places", with_places},
+                                              {"nested", nested},
+                                              {"large_team", large_team},
                                               {0}};
     nodes_run(arguments[1], cases);
     return 0;

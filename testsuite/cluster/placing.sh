@@ -14,6 +14,8 @@ ends_on() {
         "any(p['nodes'] == [$1] and 'for what one would do' in p['reason'] for p in placements)"
 }
 
+# No program faults as seldom as this, so the nodes always lose.
+export OPENPOP_FAULT_PERIOD=100000
 export OMP_NUM_THREADS=3 OPENPOP_SPEEDS=1,1,1
 for case in between_regions at_barriers without_barriers; do
     ends_on 0 3 $case
@@ -23,12 +25,19 @@ export OMP_NUM_THREADS=2 OPENPOP_SPEEDS=1,1
 ends_on 0 2 spinning
 OPENPOP_SPEEDS=1,1.5 ends_on 1 2 calling
 expect_stats 'any(p["nodes"] == [0] and "system calls" in p["reason"] for p in placements)'
-OPENPOP_FAULT_PERIOD=100000 ends_on 0 2 within_a_loop
+ends_on 0 2 within_a_loop
 expect_stats 'placements[0]["break_even_ns"] == 1e8' \
     'any("less than the break-even" in p["reason"] or (len(p["nodes"]) > 1 and p["time_ns"] and not p["fault_period_ns"])
         for p in placements)'
 ends_on 0 2 changing_phase
 expect_stats 'any("tried again" in p["reason"] for p in placements)'
+ends_on 0 2 nested
+OMP_PLACES=threads OMP_PROC_BIND=spread ends_on 0 2 with_places
+OMP_PROC_BIND=spread ends_on 0 2 without_barriers
+expect_equal "$("$OPENPOP" run -n 2 --stats "$STATS" "$PROGRAMS/cluster/placing" large_team)" 0 "the threads away"
+expect_stats 'any(p["nodes"] == [0] and "far more threads" in p["reason"] for p in placements)'
+
+# A region without faults is not held to the break-even, and the program runs until that one has been spread.
 ends_on 0 2 two_regions
 expect_stats '{p["region"] for p in placements} == {None, 0, 1}'
 

@@ -113,7 +113,7 @@ static void forking(void)
 static void protecting(void)
 {
     get_snared();
-    CHECK(protect_code(PROT_READ | PROT_EXEC) == 0);
+    CHECK(protect_code(PROT_READ | PROT_WRITE | PROT_EXEC) == 0 && protect_code(PROT_READ | PROT_EXEC) == 0);
     CHECK(!is_snared());
     take_turns(1000);
     CHECK(!is_snared());

@@ -10,7 +10,7 @@ program=$PROGRAMS/cluster/snares
 # Both nodes get the one CPU. Placement takes the thread of the second to the origin.
 cpu=$(awk -F '[^0-9]+' '/^Cpus_allowed_list/ { print $2 }' /proc/self/status)
 job=(taskset -c "$cpu" "$OPENPOP" run -n 2)
-export OPENPOP_SPEEDS=1,1
+export OPENPOP_SPEEDS=1,1 OPENPOP_FAULT_PERIOD=100000
 for case in turns passing waiting working forking protecting; do
     echo "+ $case" >&2
     "${job[@]}" "$program" $case

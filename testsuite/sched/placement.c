@@ -387,6 +387,33 @@ static void system_calls_do_not_hold_a_retry_back(void **state)
     assert_int_equal(sched_scopes_placement(&scopes)->stint.cause, SCHED_RETRY);
 }
 
+static void a_large_team_waits_until_moving_it_is_cheap(void **state)
+{
+    (void)state;
+    static struct sched_scopes scopes;
+    static const char region;
+    struct sched_job job = equal_nodes(2, 4);
+    sched_scopes_start(&scopes, &job, 0);
+    job.team_size = 32;
+    sched_scopes_resize(&scopes, &job, 8);
+    assert_int_equal(sched_scopes_placement(&scopes)->stint.nodes, 3);
+
+    job.team_size = 1000;
+    sched_scopes_resize(&scopes, &job, 32);
+    assert_int_equal(sched_scopes_placement(&scopes)->stint.cause, SCHED_LARGE_TEAM);
+    double waited_ns = 0;
+    for (; sched_scopes_placement(&scopes)->stint.nodes == 1; waited_ns += 20 * MS) {
+        struct span_activity activity[2] = {{.work_ns = 80 * MS, .busy_ns = 20 * MS, .cpu_ns = 80 * MS}};
+        sched_scopes_step(&scopes, &job, 20 * MS, activity, &region);
+    }
+    assert_in_range(waited_ns, 10 * SECOND, 20 * SECOND);
+
+    /* Once it is spread, a few more threads do not send it back. */
+    job.team_size = 1010;
+    sched_scopes_resize(&scopes, &job, 1000);
+    assert_int_equal(sched_scopes_placement(&scopes)->stint.nodes, 3);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -400,6 +427,7 @@ int main(void)
         cmocka_unit_test(the_papers_machine_falls_back_to_the_stronger_node),
         cmocka_unit_test(a_remembered_node_costs_nothing),
         cmocka_unit_test(sleeping_is_no_loss),
+        cmocka_unit_test(a_large_team_waits_until_moving_it_is_cheap),
         cmocka_unit_test(a_transfer_that_is_undone_is_thrashing),
         cmocka_unit_test(a_long_serial_start_buys_a_long_transfer),
         cmocka_unit_test(faults_below_the_break_even_outweigh_seeming_work),

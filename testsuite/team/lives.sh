@@ -18,6 +18,13 @@ for case in sizes locked nested owners pauses league leaving; do
     compare $case preloaded
 done
 
+if clang++ -fopenmp "$TOP_SRCDIR/testsuite/team/lives.cc" -o "$SCRATCH/lives" 2>/dev/null &&
+    ! is_emulated && ! grep -qa '__[at]san_init' "$RUNTIME"; then
+    for case in sizes owners pauses leaving; do
+        program=$SCRATCH/lives compare $case "$OPENPOP" run
+    done
+fi
+
 require_cluster
 for case in sizes nested pauses league; do
     compare $case "$OPENPOP" run -n 2 --placement spread --stats "$STATS"

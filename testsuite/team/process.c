@@ -90,20 +90,21 @@ static void case_fork(void)
     use_teams();
 }
 
-static int cpus_at_start;
+static void is_bound_in_a_region(void)
+{
+#pragma omp parallel num_threads(2)
+    CHECK_EQUAL(cpus_allowed(), omp_get_num_places() > 0 ? 1 : omp_get_num_procs());
+}
 
 static void is_unbound_until_a_region(void)
 {
-    CHECK_EQUAL(cpus_allowed(), cpus_at_start);
-#pragma omp parallel num_threads(2)
-    CHECK_EQUAL(cpus_allowed(), omp_get_num_places() > 0 ? 1 : cpus_at_start);
+    CHECK_EQUAL(cpus_allowed(), omp_get_num_procs());
+    is_bound_in_a_region();
 }
 
 static void case_binding(void)
 {
-    cpus_at_start = cpus_allowed();
-    CHECK_EQUAL(omp_get_num_procs(), cpus_at_start);
-    is_unbound_until_a_region();
+    is_bound_in_a_region();
     in_child(is_unbound_until_a_region);
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/span.h"
+#include "team/balance.h"
 #include "team/remember.h"
 #include "topo/topo.h"
 
@@ -33,6 +34,6 @@ int main(int argc, char **argv)
         if (start.stint.cause == SCHED_REMEMBERED)
             printf("%s %d, ", start.region == &long_region ? "region" : "nodes", (int)start.stint.nodes);
     }
-    printf("%u threads\n", topo_default_team_size());
+    printf("%u threads\n", team_plain_size());
     return 0;
 }
