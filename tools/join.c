@@ -76,6 +76,7 @@ static _Noreturn void become_origin(const struct ssh_role *role)
         if (!whole)
             exit(COMMAND_FAILED);
     }
+    inheritance_adopt(&role->inheritance);
     command_run_here(settings, start.argv, role->node_count);
 }
 
@@ -97,6 +98,7 @@ int command_join(int argc, char **argv)
     role.name[sizeof role.name - 1] = '\0';
     errno = EPROTO;
     require(role.node < role.node_count && role.node_count <= SPAN_MAX_NODES);
+    inheritance_adopt_niceness(&role.inheritance);
     if (role.node == 0)
         become_origin(&role);
     require(wire_receive(STDIN_FILENO, &contact, sizeof contact));

@@ -26,6 +26,7 @@
 #define SSH_FAILED 255
 
 static struct hosts hosts;
+static struct inheritance inheritance;
 static struct session {
     pid_t process;
     int stream;      /* ssh's input and output */
@@ -50,15 +51,20 @@ static char *remote_command(void)
     return command;
 }
 
-static _Noreturn void become_ssh(const struct settings *settings, char *host)
+static _Noreturn void become_ssh(const struct settings *settings, unsigned node)
 {
+    char *host = hosts.names[node];
     char *text = base_copy_string(settings->ssh), *rest;
     /* Twice the time-out, so that the origin is the first to notice a silent node. */
     char *alive = command_format("-oServerAliveCountMax=%d", settings->link_timeout_s);
     char *ours[] = {"-T", "-oBatchMode=yes", "-oServerAliveInterval=2", alive, host, remote_command(), NULL};
-    char **words = base_alloc(strlen(text) + BASE_COUNT(ours), sizeof *words), **end = words;
+    char **words = base_alloc(strlen(text) + 2 + BASE_COUNT(ours), sizeof *words), **end = words;
     for (char *word = strtok_r(text, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
         *end++ = word;
+    if (hosts.ports[node]) {
+        *end++ = "-p";
+        *end++ = command_format("%u", hosts.ports[node]);
+    }
     memcpy(end, ours, sizeof ours);
     execvp(words[0], words);
     base_warn("cannot run '%s': %s", words[0], strerror(errno));
@@ -87,7 +93,7 @@ static void open_session(const struct settings *settings, unsigned node)
         setsid();
         dup2(ends[1], STDIN_FILENO);
         dup2(ends[1], STDOUT_FILENO);
-        become_ssh(settings, hosts.names[node]);
+        become_ssh(settings, node);
     }
     close(ends[1]);
 }
@@ -188,7 +194,7 @@ static const char *without_user(const char *name)
 
 static void send_role(unsigned node)
 {
-    struct ssh_role role = {.node = node, .node_count = hosts.count};
+    struct ssh_role role = {.node = node, .node_count = hosts.count, .inheritance = inheritance};
     (void)snprintf(role.name, sizeof role.name, "%s", without_user(hosts.names[node]));
     require(wire_send(sessions[node].stream, &role, sizeof role), node);
 }
@@ -328,9 +334,10 @@ unsigned ssh_gather(const struct settings *settings, char **argv)
     static struct contact contact;
     if (!settings->hosts && !settings->host_file)
         return 0;
+    inheritance = inheritance_here();
     read_hosts(settings);
     command_fill_closed_streams();
-    bool is_origin = contact_is_this_machine(hosts.names[0]);
+    bool is_origin = !hosts.ports[0] && contact_is_this_machine(hosts.names[0]);
     if (!is_origin)
         sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     static int lifelines[SPAN_MAX_NODES] = {-1};

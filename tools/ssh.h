@@ -4,6 +4,7 @@
 #define OPENPOP_TOOLS_SSH_H
 
 #include "contact.h"
+#include "inheritance.h"
 #include "settings/settings.h"
 
 /* What `openpop join` prints first, on one line. Whatever the login's scripts printed before it is dropped.
@@ -18,6 +19,7 @@ struct ssh_role {
     uint32_t node;
     uint32_t node_count;
     char name[CONTACT_NAME_SIZE];
+    struct inheritance inheritance;
 };
 
 /* Returns 0 if no hosts are given. If the first host is this machine, returns the number of nodes once they

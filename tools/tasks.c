@@ -10,12 +10,14 @@
 #include "command.h"
 #include "dropbox.h"
 #include "ending.h"
+#include "invocation.h"
 #include "member.h"
 #include "origin.h"
 #include "os/clock.h"
 #include "pmix.h"
 
 #define RETRY_US 20000
+#define ADVICE "to run a separate program in each task, use 'openpop run -n 1'"
 
 struct tasks {
     unsigned rank;
@@ -26,6 +28,7 @@ struct tasks {
 
 static char *no_origin;
 static char **command;
+static char *disagreement; /* the first between the tasks */
 
 /* 0 if it is not set. */
 static unsigned number_in(const char *variable)
@@ -40,14 +43,44 @@ static unsigned number_in(const char *variable)
     return (unsigned)number;
 }
 
-/* Under mpirun, Slurm's variables describe mpirun's own helpers. A batch script has no step. */
-static struct tasks find_tasks(void)
+/* The variable by which a launcher other than srun and Open MPI shows that there are several tasks; or NULL.
+ * srun sets some of these too, and then they agree with its own. */
+static const char *sign_of_other_launcher(void)
+{
+    /* MPICH and Intel MPI, MVAPICH, Flux and jsrun. */
+    static const char *const sizes[] = {"PMI_SIZE", "MV2_COMM_WORLD_SIZE", "MPIRUN_NPROCS", "FLUX_JOB_SIZE",
+                                        "JSM_NAMESPACE_SIZE"};
+    /* Cray's launchers may give no size. */
+    static const char *const ranks[] = {"PMI_RANK", "PMI_ID", "PALS_RANKID", "ALPS_APP_PE"};
+    /* MPICH's mpirun starts its helpers with srun. */
+    bool by_mpich = getenv("MPI_LOCALNRANKS");
+    unsigned step_size = by_mpich ? 0 : number_in("SLURM_STEP_NUM_TASKS");
+    for (size_t i = 0; i < BASE_COUNT(sizes); i++) {
+        if (number_in(sizes[i]) > 1 && number_in(sizes[i]) != step_size)
+            return sizes[i];
+    }
+    for (size_t i = 0; i < BASE_COUNT(ranks); i++) {
+        if (number_in(ranks[i]) > 0 && (!step_size || number_in(ranks[i]) != number_in("SLURM_PROCID")))
+            return ranks[i];
+    }
+    if (number_in("MPI_LOCALNRANKS") > 1)
+        return "MPI_LOCALNRANKS";
+    return number_in("PALS_LOCAL_SIZE") > BASE_MAX(step_size, 1) ? "PALS_LOCAL_SIZE" : NULL;
+}
+
+static _Noreturn void refuse_launcher(const char *sign)
+{
+    COMMAND_FAIL(
+        "this is one of several tasks (%s=%s), but their launcher offers no PMIx to join them: use srun, "
+        "Open MPI's mpirun or --hosts; " ADVICE,
+        sign, getenv(sign));
+}
+
+/* Under another launcher, Slurm's variables describe its helpers. A batch script has no step. */
+static struct tasks find_tasks(bool by_other)
 {
     struct tasks tasks = {.count = number_in("OMPI_COMM_WORLD_SIZE")};
-    if (!tasks.count && getenv("MPI_LOCALNRANKS") && number_in("PMI_SIZE") > 1)
-        COMMAND_FAIL(
-            "this mpirun offers no PMIx: use Open MPI's, srun or --hosts; or -n 1 for a runtime a rank");
-    if (!tasks.count) {
+    if (!tasks.count && !by_other) {
         tasks.count = number_in("SLURM_STEP_NUM_TASKS");
         tasks.by_slurm = tasks.count > 0;
     }
@@ -57,7 +90,7 @@ static struct tasks find_tasks(void)
         return tasks;
     const char *obstacle = tasks.by_pmix ? pmix_open() : "the launcher offers none";
     if (obstacle && !tasks.by_slurm)
-        COMMAND_FAIL("%s cannot use PMIx: %s", contact_host_name(), obstacle);
+        COMMAND_FAIL("%s cannot use PMIx: %s; " ADVICE, contact_host_name(), obstacle);
     tasks.by_pmix = !obstacle;
     if (tasks.by_pmix)
         tasks.count = pmix_task_count();
@@ -161,6 +194,20 @@ static void await_by_dropbox(const struct tasks *tasks, unsigned timeout_s, stru
     }
 }
 
+static bool compare_with(unsigned node, int link)
+{
+    const char *difference;
+    bool done = invocation_ask(link, command, &difference);
+    if (difference && !disagreement)
+        disagreement = command_format("node %u %s", node, difference);
+    return done;
+}
+
+static bool answer_origin(int origin)
+{
+    return invocation_answer(origin, command);
+}
+
 static void gather(const struct tasks *tasks, struct contact *contact)
 {
     int listener = contact_open(contact, tasks->count, contact_host_name());
@@ -170,15 +217,19 @@ static void gather(const struct tasks *tasks, struct contact *contact)
     struct origin_launcher launcher = {.binding_advice = tasks->by_slurm ? "give srun --cpus-per-task"
                                                                          : "give mpirun --bind-to none",
                                        .name_hosts = tasks->by_pmix ? NULL : name_slurm_hosts,
+                                       .admit = compare_with,
                                        .signals_every_process = is_launcher,
                                        .ends_with_parent = true};
     struct net_mesh_error error;
     bool whole = origin_gather(contact, listener, launcher, &error);
     (tasks->by_pmix ? pmix_close : dropbox_remove)();
-    if (whole)
+    if (whole && !disagreement)
         return;
     if (launcher.name_hosts)
         launcher.name_hosts();
+    if (whole)
+        COMMAND_FAIL("the tasks are the nodes of one program, but %s: " ADVICE,
+                     ending_with_hosts(disagreement));
     COMMAND_FAIL("%s", ending_with_hosts(error.text));
 }
 
@@ -189,8 +240,8 @@ void tasks_set_command(char **argv)
 
 bool tasks_are_several(const struct settings *settings)
 {
-    return settings->nodes != 1 &&
-           (number_in("OMPI_COMM_WORLD_SIZE") > 1 || number_in("SLURM_STEP_NUM_TASKS") > 1);
+    return settings->nodes != 1 && (number_in("OMPI_COMM_WORLD_SIZE") > 1 ||
+                                    number_in("SLURM_STEP_NUM_TASKS") > 1 || sign_of_other_launcher());
 }
 
 unsigned tasks_gather(const struct settings *settings)
@@ -198,12 +249,16 @@ unsigned tasks_gather(const struct settings *settings)
     static struct contact contact;
     if (settings->nodes == 1)
         return 0;
-    struct tasks tasks = find_tasks();
+    const char *sign = sign_of_other_launcher();
+    struct tasks tasks = find_tasks(sign);
+    /* Open MPI's size of 1 is that of the innermost launcher. */
+    if (tasks.count <= 1 && sign && !getenv("OMPI_COMM_WORLD_SIZE"))
+        refuse_launcher(sign);
     if (tasks.count <= 1)
         return 0;
     if (tasks.count > SPAN_MAX_NODES)
-        COMMAND_FAIL("a job has %d nodes at most, not %u: start one task on each machine", SPAN_MAX_NODES,
-                     tasks.count);
+        COMMAND_FAIL("a job has %d nodes at most, not %u: start one task on each machine; " ADVICE,
+                     SPAN_MAX_NODES, tasks.count);
     if (settings->hosts || settings->host_file ||
         (settings->nodes && (unsigned)settings->nodes != tasks.count))
         COMMAND_FAIL("the launcher's %u tasks are the nodes: leave out -n, --hosts and --hostfile",
@@ -212,6 +267,7 @@ unsigned tasks_gather(const struct settings *settings)
     if (tasks.rank != 0) {
         (tasks.by_pmix ? await_by_pmix : await_by_dropbox)(&tasks, (unsigned)settings->join_timeout_s,
                                                            &contact);
+        member_introduce = answer_origin;
         member_serve(&contact, tasks.rank, STDERR_FILENO);
     }
     gather(&tasks, &contact);

@@ -52,6 +52,14 @@ works 2 "${mpirun_here[@]}" "${run[@]}"
 expect_equal "$(seq 300000 | srun -N2 "${run[@]}" cat | cksum)" "$(seq 300000 | cksum)" "the output"
 expect_failure 7 "" srun -N2 "${run[@]}" sh -c 'exit 7'
 
+works 2 srun -N2 --mpi=pmi2 "${run[@]}"
+
+printf '%s\n' "0-1 $OPENPOP run echo %t" >several
+expect_failure 125 "node 1 (n2) has '1' for argument 1" srun -N2 --multi-prog several
+expect_failure 125 "-n 1" srun -N2 --mpi=pmix --multi-prog several
+expect_failure 125 "runs 'false'" "${mpirun_here[@]}" -n 1 "${run[@]}" true : -n 1 "${run[@]}" false
+expect_equal "$(OPENPOP_NODES=1 srun -N2 --multi-prog several | sort | xargs)" "0 1" "the output with -n 1"
+
 cpu=$(sed -n 's/^Cpus_allowed_list:\t\([0-9]*\).*/\1/p' /proc/self/status)
 expect_failure 0 "node 0 (n1) is bound to one core" srun -N2 taskset -c "$cpu" "${run[@]}" true
 expect_failure 0 "give mpirun --bind-to none" "${mpirun_here[@]}" taskset -c "$cpu" "${run[@]}" true

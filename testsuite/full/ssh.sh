@@ -34,10 +34,12 @@ for hosts in head,n1 n1,n2; do
         'read -r line; printf "[%s]" "$line" "$WORD" "$PWD" "$(ulimit -s)" "$@"; exit 7' - "${words[@]}" || echo $?)
     expect_equal "$found" "$(printf '[%s]' input "${words[3]}" "$PWD" 4000 "${words[@]}")7" "the start on $hosts"
 done
+expect_equal "$(umask 057 && nice -n 4 "${run[@]}" --hosts 'ssh://n[1-2]:22' bash -c 'umask; nice' | xargs)" \
+    "0057 $(nice -n 4 nice)" "the umask and the niceness"
 expect_equal "$(seq 1000000 | "${run[@]}" --hosts n1,n2 cat | cksum)" "$(seq 1000000 | cksum)" "the output"
 
 # Files that differ in one byte at their ends, and so load alike.
-library=$(ldd "$RUNTIME" | awk '/libhwloc/ { print $3 }')
+library=$(ldd "$RUNTIME" | awk '/libc.so/ { print $3 }')
 for folder in local local-n1 local-n2; do cp "$SHARING" "$library" $folder; done
 echo >>local-n1/sharing
 echo >>"local-n2/${library##*/}"

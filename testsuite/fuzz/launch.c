@@ -180,10 +180,11 @@ static void refuse(bool second_hand, const char *text)
 static bool try_hosts(void)
 {
     static const char *const pieces[] = {
-        "a",       "node-7", "\n",       "\r\n", "\r",       ",",        " ",
-        "\t",      "#",      "@",        ":",    "4",        "[",        "]",
-        "::1",     "=",      " slots=2", "-",    "\xff\xfe", "\xfe\xff", "\xef\xbb\xbf",
-        "\xc2\xa0"};
+        "a",        "node-7", "\n",         "\r\n",     "\r",       ",",        " ",
+        "\t",       "#",      "@",          ":",        "4",        "[",        "]",
+        "::1",      "=",      " slots=2",   "-",        "\xff\xfe", "\xfe\xff", "\xef\xbb\xbf",
+        "\xc2\xa0", "[1-3]",  "[01,7]",     "*",        "//",       "ssh://",   ":22",
+        " port=",   " user=", " 4 all.q@a", " binding="};
     static struct hosts hosts;
     static char text[512], path[64];
     while (hosts.count > 0)
