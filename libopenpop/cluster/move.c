@@ -1,6 +1,7 @@
 #include "cluster/move.h"
 
 #include "base/bare.h"
+#include "cluster/affinity.h"
 #include "cluster/clock.h"
 #include "cluster/robust.h"
 #include "cluster/signal.h"
@@ -50,6 +51,13 @@ static void on_move(const struct net_message *message)
     arrivals += passport->errand == CLUSTER_WORK;
     if (passport->seat != thread->seat)
         dsm_note_move();
+    if (net_node != 0) {
+        /* A twin serves one thread after another. */
+        if (thread->home_tid != passport->home_tid)
+            cluster_affinity_begin(thread);
+        thread->home_tid = passport->home_tid;
+        cluster_affinity_adopt(thread, &passport->affinity);
+    }
     announce(thread);
     if (net_node != 0 && atomic_load(&thread->tid) == 0)
         base_bare_check(cluster_thread_spawn(thread, CLUSTER_THREAD_FLAGS, NULL), "start a thread");
@@ -67,6 +75,7 @@ void cluster_move_open(void)
 {
     net_hub_handle(NET_MOVE, sizeof(struct cluster_passport) + offsetof(struct os_state, vector), on_move);
     net_hub_handle(NET_RECALL, sizeof(uint32_t), on_recall);
+    cluster_affinity_open();
 }
 
 void cluster_move_count(struct span_counters *counters)
@@ -134,9 +143,7 @@ static void arrive(struct cluster_thread *thread, struct os_context *context)
     cluster_watch_begin(thread);
     thread->dsm.faults = passport->faults;
     thread->dsm.fault_ns = passport->fault_ns;
-    if (net_node != 0)
-        thread->home_tid = passport->home_tid;
-    else if (passport->errand == CLUSTER_FAULT)
+    if (passport->errand == CLUSTER_FAULT)
         cluster_signal_expect_fault(thread, context, (int)passport->signal, passport->from);
     if (net_node == 0 && passport->errand != CLUSTER_CALL)
         cluster_robust_resume(thread);
@@ -165,6 +172,7 @@ static void depart(struct cluster_thread *thread, const struct os_context *conte
     cluster_watch_rest(thread);
     net_hub_lock();
     thread->resident = false;
+    passport.affinity = thread->affinity;
     calls_sent += errand == CLUSTER_CALL;
     homecomings += errand == CLUSTER_FAULT;
     net_link_send(node, NET_MOVE, &passport, sizeof passport, &thread->outbox,

@@ -47,6 +47,10 @@ static void inherit(struct cluster_thread *child, const struct cluster_thread *p
     child->signal_stack = borrowed ? parent->signal_stack : (stack_t){.ss_flags = SS_DISABLE};
     child->clear_tid = call->flags & CLONE_CHILD_CLEARTID ? call->child_tid : NULL;
     child->fault_pc = 0;
+    net_hub_lock();
+    child->affinity = parent->affinity;
+    child->chose_cpus = parent->chose_cpus;
+    net_hub_unlock();
     child->robust = (struct cluster_robust){0};
     os_context_save(context, &child->inbox);
     os_state_begin_child(&child->inbox, call->stack);

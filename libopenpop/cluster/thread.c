@@ -1,6 +1,7 @@
 #include "cluster/thread.h"
 
 #include "base/bare.h"
+#include "cluster/affinity.h"
 #include "cluster/signal.h"
 #include "net/activity.h"
 #include "net/hub.h"
@@ -21,7 +22,6 @@ enum {
 _Static_assert(GUARD_SIZE + STACK_SIZE + sizeof(struct cluster_thread) <= SLOT_SIZE, "a slot holds a thread");
 
 static bool opened[CLUSTER_MAX_THREADS];
-static cpu_set_t node_cpus;
 /* At the origin, under the hub's lock. Slots are opened in order, and the first is never used again. */
 static uint32_t slot_count = 1;
 static struct cluster_thread *vacant;
@@ -56,9 +56,6 @@ struct cluster_thread *cluster_thread_open(uint32_t slot)
         return thread;
     if (!base_bare_map_at((uintptr_t)thread - STACK_SIZE, STACK_SIZE + sizeof *thread))
         base_bare_check(-ENOMEM, "make a thread's private stack");
-    /* The first slot is opened before anything has been bound. */
-    if (slot == 0)
-        OS_RAW(SYS_sched_getaffinity, 0, sizeof node_cpus, &node_cpus);
     opened[slot] = true;
     thread->self = thread;
     thread->slot = slot;
@@ -127,13 +124,14 @@ static void begin(void *slot)
 {
     struct cluster_thread *thread = slot;
     attach(thread);
-    if (net_node != 0) {
-        /* A twin inherits these from whichever thread served its first message. */
-        OS_RAW(SYS_sched_setaffinity, 0, sizeof node_cpus, &node_cpus);
+    net_hub_lock();
+    cluster_affinity_begin(thread);
+    net_hub_unlock();
+    /* A twin inherits this from whichever thread served its first message. */
+    if (net_node != 0)
         net_hub_be_prompt(false);
-    } else {
+    else
         thread->home_tid = atomic_load(&thread->tid);
-    }
     cluster_signal_block_programs();
     os_trap(OS_TRAP_NUMBER, CLUSTER_TRAP_BEGIN, 0, 0);
 }

@@ -9,6 +9,7 @@
 #ifndef OPENPOP_CLUSTER_THREAD_H
 #define OPENPOP_CLUSTER_THREAD_H
 
+#include "cluster/cpus.h"
 #include "cluster/watch.h"
 #include "dsm/driver.h"
 #include "os/context.h"
@@ -44,6 +45,7 @@ struct cluster_passport {
     uint64_t enlisted;
     uint64_t departed; /* on the job's clock */
     struct trace_course course;
+    struct cluster_cpus affinity;
 };
 
 struct cluster_thread {
@@ -93,8 +95,11 @@ struct cluster_thread {
     _Atomic uint32_t arrival_event, reply_event, futex_event, vector_event;
     _Atomic bool arrived;
     bool resident;
-    unsigned asked;          /* 1 + the node whose reply it awaits, or 0 */
-    uint64_t earlier_cpu_ns; /* that a twin spent for the threads that had this slot before */
+    bool chose_cpus;              /* the program set its mask, and not the runtime */
+    struct cluster_cpus affinity; /* the program's mask; empty for all of the job's CPUs */
+    struct cluster_cpus binding;  /* the runtime's, in this machine's numbers, or empty */
+    unsigned asked;               /* 1 + the node whose reply it awaits, or 0 */
+    uint64_t earlier_cpu_ns;      /* that a twin spent for the threads that had this slot before */
     struct cluster_passport passport;
     uint64_t reply[CLUSTER_REPLY_SIZE / sizeof(uint64_t)];
     struct os_state inbox;

@@ -34,6 +34,7 @@ enum net_kind {
     NET_RELEASE,
     NET_TRACE,
     NET_TRACE_RECORDS,
+    NET_AFFINITY,
     NET_KINDS
 };
 

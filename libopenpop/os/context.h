@@ -131,6 +131,15 @@ static inline uint64_t os_cycle_count(void)
     return __builtin_ia32_rdtsc();
 }
 
+/* getcpu(2), without a system call: Linux keeps both numbers in the limit of a segment. */
+static inline void os_current_cpu(unsigned *cpu, unsigned *numa_node)
+{
+    unsigned limit = 0;
+    __asm__ volatile("lsl %1, %0" : "+r"(limit) : "r"(0x7bU) : "cc");
+    *cpu = limit & 0xfff;
+    *numa_node = limit >> 12;
+}
+
 uintptr_t os_thread_pointer(void);
 void os_set_thread_pointer(uintptr_t pointer);
 

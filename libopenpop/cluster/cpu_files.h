@@ -1,0 +1,11 @@
+/* The files in /sys from which libc counts the machine's CPUs. They list the job's too. At home, for the
+ * thread's own SIGSYS handler. */
+#ifndef OPENPOP_CLUSTER_CPU_FILES_H
+#define OPENPOP_CLUSTER_CPU_FILES_H
+
+#include <stdbool.h>
+
+/* open(2). False if the call is for another file, or the real one will do. */
+bool cluster_cpu_files_open(const char *path, int flags, long *result);
+
+#endif
