@@ -22,16 +22,14 @@ struct transfer {
     int descriptor;
     int flags; /* MSG_* */
     struct cluster_vector vector;
-    size_t run_count;
-    struct dsm_run runs[IOV_MAX]; /* to be pinned */
 };
 
 /* ---- One call ---- */
 
 static long call(const struct transfer *transfer, long number, const long arguments[OS_RAW_ARGUMENTS])
 {
-    return cluster_bounce_pinned(transfer->copies->scratch.thread, number, arguments, transfer->runs,
-                                 transfer->run_count);
+    return cluster_bounce_pinned(transfer->copies->scratch.thread, number, arguments, transfer->vector.runs,
+                                 transfer->vector.run_count);
 }
 
 static long call_as_message(struct transfer *transfer, const long arguments[OS_RAW_ARGUMENTS])
@@ -123,22 +121,22 @@ static long move_copy(struct transfer *transfer)
     return move_slice(transfer, (struct cluster_slice){.end = transfer->data->size});
 }
 
-/* In place, with the bytes pinned that the call is expected to use. A read may find that its file has grown,
- * so the rest is a copy. */
-static long move_pinned(struct transfer *transfer, size_t expected)
+/* `expected` is how much the call will use. A read may find that its file has grown, so the rest is a copy.
+ */
+static long move_in_place(struct transfer *transfer, size_t expected)
 {
-    const struct cluster_data *data = transfer->data;
-    expected = BASE_MIN(BASE_ROUND_UP(BASE_MIN(expected, data->size), dsm_page_size), data->size);
-    transfer->run_count = cluster_vector_runs(data, expected, transfer->runs);
-    return move_slice(transfer, (struct cluster_slice){.in_place = data->filled ? expected : data->size,
-                                                       .end = data->size});
+    size_t size = transfer->data->size;
+    expected = BASE_MIN(BASE_ROUND_UP(BASE_MIN(expected, size), dsm_page_size), size);
+    if (transfer->data->filled)
+        return move_slice(transfer, (struct cluster_slice){.in_place = expected, .end = size});
+    return move_slice(transfer,
+                      (struct cluster_slice){.in_place = size, .end = size, .unused = size - expected});
 }
 
-/* For a call that will not touch its data. */
 static long move_nothing(struct transfer *transfer)
 {
     size_t size = transfer->data->size;
-    return move_slice(transfer, (struct cluster_slice){.in_place = size, .end = size});
+    return move_slice(transfer, (struct cluster_slice){.in_place = size, .end = size, .unused = size});
 }
 
 /* ---- Files ---- */
@@ -222,7 +220,7 @@ static long write_stream(struct transfer *transfer, size_t capacity)
     size_t piece = 2 * capacity + size % dsm_page_size;
     if (capacity && transfer->number == SYS_vmsplice)
         return move_slice(transfer, (struct cluster_slice){.end = BASE_MIN(piece, size)});
-    return capacity && !may_block(transfer) ? write_pieces(transfer, piece) : move_pinned(transfer, size);
+    return capacity && !may_block(transfer) ? write_pieces(transfer, piece) : move_in_place(transfer, size);
 }
 
 static int flags_of(long number, const long arguments[OS_RAW_ARGUMENTS])
@@ -239,7 +237,6 @@ long cluster_transfer(struct cluster_copies *copies, long number)
     transfer.copies = copies;
     transfer.data = &copies->data;
     transfer.number = number;
-    transfer.run_count = 0;
     transfer.descriptor = (int)copies->arguments[0];
     transfer.flags = flags_of(number, copies->arguments);
 
@@ -251,19 +248,19 @@ long cluster_transfer(struct cluster_copies *copies, long number)
     if (copies->data.size <= SMALL)
         return move_copy(&transfer);
     if (number == SYS_process_vm_readv || number == SYS_process_vm_writev)
-        return copies->data.filled ? move_copy(&transfer) : move_pinned(&transfer, SIZE_MAX);
+        return copies->data.filled ? move_copy(&transfer) : move_in_place(&transfer, SIZE_MAX);
 
     struct stat status = {0};
     if (OS_RAW(SYS_fstat, transfer.descriptor, &status) < 0)
         return move_copy(&transfer);
     if (S_ISREG(status.st_mode))
-        return move_pinned(&transfer, expected_of_file(&transfer, &status));
+        return move_in_place(&transfer, expected_of_file(&transfer, &status));
     if (S_ISCHR(status.st_mode) && status.st_rdev == NULL_DEVICE)
         return move_nothing(&transfer);
     bool endless =
         S_ISBLK(status.st_mode) || (S_ISCHR(status.st_mode) && status.st_rdev >> 8 == MEMORY_DEVICES);
     if (endless || (copies->data.filled && (transfer.flags & MSG_WAITALL) && may_block(&transfer)))
-        return move_pinned(&transfer, SIZE_MAX);
+        return move_in_place(&transfer, SIZE_MAX);
     /* Any other read returns what has arrived, and its copy takes no more memory than that. */
     return copies->data.filled ? move_copy(&transfer)
                                : write_stream(&transfer, capacity_of(&transfer, &status));

@@ -21,7 +21,9 @@ static bool needs_copy(uintptr_t start, size_t *size, bool filled)
         return false;
     bool inside = mapping->start <= start;
     *size = BASE_MIN(*size, (inside ? mapping->end : mapping->start) - start);
-    return inside && (mapping->protection & needs);
+    /* Only the kernel knows where the file of such a mapping ends. */
+    bool may_end = mapping->kind == DSM_LOCAL && mapping->file;
+    return inside && !may_end && (mapping->protection & needs);
 }
 
 /* Lock held. Adds one part of the program's, as up to `room` parts, of which the last takes what is left. */
@@ -75,22 +77,14 @@ static uintptr_t lay_out(struct cluster_vector *vector, uintptr_t block)
     return block;
 }
 
-/* A mapping may reach past the end of its file. The kernel then gets the bad address for all that is left. */
-static void copy_in(struct cluster_vector *vector)
+static void list_runs(struct cluster_vector *vector, size_t size)
 {
-    for (size_t i = 0; i < vector->count; i++) {
-        struct iovec *part = &vector->parts[i];
-        size_t missing =
-            vector->originals[i] ? os_copy_checked(part->iov_base, vector->originals[i], part->iov_len) : 0;
-        if (!missing)
-            continue;
-        part->iov_len -= missing;
-        struct iovec rest = {vector->originals[i] + part->iov_len, missing};
-        while (vector->count > i + 1)
-            rest.iov_len += vector->parts[--vector->count].iov_len;
-        vector->count -= vector->count == IOV_MAX;
-        vector->parts[vector->count++] = rest;
-        return;
+    vector->run_count = 0;
+    for (size_t i = 0, part; i < vector->count && size; i++, size -= part) {
+        part = BASE_MIN(vector->parts[i].iov_len, size);
+        if (!vector->originals[i])
+            vector->runs[vector->run_count++] =
+                cluster_vector_run((uintptr_t)vector->parts[i].iov_base, part);
     }
 }
 
@@ -110,8 +104,11 @@ long cluster_vector_make(struct cluster_vector *vector, struct cluster_scratch *
             return -ENOMEM;
         slice.end = copied_from + BASE_ROUND_UP((slice.end - copied_from) / 2, dsm_page_size);
     }
-    if (!data->filled)
-        copy_in(vector);
+    list_runs(vector, slice.end - slice.start - slice.unused);
+    for (size_t i = 0; i < vector->count && !data->filled; i++)
+        if (vector->originals[i] &&
+            os_copy_checked(vector->parts[i].iov_base, vector->originals[i], vector->parts[i].iov_len))
+            return -EFAULT;
     return 0;
 }
 
@@ -144,15 +141,4 @@ struct dsm_run cluster_vector_run(uintptr_t start, size_t size)
     return (struct dsm_run){start / dsm_page_size,
                             BASE_ROUND_UP(start + BASE_MIN(size, limit - start), dsm_page_size) /
                                 dsm_page_size};
-}
-
-size_t cluster_vector_runs(const struct cluster_data *data, size_t size, struct dsm_run runs[IOV_MAX])
-{
-    size_t count = 0;
-    for (size_t i = 0, part; i < data->count && size; i++, size -= part) {
-        part = BASE_MIN(data->parts[i].iov_len, size);
-        if (part)
-            runs[count++] = cluster_vector_run((uintptr_t)data->parts[i].iov_base, part);
-    }
-    return count;
 }

@@ -21,9 +21,10 @@ struct cluster_data {
     bool filled; /* by the kernel, as in a read */
 };
 
-/* Bytes `start` to `end` of the data, of which those below `in_place` are not copied. */
+/* Bytes `start` to `end` of the data. Those below `in_place` are not copied, and the call will leave the last
+ * `unused` alone. */
 struct cluster_slice {
-    size_t start, in_place, end;
+    size_t start, in_place, end, unused;
     bool kept; /* the kernel refers to the pages after the call */
 };
 
@@ -31,16 +32,16 @@ struct cluster_vector {
     size_t count;
     struct iovec parts[IOV_MAX];
     char *originals[IOV_MAX]; /* NULL for a part in place */
+    size_t run_count;
+    struct dsm_run runs[IOV_MAX]; /* to be pinned for the call */
 };
 
-/* Returns 0 or -ENOMEM. A slice to be filled is cut short if there is no room for its copy. */
+/* Returns 0 or -errno. A slice to be filled is cut short if there is no room for its copy. */
 long cluster_vector_make(struct cluster_vector *vector, struct cluster_scratch *scratch,
                          const struct cluster_data *data, struct cluster_slice slice);
 /* Copies back the first `size` bytes, which the kernel has filled. False if the program's memory has gone. */
 bool cluster_vector_return(const struct cluster_vector *vector, size_t size);
 /* The pages that hold these bytes, which need not exist. */
 struct dsm_run cluster_vector_run(uintptr_t start, size_t size);
-/* The pages of the first `size` bytes. Returns the number of runs. */
-size_t cluster_vector_runs(const struct cluster_data *data, size_t size, struct dsm_run runs[IOV_MAX]);
 
 #endif
