@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/message.h"
+#include "net/wrapper.h"
 #include "os/clock.h"
 #include "settings/settings.h"
 #include "team/region.h"
@@ -31,14 +32,27 @@ static char *path;
 static pid_t owner;
 static struct timespec loaded;
 
+/* A trace holds the command line and words of the stacks. */
+static bool make_private(int file)
+{
+    struct stat status;
+    return fstat(file, &status) == 0 &&
+           (!(status.st_mode & (S_IRWXG | S_IRWXO)) || fchmod(file, status.st_mode & S_IRWXU) == 0);
+}
+
+/* After a truncation, even of nothing, some file systems make the last close wait for the disk. */
+static bool make_empty(int file)
+{
+    return lseek(file, 0, SEEK_END) == 0 || ftruncate(file, 0) == 0;
+}
+
 /* The lock tells other processes that the file is in use, until this one ends. -1 after a warning. */
 static int take_file(void)
 {
-    int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, DEFFILEMODE);
+    int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, S_IRUSR | S_IWUSR);
     bool regular = file >= 0 && !base_file_is_stream(path);
     bool busy = regular && flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    /* After a truncation, even of nothing, some file systems make the last close wait for the disk. */
-    if (file >= 0 && !busy && (!regular || lseek(file, 0, SEEK_END) == 0 || ftruncate(file, 0) == 0))
+    if (file >= 0 && !busy && (!regular || (make_private(file) && make_empty(file))))
         return file;
     base_warn(VARIABLE ": cannot write '%s': %s; the program goes on without a trace", path,
               busy ? "another process is writing it" : strerror(errno));
@@ -119,7 +133,8 @@ void team_trace_startup(void)
     clock_gettime(CLOCK_REALTIME, &loaded);
     pthread_atfork(NULL, NULL, stop_in_child);
     base_trace_recorder = base_span && base_span->recorder ? base_span->recorder : trace_local_open();
-    if (base_span)
+    /* A wrapper leaves the file to the program that it starts. The trace then begins at the first region. */
+    if (base_span && !net_wrapper_is_possible())
         team_trace_begin();
 }
 

@@ -83,6 +83,7 @@ expect_report 'kinds == ["false_sharing"]' \
     'busiest(lines)["place"]["file"].endswith("</script><img src=x onerror=alert(1)> \"\x27&amp;\x1b[31m.c")' \
     'command.endswith("odd line\nbreak</title><!--")'
 "$OPENPOP" report --html page.html --timeline timeline.json run.trace >report.txt
+expect_equal "$(stat -c %a run.trace page.html timeline.json | xargs)" "600 600 600" "the modes"
 expect_contains "$(cat report.txt)" '\x1b[2J\x07\xff\xc2\x9b\xe2\x80\xaeé'
 python3 - report.txt report.json page.html <<'PYTHON'
 import json

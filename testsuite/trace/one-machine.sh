@@ -10,6 +10,7 @@ traced=(env LD_PRELOAD="$RUNTIME" OPENPOP_TRACE=trace)
 
 echo "an older and longer file" | tee "$TRACE" >old
 "${traced[@]}" HWLOC_SYNTHETIC='package:2 core:1 pu:1' OPENPOP_DOMAINS=socket OMP_MAX_ACTIVE_LEVELS=2 "$TRACED" regions
+expect_equal "$(stat -c %a "$TRACE")" 600 "the mode of a trace that replaces a file"
 build_id=$(readelf -n "$TRACED" | awk '/Build ID/ { print $3 }')
 expect_trace 'complete and not fault and not dropped' 'start[0].node_count == 1 and len(domain) == 2' \
     'start[0].text.endswith("traced regions")' \
@@ -22,7 +23,9 @@ expect_trace 'complete and not fault and not dropped' 'start[0].node_count == 1 
     'total(share_total, "calls", level=2) == 6' \
     'total(single_total, "count") == 20 and "regions" in source(single_total[0].code)'
 
-"${traced[@]}" "$TRACED" tiny 200000
+rm "$TRACE"
+(umask 0 && "${traced[@]}" "$TRACED" tiny 200000)
+expect_equal "$(stat -c %a "$TRACE")" 600 "the mode of a new trace"
 expect_trace 'total(region_total, "calls") == 200000' \
     '0 <= 200000 - len(region) - total(dropped, "thinned_calls") <= total(dropped, "others")'
 

@@ -78,6 +78,8 @@ static void print_timeline(FILE *out, const void *names)
 int main(int argc, char **argv)
 {
     struct request request = request_parse(argc, argv);
+    /* The page and the timeline show the command line, which the trace keeps from other users. */
+    umask(umask(0) | S_IRWXG | S_IRWXO);
     check_output("--html", request.page);
     check_output("--timeline", request.timeline);
     if (request.page && request.timeline && strcmp(request.page, request.timeline) == 0)
