@@ -68,13 +68,12 @@ int control_accept(pid_t *caller, struct net_job_call *call)
     return -1;
 }
 
-int control_call_parent(const char *name)
+int control_call(const char *name)
 {
     struct net_job_call call = {.reason = NET_JOB_REJOIN};
     int link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (link < 0 ||
-        (connect(link, (struct sockaddr *)&address, set_name(name)) == 0 && peer_of(link) == getppid() &&
-         send(link, &call, sizeof call, MSG_NOSIGNAL) == sizeof call))
+    if (link < 0 || (connect(link, (struct sockaddr *)&address, set_name(name)) == 0 && peer_of(link) &&
+                     send(link, &call, sizeof call, MSG_NOSIGNAL) == sizeof call))
         return link;
     close(link);
     return -1;

@@ -17,8 +17,8 @@ const char *control_name(void);
 
 /* Returns a connection, or -1. */
 int control_accept(pid_t *caller, struct net_job_call *call);
-/* Calls the parent to rejoin its job. Returns a connection, or -1. */
-int control_call_parent(const char *name);
+/* For `openpop rejoin`. Returns a connection, or -1. */
+int control_call(const char *name);
 
 /* For 1 to SPAN_MAX_NODES descriptors. Those received are closed on exec. */
 bool control_send_descriptors(int link, const int descriptors[], unsigned count);

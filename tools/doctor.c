@@ -153,10 +153,11 @@ int command_doctor(int argc, char **argv)
     command_fill_closed_streams();
     (void)signal(SIGCHLD, SIG_DFL);
     bool can_run = doctor_check_machine();
-    if (*words)
-        doctor_check_program(&program, can_run);
+    bool may_wrap = *words && !doctor_check_program(&program, can_run);
     if (problems > 0)
         printf("\n%u problem%s.\n", problems, command_plural(problems));
+    else if (may_wrap)
+        puts("\nNo problem so far, but what the program starts or opens has not been checked.");
     else
         printf("\nNo problem: %s span nodes.\n", *words ? "the program can" : "programs can");
     command_flush_output();

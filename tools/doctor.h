@@ -23,6 +23,7 @@ struct doctor_trial doctor_try(const char *path, char *const argv[], void (*prep
 
 /* Returns whether the installation can run programs at all. */
 bool doctor_check_machine(void);
-void doctor_check_program(const struct program *program, bool can_run);
+/* Returns whether it was linked with OpenMP. */
+bool doctor_check_program(const struct program *program, bool can_run);
 
 #endif

@@ -49,11 +49,11 @@ static void check_libraries(char *program)
         }
     }
     if (listing.succeeded && !has_runtime)
-        doctor_note(
-            "OpenMP",
-            "That is fine if it opens one later, as Python does. Otherwise link it with -fopenmp, and "
-            "not with libgomp.a.",
-            "it loads no OpenMP runtime as it starts");
+        doctor_note("OpenMP",
+                    "That is fine if it opens one later, as Python does. If it is a wrapper, check the "
+                    "program that it "
+                    "starts. Otherwise link it with -fopenmp, and not with libgomp.a.",
+                    "it loads no OpenMP runtime as it starts");
     free(listing.output);
 }
 
@@ -95,7 +95,7 @@ static void check_symbols(char *program)
     free(listing.output);
 }
 
-void doctor_check_program(const struct program *program, bool can_run)
+bool doctor_check_program(const struct program *program, bool can_run)
 {
     environment_reset();
     struct inspection found = inspection_make(program);
@@ -112,7 +112,7 @@ void doctor_check_program(const struct program *program, bool can_run)
     else
         doctor_ok("program", "%s is linked dynamically", path);
     if (!found.is_loadable)
-        return;
+        return false;
     if (found.has_allocator && !found.obstacle)
         doctor_note("malloc",
                     "Without that library, each node gets pages of its own from libopenpop's malloc.",
@@ -123,4 +123,5 @@ void doctor_check_program(const struct program *program, bool can_run)
     if (can_run)
         check_symbols(target ? target : found.executable);
     free(target);
+    return found.has_openmp;
 }

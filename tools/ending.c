@@ -78,6 +78,12 @@ struct net_job_process *ending_process(void)
     return (void *)(files[own_file] + NET_JOB_PROCESS_OFFSET);
 }
 
+void ending_forget(void)
+{
+    while (file_count > 0)
+        close(descriptors[--file_count]);
+}
+
 bool ending_send_files(int link)
 {
     return control_send_descriptors(link, descriptors, file_count);

@@ -29,6 +29,9 @@ int ending_descriptor(void);
 /* In that file. A parent gets its first child's. */
 struct net_job_process *ending_process(void);
 
+/* For a forked process that will start children of its own. */
+void ending_forget(void);
+
 /* Pass all the children's files to an origin that forms the job anew. */
 bool ending_send_files(int link);
 bool ending_receive_files(int link, unsigned count);

@@ -3,9 +3,11 @@
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "binary.h"
 #include "command.h"
 #include "control.h"
 #include "ending.h"
@@ -38,9 +40,50 @@ bool handover_send(int link, struct handover handover)
             *end++ = *entry;
     }
     bool sent = wire_send(link, &handover, sizeof handover) && wire_send_list(link, variables) &&
-                ending_send_files(link);
+                (handover.is_for_child || ending_send_files(link));
     free(variables);
     return sent;
+}
+
+static bool is_traced(pid_t process)
+{
+    char *path = command_format("/proc/%d/status", (int)process), line[256];
+    FILE *status = fopen(path, "re");
+    free(path);
+    bool is_free = false;
+    while (status && fgets(line, sizeof line, status))
+        is_free |= strcmp(line, "TracerPid:\t0\n") == 0;
+    if (status)
+        (void)fclose(status);
+    return !is_free;
+}
+
+/* Not so under valgrind, an emulator or a loader as the command, in another root, or once the file is
+ * replaced. */
+static bool runs_file(pid_t process, const char *program)
+{
+    char *link = command_format("/proc/%d/exe", (int)process);
+    struct stat running, named;
+    struct binary file;
+    binary_open(&file, link);
+    bool same = binary_loader(&file) && stat(link, &running) == 0 && stat(program, &named) == 0 &&
+                running.st_dev == named.st_dev && running.st_ino == named.st_ino;
+    binary_close(&file);
+    free(link);
+    return same;
+}
+
+void handover_admit_child(int link, pid_t child, const char *program, pid_t origin)
+{
+    const struct net_job_process *process = ending_process();
+    if (is_traced(child) || !runs_file(child, program))
+        return;
+    /* It has inherited the origin's share of the CPUs, unless it has chosen others. */
+    cpu_set_t own, inherited;
+    if (!process->has_chosen_cpus && sched_getaffinity(child, sizeof own, &own) == 0 &&
+        sched_getaffinity(origin, sizeof inherited, &inherited) == 0 && CPU_EQUAL(&own, &inherited))
+        (void)sched_setaffinity(child, sizeof process->cpus, (const cpu_set_t *)process->cpus);
+    (void)wire_write(link, process, sizeof *process);
 }
 
 bool handover_receive(int link, struct handover *handover)
@@ -54,7 +97,8 @@ bool handover_receive(int link, struct handover *handover)
         set = !value || setenv(name, value, 0) == 0;
     }
     free(variables);
-    return set && ending_receive_files(link, handover->child_count);
+    return set && (handover->is_for_child ||
+                   ending_receive_files(link, handover->is_local ? handover->node_count : 1));
 }
 
 void handover_finish(int link)

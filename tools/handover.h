@@ -1,29 +1,36 @@
-/* How a job passes from one program to the next. At exec the origin's process becomes `openpop rejoin`
- * (cluster/exec.h), and the other nodes end. It calls the supervisor (control.h), which lends it what it
- * needs to start them again:
+/* How a job's nodes pass to the next program. Its process becomes `openpop rejoin` (cluster/rejoin.h) and
+ * calls the supervisor (control.h), which sends a struct handover and the job's variables.
  *
- *   supervisor -> origin   a struct handover, the job's variables, the children's files (ending.h), and
- *                          for a job of several machines the origin's side of the meeting (origin.h)
- *   origin -> supervisor   the process id of each node that it starts on this machine, and an empty message
- *                          once all the nodes are on their way
+ * After the origin's exec the other nodes have ended, and the supervisor lends what it takes to start them
+ * again: its children's files (ending.h) and, across machines, its side of the meeting (origin.h). The origin
+ * sends the process id of each node that it starts on this machine, and an empty message once all the nodes
+ * are on their way. If the new program cannot span nodes, it only hangs up.
  *
- * If the new program cannot span nodes, the origin only hangs up. */
+ * A wrapper's child becomes the supervisor of a second job on the same machines, while the wrapper's own
+ * nodes idle. Across machines the first supervisor is its launcher, and sends it a contact and the listener.
+ */
 #ifndef OPENPOP_TOOLS_HANDOVER_H
 #define OPENPOP_TOOLS_HANDOVER_H
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct handover {
     uint32_t node_count;
-    uint32_t child_count; /* the nodes on this machine that are the supervisor's children */
+    bool is_local; /* all the nodes are on this machine */
+    bool is_for_child;
 };
 
 /* In the supervisor, before the origin starts: tells its cluster library how to come back. */
 void handover_prepare(void);
 bool handover_send(int link, struct handover handover);
 
-/* In the origin. Sets those of the job's variables that the environment lacks. */
+/* Answers the offer of a wrapper's child, if executing `program` again would give the same process. `origin`
+ * is the wrapper. */
+void handover_admit_child(int link, pid_t child, const char *program, pid_t origin);
+
+/* In `openpop rejoin`. Sets those of the job's variables that the environment lacks. */
 bool handover_receive(int link, struct handover *handover);
 void handover_finish(int link);
 

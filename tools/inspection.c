@@ -38,6 +38,9 @@ static const struct inspection_obstacle sanitized = {
 static const struct inspection_obstacle debugger = {"it is a debugger or tracer (it calls ptrace)",
                                                     "It runs on one node, and so does what it starts."};
 
+static const struct inspection_obstacle container = {
+    "it changes namespaces, which a process with the job's threads cannot do", "Put 'openpop run' after it."};
+
 static size_t count_of(char *const *list)
 {
     size_t count = 0;
@@ -169,6 +172,15 @@ static void inspect_libraries(struct inspection *found)
     }
 }
 
+static const struct inspection_obstacle *obstacle_in_wrapper(const struct binary *file)
+{
+    if (binary_imports(file, "ptrace"))
+        return &debugger;
+    /* An interpreter offers every call, and may open an OpenMP library itself. */
+    bool moves = binary_imports(file, "unshare") || binary_imports(file, "setns");
+    return moves && !binary_imports(file, "dlopen") ? &container : NULL;
+}
+
 struct inspection inspection_make(const struct program *program)
 {
     struct inspection found = find_executable(program);
@@ -183,8 +195,8 @@ struct inspection inspection_make(const struct program *program)
         inspect_libraries(&found);
         if (contains_sanitizer(&file))
             found.obstacle = &sanitized;
-        else if (!found.has_openmp && binary_imports(&file, "ptrace"))
-            found.obstacle = &debugger;
+        else if (!found.has_openmp && !found.obstacle)
+            found.obstacle = obstacle_in_wrapper(&file);
     }
     binary_close(&file);
     return found;

@@ -16,7 +16,7 @@ static const struct subcommand {
     {"calibrate", "measure the cores, and the link between nodes", command_calibrate},
     {"report", "say from a trace why a program does or does not speed up", command_report},
     {"join", "become a node of a job, for 'openpop run --hosts'", command_join},
-    {"rejoin", "form a job anew, when its program executes another", command_rejoin},
+    {"rejoin", "form a job anew, when its program starts another", command_rejoin},
 };
 
 static _Noreturn void show_help(void)

@@ -9,8 +9,7 @@
  * After the plan each forks the program and stays as its keeper. The programs have one mesh and the keepers
  * another, which is idle: the kernels probe it, so a node that is busy or stopped is not taken for lost. The
  * origin ends the job, at any stage, with an empty message. It alone reports failures while it can be
- * reached. When the program executes another, each node sends its ending, and all begins again with the
- * start. */
+ * reached. Until then it may send an enum meeting_news. */
 #ifndef OPENPOP_TOOLS_MEETING_H
 #define OPENPOP_TOOLS_MEETING_H
 
@@ -19,6 +18,13 @@
 
 /* How long the other nodes leave the origin to report a failure first. */
 #define MEETING_DEFERENCE_MS 2000
+
+enum meeting_news {
+    MEETING_NEXT_PROGRAM, /* after an exec, once each node has sent its ending: all begins again with the
+                             start */
+    MEETING_SECOND_JOB /* for a wrapper's child: the port follows at which its origin awaits the same secret
+                        */
+};
 
 enum meeting_mesh {
     MEETING_KEEPERS,

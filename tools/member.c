@@ -27,6 +27,7 @@ static struct meeting_report report;
 static bool reported;
 static int origin, own_complaints;
 static pid_t program_process;
+static const struct base_bare_words *program_words;
 
 /* What the origin cannot be told. One node speaks for all that have only lost it. */
 static void complain(bool second_hand, const char *text)
@@ -150,17 +151,17 @@ static void hear_peer(unsigned peer)
     free(text);
 }
 
-static void reap_program(const struct base_bare_words *words)
+static void reap_program(void)
 {
     int status = 0;
     waitpid(program_process, &status, 0);
     program_process = 0;
-    struct ending ending = ending_of(meeting.node, status, words);
+    struct ending ending = ending_of(meeting.node, status, program_words);
     (void)wire_send(origin, &ending, sizeof ending);
 }
 
 /* Tells the origin when the program ends, or a peer falls silent. Returns once the origin has news. */
-static void keep(const struct base_bare_words *words)
+static void keep(void)
 {
     struct pollfd polled[SPAN_MAX_NODES + 2];
     unsigned count = meeting.contact.node_count;
@@ -168,13 +169,14 @@ static void keep(const struct base_bare_words *words)
         polled[peer] = (struct pollfd){.fd = meeting.keepers[peer], .events = POLLIN};
     struct pollfd *input = &polled[count], *program = input + 1;
     *input = (struct pollfd){.fd = STDIN_FILENO, .events = POLLIN};
-    *program = (struct pollfd){.fd = (int)syscall(SYS_pidfd_open, program_process, 0), .events = POLLIN};
-    if (program->fd < 0)
+    *program = (struct pollfd){.fd = program_process ? (int)syscall(SYS_pidfd_open, program_process, 0) : -1,
+                               .events = POLLIN};
+    if (program_process && program->fd < 0)
         COMMAND_FAIL("cannot watch the program: %s", strerror(errno));
     while (poll(polled, count + 2, -1) < 0 || !polled[0].revents) {
         discard_input(input);
         if (program->revents) {
-            reap_program(words);
+            reap_program();
             close(program->fd);
             program->fd = -1;
         }
@@ -185,6 +187,7 @@ static void keep(const struct base_bare_words *words)
             }
         }
     }
+    close(program->fd);
 }
 
 static void agree_on_program(struct program *program)
@@ -198,7 +201,7 @@ static void agree_on_program(struct program *program)
     environment_set_job(meeting.descriptors.numbers[0]);
 }
 
-static void run_program(struct supervisor *supervisor, const struct program *program)
+static void start_program(struct supervisor *supervisor, const struct program *program)
 {
     supervisor->node_count = 0;
     if (supervisor_fork(supervisor)) {
@@ -206,14 +209,39 @@ static void run_program(struct supervisor *supervisor, const struct program *pro
         meeting_start_program(&meeting, program);
     }
     program_process = supervisor->nodes[0];
+    program_words = supervisor->words[0];
     meeting_leave_to_program(&meeting);
-    keep(supervisor->words[0]);
 }
 
-void member_serve(struct contact *contact, unsigned node, int complaints)
+/* Returns true in a new process, which is no child of this one and has nothing of its job but the contact. */
+static bool fork_second_keeper(struct contact *contact)
+{
+    *contact = meeting.contact;
+    require(wire_receive(origin, &contact->port, sizeof contact->port));
+    pid_t child = fork();
+    if (child < 0)
+        COMMAND_FAIL("cannot start a process on %s: %s", contact_host_name(), strerror(errno));
+    if (child > 0) {
+        waitpid(child, NULL, 0);
+        return false;
+    }
+    if (fork() != 0)
+        _exit(EXIT_SUCCESS);
+    for (unsigned peer = 0; peer < contact->node_count; peer++) {
+        close(meeting.keepers[peer]);
+        close(meeting.descriptors.numbers[peer]);
+    }
+    ending_forget();
+    program_process = 0;
+    reported = false;
+    member_introduce = NULL;
+    return true;
+}
+
+/* Returns only in a new process, which is to serve a second job. */
+static void serve(struct contact *contact, unsigned node)
 {
     meeting.node = node;
-    own_complaints = complaints;
     command_messenger = complain;
     origin = meeting.keepers[0] = contact_call(contact, node);
     meeting.contact = *contact;
@@ -235,9 +263,26 @@ void member_serve(struct contact *contact, unsigned node, int complaints)
      */
     struct supervisor supervisor;
     supervisor_begin(&supervisor);
-    for (run_program(&supervisor, &program); !program_process; run_program(&supervisor, &program)) {
+    start_program(&supervisor, &program);
+    for (enum meeting_news news;;) {
+        keep();
+        require(wire_receive(origin, &news, sizeof news));
+        if (news == MEETING_SECOND_JOB) {
+            if (fork_second_keeper(contact))
+                return;
+            continue;
+        }
+        errno = EPROTO;
+        require(news == MEETING_NEXT_PROGRAM && !program_process);
         agree_on_program(&program);
         close(meeting.listeners[MEETING_KEEPERS]);
+        start_program(&supervisor, &program);
     }
-    await_dismissal();
+}
+
+void member_serve(struct contact *contact, unsigned node, int complaints)
+{
+    own_complaints = complaints;
+    for (;;)
+        serve(contact, node);
 }

@@ -227,6 +227,39 @@ static void meet(const struct settings *settings, const struct program *program,
     }
 }
 
+static bool send_news(unsigned node, enum meeting_news news)
+{
+    return wire_send(meeting.keepers[node], &news, sizeof news);
+}
+
+/* A node that this does not reach is lost, which its connection soon shows. */
+static void launch_second_job(int link)
+{
+    struct contact contact = meeting.contact;
+    struct net_address address = own_address;
+    int listener = contact_listen(&address);
+    contact.port = contact_port(&address);
+    bool taken = wire_send(link, &contact, sizeof contact) && control_send_descriptors(link, &listener, 1);
+    close(listener);
+    for (unsigned node = 1; taken && node < contact.node_count; node++) {
+        if (send_news(node, MEETING_SECOND_JOB))
+            (void)wire_send(meeting.keepers[node], &contact.port, sizeof contact.port);
+    }
+}
+
+unsigned origin_gather_again(int supervisor)
+{
+    struct contact contact;
+    struct net_mesh_error error;
+    int listener;
+    if (!wire_receive(supervisor, &contact, sizeof contact) ||
+        !control_receive_descriptors(supervisor, &listener, 1))
+        COMMAND_FAIL("cannot get the job's nodes from its supervisor: %s", strerror(errno));
+    if (!origin_gather(&contact, listener, (struct origin_launcher){0}, &error))
+        COMMAND_FAIL("%s", error.text);
+    return contact.node_count;
+}
+
 static bool lend_meeting(int link)
 {
     return wire_send(link, &meeting.contact, sizeof meeting.contact) &&
@@ -243,6 +276,8 @@ void origin_rejoin(const struct settings *settings, const struct program *progra
         !wire_receive(supervisor, &own_address, sizeof own_address) ||
         !control_receive_descriptors(supervisor, &meeting.keepers[1], meeting.contact.node_count - 1))
         COMMAND_FAIL("cannot pass the job on to '%s': %s", program->path, strerror(errno));
+    for (unsigned node = 1; node < meeting.contact.node_count; node++)
+        require(send_news(node, MEETING_NEXT_PROGRAM), node);
     meet(settings, program, inspection);
     handover_finish(supervisor);
     meeting_start_program(&meeting, program);
@@ -262,6 +297,7 @@ void origin_launch(const struct settings *settings, const struct program *progra
                                                  .descriptors = {lifeline},
                                                  .hear = hear,
                                                  .lend = lend_meeting,
+                                                 .launch = launch_second_job,
                                                  .dismiss = origin_dismiss,
                                                  .signals_every_process = launcher.signals_every_process,
                                                  .signal_becomes_status = launcher.behind_ssh};

@@ -23,6 +23,10 @@ struct origin_launcher {
 bool origin_gather(struct contact *contact, int listener, struct origin_launcher launcher,
                    struct net_mesh_error *error);
 
+/* The same in a wrapper's child (handover.h), where a failure ends the process. Returns the number of nodes.
+ */
+unsigned origin_gather_again(int supervisor);
+
 /* Lets the gathered nodes go, if there are any. Exiting does that too. */
 void origin_dismiss(void);
 

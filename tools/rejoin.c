@@ -1,4 +1,4 @@
-/* `openpop rejoin`: what the origin's process becomes when the program executes another (handover.h). */
+/* `openpop rejoin`: what a process becomes on its way from a wrapper to the next program (handover.h). */
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
@@ -23,13 +23,28 @@ static void reveal_variables(void)
     }
 }
 
+static _Noreturn void replace_origin(const struct settings *settings, const struct program *program,
+                                     const struct handover *handover, int link)
+{
+    /* Only the thread that the supervisor forked had this. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    handover_restore_cpus();
+    handover_note_cpus();
+    struct inspection inspection = inspection_make(program);
+    if (!run_can_span(settings, program->path, &inspection, handover->node_count))
+        run_on_one_node(program);
+    if (handover->is_local)
+        local_rejoin(settings, program, &inspection, link);
+    origin_rejoin(settings, program, &inspection, link);
+}
+
 int command_rejoin(int argc, char **argv)
 {
     if (argc > 1 && command_asks_help(argv[1]))
         command_show_help(
             "Usage: openpop rejoin\n\n"
-            "Forms a job anew when its program executes another. The program's process becomes this\n"
-            "command for a moment. It is not for use by hand.\n\n"
+            "Forms a job anew when its program, such as a script, starts another. That program's process\n"
+            "becomes this command first. It is not for use by hand.\n\n"
             "Examples:\n"
             "  openpop run -n 2 nice ./app\n"
             "      Start 'openpop rejoin' between nice and the program.");
@@ -37,27 +52,23 @@ int command_rejoin(int argc, char **argv)
         COMMAND_FAIL("'openpop rejoin' is for a job to run: use openpop run");
     reveal_variables();
     command_fill_closed_streams();
-    /* Only the thread that the supervisor forked had this. */
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
     struct program program = {command_format("%s%s", strchr(argv[2], '/') ? "" : "./", argv[2]), argv + 3};
 
     struct handover handover;
-    int link = control_call_parent(argv[1]);
+    int link = control_call(argv[1]);
     if (link >= 0 && !handover_receive(link, &handover))
         COMMAND_FAIL("cannot pass the job on to '%s': %s", program.path, strerror(errno));
     environment_reset();
     struct settings settings = *options_settings();
     if (link < 0) {
-        run_tell_of_obstacle(&settings, program.path, 0, "its user or its namespaces are not the job's");
+        run_tell_of_obstacle(&settings, program.path, 0, "it cannot reach the job's supervisor");
         run_on_one_node(&program);
     }
     settings.nodes = (int)handover.node_count;
-    handover_restore_cpus();
-    handover_note_cpus();
-    struct inspection inspection = inspection_make(&program);
-    if (!run_can_span(&settings, program.path, &inspection, handover.node_count))
-        run_on_one_node(&program);
-    if (handover.child_count == handover.node_count)
-        local_rejoin(&settings, &program, &inspection, link);
-    origin_rejoin(&settings, &program, &inspection, link);
+    if (handover.is_for_child) {
+        unsigned gathered = handover.is_local ? 0 : origin_gather_again(link);
+        close(link);
+        run_launch(&settings, &program, gathered);
+    }
+    replace_origin(&settings, &program, &handover, link);
 }

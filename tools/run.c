@@ -126,17 +126,18 @@ void run_on_one_node(const struct program *program)
     program_exec(program, false);
 }
 
-/* Returns if the program cannot span nodes. */
-static void launch(const struct settings *settings, const struct program *program, unsigned gathered)
+void run_launch(const struct settings *settings, const struct program *program, unsigned gathered)
 {
     command_fill_closed_streams();
     struct inspection inspection = inspection_make(program);
-    if (!run_can_span(settings, program->argv[0], &inspection,
-                      gathered ? gathered : (unsigned)settings->nodes))
-        return;
-    control_listen();
-    handover_prepare();
-    (gathered ? origin_launch : local_launch)(settings, program, &inspection);
+    if (run_can_span(settings, program->argv[0], &inspection,
+                     gathered ? gathered : (unsigned)settings->nodes)) {
+        control_listen();
+        handover_prepare();
+        (gathered ? origin_launch : local_launch)(settings, program, &inspection);
+    }
+    origin_dismiss();
+    run_on_one_node(program);
 }
 
 void command_run_here(const struct settings *settings, char **argv, unsigned gathered)
@@ -149,13 +150,13 @@ void command_run_here(const struct settings *settings, char **argv, unsigned gat
         /* Or an `openpop run` that the program starts would take itself for one of the launcher's tasks. */
         environment_set(OPTIONS_NODES_VARIABLE, "1");
         if (gathered > 1 && !stays)
-            launch(settings, &program, gathered);
+            run_launch(settings, &program, gathered);
         origin_dismiss();
     } else if (settings->nodes > 1) {
         if (stays)
             node_pin_to_origin((unsigned)settings->nodes);
         else
-            launch(settings, &program, 0);
+            run_launch(settings, &program, 0);
     }
     run_on_one_node(&program);
 }

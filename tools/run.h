@@ -1,4 +1,4 @@
-/* The steps of `openpop run` that a program's exec takes again. */
+/* The steps of `openpop run` that `openpop rejoin` takes again. */
 #ifndef OPENPOP_TOOLS_RUN_H
 #define OPENPOP_TOOLS_RUN_H
 
@@ -14,5 +14,8 @@ bool run_can_span(const struct settings *settings, const char *name, const struc
                   unsigned nodes);
 
 _Noreturn void run_on_one_node(const struct program *program);
+
+/* On the gathered nodes, or with 0 on settings->nodes of this machine; or failing that on one. */
+_Noreturn void run_launch(const struct settings *settings, const struct program *program, unsigned gathered);
 
 #endif

@@ -253,6 +253,30 @@ static bool tell_of_one_node(const struct supervisor *supervisor, struct watch *
     return true;
 }
 
+static bool send_handover(const struct supervisor *supervisor, int link, bool is_for_child)
+{
+    return handover_send(link, (struct handover){.node_count = count_nodes(supervisor),
+                                                 .is_local = !supervisor->links.node_count,
+                                                 .is_for_child = is_for_child});
+}
+
+/* Once the program has run a region it is no wrapper, and its children are ordinary processes. */
+static void answer_child(const struct supervisor *supervisor, struct watch *watch, int link, pid_t child,
+                         const struct net_job_call *call)
+{
+    if (call->reason == NET_JOB_REJOIN) {
+        if (send_handover(supervisor, link, true) && supervisor->links.launch)
+            supervisor->links.launch(link);
+    } else if (watch->had_region) {
+        return;
+    } else if (call->reason == NET_JOB_OFFER_CHILD) {
+        handover_admit_child(link, child, call->program, supervisor->nodes[0]);
+    } else if (!tell_of_one_node(supervisor, watch, call->program,
+                                 "it is a child that cannot take the job over (start it with exec)")) {
+        send(link, "", 1, MSG_NOSIGNAL);
+    }
+}
+
 static void take_call(const struct supervisor *supervisor, struct watch *watch)
 {
     pid_t caller;
@@ -260,18 +284,14 @@ static void take_call(const struct supervisor *supervisor, struct watch *watch)
     int link = control_accept(&caller, &call);
     if (link < 0)
         return;
-    bool is_origin = caller == supervisor->nodes[0];
-    if (call.reason == NET_JOB_REJOIN && is_origin && watch->rejoining < 0) {
+    if (caller != supervisor->nodes[0])
+        answer_child(supervisor, watch, link, caller, &call);
+    else if (call.reason == NET_JOB_REJOIN)
         watch->rejoining = link;
-        return;
-    }
-    watch->had_region |= is_origin;
-    if (call.reason == NET_JOB_FIRST_REGION && !watch->had_region &&
-        !tell_of_one_node(supervisor, watch, call.program,
-                          "it is a child of the job's program (start it with exec, or put 'openpop run' "
-                          "right before it)"))
-        send(link, "", 1, MSG_NOSIGNAL);
-    close(link);
+    else
+        watch->had_region |= call.reason == NET_JOB_FIRST_REGION;
+    if (link != watch->rejoining)
+        close(link);
 }
 
 /* The other nodes end by themselves when the origin's exec closes its connections. */
@@ -289,8 +309,7 @@ static void follow_exec(const struct supervisor *supervisor, struct watch *watch
     watch->handed_over = true;
     watch->had_region = false;
     /* If this fails the origin has died, or soon says why. */
-    if (handover_send(watch->rejoining, (struct handover){count_nodes(supervisor), supervisor->node_count}) &&
-        supervisor->links.lend)
+    if (send_handover(supervisor, watch->rejoining, false) && supervisor->links.lend)
         supervisor->links.lend(watch->rejoining);
 }
 
@@ -321,7 +340,8 @@ static void await_news(struct supervisor *supervisor, struct watch *watch, int s
             (struct pollfd){.fd = watch->heard[node] ? -1 : links->descriptors[node], .events = POLLIN};
     struct pollfd *signalled = &polled[links->node_count], *called = signalled + 1, *rejoining = called + 1;
     *signalled = (struct pollfd){.fd = signals, .events = POLLIN};
-    *called = (struct pollfd){.fd = control_listener(), .events = POLLIN};
+    /* During a handover the links are the origin's, so other callers wait. */
+    *called = (struct pollfd){.fd = watch->rejoining < 0 ? control_listener() : -1, .events = POLLIN};
     *rejoining = (struct pollfd){.fd = watch->rejoining, .events = POLLIN};
     uint64_t now = os_clock_ns();
     int left_ms = watch->deadline_ns > now ? (int)((watch->deadline_ns - now) / NS_PER_MS) + 1 : 0;

@@ -13,7 +13,8 @@ struct supervisor_links {
     unsigned node_count;
     int descriptors[SPAN_MAX_NODES]; /* readable once that node has ended; the first, once the launcher has */
     struct ending (*hear)(unsigned node);
-    bool (*lend)(int link); /* to an origin that forms the job anew */
+    bool (*lend)(int link);   /* to an origin that forms the job anew */
+    void (*launch)(int link); /* a second job, for a wrapper's child */
     void (*dismiss)(void);
     bool (*signals_every_process)(pid_t sender);
     bool signal_becomes_status;

@@ -4,12 +4,19 @@
 
 #include <string.h>
 
-/* What follows `start` in `text`, or NULL. */
-static char *after(char *text, const char *start)
+char *cluster_environment_after(char *text, const char *start)
 {
     while (*start && *start == *text)
         start++, text++;
     return *start ? NULL : text;
+}
+
+char *cluster_environment_supervisor(char **environment)
+{
+    char *value = NULL;
+    for (; *environment && !value; environment++)
+        value = cluster_environment_after(*environment, NET_JOB_SUPERVISOR_VARIABLE "=");
+    return value;
 }
 
 static char *end_of_item(char *list)
@@ -23,7 +30,7 @@ static char *end_of_item(char *list)
 static void drop_first(char *list, const char *name, size_t length)
 {
     char *end = end_of_item(list);
-    if (!*end || (size_t)(end - list) < length || !after(end - length, name))
+    if (!*end || (size_t)(end - list) < length || !cluster_environment_after(end - length, name))
         return;
     for (char *rest = end + 1; *list; rest += *rest != '\0')
         *list++ = *rest;
@@ -35,27 +42,32 @@ static bool drop_our_tunable(char *list)
     char *last = list;
     while (*end_of_item(last))
         last = end_of_item(last) + 1;
-    if (!after(last, NET_JOB_TUNABLE))
+    if (!cluster_environment_after(last, NET_JOB_TUNABLE))
         return true;
     memset(last - (last > list), 0, sizeof NET_JOB_TUNABLE - (last == list));
     return last > list;
 }
 
-static bool clean(char *entry)
+static bool clean(char *entry, bool may_wrap)
 {
-    char *preloads = after(entry, "LD_PRELOAD="), *tunables = after(entry, "GLIBC_TUNABLES=");
-    if (preloads) {
-        drop_first(preloads, NET_JOB_CLUSTER_LIBRARY, sizeof NET_JOB_CLUSTER_LIBRARY - 1);
+    char *preloads = cluster_environment_after(entry, "LD_PRELOAD="),
+         *tunables = cluster_environment_after(entry, "GLIBC_TUNABLES=");
+    if (preloads && *end_of_item(preloads)) {
+        if (may_wrap)
+            preloads = end_of_item(preloads) + 1;
+        else
+            drop_first(preloads, NET_JOB_CLUSTER_LIBRARY, sizeof NET_JOB_CLUSTER_LIBRARY - 1);
         drop_first(preloads, NET_JOB_MALLOC_LIBRARY, sizeof NET_JOB_MALLOC_LIBRARY - 1);
     }
-    return tunables ? drop_our_tunable(tunables) : !after(entry, NET_JOB_VARIABLE "=");
+    return tunables ? drop_our_tunable(tunables) : !cluster_environment_after(entry, NET_JOB_VARIABLE "=");
 }
 
 void cluster_environment_clean(char **environment)
 {
+    bool may_wrap = cluster_environment_supervisor(environment);
     char **kept = environment;
     for (; *environment; environment++)
-        if (clean(*environment))
+        if (clean(*environment, may_wrap))
             *kept++ = *environment;
     while (kept < environment)
         *kept++ = NULL;

@@ -2,8 +2,14 @@
 #ifndef OPENPOP_CLUSTER_ENVIRONMENT_H
 #define OPENPOP_CLUSTER_ENVIRONMENT_H
 
+/* What follows `start` in `text`, or NULL. */
+char *cluster_environment_after(char *text, const char *start);
+
+/* The name of the supervisor's socket, if the job's program may be a wrapper; or NULL. */
+char *cluster_environment_supervisor(char **environment);
+
 /* Takes out what only this process needs, so that the program and its children see what they would on one
- * node. */
+ * node. A wrapper keeps this library for its children (cluster/rejoin.h). */
 void cluster_environment_clean(char **environment);
 
 #endif

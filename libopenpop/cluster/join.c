@@ -10,6 +10,7 @@
 #include "cluster/futex.h"
 #include "cluster/image.h"
 #include "cluster/move.h"
+#include "cluster/rejoin.h"
 #include "cluster/signal.h"
 #include "cluster/span.h"
 #include "cluster/trace_writer.h"
@@ -178,11 +179,15 @@ static void join(void *first)
 /* The loader's. It points to the count of arguments, as the kernel laid the stack out. */
 extern long *initial_stack __asm__("__libc_stack_end") __attribute__((weak, visibility("default")));
 
-static void join_if_asked(char **environment)
+static void join_if_asked(char **words, char **environment)
 {
     int descriptor = take_job_variable(environment);
-    if (descriptor < 0)
+    if (descriptor < 0) {
+        const char *supervisor = cluster_environment_supervisor(environment);
+        if (supervisor)
+            cluster_rejoin_as_child(supervisor, words, environment);
         return;
+    }
     read_job(descriptor);
     own.page_size = find_page_size(environment);
     cluster_environment_clean(environment);
@@ -201,7 +206,7 @@ static void nothing(void)
  * this one is relocated. So no other thread exists yet, and the other nodes run none of the program. */
 __attribute__((used)) static void (*resolve(void))(void)
 {
-    join_if_asked((char **)&initial_stack[initial_stack[0] + 2]);
+    join_if_asked((char **)&initial_stack[1], (char **)&initial_stack[initial_stack[0] + 2]);
     return nothing;
 }
 

@@ -2,11 +2,13 @@
 
 #include "base/compiler.h"
 #include "base/message.h"
+#include "base/sanitizer.h"
 #include "base/span.h"
 #include "heap/heap.h"
 #include "heap/huge.h"
 #include "heap/memory.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -199,6 +201,8 @@ static void *take(struct allocator *allocator, size_t alignment, size_t size, bo
     char *start;
     if (locks_pages(allocator))
         start = take_locked(padded, zeroed);
+    else if (base_sanitizer_watches_malloc())
+        start = zeroed ? calloc(1, padded) : malloc(padded);
     else
         start = zeroed ? heap_alloc_zeroed(padded) : heap_alloc(padded);
     if (!start)
@@ -213,7 +217,10 @@ static void release(void *block)
     const struct header *header = header_of(block);
     if (locks_pages(header->allocator))
         (void)munlock(header->start, heap_usable_size(header->start));
-    heap_free(header->start);
+    if (base_sanitizer_watches_malloc() && !locks_pages(header->allocator))
+        free(header->start);
+    else
+        heap_free(header->start);
 }
 
 /* One allocator's attempt. On success `old`, if any, is no longer charged to its pool. */
@@ -271,7 +278,8 @@ void *heap_allocator_realloc(uintptr_t handle, void *block, size_t size)
 {
     struct header *old = header_of(block);
     struct allocator *allocator = handle == HEAP_NULL_ALLOCATOR ? old->allocator : find(handle);
-    if (allocator == &standard && old->allocator == &standard && old->start == old)
+    if (allocator == &standard && old->allocator == &standard && old->start == old &&
+        !base_sanitizer_watches_malloc())
         return resize_plain(old, size);
     void *moved = allocate(allocator, 1, size, false, old);
     if (moved) {

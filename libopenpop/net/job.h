@@ -72,13 +72,14 @@ struct net_job_process {
 /* Names the supervisor's abstract socket, to a program that may be a wrapper and to its children. */
 #define NET_JOB_SUPERVISOR_VARIABLE "OPENPOP_SUPERVISOR"
 
-/* The first message on that socket. The answer to a first region is a byte if the process must end. */
+/* The first message on that socket. */
 struct net_job_call {
     enum {
-        NET_JOB_FIRST_REGION,
+        NET_JOB_FIRST_REGION, /* the answer is a byte if the process must end */
+        NET_JOB_OFFER_CHILD,  /* the answer is the struct net_job_process if it may become `openpop rejoin` */
         NET_JOB_REJOIN
     } reason;
-    char program[256];
+    char program[PATH_MAX];
 };
 
 #endif

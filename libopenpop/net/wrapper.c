@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "net/job.h"
+#include "settings/settings.h"
 
 /* A supervisor that is gone has no job left to speak of. */
 static void call_supervisor(const char *name)
@@ -29,13 +29,13 @@ static void call_supervisor(const char *name)
 
 bool net_wrapper_is_possible(void)
 {
-    return secure_getenv(NET_JOB_SUPERVISOR_VARIABLE);
+    return settings_get()->supervisor;
 }
 
 void net_wrapper_note_region(void)
 {
     static atomic_flag told = ATOMIC_FLAG_INIT;
-    const char *name = secure_getenv(NET_JOB_SUPERVISOR_VARIABLE);
+    const char *name = settings_get()->supervisor;
     if (!name || atomic_flag_test_and_set(&told))
         return;
     int saved = errno;

@@ -1,5 +1,5 @@
 /* A job's program that was not linked with OpenMP may be a wrapper, such as a shell. If the first parallel
- * region is then a child's, which is no part of the job, the user must hear of it. */
+ * region is then that of a child which has no job of its own, the user must hear of it. */
 #ifndef OPENPOP_NET_WRAPPER_H
 #define OPENPOP_NET_WRAPPER_H
 

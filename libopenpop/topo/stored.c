@@ -11,6 +11,7 @@
 #include "base/message.h"
 #include "base/span.h"
 #include "settings/scan.h"
+#include "settings/settings.h"
 
 #define LEAST_SPEED 0.000001
 
@@ -193,7 +194,8 @@ char *topo_stored_claim(const char *variable, const char *name)
     char *path = base_file_absolute(name);
     if (!path)
         base_warn("%s: cannot tell where '%s' is: %s", variable, name, strerror(errno));
-    if (base_span)
+    /* A wrapper leaves it to the program that it starts. */
+    if (base_span && !settings_get()->supervisor)
         unsetenv(variable);
     errno = saved;
     return path;

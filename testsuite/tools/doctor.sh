@@ -100,6 +100,7 @@ examine 1 "$OPENPOP" doctor ./static
 expect_finding "PROBLEM program .*statically linked -> Link it again"
 examine 0 "$OPENPOP" doctor -- ./script
 expect_finding "note script ./script is run by /bin/sh"
+expect_finding "No problem so far"
 examine 1 "$OPENPOP" doctor ./linked
 expect_finding "PROBLEM libraries cannot find libmpi.so.999"
 examine 1 env LD_LIBRARY_PATH=. "$OPENPOP" doctor ./linked
