@@ -65,6 +65,7 @@ struct heap_arena *heap_arena_acquire(unsigned domain_number, int numa_node)
         return NULL;
     arena->domain = domain_number;
     arena->pages.numa_node = numa_node;
+    arena->pages.frugal = heap_memory_is_limited();
     atomic_init(&arena->held, true);
     atomic_init(&arena->allowance, heap_pages_allowance(&arena->pages));
     arena->next = atomic_load(&domain->arenas);

@@ -24,6 +24,10 @@ enum {
     GROWING_HUGE_SIZE_IN_JOB = 8 << 20,
 };
 
+/* In a job, a thread that frees one size of huge block twice keeps the second, up to this size. A temporary
+ * array then finds its pages on the nodes that use them. */
+#define LARGEST_SPARE ((size_t)256 << 20)
+
 struct request {
     unsigned domain;
     int numa_node;
@@ -38,15 +42,27 @@ static _Thread_local struct {
     int numa_node;
     unsigned frees_without_arena;
     unsigned largest_unmapped; /* of the blocks that were huge only because they grew */
-    bool exiting;              /* from now on each call borrows an arena */
+    struct heap_run *spare;
+    size_t last_huge_pages;
+    bool exiting; /* from now on each call borrows an arena */
 } self = {.numa_node = -1};
 
 static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
+static bool drop_spare(void)
+{
+    struct heap_run *spare = self.spare;
+    self.spare = NULL;
+    if (spare)
+        heap_huge_free(spare);
+    return spare;
+}
+
 static void leave_arena(void)
 {
+    drop_spare();
     struct heap_arena *arena = self.arena;
     if (!arena)
         return;
@@ -95,7 +111,8 @@ void heap_set_domain(unsigned domain, int numa_node)
 
 bool heap_trim(void)
 {
-    return heap_arena_trim(self.arena);
+    bool dropped = drop_spare();
+    return heap_arena_trim(self.arena) || dropped;
 }
 
 static size_t pages_for(size_t size)
@@ -144,6 +161,7 @@ static void *alloc_from(struct heap_arena *arena, const struct request *request)
 /* Free pages cannot serve a huge block, and would add to the peak. */
 static void make_way_for_huge(void)
 {
+    drop_spare();
     if (self.arena)
         heap_pages_purge_surplus(&self.arena->pages);
 }
@@ -151,6 +169,13 @@ static void make_way_for_huge(void)
 static void *try_alloc(const struct request *request)
 {
     if (request->size >= HEAP_HUGE_SIZE || request->alignment >= HEAP_HUGE_SIZE) {
+        void *block = self.spare && !request->zeroed && self.spare->domain == request->domain
+                          ? heap_huge_reuse(self.spare, request->alignment, request->size)
+                          : NULL;
+        if (block) {
+            self.spare = NULL;
+            return block;
+        }
         make_way_for_huge();
         return heap_huge_alloc(request->domain, request->numa_node, request->alignment, request->size);
     }
@@ -266,15 +291,31 @@ __attribute__((noinline)) static void free_foreign_block(const struct heap_run *
     heap_arena_return_block(held, slab, block);
 }
 
+static void free_huge(struct heap_run *run)
+{
+    size_t size = heap_run_size(run);
+    if (size < HEAP_HUGE_SIZE)
+        self.largest_unmapped = BASE_MAX(self.largest_unmapped, (unsigned)size);
+    bool again = run->pages == self.last_huge_pages;
+    self.last_huge_pages = run->pages;
+    /* The arena's destructor drops the spare, and a frugal arena has found a limit. */
+    if (!base_span || !again || size < HEAP_HUGE_SIZE || size > LARGEST_SPARE || !own_arena() ||
+        self.arena->pages.frugal) {
+        heap_huge_free(run);
+        return;
+    }
+    drop_spare();
+    heap_huge_set_aside(run);
+    self.spare = run;
+}
+
 __attribute__((noinline)) static void free_run(struct heap_run *run, void *block)
 {
     if (!block)
         return;
     check_live("free", run, block);
     if (heap_run_kind(run) == HEAP_RUN_HUGE) {
-        if (heap_run_size(run) < HEAP_HUGE_SIZE)
-            self.largest_unmapped = BASE_MAX(self.largest_unmapped, (unsigned)heap_run_size(run));
-        heap_huge_free(run);
+        free_huge(run);
         return;
     }
     heap_sanitizer_forbid(run->start, heap_run_size(run));

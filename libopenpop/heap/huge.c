@@ -46,6 +46,20 @@ void heap_huge_free(struct heap_run *run)
     heap_memory_unmap(run, mapped_size(run));
 }
 
+void heap_huge_set_aside(struct heap_run *run)
+{
+    heap_map_set(run->start, NULL);
+}
+
+void *heap_huge_reuse(struct heap_run *run, size_t alignment, size_t size)
+{
+    size_t usable = heap_run_block_size(run);
+    if (size > usable || usable - size > usable / 8 || (uintptr_t)heap_run_block(run) % alignment)
+        return NULL;
+    heap_map_set(run->start, run);
+    return heap_run_block(run);
+}
+
 void *heap_huge_resize(struct heap_run *run, size_t size)
 {
     size_t usable = heap_run_block_size(run);

@@ -94,7 +94,6 @@ static struct heap_run *find_fit(const struct heap_pages *pages, size_t count)
 
 static struct heap_run *grow(struct heap_pages *pages, size_t count)
 {
-    pages->frugal = heap_memory_is_limited();
     size_t step = pages->frugal ? BASE_MAX(BASE_MAX(pages->mapped_pages / 8, count), MIB / 4)
                                 : BASE_MAX(BASE_MAX(3 * pages->mapped_pages, 4 * count), MIB);
     step = BASE_MIN(step, LARGEST_STEP);

@@ -14,7 +14,7 @@
 struct heap_pages {
     struct heap_retention retention;
     unsigned gives; /* paces the look at the clock */
-    bool frugal;    /* the address space was limited when it last grew */
+    bool frugal;    /* the address space was limited when the arena was made */
     int numa_node;
     size_t mapped_pages;
     struct heap_region *regions;
