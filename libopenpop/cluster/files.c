@@ -1,18 +1,52 @@
 #include "cluster/files.h"
 
+#include "base/bare.h"
 #include "base/compiler.h"
+#include "cluster/join.h"
+#include "cluster/text.h"
 #include "dsm/space.h"
 #include "net/hub.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
-#include <sys/mman.h>
+#include <sys/inotify.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 enum {
     ANY_FILE = 0,
-    PATH_SIZE = 64
+    PATH_SIZE = 64,
+    WATCHES_MAX = 4096 /* half of what the kernel may allow a user */
 };
+
+/* inotify tells of other processes' writes. It misses some kinds, so the program's own are noted directly. */
+static int notifier = -1;
+static uint32_t watched_files[WATCHES_MAX + 1]; /* by watch descriptor */
+static atomic_bool reading_events;
+
+void cluster_files_open(void)
+{
+    long descriptor = OS_RAW(SYS_inotify_init1, IN_NONBLOCK);
+    notifier = descriptor < 0 ? -1 : base_bare_keep((int)descriptor);
+}
+
+static void name_descriptor(char path[PATH_SIZE], int descriptor)
+{
+    cluster_text_put_number(cluster_text_put(path, "/proc/thread-self/fd/"), (unsigned)descriptor, 10, 1);
+}
+
+bool cluster_files_watch(int descriptor, uint32_t file)
+{
+    char path[PATH_SIZE];
+    name_descriptor(path, descriptor);
+    long watch = OS_RAW(SYS_inotify_add_watch, notifier, path, IN_MODIFY | IN_CLOSE_WRITE);
+    if (watch > WATCHES_MAX)
+        OS_RAW(SYS_inotify_rm_watch, notifier, watch);
+    if (watch < 0 || watch > WATCHES_MAX)
+        return false;
+    watched_files[watch] = file;
+    return true;
+}
 
 uint32_t cluster_files_identify(int descriptor)
 {
@@ -21,14 +55,6 @@ uint32_t cluster_files_identify(int descriptor)
         return 0;
     /* Not the device, which may differ between two ways to one file. */
     return (uint32_t)(status.st_ino * UINT64_C(0x9e3779b97f4a7c15) >> 32) | UINT32_C(1) << 31;
-}
-
-static bool may_be_shared(uint32_t file)
-{
-    net_hub_lock();
-    bool shared = dsm_share_has_file(file);
-    net_hub_unlock();
-    return shared;
 }
 
 static void withdraw_file(uint32_t file)
@@ -41,16 +67,35 @@ static void withdraw_file(uint32_t file)
 
 static void refresh(struct cluster_thread *thread, uint32_t file)
 {
-    if (!may_be_shared(file))
+    if (!dsm_share_has_file(file))
         return;
     dsm_space_begin(&thread->dsm);
     withdraw_file(file);
     dsm_space_end();
 }
 
+static void refresh_notified(struct cluster_thread *thread)
+{
+    int waiting = 0;
+    OS_RAW(SYS_ioctl, notifier, FIONREAD, &waiting);
+    /* Another thread may have taken the event that this one's call was waiting for. */
+    if (!waiting && !reading_events)
+        return;
+    dsm_space_begin(&thread->dsm);
+    reading_events = true;
+    /* No more than wait now, for a writer may never stop. The events of a file carry no name. */
+    OS_RAW(SYS_ioctl, notifier, FIONREAD, &waiting);
+    for (struct inotify_event event = {0};
+         waiting > 0 && OS_RAW(SYS_read, notifier, &event, sizeof event) > 0; waiting -= (int)sizeof event)
+        if (event.wd <= WATCHES_MAX)
+            withdraw_file(event.wd < 0 ? ANY_FILE : watched_files[event.wd]);
+    reading_events = false;
+    dsm_space_end();
+}
+
 static void refresh_descriptor(struct cluster_thread *thread, long descriptor)
 {
-    uint32_t file = may_be_shared(ANY_FILE) ? cluster_files_identify((int)descriptor) : 0;
+    uint32_t file = dsm_share_has_file(ANY_FILE) ? cluster_files_identify((int)descriptor) : 0;
     if (file)
         refresh(thread, file);
 }
@@ -64,13 +109,6 @@ void cluster_files_map_shared(int descriptor, uint32_t file)
     dsm_share_forbid_file(file);
     net_hub_unlock();
     withdraw_file(file);
-}
-
-static bool begins_with(const char *text, const char *start)
-{
-    while (*start && *text == *start)
-        text++, start++;
-    return !*start;
 }
 
 /* Such a device goes on using the frames that it was given, whatever is mapped at their addresses later. */
@@ -90,16 +128,11 @@ static bool pins_memory(int descriptor)
     struct stat status = {0};
     if (OS_RAW(SYS_fstat, descriptor, &status) < 0 || !S_ISCHR(status.st_mode))
         return false;
-    char link[] = "/proc/thread-self/fd/0000000000", path[PATH_SIZE] = {0};
-    char *end = link + sizeof "/proc/thread-self/fd/";
-    for (int rest = descriptor; rest >= 10; rest /= 10)
-        end++;
-    *end = '\0';
-    for (int rest = descriptor; rest; rest /= 10)
-        *--end = (char)('0' + rest % 10);
+    char link[PATH_SIZE], path[PATH_SIZE] = {0};
+    name_descriptor(link, descriptor);
     OS_RAW(SYS_readlink, link, path, sizeof path - 1);
     for (size_t i = 0; i < BASE_COUNT(devices); i++)
-        if (begins_with(path, devices[i]))
+        if (cluster_text_after(path, devices[i]))
             return true;
     return false;
 }
@@ -129,6 +162,10 @@ static void after_open(struct cluster_thread *thread, long descriptor, long flag
 void cluster_files_after_call(struct cluster_thread *thread, long number,
                               const long arguments[OS_RAW_ARGUMENTS], long result)
 {
+    if (!cluster_joined)
+        return;
+    if (dsm_share_has_file(ANY_FILE))
+        refresh_notified(thread);
     if (result < 0)
         return;
     switch (number) {

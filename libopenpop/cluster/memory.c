@@ -7,6 +7,7 @@
 #include "cluster/snare.h"
 #include "dsm/space.h"
 #include "os/maps.h"
+#include "os/remap.h"
 
 #include <linux/magic.h>
 #include <sys/mman.h>
@@ -75,10 +76,11 @@ static bool admit(struct dsm_mapping mapping)
     return admitted;
 }
 
-static bool has_huge_pages(int descriptor)
+static bool can_share_file(int descriptor, uint32_t file)
 {
     struct statfs system = {0};
-    return OS_RAW(SYS_fstatfs, descriptor, &system) == 0 && system.f_type == HUGETLBFS_MAGIC;
+    OS_RAW(SYS_fstatfs, descriptor, &system);
+    return system.f_type != HUGETLBFS_MAGIC && (!file || cluster_files_watch(descriptor, file));
 }
 
 static long map(const long arguments[OS_RAW_ARGUMENTS])
@@ -95,19 +97,22 @@ static long map(const long arguments[OS_RAW_ARGUMENTS])
                                   .protection = (int)arguments[2] & (READ_WRITE | PROT_EXEC),
                                   .flags = flags & MAP_LOCKED ? DSM_LOCKED : 0};
     bool is_private = (flags & MAP_TYPE) == MAP_PRIVATE;
-    if (!(flags & MAP_ANONYMOUS)) {
-        mapping.file = cluster_files_identify(descriptor);
+    uint32_t file = flags & MAP_ANONYMOUS ? 0 : cluster_files_identify(descriptor);
+    if (file) {
         mapping.flags |= DSM_FILE;
-        flags |= has_huge_pages(descriptor) ? MAP_HUGETLB : 0;
+        mapping.file_offset = (uint64_t)arguments[5] - mapping.start;
+        /* That is how the loader maps a library. */
+        mapping.file = flags & MAP_DENYWRITE ? 0 : file;
     }
-    if (is_private && !(flags & (MAP_HUGETLB | MAP_GROWSDOWN)) && ((flags & MAP_ANONYMOUS) || mapping.file))
+    if (is_private && !(flags & (MAP_HUGETLB | MAP_GROWSDOWN)) &&
+        ((flags & MAP_ANONYMOUS) || (file && can_share_file(descriptor, mapping.file))))
         mapping.kind = DSM_LOCAL;
     if (!admit(mapping)) {
         OS_RAW(SYS_munmap, start, size);
         return -EAGAIN;
     }
-    if (!is_private && mapping.file)
-        cluster_files_map_shared(descriptor, mapping.file);
+    if (!is_private && file)
+        cluster_files_map_shared(descriptor, file);
     return start;
 }
 
@@ -178,7 +183,7 @@ static long protect(uint64_t start, uint64_t size, int protection)
     return start < end ? OS_RAW(SYS_mprotect, start, end - start, protection) : 0;
 }
 
-/* What is kept comes home, and the kernel does the rest. */
+/* What is kept comes home, and the kernel does the rest. Sharing may have left its mapping in pieces. */
 static long remap(const long arguments[OS_RAW_ARGUMENTS])
 {
     uint64_t old = (uint64_t)arguments[0], old_size = whole_pages((uint64_t)arguments[1]);
@@ -191,6 +196,9 @@ static long remap(const long arguments[OS_RAW_ARGUMENTS])
     if (flags & MREMAP_FIXED)
         prepare_to_remove((uint64_t)arguments[4], size);
     long result = OS_RAW(SYS_mremap, old, arguments[1], arguments[2], flags, arguments[4]);
+    const struct dsm_mapping *whole = dsm_map_at(&dsm_mappings, old);
+    if (result == -EFAULT && kept && whole && !(whole->flags & DSM_STACK) && whole->end - old >= kept)
+        result = os_remap_pieces(old, old_size, size, flags, (uint64_t)arguments[4], dsm_page_size);
     if (os_raw_failed(result))
         return result;
     uint64_t moved = (uint64_t)result;
@@ -203,6 +211,7 @@ static long remap(const long arguments[OS_RAW_ARGUMENTS])
     for (uint64_t from = old; dsm_space_next(&from, old + kept, &part);) {
         part.end = part.end == old + kept ? moved + size : moved + (part.end - old);
         part.start = moved + (part.start - old);
+        part.file_offset += part.flags & DSM_FILE ? old - moved : 0;
         dsm_space_set(part);
     }
     if (moved != old && !(flags & MREMAP_DONTUNMAP))

@@ -163,8 +163,12 @@ static void *doubled(void *list, size_t *capacity, size_t item_size)
 
 void dsm_record(struct dsm_mapping mapping)
 {
-    while (!dsm_map_set(&dsm_mappings, mapping))
-        dsm_mappings.mappings = doubled(dsm_mappings.mappings, &dsm_mappings.capacity, sizeof mapping);
+    struct dsm_map *map = &dsm_mappings;
+    while (!dsm_map_set(map, mapping)) {
+        size_t room = map->slack + map->capacity;
+        struct dsm_mapping *larger = doubled(map->mappings - map->slack, &room, sizeof mapping);
+        *map = (struct dsm_map){larger + map->slack, map->count, room - map->slack, map->slack};
+    }
 }
 
 static void on_page(const struct net_message *wire)

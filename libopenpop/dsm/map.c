@@ -30,7 +30,7 @@ const struct dsm_mapping *dsm_map_at(const struct dsm_map *map, uint64_t address
 static bool alike(const struct dsm_mapping *a, const struct dsm_mapping *b)
 {
     return a->kind == b->kind && a->protection == b->protection && a->flags == b->flags &&
-           a->file == b->file && a->view_offset == b->view_offset;
+           a->file == b->file && a->file_offset == b->file_offset && a->view_offset == b->view_offset;
 }
 
 static void add_piece(struct dsm_mapping *pieces, size_t *count, struct dsm_mapping piece)
@@ -42,6 +42,27 @@ static void add_piece(struct dsm_mapping *pieces, size_t *count, struct dsm_mapp
         last->end = piece.end;
     else
         pieces[(*count)++] = piece;
+}
+
+/* Moves whichever side is shorter, so that [first, end) gets room for `count`. */
+static void make_room(struct dsm_map *map, size_t first, size_t end, size_t count)
+{
+    size_t size = sizeof *map->mappings, after = map->count - end;
+    ptrdiff_t growth = (ptrdiff_t)count - (ptrdiff_t)(end - first), shift = 0;
+    ptrdiff_t spare = (ptrdiff_t)(map->slack + map->capacity - map->count) - growth;
+    if (first < after ? growth > (ptrdiff_t)map->slack : first + count + after > map->capacity)
+        shift = spare / 2 - (ptrdiff_t)map->slack;
+    else if (first < after)
+        shift = -growth;
+    struct dsm_mapping *old = map->mappings, *moved = old + shift;
+    if (shift < 0)
+        memmove(moved, old, first * size);
+    if (shift + growth != 0)
+        memmove(moved + first + count, old + end, after * size);
+    if (shift > 0)
+        memmove(moved, old, first * size);
+    *map = (struct dsm_map){moved, first + count + after, map->capacity - (size_t)shift,
+                            map->slack + (size_t)shift};
 }
 
 bool dsm_map_set(struct dsm_map *map, struct dsm_mapping mapping)
@@ -62,11 +83,9 @@ bool dsm_map_set(struct dsm_map *map, struct dsm_mapping mapping)
     add_piece(pieces, &count, mapping);
     add_piece(pieces, &count, after);
 
-    size_t total = map->count - (end - first) + count;
-    if (total > map->capacity)
+    if (map->count - (end - first) + count > map->slack + map->capacity)
         return false;
-    memmove(&map->mappings[first + count], &map->mappings[end], (map->count - end) * sizeof *pieces);
+    make_room(map, first, end, count);
     memcpy(&map->mappings[first], pieces, count * sizeof *pieces);
-    map->count = total;
     return true;
 }

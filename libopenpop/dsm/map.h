@@ -28,13 +28,15 @@ struct dsm_mapping {
     int32_t protection;
     uint32_t kind;
     uint32_t flags;
-    uint32_t file;        /* a hash of the file's inode; 0 for the files that were loaded at start-up */
+    uint32_t file;        /* a hash of the file's inode; 0 for the program and its libraries */
+    uint64_t file_offset; /* from an address to its place in the file */
     uint64_t view_offset; /* of a tracked file mapping: from an address to its place in the view (view.h) */
 };
 
 struct dsm_map {
     struct dsm_mapping *mappings;
-    size_t count, capacity;
+    size_t count, capacity; /* both from `mappings` on */
+    size_t slack;           /* room before it, since the kernel gives out falling addresses */
 };
 
 /* Whether the protocol's messages may be about it. */

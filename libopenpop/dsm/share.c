@@ -68,8 +68,8 @@ static struct dsm_pin *pins;
 static bool forbidden;
 static uint32_t forbidden_files[FORBIDDEN_FILES_MAX];
 static size_t forbidden_file_count; /* past the maximum, every file is */
-/* By the remainder of their hash. */
-static uint64_t shared_files[64];
+/* By the remainder of their hash. Set before a page is read, so that whoever then writes the file sees it. */
+static atomic_bool shared_files[4093], any_shared_file;
 
 void dsm_share_pin(struct dsm_pin *pin)
 {
@@ -155,7 +155,7 @@ static uint64_t find_own_pages(struct dsm_mapping mapping)
         base_bare_check(os_maps_own_pages(pagemap, place, count, of_file, own), "read /proc/self/pagemap");
         for (size_t i = 0; i < count; i++) {
             found += own[i];
-            /* The files of start-up do not change, so it does not matter which of their pages were written.
+            /* Programs and libraries do not change, so it does not matter which of their pages were written.
              */
             if (enters && of_file && (own[i] || !mapping.file))
                 dsm_table_entry(&dsm_node.table, first + i)->written = true;
@@ -190,7 +190,12 @@ static bool fit_stack(struct dsm_mapping *part, uint64_t address)
 /* Beyond the file's end a thread comes home for its SIGBUS. */
 static bool fit_file(struct dsm_mapping *part, uint64_t address)
 {
-    if (is_forbidden(part->file) || !os_maps_can_read(address))
+    if (part->file) {
+        if (is_forbidden(part->file))
+            return false;
+        any_shared_file = shared_files[part->file % BASE_COUNT(shared_files)] = true;
+    }
+    if (!os_maps_can_read(address))
         return false;
     uint64_t readable = address;
     for (uint64_t next = part->end - dsm_page_size; next > readable;
@@ -232,11 +237,6 @@ static bool prepare(struct dsm_mapping *part, uint64_t address)
     return true;
 }
 
-static uint64_t *file_word(uint32_t file)
-{
-    return &shared_files[file / 64 % BASE_COUNT(shared_files)];
-}
-
 /* `part` is the local mapping at `address`, and is cut down to what was dealt with. */
 static enum dsm_share_answer share_around(struct dsm_mapping *part, uint64_t address)
 {
@@ -252,8 +252,6 @@ static enum dsm_share_answer share_around(struct dsm_mapping *part, uint64_t add
     if (!prepare(&window, address))
         return DSM_SHARE_DONE;
     *part = window;
-    if (part->file)
-        *file_word(part->file) |= UINT64_C(1) << part->file % 64;
     dsm_order_record(*part);
     for (unsigned node = 1; node < net_node_count; node++)
         dsm_order_send(node, DSM_ORDER_MAP, *part);
@@ -294,10 +292,5 @@ void dsm_share_take_question(unsigned node, struct dsm_run run)
 
 bool dsm_share_has_file(uint32_t file)
 {
-    if (file)
-        return *file_word(file) >> file % 64 & 1;
-    uint64_t any = 0;
-    for (size_t i = 0; i < BASE_COUNT(shared_files); i++)
-        any |= shared_files[i];
-    return any;
+    return file ? shared_files[file % BASE_COUNT(shared_files)] : any_shared_file;
 }

@@ -24,6 +24,9 @@ void dsm_share_open(void);
  * the run. */
 enum dsm_share_answer dsm_share_ask(struct dsm_run run);
 
+/* Any thread. False if no part of that file has been shared so far. 0 stands for any file. */
+bool dsm_share_has_file(uint32_t file);
+
 /* The rest need the lock. All but the first are for the origin. */
 
 void dsm_share_take_answer(enum dsm_share_answer answer);
@@ -37,8 +40,6 @@ void dsm_share_unpin(const struct dsm_pin *pin);
 void dsm_share_forbid(void);
 /* From now on no mapping of that file is. */
 void dsm_share_forbid_file(uint32_t file);
-/* False if no part of that file has been shared so far. 0 stands for any file. */
-bool dsm_share_has_file(uint32_t file);
 
 /* While the job starts. */
 void dsm_share_set_stack_top(uint64_t top);

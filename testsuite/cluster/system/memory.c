@@ -218,6 +218,28 @@ static void grow_private_file(void)
     AWAY CHECK(is_filled(mremap(area, PAGE, SIZE, MREMAP_MAYMOVE), SIZE, 12));
 }
 
+/* Other nodes have had only parts of these. */
+static void remap_partly_shared(void)
+{
+    const size_t size = 200 * MIB;
+    for (int is_file = 0; is_file < 2; is_file++) {
+        AWAY
+        {
+            CHECK_EQUAL(ftruncate(file = filled_file(0, 0), (off_t)(3 * size)), 0);
+            area = is_file ? map_with(size, READ_WRITE, MAP_PRIVATE, file) : map_fresh(size);
+            area[size / 2] = 1;
+        }
+        AT_HOME area[0] = area[size - 1] = 2;
+        for (size_t times = 2; times <= 3; times++) {
+            BETWEEN CHECK((area = mremap(area, (times - 1) * size, times * size, MREMAP_MAYMOVE)) !=
+                          MAP_FAILED);
+            IN_TURN CHECK(area[0] == 2 && area[size / 2] == 1 && area[size - 1] == 2 &&
+                          area[times * size - 1]++ == turn);
+        }
+        AWAY CHECK_EQUAL(munmap(area, 3 * size) | close(file), 0);
+    }
+}
+
 static void discard_own_data(void)
 {
     static _Alignas(PAGE) volatile char data[PAGE] = {1};
@@ -361,6 +383,7 @@ int main(int argc, char **argv)
         CASE(malloc_family),
         CASE(freed_memory),
         CASE(grow_private_file),
+        CASE(remap_partly_shared),
         CASE(discard_own_data),
         NAMED_CASE(raised_stack_limit),
         NAMED_CASE(unlimited_stack),
