@@ -44,12 +44,14 @@ static long call_with_data(struct cluster_copies *copies, long number)
     return cluster_transfer(copies, number);
 }
 
+/* Sets `size` to that of the call's data. */
 static long call_with_copies(struct cluster_thread *thread, long number,
                              const struct cluster_signature *signature,
-                             const long arguments[OS_RAW_ARGUMENTS])
+                             const long arguments[OS_RAW_ARGUMENTS], size_t *size)
 {
     struct cluster_copies copies;
     cluster_copies_make(&copies, thread, signature, arguments);
+    *size = copies.data.size;
     if (copies.error)
         return cluster_copies_return(&copies, copies.error);
     long result = copies.data.size ? call_with_data(&copies, number)
@@ -82,11 +84,15 @@ static long transfer_messages(struct cluster_thread *thread, long number,
                                       (flags & ~MSG_WAITFORONE) |
                                           (done && (flags & MSG_WAITFORONE) ? MSG_DONTWAIT : 0)};
         struct cluster_signature signature = cluster_calls_signature(single, one);
-        result = call_with_copies(thread, single, &signature, one);
+        size_t size;
+        result = call_with_copies(thread, single, &signature, one, &size);
         if (result >= 0 && os_copy_checked(&headers[done].msg_len, &(unsigned){result}, sizeof(unsigned)))
             result = -EFAULT;
         if (result < 0)
             break;
+        /* The next message must not follow a part of this one. */
+        if (single == SYS_sendmsg && (size_t)result < size)
+            return done + 1;
         if (timeout) {
             now = os_raw_now();
             left = os_raw_timespec(end - BASE_MIN(now, end));
@@ -119,6 +125,6 @@ long cluster_bounce(struct cluster_thread *thread, long number, const long argum
     if (number == SYS_sendmmsg || number == SYS_recvmmsg)
         return transfer_messages(thread, number, arguments);
     struct cluster_signature signature = cluster_calls_signature(number, arguments);
-    return signature.known ? call_with_copies(thread, number, &signature, arguments)
+    return signature.known ? call_with_copies(thread, number, &signature, arguments, &(size_t){0})
                            : call_in_place(thread, number, arguments);
 }

@@ -1,9 +1,9 @@
 #include "cluster/own_memory.h"
 
-#include "base/bare.h"
 #include "base/compiler.h"
 #include "cluster/proc.h"
-#include "net/hub.h"
+#include "cluster/snare.h"
+#include "dsm/space.h"
 
 #include <unistd.h>
 
@@ -34,15 +34,14 @@ static long force(int file, char *buffer, char *address, size_t size, bool fille
     char piece[PIECE];
     if (os_copy_checked(piece, buffer, size) || (filled && os_copy_checked(buffer, piece, size)))
         return -EFAULT;
-    net_hub_lock();
-    bool shared = dsm_map_at(&dsm_mappings, (uintptr_t)address);
-    net_hub_unlock();
-    if (shared && !filled)
-        base_bare_fatal(
-            "the program changes read-only memory at 0x%lx through /proc/self/mem, which does not "
-            "work across nodes; use one node",
-            (uintptr_t)address);
+    uint64_t page = BASE_ROUND_DOWN((uintptr_t)address, dsm_page_size);
+    dsm_space_begin(&cluster_self()->dsm);
+    if (dsm_map_at(&dsm_mappings, page)) {
+        cluster_snare_make_way(page, dsm_page_size);
+        dsm_space_withdraw(page, page + dsm_page_size);
+    }
     long result = OS_RAW(filled ? SYS_pread64 : SYS_pwrite64, file, piece, size, address);
+    dsm_space_end();
     if (result < 0)
         return result;
     return filled && os_copy_checked(buffer, piece, size) ? -EFAULT : 0;
@@ -91,8 +90,8 @@ static long move_by_file(const struct cluster_copies *copies, long number)
     bool at_position = number == SYS_read || number == SYS_write || number == SYS_readv ||
                        number == SYS_writev ||
                        ((number == SYS_preadv2 || number == SYS_pwritev2) && arguments[3] == -1);
-    /* Without data this only checks the descriptor's mode and the offset. */
     long offset = at_position ? OS_RAW(SYS_lseek, arguments[0], 0, SEEK_CUR) : arguments[3];
+    /* Without data this only checks the descriptor's mode and the offset. */
     long result = OS_RAW(copies->data.filled ? SYS_pread64 : SYS_pwrite64, arguments[0], NULL, 0, offset);
     if (result < 0)
         return result;

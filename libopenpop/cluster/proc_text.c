@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 enum {
     BLOCK = 32768, /* more than any line that we change */
@@ -47,8 +48,13 @@ struct rewriter {
 
 static void flush(struct rewriter *rewriter)
 {
-    rewriter->failed |= OS_RAW(SYS_pwrite64, rewriter->copy, rewriter->output, rewriter->pending,
-                               rewriter->written) != (long)rewriter->pending;
+    struct rlimit limit = {0};
+    OS_RAW(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+    /* A write beyond the limit would raise SIGXFSZ. */
+    if (rewriter->written + rewriter->pending > limit.rlim_cur ||
+        OS_RAW(SYS_pwrite64, rewriter->copy, rewriter->output, rewriter->pending, rewriter->written) !=
+            (long)rewriter->pending)
+        rewriter->failed = true;
     rewriter->written += rewriter->pending;
     rewriter->pending = 0;
 }

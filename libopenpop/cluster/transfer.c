@@ -11,6 +11,8 @@
 
 /* What fits the scratch area beside the other arguments. */
 #define SMALL (CLUSTER_SCRATCH_SIZE - (32 << 10))
+/* More than a pipe or a socket holds. A larger copy would only use up addresses while the read waits. */
+#define ARRIVED_MAX ((size_t)64 << 20)
 /* /dev/null, /dev/zero, /dev/urandom and their kin, in st_rdev. */
 #define MEMORY_DEVICES 1
 #define NULL_DEVICE (MEMORY_DEVICES << 8 | 3)
@@ -261,7 +263,9 @@ long cluster_transfer(struct cluster_copies *copies, long number)
         S_ISBLK(status.st_mode) || (S_ISCHR(status.st_mode) && status.st_rdev >> 8 == MEMORY_DEVICES);
     if (endless || (copies->data.filled && (transfer.flags & MSG_WAITALL) && may_block(&transfer)))
         return move_in_place(&transfer, SIZE_MAX);
+    if (!copies->data.filled)
+        return write_stream(&transfer, capacity_of(&transfer, &status));
     /* Any other read returns what has arrived, and its copy takes no more memory than that. */
-    return copies->data.filled ? move_copy(&transfer)
-                               : write_stream(&transfer, capacity_of(&transfer, &status));
+    size_t most = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) ? ARRIVED_MAX : SIZE_MAX;
+    return move_slice(&transfer, (struct cluster_slice){.end = BASE_MIN(copies->data.size, most)});
 }

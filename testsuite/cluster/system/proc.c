@@ -131,8 +131,11 @@ static void own_memory(void)
     {
         CHECK_TEXT(buffer, "abc");
         CHECK_ERROR(pread(file, text, 1, 0), EIO);
-        CHECK_EQUAL(close(file), 0);
+        CHECK(mprotect(buffer, PAGE, PROT_READ) == 0 && buffer[0] == 'a');
     }
+    /* The file goes past the protection. */
+    AT_HOME CHECK(pwrite(file, "x", 1, (off_t)buffer) == 1 && close(file) == 0);
+    AWAY CHECK_TEXT(buffer, "xbc");
 }
 
 /* The script leaves room above the soft limit. */
