@@ -76,8 +76,7 @@ struct span {
     uint32_t domain_count;
     const struct span_domain *domains; /* node by node, the origin's first */
     bool crowded;                      /* some nodes share a CPU, so spinning only delays them */
-    bool local; /* the nodes were made from one machine's CPUs, so each may use them all */
-    bool rdma;  /* carries the messages, and not TCP */
+    bool rdma;                         /* carries the messages, and not TCP */
     size_t page_size;
     uint64_t fault_cost_ns; /* of fetching one page, measured as the job starts */
 
@@ -85,8 +84,11 @@ struct span {
     void *(*anchor)(unsigned node, size_t size);
     /* Where the calling thread runs now. */
     unsigned (*node)(void);
-    /* Returns on `node`. sched_setaffinity then binds the thread there, among that node's CPUs. */
+    /* Returns on `node`. */
     void (*move)(unsigned node);
+    /* Binds the calling thread, on the node where it is, to those of that machine's CPUs, or with NULL to
+     * none. If `shown`, they also become the mask that the program sees. */
+    void (*bind)(const uint64_t *cpus, bool shown);
 
     /* One message; does not wait. Stores `size` bytes (a multiple of 8, SPAN_MAX_POST at most) at `to`, as
      * aligned 8-byte release stores in rising order. Then adds SPAN_EVENT_STEP to `event`, clears its

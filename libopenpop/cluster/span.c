@@ -1,5 +1,6 @@
 #include "cluster/span.h"
 
+#include "cluster/affinity.h"
 #include "cluster/anchor.h"
 #include "cluster/call.h"
 #include "cluster/futex.h"
@@ -19,6 +20,7 @@ struct request {
     _Atomic uint32_t *word;
     uint64_t number, amount, result;
     enum net_kind kind;
+    bool summoned; /* to node `number` */
 };
 
 static void anchor_inside(void *argument)
@@ -66,12 +68,17 @@ static void claim_inside(void *argument)
 {
     struct request *request = argument;
     request->result = cluster_anchor_claim(cluster_self(), request->target, request->number, request->amount);
+    /* A thread that does little but claim is seldom in the program's code at a tick. */
+    request->number = cluster_watch_summons(cluster_self());
+    request->summoned = request->number != net_node;
 }
 
 static uint64_t claim(struct span_tickets *tickets, uint64_t loop, uint64_t count)
 {
     struct request request = {.target = tickets, .number = loop, .amount = count};
     cluster_thread_enter(claim_inside, &request);
+    if (request.summoned)
+        move((unsigned)request.number);
     return request.result;
 }
 
@@ -351,6 +358,7 @@ static struct span span = {.recorder = &cluster_trace_recorder,
                            .anchor = anchor,
                            .node = current_node,
                            .move = move,
+                           .bind = cluster_affinity_bind,
                            .post = post,
                            .claim = claim,
                            .wait = wait,
@@ -382,7 +390,6 @@ void cluster_span_start(const struct net_job *job, uint64_t fault_cost_ns)
     span.domain_count = job->domain_count;
     span.domains = job->domains;
     span.crowded = job->crowded;
-    span.local = job->local;
     span.rdma = job->transport == NET_TRANSPORT_RDMA;
     span.page_size = dsm_page_size;
     span.fault_cost_ns = fault_cost_ns;

@@ -44,20 +44,40 @@ void cluster_watch_summon(const struct span_summons *summonses)
     net_hub_unlock();
 }
 
+/* Lock held. */
+static bool is_summoned_to(const struct cluster_thread *thread, unsigned node)
+{
+    unsigned number = thread->enlisted - 1;
+    return number >= standing[node].first && number < standing[node].end;
+}
+
 unsigned cluster_watch_summons(struct cluster_thread *thread)
 {
-    unsigned found = net_node, number = thread->enlisted - 1;
+    unsigned found = net_node;
     if (!thread->watch.ticked)
         return found;
     thread->watch.ticked = false;
     net_hub_lock();
     for (unsigned node = 0; node < net_node_count; node++)
-        if (number >= standing[node].first && number < standing[node].end)
+        if (is_summoned_to(thread, node))
             found = thread->seat = node;
     if (found != net_node)
         dsm_note_move();
     net_hub_unlock();
     return found;
+}
+
+/* A thread that does little but make system calls is seldom in the program's code at a tick. */
+static void stay_if_summoned(struct cluster_thread *thread)
+{
+    if (net_node != 0 || thread->seat == 0 || !thread->enlisted)
+        return;
+    net_hub_lock();
+    if (is_summoned_to(thread, 0)) {
+        thread->seat = 0;
+        dsm_note_move();
+    }
+    net_hub_unlock();
 }
 
 static bool create_timer(clockid_t clock, int value, int tid, int *timer)
@@ -81,6 +101,7 @@ void cluster_watch_begin(struct cluster_thread *thread)
 {
     struct cluster_watch *watch = &thread->watch;
     watch->ticked = false;
+    stay_if_summoned(thread);
     int tid = atomic_load(&thread->tid);
     if (!thread->enlisted || watch->has_timers ||
         !create_timer(CLOCK_MONOTONIC, GLANCE, tid, &watch->glance_timer))

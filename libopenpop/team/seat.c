@@ -47,41 +47,16 @@ static void move_position(struct team_position *position, unsigned domain)
     position->cpu = position->cpu_mates = 0;
 }
 
-static bool node_has_cpus(unsigned node, const struct settings_cpus *cpus)
-{
-    const struct topo_domains *domains = topo_domains();
-    struct settings_cpus own = {0};
-    for (unsigned domain = 0; domain < domains->count; domain++)
-        if (domains->items[domain].node == node)
-            settings_cpus_join(&own, &domains->items[domain].cpus);
-    return settings_cpus_shared(cpus, &own) == settings_cpus_count(cpus);
-}
-
 void team_displace(struct team_position *position, unsigned domain)
 {
     if (position->binding != TOPO_BIND_PLACES) {
         move_position(position, domain);
         return;
     }
-    const struct topo_places *places = topo_places();
-    const struct settings_cpus *cpus = &places->items[position->seat.place].cpus;
-    unsigned node = node_of(domain), first = 0;
-    if (base_span->local) {
-        position->domain = domain;
-        return;
-    }
-    if (node_has_cpus(node, cpus)) {
-        position->domain = topo_domain_holding(topo_domains(), node, cpus);
-        return;
-    }
-    while (first < places->count && places->items[first].node != node)
-        first++;
-    if (first == places->count)
-        return;
-    struct topo_seat seat = within_node((struct topo_seat){first, 0, places->count});
-    seat.place += position->seat.place % seat.partition_count;
-    position->seat = seat;
-    position->domain = places->items[seat.place].domain;
+    const struct topo_domains *domains = topo_domains();
+    const struct settings_cpus *cpus = &topo_places()->items[position->seat.place].cpus;
+    unsigned holder = topo_domain_holding(domains, node_of(domain), cpus);
+    position->domain = settings_cpus_shared(cpus, &domains->items[holder].cpus) > 0 ? holder : domain;
 }
 
 struct team_position team_choose_position(const struct team *team, unsigned number)

@@ -14,8 +14,8 @@ static inline uint64_t team_position_key(const struct team_position *position)
 struct team_position team_initial_position(void);
 /* By the team's binding policy and its parent's position. */
 struct team_position team_choose_position(const struct team *team, unsigned number);
-/* Takes a position to `domain`, on another node. It keeps a place whose CPUs it can use there too. Otherwise
- * it gets one of that node's places, or stays if there is none. */
+/* Takes a position to `domain`, on another node. It keeps its place, and prefers a domain there whose CPUs
+ * have the same numbers. */
 void team_displace(struct team_position *position, unsigned domain);
 
 /* Lays the team out anew, with each member that has a wish in that domain. For one thread, while the others

@@ -1,6 +1,7 @@
 #include "team/stats.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/compiler.h"
@@ -23,6 +24,12 @@ static struct team_stats_code *find(struct team_stats_code *code, const void *ad
     return code;
 }
 
+/* Not from malloc: a leak checker in the program would not see our heap point to it. */
+static char *keep(const char *text)
+{
+    return text ? memcpy(team_alloc(strlen(text) + 1), text, strlen(text)) : NULL;
+}
+
 static struct team_stats_code *find_or_add(code_list *list, const void *address,
                                            struct team_stats_code *(*make)(void))
 {
@@ -39,14 +46,14 @@ static struct team_stats_code *find_or_add(code_list *list, const void *address,
     pthread_mutex_lock(&adding);
     located.next = atomic_load_explicit(list, memory_order_relaxed);
     code = find(located.next, address);
-    if (code) {
-        free(located.module);
-    } else {
+    if (!code) {
         code = make();
         *code = located;
+        code->module = keep(located.module);
         atomic_store_explicit(list, code, memory_order_release);
     }
     pthread_mutex_unlock(&adding);
+    free(located.module);
     return code;
 }
 

@@ -235,6 +235,18 @@ static void nested(void)
     puts("0");
 }
 
+/* Thread 0 waits at the join, so only the other thread's own calls can tell it of the summons. */
+static void only_calls(void)
+{
+#pragma omp parallel num_threads(2)
+    {
+        fight();
+        while (openpop_get_node_num() != 0)
+            CHECK(getppid() > 0);
+    }
+    puts("0");
+}
+
 static void large_team(void)
 {
     int away = 0;
@@ -257,6 +269,7 @@ int main(int count, char **arguments)
                                               {"two_regions", two_regions},
                                               {"with_places", with_places},
                                               {"nested", nested},
+                                              {"only_calls", only_calls},
                                               {"large_team", large_team},
                                               {0}};
     nodes_run(arguments[1], cases);
