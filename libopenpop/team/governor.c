@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/thread.h"
 #include "os/clock.h"
 #include "team/balance.h"
 #include "team/memory.h"
@@ -251,15 +252,12 @@ struct team_governor *team_governor_start(void)
     /* Until now the program has had one thread, at the origin. */
     governor->job.head_start_ns = (double)governor->totals[0].busy_ns;
 
-    pthread_attr_t attributes;
     pthread_t thread;
     sigset_t all, before;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    (void)pthread_create(&thread, &attributes, govern, governor);
+    if (base_thread_create(&thread, BASE_HELPER_STACK, govern, governor) == 0)
+        pthread_detach(thread);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
     return governor;
 }

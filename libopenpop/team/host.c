@@ -1,9 +1,9 @@
 #include "team/host.h"
 
 #include <limits.h>
-#include <link.h>
 #include <sys/resource.h>
 
+#include "base/thread.h"
 #include "heap/heap.h"
 #include "settings/settings.h"
 #include "sync/event.h"
@@ -16,8 +16,6 @@
 #define UNLIMITED_STACK ((size_t)32 << 20)
 /* libomp takes it from the limit too, up to this. */
 #define MOST_POOLED_STACK ((size_t)64 << 20)
-/* Less thread-local data than this is not worth a larger stack. */
-#define TLS_UNIT ((size_t)64 << 10)
 
 static struct sync_lock spares_lock;
 static struct team_host *spares;
@@ -25,7 +23,6 @@ static _Atomic size_t chosen_stack_size;
 static _Atomic int host_count;
 
 /* Set before the first worker is made. */
-static size_t static_tls_size;
 static rlim_t stack_limit;
 static bool address_space_is_limited;
 
@@ -76,20 +73,8 @@ static rlim_t limit_of(int resource)
     return limit.rlim_cur;
 }
 
-/* A module from dlopen has no block in a thread that has not used it, and none in any stack. */
-static int add_tls(struct dl_phdr_info *module, size_t size, void *unused)
-{
-    (void)size, (void)unused;
-    for (unsigned i = 0; module->dlpi_tls_data && i < module->dlpi_phnum; i++)
-        if (module->dlpi_phdr[i].p_type == PT_TLS)
-            static_tls_size += module->dlpi_phdr[i].p_memsz + module->dlpi_phdr[i].p_align;
-    return 0;
-}
-
 static void survey_once(void)
 {
-    dl_iterate_phdr(add_tls, NULL);
-    static_tls_size -= static_tls_size % TLS_UNIT;
     stack_limit = limit_of(RLIMIT_STACK);
     address_space_is_limited = limit_of(RLIMIT_AS) != RLIM_INFINITY || limit_of(RLIMIT_DATA) != RLIM_INFINITY;
 }
@@ -121,7 +106,7 @@ size_t team_host_stack_size_of(bool pooled)
     pthread_attr_getstacksize(&defaults, &size);
     pthread_attr_destroy(&defaults);
     /* glibc raises its default until the thread-local data just fits, but that is added later. */
-    if (static_tls_size > 0 && size < static_tls_size + 2 * TLS_UNIT)
+    if (base_thread_tls_size() > 0 && size < base_thread_tls_size() + 2 * BASE_TLS_UNIT)
         size = stack_limit == RLIM_INFINITY ? GLIBC_STACK : BASE_MIN(size, stack_limit);
     return stack_limit == RLIM_INFINITY && !address_space_is_limited ? BASE_MAX(size, UNLIMITED_STACK) : size;
 }
@@ -134,14 +119,8 @@ static struct team_host *create(struct team_host *own, bool pooled, int *error)
     host->first_event = &own->start_event;
     host->is_watched = !address_space_is_limited && team_overflow_prepare();
     host->stack_size = team_host_stack_size_of(pooled);
-    /* glibc takes the static thread-local data out of the stack. */
-    size_t extra = static_tls_size + (host->is_watched ? TEAM_OVERFLOW_ROOM : 0);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    *error = pthread_attr_setstacksize(&attributes, BASE_MIN(host->stack_size, SIZE_MAX / 2) + extra);
-    if (*error == 0)
-        *error = pthread_create(&host->thread, &attributes, work, host);
-    pthread_attr_destroy(&attributes);
+    size_t size = BASE_MIN(host->stack_size, SIZE_MAX / 2) + (host->is_watched ? TEAM_OVERFLOW_ROOM : 0);
+    *error = base_thread_create(&host->thread, size, work, host);
     if (*error == 0) {
         team_hosts_add(1);
         return host;

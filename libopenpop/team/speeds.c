@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/compiler.h"
 #include "base/span.h"
+#include "base/thread.h"
 #include "heap/heap.h"
 #include "os/clock.h"
 #include "sched/pace.h"
@@ -90,7 +91,8 @@ static bool measure(struct team_cpu *cpus, unsigned count)
     unsigned started = 0;
     for (; started < count; started++) {
         timers[started].cpu = cpus[started];
-        if (pthread_create(&timers[started].thread, NULL, time_cpu, &timers[started].cpu) != 0)
+        if (base_thread_create(&timers[started].thread, BASE_HELPER_STACK, time_cpu, &timers[started].cpu) !=
+            0)
             break;
     }
     for (unsigned i = 0; i < started; i++) {

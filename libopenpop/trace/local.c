@@ -11,6 +11,7 @@
 
 #include "base/compiler.h"
 #include "base/message.h"
+#include "base/thread.h"
 #include "os/clock.h"
 #include "topo/topo.h"
 #include "trace/collect.h"
@@ -157,7 +158,7 @@ static void provide_writer(void)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    has_writer = pthread_create(&writer, NULL, write_periodically, NULL) == 0;
+    has_writer = base_thread_create(&writer, BASE_HELPER_STACK, write_periodically, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (has_writer)
         pthread_detach(writer);

@@ -17,7 +17,7 @@ enum {
 
 static long counts[PAGES * STRIDE], rounds;
 /* The runtime's own threads get a copy too, and must have room for it. */
-__attribute__((used)) static _Thread_local char ballast[2 << 20];
+__attribute__((used)) static _Thread_local char ballast[9 << 20];
 static _Atomic int places[MOST_THREADS];
 static _Atomic bool over;
 
@@ -250,7 +250,7 @@ static void only_calls(void)
 static void large_team(void)
 {
     int away = 0;
-#pragma omp parallel num_threads(2 * omp_get_num_procs() + 200) reduction(+ : away)
+#pragma omp parallel num_threads(2 * omp_get_num_procs() + 20) reduction(+ : away)
     away += openpop_get_node_num() != 0;
     printf("%d\n", away);
 }
