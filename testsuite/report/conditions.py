@@ -1,7 +1,7 @@
 """conditions.py REPORT CONDITION...: checks Python expressions on the fields of a JSON report.
 
 They may also use `kinds`, those of the findings in order; `finding(KIND)`; `busiest(ROWS)`, the row with
-the most faults, since one stall of the machine can change their order by time; and `at(PLACE)`, the word
+the most faults; and `at(PLACE)`, the word
 after '@' in a comment on the place's source line.
 """
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Programs with known faults draw the right finding, at the right line, and no other.
+# Programs with known faults draw the right finding, at the right line, and no other. The times are fixed.
 # shellcheck source=testsuite/support/common.sh
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/report/support.sh
@@ -15,6 +15,8 @@ expect_report 'kinds == ["false_sharing"]' 'at(findings[0]["places"][0]) == "fal
     '[sum(counts) for counts in faults_over_time] == [node["faults"] for node in nodes]' \
     'decisions[0]["decision"] == "all nodes" and "spread" in decisions[0]["reason"]'
 expect_contains "$(report_text --top 1)" " this: false sharing of 'counts' at known.c:"
+with_work 100000000
+expect_report 'kinds == []'
 
 "$PROGRAMS/report/turns" run.trace
 expect_report 'kinds == ["false_sharing"]'
@@ -42,12 +44,18 @@ expect_report 'kinds == ["serial_access"]' 'at(findings[0]["places"][0]) == "ser
 
 trace_job "$KNOWN" tiny
 expect_report 'kinds == ["tiny_regions"]' 'at(findings[0]["places"][0]) == "tiny"' 'regions[0]["calls"] == 1000'
+with_work 100000000
+expect_report 'kinds == []'
 
 trace_job "$KNOWN" single
 expect_report 'kinds == ["single"]' 'at(findings[0]["places"][0]) == "single"'
+with_work 100000000
+expect_report 'kinds == []'
 
 trace_job "$KNOWN" calls
 expect_report 'kinds == ["system_calls"]' 'at(findings[0]["places"][0]) == "calls"'
+with_work 1000000000
+expect_report 'kinds == []'
 
 trace_job "$KNOWN" printing
 expect_report 'finding("moving_threads")["data"] == "field"' 'at(finding("moving_threads")["places"][0]) == "printing"'
@@ -65,6 +73,7 @@ trace_job "$KNOWN" master
 expect_report 'kinds == []' 'nodes[1]["faults"] > 0'
 
 trace_job "$KNOWN" clean
+with_work 1000000
 expect_report 'kinds == []' '[domain["node"] for domain in domains if domain["work_ns"] > 0] == [0, 1]'
 
 trace_job "$PROGRAMS/report/templates"
@@ -83,7 +92,7 @@ expect_report 'kinds == ["false_sharing"]' \
     'busiest(lines)["place"]["file"].endswith("</script><img src=x onerror=alert(1)> \"\x27&amp;\x1b[31m.c")' \
     'command.endswith("odd line\nbreak</title><!--")'
 "$OPENPOP" report --html page.html --timeline timeline.json run.trace >report.txt
-expect_equal "$(stat -c %a run.trace page.html timeline.json | xargs)" "600 600 600" "the modes"
+expect_equal "$(stat -c %a real.trace page.html timeline.json | xargs)" "600 600 600" "the modes"
 expect_contains "$(cat report.txt)" '\x1b[2J\x07\xff\xc2\x9b\xe2\x80\xaeé'
 python3 - report.txt report.json page.html <<'PYTHON'
 import json

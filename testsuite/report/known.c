@@ -10,7 +10,7 @@
 
 #define PAGE 4096
 #define ROUNDS 60
-/* With one fault each. A stall of the machine must not dwarf them. */
+/* With one fault each. */
 #define PAGE_ROUNDS 600
 #define REPEATS 1000
 #define CALLS 300
@@ -216,7 +216,7 @@ static void uneven(void)
     } else {
         while (!first_is_done)
             continue;
-        for (double end = omp_get_wtime() + 0.3; omp_get_wtime() < end;)
+        for (double end = omp_get_wtime() + 0.02; omp_get_wtime() < end;)
             compute(1000);
     }
 }

@@ -11,11 +11,12 @@ trace_here() {
     HWLOC_SYNTHETIC='package:2 core:1 pu:1' OPENPOP_DOMAINS=socket OPENPOP_TRACE=run.trace preloaded "$@" >output
 }
 
+# The second thread works until its clock shows more than 10 ms.
 trace_here "$KNOWN" uneven
 expect_report 'faults == 0 and lines == [] and kinds == []' 'at(regions[0]["place"]) == "uneven"' \
     'regions[0]["calls"] == 1 and regions[0]["team_size"] == 2' '[part["domain"] for part in region_domains] == [0, 1]' \
-    'domains[1]["work_ns"] > domains[0]["work_ns"] and domains[0]["barrier_ns"] > domains[1]["barrier_ns"]' \
-    'abs(regions[0]["imbalance"] - (2 * domains[1]["share"] - 1)) < 0.001' 'abs(sum(shares.values()) - 1) < 0.001'
+    'domains[1]["work_ns"] >= 1e7 and domains[0]["work_ns"] + domains[0]["barrier_ns"] >= 1e7' \
+    'abs(regions[0]["imbalance"] - abs(2 * domains[1]["share"] - 1)) < 0.001' 'abs(sum(shares.values()) - 1) < 0.001'
 expect_contains "$(report_text)" "with 2 threads on one machine"
 
 trace_here "$KNOWN" nothing

@@ -6,11 +6,19 @@ cd "$SCRATCH" || exit
 
 KNOWN=$PROGRAMS/report/known
 
-# trace_job COMMAND...: records it on two nodes in run.trace.
+# with_work NANOSECONDS: makes run.trace from real.trace, with fixed times: see retime.c.
+with_work() {
+    "$PROGRAMS/report/retime" real.trace run.trace "$1"
+}
+
+# trace_job COMMAND...: records it on two nodes, as if its threads did little work.
 trace_job() {
+    local status=0
     echo "+ ${*@Q}" >&2
-    rm -f run.trace
-    OMP_NUM_THREADS=2 "$OPENPOP" run -n 2 --placement spread --trace run.trace "$@" >output
+    rm -f real.trace
+    OMP_NUM_THREADS=2 "$OPENPOP" run -n 2 --placement spread --trace real.trace "$@" >output || status=$?
+    with_work 1000
+    return $status
 }
 
 # expect_report CONDITION...: Python expressions on the JSON of run.trace; see conditions.py.

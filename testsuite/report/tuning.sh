@@ -21,4 +21,5 @@ sed -n '/^```diff$/,/^```$/{/^```/!p}' "$PAGE" | patch collatz.c
 gcc -O2 -g -fopenmp collatz.c -o collatz
 trace_job ./collatz
 expect_equal "$(cat output)" "$answer" "the answer after the fix"
+with_work 100000000
 expect_report 'kinds == [] and faults < 100' 'all(domain["work_ns"] > 0 for domain in domains) and len(domains) == 2'

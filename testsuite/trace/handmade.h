@@ -47,8 +47,8 @@ static inline void handmade_add(struct handmade *trace, const void *record, size
 #define HANDMADE_ADD(trace, type, text, ...)                                                                 \
     handmade_add(trace, &(struct type){__VA_ARGS__}, sizeof(struct type), text)
 
-/* Writes the header, the start, and a domain of one CPU for each node. */
-static inline struct handmade *handmade_open(const char *path, unsigned nodes, const char *command)
+/* Writes the header. */
+static inline struct handmade *handmade_create(const char *path)
 {
     struct handmade *trace = calloc(1, sizeof *trace);
     if (!trace || !(trace->out = fopen(path, "w"))) {
@@ -57,6 +57,13 @@ static inline struct handmade *handmade_open(const char *path, unsigned nodes, c
     }
     struct trace_header header = trace_seal_header(TRACE_VERSION);
     handmade_write(trace, &header, sizeof header);
+    return trace;
+}
+
+/* Also the start, and a domain of one CPU for each node. */
+static inline struct handmade *handmade_open(const char *path, unsigned nodes, const char *command)
+{
+    struct handmade *trace = handmade_create(path);
     HANDMADE_ADD(trace, trace_start, command, .head.kind = TRACE_START, .fault_cost_ns = 30000,
                  .node_count = nodes, .domain_count = nodes, .page_size = 4096);
     for (unsigned node = 0; node < nodes; node++)
