@@ -2,6 +2,8 @@
 
 #include <limits.h>
 
+#include "os/futex.h"
+
 void sync_event_wake(_Atomic uint32_t *event)
 {
     /* Whoever set the bit before this either sleeps already or will find the word changed. Clearing alone
@@ -28,8 +30,12 @@ void sync_event_sleep(_Atomic uint32_t *event, uint32_t seen)
 
 void sync_event_sleep_for(_Atomic uint32_t *event, uint32_t seen, uint64_t ns)
 {
-    if (mark_sleeper(event, seen))
+    if (!mark_sleeper(event, seen))
+        return;
+    if (base_span)
         base_span->wait_for(event, seen | SPAN_EVENT_SLEEPER, ns);
+    else
+        os_futex_wait_for(event, seen | SPAN_EVENT_SLEEPER, ns);
 }
 
 void sync_progress_wait(_Atomic uint64_t *progress, uint64_t value, _Atomic uint32_t *event)

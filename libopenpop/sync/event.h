@@ -27,7 +27,7 @@ static inline void sync_event_signal(_Atomic uint32_t *event)
 
 /* Sleeps unless the event has had a signal since `seen`. May return early. */
 void sync_event_sleep(_Atomic uint32_t *event, uint32_t seen);
-/* The same for at most `ns`. Only on an anchored event, in a job. */
+/* The same for at most `ns`. In a job, only on an anchored event. */
 void sync_event_sleep_for(_Atomic uint32_t *event, uint32_t seen, uint64_t ns);
 
 /* One step of a wait: a moment's spin, or else a sleep. */

@@ -26,10 +26,10 @@ static inline bool team_is_cancelled(const struct team_thread *self)
 /* Adds what `from` points to into `into`. */
 typedef void team_combiner(void *into, void *from);
 
-/* Combines every member's `data` (not NULL) up the tree, where the first to arrive leads. True for the one
- * member whose `data` holds the total. The others return when theirs has been read: this is no barrier, but a
- * member that waits runs tasks as in one. */
-bool team_reduce(struct team_thread *self, void *data, team_combiner *combine);
+/* Combines the `data` of the members that come at about the same time, up the tree of their node. The first
+ * to arrive leads, and never waits long. True if the caller's `data` went into no other's, so that it must
+ * add it to the original, under a lock. Every member calls this. */
+bool team_reduce(struct team_thread *self, void *data, team_combiner *combine, bool precedes_barrier);
 
 /* As sync_lock_acquire and sync_lock_release, but a waiter of the same domain comes first, up to a bound. No
  * barrier may lie between the two. `self` may be NULL. */

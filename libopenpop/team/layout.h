@@ -8,6 +8,7 @@
 
 #include "base/span.h"
 #include "sync/cohort.h"
+#include "sync/event.h"
 #include "team/region.h"
 
 #define TEAM_COHORTS 4
@@ -27,18 +28,10 @@ struct team_counters {
 
 /* One level of a reduction. */
 struct team_meeting {
-    _Atomic(struct team_offer *) offers;
+    _Atomic(struct team_offer *) offers; /* NULL without a leader */
     _Atomic uint32_t arrivals;
-    _Atomic uint32_t rounds;  /* that have ended */
-    _Atomic uint32_t offered; /* the leader's event */
-    _Atomic uint32_t ended;   /* the others' event */
-};
-
-/* A site's part in the last level of a reduction. Other sites post here; its own leader reads and clears. */
-struct team_summit {
-    _Atomic uint32_t event;
-    _Atomic uint64_t
-        mail[SPAN_MAX_NODES]; /* by sender: the address of the data that is offered, or was read */
+    _Atomic uint32_t rounds; /* in which all have arrived */
+    _Atomic uint32_t ended;  /* the followers' event */
 };
 
 struct team_cohort {
@@ -57,7 +50,7 @@ struct team_group {
     _Atomic uint32_t event;
 
     _Alignas(OS_CACHE_LINE) struct team_counters far;
-    _Alignas(OS_CACHE_LINE) struct team_pool pool;
+    _Alignas(OS_CACHE_LINE) struct sync_lock refill; /* of its pool of tickets */
     _Alignas(OS_CACHE_LINE) struct team_meeting meeting;
     struct team_cohort cohorts[TEAM_COHORTS];
 };
@@ -65,8 +58,8 @@ struct team_group {
 struct team_site {
     _Alignas(OS_CACHE_LINE) _Atomic uint32_t arrivals;
     _Alignas(OS_CACHE_LINE) struct team_meeting meeting;
-    _Alignas(OS_CACHE_LINE) struct team_summit summit;
     _Alignas(OS_CACHE_LINE) struct task_door door;
+    _Alignas(OS_CACHE_LINE) struct team_site_share share;
     /* In the first site only. */
     _Alignas(OS_CACHE_LINE) struct span_tickets tickets;
     _Alignas(OS_CACHE_LINE) _Atomic uint64_t arrived[SPAN_MAX_NODES]; /* each other site's last stamp */
@@ -111,5 +104,14 @@ struct team_layout *team_layout_create(struct team *team, struct team_seat *seat
 void team_layout_destroy(struct team_layout *layout);
 
 struct team_counters *team_layout_counters(const struct team_layout *layout, unsigned group);
+
+/* Signals an event of that site. Touching it from another node would move the thread. */
+static inline void team_signal_event(const struct team_thread *self, unsigned site, _Atomic uint32_t *event)
+{
+    if (base_span && site != self->site)
+        base_span->post((void *)event, event, 0, event);
+    else
+        sync_event_signal(event);
+}
 
 #endif

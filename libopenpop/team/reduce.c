@@ -1,122 +1,123 @@
+#include "os/clock.h"
 #include "sync/event.h"
 #include "team/barrier.h"
 #include "team/layout.h"
 #include "team/trace.h"
 
-/* On the stack of a thread that waits for its leader. */
+/* How long a leader waits for the rest if no barrier follows. One that comes later meets no crowd at the
+ * original. */
+#define PATIENCE_NS 20000
+
+/* Ends the list of offers while the meeting has a leader. */
+#define NO_OFFERS ((struct team_offer *)1)
+
+enum answer {
+    NONE_YET,
+    COMBINED,
+    REFUSED, /* the leader is in another reduction */
+};
+
+/* On the stack of its thread. */
 struct team_offer {
     struct team_offer *next;
     void *data;
+    uint64_t sequence;
+    unsigned members; /* whose data it holds */
+    _Atomic unsigned answer;
+
+    team_combiner *combine;
+    const struct task_worker *worker;
+    bool precedes_barrier;
 };
 
-/* The member that is still to come may be making tasks. Its first one signals only the events of barriers and
- * of those that sleep in task_help, so that is where this sleeps. */
-static void pause_or_help(struct task_worker *worker, _Atomic uint32_t *event, uint32_t seen,
-                          struct sync_spin *spin)
+static void serve(struct team_offer *own, struct team_offer *list)
 {
-    if (task_offered(worker) || !sync_spin_step(spin))
-        task_help(worker, event, seen);
-}
-
-static void follow(struct task_worker *worker, struct team_meeting *meeting, uint32_t round, void *data)
-{
-    struct team_offer offer = {atomic_load_explicit(&meeting->offers, memory_order_relaxed), data};
-    while (!atomic_compare_exchange_weak(&meeting->offers, &offer.next, &offer))
-        continue;
-    sync_event_signal(&meeting->offered);
-
-    struct sync_spin spin = {0};
-    for (;;) {
-        uint32_t seen = sync_event_read(&meeting->ended);
-        if (atomic_load_explicit(&meeting->rounds, memory_order_acquire) != round) /* lead */
-            return;
-        pause_or_help(worker, &meeting->ended, seen, &spin);
+    while (list != NO_OFFERS) {
+        struct team_offer *offer = list;
+        list = offer->next;
+        bool matches = offer->sequence == own->sequence;
+        if (matches) {
+            own->combine(own->data, offer->data);
+            own->members += offer->members;
+        }
+        atomic_store_explicit(&offer->answer, matches ? COMBINED : REFUSED, memory_order_release);
     }
 }
 
-/* Combines while the others are still on their way. None leaves before the last has come, so two reductions
- * never mix. */
-static void lead(struct task_worker *worker, struct team_meeting *meeting, unsigned followers, void *data,
-                 team_combiner *combine)
+static bool is_worth_waiting(const struct team_offer *own, uint64_t began_ns)
+{
+    return own->precedes_barrier ? !task_offered(own->worker) : os_clock_ns() - began_ns < PATIENCE_NS;
+}
+
+/* Combines while the others are still on their way. The exchanges acquire the pushes in meet. */
+static void lead(struct team_meeting *meeting, uint32_t round, struct team_offer *own)
 {
     struct sync_spin spin = {0};
-    while (followers > 0) {
-        uint32_t seen = sync_event_read(&meeting->offered);
-        if (!atomic_load_explicit(&meeting->offers, memory_order_relaxed)) {
-            pause_or_help(worker, &meeting->offered, seen, &spin);
-            continue;
-        }
-        /* Acquires the pushes in follow. */
-        for (struct team_offer *offer = atomic_exchange(&meeting->offers, NULL); offer; offer = offer->next) {
-            combine(data, offer->data);
-            followers--;
-        }
+    for (uint64_t began_ns = os_clock_ns(); atomic_load(&meeting->rounds) == round;) {
+        if (atomic_load_explicit(&meeting->offers, memory_order_relaxed) != NO_OFFERS)
+            serve(own, atomic_exchange(&meeting->offers, NO_OFFERS));
+        else if (!is_worth_waiting(own, began_ns) || !sync_spin_step(&spin))
+            break;
     }
-    atomic_store_explicit(&meeting->arrivals, 0, memory_order_relaxed);
-    atomic_fetch_add_explicit(&meeting->rounds, 1, memory_order_release);
+    serve(own, atomic_exchange(&meeting->offers, NULL));
     sync_event_signal(&meeting->ended);
 }
 
-static bool meet(struct task_worker *worker, struct team_meeting *meeting, unsigned size, void *data,
-                 team_combiner *combine)
+static enum answer follow(struct team_meeting *meeting, struct team_offer *own)
 {
-    if (size == 1)
-        return true;
-    uint32_t round = atomic_load_explicit(&meeting->rounds, memory_order_relaxed);
-    bool first = atomic_fetch_add_explicit(&meeting->arrivals, 1, memory_order_relaxed) == 0;
-    if (first)
-        lead(worker, meeting, size - 1, data, combine);
-    else
-        follow(worker, meeting, round, data);
-    return first;
-}
-
-static void send_to(const struct team_thread *self, unsigned site, void *data)
-{
-    struct team_summit *summit = &self->layout->sites[site].shared->summit;
-    uint64_t address = (uintptr_t)data;
-    base_span->post((void *)&summit->mail[self->site], &address, sizeof address, &summit->event);
-}
-
-static void *receive_from(const struct team_thread *self, unsigned site)
-{
-    struct team_summit *summit = &self->layout->sites[self->site].shared->summit;
     struct sync_spin spin = {0};
     for (;;) {
-        uint32_t seen = sync_event_read(&summit->event);
-        uint64_t address =
-            atomic_exchange_explicit(&summit->mail[site], 0, memory_order_acquire); /* send_to */
-        if (address)
-            return (void *)(uintptr_t)address;
-        pause_or_help(self->tasks, &summit->event, seen, &spin);
+        uint32_t seen = sync_event_read(&meeting->ended);
+        enum answer answer = atomic_load_explicit(&own->answer, memory_order_acquire); /* serve */
+        if (answer != NONE_YET)
+            return answer;
+        sync_event_pause(&meeting->ended, seen, &spin);
     }
 }
 
-/* The first site always leads, so the total arises on the node that has the original variable. */
-static bool meet_other_sites(const struct team_thread *self, void *data, team_combiner *combine)
+/* Members may be several reductions apart, so the count only says when waiting is useless. It is back at zero
+ * when all are through. */
+static void count_arrivals(struct team_meeting *meeting, unsigned members, unsigned size)
 {
-    if (self->site != 0) {
-        send_to(self, 0, data);
-        receive_from(self, 0);
-        return false;
-    }
-    for (unsigned site = 1; site < self->layout->site_count; site++) {
-        void *offered = receive_from(self, site);
-        combine(data, offered);
-        send_to(self, site, offered);
-    }
+    if (atomic_fetch_add(&meeting->arrivals, members) % size + members < size)
+        return;
+    atomic_fetch_sub(&meeting->arrivals, size);
+    atomic_fetch_add(&meeting->rounds, 1);
+}
+
+/* False if the offer went into another's data. */
+static bool meet(struct team_meeting *meeting, unsigned size, struct team_offer *own)
+{
+    unsigned members = own->members;
+    if (members == size)
+        return true;
+    uint32_t round = atomic_load(&meeting->rounds);
+    atomic_store_explicit(&own->answer, NONE_YET, memory_order_relaxed);
+    struct team_offer *first = atomic_load_explicit(&meeting->offers, memory_order_relaxed);
+    do
+        own->next = first;
+    while (!atomic_compare_exchange_weak(&meeting->offers, &first, first ? own : NO_OFFERS));
+    count_arrivals(meeting, members, size);
+    if (first)
+        return follow(meeting, own) == REFUSED;
+    lead(meeting, round, own);
     return true;
 }
 
-bool team_reduce(struct team_thread *self, void *data, team_combiner *combine)
+bool team_reduce(struct team_thread *self, void *data, team_combiner *combine, bool precedes_barrier)
 {
     if (self->size == 1)
         return true;
     const struct team_site_plan *site = &self->layout->sites[self->site];
+    struct team_offer own = {.data = data,
+                             .sequence = ++self->loop.sequence,
+                             .members = 1,
+                             .combine = combine,
+                             .worker = self->tasks,
+                             .precedes_barrier = precedes_barrier};
     team_trace(self, TRACE_ARRIVE, NULL);
-    bool leads = meet(self->tasks, &self->group->meeting, self->quorum, data, combine) &&
-                 meet(self->tasks, &site->shared->meeting, site->group_count, data, combine) &&
-                 meet_other_sites(self, data, combine);
+    bool keeps = meet(&self->group->meeting, self->quorum, &own) &&
+                 (site->group_count == 1 || meet(&site->shared->meeting, site->size, &own));
     team_trace(self, TRACE_PASS, NULL);
-    return leads;
+    return keeps;
 }

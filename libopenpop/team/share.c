@@ -129,3 +129,29 @@ void *team_slot_receive(struct team_slot *slot)
 {
     return receive(slot, &slot->message);
 }
+
+/* Through the groups' events, which a new task signals too. */
+void team_slot_broadcast(struct team_thread *self, struct team_slot *slot, void *message)
+{
+    atomic_store_explicit(&slot->message, message, memory_order_release);
+    for (unsigned i = 0; self->size > 1 && i < self->layout->group_count; i++) {
+        const struct team_group_plan *group = &self->layout->groups[i];
+        team_signal_event(self, group->site, &group->shared->event);
+    }
+}
+
+void *team_slot_await_broadcast(struct team_thread *self, struct team_slot *slot)
+{
+    _Atomic uint32_t *event = &self->group->event;
+    struct sync_spin spin = {0};
+    for (;;) {
+        uint32_t seen = sync_event_read(event);
+        void *message = atomic_load_explicit(&slot->message, memory_order_acquire); /* team_slot_broadcast */
+        if (message)
+            return message;
+        if (task_offered(self->tasks))
+            task_help(self->tasks, event, seen);
+        else
+            sync_event_pause(event, seen, &spin);
+    }
+}

@@ -10,8 +10,10 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
+#include "base/span.h"
 #include "os/cpu.h"
 #include "sched/chunks.h"
+#include "sched/hetprobe.h"
 #include "sync/lock.h"
 
 struct team;
@@ -35,22 +37,33 @@ struct team_turn {
 struct team_slot {
     _Alignas(OS_CACHE_LINE) _Atomic uint64_t tickets;
     struct team_turn turn;
-    _Atomic bool batched; /* some member has taken tickets into its own pool */
+    _Atomic uint64_t trial; /* see work/trial.h */
     _Atomic uint32_t event;
     _Atomic uint32_t claims; /* a bit for each pointer below that a member is about to set */
     _Atomic(void *) message;
     _Atomic(void *) memory[TEAM_SLOT_USES];
 };
 
-/* A group's or a member's batch of a loop's tickets. `next` and `end` only ever rise, from loop to loop too.
- */
+/* What the members on one node share. Constructs are known by their `sequence`. */
+struct team_site_share {
+    _Atomic uint32_t event;
+    _Atomic uint64_t news[SPAN_MAX_NODES]; /* from each site: see work/steal.c */
+    struct span_tickets last;              /* the last ticket of a loop */
+    struct sync_lock asking;               /* the origin for a single */
+    _Atomic uint64_t claimed_single;       /* the latest that is known to have its thread */
+};
+
+/* A member's batch of a loop's tickets. `next` and `end` only ever rise, from loop to loop too. */
 struct team_pool {
     _Atomic uint64_t next;
     _Atomic uint64_t end;
     _Atomic uint64_t offset;   /* from `next` to its ticket */
     _Atomic uint64_t sequence; /* of the batch's loop */
+    _Atomic uint64_t served;   /* the ticket that a thread of its own node took last */
     struct sync_lock refill;
-    bool drained; /* that loop has no more batches; under `refill` */
+    /* Under `refill`. */
+    bool is_final;   /* that loop has no more batches for it */
+    uint64_t pieces; /* that HetProbe had set aside for its member, and has put here */
 };
 
 struct team_cursor {
@@ -74,12 +87,47 @@ struct team_stash {
     uint64_t seen;  /* the counter, at its last visit */
     uint64_t drawn; /* tickets, at that visit */
     uint64_t refilled_ns;
-    unsigned emptied; /* other members' pools that it has seen run out */
-    bool has_stolen;  /* from the next of them */
     bool has_timed;
-    bool has_batched;
-    bool counter_is_spent;
-    bool holds_last;
+};
+
+/* How a member helps to end a loop: see work/steal.h. */
+struct team_steal {
+    unsigned passed; /* members, from itself on, that it need not steal from on its own node */
+    bool has_stolen; /* from the next of them */
+    bool is_over;
+
+    /* Its looks at the whole team. */
+    unsigned watched; /* the first member whose pool may have tickets */
+    bool has_looked;  /* at that pool, and seen `served` */
+    bool is_eager;    /* to steal at the first look */
+    bool had_to_steal;
+    uint64_t served;
+    uint64_t interval_ns;
+    uint64_t look_ns; /* the next */
+};
+
+/* See work/trial.h. */
+struct team_trial_part {
+    unsigned role;
+    uint64_t began_ns;
+};
+
+/* A member's place in a HetProbe loop: see work/hetprobe.h. Ranges are of tickets. */
+struct team_hetprobe {
+    unsigned stage;
+    unsigned last_member;
+    uint64_t tickets;
+    uint64_t taken;                   /* from its own pool */
+    const struct work_plan *plan;     /* NULL before a probe's decision */
+    struct sched_range split;         /* that the plan divides */
+    struct sched_range rest;          /* for whoever is free; empty once it has run out */
+    struct sched_guided_cursor guide; /* in that, across nodes */
+
+    struct work_execution *execution; /* NULL if this one is not measured */
+    uint64_t probe_size;              /* 0 if it has no probe */
+    uint64_t early_batch;
+    struct sched_sample start; /* the clock and the fault counters, as the thread began */
+    bool counting;             /* hardware events, during its probe */
 };
 
 /* How a member plays a loop whose tickets are dealt out: see work/deal.h. */
@@ -94,12 +142,10 @@ struct team_deal {
     uint64_t step;
 
     uint64_t began_ns; /* 0 if this run is not timed */
-    unsigned tickets;
-    unsigned rounds;  /* in which every member gets one */
-    unsigned odd;     /* members that get one more */
-    unsigned emptied; /* hands that it has seen run out, from its own on */
-    unsigned played;  /* tickets, but for those of work_deal_take */
-    bool holds_last;
+    unsigned rounds;   /* in which every member gets one */
+    unsigned odd;      /* members that get one more */
+    unsigned emptied;  /* hands that it has seen run out, from its own on */
+    unsigned played;   /* tickets, but for those of work_deal_take */
 };
 
 /* A member's place in an ordered loop: see work/ordered.h. */
@@ -116,7 +162,7 @@ struct team_order {
 struct team_loop {
     uint8_t method; /* enum work_method */
     uint8_t source; /* enum work_source */
-    bool pooled;
+    bool is_hetprobe;
     bool guided;
     bool ordered;
     bool monotonic;
@@ -129,15 +175,19 @@ struct team_loop {
     uint64_t stride;
     uint64_t limit;
 
-    uint64_t sequence; /* counts the loops that draw tickets; the same in all members */
+    uint64_t sequence; /* counts the constructs that draw tickets; the same in all members */
     uint64_t round;
-    uint64_t displaced_phase;   /* the last in which it was found away from its group's node */
-    struct sched_range tickets; /* its own batch, in that phase */
+    struct team_pool *pool; /* that it last drew from, in a team of several groups */
     struct sched_guided_cursor guide;
     const void *key; /* as in work_schedule */
     struct team_pace *pace;
     struct team_stash stash;
     struct team_deal deal;
+    struct team_steal steal;
+    struct work_record *record;
+    struct team_trial_part trial;
+    struct team_hetprobe probe;
+    uint64_t iterations; /* that it has run of a HetProbe loop, for the statistics */
     struct team_order order;
     struct work_doacross *doacross;
     void *nest;     /* a front's record of a doacross nest, from before the loop begins to after it ends */
@@ -157,6 +207,11 @@ void *team_slot_memory(struct team_slot *slot, enum team_slot_use use, size_t si
 bool team_slot_claim(struct team_slot *slot);
 void team_slot_send(struct team_slot *slot, void *message);
 void *team_slot_receive(struct team_slot *slot);
+
+/* The same for a sender that runs the program's code first. The others run tasks while they wait, as in a
+ * barrier. */
+void team_slot_broadcast(struct team_thread *self, struct team_slot *slot, void *message);
+void *team_slot_await_broadcast(struct team_thread *self, struct team_slot *slot);
 
 /* The slot frees `block`, from the heap, unless it is given another or NULL first. After team_slot_claim. */
 static inline void team_slot_keep(struct team_slot *slot, enum team_slot_use use, void *block)

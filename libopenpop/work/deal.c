@@ -31,6 +31,7 @@ static uint64_t gone_from(const struct team_loop *loop, uint64_t word)
     return word > full ? word - full : 0;
 }
 
+/* But for the loop's last, which lies behind those of member `odd`. */
 static unsigned cards_of(const struct team_deal *deal, unsigned member)
 {
     return deal->rounds + (member < deal->odd);
@@ -48,12 +49,10 @@ void work_deal_begin(struct team_thread *self, unsigned tickets)
     loop->sequence++;
     os_cpu_prefetch_to_write(hand_for(self, loop->sequence + 1));
     loop->pace = work_pace_find(loop);
-    deal->tickets = tickets;
-    deal->rounds = tickets / self->size;
-    deal->odd = tickets % self->size;
+    deal->rounds = (tickets - 1) / self->size;
+    deal->odd = (tickets - 1) % self->size;
     deal->emptied = 0;
     deal->played = 0;
-    deal->holds_last = false;
     deal->hand = hand_for(self, loop->sequence);
     deal->word = atomic_load_explicit(deal->hand, memory_order_relaxed);
     uint64_t gone = gone_from(loop, deal->word);
@@ -64,9 +63,7 @@ void work_deal_begin(struct team_thread *self, unsigned tickets)
     bool is_timed = !is_quick(loop) || loop->pace->untimed == 0;
     loop->pace->untimed = is_timed ? UNTIMED_RUNS : loop->pace->untimed - 1;
     deal->began_ns = is_timed ? os_clock_ns() : 0;
-    unsigned cards = cards_of(deal, self->number);
-    bool has_last = (cards - 1) * self->size + self->number == tickets - 1;
-    deal->last_word = is_timed ? 0 : word_for(loop, cards - has_last);
+    deal->last_word = is_timed ? 0 : word_for(loop, cards_of(deal, self->number));
 }
 
 static _Atomic uint64_t *hand_of(const struct team_thread *self, unsigned member)
@@ -101,16 +98,15 @@ static uint64_t play_own_first(struct team_thread *self)
         uint64_t ticket = play(self, member, cards_of(deal, member));
         if (ticket != NONE_LEFT)
             return ticket;
-        if (++deal->emptied < self->size) {
+        if (++deal->emptied < self->size && self->loop.pace->chunk_ns < WORK_TINY_NS) {
             member = member_after(self, deal->emptied);
-            work_pace_give_way(self->loop.pace, hand_of(self, member),
-                               word_for(&self->loop, cards_of(deal, member)));
+            work_pace_give_way(hand_of(self, member), word_for(&self->loop, cards_of(deal, member)));
         }
     }
     return NONE_LEFT;
 }
 
-/* Among equals the caller's own, so members that keep step never meet. The last ticket comes last. Only
+/* Among equals the caller's own, so members that keep step never meet. Only
  * the card that was seen will do: the one behind it may be higher than the caller's own. */
 static uint64_t play_furthest_behind(struct team_thread *self)
 {
@@ -122,15 +118,14 @@ static uint64_t play_furthest_behind(struct team_thread *self)
             unsigned member = member_after(self, distance);
             uint64_t gone =
                 gone_from(&self->loop, atomic_load_explicit(hand_of(self, member), memory_order_relaxed));
-            uint64_t rank = gone * self->size + member == deal->tickets - 1 ? gone + 1 : gone;
-            if (gone < cards_of(deal, member) && rank < least) {
-                least = rank;
+            if (gone < cards_of(deal, member) && gone < least) {
+                least = gone;
                 chosen = member;
             }
         }
         if (least == NONE_LEFT)
             return self->size > WATCHED_HANDS ? play_own_first(self) : NONE_LEFT;
-        uint64_t ticket = play(self, chosen, BASE_MIN(least + 1, cards_of(deal, chosen)));
+        uint64_t ticket = play(self, chosen, least + 1);
         if (ticket != NONE_LEFT)
             return ticket;
     }
@@ -138,17 +133,9 @@ static uint64_t play_furthest_behind(struct team_thread *self)
 
 static uint64_t draw(struct team_thread *self)
 {
-    struct team_deal *deal = &self->loop.deal;
-    for (;;) {
-        uint64_t ticket = is_quick(&self->loop) ? play_own_first(self) : play_furthest_behind(self);
-        if (ticket == NONE_LEFT && deal->holds_last) {
-            deal->holds_last = false;
-            return deal->tickets - 1;
-        }
-        if (ticket != deal->tickets - 1)
-            return ticket;
-        deal->holds_last = true;
-    }
+    const struct team_deal *deal = &self->loop.deal;
+    uint64_t ticket = is_quick(&self->loop) ? play_own_first(self) : play_furthest_behind(self);
+    return ticket != NONE_LEFT ? ticket : play(self, deal->odd, deal->rounds + 1);
 }
 
 bool work_deal_next(struct team_thread *self, struct sched_range *range)

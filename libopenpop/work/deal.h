@@ -2,15 +2,14 @@
  * are dealt round like cards: member m holds m, m + size, and so on. Any member may play the lowest card of
  * any hand, so none waits behind a slow chunk. Where chunks were quick, a member plays its own hand and then
  * the others'. Otherwise it plays, of its own and the next few, the hand that is furthest behind, so chunks
- * start in nearly the order of the loop, which matters if the long ones come first. The loop's last chunk is
- * the last that its member gets.
+ * start in nearly the order of the loop, which matters if the long ones come first. The loop's last card is
+ * played after all the others, so that it is the last that its member gets, as lastprivate requires.
  *
- * No member runs a card above one that is still in its own hand. So the lowest card always gets played, and
- * iterations may wait for earlier ones, as they can under libgomp.
+ * No member runs a card above one that is still in its own hand.
  *
  * A hand is one word that only rises: the loop's sequence number above a count of played cards. A lower
  * number stands for a full hand, so a member that is late need not have arrived. A higher one stands for an
- * empty hand, since no member leaves a loop that has cards left, unless it is cancelled.
+ * empty hand, since no member leaves a loop that has cards left.
  *
  * For a team on one machine. `self` is the caller's own descriptor. */
 #ifndef OPENPOP_WORK_DEAL_H

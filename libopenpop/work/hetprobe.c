@@ -2,14 +2,25 @@
 #include "work/hetprobe.h"
 
 #include "os/clock.h"
-#include "settings/settings.h"
-#include "team/layout.h"
 #include "team/stats.h"
 #include "topo/counters.h"
 #include "topo/topo.h"
-#include "work/hetprobe_member.h"
 #include "work/loop.h"
+#include "work/pool.h"
+#include "work/record.h"
+#include "work/steal.h"
 #include "work/tickets.h"
+
+enum stage {
+    WHOLE, /* in a team of one */
+    IN_ORDER,
+    PROBE,
+    REPORT,
+    EARLY,
+    PLANNED,
+    STEALING,
+    ENDED,
+};
 
 static struct sched_sample read_meters(void)
 {
@@ -25,289 +36,343 @@ static uint64_t advance(uint64_t from, uint64_t to)
     return to > from ? to - from : 0;
 }
 
-static struct sched_sample measure(const struct work_member *member)
+/* Empty if others have run all of the member's tickets. */
+static struct sched_sample measure(const struct team_hetprobe *member)
 {
+    if (member->taken == 0)
+        return (struct sched_sample){0};
     struct sched_sample now = read_meters();
-    return (struct sched_sample){.iterations = member->iterations,
+    return (struct sched_sample){.iterations = member->taken,
                                  .busy_ns = advance(member->start.busy_ns, now.busy_ns),
                                  .faults = advance(member->start.faults, now.faults),
                                  .fault_ns = advance(member->start.fault_ns, now.fault_ns),
                                  .setup_ns = member->start.setup_ns};
 }
 
-static unsigned rank_in_domain(const struct team_thread *self)
+/* The plan sets `split` aside for particular members. What follows goes in batches to whoever is free. */
+static void follow_plan(struct team_thread *self, struct sched_range split)
 {
-    unsigned rank = 0;
-    for (unsigned thread = 0; thread < self->number; thread++)
-        rank += self->layout->seats[thread].position.domain == team_domain(self);
-    return rank;
-}
-
-static uint64_t pool_grain(const struct team_thread *self, const struct work_execution *execution,
-                           double iteration_ns)
-{
-    uint64_t grain = sched_pool_grain(self->loop.count, self->size, iteration_ns,
-                                      sched_overhead_ns(&execution->history->machine));
-    return BASE_MAX(grain, self->loop.chunk);
-}
-
-static void use_fallback_schedule(struct work_plan *plan)
-{
-    struct settings_schedule schedule = settings_get()->fallback_schedule;
-    plan->chunk = BASE_MAX(schedule.chunk, 1);
-    if (schedule.kind == SETTINGS_DYNAMIC)
-        plan->division = WORK_EQUAL_CHUNKS;
-    else if (schedule.kind == SETTINGS_GUIDED)
-        plan->division = WORK_SHRINKING_CHUNKS;
-    else if (schedule.kind == SETTINGS_STATIC && schedule.chunk > 0)
-        plan->division = WORK_IN_TURNS;
-}
-
-static struct work_plan plan_of(const struct team_thread *self, const struct work_execution *execution)
-{
-    struct work_plan plan = {
-        .share = sched_share_of(&execution->history->machine, execution->weights, team_domain(self),
-                                rank_in_domain(self)),
-        .division = execution->mode == SCHED_POOL ? WORK_SHRINKING_CHUNKS : WORK_BY_WEIGHT,
-        .chunk = pool_grain(self, execution, execution->iteration_ns),
-        .has_tail = execution->has_tail,
-    };
-    if (execution->node != SCHED_ALL_NODES)
-        use_fallback_schedule(&plan);
-    return plan;
-}
-
-static bool is_pooled(const struct work_plan *plan)
-{
-    return plan->division == WORK_EQUAL_CHUNKS || plan->division == WORK_SHRINKING_CHUNKS;
-}
-
-/* Starts on `range` by the member's plan. A pool counts from the start of the range, in the loop's slot. */
-static void follow_plan(struct team_thread *self, struct work_member *member, struct sched_range range)
-{
-    member->range = range;
-    member->round = 0;
-    member->guide = (struct sched_guided_cursor){0};
-    member->stage = member->plan.division == WORK_IN_TURNS ? WORK_TURNS : WORK_PART;
-    if (is_pooled(&member->plan)) {
+    struct team_hetprobe *member = &self->loop.probe;
+    bool is_pooled = work_plan_is_pooled(member->plan);
+    member->split = split;
+    member->rest = (struct sched_range){is_pooled ? split.begin : split.end, member->tickets};
+    member->stage = PLANNED;
+    if (is_pooled)
         work_loop_slot(self);
-        member->stage = WORK_POOL;
-    }
-    if (member->plan.share.weight == 0)
-        member->stage = WORK_END;
 }
 
-/* Every member calls this alike, once in a loop that may have a pool. */
-static void prepare_pool(struct team_thread *self)
+static void follow_plan_throughout(struct team_thread *self)
 {
-    self->loop.guided = false;
-    work_tickets_begin(self, false);
+    struct team_hetprobe *member = &self->loop.probe;
+    const struct work_plan *plan = member->plan;
+    if (plan->has_tail || work_plan_is_pooled(plan))
+        work_tickets_begin(self);
+    else
+        self->loop.sequence++;
+    member->last_member = plan->last_member;
+    uint64_t tail = plan->has_tail ? sched_cache_tail(member->tickets) : 0;
+    follow_plan(self, (struct sched_range){0, member->tickets - tail});
 }
 
-static void follow_plan_throughout(struct team_thread *self, struct work_member *member)
+static void begin_measured(struct team_thread *self)
 {
-    uint64_t count = self->loop.count;
-    if (member->plan.has_tail || is_pooled(&member->plan))
-        prepare_pool(self);
-    follow_plan(self, member,
-                (struct sched_range){0, count - (member->plan.has_tail ? sched_cache_tail(count) : 0)});
-}
-
-static struct work_plan equal_parts(const struct team_thread *self)
-{
-    return (struct work_plan){.share = {.weight = SCHED_FULL_WEIGHT,
-                                        .total = (uint64_t)self->size * SCHED_FULL_WEIGHT,
-                                        .rank = self->number,
-                                        .takers = self->size}};
-}
-
-static void begin_measured(struct team_thread *self, struct work_member *member, struct work_lease *lease)
-{
+    struct team_hetprobe *member = &self->loop.probe;
+    struct work_record *record = self->loop.record;
     uint64_t earlier_fault_ns = base_span ? read_meters().fault_ns : 0;
-    struct work_execution *execution = work_execution_join(self, member->key);
+    struct work_execution *execution = work_execution_join(self, member->tickets);
     member->execution = execution;
     if (execution->mode == SCHED_PROBE) {
-        prepare_pool(self);
-        member->stage = WORK_PROBE;
-        member->range.begin = execution->probe_size * self->number;
-        member->range.end = member->range.begin + execution->probe_size;
+        work_tickets_begin(self);
+        member->stage = PROBE;
+        member->probe_size = execution->probe_size;
+        member->plan = NULL;
         member->counting = execution->history->counts_events && self->number == 0 && topo_counters_start();
     } else {
-        member->plan = plan_of(self, execution);
-        lease->plan = member->plan;
-        lease->left = execution->lease;
-        follow_plan_throughout(self, member);
+        work_plan_follow(&record->plan, record->weights, self, execution, member->tickets);
+        record->lease = execution->lease;
+        follow_plan_throughout(self);
     }
     /* Last, so that the faults on our own shared pages are not the loop's. */
     member->start = read_meters();
     member->start.setup_ns = advance(earlier_fault_ns, member->start.fault_ns);
 }
 
-void work_hetprobe_begin(struct team_thread *self, const void *key)
+void work_hetprobe_begin(struct team_thread *self, bool in_order)
 {
-    uint64_t count = self->loop.count;
-    struct work_lease *lease = work_member_lease(self);
-    struct work_member *member = self->loop.hetprobe;
-    member->key = key;
-    member->execution = NULL;
-    member->iterations = 0;
-    if (self->size == 1 || count < 2 * (uint64_t)self->size || count >= WORK_DECIDED) {
-        member->plan = equal_parts(self);
-    } else if (lease->left > 0) {
-        lease->left--;
-        member->plan = lease->plan;
-    } else {
-        begin_measured(self, member, lease);
+    struct team_loop *loop = &self->loop;
+    struct team_hetprobe *member = &loop->probe;
+    uint64_t tickets = sched_dynamic_tickets(loop->count, loop->chunk);
+    *member = (struct team_hetprobe){.tickets = tickets, .stage = WHOLE};
+    if (self->size == 1 || tickets == 0)
+        return;
+    if (in_order || tickets >= WORK_DECIDED) {
+        member->stage = IN_ORDER;
+        work_tickets_begin(self);
         return;
     }
-    follow_plan_throughout(self, member);
+    struct work_record *record = loop->record;
+    member->plan = &record->plan;
+    if (tickets < 2 * (uint64_t)self->size) {
+        record->lease = 0;
+        work_plan_equal_parts(&record->plan, self, tickets);
+    } else if (record->lease > 0) {
+        record->lease--;
+    } else {
+        begin_measured(self);
+        return;
+    }
+    follow_plan_throughout(self);
 }
 
-static void report_probe(const struct team_thread *self, struct work_member *member)
+/* Under the pool's lock. The loop's last ticket goes into no pool. */
+static void fill(const struct team_thread *self, struct team_pool *pool, struct sched_range tickets)
 {
+    uint64_t last = self->loop.probe.tickets - 1;
+    work_pool_fill(pool, self->loop.sequence,
+                   (struct sched_range){BASE_MIN(tickets.begin, last), BASE_MIN(tickets.end, last)});
+}
+
+/* Locks the pool and makes it the current loop's. False, and no lock, if it has moved on to a later one. */
+static bool lock_pool(const struct team_thread *self, struct team_pool *pool)
+{
+    sync_lock_acquire(&pool->refill);
+    if (work_pool_sequence(pool) > self->loop.sequence) {
+        sync_lock_release(&pool->refill);
+        return false;
+    }
+    if (work_pool_sequence(pool) < self->loop.sequence) {
+        pool->pieces = 0;
+        pool->is_final = false;
+        fill(self, pool, (struct sched_range){0});
+    }
+    return true;
+}
+
+static bool take_by_cursor(const struct team_thread *self, struct sched_range *batch)
+{
+    const struct team_hetprobe *member = &self->loop.probe;
+    const struct work_plan *plan = member->plan;
+    _Atomic uint64_t *cursor = &self->loop.slot->tickets;
+    uint64_t all = sched_range_size(member->rest);
+    for (uint64_t taken = atomic_load(cursor); taken < all;) {
+        uint64_t size = plan->division == WORK_EQUAL_BATCHES
+                            ? plan->batch
+                            : sched_pool_chunk(all - taken, plan->share.takers, plan->batch);
+        *batch = sched_range_from(taken, size, all);
+        if (atomic_compare_exchange_weak(cursor, &taken, batch->end))
+            return true;
+    }
+    return false;
+}
+
+/* A message for each batch costs less than passing the cursor's page to and fro. But the origin's tickets
+ * serve one loop at a time, so every member has to see them run out. */
+static bool draws_tickets(const struct team_thread *self, const struct work_plan *plan)
+{
+    return self->loop.source == WORK_FROM_ORIGIN && plan->share.takers == self->size &&
+           plan->division != WORK_EQUAL_BATCHES;
+}
+
+static bool take_from_rest(struct team_thread *self, struct sched_range *batch)
+{
+    struct team_hetprobe *member = &self->loop.probe;
+    struct sched_range *rest = &member->rest;
+    if (rest->begin == rest->end)
+        return false;
+    bool found = draws_tickets(self, member->plan)
+                     ? sched_guided_chunk(&member->guide, sched_range_size(*rest), member->plan->batch,
+                                          SCHED_POOL_FINENESS * self->size, work_tickets_draw(self), batch)
+                     : take_by_cursor(self, batch);
+    if (found)
+        *batch = (struct sched_range){rest->begin + batch->begin, rest->begin + batch->end};
+    else
+        rest->begin = rest->end;
+    return found;
+}
+
+/* What a member runs next: its probe, then the pieces of its part, then batches. Without a plan the caller is
+ * before its own probe, or has seen the early batches take the whole loop. */
+static bool next_piece(struct team_thread *self, unsigned number, struct team_pool *pool,
+                       struct sched_range *piece)
+{
+    const struct team_hetprobe *member = &self->loop.probe;
+    uint64_t probes = member->probe_size > 0;
+    if (pool->pieces < probes) {
+        *piece = sched_range_from(member->probe_size * number, member->probe_size, member->tickets);
+        pool->pieces++;
+        return true;
+    }
+    if (!member->plan)
+        return false;
+    struct sched_share share = work_plan_share(member->plan, self, number);
+    if (!work_plan_piece(member->plan, &share, member->split, pool->pieces - probes, piece))
+        return share.weight > 0 && take_from_rest(self, piece);
+    pool->pieces++;
+    pool->is_final = member->plan->division == WORK_BY_WEIGHT && member->rest.begin == member->rest.end;
+    return true;
+}
+
+/* A work_refiller. */
+static bool refill(struct team_thread *self, unsigned number)
+{
+    struct team_pool *pool = &self->team->members[number]->pool;
+    /* Without writing, which would take the page from a member on another node. */
+    if (!work_pool_is_empty(pool) && work_pool_sequence(pool) == self->loop.sequence)
+        return true;
+    if (!lock_pool(self, pool))
+        return false;
+    bool has_tickets = !work_pool_is_empty(pool);
+    for (struct sched_range piece;
+         !has_tickets && !pool->is_final && next_piece(self, number, pool, &piece);) {
+        fill(self, pool, piece);
+        has_tickets = !work_pool_is_empty(pool);
+    }
+    sync_lock_release(&pool->refill);
+    return has_tickets;
+}
+
+static struct work_steal_rules rules_of(const struct team_thread *self)
+{
+    return (struct work_steal_rules){refill, self->loop.probe.last_member, topo_domains()->speeds_given};
+}
+
+static void report_probe(struct team_thread *self)
+{
+    struct team_hetprobe *member = &self->loop.probe;
     struct sched_sample probe = measure(member);
     if (member->counting) {
         struct topo_counts counts = topo_counters_stop();
         probe.misses = counts.misses;
         probe.instructions = counts.instructions;
     }
-    double iteration_ns = (double)sched_sample_work_ns(&probe) / (double)probe.iterations;
-    member->plan.chunk = pool_grain(self, member->execution, iteration_ns);
+    member->early_batch = sched_pool_grain(member->tickets, self->size, work_sample_ticket_ns(&probe),
+                                           sched_overhead_ns(&member->execution->history->machine));
     work_execution_probed(member->execution, self, &probe);
-    member->stage = WORK_EARLY;
 }
 
-/* False when the decision is out, or nothing is left. The chunks are small, since the decision may be to keep
- * this node out of the loop. */
-static bool take_early(struct team_thread *self, struct work_member *member, struct sched_range *range)
+/* Returns the cursor if the decision is out or nothing is left, and otherwise 0. The batches are small, since
+ * the decision may be to keep this node out of the loop. */
+static uint64_t fill_early(struct team_thread *self)
 {
+    const struct team_hetprobe *member = &self->loop.probe;
     struct work_execution *execution = member->execution;
-    uint64_t count = self->loop.count;
-    uint64_t grain = member->plan.chunk;
-    /* These acquire the decision from publish_split. */
-    uint64_t cursor = atomic_load_explicit(&execution->cursor, memory_order_acquire);
-    while (cursor < count) {
-        uint64_t size = BASE_MIN(sched_pool_chunk(count - cursor, self->size, 1), execution->probe_size / 4);
-        *range = sched_range_from(cursor, BASE_MAX(size, grain), count);
-        if (atomic_compare_exchange_weak_explicit(&execution->cursor, &cursor, range->end,
-                                                  memory_order_acquire, memory_order_acquire))
-            return true;
+    uint64_t cursor = atomic_load(&execution->cursor); /* acquires the decision from publish_split */
+    while (cursor < member->tickets) {
+        uint64_t size =
+            BASE_MIN(sched_pool_chunk(member->tickets - cursor, self->size, 1), member->probe_size / 4);
+        struct sched_range batch =
+            sched_range_from(cursor, BASE_MAX(size, member->early_batch), member->tickets);
+        if (atomic_compare_exchange_weak(&execution->cursor, &cursor, batch.end)) {
+            fill(self, &self->pool, batch);
+            return 0;
+        }
     }
-    member->stage = WORK_END;
+    return cursor;
+}
+
+static void take_early(struct team_thread *self)
+{
+    struct team_hetprobe *member = &self->loop.probe;
+    struct work_record *record = self->loop.record;
+    sync_lock_acquire(&self->pool.refill);
+    uint64_t cursor = fill_early(self);
+    sync_lock_release(&self->pool.refill);
+    if (cursor == 0)
+        return;
+    member->stage = PLANNED;
     if (cursor == WORK_DECIDED) {
-        member->plan = plan_of(self, execution);
-        follow_plan(self, member, execution->split);
+        work_plan_follow(&record->plan, record->weights, self, member->execution, member->tickets);
+        member->plan = &record->plan;
+        follow_plan(self, member->execution->split);
     }
-    return false;
 }
 
-static bool take_part(const struct team_thread *self, struct work_member *member, struct sched_range *range)
+static void begin_stealing(struct team_thread *self)
 {
-    *range = sched_share_part(&member->plan.share, member->range);
-    member->stage = WORK_END;
-    if (member->range.end < self->loop.count) {
-        member->range = (struct sched_range){member->range.end, self->loop.count};
-        member->stage = WORK_POOL;
-    }
-    return range->begin < range->end;
-}
-
-static bool take_turn(struct work_member *member, struct sched_range *range)
-{
-    const struct work_plan *plan = &member->plan;
-    if (!sched_static_chunk(sched_range_size(member->range), plan->chunk, plan->share.takers,
-                            plan->share.rank, member->round++, range)) {
-        member->stage = WORK_END;
-        return false;
-    }
-    *range = (struct sched_range){member->range.begin + range->begin, member->range.begin + range->end};
-    return true;
-}
-
-static bool take_from_pool(const struct team_thread *self, struct work_member *member,
-                           struct sched_range *range)
-{
-    const struct work_plan *plan = &member->plan;
-    _Atomic uint64_t *cursor = &self->loop.slot->tickets;
-    uint64_t all = sched_range_size(member->range);
-    uint64_t taken = atomic_load_explicit(cursor, memory_order_relaxed);
-    while (taken < all) {
-        uint64_t size = plan->division == WORK_EQUAL_CHUNKS
-                            ? plan->chunk
-                            : sched_pool_chunk(all - taken, plan->share.takers, plan->chunk);
-        *range = sched_range_from(member->range.begin + taken, size, member->range.end);
-        if (atomic_compare_exchange_weak_explicit(cursor, &taken, taken + sched_range_size(*range),
-                                                  memory_order_relaxed, memory_order_relaxed))
-            return true;
-    }
-    member->stage = WORK_END;
-    return false;
-}
-
-/* A message for each chunk costs less than passing the cursor's page to and fro. But the origin's tickets
- * serve one loop at a time, so every member has to see them run out. */
-static bool draws_tickets(const struct team_thread *self, const struct work_plan *plan)
-{
-    return self->loop.source == WORK_FROM_ORIGIN && plan->share.takers == self->size &&
-           plan->division != WORK_EQUAL_CHUNKS;
-}
-
-static bool take_by_ticket(struct team_thread *self, struct work_member *member, struct sched_range *range)
-{
-    struct sched_range pool = member->range;
-    if (pool.begin == pool.end ||
-        !sched_guided_chunk(&member->guide, sched_range_size(pool), member->plan.chunk,
-                            SCHED_POOL_FINENESS * self->size, work_tickets_draw(self), range)) {
-        member->stage = WORK_END;
-        return false;
-    }
-    *range = (struct sched_range){pool.begin + range->begin, pool.begin + range->end};
-    return true;
-}
-
-static void finish(const struct team_thread *self, const struct work_member *member)
-{
+    struct team_hetprobe *member = &self->loop.probe;
     if (member->execution) {
         struct sched_sample whole = measure(member);
         work_execution_finished(member->execution, self, &whole);
     }
-    if (BASE_UNLIKELY(team_stats_on) && self->function)
-        team_stats_loop_ran(team_stats_loop(self->function, member->key),
-                            topo_domains()->items[team_domain(self)].node, member->iterations,
-                            self->number == 0);
+    struct work_steal_rules rules = rules_of(self);
+    work_steal_begin(self, &rules);
+    member->stage = STEALING;
 }
 
-/* Either gives a chunk, or moves on to a later stage. */
-static bool step(struct team_thread *self, struct work_member *member, struct sched_range *range)
+/* Refills the member's pool, or moves on to a later stage. */
+static void step(struct team_thread *self)
 {
+    struct team_hetprobe *member = &self->loop.probe;
     switch (member->stage) {
-    case WORK_PROBE:
-        *range = member->range;
-        member->stage = WORK_REPORT;
-        return true;
-    case WORK_REPORT:
-        report_probe(self, member);
-        return false;
-    case WORK_EARLY:
-        return take_early(self, member, range);
-    case WORK_PART:
-        return take_part(self, member, range);
-    case WORK_TURNS:
-        return take_turn(member, range);
+    case PROBE:
+        refill(self, self->number);
+        member->stage = REPORT;
+        break;
+    case REPORT:
+        report_probe(self);
+        member->stage = EARLY;
+        break;
+    case EARLY:
+        take_early(self);
+        break;
     default:
-        return draws_tickets(self, &member->plan) ? take_by_ticket(self, member, range)
-                                                  : take_from_pool(self, member, range);
+        if (!refill(self, self->number))
+            begin_stealing(self);
     }
+}
+
+static bool take_own(struct team_thread *self, uint64_t *ticket)
+{
+    struct team_hetprobe *member = &self->loop.probe;
+    if (!work_pool_serve(&self->pool, self->loop.sequence, ticket))
+        return false;
+    member->taken++;
+    if (BASE_UNLIKELY(work_pool_is_empty(&self->pool)) && member->stage == PLANNED &&
+        member->rest.begin == member->rest.end) {
+        struct work_steal_rules rules = rules_of(self);
+        work_steal_report_early(self, &rules);
+    }
+    return true;
+}
+
+static __attribute__((noinline)) uint64_t draw(struct team_thread *self)
+{
+    struct team_hetprobe *member = &self->loop.probe;
+    if (member->stage == IN_ORDER)
+        return work_tickets_draw(self);
+    for (uint64_t ticket; member->stage != STEALING;) {
+        step(self);
+        if (take_own(self, &ticket))
+            return ticket;
+    }
+    struct work_steal_rules rules = rules_of(self);
+    return work_steal_next(self, &rules);
+}
+
+static bool next_chunk(struct team_thread *self, struct sched_range *range)
+{
+    struct team_loop *loop = &self->loop;
+    if (BASE_UNLIKELY(loop->probe.stage == WHOLE || loop->probe.stage == ENDED)) {
+        *range = (struct sched_range){0, loop->probe.stage == WHOLE ? loop->count : 0};
+        loop->probe.stage = ENDED;
+        return range->end > 0;
+    }
+    uint64_t ticket;
+    if (!take_own(self, &ticket))
+        ticket = draw(self);
+    return sched_dynamic_chunk(loop->count, loop->chunk, ticket, range);
 }
 
 bool work_hetprobe_next(struct team_thread *self, struct sched_range *range)
 {
-    struct work_member *member = self->loop.hetprobe;
-    while (member->stage != WORK_END)
-        if (step(self, member, range)) {
-            member->iterations += sched_range_size(*range);
-            return true;
-        }
-    finish(self, member);
+    struct team_loop *loop = &self->loop;
+    if (next_chunk(self, range)) {
+        loop->iterations += sched_range_size(*range);
+        return true;
+    }
+    if (BASE_UNLIKELY(team_stats_on) && self->function)
+        team_stats_loop_ran(team_stats_loop(self->function, loop->key),
+                            topo_domains()->items[team_domain(self)].node, loop->iterations,
+                            self->number == 0);
     return false;
 }

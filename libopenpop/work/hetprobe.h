@@ -1,15 +1,16 @@
-/* The HetProbe schedule, for schedule(runtime) loops that are neither ordered nor doacross. `self` is the
- * caller's own descriptor.
+/* The HetProbe schedule, for schedule(runtime) loops that are neither ordered nor doacross. It divides the
+ * loop's tickets, and puts each member's into that member's pool. They start one at a time from there, so
+ * that others can steal them. `self` is the caller's own descriptor.
  *
- * A thread may keep state in self->loop.hetprobe, and the team in the slot's TEAM_SLOT_HETPROBE memory. */
+ * The team keeps its state in the slot's TEAM_SLOT_HETPROBE memory. */
 #ifndef OPENPOP_WORK_HETPROBE_H
 #define OPENPOP_WORK_HETPROBE_H
 
 #include "team/team.h"
 
-/* Every member calls this, with the loop's count, chunk (0 if none) and `monotonic` set, and the method
- * WORK_HETPROBE. `key` names the loop in the program. */
-void work_hetprobe_begin(struct team_thread *self, const void *key);
+/* Every member calls this alike, with the loop's count, chunk, key and `iterations` set, and the method
+ * WORK_HETPROBE. Unless chunks must start in order, it has its record too. */
+void work_hetprobe_begin(struct team_thread *self, bool in_order);
 
 /* As work_loop_next. */
 bool work_hetprobe_next(struct team_thread *self, struct sched_range *range);

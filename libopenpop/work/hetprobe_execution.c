@@ -10,7 +10,7 @@
 
 struct opening {
     const struct team_thread *self;
-    const void *key;
+    uint64_t tickets;
 };
 
 static void copy_decision(struct work_execution *execution)
@@ -26,32 +26,34 @@ static void open_execution(void *memory, const void *argument)
     struct work_execution *execution = memory;
     const struct opening *opening = argument;
     const struct team_thread *self = opening->self;
-    struct work_history *history = work_history_of(self, opening->key);
+    struct work_history *history = work_history_of(self, self->loop.key);
     const struct sched_cache *cache = &history->memory->cache;
     execution->history = history;
-    execution->key = opening->key;
+    execution->key = self->loop.key;
+    execution->tickets = opening->tickets;
     execution->weights = (uint32_t *)&execution->reports[self->size];
 
     sync_lock_acquire(&history->memory->lock);
     execution->mode = cache->mode;
-    execution->lease = sched_cache_lease(cache, &history->machine, self->loop.count);
+    execution->lease = sched_cache_lease(cache, &history->machine, execution->tickets);
     execution->has_tail = cache->has_tail;
     execution->iteration_ns = cache->iteration_ns;
     copy_decision(execution);
     sync_lock_release(&history->memory->lock);
 
     if (execution->mode == SCHED_PROBE) {
-        execution->probe_size = sched_probe_size(self->loop.count, self->size, history->machine.probe_share);
+        execution->probe_size =
+            sched_probe_size(execution->tickets, self->size, history->machine.probe_share);
         atomic_init(&execution->cursor, execution->probe_size * self->size);
     }
 }
 
-struct work_execution *work_execution_join(struct team_thread *self, const void *key)
+struct work_execution *work_execution_join(struct team_thread *self, uint64_t tickets)
 {
     size_t size = sizeof(struct work_execution) + self->size * sizeof(struct work_report) +
                   topo_domains()->count * sizeof(uint32_t);
     return team_slot_memory(work_loop_slot(self), TEAM_SLOT_HETPROBE, size, open_execution,
-                            &(struct opening){self, key});
+                            &(struct opening){self, tickets});
 }
 
 /* Each count releases the caller's report, and the last acquires them all. */
@@ -100,17 +102,20 @@ void work_execution_probed(struct work_execution *execution, const struct team_t
     if (!is_last(&execution->probed, self))
         return;
     struct work_history *history = execution->history;
-    uint64_t left = self->loop.count - atomic_load_explicit(&execution->cursor, memory_order_relaxed);
+    uint64_t left = execution->tickets - atomic_load_explicit(&execution->cursor, memory_order_relaxed);
 
     sync_lock_acquire(&history->memory->lock);
-    uint64_t fixed =
-        sched_cache_probed(&history->memory->cache, &history->machine, gather(execution, self, true), left);
+    const struct sched_sample *samples = gather(execution, self, true);
+    uint64_t fixed = 0;
+    /* Each probe may have been stolen. */
+    if (sched_sample_total(&history->machine, samples).iterations > 0)
+        fixed = sched_cache_probed(&history->memory->cache, &history->machine, samples, left);
     copy_decision(execution);
     note_decision(execution, self, true);
     sync_lock_release(&history->memory->lock);
 
-    execution->iteration_ns = (double)sched_sample_work_ns(probe) / (double)probe->iterations;
-    publish_split(execution, self->loop.count, left - fixed);
+    execution->iteration_ns = work_sample_ticket_ns(probe);
+    publish_split(execution, execution->tickets, left - fixed);
 }
 
 /* As sched_cache_finished wants it. */
@@ -122,7 +127,7 @@ static uint64_t slowest_ns(const struct work_execution *execution, const struct 
         const struct sched_sample *whole = &execution->reports[thread].whole;
         unsigned domain = self->layout->seats[thread].position.domain;
         double ns = (double)sched_sample_work_ns(whole);
-        if (execution->mode == SCHED_PROBE)
+        if (execution->mode == SCHED_PROBE && whole->iterations > 0)
             ns *= (double)samples[domain].iterations / execution->history->machine.domains[domain].threads /
                   (double)whole->iterations;
         slowest = BASE_MAX(slowest, ns);

@@ -3,43 +3,108 @@
 #include "base/span.h"
 #include "settings/settings.h"
 #include "team/layout.h"
+#include "topo/topo.h"
 #include "work/hetprobe.h"
+#include "work/steal.h"
 #include "work/tickets.h"
+#include "work/trial.h"
 
-/* With fewer tickets each, dealing them gains nothing. */
+/* With fewer tickets for each member, dealing them gains nothing, and neither do pools. */
 #define MIN_HAND 2
+#define MIN_POOLED 16
 
-static void use_tickets(struct team_thread *self, bool guided, bool may_pool)
+static void use_counter(struct team_thread *self)
 {
     struct team_loop *loop = &self->loop;
-    loop->guided = guided;
-    bool is_free = !guided && !loop->monotonic && !base_span && self->size > 1;
-    uint64_t tickets = is_free ? sched_dynamic_tickets(loop->count, loop->chunk) : 0;
-    bool is_long = tickets > (uint64_t)WORK_DEAL_MAX_HAND * self->size;
-    if (!is_long && tickets >= (uint64_t)MIN_HAND * self->size) {
-        loop->method = WORK_DEALT;
-        work_deal_begin(self, (unsigned)tickets);
-        return;
-    }
     loop->guide = (struct sched_guided_cursor){0};
-    work_tickets_begin(self, may_pool);
-    bool counted = !guided && !loop->ordered && !loop->pooled && loop->source == WORK_FROM_SLOT;
+    work_tickets_begin(self);
+    bool counted = !loop->guided && !loop->ordered && loop->source == WORK_FROM_SLOT;
     loop->method = counted ? WORK_COUNTED : WORK_TICKETS;
-    if (is_long && !loop->pooled) {
-        loop->method = WORK_STASHED;
+}
+
+/* A member's chunks would not rise if it had to steal, and one that cancels leaves its tickets behind. */
+static bool may_leave_order(const struct team_thread *self)
+{
+    return self->size > 1 && !self->loop.monotonic && !self->team->cancellable;
+}
+
+/* For a dynamic loop whose chunks may start out of order. WORK_COUNTED if that gains nothing. */
+static enum work_method quickest_method(const struct team_thread *self, uint64_t tickets)
+{
+    uint64_t size = self->size;
+    if (!base_span && tickets <= WORK_DEAL_MAX_HAND * size)
+        return tickets >= MIN_HAND * size ? WORK_DEALT : WORK_COUNTED;
+    if (self->layout->group_count > 1)
+        return tickets >= MIN_POOLED * size ? WORK_POOLED : WORK_COUNTED;
+    return base_span ? WORK_COUNTED : WORK_STASHED;
+}
+
+static void use_dynamic(struct team_thread *self, bool in_order)
+{
+    struct team_loop *loop = &self->loop;
+    uint64_t tickets = in_order ? 0 : sched_dynamic_tickets(loop->count, loop->chunk);
+    enum work_method method = in_order ? WORK_COUNTED : quickest_method(self, tickets);
+    if (method == WORK_DEALT)
+        work_deal_begin(self, (unsigned)tickets);
+    else
+        use_counter(self);
+    if (method == WORK_STASHED)
         work_stash_begin(self, tickets);
+    if (method != WORK_COUNTED)
+        loop->method = method;
+}
+
+static void use_verdict(struct team_thread *self, bool in_order)
+{
+    if (self->loop.is_hetprobe) {
+        self->loop.method = WORK_HETPROBE;
+        work_hetprobe_begin(self, in_order);
+    } else {
+        use_dynamic(self, in_order);
     }
 }
 
-static void use(struct team_thread *self, unsigned kind, uint64_t chunk, bool may_pool)
+static void use_after_trial(struct team_thread *self)
 {
     struct team_loop *loop = &self->loop;
-    if (kind == SETTINGS_DYNAMIC || kind == SETTINGS_GUIDED) {
-        loop->chunk = BASE_MAX(chunk, 1);
-        use_tickets(self, kind == SETTINGS_GUIDED, may_pool);
-    } else {
+    loop->record = work_record_find(self);
+    if (!loop->record->has_passed && work_trial_begin(self))
+        loop->method = WORK_TRIAL;
+    else
+        use_verdict(self, !loop->record->has_passed);
+}
+
+static void use(struct team_thread *self, unsigned kind, uint64_t chunk)
+{
+    struct team_loop *loop = &self->loop;
+    if (kind != SETTINGS_DYNAMIC && kind != SETTINGS_GUIDED) {
         loop->chunk = kind == SETTINGS_STATIC ? chunk : 0;
         loop->method = loop->chunk ? WORK_CYCLIC : WORK_BLOCK;
+        return;
+    }
+    loop->chunk = BASE_MAX(chunk, 1);
+    loop->guided = kind == SETTINGS_GUIDED;
+    if (!loop->guided && may_leave_order(self) &&
+        quickest_method(self, sched_dynamic_tickets(loop->count, loop->chunk)) != WORK_COUNTED)
+        use_after_trial(self);
+    else
+        use_counter(self);
+}
+
+/* Whoever names the schedule or the speeds has asked for blocks, as with schedule(static). */
+static void use_hetprobe(struct team_thread *self, uint64_t chunk)
+{
+    struct team_loop *loop = &self->loop;
+    loop->chunk = BASE_MAX(chunk, 1);
+    loop->is_hetprobe = true;
+    loop->iterations = 0;
+    if (!may_leave_order(self)) {
+        use_verdict(self, true);
+    } else if (settings_get()->schedule.kind == SETTINGS_HETPROBE || topo_domains()->speeds_given) {
+        loop->record = work_record_find(self);
+        use_verdict(self, false);
+    } else {
+        use_after_trial(self);
     }
 }
 
@@ -49,12 +114,12 @@ static void reset(struct team_loop *loop, uint64_t count, enum work_order order)
     loop->slot = NULL;
     loop->doacross = NULL;
     loop->round = 0;
+    loop->is_hetprobe = false;
     loop->order.left = 0;
     loop->ordered = order == WORK_ORDERED;
     loop->monotonic = order != WORK_ANY_ORDER;
 }
 
-/* Iterations that wait for earlier ones must be handed out in order: no pools, and no probe. */
 static bool is_sequenced(enum work_order order)
 {
     return order == WORK_ORDERED || order == WORK_DOACROSS;
@@ -63,17 +128,17 @@ static bool is_sequenced(enum work_order order)
 static void use_runtime_schedule(struct team_thread *self, const struct work_schedule *request)
 {
     struct settings_schedule schedule = team_icvs(self)->schedule;
-    if (schedule.kind == SETTINGS_HETPROBE && is_sequenced(request->order))
+    if (schedule.kind == SETTINGS_HETPROBE && is_sequenced(request->order)) {
         schedule = settings_get()->fallback_schedule;
+        if (!schedule.kind)
+            schedule.kind = SETTINGS_DYNAMIC;
+    }
     uint64_t chunk = (uint64_t)BASE_MAX(schedule.chunk, 0);
     self->loop.monotonic |= schedule.monotonic != 0;
-    if (schedule.kind != SETTINGS_HETPROBE) {
-        use(self, schedule.kind, chunk, !is_sequenced(request->order));
-        return;
-    }
-    self->loop.chunk = chunk;
-    self->loop.method = WORK_HETPROBE;
-    work_hetprobe_begin(self, request->key);
+    if (schedule.kind == SETTINGS_HETPROBE)
+        use_hetprobe(self, chunk);
+    else
+        use(self, schedule.kind, chunk);
 }
 
 void work_loop_begin(struct team_thread *self, uint64_t count, const struct work_schedule *schedule)
@@ -83,7 +148,7 @@ void work_loop_begin(struct team_thread *self, uint64_t count, const struct work
     if (schedule->kind == WORK_RUNTIME)
         use_runtime_schedule(self, schedule);
     else
-        use(self, schedule->kind, schedule->chunk, !is_sequenced(schedule->order));
+        use(self, schedule->kind, schedule->chunk);
     if (schedule->weighted && self->loop.method == WORK_BLOCK && work_loop_is_weighted(self, count))
         self->loop.method = WORK_WEIGHTED;
     if (self->loop.ordered) {
@@ -95,7 +160,22 @@ void work_loop_begin(struct team_thread *self, uint64_t count, const struct work
 void work_sections_begin(struct team_thread *self, uint64_t count)
 {
     reset(&self->loop, count, WORK_MONOTONIC);
-    use(self, SETTINGS_DYNAMIC, 1, false);
+    use(self, SETTINGS_DYNAMIC, 1);
+}
+
+static const struct work_steal_rules stealing_batches = {0};
+
+/* `ticket` is UINT64_MAX if the counter has run out. */
+static bool chunk_or_steal(struct team_thread *self, uint64_t ticket, struct sched_range *range)
+{
+    struct team_loop *loop = &self->loop;
+    if (ticket == UINT64_MAX) {
+        if (loop->method != WORK_STEALING)
+            work_steal_begin(self, &stealing_batches);
+        loop->method = WORK_STEALING;
+        ticket = work_steal_next(self, &stealing_batches);
+    }
+    return sched_dynamic_chunk(loop->count, loop->chunk, ticket, range);
 }
 
 static bool next_chunk(struct team_thread *self, struct sched_range *range)
@@ -105,7 +185,11 @@ static bool next_chunk(struct team_thread *self, struct sched_range *range)
     case WORK_COUNTED:
         return false;
     case WORK_STASHED:
-        return work_stash_next(self, range);
+        return chunk_or_steal(self, work_stash_draw(self), range);
+    case WORK_POOLED:
+        return chunk_or_steal(self, work_tickets_draw_pooled(self), range);
+    case WORK_STEALING:
+        return chunk_or_steal(self, UINT64_MAX, range);
     case WORK_DEALT:
         return work_deal_next(self, range);
     case WORK_BLOCK:
@@ -130,6 +214,13 @@ static bool next_chunk(struct team_thread *self, struct sched_range *range)
 
 bool work_loop_next_slowly(struct team_thread *self, struct sched_range *range)
 {
+    if (BASE_UNLIKELY(self->loop.method == WORK_TRIAL)) {
+        if (work_trial_next(self, range))
+            return true;
+        use_verdict(self, !self->loop.record->has_passed);
+        if (work_loop_next_quickly(self, range))
+            return true;
+    }
     if (!self->loop.ordered)
         return next_chunk(self, range);
     work_ordered_end_chunk(self);

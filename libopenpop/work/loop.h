@@ -1,6 +1,9 @@
 /* Work-sharing loops, on the iterations 0 to count - 1. Every member of the team begins the loop alike, then
  * takes chunks until there are none. Nothing ends a loop: follow it with a barrier or do not. `self` is the
- * caller's own descriptor. */
+ * caller's own descriptor.
+ *
+ * A loop may renumber its iterations as it goes, so a front converts each chunk with the loop's `first`,
+ * `stride` and `count` as they are after the call that gave it. */
 #ifndef OPENPOP_WORK_LOOP_H
 #define OPENPOP_WORK_LOOP_H
 
@@ -37,7 +40,10 @@ enum work_method {
     WORK_WEIGHTED,
     WORK_CYCLIC,
     WORK_TICKETS,
+    WORK_POOLED,
+    WORK_STEALING, /* after WORK_STASHED or WORK_POOLED */
     WORK_HETPROBE,
+    WORK_TRIAL, /* before any of those that start chunks out of order */
 };
 
 /* A loop with one iteration for each thread expects each to get one. */

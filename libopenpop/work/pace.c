@@ -4,8 +4,7 @@
 
 #include "os/clock.h"
 
-/* A thief gives way to chunks that were quicker than this, for as long as each look finds a few more gone. */
-#define TINY_NS 100
+/* A thief gives way for as long as each look finds a few more tickets gone. */
 #define LOOK_NS 70
 #define TICKETS_A_LOOK 3
 
@@ -27,10 +26,8 @@ void work_pace_note(struct team_pace *pace, uint64_t chunks, uint64_t ns)
     pace->chunk_ns = BASE_MAX((uint32_t)each, pace->chunk_ns / 2);
 }
 
-void work_pace_give_way(const struct team_pace *pace, _Atomic uint64_t *taken, uint64_t end)
+void work_pace_give_way(_Atomic uint64_t *taken, uint64_t end)
 {
-    if (pace->chunk_ns >= TINY_NS)
-        return;
     uint64_t seen = atomic_load_explicit(taken, memory_order_relaxed);
     for (uint64_t expected = 0; seen < end && seen >= expected;) {
         expected = seen + TICKETS_A_LOOK;

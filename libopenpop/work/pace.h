@@ -7,6 +7,8 @@
 
 /* A slower chunk repays a visit to what the team shares. No pace is slower. */
 #define WORK_QUICK_NS 4000
+/* Only with chunks quicker than this can a thief do harm. */
+#define WORK_TINY_NS 100
 
 /* The record of the current loop. An unknown loop counts as slow. */
 struct team_pace *work_pace_find(struct team_loop *loop);
@@ -14,7 +16,7 @@ struct team_pace *work_pace_find(struct team_loop *loop);
 void work_pace_note(struct team_pace *pace, uint64_t chunks, uint64_t ns);
 
 /* For a thief, before it takes from another member, whose tickets run out when `taken` reaches `end`. Returns
- * once they have, or at once if helping would be quicker than the cache misses that it causes. */
-void work_pace_give_way(const struct team_pace *pace, _Atomic uint64_t *taken, uint64_t end);
+ * once they have, or soon if helping would be quicker than the cache misses that it causes. */
+void work_pace_give_way(_Atomic uint64_t *taken, uint64_t end);
 
 #endif

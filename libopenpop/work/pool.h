@@ -19,22 +19,30 @@ static inline bool work_pool_take(struct team_pool *pool, uint64_t sequence, uin
     return true;
 }
 
-/* Under the pool's lock: takes all that is left of that loop's batch. */
-static inline struct sched_range work_pool_take_rest(struct team_pool *pool, uint64_t sequence)
+/* The same, and shows other nodes that the pool is being served. */
+static inline bool work_pool_serve(struct team_pool *pool, uint64_t sequence, uint64_t *ticket)
 {
-    if (atomic_load_explicit(&pool->sequence, memory_order_relaxed) != sequence)
-        return (struct sched_range){0};
-    uint64_t end = atomic_load_explicit(&pool->end, memory_order_relaxed);
-    uint64_t offset = atomic_load_explicit(&pool->offset, memory_order_relaxed);
-    return (struct sched_range){atomic_exchange(&pool->next, end) + offset, end + offset};
+    if (!work_pool_take(pool, sequence, ticket))
+        return false;
+    atomic_store_explicit(&pool->served, *ticket, memory_order_relaxed);
+    return true;
 }
 
-/* Under the pool's lock. */
+static inline uint64_t work_pool_sequence(const struct team_pool *pool)
+{
+    return atomic_load_explicit(&pool->sequence, memory_order_relaxed);
+}
+
+static inline bool work_pool_is_empty(const struct team_pool *pool)
+{
+    uint64_t end = atomic_load_explicit(&pool->end, memory_order_acquire); /* work_pool_fill */
+    return atomic_load_explicit(&pool->next, memory_order_acquire) >= end; /* work_pool_take */
+}
+
+/* Under the pool's lock, when it is empty. */
 static inline void work_pool_fill(struct team_pool *pool, uint64_t sequence, struct sched_range tickets)
 {
-    /* Discards what a cancelled loop has left, and acquires the reads in work_pool_take. */
-    uint64_t end = atomic_load_explicit(&pool->end, memory_order_relaxed);
-    atomic_exchange_explicit(&pool->next, end, memory_order_acquire);
+    uint64_t end = atomic_load_explicit(&pool->next, memory_order_acquire); /* the reads in work_pool_take */
     atomic_store_explicit(&pool->sequence, sequence, memory_order_relaxed);
     atomic_store_explicit(&pool->offset, tickets.begin - end, memory_order_relaxed);
     atomic_store_explicit(&pool->end, end + sched_range_size(tickets), memory_order_release);

@@ -2,13 +2,17 @@
 #ifndef OPENPOP_WORK_SINGLE_H
 #define OPENPOP_WORK_SINGLE_H
 
-#include "team/team.h"
+#include "work/site.h"
 
-/* True for one member: the first to come, among those on thread 0's node. */
+bool work_single_across_nodes(struct team_thread *self);
+
+/* True for one member: the first to come. */
 static inline bool work_single(struct team_thread *self)
 {
     if (self->size == 1)
         return true;
+    if (work_spans_nodes(self))
+        return work_single_across_nodes(self);
     uint32_t before = self->singles_met++;
     /* The count is never behind a member, so it is higher if another came first. */
     return self->singles && atomic_load_explicit(self->singles, memory_order_relaxed) == before &&
@@ -21,12 +25,12 @@ static inline bool work_single(struct team_thread *self)
 static inline void *work_single_receive(struct team_thread *self)
 {
     self->loop.slot = team_slot_take(self);
-    return team_slot_claim(self->loop.slot) ? NULL : team_slot_receive(self->loop.slot);
+    return work_single(self) ? NULL : team_slot_await_broadcast(self, self->loop.slot);
 }
 
 static inline void work_single_send(struct team_thread *self, void *message)
 {
-    team_slot_send(self->loop.slot, message);
+    team_slot_broadcast(self, self->loop.slot, message);
 }
 
 #endif

@@ -33,65 +33,22 @@ static uint64_t next_batch_size(struct team_thread *self)
     return stash->drawn = BASE_MIN(WORK_QUICK_NS / stash->pace.chunk_ns, limit);
 }
 
-/* The counter's release and acquire show a thief, who has seen it run out, the flag and the lock of every
- * batch that was taken before. The last ticket never goes into a pool. */
-static bool take_from_counter(struct team_thread *self, uint64_t *ticket)
+/* The counter's release and acquire show a thief, who has seen it run out, the lock of every batch that was
+ * taken before. */
+uint64_t work_stash_draw(struct team_thread *self)
 {
     struct team_stash *stash = &self->loop.stash;
-    struct team_slot *slot = self->loop.slot;
     uint64_t size = next_batch_size(self);
-    if (size > 1) {
+    if (size > 1)
         sync_lock_acquire(&self->pool.refill);
-        if (!stash->has_batched)
-            atomic_store_explicit(&slot->batched, true, memory_order_relaxed);
-        stash->has_batched = true;
-    }
-    *ticket = atomic_fetch_add_explicit(&slot->tickets, size, memory_order_acq_rel);
-    bool found = *ticket < stash->last_ticket;
-    stash->holds_last = *ticket <= stash->last_ticket && stash->last_ticket - *ticket < size;
-    stash->counter_is_spent = !found || stash->holds_last;
-    stash->seen = found ? *ticket : stash->last_ticket;
+    uint64_t ticket = atomic_fetch_add_explicit(&self->loop.slot->tickets, size, memory_order_acq_rel);
+    bool found = ticket < stash->last_ticket;
+    stash->seen = ticket;
     if (size > 1) {
         if (found)
             work_pool_fill(&self->pool, self->loop.sequence,
-                           sched_range_from(*ticket + 1, size - 1, stash->last_ticket));
+                           sched_range_from(ticket + 1, size - 1, stash->last_ticket));
         sync_lock_release(&self->pool.refill);
     }
-    return found;
-}
-
-/* No pool is refilled once the counter has run out, so one round of the team is enough. */
-static bool steal(struct team_thread *self, uint64_t *ticket)
-{
-    struct team_stash *stash = &self->loop.stash;
-    if (!atomic_load_explicit(&self->loop.slot->batched, memory_order_relaxed))
-        return false;
-    for (; stash->emptied + 1 < self->size; stash->emptied++) {
-        struct team_pool *pool = &self->team->members[(self->number + 1 + stash->emptied) % self->size]->pool;
-        sync_lock_await_free(&pool->refill); /* a batch may be on its way in */
-        if (!stash->has_stolen)
-            work_pace_give_way(&stash->pace, &pool->next,
-                               atomic_load_explicit(&pool->end, memory_order_relaxed));
-        stash->has_stolen = work_pool_take(pool, self->loop.sequence, ticket);
-        if (stash->has_stolen)
-            return true;
-    }
-    return false;
-}
-
-static uint64_t draw_elsewhere(struct team_thread *self)
-{
-    struct team_stash *stash = &self->loop.stash;
-    uint64_t ticket;
-    if ((!stash->counter_is_spent && take_from_counter(self, &ticket)) || steal(self, &ticket))
-        return ticket;
-    ticket = stash->holds_last ? stash->last_ticket : UINT64_MAX;
-    stash->holds_last = false;
-    stash->emptied = self->size;
-    return ticket;
-}
-
-bool work_stash_next(struct team_thread *self, struct sched_range *range)
-{
-    return sched_dynamic_chunk(self->loop.count, self->loop.chunk, draw_elsewhere(self), range);
+    return found ? ticket : UINT64_MAX;
 }

@@ -1,7 +1,5 @@
 /* Long dynamic loops whose chunks are so quick that the shared counter would be most of the cost. While its
- * chunks stay quick, a member takes tickets in batches, into a pool of its own. When the counter runs out the
- * others empty that pool too, so no thread idles while a chunk is waiting. A member's chunks then need not
- * rise, but the loop's last chunk is the last that its member gets, as lastprivate requires.
+ * chunks stay quick, a member takes tickets in batches, into a pool of its own.
  *
  * For a team of one group on one machine. `self` is the caller's own descriptor. */
 #ifndef OPENPOP_WORK_STASH_H
@@ -24,7 +22,8 @@ static inline bool work_stash_take(struct team_thread *self, struct sched_range 
     return true;
 }
 
-/* As work_loop_next, after work_stash_take has failed. */
-bool work_stash_next(struct team_thread *self, struct sched_range *range);
+/* A ticket from the counter, after work_stash_take has failed. UINT64_MAX once that has run out; go on with
+ * work/steal.h. */
+uint64_t work_stash_draw(struct team_thread *self);
 
 #endif

@@ -1,118 +1,88 @@
 #include "work/tickets.h"
 
 #include "sched/batch.h"
-#include "team/layout.h"
 #include "work/loop.h"
 #include "work/pool.h"
+#include "work/site.h"
 
 #define NONE_LEFT UINT64_MAX
 
-static bool is_on_several_nodes(const struct team_thread *self)
-{
-    return self->size > 1 && self->layout->site_count > 1;
-}
-
-void work_tickets_begin(struct team_thread *self, bool may_pool)
+void work_tickets_begin(struct team_thread *self)
 {
     struct team_loop *loop = &self->loop;
     loop->sequence++;
-    loop->tickets = (struct sched_range){0};
-    loop->source = WORK_FROM_SLOT;
-    if (is_on_several_nodes(self))
-        loop->source = WORK_FROM_ORIGIN;
-    else
+    loop->pool = NULL;
+    loop->source = work_spans_nodes(self) ? WORK_FROM_ORIGIN : WORK_FROM_SLOT;
+    if (loop->source == WORK_FROM_SLOT)
         work_loop_slot(self);
-    /* A guided loop's few chunks are worth a pool only where that saves messages. */
-    loop->pooled =
-        may_pool && self->size > 1 && self->layout->group_count > 1 && (!loop->guided || self->site != 0);
 }
 
+/* The release and acquire show a thief, who has seen the counter run out, the lock of every batch that was
+ * taken before. */
 static uint64_t take_from_root(struct team_thread *self, uint64_t count)
 {
     if (self->loop.source != WORK_FROM_ORIGIN)
-        return atomic_fetch_add_explicit(&self->loop.slot->tickets, count, memory_order_relaxed);
+        return atomic_fetch_add_explicit(&self->loop.slot->tickets, count, memory_order_acq_rel);
     /* The child of a fork has left the job, and the rest of the loop to its parent. */
     if (!base_span)
         return NONE_LEFT;
     return base_span->claim(&self->layout->sites[0].shared->tickets, self->loop.sequence, count);
 }
 
-static uint64_t batch_size(const struct team_thread *self, uint64_t taken)
+uint64_t work_tickets_draw(struct team_thread *self)
 {
-    const struct team_loop *loop = &self->loop;
-    if (loop->guided)
-        return sched_guided_batch(self->quorum, self->site != 0);
-    return sched_dynamic_batch(sched_dynamic_tickets(loop->count, loop->chunk), taken, self->quorum,
-                               self->size, self->site != 0);
+    return take_from_root(self, 1);
 }
 
 /* Under the pool's lock. Keeps the batch's first ticket for the caller. */
-static uint64_t refill(struct team_thread *self, struct team_pool *pool, bool same_loop)
+static uint64_t refill(struct team_thread *self, struct team_pool *pool, unsigned takers)
 {
-    uint64_t size = batch_size(self, same_loop ? work_pool_end(pool) : 0);
+    const struct team_loop *loop = &self->loop;
+    uint64_t last = sched_dynamic_tickets(loop->count, loop->chunk) - 1;
+    uint64_t taken = work_pool_sequence(pool) == loop->sequence ? work_pool_end(pool) : 0;
+    bool is_remote = base_span && base_span->node() != self->layout->sites[0].node;
+    uint64_t size = sched_dynamic_batch(last + 1, taken, takers, self->size, is_remote);
     uint64_t first = take_from_root(self, size);
-    /* A guided loop has fewer; the excess gives no chunk. */
-    uint64_t tickets = sched_dynamic_tickets(self->loop.count, self->loop.chunk);
-    struct sched_range batch = sched_range_from(BASE_MIN(first, tickets), size, tickets);
-    pool->drained = batch.end == tickets;
-    work_pool_fill(pool, self->loop.sequence,
-                   (struct sched_range){batch.begin + (first < tickets), batch.end});
-    return first < tickets ? first : NONE_LEFT;
+    struct sched_range batch = sched_range_from(BASE_MIN(first, last), size, last);
+    pool->is_final = batch.end == last;
+    work_pool_fill(pool, loop->sequence, (struct sched_range){batch.begin + (first < last), batch.end});
+    return first < last ? first : NONE_LEFT;
 }
 
-/* The first to find the pool empty refills it, while the others wait for the lock. A thread leaves a loop
- * only when it has run out, so a pool that has moved on to a later loop says that this one has. */
-static uint64_t draw_from_empty_pool(struct team_thread *self, struct team_pool *pool)
+/* A thread leaves a loop only when it has run out, so a pool that has moved on to a later loop says that this
+ * one has. */
+static uint64_t draw_from_empty_pool(struct team_thread *self, struct team_pool *pool, unsigned takers)
 {
     uint64_t sequence = self->loop.sequence;
     uint64_t ticket;
     sync_lock_acquire(&pool->refill);
-    if (!work_pool_take(pool, sequence, &ticket)) {
-        uint64_t pooled = atomic_load_explicit(&pool->sequence, memory_order_relaxed);
-        bool over = pooled > sequence || (pooled == sequence && pool->drained);
-        ticket = over ? NONE_LEFT : refill(self, pool, pooled == sequence);
+    if (!work_pool_serve(pool, sequence, &ticket)) {
+        uint64_t pooled = work_pool_sequence(pool);
+        bool over = pooled > sequence || (pooled == sequence && pool->is_final);
+        ticket = over ? NONE_LEFT : refill(self, pool, takers);
     }
     sync_lock_release(&pool->refill);
     return ticket;
 }
 
-/* A thread that was summoned would be carried back to its group's pool for every ticket. So it visits once
- * more, lest tickets be left there, and keeps a batch of its own until the next barrier seats it anew. */
-static bool is_displaced(struct team_thread *self, struct team_pool *pool)
+/* The first to find the pool empty refills it. The others wait at the group's own lock, where sleeping costs
+ * no message. A thread that was summoned would be carried back to that, so it uses its own pool. */
+uint64_t work_tickets_draw_pooled(struct team_thread *self)
 {
     struct team_loop *loop = &self->loop;
-    if (loop->displaced_phase == self->phase)
-        return true;
-    if (base_span->node() == self->layout->sites[self->site].node)
-        return false;
-    loop->displaced_phase = self->phase;
-    sync_lock_acquire(&pool->refill);
-    loop->tickets = work_pool_take_rest(pool, loop->sequence);
-    sync_lock_release(&pool->refill);
-    return true;
-}
-
-static uint64_t draw_alone(struct team_thread *self)
-{
-    struct team_loop *loop = &self->loop;
-    if (loop->tickets.begin == loop->tickets.end) {
-        uint64_t tickets = sched_dynamic_tickets(loop->count, loop->chunk);
-        bool remote = loop->source != WORK_FROM_ORIGIN || base_span->node() != self->layout->sites[0].node;
-        uint64_t size =
-            loop->guided ? 1 : sched_dynamic_batch(tickets, loop->tickets.end, 1, self->size, remote);
-        uint64_t first = take_from_root(self, size);
-        loop->tickets = sched_range_from(BASE_MIN(first, tickets), size, tickets);
-    }
-    return loop->tickets.begin < loop->tickets.end ? loop->tickets.begin++ : NONE_LEFT;
-}
-
-uint64_t work_tickets_draw(struct team_thread *self)
-{
-    if (!self->loop.pooled)
-        return take_from_root(self, 1);
-    struct team_pool *pool = &self->group->pool;
-    if (BASE_UNLIKELY(base_span) && is_displaced(self, pool))
-        return draw_alone(self);
     uint64_t ticket;
-    return work_pool_take(pool, self->loop.sequence, &ticket) ? ticket : draw_from_empty_pool(self, pool);
+    if (loop->pool && work_pool_serve(loop->pool, loop->sequence, &ticket))
+        return ticket;
+    const struct team_layout *layout = self->layout;
+    if (BASE_UNLIKELY(base_span) && base_span->node() != layout->sites[self->site].node) {
+        loop->pool = &self->pool;
+        return draw_from_empty_pool(self, loop->pool, 1);
+    }
+    loop->pool = &self->team->members[layout->groups[layout->seats[self->number].group].first_thread]->pool;
+    if (!base_span)
+        return draw_from_empty_pool(self, loop->pool, self->quorum);
+    sync_lock_acquire(&self->group->refill);
+    ticket = draw_from_empty_pool(self, loop->pool, self->quorum);
+    sync_lock_release(&self->group->refill);
+    return ticket;
 }

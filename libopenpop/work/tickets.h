@@ -11,12 +11,16 @@ enum work_source {
     WORK_FROM_ORIGIN, /* for a team on several nodes */
 };
 
-/* Every member calls this once in a loop that has tickets. Pools go by the loop's count, chunk and `guided`.
- */
-void work_tickets_begin(struct team_thread *self, bool may_pool);
+/* Every member calls this once in a loop that has tickets. */
+void work_tickets_begin(struct team_thread *self);
 
-/* When none are left, one past the last or higher, up to UINT64_MAX. Draw until then before the next loop,
- * unless a barrier comes first. */
+/* Straight from the counter. When none are left, one past the last or higher, up to UINT64_MAX. Draw until
+ * then before the next loop, unless a barrier comes first. */
 uint64_t work_tickets_draw(struct team_thread *self);
+
+/* In place of that, for a dynamic loop in a team of several groups: from the pool of the group's first
+ * member, which takes batches from the counter. UINT64_MAX once the counter has run out; go on with
+ * work/steal.h. */
+uint64_t work_tickets_draw_pooled(struct team_thread *self);
 
 #endif

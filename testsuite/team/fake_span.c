@@ -65,8 +65,8 @@ static void post(void *to, const void *from, size_t size, _Atomic uint32_t *even
 static uint64_t claim(struct span_tickets *tickets, uint64_t loop, uint64_t count)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    CHECK_EQUAL(fake_node_of(tickets), 0);
-    fake_counts.claims += here != 0;
+    CHECK(fake_node_of(tickets) >= 0);
+    fake_counts.claims += fake_node_of(tickets) != (int)here;
     pthread_mutex_lock(&lock);
     if (loop > tickets->loop)
         *tickets = (struct span_tickets){loop, 0};

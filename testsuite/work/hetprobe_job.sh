@@ -4,11 +4,14 @@
 source "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/support/stats.sh
 source "$TOP_SRCDIR/testsuite/support/stats.sh"
+require_cluster
 
 loops=$PROGRAMS/work/hetprobe_loops
 pricing=$TOP_BUILDDIR/benchmarks/kernels/pricing
 # The team stays on both nodes, so that the loops decide for themselves.
 export OPENPOP_MIGRATION=false
+# Named, so that no trial comes first.
+export OMP_SCHEDULE=hetprobe
 
 # on_two_nodes [OPTION...] PROGRAM [ARGUMENT...]
 on_two_nodes() {

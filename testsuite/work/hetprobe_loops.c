@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "support/await.h"
 #include "support/check.h"
 #include "support/random.h"
 
@@ -29,15 +30,24 @@ static void expect_visits(int loop, long count, int times)
 /* `skew` makes later iterations dearer, which no fixed split can balance. */
 static void visit(int loop, long first, long stride, long count, long skew)
 {
-    long previous = -1;
-#pragma omp for schedule(monotonic : runtime) nowait
+#pragma omp for schedule(runtime) nowait
     for (long value = first; value < first + count * stride; value += stride) {
         long i = (value - first) / stride;
-        CHECK(i > previous);
-        previous = i;
         compute(i * skew / 16);
         visits[loop][i]++;
     }
+}
+
+static void visit_in_order(long count)
+{
+    long previous = -1;
+#pragma omp parallel for schedule(monotonic : runtime) firstprivate(previous)
+    for (long i = 0; i < count; i++) {
+        CHECK(i > previous);
+        previous = i;
+        visits[0][i]++;
+    }
+    expect_visits(0, count, 1);
 }
 
 /* Each shape repeats, so that it passes through probes, plans and leases. */
@@ -49,6 +59,7 @@ static void sweep(void)
         long first = (long)(unit_random(&seed) % 2001) - 1000;
         long stride = 1 + (long)(unit_random(&seed) % 7);
         omp_set_num_threads(1 + (int)(unit_random(&seed) % 7));
+        visit_in_order(count);
         for (int repeat = 0; repeat < 20; repeat++) {
 #pragma omp parallel
             for (int loop = 0; loop < LOOPS; loop++)
@@ -102,28 +113,31 @@ static void cancel(void)
     }
 }
 
-/* Prints how many iterations each thread ran in the last of many executions. */
+/* Prints the size of each thread's part in the last of many executions. No thread goes on before all have
+ * begun, so each begins with its own part, even on a machine so busy that it then loses the rest. */
 static void repeat(void)
 {
     enum {
         COUNT = 20000
     };
-    static int owners[COUNT];
-    int last = -1;
+    int threads = omp_get_max_threads(), firsts[threads + 1], last = -1;
+    firsts[threads] = COUNT;
     for (int round = 0; round < 200; round++) {
-#pragma omp parallel for schedule(runtime) lastprivate(last)
+        atomic_int begun = 0;
+        int has_begun = round < 199;
+#pragma omp parallel for schedule(runtime) firstprivate(has_begun) lastprivate(last)
         for (int i = 0; i < COUNT; i++) {
-            owners[i] = omp_get_thread_num();
+            if (!has_begun++) {
+                firsts[omp_get_thread_num()] = i;
+                begun++;
+                await_count(&begun, threads);
+            }
             last = i + round;
         }
         CHECK_EQUAL(last, COUNT - 1 + round);
     }
-    for (int thread = 0; thread < omp_get_max_threads(); thread++) {
-        int ran = 0;
-        for (int i = 0; i < COUNT; i++)
-            ran += owners[i] == thread;
-        printf("%s%d", thread > 0 ? " " : "", ran);
-    }
+    for (int thread = 0; thread < threads; thread++)
+        printf("%s%d", thread > 0 ? " " : "", firsts[thread + 1] - firsts[thread]);
     printf("\n");
 }
 

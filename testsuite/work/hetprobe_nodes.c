@@ -51,8 +51,8 @@ static void run_loop(struct team_thread *self, struct trial *trial)
     work_loop_begin(self, COUNT, &(struct work_schedule){.kind = WORK_RUNTIME, .key = key_of(trial, self)});
     unsigned node = base_span->node();
     struct sched_range range;
-    for (uint64_t end = 0; work_loop_next(self, &range); end = range.end) {
-        CHECK(range.begin >= end && range.end > range.begin);
+    while (work_loop_next(self, &range)) {
+        CHECK(range.end > range.begin);
         for (uint64_t i = range.begin; i < range.end; i++)
             trial->visits[i]++;
         trial->ran[node] += (long)sched_range_size(range);

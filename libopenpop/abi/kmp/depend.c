@@ -11,6 +11,9 @@ enum kind {
     ALL_MEMORY = 0x80,
 };
 
+/* Stands for omp_all_memory too, whatever the kind. */
+#define ALL_MEMORY_ADDRESS UINTPTR_MAX
+
 struct dependence {
     const void *address;
     size_t size;
@@ -38,8 +41,11 @@ static enum task_access access_of(uint8_t kind)
 static struct task_dependences translate(struct task_dependence items[], const struct dependence list[],
                                          int32_t count)
 {
-    for (int32_t i = 0; i < count; i++)
-        items[i] = (struct task_dependence){list[i].address, access_of(list[i].kind)};
+    for (int32_t i = 0; i < count; i++) {
+        bool is_all = (uintptr_t)list[i].address == ALL_MEMORY_ADDRESS;
+        items[i] =
+            (struct task_dependence){list[i].address, is_all ? TASK_ALL_MEMORY : access_of(list[i].kind)};
+    }
     return (struct task_dependences){items, (size_t)count};
 }
 

@@ -1,19 +1,42 @@
 /* Reduction clauses. The compiler passes 32 zeroed bytes, which have room for a lock. */
 #include "abi/kmp/entry.h"
+#include "settings/settings.h"
 #include "team/barrier.h"
 
-/* A thread that cancels skips the reduction, so then no member may wait for another. */
+/* A thread that cancels skips the reduction, and the others could not tell. */
 static bool all_take_part(const struct team_thread *self)
 {
     return !self->team->cancellable;
 }
 
-/* Teams that run side by side, nested or in a league, may have the same original. */
+/* The teams of a league, and nested ones, may have the same original too. */
 static bool needs_lock(const struct team_thread *self)
 {
-    if (self->team->contention->league_size > 1)
+    return team_active_level(self) > 0 || self->team->contention->league_size > 1;
+}
+
+/* Always in the same binary tree, so that floating-point sums repeat. Thread 0 gets the total. */
+static bool combine_in_order(struct team_thread *self, void *copies, team_combiner *combine)
+{
+    void **all =
+        team_slot_memory(team_slot_take(self), TEAM_SLOT_SCRATCH, self->size * sizeof *all, NULL, NULL);
+    all[self->number] = copies;
+    team_barrier(self);
+    for (unsigned stride = 1; self->number == 0 && stride < self->size; stride *= 2)
+        for (unsigned number = 0; number + stride < self->size; number += 2 * stride)
+            combine(all[number], all[number + stride]);
+    team_barrier(self);
+    return self->number == 0;
+}
+
+static bool combine_copies(struct team_thread *self, void *copies, team_combiner *combine,
+                           bool precedes_barrier)
+{
+    if (self->size == 1 || !all_take_part(self))
         return true;
-    return self->size > 1 && (!all_take_part(self) || team_active_level(self) > 1);
+    if (settings_get()->deterministic_reduction)
+        return combine_in_order(self, copies, combine);
+    return team_reduce(self, copies, combine, precedes_barrier);
 }
 
 #define REDUCE_PARAMETERS                                                                                    \
@@ -21,9 +44,10 @@ static bool needs_lock(const struct team_thread *self)
         struct sync_lock *name
 
 /* True tells the caller to add its copies to the originals, and then to make the matching end call. */
-static bool reduce(struct team_thread *self, void *copies, team_combiner *combine, struct sync_lock *name)
+static bool reduce(struct team_thread *self, void *copies, team_combiner *combine, struct sync_lock *name,
+                   bool precedes_barrier)
 {
-    if (all_take_part(self) && !team_reduce(self, copies, combine))
+    if (!combine_copies(self, copies, combine, precedes_barrier))
         return false;
     if (needs_lock(self))
         sync_lock_acquire(name);
@@ -44,7 +68,7 @@ static void await_total(struct team_thread *self)
 
 KMP_ENTRY(int32_t, __kmpc_reduce_nowait, REDUCE_PARAMETERS)
 {
-    return reduce(team_self(), copies, combine, name);
+    return reduce(team_self(), copies, combine, name, false);
 }
 
 KMP_ENTRY(void, __kmpc_end_reduce_nowait, KMP_CALLER, struct sync_lock *name)
@@ -55,7 +79,7 @@ KMP_ENTRY(void, __kmpc_end_reduce_nowait, KMP_CALLER, struct sync_lock *name)
 KMP_ENTRY(int32_t, __kmpc_reduce, REDUCE_PARAMETERS)
 {
     struct team_thread *self = team_self();
-    if (reduce(self, copies, combine, name))
+    if (reduce(self, copies, combine, name, true))
         return true;
     await_total(self);
     return false;

@@ -36,8 +36,8 @@ KMP_ENTRY(void, __kmpc_copyprivate, KMP_CALLER, size_t size KMP_UNUSED, void *va
     struct team_thread *self = team_self();
     struct team_slot *slot = team_slot_take(self);
     if (ran_single)
-        team_slot_send(slot, variables);
+        team_slot_broadcast(self, slot, variables);
     else
-        copy(variables, team_slot_receive(slot));
+        copy(variables, team_slot_await_broadcast(self, slot));
     team_barrier(self);
 }

@@ -1,0 +1,38 @@
+/* Waiting for the team's other members with a time-out, on an event of the caller's own node. For a team of
+ * several. `self` is the caller's own descriptor. */
+#ifndef OPENPOP_WORK_SITE_H
+#define OPENPOP_WORK_SITE_H
+
+#include "os/clock.h"
+#include "sync/event.h"
+#include "team/layout.h"
+
+/* In the child of a fork, no team is. */
+static inline bool work_spans_nodes(const struct team_thread *self)
+{
+    return BASE_UNLIKELY(base_span) && self->size > 1 && self->layout->site_count > 1;
+}
+
+static inline struct team_site_share *work_site(const struct team_thread *self, unsigned site)
+{
+    return &self->layout->sites[site].shared->share;
+}
+
+static inline uint32_t work_site_read_event(const struct team_thread *self)
+{
+    return sync_event_read(&work_site(self, self->site)->event);
+}
+
+/* One step of a wait for a signal since `seen`. False once the deadline has passed. */
+static inline bool work_site_pause(const struct team_thread *self, uint32_t seen, struct sync_spin *spin,
+                                   uint64_t deadline_ns)
+{
+    uint64_t now = os_clock_ns();
+    if (now >= deadline_ns)
+        return false;
+    if (!sync_spin_step(spin))
+        sync_event_sleep_for(&work_site(self, self->site)->event, seen, deadline_ns - now);
+    return true;
+}
+
+#endif

@@ -1,0 +1,242 @@
+#include "work/steal.h"
+
+#include "work/pace.h"
+#include "work/pool.h"
+#include "work/site.h"
+
+#define NONE_LEFT UINT64_MAX
+
+/* Times between looks at a pool. The first across nodes is in page fetches: a look costs its owner two. */
+#define FIRST_LOOK_FETCHES 32
+#define LEAST_LOOK_NS (UINT64_C(1) << 20)
+#define MOST_LOOK_NS (UINT64_C(1) << 27)
+
+/* What a site tells another of a loop. Whatever it tells of a later loop implies both. */
+enum news {
+    SITE_IS_EMPTY,
+    LAST_IS_TAKEN,
+};
+
+static uint64_t word_of(const struct team_thread *self, enum news news)
+{
+    return 2 * self->loop.sequence + news;
+}
+
+static unsigned site_of(const struct team_thread *self, unsigned member)
+{
+    return self->layout->groups[self->layout->seats[member].group].site;
+}
+
+static struct team_pool *pool_of(const struct team_thread *self, unsigned member)
+{
+    return &self->team->members[member]->pool;
+}
+
+/* True for the first of the caller's site to note it. */
+static bool note(const struct team_thread *self, enum news news)
+{
+    _Atomic uint64_t *own = &work_site(self, self->site)->news[self->site];
+    uint64_t word = word_of(self, news);
+    for (uint64_t seen = atomic_load(own); seen < word;)
+        if (atomic_compare_exchange_weak(own, &seen, word))
+            return true;
+    return false;
+}
+
+/* News that is overtaken by older news only costs its reader a look. */
+static void tell(const struct team_thread *self, unsigned site, enum news news)
+{
+    struct team_site_share *share = work_site(self, site);
+    uint64_t word = word_of(self, news);
+    if (site == self->site)
+        sync_event_signal(&share->event);
+    else
+        base_span->post((void *)&share->news[self->site], &word, sizeof word, &share->event);
+}
+
+static unsigned sites_that_told(const struct team_thread *self, enum news news)
+{
+    const struct team_site_share *share = work_site(self, self->site);
+    unsigned count = 0;
+    for (unsigned site = 0; site < self->layout->site_count; site++)
+        count += atomic_load(&share->news[site]) >= word_of(self, news);
+    return count;
+}
+
+static bool is_known_empty(const struct team_thread *self)
+{
+    return atomic_load(&work_site(self, self->site)->news[self->site]) >= word_of(self, SITE_IS_EMPTY);
+}
+
+static bool has_tickets(struct team_thread *self, const struct work_steal_rules *rules, unsigned member)
+{
+    if (rules->refill)
+        return rules->refill(self, member);
+    struct team_pool *pool = pool_of(self, member);
+    sync_lock_await_free(&pool->refill); /* a batch may be on its way in */
+    return !work_pool_is_empty(pool) && work_pool_sequence(pool) == self->loop.sequence;
+}
+
+static unsigned member_after(const struct team_thread *self, unsigned distance)
+{
+    unsigned member = self->number + distance;
+    return member < self->size ? member : member - self->size;
+}
+
+/* Passes over the empty pools of the caller's site. NULL if all are. */
+static struct team_pool *find_nearby(struct team_thread *self, const struct work_steal_rules *rules)
+{
+    struct team_steal *steal = &self->loop.steal;
+    for (; steal->passed < self->size && !is_known_empty(self); steal->passed++, steal->has_stolen = false) {
+        unsigned member = member_after(self, steal->passed);
+        if (site_of(self, member) == self->site && has_tickets(self, rules, member))
+            return pool_of(self, member);
+    }
+    steal->passed = self->size;
+    return NULL;
+}
+
+static void report(const struct team_thread *self, const struct work_steal_rules *rules)
+{
+    if (note(self, SITE_IS_EMPTY))
+        tell(self, site_of(self, rules->last_member), SITE_IS_EMPTY);
+}
+
+static bool take_nearby(struct team_thread *self, const struct work_steal_rules *rules, uint64_t *ticket)
+{
+    struct team_steal *steal = &self->loop.steal;
+    for (struct team_pool *pool; (pool = find_nearby(self, rules));) {
+        if (rules->is_patient)
+            return false;
+        if (!steal->has_stolen)
+            work_pace_give_way(&pool->next, atomic_load_explicit(&pool->end, memory_order_relaxed));
+        steal->has_stolen = work_pool_serve(pool, self->loop.sequence, ticket);
+        if (steal->has_stolen)
+            return true;
+    }
+    report(self, rules);
+    return false;
+}
+
+static uint64_t take_last(struct team_thread *self, const struct work_steal_rules *rules)
+{
+    struct team_loop *loop = &self->loop;
+    bool won = note(self, LAST_IS_TAKEN);
+    if (won && work_spans_nodes(self))
+        won = base_span->claim(&work_site(self, site_of(self, rules->last_member))->last, loop->sequence,
+                               1) == 0;
+    for (unsigned site = 0; won && site < self->layout->site_count; site++)
+        tell(self, site, LAST_IS_TAKEN);
+    loop->steal.is_over = true;
+    return won ? sched_dynamic_tickets(loop->count, loop->chunk) - 1 : NONE_LEFT;
+}
+
+static bool may_take_last(const struct team_thread *self, const struct work_steal_rules *rules)
+{
+    bool is_ours = rules->is_patient ? self->number == rules->last_member
+                                     : self->site == site_of(self, rules->last_member);
+    return is_ours && sites_that_told(self, SITE_IS_EMPTY) == self->layout->site_count;
+}
+
+/* A power of two. */
+static uint64_t first_interval_ns(const struct work_steal_rules *rules)
+{
+    uint64_t ns = rules->is_patient ? MOST_LOOK_NS : LEAST_LOOK_NS;
+    while (base_span && ns < MOST_LOOK_NS && ns < FIRST_LOOK_FETCHES * base_span->fault_cost_ns)
+        ns *= 2;
+    return ns;
+}
+
+/* At a multiple of the interval, so that one fetch of a page serves all the node's threads. */
+static void schedule_look(struct team_steal *steal)
+{
+    steal->look_ns = BASE_ROUND_UP(os_clock_ns() + steal->interval_ns, steal->interval_ns);
+}
+
+enum finding {
+    STOLEN,
+    BEING_SERVED,
+    ALL_EMPTY,
+};
+
+/* Watches the first pool in the team that has tickets. */
+static enum finding look(struct team_thread *self, const struct work_steal_rules *rules, uint64_t *ticket)
+{
+    struct team_steal *steal = &self->loop.steal;
+    while (steal->watched < self->size) {
+        if (!has_tickets(self, rules, steal->watched)) {
+            steal->watched++;
+            steal->has_looked = false;
+            continue;
+        }
+        struct team_pool *pool = pool_of(self, steal->watched);
+        uint64_t served = atomic_load_explicit(&pool->served, memory_order_relaxed);
+        bool stands_still = steal->has_looked ? served == steal->served : steal->is_eager;
+        if (steal->has_looked && !stands_still)
+            steal->interval_ns = BASE_MIN(2 * steal->interval_ns, MOST_LOOK_NS);
+        steal->has_looked = true;
+        steal->served = served;
+        steal->is_eager = steal->had_to_steal = stands_still;
+        if (!stands_still)
+            return BEING_SERVED;
+        if (work_pool_take(pool, self->loop.sequence, ticket))
+            return STOLEN;
+    }
+    return ALL_EMPTY;
+}
+
+static uint64_t await_others(struct team_thread *self, const struct work_steal_rules *rules)
+{
+    struct team_steal *steal = &self->loop.steal;
+    struct sync_spin spin = {0};
+    for (;;) {
+        uint32_t seen = work_site_read_event(self);
+        if (sites_that_told(self, LAST_IS_TAKEN) > 0)
+            return NONE_LEFT;
+        if (may_take_last(self, rules))
+            return take_last(self, rules);
+        if (steal->interval_ns == 0) {
+            steal->interval_ns = first_interval_ns(rules);
+            if (!steal->is_eager)
+                schedule_look(steal);
+        }
+        if (work_site_pause(self, seen, &spin, steal->look_ns))
+            continue;
+        uint64_t ticket = NONE_LEFT;
+        enum finding finding = look(self, rules, &ticket);
+        if (finding == STOLEN)
+            return ticket;
+        if (finding == ALL_EMPTY)
+            return take_last(self, rules);
+        schedule_look(steal);
+    }
+}
+
+/* A member that was missing from the last loop is not waited for again. */
+void work_steal_begin(struct team_thread *self, const struct work_steal_rules *rules)
+{
+    struct team_steal *steal = &self->loop.steal;
+    *steal = (struct team_steal){.is_eager = steal->had_to_steal};
+    /* The child of a fork has left the job, and the rest of the loop to its parent. */
+    steal->is_over = self->layout->site_count > 1 && !base_span;
+    /* Of two members that finish together, one must see the other's pool empty. */
+    if (rules->is_patient)
+        atomic_thread_fence(memory_order_seq_cst);
+}
+
+uint64_t work_steal_next(struct team_thread *self, const struct work_steal_rules *rules)
+{
+    uint64_t ticket = NONE_LEFT;
+    if (self->loop.steal.is_over || take_nearby(self, rules, &ticket))
+        return ticket;
+    return await_others(self, rules);
+}
+
+void work_steal_report_early(struct team_thread *self, const struct work_steal_rules *rules)
+{
+    if (!work_spans_nodes(self) || self->site == site_of(self, rules->last_member))
+        return;
+    self->loop.steal.passed = 0;
+    if (!find_nearby(self, rules))
+        report(self, rules);
+}

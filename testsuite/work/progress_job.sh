@@ -1,0 +1,27 @@
+#!/bin/bash
+# Late and mutually dependent threads across nodes. SEED and ROUNDS choose other runs.
+# shellcheck source=testsuite/support/common.sh
+. "$TOP_SRCDIR/testsuite/support/common.sh"
+# shellcheck source=testsuite/support/stats.sh
+. "$TOP_SRCDIR/testsuite/support/stats.sh"
+require_cluster
+
+seed=${SEED:-1}
+
+# in_job PROGRAM THREADS OPTION...
+in_job() {
+    echo "+ $* with seed $seed" >&2
+    OMP_NUM_THREADS=$2 "$OPENPOP" run "${@:3}" --stats "$STATS" "$PROGRAMS/$1" $((seed++)) "${ROUNDS:-1}"
+    [[ $* != *spread ]] || expect_stats 'all(node["faults"] and node["posts"] for node in nodes)'
+}
+
+for program in work/progress; do
+    in_job $program 2 -n 2 --placement spread
+    OPENPOP_MPROTECT=true in_job $program 5 -n 3 --placement spread
+    in_job $program 4 -n 2
+done
+# Every loop falls back to one node, whose threads may be late.
+for schedule in static,3 guided; do
+    OMP_SCHEDULE=hetprobe OPENPOP_MIGRATION=false OPENPOP_FAULT_PERIOD=1000000 OPENPOP_FALLBACK_SCHEDULE=$schedule \
+        in_job work/progress 2 -n 2
+done
