@@ -128,12 +128,15 @@ static char **copy_of_strings(struct cluster_copies *copies, char *const *list)
 }
 
 /* A call that the kernel will refuse is left without data, and passed on. */
-static void note_data(struct cluster_copies *copies, const struct iovec *parts, size_t count, bool filled)
+static void note_data(struct cluster_copies *copies, struct iovec *parts, size_t count, bool filled)
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++) {
         if (parts[i].iov_len > SSIZE_MAX)
             return;
+        /* A generous count must not fail because a job's buffers lie closer to the end than random ones. */
+        if ((uintptr_t)parts[i].iov_base < USER_END)
+            parts[i].iov_len = BASE_MIN(parts[i].iov_len, USER_END - (uintptr_t)parts[i].iov_base);
         size += BASE_MIN(parts[i].iov_len, CLUSTER_TRANSFER_MAX - size);
     }
     copies->data = (struct cluster_data){parts, count, size, filled};
@@ -144,10 +147,11 @@ static void *note_buffer(struct cluster_copies *copies, void *original, struct c
     size_t size = (size_t)copies->arguments[argument.count];
     if (argument.use == CLUSTER_SENT_BUFFER || argument.use == CLUSTER_RECEIVED_BUFFER)
         size = BASE_MIN(size, CLUSTER_TRANSFER_MAX);
+    else if (size > UINT32_MAX && size > USER_END - (uintptr_t)original)
+        return original;
     copies->buffer = (struct iovec){original, size};
-    if (size <= USER_END && (uintptr_t)original <= USER_END - size)
-        note_data(copies, &copies->buffer, 1,
-                  argument.use == CLUSTER_FILL_BUFFER || argument.use == CLUSTER_RECEIVED_BUFFER);
+    note_data(copies, &copies->buffer, 1,
+              argument.use == CLUSTER_FILL_BUFFER || argument.use == CLUSTER_RECEIVED_BUFFER);
     return original;
 }
 
@@ -210,19 +214,16 @@ static void *copy_of_mask_pair(struct cluster_copies *copies, const void *origin
     return pair;
 }
 
-/* Also holds the kernel's count to what fits. It refuses a negative int before it uses any memory. */
+/* Also holds a size_t to what fits. The kernel refuses a negative int before it uses any memory. */
 static size_t size_of(struct cluster_copies *copies, struct cluster_argument argument)
 {
     if (argument.count == CLUSTER_NO_COUNT)
         return argument.size;
     long *count = &copies->arguments[argument.count];
-    if (!argument.long_count && (int)*count < 0)
-        return 0;
+    if (argument.long_count)
+        return (size_t)(*count = (long)BASE_MIN((size_t)*count, CLUSTER_TRANSFER_MAX));
     /* The upper half of a register that holds an int may be anything. */
-    size_t items = argument.long_count ? (size_t)*count : (uint32_t)*count;
-    items = BASE_MIN(items, CLUSTER_TRANSFER_MAX / argument.size);
-    *count = (long)items;
-    return items * argument.size;
+    return BASE_MIN((size_t)BASE_MAX((int)*count, 0) * argument.size, INT_MAX);
 }
 
 /* Copies its length too, so that the kernel sees the same one as we do. */

@@ -162,6 +162,7 @@ static void highest_descriptors(void)
     {
         struct rlimit limit;
         CHECK_EQUAL(getrlimit(RLIMIT_NOFILE, &limit), 0);
+        closefrom(3);
         for (int descriptor = (int)limit.rlim_cur - 100; descriptor < (int)limit.rlim_cur; descriptor++)
             CHECK_ERROR(fcntl(descriptor, F_GETFD), EBADF);
         for (int descriptor = (int)limit.rlim_cur - 100; descriptor < (int)limit.rlim_cur; descriptor++)

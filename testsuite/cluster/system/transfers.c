@@ -97,6 +97,8 @@ static void little_of_much(void)
         CHECK(readv(filled_file(10, 1), parts, 2) == 10 && is_filled(buffer, 10, 1) && buffer[10] == 9);
         CHECK(pipe2(ends, O_NONBLOCK) == 0 && writev(ends[1], parts, 2) == fcntl(ends[1], F_GETPIPE_SZ));
         CHECK_EQUAL(readv(ends[0], parts, 2), fcntl(ends[1], F_GETPIPE_SZ));
+        /* The count is far more than the buffer, and the read uses little of it. */
+        CHECK(syscall(SYS_read, filled_file(10, 2), buffer, 2 * HUGE_SIZE) == 10 && is_filled(buffer, 10, 2));
         CHECK_EQUAL(writev(open("/dev/null", O_WRONLY), parts, 2), HUGE_SIZE);
     }
     AT_HOME CHECK(peak_mib(false) - before < 12 && munmap(buffer, HUGE_SIZE) == 0);
