@@ -8,6 +8,12 @@
 
 #include <linux/mempolicy.h>
 
+/* libc's headers may lack these. */
+enum {
+    CALL_PROCESS_MADVISE = 440,
+    CALL_MSEAL = 462
+};
+
 /* The most that the kernel reads or writes of a mask of NUMA nodes. */
 #define MASK_SIZE 4096
 
@@ -72,8 +78,14 @@ bool cluster_claim_memory(struct cluster_request *request)
                cluster_request_answer(request, call_pinned(request, pages_at(arguments[3], 1),
                                                            pages_at(arguments[0], sizeof(int)),
                                                            mask_at(arguments[1], arguments[2])));
-    /* With these the kernel would use shared memory long after the call. Their users fall back. */
+    case SYS_move_pages:
+        return cluster_request_answer(request,
+                                      call_pinned(request, (struct dsm_run){0, DSM_PAGE_LIMIT}, none, none));
+    /* With these the kernel would change shared memory unseen, or forbid our changes. Their users fall back.
+     */
     case SYS_userfaultfd:
+    case CALL_PROCESS_MADVISE:
+    case CALL_MSEAL:
     case SYS_pkey_alloc:
     case SYS_pkey_mprotect:
         return cluster_request_answer(request, -ENOSYS);

@@ -142,8 +142,11 @@ static void keep_all_at_home(struct cluster_thread *thread)
 {
     dsm_space_begin(&thread->dsm);
     net_hub_lock();
-    dsm_share_forbid();
+    bool first = dsm_share_forbid();
     net_hub_unlock();
+    if (first)
+        base_bare_warn("the program has opened a device that may pin its memory, so that memory stays on "
+                       "node 0; use one node");
     struct dsm_mapping part;
     for (uint64_t from = 0; dsm_space_next(&from, UINT64_MAX, &part);)
         if (part.kind == DSM_TRACKED)

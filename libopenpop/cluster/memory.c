@@ -135,7 +135,7 @@ static long protect_part(struct dsm_mapping part, int protection)
     if (part.protection == protection && !(part.flags & DSM_STACK))
         return 0;
     part.protection = protection;
-    if (is_plainly_tracked(part) && (protection & READ_WRITE)) {
+    if (is_plainly_tracked(part) && (protection & READ_WRITE) && dsm_space_is_used_elsewhere(part)) {
         dsm_space_protect(part);
         return 0;
     }

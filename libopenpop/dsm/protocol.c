@@ -462,13 +462,20 @@ void dsm_protocol_pause(struct dsm_protocol *node, bool paused, uint64_t now)
     dsm_protocol_retry(node, now);
 }
 
-bool dsm_protocol_discard(struct dsm_protocol *node, struct dsm_run run)
+bool dsm_protocol_is_exclusive(struct dsm_protocol *node, struct dsm_run run)
 {
     for (uint64_t page = run.first; (page = dsm_table_skip(&node->table, page, run.end)) < run.end; page++) {
         const struct dsm_page *entry = entry_of(node, page);
         if (entry->owner != node->self || entry->copies || entry->busy)
             return false;
     }
+    return true;
+}
+
+bool dsm_protocol_discard(struct dsm_protocol *node, struct dsm_run run)
+{
+    if (!dsm_protocol_is_exclusive(node, run))
+        return false;
     node->host->drop(node, run);
     dsm_protocol_forget(node, run);
     return true;

@@ -152,7 +152,9 @@ void dsm_protocol_offer(struct dsm_protocol *node, unsigned to, uint64_t page);
 /* A paused node answers others, but starts nothing. With all paused and none outstanding, no message is on
  * its way, and mappings can change. */
 void dsm_protocol_pause(struct dsm_protocol *node, bool paused, uint64_t now);
-/* At the origin, without a pause: back to untouched, unless another node has a page of the run. */
+/* At the origin: no other node has a page of the run. */
+bool dsm_protocol_is_exclusive(struct dsm_protocol *node, struct dsm_run run);
+/* Back to untouched without a pause, if that is so. */
 bool dsm_protocol_discard(struct dsm_protocol *node, struct dsm_run run);
 /* Back to untouched. Every node must do so in the same pause. */
 void dsm_protocol_forget(struct dsm_protocol *node, struct dsm_run run);

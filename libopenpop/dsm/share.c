@@ -101,9 +101,11 @@ static bool avoid_pins(struct dsm_mapping *part, uint64_t address)
     return true;
 }
 
-void dsm_share_forbid(void)
+bool dsm_share_forbid(void)
 {
+    bool first = !forbidden;
     forbidden = true;
+    return first;
 }
 
 static bool is_forbidden(uint32_t file)

@@ -36,8 +36,8 @@ void dsm_share_postpone(bool postponed);
 
 void dsm_share_pin(struct dsm_pin *pin);
 void dsm_share_unpin(const struct dsm_pin *pin);
-/* From now on no writable memory is shared. */
-void dsm_share_forbid(void);
+/* From now on no writable memory is shared. False if that was so already. */
+bool dsm_share_forbid(void);
 /* From now on no mapping of that file is. */
 void dsm_share_forbid_file(uint32_t file);
 

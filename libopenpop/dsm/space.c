@@ -123,33 +123,31 @@ void dsm_space_begin_with(struct dsm_mapping mapping)
     }
 }
 
-static bool must_fetch(uint64_t page, enum dsm_right right, bool untouched)
+static bool must_fetch(uint64_t page)
 {
     net_hub_lock();
     struct dsm_page entry = *dsm_table_entry(&dsm_node.table, page);
     net_hub_unlock();
-    return entry.right < right && (untouched || entry.owner != 0 || entry.right != DSM_NONE);
+    return entry.right == DSM_NONE && entry.owner != 0;
 }
 
-void dsm_space_gather(uint64_t start, uint64_t end, enum dsm_right right, bool untouched)
+void dsm_space_fetch(uint64_t start, uint64_t end)
 {
     dsm_space_stop(start, end);
     for (struct dsm_mapping part; dsm_space_next(&start, end, &part);) {
         if (part.kind != DSM_TRACKED)
             continue;
         struct dsm_run run = dsm_pages_of(part);
-        for (uint64_t page = run.first; page < run.end; page++) {
-            if (!untouched && (page = dsm_table_skip(&dsm_node.table, page, run.end)) == run.end)
-                break;
-            if (must_fetch(page, right, untouched))
-                dsm_fetch(changer, page, right, (struct dsm_run){page, run.end});
-        }
+        for (uint64_t page = run.first; (page = dsm_table_skip(&dsm_node.table, page, run.end)) < run.end;
+             page++)
+            if (must_fetch(page))
+                dsm_fetch(changer, page, DSM_READ, (struct dsm_run){page, run.end});
     }
 }
 
 void dsm_space_withdraw(uint64_t start, uint64_t end)
 {
-    dsm_space_gather(start, end, DSM_READ, false);
+    dsm_space_fetch(start, end);
     for (struct dsm_mapping part; dsm_space_next(&start, end, &part);) {
         if (part.kind == DSM_LOCAL)
             continue;
@@ -174,6 +172,14 @@ void dsm_space_expose(uint64_t start, uint64_t end)
         if (part.kind == DSM_TRACKED && !(part.flags & DSM_UNFORKED))
             (part.view_offset ? dsm_view_restore : dsm_pages_expose)(part);
     }
+}
+
+bool dsm_space_is_used_elsewhere(struct dsm_mapping mapping)
+{
+    net_hub_lock();
+    bool exclusive = dsm_protocol_is_exclusive(&dsm_node, dsm_pages_of(mapping));
+    net_hub_unlock();
+    return !exclusive;
 }
 
 void dsm_space_protect(struct dsm_mapping mapping)

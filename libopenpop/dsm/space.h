@@ -28,14 +28,15 @@ void dsm_space_begin_with(struct dsm_mapping mapping);
 
 /* Makes the range local again, with its contents. */
 void dsm_space_withdraw(uint64_t start, uint64_t end);
-/* These two are for a tracked anonymous mapping. It must stay readable. */
+/* These three are for a tracked anonymous mapping. It must stay readable. */
+bool dsm_space_is_used_elsewhere(struct dsm_mapping mapping);
 void dsm_space_protect(struct dsm_mapping mapping);
 void dsm_space_discard(struct dsm_mapping mapping);
 
-/* Stops the range, and gives the origin `right` to every page that has been touched. With `untouched`, to the
- * others too. */
-void dsm_space_gather(uint64_t start, uint64_t end, enum dsm_right right, bool untouched);
-/* In a fork's child: leaves a gathered range to the kernel. */
+/* Stops the range, and gives the origin a copy of every page that has been touched. */
+void dsm_space_fetch(uint64_t start, uint64_t end);
+#define dsm_space_gather(start, end, right, untouched) dsm_space_fetch(start, end)
+/* In a fork's child: leaves a fetched range to the kernel. */
 void dsm_space_expose(uint64_t start, uint64_t end);
 
 /* Outside dsm_space_begin. Between these two the kernel may use the pin's pages, for any time. A thread of

@@ -8,7 +8,7 @@
 
 /* Moves the mapping away, and sets its view_offset. False if the kernel cannot move it in one piece. */
 bool dsm_view_make(struct dsm_mapping *mapping);
-/* Moves it back, with the pages that were written. They must have been gathered. */
+/* Moves it back, with the pages that were written. They must have been fetched. */
 void dsm_view_restore(struct dsm_mapping mapping);
 void dsm_view_remove(struct dsm_mapping mapping);
 

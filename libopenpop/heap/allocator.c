@@ -3,7 +3,6 @@
 #include "base/compiler.h"
 #include "base/message.h"
 #include "base/sanitizer.h"
-#include "base/span.h"
 #include "heap/heap.h"
 #include "heap/huge.h"
 #include "heap/memory.h"
@@ -171,12 +170,6 @@ static void refund_pool(struct allocator *allocator, size_t refund)
         atomic_fetch_sub(&allocator->pool_used, refund);
 }
 
-/* Across machines a page has to be free to move. */
-static bool locks_pages(const struct allocator *allocator)
-{
-    return allocator->pinned && !base_span;
-}
-
 /* Whole pages, because munlock does not count. */
 static char *take_locked(size_t size, bool zeroed)
 {
@@ -199,7 +192,7 @@ static void *take(struct allocator *allocator, size_t alignment, size_t size, bo
 {
     size_t padded = sizeof(struct header) + (alignment > HEAP_ALIGNMENT ? alignment : 0) + size;
     char *start;
-    if (locks_pages(allocator))
+    if (allocator->pinned)
         start = take_locked(padded, zeroed);
     else if (base_sanitizer_watches_malloc())
         start = zeroed ? calloc(1, padded) : malloc(padded);
@@ -215,9 +208,9 @@ static void *take(struct allocator *allocator, size_t alignment, size_t size, bo
 static void release(void *block)
 {
     const struct header *header = header_of(block);
-    if (locks_pages(header->allocator))
+    if (header->allocator->pinned)
         (void)munlock(header->start, heap_usable_size(header->start));
-    if (base_sanitizer_watches_malloc() && !locks_pages(header->allocator))
+    if (base_sanitizer_watches_malloc() && !header->allocator->pinned)
         free(header->start);
     else
         heap_free(header->start);

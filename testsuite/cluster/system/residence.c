@@ -114,6 +114,17 @@ static void locked_in_future(void)
     AWAY CHECK(status_field("VmLck:") >= SIZE / 1024 && munlockall() == 0 && status_field("VmLck:") == 0);
 }
 
+static void pinned_allocator(void)
+{
+    AWAY
+    {
+        omp_alloctrait_t trait = {omp_atk_pinned, omp_atv_true};
+        area = omp_alloc(SIZE, omp_init_allocator(omp_default_mem_space, 1, &trait));
+    }
+    IN_TURN area[turn] = 1, check_seat();
+    AT_HOME CHECK(status_field("VmLck:") >= SIZE / 1024);
+}
+
 static void all_locked(void)
 {
     AWAY area = map_fresh(SIZE);
@@ -198,9 +209,10 @@ static void main_stack_bounds(void)
 /* The script counts the messages. */
 static void mappings_of_the_origin(void)
 {
-    AWAY fill(area = map_fresh(SIZE), SIZE, 8);
+    AWAY fill(area = map_fresh(2 * SIZE), PAGE, 8);
     AT_HOME for (int round = 0; round < 1000; round++)
     {
+        CHECK_EQUAL(mprotect(area + SIZE, PAGE, round % 2 ? READ_WRITE : PROT_READ), 0);
         char *own = map_with(SIZE, PROT_NONE, ANONYMOUS, -1);
         CHECK_EQUAL(mprotect(own, SIZE, READ_WRITE), 0);
         own[0] = 1;
@@ -214,10 +226,24 @@ static void mappings_of_the_origin(void)
 static void room_under_a_limit(void)
 {
     static _Atomic int done;
+    static void *volatile blocks[20];
 #pragma omp task
     done++;
-    AWAY CHECK(done == TEAM && (area = malloc(180 * MIB)));
-    IN_TURN area[turn * 70 * MIB] = 1;
+    AT_HOME for (int i = 0; i < 20; i++) CHECK((blocks[i] = malloc(4 * MIB)));
+    AWAY CHECK(done == TEAM && (area = malloc(130 * MIB)));
+    IN_TURN area[turn * 60 * MIB] = 1;
+}
+
+/* The script counts the system calls. */
+static void temporary_arrays(void)
+{
+    AWAY for (int round = 0; round < 500; round++)
+    {
+        volatile char *array = malloc(LARGE);
+        array[0] = array[LARGE - 1] = 1;
+        free((void *)array);
+    }
+    AWAY CHECK((area = calloc(LARGE, 1)) && area[0] == 0 && area[LARGE - 1] == 0);
 }
 
 /* The script provides the device. */
@@ -281,14 +307,24 @@ static void changes_under_way(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(large_writable_file),    CASE(huge_reservation),
-        CASE(special_places),         CASE(locked),
-        CASE(locked_in_future),       CASE(memory_policy),
-        CASE(populated_and_freed),    CASE(advice_on_fork),
-        CASE(main_stack_bounds),      CASE(changes_under_way),
-        NAMED_CASE(untouched_memory), NAMED_CASE(all_locked),
-        NAMED_CASE(lock_limit),       NAMED_CASE(mappings_of_the_origin),
-        NAMED_CASE(pinning_device),   NAMED_CASE(room_under_a_limit),
+        CASE(large_writable_file),
+        CASE(huge_reservation),
+        CASE(special_places),
+        CASE(locked),
+        CASE(locked_in_future),
+        CASE(memory_policy),
+        CASE(populated_and_freed),
+        CASE(advice_on_fork),
+        CASE(main_stack_bounds),
+        CASE(changes_under_way),
+        NAMED_CASE(untouched_memory),
+        NAMED_CASE(all_locked),
+        NAMED_CASE(pinned_allocator),
+        NAMED_CASE(lock_limit),
+        NAMED_CASE(mappings_of_the_origin),
+        NAMED_CASE(pinning_device),
+        NAMED_CASE(temporary_arrays),
+        NAMED_CASE(room_under_a_limit),
     };
     return RUN_CASES(cases);
 }

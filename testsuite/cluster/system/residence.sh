@@ -24,9 +24,13 @@ for mprotect in false true; do
     ((peak < 48 << 10)) || fail "reading 128 MiB of untouched memory took $peak KiB on a node"
     "${job[@]}" mappings_of_the_origin
     expect_stats '0 < nodes[0]["messages"] < 1000'
+    "${job[@]}" temporary_arrays
+    expect_stats '0 < nodes[1]["system_calls"] < 100'
+    "${job[@]}" pinned_allocator
 done
 
 (ulimit -S -v 400000 && ulimit -S -s "$(ulimit -H -s)" && in_each_setup run_in residence room_under_a_limit)
+(ulimit -S -v 400000 && LD_PRELOAD=$LIBDIR/libopenpop-malloc.so run_in 1 residence room_under_a_limit)
 
 if ((EUID == 0)); then
     in_each_setup run_in residence all_locked
