@@ -1,11 +1,46 @@
 #include "abi/device.h"
 
+#include <dlfcn.h>
+#include <stdlib.h>
+
 #include "base/message.h"
+#include "settings/loaded.h"
 #include "settings/settings.h"
 #include "team/team.h"
 
 static atomic_int images;
 static atomic_bool warned;
+
+static void *offload_library(void)
+{
+    static _Atomic(void *) library;
+    static _Atomic unsigned long long missed_at;
+    if (atomic_load(&library))
+        return library;
+    unsigned long long loads = settings_loads();
+    if (atomic_load(&missed_at) == loads)
+        return NULL;
+    /* By its path, because it may not be in the global scope. */
+    char *path = settings_loaded_path("libomptarget.so");
+    if (path)
+        atomic_store(&library, dlopen(path, RTLD_LAZY | RTLD_NOLOAD));
+    else
+        atomic_store(&missed_at, loads);
+    free(path);
+    return library;
+}
+
+void *abi_device_offload_routine(const char *name)
+{
+    void *library = offload_library();
+    return library ? dlvsym(library, name, "VERS1.0") : NULL;
+}
+
+int abi_device_count(void)
+{
+    int (*count)(void) = abi_device_offload_routine("omp_get_num_devices");
+    return count ? count() : 0;
+}
 
 static int resolve(int device)
 {
@@ -15,7 +50,7 @@ static int resolve(int device)
 bool abi_device_names_host(int device)
 {
     device = resolve(device);
-    return device == ABI_HOST_DEVICE || device == ABI_INITIAL_DEVICE;
+    return device == ABI_HOST_DEVICE || device == ABI_INITIAL_DEVICE || device == abi_device_count();
 }
 
 bool abi_device_check(int device)

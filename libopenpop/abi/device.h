@@ -1,4 +1,5 @@
-/* Device numbers, for every front. The host is the only device. Any thread. */
+/* Device numbers, for every front. The host is the only device, unless LLVM's libomptarget is loaded, which
+ * runs clang's target regions itself. Any thread. */
 #ifndef OPENPOP_ABI_DEVICE_H
 #define OPENPOP_ABI_DEVICE_H
 
@@ -10,6 +11,11 @@ enum abi_device {
     ABI_INVALID_DEVICE = -4,
     ABI_DEFAULT_DEVICE = -5,
 };
+
+/* libomptarget's routine of that name, or NULL. */
+void *abi_device_offload_routine(const char *name);
+/* The number of other devices, which is also the host's number. */
+int abi_device_count(void);
 
 bool abi_device_names_host(int device);
 /* The same, for work on the device. Ends the process for omp_invalid_device, and under

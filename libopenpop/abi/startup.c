@@ -2,6 +2,7 @@
  * loaded, be that at the start or in a dlopen, and libomp at its first use. Nothing here starts a thread. */
 #include <pthread.h>
 
+#include "abi/critical.h"
 #include "abi/omp/display.h"
 #include "base/span.h"
 #include "settings/loaded.h"
@@ -63,6 +64,7 @@ static void after_fork_in_child(void)
 {
     bool afresh = settings_get()->like_libomp && (!team_current || is_outside_every_construct(team_current));
     settings_after_fork(afresh);
+    abi_critical_after_fork();
     if (!afresh)
         return;
     team_current = NULL;

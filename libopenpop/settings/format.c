@@ -21,14 +21,14 @@ static bool take(const char **at, const char *text)
     return found;
 }
 
-bool settings_format_field(const char **at, struct settings_field *field)
+bool settings_format_field(const char **at, struct settings_field *field, bool lenient)
 {
     *field = (struct settings_field){.type = '%'};
     if (take(at, "%"))
         return true;
     field->zero_padded = take(at, "0.");
     field->right_aligned = field->zero_padded || take(at, ".");
-    if (**at == '0')
+    if (**at == '0' && !lenient)
         return false;
     for (; **at >= '0' && **at <= '9' && field->width <= SETTINGS_MAX_FIELD_WIDTH; ++*at)
         field->width = 10 * field->width + (**at - '0');

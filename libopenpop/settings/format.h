@@ -13,7 +13,8 @@ struct settings_field {
     int width;
 };
 
-/* Reads the field whose percent sign lies just before `*at`, and moves past it. False if it is malformed. */
-bool settings_format_field(const char **at, struct settings_field *field);
+/* Reads the field whose percent sign lies just before `*at`, and moves past it. False if it is malformed.
+ * If `lenient`, a width may begin with a zero, as libomp allows. */
+bool settings_format_field(const char **at, struct settings_field *field, bool lenient);
 
 #endif

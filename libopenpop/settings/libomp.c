@@ -61,8 +61,7 @@ static bool scan_affinity_word(const char **at, struct settings_affinity *affini
                                                  {NULL, 0}};
     static const struct settings_word verbosities[] = {{"verbose", true}, {"noverbose", false}, {NULL, 0}};
     static const struct settings_word respects[] = {{"norespect", true}, {"respect", false}, {NULL, 0}};
-    static const struct settings_word without_effect[] = {
-        {"warnings", 0}, {"nowarnings", 0}, {"reset", 0}, {"noreset", 0}, {NULL, 0}};
+    static const struct settings_word resets[] = {{"reset", true}, {"noreset", false}, {NULL, 0}};
     int value;
     if (settings_scan_word(at, "granularity") || settings_scan_word(at, "gran"))
         return scan_granularity(at, &affinity->granularity);
@@ -74,8 +73,10 @@ static bool scan_affinity_word(const char **at, struct settings_affinity *affini
         affinity->verbose = value;
     else if (settings_scan_choice(at, respects, &value))
         affinity->leaves_mask = value;
+    else if (settings_scan_choice(at, resets, &value))
+        affinity->resets = value;
     else
-        return settings_scan_choice(at, without_effect, &value);
+        return settings_scan_word(at, "warnings") || settings_scan_word(at, "nowarnings");
     return true;
 }
 

@@ -119,7 +119,7 @@ static bool parse_format(SETTINGS_ENTRY, const char **at, void *field)
 {
     struct settings_field ignored;
     for (const char *next = *at; *next;)
-        if (*next++ == '%' && !settings_format_field(&next, &ignored))
+        if (*next++ == '%' && !settings_format_field(&next, &ignored, false))
             return false;
     return parse_text(entry, at, field);
 }

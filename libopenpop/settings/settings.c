@@ -107,8 +107,10 @@ static bool is_openmps(const struct settings_entry *entry)
 
 static void take_default(struct settings_reading *reading, const struct settings_entry *entry)
 {
-    if (!reading->given[entry->offset] && entry->initial)
-        (void)settings_parse(entry, entry->initial, (char *)&reading->values + entry->offset);
+    const char *initial =
+        reading->values.like_libomp && entry->libomp_initial ? entry->libomp_initial : entry->initial;
+    if (!reading->given[entry->offset] && initial)
+        (void)settings_parse(entry, initial, (char *)&reading->values + entry->offset);
 }
 
 void settings_read_own(struct settings_reading *reading)

@@ -100,6 +100,7 @@ struct settings_affinity {
     unsigned permute;
     unsigned offset;
     bool verbose;
+    bool resets;                   /* the primary thread is unbound between regions */
     bool leaves_mask;              /* norespect */
     struct settings_cpu_list list; /* proclist */
     char *text;

@@ -104,8 +104,6 @@ static void settle_libomp(struct settings *settings, const bool *given)
         settings->device_thread_limit = 1;
     if (settings->schedule.kind == SETTINGS_STATIC)
         settings->schedule.monotonic = false;
-    if (!GIVEN(affinity_format))
-        settings->affinity_format = (char *)"OMP: pid %P tid %i thread %n bound to OS proc set {%A}";
 }
 
 struct settings settings_settle(const struct settings_reading *reading)

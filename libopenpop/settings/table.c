@@ -115,7 +115,8 @@ const struct settings_entry settings_table[] = {
     {SETTING(OMP_AFFINITY_FORMAT, format, affinity_format), .meaning = "The line that they print",
      .forms = "text with %% and the fields %t %T %L %n %N %a %H %P %i %A, also as in %4n, %.4n, %0.4n or "
               "%{thread_num}",
-     .initial = "level %L thread %i affinity %A", .flags = SETTINGS_VERBATIM},
+     .initial = "level %L thread %i affinity %A",
+     .libomp_initial = "OMP: pid %P tid %i thread %n bound to OS proc set {%A}", .flags = SETTINGS_VERBATIM},
     {SETTING(OMP_ALLOCATOR, allocator, allocator), .meaning = "The default allocator",
      .forms = "a predefined allocator, or a memory space with optional traits as in "
               "omp_default_mem_space:alignment=64,pinned=true",
@@ -148,7 +149,7 @@ const struct settings_entry settings_table[] = {
      .meaning = "How threads are bound, in place of OMP_PLACES, OMP_PROC_BIND and GOMP_CPU_AFFINITY",
      .forms =
          "[MODIFIER,...]TYPE[,PERMUTE[,OFFSET]], where TYPE is none, disabled, compact, scatter, balanced or "
-         "explicit, and MODIFIER is verbose, norespect, granularity=UNIT or proclist=[LIST]",
+         "explicit, and MODIFIER is verbose, norespect, reset, granularity=UNIT or proclist=[LIST]",
      .otherwise = "unset", .flags = LIBOMP_ONLY},
     {SETTING(KMP_HW_SUBSET, subset, subset), .meaning = "The part of the machine that is used",
      .forms = "counts of sockets, NUMA nodes, caches, cores and threads with optional offsets, such as "

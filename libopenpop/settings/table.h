@@ -37,8 +37,9 @@ struct settings_entry {
     size_t offset; /* in struct settings */
     const char *meaning;
     const char *forms;
-    const char *initial;   /* the default, as text to parse */
-    const char *otherwise; /* or else in words */
+    const char *initial;        /* the default, as text to parse */
+    const char *otherwise;      /* or else in words */
+    const char *libomp_initial; /* if it differs */
     unsigned flags;
     int64_t min, max;                  /* of a number */
     const struct settings_word *words; /* of a choice */

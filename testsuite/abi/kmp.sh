@@ -7,6 +7,8 @@ source "$TOP_SRCDIR/testsuite/support/teams.sh"
 
 in_every_team "$PROGRAMS/abi/kmp_calls"
 preloaded OMP_NUM_THREADS=3 OMP_SCHEDULE=hetprobe "$PROGRAMS/abi/kmp_calls"
+preloaded "$PROGRAMS/abi/kmp_atomics"
+preloaded "$PROGRAMS/abi/kmp_others"
 
 expect_contains "$(objdump -p "$LIBDIR/libomp.so.5" | tr -s ' ')" "SONAME libomp.so.5"
 # ldd knows only this machine's programs.

@@ -103,8 +103,40 @@ expect_stats 'len(regions) > 10'
 build clang-19 abi/kmp_routines.c
 said=$(preloaded OMP_NUM_THREADS=3 ./program 2>&1) || fail "$said"
 expect_contains "$said" 'ignoring kmp_set_library(9)'
-expect_contains "$said" '"HEARD=1"'
-[[ $said != *UNHEARD* ]] || fail "kmp_set_warnings_off did not silence: $said"
+expect_contains "$said" "OMP_DYNAMIC='heard'"
+[[ $said != *unheard* ]] || fail "kmp_set_warnings_off did not silence: $said"
+
+# on_libomp [NAME=VALUE...] PROGRAM [ARGUMENT...]
+on_libomp() {
+    env LD_LIBRARY_PATH=$LLVM KMP_WARNINGS=false "$@"
+}
+
+# The tests that call entry points by hand have understood them.
+for source in kmp_atomics kmp_others; do
+    gcc "${FLAGS[@]}" -c "$SOURCES/abi/$source.c"
+    gcc $source.o "$LLVM/libomp.so.5" -pthread -o program
+    on_libomp ./program libomp
+done
+
+build clang-19 abi/kmp_defaults.c -O0 -lm
+expect_equal "$(preloaded ./program all)" "$(on_libomp ./program all)" "the defaults"
+for settings in OMP_SCHEDULE=static OMP_SCHEDULE=auto OMP_NUM_THREADS=3,2 OMP_TARGET_OFFLOAD=mandatory \
+    OMP_WAIT_POLICY=active OMP_WAIT_POLICY=passive OMP_PROC_BIND=true OMP_PLACES=threads \
+    KMP_LIBRARY={serial,turnaround,throughput} KMP_BLOCKTIME={0,5,infinite} KMP_STACKSIZE={3m,1000000} \
+    'KMP_ALL_THREADS=3 OMP_NUM_THREADS=5' KMP_HW_SUBSET=1s,1c,1t KMP_INHERIT_FP_CONTROL=false \
+    KMP_AFFINITY={none,granularity=fine\,compact} 'KMP_AFFINITY=none OMP_PROC_BIND=close'; do
+    read -ra settings <<<"$settings"
+    diff <(on_libomp "${settings[@]}" ./program) <(preloaded "${settings[@]}" ./program) || fail "not as on libomp"
+done
+
+gcc "${FLAGS[@]}" -fPIC -shared "$SOURCES/abi/kmp_critical.c" -o critical.so
+build clang-19 abi/kmp_critical.c "$PWD/critical.so"
+strip program -o stripped
+for first in gcc clang; do
+    preloaded ./program $first
+    preloaded ./stripped $first stripped
+done
+mv program critical
 
 # GCC's half as a library of its own, and as an object, whose GOMP_* calls then ask for LLVM's version.
 gcc "${FLAGS[@]}" -fPIC -c "$SOURCES/abi/kmp_mixed.c" -o half.o
@@ -131,11 +163,31 @@ nm -D --format=just-symbols --defined-only "$RUNTIME" | sed -n 's/@@*VERSION$//p
 comm -12 <(symbols --defined-only "$LLVM/libomp.so.5") <(grep -oP '\b(ompc?|kmp)_\w+' "$HEADER" | sort -u) |
     grep -vE '_mem_(alloc|space)$|^omp_null_allocator$' >declared
 expect_equal "$(comm -23 declared offered | paste -sd' ')" "" "routines of omp.h that the runtime lacks"
-symbols -u "$PROGRAMS/abi/kmp_calls" >>used
+
+# All of libomp's functions, under each version. The rest are a tool's, or mark the library for Intel's linker.
+functions() {
+    nm -D --defined-only "$1" | awk '$2 ~ /[TW]/ { sub(/@@/, "@", $3); print $3 }' | sort -u
+}
+expect_equal "$(comm -23 <(functions "$LLVM/libomp.so.5") <(functions "$RUNTIME") | grep -vE '^(ompt_|_You_)' | paste -sd' ')" "" \
+    "functions of libomp that the runtime lacks"
+refused=$(sed -n 's/^REFUSED(\(.*\))$/\1/p' "$TOP_SRCDIR/libopenpop/abi/kmp/internals.c")
+for name in $refused; do
+    echo "void $name(void); int main(void) { $name(); }" | gcc -x c - -x none "$RUNTIME" -o refused
+    expect_failure 1 "calls $name," preloaded ./refused
+done
+echo "$refused" >>used
+symbols -u "$PROGRAMS"/abi/kmp_{atomics,calls,others} >>used
 expect_equal "$(grep -E '^(__kmpc|kmp|ompc)_' offered | comm -23 - <(sort -u used) | paste -sd' ')" "" \
     "entry points that no test calls"
 
+build clang-19 abi/kmp_offload.c -fopenmp-targets="$(uname -m)-pc-linux-gnu" -Wl,-rpath,$LLVM
+devices=$(on_libomp ./program)
+expect_equal "$(preloaded ./program)" "$devices" "the devices"
+expect_equal "$("$OPENPOP" run ./program)" "$devices" "the devices under openpop run"
+
 require_cluster
+expect_equal "$(in_a_job ./program)" "$devices" "the devices in a job"
+in_a_job ./critical clang
 for source in abi/kmp_constructs work/order task/loops; do
     build clang-19 $source.c
     in_a_job ./program

@@ -27,8 +27,6 @@ static void expect_printed(const char *name, const struct settings *settings, co
 
 static void release(struct settings *settings)
 {
-    if (settings->places.list.sets == settings->cpu_affinity.list.sets)
-        settings->places.list.sets = NULL;
     for (const struct settings_entry *entry = settings_table; entry->name; entry++)
         if (entry->type->release)
             entry->type->release((char *)settings + entry->offset);
@@ -68,7 +66,7 @@ static void takes_what_people_type(void **state)
         {"GOMP_SPINCOUNT", "30G", "30000000000"},
         {"GOMP_SPINCOUNT", "Infinity", "18446744073709551615"},
         {"GOMP_SPINCOUNT", "99999999999T", "18446744073709551615"},
-        {"OMP_THREAD_LIMIT", "99999999999999999999999", "4294967295"},
+        {"OMP_THREAD_LIMIT", "99999999999999999999999", "2147483647"},
         {"OMP_MAX_ACTIVE_LEVELS", "1000", "255"},
         {"OMP_WAIT_POLICY", "Active", "ACTIVE"},
         {"OMP_DISPLAY_ENV", "1", "TRUE"},
@@ -110,6 +108,10 @@ static void refuses_the_rest(void **state)
         {"OMP_AFFINITY_FORMAT", "%", "%z", "%05n", "%.n", "%{host", "%5%", "%99999999999n"},
         {"OMP_ALLOCATOR", "omp_default_mem_alloc:pinned=true", "omp_default_mem_space:",
          "omp_default_mem_space:alignment=3", "omp_default_mem_space:access=null_fb"},
+        {"KMP_AFFINITY", "explicit", "compact,", "compact,1,2,3", "granularity", "proclist=[", "proclist=[]",
+         "proclist=[{1]"},
+        {"KMP_HW_SUBSET", "2", "0c", "1c,2c", "1c@", "2c:eff0"},
+        {"KMP_BLOCKTIME", "-1", "2s"},
         {"OPENPOP_SPEEDS", "0", "1,-1", "inf", "1,"},
         {"OPENPOP_NODES", "0", "65"},
         {"OPENPOP_READ_AHEAD", "1025", "-1"},
@@ -159,6 +161,8 @@ static void refused_text_changes_nothing(void **state)
     }
 }
 
+static struct settings_reading reading;
+
 /* `assignments` are separated by blanks. Those of a program that was linked with libomp begin with clang=. */
 static struct settings read_with(const char *assignments)
 {
@@ -170,7 +174,6 @@ static struct settings read_with(const char *assignments)
         const char *name = strsep(&rest, "=");
         assert_int_equal(setenv(name, strsep(&rest, " "), 1), 0);
     }
-    static struct settings_reading reading;
     settings_read_own(&reading);
     settings_read_openmp(&reading, (struct settings_linked){!clang, clang, clang});
     return settings_settle(&reading);
@@ -201,11 +204,23 @@ static void settings_affect_one_another(void **state)
         {"GOMP_STACKSIZE=300", "OMP_STACKSIZE", "307200"},
         {"GOMP_STACKSIZE=300 OMP_STACKSIZE=1M", "OMP_STACKSIZE", "1048576"},
         {"OMP_TARGET_OFFLOAD=mandatory", "OMP_DEFAULT_DEVICE", "-4"},
+        {"KMP_STACKSIZE=1M", "OMP_STACKSIZE", "0"},
+        {"clang= KMP_STACKSIZE=100000 OMP_STACKSIZE=1M", "OMP_STACKSIZE", "100000"},
+        {"clang= GOMP_STACKSIZE=300 OMP_STACKSIZE=1M", "OMP_STACKSIZE", "307200"},
+        {"clang= OMP_NUM_THREADS=3,2", "OMP_MAX_ACTIVE_LEVELS", "2147483647"},
+        {"clang= OMP_NUM_THREADS_ALL=5", "OMP_NUM_THREADS", ""},
+        {"clang= OMP_PROC_BIND=true", "OMP_PLACES", "CORES"},
+        {"clang= OMP_PLACES=cores", "OMP_PROC_BIND", "SPREAD"},
+        {"clang= KMP_AFFINITY=none OMP_PLACES=cores", "OMP_PLACES", ""},
+        {"clang= KMP_AFFINITY=verbose OMP_PLACES=cores", "OMP_PLACES", "CORES"},
+        {"clang= KMP_BLOCKTIME=infinite", "OMP_WAIT_POLICY", "ACTIVE"},
+        {"clang= OMP_WAIT_POLICY=passive", "KMP_BLOCKTIME", "0"},
+        {"clang= KMP_ALL_THREADS=4 KMP_DEVICE_THREAD_LIMIT=3", "KMP_ALL_THREADS", "3"},
     };
     for (size_t i = 0; i < BASE_COUNT(cases); i++) {
         struct settings settings = read_with(cases[i][0]);
         expect_printed(cases[i][1], &settings, cases[i][2]);
-        release(&settings);
+        release(&reading.values);
     }
 }
 
@@ -220,7 +235,7 @@ static void an_allocator_has_traits(void **state)
     assert_int_equal(settings.allocator.traits[0].value, 64);
     assert_int_equal(settings.allocator.traits[1].key, 5);
     assert_int_equal(settings.allocator.traits[1].value, 12);
-    release(&settings);
+    release(&reading.values);
 }
 
 int main(void)

@@ -10,7 +10,7 @@ PROGRAMS=$TOP_BUILDDIR/testsuite
 SLOWNESS=${TEST_SLOWNESS:-1}
 
 # The caller's settings must not change what a test sees.
-for name in "${!OMP_@}" "${!GOMP_@}" "${!OPENPOP_@}"; do unset "$name"; done
+for name in "${!OMP_@}" "${!GOMP_@}" "${!KMP_@}" "${!OPENPOP_@}"; do unset "$name"; done
 [[ -z ${TEST_TRANSPORT-} ]] || export OPENPOP_TRANSPORT=$TEST_TRANSPORT
 
 SCRATCH=$(mktemp -d)

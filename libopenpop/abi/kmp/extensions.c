@@ -1,6 +1,7 @@
 /* The routines that only clang's omp.h declares, but for those on affinity masks. */
 #include <errno.h>
 #include <limits.h>
+#include <string.h>
 
 #include "abi/kmp/entry.h"
 #include "base/message.h"
@@ -10,24 +11,19 @@
 
 #define NO_TOOL (-2)
 
-enum library {
-    SERIAL = 1,
-    TURNAROUND,
-    THROUGHPUT,
-};
-
-/* Hints on how to wait, which a program can read back. Waiting adapts by itself, within OMP_WAIT_POLICY. */
-static _Atomic int blocktime_ms;
-static _Atomic int library = THROUGHPUT;
+/* Hints on how to wait, which a program can read back. Negative until it sets them. */
+static _Atomic int blocktime_ms = -1;
+static _Atomic int library = -1;
 
 KMP_ENTRY(size_t, kmp_get_stacksize_s, void)
 {
+    settings_complete();
     return team_host_stack_size();
 }
 
 KMP_ENTRY(int, kmp_get_stacksize, void)
 {
-    size_t size = team_host_stack_size();
+    size_t size = kmp_get_stacksize_s();
     return (int)BASE_MIN(size, INT_MAX);
 }
 
@@ -43,7 +39,8 @@ KMP_ENTRY(void, kmp_set_stacksize, int size)
 
 KMP_ENTRY(int, kmp_get_blocktime, void)
 {
-    return blocktime_ms;
+    int chosen = blocktime_ms;
+    return chosen < 0 ? settings_complete()->blocktime_ms : chosen;
 }
 
 KMP_ENTRY(void, kmp_set_blocktime, int milliseconds)
@@ -53,58 +50,81 @@ KMP_ENTRY(void, kmp_set_blocktime, int milliseconds)
 
 KMP_ENTRY(int, kmp_get_library, void)
 {
-    return library;
+    int chosen = library;
+    return chosen < 0 ? (int)settings_complete()->library : chosen;
 }
 
 KMP_ENTRY(void, kmp_set_library, int mode)
 {
-    if (mode < SERIAL || mode > THROUGHPUT) {
+    if (mode < SETTINGS_SERIAL || mode > SETTINGS_THROUGHPUT) {
         base_warn("ignoring kmp_set_library(%d): expected 1 (serial), 2 (turnaround) or 3 (throughput)",
                   mode);
         return;
     }
-    bool was_serial = atomic_exchange(&library, mode) == SERIAL;
-    if (mode == SERIAL || was_serial)
-        team_icvs(team_self())->nthreads = mode == SERIAL ? 1 : settings_initial_icvs().nthreads;
+    bool was_serial = atomic_exchange(&library, mode) == SETTINGS_SERIAL;
+    if (mode == SETTINGS_SERIAL || was_serial)
+        team_icvs(team_self())->nthreads = mode == SETTINGS_SERIAL ? 1 : settings_initial_icvs().nthreads;
 }
 
 KMP_ENTRY(void, kmp_set_library_serial, void)
 {
-    kmp_set_library(SERIAL);
+    kmp_set_library(SETTINGS_SERIAL);
 }
 
 KMP_ENTRY(void, kmp_set_library_turnaround, void)
 {
-    kmp_set_library(TURNAROUND);
+    kmp_set_library(SETTINGS_TURNAROUND);
 }
 
 KMP_ENTRY(void, kmp_set_library_throughput, void)
 {
-    kmp_set_library(THROUGHPUT);
+    kmp_set_library(SETTINGS_THROUGHPUT);
 }
-
-static _Atomic bool quiet;
 
 KMP_ENTRY(void, kmp_set_warnings_on, void)
 {
-    quiet = false;
+    settings_override("KMP_WARNINGS=true");
 }
 
 KMP_ENTRY(void, kmp_set_warnings_off, void)
 {
-    quiet = true;
+    settings_override("KMP_WARNINGS=false");
 }
 
-KMP_ENTRY(void, kmp_set_defaults, const char *settings)
+#define FOLLOW(field) icvs->field = after.field == before.field ? icvs->field : after.field
+
+KMP_ENTRY(void, kmp_set_defaults, const char *assignments)
 {
-    if (!quiet)
-        base_warn("ignoring kmp_set_defaults(\"%.200s\"): set OMP_* variables in the environment instead",
-                  settings ? settings : "");
+    if (!assignments)
+        return;
+    if (!team_current) {
+        settings_override(assignments);
+        return;
+    }
+    struct settings_icvs before = settings_initial_icvs();
+    settings_override(assignments);
+    struct settings_icvs after = settings_initial_icvs();
+    struct settings_icvs *icvs = team_icvs(team_current);
+    FOLLOW(nthreads);
+    FOLLOW(thread_limit);
+    FOLLOW(max_active_levels);
+    FOLLOW(dynamic);
+    FOLLOW(default_device);
+    FOLLOW(default_allocator);
+    if (memcmp(&after.schedule, &before.schedule, sizeof after.schedule) != 0)
+        icvs->schedule = after.schedule;
 }
 
 /* Members may be any number of loops apart already. */
 KMP_ENTRY(void, kmp_set_disp_num_buffers, int count KMP_UNUSED)
 {
+}
+
+int32_t __kmpc_cancellationpoint(KMP_CALLER, int32_t construct);
+
+KMP_ENTRY(int, kmp_get_cancellation_status, int construct)
+{
+    return __kmpc_cancellationpoint(NULL, KMP_THREAD_NUMBER, construct);
 }
 
 KMP_ENTRY(int, omp_control_tool, int command KMP_UNUSED, int modifier KMP_UNUSED, void *argument KMP_UNUSED)

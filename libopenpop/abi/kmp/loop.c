@@ -1,5 +1,5 @@
-/* Work-sharing and distribute loops, and sections, which clang compiles as a static loop. It counts every
- * loop upwards in steps of 1, between bounds that are both included. The four types are the same text. */
+/* Work-sharing and distribute loops, and sections, which clang compiles as a static loop. Both bounds are
+ * included, and clang's own increment is always 1. The four types are the same text. */
 #include "abi/kmp/doacross.h"
 #include "abi/kmp/entry.h"
 #include "base/message.h"
@@ -13,6 +13,12 @@ enum kind {
     GUIDED = 4,
     RUNTIME = 5,
     AUTO = 6,
+    TRAPEZOIDAL = 7,
+    STATIC_GREEDY = 8,
+    STATIC_BALANCED = 9,
+    GUIDED_ITERATIVE = 10,
+    GUIDED_ANALYTICAL = 11,
+    STATIC_STEALING = 12,
     STATIC_SIMD = 13,
     GUIDED_SIMD = 14,
     RUNTIME_SIMD = 15,
@@ -55,13 +61,19 @@ static inline struct work_schedule schedule_of(int32_t code, int64_t chunk, cons
     case DISTRIBUTE_CHUNKED:
         break;
     case STATIC:
+    case STATIC_GREEDY:
+    case STATIC_BALANCED:
     case DISTRIBUTE:
         schedule.chunk = 0;
         break;
     case DYNAMIC:
+    case STATIC_STEALING:
         schedule.kind = SETTINGS_DYNAMIC;
         break;
     case GUIDED:
+    case TRAPEZOIDAL:
+    case GUIDED_ITERATIVE:
+    case GUIDED_ANALYTICAL:
     case GUIDED_SIMD:
         schedule.kind = SETTINGS_GUIDED;
         break;
@@ -73,7 +85,7 @@ static inline struct work_schedule schedule_of(int32_t code, int64_t chunk, cons
         use_runtime(&schedule);
         break;
     default:
-        base_fatal("a loop has the schedule code %d, which clang 14 to 19 do not emit", code);
+        base_fatal("a loop has the schedule code %d, which is not one of libomp's", code);
     }
     return schedule;
 }
@@ -123,15 +135,51 @@ static struct part begin_static(int32_t code, uint64_t count, int64_t chunk)
     return part_of(count, schedule.chunk, self->size, self->number);
 }
 
-static void begin_dispatch(struct work_schedule schedule, uint64_t first, uint64_t count)
+/* The iterations first, first + increment, and so on. Negative numbers wrap. */
+struct iterations {
+    uint64_t first;
+    uint64_t increment;
+    uint64_t count;
+};
+
+static inline struct iterations iterations_of(uint64_t lower, uint64_t upper, bool falls, bool rises,
+                                              int64_t increment)
+{
+    struct iterations loop = {lower, (uint64_t)increment, 0};
+    if (BASE_LIKELY(increment == 1))
+        loop.count = falls ? 0 : upper - lower + 1;
+    else if (increment > 0)
+        loop.count = falls ? 0 : (upper - lower) / loop.increment + 1;
+    else if (increment < 0)
+        loop.count = rises ? 0 : (lower - upper) / -loop.increment + 1;
+    else
+        base_fatal("a loop has the increment 0");
+    return loop;
+}
+
+static inline uint64_t value_at(struct iterations loop, uint64_t index)
+{
+    return loop.first + index * loop.increment;
+}
+
+/* Narrows the loop to the block of the caller's team in its league. True if that has the last iteration. */
+static bool distribute(struct iterations *loop)
+{
+    struct part part = begin_static(DISTRIBUTE, loop->count, 0);
+    loop->first = value_at(*loop, part.first.begin);
+    loop->count = part.first.end - part.first.begin;
+    return part.has_last;
+}
+
+static void begin_dispatch(struct work_schedule schedule, struct iterations loop)
 {
     struct team_thread *self = team_self();
-    self->loop.first = first;
-    self->loop.stride = 1;
+    self->loop.first = loop.first;
+    self->loop.stride = loop.increment;
     if (kmp_doacross_announced(self))
-        kmp_doacross_begin(self, count, schedule);
+        kmp_doacross_begin(self, loop.count, schedule);
     else
-        work_loop_begin(self, count, &schedule);
+        work_loop_begin(self, loop.count, &schedule);
 }
 
 /* A thread leaves a loop by entering the next, and an iteration of an ordered loop by taking the next chunk.
@@ -142,27 +190,66 @@ KMP_ENTRY(void, __kmpc_for_static_fini, KMP_CALLER)
 
 KMP_ALIAS(__kmpc_dispatch_deinit, __kmpc_for_static_fini);
 
-#define COUNT(lower, upper) ((upper) < (lower) ? 0 : (uint64_t)(upper) - (uint64_t)(lower) + 1)
+static inline void report(int32_t *has_last, bool truth)
+{
+    if (has_last)
+        *has_last = truth;
+}
+
+#define ITERATIONS(lower, upper, increment)                                                                  \
+    iterations_of((uint64_t)(lower), (uint64_t)(upper), (upper) < (lower), (upper) > (lower), increment)
 
 /* clang-format off */
 #define FAMILY(suffix, type, step_type)                                                                      \
-    KMP_ENTRY(void, __kmpc_for_static_init_##suffix, KMP_CALLER, int32_t code, int32_t *has_last,            \
-              type *lower, type *upper, step_type *step, step_type increment KMP_UNUSED, step_type chunk)    \
+    static inline bool take_part_##suffix(struct iterations loop, int32_t code, step_type chunk,             \
+                                          type *lower, type *upper, step_type *step)                         \
     {                                                                                                        \
-        uint64_t first = (uint64_t)*lower;                                                                   \
-        struct part part = begin_static(code, COUNT(*lower, *upper), chunk);                                 \
-        *has_last = part.has_last;                                                                           \
-        *step = (step_type)part.step;                                                                        \
-        if (*upper < *lower)                                                                                 \
-            return;                                                                                          \
-        *lower = (type)(first + part.first.begin);                                                           \
-        *upper = (type)(first + part.first.end - 1);                                                         \
+        struct part part = begin_static(code, loop.count, chunk);                                            \
+        *step = (step_type)(part.step * loop.increment);                                                     \
+        if (loop.count > 0) {                                                                                \
+            *lower = (type)value_at(loop, part.first.begin);                                                 \
+            *upper = (type)value_at(loop, part.first.end - 1);                                               \
+        }                                                                                                    \
+        return part.has_last;                                                                                \
+    }                                                                                                        \
+    KMP_ENTRY(void, __kmpc_for_static_init_##suffix, KMP_CALLER, int32_t code, int32_t *has_last,            \
+              type *lower, type *upper, step_type *step, step_type increment, step_type chunk)               \
+    {                                                                                                        \
+        struct iterations loop = ITERATIONS(*lower, *upper, increment);                                      \
+        report(has_last, take_part_##suffix(loop, code, chunk, lower, upper, step));                         \
+    }                                                                                                        \
+    KMP_ENTRY(void, __kmpc_team_static_init_##suffix, KMP_CALLER, int32_t *has_last, type *lower,            \
+              type *upper, step_type *step, step_type increment, step_type chunk)                            \
+    {                                                                                                        \
+        struct iterations loop = ITERATIONS(*lower, *upper, increment);                                      \
+        report(has_last, take_part_##suffix(loop, DISTRIBUTE_CHUNKED, chunk, lower, upper, step));           \
+    }                                                                                                        \
+    KMP_ENTRY(void, __kmpc_dist_for_static_init_##suffix, KMP_CALLER, int32_t code, int32_t *has_last,       \
+              type *lower, type *upper, type *team_upper, step_type *step, step_type increment,              \
+              step_type chunk)                                                                               \
+    {                                                                                                        \
+        struct iterations loop = ITERATIONS(*lower, *upper, increment);                                      \
+        bool had_any = loop.count > 0;                                                                       \
+        bool team_has_last = distribute(&loop);                                                              \
+        if (had_any) {                                                                                       \
+            *lower = (type)loop.first;                                                                       \
+            *upper = (type)value_at(loop, loop.count - 1);                                                   \
+        }                                                                                                    \
+        *team_upper = *upper;                                                                                \
+        report(has_last, take_part_##suffix(loop, code, chunk, lower, upper, step) && team_has_last);        \
     }                                                                                                        \
     KMP_ENTRY(void, __kmpc_dispatch_init_##suffix, KMP_CALLER, int32_t code, type lower, type upper,         \
-              step_type increment KMP_UNUSED, step_type chunk)                                               \
+              step_type increment, step_type chunk)                                                          \
     {                                                                                                        \
-        begin_dispatch(schedule_of(code, chunk, __builtin_return_address(0)), (uint64_t)lower,               \
-                       COUNT(lower, upper));                                                                 \
+        begin_dispatch(schedule_of(code, chunk, __builtin_return_address(0)),                                \
+                       ITERATIONS(lower, upper, increment));                                                 \
+    }                                                                                                        \
+    KMP_ENTRY(void, __kmpc_dist_dispatch_init_##suffix, KMP_CALLER, int32_t code, int32_t *has_last,         \
+              type lower, type upper, step_type increment, step_type chunk)                                  \
+    {                                                                                                        \
+        struct iterations loop = ITERATIONS(lower, upper, increment);                                        \
+        report(has_last, distribute(&loop));                                                                 \
+        begin_dispatch(schedule_of(code, chunk, __builtin_return_address(0)), loop);                         \
     }                                                                                                        \
     KMP_ENTRY(int32_t, __kmpc_dispatch_next_##suffix, KMP_CALLER, int32_t *has_last, type *lower,            \
               type *upper, step_type *step)                                                                  \
@@ -171,10 +258,11 @@ KMP_ALIAS(__kmpc_dispatch_deinit, __kmpc_for_static_fini);
         struct sched_range range;                                                                            \
         if (!work_loop_next(self, &range))                                                                   \
             return false;                                                                                    \
-        *has_last = range.end == self->loop.count;                                                           \
-        *lower = (type)(self->loop.first + range.begin);                                                     \
-        *upper = (type)(self->loop.first + range.end - 1);                                                   \
-        *step = 1;                                                                                           \
+        report(has_last, range.end == self->loop.count);                                                     \
+        *lower = (type)(self->loop.first + range.begin * self->loop.stride);                                 \
+        *upper = (type)(self->loop.first + (range.end - 1) * self->loop.stride);                             \
+        if (step)                                                                                            \
+            *step = (step_type)self->loop.stride;                                                            \
         return true;                                                                                         \
     }                                                                                                        \
     KMP_ALIAS(__kmpc_dispatch_fini_##suffix, __kmpc_for_static_fini);
@@ -184,6 +272,24 @@ FAMILY(4u, uint32_t, int32_t)
 FAMILY(8, int64_t, int64_t)
 FAMILY(8u, uint64_t, int64_t)
 /* clang-format on */
+
+/* Sections as other compilers ask for them: by number, until one is past the last. */
+KMP_ENTRY(int32_t, __kmpc_sections_init, KMP_CALLER)
+{
+    struct team_thread *self = team_self();
+    work_sections_begin(self, INT32_MAX);
+    return self->size > 1;
+}
+
+KMP_ENTRY(int32_t, __kmpc_next_section, KMP_CALLER, int32_t count)
+{
+    struct sched_range range;
+    return work_loop_next(team_current, &range) ? (int32_t)range.begin : count;
+}
+
+KMP_ALIAS(__kmpc_end_sections, __kmpc_for_static_fini);
+KMP_ALIAS(__kmpc_scope, __kmpc_for_static_fini);
+KMP_ALIAS(__kmpc_end_scope, __kmpc_for_static_fini);
 
 KMP_ENTRY(void, __kmpc_ordered, KMP_CALLER)
 {

@@ -6,6 +6,8 @@
 
 #include "abi/kmp/entry.h"
 #include "base/alloc.h"
+#include "settings/settings.h"
+#include "topo/topo.h"
 
 /* The most that Linux can be built for. */
 #define MAX_CPUS 8192
@@ -27,14 +29,27 @@ KMP_ENTRY(void, kmp_destroy_affinity_mask, cpu_set_t **mask)
     *mask = NULL;
 }
 
+static bool can_bind(const cpu_set_t *mask)
+{
+    return settings_complete()->affinity.type != SETTINGS_AFFINITY_DISABLED && mask;
+}
+
 KMP_ENTRY(int, kmp_get_affinity, cpu_set_t **mask)
 {
-    return *mask ? sched_getaffinity(0, MASK_SIZE, *mask) : -1;
+    return can_bind(*mask) ? sched_getaffinity(0, MASK_SIZE, *mask) : -1;
 }
 
 KMP_ENTRY(int, kmp_set_affinity, cpu_set_t **mask)
 {
-    return *mask ? sched_setaffinity(0, MASK_SIZE, *mask) : -1;
+    return can_bind(*mask) ? sched_setaffinity(0, MASK_SIZE, *mask) : -1;
+}
+
+KMP_ENTRY(int, kmp_set_thread_affinity_mask_initial, void)
+{
+    if (settings_complete()->affinity.type == SETTINGS_AFFINITY_DISABLED)
+        return -1;
+    topo_unbind();
+    return 0;
 }
 
 static int can_hold(const cpu_set_t *mask, int cpu)

@@ -1,29 +1,38 @@
-/* Parallel regions and leagues of teams. */
-#include <stdarg.h>
-#include <stddef.h>
+/* Parallel regions. */
+#include "abi/kmp/call.h"
+#include "base/message.h"
+#include "team/host.h"
 
-#include "abi/kmp/entry.h"
-#include "os/spread.h"
-#include "team/region.h"
+enum severity {
+    NOT_STRICT,
+    WARNING,
+    FATAL,
+};
 
-/* As with libomp. A league's teams run one after another, so more would gain nothing. */
-#define DEFAULT_TEAMS 1
+/* What a list in a num_threads clause leaves for the nested regions. */
+struct sizes {
+    const int32_t *items;
+    uint32_t count; /* the last item goes for all deeper levels */
+    enum severity severity;
+    const char *message;
+};
 
 /* Clauses come in calls of their own, just before their construct. 0 stands for none. */
 struct clauses {
     unsigned threads;
     enum settings_bind bind;
-    unsigned teams;
-    unsigned thread_limit;
+    struct sizes sizes;
 };
 
 static _Thread_local struct clauses pushed;
+/* Those of the region that the thread is running; NULL unless it, or one around it, had a list. */
+static _Thread_local const struct sizes *inherited;
 
 static struct clauses take_clauses(void)
 {
     struct clauses clauses = pushed;
     /* In a job, other nodes may have copies of this page. */
-    if (clauses.threads || clauses.bind || clauses.teams || clauses.thread_limit)
+    if (clauses.threads || clauses.bind)
         pushed = (struct clauses){0};
     return clauses;
 }
@@ -38,6 +47,31 @@ KMP_ENTRY(void, __kmpc_push_num_threads, KMP_CALLER, int32_t threads)
     pushed.threads = (unsigned)BASE_MAX(threads, 0);
 }
 
+KMP_ENTRY(void, __kmpc_pop_num_threads, KMP_CALLER)
+{
+    take_clauses();
+}
+
+KMP_ENTRY(void, __kmpc_push_num_threads_list_strict, KMP_CALLER, uint32_t count, const int32_t sizes[],
+          int32_t severity, const char *message)
+{
+    if (count == 0 || sizes[0] <= 0)
+        return;
+    pushed.threads = (unsigned)sizes[0];
+    pushed.sizes = (struct sizes){sizes + 1, count - 1, (enum severity)severity, message};
+}
+
+KMP_ENTRY(void, __kmpc_push_num_threads_list, KMP_CALLER, uint32_t count, const int32_t sizes[])
+{
+    __kmpc_push_num_threads_list_strict(location, thread, count, sizes, NOT_STRICT, NULL);
+}
+
+KMP_ENTRY(void, __kmpc_push_num_threads_strict, KMP_CALLER, int32_t threads, int32_t severity,
+          const char *message)
+{
+    __kmpc_push_num_threads_list_strict(location, thread, 1, &threads, severity, message);
+}
+
 /* The numbers are omp_proc_bind_t's, and then come those of `primary` and of no clause. */
 KMP_ENTRY(void, __kmpc_push_proc_bind, KMP_CALLER, int32_t bind)
 {
@@ -47,55 +81,80 @@ KMP_ENTRY(void, __kmpc_push_proc_bind, KMP_CALLER, int32_t bind)
         pushed.bind = bind <= SETTINGS_BIND_SPREAD ? (enum settings_bind)bind : SETTINGS_BIND_FALSE;
 }
 
-KMP_ENTRY(void, __kmpc_push_num_teams, KMP_CALLER, int32_t teams, int32_t thread_limit)
-{
-    pushed.teams = (unsigned)BASE_MAX(teams, 0);
-    pushed.thread_limit = (unsigned)BASE_MAX(thread_limit, 0);
-}
-
 /* The thread_limit clause of a target region, which runs as a task. */
 KMP_ENTRY(void, __kmpc_set_thread_limit, KMP_CALLER, int32_t limit)
 {
     settings_icvs_limit_threads(team_icvs(team_self()), (unsigned)BASE_MAX(limit, 0));
 }
 
-/* A body takes pointers to the thread's two numbers, and then a word for each variable that it captures. */
-struct call {
-    struct team_adapted adapted;
-    size_t count;
-    void *words[];
-};
-
-static void enter(void *argument)
+static void enter(void *call)
 {
-    const struct call *call = argument;
-    int32_t global_number = KMP_THREAD_NUMBER;
-    int32_t number = (int32_t)team_current->number;
-    os_spread_call(call->adapted.body, &global_number, &number, call->words, call->count);
+    kmp_call_run(call);
 }
 
-/* On the caller's stack. Every member reads it, so it starts a cache line. */
-#define ALLOCATE_CALL(count)                                                                                 \
-    __builtin_alloca_with_align(sizeof(struct call) +                                                        \
-                                    BASE_MAX((size_t)(count), OS_SPREAD_MIN_WORDS) * sizeof(void *),         \
-                                OS_CACHE_LINE * 8)
-
-static void gather(struct call *call, team_function *body, int32_t count, va_list words)
+static void enter_with_sizes(void *argument)
 {
-    *call = (struct call){{enter, body}, (size_t)count};
-    for (int32_t i = 0; i < count; i++)
-        call->words[i] = va_arg(words, void *);
+    const struct kmp_call *call = argument;
+    const struct sizes *outer = inherited;
+    inherited = call->context;
+    team_icvs(team_current)->nthreads = (uint32_t)BASE_MAX(inherited->items[0], 1);
+    kmp_call_run(call);
+    inherited = outer;
+}
+
+static void check_strictly(const struct team *team, unsigned wanted, const struct sizes *sizes)
+{
+    if (sizes->severity == NOT_STRICT || team->size >= wanted)
+        return;
+    const char *message = sizes->message ? sizes->message : "num_threads is strict";
+    if (sizes->severity == FATAL)
+        base_fatal("%s: the team has %u threads instead of %u", message, team->size, wanted);
+    base_warn("%s: the team has %u threads instead of %u", message, team->size, wanted);
+}
+
+/* Leaves in `clauses` the sizes for the regions within. */
+static void follow_sizes(struct kmp_call *call, const struct team *team, struct clauses *clauses)
+{
+    if (clauses->threads)
+        check_strictly(team, clauses->threads, &clauses->sizes);
+    else if (inherited)
+        check_strictly(team, team_icvs(team_current)->nthreads, inherited);
+    if (clauses->sizes.count == 0 && inherited) {
+        clauses->sizes = *inherited;
+        if (inherited->count > 1) {
+            clauses->sizes.items++;
+            clauses->sizes.count--;
+        }
+    }
+    if (clauses->sizes.count == 0)
+        return;
+    call->adapted.enter = enter_with_sizes;
+    call->context = &clauses->sizes;
+}
+
+static void reset_binding(struct team_thread *self)
+{
+    if (!settings_get()->affinity.resets || team_level(self) > 0 || self->host->is_worker)
+        return;
+    topo_unbind();
+    self->host->settled = 0;
 }
 
 KMP_ENTRY(void, __kmpc_fork_call, KMP_LOCATION, int32_t count, team_function *body, ...)
 {
-    struct call *call = ALLOCATE_CALL(count);
+    struct kmp_call *call = KMP_ALLOCATE_CALL(count);
     va_list words;
     va_start(words, body);
-    gather(call, body, count, words);
+    kmp_call_gather(call, (struct team_adapted){enter, body}, count, words);
     va_end(words);
     struct clauses clauses = take_clauses();
-    team_run(team_form_pooled(team_self(), body, clauses.threads, clauses.bind), team_adapter, call);
+    struct team *team = team_form_pooled(team_self(), body, clauses.threads, clauses.bind);
+    if (BASE_UNLIKELY(clauses.sizes.items || inherited))
+        follow_sizes(call, team, &clauses);
+    team_run(team, team_adapter, call);
+    kmp_call_take_fp_control(call);
+    if (BASE_UNLIKELY(team_place(team_current) >= 0))
+        reset_binding(team_current);
 }
 
 /* From -fopenmp-enable-irbuilder, which passes all captured variables in one block. */
@@ -118,16 +177,4 @@ KMP_ENTRY(void, __kmpc_serialized_parallel, KMP_CALLER)
 KMP_ENTRY(void, __kmpc_end_serialized_parallel, KMP_CALLER)
 {
     team_end(team_current);
-}
-
-KMP_ENTRY(void, __kmpc_fork_teams, KMP_LOCATION, int32_t count, team_function *body, ...)
-{
-    struct call *call = ALLOCATE_CALL(count);
-    va_list words;
-    va_start(words, body);
-    gather(call, body, count, words);
-    va_end(words);
-    struct clauses clauses = take_clauses();
-    unsigned teams = clauses.teams ? clauses.teams : (unsigned)settings_num_teams();
-    team_run_league(team_self(), enter, call, teams ? teams : DEFAULT_TEAMS, clauses.thread_limit);
 }

@@ -11,6 +11,7 @@
 enum flags {
     FINAL = 1 << 1,
     DESTRUCTOR = 1 << 3,
+    PROXY = 1 << 4,
     PRIORITY = 1 << 5,
 };
 
@@ -50,37 +51,63 @@ static void run_and_destroy(void *data)
     destroy_privates(data);
 }
 
-static struct kmp_task *create(struct task_worker *worker, size_t size, bool final, bool has_destructor)
+static struct kmp_task *create(struct task_worker *worker, void (*start)(void *task), size_t size, bool final,
+                               bool has_destructor)
 {
     unsigned flags = (final ? TASK_FINAL : 0) | (has_destructor ? TASK_MUST_RUN : 0);
-    return task_create(worker, has_destructor ? run_and_destroy : run, size, TASK_DATA_ALIGNMENT, flags)
-        ->data;
+    if (!start)
+        start = has_destructor ? run_and_destroy : run;
+    return task_create(worker, start, size, TASK_DATA_ALIGNMENT, flags)->data;
 }
 
-#define ALLOC_PARAMETERS KMP_CALLER, int32_t flags, size_t size, size_t shareds_size, kmp_task_function *body
+/* The body of a task that stands for a taskwait with nowait. */
+static int32_t do_nothing(KMP_THREAD, struct kmp_task *task KMP_UNUSED)
+{
+    return 0;
+}
 
-KMP_ENTRY(struct kmp_task *, __kmpc_omp_task_alloc, ALLOC_PARAMETERS)
+struct kmp_task *kmp_task_create(struct task_worker *worker, void (*start)(void *task), int32_t flags,
+                                 size_t size, size_t shareds_size, kmp_task_function *body)
 {
     if (shareds_size >> KMP_SHAREDS_SIZE_BITS)
         base_fatal("a task has %zu bytes of addresses of shared variables; the limit is %u", shareds_size,
                    (1U << KMP_SHAREDS_SIZE_BITS) - 1);
-    size_t offset = BASE_ROUND_UP(size, _Alignof(max_align_t));
-    struct kmp_task *task =
-        create(team_self()->tasks, offset + shareds_size, flags & FINAL, flags & DESTRUCTOR);
+    /* libomptarget leaves out the end of the head. */
+    size_t offset = BASE_ROUND_UP(BASE_MAX(size, sizeof(struct kmp_task)), _Alignof(max_align_t));
+    struct kmp_task *task = create(worker, start, offset + shareds_size, flags & FINAL, flags & DESTRUCTOR);
     *task = (struct kmp_task){
         .shareds = (char *)task + offset,
-        .body = body,
+        .body = BASE_LIKELY(body) ? body : do_nothing,
         .shareds_size = shareds_size,
         .has_destructor = (flags & DESTRUCTOR) != 0,
         .has_priority = (flags & PRIORITY) != 0,
     };
+    if (BASE_UNLIKELY(flags & PROXY))
+        task_detach(worker, task_of_data(task));
     return task;
 }
 
-/* A target region with nowait, which runs on the host. */
-KMP_ENTRY(struct kmp_task *, __kmpc_omp_target_task_alloc, ALLOC_PARAMETERS, int64_t device KMP_UNUSED)
+void kmp_task_run(struct kmp_task *task)
 {
-    return __kmpc_omp_task_alloc(location, thread, flags, size, shareds_size, body);
+    run(task);
+    destroy_privates(task);
+}
+
+KMP_ENTRY(struct kmp_task *, __kmpc_omp_task_alloc, KMP_CALLER, int32_t flags, size_t size,
+          size_t shareds_size, kmp_task_function *body)
+{
+    return kmp_task_create(team_self()->tasks, NULL, flags, size, shareds_size, body);
+}
+
+/* A proxy task stands for work that goes on elsewhere. Any thread. */
+KMP_ENTRY(void, __kmpc_proxy_task_completed_ooo, struct kmp_task *task)
+{
+    task_fulfill(task_of_data(task));
+}
+
+KMP_ENTRY(void, __kmpc_proxy_task_completed, KMP_THREAD, struct kmp_task *task)
+{
+    task_fulfill(task_of_data(task));
 }
 
 struct kmp_task *kmp_task_copy(struct task_worker *worker, struct kmp_task *pattern)
@@ -88,7 +115,7 @@ struct kmp_task *kmp_task_copy(struct task_worker *worker, struct kmp_task *patt
     size_t offset = (size_t)((char *)pattern->shareds - (char *)pattern);
     size_t size = offset + pattern->shareds_size;
     struct kmp_task *task =
-        create(worker, size, task_of_data(pattern)->flags & TASK_FINAL, pattern->has_destructor);
+        create(worker, NULL, size, task_of_data(pattern)->flags & TASK_FINAL, pattern->has_destructor);
     memcpy(task, pattern, size);
     task->shareds = (char *)task + offset;
     return task;

@@ -26,6 +26,12 @@ struct kmp_task {
 _Static_assert(offsetof(struct kmp_task, destructor) == 24 && sizeof(struct kmp_task) == 40,
                "as clang lays it out");
 
+/* A child of the current task, from the arguments of __kmpc_omp_task_alloc. Unless `start` is NULL, the core
+ * calls that in place of the body. */
+struct kmp_task *kmp_task_create(struct task_worker *worker, void (*start)(void *task), int32_t flags,
+                                 size_t size, size_t shareds_size, kmp_task_function *body);
+/* Calls the body, and destroys the private variables. Any thread. */
+void kmp_task_run(struct kmp_task *task);
 /* Another child of the current task, with the same bytes. */
 struct kmp_task *kmp_task_copy(struct task_worker *worker, struct kmp_task *pattern);
 void kmp_task_submit(struct task_worker *worker, struct kmp_task *task,

@@ -13,8 +13,18 @@ struct item {
     void *total;
     void *original; /* `total` too, except with the task modifier */
     size_t size;
+    void (*initialize)(void *copy, void *original); /* NULL: zeros */
+    void (*destroy)(void *copy);                    /* may be NULL */
+    void (*combine)(void *total, void *copy);
+    uint32_t flags;
+};
+
+/* As clang laid it out up to version 8. Its initialiser ignores a second argument. */
+struct old_item {
+    void *total;
+    size_t size;
     void (*initialize)(void *copy, void *original);
-    void (*destroy)(void *copy); /* may be NULL */
+    void (*destroy)(void *copy);
     void (*combine)(void *total, void *copy);
     uint32_t flags;
 };
@@ -99,6 +109,29 @@ KMP_ENTRY(struct task_group *, __kmpc_taskred_modifier_init, KMP_CALLER, int32_t
     return attach(self, (size_t)count, items);
 }
 
+static struct task_group *attach_old(struct team_thread *self, size_t count, const struct old_item old[])
+{
+    struct item items[BASE_MAX(count, 1)];
+    for (size_t i = 0; i < count; i++)
+        items[i] = (struct item){old[i].total,   old[i].total,   old[i].size, old[i].initialize,
+                                 old[i].destroy, old[i].combine, old[i].flags};
+    return attach(self, count, items);
+}
+
+KMP_ENTRY(struct task_group *, __kmpc_task_reduction_init, KMP_THREAD, int32_t count,
+          const struct old_item items[])
+{
+    return attach_old(team_current, (size_t)count, items);
+}
+
+KMP_ENTRY(struct task_group *, __kmpc_task_reduction_modifier_init, KMP_CALLER,
+          int32_t is_work_sharing KMP_UNUSED, int32_t count, const struct old_item items[])
+{
+    struct team_thread *self = team_self();
+    task_group_begin(self->tasks, true);
+    return attach_old(self, (size_t)count, items);
+}
+
 KMP_ENTRY(void, __kmpc_task_reduction_modifier_fini, KMP_CALLER, int32_t is_work_sharing KMP_UNUSED)
 {
     end_group(team_current->tasks);
@@ -123,7 +156,10 @@ static void *own_copy(_Atomic(void *) *place, const struct item *item)
     void *copy = atomic_load_explicit(place, memory_order_relaxed);
     if (!copy) {
         copy = task_memory(BASE_ROUND_UP(item->size, OS_CACHE_LINE), OS_CACHE_LINE);
-        item->initialize(copy, item->original);
+        if (item->initialize)
+            item->initialize(copy, item->original);
+        else
+            memset(copy, 0, item->size);
         atomic_store_explicit(place, copy, memory_order_relaxed);
     }
     return copy;

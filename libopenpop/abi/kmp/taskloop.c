@@ -1,5 +1,5 @@
-/* taskloop. The compiled code makes one task for the whole loop, which is the pattern of those that run, and
- * opens the taskgroup itself. */
+/* taskloop. The compiled code makes one task for the whole loop, which is the pattern of those that run.
+ * Clang's opens the taskgroup itself. */
 #include <string.h>
 
 #include "abi/kmp/entry.h"
@@ -7,8 +7,8 @@
 #include "task/group.h"
 #include "team/team.h"
 
-/* Without a clause: enough to even out iterations of unequal cost. */
-#define TASKS_PER_THREAD 8
+/* Without a clause: as many as libomp makes. */
+#define TASKS_PER_THREAD 10
 
 enum clause {
     NO_CLAUSE,
@@ -19,12 +19,16 @@ enum clause {
 /* Constructs the private variables of a copy, and tells it whether it has the last iteration. */
 typedef void finisher(struct kmp_task *copy, struct kmp_task *pattern, int32_t has_last);
 
-static struct sched_split split_of(uint64_t count, enum clause clause, uint64_t amount, unsigned team_size)
+static struct sched_split split_of(uint64_t count, enum clause clause, uint64_t amount, bool strict,
+                                   unsigned team_size)
 {
     if (clause == NO_CLAUSE)
         return sched_split_into(count, team_size == 1 ? 1 : (uint64_t)TASKS_PER_THREAD * team_size);
     amount = BASE_MAX(amount, 1);
-    return clause == GRAINSIZE ? sched_split_by_grain(count, amount) : sched_split_into(count, amount);
+    if (clause == NUM_TASKS)
+        return sched_split_into(count, amount);
+    return strict ? (struct sched_split){sched_divide_up(count, amount), amount, 0}
+                  : sched_split_by_grain(count, amount);
 }
 
 /* `field` points into the pattern. */
@@ -34,21 +38,33 @@ static void set_bound(struct kmp_task *copy, const struct kmp_task *pattern, con
     memcpy((char *)copy + ((const char *)field - (const char *)pattern), &value, sizeof value);
 }
 
-KMP_ENTRY(void, __kmpc_taskloop, KMP_CALLER, struct kmp_task *pattern, int32_t deferrable,
-          const int64_t *lower, const int64_t *upper, int64_t increment KMP_UNUSED,
-          int32_t nogroup KMP_UNUSED, int32_t clause, uint64_t amount, finisher *finish)
+static uint64_t count_of(int64_t lower, int64_t upper, int64_t increment)
+{
+    if (increment > 0)
+        return upper < lower ? 0 : ((uint64_t)upper - (uint64_t)lower) / (uint64_t)increment + 1;
+    return upper > lower || increment == 0 ? 0
+                                           : ((uint64_t)lower - (uint64_t)upper) / -(uint64_t)increment + 1;
+}
+
+#define LOOP_PARAMETERS                                                                                      \
+    KMP_CALLER, struct kmp_task *pattern, int32_t deferrable, const int64_t *lower, const int64_t *upper,    \
+        int64_t increment, int32_t nogroup, int32_t clause, uint64_t amount
+
+KMP_ENTRY(void, __kmpc_taskloop_5, LOOP_PARAMETERS, int32_t strict, finisher *finish)
 {
     struct task_worker *worker = team_current->tasks;
-    uint64_t count = *upper < *lower ? 0 : (uint64_t)*upper - (uint64_t)*lower + 1;
+    uint64_t count = count_of(*lower, *upper, increment);
     struct sched_split split = {0};
     if (count > 0)
-        split = split_of(count, (enum clause)clause, amount, team_current->size);
+        split = split_of(count, (enum clause)clause, amount, strict, team_current->size);
+    if (!nogroup)
+        task_group_begin(worker, false);
     for (uint64_t i = 0; i < split.tasks && !task_cancelled(worker); i++) {
         struct sched_range range = {sched_split_begin(&split, count, i),
                                     sched_split_begin(&split, count, i + 1)};
         struct kmp_task *task = kmp_task_copy(worker, pattern);
-        set_bound(task, pattern, lower, (uint64_t)*lower + range.begin);
-        set_bound(task, pattern, upper, (uint64_t)*lower + range.end - 1);
+        set_bound(task, pattern, lower, (uint64_t)*lower + range.begin * (uint64_t)increment);
+        set_bound(task, pattern, upper, (uint64_t)*lower + (range.end - 1) * (uint64_t)increment);
         if (finish)
             finish(task, pattern, range.end == count);
         if (deferrable)
@@ -56,5 +72,13 @@ KMP_ENTRY(void, __kmpc_taskloop, KMP_CALLER, struct kmp_task *pattern, int32_t d
         else
             kmp_task_run_undeferred(worker, task);
     }
+    if (!nogroup)
+        task_group_end(worker);
     kmp_task_discard(worker, pattern);
+}
+
+KMP_ENTRY(void, __kmpc_taskloop, LOOP_PARAMETERS, finisher *finish)
+{
+    __kmpc_taskloop_5(location, thread, pattern, deferrable, lower, upper, increment, nogroup, clause, amount,
+                      false, finish);
 }

@@ -14,14 +14,17 @@ struct variable {
     struct variable *next;
     size_t index;
     void *original;
-    void *(*construct)(void *copy);
-    void (*destroy)(void *copy);
+    /* Only those of an array take its length. */
+    void *(*construct)(void *copy, size_t length);
+    void (*destroy)(void *copy, size_t length);
+    size_t length;
     void *initial_bytes; /* as they were before the first use */
 };
 
 struct copy {
     void *address;
-    void (*destroy)(void *copy);
+    void (*destroy)(void *copy, size_t length);
+    size_t length;
 };
 
 /* A thread's, by the variables' indices. */
@@ -44,7 +47,7 @@ static void destroy_copies(void *argument)
         return;
     for (size_t i = copies->count; i-- > 0;)
         if (copies->items[i].destroy)
-            copies->items[i].destroy(copies->items[i].address);
+            copies->items[i].destroy(copies->items[i].address, copies->items[i].length);
     for (size_t i = 0; i < copies->count; i++)
         heap_free(copies->items[i].address);
     free(copies->items);
@@ -66,14 +69,21 @@ static struct variable *find_or_add(void *original)
     return variables = variable;
 }
 
-KMP_ENTRY(void, __kmpc_threadprivate_register, KMP_LOCATION, void *original, void *(*construct)(void *),
-          void *copy_constructor KMP_UNUSED, void (*destroy)(void *))
+KMP_ENTRY(void, __kmpc_threadprivate_register_vec, KMP_LOCATION, void *original, void *construct,
+          void *copy_constructor KMP_UNUSED, void *destroy, size_t length)
 {
     sync_lock_acquire(&variables_lock);
     struct variable *variable = find_or_add(original);
     variable->construct = construct;
     variable->destroy = destroy;
+    variable->length = length;
     sync_lock_release(&variables_lock);
+}
+
+KMP_ENTRY(void, __kmpc_threadprivate_register, KMP_LOCATION, void *original, void *construct,
+          void *copy_constructor, void *destroy)
+{
+    __kmpc_threadprivate_register_vec(location, original, construct, copy_constructor, destroy, 0);
 }
 
 static struct variable *fill_cache(_Atomic(struct variable *) *cache, void *original, size_t size)
@@ -111,9 +121,9 @@ static void *make_copy(const struct variable *variable, size_t size)
     size_t alignment = (size_t)1 << __builtin_ctzll(size | (uintptr_t)variable->original);
     void *copy = task_memory(size, BASE_MAX(alignment, OS_CACHE_LINE));
     memcpy(copy, variable->initial_bytes, size);
-    own->items[variable->index] = (struct copy){copy, variable->destroy};
+    own->items[variable->index] = (struct copy){copy, variable->destroy, variable->length};
     if (variable->construct)
-        variable->construct(copy);
+        variable->construct(copy, variable->length);
     return copy;
 }
 
@@ -128,4 +138,10 @@ KMP_ENTRY(void *, __kmpc_threadprivate_cached, KMP_CALLER, void *original, size_
     if (BASE_LIKELY(copies && variable->index < copies->count && copies->items[variable->index].address))
         return copies->items[variable->index].address;
     return make_copy(variable, size);
+}
+
+KMP_ENTRY(void *, __kmpc_threadprivate, KMP_CALLER, void *original, size_t size)
+{
+    _Atomic(struct variable *) cache = NULL;
+    return __kmpc_threadprivate_cached(location, thread, original, size, &cache);
 }

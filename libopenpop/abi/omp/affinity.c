@@ -188,7 +188,7 @@ static char *expand(const struct team_thread *self, char *format)
         struct settings_field field;
         if (*at++ != '%')
             (void)fputc(at[-1], out);
-        else if (settings_format_field(&at, &field))
+        else if (settings_format_field(&at, &field, settings_get()->like_libomp))
             print_field(out, &field, self);
         else if (settings_get()->like_libomp)
             at = print_unknown_field(out, at);
@@ -252,10 +252,23 @@ ABI_ROUTINE(int, omp_capture_affinity_, char *buffer, const char *format, size_t
     return to_fortran(buffer, size, expand(team_self(), from_fortran(format, length)));
 }
 
+/* libomp looks at every region, and prints when the thread's level, team size or place has changed. */
+static bool has_changed(struct team_thread *self)
+{
+    static _Thread_local int shown[3];
+    int now[3] = {(int)team_level(self), (int)self->size, team_place(self)};
+    bool changed = memcmp(shown, now, sizeof now) != 0;
+    memcpy(shown, now, sizeof now);
+    self->newly_seated = true;
+    return changed;
+}
+
 static void display_seat(struct team_thread *self)
 {
     const struct settings *settings = settings_get();
-    if (settings->display_affinity && (self->size > 1 || settings->like_libomp))
+    if (settings->like_libomp ? !has_changed(self) : self->size == 1)
+        return;
+    if (settings->display_affinity)
         display(expand(self, from_c(NULL)));
     if (settings->affinity.verbose)
         print_line(

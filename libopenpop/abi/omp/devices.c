@@ -1,4 +1,4 @@
-/* The device information routines. The host is the only device. */
+/* The device information routines. */
 #include "abi/device.h"
 #include "abi/omp/fortran_text.h"
 #include "abi/omp/routine.h"
@@ -10,17 +10,17 @@ static const char host_uid[] = "OMP_INITIAL_DEVICE";
 
 ABI_GETTER(int, omp_get_num_devices)
 {
-    return 0;
+    return abi_device_count();
 }
 
 ABI_GETTER(int, omp_get_initial_device)
 {
-    return ABI_HOST_DEVICE;
+    return abi_device_count();
 }
 
 ABI_GETTER(int, omp_get_device_num)
 {
-    return ABI_HOST_DEVICE;
+    return abi_device_count();
 }
 
 ABI_GETTER(int, omp_is_initial_device)

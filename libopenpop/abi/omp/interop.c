@@ -1,5 +1,6 @@
-/* The interoperability routines. The host has no foreign runtime, so every object is omp_interop_none.
- * The Fortran forms take their arguments by value. */
+/* The interoperability routines. The host has no foreign runtime, so every object is omp_interop_none
+ * unless libomptarget made it. The Fortran forms take their arguments by value. */
+#include "abi/device.h"
 #include "abi/omp/fortran_text.h"
 #include "abi/omp/routine.h"
 
@@ -37,9 +38,12 @@ static const char *code_description(int code)
     return index < BASE_COUNT(code_descriptions) ? code_descriptions[index] : NULL;
 }
 
-static void *no_property(uintptr_t object, int property, int *code)
+/* `routine` names the caller. */
+static void *property_of(const char *routine, uintptr_t object, int property, int *code)
 {
-    (void)object;
+    void *(*ask)(uintptr_t, int, int *) = object ? abi_device_offload_routine(routine) : NULL;
+    if (ask)
+        return ask(object, property, code);
     if (code)
         *code = property_name(property) ? EMPTY : OUT_OF_RANGE;
     return NULL;
@@ -53,34 +57,34 @@ ABI_ROUTINE(int, omp_get_num_interop_properties, uintptr_t object)
 
 ABI_ROUTINE(intptr_t, omp_get_interop_int, uintptr_t object, int property, int *code)
 {
-    return (intptr_t)no_property(object, property, code);
+    return (intptr_t)property_of(__func__, object, property, code);
 }
 
 ABI_ROUTINE(void *, omp_get_interop_ptr, uintptr_t object, int property, int *code)
 {
-    return no_property(object, property, code);
+    return property_of(__func__, object, property, code);
 }
 
 ABI_ROUTINE(const char *, omp_get_interop_str, uintptr_t object, int property, int *code)
 {
-    return no_property(object, property, code);
+    return property_of(__func__, object, property, code);
 }
 
 ABI_ROUTINE(void, omp_get_interop_str_, const char **text, size_t *length, uintptr_t object, int property,
             int *code)
 {
-    abi_return_text(text, length, no_property(object, property, code));
+    abi_return_text(text, length, omp_get_interop_str(object, property, code));
 }
 
 ABI_ROUTINE(const char *, omp_get_interop_type_desc, uintptr_t object, int property)
 {
-    return no_property(object, property, NULL);
+    return property_of(__func__, object, property, NULL);
 }
 
 ABI_ROUTINE(void, omp_get_interop_type_desc_, const char **text, size_t *length, uintptr_t object,
             int property)
 {
-    abi_return_text(text, length, no_property(object, property, NULL));
+    abi_return_text(text, length, omp_get_interop_type_desc(object, property));
 }
 
 ABI_ROUTINE(const char *, omp_get_interop_name, uintptr_t object, int property)

@@ -1,5 +1,5 @@
 /* The lock routines. Both languages pass a lock's address. Fortran gives a lock 4 bytes and a nest lock 8. */
-#include "abi/omp/nest_lock.h"
+#include "abi/nest_lock.h"
 #include "abi/omp/routine.h"
 #include "sync/lock.h"
 #include "team/team.h"

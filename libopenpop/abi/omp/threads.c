@@ -1,10 +1,9 @@
 /* Where the calling thread stands among teams and levels; the clock; pausing. */
+#include "abi/device.h"
 #include "abi/omp/routine.h"
 #include "os/clock.h"
 #include "team/region.h"
 
-#define HOST_DEVICE 0
-#define INITIAL_DEVICE (-1)
 #define SOFT_PAUSE 1
 
 /* Any thread may ask these, and one that never runs a region needs no descriptor for them. */
@@ -75,7 +74,7 @@ ABI_GETTER(double, omp_get_wtick)
 /* The workers end, but for those of clang's code in a soft pause. The ICVs stay. */
 static int pause_device(int kind, int device)
 {
-    if (device != HOST_DEVICE && device != INITIAL_DEVICE)
+    if (device != ABI_INITIAL_DEVICE && device != abi_device_count())
         return -1;
     return (kind == SOFT_PAUSE ? team_pause_workers : team_release_workers)(team_self()) ? 0 : -1;
 }
@@ -92,10 +91,10 @@ ABI_ROUTINE(int, omp_pause_resource_, const int32_t *kind, const int32_t *device
 
 ABI_ROUTINE(int, omp_pause_resource_all, int kind)
 {
-    return pause_device(kind, HOST_DEVICE);
+    return pause_device(kind, ABI_INITIAL_DEVICE);
 }
 
 ABI_ROUTINE(int, omp_pause_resource_all_, const int32_t *kind)
 {
-    return pause_device(*kind, HOST_DEVICE);
+    return pause_device(*kind, ABI_INITIAL_DEVICE);
 }

@@ -1,4 +1,4 @@
-#include "abi/omp/nest_lock.h"
+#include "abi/nest_lock.h"
 
 #include "base/message.h"
 

@@ -2,8 +2,8 @@
  * released.
  *
  * An owner is named by an address below 2^48, at least ABI_OWNER_SPACING bytes from any other owner's. */
-#ifndef OPENPOP_ABI_OMP_NEST_LOCK_H
-#define OPENPOP_ABI_OMP_NEST_LOCK_H
+#ifndef OPENPOP_ABI_NEST_LOCK_H
+#define OPENPOP_ABI_NEST_LOCK_H
 
 #include "base/compiler.h"
 #include "sync/wait.h"
