@@ -13,7 +13,7 @@ cd "$SCRATCH"
 SOURCES=$TOP_SRCDIR/testsuite
 LLVM=/usr/lib/llvm-19/lib
 HEADER=$LLVM/clang/19/include/omp.h
-[[ -f $HEADER ]] || fail "$HEADER is missing: install clang-14, clang-19 and libomp-19-dev"
+[[ -f $HEADER ]] || fail "$HEADER is missing: install clang-14, clang-19, clang-tools-19 and libomp-19-dev"
 
 # Debian installs one version of libomp at a time, so clang 14 borrows the newer.
 mkdir include
