@@ -76,7 +76,13 @@ static _Noreturn void refuse_launcher(const char *sign)
         sign, getenv(sign));
 }
 
-/* Under another launcher, Slurm's variables describe its helpers. A batch script has no step. */
+static bool is_slurms_pmix(void)
+{
+    const char *job = getenv("PMIX_NAMESPACE");
+    return job && strncmp(job, "slurm.", strlen("slurm.")) == 0;
+}
+
+/* Under another launcher, Slurm's variables and PMIx describe its helpers. A batch script has no step. */
 static struct tasks find_tasks(bool by_other)
 {
     struct tasks tasks = {.count = number_in("OMPI_COMM_WORLD_SIZE")};
@@ -84,7 +90,7 @@ static struct tasks find_tasks(bool by_other)
         tasks.count = number_in("SLURM_STEP_NUM_TASKS");
         tasks.by_slurm = tasks.count > 0;
     }
-    tasks.by_pmix = getenv("PMIX_RANK");
+    tasks.by_pmix = getenv("PMIX_RANK") && !(by_other && is_slurms_pmix());
     tasks.rank = number_in(tasks.by_pmix ? "PMIX_RANK" : "SLURM_PROCID");
     if (tasks.count == 1 || (!tasks.count && !tasks.by_pmix))
         return tasks;

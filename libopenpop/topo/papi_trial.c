@@ -19,6 +19,9 @@
 #define HELPER "openpop-try-papi"
 #define STACK_SIZE (256 << 10)
 
+/* ThreadSanitizer takes every call of `clone` for a fork, and does not know this name of it. */
+extern __typeof__(clone) unseen_clone __asm__("__clone");
+
 struct trial {
     char *argv[2];
     char **environment;
@@ -92,7 +95,7 @@ static void run_helper(void)
     sigfillset(&all);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t between = clone(supervise, stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, &trial);
+    pid_t between = unseen_clone(supervise, stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, &trial);
     if (between > 0)
         waitpid(between, NULL, __WCLONE);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

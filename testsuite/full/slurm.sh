@@ -54,6 +54,8 @@ expect_failure 7 "" srun -N2 "${run[@]}" sh -c 'exit 7'
 
 works 2 srun -N2 --mpi=pmi2 "${run[@]}"
 
+expect_failure 125 "offers no PMIx" srun -N2 --mpi=pmix env PMI_SIZE=4 MPI_LOCALNRANKS=2 "${run[@]}" true
+
 printf '%s\n' "0-1 $OPENPOP run echo %t" >several
 expect_failure 125 "node 1 (n2) has '1' for argument 1" srun -N2 --multi-prog several
 expect_failure 125 "-n 1" srun -N2 --mpi=pmix --multi-prog several
