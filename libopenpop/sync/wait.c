@@ -14,8 +14,7 @@
 #define SHORTEST_BURST 128U
 #define MAX_DOUBLINGS 4
 #define JOB_PAUSES 32
-/* A hand-off by a yield costs one switch, and one by a futex costs two system calls and often a second
- * switch. But the network is polled only once the waiters sleep, so yields soon end. */
+/* A hand-off by a yield costs one switch, and one by a futex two system calls and often a second switch. */
 #define JOB_YIELDS 3
 #define JOB_YIELDING_NS 30000
 
@@ -38,6 +37,7 @@ static _Thread_local struct {
     uint32_t crowded_yields;
     uint32_t doublings;
     uint32_t sleeps;
+    bool is_spread;
 } core;
 
 #define CPU_RECORDS 256
@@ -139,12 +139,17 @@ static bool spin_before_sleep(struct sync_spin *spin)
     return spin->pauses > 0;
 }
 
+void sync_set_spread(bool spread)
+{
+    core.is_spread = spread;
+}
+
 static bool step_in_job(struct sync_spin *spin, uint64_t limit)
 {
     if (spin->spent >= limit)
         return false;
-    if (!base_span->is_oversubscribed())
-        return spin->spent == 0 && begin_burst(spin, BASE_MIN(limit, JOB_PAUSES));
+    if (core.is_spread || !base_span->is_oversubscribed())
+        return spin->spent == 0 && !base_span->crowded && begin_burst(spin, BASE_MIN(limit, JOB_PAUSES));
     uint64_t now = os_clock_ns();
     if (spin->since == 0)
         spin->since = now;

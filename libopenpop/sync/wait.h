@@ -27,6 +27,9 @@ struct sync_spin {
 /* Whether that time is the one in wakeup.h: on one machine, without those settings. */
 bool sync_sleeps_by_the_clock(void);
 
+/* Whether the caller's team is on several nodes. It then never yields, which would only delay the network. */
+void sync_set_spread(bool spread);
+
 bool sync_spin_between_bursts(struct sync_spin *spin);
 
 /* Lets a moment pass. False, from then on, when it is better to sleep. */

@@ -188,6 +188,8 @@ void team_take_seat(struct team_thread *self)
     self->position = seat->position;
     if (base_span)
         base_span->enlist(summons_number(self));
+    if (self->team->spans)
+        sync_set_spread(layout->site_count > 1);
     if (self->team->spans && self->number == 0)
         team_placement_seated();
     team_settle(self);
