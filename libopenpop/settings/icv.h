@@ -28,6 +28,9 @@ enum settings_bind {
     SETTINGS_BIND_IN_TURN, /* libomp's for KMP_AFFINITY: each thread takes the next place, round and round */
 };
 
+/* In place of true: OMP_SCHEDULE says static without a modifier, which only libgomp reports as monotonic. */
+#define SETTINGS_MONOTONIC_BY_KIND 2
+
 struct settings_schedule {
     int32_t chunk; /* 0: none given, which only static and hetprobe allow */
     uint16_t kind; /* enum settings_schedule_kind */

@@ -64,9 +64,15 @@ const struct settings_type settings_type_bindings = {sizeof(struct settings_leve
                                                      print_bindings, NULL};
 
 static const struct settings_word modifiers[] = {{"monotonic", true}, {"nonmonotonic", false}, {NULL, 0}};
-static const struct settings_word kinds[] = {{"static", SETTINGS_STATIC},     {"dynamic", SETTINGS_DYNAMIC},
-                                             {"guided", SETTINGS_GUIDED},     {"auto", SETTINGS_AUTO},
-                                             {"hetprobe", SETTINGS_HETPROBE}, {NULL, 0}};
+static const struct settings_word kinds[] = {{"static", SETTINGS_STATIC},
+                                             {"dynamic", SETTINGS_DYNAMIC},
+                                             {"guided", SETTINGS_GUIDED},
+                                             {"auto", SETTINGS_AUTO},
+                                             {"hetprobe", SETTINGS_HETPROBE},
+                                             /* libomp's own, as the nearest of ours. */
+                                             {"static_steal", SETTINGS_DYNAMIC},
+                                             {"trapezoidal", SETTINGS_GUIDED},
+                                             {NULL, 0}};
 
 static int default_chunk(int kind)
 {
@@ -88,7 +94,9 @@ static bool parse_schedule(SETTINGS_ENTRY, const char **at, void *field)
     *(struct settings_schedule *)field = (struct settings_schedule){
         .chunk = chunk ? (int32_t)chunk : default_chunk(kind),
         .kind = kind,
-        .monotonic = modified ? monotonic : kind == SETTINGS_STATIC,
+        .monotonic = modified                  ? monotonic
+                     : kind == SETTINGS_STATIC ? SETTINGS_MONOTONIC_BY_KIND
+                                               : false,
     };
     return true;
 }
@@ -96,8 +104,8 @@ static bool parse_schedule(SETTINGS_ENTRY, const char **at, void *field)
 static void print_schedule(SETTINGS_ENTRY, FILE *out, const void *field)
 {
     const struct settings_schedule *schedule = field;
-    if (schedule->monotonic != (schedule->kind == SETTINGS_STATIC)) {
-        settings_print_word(out, modifiers, schedule->monotonic);
+    if ((schedule->monotonic != 0) != (schedule->kind == SETTINGS_STATIC)) {
+        settings_print_word(out, modifiers, schedule->monotonic != 0);
         (void)fputc(':', out);
     }
     settings_print_word(out, kinds, schedule->kind);

@@ -102,7 +102,7 @@ static void settle_libomp(struct settings *settings, const bool *given)
     settle_libomp_waiting(settings, given);
     if (settings->library == SETTINGS_SERIAL)
         settings->device_thread_limit = 1;
-    if (settings->schedule.kind == SETTINGS_STATIC)
+    if (settings->schedule.monotonic == SETTINGS_MONOTONIC_BY_KIND)
         settings->schedule.monotonic = false;
 }
 

@@ -120,7 +120,7 @@ done
 
 build clang-19 abi/kmp_defaults.c -O0 -lm
 expect_equal "$(preloaded ./program all)" "$(on_libomp ./program all)" "the defaults"
-for settings in OMP_SCHEDULE=static OMP_SCHEDULE=auto OMP_NUM_THREADS=3,2 OMP_TARGET_OFFLOAD=mandatory \
+for settings in OMP_SCHEDULE={static,monotonic:static,auto,static_steal} OMP_NUM_THREADS=3,2 OMP_TARGET_OFFLOAD=mandatory \
     OMP_WAIT_POLICY=active OMP_WAIT_POLICY=passive OMP_PROC_BIND=true OMP_PLACES=threads \
     KMP_LIBRARY={serial,turnaround,throughput} KMP_BLOCKTIME={0,5,infinite} KMP_STACKSIZE={3m,1000000} \
     'KMP_ALL_THREADS=3 OMP_NUM_THREADS=5' KMP_HW_SUBSET=1s,1c,1t KMP_INHERIT_FP_CONTROL=false \

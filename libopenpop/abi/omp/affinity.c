@@ -252,11 +252,11 @@ ABI_ROUTINE(int, omp_capture_affinity_, char *buffer, const char *format, size_t
     return to_fortran(buffer, size, expand(team_self(), from_fortran(format, length)));
 }
 
-/* libomp looks at every region, and prints when the thread's level, team size or place has changed. */
+/* libomp looks at every region, and prints when the thread's level, team or place has changed. */
 static bool has_changed(struct team_thread *self)
 {
-    static _Thread_local int shown[3];
-    int now[3] = {(int)team_level(self), (int)self->size, team_place(self)};
+    static _Thread_local int shown[4];
+    int now[4] = {(int)team_level(self), (int)self->size, (int)self->team->bind, team_place(self)};
     bool changed = memcmp(shown, now, sizeof now) != 0;
     memcpy(shown, now, sizeof now);
     self->newly_seated = true;
