@@ -31,13 +31,15 @@
 #define SOON_LOSSES 4
 #define MAX_PENALTY_NS 100000000
 #define SLEEPS_A_LONG_BURST 8
+/* About the processor time of a sleep and a wake-up. */
+#define OVER_QUOTA_AWAKE_NS 20000
 
 /* What this thread has learnt about its core. */
 static _Thread_local struct {
     uint32_t crowded_yields;
     uint32_t doublings;
     uint32_t sleeps;
-    bool is_spread;
+    bool is_spread, is_over_quota;
 } core;
 
 #define CPU_RECORDS 256
@@ -144,6 +146,16 @@ void sync_set_spread(bool spread)
     core.is_spread = spread;
 }
 
+void sync_set_over_quota(bool over)
+{
+    core.is_over_quota = over;
+}
+
+static uint64_t awake_ns(void)
+{
+    return core.is_over_quota ? OVER_QUOTA_AWAKE_NS : sync_wakeup_known().awake_ns;
+}
+
 static bool step_in_job(struct sync_spin *spin, uint64_t limit)
 {
     if (spin->spent >= limit)
@@ -176,8 +188,7 @@ bool sync_spin_between_bursts(struct sync_spin *spin)
     uint64_t now = os_clock_ns();
     if (spin->since == 0)
         spin->since = now;
-    if (sync_sleeps_by_the_clock() &&
-        (now < no_yield_before(own_cpu()) || now - spin->since > sync_wakeup_known().awake_ns)) {
+    if (sync_sleeps_by_the_clock() && (now < no_yield_before(own_cpu()) || now - spin->since > awake_ns())) {
         core.crowded_yields = 0;
         return spin_before_sleep(spin);
     }

@@ -30,6 +30,10 @@ bool sync_sleeps_by_the_clock(void);
 /* Whether the caller's team is on several nodes. It then never yields, which would only delay the network. */
 void sync_set_spread(bool spread);
 
+/* Whether the caller's team exceeds the CPU quota. It then sleeps soon, as spinning uses up the team's time.
+ */
+void sync_set_over_quota(bool over);
+
 bool sync_spin_between_bursts(struct sync_spin *spin);
 
 /* Lets a moment pass. False, from then on, when it is better to sleep. */

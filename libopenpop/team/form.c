@@ -16,6 +16,8 @@
 #include "team/signal.h"
 #include "team/trial.h"
 
+_Thread_local volatile bool team_pool_is_busy;
+
 struct request {
     unsigned size;
     enum settings_bind bind;
@@ -261,6 +263,8 @@ static inline struct team *form(struct team_thread *self, team_function *body, u
     struct team *team = *kept;
     if (pooled && BASE_UNLIKELY(!team->pooled))
         team->pooled = true;
+    if (team->pooled && team->level == 1)
+        team_pool_is_busy = true;
     struct team_thread *primary = team->members[0];
     if (BASE_UNLIKELY(team->on_trial) && team_trial_begin_region(team))
         primary->flags |= TEAM_RESEAT;

@@ -13,6 +13,10 @@ struct team_initial {
     struct team_thread *outer;  /* the descriptor that it stands in for, if any */
 };
 
+/* From the forming of the caller's outermost pooled team to the end of its region. A signal handler or a
+ * fatal error may call exit at any point of that. */
+extern _Thread_local volatile bool team_pool_is_busy __attribute__((visibility("hidden")));
+
 /* Seats a team of several anew, if its nodes have changed. */
 void team_follow_placement(struct team *team);
 

@@ -191,7 +191,7 @@ bool team_pause_workers(struct team_thread *self)
 __attribute__((destructor)) static void end_pooled_workers(void)
 {
     struct team_thread *self = team_current;
-    if (self && !self->host->is_worker)
+    if (self && !self->host->is_worker && !team_pool_is_busy)
         release(self, TEAM_RELEASE_POOLED);
 }
 

@@ -142,6 +142,8 @@ void team_end(struct team_thread *self)
         atomic_fetch_sub(&self->team->contention->workers, parent->reserved_workers);
         parent->reserved_workers = 0;
     }
+    if (self->team->pooled && self->team->level == 1)
+        team_pool_is_busy = false;
     if (BASE_UNLIKELY(self->team->level > 1) && !self->team->pooled && self->size > 1)
         team_disband(self->team, false);
 }

@@ -168,6 +168,12 @@ static unsigned summons_number(const struct team_thread *self)
     return self->team->spans ? self->number : SPAN_NO_NUMBER;
 }
 
+static bool exceeds_quota(const struct team *team)
+{
+    unsigned worth = topo_default_team_size();
+    return worth < topo_cpu_count() && (team->size > worth || team->active_level > 1);
+}
+
 void team_take_seat(struct team_thread *self)
 {
     const struct team_layout *layout = self->team->layout;
@@ -188,6 +194,8 @@ void team_take_seat(struct team_thread *self)
     self->position = seat->position;
     if (base_span)
         base_span->enlist(summons_number(self));
+    else
+        sync_set_over_quota(exceeds_quota(self->team));
     if (self->team->spans)
         sync_set_spread(layout->site_count > 1);
     if (self->team->spans && self->number == 0)

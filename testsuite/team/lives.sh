@@ -23,6 +23,9 @@ if clang++ -fopenmp "$TOP_SRCDIR/testsuite/team/lives.cc" -o "$SCRATCH/lives" 2>
     for case in sizes owners pauses leaving; do
         program=$SCRATCH/lives compare $case "$OPENPOP" run
     done
+    # The exit finds the team half formed.
+    expect_failure 1 "the system refuses" bash -c 'ulimit -v 3000000 && OMP_STACKSIZE=1G "$@"' - \
+        "$OPENPOP" run "$SCRATCH/lives" sizes
 fi
 
 require_cluster
