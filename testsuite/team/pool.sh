@@ -22,6 +22,20 @@ GLIBC_TUNABLES=glibc.rtld.optional_static_tls=0 "$PROGRAMS/team/late" "$RUNTIME"
 # leaves.
 if grep -qa '__[at]san_init' "$RUNTIME"; then exit; fi
 
+# A made-up control group that allows half a CPU.
+mkdir "$SCRATCH/group"
+echo '50000 100000' >"$SCRATCH/group/cpu.max"
+echo 0::/ >"$SCRATCH/cgroup"
+echo "30 20 0:26 / $SCRATCH/group rw - cgroup2 cgroup2 rw" >"$SCRATCH/mountinfo"
+# shellcheck disable=SC2016
+under_quota=(unshare -rm bash -c
+    'mount --bind "$0/cgroup" /proc/$$/cgroup && mount --bind "$0/mountinfo" /proc/$$/mountinfo && exec "$@"' "$SCRATCH")
+if "${under_quota[@]}" true; then
+    print_size=("${under_quota[@]}" env LD_PRELOAD="$RUNTIME" "$PROCESS" print-size)
+    expect_equal "$("${print_size[@]}")" "$(nproc)" "the team under a quota"
+    expect_equal "$(OMP_DYNAMIC=true "${print_size[@]}")" 1 "the dynamic team under a quota"
+fi
+
 ROOM=$PROGRAMS/team/room
 expect_equal "$(preloaded OMP_STACKSIZE=3M "$ROOM")" 3 "MiB of stack"
 if [[ $(ulimit -H -s) == unlimited ]]; then

@@ -204,6 +204,14 @@ static void case_default_size(void)
     }
 }
 
+static void case_print_size(void)
+{
+    int size = 0;
+#pragma omp parallel reduction(+ : size)
+    size++;
+    printf("%d\n", size);
+}
+
 static void case_asked_size(void)
 {
     team_size(omp_get_max_threads());
@@ -249,10 +257,19 @@ int main(int count, char **arguments)
         const char *name;
         void (*run)(void);
     } cases[] = {
-        {"fork", case_fork},         {"binding", case_binding},           {"idle", case_idle},
-        {"naps", case_naps},         {"one-core", case_one_core},         {"reuse", case_reuse},
-        {"limit", case_limit},       {"default-size", case_default_size}, {"asked-size", case_asked_size},
-        {"overflow", case_overflow}, {"wild-store", case_wild_store},     {"own-handler", case_own_handler},
+        {"fork", case_fork},
+        {"binding", case_binding},
+        {"idle", case_idle},
+        {"naps", case_naps},
+        {"one-core", case_one_core},
+        {"reuse", case_reuse},
+        {"limit", case_limit},
+        {"default-size", case_default_size},
+        {"print-size", case_print_size},
+        {"asked-size", case_asked_size},
+        {"overflow", case_overflow},
+        {"wild-store", case_wild_store},
+        {"own-handler", case_own_handler},
     };
     CHECK_EQUAL(count, 2);
     size_t i = 0;
