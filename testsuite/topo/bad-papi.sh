@@ -11,6 +11,7 @@ cd "$SCRATCH"
 ln -s "$PROGRAMS/topo/mock-papi.so" libpapi.so
 # The break-even is set and the threads stay, so that no timing decides.
 export LD_LIBRARY_PATH=$SCRATCH OPENPOP_EVENTS=a,b OPENPOP_FAULT_PERIOD=1000000 OPENPOP_MIGRATION=false
+export OMP_SCHEDULE=hetprobe OMP_NUM_THREADS=2
 job=("$OPENPOP" run -n 2 --stats "$STATS" "$PROGRAMS/topo/childless")
 
 for mprotect in false true; do

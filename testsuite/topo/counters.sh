@@ -5,7 +5,7 @@ source "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/support/stats.sh
 source "$TOP_SRCDIR/testsuite/support/stats.sh"
 
-program=$PROGRAMS/team/remember_program
+program=$PROGRAMS/topo/childless
 own_papi=$PROGRAMS/topo/own_papi
 ulimit -c 0
 on_libgomp timeout -s KILL 20 "$own_papi" || skip "PAPI does not work here even without libopenpop (status $?)"
@@ -19,7 +19,7 @@ export OPENPOP_FAULT_PERIOD=1000000 OPENPOP_MIGRATION=false
 
 # counting EVENTS PROGRAM
 counting() {
-    OPENPOP_EVENTS=$1 "$OPENPOP" run -n 2 --stats "$STATS" "$2"
+    OMP_SCHEDULE=hetprobe OMP_NUM_THREADS=2 OPENPOP_EVENTS=$1 "$OPENPOP" run -n 2 --stats "$STATS" "$2"
 }
 
 # expect_choice COUNTED WORDS

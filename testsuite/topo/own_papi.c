@@ -3,12 +3,13 @@
 #include <omp.h>
 #include <papi.h>
 
+#include "support/await.h"
 #include "support/check.h"
 
 #define ROUNDS 4
 #define COUNT 200
 
-static void count_a_round(void)
+static void count_a_round(int round)
 {
     static _Atomic long total;
     int set = PAPI_NULL;
@@ -19,8 +20,15 @@ static void count_a_round(void)
     if (PAPI_add_named_event(set, "perf::TASK-CLOCK") != PAPI_OK)
         exit(77);
     CHECK_EQUAL(PAPI_start(set), PAPI_OK);
-#pragma omp parallel for schedule(runtime)
+    atomic_int begun = 0;
+    int has_begun = 0;
+#pragma omp parallel for schedule(runtime) firstprivate(has_begun)
     for (int i = 0; i < COUNT; i++) {
+        /* So that no thread takes a late one's probe. */
+        if (!has_begun++ && round == 0) {
+            begun++;
+            await_count(&begun, omp_get_num_threads());
+        }
         total++;
         if (i == 0 && omp_get_thread_num() == 0) {
             CHECK_EQUAL(PAPI_stop(set, &ns), PAPI_OK);
@@ -37,6 +45,6 @@ static void count_a_round(void)
 int main(void)
 {
     for (int round = 0; round < ROUNDS; round++)
-        count_a_round();
+        count_a_round(round);
     return 0;
 }
