@@ -172,12 +172,13 @@ void abi_critical_leave(void)
 
 void abi_atomic_begin(void)
 {
-    team_lock_acquire(team_current, &atomic_update.lock);
+    static abi_critical_name name = &atomic_update;
+    abi_critical_enter(&name, ABI_GCC);
 }
 
 void abi_atomic_end(void)
 {
-    team_lock_release(team_current, &atomic_update.lock);
+    abi_critical_leave();
 }
 
 void abi_critical_after_fork(void)

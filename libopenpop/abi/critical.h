@@ -20,7 +20,7 @@ extern abi_critical_name abi_critical_unnamed;
 void abi_critical_enter(abi_critical_name *name, enum abi_compiler compiler);
 void abi_critical_leave(void);
 
-/* Around an atomic update that the processor cannot do. */
+/* The section for atomic updates that the processor cannot do, and for adding to a reduction's original. */
 void abi_atomic_begin(void);
 void abi_atomic_end(void);
 

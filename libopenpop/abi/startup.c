@@ -1,6 +1,7 @@
 /* What happens when the library is loaded, and when OpenMP's variables are read. libgomp reads them as it is
  * loaded, be that at the start or in a dlopen, and libomp at its first use. Nothing here starts a thread. */
 #include <pthread.h>
+#include <sched.h>
 
 #include "abi/critical.h"
 #include "abi/omp/display.h"
@@ -18,6 +19,9 @@
 
 static atomic_bool started;
 static bool awaits_libgomp;
+static struct settings_cpus first_mask; /* as it was before any module's constructor ran */
+static bool has_first_mask;
+static _Thread_local bool is_loading_copy;
 
 /* These need the calibration, and so must follow the constructor. */
 static void show_and_bind(void)
@@ -30,7 +34,9 @@ void settings_on_completion(void)
 {
     topo_confine();
     abi_affinity_startup();
-    if (atomic_load(&started))
+    /* A copy of libgomp is about to do the same, and would complain of the places that a bound thread lacks.
+     */
+    if (atomic_load(&started) && !is_loading_copy)
         show_and_bind();
 }
 
@@ -45,11 +51,18 @@ __asm__(".symver abi_module_loaded, __gmon_start__@OMP_1.0");
 void abi_module_loaded(void)
 {
     static _Atomic unsigned long long seen;
+    if (!has_first_mask)
+        has_first_mask = sched_getaffinity(0, sizeof first_mask, (cpu_set_t *)&first_mask) == 0;
     if (!atomic_load(&started) || !awaits_libgomp || settings_completion_has_begun())
         return;
     unsigned long long loads = settings_loads();
-    if (atomic_exchange(&seen, loads) != loads && settings_linked().libgomp)
+    if (atomic_exchange(&seen, loads) == loads)
+        return;
+    struct settings_linked linked = settings_linked();
+    is_loading_copy = linked.libgomp_copy;
+    if (linked.libgomp)
         settings_complete();
+    is_loading_copy = false;
 }
 
 static bool is_outside_every_construct(const struct team_thread *self)
@@ -77,6 +90,11 @@ __attribute__((constructor)) static void abi_startup(void)
     base_span_find();
     struct settings_linked linked = settings_linked();
     awaits_libgomp = !linked.libomp_first;
+    /* The copy's constructor has run before ours, and may have bound this thread. */
+    if (linked.libgomp_copy && has_first_mask && !base_span)
+        (void)sched_setaffinity(0, sizeof first_mask, (const cpu_set_t *)&first_mask);
+    if (base_span)
+        topo_startup();
     if (awaits_libgomp && linked.libgomp)
         settings_complete();
     topo_calibration_startup();

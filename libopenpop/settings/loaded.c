@@ -5,6 +5,8 @@
 
 #include "base/alloc.h"
 
+#define OUR_FILE "libgomp-openpop."
+
 static bool is_named(const char *path, const char *prefix)
 {
     const char *slash = strrchr(path, '/');
@@ -36,8 +38,8 @@ static void note_need(struct settings_linked *linked, const char *name)
         linked->libomp = true;
         linked->libomp_first |= !linked->libgomp;
     } else if (is_named(name, "libgomp.") || is_named(name, "libgomp-")) {
-        /* Only our own libraries ask for the runtime by its file name. */
-        linked->libgomp |= !is_named(name, "libgomp-openpop.");
+        linked->libgomp = true;
+        linked->libgomp_copy |= is_named(name, "libgomp-");
     }
 }
 
@@ -46,9 +48,19 @@ static int note_needs(struct dl_phdr_info *module, size_t size, void *linked)
     (void)size;
     const ElfW(Dyn) *entry = dynamic_section(module);
     const char *strings = string_table(module, entry);
-    for (; strings && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_NEEDED)
+    bool is_ours = is_named(module->dlpi_name, OUR_FILE) || is_named(module->dlpi_name, "libgomp.");
+    for (; strings && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag != DT_NEEDED)
+            continue;
+        /* Only our own libraries ask for the runtime by its file name. */
+        if (is_named(strings + entry->d_un.d_val, OUR_FILE))
+            is_ours = true;
+        else
             note_need(linked, strings + entry->d_un.d_val);
+    }
+    /* MKL opens its runtime instead of linking it. */
+    if (!is_ours)
+        note_need(linked, module->dlpi_name);
     return 0;
 }
 

@@ -1,4 +1,5 @@
-/* Which OpenMP runtimes the loaded modules were linked against. Any thread, also while another is in dlopen.
+/* Which OpenMP runtimes the loaded modules were linked against, or have opened. Any thread, also while
+ * another is in dlopen.
  */
 #ifndef OPENPOP_SETTINGS_LOADED_H
 #define OPENPOP_SETTINGS_LOADED_H
@@ -8,6 +9,7 @@
 struct settings_linked {
     bool libgomp;      /* under any name, such as that of a wheel's own copy */
     bool libomp;       /* or Intel's libiomp5 */
+    bool libgomp_copy; /* such a copy, which is loaded and acts on the settings too */
     bool libomp_first; /* so the loader would have given it GCC's calls too */
 };
 

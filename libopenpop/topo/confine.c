@@ -38,20 +38,29 @@ static struct settings_cpus subset_of(const struct settings_cpus *allowed)
     return cpus;
 }
 
-/* The nodes keep their CPUs, but the default team shrinks by the share that the subset has of this machine.
- */
-static void size_team_of_job(void)
+static void size_default_team(unsigned size)
 {
+    char assignment[sizeof "OMP_NUM_THREADS=4294967295"];
+    (void)snprintf(assignment, sizeof assignment, "OMP_NUM_THREADS=%u", size);
+    if (settings_get()->num_threads.count == 0)
+        settings_override(assignment);
+}
+
+/* The nodes keep their CPUs, so only the default team shrinks: to the mask, if the program has changed that,
+ * or by the share that the subset has of this machine. */
+static void confine_job(void)
+{
+    if (memcmp(&found_mask, topo_process_cpus(), sizeof found_mask) != 0)
+        size_default_team(settings_cpus_count(&found_mask));
+    if (!settings_get()->subset.text)
+        return;
     struct settings_cpus numbers = {0};
     for (unsigned i = 0; i < topo_domains()->count; i++)
         settings_cpus_join(&numbers, &topo_domains()->items[i].cpus);
     struct settings_cpus cpus = subset_of(&numbers);
-    if (is_empty(&cpus) || settings_get()->num_threads.count > 0)
-        return;
-    char assignment[sizeof "OMP_NUM_THREADS=4294967295"];
-    (void)snprintf(assignment, sizeof assignment, "OMP_NUM_THREADS=%u",
-                   topo_cpu_count() * settings_cpus_count(&cpus) / settings_cpus_count(&numbers));
-    settings_override(assignment);
+    if (!is_empty(&cpus))
+        size_default_team(
+            BASE_MAX(topo_cpu_count() * settings_cpus_count(&cpus) / settings_cpus_count(&numbers), 1));
 }
 
 static void confine_machine(void)
@@ -71,10 +80,10 @@ static void confine_machine(void)
 void topo_confine(void)
 {
     found_mask = topo_thread_cpus();
-    if (!base_span)
+    if (base_span)
+        confine_job();
+    else
         confine_machine();
-    else if (settings_get()->subset.text)
-        size_team_of_job();
     topo_record_mask();
 }
 

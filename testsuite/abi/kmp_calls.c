@@ -178,7 +178,6 @@ static void reduce_among_tasks(const int32_t *global, const int32_t *number, int
     }
     int copy = *number + 1;
     if (__kmpc_reduce_nowait(NULL, 0, 1, sizeof copy, &copy, add, name)) {
-        CHECK_EQUAL(copy, size * (size + 1) / 2);
         *total += copy;
         __kmpc_end_reduce_nowait(NULL, 0, name);
     }

@@ -2,6 +2,7 @@
 #include <fenv.h>
 #include <omp.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define SHOW(value) printf("%s %ld\n", #value, (long)(value))
 #define COUNT 12
@@ -69,6 +70,17 @@ static void rounding(void)
     SHOW(fegetround() == FE_UPWARD);
 }
 
+/* Each order of adding rounds differently. */
+static void sums(void)
+{
+    for (int round = 1; round < 20; round++) {
+        double sum = 0;
+#pragma omp parallel num_threads(11) reduction(+ : sum)
+        sum += (omp_get_thread_num() % 3 ? -1.0 : 1e5) / (round + omp_get_thread_num());
+        printf("%a\n", sum);
+    }
+}
+
 static void league(int teams)
 {
     int threads = 0;
@@ -103,6 +115,8 @@ int main(int argc, char **argv)
         league(1);
         league(omp_get_num_procs());
     }
+    if (getenv("KMP_DETERMINISTIC_REDUCTION"))
+        sums();
     setters();
     return 0;
 }

@@ -215,7 +215,26 @@ static void in_league(void *body)
 LOOPS(4, int32_t, int32_t) LOOPS(4u, uint32_t, int32_t) LOOPS(8, int64_t, int64_t) LOOPS(8u, uint64_t, int64_t)
     /* clang-format on */
 
-    static void locks(void)
+    void __kmpc_doacross_init(),
+    __kmpc_doacross_wait(), __kmpc_doacross_post(), __kmpc_doacross_fini(), __kmpc_dispatch_init_8();
+
+static void one_after_another(void)
+{
+    int64_t dimension[] = {FIRST, LAST, STEP};
+    int64_t value, upper, step;
+    int last;
+    __kmpc_doacross_init(&here, own(), 1, dimension);
+    __kmpc_dispatch_init_8(&here, own(), DYNAMIC, dimension[0], dimension[1], dimension[2], 1L);
+    while (__kmpc_dispatch_next_8(&here, own(), &last, &value, &upper, &step)) {
+        __kmpc_doacross_wait(&here, own(), &(int64_t){value - STEP});
+        sched_yield();
+        CHECK_EQUAL(counter++, (value - FIRST) / STEP);
+        __kmpc_doacross_post(&here, own(), &value);
+    }
+    __kmpc_doacross_fini(&here, own());
+}
+
+static void locks(void)
 {
     void *lock, *nest;
     for (int hinted = 0; hinted < 2; hinted++) {
@@ -377,6 +396,8 @@ int main(int argc, char **argv)
     loops_4u();
     loops_8();
     loops_8u();
+    in_team(one_after_another);
+    CHECK_EQUAL(atomic_exchange(&counter, 0), COUNT);
     locks();
     in_team(tasks);
     target_task();

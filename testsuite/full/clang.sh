@@ -124,6 +124,7 @@ for settings in OMP_SCHEDULE={static,monotonic:static,auto,static_steal} OMP_NUM
     OMP_WAIT_POLICY=active OMP_WAIT_POLICY=passive OMP_PROC_BIND=true OMP_PLACES=threads \
     KMP_LIBRARY={serial,turnaround,throughput} KMP_BLOCKTIME={0,5,infinite} KMP_STACKSIZE={3m,1000000} \
     'KMP_ALL_THREADS=3 OMP_NUM_THREADS=5' KMP_HW_SUBSET=1s,1c,1t KMP_INHERIT_FP_CONTROL=false \
+    KMP_DETERMINISTIC_REDUCTION=true \
     KMP_AFFINITY={none,granularity=fine\,compact} 'KMP_AFFINITY=none OMP_PROC_BIND=close'; do
     read -ra settings <<<"$settings"
     diff <(on_libomp "${settings[@]}" ./program) <(preloaded "${settings[@]}" ./program) || fail "not as on libomp"

@@ -17,6 +17,13 @@ int team_size(void)
 C
 gcc -fopenmp -shared -fPIC team.c -o team.so
 
+late="import os, numpy
+os.environ['OMP_NUM_THREADS'] = '5'
+from sklearn.utils._openmp_helpers import _openmp_effective_n_threads as threads
+os.environ['OMP_NUM_THREADS'] = '7'
+print(threads())"
+expect_equal "$(preloaded "$PYTHON" -c "$late")" 5 "the team size that was set before the import"
+
 export OMP_NUM_THREADS=4 OPENBLAS_NUM_THREADS=1
 expect_equal "$("$PYTHON" "$FULL/wheels.py" ./team.so | sed -n 1p)" "workers 6" "libgomp's two pools"
 expect_equal "$(preloaded OPENPOP_STATS="$STATS" "$PYTHON" "$FULL/wheels.py" ./team.so)" \

@@ -25,6 +25,21 @@ for host in host host_libgomp; do
     OMP_STACKSIZE=3M KMP_STACKSIZE=30M KMP_ALL_THREADS=1 KMP_AFFINITY=compact like_libgomp $host open stack_mib places
 done
 
+# A wheel's own libgomp has another name. It is loaded, and binds the main thread as it starts.
+if ! is_emulated; then
+    rename() {
+        LC_ALL=C sed 's/libgomp\.so\.1/libgomp-w.so/g' "$1" >"$SCRATCH/$2"
+        chmod +x "$SCRATCH/$2"
+    }
+    rename "$(ldd "$plugin" | awk '$1 == "libgomp.so.1" { print $3 }')" libgomp-w.so
+    rename "$plugin" wheel.so
+    rename "$PROGRAMS/settings/host_libgomp" host
+    for host in "$PROGRAMS/settings/host" "$SCRATCH/host"; do
+        run=(LD_LIBRARY_PATH="$SCRATCH" OMP_PLACES=threads "$host" "$SCRATCH/wheel.so" open cpus places team)
+        expect_equal "$(env LD_PRELOAD="$RUNTIME" "${run[@]}" 2>&1)" "$(on_libgomp "${run[@]}")" "beside a wheel's libgomp"
+    done
+fi
+
 shows() {
     preloaded "$@" 2>&1 | grep -c 'ENVIRONMENT BEGIN\|^openpop:' || true
 }

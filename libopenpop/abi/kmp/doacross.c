@@ -2,28 +2,47 @@
  * that are collapsed as one, so their indices are folded. */
 #include "abi/kmp/doacross.h"
 
+#include <string.h>
+
 #include "abi/kmp/entry.h"
 #include "task/memory.h"
 #include "work/doacross.h"
 
 struct dimension {
-    int64_t first; /* always 0 */
-    int64_t count;
-    int64_t stride; /* always 1 */
+    int64_t first;  /* 0 from clang */
+    int64_t limit;  /* clang's count; the last value if `first` or `stride` is not clang's */
+    int64_t stride; /* 1 from clang */
 };
 
 struct nest {
     unsigned depth;
     unsigned collapsed;
+    struct dimension *dimensions; /* NULL if indices are values */
     uint64_t counts[];
 };
 
+/* UINT64_MAX for a value before the first. */
+static uint64_t index_of(const struct dimension *dimension, int64_t value)
+{
+    int64_t distance = value - dimension->first;
+    return distance != 0 && (distance < 0) != (dimension->stride < 0)
+               ? UINT64_MAX
+               : (uint64_t)(distance / dimension->stride);
+}
+
 KMP_ENTRY(void, __kmpc_doacross_init, KMP_CALLER, int32_t depth, const struct dimension dimensions[])
 {
-    struct nest *nest = task_memory(sizeof *nest + (size_t)depth * sizeof(uint64_t), _Alignof(struct nest));
+    struct nest *nest = task_memory(sizeof *nest + (size_t)depth * (sizeof(uint64_t) + sizeof *dimensions),
+                                    _Alignof(struct nest));
     nest->depth = (unsigned)depth;
+    bool is_plain = true;
     for (int32_t i = 0; i < depth; i++)
-        nest->counts[i] = (uint64_t)dimensions[i].count;
+        is_plain &= dimensions[i].first == 0 && dimensions[i].stride == 1;
+    nest->dimensions =
+        is_plain ? NULL : memcpy(nest->counts + depth, dimensions, (size_t)depth * sizeof *dimensions);
+    for (int32_t i = 0; i < depth; i++)
+        nest->counts[i] =
+            is_plain ? (uint64_t)dimensions[i].limit : index_of(&dimensions[i], dimensions[i].limit) + 1;
     team_self()->loop.nest = nest;
 }
 
@@ -63,14 +82,27 @@ static void pass_folded(const uint64_t indices[], void (*act)(struct team_thread
     act(self, iteration);
 }
 
-KMP_ENTRY(void, __kmpc_doacross_wait, KMP_CALLER, const uint64_t indices[])
+static void pass_values(const uint64_t values[], void (*act)(struct team_thread *, const uint64_t[]))
 {
-    pass_folded(indices, work_doacross_wait);
+    const struct nest *nest = team_current->loop.nest;
+    if (BASE_LIKELY(!nest->dimensions)) {
+        pass_folded(values, act);
+        return;
+    }
+    uint64_t indices[nest->depth];
+    for (unsigned i = 0; i < nest->depth; i++)
+        indices[i] = index_of(&nest->dimensions[i], (int64_t)values[i]);
+    pass_folded(indices, act);
 }
 
-KMP_ENTRY(void, __kmpc_doacross_post, KMP_CALLER, const uint64_t indices[])
+KMP_ENTRY(void, __kmpc_doacross_wait, KMP_CALLER, const uint64_t values[])
 {
-    pass_folded(indices, work_doacross_post);
+    pass_values(values, work_doacross_wait);
+}
+
+KMP_ENTRY(void, __kmpc_doacross_post, KMP_CALLER, const uint64_t values[])
+{
+    pass_values(values, work_doacross_post);
 }
 
 KMP_ENTRY(void, __kmpc_doacross_fini, KMP_CALLER)
