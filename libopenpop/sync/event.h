@@ -25,6 +25,13 @@ static inline void sync_event_signal(_Atomic uint32_t *event)
         sync_event_wake(event);
 }
 
+/* A signal that wakes only one sleeper. The others sleep on until the next. */
+static inline void sync_event_signal_one(_Atomic uint32_t *event)
+{
+    if (atomic_fetch_add(event, SPAN_EVENT_STEP) & SPAN_EVENT_SLEEPER)
+        sync_wake(event, 1);
+}
+
 /* Sleeps unless the event has had a signal since `seen`. May return early. */
 void sync_event_sleep(_Atomic uint32_t *event, uint32_t seen);
 /* The same for at most `ns`. In a job, only on an anchored event. */

@@ -29,7 +29,8 @@ static inline enum task_demand task_demand(struct task_worker *worker)
         return TASK_WANTED;
     if (BASE_UNLIKELY(worker->nesting >= TASK_MAX_NESTING))
         return task_children_outstanding(worker->current) >= seat->enough ? TASK_SURPLUS : TASK_WANTED;
-    if (task_grain_keeps(seat, worker->current) && seat->warm_phase == worker->phase)
+    if (task_grain_keeps(seat, worker->current) && seat->phase == worker->phase &&
+        atomic_load_explicit(&seat->floods, memory_order_relaxed) == worker->current)
         return TASK_KEPT;
     int64_t enough = worker->nesting >= TASK_RECURSIVE_NESTING ? seat->enough_recursive : seat->enough;
     return task_deque_length(&seat->deque) >= enough ? TASK_SURPLUS : TASK_WANTED;

@@ -4,6 +4,11 @@
 
 #define FIRST_CAPACITY 64
 
+static struct task **slot_of(const struct task_deque *deque, int64_t index)
+{
+    return &deque->slots[index & (deque->capacity - 1)];
+}
+
 unsigned task_deque_steal(struct task_deque *deque, const struct task_theft *theft)
 {
     int64_t top = atomic_load(&deque->top);
@@ -21,20 +26,46 @@ unsigned task_deque_steal(struct task_deque *deque, const struct task_theft *the
     length = atomic_load(&deque->bottom) - top;
     wanted = BASE_MIN(wanted, length);
 
-    /* The tasks are in another core's cache: overlap the misses. */
-    for (int64_t i = 0; i < wanted; i++) {
-        theft->tasks[i] = deque->slots[(top + i) & (deque->capacity - 1)];
-        __builtin_prefetch(theft->tasks[i]);
-        __builtin_prefetch((char *)theft->tasks[i] + OS_CACHE_LINE / 2);
-    }
     unsigned taken = 0;
-    while (taken < wanted && theft->accepts(theft->tasks[taken], theft->thief))
-        taken++;
+    for (; taken < wanted; taken++) {
+        struct task *task = theft->tasks[taken] = *slot_of(deque, top + taken);
+        if (!theft->accepts(task, theft->thief) || (taken > 0 && !theft->joins(task, theft->tasks[0])))
+            break;
+        /* The tasks are in another core's cache: overlap the misses. */
+        for (int64_t i = 2; taken == 1 && i < wanted; i++) {
+            __builtin_prefetch(*slot_of(deque, top + i));
+            __builtin_prefetch((char *)*slot_of(deque, top + i) + OS_CACHE_LINE / 2);
+        }
+    }
 
     atomic_store_explicit(&deque->claim, top + taken, memory_order_release);
     atomic_store_explicit(&deque->top, top + taken, memory_order_release);
     sync_lock_release(&deque->lock);
     return taken;
+}
+
+struct task *task_deque_extract(struct task_deque *deque, const struct task_theft *theft, int64_t first)
+{
+    if (task_deque_is_empty(deque))
+        return NULL;
+    sync_lock_acquire(&deque->lock);
+    atomic_store(&deque->claim, INT64_MAX);
+    int64_t top = atomic_load_explicit(&deque->top, memory_order_relaxed);
+    int64_t bottom = atomic_load(&deque->bottom);
+    int64_t index = BASE_MAX(top, first);
+    while (index < bottom && !theft->accepts(*slot_of(deque, index), theft->thief))
+        index++;
+    struct task *task = NULL;
+    if (index < bottom) {
+        task = *slot_of(deque, index);
+        for (; index > top; index--)
+            *slot_of(deque, index) = *slot_of(deque, index - 1);
+        top++;
+    }
+    atomic_store_explicit(&deque->claim, top, memory_order_release);
+    atomic_store_explicit(&deque->top, top, memory_order_release);
+    sync_lock_release(&deque->lock);
+    return task;
 }
 
 bool task_deque_contest(struct task_deque *deque, int64_t index)

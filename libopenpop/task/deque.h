@@ -34,11 +34,25 @@ struct task_theft {
     const void *thief;
     bool patient; /* wait for the lock instead of giving up */
     unsigned limit;
-    struct task **tasks; /* receives them, the oldest first, before any is judged */
+    struct task **tasks; /* receives them, the oldest first */
+    /* Whether `task` may go in one batch with `first`. */
+    bool (*joins)(const struct task *task, const struct task *first);
 };
 
-/* Takes up to half of the entries, stopping at the first that is not accepted. Returns how many. */
+/* Takes the oldest entry if it is accepted, and up to half of all as long as they may go with it. Returns how
+ * many. */
 unsigned task_deque_steal(struct task_deque *deque, const struct task_theft *theft);
+
+/* Takes the oldest entry from `first` on that is accepted, or returns NULL. Older ones move up. Always
+ * patient.
+ */
+struct task *task_deque_extract(struct task_deque *deque, const struct task_theft *theft, int64_t first);
+
+static inline bool task_deque_is_empty(const struct task_deque *deque)
+{
+    int64_t top = atomic_load(&deque->top);
+    return atomic_load(&deque->bottom) <= top;
+}
 
 void task_deque_grow(struct task_deque *deque);
 bool task_deque_contest(struct task_deque *deque, int64_t index);

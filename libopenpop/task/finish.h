@@ -49,6 +49,7 @@ static inline void task_clear(struct task *task)
     task->has_deferred = false;
     task->finished = false;
     atomic_init(&task->half_way, false);
+    atomic_init(&task->waits, false);
 }
 
 static inline void task_inherit(struct task *task, struct task *parent, unsigned flags)

@@ -1,7 +1,8 @@
 /* Inside task/: not stealing tasks that are cheaper to run than to move.
  *
  * Moving a task to another core costs its maker several cache misses. So a thief that finds its loot small
- * asks the victim to keep the children of that parent, that is, to run them as it makes them. The thief then
+ * asks the victim to keep the children of that parent, that is, to run them as it makes them, which
+ * it does once they are a flood. The thief then
  * watches, and withdraws the request as soon as they come more slowly than deferring them would. It is only a
  * hint: a request that is stale or lost changes no result. */
 #ifndef OPENPOP_TASK_GRAIN_H

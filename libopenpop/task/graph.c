@@ -95,8 +95,11 @@ static bool add_edge(struct task_graph *graph, struct task_node *from, struct ta
 
 static void follow(struct linking *linking, struct task_use use)
 {
-    if (use.node != linking->node && !task_use_is_over(use))
-        linking->count += !linking->node || add_edge(linking->graph, use.node, linking->node);
+    if (use.node == linking->node || task_use_is_over(use))
+        return;
+    linking->count += !linking->node || add_edge(linking->graph, use.node, linking->node);
+    if (linking->node && !linking->node->task)
+        use.node->is_watched = true;
 }
 
 static bool is_answered(const struct linking *linking)

@@ -22,8 +22,7 @@ static bool group_is_empty(const void *group)
 void task_group_end(struct task_worker *worker)
 {
     struct task_group *group = worker->current->group;
-    if (!group_is_empty(group))
-        task_wait_until(worker, group_is_empty, group);
+    task_wait_for_all(worker, TASK_OF_THE_GROUP, group_is_empty, group);
     worker->current->group = group->outer;
     heap_free(group);
 }

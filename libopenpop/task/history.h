@@ -15,6 +15,7 @@ struct task_node {
     uint64_t serial;         /* rises with each use of any node */
     struct task_edge *edges; /* that lead here; their memory is this node's */
     struct task_node *next;
+    bool is_watched; /* the parent waits for it */
 };
 
 #define TASK_NODE_CLOSED ((struct task_edge *)1)

@@ -1,5 +1,6 @@
 #include "task/pool.h"
 
+#include <limits.h>
 #include <sched.h>
 #include <string.h>
 
@@ -7,33 +8,50 @@
 #include "task/memory.h"
 #include "task/remote.h"
 
-/* Ready tasks that a member may queue, for each member of the pool. */
-#define QUEUED_PER_SEAT 64
+/* libgomp defers a task unless the team has more than this many for each member. */
+#define QUEUED_PER_MEMBER 64
 /* In a recursion a few are enough, since the oldest are the large ones. */
 #define RECURSIVE_QUEUED_PER_SEAT 2
 
+#define BEING_WOKEN (UINT64_C(1) << 32)
+
 void task_pool_cool(struct task_seat *seat, uint32_t phase)
 {
-    seat->enough = seat->enough_recursive = QUEUED_PER_SEAT * seat->pool->seat_count;
-    seat->warm_phase = phase - 1;
+    seat->enough = seat->enough_recursive = QUEUED_PER_MEMBER * seat->pool->team_size + 1;
     seat->phase = phase;
     seat->deferred = 0;
+    if (atomic_load_explicit(&seat->floods, memory_order_relaxed))
+        atomic_store_explicit(&seat->floods, NULL, memory_order_relaxed);
 }
 
 void task_pool_warm(struct task_seat *seat)
 {
     seat->enough_recursive = RECURSIVE_QUEUED_PER_SEAT * seat->pool->seat_count;
-    seat->warm_phase = seat->phase;
+}
+
+bool task_pool_is_flood(const struct task *task, const struct task *sibling)
+{
+    return task->parent == sibling->parent &&
+           task->parent == atomic_load_explicit(&task->home->floods, memory_order_relaxed);
+}
+
+/* Zeroed, and shared with nothing else. */
+static void *allocate(size_t size)
+{
+    size_t unit = base_span ? base_span->page_size : OS_CACHE_LINE;
+    return memset(task_memory(BASE_ROUND_UP(size, unit), unit), 0, size);
 }
 
 struct task_pool *task_pool_create(unsigned seat_count)
 {
-    size_t size = sizeof(struct task_pool) + seat_count * sizeof(struct task_seat);
-    size_t unit = base_span ? base_span->page_size : OS_CACHE_LINE;
-    struct task_pool *pool = memset(task_memory(BASE_ROUND_UP(size, unit), unit), 0, size);
+    size_t listed_at = sizeof(struct task_pool) + seat_count * sizeof(struct task_seat);
+    size_t idle_at = listed_at + BASE_ROUND_UP(seat_count, OS_CACHE_LINE * CHAR_BIT) / CHAR_BIT;
+    struct task_pool *pool = allocate(idle_at + seat_count * sizeof *pool->idle);
+    pool->listed = (_Atomic uint64_t *)((char *)pool + listed_at);
+    pool->idle = (_Atomic uint64_t *)((char *)pool + idle_at);
     /* Far from the first phases, wherever a team starts to count. */
     atomic_init(&pool->offered, UINT32_MAX / 2);
-    pool->seat_count = seat_count;
+    pool->seat_count = pool->team_size = seat_count;
     for (unsigned i = 0; i < seat_count; i++) {
         pool->seats[i].pool = pool;
         pool->seats[i].victim = i;
@@ -42,19 +60,40 @@ struct task_pool *task_pool_create(unsigned seat_count)
     return pool;
 }
 
-void task_pool_seat(struct task_pool *pool, unsigned seat, unsigned domain, _Atomic uint32_t *event)
+void task_pool_seat(struct task_pool *pool, unsigned seat, _Atomic uint32_t *event)
 {
-    pool->seats[seat].domain = domain;
+    if (seat == 0)
+        pool->events = allocate((pool->seat_count + 1) * sizeof *pool->events);
+    if (seat == 0 || event != pool->seats[seat - 1].team_event)
+        pool->events[pool->domain_count++] = event;
+    pool->seats[seat].domain = pool->domain_count - 1;
     pool->seats[seat].team_event = event;
 }
 
-void task_pools_connect(const struct task_peer *peers, unsigned count)
+void task_pools_connect(struct task_peer *peers, unsigned count)
 {
+    unsigned team_size = 0;
+    for (unsigned i = 0; i < count; i++)
+        team_size += peers[i].pool->seat_count;
     for (unsigned i = 0; i < count; i++) {
-        peers[i].pool->own = &peers[i];
-        peers[i].pool->peers = peers;
-        peers[i].pool->peer_count = count;
+        struct task_pool *pool = peers[i].pool;
+        peers[i].events = pool->events;
+        pool->own = &peers[i];
+        pool->peers = peers;
+        pool->peer_count = count;
+        pool->team_size = team_size;
+        for (unsigned seat = 0; seat < pool->seat_count; seat++)
+            task_pool_cool(&pool->seats[seat], 0);
     }
+}
+
+void task_pool_list(struct task_seat *seat, bool is_listed)
+{
+    size_t index = (size_t)(seat - seat->pool->seats);
+    if (seat->is_listed != is_listed)
+        atomic_fetch_xor(&seat->pool->listed[index / TASK_SEATS_A_WORD], UINT64_C(1)
+                                                                             << index % TASK_SEATS_A_WORD);
+    seat->is_listed = is_listed;
 }
 
 static void await_visitors(const struct task_pool *pool)
@@ -74,6 +113,7 @@ void task_pool_destroy(struct task_pool *pool)
         await_visitors(pool->peers[i].pool);
     for (unsigned i = 0; i < pool->seat_count; i++)
         task_deque_destroy(&pool->seats[i].deque);
+    heap_free(pool->events);
     heap_free(pool);
 }
 
@@ -114,19 +154,60 @@ static void offer(struct task_pool *pool, uint32_t phase)
         return;
     if (pool->own)
         atomic_store(&pool->uncalled, UINT64_MAX);
-    _Atomic uint32_t *previous = NULL;
-    for (unsigned i = 0; i < pool->seat_count; i++) {
-        _Atomic uint32_t *event = pool->seats[i].team_event;
-        if (event && event != previous)
-            task_pool_signal(pool, event);
-        previous = event;
+    for (unsigned domain = 0; domain < pool->domain_count; domain++)
+        task_pool_signal(pool, pool->events[domain]);
+}
+
+void task_pool_begin_idling(struct task_seat *seat)
+{
+    atomic_fetch_add(&seat->pool->idle[seat->domain], 1);
+    if (!atomic_load(&seat->pool->has_idle))
+        atomic_store(&seat->pool->has_idle, true);
+}
+
+bool task_pool_end_idling(struct task_seat *seat)
+{
+    _Atomic uint64_t *idle = &seat->pool->idle[seat->domain];
+    uint64_t found = atomic_load(idle);
+    while (!atomic_compare_exchange_weak(idle, &found, found - (found >= BEING_WOKEN ? BEING_WOKEN : 1)))
+        continue;
+    return found >= BEING_WOKEN;
+}
+
+static bool wake_one_idle(struct task_pool *pool)
+{
+    for (unsigned domain = 0; domain < pool->domain_count; domain++) {
+        _Atomic uint64_t *idle = &pool->idle[domain];
+        for (uint64_t found = atomic_load(idle); found % BEING_WOKEN > 0;) {
+            if (!atomic_compare_exchange_weak(idle, &found, found - 1 + BEING_WOKEN))
+                continue;
+            /* Across nodes, those in a taskwait sleep on the same event, and could take the one wake-up. */
+            if (task_pool_has_peers(pool))
+                task_pool_signal(pool, pool->events[domain]);
+            else
+                sync_event_signal_one(pool->events[domain]);
+            return true;
+        }
     }
+    return false;
+}
+
+void task_pool_wake_idle(struct task_pool *pool)
+{
+    if (!atomic_load(&pool->has_idle) || wake_one_idle(pool))
+        return;
+    /* A member that begins to idle now sees the flag cleared, or is seen below. Another task that was queued
+     * meanwhile has missed the flag, so all are woken. */
+    atomic_store(&pool->has_idle, false);
+    while (wake_one_idle(pool))
+        continue;
 }
 
 void task_pool_wake(struct task_pool *pool, uint32_t phase)
 {
     if (atomic_load_explicit(&pool->offered, memory_order_relaxed) != phase)
         offer(pool, phase);
+    task_pool_wake_idle(pool);
     if (atomic_load(&pool->sleepers) && atomic_exchange(&pool->sleepers, false))
         for (unsigned i = 0; i < pool->seat_count; i++)
             task_pool_wake_seat(&pool->seats[i]);

@@ -3,7 +3,8 @@
  *
  * No wake-up is lost. A thread about to sleep stores `asleep_on` and `sleepers`, then looks once more at the
  * queues and at what it waits for. Whoever changes one of those then loads `sleepers` or `asleep_on`. All of
- * this is sequentially consistent, so one of the two sees the other. */
+ * this is sequentially consistent, so one of the two sees the other. At a barrier any sleeper will do for any
+ * task, so those are counted in `idle` instead, and a task wakes one of them. */
 #ifndef OPENPOP_TASK_POOL_H
 #define OPENPOP_TASK_POOL_H
 
@@ -11,9 +12,12 @@
 #include "task/deque.h"
 #include "task/task.h"
 
-/* A member takes the short cuts for fine tasks only after it has queued this many in a phase. Until then it
- * defers whatever libgomp would, so a program may make a few tasks while it holds their lock. */
+/* A member takes the short cut for recursions only after it has queued this many tasks of one in a phase.
+ * Until then it defers whatever libgomp would, so a program may make a few tasks while it holds their lock.
+ */
 #define TASK_WARM_UP 256
+
+#define TASK_SEATS_A_WORD 64
 
 struct task_seat {
     struct task_deque deque;
@@ -22,18 +26,19 @@ struct task_seat {
     _Alignas(OS_CACHE_LINE) struct task_pool *pool;
     _Atomic uint32_t *team_event;
     _Atomic(_Atomic uint32_t *) asleep_on;
-    _Atomic uint32_t event; /* see task_pool_own_event */
-    uint32_t domain;
-    _Atomic(const struct task *) keeps; /* see task/grain.h; only compared, since the task may be gone */
+    _Atomic uint32_t event;              /* see task_pool_own_event */
+    uint32_t domain;                     /* counted from 0 in the pool */
+    _Atomic(const struct task *) keeps;  /* see task/grain.h; only compared, since the task may be gone */
+    _Atomic(const struct task *) floods; /* see task_pool_is_flood; only compared */
 
     /* Written by the member alone. */
     _Alignas(OS_CACHE_LINE) _Atomic uint32_t kept;
     uint32_t enough;           /* queued tasks, at which the member runs a new one at once */
     uint32_t enough_recursive; /* the same, deep in a recursion */
-    uint32_t warm_phase;       /* the last in which it took the short cuts for fine tasks */
-    uint32_t phase;            /* that `deferred` is about */
-    uint64_t deferred;         /* tasks that the member has queued */
-    uint32_t victim;           /* the seat of its last theft */
+    bool is_listed;
+    uint32_t phase;    /* that `deferred` and `floods` are about */
+    uint64_t deferred; /* tasks that the member has queued deep in a recursion */
+    uint32_t victim;   /* the seat of its last theft */
     uint32_t watch_delay;
     uint32_t watch_backoff;
     uint32_t first_peer; /* to try; this and the rest are for task/remote.h */
@@ -45,8 +50,15 @@ struct task_seat {
 struct task_pool {
     _Atomic uint32_t offered;
     _Atomic bool sleepers;
+    _Atomic bool has_idle; /* some count in `idle` may be above zero */
     _Atomic bool cancelled;
     uint32_t seat_count;
+    uint32_t team_size;
+    uint32_t domain_count;
+    _Atomic uint32_t **events; /* one a domain, and a NULL; other nodes read it */
+    _Atomic uint64_t
+        *idle; /* one a domain: its sleepers at a barrier, and above, those that are being woken */
+    _Atomic uint64_t *listed; /* a bit for each seat whose deque may hold tasks */
     struct task_pool *next_spare;
 
     const struct task_peer *own; /* among `peers`; NULL if the team is on one node */
@@ -67,7 +79,7 @@ struct task_pool {
     struct task_seat seats[];
 };
 
-/* Counts the seat's deferred tasks from zero, and so ends its short cuts. For its member. */
+/* Ends the seat's short cuts. For its member. */
 void task_pool_cool(struct task_seat *seat, uint32_t phase);
 /* For a seat that has deferred TASK_WARM_UP tasks in its phase. */
 void task_pool_warm(struct task_seat *seat);
@@ -96,13 +108,47 @@ static inline _Atomic uint32_t *task_pool_own_event(struct task_seat *seat)
 
 void task_pool_signal(const struct task_pool *pool, _Atomic uint32_t *event);
 void task_pool_wake(struct task_pool *pool, uint32_t phase);
+void task_pool_wake_idle(struct task_pool *pool);
+
+/* Around a member's sleep on its team's event, where it will run any task. The second is true if a task has
+ * counted on the member to look for it. */
+void task_pool_begin_idling(struct task_seat *seat);
+bool task_pool_end_idling(struct task_seat *seat);
+
+/* For the seat's member. Only an empty deque may be unlisted. */
+void task_pool_list(struct task_seat *seat, bool is_listed);
+
+/* The first listed seat from `index` on, or the number of seats. */
+static inline uint32_t task_pool_next_listed(const struct task_pool *pool, uint32_t index)
+{
+    for (; index < pool->seat_count; index += TASK_SEATS_A_WORD - index % TASK_SEATS_A_WORD) {
+        uint64_t bits = atomic_load(&pool->listed[index / TASK_SEATS_A_WORD]) >> index % TASK_SEATS_A_WORD;
+        if (bits)
+            return index + (uint32_t)__builtin_ctzll(bits);
+    }
+    return pool->seat_count;
+}
+
+/* Whether both are children of a task that has had more outstanding than libgomp defers. Such tasks cannot
+ * count on a later one or on their maker, so they may run at once, or wait behind a thief's other loot. */
+bool task_pool_is_flood(const struct task *task, const struct task *sibling);
 
 /* Call after queueing tasks of `phase`. */
 static inline void task_pool_announce(struct task_pool *pool, uint32_t phase)
 {
     if (BASE_UNLIKELY(atomic_load_explicit(&pool->offered, memory_order_relaxed) != phase ||
-                      atomic_load(&pool->sleepers)))
+                      atomic_load(&pool->sleepers) || atomic_load(&pool->has_idle)))
         task_pool_wake(pool, phase);
+}
+
+/* For the seat's member. */
+static inline void task_pool_push(struct task_seat *seat, struct task *const *tasks, unsigned count)
+{
+    uint32_t phase = tasks[0]->phase;
+    if (BASE_UNLIKELY(!seat->is_listed))
+        task_pool_list(seat, true);
+    task_deque_push(&seat->deque, tasks, count);
+    task_pool_announce(seat->pool, phase);
 }
 
 /* Call after a change that the seat's member may be waiting for. */
@@ -126,12 +172,13 @@ static inline void task_pool_queue(struct task_seat *seat, struct task *task)
     if (seat && task_pool_has_peers(seat->pool) && task->birthplace != seat->pool->own->node &&
         seat->balance_ns <= 0)
         seat = NULL;
+    if (BASE_LIKELY(seat && task->priority == 0)) {
+        task_pool_push(seat, &task, 1);
+        return;
+    }
     struct task_pool *pool = seat ? seat->pool : task->home->pool;
     uint32_t phase = task->phase;
-    if (BASE_LIKELY(seat && task->priority == 0))
-        task_deque_push(&seat->deque, &task, 1);
-    else
-        task_pool_share(pool, task);
+    task_pool_share(pool, task);
     task_pool_announce(pool, phase);
 }
 

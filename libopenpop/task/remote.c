@@ -81,11 +81,14 @@ void task_remote_call(struct task_pool *pool, uint32_t phase)
         if (peer == pool->own || !(waiting >> peer->node & 1))
             continue;
         _Atomic uint64_t *call = &peer->door->calls[pool->own->node];
-        if (base_span->node() == peer->node) {
+        if (base_span->node() == peer->node)
             atomic_store(call, mark);
-            sync_event_signal(peer->event);
-        } else {
-            base_span->post((void *)call, &mark, sizeof mark, peer->event);
+        /* Each domain, since all the threads of one may be busy. */
+        for (_Atomic uint32_t *const *event = peer->events; *event; event++) {
+            if (base_span->node() == peer->node)
+                sync_event_signal(*event);
+            else
+                base_span->post((void *)call, &mark, event == peer->events ? sizeof mark : 0, *event);
         }
     }
 }
@@ -134,29 +137,27 @@ static uint64_t take_turn(const struct task_worker *worker)
     return atomic_compare_exchange_strong(&door->due_ns, &due, now + pause) ? 0 : pause;
 }
 
-/* One theft takes siblings only. Their parent may not get them back in time, so none must lie behind an
- * unrelated task, which could wait for a lock that the parent holds. */
-static bool accepts_sibling(const struct task *task, const void *context)
-{
-    const struct task_theft *theft = context;
-    return task->parent == theft->tasks[0]->parent && theft->accepts(task, theft->thief);
-}
-
 static unsigned take(struct task_pool *victim, const struct task_theft *theft, unsigned limit)
 {
     if (atomic_load(&victim->shared_count) != 0 && (theft->tasks[0] = task_pool_take_shared(victim, theft)))
         return 1;
-    struct task_theft siblings = {accepts_sibling, theft, true, BASE_MIN(limit, theft->limit), theft->tasks};
-    unsigned count = 0;
-    for (unsigned i = 0; i < victim->seat_count && count == 0; i++)
-        count = task_deque_steal(&victim->seats[i].deque, &siblings);
-    return count;
+    struct task_theft limited = *theft;
+    limited.limit = BASE_MIN(limit, theft->limit);
+    for (uint32_t i = 0; (i = task_pool_next_listed(victim, i)) < victim->seat_count; i++) {
+        unsigned count = task_deque_steal(&victim->seats[i].deque, &limited);
+        if (count > 0)
+            return count;
+    }
+    for (uint32_t i = 0; (i = task_pool_next_listed(victim, i)) < victim->seat_count; i++)
+        if ((theft->tasks[0] = task_deque_extract(&victim->seats[i].deque, theft, 0)))
+            return 1;
+    return 0;
 }
 
 static bool has_tasks(struct task_pool *pool)
 {
-    for (unsigned i = 0; i < pool->seat_count; i++)
-        if (atomic_load(&pool->seats[i].deque.top) < atomic_load(&pool->seats[i].deque.bottom))
+    for (uint32_t i = 0; (i = task_pool_next_listed(pool, i)) < pool->seat_count; i++)
+        if (!task_deque_is_empty(&pool->seats[i].deque))
             return true;
     return atomic_load(&pool->shared_count) != 0;
 }

@@ -86,7 +86,7 @@ void task_end(struct task_worker *worker, struct task *task)
 {
     task_leave(worker, task->parent);
     if (BASE_UNLIKELY(task->flags & TASK_DETACHED))
-        task_wait_until(worker, is_fulfilled, task);
+        task_wait_until(worker, TASK_CHILDREN, is_fulfilled, task);
     task_retire(worker, task);
 }
 
@@ -103,13 +103,13 @@ void task_wait_for(struct task_worker *worker, const struct task_dependences *de
     if (dependences_met(worker->current, dependences))
         return;
     struct task_node *node = task_graph_watch(worker->current->graph, dependences);
-    task_wait_until(worker, task_graph_unblocked, node);
+    task_wait_until(worker, TASK_PREDECESSORS, task_graph_unblocked, node);
     task_graph_unwatch(node);
 }
 
 static uint32_t window(const struct task_worker *worker)
 {
-    return BASE_MAX(MIN_WINDOW, WINDOW_PER_SEAT * worker->pool->seat_count);
+    return BASE_MAX(MIN_WINDOW, WINDOW_PER_SEAT * worker->pool->team_size);
 }
 
 static bool window_has_room(const void *subject)
@@ -125,10 +125,19 @@ static void limit_children(struct task_worker *worker)
     if (task_children_outstanding(worker->current) < window(worker))
         return;
     if (atomic_load(&worker->pool->open_events) == 0)
-        task_wait_until(worker, window_has_room, worker);
+        task_wait_until(worker, TASK_CHILDREN, window_has_room, worker);
     else
-        while (!window_has_room(worker) && task_wait_run_one(worker))
+        while (!window_has_room(worker) && task_wait_run_one(worker, TASK_CHILDREN))
             ;
+}
+
+/* Only with dependences may many children be outstanding that are not in the deque. */
+static void note_flood(struct task_seat *seat, const struct task *parent, bool has_dependences)
+{
+    if (atomic_load_explicit(&seat->floods, memory_order_relaxed) != parent &&
+        (has_dependences || task_deque_length(&seat->deque) + 1 >= seat->enough) &&
+        task_children_outstanding(parent) + 1 >= seat->enough)
+        atomic_store_explicit(&seat->floods, parent, memory_order_relaxed);
 }
 
 static void defer(struct task_worker *worker, struct task *task, const struct task_dependences *dependences)
@@ -138,8 +147,10 @@ static void defer(struct task_worker *worker, struct task *task, const struct ta
         limit_children(worker);
     if (BASE_UNLIKELY(seat->phase != worker->phase))
         task_pool_cool(seat, worker->phase);
-    if (BASE_UNLIKELY(++seat->deferred == TASK_WARM_UP))
+    if (worker->nesting >= TASK_RECURSIVE_NESTING && ++seat->deferred == TASK_WARM_UP)
         task_pool_warm(seat);
+    note_flood(seat, task->parent, dependences);
+    task->flags |= TASK_DEFERRED;
     task->phase = worker->phase;
     task_owe(worker, task, TASK_CHILD + TASK_SUBTREE);
     if (!dependences || task_graph_add(task, dependences))
@@ -150,7 +161,7 @@ static void defer(struct task_worker *worker, struct task *task, const struct ta
 static bool catch_up(struct task_worker *worker, const struct task_dependences *dependences)
 {
     while (!dependences_met(worker->current, dependences))
-        if (!task_wait_run_one(worker))
+        if (!task_wait_run_one(worker, TASK_CHILDREN))
             return false;
     return true;
 }
@@ -218,7 +229,7 @@ void task_await_and_precede(struct task_worker *worker, struct task *task,
 void task_run_released(struct task_worker *worker)
 {
     if ((worker->current->flags & TASK_INHERITED) && worker->current->has_deferred)
-        while (task_wait_run_one(worker))
+        while (task_wait_run_one(worker, TASK_DESCENDANTS))
             continue;
 }
 

@@ -68,13 +68,23 @@ void task_end_before_event(struct task_worker *worker, struct task *task);
  * has no reason to reach a taskwait. */
 void task_run_released(struct task_worker *worker);
 
-/* taskwait, without and with dependences. */
-void task_wait_slowly(struct task_worker *worker);
+void task_wait_slowly(struct task_worker *worker, bool is_strict);
+
+/* taskwait. A thread with nothing else to do runs any descendant, as libomp's do. */
 static inline void task_wait(struct task_worker *worker)
 {
     if (worker->current->has_deferred)
-        task_wait_slowly(worker);
+        task_wait_slowly(worker, false);
 }
+
+/* The same, but it runs only tasks that the wait needs. libgomp's programs may rely on that. */
+static inline void task_wait_strictly(struct task_worker *worker)
+{
+    if (worker->current->has_deferred)
+        task_wait_slowly(worker, true);
+}
+
+/* taskwait with dependences. */
 void task_wait_for(struct task_worker *worker, const struct task_dependences *dependences);
 void task_yield(struct task_worker *worker);
 

@@ -49,6 +49,7 @@ enum task_flags {
     TASK_MUST_RUN = 16, /* even if cancelled, because its body releases something */
     TASK_OVERSIZED = 32,
     TASK_ORPHAN = 64, /* has taken the place of its finished parent */
+    TASK_DEFERRED = 128,
     TASK_INHERITED = TASK_FINAL | TASK_IMMEDIATE,
 };
 
@@ -72,7 +73,7 @@ struct task {
     struct task_node *node;   /* its place in the parent's graph */
     union {
         struct task *next; /* in a list, while it does not run */
-        int64_t mark;      /* while it runs: its thread's deque holds only its descendants from here on */
+        int64_t mark;      /* while it runs: its thread's deque holds none of its descendants before this */
     };
     uint32_t phase;
     int32_t priority;
@@ -81,6 +82,7 @@ struct task {
     bool has_deferred;     /* `count` or `graph` has been used */
     bool finished;         /* the body has returned; for the thread that ran it */
     _Atomic bool half_way; /* of a detached task: the body or the event is done */
+    _Atomic bool waits;    /* for its children; a hint for thieves */
 };
 
 /* What a worker knows of the innermost team. */
@@ -133,19 +135,20 @@ struct task_door {
 struct task_peer {
     struct task_pool *pool;
     struct task_door *door;
-    _Atomic uint32_t *event; /* of its first seat */
     unsigned node;
+    _Atomic uint32_t *const *events; /* set by task_pools_connect: those of its seats, up to a NULL */
 };
 
 /* Any thread. Seat each member before the first use. A pool serves any number of regions of the same members.
  */
 struct task_pool *task_pool_create(unsigned seat_count);
-/* Seats of one domain should be neighbours. `event` is what the member waits on at barriers and between
- * regions (see base/span.h); members may share one. It must last as long as the pool. */
-void task_pool_seat(struct task_pool *pool, unsigned seat, unsigned domain, _Atomic uint32_t *event);
-/* Makes the pools of `peers`, which must last as long as they do, those of one team. All the events that
- * their members pass to task_pool_seat and task_help must be anchored. */
-void task_pools_connect(const struct task_peer *peers, unsigned count);
+/* Call it in rising order, with the seats of one domain as neighbours. `event` is what the member waits on at
+ * barriers and between regions (see base/span.h); those of one domain share one. It must last as long as the
+ * pool. */
+void task_pool_seat(struct task_pool *pool, unsigned seat, _Atomic uint32_t *event);
+/* Makes the pools of `peers`, which must last as long as they do, those of one team, once they are seated.
+ * All the events that their members pass to task_pool_seat and task_help must be anchored. */
+void task_pools_connect(struct task_peer *peers, unsigned count);
 /* No member may still be inside task_help or task_offered. `pool` may be NULL. Of connected pools, destroy
  * the first one first. */
 void task_pool_destroy(struct task_pool *pool);

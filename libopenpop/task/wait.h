@@ -2,13 +2,18 @@
 #ifndef OPENPOP_TASK_WAIT_H
 #define OPENPOP_TASK_WAIT_H
 
-#include "task/task.h"
+#include "task/search.h"
 
-/* Runs descendants of the current task, or sleeps, until over(subject). That must read with sequential
- * consistency, and another thread that makes it true must call task_pool_wake_seat. */
-void task_wait_until(struct task_worker *worker, bool (*over)(const void *subject), const void *subject);
+/* Runs tasks in the scope, or sleeps, until over(subject). That must read with sequential consistency, and
+ * another thread that makes it true must call task_pool_wake_seat. */
+void task_wait_until(struct task_worker *worker, enum task_scope scope, bool (*over)(const void *subject),
+                     const void *subject);
 
-/* Runs one descendant of the current task, if one is at hand. */
-bool task_wait_run_one(struct task_worker *worker);
+/* The same for a taskwait or a taskgroup's end. The worker need not have a seat if the wait is over. */
+void task_wait_for_all(struct task_worker *worker, enum task_scope scope, bool (*over)(const void *subject),
+                       const void *subject);
+
+/* Runs one task in the scope, if one is at hand. */
+bool task_wait_run_one(struct task_worker *worker, enum task_scope scope);
 
 #endif

@@ -97,21 +97,19 @@ static void add_thread(struct team *team, struct team_layout *layout, const stru
     layout->seats[entry->thread].task_seat = site->size++;
 }
 
-static void make_task_pools(struct team_layout *layout, unsigned size)
+static void make_task_pools(struct team_layout *layout, const struct entry *entries)
 {
     for (unsigned i = 0; i < layout->site_count; i++) {
         struct team_site_plan *site = &layout->sites[i];
         site->tasks = task_pool_create(site->size);
-        layout->peers[i] = (struct task_peer){site->tasks, &site->shared->door,
-                                              &layout->groups[site->first_group].shared->event, site->node};
+        for (unsigned seat = 0; seat < site->size; seat++, entries++)
+            task_pool_seat(site->tasks, seat,
+                           &layout->groups[layout->seats[entries->thread].group].shared->event);
+        layout->peers[i] =
+            (struct task_peer){.pool = site->tasks, .door = &site->shared->door, .node = site->node};
     }
     if (layout->site_count > 1)
         task_pools_connect(layout->peers, layout->site_count);
-    for (unsigned thread = 0; thread < size; thread++) {
-        const struct team_seat *seat = &layout->seats[thread];
-        const struct team_group_plan *group = &layout->groups[seat->group];
-        task_pool_seat(layout->sites[group->site].tasks, seat->task_seat, seat->group, &group->shared->event);
-    }
 }
 
 struct team_layout *team_layout_create(struct team *team, struct team_seat *seats)
@@ -122,10 +120,10 @@ struct team_layout *team_layout_create(struct team *team, struct team_seat *seat
     team->reseated = true;
     for (unsigned i = 0; i < team->size; i++)
         add_thread(team, layout, entries, i);
-    free(entries);
     if (layout->groups[0].size == 1)
         layout->sites[0].join_quorum--;
-    make_task_pools(layout, team->size);
+    make_task_pools(layout, entries);
+    free(entries);
     return layout;
 }
 

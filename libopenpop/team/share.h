@@ -99,7 +99,7 @@ struct team_steal {
     /* Its looks at the whole team. */
     unsigned watched; /* the first member whose pool may have tickets */
     bool has_looked;  /* at that pool, and seen `served` */
-    bool is_eager;    /* to steal at the first look */
+    bool is_eager;    /* it had to steal in the last loop */
     bool had_to_steal;
     uint64_t served;
     uint64_t interval_ns;

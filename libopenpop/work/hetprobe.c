@@ -233,7 +233,9 @@ static bool refill(struct team_thread *self, unsigned number)
 
 static struct work_steal_rules rules_of(const struct team_thread *self)
 {
-    return (struct work_steal_rules){refill, self->loop.probe.last_member, topo_domains()->speeds_given};
+    const struct team_hetprobe *member = &self->loop.probe;
+    bool is_left_out = member->plan && member->plan->share.weight == 0;
+    return (struct work_steal_rules){refill, member->last_member, topo_domains()->speeds_given, is_left_out};
 }
 
 static void report_probe(struct team_thread *self)

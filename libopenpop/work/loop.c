@@ -91,7 +91,14 @@ static void use(struct team_thread *self, unsigned kind, uint64_t chunk)
         use_counter(self);
 }
 
-/* Whoever names the schedule or the speeds has asked for blocks, as with schedule(static). */
+/* Whoever names or tunes the schedule has asked for blocks, as with schedule(static). */
+static bool is_hetprobe_asked_for(void)
+{
+    const struct settings *settings = settings_get();
+    return settings->schedule.kind == SETTINGS_HETPROBE || settings->fault_period_us >= 0 ||
+           topo_domains()->speeds_given;
+}
+
 static void use_hetprobe(struct team_thread *self, uint64_t chunk)
 {
     struct team_loop *loop = &self->loop;
@@ -100,7 +107,7 @@ static void use_hetprobe(struct team_thread *self, uint64_t chunk)
     loop->iterations = 0;
     if (!may_leave_order(self)) {
         use_verdict(self, true);
-    } else if (settings_get()->schedule.kind == SETTINGS_HETPROBE || topo_domains()->speeds_given) {
+    } else if (is_hetprobe_asked_for()) {
         loop->record = work_record_find(self);
         use_verdict(self, false);
     } else {

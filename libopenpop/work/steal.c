@@ -8,8 +8,10 @@
 
 /* Times between looks at a pool. The first across nodes is in page fetches: a look costs its owner two. */
 #define FIRST_LOOK_FETCHES 32
-#define LEAST_LOOK_NS (UINT64_C(1) << 20)
+#define LEAST_LOOK_NS (UINT64_C(1) << 22)
 #define MOST_LOOK_NS (UINT64_C(1) << 27)
+/* After a loop in which the member had to steal, since the same thread is likely to be missing again. */
+#define EAGER_LOOK_NS (UINT64_C(1) << 18)
 
 /* What a site tells another of a loop. Whatever it tells of a later loop implies both. */
 enum news {
@@ -139,9 +141,11 @@ static bool may_take_last(const struct team_thread *self, const struct work_stea
 }
 
 /* A power of two. */
-static uint64_t first_interval_ns(const struct work_steal_rules *rules)
+static uint64_t first_interval_ns(const struct team_steal *steal, const struct work_steal_rules *rules)
 {
-    uint64_t ns = rules->is_patient ? MOST_LOOK_NS : LEAST_LOOK_NS;
+    if (steal->is_eager)
+        return EAGER_LOOK_NS;
+    uint64_t ns = rules->is_patient || rules->is_left_out ? MOST_LOOK_NS : LEAST_LOOK_NS;
     while (base_span && ns < MOST_LOOK_NS && ns < FIRST_LOOK_FETCHES * base_span->fault_cost_ns)
         ns *= 2;
     return ns;
@@ -159,7 +163,8 @@ enum finding {
     ALL_EMPTY,
 };
 
-/* Watches the first pool in the team that has tickets. */
+/* Watches the first pool in the team that has tickets. After one that stood still, it does not wait for the
+ * next. */
 static enum finding look(struct team_thread *self, const struct work_steal_rules *rules, uint64_t *ticket)
 {
     struct team_steal *steal = &self->loop.steal;
@@ -171,12 +176,12 @@ static enum finding look(struct team_thread *self, const struct work_steal_rules
         }
         struct team_pool *pool = pool_of(self, steal->watched);
         uint64_t served = atomic_load_explicit(&pool->served, memory_order_relaxed);
-        bool stands_still = steal->has_looked ? served == steal->served : steal->is_eager;
+        bool stands_still = steal->has_looked ? served == steal->served : steal->had_to_steal;
         if (steal->has_looked && !stands_still)
             steal->interval_ns = BASE_MIN(2 * steal->interval_ns, MOST_LOOK_NS);
         steal->has_looked = true;
         steal->served = served;
-        steal->is_eager = steal->had_to_steal = stands_still;
+        steal->had_to_steal = stands_still;
         if (!stands_still)
             return BEING_SERVED;
         if (work_pool_take(pool, self->loop.sequence, ticket))
@@ -196,9 +201,8 @@ static uint64_t await_others(struct team_thread *self, const struct work_steal_r
         if (may_take_last(self, rules))
             return take_last(self, rules);
         if (steal->interval_ns == 0) {
-            steal->interval_ns = first_interval_ns(rules);
-            if (!steal->is_eager)
-                schedule_look(steal);
+            steal->interval_ns = first_interval_ns(steal, rules);
+            schedule_look(steal);
         }
         if (work_site_pause(self, seen, &spin, steal->look_ns))
             continue;
@@ -212,7 +216,6 @@ static uint64_t await_others(struct team_thread *self, const struct work_steal_r
     }
 }
 
-/* A member that was missing from the last loop is not waited for again. */
 void work_steal_begin(struct team_thread *self, const struct work_steal_rules *rules)
 {
     struct team_steal *steal = &self->loop.steal;

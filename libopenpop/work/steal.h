@@ -19,6 +19,7 @@ struct work_steal_rules {
     work_refiller *refill; /* NULL if no pool will get more */
     unsigned last_member;  /* who should run the last ticket; all must agree */
     bool is_patient;       /* each member keeps its own tickets, unless it stands still for long */
+    bool is_left_out;      /* the caller's node should run none, so the caller is as slow to steal */
 };
 
 /* When the caller has no more tickets of its own, and has seen any shared counter run out. */

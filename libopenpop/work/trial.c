@@ -18,7 +18,9 @@
  * far more to gain, and the first chunks wait for their pages. */
 #define LEAST_ALLOWED_NS 10000
 #define ALLOWED_NS_A_CHUNK 2
-#define MOST_ALLOWED_NS 25000000
+#define LONG_NS 50000000
+#define ALLOWED_FETCHES 256
+#define MOST_ALLOWED_NS 1000000000
 
 /* Each failure doubles the time allowed, and multiplies the executions until the next trial. */
 #define MAX_FAILURES 4
@@ -37,9 +39,10 @@ static uint64_t tickets_of(const struct team_loop *loop)
 
 static uint64_t allowed_ns(const struct team_thread *self)
 {
-    uint64_t ns = LEAST_ALLOWED_NS + BASE_MIN(tickets_of(&self->loop), MOST_ALLOWED_NS) * ALLOWED_NS_A_CHUNK;
-    if (ns > MOST_ALLOWED_NS || work_spans_nodes(self))
-        ns = MOST_ALLOWED_NS;
+    uint64_t ns = LEAST_ALLOWED_NS +
+                  BASE_MIN(tickets_of(&self->loop), LONG_NS / ALLOWED_NS_A_CHUNK) * ALLOWED_NS_A_CHUNK;
+    if (work_spans_nodes(self))
+        ns = BASE_MAX(BASE_MIN(ALLOWED_FETCHES * base_span->fault_cost_ns, MOST_ALLOWED_NS), LONG_NS);
     return ns << self->loop.record->failures;
 }
 

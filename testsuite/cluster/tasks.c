@@ -203,13 +203,14 @@ static void with_nothing_to_take(void)
 #pragma omp parallel
     {
         nodes_note();
-#pragma omp single
-        for (double end = omp_get_wtime() + 0.3; runs == 0 || omp_get_wtime() < end;)
-            if (runs == 0) {
+#pragma omp masked
+        {
 #pragma omp task
-                runs++;
+            runs++;
 #pragma omp taskwait
-            }
+            for (volatile long step = 0; step < 100000000; step++)
+                continue;
+        }
     }
     CHECK_EQUAL(runs, 1);
 }

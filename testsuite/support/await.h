@@ -17,4 +17,12 @@ static inline void await_count(atomic_int *counter, int least)
         CHECK(time(NULL) < deadline);
 }
 
+/* For a wait that should be as short as the machine allows. */
+static inline void await_count_eagerly(atomic_int *counter, int least)
+{
+    for (int look = 0; look < 10000 && *counter < least; look++)
+        continue;
+    await_count(counter, least);
+}
+
 #endif

@@ -26,6 +26,13 @@ static bool is_before(const struct task *task, const void *limit)
     return task < (const struct task *)limit;
 }
 
+static bool always(const struct task *task, const struct task *first)
+{
+    (void)task;
+    (void)first;
+    return true;
+}
+
 static int reset(void **state)
 {
     (void)state;
@@ -38,7 +45,7 @@ static void ends_and_limits(void **state)
 {
     (void)state;
     struct task *loot[MAX_LOOT];
-    struct task_theft theft = {is_before, &tasks[7], false, MAX_LOOT, loot};
+    struct task_theft theft = {is_before, &tasks[7], false, MAX_LOOT, loot, always};
     for (int i = 0; i < 10; i++)
         push(i);
     assert_int_equal(task_deque_steal(&deque, &theft), 5);
@@ -62,13 +69,31 @@ static bool is_wanted(const struct task *task, const void *thief)
     return (task - tasks) % 7 != 0;
 }
 
+static void extraction_keeps_the_order(void **state)
+{
+    (void)state;
+    struct task_theft theft = {.accepts = is_before, .thief = &tasks[3]};
+    static const int indices[] = {1, 5, 6, 2, 7};
+    for (int i = 0; i < 5; i++)
+        push(indices[i]);
+    assert_ptr_equal(task_deque_extract(&deque, &theft, 1), &tasks[2]);
+    assert_ptr_equal(task_deque_extract(&deque, &theft, 0), &tasks[1]);
+    assert_null(task_deque_extract(&deque, &theft, 0));
+    for (int i = 7; i >= 5; i--)
+        assert_ptr_equal(task_deque_pop(&deque, 0), &tasks[i]);
+    assert_null(task_deque_pop(&deque, 0));
+}
+
 static void *steal(void *argument)
 {
     struct task *loot[MAX_LOOT];
-    struct task_theft theft = {is_wanted, NULL, argument != NULL, MAX_LOOT, loot};
+    struct task_theft theft = {is_wanted, NULL, argument != NULL, MAX_LOOT, loot, always};
     for (unsigned round = 0; !owner_is_done; round++) {
         for (unsigned count = task_deque_steal(&deque, &theft); count > 0; count--)
             taken[loot[count - 1] - tasks]++;
+        struct task *task = round % 16 == 0 ? task_deque_extract(&deque, &theft, 0) : NULL;
+        if (task)
+            taken[task - tasks]++;
         if (round % 1024 == 0)
             sched_yield();
     }
@@ -102,6 +127,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(ends_and_limits, reset),
+        cmocka_unit_test_teardown(extraction_keeps_the_order, reset),
         cmocka_unit_test_teardown(each_task_is_taken_once, reset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

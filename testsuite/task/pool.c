@@ -12,7 +12,7 @@ static struct member {
 } members[MEMBER_COUNT];
 
 static struct task_pool *pool;
-static _Atomic uint32_t event;
+static _Atomic uint32_t event, lone_event;
 static int order;
 
 /* Member 0 is in a domain of its own. */
@@ -21,7 +21,7 @@ static int begin(void **state)
     (void)state;
     pool = task_pool_create(MEMBER_COUNT);
     for (unsigned i = 0; i < MEMBER_COUNT; i++) {
-        task_pool_seat(pool, i, i > 0, &event);
+        task_pool_seat(pool, i, i > 0 ? &event : &lone_event);
         task_implicit_begin(&members[i].worker, &members[i].implicit, &(struct settings_icvs){0}, pool, i,
                             PHASE);
     }
@@ -94,8 +94,8 @@ static void thieves_leave_the_next_phase_alone(void **state)
     assert_int_equal(order, 1);
 }
 
-/* A parent that waits could reach nothing behind its own sibling in the thief's deque. */
-static void a_thief_takes_siblings_only(void **state)
+/* The one that it runs may wait for the next, which another thief must get first. */
+static void a_thief_takes_one_of_few_tasks(void **state)
 {
     (void)state;
     struct task_worker *worker = &members[0].worker;
@@ -106,6 +106,7 @@ static void a_thief_takes_siblings_only(void **state)
     for (int digit = 3; digit <= 6; digit++)
         make(0, digit, 0);
     help(1);
+    help(2);
     assert_int_equal(order, 12);
     task_wait(worker);
     task_end(worker, task);
@@ -149,7 +150,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(the_first_task_of_a_phase_signals, begin, end),
         cmocka_unit_test_setup_teardown(thieves_try_their_own_domain_first, begin, end),
         cmocka_unit_test_setup_teardown(thieves_leave_the_next_phase_alone, begin, end),
-        cmocka_unit_test_setup_teardown(a_thief_takes_siblings_only, begin, end),
+        cmocka_unit_test_setup_teardown(a_thief_takes_one_of_few_tasks, begin, end),
         cmocka_unit_test_setup_teardown(a_yield_runs_only_descendants, begin, end),
         cmocka_unit_test_setup_teardown(a_cancelled_region_runs_only_what_it_must, begin, end),
     };

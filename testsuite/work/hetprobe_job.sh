@@ -10,8 +10,6 @@ loops=$PROGRAMS/work/hetprobe_loops
 pricing=$TOP_BUILDDIR/benchmarks/kernels/pricing
 # The team stays on both nodes, so that the loops decide for themselves.
 export OPENPOP_MIGRATION=false
-# Named, so that no trial comes first.
-export OMP_SCHEDULE=hetprobe
 
 # on_two_nodes [OPTION...] PROGRAM [ARGUMENT...]
 on_two_nodes() {

@@ -5,6 +5,7 @@
 
 machine='HWLOC_SYNTHETIC=pack:4 core:2 pu:1'
 uneven='OPENPOP_DOMAINS={0},{1:4},{5:3}'
+export OMP_MAX_TASK_PRIORITY=1
 seed=${SEED:-1}
 
 # progress PROGRAM [NAME=VALUE...]
@@ -12,7 +13,7 @@ progress() {
     preloaded "${@:2}" "$PROGRAMS/$1" $((seed++)) "${ROUNDS:-3}"
 }
 
-for program in work/progress; do
+for program in work/progress task/progress; do
     on_libgomp OMP_NUM_THREADS=3 "$PROGRAMS/$program" "$seed" 1
     progress $program OMP_NUM_THREADS=2
     progress $program OMP_NUM_THREADS=3 OMP_WAIT_POLICY=passive

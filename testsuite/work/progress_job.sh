@@ -15,11 +15,13 @@ in_job() {
     [[ $* != *spread ]] || expect_stats 'all(node["faults"] and node["posts"] for node in nodes)'
 }
 
-for program in work/progress; do
+for program in work/progress task/progress; do
     in_job $program 2 -n 2 --placement spread
     OPENPOP_MPROTECT=true in_job $program 5 -n 3 --placement spread
     in_job $program 4 -n 2
 done
+# Two domains on each node, so that one may be busy while the other is idle.
+HWLOC_SYNTHETIC='numa:4 core:1 pu:1' in_job task/progress 4 -n 2 --placement spread
 # Every loop falls back to one node, whose threads may be late.
 for schedule in static,3 guided; do
     OMP_SCHEDULE=hetprobe OPENPOP_MIGRATION=false OPENPOP_FAULT_PERIOD=1000000 OPENPOP_FALLBACK_SCHEDULE=$schedule \

@@ -63,7 +63,7 @@ GOMP_ENTRY(void, GOMP_task, void (*body)(void *), void *data, void (*copy)(void 
 
 GOMP_ENTRY(void, GOMP_taskwait, void)
 {
-    task_wait(team_self()->tasks);
+    task_wait_strictly(team_self()->tasks);
 }
 
 GOMP_ENTRY(void, GOMP_taskwait_depend, void **depend)
