@@ -174,7 +174,7 @@ static struct settings read_with(const char *assignments)
         assert_int_equal(setenv(name, strsep(&rest, " "), 1), 0);
     }
     settings_read_own(&reading);
-    settings_read_openmp(&reading, (struct settings_linked){!clang, clang, clang});
+    settings_read_openmp(&reading, (struct settings_linked){.libomp = clang, .libomp_first = clang});
     return settings_settle(&reading);
 }
 
