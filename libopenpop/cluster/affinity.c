@@ -50,8 +50,7 @@ static void number_cpus(void)
     for (unsigned node = 0, spare = 0; node < net_node_count; node++) {
         struct cluster_cpus cpus = cpus_of_node(node);
         uint16_t rank = 0;
-        CLUSTER_EACH_CPU(own, &cpus)
-        {
+        CLUSTER_EACH_CPU (own, &cpus) {
             while (cluster_cpus_has(&claimed, spare) || cluster_cpus_has(&job_cpus, spare))
                 spare++;
             unsigned number = cluster_cpus_has(&job_cpus, own) ? spare : (unsigned)own;
@@ -72,8 +71,8 @@ static void number_cpus(void)
 static struct cluster_cpus own_numbers(const struct cluster_cpus *mask)
 {
     struct cluster_cpus own = {0};
-    CLUSTER_EACH_CPU(cpu, mask)
-    cluster_cpus_add(&own, described[cpu].own);
+    CLUSTER_EACH_CPU (cpu, mask)
+        cluster_cpus_add(&own, described[cpu].own);
     return own;
 }
 
@@ -103,8 +102,8 @@ static void apply(struct cluster_thread *thread)
     if (give_kernel(tid, &cpus) || !allowed_count)
         return;
     cpus = (struct cluster_cpus){0};
-    CLUSTER_EACH_CPU(cpu, &mask)
-    cluster_cpus_add(&cpus, allowed_list[described[cpu].rank % allowed_count]);
+    CLUSTER_EACH_CPU (cpu, &mask)
+        cluster_cpus_add(&cpus, allowed_list[described[cpu].rank % allowed_count]);
     give_kernel(tid, &cpus);
 }
 
@@ -136,8 +135,8 @@ void cluster_affinity_open(void)
 {
     long size = OS_RAW(SYS_sched_getaffinity, 0, sizeof allowed, &allowed);
     mask_size = size > 0 ? (size_t)size : 0;
-    CLUSTER_EACH_CPU(cpu, &allowed)
-    allowed_list[allowed_count++] = (uint16_t)cpu;
+    CLUSTER_EACH_CPU (cpu, &allowed)
+        allowed_list[allowed_count++] = (uint16_t)cpu;
     number_cpus();
     net_hub_handle(NET_AFFINITY, sizeof(struct change), on_change);
 }
@@ -159,9 +158,9 @@ long cluster_affinity_get(const struct cluster_thread *subject, const long argum
     net_hub_lock();
     struct cluster_cpus mask = cluster_cpus_empty(&subject->affinity) ? job_cpus : subject->affinity;
     net_hub_unlock();
-    CLUSTER_EACH_CPU(cpu, &job_cpus)
-    if ((size_t)cpu / 8 >= size || size % sizeof(uint64_t))
-        return -EINVAL;
+    CLUSTER_EACH_CPU (cpu, &job_cpus)
+        if ((size_t)cpu / 8 >= size || size % sizeof(uint64_t))
+            return -EINVAL;
     size = BASE_MIN(size, mask_size);
     return os_copy_checked((void *)arguments[2], &mask, size) ? -EFAULT : (long)size;
 }
@@ -199,9 +198,9 @@ static unsigned shown_cpu(const struct cluster_cpus *mask, unsigned own)
         return number;
     if (cluster_cpus_empty(mask))
         mask = cluster_cpus_empty(&node_cpus) ? &job_cpus : &node_cpus;
-    CLUSTER_EACH_CPU(cpu, mask)
-    if (described[cpu].own == own)
-        return cpu;
+    CLUSTER_EACH_CPU (cpu, mask)
+        if (described[cpu].own == own)
+            return cpu;
     return BASE_MAX(cluster_cpus_next(mask, -1), 0);
 }
 
@@ -232,9 +231,9 @@ static void bind_inside(void *argument)
 static struct cluster_cpus job_numbers(const struct cluster_cpus *own)
 {
     struct cluster_cpus mask = {0};
-    CLUSTER_EACH_CPU(cpu, &job_cpus)
-    if (cluster_cpus_has(own, described[cpu].own))
-        cluster_cpus_add(&mask, cpu);
+    CLUSTER_EACH_CPU (cpu, &job_cpus)
+        if (cluster_cpus_has(own, described[cpu].own))
+            cluster_cpus_add(&mask, cpu);
     cluster_cpus_narrow(&mask, &node_cpus);
     return cluster_cpus_empty(&mask) ? job_cpus : mask;
 }

@@ -1,7 +1,10 @@
 /* System calls about threads, futexes, signals and CPU time. */
 #include "base/bare.h"
+#include "cluster/affinity.h"
 #include "cluster/bounce.h"
 #include "cluster/claims.h"
+#include "cluster/cpu_files.h"
+#include "cluster/cpu_timer.h"
 #include "cluster/futex_call.h"
 #include "cluster/process.h"
 #include "cluster/robust.h"
@@ -12,22 +15,45 @@
 #include <asm/prctl.h>
 #include <sys/ptrace.h>
 
-/* Calls about the CPU that the thread is on. */
-static bool is_local(const struct cluster_thread *thread, long number, long arguments[OS_RAW_ARGUMENTS])
+static long get_cpu(const long arguments[OS_RAW_ARGUMENTS])
 {
-    if (number == SYS_sched_setaffinity || number == SYS_sched_getaffinity) {
-        if ((int)arguments[0] == thread->home_tid)
-            arguments[0] = 0;
-        return (int)arguments[0] == 0;
-    }
-    return number == SYS_sched_yield || number == SYS_getcpu;
+    unsigned found[2];
+    cluster_affinity_getcpu(&found[0], &found[1]);
+    for (int i = 0; i < 2; i++)
+        if (arguments[i] && os_copy_checked((void *)arguments[i], &found[i], sizeof *found))
+            return -EFAULT;
+    return 0;
 }
 
 bool cluster_claim_local(struct cluster_request *request)
 {
     struct cluster_thread *thread = request->thread;
-    return is_local(thread, request->number, request->arguments) &&
-           cluster_request_answer(request, cluster_bounce(thread, request->number, request->arguments));
+    const long *arguments = request->arguments;
+    switch (request->number) {
+    case SYS_gettid:
+        return cluster_request_answer(request, thread->home_tid);
+    case SYS_sched_yield:
+        /* It stays counted as awake, or the thread to which it yields would poll. */
+        return cluster_request_answer(request, OS_RAW(SYS_sched_yield));
+    case SYS_getcpu:
+        return cluster_request_answer(request, get_cpu(arguments));
+    case SYS_sched_getaffinity:
+        return ((int)arguments[0] == 0 || (int)arguments[0] == thread->home_tid) &&
+               cluster_request_answer(request, cluster_affinity_get(thread, arguments));
+    default:
+        return false;
+    }
+}
+
+static bool claim_affinity(struct cluster_request *request)
+{
+    const long *arguments = request->arguments;
+    int32_t id = (int32_t)arguments[0];
+    struct cluster_thread *subject =
+        cluster_thread_with_id(request->thread, id == CLUSTER_AFFINITY_BY_RUNTIME ? 0 : id);
+    return subject && cluster_request_answer(request, request->number == SYS_sched_getaffinity
+                                                          ? cluster_affinity_get(subject, arguments)
+                                                          : cluster_affinity_set(subject, arguments));
 }
 
 static long control_architecture(struct cluster_thread *thread, long arguments[OS_RAW_ARGUMENTS])
@@ -66,16 +92,20 @@ bool cluster_claim_threads(struct cluster_request *request)
     case SYS_clock_gettime:
     case SYS_getrusage:
     case SYS_times:
-        return cluster_request_answer(request, cluster_usage_call(thread, number, arguments));
+        return cluster_usage_call(thread, number, arguments, &request->result);
     case SYS_exit_group:
         /* Another process may be waiting for them. */
         cluster_robust_abandon(thread);
         cluster_trace_writer_flush(true);
         return cluster_request_answer(request, os_raw_call_unless(&thread->interrupted, number, arguments));
+    case SYS_getitimer:
     case SYS_setitimer:
     case SYS_timer_create:
-        cluster_usage_check_timer(number, arguments);
-        return false;
+    case SYS_timer_gettime:
+    case SYS_timer_settime:
+    case SYS_timer_delete:
+    case SYS_clock_nanosleep:
+        return cluster_cpu_timer_claim(request);
     case SYS_tgkill:
         if ((int)arguments[1] == thread->home_tid)
             cluster_signal_report_raise(thread, (int)arguments[2]);
@@ -89,6 +119,17 @@ bool cluster_claim_threads(struct cluster_request *request)
     case CLUSTER_CALL_FUTEX_WAIT:
     case CLUSTER_CALL_FUTEX_REQUEUE:
         return cluster_request_answer(request, cluster_futex_call2(thread, number, arguments));
+    case SYS_sched_getaffinity:
+    case SYS_sched_setaffinity:
+        return claim_affinity(request);
+    case SYS_open:
+        return cluster_cpu_files_open((const char *)arguments[0], (int)arguments[1], &request->result);
+    case SYS_openat:
+        return cluster_cpu_files_open((const char *)arguments[1], (int)arguments[2], &request->result);
+    case SYS_execve:
+    case SYS_execveat:
+        cluster_affinity_before_exec(thread);
+        return false;
     case SYS_ptrace:
         /* Its tracer would stop it at each of our signals. */
         if (arguments[0] == PTRACE_TRACEME)

@@ -2,7 +2,9 @@
 
 #include "base/bare.h"
 #include "base/compiler.h"
+#include "cluster/affinity.h"
 #include "cluster/call.h"
+#include "cluster/usage.h"
 #include "os/vdso.h"
 
 #include <string.h>
@@ -99,6 +101,10 @@ static void read_inside(void *argument)
     clockid_t clock = reading->clock;
     if (net_node == 0 || clock < 0 || clock >= CLOCKS)
         return;
+    if (clock == CLOCK_THREAD_CPUTIME_ID) {
+        reading->ns = cluster_usage_own_ns(cluster_self());
+        return;
+    }
     uint64_t now = os_raw_now();
     base_bare_lock(&lock);
     if (!checked || (int64_t)(now - checked) > CHECK_PERIOD_NS) {
@@ -148,11 +154,6 @@ static long vdso_clock_getres(clockid_t clock, struct timespec *resolution)
     return os_trap(SYS_clock_getres, clock, (long)resolution, 0);
 }
 
-static long vdso_getcpu(unsigned *cpu, unsigned *numa_node)
-{
-    return os_trap(SYS_getcpu, (long)cpu, (long)numa_node, 0);
-}
-
 static long vdso_getrandom(void *buffer, size_t size, unsigned flags)
 {
     return os_trap(SYS_getrandom, (long)buffer, (long)size, flags);
@@ -169,7 +170,7 @@ static void on_vdso(const struct net_message *message)
         {"__vdso_gettimeofday", (void (*)(void))vdso_gettimeofday},
         {"__vdso_time", (void (*)(void))vdso_time},
         {"__vdso_clock_getres", (void (*)(void))vdso_clock_getres},
-        {"__vdso_getcpu", (void (*)(void))vdso_getcpu},
+        {"__vdso_getcpu", (void (*)(void))cluster_affinity_getcpu},
         {"__vdso_getrandom", (void (*)(void))vdso_getrandom},
     };
     size_t size = vdso.end - vdso.start;
@@ -190,8 +191,19 @@ void cluster_clock_open(struct os_mapping own_vdso)
     net_hub_handle(NET_VDSO, 1, on_vdso);
 }
 
+/* The origin keeps its own clocks, but a thread there must find itself on a CPU of its mask too. */
+static void redirect_getcpu(void)
+{
+    size_t size = vdso.end - vdso.start;
+    base_bare_check(OS_RAW(SYS_mprotect, vdso.start, size, PROT_READ | PROT_WRITE), "change its vDSO");
+    os_vdso_redirect((void *)vdso.start, size, "__vdso_getcpu", (void (*)(void))cluster_affinity_getcpu);
+    base_bare_check(OS_RAW(SYS_mprotect, vdso.start, size, PROT_READ | PROT_EXEC), "change its vDSO");
+}
+
 void cluster_clock_share(void)
 {
+    if (vdso.start)
+        redirect_getcpu();
     net_hub_lock();
     for (unsigned node = 1; node < net_node_count && vdso.start; node++)
         net_link_send(node, NET_VDSO, (const void *)vdso.start, vdso.end - vdso.start, NULL, 0);

@@ -51,8 +51,7 @@ static char *print_number(char *at, int number, char after)
 static long print(char *text, const struct cluster_cpus *cpus)
 {
     char *at = text;
-    CLUSTER_EACH_CPU(cpu, cpus)
-    {
+    CLUSTER_EACH_CPU (cpu, cpus) {
         if (!cluster_cpus_has(cpus, cpu + 1))
             at = print_number(at, cpu, cluster_cpus_next(cpus, cpu) < 0 ? '\n' : ',');
         else if (!cluster_cpus_has(cpus, cpu - 1))
@@ -69,8 +68,8 @@ static bool open_list(const char *name, int flags, long *result)
         return false;
     struct cluster_cpus real = parse(text, OS_RAW(SYS_read, file, text, sizeof text)), all = real;
     OS_RAW(SYS_close, file);
-    CLUSTER_EACH_CPU(cpu, cluster_affinity_job_cpus())
-    cluster_cpus_add(&all, cpu);
+    CLUSTER_EACH_CPU (cpu, cluster_affinity_job_cpus())
+        cluster_cpus_add(&all, cpu);
     if (cluster_cpus_equal(&all, &real))
         return false;
     *result = OS_RAW(SYS_memfd_create, name, flags & O_CLOEXEC ? MFD_CLOEXEC : 0);

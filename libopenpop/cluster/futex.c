@@ -163,16 +163,22 @@ bool cluster_futex_is_shared(uintptr_t key)
     return is_mapped(key, PROT_NONE);
 }
 
+static bool is_readable(uintptr_t key)
+{
+    char probe;
+    return os_copy_checked(&probe, (const void *)cluster_futex_word(key), 1) == 0;
+}
+
+/* It may lie past the end of a file. */
 bool cluster_futex_is_writable(uintptr_t key)
 {
-    return is_mapped(key, PROT_WRITE);
+    return is_mapped(key, PROT_WRITE) && is_readable(key);
 }
 
 long cluster_futex_compare(uintptr_t key, uint32_t seen)
 {
-    /* A byte at a time would be torn; this only finds out whether the word can be read. */
-    char probe;
-    if (os_copy_checked(&probe, (const void *)cluster_futex_word(key), 1))
+    /* A checked copy might tear the word. */
+    if (!is_readable(key))
         return -EFAULT;
     return atomic_load(cluster_futex_word(key)) == seen ? 0 : -EAGAIN;
 }

@@ -3,9 +3,11 @@
 #include "base/bare.h"
 #include "cluster/affinity.h"
 #include "cluster/clock.h"
+#include "cluster/cpu_timer.h"
 #include "cluster/robust.h"
 #include "cluster/signal.h"
 #include "cluster/trace.h"
+#include "cluster/usage.h"
 #include "net/hub.h"
 
 #include <sched.h>
@@ -58,6 +60,7 @@ static void on_move(const struct net_message *message)
         thread->home_tid = passport->home_tid;
         cluster_affinity_adopt(thread, &passport->affinity);
     }
+    cluster_usage_admit(thread);
     announce(thread);
     if (net_node != 0 && atomic_load(&thread->tid) == 0)
         base_bare_check(cluster_thread_spawn(thread, CLUSTER_THREAD_FLAGS, NULL), "start a thread");
@@ -132,6 +135,7 @@ static void arrive(struct cluster_thread *thread, struct os_context *context)
                         passport->from, net_node);
     if (thread->thread_pointer != thread->inbox.thread_pointer)
         os_set_thread_pointer(thread->thread_pointer = thread->inbox.thread_pointer);
+    cluster_usage_arrive(thread);
     cluster_clock_reach(passport->departed);
     thread->seat = passport->seat;
     if (cluster_traced)
@@ -152,8 +156,10 @@ static void arrive(struct cluster_thread *thread, struct os_context *context)
 static void depart(struct cluster_thread *thread, const struct os_context *context, unsigned node,
                    enum cluster_errand errand, int signal)
 {
-    if (net_node == 0)
+    if (net_node == 0) {
+        cluster_cpu_timer_start();
         cluster_robust_depart(thread);
+    }
     struct cluster_passport passport = {.slot = thread->slot,
                                         .seat = thread->seat,
                                         .errand = errand,
@@ -173,6 +179,7 @@ static void depart(struct cluster_thread *thread, const struct os_context *conte
     net_hub_lock();
     thread->resident = false;
     passport.affinity = thread->affinity;
+    cluster_usage_depart(thread, &passport);
     calls_sent += errand == CLUSTER_CALL;
     homecomings += errand == CLUSTER_FAULT;
     net_link_send(node, NET_MOVE, &passport, sizeof passport, &thread->outbox,

@@ -10,7 +10,6 @@
 #include "cluster/signal.h"
 #include "cluster/snare.h"
 #include "cluster/trace_writer.h"
-#include "cluster/usage.h"
 #include "dsm/space.h"
 
 #include <sched.h>
@@ -48,6 +47,7 @@ static void inherit(struct cluster_thread *child, const struct cluster_thread *p
     child->clear_tid = call->flags & CLONE_CHILD_CLEARTID ? call->child_tid : NULL;
     child->fault_pc = 0;
     net_hub_lock();
+    child->usage = (struct cluster_usage){0};
     child->affinity = parent->affinity;
     child->chose_cpus = parent->chose_cpus;
     net_hub_unlock();
@@ -112,7 +112,7 @@ static long fork_out_of_job(struct cluster_thread *thread, struct os_context *co
         base_bare_fatal("the program calls clone with flags 0x%lx, which do not work across nodes",
                         call->flags);
     dsm_space_begin(&thread->dsm);
-    dsm_space_gather(0, UINT64_MAX, DSM_READ, false);
+    dsm_space_fetch(0, UINT64_MAX);
     uint64_t all = UINT64_MAX, before = 0;
     OS_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
     int32_t descriptor = -1;
@@ -196,7 +196,6 @@ void cluster_process_end_thread(struct cluster_thread *thread, int status)
     /* A signal for the process must go to a thread that will live to handle it. */
     cluster_signal_block_programs();
     cluster_robust_abandon(thread);
-    cluster_usage_forget(thread);
     cluster_watch_end(thread);
     if (thread->clear_tid) {
         store_tid(thread->clear_tid, 0);

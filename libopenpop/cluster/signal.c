@@ -1,8 +1,6 @@
 #include "cluster/signal.h"
 
 #include "base/bare.h"
-#include "cluster/bounce.h"
-#include "cluster/image.h"
 #include "cluster/move.h"
 #include "cluster/robust.h"
 #include "cluster/trace_writer.h"
@@ -197,8 +195,6 @@ static void run_handler(struct cluster_thread *thread, const struct os_action *a
 void cluster_signal_fault(struct cluster_thread *thread, const siginfo_t *info, struct os_context *context)
 {
     struct os_action action = take_action(info->si_signo);
-    if (info->si_signo == SIGSEGV)
-        cluster_image_explain_crash((uintptr_t)info->si_addr);
     if (is_caught(&action) && !(thread->mask & OS_SIGNAL_BIT(info->si_signo))) {
         run_handler(thread, &action, info, context);
         return;
@@ -273,7 +269,6 @@ static void deliver(struct cluster_thread *thread, const siginfo_t *info, struct
 
 void cluster_signal_arrived(struct cluster_thread *thread, siginfo_t *info, struct os_context *context)
 {
-    cluster_bounce_check_overdue(thread, info);
     uint64_t ours = net_node == 0 ? OS_SIGNAL_BIT(info->si_signo) & OURS : 0;
     if (ours && actions[info->si_signo].handler == (uintptr_t)SIG_IGN)
         return;

@@ -1,6 +1,7 @@
 #include "cluster/thread.h"
 
 #include "base/bare.h"
+#include "base/compiler.h"
 #include "cluster/affinity.h"
 #include "cluster/signal.h"
 #include "net/activity.h"
@@ -22,8 +23,8 @@ enum {
 _Static_assert(GUARD_SIZE + STACK_SIZE + sizeof(struct cluster_thread) <= SLOT_SIZE, "a slot holds a thread");
 
 static bool opened[CLUSTER_MAX_THREADS];
-/* At the origin, under the hub's lock. Slots are opened in order, and the first is never used again. */
-static uint32_t slot_count = 1;
+static uint32_t slot_count;
+/* At the origin, which opens its slots in order, and never uses the first again. */
 static struct cluster_thread *vacant;
 static _Atomic int helpers[MOST_HELPERS];
 static _Atomic unsigned helper_count;
@@ -49,6 +50,11 @@ struct cluster_thread *cluster_thread_find(uint64_t slot)
     return slot < CLUSTER_MAX_THREADS && opened[slot] ? thread_in((uint32_t)slot) : NULL;
 }
 
+uint32_t cluster_thread_slot_count(void)
+{
+    return slot_count;
+}
+
 struct cluster_thread *cluster_thread_open(uint32_t slot)
 {
     struct cluster_thread *thread = thread_in(slot);
@@ -57,6 +63,7 @@ struct cluster_thread *cluster_thread_open(uint32_t slot)
     if (!base_bare_map_at((uintptr_t)thread - STACK_SIZE, STACK_SIZE + sizeof *thread))
         base_bare_check(-ENOMEM, "make a thread's private stack");
     opened[slot] = true;
+    slot_count = BASE_MAX(slot_count, slot + 1);
     thread->self = thread;
     thread->slot = slot;
     return thread;
@@ -86,7 +93,7 @@ struct cluster_thread *cluster_thread_reserve(void)
     if (thread)
         *link = thread->next_vacant;
     else if (slot_count < CLUSTER_MAX_THREADS)
-        thread = cluster_thread_open(slot_count++);
+        thread = cluster_thread_open(slot_count);
     net_hub_unlock();
     return thread;
 }

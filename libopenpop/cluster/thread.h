@@ -43,7 +43,8 @@ struct cluster_passport {
     int32_t home_tid;
     uint64_t faults, fault_ns;
     uint64_t enlisted;
-    uint64_t departed; /* on the job's clock */
+    uint64_t departed;         /* on the job's clock */
+    uint64_t home_ns, away_ns; /* of CPU time */
     struct trace_course course;
     struct cluster_cpus affinity;
 };
@@ -68,6 +69,14 @@ struct cluster_thread {
         uintptr_t address;
     } offer;
 
+    /* Any thread. */
+    struct cluster_usage {
+        _Atomic uint64_t away_ns; /* at home: its CPU time on other nodes, as far as is known */
+        uint64_t sampled_ns;      /* of that, what a profiling timer has sent it signals for */
+        uint64_t offset;          /* elsewhere: away_ns less the twin's clock, while `counting` */
+        _Atomic bool counting;
+    } usage;
+
     /* A signal arrived inside this library, and was put off. Set by the thread's own signal handler. */
     _Atomic uint32_t interrupted;
 
@@ -76,7 +85,6 @@ struct cluster_thread {
     uint64_t saved_mask; /* to be restored after the handler that ended a sigsuspend */
     bool has_saved_mask;
     bool borrowed; /* a vfork child: it has our memory, and its own signal handlers */
-    bool pausing;  /* in a system call for which the job is paused */
     stack_t signal_stack;
     _Atomic uint64_t held; /* signals that were sent, and that the kernel cannot keep blocked for us */
     siginfo_t held_info[SIGSYS + 1];
@@ -89,17 +97,15 @@ struct cluster_thread {
     uintptr_t fault_pc; /* of the last CLUSTER_FAULT, which was on fault_node */
     unsigned fault_node;
     void *overflow; /* scratch memory beyond `scratch` */
-    size_t overflow_size;
 
     /* Written by message handlers, under the hub's lock, each before it signals its event. */
     _Atomic uint32_t arrival_event, reply_event, futex_event, vector_event;
     _Atomic bool arrived;
-    bool resident;
+    _Atomic bool resident;
     bool chose_cpus;              /* the program set its mask, and not the runtime */
     struct cluster_cpus affinity; /* the program's mask; empty for all of the job's CPUs */
     struct cluster_cpus binding;  /* the runtime's, in this machine's numbers, or empty */
     unsigned asked;               /* 1 + the node whose reply it awaits, or 0 */
-    uint64_t earlier_cpu_ns;      /* that a twin spent for the threads that had this slot before */
     struct cluster_passport passport;
     uint64_t reply[CLUSTER_REPLY_SIZE / sizeof(uint64_t)];
     struct os_state inbox;
@@ -127,6 +133,8 @@ static inline struct cluster_thread *cluster_self(void)
 
 /* Lock held. NULL if that slot was never used on this node. */
 struct cluster_thread *cluster_thread_find(uint64_t slot);
+/* Lock held. No slot from this one on was ever used on this node. */
+uint32_t cluster_thread_slot_count(void);
 /* Lock held. */
 struct cluster_thread *cluster_thread_open(uint32_t slot);
 /* At the origin. The program's thread that has this id, which for 0 is `caller`, or NULL. */

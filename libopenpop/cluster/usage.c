@@ -1,19 +1,19 @@
 #include "cluster/usage.h"
 
 #include "base/bare.h"
-#include "cluster/bounce.h"
-#include "cluster/call.h"
+#include "base/compiler.h"
+#include "net/hub.h"
 
 #include <sys/resource.h>
-#include <sys/time.h>
 #include <sys/times.h>
 
 enum {
     NS_PER_SECOND = 1000000000,
     NS_PER_TICK = NS_PER_SECOND / 100,
-    /* Besides slots. */
-    WHOLE_PROCESS = CLUSTER_MAX_THREADS,
-    NOBODY,
+    /* An answer stays fresh for so many times as long as it took, within these bounds. */
+    FRESH_FACTOR = 10,
+    LEAST_FRESH_NS = 1000000,
+    MOST_FRESH_NS = 10000000,
     /* A CPU clock's id is the complement of a process or thread id, above these bits. */
     CLOCK_BITS = 3,
     CLOCK_OF_THREAD = 4,
@@ -21,99 +21,173 @@ enum {
     CLOCK_OF_DEVICE = 3
 };
 
-struct question {
-    struct cluster_asker asker;
-    uint32_t subject;
-    uint32_t forget; /* then there is no answer */
+/* The origin's question is an empty one. */
+struct report {
+    uint64_t last; /* of its node's answer */
+    struct entry {
+        uint32_t slot;
+        int32_t home_tid;
+        uint64_t away_ns;
+    } entries[64];
 };
 
-static void on_question(const struct net_message *message)
+/* At the origin, written under the hub's lock. */
+static _Atomic uint64_t total_away_ns;
+static _Atomic unsigned threads_away;
+static uint64_t awaited; /* a bit for each node */
+static _Atomic uint32_t answered;
+
+static struct base_bare_lock asking;
+static _Atomic uint64_t fresh_until;
+
+static clockid_t clock_of(int32_t id, unsigned kind)
 {
-    const struct question *question = message->body;
-    struct cluster_thread *twin = cluster_thread_find(question->subject);
-    uint64_t ns = question->subject == WHOLE_PROCESS ? os_raw_clock_ns(CLOCK_PROCESS_CPUTIME_ID) : 0;
-    if (twin && atomic_load(&twin->tid) > 0) {
-        uint32_t clock =
-            ~(uint32_t)atomic_load(&twin->tid) << CLOCK_BITS | CLOCK_OF_THREAD | CLOCK_OF_RUN_TIME;
-        ns = os_raw_clock_ns((clockid_t)clock) - twin->earlier_cpu_ns;
-        twin->earlier_cpu_ns += question->forget ? ns : 0;
+    return (clockid_t)(~(uint32_t)id << CLOCK_BITS | kind);
+}
+
+/* ---- Counting ---- */
+
+static uint64_t away_ns_here(const struct cluster_thread *twin)
+{
+    return twin->usage.offset +
+           os_raw_clock_ns(clock_of(atomic_load(&twin->tid), CLOCK_OF_THREAD | CLOCK_OF_RUN_TIME));
+}
+
+static void credit(struct cluster_thread *thread, uint64_t away_ns)
+{
+    if (away_ns <= thread->usage.away_ns)
+        return;
+    total_away_ns += away_ns - thread->usage.away_ns;
+    thread->usage.away_ns = away_ns;
+}
+
+void cluster_usage_depart(struct cluster_thread *thread, struct cluster_passport *passport)
+{
+    if (net_node == 0) {
+        threads_away++;
+        passport->home_ns = os_raw_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        passport->away_ns = thread->usage.away_ns;
+    } else {
+        thread->usage.counting = false;
+        passport->home_ns = thread->passport.home_ns;
+        passport->away_ns = away_ns_here(thread);
     }
-    if (!question->forget)
-        cluster_call_answer(message, &ns, sizeof ns);
+}
+
+void cluster_usage_admit(struct cluster_thread *thread)
+{
+    if (net_node == 0) {
+        credit(thread, thread->passport.away_ns);
+        threads_away--;
+    }
+}
+
+/* What the twin spent in waiting for it is not the thread's. */
+void cluster_usage_arrive(struct cluster_thread *thread)
+{
+    if (net_node != 0) {
+        thread->usage.offset = thread->passport.away_ns - os_raw_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        thread->usage.counting = true;
+    }
+}
+
+uint64_t cluster_usage_own_ns(const struct cluster_thread *thread)
+{
+    return thread->passport.home_ns + away_ns_here(thread);
+}
+
+static void send_report(unsigned node, const struct report *report, size_t count)
+{
+    net_link_send(node, NET_USAGE, report, offsetof(struct report, entries) + count * sizeof(struct entry),
+                  NULL, 0);
+}
+
+static void report_twins(void)
+{
+    struct report report = {0};
+    size_t count = 0;
+    for (uint32_t slot = 0; slot < cluster_thread_slot_count(); slot++) {
+        const struct cluster_thread *twin = cluster_thread_find(slot);
+        if (twin && twin->usage.counting)
+            report.entries[count++] = (struct entry){slot, twin->home_tid, away_ns_here(twin)};
+        if (count == BASE_COUNT(report.entries)) {
+            send_report(0, &report, count);
+            count = 0;
+        }
+    }
+    report.last = true;
+    send_report(0, &report, count);
+}
+
+static void on_usage(const struct net_message *message)
+{
+    const struct report *report = message->body;
+    uint64_t sender = UINT64_C(1) << message->from;
+    net_hub_require(message, net_node == 0
+                                 ? message->size <= sizeof *report && (!report->last || (awaited & sender))
+                                 : message->from == 0);
+    if (net_node != 0) {
+        report_twins();
+        return;
+    }
+    for (size_t i = 0; i < (message->size - offsetof(struct report, entries)) / sizeof(struct entry); i++) {
+        struct cluster_thread *thread = cluster_thread_find(report->entries[i].slot);
+        if (thread && atomic_load(&thread->tid) == report->entries[i].home_tid)
+            credit(thread, report->entries[i].away_ns);
+    }
+    if (report->last && !(awaited &= ~sender))
+        net_hub_signal(&answered);
 }
 
 void cluster_usage_open(void)
 {
-    net_hub_handle(NET_USAGE, sizeof(struct question), on_question);
+    net_hub_handle(NET_USAGE, offsetof(struct report, entries), on_usage);
 }
 
-void cluster_usage_forget(struct cluster_thread *thread)
+static void ask_nodes(void)
 {
-    struct question question = {.subject = thread->slot, .forget = true};
+    uint64_t began = os_raw_now();
     net_hub_lock();
-    for (unsigned node = 1; node < net_node_count; node++)
-        net_link_send(node, NET_USAGE, &question, sizeof question, NULL, 0);
-    net_hub_unlock();
-}
-
-static uint64_t ns_elsewhere(struct cluster_thread *thread, uint32_t subject)
-{
-    uint64_t ns = 0;
+    uint32_t seen = atomic_load(&answered);
     for (unsigned node = 1; node < net_node_count; node++) {
-        cluster_call(thread, node, NET_USAGE, &(struct question){.subject = subject},
-                     sizeof(struct question));
-        ns += thread->reply[0];
+        awaited |= UINT64_C(1) << node;
+        send_report(node, &(struct report){0}, 0);
     }
-    return ns;
-}
-
-/* The origin opens its slots in order. */
-static uint32_t slot_of(int32_t tid)
-{
-    uint32_t found = NOBODY;
-    net_hub_lock();
-    for (uint32_t slot = 0; found == NOBODY && cluster_thread_find(slot); slot++)
-        if (atomic_load(&cluster_thread_find(slot)->tid) == tid)
-            found = slot;
     net_hub_unlock();
-    return found;
+    net_hub_await_signal(&answered, seen);
+    uint64_t fresh_ns = (os_raw_now() - began) * FRESH_FACTOR;
+    fresh_until = began + BASE_MIN(BASE_MAX(fresh_ns, LEAST_FRESH_NS), MOST_FRESH_NS);
 }
 
-static uint32_t subject_of_clock(const struct cluster_thread *thread, clockid_t clock)
+uint64_t cluster_usage_away_ns(const struct cluster_thread *thread)
 {
-    if (clock >= 0)
-        return clock == CLOCK_PROCESS_CPUTIME_ID  ? WHOLE_PROCESS
-               : clock == CLOCK_THREAD_CPUTIME_ID ? thread->slot
-                                                  : NOBODY;
-    int32_t id = ~clock >> CLOCK_BITS;
-    if ((clock & CLOCK_OF_DEVICE) == CLOCK_OF_DEVICE)
-        return NOBODY;
-    if (clock & CLOCK_OF_THREAD)
-        return id ? slot_of(id) : thread->slot;
-    return !id || id == OS_RAW(SYS_getpid) ? WHOLE_PROCESS : NOBODY;
+    bool may_grow = thread ? !thread->resident : threads_away > 0;
+    uint64_t now = may_grow ? os_raw_now() : 0;
+    if (now > fresh_until) {
+        base_bare_lock(&asking);
+        if (now > fresh_until)
+            ask_nodes();
+        base_bare_unlock(&asking);
+    }
+    return thread ? thread->usage.away_ns : total_away_ns;
 }
 
-static uint32_t subject_of(const struct cluster_thread *thread, long number, long first)
-{
-    if (number == SYS_clock_gettime)
-        return subject_of_clock(thread, (clockid_t)first);
-    if (number == SYS_times)
-        return first ? WHOLE_PROCESS : NOBODY;
-    return (int)first == RUSAGE_SELF ? WHOLE_PROCESS : (int)first == RUSAGE_THREAD ? thread->slot : NOBODY;
-}
+/* ---- System calls ---- */
 
-void cluster_usage_check_timer(long number, const long arguments[OS_RAW_ARGUMENTS])
+bool cluster_usage_find_clock(const struct cluster_thread *caller, clockid_t id,
+                              struct cluster_cpu_clock *clock)
 {
-    static atomic_flag warned = ATOMIC_FLAG_INIT;
-    struct itimerval setting = {0};
-    if (number == SYS_setitimer && (int)arguments[0] != ITIMER_REAL && arguments[1])
-        os_copy_checked(&setting, (const void *)arguments[1], sizeof setting);
-    bool on_cpu_time = number == SYS_setitimer
-                           ? timerisset(&setting.it_value)
-                           : subject_of_clock(cluster_self(), (clockid_t)arguments[0]) != NOBODY;
-    if (on_cpu_time && !atomic_flag_test_and_set(&warned))
-        base_bare_warn(
-            "the program sets a timer on CPU time, which counts node 0 alone; to profile it, use one node");
+    if (id == CLOCK_PROCESS_CPUTIME_ID || id == CLOCK_THREAD_CPUTIME_ID)
+        id = clock_of(0, CLOCK_OF_RUN_TIME | (id == CLOCK_THREAD_CPUTIME_ID ? CLOCK_OF_THREAD : 0));
+    if (id >= 0 || (id & CLOCK_OF_DEVICE) == CLOCK_OF_DEVICE || caller->borrowed)
+        return false;
+    int32_t owner = ~id >> CLOCK_BITS;
+    *clock = (struct cluster_cpu_clock){.id = id};
+    if (!(id & CLOCK_OF_THREAD))
+        return owner == 0 || owner == OS_RAW(SYS_getpid);
+    clock->id = clock_of(owner ? owner : caller->home_tid, id & (CLOCK_OF_THREAD | CLOCK_OF_DEVICE));
+    clock->thread = cluster_thread_with_id(caller, owner);
+    return clock->thread;
 }
 
 static long give(long to, const void *from, size_t size, long result)
@@ -121,28 +195,49 @@ static long give(long to, const void *from, size_t size, long result)
     return os_raw_failed(result) || !os_copy_checked((void *)to, from, size) ? result : -EFAULT;
 }
 
-long cluster_usage_call(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS])
+static long get_times(long to)
 {
-    uint32_t subject = thread->borrowed ? NOBODY : subject_of(thread, number, arguments[0]);
-    if (subject == NOBODY)
-        return cluster_bounce(thread, number, arguments);
-    uint64_t ns = ns_elsewhere(thread, subject);
-    if (number == SYS_times) {
-        struct tms ticks = {0};
-        long result = OS_RAW(SYS_times, &ticks);
-        ticks.tms_utime += (clock_t)(ns / NS_PER_TICK);
-        return give(arguments[0], &ticks, sizeof ticks, result);
-    }
-    if (number == SYS_clock_gettime) {
-        struct timespec time = {0};
-        long result = OS_RAW(SYS_clock_gettime, arguments[0], &time);
-        time = os_raw_timespec(ns + (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec);
-        return give(arguments[1], &time, sizeof time, result);
-    }
+    struct tms ticks = {0};
+    uint64_t ns = cluster_usage_away_ns(NULL);
+    long result = OS_RAW(SYS_times, &ticks);
+    ticks.tms_utime += (clock_t)(ns / NS_PER_TICK);
+    return give(to, &ticks, sizeof ticks, result);
+}
+
+static long get_clock(const struct cluster_cpu_clock *clock, long to)
+{
+    struct timespec time = {0};
+    uint64_t ns = cluster_usage_away_ns(clock->thread);
+    long result = OS_RAW(SYS_clock_gettime, clock->id, &time);
+    time = os_raw_timespec(ns + (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec);
+    return give(to, &time, sizeof time, result);
+}
+
+static long get_usage(const struct cluster_thread *thread, int who, long to)
+{
     struct rusage usage = {0};
-    long result = OS_RAW(SYS_getrusage, arguments[0], &usage);
+    uint64_t ns = cluster_usage_away_ns(who == RUSAGE_THREAD ? thread : NULL);
+    long result = OS_RAW(SYS_getrusage, who, &usage);
     struct timespec user = os_raw_timespec(ns + (uint64_t)usage.ru_utime.tv_sec * NS_PER_SECOND +
                                            (uint64_t)usage.ru_utime.tv_usec * 1000);
     usage.ru_utime = (struct timeval){.tv_sec = user.tv_sec, .tv_usec = user.tv_nsec / 1000};
-    return give(arguments[1], &usage, sizeof usage, result);
+    return give(to, &usage, sizeof usage, result);
+}
+
+bool cluster_usage_call(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS],
+                        long *result)
+{
+    struct cluster_cpu_clock clock;
+    int first = (int)arguments[0];
+    if (thread->borrowed)
+        return false;
+    if (number == SYS_times && arguments[0])
+        *result = get_times(arguments[0]);
+    else if (number == SYS_getrusage && (first == RUSAGE_SELF || first == RUSAGE_THREAD))
+        *result = get_usage(thread, first, arguments[1]);
+    else if (number == SYS_clock_gettime && cluster_usage_find_clock(thread, first, &clock))
+        *result = get_clock(&clock, arguments[1]);
+    else
+        return false;
+    return true;
 }

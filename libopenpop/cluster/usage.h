@@ -1,5 +1,8 @@
-/* CPU time. The kernel at home counts only what ran there, so the other nodes' is added, as user time.
- * On the private stack, without the lock. */
+/* CPU time. The kernel at home counts only what ran there, so each thread's time on other nodes is added, as
+ * user time. A thread brings that home, and the origin asks about those that are away: at most once in a
+ * millisecond, which is finer than the tick at which Linux counts other running threads.
+ *
+ * On a private stack, without the lock, unless said otherwise. */
 #ifndef OPENPOP_CLUSTER_USAGE_H
 #define OPENPOP_CLUSTER_USAGE_H
 
@@ -7,11 +10,28 @@
 
 void cluster_usage_open(void);
 
-/* clock_gettime, getrusage or times, at home. */
-long cluster_usage_call(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS]);
-/* Before setitimer or timer_create: warns, once, that timers on CPU time miss the other nodes'. */
-void cluster_usage_check_timer(long number, const long arguments[OS_RAW_ARGUMENTS]);
-/* For a thread that ends, at home: its twins will serve the slot's next one. */
-void cluster_usage_forget(struct cluster_thread *thread);
+/* For a thread that moves. The first two need the lock. */
+void cluster_usage_depart(struct cluster_thread *thread, struct cluster_passport *passport);
+void cluster_usage_admit(struct cluster_thread *thread);
+void cluster_usage_arrive(struct cluster_thread *thread);
+/* Away from home: the calling thread's CPU clock. */
+uint64_t cluster_usage_own_ns(const struct cluster_thread *thread);
+
+/* The rest is for the origin. */
+
+struct cluster_cpu_clock {
+    clockid_t id;                  /* which means the same to every thread */
+    struct cluster_thread *thread; /* NULL for the process */
+};
+
+/* False unless `id` is a CPU clock of the program or of one of its threads. */
+bool cluster_usage_find_clock(const struct cluster_thread *caller, clockid_t id,
+                              struct cluster_cpu_clock *clock);
+/* The time that a thread, or with NULL the program, has run on other nodes. It never falls. */
+uint64_t cluster_usage_away_ns(const struct cluster_thread *thread);
+
+/* clock_gettime, getrusage or times. False if the kernel's answer will do. */
+bool cluster_usage_call(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS],
+                        long *result);
 
 #endif

@@ -30,10 +30,21 @@ struct settings_cpus topo_thread_cpus(void)
     return cpus;
 }
 
+static struct settings_cpus node_cpus(unsigned node)
+{
+    struct settings_cpus cpus = {0};
+    for (unsigned i = 0; i < base_span->domain_count; i++)
+        if (base_span->domains[i].node == node)
+            for (unsigned word = 0; word < SPAN_MAX_CPUS / 64; word++)
+                cpus.words[word] |= base_span->domains[i].cpus[word];
+    return cpus;
+}
+
 void topo_record_mask(void)
 {
     atomic_store_explicit(&known_team_size, 0, memory_order_relaxed);
-    process_cpus = topo_thread_cpus();
+    /* In a job they serve the child of a fork, which has the origin's CPUs alone. */
+    process_cpus = base_span ? node_cpus(0) : topo_thread_cpus();
     process_cpu_count = settings_cpus_count(&process_cpus);
 }
 
@@ -53,16 +64,6 @@ const struct settings_cpus *topo_process_cpus(void)
 {
     topo_startup();
     return &process_cpus;
-}
-
-static struct settings_cpus node_cpus(unsigned node)
-{
-    struct settings_cpus cpus = {0};
-    for (unsigned i = 0; i < base_span->domain_count; i++)
-        if (base_span->domains[i].node == node)
-            for (unsigned word = 0; word < SPAN_MAX_CPUS / 64; word++)
-                cpus.words[word] |= base_span->domains[i].cpus[word];
-    return cpus;
 }
 
 static unsigned job_cpu_count(void)
@@ -118,17 +119,27 @@ static void set_mask(const struct settings_cpus *cpus)
     errno = saved;
 }
 
+/* In a job only places show in the program's mask, as they alone do under libgomp. */
+static bool is_binding_shown(void)
+{
+    return topo_binding() == TOPO_BIND_PLACES;
+}
+
 void topo_unbind(void)
 {
-    struct settings_cpus cpus = base_span ? node_cpus(base_span->node()) : *topo_process_cpus();
-    set_mask(&cpus);
+    if (base_span)
+        base_span->bind(NULL, is_binding_shown());
+    else
+        set_mask(topo_process_cpus());
 }
 
 static void bind_to(struct settings_cpus cpus)
 {
-    const struct settings *settings = settings_get();
-    if (!base_span || settings->hwloc_synthetic || settings->hwloc_xml_file)
-        settings_cpus_keep(&cpus, topo_process_cpus());
+    if (base_span) {
+        base_span->bind(cpus.words, is_binding_shown());
+        return;
+    }
+    settings_cpus_keep(&cpus, topo_process_cpus());
     /* Where none of the CPUs exists, the thread must at least lose its earlier binding. */
     set_mask(settings_cpus_next(&cpus, -1) >= 0 ? &cpus : topo_process_cpus());
 }

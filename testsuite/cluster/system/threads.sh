@@ -6,3 +6,8 @@
 . "$TOP_SRCDIR/testsuite/cluster/system/job.sh"
 
 in_each_setup run_in futexes
+in_each_setup run_in affinity
+OMP_PLACES=threads run_in 1 affinity places
+OMP_PLACES=threads run_in 3 affinity places
+in_each_setup run_in cpu_time
+run_in 2 cpu_time limit
