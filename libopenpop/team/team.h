@@ -15,6 +15,8 @@
 #include "team/share.h"
 #include "topo/assign.h"
 
+#define TEAM_COHORTS_HELD 4
+
 /* Where a thread runs. No padding, so memcmp compares two. */
 struct team_position {
     struct topo_seat seat;
@@ -88,6 +90,13 @@ struct team_thread {
     struct task_pool *task_pool;
     bool relays; /* passes a start from another node on to the other groups of its own */
     bool newly_seated;
+
+    /* The locks that it holds through its group's cohorts, innermost last. */
+    struct {
+        struct sync_lock *lock;
+        struct sync_cohort *cohort;
+    } held[TEAM_COHORTS_HELD];
+    unsigned held_count;
 
     uint32_t singles_met;
     struct team_cursor cursor;

@@ -247,6 +247,25 @@ static void only_calls(void)
     puts("0");
 }
 
+/* With several threads a node, a critical section goes through a queue on the thread's first node. */
+static void in_critical(void)
+{
+    enum {
+        STREAK = 100
+    };
+#pragma omp parallel num_threads(4)
+    for (int streak = 0; streak < STREAK;) {
+#pragma omp critical
+        {
+            fight();
+            streak = openpop_get_node_num() == 0 && together(4) ? streak + 1 : 0;
+            over = over || (streak == STREAK && omp_get_thread_num() == 3);
+            streak = over ? STREAK : streak % STREAK;
+        }
+    }
+    check_counts();
+}
+
 static void large_team(void)
 {
     int away = 0;
@@ -269,6 +288,7 @@ int main(int count, char **arguments)
                                               {"two_regions", two_regions},
                                               {"with_places", with_places},
                                               {"nested", nested},
+                                              {"in_critical", in_critical},
                                               {"only_calls", only_calls},
                                               {"large_team", large_team},
                                               {0}};

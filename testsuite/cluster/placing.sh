@@ -32,6 +32,7 @@ expect_stats 'placements[0]["break_even_ns"] == 1e8' \
 ends_on 0 2 changing_phase
 expect_stats 'any("tried again" in p["reason"] for p in placements)'
 ends_on 0 2 nested
+ends_on 0 2 in_critical
 ends_on 0 2 only_calls
 OMP_PLACES=threads OMP_PROC_BIND=spread ends_on 0 2 with_places
 OMP_PROC_BIND=spread ends_on 0 2 without_barriers
