@@ -10,14 +10,17 @@
 
 #define BASE_SANITIZER_HOOK(name) __asm__(name) __attribute__((weak, visibility("default")))
 
-size_t base_sanitizer_allocated_size(const void *block) BASE_SANITIZER_HOOK("__sanitizer_get_allocated_size");
+void *base_any_valloc(size_t size) BASE_SANITIZER_HOOK("valloc");
+void *base_libc_valloc(size_t size) BASE_SANITIZER_HOOK("__libc_valloc");
 void base_tsan_release(const void *token) BASE_SANITIZER_HOOK("__tsan_release");
 void base_tsan_acquire(const void *token) BASE_SANITIZER_HOOK("__tsan_acquire");
 
-/* Then memory for the program must come from malloc, to be checked and to be searched for pointers. */
+/* Then memory for the program must come from malloc, to be checked and to be searched for pointers. A
+ * sanitizer that GCC links in exports only what it replaces, so any replacement of malloc counts. */
 static inline bool base_sanitizer_watches_malloc(void)
 {
-    return base_sanitizer_allocated_size;
+    void *(*volatile in_use)(size_t) = base_any_valloc;
+    return in_use != base_libc_valloc;
 }
 
 /* ThreadSanitizer learns that what came before a release comes before what follows a later acquire of the
