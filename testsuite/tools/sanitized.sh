@@ -7,6 +7,7 @@
 require_cluster
 printf '#!/bin/sh\nexec ./app "$@"\n' >script
 chmod +x script
+export TSAN_OPTIONS=atexit_sleep_ms=0
 tried=0
 
 # check 'COMPILER OPTION...' ERROR REPORT
