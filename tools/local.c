@@ -27,7 +27,6 @@ struct plan {
 void local_describe_job(struct net_job *job, struct settings_cpus shares[], const struct settings *settings)
 {
     node_describe_job(job, settings, (unsigned)settings->nodes);
-    job->local = true;
     job->crowded = topo_share_cpus(job->node_count, shares);
     for (unsigned node = 0; node < job->node_count; node++) {
         unsigned later_nodes = job->node_count - node - 1;

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "net/job.h"
 #include "settings/settings.h"
 
 #define PERSONALITY_QUERY 0xffffffff
@@ -18,7 +19,7 @@
 bool system_fix_layout(void)
 {
     int persona = personality(PERSONALITY_QUERY);
-    return persona >= 0 && personality((unsigned)persona | ADDR_NO_RANDOMIZE) >= 0;
+    return persona >= 0 && personality((unsigned)persona | NET_JOB_PERSONALITY) >= 0;
 }
 
 #ifdef OPENPOP_CLUSTER
@@ -79,8 +80,13 @@ const char *system_dispatch_obstacle(void)
     return NULL;
 }
 
+#pragma weak openpop_cluster_span
+
 const char *system_obstacle(void)
 {
+    /* A command that a job runs has its proof, and would be refused the trials. */
+    if (openpop_cluster_span && openpop_cluster_span())
+        return NULL;
     const char *obstacle = system_layout_obstacle();
     if (!obstacle)
         obstacle = system_fault_obstacle();

@@ -192,7 +192,7 @@ static void join_if_asked(char **words, char **environment)
     own.page_size = find_page_size(environment);
     cluster_environment_clean(environment);
     /* The layout is fixed now, and the program's children should be randomised as usual. */
-    OS_RAW(SYS_personality, OS_RAW(SYS_personality, UINT32_MAX) & ~ADDR_NO_RANDOMIZE);
+    OS_RAW(SYS_personality, OS_RAW(SYS_personality, UINT32_MAX) & ~NET_JOB_PERSONALITY);
     struct cluster_thread *first = cluster_thread_open(0);
     os_call_on_stack(join, first, cluster_thread_stack_top(first));
 }

@@ -282,6 +282,9 @@ struct block {
 /* Half of the ring is kept for faults. */
 static void wants_block_inside(void *argument)
 {
+    /* A wrapper's trace begins late, and its start must be the first record. */
+    if (!cluster_traced)
+        return;
     volatile struct block *block = argument;
     uint64_t size = block->size;
     struct desk *desk = desk_of(cluster_self());

@@ -4,6 +4,7 @@
 #define OPENPOP_NET_JOB_H
 
 #include <linux/limits.h>
+#include <sys/personality.h>
 
 #include "base/span.h"
 
@@ -17,6 +18,8 @@
 #define NET_JOB_CLUSTER_LIBRARY "libopenpop-cluster.so"
 #define NET_JOB_MALLOC_LIBRARY "libopenpop-malloc.so"
 #define NET_JOB_TUNABLE "glibc.pthread.rseq=0"
+/* Nodes need equal addresses. Laid out from the bottom up, they also leave the main stack room to grow. */
+#define NET_JOB_PERSONALITY (ADDR_NO_RANDOMIZE | ADDR_COMPAT_LAYOUT)
 #define NET_JOB_VERSION 1
 
 /* The origin's exit status when the job fails through no fault of the program's. */
@@ -42,7 +45,7 @@ struct net_job {
     uint32_t transport;              /* an enum net_transport */
     int32_t relay, rings;            /* inherited for RDMA, in place of the connections: see net/relay.h */
     uint32_t domain_count;
-    uint32_t local; /* -n made the nodes from this machine's CPUs */
+    uint32_t unused;
     struct span_domain domains[SPAN_MAX_DOMAINS];
 };
 

@@ -81,6 +81,17 @@ if type -P strace && strace -o /dev/null true; then stays 1 "it is a debugger" s
 spans "3 child" --stats "$STATS" --trace trace sh -c './app child; true'
 expect_stats 'len(regions) == 1' 'all(node["threads"] for node in nodes)'
 grep -qaP "\./app child\x00" trace || fail "the trace is not the child's"
+cat >late <<'END'
+#!/usr/bin/env python3
+import ctypes
+ctypes.CDLL("./team.so").team()
+END
+printf 'void team(void) {\n#pragma omp parallel num_threads(3)\n;\n}' | gcc -fopenmp -shared -fPIC -x c - -o team.so
+chmod +x late
+spans "" --stats "$STATS" --trace trace ./late
+expect_stats 'all(node["threads"] for node in nodes)'
+[[ ! -e $LIBDIR/openpop-report ]] || "$OPENPOP" report trace >/dev/null
+spans "2 inner" sh -c 'exec "$0" run -n 2 ./app inner' "$OPENPOP"
 chmod 666 trace
 run --trace trace ./static
 expect_equal "$(stat -c %a trace)" 600 "the rights of the trace"
