@@ -45,6 +45,7 @@ struct task_seat {
     int64_t balance_ns;
     int64_t grain_ns;    /* of the last task that counted towards that */
     uint64_t settled_ns; /* when the balance last changed */
+    bool is_needed;      /* the pool of its last theft was not being served */
 };
 
 struct task_pool {
@@ -64,6 +65,7 @@ struct task_pool {
     const struct task_peer *own; /* among `peers`; NULL if the team is on one node */
     const struct task_peer *peers;
     uint32_t peer_count;
+    _Atomic bool is_served;   /* its own node has run a task since a peer last looked */
     _Atomic uint64_t fetched; /* the last phase in which it took tasks from a peer */
     _Atomic uint64_t
         uncalled; /* a bit for each node to call with the next task; `sleepers` covers them too */

@@ -12,6 +12,7 @@
 #define MAX_BALANCE 64
 #define FIRST_REST 2
 #define REST_PER_LOSS 32
+#define NEEDED_REST_FRACTION 4
 #define MAX_REST_NS 100000000
 /* Without credit, a theft takes one task; or this many, if the last would have paid for a fault. */
 #define TRIAL_BATCH 8
@@ -57,6 +58,7 @@ static void settle(struct task_seat *seat, struct reading *meter, bool in_body)
 
 void task_remote_run(struct task_worker *worker, struct task *task, struct task_report *held)
 {
+    task_remote_note_served(worker->pool);
     /* A task from elsewhere may leave its work to children, which then run from the top of the stack. */
     _Atomic uint64_t *fetched = &worker->pool->fetched;
     if (!task_is_foreign(worker, task) &&
@@ -124,7 +126,9 @@ static uint64_t take_turn(const struct task_worker *worker)
     struct task_door *door = worker->pool->own->door;
     if (seat->balance_ns > 0)
         return 0;
-    postpone(door, seat->settled_ns + (uint64_t)BASE_MIN(-seat->balance_ns * REST_PER_LOSS, MAX_REST_NS));
+    int64_t rest_ns =
+        seat->is_needed ? -seat->balance_ns / NEEDED_REST_FRACTION : -seat->balance_ns * REST_PER_LOSS;
+    postpone(door, seat->settled_ns + (uint64_t)BASE_MIN(rest_ns, MAX_REST_NS));
     seat->balance_ns = 0;
 
     uint64_t now = os_clock_ns();
@@ -176,6 +180,13 @@ static void await_next_call(const struct task_worker *worker, const struct task_
         atomic_compare_exchange_strong(call, &(uint64_t){0}, mark_of(worker->phase));
 }
 
+/* The tasks are not for this thief, who must not keep looking. */
+static void turn_away(struct task_seat *seat)
+{
+    seat->balance_ns = -price_of(1);
+    seat->is_needed = false;
+}
+
 static unsigned visit(struct task_worker *worker, const struct task_peer *victim,
                       const struct task_theft *theft)
 {
@@ -183,12 +194,15 @@ static unsigned visit(struct task_worker *worker, const struct task_peer *victim
     struct reading meter = read_meter();
     unsigned trial = seat->grain_ns > price_of(1) ? TRIAL_BATCH : 1;
     unsigned count = take(victim->pool, theft, seat->balance_ns > 0 ? theft->limit : trial);
-    if (count > 0)
+    _Atomic bool *is_served = &victim->pool->is_served;
+    if (count > 0) {
+        seat->is_needed = !(atomic_load(is_served) && atomic_exchange(is_served, false));
         atomic_store_explicit(&worker->pool->fetched, mark_of(worker->phase), memory_order_relaxed);
-    else if (has_tasks(victim->pool))
-        seat->balance_ns = -price_of(1); /* they are not for this thief, who must not keep looking */
-    else
+    } else if (has_tasks(victim->pool)) {
+        turn_away(seat);
+    } else {
         await_next_call(worker, victim);
+    }
     settle(seat, &meter, false);
     seat->first_peer = (uint32_t)(victim - worker->pool->peers) + (count == 0);
     return count;

@@ -6,7 +6,8 @@
  *
  * A seat keeps a balance: the time that it has spent in tasks since its node took some, less a price for each
  * fault. In credit it answers a call at once. Otherwise its node waits, briefly at first, so that short
- * phases end undisturbed, and after a loss for so long that losses stay a small part of the time. */
+ * phases end undisturbed, and after a loss for so long that losses stay a small part of the time. That
+ * holds only while the pool's own node runs tasks too. Otherwise its threads may be waiting for them. */
 #ifndef OPENPOP_TASK_REMOTE_H
 #define OPENPOP_TASK_REMOTE_H
 
@@ -22,6 +23,12 @@ unsigned task_remote_steal(struct task_worker *worker, const struct task_theft *
 static inline bool task_is_foreign(const struct task_worker *worker, const struct task *task)
 {
     return task->birthplace != worker->node;
+}
+
+static inline void task_remote_note_served(struct task_pool *pool)
+{
+    if (!atomic_load_explicit(&pool->is_served, memory_order_relaxed))
+        atomic_store_explicit(&pool->is_served, true, memory_order_relaxed);
 }
 
 struct task_report;

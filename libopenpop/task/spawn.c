@@ -5,6 +5,7 @@
 
 #include "settings/settings.h"
 #include "task/at_once.h"
+#include "task/remote.h"
 #include "task/wait.h"
 
 /* Incomplete children with dependences that a task may have: how far ahead the pool can look for ready ones.
@@ -134,9 +135,10 @@ static void limit_children(struct task_worker *worker)
 /* Only with dependences may many children be outstanding that are not in the deque. */
 static void note_flood(struct task_seat *seat, const struct task *parent, bool has_dependences)
 {
-    if (atomic_load_explicit(&seat->floods, memory_order_relaxed) != parent &&
-        (has_dependences || task_deque_length(&seat->deque) + 1 >= seat->enough) &&
-        task_children_outstanding(parent) + 1 >= seat->enough)
+    if (atomic_load_explicit(&seat->floods, memory_order_relaxed) == parent)
+        task_remote_note_served(seat->pool); /* the maker runs the surplus */
+    else if ((has_dependences || task_deque_length(&seat->deque) + 1 >= seat->enough) &&
+             task_children_outstanding(parent) + 1 >= seat->enough)
         atomic_store_explicit(&seat->floods, parent, memory_order_relaxed);
 }
 

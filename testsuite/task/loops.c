@@ -42,7 +42,7 @@ static void check_taskloops(int count, int amount, long stride)
     int rank = 0;
     int size = omp_get_num_threads();
 #ifdef __clang__
-    size *= size > 1 ? 8 : 1; /* its programs get more tasks by default */
+    size *= size > 1 ? 10 : 1; /* its programs get more tasks by default */
 #endif
     int grains = count / amount ? count / amount : 1;
     unsigned long long top = ULLONG_MAX - 9;

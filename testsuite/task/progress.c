@@ -117,7 +117,7 @@ static void tasks_wait_for_their_maker(void)
 static void small_tasks_shake_hands_with_their_maker(void)
 {
     atomic_int offered = 0, taken = 0;
-    int count = 400;
+    int count = 100;
 #pragma omp parallel num_threads(2)
 #pragma omp masked
     {

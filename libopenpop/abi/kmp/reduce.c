@@ -1,4 +1,5 @@
-/* Reduction clauses. The compiler passes 32 zeroed bytes, which have room for a lock. */
+/* Reduction clauses. Each module passes a lock of its own, which would not exclude the others. */
+#include "abi/critical.h"
 #include "abi/kmp/entry.h"
 #include "settings/settings.h"
 #include "team/barrier.h"
@@ -41,23 +42,22 @@ static bool combine_copies(struct team_thread *self, void *copies, team_combiner
 
 #define REDUCE_PARAMETERS                                                                                    \
     KMP_CALLER, int32_t count KMP_UNUSED, size_t size KMP_UNUSED, void *copies, team_combiner *combine,      \
-        struct sync_lock *name
+        void *name KMP_UNUSED
 
 /* True tells the caller to add its copies to the originals, and then to make the matching end call. */
-static bool reduce(struct team_thread *self, void *copies, team_combiner *combine, struct sync_lock *name,
-                   bool precedes_barrier)
+static bool reduce(struct team_thread *self, void *copies, team_combiner *combine, bool precedes_barrier)
 {
     if (!combine_copies(self, copies, combine, precedes_barrier))
         return false;
     if (needs_lock(self))
-        sync_lock_acquire(name);
+        abi_atomic_begin();
     return true;
 }
 
-static void end_reduce(const struct team_thread *self, struct sync_lock *name)
+static void end_reduce(const struct team_thread *self)
 {
     if (needs_lock(self))
-        sync_lock_release(name);
+        abi_atomic_end();
 }
 
 static void await_total(struct team_thread *self)
@@ -68,25 +68,25 @@ static void await_total(struct team_thread *self)
 
 KMP_ENTRY(int32_t, __kmpc_reduce_nowait, REDUCE_PARAMETERS)
 {
-    return reduce(team_self(), copies, combine, name, false);
+    return reduce(team_self(), copies, combine, false);
 }
 
-KMP_ENTRY(void, __kmpc_end_reduce_nowait, KMP_CALLER, struct sync_lock *name)
+KMP_ENTRY(void, __kmpc_end_reduce_nowait, KMP_CALLER, void *name KMP_UNUSED)
 {
-    end_reduce(team_current, name);
+    end_reduce(team_current);
 }
 
 KMP_ENTRY(int32_t, __kmpc_reduce, REDUCE_PARAMETERS)
 {
     struct team_thread *self = team_self();
-    if (reduce(self, copies, combine, name, true))
+    if (reduce(self, copies, combine, true))
         return true;
     await_total(self);
     return false;
 }
 
-KMP_ENTRY(void, __kmpc_end_reduce, KMP_CALLER, struct sync_lock *name)
+KMP_ENTRY(void, __kmpc_end_reduce, KMP_CALLER, void *name KMP_UNUSED)
 {
-    end_reduce(team_current, name);
+    end_reduce(team_current);
     await_total(team_current);
 }
