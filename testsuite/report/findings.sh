@@ -48,7 +48,8 @@ with_work 100000000
 expect_report 'kinds == []'
 
 trace_job "$KNOWN" single
-expect_report 'kinds == ["single"]' 'at(findings[0]["places"][0]) == "single"'
+# The block's data follow it, if it changes nodes.
+expect_report 'set(kinds) - {"true_sharing"} == {"single"}' 'at(finding("single")["places"][0]) == "single"'
 with_work 100000000
 expect_report 'kinds == []'
 
@@ -66,7 +67,7 @@ expect_report 'at(finding("synchronisation")["places"][0]) == "lock"'
 trace_job "$KNOWN" neighbours
 expect_report 'kinds == ["false_sharing"]' '"hits" in findings[0]["title"] and "misses" in findings[0]["title"]'
 
-trace_job "$KNOWN" probed
+OMP_SCHEDULE=hetprobe trace_job "$KNOWN" probed
 expect_report '[(item["subject"], at(item["place"])) for item in decisions] == [("region", "probed"), ("loop", "probed")]'
 
 trace_job "$KNOWN" master

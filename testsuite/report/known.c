@@ -202,9 +202,17 @@ static void clean(void)
 
 static void probed(void)
 {
-#pragma omp parallel for schedule(runtime) /* @probed */
-    for (int i = 0; i < 400; i++)
+    static _Atomic int begun;
+    int has_begun = 0;
+#pragma omp parallel for schedule(runtime) firstprivate(has_begun) /* @probed */
+    for (int i = 0; i < 400; i++) {
+        /* So that no thread takes a late one's probe. */
+        if (!has_begun++)
+            begun++;
+        while (begun < 2)
+            usleep(20);
         compute(1000);
+    }
 }
 
 static void uneven(void)

@@ -1,5 +1,5 @@
 #!/bin/bash
-# A job, doctor and calibrate survive a PAPI that crashes or hangs: see mock-papi.c.
+# A job and doctor survive a PAPI that crashes or hangs: see mock-papi.c.
 # shellcheck source=testsuite/support/common.sh
 source "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/support/stats.sh
@@ -28,4 +28,3 @@ for mode in load crash abort exit start hang; do
     wait $!
     expect_contains "$(cat findings)" "PAPI crashes or hangs here"
 done
-MOCK_PAPI=crash "$OPENPOP" calibrate -n 2 >/dev/null

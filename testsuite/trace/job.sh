@@ -52,7 +52,7 @@ expect_trace 'all(any(m.address == address and m.node == node and
                   for address, node in ((array, 0), (vector, 0), (remote, 1)))'
 : >"$SHOWN"
 
-"$OPENPOP" run -n 2 --trace trace "$TRACED" probed
+OMP_SCHEDULE=hetprobe "$OPENPOP" run -n 2 --trace trace "$TRACED" probed
 expect_trace '{0, 1, 2} <= {d.subject for d in decision}' 'any(f.node == 1 for f in fault)'
 
 echo "Totals follow threads that move in mid-region, and all nodes use one clock." >&2

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "support/await.h"
 #include "support/check.h"
 
 #define ROUNDS 20
@@ -69,9 +70,17 @@ static void probed(void)
 {
     double sum = 0;
     for (int round = 0; round < 3; round++) {
-#pragma omp parallel for schedule(runtime) reduction(+ : sum) num_threads(2)
-        for (int i = 0; i < 1000000; i++)
+        atomic_int begun = 0;
+        int has_begun = 0;
+#pragma omp parallel for schedule(runtime) reduction(+ : sum) num_threads(2) firstprivate(has_begun)
+        for (int i = 0; i < 1000000; i++) {
+            /* So that no thread takes a late one's probe. */
+            if (!has_begun++) {
+                begun++;
+                await_count(&begun, 2);
+            }
             sum += 1.0 / (i + 1);
+        }
     }
     CHECK(sum > 0);
 }
