@@ -6,6 +6,7 @@
 #include "cluster/cpu_files.h"
 #include "cluster/cpu_timer.h"
 #include "cluster/futex_call.h"
+#include "cluster/pending.h"
 #include "cluster/process.h"
 #include "cluster/robust.h"
 #include "cluster/signal.h"
@@ -74,6 +75,12 @@ bool cluster_claim_threads(struct cluster_request *request)
         return cluster_request_answer(request, cluster_signal_action(thread, arguments));
     case SYS_rt_sigprocmask:
         return cluster_request_answer(request, cluster_signal_mask(thread, arguments));
+    case SYS_rt_sigpending:
+    case SYS_rt_sigtimedwait:
+    case SYS_rt_tgsigqueueinfo:
+    case SYS_signalfd:
+    case SYS_signalfd4:
+        return cluster_pending_claim(request);
     case SYS_sigaltstack:
         return cluster_request_answer(request, cluster_signal_stack(thread, request->context, arguments));
     case SYS_clone:

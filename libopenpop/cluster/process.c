@@ -42,7 +42,7 @@ static void inherit(struct cluster_thread *child, const struct cluster_thread *p
     child->prompt = parent->prompt;
     child->mask = parent->mask;
     child->has_saved_mask = false;
-    child->held = 0;
+    child->pending.held = child->pending.directed = child->pending.queue_length = 0;
     child->signal_stack = borrowed ? parent->signal_stack : (stack_t){.ss_flags = SS_DISABLE};
     child->clear_tid = call->flags & CLONE_CHILD_CLEARTID ? call->child_tid : NULL;
     child->fault_pc = 0;

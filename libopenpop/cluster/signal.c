@@ -2,11 +2,13 @@
 
 #include "base/bare.h"
 #include "cluster/move.h"
+#include "cluster/pending.h"
 #include "cluster/robust.h"
 #include "cluster/trace_writer.h"
 #include "net/hub.h"
 
-#define OURS (OS_SIGNAL_BIT(SIGBUS) | OS_SIGNAL_BIT(SIGSEGV) | OS_SIGNAL_BIT(SIGSYS))
+#define OURS CLUSTER_OUR_SIGNALS
+#define QUEUED CLUSTER_QUEUED_SIGNALS
 #define OURS_AWAY                                                                                            \
     (OURS | OS_SIGNAL_BIT(SIGILL) | OS_SIGNAL_BIT(SIGFPE) | OS_SIGNAL_BIT(SIGTRAP) |                         \
      OS_SIGNAL_BIT(CLUSTER_RECALL_SIGNAL))
@@ -15,13 +17,11 @@
 #define KERNEL_FLAGS (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT)
 #define STACK_AUTODISARM (1U << 31)
 #define LEAST_SIGNAL_STACK 2048
-/* The first signal that the kernel queues, and an si_code that nobody else uses. */
-#define FIRST_QUEUED 32
-#define QUEUE_MARK (-0xb0b)
 
 /* What the program has set, by signal number. */
 static struct os_action actions[OS_SIGNAL_MAX + 1];
 static struct base_bare_lock actions_lock;
+static _Atomic uint64_t intercepted; /* at some time */
 static cluster_handler *our_handler;
 
 static bool is_caught(const struct os_action *action)
@@ -39,14 +39,21 @@ static void set_mask(uint64_t mask)
     OS_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
 }
 
-/* No signal is blocked meanwhile: a fault may nest, and any other is put off. */
+/* A fault may nest, and any other signal is put off. */
 static long intercept(int signal, uint64_t flags)
 {
+    intercepted |= OS_SIGNAL_BIT(signal);
     return set_action(signal, &(struct os_action){
                                   .handler = (uintptr_t)our_handler,
                                   .flags = SA_SIGINFO | SA_ONSTACK | OS_SA_RESTORER | flags,
                                   .restorer = (uintptr_t)os_raw_sigreturn,
+                                  .mask = OS_SIGNAL_BIT(signal) & QUEUED ? QUEUED : 0,
                               });
+}
+
+uint64_t cluster_signal_intercepted(void)
+{
+    return intercepted;
 }
 
 static long install(int signal, const struct os_action *action)
@@ -56,9 +63,19 @@ static long install(int signal, const struct os_action *action)
     return is_caught(action) ? intercept(signal, action->flags & KERNEL_FLAGS) : set_action(signal, action);
 }
 
+/* The later signals of a queue stay with the kernel until those that wait here are gone. */
+static uint64_t kernel_mask(const struct cluster_thread *thread, uint64_t mask)
+{
+    return net_node == 0 ? (mask | thread->pending.held) & ~(OURS | UNBLOCKABLE) : ~OURS_AWAY;
+}
+
 uint64_t cluster_signal_kernel_mask(uint64_t mask)
 {
-    return net_node == 0 ? mask & ~(OURS | UNBLOCKABLE) : ~OURS_AWAY;
+    struct cluster_thread *thread = cluster_self();
+    thread->pending.awaited = ~mask;
+    if (cluster_pending_among(thread, ~mask))
+        cluster_pending_remind_self();
+    return kernel_mask(thread, mask);
 }
 
 void cluster_signal_open(struct cluster_thread *first, cluster_handler *handler)
@@ -73,10 +90,12 @@ void cluster_signal_open(struct cluster_thread *first, cluster_handler *handler)
                 intercept(signal, (signal == CLUSTER_RECALL_SIGNAL ? 0 : SA_NODEFER) | SA_RESTART),
                 "catch faults");
     }
-    OS_RAW(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &first->mask, sizeof first->mask);
+    uint64_t mask = 0;
+    OS_RAW(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
+    first->mask = mask;
     first->signal_stack.ss_flags = SS_DISABLE;
     /* On the other nodes this is the service thread, which takes none. */
-    set_mask(net_node == 0 ? cluster_signal_kernel_mask(first->mask) : UINT64_MAX);
+    set_mask(net_node == 0 ? kernel_mask(first, first->mask) : UINT64_MAX);
 }
 
 void cluster_signal_block_programs(void)
@@ -87,6 +106,7 @@ void cluster_signal_block_programs(void)
 /* The trap's return sets the mask in one step, on whichever node the thread is by then. */
 void cluster_signal_take_deferred(void)
 {
+    OS_RAW(SYS_rt_sigprocmask, SIG_UNBLOCK, &(uint64_t){OS_SIGNAL_BIT(SIGSYS)}, NULL, sizeof(uint64_t));
     os_trap(OS_TRAP_NUMBER, CLUSTER_TRAP_STAY, 0, 0);
 }
 
@@ -221,35 +241,8 @@ void cluster_signal_expect_fault(struct cluster_thread *thread, const struct os_
     base_bare_unlock(&actions_lock);
 }
 
-/* Puts a real-time signal back in front of the thread's later ones of its number, which must be blocked. */
-static void requeue(const siginfo_t *info)
+static void interrupt(struct cluster_thread *thread, struct os_context *context)
 {
-    siginfo_t later = {.si_signo = info->si_signo, .si_code = QUEUE_MARK};
-    uint64_t bit = OS_SIGNAL_BIT(info->si_signo);
-    bool marked = net_node == 0 && info->si_signo >= FIRST_QUEUED && send_to_self(&later) == 0;
-    send_to_self(info);
-    while (marked && OS_RAW(SYS_rt_sigtimedwait, &bit, &later, &(struct timespec){0}, sizeof bit) > 0 &&
-           later.si_code != QUEUE_MARK)
-        send_to_self(&later);
-}
-
-static void hold(struct cluster_thread *thread, const siginfo_t *info)
-{
-    thread->held_info[info->si_signo] = *info;
-    thread->held |= OS_SIGNAL_BIT(info->si_signo);
-}
-
-static void put_off(struct cluster_thread *thread, const siginfo_t *info, struct os_context *context)
-{
-    if (!(OS_SIGNAL_BIT(info->si_signo) & OURS)) {
-        context->mask |= OS_SIGNAL_BIT(info->si_signo);
-        requeue(info);
-    } else if (net_node == 0 && is_caught(&actions[info->si_signo])) {
-        hold(thread, info);
-    } else {
-        set_action(info->si_signo, &(struct os_action){.handler = (uintptr_t)SIG_DFL});
-        send_to_self(info);
-    }
     atomic_store_explicit(&thread->interrupted, 1, memory_order_relaxed);
     os_context_abandon_call(context);
 }
@@ -267,18 +260,48 @@ static void deliver(struct cluster_thread *thread, const siginfo_t *info, struct
     }
 }
 
+/* At home. The library's last step delivers it. */
+static void ours_arrived(struct cluster_thread *thread, const siginfo_t *info, struct os_context *context)
+{
+    uint64_t bit = OS_SIGNAL_BIT(info->si_signo), wanted = ~thread->mask | thread->pending.awaited;
+    uintptr_t handler = actions[info->si_signo].handler;
+    bool acts_now = bit & ~thread->mask & ~thread->pending.awaited;
+    if (cluster_pending_is_reminder(info) || (acts_now && handler == (uintptr_t)SIG_IGN)) {
+        /* There is nothing to hold. */
+    } else if (acts_now && handler == (uintptr_t)SIG_DFL && cluster_thread_inside(thread, context)) {
+        set_action(info->si_signo, &(struct os_action){.handler = (uintptr_t)SIG_DFL});
+        send_to_self(info);
+    } else {
+        cluster_pending_hold(thread, info);
+    }
+    if (!cluster_pending_among(thread, wanted & OURS))
+        return;
+    interrupt(thread, context);
+    if (thread->leaving && cluster_thread_inside(thread, context)) {
+        cluster_pending_remind_self();
+        context->mask |= OS_SIGNAL_BIT(SIGSYS);
+    }
+}
+
 void cluster_signal_arrived(struct cluster_thread *thread, siginfo_t *info, struct os_context *context)
 {
-    uint64_t ours = net_node == 0 ? OS_SIGNAL_BIT(info->si_signo) & OURS : 0;
-    if (ours && actions[info->si_signo].handler == (uintptr_t)SIG_IGN)
-        return;
-    if (ours & thread->mask) {
-        hold(thread, info);
+    uint64_t bit = OS_SIGNAL_BIT(info->si_signo);
+    bool queues = net_node == 0 && (bit & QUEUED) && (!thread->leaving || thread->guarded);
+    if (net_node == 0 && (bit & OURS)) {
+        ours_arrived(thread, info, context);
+    } else if (queues && cluster_pending_queue(thread, info)) {
+        context->mask |= bit;
+        interrupt(thread, context);
     } else if (cluster_thread_inside(thread, context)) {
-        put_off(thread, info, context);
+        if (bit & OURS)
+            set_action(info->si_signo, &(struct os_action){.handler = (uintptr_t)SIG_DFL});
+        else
+            context->mask |= bit;
+        send_to_self(info);
+        interrupt(thread, context);
     } else if (net_node != 0) {
         /* The twin must be able to be recalled again. */
-        set_mask(cluster_signal_kernel_mask(0));
+        set_mask(kernel_mask(thread, 0));
         cluster_move(thread, context, 0, CLUSTER_SIGNAL, 0);
     } else {
         deliver(thread, info, context);
@@ -287,15 +310,18 @@ void cluster_signal_arrived(struct cluster_thread *thread, siginfo_t *info, stru
 
 void cluster_signal_leave(struct cluster_thread *thread, struct os_context *context)
 {
-    uint64_t due = thread->held & ~thread->mask;
-    if (due && os_context_can_enter_handler(context)) {
-        siginfo_t info = thread->held_info[__builtin_ctzll(due) + 1];
-        thread->held &= ~OS_SIGNAL_BIT(info.si_signo);
+    /* From here on a real-time signal must stay with the kernel. Most programs catch none. */
+    thread->guarded = net_node == 0 && (intercepted & QUEUED);
+    if (thread->guarded)
+        OS_RAW(SYS_rt_sigprocmask, SIG_BLOCK, &(uint64_t){QUEUED}, NULL, sizeof(uint64_t));
+    thread->leaving = true;
+    if (thread->pending.awaited)
+        thread->pending.awaited = 0;
+    for (siginfo_t info; cluster_pending_take(thread, ~thread->mask, &info);)
         deliver(thread, &info, context);
-    }
-    /* Whatever was put off is unblocked by the return, and arrives then. */
+    /* Whatever was sent again is unblocked by the return, and arrives then. */
     atomic_store_explicit(&thread->interrupted, 0, memory_order_relaxed);
-    context->mask = cluster_signal_kernel_mask(thread->mask);
+    context->mask = kernel_mask(thread, thread->mask);
 }
 
 /* ---- System calls ---- */
@@ -323,8 +349,8 @@ long cluster_signal_action(struct cluster_thread *thread, const long arguments[O
 static void change_mask(struct cluster_thread *thread, uint64_t mask)
 {
     thread->mask = mask & ~UNBLOCKABLE;
-    set_mask(cluster_signal_kernel_mask(mask));
-    if (thread->held & ~mask)
+    set_mask(kernel_mask(thread, mask));
+    if (cluster_pending_among(thread, ~mask))
         atomic_store_explicit(&thread->interrupted, 1, memory_order_relaxed);
 }
 
@@ -334,7 +360,7 @@ static bool block_first(struct cluster_thread *thread, uint64_t mask)
 {
     if (!(mask & ~thread->mask & ~UNBLOCKABLE))
         return true;
-    set_mask(cluster_signal_kernel_mask(thread->mask | mask));
+    set_mask(kernel_mask(thread, thread->mask | mask));
     return !atomic_load_explicit(&thread->interrupted, memory_order_relaxed);
 }
 
@@ -409,7 +435,7 @@ void cluster_signal_suspended(struct cluster_thread *thread, uint64_t mask)
 
 void cluster_signal_show_mask(struct cluster_thread *thread, bool shown)
 {
-    set_mask(shown ? thread->mask : cluster_signal_kernel_mask(thread->mask));
+    set_mask(shown ? thread->mask : kernel_mask(thread, thread->mask));
 }
 
 static void restore_signal_stack(void *stack)

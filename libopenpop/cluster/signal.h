@@ -3,8 +3,8 @@
  * The kernel cannot write a signal frame to a page that is on another node. So it only ever runs our
  * handlers, on the private stack, and we build the frame for the program's handler on the program's stack. A
  * signal that interrupts this library is sent again, blocked, and so arrives just as the library is left.
- * SIGBUS, SIGSEGV and SIGSYS are never really blocked or given away; the program is told what it expects,
- * and one that somebody sends is held in the thread's slot until it can be delivered.
+ * SIGBUS, SIGSEGV and SIGSYS are never really blocked or given away; the program is told what it expects.
+ * Those that somebody sends, and real-time signals, wait in cluster/pending.h.
  *
  * Each call is for a thread's own slot. */
 #ifndef OPENPOP_CLUSTER_SIGNAL_H
@@ -19,6 +19,8 @@ typedef void cluster_handler(int signal, siginfo_t *info, void *context);
 
 /* Notes the dispositions and the mask that the program inherited, and installs `handler` for faults. */
 void cluster_signal_open(struct cluster_thread *first, cluster_handler *handler);
+/* The signals for which the kernel may run our handler. */
+uint64_t cluster_signal_intercepted(void);
 /* Leaves the calling kernel thread only faults and traps: for its first and last moments. */
 void cluster_signal_block_programs(void);
 

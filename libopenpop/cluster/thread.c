@@ -146,9 +146,10 @@ static void begin(void *slot)
 static long spawn_quietly(unsigned long flags, void *stack_top, _Atomic int32_t *for_parent,
                           void (*entry)(void *), void *argument)
 {
-    /* The child must take no signal before it has a slot. */
-    uint64_t all = UINT64_MAX, before = 0;
-    OS_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    /* The child must take no signal before it has a slot. But one that ends the program must do so during a
+     * vfork. */
+    uint64_t blocked = flags & CLONE_VFORK ? cluster_signal_intercepted() : UINT64_MAX, before = 0;
+    OS_RAW(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof blocked);
     long child = os_raw_spawn(flags, stack_top, for_parent, entry, argument);
     OS_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
     return child;
@@ -217,6 +218,7 @@ void cluster_thread_set_working(struct cluster_thread *thread, bool working)
     if (thread->working != working)
         net_activity_count_working(working ? 1 : -1);
     thread->working = working;
+    thread->leaving &= working;
     if (working)
         cluster_watch_resume(thread);
 }

@@ -81,13 +81,20 @@ struct cluster_thread {
     _Atomic uint32_t interrupted;
 
     /* At home only. */
-    uint64_t mask;       /* as the program believes it */
-    uint64_t saved_mask; /* to be restored after the handler that ended a sigsuspend */
+    _Atomic uint64_t mask; /* as the program believes it */
+    uint64_t saved_mask;   /* to be restored after the handler that ended a sigsuspend */
     bool has_saved_mask;
     bool borrowed; /* a vfork child: it has our memory, and its own signal handlers */
     stack_t signal_stack;
-    _Atomic uint64_t held; /* signals that were sent, and that the kernel cannot keep blocked for us */
-    siginfo_t held_info[SIGSYS + 1];
+    struct cluster_pending {
+        _Atomic uint64_t held;     /* the signals in held_info and signal_queue */
+        _Atomic uint64_t awaited;  /* by a call such as sigwait or sigsuspend */
+        _Atomic uint64_t directed; /* those of ours that another thread is about to queue for this one */
+        unsigned queue_length;
+        siginfo_t held_info[SIGSYS + 1];
+    } pending;
+    volatile bool leaving; /* the library, or just entering it again: too late to deliver what is pending */
+    bool guarded;          /* while it leaves, real-time signals are blocked */
     int32_t *clear_tid;
     struct cluster_robust {
         uintptr_t head; /* of the program's list */
@@ -122,6 +129,7 @@ struct cluster_thread {
         unsigned node;
     } sleepers[CLUSTER_MAX_FUTEXES];
 
+    siginfo_t signal_queue[OS_SIGNAL_MAX];
     struct os_state outbox;
     _Alignas(4096) char scratch[CLUSTER_SCRATCH_SIZE];
 };

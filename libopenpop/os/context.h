@@ -77,12 +77,6 @@ static inline int os_context_access(const struct os_context *context)
     return error & 2 ? PROT_WRITE : error & 16 ? PROT_EXEC : PROT_READ;
 }
 
-/* False once it has been turned to a handler of the program's: that takes one trap a frame. */
-static inline bool os_context_can_enter_handler(const struct os_context *context)
-{
-    return context->machine.fpregs;
-}
-
 static inline void os_context_set_result(struct os_context *context, long result)
 {
     context->machine.gregs[REG_RAX] = result;

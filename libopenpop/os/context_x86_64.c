@@ -114,14 +114,15 @@ uintptr_t os_context_free_stack(const struct os_context *context)
 bool os_context_enter_handler(struct os_context *context, uintptr_t stack_top, const struct os_action *action,
                               const siginfo_t *info, const struct os_frame_extras *extras)
 {
-    size_t size = vector_size(context);
+    /* A handler that is yet to begin has no vector state. */
+    size_t size = context->machine.fpregs ? vector_size(context) : 0;
     uintptr_t vector = (stack_top - size) & ~(uintptr_t)(VECTOR_ALIGNMENT - 1);
     /* As after a call: 8 bytes short of a multiple of 16. */
     uintptr_t address = ((vector - sizeof(struct frame)) & ~(uintptr_t)15) - 8;
     struct frame frame = {.return_address = action->restorer, .context = *context, .info = *info};
     frame.context.mask = extras->mask;
     frame.context.stack = extras->stack;
-    frame.context.machine.fpregs = (fpregset_t)vector;
+    frame.context.machine.fpregs = size ? (fpregset_t)vector : NULL;
     if (os_copy_checked((void *)vector, context->machine.fpregs, size) ||
         os_copy_checked((void *)address, &frame, sizeof frame))
         return false;

@@ -3,6 +3,7 @@
 #include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 
 #include "cases.h"
@@ -204,6 +205,84 @@ static void queued_in_order(void)
     AWAY for (int i = 0; i < QUEUED; i++) CHECK_EQUAL(values[i], i);
 }
 
+static void check_turn(int signal, siginfo_t *info, void *context)
+{
+    (void)context;
+    CHECK_EQUAL(info->si_value.sival_int, values[signal - SIGRTMIN]++);
+    caught++;
+}
+
+/* They arrive while the thread is inside the library, and while earlier ones wait. */
+static void stream_in_order(void)
+{
+    enum {
+        STREAM = 2000
+    };
+    AT_HOME
+    {
+        memset(values, 0, sizeof values);
+        catch_with(SIGRTMIN, check_turn, 0);
+        catch_with(SIGRTMIN + 1, check_turn, 0);
+    }
+    AT_HOME
+    {
+        pid_t parent = getpid(), child = fork();
+        for (int i = 0; child == 0 && i < STREAM; i++) {
+            siginfo_t info = {.si_signo = SIGRTMIN + i % 2, .si_code = SI_QUEUE};
+            info.si_value.sival_int = i / 2;
+            while (syscall(SYS_rt_tgsigqueueinfo, parent, parent, info.si_signo, &info) != 0)
+                CHECK_EQUAL(errno, EAGAIN);
+            if (i % 16 == 0)
+                sched_yield();
+        }
+        if (child == 0)
+            _exit(0);
+        while (caught < STREAM)
+            is_blocked(SIGRTMIN);
+        CHECK_EQUAL(status_of(child), 0);
+    }
+}
+
+static void blocked_fault_signal(int signal)
+{
+    sigset_t set, pending;
+    siginfo_t info;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    change_mask(SIG_BLOCK, signal);
+    AWAY catch_with(signal, note, 0), CHECK_EQUAL(kill(getpid(), signal), 0);
+    BETWEEN
+    {
+        while (sigpending(&pending) == 0 && !sigismember(&pending, signal))
+            nap_ms(1);
+        CHECK(sigwaitinfo(&set, &info) == signal && info.si_pid == getpid());
+        CHECK_ERROR(sigtimedwait(&set, NULL, &(struct timespec){0}), EAGAIN);
+    }
+    AWAY CHECK_EQUAL(sigwaitinfo(&set, NULL), signal);
+    if (is_sender())
+        nap_ms(2), CHECK_EQUAL(kill(getpid(), signal), 0);
+    /* One for the process goes to the thread that takes it, and one for a thread waits for that one. */
+    AWAY change_mask(SIG_UNBLOCK, signal);
+    AT_HOME CHECK(pthread_sigqueue(pthread_self(), signal, (union sigval){0}) == 0 &&
+                  kill(getpid(), signal) == 0);
+    AWAY spin_until(1), CHECK(catcher == pthread_self());
+    AT_HOME
+    {
+        sigemptyset(&set);
+        CHECK_ERROR(sigsuspend(&set), EINTR);
+        CHECK(caught == 2 && catcher == pthread_self() && is_blocked(signal));
+    }
+    BARRIER();
+    change_mask(SIG_UNBLOCK, signal);
+}
+
+static void blocked_fault_signals(void)
+{
+    blocked_fault_signal(SIGSEGV);
+    blocked_fault_signal(SIGBUS);
+    blocked_fault_signal(SIGSYS);
+}
+
 static sigjmp_buf escape;
 static char other_stack[64 * PAGE];
 
@@ -286,12 +365,19 @@ static void while_threads_end(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(to_a_busy_thread), CASE(to_a_thread_in_a_barrier),
-        CASE(timers),           CASE(storm),
-        CASE(interruptions),    CASE(restarts),
-        CASE(suspend_and_wait), CASE(queued_in_order),
-        CASE(survive_overflow), CASE(while_threads_end),
+        CASE(to_a_busy_thread),
+        CASE(to_a_thread_in_a_barrier),
+        CASE(timers),
+        CASE(storm),
+        CASE(interruptions),
+        CASE(restarts),
+        CASE(suspend_and_wait),
+        CASE(queued_in_order),
+        CASE(survive_overflow),
+        CASE(while_threads_end),
         CASE(child_and_pipe),
+        CASE(stream_in_order),
+        CASE(blocked_fault_signals),
     };
     return RUN_CASES(cases);
 }

@@ -1,8 +1,11 @@
 /* POSIX synchronisation between nodes, and the program's own threads. */
 #include <aio.h>
+#include <linux/sched.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdint.h>
+#include <sys/syscall.h>
 
 #include "cases.h"
 
@@ -13,6 +16,7 @@ enum {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
 static pthread_t thread;
+static pthread_key_t key;
 static sem_t semaphore;
 static volatile long count;
 
@@ -97,6 +101,44 @@ static void robust(void)
     outlive_owner(&locks[0]);
     outlive_owner(&locks[1]);
     outlive_owner(shared);
+}
+
+static void *hold_all(void *locks)
+{
+    static pthread_mutex_t own;
+    make_mutex(&own, PTHREAD_PRIO_NONE, PTHREAD_MUTEX_ROBUST, PTHREAD_PROCESS_PRIVATE);
+    CHECK(pthread_mutex_lock(locks) == 0 && pthread_mutex_lock(&own) == 0);
+    CHECK_EQUAL(pthread_mutex_lock((pthread_mutex_t *)locks + 1), 0);
+    nap_ms(1);
+    check_away();
+    /* These take the head of its list, and a link in the middle, away from the origin. */
+    CHECK(pthread_mutex_trylock(&own) == EBUSY && pthread_setspecific(key, locks) == 0);
+    static pthread_mutex_t last;
+    make_mutex(&last, PTHREAD_PRIO_NONE, PTHREAD_MUTEX_ROBUST, PTHREAD_PROCESS_PRIVATE);
+    CHECK_EQUAL(pthread_mutex_lock(&last), 0);
+    kill(getpid(), SIGKILL);
+    return NULL;
+}
+
+/* The child reports what it finds once the program is gone. */
+static void killed_owner(void)
+{
+    AWAY
+    {
+        pthread_mutex_t *locks =
+            (void *)map_with(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+        int ends[2];
+        for (int i = 0; i < 2; i++)
+            make_mutex(&locks[i], PTHREAD_PRIO_NONE, PTHREAD_MUTEX_ROBUST, PTHREAD_PROCESS_SHARED);
+        CHECK(pipe(ends) == 0 && pthread_key_create(&key, NULL) == 0);
+        if (fork() == 0) {
+            CHECK(close(ends[1]) == 0 && read(ends[0], ends, 1) == 0);
+            for (int i = 0; i < 2; i++)
+                printf("%s", pthread_mutex_trylock(&locks[i]) == EOWNERDEAD ? "told " : "untold ");
+            _exit(fflush(stdout));
+        }
+        CHECK(pthread_create(&thread, NULL, hold_all, locks) == 0 && pthread_join(thread, NULL) == 0);
+    }
 }
 
 static void conditions(void)
@@ -206,8 +248,6 @@ static void cancellation(void)
     }
 }
 
-static pthread_key_t key;
-
 static void *set_key(void *value)
 {
     CHECK(!pthread_getspecific(key) && pthread_setspecific(key, value) == 0);
@@ -290,13 +330,44 @@ static void team_in_own_thread(void)
                sum == 5050);
 }
 
+static int end_with_seven(void *unused)
+{
+    (void)unused;
+    return 7;
+}
+
+static void clone_calls(void)
+{
+    static char stack[16 * PAGE];
+    AWAY
+    {
+        int descriptor = -1, tid = 0;
+        struct clone_args arguments = {.flags = CLONE_PIDFD | CLONE_PARENT_SETTID,
+                                       .pidfd = (uintptr_t)&descriptor,
+                                       .parent_tid = (uintptr_t)&tid,
+                                       .exit_signal = SIGCHLD};
+        long child = syscall(SYS_clone3, &arguments, sizeof arguments);
+        if (child == 0)
+            _exit(7);
+        /* A container may refuse the call. */
+        if (child > 0 || nodes > 1) {
+            CHECK(tid == child && close(descriptor) == 0 && WEXITSTATUS(status_of(tid)) == 7);
+            CHECK_ERROR(syscall(SYS_clone3, &arguments, 8), EINVAL);
+        }
+        child = clone(end_with_seven, stack + sizeof stack, CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD,
+                      NULL, &descriptor);
+        CHECK(WEXITSTATUS(status_of((pid_t)child)) == 7 && close(descriptor) == 0);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(mutexes),    CASE(priority_inheritance), CASE(robust),
-        CASE(conditions), CASE(readers_and_writers),  CASE(semaphores_and_barriers),
-        CASE(once),       CASE(cancellation),         CASE(many_threads),
-        CASE(own_stack),  CASE(team_in_own_thread),   CASE(threads_of_libc),
+        CASE(mutexes),     CASE(priority_inheritance), CASE(robust),
+        CASE(conditions),  CASE(readers_and_writers),  CASE(semaphores_and_barriers),
+        CASE(once),        CASE(cancellation),         CASE(many_threads),
+        CASE(own_stack),   CASE(team_in_own_thread),   CASE(threads_of_libc),
+        CASE(clone_calls), NAMED_CASE(killed_owner),
     };
     return RUN_CASES(cases);
 }

@@ -5,7 +5,12 @@
 # shellcheck source=testsuite/cluster/system/job.sh
 . "$TOP_SRCDIR/testsuite/cluster/system/job.sh"
 
+tells_of_death() {
+    expect_equal "$(run_in "$1" threads killed_owner || true)" 'told told ' "what the other process finds"
+}
+
 in_each_setup run_in futexes
+in_each_setup tells_of_death
 in_each_setup run_in affinity
 OMP_PLACES=threads run_in 1 affinity places
 OMP_PLACES=threads run_in 3 affinity places
