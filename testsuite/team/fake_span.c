@@ -146,13 +146,11 @@ static void summon(const struct span_summons *summonses)
     CHECK(!summonses);
 }
 
-/* The fake nodes' CPUs are made up. Binding to them would undo the `taskset` that emulated tests rely on. */
-int sched_setaffinity(pid_t pid, size_t cpusetsize, const cpu_set_t *cpuset)
+/* The fake nodes' CPUs are made up. */
+static void bind(const uint64_t *cpus, bool shown)
 {
-    (void)pid;
-    (void)cpusetsize;
-    (void)cpuset;
-    return 0;
+    (void)cpus;
+    (void)shown;
 }
 
 const struct span *openpop_cluster_span(void)
@@ -170,6 +168,7 @@ const struct span *openpop_cluster_span(void)
         .anchor = anchor,
         .node = node,
         .move = move,
+        .bind = bind,
         .post = post,
         .claim = claim,
         .wait = wait,
