@@ -62,8 +62,14 @@ void kmp_doacross_begin(struct team_thread *self, uint64_t count, struct work_sc
     work_doacross_begin(self, depth, counts, &schedule);
 }
 
+static uint64_t index_at(const struct nest *nest, const uint64_t values[], unsigned level)
+{
+    return BASE_UNLIKELY(nest->dimensions) ? index_of(&nest->dimensions[level], (int64_t)values[level])
+                                           : values[level];
+}
+
 /* Does nothing if the nest has no such iteration. */
-static void pass_folded(const uint64_t indices[], void (*act)(struct team_thread *, const uint64_t[]))
+static void pass_folded(const uint64_t values[], void (*act)(struct team_thread *, const uint64_t[]))
 {
     struct team_thread *self = team_current;
     const struct nest *nest = self->loop.nest;
@@ -73,36 +79,24 @@ static void pass_folded(const uint64_t indices[], void (*act)(struct team_thread
     uint64_t iteration[depth];
     iteration[0] = 0;
     for (unsigned i = 0; i < nest->collapsed; i++) {
-        if (indices[i] >= nest->counts[i])
+        uint64_t index = index_at(nest, values, i);
+        if (index >= nest->counts[i])
             return;
-        iteration[0] = iteration[0] * nest->counts[i] + indices[i];
+        iteration[0] = iteration[0] * nest->counts[i] + index;
     }
     for (unsigned i = 1; i < depth; i++)
-        iteration[i] = indices[nest->collapsed + i - 1];
+        iteration[i] = index_at(nest, values, nest->collapsed + i - 1);
     act(self, iteration);
-}
-
-static void pass_values(const uint64_t values[], void (*act)(struct team_thread *, const uint64_t[]))
-{
-    const struct nest *nest = team_current->loop.nest;
-    if (BASE_LIKELY(!nest->dimensions)) {
-        pass_folded(values, act);
-        return;
-    }
-    uint64_t indices[nest->depth];
-    for (unsigned i = 0; i < nest->depth; i++)
-        indices[i] = index_of(&nest->dimensions[i], (int64_t)values[i]);
-    pass_folded(indices, act);
 }
 
 KMP_ENTRY(void, __kmpc_doacross_wait, KMP_CALLER, const uint64_t values[])
 {
-    pass_values(values, work_doacross_wait);
+    pass_folded(values, work_doacross_wait);
 }
 
 KMP_ENTRY(void, __kmpc_doacross_post, KMP_CALLER, const uint64_t values[])
 {
-    pass_values(values, work_doacross_post);
+    pass_folded(values, work_doacross_post);
 }
 
 KMP_ENTRY(void, __kmpc_doacross_fini, KMP_CALLER)
