@@ -1,7 +1,6 @@
 /* What happens when the library is loaded, and when OpenMP's variables are read. libgomp reads them as it is
  * loaded, be that at the start or in a dlopen, and libomp at its first use. Nothing here starts a thread. */
 #include <pthread.h>
-#include <sched.h>
 
 #include "abi/critical.h"
 #include "abi/omp/display.h"
@@ -19,8 +18,6 @@
 
 static atomic_bool started;
 static bool awaits_libgomp;
-static struct settings_cpus first_mask; /* as it was before any module's constructor ran */
-static bool has_first_mask;
 static _Thread_local bool is_loading_copy;
 
 /* These need the calibration, and so must follow the constructor. */
@@ -51,9 +48,11 @@ __asm__(".symver abi_module_loaded, __gmon_start__@OMP_1.0");
 void abi_module_loaded(void)
 {
     static _Atomic unsigned long long seen;
-    if (!has_first_mask)
-        has_first_mask = sched_getaffinity(0, sizeof first_mask, (cpu_set_t *)&first_mask) == 0;
-    if (!atomic_load(&started) || !awaits_libgomp || settings_completion_has_begun())
+    if (!atomic_load(&started)) {
+        topo_confine_note_mask();
+        return;
+    }
+    if (!awaits_libgomp || settings_completion_has_begun())
         return;
     unsigned long long loads = settings_loads();
     if (atomic_exchange(&seen, loads) == loads)
@@ -90,11 +89,10 @@ __attribute__((constructor)) static void abi_startup(void)
     base_span_find();
     struct settings_linked linked = settings_linked();
     awaits_libgomp = !linked.libomp_first;
+    topo_confine_note_mask();
     /* The copy's constructor has run before ours, and may have bound this thread. */
-    if (linked.libgomp_copy && has_first_mask && !base_span)
-        (void)sched_setaffinity(0, sizeof first_mask, (const cpu_set_t *)&first_mask);
-    if (base_span)
-        topo_startup();
+    if (linked.libgomp_copy && !base_span)
+        topo_confine_restore_mask();
     if (awaits_libgomp && linked.libgomp)
         settings_complete();
     topo_calibration_startup();

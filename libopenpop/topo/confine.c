@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+static struct settings_cpus first_mask; /* empty until noted */
 static struct settings_cpus found_mask;
 static bool has_changed_mask;
 static struct settings_cpus subset; /* empty if there is none */
@@ -46,11 +47,11 @@ static void size_default_team(unsigned size)
         settings_override(assignment);
 }
 
-/* The nodes keep their CPUs, so only the default team shrinks: to the mask, if the program has changed that,
+/* The nodes keep their CPUs, so only the default team shrinks: to the mask, if the program has narrowed that,
  * or by the share that the subset has of this machine. */
 static void confine_job(void)
 {
-    if (memcmp(&found_mask, topo_process_cpus(), sizeof found_mask) != 0)
+    if (settings_cpus_count(&found_mask) < settings_cpus_count(&first_mask))
         size_default_team(settings_cpus_count(&found_mask));
     if (!settings_get()->subset.text)
         return;
@@ -75,6 +76,17 @@ static void confine_machine(void)
     subset = subset_of(&cpus);
     settings_cpus_keep(&cpus, &subset);
     change_mask(&cpus);
+}
+
+void topo_confine_note_mask(void)
+{
+    if (base_span || is_empty(&first_mask))
+        first_mask = topo_thread_cpus();
+}
+
+void topo_confine_restore_mask(void)
+{
+    (void)sched_setaffinity(0, sizeof first_mask, (const cpu_set_t *)&first_mask);
 }
 
 void topo_confine(void)

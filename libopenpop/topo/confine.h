@@ -4,6 +4,11 @@
 
 #include "topo/machine.h"
 
+/* While the program is being loaded. The first call counts, or in a job the last. Calls no malloc. */
+void topo_confine_note_mask(void);
+/* Gives the caller that mask again. */
+void topo_confine_restore_mask(void);
+
 /* Applies KMP_HW_SUBSET and norespect to the caller's mask, and records that as the process's. */
 void topo_confine(void);
 /* Binds the caller to the first place, if there are places. */

@@ -41,7 +41,7 @@ in_a_job() {
 }
 
 conformance() {
-    local source cpus
+    local source cpus threads
     for source in team/regions work/{sweep,order,constructs} task/{detach,graphs,loops}; do
         build "$1" "$source.c"
         in_every_team ./program
@@ -51,6 +51,10 @@ conformance() {
     for source in work/cancel task/constructs; do
         build "$1" $source.c
         in_every_team OMP_CANCELLATION=true ./program
+    done
+    for source in work task; do
+        build "$1" $source/progress.c
+        for threads in 2 5; do preloaded OMP_NUM_THREADS=$threads OMP_SCHEDULE=dynamic ./program 1 3; done
     done
     build "$1" task/floods.c
     preloaded OMP_NUM_THREADS=3 ./program 300000

@@ -94,3 +94,5 @@ expect_equal "$("${job[@]}" "$PROGRAMS/settings/host" "$plugin" OMP_NUM_THREADS=
 expect_stats 'all(node["threads"] for node in nodes)'
 expect_equal "$("${job[@]}" "${with_libomp[@]}" OMP_NUM_THREADS=5 team schedule)" "team 5;schedule 10;" "libomp in a job"
 expect_stats 'all(node["threads"] for node in nodes)'
+expect_equal "$("${job[@]}" "$PROGRAMS/settings/host" "$plugin" narrow open team)" "team 1;" "a job with a narrowed mask"
+expect_equal "$("${job[@]}" "${with_libomp[@]}" KMP_HW_SUBSET=1s,1c,1t team)" "team 1;" "a job with a subset"
