@@ -10,7 +10,7 @@
 #include "net/job.h"
 #include "settings/settings.h"
 
-/* A supervisor that is gone has no job left to speak of. */
+/* A supervisor that is gone has no job left to speak of, and anyone may have taken its name. */
 static void call_supervisor(const char *name)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -19,9 +19,11 @@ static void call_supervisor(const char *name)
     (void)snprintf(call.program, sizeof call.program, "%s", program_invocation_name);
     size_t size = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address.sun_path + 1);
     int link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct ucred peer;
     char refusal;
     if (connect(link, (struct sockaddr *)&address, (socklen_t)size) == 0 &&
-        send(link, &call, sizeof call, MSG_NOSIGNAL) == sizeof call &&
+        getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+        peer.uid == geteuid() && send(link, &call, sizeof call, MSG_NOSIGNAL) == sizeof call &&
         TEMP_FAILURE_RETRY(recv(link, &refusal, 1, 0)) == 1)
         _exit(NET_JOB_FAILURE);
     close(link);

@@ -25,7 +25,7 @@ find "$SCRATCH" -name 'log.*' -exec grep -hoE "binding file [^\`]*\`[^']*'( \[[^
 # So a version counts only for a name that has several. A reference without one gets the default, which has two @.
 unused=$(readelf --dyn-syms --wide "$RUNTIME" | awk '
     NR == FNR { used[$0]; split($0, part, "@"); named[part[1]]; next }
-    $4 == "FUNC" && $7 != "UND" && $8 !~ /@VERSION$/ { exported[$8]; split($8, part, "@"); versions[part[1]]++ }
+    $4 == "FUNC" && $7 != "UND" && $8 !~ /@VERSION$|^__asan_/ { exported[$8]; split($8, part, "@"); versions[part[1]]++ }
     END {
         for (symbol in exported) {
             count++

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Scripts, wrappers and exec: the job follows the program, or says once why it cannot.
-# shellcheck source=testsuite/support/common.sh
+# shellcheck disable=SC2016 source=testsuite/support/common.sh
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/tools/launcher.sh
 . "$TOP_SRCDIR/testsuite/tools/launcher.sh"
@@ -101,8 +101,9 @@ nodes=(-n 2)
 seats() { run --placement spread "$@" "$HELPERS/seated" | sort; }
 expect_equal "$(seats env env)" "$(seats)" "the threads' CPUs after exec"
 expect_equal "$(seats timeout 100)" "$(seats)" "the threads' CPUs in a child"
-first=$(seats | awk 'NR == 1 { print $4 }')
-expect_equal "$(seats taskset -c "$first" env | cut -d' ' -f4- | sort -u)" "$first" "the CPUs after taskset"
+allowed=(sed -n 's/^Cpus_allowed_list:.*\b\([0-9]\+\)$/\1/p' /proc/self/status)
+last=$("${allowed[@]}")
+spans "$last"$'\n' taskset -c "$last" env "${allowed[@]}"
 
 # The job forms before every constructor, also one that asks to be first and makes a thread.
 cat >first.c <<'END'
@@ -149,5 +150,5 @@ done
 # A job that did not form is a failure.
 use_mock_cluster
 gcc -shared -x c /dev/null -o empty.so
-ln -sf "$PWD/empty.so" "$LIBDIR/libopenpop-cluster.so"
+for name in cluster malloc; do ln -sf "$PWD/empty.so" "$LIBDIR/libopenpop-$name.so"; done
 expect_failure 125 "the job did not form" run true
