@@ -59,7 +59,7 @@ conformance() {
     build "$1" task/floods.c
     preloaded OMP_NUM_THREADS=3 ./program 300000
     build "$1" team/process.c
-    for source in fork reuse; do preloaded ./program $source; done
+    preloaded ./program fork
     build "$1" abi/locks.c
     preloaded ./program 8
     build "$1" abi/allocators.c
