@@ -6,13 +6,12 @@
 #include "dsm/space.h"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 enum {
     MAPPINGS_MAX = 16384
 };
-/* What the kernel keeps free below a stack. */
-#define STACK_GAP (UINT64_C(1) << 20)
+/* How much of the main stack can be shared. The kernel grows it, within the limit of the moment. */
+#define STACK_ROOM (UINT64_C(1) << 44)
 
 static struct os_mapping *mappings;
 static size_t count;
@@ -44,18 +43,6 @@ struct os_mapping cluster_image_vdso(void)
     return (struct os_mapping){0};
 }
 
-/* The main stack, with the room below it. Without address randomisation that room is small. */
-static struct dsm_mapping main_stack;
-
-void cluster_image_explain_crash(uintptr_t address)
-{
-    struct rlimit limit = {0};
-    OS_RAW(SYS_prlimit64, 0, RLIMIT_STACK, NULL, &limit);
-    if (address - main_stack.start < 2 * STACK_GAP && main_stack.end - address <= limit.rlim_cur)
-        base_bare_warn("the main stack ends at %lu MiB in this job: raise 'ulimit -s' before it starts",
-                       (main_stack.end - main_stack.start - STACK_GAP) >> 20);
-}
-
 static void admit(struct os_mapping found)
 {
     struct dsm_mapping mapping = {
@@ -64,7 +51,6 @@ static void admit(struct os_mapping found)
         return;
     if (found.source == OS_MAPPING_STACK) {
         mapping.flags = DSM_STACK;
-        main_stack = mapping;
         dsm_share_set_stack_top(found.end);
     } else if (found.source == OS_MAPPING_FILE) {
         mapping.flags = DSM_FILE;
@@ -83,7 +69,7 @@ void cluster_image_share(struct cluster_thread *thread)
     for (size_t i = 0; i < count; i++) {
         struct os_mapping below = mappings[i], above = mappings[i];
         if (below.source == OS_MAPPING_STACK) {
-            below.start = BASE_MAX(i ? mappings[i - 1].end : 0, BASE_BARE_END);
+            below.start = BASE_MAX(i ? mappings[i - 1].end : 0, below.end - STACK_ROOM);
             admit(below);
         } else if (below.source != OS_MAPPING_OTHER && below.source != OS_MAPPING_VDSO &&
                    (below.end <= BASE_BARE_MEMORY || below.start >= BASE_BARE_END)) {

@@ -12,7 +12,4 @@ struct os_mapping cluster_image_vdso(void);
 /* At the origin: makes all of them but this library's the job's. */
 void cluster_image_share(struct cluster_thread *thread);
 
-/* At home. Warns if a SIGSEGV at `address` came from the main stack's lack of room. */
-void cluster_image_explain_crash(uintptr_t address);
-
 #endif

@@ -132,7 +132,7 @@ static bool is_plainly_tracked(struct dsm_mapping part)
 
 static long protect_part(struct dsm_mapping part, int protection)
 {
-    if (part.protection == protection && !(part.flags & DSM_STACK))
+    if (part.kind != DSM_LOCAL && part.protection == protection)
         return 0;
     part.protection = protection;
     if (is_plainly_tracked(part) && (protection & READ_WRITE) && dsm_space_is_used_elsewhere(part)) {

@@ -36,7 +36,7 @@ struct dsm_mapping {
 struct dsm_map {
     struct dsm_mapping *mappings;
     size_t count, capacity; /* both from `mappings` on */
-    size_t slack;           /* room before it, since the kernel gives out falling addresses */
+    size_t slack;           /* room before it, so that a change near either end moves little */
 };
 
 /* Whether the protocol's messages may be about it. */

@@ -35,7 +35,6 @@ void dsm_space_discard(struct dsm_mapping mapping);
 
 /* Stops the range, and gives the origin a copy of every page that has been touched. */
 void dsm_space_fetch(uint64_t start, uint64_t end);
-#define dsm_space_gather(start, end, right, untouched) dsm_space_fetch(start, end)
 /* In a fork's child: leaves a fetched range to the kernel. */
 void dsm_space_expose(uint64_t start, uint64_t end);
 

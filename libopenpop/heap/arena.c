@@ -190,8 +190,11 @@ void heap_arena_flush(struct heap_arena *arena)
 
 static bool trim_held(struct heap_arena *arena)
 {
+    const struct heap_retention *pages = &arena->pages.retention;
+    size_t before = pages->used + pages->dirty;
+    /* This may purge already. */
     heap_arena_flush(arena);
-    return heap_pages_purge(&arena->pages);
+    return heap_pages_purge(&arena->pages) || pages->used + pages->dirty < before;
 }
 
 bool heap_arena_trim(struct heap_arena *held)

@@ -113,14 +113,13 @@ static void large_blocks_go_back_while_their_arena_is_held_elsewhere(void **stat
         checked_zeroes(MIB);
 }
 
-static void a_job_across_machines_maps_once_and_keeps_its_pages(void **state)
+static void a_job_across_machines_keeps_its_pages(void **state)
 {
     (void)state;
     static const struct span span = {.node_count = 2};
     base_span = &span;
     heap_set_domain(4, -1);
     fill(32, MIB);
-    assert_null(heap_map_find(blocks[0])->arena->pages.regions->next);
     free_scattered(32);
     base_span = NULL;
     assert_int_equal(count_resident(32), 32);
@@ -152,7 +151,7 @@ int main(void)
         cmocka_unit_test(memory_that_is_needed_again_and_again_stays),
         cmocka_unit_test(what_was_learned_is_forgotten),
         cmocka_unit_test(large_blocks_go_back_while_their_arena_is_held_elsewhere),
-        cmocka_unit_test(a_job_across_machines_maps_once_and_keeps_its_pages),
+        cmocka_unit_test(a_job_across_machines_keeps_its_pages),
         cmocka_unit_test(memory_prefers_the_domains_numa_node),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,7 +8,7 @@
 in_each_setup run_in memory
 if [[ $(ulimit -H -s) == unlimited ]]; then
     (ulimit -S -s 8192 && in_each_setup run_in memory raised_stack_limit)
-    (ulimit -S -s 8192 && expect_failure 139 'the main stack ends at' run_in 2 memory stack_beyond_room)
+    (ulimit -S -s 8192 && in_each_setup run_in memory lifted_stack_limit)
     (ulimit -s unlimited && in_each_setup run_in memory unlimited_stack && in_each_setup run_in processes forked)
 fi
 in_each_setup run_in libraries

@@ -338,7 +338,7 @@ static void raised_stack_limit(void)
     AT_HOME CHECK_EQUAL(use_stack(96), 96);
 }
 
-static void stack_beyond_room(void)
+static void lifted_stack_limit(void)
 {
     AT_HOME CHECK(setrlimit(RLIMIT_STACK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}) == 0 &&
                   use_stack(400));
@@ -387,7 +387,7 @@ int main(int argc, char **argv)
         CASE(discard_own_data),
         NAMED_CASE(raised_stack_limit),
         NAMED_CASE(unlimited_stack),
-        NAMED_CASE(stack_beyond_room),
+        NAMED_CASE(lifted_stack_limit),
     };
     return RUN_CASES(cases);
 }
