@@ -4,6 +4,7 @@
 #include "base/compiler.h"
 #include "cluster/affinity.h"
 #include "cluster/call.h"
+#include "cluster/shortcuts.h"
 #include "cluster/usage.h"
 #include "os/vdso.h"
 
@@ -159,6 +160,13 @@ static long vdso_getrandom(void *buffer, size_t size, unsigned flags)
     return os_trap(SYS_getrandom, (long)buffer, (long)size, flags);
 }
 
+static void open_shortcuts(void)
+{
+    uint64_t function = 0;
+    os_vdso_find((const void *)vdso.start, vdso.end - vdso.start, "__vdso_clock_gettime", &function);
+    cluster_shortcuts_open(function ? vdso.start + function : 0);
+}
+
 /* libc has the addresses of the origin's functions, so this must be a copy of the origin's. */
 static void on_vdso(const struct net_message *message)
 {
@@ -182,6 +190,7 @@ static void on_vdso(const struct net_message *message)
     for (size_t i = 0; i < BASE_COUNT(functions); i++)
         net_hub_require(message, os_vdso_redirect(image, size, functions[i].name, functions[i].function));
     base_bare_check(OS_RAW(SYS_mprotect, vdso.start, size, PROT_READ | PROT_EXEC), "replace its vDSO");
+    open_shortcuts();
 }
 
 void cluster_clock_open(struct os_mapping own_vdso)
@@ -204,6 +213,7 @@ void cluster_clock_share(void)
 {
     if (vdso.start)
         redirect_getcpu();
+    open_shortcuts();
     net_hub_lock();
     for (unsigned node = 1; node < net_node_count && vdso.start; node++)
         net_link_send(node, NET_VDSO, (const void *)vdso.start, vdso.end - vdso.start, NULL, 0);

@@ -1,10 +1,17 @@
 #include "cluster/robust.h"
 
+#include "base/bare.h"
+#include "base/compiler.h"
 #include "cluster/futex.h"
 #include "cluster/mutex.h"
 
 /* The lowest bit of a link says that the next mutex inherits priority. */
 #define LINK_FLAG ((uintptr_t)1)
+/* Beyond the threads' slots: the middle of the room for private links, and how far it reaches each way. */
+#define LINKS (BASE_BARE_THREADS + (UINT64_C(576) << 30))
+#define LINKS_REACH (UINT64_C(440) << 30)
+/* Beside LINK_FLAG, for a visitor: the thread is locking or unlocking this one. */
+#define IN_PROGRESS ((uintptr_t)2)
 
 static void show_kernel(uintptr_t head)
 {
@@ -33,13 +40,14 @@ long cluster_robust_get(const struct cluster_thread *thread, const long argument
     return result;
 }
 
-typedef void visitor(struct cluster_thread *thread, uintptr_t link, uintptr_t word);
+typedef void visitor(struct cluster_thread *thread, uintptr_t flags, uintptr_t word);
 
-static void visit_entry(struct cluster_thread *thread, visitor *visit, uintptr_t link, long offset)
+static void visit_entry(struct cluster_thread *thread, visitor *visit, uintptr_t link, long offset,
+                        uintptr_t flags)
 {
     uintptr_t word = (link & ~LINK_FLAG) + (uintptr_t)offset;
     if ((link & ~LINK_FLAG) && word % sizeof(uint32_t) == 0)
-        visit(thread, link, word);
+        visit(thread, (link & LINK_FLAG) | flags, word);
 }
 
 static void walk(struct cluster_thread *thread, visitor *visit)
@@ -53,25 +61,37 @@ static void walk(struct cluster_thread *thread, visitor *visit)
         /* First, because the next owner rewrites the link. */
         if (os_copy_checked(&next, (const void *)(link & ~LINK_FLAG), sizeof next))
             break;
-        visit_entry(thread, visit, link, head.futex_offset);
+        visit_entry(thread, visit, link, head.futex_offset, 0);
     }
-    visit_entry(thread, visit, (uintptr_t)head.list_op_pending, head.futex_offset);
+    visit_entry(thread, visit, (uintptr_t)head.list_op_pending, head.futex_offset, IN_PROGRESS);
 }
 
-/* A private mutex in the list may be out of the kernel's reach too, so the head's second pointer leads to the
- * first public one behind it. */
-static void note_public(struct cluster_thread *thread, uintptr_t link, uintptr_t word)
+/* The kernel finds every word at one distance from its link. The first word decides it. */
+static void note_public(struct cluster_thread *thread, uintptr_t flags, uintptr_t word)
 {
-    struct cluster_robust *robust = &thread->robust;
-    struct robust_list_head *head = &robust->private_head;
-    if (cluster_futex_is_shared(word)) {
-        robust->broken = head->list.next;
-    } else if (!head->list.next) {
-        head->list.next = (struct robust_list *)link;
-        head->futex_offset = (long)(word - (link & ~LINK_FLAG));
-    } else if (!head->list_op_pending && robust->broken) {
-        head->list_op_pending = (struct robust_list *)link;
+    static _Atomic uintptr_t first;
+    struct robust_list_head *head = &thread->robust.private_head;
+    if (cluster_futex_is_shared(word))
+        return;
+    atomic_compare_exchange_strong(&first, &(uintptr_t){0}, word);
+    if (word - first + LINKS_REACH > 2 * LINKS_REACH)
+        base_bare_fatal(
+            "the program holds robust mutexes in shared mappings more than %lu GiB apart, which does "
+            "not work across nodes; use one node",
+            LINKS_REACH >> 30);
+    uintptr_t link = LINKS + (word - first);
+    if (!head->list.next)
+        *head = (struct robust_list_head){.list.next = &head->list, .futex_offset = (long)(first - LINKS)};
+    if (flags & IN_PROGRESS) {
+        head->list_op_pending = (struct robust_list *)(link | (flags & LINK_FLAG));
+        return;
     }
+    /* They may be there already. */
+    base_bare_map_at(BASE_ROUND_DOWN(link, dsm_page_size), dsm_page_size);
+    base_bare_map_at(BASE_ROUND_DOWN(link + sizeof link - 1, dsm_page_size), dsm_page_size);
+    if (os_copy_checked((void *)link, &head->list, sizeof head->list))
+        base_bare_check(-ENOMEM, "note a robust mutex");
+    head->list.next = (struct robust_list *)(link | (flags & LINK_FLAG));
 }
 
 void cluster_robust_depart(struct cluster_thread *thread)
@@ -85,11 +105,11 @@ void cluster_robust_depart(struct cluster_thread *thread)
         show_kernel((uintptr_t)&robust->private_head);
 }
 
-static void touch(struct cluster_thread *thread, uintptr_t link, uintptr_t word)
+static void touch(struct cluster_thread *thread, uintptr_t flags, uintptr_t word)
 {
     (void)thread;
-    (void)link;
-    (void)word;
+    (void)flags;
+    os_copy_checked(&(char){0}, (const void *)word, 1);
 }
 
 void cluster_robust_resume(struct cluster_thread *thread)
@@ -103,10 +123,10 @@ void cluster_robust_resume(struct cluster_thread *thread)
     *robust = (struct cluster_robust){.head = robust->head};
 }
 
-static void abandon(struct cluster_thread *thread, uintptr_t link, uintptr_t address)
+static void abandon(struct cluster_thread *thread, uintptr_t flags, uintptr_t address)
 {
     _Atomic uint32_t *word = (_Atomic uint32_t *)address;
-    bool shared = cluster_futex_is_shared(address), inherits = link & LINK_FLAG;
+    bool shared = cluster_futex_is_shared(address), inherits = flags & LINK_FLAG;
     uint32_t seen;
     if (shared && inherits) {
         cluster_mutex_abandon(thread, address);

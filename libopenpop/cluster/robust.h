@@ -10,7 +10,7 @@ long cluster_robust_set(struct cluster_thread *thread, const long arguments[OS_R
 long cluster_robust_get(const struct cluster_thread *thread, const long arguments[OS_RAW_ARGUMENTS]);
 
 /* Other processes must be told even if the program is killed. So before the thread's pages can leave with it,
- * the kernel gets a private list head that leads to the mutexes which those processes can reach. They are in
+ * the kernel gets a private list of the mutexes which those processes can reach. They are in
  * the origin's own memory, so it holds until the thread runs the program's code at home again. */
 void cluster_robust_depart(struct cluster_thread *thread);
 void cluster_robust_resume(struct cluster_thread *thread);

@@ -99,7 +99,7 @@ struct cluster_thread {
     struct cluster_robust {
         uintptr_t head; /* of the program's list */
         struct robust_list_head private_head;
-        bool noted, broken;
+        bool noted;
     } robust;
     uintptr_t fault_pc; /* of the last CLUSTER_FAULT, which was on fault_node */
     unsigned fault_node;

@@ -49,6 +49,8 @@ extern const char os_copy_instruction[], os_copy_abandoned[];
 /* Makes a call that is intercepted like the program's, which puts the thread's whole state in a signal frame.
  * The fourth argument is 0. */
 long os_trap(long number, long a, long b, long c);
+/* The same with four arguments. */
+long os_trap_call(long number, const long arguments[OS_RAW_ARGUMENTS]);
 
 #pragma GCC visibility pop
 

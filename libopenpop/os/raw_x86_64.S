@@ -107,6 +107,16 @@ BEGIN(os_trap)
 	ret
 END(os_trap)
 
+BEGIN(os_trap_call)
+	mov	%rdi, %rax
+	mov	0(%rsi), %rdi
+	mov	16(%rsi), %rdx
+	mov	24(%rsi), %r10
+	mov	8(%rsi), %rsi
+	syscall
+	ret
+END(os_trap_call)
+
 /* The compiler calls these by itself, and libc's read its shared data. */
 BEGIN(memcpy)
 	mov	%rdi, %rax

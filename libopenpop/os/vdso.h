@@ -4,7 +4,10 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
+/* Sets `offset` to that of the function `name`, or to 0. False if the image is malformed. */
+bool os_vdso_find(const void *image, size_t size, const char *name, uint64_t *offset);
 /* Makes the function `name` in a writable copy of a vDSO jump to `target`, if there is such a function. The
  * jump is one instruction, so a thread is either at the entry or out of the vDSO. False if the image is
  * malformed. */

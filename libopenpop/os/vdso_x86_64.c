@@ -25,9 +25,10 @@ static bool has_name(const char *image, size_t size, uint64_t at, const char *na
 }
 
 /* The image is the whole ELF file, linked at address 0. */
-bool os_vdso_redirect(void *image, size_t size, const char *name, void (*target)(void))
+bool os_vdso_find(const void *image, size_t size, const char *name, uint64_t *offset)
 {
-    char *bytes = image;
+    const char *bytes = image;
+    *offset = 0;
     const Elf64_Ehdr *header = image;
     if (size < sizeof *header || !is_table(header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr), size))
         return false;
@@ -41,13 +42,21 @@ bool os_vdso_redirect(void *image, size_t size, const char *name, void (*target)
         for (size_t i = 0; i < section->sh_size / sizeof *symbols; i++) {
             if (!has_name(bytes, size, sections[section->sh_link].sh_offset + symbols[i].st_name, name))
                 continue;
-            uint64_t function = symbols[i].st_value;
-            if (!fits(function, sizeof jump + sizeof target, size))
-                return false;
-            memcpy(bytes + function, jump, sizeof jump);
-            memcpy(bytes + function + sizeof jump, (const void *)&target, sizeof target);
+            *offset = symbols[i].st_value;
             return true;
         }
+    }
+    return true;
+}
+
+bool os_vdso_redirect(void *image, size_t size, const char *name, void (*target)(void))
+{
+    uint64_t function;
+    if (!os_vdso_find(image, size, name, &function) || !fits(function, sizeof jump + sizeof target, size))
+        return false;
+    if (function) {
+        memcpy((char *)image + function, jump, sizeof jump);
+        memcpy((char *)image + function + sizeof jump, (const void *)&target, sizeof target);
     }
     return true;
 }
