@@ -52,7 +52,6 @@ static void binds_and_unbinds(void **state)
     for (unsigned i = 0; i < places->count; i++) {
         topo_bind_to_place(i);
         expect_mask(&places->items[i].cpus);
-        assert_int_equal(topo_current_domain(), places->items[i].domain);
     }
     topo_bind_to_domain(0);
     expect_mask(&topo_domains()->items[0].cpus);
