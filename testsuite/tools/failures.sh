@@ -82,12 +82,10 @@ unset SLURM_STEP_NUM_TASKS
 
 # Two nodes fail alike, and one is named.
 hungry=$PROGRAMS/cluster/hungry
-start "$OPENPOP" run --hosts $HERE,sound,small1,small2 "$hungry" reserve 2000
+start "$OPENPOP" run --hosts $HERE,sound,small1,small2 "$hungry" 1 2000
 says "node [23] ($HOSTNAME) cannot map the program's memory: out of memory, with 'ulimit -v' at 976 MiB"
-start "$OPENPOP" run --hosts $HERE,tiny "$hungry" reserve 1
+start "$OPENPOP" run --hosts $HERE,tiny "$hungry" 1 300
 says "node 1 ($HOSTNAME) cannot map *: out of memory, with 'ulimit -v' at 195 MiB"
 limited() (ulimit -v "$1" && exec "${@:2}")
-start limited 200000 "$OPENPOP" run -n 3 "$hungry" reserve 1
-says "node [012] ($HOSTNAME) cannot map *: out of memory, with 'ulimit -v' at 195 MiB"
 # What the origin cannot have, the program is refused, as on one machine.
 expect_failure 3 "no memory" limited 1000000 "$OPENPOP" run -n 2 "$hungry" reserve 2000

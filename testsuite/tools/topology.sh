@@ -89,7 +89,7 @@ expect_failure 0 "ignoring OMP_PLACES='far'" env OMP_PLACES=far "$OPENPOP" topol
 expect_failure 0 "a run cannot have these 2 nodes here" "$PROGRAMS/tools/deny" dispatch "$OPENPOP" topology -n 2
 
 require_cluster
-like_a_run -n 2 --placement spread
+FIELDS=3 like_a_run -n 2 --placement spread
 expect_equal "$(sort -n seen | tail -1 | cut -d' ' -f2)" 1 "the last thread's node"
 like_a_run OMP_NUM_THREADS=7 OMP_PLACES=threads -n 3
 FIELDS=3 like_a_run HWLOC_SYNTHETIC="$large" OMP_NUM_THREADS=12 -n 2 --placement spread
