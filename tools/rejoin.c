@@ -56,11 +56,13 @@ int command_rejoin(int argc, char **argv)
 
     struct handover handover;
     int link = control_call(argv[1]);
-    if (link >= 0 && !handover_receive(link, &handover))
+    bool answered = link >= 0 && handover_receive(link, &handover);
+    /* A wrapper may end, and its job with it, while a child is on its way. */
+    if (!answered && link >= 0 && errno != EPIPE)
         COMMAND_FAIL("cannot pass the job on to '%s': %s", program.path, strerror(errno));
     environment_reset();
     struct settings settings = *options_settings();
-    if (link < 0) {
+    if (!answered) {
         run_tell_of_obstacle(&settings, program.path, 0, "it cannot reach the job's supervisor");
         run_on_one_node(&program);
     }
