@@ -6,6 +6,7 @@
 #include "cluster/signal.h"
 #include "cluster/trace_writer.h"
 #include "net/hub.h"
+#include "os/maps.h"
 
 #include <string.h>
 
@@ -77,6 +78,8 @@ void cluster_trace_trap(struct cluster_thread *thread, const siginfo_t *info,
 static uint64_t word_at(uint64_t address)
 {
     const struct dsm_mapping *mapping = dsm_map_at(&dsm_mappings, address);
+    if (mapping && mapping->kind == DSM_LOCAL)
+        return address % sizeof(uint64_t) == 0 && os_maps_can_read(address) ? *(const uint64_t *)address : 0;
     if (address % sizeof(uint64_t) || !mapping || mapping->kind != DSM_TRACKED ||
         !(mapping->protection & PROT_READ))
         return 0;
