@@ -1,6 +1,6 @@
 /* For balance.sh. Prints one number for each thread of the default team:
  *     domains    its domain
- *     cpus       its CPU, or -1 if it may run on several
+ *     cpus       its CPU, or -1 if it may run on several of one machine; a job hides its binding
  *     relay      the laps that it ran, in a race where each spins until it has the baton
  *     trial      the CPU on which all were gathered for a while, in a region full of barriers
  *     weights    the iterations that it gets of a static loop of clang's
@@ -27,7 +27,7 @@ static int own_cpu(void)
 {
     cpu_set_t cpus;
     CHECK_EQUAL(sched_getaffinity(0, sizeof cpus, &cpus), 0);
-    return CPU_COUNT(&cpus) == 1 ? sched_getcpu() : -1;
+    return CPU_COUNT(&cpus) == 1 || openpop_get_num_nodes() > 1 ? sched_getcpu() : -1;
 }
 
 static int relay(void)
