@@ -38,7 +38,8 @@ static uint64_t awaited; /* a bit for each node */
 static _Atomic uint32_t answered;
 
 static struct base_bare_lock asking;
-static _Atomic uint64_t fresh_until;
+/* In cycles, which are read without a system call. */
+static _Atomic uint64_t asked_at, fresh_for;
 
 static clockid_t clock_of(int32_t id, unsigned kind)
 {
@@ -146,7 +147,7 @@ void cluster_usage_open(void)
 
 static void ask_nodes(void)
 {
-    uint64_t began = os_raw_now();
+    uint64_t began = os_raw_now(), began_cycles = os_cycle_count();
     net_hub_lock();
     uint32_t seen = atomic_load(&answered);
     for (unsigned node = 1; node < net_node_count; node++) {
@@ -155,17 +156,22 @@ static void ask_nodes(void)
     }
     net_hub_unlock();
     net_hub_await_signal(&answered, seen);
-    uint64_t fresh_ns = (os_raw_now() - began) * FRESH_FACTOR;
-    fresh_until = began + BASE_MIN(BASE_MAX(fresh_ns, LEAST_FRESH_NS), MOST_FRESH_NS);
+    uint64_t cycles = os_cycle_count() - began_cycles, ns = os_raw_now() - began + 1;
+    fresh_for = BASE_MIN(BASE_MAX(ns * FRESH_FACTOR, LEAST_FRESH_NS), MOST_FRESH_NS) * cycles / ns;
+    asked_at = began_cycles;
+}
+
+static bool is_stale(void)
+{
+    uint64_t asked = asked_at;
+    return os_cycle_count() - asked > fresh_for;
 }
 
 uint64_t cluster_usage_away_ns(const struct cluster_thread *thread)
 {
-    bool may_grow = thread ? !thread->resident : threads_away > 0;
-    uint64_t now = may_grow ? os_raw_now() : 0;
-    if (now > fresh_until) {
+    if ((thread ? !thread->resident : threads_away > 0) && is_stale()) {
         base_bare_lock(&asking);
-        if (now > fresh_until)
+        if (is_stale())
             ask_nodes();
         base_bare_unlock(&asking);
     }
