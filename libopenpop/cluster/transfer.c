@@ -253,8 +253,8 @@ long cluster_transfer(struct cluster_copies *copies, long number)
         return copies->data.filled ? move_copy(&transfer) : move_in_place(&transfer, SIZE_MAX);
 
     struct stat status = {0};
-    if (OS_RAW(SYS_fstat, transfer.descriptor, &status) < 0)
-        return move_copy(&transfer);
+    if (OS_RAW(SYS_fstat, transfer.descriptor, &status) == -EBADF)
+        return -EBADF;
     if (S_ISREG(status.st_mode))
         return move_in_place(&transfer, expected_of_file(&transfer, &status));
     if (S_ISCHR(status.st_mode) && status.st_rdev == NULL_DEVICE)
