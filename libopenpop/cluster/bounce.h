@@ -1,9 +1,8 @@
 /* Makes one of the program's system calls on this node.
  *
  * The kernel does not fetch pages: it would fail, or return a short count. So it gets private copies of the
- * arguments, and a call that blocks keeps no page from the other nodes. See transfer.h for the data of reads
- * and writes. A call that is not in the table is made in place, with memory pinned. For the thread's own
- * SIGSYS handler. */
+ * arguments. See transfer.h for the data of reads and writes. A call that is not in the table is made in
+ * place, with memory pinned. For the thread's own SIGSYS handler. */
 #ifndef OPENPOP_CLUSTER_BOUNCE_H
 #define OPENPOP_CLUSTER_BOUNCE_H
 
@@ -17,11 +16,5 @@ long cluster_bounce_call(struct cluster_thread *thread, long number, const long 
 /* The same, for arguments that lead to the program's memory within `runs`. At home. */
 long cluster_bounce_pinned(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS],
                            const struct dsm_run *runs, size_t count);
-
-static inline void cluster_bounce_check_overdue(const struct cluster_thread *thread, const siginfo_t *info)
-{
-    (void)thread;
-    (void)info;
-}
 
 #endif

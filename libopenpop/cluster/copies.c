@@ -3,9 +3,11 @@
 #include "base/compiler.h"
 #include "cluster/descriptors.h"
 #include "cluster/signal.h"
+#include "net/hub.h"
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 
@@ -68,9 +70,33 @@ static void *note_return(struct cluster_copies *copies, struct cluster_return ba
     return back.copy;
 }
 
-/* A second copy tells afterwards which bytes the kernel changed. */
+static void *read_only_copy_of(struct cluster_copies *copies, const void *original, size_t size)
+{
+    const char *copy = copy_of(copies, original, &size);
+    char *sealed = copy ? cluster_scratch_map(&copies->scratch, size) : NULL;
+    if (!sealed)
+        return fail(copies, -ENOMEM);
+    memcpy(sealed, copy, size);
+    uintptr_t first = BASE_ROUND_DOWN((uintptr_t)sealed, dsm_page_size);
+    OS_RAW(SYS_mprotect, first, (uintptr_t)sealed + size - first, PROT_READ);
+    return sealed;
+}
+
+/* A second copy tells afterwards which bytes the kernel changed. That would miss a write of the same value,
+ * which must fail if the original is read-only. */
 static void *updated_copy_of(struct cluster_copies *copies, void *original, size_t size)
 {
+    if (original && net_node == 0) {
+        net_hub_lock();
+        const struct dsm_mapping *next = dsm_map_from(&dsm_mappings, (uintptr_t)original);
+        bool never_leaves = !next || next->start >= (uintptr_t)original + size;
+        bool read_only = next && next->start <= (uintptr_t)original && !(next->protection & PROT_WRITE);
+        net_hub_unlock();
+        if (never_leaves)
+            return original;
+        if (read_only)
+            return read_only_copy_of(copies, original, size);
+    }
     char *copy = copy_of(copies, original, &size), *before = copy ? take(copies, size) : NULL;
     if (!before)
         return NULL;

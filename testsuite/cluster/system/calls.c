@@ -74,6 +74,9 @@ static void bad_buffers(void)
         CHECK_ERROR(write(file, closed, 10), EFAULT);
         CHECK_ERROR(read(file, closed, 10), EFAULT);
         CHECK_ERROR(open(closed, O_RDONLY), EFAULT);
+        CHECK_ERROR(
+            ioctl(filled_file(0, 0), FIONREAD, map_with(PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1)),
+            EFAULT);
         CHECK_ERROR(open("missing", O_RDONLY), ENOENT);
         CHECK_ERROR(syscall(9999, sent), ENOSYS);
     }
