@@ -21,9 +21,27 @@ enum {
 /* Under the hub's lock. */
 static struct span_summons standing[SPAN_MAX_NODES];
 
+/* Spares each tick the lock. Relaxed: a later tick finds what this one misses. */
+static _Atomic bool any_stands;
+
+/* Lock held. */
+static void take_summonses(const void *summonses)
+{
+    memcpy(standing, summonses, sizeof standing);
+    bool any = false;
+    for (unsigned node = 0; node < net_node_count; node++)
+        any |= standing[node].first < standing[node].end;
+    atomic_store_explicit(&any_stands, any, memory_order_relaxed);
+}
+
+static bool may_be_summoned(void)
+{
+    return atomic_load_explicit(&any_stands, memory_order_relaxed);
+}
+
 static void on_summon(const struct net_message *message)
 {
-    memcpy(standing, message->body, sizeof standing);
+    take_summonses(message->body);
 }
 
 void cluster_watch_open(void)
@@ -37,7 +55,7 @@ void cluster_watch_summon(const struct span_summons *summonses)
     if (summonses)
         memcpy(given, summonses, net_node_count * sizeof *given);
     net_hub_lock();
-    memcpy(standing, given, sizeof standing);
+    take_summonses(given);
     for (unsigned node = 0; node < net_node_count; node++)
         if (node != net_node)
             net_link_send(node, NET_SUMMON, given, sizeof given, NULL, 0);
@@ -57,6 +75,8 @@ unsigned cluster_watch_summons(struct cluster_thread *thread)
     if (!thread->watch.ticked)
         return found;
     thread->watch.ticked = false;
+    if (!may_be_summoned())
+        return found;
     net_hub_lock();
     for (unsigned node = 0; node < net_node_count; node++)
         if (is_summoned_to(thread, node))
@@ -70,7 +90,7 @@ unsigned cluster_watch_summons(struct cluster_thread *thread)
 /* A thread that does little but make system calls is seldom in the program's code at a tick. */
 static void stay_if_summoned(struct cluster_thread *thread)
 {
-    if (net_node != 0 || thread->seat == 0 || !thread->enlisted)
+    if (net_node != 0 || thread->seat == 0 || !thread->enlisted || !may_be_summoned())
         return;
     net_hub_lock();
     if (is_summoned_to(thread, 0)) {
