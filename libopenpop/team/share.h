@@ -101,7 +101,9 @@ struct team_steal {
     bool has_looked;  /* at that pool, and seen `served` */
     bool is_eager;    /* it had to steal in the last loop */
     bool had_to_steal;
+    unsigned doublings; /* of the first interval */
     uint64_t served;
+    uint64_t served_ns; /* when it first saw that */
     uint64_t interval_ns;
     uint64_t look_ns; /* the next */
 };

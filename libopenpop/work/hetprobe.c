@@ -141,6 +141,7 @@ static bool lock_pool(const struct team_thread *self, struct team_pool *pool)
         return false;
     }
     if (work_pool_sequence(pool) < self->loop.sequence) {
+        atomic_store_explicit(&pool->served, WORK_POOL_UNSERVED, memory_order_relaxed);
         pool->pieces = 0;
         pool->is_final = false;
         fill(self, pool, (struct sched_range){0});
@@ -337,7 +338,7 @@ static bool take_own(struct team_thread *self, uint64_t *ticket)
     return true;
 }
 
-static __attribute__((noinline)) uint64_t draw(struct team_thread *self)
+static uint64_t draw(struct team_thread *self)
 {
     struct team_hetprobe *member = &self->loop.probe;
     if (member->stage == IN_ORDER)

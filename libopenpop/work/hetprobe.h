@@ -7,10 +7,26 @@
 #define OPENPOP_WORK_HETPROBE_H
 
 #include "team/team.h"
+#include "work/pool.h"
 
 /* Every member calls this alike, with the loop's count, chunk, key and `iterations` set, and the method
  * WORK_HETPROBE. Unless chunks must start in order, it has its record too. */
 void work_hetprobe_begin(struct team_thread *self, bool in_order);
+
+/* A whole chunk from the caller's own pool. False if work_hetprobe_next must decide, as it does for the
+ * pool's last ticket. */
+static inline bool work_hetprobe_take(struct team_thread *self, struct sched_range *range)
+{
+    uint64_t ticket;
+    if (!work_pool_take_sparing(&self->pool, self->loop.sequence, 1, &ticket))
+        return false;
+    atomic_store_explicit(&self->pool.served, ticket, memory_order_relaxed);
+    self->loop.probe.taken++;
+    self->loop.iterations += self->loop.chunk;
+    range->begin = ticket * self->loop.chunk;
+    range->end = range->begin + self->loop.chunk;
+    return true;
+}
 
 /* As work_loop_next. */
 bool work_hetprobe_next(struct team_thread *self, struct sched_range *range);

@@ -4,7 +4,6 @@
 #include "settings/settings.h"
 #include "team/layout.h"
 #include "topo/topo.h"
-#include "work/hetprobe.h"
 #include "work/steal.h"
 #include "work/tickets.h"
 #include "work/trial.h"

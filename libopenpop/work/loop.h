@@ -10,6 +10,7 @@
 #include "sched/weighted.h"
 #include "team/team.h"
 #include "work/deal.h"
+#include "work/hetprobe.h"
 #include "work/ordered.h"
 #include "work/stash.h"
 
@@ -73,7 +74,7 @@ static inline bool work_loop_next_quickly(struct team_thread *self, struct sched
     if (loop->method == WORK_DEALT)
         return work_deal_take(self, range);
     if (loop->method != WORK_COUNTED)
-        return false;
+        return loop->method == WORK_HETPROBE && work_hetprobe_take(self, range);
     uint64_t ticket = atomic_fetch_add_explicit(&loop->slot->tickets, 1, memory_order_relaxed);
     return sched_dynamic_chunk(loop->count, loop->chunk, ticket, range);
 }

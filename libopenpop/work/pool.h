@@ -4,19 +4,29 @@
 
 #include "team/share.h"
 
-/* False if the pool is empty, or holds another loop's batch. A batch is replaced only when it is empty, so a
- * successful exchange proves that all that was read before it belongs to one batch. */
-static inline bool work_pool_take(struct team_pool *pool, uint64_t sequence, uint64_t *ticket)
+/* In `served`, until the first ticket of a HetProbe loop. */
+#define WORK_POOL_UNSERVED UINT64_MAX
+
+/* False if the pool has no more than `spared` tickets, or holds another loop's batch. A batch is replaced
+ * only when it is empty, so a successful exchange proves that all that was read before it belongs to one
+ * batch. */
+static inline bool work_pool_take_sparing(struct team_pool *pool, uint64_t sequence, unsigned spared,
+                                          uint64_t *ticket)
 {
     uint64_t next = atomic_load_explicit(&pool->next, memory_order_relaxed);
     do {
-        if (next >= atomic_load_explicit(&pool->end, memory_order_acquire) || /* work_pool_fill */
+        if (next + spared >= atomic_load_explicit(&pool->end, memory_order_acquire) || /* work_pool_fill */
             atomic_load_explicit(&pool->sequence, memory_order_relaxed) != sequence)
             return false;
         *ticket = next + atomic_load_explicit(&pool->offset, memory_order_relaxed);
     } while (!atomic_compare_exchange_weak_explicit(&pool->next, &next, next + 1, memory_order_release,
                                                     memory_order_relaxed));
     return true;
+}
+
+static inline bool work_pool_take(struct team_pool *pool, uint64_t sequence, uint64_t *ticket)
+{
+    return work_pool_take_sparing(pool, sequence, 0, ticket);
 }
 
 /* The same, and shows other nodes that the pool is being served. */

@@ -10,8 +10,12 @@
 #define FIRST_LOOK_FETCHES 32
 #define LEAST_LOOK_NS (UINT64_C(1) << 22)
 #define MOST_LOOK_NS (UINT64_C(1) << 27)
+/* The first time doubles after a loop whose looks were in vain, as on a busy machine. */
+#define MAX_DOUBLINGS 3
 /* After a loop in which the member had to steal, since the same thread is likely to be missing again. */
 #define EAGER_LOOK_NS (UINT64_C(1) << 18)
+/* A pool stands still after one such time if its owner has not begun, and otherwise after this many. */
+#define BEGUN_INTERVALS 16
 
 /* What a site tells another of a loop. Whatever it tells of a later loop implies both. */
 enum news {
@@ -145,7 +149,7 @@ static uint64_t first_interval_ns(const struct team_steal *steal, const struct w
 {
     if (steal->is_eager)
         return EAGER_LOOK_NS;
-    uint64_t ns = rules->is_patient || rules->is_left_out ? MOST_LOOK_NS : LEAST_LOOK_NS;
+    uint64_t ns = rules->is_patient || rules->is_left_out ? MOST_LOOK_NS : LEAST_LOOK_NS << steal->doublings;
     while (base_span && ns < MOST_LOOK_NS && ns < FIRST_LOOK_FETCHES * base_span->fault_cost_ns)
         ns *= 2;
     return ns;
@@ -163,6 +167,25 @@ enum finding {
     ALL_EMPTY,
 };
 
+/* An owner that has begun may only be waiting for pages, and a thief would take more of them away. */
+static bool stands_still(struct team_steal *steal, const struct work_steal_rules *rules, uint64_t served)
+{
+    if (steal->has_looked && served != steal->served) {
+        steal->interval_ns = BASE_MIN(2 * steal->interval_ns, MOST_LOOK_NS);
+        steal->had_to_steal = false;
+    }
+    if (!steal->has_looked || served != steal->served) {
+        steal->has_looked = true;
+        steal->served = served;
+        steal->served_ns = os_clock_ns();
+    }
+    if (steal->had_to_steal)
+        return true;
+    uint64_t limit_ns =
+        first_interval_ns(steal, rules) * (served == WORK_POOL_UNSERVED ? 1 : BEGUN_INTERVALS);
+    return os_clock_ns() - steal->served_ns >= BASE_MIN(limit_ns, MOST_LOOK_NS);
+}
+
 /* Watches the first pool in the team that has tickets. After one that stood still, it does not wait for the
  * next. */
 static enum finding look(struct team_thread *self, const struct work_steal_rules *rules, uint64_t *ticket)
@@ -175,14 +198,9 @@ static enum finding look(struct team_thread *self, const struct work_steal_rules
             continue;
         }
         struct team_pool *pool = pool_of(self, steal->watched);
-        uint64_t served = atomic_load_explicit(&pool->served, memory_order_relaxed);
-        bool stands_still = steal->has_looked ? served == steal->served : steal->had_to_steal;
-        if (steal->has_looked && !stands_still)
-            steal->interval_ns = BASE_MIN(2 * steal->interval_ns, MOST_LOOK_NS);
-        steal->has_looked = true;
-        steal->served = served;
-        steal->had_to_steal = stands_still;
-        if (!stands_still)
+        steal->had_to_steal =
+            stands_still(steal, rules, atomic_load_explicit(&pool->served, memory_order_relaxed));
+        if (!steal->had_to_steal)
             return BEING_SERVED;
         if (work_pool_take(pool, self->loop.sequence, ticket))
             return STOLEN;
@@ -219,7 +237,9 @@ static uint64_t await_others(struct team_thread *self, const struct work_steal_r
 void work_steal_begin(struct team_thread *self, const struct work_steal_rules *rules)
 {
     struct team_steal *steal = &self->loop.steal;
-    *steal = (struct team_steal){.is_eager = steal->had_to_steal};
+    bool looked_in_vain = steal->watched > 0 || steal->has_looked;
+    unsigned doublings = steal->had_to_steal ? 0 : BASE_MIN(steal->doublings + looked_in_vain, MAX_DOUBLINGS);
+    *steal = (struct team_steal){.is_eager = steal->had_to_steal, .doublings = doublings};
     /* The child of a fork has left the job, and the rest of the loop to its parent. */
     steal->is_over = self->layout->site_count > 1 && !base_span;
     /* Of two members that finish together, one must see the other's pool empty. */
