@@ -14,6 +14,7 @@ void *base_any_valloc(size_t size) BASE_SANITIZER_HOOK("valloc");
 void *base_libc_valloc(size_t size) BASE_SANITIZER_HOOK("__libc_valloc");
 void base_tsan_release(const void *token) BASE_SANITIZER_HOOK("__tsan_release");
 void base_tsan_acquire(const void *token) BASE_SANITIZER_HOOK("__tsan_acquire");
+void base_msan_unpoison(const void *start, size_t size) BASE_SANITIZER_HOOK("__msan_unpoison");
 
 /* Then memory for the program must come from malloc, to be checked and to be searched for pointers. A
  * sanitizer that GCC links in exports only what it replaces, so any replacement of malloc counts. */
@@ -35,6 +36,16 @@ static inline void base_sanitizer_acquire(const void *token)
 {
     if (BASE_UNLIKELY(base_tsan_acquire))
         base_tsan_acquire(token);
+}
+
+/* The token that every deferred task releases as it ends. One for all may hide a race, but invents none. */
+#define BASE_SANITIZER_TASKS ((const void *)base_tsan_release)
+
+/* MemorySanitizer learns that the runtime has written this part of the program's memory. */
+static inline void base_sanitizer_written(const void *start, size_t size)
+{
+    if (BASE_UNLIKELY(base_msan_unpoison))
+        base_msan_unpoison(start, size);
 }
 
 #endif
