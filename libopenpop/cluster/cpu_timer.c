@@ -4,6 +4,8 @@
 #include "base/compiler.h"
 #include "cluster/bounce.h"
 #include "cluster/futex.h"
+#include "cluster/pending.h"
+#include "cluster/signal.h"
 #include "cluster/usage.h"
 
 #include <sys/resource.h>
@@ -91,22 +93,25 @@ static uint64_t away_ns_of(const struct timer *timer)
 static void send_sample(int signal, uint64_t ns)
 {
     struct cluster_thread *chosen = NULL;
-    int64_t most = 0;
+    uint64_t most = 0;
     net_hub_lock();
     for (uint32_t slot = 0; slot < cluster_thread_slot_count(); slot++) {
         struct cluster_thread *thread = cluster_thread_find(slot);
-        int64_t unsampled = (int64_t)(thread->usage.away_ns - thread->usage.sampled_ns);
-        if (!thread->resident && !(thread->mask & OS_SIGNAL_BIT(signal)) && unsampled > most) {
+        /* One that is at home may be asleep in a call. */
+        uint64_t unsampled = thread->resident ? 0 : thread->usage.away_ns - thread->usage.sampled_ns;
+        bool takes = thread->tid > 0 && !thread->borrowed && !(thread->mask & OS_SIGNAL_BIT(signal));
+        if (takes && (!chosen || unsampled > most)) {
             chosen = thread;
             most = unsampled;
         }
     }
-    if (chosen)
-        chosen->usage.sampled_ns += BASE_MIN(ns, (uint64_t)most);
-    int32_t tid = chosen ? atomic_load(&chosen->tid) : 0;
-    net_hub_unlock();
-    if (tid <= 0 || OS_RAW(SYS_tgkill, OS_RAW(SYS_getpid), tid, signal))
+    if (chosen && cluster_signal_is_caught(signal)) {
+        chosen->usage.sampled_ns += BASE_MIN(ns, most);
+        cluster_pending_post(chosen, &(siginfo_t){.si_signo = signal, .si_code = SI_KERNEL});
+    } else {
         OS_RAW(SYS_kill, OS_RAW(SYS_getpid), signal);
+    }
+    net_hub_unlock();
 }
 
 /* Only the kernel's tick makes one expire, and each setting adds a tick. So it is set for the first expiry

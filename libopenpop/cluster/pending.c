@@ -38,6 +38,12 @@ static void hold_for(struct cluster_thread *thread, const siginfo_t *info)
     thread->pending.held |= OS_SIGNAL_BIT(info->si_signo);
 }
 
+void cluster_pending_post(struct cluster_thread *thread, const siginfo_t *info)
+{
+    hold_for(thread, info);
+    remind(thread->tid, SIGSEGV);
+}
+
 void cluster_pending_hold(struct cluster_thread *thread, const siginfo_t *info)
 {
     uint64_t bit = OS_SIGNAL_BIT(info->si_signo);

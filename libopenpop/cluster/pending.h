@@ -1,6 +1,8 @@
 /* Signals that the kernel has handed over, and that wait here for the program. These are SIGBUS, SIGSEGV and
  * SIGSYS, which the kernel cannot keep blocked, and real-time signals that arrived inside this library, which
- * cannot be put back at the head of their queue. At home, for a thread's own slot, on its private stack. */
+ * cannot be put back at the head of their queue. A profiler's signals wait here too: while their thread is
+ * fetched home the profiler may stop, and the kernel would then end the program. At home, for a thread's own
+ * slot, on its private stack. */
 #ifndef OPENPOP_CLUSTER_PENDING_H
 #define OPENPOP_CLUSTER_PENDING_H
 
@@ -16,6 +18,9 @@
 void cluster_pending_hold(struct cluster_thread *thread, const siginfo_t *info);
 /* A real-time signal, with all of them blocked. False if there is no room. */
 bool cluster_pending_queue(struct cluster_thread *thread, const siginfo_t *info);
+
+/* Any thread: makes a standard signal wait for `thread`, and reminds it. */
+void cluster_pending_post(struct cluster_thread *thread, const siginfo_t *info);
 
 /* Which of `wanted` wait for the thread. The process's become its own. */
 uint64_t cluster_pending_among(struct cluster_thread *thread, uint64_t wanted);

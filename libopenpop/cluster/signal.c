@@ -51,6 +51,11 @@ static long intercept(int signal, uint64_t flags)
                               });
 }
 
+bool cluster_signal_is_caught(int signal)
+{
+    return is_caught(&actions[signal]);
+}
+
 uint64_t cluster_signal_intercepted(void)
 {
     return intercepted;
@@ -247,11 +252,18 @@ static void interrupt(struct cluster_thread *thread, struct os_context *context)
     os_context_abandon_call(context);
 }
 
+static bool is_sample(const siginfo_t *info)
+{
+    return (info->si_signo == SIGPROF || info->si_signo == SIGVTALRM) && info->si_code == SI_KERNEL;
+}
+
 static void deliver(struct cluster_thread *thread, const siginfo_t *info, struct os_context *context)
 {
     struct os_action action = take_action(info->si_signo);
     if (is_caught(&action)) {
         run_handler(thread, &action, info, context);
+    } else if (is_sample(info)) {
+        /* It was caught when it was sent. */
     } else if (!(OS_SIGNAL_BIT(info->si_signo) & OURS)) {
         reinstall(info->si_signo);
         send_to_self(info);
@@ -274,7 +286,7 @@ static void ours_arrived(struct cluster_thread *thread, const siginfo_t *info, s
     } else {
         cluster_pending_hold(thread, info);
     }
-    if (!cluster_pending_among(thread, wanted & OURS))
+    if (!cluster_pending_among(thread, wanted))
         return;
     interrupt(thread, context);
     if (thread->leaving && cluster_thread_inside(thread, context)) {
@@ -292,6 +304,8 @@ void cluster_signal_arrived(struct cluster_thread *thread, siginfo_t *info, stru
     } else if (queues && cluster_pending_queue(thread, info)) {
         context->mask |= bit;
         interrupt(thread, context);
+    } else if (is_sample(info) && cluster_thread_inside(thread, context)) {
+        cluster_pending_post(thread, info);
     } else if (cluster_thread_inside(thread, context)) {
         if (bit & OURS)
             set_action(info->si_signo, &(struct os_action){.handler = (uintptr_t)SIG_DFL});

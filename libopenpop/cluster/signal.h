@@ -19,6 +19,8 @@ typedef void cluster_handler(int signal, siginfo_t *info, void *context);
 
 /* Notes the dispositions and the mask that the program inherited, and installs `handler` for faults. */
 void cluster_signal_open(struct cluster_thread *first, cluster_handler *handler);
+/* Any thread. */
+bool cluster_signal_is_caught(int signal);
 /* The signals for which the kernel may run our handler. */
 uint64_t cluster_signal_intercepted(void);
 /* Leaves the calling kernel thread only faults and traps: for its first and last moments. */

@@ -12,7 +12,7 @@ enum {
     MS = 1000000
 };
 
-static volatile int signals;
+static volatile int signals[NSIG];
 static __thread volatile int own_signals;
 
 static long ns_of(clockid_t clock)
@@ -83,14 +83,13 @@ static void never_back(void)
 
 static void count_signal(int signal)
 {
-    (void)signal;
     own_signals++;
-    __atomic_fetch_add(&signals, 1, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&signals[signal], 1, __ATOMIC_RELAXED);
 }
 
 static void count_from_now(int number)
 {
-    signals = own_signals = 0;
+    signals[number] = own_signals = 0;
     CHECK(signal(number, count_signal) != SIG_ERR);
 }
 
@@ -106,9 +105,10 @@ static void interval_timers(void)
     AWAY for (int which = ITIMER_VIRTUAL; which <= ITIMER_PROF; which++)
     {
         struct itimerval once = {.it_value.tv_usec = 10000}, often = {{0, 5000}, {0, 5000}}, left;
-        count_from_now(which == ITIMER_PROF ? SIGPROF : SIGVTALRM);
+        int number = which == ITIMER_PROF ? SIGPROF : SIGVTALRM;
+        count_from_now(number);
         CHECK_EQUAL(setitimer(which, &once, NULL), 0);
-        work_until(&signals, 1);
+        work_until(&signals[number], 1);
         CHECK(getitimer(which, &left) == 0 && !timerisset(&left.it_value));
         /* A profiler's samples come to the thread that works. */
         CHECK_EQUAL(setitimer(which, &often, NULL), 0);
@@ -119,21 +119,41 @@ static void interval_timers(void)
     }
 }
 
+/* As gprof's start-up code does. A signal that is still on its way must not end the program. */
+static void profiler_stops(void)
+{
+    static volatile int stopped;
+    BARRIER();
+    if (omp_get_thread_num() == LAST)
+        work_until(&stopped, 1);
+    if (omp_get_thread_num() != 0)
+        return;
+    for (int i = 0; i < 5; i++) {
+        count_from_now(SIGPROF);
+        CHECK_EQUAL(setitimer(ITIMER_PROF, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL), 0);
+        while (signals[SIGPROF] < 2)
+            work();
+        CHECK(setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL) == 0 &&
+              signal(SIGPROF, SIG_DFL) != SIG_ERR);
+    }
+    stopped = 1;
+}
+
 static void posix_timers(void)
 {
     AWAY for (int i = 0; i < 4; i++)
     {
         clockid_t clock = i % 2 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_PROCESS_CPUTIME_ID;
         struct itimerspec setting = {.it_value.tv_nsec = 10 * MS, .it_interval.tv_nsec = 5 * MS};
-        struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1};
+        struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN + i};
         timer_t timer;
-        count_from_now(SIGUSR1);
+        count_from_now(SIGRTMIN + i);
         long began = ns_of(clock);
         if (i >= 2)
             setting.it_value = after_ms(clock, 10);
         CHECK(timer_create(clock, &event, &timer) == 0 &&
               timer_settime(timer, i >= 2 ? TIMER_ABSTIME : 0, &setting, NULL) == 0);
-        work_until(&signals, 3);
+        work_until(&signals[SIGRTMIN + i], 3);
         CHECK(ns_of(clock) - began >= 20 * MS && timer_delete(timer) == 0);
     }
 }
@@ -158,13 +178,14 @@ static void limit(void)
     {
         count_from_now(SIGXCPU);
         CHECK_EQUAL(setrlimit(RLIMIT_CPU, &(struct rlimit){1, RLIM_INFINITY}), 0);
-        work_until(&signals, 1);
+        work_until(&signals[SIGXCPU], 1);
     }
 }
 
 int main(int argc, char **argv)
 {
-    static const struct test_case cases[] = {CASE(clocks),       CASE(never_back), CASE(interval_timers),
-                                             CASE(posix_timers), CASE(sleeping),   NAMED_CASE(limit)};
+    static const struct test_case cases[] = {CASE(clocks),         CASE(never_back),   CASE(interval_timers),
+                                             CASE(profiler_stops), CASE(posix_timers), CASE(sleeping),
+                                             NAMED_CASE(limit)};
     return RUN_CASES(cases);
 }

@@ -205,11 +205,12 @@ static void queued_in_order(void)
     AWAY for (int i = 0; i < QUEUED; i++) CHECK_EQUAL(values[i], i);
 }
 
+static volatile int turns[2];
+
 static void check_turn(int signal, siginfo_t *info, void *context)
 {
     (void)context;
-    CHECK_EQUAL(info->si_value.sival_int, values[signal - SIGRTMIN]++);
-    caught++;
+    CHECK_EQUAL(info->si_value.sival_int, turns[signal - SIGRTMIN]++);
 }
 
 /* They arrive while the thread is inside the library, and while earlier ones wait. */
@@ -220,12 +221,9 @@ static void stream_in_order(void)
     };
     AT_HOME
     {
-        memset(values, 0, sizeof values);
         catch_with(SIGRTMIN, check_turn, 0);
         catch_with(SIGRTMIN + 1, check_turn, 0);
-    }
-    AT_HOME
-    {
+        CHECK(signal(SIGCHLD, SIG_DFL) != SIG_ERR);
         pid_t parent = getpid(), child = fork();
         for (int i = 0; child == 0 && i < STREAM; i++) {
             siginfo_t info = {.si_signo = SIGRTMIN + i % 2, .si_code = SI_QUEUE};
@@ -237,7 +235,7 @@ static void stream_in_order(void)
         }
         if (child == 0)
             _exit(0);
-        while (caught < STREAM)
+        while (turns[0] + turns[1] < STREAM)
             is_blocked(SIGRTMIN);
         CHECK_EQUAL(status_of(child), 0);
     }
