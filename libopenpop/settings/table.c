@@ -224,7 +224,7 @@ const struct settings_entry settings_table[] = {
      .flags = SETTINGS_VERBOSE},
     {SETTING(OPENPOP_HOSTS, text, hosts),
      .meaning = "The machines on which openpop run starts nodes, over ssh",
-     .forms = "names or addresses with commas between them", .otherwise = "this machine",
+     .forms = "names, addresses or ranges, with commas or spaces between them", .otherwise = "this machine",
      .flags = SETTINGS_VERBOSE},
     {SETTING(OPENPOP_HOSTFILE, text, host_file), .meaning = "A file that lists those machines",
      .forms = "a file name", .otherwise = "this machine", .flags = SETTINGS_VERBOSE},

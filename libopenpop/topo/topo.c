@@ -8,7 +8,6 @@
 #include "topo/select.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 
 struct layout {
@@ -153,13 +152,4 @@ enum topo_binding topo_binding(void)
     bool asked =
         (settings->domains.unit != SETTINGS_UNIT_UNSET || settings->balance) && !settings->bind_given;
     return asked || base_span ? TOPO_BIND_DOMAINS : TOPO_BIND_NOTHING;
-}
-
-unsigned topo_current_domain(void)
-{
-    struct settings_cpus here = {0};
-    int cpu = sched_getcpu();
-    if (cpu >= 0 && cpu < SETTINGS_MAX_CPUS)
-        settings_cpus_add(&here, cpu);
-    return topo_domain_holding(topo_domains(), base_span ? base_span->node() : 0, &here);
 }

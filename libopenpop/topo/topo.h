@@ -44,8 +44,6 @@ enum topo_binding {
     TOPO_BIND_PLACES,
 };
 
-/* These never load hwloc. */
-
 /* Records the calling thread's affinity mask as the process's, unless one has been recorded. */
 void topo_startup(void);
 /* Records it in any case. No other thread may be using OpenMP. */
@@ -64,14 +62,12 @@ struct settings_cpus topo_thread_cpus(void);
  * fork. */
 void topo_unbind(void);
 
-/* The first call of these may load hwloc, which calls malloc. */
+/* The first call of these may complete the settings and read the topology, which calls malloc. */
 
-/* Loads nothing unless places are asked for. */
+/* Reads no topology unless places are asked for. */
 enum topo_binding topo_binding(void);
 const struct topo_domains *topo_domains(void);
 const struct topo_places *topo_places(void);
-/* The domain of the CPU that the calling thread runs on now. */
-unsigned topo_current_domain(void);
 /* Bind the calling thread. In a job, the caller moves it to the node first. CPUs that a synthetic machine has
  * and the real one lacks are skipped. */
 void topo_bind_to_place(unsigned place);

@@ -207,6 +207,13 @@ static int thread_count(void)
     return count;
 }
 
+/* A soft pause keeps the workers of clang's code, as libomp does. */
+#ifdef __clang__
+#define ENDING_PAUSE omp_pause_hard
+#else
+#define ENDING_PAUSE omp_pause_soft
+#endif
+
 static void pausing(void)
 {
     int baseline = thread_count();
@@ -216,8 +223,7 @@ static void pausing(void)
         int busy = thread_count();
         CHECK(busy >= baseline + 3);
         CHECK_EQUAL(omp_pause_resource(omp_pause_soft, 1), -1);
-        CHECK_EQUAL(round ? omp_pause_resource(omp_pause_hard, 0) : omp_pause_resource_all(omp_pause_soft),
-                    0);
+        CHECK_EQUAL(round ? omp_pause_resource(omp_pause_hard, 0) : omp_pause_resource_all(ENDING_PAUSE), 0);
         /* A thread that has been joined stays listed for a moment. */
         while (thread_count() > busy - 3)
             sched_yield();

@@ -68,7 +68,8 @@ conformance() {
     cpus=$(preloaded ./program cpus)
     expect_contains "$(preloaded OMP_AFFINITY_FORMAT='seat %n/%N' ./program display 2>&1)" "seat 0/1"
     # When it optimises, clang 14 takes omp_get_max_threads to return whatever was set.
-    build "$1" abi/routines.c -O0
+    # The values that it expects are libgomp's, so that comes first.
+    build "$1" abi/routines.c -O0 -Wl,--no-as-needed -l:libgomp.so.1
     preloaded OMP_PLACES="{${cpus##* }},{${cpus%% *}}" OMP_NUM_THREADS=3,2 OMP_PROC_BIND=spread,close ./program
 }
 
