@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/sanitizer.h"
 #include "task/memory.h"
 #include "team/barrier.h"
 #include "team/stats_records.h"
@@ -154,6 +155,7 @@ void abi_critical_enter(abi_critical_name *name, enum abi_compiler compiler)
         abi_critical_enter(name, compiler);
         return;
     }
+    base_sanitizer_acquire(section);
     section->outer = innermost;
     innermost = section;
 }
@@ -167,6 +169,7 @@ void abi_critical_leave(void)
         return;
     }
     innermost = section->outer;
+    base_sanitizer_release(section);
     team_lock_release(team_current, &section->lock);
 }
 

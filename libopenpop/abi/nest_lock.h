@@ -6,6 +6,7 @@
 #define OPENPOP_ABI_NEST_LOCK_H
 
 #include "base/compiler.h"
+#include "base/sanitizer.h"
 #include "sync/wait.h"
 
 #define ABI_OWNER_SPACING 64
@@ -40,8 +41,11 @@ static inline uint64_t abi_nest_lock_owner_bits(const void *owner)
 static inline bool abi_nest_lock_take(struct abi_nest_lock *lock, uint64_t bits)
 {
     uint64_t expected = 0;
-    return atomic_compare_exchange_strong_explicit(&lock->state, &expected, bits | ABI_NEST_ONE_DEEP,
-                                                   memory_order_acquire, memory_order_relaxed);
+    if (!atomic_compare_exchange_strong_explicit(&lock->state, &expected, bits | ABI_NEST_ONE_DEEP,
+                                                 memory_order_acquire, memory_order_relaxed))
+        return false;
+    base_sanitizer_acquire(lock);
+    return true;
 }
 
 _Noreturn void abi_nest_lock_overflow(void);
@@ -70,6 +74,7 @@ static inline void abi_nest_lock_acquire(struct abi_nest_lock *lock, const void 
 
 static inline void abi_nest_lock_release(struct abi_nest_lock *lock)
 {
+    base_sanitizer_release(lock);
     uint32_t upper = atomic_load_explicit(&lock->upper, memory_order_relaxed);
     if (upper >= 2 * ABI_NEST_UPPER_STEP)
         atomic_store_explicit(&lock->upper, upper - ABI_NEST_UPPER_STEP, memory_order_relaxed);

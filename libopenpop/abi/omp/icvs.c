@@ -1,5 +1,6 @@
 /* The routines that read and set internal control variables. */
 #include "abi/omp/routine.h"
+#include "base/sanitizer.h"
 #include "settings/settings.h"
 #include "team/balance.h"
 #include "team/team.h"
@@ -162,6 +163,8 @@ ABI_ROUTINE(void, omp_get_schedule, unsigned *kind, int *chunk)
 {
     *kind = schedule_kind() | (icvs()->schedule.monotonic ? MONOTONIC : 0);
     *chunk = icvs()->schedule.chunk;
+    base_sanitizer_written(kind, sizeof *kind);
+    base_sanitizer_written(chunk, sizeof *chunk);
 }
 
 /* libgomp's Fortran forms leave out the modifier. */

@@ -1,6 +1,7 @@
 /* The lock routines. Both languages pass a lock's address. Fortran gives a lock 4 bytes and a nest lock 8. */
 #include "abi/nest_lock.h"
 #include "abi/omp/routine.h"
+#include "base/sanitizer.h"
 #include "sync/lock.h"
 #include "team/team.h"
 
@@ -31,15 +32,20 @@ static void init(struct sync_lock *lock)
 static void set(struct sync_lock *lock)
 {
     sync_lock_acquire(lock);
+    base_sanitizer_acquire(lock);
 }
 
 static int test(struct sync_lock *lock)
 {
-    return sync_lock_try(lock);
+    if (!sync_lock_try(lock))
+        return false;
+    base_sanitizer_acquire(lock);
+    return true;
 }
 
 static void unset(struct sync_lock *lock)
 {
+    base_sanitizer_release(lock);
     sync_lock_release(lock);
 }
 

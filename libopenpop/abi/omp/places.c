@@ -1,5 +1,6 @@
 /* The routines that describe processors and places. */
 #include "abi/omp/routine.h"
+#include "base/sanitizer.h"
 #include "settings/settings.h"
 #include "team/team.h"
 #include "topo/machine.h"
@@ -12,10 +13,12 @@ struct output {
 
 static void append(struct output *output, int number)
 {
-    if (output->wide)
+    if (output->wide) {
         *output->wide++ = number;
-    else if (output->narrow)
+    } else if (output->narrow) {
+        base_sanitizer_written(output->narrow, sizeof *output->narrow);
         *output->narrow++ = number;
+    }
 }
 
 /* Where nothing is bound, libomp has one place with all the CPUs. */
