@@ -18,8 +18,9 @@
 
 struct abi_section {
     _Alignas(SMALLEST_PAGE) struct sync_lock lock;
-    /* The holder's alone. */
-    unsigned reentries; /* of any section that it holds, while this one is the innermost */
+    /* The holder's alone. Seldom written, and away from the line that waiters take. */
+    _Alignas(
+        OS_CACHE_LINE) unsigned reentries; /* of any section that it holds, while this one is the innermost */
     struct abi_section *outer;
     struct abi_section *successor; /* stands for this one from now on */
 };
@@ -156,7 +157,8 @@ void abi_critical_enter(abi_critical_name *name, enum abi_compiler compiler)
         return;
     }
     base_sanitizer_acquire(section);
-    section->outer = innermost;
+    if (BASE_UNLIKELY(section->outer != innermost))
+        section->outer = innermost;
     innermost = section;
 }
 
