@@ -3,10 +3,10 @@
 #include "base/bare.h"
 #include "base/compiler.h"
 #include "cluster/bounce.h"
-#include "cluster/futex.h"
 #include "cluster/pending.h"
 #include "cluster/signal.h"
 #include "cluster/usage.h"
+#include "net/hub.h"
 
 #include <sys/resource.h>
 #include <sys/time.h>
@@ -262,6 +262,8 @@ static long create(struct cluster_request *request, struct cluster_cpu_clock clo
                       : -EAGAIN;
     if (result == 0 && !os_copy_checked(&timer.id, (const void *)request->arguments[2], sizeof timer.id))
         timers[timer_count++] = timer;
+    if (clock.thread)
+        clock.thread->usage.timed = true;
     return result;
 }
 
@@ -307,7 +309,7 @@ static long sleep_on(struct cluster_thread *thread, struct cluster_cpu_clock clo
     uint64_t now = cluster_usage_away_ns(clock.thread) + os_raw_clock_ns(clock.id);
     uint64_t end = ns_of(time, 1) + (absolute ? 0 : now);
     while (now < end && !atomic_load(&thread->interrupted)) {
-        cluster_futex_kernel(thread, SYS_nanosleep, (long[OS_RAW_ARGUMENTS]){(long)&tick});
+        cluster_thread_block(thread, SYS_nanosleep, (long[OS_RAW_ARGUMENTS]){(long)&tick});
         now = cluster_usage_away_ns(clock.thread) + os_raw_clock_ns(clock.id);
     }
     if (now >= end)

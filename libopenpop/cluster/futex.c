@@ -236,15 +236,6 @@ long cluster_futex_wake_any(struct cluster_thread *thread, uintptr_t key, uint32
     return OS_RAW(SYS_futex, cluster_futex_word(key), cluster_futex_operation(key, FUTEX_WAKE), count);
 }
 
-long cluster_futex_kernel(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS])
-{
-    dsm_let_go(&thread->dsm);
-    net_hub_count_awake(-1);
-    long result = os_raw_call_unless(&thread->interrupted, number, arguments);
-    net_hub_count_awake(1);
-    return result;
-}
-
 long cluster_futex_wait_for_requeue(struct cluster_thread *thread, uintptr_t key, uint32_t seen,
                                     uintptr_t mutex, struct net_patience patience)
 {

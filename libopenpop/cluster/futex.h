@@ -9,7 +9,6 @@
 #ifndef OPENPOP_CLUSTER_FUTEX_H
 #define OPENPOP_CLUSTER_FUTEX_H
 
-#include "cluster/futex_call.h"
 #include "cluster/thread.h"
 #include "net/hub.h"
 
@@ -45,8 +44,6 @@ long cluster_futex_wake(struct cluster_thread *thread, uintptr_t key, uint32_t c
 
 /* Wakes sleepers of a word in any memory. */
 long cluster_futex_wake_any(struct cluster_thread *thread, uintptr_t key, uint32_t count);
-/* A call that may block in the kernel, on memory that is the origin's alone. */
-long cluster_futex_kernel(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS]);
 
 /* Waits until cluster_futex_requeue names the same `mutex`. */
 long cluster_futex_wait_for_requeue(struct cluster_thread *thread, uintptr_t key, uint32_t seen,

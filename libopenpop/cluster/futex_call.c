@@ -44,7 +44,7 @@ static long wait_any(struct cluster_thread *thread, uintptr_t key, uint32_t seen
         return cluster_futex_wait(thread, key, seen, bits, patience);
     long operation =
         cluster_futex_operation(key, FUTEX_WAIT_BITSET | (patience.real_time ? FUTEX_CLOCK_REALTIME : 0));
-    return cluster_futex_kernel(
+    return cluster_thread_block(
         thread, SYS_futex,
         (long[]){(long)cluster_futex_word(key), operation, seen, (long)patience.deadline, 0, bits});
 }
@@ -253,7 +253,7 @@ static long call_on_words(struct cluster_thread *thread, const long arguments[OS
         call.patience.deadline = &time;
     }
     if (!shared && !((traits & TWO_WORDS) && cluster_futex_is_shared(call.other)))
-        return cluster_futex_kernel(thread, SYS_futex,
+        return cluster_thread_block(thread, SYS_futex,
                                     (long[]){arguments[0], operation, arguments[2],
                                              call.patience.deadline ? (long)&time : arguments[3],
                                              arguments[4], arguments[5]});
@@ -327,7 +327,7 @@ static long wait_for_vector(struct cluster_thread *thread, const struct waiter *
     }
     bool slept = result == 0;
     if (slept)
-        result = cluster_futex_kernel(thread, CLUSTER_CALL_FUTEX_WAITV,
+        result = cluster_thread_block(thread, CLUSTER_CALL_FUTEX_WAITV,
                                       (long[OS_RAW_ARGUMENTS]){(long)given, count, 0, (long)deadline, clock});
     long woken = -1;
     for (unsigned i = 0; i < joined; i++)

@@ -149,7 +149,7 @@ static void arrive(struct cluster_thread *thread, struct os_context *context)
     thread->dsm.fault_ns = passport->fault_ns;
     if (passport->errand == CLUSTER_FAULT)
         cluster_signal_expect_fault(thread, context, (int)passport->signal, passport->from);
-    if (net_node == 0 && passport->errand != CLUSTER_CALL)
+    if (net_node == 0 && (passport->errand != CLUSTER_CALL || thread->seat == 0))
         cluster_robust_resume(thread);
 }
 

@@ -48,7 +48,7 @@ static long lock_in_kernel(struct cluster_thread *thread, uintptr_t key, const s
     int operation = !patience                                    ? FUTEX_TRYLOCK_PI
                     : patience->deadline && !patience->real_time ? LOCK_PI2
                                                                  : FUTEX_LOCK_PI;
-    return cluster_futex_kernel(thread, SYS_futex,
+    return cluster_thread_block(thread, SYS_futex,
                                 (long[OS_RAW_ARGUMENTS]){(long)cluster_futex_word(key),
                                                          cluster_futex_operation(key, operation), 0,
                                                          patience ? (long)patience->deadline : 0});

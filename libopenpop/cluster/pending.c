@@ -2,7 +2,6 @@
 
 #include "base/bare.h"
 #include "base/compiler.h"
-#include "cluster/futex.h"
 
 #include <string.h>
 
@@ -41,7 +40,7 @@ static void hold_for(struct cluster_thread *thread, const siginfo_t *info)
 void cluster_pending_post(struct cluster_thread *thread, const siginfo_t *info)
 {
     hold_for(thread, info);
-    remind(thread->tid, SIGSEGV);
+    remind(thread->tid, SIGBUS);
 }
 
 void cluster_pending_hold(struct cluster_thread *thread, const siginfo_t *info)
@@ -65,7 +64,7 @@ void cluster_pending_hold(struct cluster_thread *thread, const siginfo_t *info)
     for (uint32_t slot = 0; slot < cluster_thread_slot_count(); slot++) {
         const struct cluster_thread *other = cluster_thread_find(slot);
         if (other && other->tid > 0 && ((~other->mask | other->pending.awaited) & bit))
-            remind(other->tid, SIGSEGV);
+            remind(other->tid, SIGBUS);
     }
 }
 
@@ -142,7 +141,7 @@ static long await(struct cluster_thread *thread, uint64_t set, const long argume
     thread->pending.awaited = set;
     if (!cluster_pending_among(thread, set))
         result =
-            cluster_futex_kernel(thread, SYS_rt_sigtimedwait,
+            cluster_thread_block(thread, SYS_rt_sigtimedwait,
                                  (long[OS_RAW_ARGUMENTS]){(long)&kernels, (long)&info,
                                                           arguments[2] ? (long)&timeout : 0, sizeof set});
     thread->pending.awaited = 0;

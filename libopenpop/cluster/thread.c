@@ -223,6 +223,15 @@ void cluster_thread_set_working(struct cluster_thread *thread, bool working)
         cluster_watch_resume(thread);
 }
 
+long cluster_thread_block(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS])
+{
+    dsm_let_go(&thread->dsm);
+    net_hub_count_awake(-1);
+    long result = os_raw_call_unless(&thread->interrupted, number, arguments);
+    net_hub_count_awake(1);
+    return result;
+}
+
 struct entry {
     void (*function)(void *);
     void *argument;

@@ -75,6 +75,7 @@ struct cluster_thread {
         uint64_t sampled_ns;      /* of that, what a profiling timer has sent it signals for */
         uint64_t offset;          /* elsewhere: away_ns less the twin's clock, while `counting` */
         _Atomic bool counting;
+        _Atomic bool timed; /* at home: a timer has been made on its clock */
     } usage;
 
     /* A signal arrived inside this library, and was put off. Set by the thread's own signal handler. */
@@ -171,6 +172,10 @@ bool cluster_thread_is_helper(int tid);
 unsigned cluster_thread_helper_count(void);
 
 void cluster_thread_set_working(struct cluster_thread *thread, bool working);
+
+/* Makes a system call that may block, on memory that is this node's alone. Returns OS_RAW_RESTART if a signal
+ * comes first. */
+long cluster_thread_block(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS]);
 
 /* Runs `function` on the private stack. For code that the runtime calls. */
 void cluster_thread_enter(void (*function)(void *), void *argument);

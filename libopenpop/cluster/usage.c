@@ -66,7 +66,8 @@ void cluster_usage_depart(struct cluster_thread *thread, struct cluster_passport
 {
     if (net_node == 0) {
         threads_away++;
-        passport->home_ns = os_raw_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        /* The clock at home goes on a little while the thread is away, and a timer would show that. */
+        passport->home_ns = thread->usage.timed ? 0 : os_raw_clock_ns(CLOCK_THREAD_CPUTIME_ID);
         passport->away_ns = thread->usage.away_ns;
     } else {
         thread->usage.counting = false;
@@ -94,7 +95,7 @@ void cluster_usage_arrive(struct cluster_thread *thread)
 
 uint64_t cluster_usage_own_ns(const struct cluster_thread *thread)
 {
-    return thread->passport.home_ns + away_ns_here(thread);
+    return thread->passport.home_ns ? thread->passport.home_ns + away_ns_here(thread) : 0;
 }
 
 static void send_report(unsigned node, const struct report *report, size_t count)

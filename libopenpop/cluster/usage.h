@@ -14,7 +14,7 @@ void cluster_usage_open(void);
 void cluster_usage_depart(struct cluster_thread *thread, struct cluster_passport *passport);
 void cluster_usage_admit(struct cluster_thread *thread);
 void cluster_usage_arrive(struct cluster_thread *thread);
-/* Away from home: the calling thread's CPU clock. */
+/* Away from home: the calling thread's CPU clock, or 0 if that must be read at home. */
 uint64_t cluster_usage_own_ns(const struct cluster_thread *thread);
 
 /* The rest is for the origin. */

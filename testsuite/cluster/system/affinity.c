@@ -70,6 +70,32 @@ static void pinning(void)
     check_seat();
 }
 
+static int cpu_in_kernel(void)
+{
+    char line[256];
+    int cpu = -1;
+    FILE *status = fopen("/proc/thread-self/status", "r");
+    CHECK(status);
+    while (fgets(line, sizeof line, status))
+        if (strncmp(line, "Cpus_allowed_list:", strlen("Cpus_allowed_list:")) == 0)
+            cpu = (int)strtol(strchr(line, ':') + 1, NULL, 10);
+    CHECK_EQUAL(fclose(status), 0);
+    return cpu;
+}
+
+/* With a CPU for each node, the job's numbers are this machine's. */
+static void pinned_apart(void)
+{
+    AT_HOME for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+    {
+        cpu_set_t mask = only(cpu);
+        if (!CPU_ISSET(cpu, &all))
+            continue;
+        CHECK(sched_setaffinity(0, sizeof mask, &mask) == 0 && cpu_in_kernel() == cpu);
+    }
+    AT_HOME CHECK_EQUAL(sched_setaffinity(0, sizeof all, &all), 0);
+}
+
 static void pinning_another(void)
 {
     static cpu_set_t mask;
@@ -101,8 +127,8 @@ static void places(void)
 
 int main(int argc, char **argv)
 {
-    static const struct test_case cases[] = {CASE(counts), CASE(pinning), CASE(pinning_another), CASE(errors),
-                                             NAMED_CASE(places)};
+    static const struct test_case cases[] = {CASE(counts), CASE(pinning),      CASE(pinning_another),
+                                             CASE(errors), NAMED_CASE(places), NAMED_CASE(pinned_apart)};
     all = mask_of(pthread_self());
     return RUN_CASES(cases);
 }

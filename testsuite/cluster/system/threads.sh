@@ -12,6 +12,7 @@ tells_of_death() {
 in_each_setup run_in futexes
 in_each_setup tells_of_death
 in_each_setup run_in affinity
+(($(env -u OMP_NUM_THREADS nproc) < 2)) || run_in 2 affinity pinned_apart
 OMP_PLACES=threads run_in 1 affinity places
 OMP_PLACES=threads run_in 3 affinity places
 in_each_setup run_in cpu_time
