@@ -4,7 +4,6 @@
 #include <openpop.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "caches.h"
 #include "operations.h"
@@ -36,9 +35,9 @@ int main(int argc, char **argv)
 #pragma omp parallel
     caches_join(omp_get_thread_num(), omp_get_num_threads(), openpop_get_domain_num());
 
-    /* The first run fills the caches, and the difference leaves out what a run does only once. The shortest
-     * loop does as well for that as a long one. */
-    count(strncmp(argv[2], "dynamic", strlen("dynamic")) == 0 ? "dynamic-4" : argv[2], 1);
+    /* The first run fills the caches and has a loop's trial. The difference leaves out what a run does only
+     * once. */
+    count(argv[2], 1);
     double once = count(argv[2], 0);
     printf("%d %f\n", openpop_get_num_domains(), (count(argv[2], times) - once) / times);
     _Exit(fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);

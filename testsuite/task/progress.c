@@ -61,9 +61,9 @@ static void one_thread_makes_a_long_chain(void)
 {
     int maker = any_thread(), length = DEFERRED_EACH * omp_get_max_threads() + below(50);
 #pragma omp parallel
-#pragma omp masked filter(maker)
-    for (int i = 0; i < length; i++)
-        make(i, i - 1);
+    if (omp_get_thread_num() == maker)
+        for (int i = 0; i < length; i++)
+            make(i, i - 1);
     expect_one_run_each(length);
 }
 
@@ -71,9 +71,9 @@ static void every_other_task_waits_for_the_next(void)
 {
     int maker = any_thread(), count = 2 + 2 * below(DEFERRED_EACH / 2);
 #pragma omp parallel
-#pragma omp masked filter(maker)
-    for (int i = 0; i < count; i++)
-        make(i, i % 2 ? -1 : i + 1);
+    if (omp_get_thread_num() == maker)
+        for (int i = 0; i < count; i++)
+            make(i, i % 2 ? -1 : i + 1);
     expect_one_run_each(count);
 }
 
@@ -101,8 +101,7 @@ static void tasks_wait_for_their_maker(void)
 {
     int maker = any_thread(), count = DEFERRED_EACH * omp_get_max_threads();
 #pragma omp parallel
-#pragma omp masked filter(maker)
-    {
+    if (omp_get_thread_num() == maker) {
         for (int i = 1; i < count; i++) {
 #pragma omp task priority(i % 2)
             run(i, 0);
