@@ -1,5 +1,6 @@
 #include "task/finish.h"
 
+#include "base/sanitizer.h"
 #include "task/grain.h"
 #include "task/spawn.h"
 
@@ -102,6 +103,8 @@ void task_run_body(struct task_worker *worker, struct task *task, struct task_re
 {
     if (held->amount && (held->parent != task->parent || held->group != task_counting_group(task)))
         task_report_send(worker, held);
+    if (task->node)
+        base_sanitizer_acquire(BASE_SANITIZER_TASKS);
     if (!held->amount && !(task->flags & TASK_DETACHED))
         replace_finished_ancestors(worker, task);
     task_grain_keeps(worker->seat, task->parent);
@@ -109,7 +112,10 @@ void task_run_body(struct task_worker *worker, struct task *task, struct task_re
     if ((task->flags & TASK_MUST_RUN) || !task_is_cancelled(worker, task)) {
         struct task *suspended = worker->current;
         task_enter(worker, task);
+        base_sanitizer_acquire(task);
         task->body(task->data);
+        base_sanitizer_release(task); /* for the block's next task */
+        base_sanitizer_release(BASE_SANITIZER_TASKS);
         task_leave(worker, suspended);
     }
 }
@@ -135,6 +141,7 @@ void task_fulfill(struct task *task)
 {
     struct task_seat *home = task->home;
     struct task_pool *pool = home->pool;
+    base_sanitizer_release(BASE_SANITIZER_TASKS);
     atomic_fetch_add_explicit(&pool->visitors, 1, memory_order_relaxed);
     if (atomic_exchange(&task->half_way, true))
         complete(NULL, task, &(struct task_report){0});

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/sanitizer.h"
 #include "settings/settings.h"
 #include "task/at_once.h"
 #include "task/remote.h"
@@ -17,6 +18,7 @@ static struct task *create_oversized(size_t size, size_t alignment)
 {
     size_t offset = BASE_MAX(alignment, sizeof(struct task));
     struct task *task = task_memory(offset + size, offset);
+    base_sanitizer_acquire(BASE_SANITIZER_TASKS);
     task->data = (char *)task + offset;
     return task;
 }
@@ -27,6 +29,7 @@ struct task *task_create(struct task_worker *worker, void (*body)(void *), size_
     struct task *task;
     if (BASE_LIKELY(size <= TASK_BLOCK_SIZE - sizeof *task && alignment <= TASK_BLOCK_ALIGNMENT)) {
         task = task_block_take(worker);
+        base_sanitizer_acquire(task);
         task->data = task + 1;
     } else {
         task = create_oversized(size, alignment);
@@ -95,8 +98,11 @@ void task_end(struct task_worker *worker, struct task *task)
  * place in the graph: it is complete before the next is made. */
 static bool dependences_met(const struct task *parent, const struct task_dependences *dependences)
 {
-    return !dependences || !parent->graph || task_children_outstanding(parent) == 0 ||
-           task_graph_allows(parent->graph, dependences);
+    if (!dependences || !parent->graph)
+        return true;
+    bool met = task_children_outstanding(parent) == 0 || task_graph_allows(parent->graph, dependences);
+    base_sanitizer_acquire(BASE_SANITIZER_TASKS);
+    return met;
 }
 
 void task_wait_for(struct task_worker *worker, const struct task_dependences *dependences)
@@ -106,6 +112,7 @@ void task_wait_for(struct task_worker *worker, const struct task_dependences *de
     struct task_node *node = task_graph_watch(worker->current->graph, dependences);
     task_wait_until(worker, TASK_PREDECESSORS, task_graph_unblocked, node);
     task_graph_unwatch(node);
+    base_sanitizer_acquire(BASE_SANITIZER_TASKS);
 }
 
 static uint32_t window(const struct task_worker *worker)
@@ -152,6 +159,7 @@ static void defer(struct task_worker *worker, struct task *task, const struct ta
     if (worker->nesting >= TASK_RECURSIVE_NESTING && ++seat->deferred == TASK_WARM_UP)
         task_pool_warm(seat);
     note_flood(seat, task->parent, dependences);
+    base_sanitizer_release(task);
     task->flags |= TASK_DEFERRED;
     task->phase = worker->phase;
     task_owe(worker, task, TASK_CHILD + TASK_SUBTREE);

@@ -1,5 +1,6 @@
 #include "task/wait.h"
 
+#include "base/sanitizer.h"
 #include "base/span.h"
 #include "os/clock.h"
 #include "sync/wait.h"
@@ -149,6 +150,7 @@ void task_wait_for_all(struct task_worker *worker, enum task_scope scope, bool (
         task_wait_until(worker, scope, over, subject);
         atomic_store_explicit(&task->waits, false, memory_order_relaxed);
     }
+    base_sanitizer_acquire(BASE_SANITIZER_TASKS);
     /* The task can count on its next children being deferred. */
     if (worker->seat && atomic_load_explicit(&worker->seat->floods, memory_order_relaxed) == task)
         atomic_store_explicit(&worker->seat->floods, NULL, memory_order_relaxed);
@@ -192,6 +194,7 @@ void task_drain_slowly(struct task_worker *worker)
     struct task *task = worker->current;
     work_until(&(struct task_search){.worker = worker, .scope = TASK_OF_THE_PHASE},
                &(struct goal){has_no_descendants, task, task_pool_own_event(worker->seat)});
+    base_sanitizer_acquire(BASE_SANITIZER_TASKS);
     task->count.pending = 0;
     atomic_store_explicit(&task->count.settled, 0, memory_order_relaxed);
 }

@@ -1,5 +1,6 @@
 #include "team/barrier.h"
 
+#include "base/sanitizer.h"
 #include "team/placement.h"
 #include "team/seat.h"
 #include "team/signal.h"
@@ -50,6 +51,9 @@ unsigned team_meet(struct team_thread *self, unsigned flags, const void *caller)
 {
     task_drain(self->tasks);
     team_trace(self, TRACE_ARRIVE, NULL);
+    /* The next barrier, which others may reach before this thread has left, has another token. */
+    const char *token = (const char *)self->team + 1 + self->phase % 2;
+    base_sanitizer_release(token);
     flags |= team_take_flags(self);
     const struct team_site_plan *site = &self->layout->sites[self->site];
     if (team_arrive(self->arrivals, self->quorum, &flags) &&
@@ -58,6 +62,8 @@ unsigned team_meet(struct team_thread *self, unsigned flags, const void *caller)
     else
         flags = team_await_release(self, self->group);
 
+    base_sanitizer_acquire(token);
+    base_sanitizer_acquire(BASE_SANITIZER_TASKS);
     self->tasks->phase = (uint32_t)++self->phase;
     if (BASE_UNLIKELY(flags & TEAM_RESEAT))
         team_change_seat(self);

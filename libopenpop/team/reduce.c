@@ -1,3 +1,4 @@
+#include "base/sanitizer.h"
 #include "os/clock.h"
 #include "sync/event.h"
 #include "team/barrier.h"
@@ -37,7 +38,9 @@ static void serve(struct team_offer *own, struct team_offer *list)
         list = offer->next;
         bool matches = offer->sequence == own->sequence;
         if (matches) {
+            base_sanitizer_acquire(offer);
             own->combine(own->data, offer->data);
+            base_sanitizer_release(offer);
             own->members += offer->members;
         }
         atomic_store_explicit(&offer->answer, matches ? COMBINED : REFUSED, memory_order_release);
@@ -69,8 +72,10 @@ static enum answer follow(struct team_meeting *meeting, struct team_offer *own)
     for (;;) {
         uint32_t seen = sync_event_read(&meeting->ended);
         enum answer answer = atomic_load_explicit(&own->answer, memory_order_acquire); /* serve */
-        if (answer != NONE_YET)
+        if (answer != NONE_YET) {
+            base_sanitizer_acquire(own);
             return answer;
+        }
         sync_event_pause(&meeting->ended, seen, &spin);
     }
 }
@@ -91,6 +96,7 @@ static bool meet(struct team_meeting *meeting, unsigned size, struct team_offer 
     unsigned members = own->members;
     if (members == size)
         return true;
+    base_sanitizer_release(own);
     uint32_t round = atomic_load(&meeting->rounds);
     atomic_store_explicit(&own->answer, NONE_YET, memory_order_relaxed);
     struct team_offer *first = atomic_load_explicit(&meeting->offers, memory_order_relaxed);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/message.h"
+#include "base/sanitizer.h"
 #include "heap/heap.h"
 #include "sync/event.h"
 #include "team/memory.h"
@@ -133,6 +134,7 @@ void *team_slot_receive(struct team_slot *slot)
 /* Through the groups' events, which a new task signals too. */
 void team_slot_broadcast(struct team_thread *self, struct team_slot *slot, void *message)
 {
+    base_sanitizer_release(&slot->message);
     atomic_store_explicit(&slot->message, message, memory_order_release);
     for (unsigned i = 0; self->size > 1 && i < self->layout->group_count; i++) {
         const struct team_group_plan *group = &self->layout->groups[i];
@@ -147,8 +149,10 @@ void *team_slot_await_broadcast(struct team_thread *self, struct team_slot *slot
     for (;;) {
         uint32_t seen = sync_event_read(event);
         void *message = atomic_load_explicit(&slot->message, memory_order_acquire); /* team_slot_broadcast */
-        if (message)
+        if (message) {
+            base_sanitizer_acquire(&slot->message);
             return message;
+        }
         if (task_offered(self->tasks))
             task_help(self->tasks, event, seen);
         else

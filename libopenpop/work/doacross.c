@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/sanitizer.h"
 #include "sync/event.h"
 
 /* Up to this many lanes get a cache line each. */
@@ -118,13 +119,17 @@ static _Atomic uint64_t *progress_of(const struct team_thread *self, uint64_t ou
 void work_doacross_post(struct team_thread *self, const uint64_t iteration[])
 {
     uint64_t reached = self->loop.doacross ? milestone(self->loop.doacross, iteration) : 0;
-    if (reached != 0)
-        sync_progress_set(progress_of(self, iteration[0]), reached, &self->loop.slot->event);
+    if (reached == 0)
+        return;
+    base_sanitizer_release(progress_of(self, iteration[0]));
+    sync_progress_set(progress_of(self, iteration[0]), reached, &self->loop.slot->event);
 }
 
 void work_doacross_wait(struct team_thread *self, const uint64_t iteration[])
 {
     uint64_t needed = self->loop.doacross ? milestone(self->loop.doacross, iteration) : 0;
-    if (needed != 0)
-        sync_progress_wait(progress_of(self, iteration[0]), needed, &self->loop.slot->event);
+    if (needed == 0)
+        return;
+    sync_progress_wait(progress_of(self, iteration[0]), needed, &self->loop.slot->event);
+    base_sanitizer_acquire(progress_of(self, iteration[0]));
 }

@@ -1,5 +1,6 @@
 #include "work/ordered.h"
 
+#include "base/sanitizer.h"
 #include "sync/event.h"
 
 /* Fewer turns do not repay the making of mailboxes. */
@@ -47,11 +48,13 @@ void work_ordered_begin_chunk(struct team_thread *self, struct sched_range chunk
 static void await_turn(const struct team_order *order)
 {
     sync_progress_wait(&order->from->reached, order->chunk.begin, &order->from->event);
+    base_sanitizer_acquire(order->from);
 }
 
 static void pass_turn(struct team_order *order)
 {
     order->left = 0;
+    base_sanitizer_release(order->to);
     sync_progress_set(&order->to->reached, order->chunk.end, &order->to->event);
 }
 
