@@ -193,7 +193,7 @@ struct team_loop {
     struct team_order order;
     struct work_doacross *doacross;
     void *nest;     /* a front's record of a doacross nest, from before the loop begins to after it ends */
-    void *hetprobe; /* kept from loop to loop, and released with heap_free when the descriptor is */
+    void *hetprobe; /* its records (work/record.h), released with heap_free when the descriptor is */
     struct team_pace paces[TEAM_PACES];
 };
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "os/clock.h"
+#include "os/cpu.h"
 
 /* A thief gives way for as long as each look finds a few more tickets gone. */
 #define LOOK_NS 70
@@ -32,7 +33,7 @@ void work_pace_give_way(_Atomic uint64_t *taken, uint64_t end)
     for (uint64_t expected = 0; seen < end && seen >= expected;) {
         expected = seen + TICKETS_A_LOOK;
         for (uint64_t began = os_clock_ns(); os_clock_ns() - began < LOOK_NS;)
-            continue;
+            os_cpu_relax();
         seen = atomic_load_explicit(taken, memory_order_relaxed);
     }
 }
