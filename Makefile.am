@@ -2,7 +2,7 @@
 # The build tree has the installed shape (bin/, lib/openpop/), so it runs in place.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -include config/config.h -iquote $(srcdir)/libopenpop -I$(srcdir)/include \
-	-iquote $(srcdir)/testsuite $(HWLOC_CFLAGS) $(NUMA_CFLAGS) $(SODIUM_CFLAGS) $(CMOCKA_CFLAGS)
+	-iquote $(srcdir)/testsuite $(HWLOC_CFLAGS) $(SODIUM_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -fPIC -fvisibility=hidden $(TLS_CFLAGS) $(WARNINGS)
 
 # A private folder, so that ldconfig never offers our libgomp.so.1 to the whole system.

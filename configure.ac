@@ -16,9 +16,8 @@ AC_SUBST([ARFLAGS], [cr])
 AC_PROG_RANLIB
 AC_PROG_LN_S
 
-dnl The runtime links neither: it loads hwloc on demand, and only tests use libnuma.
+dnl The runtime loads hwloc on demand.
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.4 hwloc < 3])
-PKG_CHECK_MODULES([NUMA], [numa])
 PKG_CHECK_MODULES([SODIUM], [libsodium])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])

@@ -27,7 +27,7 @@ emulated() {
 }
 emulated true || skip "this system has no binfmt_misc in user namespaces"
 
-unpack_packages arm64 arm64 lib{hwloc15,hwloc-dev,udev1,numa1,numa-dev,sodium23,sodium-dev,cmocka0,cmocka-dev} ||
+unpack_packages arm64 arm64 lib{hwloc15,hwloc-dev,udev1,sodium23,sodium-dev,cmocka0,cmocka-dev} ||
     skip "cannot download Debian's arm64 libraries"
 
 # The emulated loader's own folders, in which qemu looks first.
@@ -39,7 +39,7 @@ ln -s /usr/$TARGET/lib/*.so* "$LIBRARIES"/*.so.* "$QEMU_LD_PREFIX/lib"
 build_variant aarch64 --host=$TARGET PKG_CONFIG_LIBDIR=/nonexistent \
     CFLAGS=-O2 CPPFLAGS="-isystem $SYSROOT/usr/include -isystem $SYSROOT/usr/include/$TARGET" \
     LDFLAGS="-L$LIBRARIES -Wl,-rpath-link,$LIBRARIES" {HWLOC,NUMA,SODIUM,CMOCKA}_CFLAGS=' ' \
-    HWLOC_LIBS=-lhwloc NUMA_LIBS=-lnuma SODIUM_LIBS=-lsodium CMOCKA_LIBS=-lcmocka
+    HWLOC_LIBS=-lhwloc SODIUM_LIBS=-lsodium CMOCKA_LIBS=-lcmocka
 
 # On one CPU. On an x86 host, qemu 7.2 lets a load-acquire overtake an earlier store-release, which no Arm processor
 # does: sequentially consistent atomics then are not, and the task deques and the sleepers rely on them.

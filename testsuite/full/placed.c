@@ -1,9 +1,11 @@
 /* Where threads and pages are, as the kernel sees it, in the machine of support/guest.sh. One case a run,
  * named by the argument. */
-#include <numaif.h>
+#include <linux/mempolicy.h>
 #include <omp.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "abi/newer.h"
 #include "support/check.h"
@@ -54,7 +56,7 @@ static int numa_node_of(char *address)
 {
     int node = -1;
     *(volatile char *)address = 1;
-    CHECK_EQUAL(get_mempolicy(&node, NULL, 0, address, MPOL_F_NODE | MPOL_F_ADDR), 0);
+    CHECK_EQUAL(syscall(SYS_get_mempolicy, &node, NULL, 0L, address, MPOL_F_NODE | MPOL_F_ADDR), 0);
     return node;
 }
 

@@ -4,11 +4,13 @@
 #include "heap/arena.h"
 #include "heap/patterns.h"
 
-#include <numa.h>
-#include <numaif.h>
+#include <limits.h>
+#include <linux/mempolicy.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define MIB ((size_t)1 << 20)
 
@@ -128,14 +130,18 @@ static void a_job_across_machines_keeps_its_pages(void **state)
 static void memory_prefers_the_domains_numa_node(void **state)
 {
     (void)state;
-    if (numa_available() < 0 || numa_max_node() < 1)
+    unsigned long allowed;
+    int limit = sizeof allowed * CHAR_BIT;
+    if (syscall(SYS_get_mempolicy, NULL, &allowed, limit, NULL, MPOL_F_MEMS_ALLOWED) != 0 ||
+        __builtin_popcountl(allowed) < 2)
         skip();
     static const size_t sizes[] = {64, MIB, HEAP_HUGE_SIZE};
-    for (int node = 0; node <= numa_max_node(); node++) {
-        for (size_t i = 0; i < BASE_COUNT(sizes) && numa_bitmask_isbitset(numa_all_nodes_ptr, node); i++) {
+    for (int node = 0; node < limit; node++) {
+        for (size_t i = 0; i < BASE_COUNT(sizes) && (allowed >> node & 1); i++) {
             char *block = memset(heap_alloc_in(100 + node, node, sizes[i]), 1, 64);
             int found = -1;
-            assert_int_equal(get_mempolicy(&found, NULL, 0, block, MPOL_F_NODE | MPOL_F_ADDR), 0);
+            assert_int_equal(syscall(SYS_get_mempolicy, &found, NULL, 0L, block, MPOL_F_NODE | MPOL_F_ADDR),
+                             0);
             assert_int_equal(found, node);
         }
     }
