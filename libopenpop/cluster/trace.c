@@ -200,11 +200,22 @@ static void run_inside(void (*function)(void *), void *argument)
         cluster_signal_take_deferred();
 }
 
+/* A wrapper's trace is written late, and its start must be the first record. So until then only the thread
+ * that has put the start may put more. */
+static const struct cluster_thread *starter;
+
+static bool may_put(void)
+{
+    return cluster_traced || cluster_self() == starter;
+}
+
 static void put_inside(void *argument)
 {
     struct cluster_thread *thread = cluster_self();
     union trace_room room;
     memcpy(&room, argument, ((const struct trace_head *)argument)->size);
+    if (room.record.head.kind == TRACE_START)
+        starter = thread;
     if (room.record.head.kind == TRACE_MEMORY) {
         room.record.memory.thread = thread->course.thread;
         marks[trace_hash(room.record.memory.address) % MARKS] = true;
@@ -265,7 +276,8 @@ static unsigned step(enum trace_step kind, const struct trace_event *event)
 
 static void release_inside(void *argument)
 {
-    put_release(cluster_self(), TRACE_HEAP, (uintptr_t)argument, 0);
+    if (may_put())
+        put_release(cluster_self(), TRACE_HEAP, (uintptr_t)argument, 0);
 }
 
 static void release_block(uint64_t address)
@@ -285,8 +297,7 @@ struct block {
 /* Half of the ring is kept for faults. */
 static void wants_block_inside(void *argument)
 {
-    /* A wrapper's trace begins late, and its start must be the first record. */
-    if (!cluster_traced)
+    if (!may_put())
         return;
     volatile struct block *block = argument;
     uint64_t size = block->size;
@@ -296,7 +307,11 @@ static void wants_block_inside(void *argument)
     desk->tick += ticks;
     for (unsigned i = 0; ticks && i < BASE_COUNT(desk->blocks); i++)
         desk->blocks[i] -= (uint32_t)BASE_MIN(desk->blocks[i], (uint64_t)ticks * BLOCKS_A_TICK);
-    if (*count >= BLOCKS_AT_ONCE || trace_log_room(&desk->log) < TRACE_RING_SIZE / 2) {
+    /* While nothing empties the ring, an interpreter's small blocks must not crowd out its arrays. */
+    size_t spared = TRACE_RING_SIZE / 2;
+    if (!cluster_traced && size < LARGE_BLOCK)
+        spared = size < MEDIUM_BLOCK ? TRACE_RING_SIZE / 8 * 7 : TRACE_RING_SIZE / 4 * 3;
+    if (*count >= BLOCKS_AT_ONCE || trace_log_room(&desk->log) < spared) {
         trace_add(&desk->log.losses[TRACE_THINNED_BLOCKS], 1);
         return;
     }

@@ -103,8 +103,11 @@ static void begin_once(void)
     /* Programs that this one starts must not replace its trace. */
     unsetenv(VARIABLE);
     if (file >= 0) {
-        describe_run(recorder);
+        if (!base_span)
+            describe_run(recorder);
         recorder->start(file);
+        if (base_span && net_wrapper_is_possible())
+            team_trace_modules(recorder);
     } else {
         base_trace_recorder = NULL;
     }
@@ -133,8 +136,11 @@ void team_trace_startup(void)
     clock_gettime(CLOCK_REALTIME, &loaded);
     pthread_atfork(NULL, NULL, stop_in_child);
     base_trace_recorder = base_span && base_span->recorder ? base_span->recorder : trace_local_open();
-    /* A wrapper leaves the file to the program that it starts. The trace then begins at the first region. */
-    if (base_span && !net_wrapper_is_possible())
+    if (!base_span)
+        return;
+    describe_run(base_trace_recorder);
+    /* A wrapper leaves the file to the program that it starts, so its records wait for its first region. */
+    if (!net_wrapper_is_possible())
         team_trace_begin();
 }
 
