@@ -68,9 +68,9 @@ int control_accept(pid_t *caller, struct net_job_call *call)
     return -1;
 }
 
-int control_call(const char *name)
+int control_call(const char *name, unsigned reason)
 {
-    struct net_job_call call = {.reason = NET_JOB_REJOIN};
+    struct net_job_call call = {.reason = reason};
     int link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (link < 0 || (connect(link, (struct sockaddr *)&address, set_name(name)) == 0 && peer_of(link) &&
                      send(link, &call, sizeof call, MSG_NOSIGNAL) == sizeof call))

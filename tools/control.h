@@ -17,8 +17,8 @@ const char *control_name(void);
 
 /* Returns a connection, or -1. */
 int control_accept(pid_t *caller, struct net_job_call *call);
-/* For `openpop rejoin`. Returns a connection, or -1. */
-int control_call(const char *name);
+/* With a reason of struct net_job_call. Returns a connection, or -1. */
+int control_call(const char *name, unsigned reason);
 
 /* For 1 to SPAN_MAX_NODES descriptors. Those received are closed on exec. */
 bool control_send_descriptors(int link, const int descriptors[], unsigned count);

@@ -58,25 +58,32 @@ static bool is_traced(pid_t process)
     return !is_free;
 }
 
-/* Not so under valgrind, an emulator or a loader as the command, in another root, or once the file is
- * replaced. */
 static bool runs_file(pid_t process, const char *program)
 {
     char *link = command_format("/proc/%d/exe", (int)process);
     struct stat running, named;
-    struct binary file;
-    binary_open(&file, link);
-    bool same = binary_loader(&file) && stat(link, &running) == 0 && stat(program, &named) == 0 &&
-                running.st_dev == named.st_dev && running.st_ino == named.st_ino;
-    binary_close(&file);
+    bool same = stat(link, &running) == 0 && stat(program, &named) == 0 && running.st_dev == named.st_dev &&
+                running.st_ino == named.st_ino;
     free(link);
     return same;
+}
+
+/* Not so under valgrind, an emulator or a loader as the command, in another root, or once the file is
+ * replaced. */
+static bool can_start_again(pid_t process, const char *program)
+{
+    struct binary file;
+    binary_open(&file, program);
+    bool can = binary_loader(&file) && runs_file(process, program) && !is_traced(process);
+    binary_close(&file);
+    return can;
 }
 
 void handover_admit_child(int link, pid_t child, const char *program, pid_t origin)
 {
     const struct net_job_process *process = ending_process();
-    if (is_traced(child) || !runs_file(child, program))
+    /* An interpreter's copies of itself are its workers, often one for each CPU. */
+    if (!can_start_again(child, program) || runs_file(origin, program))
         return;
     /* It has inherited the origin's share of the CPUs, unless it has chosen others. */
     cpu_set_t own, inherited;

@@ -299,7 +299,6 @@ void origin_launch(const struct settings *settings, const struct program *progra
                                                  .lend = lend_meeting,
                                                  .launch = launch_second_job,
                                                  .dismiss = origin_dismiss,
-                                                 .signals_every_process = launcher.signals_every_process,
                                                  .signal_becomes_status = launcher.behind_ssh};
     for (unsigned node = 1; node < count; node++)
         supervisor.links.descriptors[node] = meeting.keepers[node];

@@ -12,7 +12,6 @@ struct origin_launcher {
     void (*after_job)(void);    /* called once the other nodes have been told to end; or NULL */
     void (*name_hosts)(void);   /* calls ending_set_host, after an early failure; or NULL */
     const int *lifelines;       /* by node, readable once it is gone; or NULL if only its connection tells */
-    bool (*signals_every_process)(pid_t sender); /* or NULL */
     /* Talks to a node that has arrived. Returns false, with errno, if the link fails. May be NULL. */
     bool (*admit)(unsigned node, int link);
     bool behind_ssh;       /* death by a signal must become a status */

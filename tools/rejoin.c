@@ -7,12 +7,14 @@
 
 #include "command.h"
 #include "control.h"
+#include "ending.h"
 #include "environment.h"
 #include "handover.h"
 #include "local.h"
 #include "options.h"
 #include "origin.h"
 #include "run.h"
+#include "supervisor.h"
 
 static void reveal_variables(void)
 {
@@ -33,6 +35,7 @@ static _Noreturn void replace_origin(const struct settings *settings, const stru
     struct inspection inspection = inspection_make(program);
     if (!run_can_span(settings, program->path, &inspection, handover->node_count))
         run_on_one_node(program);
+    ending_process()->has_openmp |= inspection.has_openmp;
     if (handover->is_local)
         local_rejoin(settings, program, &inspection, link);
     origin_rejoin(settings, program, &inspection, link);
@@ -55,7 +58,7 @@ int command_rejoin(int argc, char **argv)
     struct program program = {command_format("%s%s", strchr(argv[2], '/') ? "" : "./", argv[2]), argv + 3};
 
     struct handover handover;
-    int link = control_call(argv[1]);
+    int link = control_call(argv[1], NET_JOB_REJOIN);
     bool answered = link >= 0 && handover_receive(link, &handover);
     /* A wrapper may end, and its job with it, while a child is on its way. */
     if (!answered && link >= 0 && errno != EPIPE)
@@ -70,6 +73,7 @@ int command_rejoin(int argc, char **argv)
     if (handover.is_for_child) {
         unsigned gathered = handover.is_local ? 0 : origin_gather_again(link);
         close(link);
+        supervisor_is_for_child = true;
         run_launch(&settings, &program, gathered);
     }
     replace_origin(&settings, &program, &handover, link);

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "command.h"
 #include "control.h"
+#include "ending.h"
 #include "environment.h"
 #include "handover.h"
 #include "local.h"
@@ -134,6 +135,7 @@ void run_launch(const struct settings *settings, const struct program *program, 
                      gathered ? gathered : (unsigned)settings->nodes)) {
         control_listen();
         handover_prepare();
+        ending_process()->has_openmp = inspection.has_openmp;
         (gathered ? origin_launch : local_launch)(settings, program, &inspection);
     }
     origin_dismiss();
@@ -166,6 +168,8 @@ int command_run(int argc, char **argv)
     (void)argc;
     char **words = options_parse(argv + 1);
     const struct settings *settings = options_settings();
+    if (settings->supervisor)
+        close(control_call(settings->supervisor, NET_JOB_NESTED_RUN));
     tasks_set_command(words);
     unsigned gathered = tasks_gather(settings);
     command_run_here(settings, words, gathered ? gathered : ssh_gather(settings, words));

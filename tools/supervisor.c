@@ -8,7 +8,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,7 +17,7 @@
 #include "handover.h"
 #include "options.h"
 #include "os/clock.h"
-#include "run.h"
+#include "tasks.h"
 #include "wire.h"
 
 /* How long a failure that does not explain itself waits for one that does. */
@@ -42,8 +41,14 @@ struct watch {
     bool heard[SPAN_MAX_NODES]; /* whose endings came over the links */
     bool refused;               /* the job cannot be spread */
     bool had_region;            /* the origin's program has */
+    bool heard_of_openmp;       /* from any process */
     bool told_of_one_node;
+    pid_t parent;
+    pid_t group;     /* the process group that the caller knows */
+    bool left_group; /* the origin stays in it */
 };
+
+bool supervisor_is_for_child;
 
 void supervisor_begin(struct supervisor *supervisor)
 {
@@ -177,22 +182,25 @@ static bool is_from_terminal(const struct signalfd_siginfo *info)
     return number == SIGINT || number == SIGQUIT || number == SIGWINCH || is_stop(number);
 }
 
-static void forward(const struct supervisor *supervisor, const struct signalfd_siginfo *info, bool early)
+static void forward(const struct supervisor *supervisor, const struct watch *watch,
+                    const struct signalfd_siginfo *info)
 {
-    pid_t origin = supervisor->nodes[0], sender = (pid_t)info->ssi_pid;
+    pid_t origin = supervisor->nodes[0], sender = (pid_t)info->ssi_pid, receiver = origin;
     int number = (int)info->ssi_signo, code = info->ssi_code;
     bool from_process = code == SI_USER || code == SI_QUEUE || code == SI_TKILL;
-    if (!origin || (from_process ? sender == origin : number == SIGCHLD))
+    /* The program takes us for its parent, unless it has signalled its whole group. */
+    if (from_process && sender == origin)
+        receiver = watch->left_group && getppid() == watch->parent ? watch->parent : 0;
+    if (!origin || !receiver || (!from_process && number == SIGCHLD))
         return;
-    bool (*signals_every_process)(pid_t) = supervisor->links.signals_every_process;
-    bool sent_to_both =
-        from_process ? signals_every_process && signals_every_process(sender) : is_from_terminal(info);
-    if (sent_to_both && !early && getpgid(origin) == getpgrp())
+    bool early = sigismember(&watch->early_signals, number) == 1 && code != SI_KERNEL;
+    bool sent_to_both = from_process ? tasks_is_launcher(sender) : is_from_terminal(info);
+    if (sent_to_both && !early && getpgid(origin) == watch->group)
         return;
     if (code == SI_QUEUE)
-        sigqueue(origin, number, (union sigval){.sival_ptr = (void *)(uintptr_t)info->ssi_ptr});
+        sigqueue(receiver, number, (union sigval){.sival_ptr = (void *)(uintptr_t)info->ssi_ptr});
     else
-        kill(origin, number);
+        kill(receiver, number);
 }
 
 static void take_default_action(int number)
@@ -224,7 +232,7 @@ static void take_signal(const struct supervisor *supervisor, struct watch *watch
     if (read(signals, &info, sizeof info) != sizeof info)
         return;
     int number = (int)info.ssi_signo;
-    forward(supervisor, &info, sigismember(&watch->early_signals, number) == 1 && info.ssi_code != SI_KERNEL);
+    forward(supervisor, watch, &info);
     sigdelset(&watch->early_signals, number);
     if (is_stop(number) || number == SIGCONT)
         watch->stop_signal = number == SIGCONT ? 0 : number;
@@ -235,22 +243,27 @@ static unsigned count_nodes(const struct supervisor *supervisor)
     return supervisor->links.node_count ? supervisor->links.node_count : supervisor->node_count;
 }
 
-/* Returns false if that ends the job. */
-static bool tell_of_one_node(const struct supervisor *supervisor, struct watch *watch, const char *name,
+static void tell_of_one_node(const struct supervisor *supervisor, struct watch *watch, const char *name,
                              const char *cause)
 {
-    unsigned count = count_nodes(supervisor);
-    if (options_settings()->placement == SETTINGS_PLACEMENT_SPREAD) {
-        char *text = command_format("cannot spread '%s' over %u nodes: %s", name, count, cause);
-        note_ending(watch, 0, ending_because(false, text));
-        free(text);
-        watch->refused = true;
-        return false;
-    }
     if (!watch->told_of_one_node)
-        run_tell_of_obstacle(options_settings(), name, count, cause);
+        base_warn("running '%s' on one node instead of %u: %s", name, count_nodes(supervisor), cause);
     watch->told_of_one_node = true;
-    return true;
+}
+
+/* The origin has executed a file that the job cannot follow. */
+static void lose_program(const struct supervisor *supervisor, struct watch *watch, const char *name)
+{
+    static const char cause[] =
+        "the job cannot read it by its path as an ELF program or script for this machine";
+    if (options_settings()->placement != SETTINGS_PLACEMENT_SPREAD) {
+        tell_of_one_node(supervisor, watch, name, cause);
+        return;
+    }
+    char *text = command_format("cannot spread '%s' over %u nodes: %s", name, count_nodes(supervisor), cause);
+    note_ending(watch, 0, ending_because(false, text));
+    free(text);
+    watch->refused = true;
 }
 
 static bool send_handover(const struct supervisor *supervisor, int link, bool is_for_child)
@@ -271,9 +284,9 @@ static void answer_child(const struct supervisor *supervisor, struct watch *watc
         return;
     } else if (call->reason == NET_JOB_OFFER_CHILD) {
         handover_admit_child(link, child, call->program, supervisor->nodes[0]);
-    } else if (!tell_of_one_node(supervisor, watch, call->program,
-                                 "it is a child that cannot take the job over (start it with exec)")) {
-        send(link, "", 1, MSG_NOSIGNAL);
+    } else if (call->reason == NET_JOB_FIRST_REGION) {
+        /* No error even under --placement spread: the program has begun, and may be one of many workers. */
+        tell_of_one_node(supervisor, watch, call->program, "it is a child that cannot take the job over");
     }
 }
 
@@ -284,6 +297,8 @@ static void take_call(const struct supervisor *supervisor, struct watch *watch)
     int link = control_accept(&caller, &call);
     if (link < 0)
         return;
+    watch->heard_of_openmp |=
+        call.reason != (caller == supervisor->nodes[0] ? NET_JOB_REJOIN : NET_JOB_OFFER_CHILD);
     if (caller != supervisor->nodes[0])
         answer_child(supervisor, watch, link, caller, &call);
     else if (call.reason == NET_JOB_REJOIN)
@@ -301,9 +316,8 @@ static void follow_exec(const struct supervisor *supervisor, struct watch *watch
     bool others_left = watch->others_ended == count_nodes(supervisor) - 1;
     if (watch->deadline_ns || !(others_left || watch->origin_ended))
         return;
-    if (process->stage == NET_JOB_LEAVING && !watch->told_of_one_node)
-        tell_of_one_node(supervisor, watch, process->program,
-                         "the job cannot read it by its path as an ELF program or script for this machine");
+    if (process->stage == NET_JOB_LEAVING)
+        lose_program(supervisor, watch, process->program);
     if (watch->rejoining < 0 || watch->handed_over || !others_left)
         return;
     watch->handed_over = true;
@@ -361,6 +375,14 @@ static void await_news(struct supervisor *supervisor, struct watch *watch, int s
         take_call(supervisor, watch);
 }
 
+/* A child that has not loaded our libraries cannot call. */
+static bool may_have_missed_child(const struct watch *watch)
+{
+    const struct net_job_process *process = ending_process();
+    return options_settings()->placement == SETTINGS_PLACEMENT_SPREAD && !supervisor_is_for_child &&
+           process->has_children && !process->has_openmp && !watch->heard_of_openmp;
+}
+
 /* Prints the job's one message, if it has one. Returns the status, as from waitpid. */
 static int conclude(const struct supervisor *supervisor, const struct watch *watch)
 {
@@ -382,9 +404,13 @@ static int conclude(const struct supervisor *supervisor, const struct watch *wat
                   ending_process()->program);
         return status ? status : W_EXITCODE(COMMAND_FAILED, 0);
     }
-    /* On one machine the shell tells of a signal. */
+    if (status == 0 && may_have_missed_child(watch))
+        base_warn(
+            "no parallel region has run in the job: a child that is static, or is started with a cleared "
+            "environment, runs on one node");
+    /* On one machine the shell tells of a signal, and a wrapper hears of its child's. */
     bool was_ended = number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGKILL;
-    if (*watch->origin.words.text || (was_ended && supervisor->links.node_count))
+    if (*watch->origin.words.text || (was_ended && supervisor->links.node_count && !supervisor_is_for_child))
         ending_report(0, &watch->origin);
     return number && supervisor->links.signal_becomes_status ? W_EXITCODE(128 + number, 0) : status;
 }
@@ -407,7 +433,9 @@ void supervisor_finish(struct supervisor *supervisor)
     close(STDIN_FILENO);
     close(STDOUT_FILENO);
 
-    struct watch watch = {.rejoining = -1};
+    struct watch watch = {.rejoining = -1, .parent = getppid(), .group = getpgrp()};
+    /* A signal to the wrapper's group then reaches the program once. */
+    watch.left_group = supervisor_is_for_child && watch.group != getpid() && setpgid(0, 0) == 0;
     sigset_t all;
     sigfillset(&all);
     sigpending(&watch.early_signals);

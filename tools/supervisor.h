@@ -16,7 +16,6 @@ struct supervisor_links {
     bool (*lend)(int link);   /* to an origin that forms the job anew */
     void (*launch)(int link); /* a second job, for a wrapper's child */
     void (*dismiss)(void);
-    bool (*signals_every_process)(pid_t sender);
     bool signal_becomes_status;
 };
 
@@ -28,6 +27,9 @@ struct supervisor {
     struct sigaction caller_child_action;
     struct supervisor_links links; /* may be set after supervisor_begin */
 };
+
+/* Whether the job is that of a wrapper's child (handover.h). */
+extern bool supervisor_is_for_child;
 
 /* From here on signals wait for supervisor_finish. */
 void supervisor_begin(struct supervisor *supervisor);

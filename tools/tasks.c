@@ -68,6 +68,17 @@ static const char *sign_of_other_launcher(void)
     return number_in("PALS_LOCAL_SIZE") > BASE_MAX(step_size, 1) ? "PALS_LOCAL_SIZE" : NULL;
 }
 
+/* Then the first task cannot tell whether it is alone, and must not run while the others fail. */
+static void refuse_uncounted(void)
+{
+    const char *sign = getenv("ALPS_APP_PE") ? "ALPS_APP_PE" : "PALS_RANKID";
+    if (getenv(sign) && !getenv("PMI_SIZE"))
+        COMMAND_FAIL(
+            "this may be one of several tasks (%s=%s), but their launcher gives no count and no PMIx: "
+            "use --hosts; " ADVICE,
+            sign, getenv(sign));
+}
+
 static _Noreturn void refuse_launcher(const char *sign)
 {
     COMMAND_FAIL(
@@ -134,10 +145,12 @@ static void name_slurm_hosts(void)
     pclose(names);
 }
 
-/* Slurm signals all the processes of a task, and Open MPI its process group. */
-static bool is_launcher(pid_t sender)
+bool tasks_is_launcher(pid_t sender)
 {
     static const char *const names[] = {"slurmstepd", "orterun", "orted", "prterun", "prted", "prte"};
+    /* A batch script is no task, and Slurm may signal its first process alone. */
+    if (!getenv("SLURM_STEP_NUM_TASKS") && !getenv("PMIX_RANK"))
+        return false;
     char *link = command_format("/proc/%d/comm", (int)sender), name[32] = "";
     FILE *file = fopen(link, "re");
     free(link);
@@ -146,7 +159,7 @@ static bool is_launcher(pid_t sender)
     if (fgets(name, sizeof name, file))
         name[strcspn(name, "\n")] = '\0';
     (void)fclose(file);
-    bool found = sender == getppid() && strncmp(name, "mpirun", strlen("mpirun")) == 0;
+    bool found = strncmp(name, "mpirun", strlen("mpirun")) == 0;
     for (size_t i = 0; i < BASE_COUNT(names); i++)
         found |= strcmp(name, names[i]) == 0;
     return found;
@@ -224,7 +237,6 @@ static void gather(const struct tasks *tasks, struct contact *contact)
                                                                          : "give mpirun --bind-to none",
                                        .name_hosts = tasks->by_pmix ? NULL : name_slurm_hosts,
                                        .admit = compare_with,
-                                       .signals_every_process = is_launcher,
                                        .ends_with_parent = true};
     struct net_mesh_error error;
     bool whole = origin_gather(contact, listener, launcher, &error);
@@ -260,6 +272,8 @@ unsigned tasks_gather(const struct settings *settings)
     /* Open MPI's size of 1 is that of the innermost launcher. */
     if (tasks.count <= 1 && sign && !getenv("OMPI_COMM_WORLD_SIZE"))
         refuse_launcher(sign);
+    if (!tasks.count && !settings->nodes && !settings->hosts && !settings->host_file)
+        refuse_uncounted();
     if (tasks.count <= 1)
         return 0;
     if (tasks.count > SPAN_MAX_NODES)

@@ -2,6 +2,8 @@
 #ifndef OPENPOP_TOOLS_TASKS_H
 #define OPENPOP_TOOLS_TASKS_H
 
+#include <sys/types.h>
+
 #include "settings/settings.h"
 
 /* Before tasks_gather: the program and its arguments, which must be the same in every task. */
@@ -13,5 +15,9 @@ unsigned tasks_gather(const struct settings *settings);
 
 /* Whether this process is one of a launcher's several tasks, and not the program that they run. */
 bool tasks_are_several(const struct settings *settings);
+
+/* Whether this is a task's process and `sender` its launcher. Slurm signals all the processes of a task, and
+ * Open MPI its process group. */
+bool tasks_is_launcher(pid_t sender);
 
 #endif

@@ -29,6 +29,11 @@ void cluster_exec_note_affinity(void)
     process->has_chosen_cpus = true;
 }
 
+void cluster_exec_note_child(void)
+{
+    process->has_children = true;
+}
+
 static void name_program(const char *path)
 {
     size_t length = 0;

@@ -9,4 +9,7 @@ void cluster_exec_open(int descriptor);
 /* The program has chosen its CPUs, so the next one keeps them. Any thread. */
 void cluster_exec_note_affinity(void);
 
+/* The program starts a child. Any thread. */
+void cluster_exec_note_child(void);
+
 #endif

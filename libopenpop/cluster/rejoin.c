@@ -70,18 +70,23 @@ static bool needs(const struct link_map *object, const char *start)
     return false;
 }
 
+static char *last_part(char *path)
+{
+    for (char *letter = path; *letter; letter++)
+        path = *letter == '/' ? letter + 1 : path;
+    return path;
+}
+
 static bool is_ours(const struct link_map *object)
 {
-    char *name = object->l_name;
-    for (char *letter = name; *letter; letter++)
-        name = *letter == '/' ? letter + 1 : name;
+    char *name = last_part(object->l_name);
     return cluster_environment_after(name, "libomp.so") || cluster_environment_after(name, "libopenpop");
 }
 
-/* The ranks of an MPI program are spread already. */
-static bool wants_nodes(void)
+/* Python opens its OpenMP libraries too late to ask. The ranks of an MPI program are spread already. */
+static bool wants_nodes(char *program)
 {
-    bool has_openmp = false;
+    bool has_openmp = cluster_environment_after(last_part(program), "python");
     for (const struct link_map *object = loaded.r_map; object; object = object->l_next) {
         if (needs(object, "libmpi"))
             return false;
@@ -115,7 +120,7 @@ void cluster_rejoin_as_child(const char *supervisor, char *const *words, char *c
     static const _Atomic uint32_t never;
     static struct net_job_process process;
     struct net_job_call call = {.reason = NET_JOB_OFFER_CHILD};
-    if (wants_nodes() && OS_RAW(SYS_readlink, "/proc/self/exe", call.program, sizeof call.program - 1) > 0 &&
-        ask(supervisor, &call, &process))
+    if (OS_RAW(SYS_readlink, "/proc/self/exe", call.program, sizeof call.program - 1) > 0 &&
+        wants_nodes(call.program) && ask(supervisor, &call, &process))
         cluster_rejoin(&process, &never, call.program, words, environment);
 }

@@ -9,7 +9,7 @@ long cluster_rejoin(struct net_job_process *process, const _Atomic uint32_t *int
                     char *const *words, char *const *environment);
 
 /* For a descendant of a job's wrapper, before any constructor has run. Does so if the program was linked with
- * OpenMP and the supervisor agrees. */
+ * OpenMP or is Python, and the supervisor agrees. */
 void cluster_rejoin_as_child(const char *supervisor, char *const *words, char *const *environment);
 
 #endif

@@ -62,6 +62,8 @@ enum net_job_stage {
 struct net_job_process {
     _Atomic uint32_t stage;
     uint32_t has_chosen_cpus;          /* the program has, as taskset does */
+    uint32_t has_children;             /* some program has started one */
+    uint32_t has_openmp;               /* some program was linked with it */
     uint64_t cpus[SPAN_MAX_CPUS / 64]; /* before the launcher divided them */
     char program[PATH_MAX];            /* for messages */
     char command[PATH_MAX];            /* the path of `openpop` */
@@ -78,9 +80,10 @@ struct net_job_process {
 /* The first message on that socket. */
 struct net_job_call {
     enum {
-        NET_JOB_FIRST_REGION, /* the answer is a byte if the process must end */
+        NET_JOB_FIRST_REGION, /* the caller waits for the hang-up */
         NET_JOB_OFFER_CHILD,  /* the answer is the struct net_job_process if it may become `openpop rejoin` */
-        NET_JOB_REJOIN
+        NET_JOB_REJOIN,
+        NET_JOB_NESTED_RUN /* a wrapper has started `openpop run` itself */
     } reason;
     char program[PATH_MAX];
 };

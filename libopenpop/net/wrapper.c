@@ -20,12 +20,10 @@ static void call_supervisor(const char *name)
     size_t size = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address.sun_path + 1);
     int link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     struct ucred peer;
-    char refusal;
     if (connect(link, (struct sockaddr *)&address, (socklen_t)size) == 0 &&
         getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-        peer.uid == geteuid() && send(link, &call, sizeof call, MSG_NOSIGNAL) == sizeof call &&
-        TEMP_FAILURE_RETRY(recv(link, &refusal, 1, 0)) == 1)
-        _exit(NET_JOB_FAILURE);
+        peer.uid == geteuid() && send(link, &call, sizeof call, MSG_NOSIGNAL) == sizeof call)
+        (void)TEMP_FAILURE_RETRY(recv(link, &call, 1, 0));
     close(link);
 }
 

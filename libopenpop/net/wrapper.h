@@ -8,8 +8,7 @@
 /* Whether this process is such a program, or descends from one. */
 bool net_wrapper_is_possible(void);
 
-/* Before a thread's first region. Tells the job's supervisor, if there is one, and ends the process if that
- * refuses it. Any thread. */
+/* Before a thread's first region. Tells the job's supervisor, if there is one. Any thread. */
 void net_wrapper_note_region(void);
 
 #endif

@@ -95,6 +95,16 @@ kill -TERM "$(processes_of "$PROGRAMS/tools/log-signals" n1 | head -1)"
 wait $! || true
 expect_equal "$(<out-0)" "ready RT TERM" "the signals"
 rm out-0
+gcc -fopenmp -D_GNU_SOURCE -I"$TOP_SRCDIR/testsuite" -Wl,--no-as-needed "$TOP_SRCDIR/testsuite/tools/log-signals.c" -o child
+srun -N2 --job-name child --output out-%t "${run[@]}" bash -c "trap '' RTMIN TERM; ./child; true" &
+eventually has_logged ready
+step=$(squeue -h -s -o '%i %j' | awk '$2 == "child" { print $1 }')
+scancel --signal "$(kill -l RTMIN)" "$step"
+eventually has_logged RT
+scancel --signal TERM "$step"
+wait $! || true
+expect_equal "$(<out-0)" "ready RT TERM" "the signals of a script's child"
+rm out-0
 "${mpirun_here[@]}" "${run[@]}" "$PROGRAMS/tools/log-signals" >out-0 &
 eventually has_logged ready
 kill -USR1 $!

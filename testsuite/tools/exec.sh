@@ -1,95 +1,22 @@
 #!/bin/bash
 # Scripts, wrappers and exec: the job follows the program, or says once why it cannot.
-# shellcheck disable=SC2016 source=testsuite/support/common.sh
-. "$TOP_SRCDIR/testsuite/support/common.sh"
-# shellcheck source=testsuite/tools/launcher.sh
-. "$TOP_SRCDIR/testsuite/tools/launcher.sh"
-# shellcheck source=testsuite/support/stats.sh
-. "$TOP_SRCDIR/testsuite/support/stats.sh"
-require_cluster
-cp "$HELPERS/successor" app
-loader=$(ldd app | sed -n 's|^\t\(/.*/ld-[^ ]*\) .*|\1|p')
+# shellcheck disable=SC2016 source=testsuite/tools/wrappers.sh
+. "$TOP_SRCDIR/testsuite/tools/wrappers.sh"
 
-# The other hosts are this machine. With OTHER_APP they find that file in place of ./app.
-cat >ssh <<'END'
-#!/bin/bash
-[[ -z $OTHER_APP ]] || exec unshare -rm sh -c "mount --bind $OTHER_APP app && ${*: -1}"
-exec sh -c "${*: -1}"
-END
-printf '#!/bin/sh -e\necho once >>effects\ncd /\nexec env A=1 nice "$OLDPWD/app" "$@"\n' >shim
-printf '#!/usr/bin/env shim\n' >entry
-printf '#!./shim two  words \n' >nested
-printf '#!/missing\n' >no-interpreter
-printf '#!./circle\n' >circle
-echo true >text
-sed 's|/ld-linux|/no-linux|' app >no-loader
-chmod +x ssh shim entry nested no-interpreter circle text no-loader
-echo 'int puts(const char *); int main(void) { return puts("static") < 0; }' | gcc -static -x c - -o static
-PATH=$PWD:$PATH
-
-run() { timeout -k 5 $((60 * SLOWNESS)) "$OPENPOP" run "${nodes[@]}" "$@"; }
-
-# spans OUTPUT COMMAND...: with no message.
-spans() {
-    expect_equal "$(run --placement spread "${@:2}" 2>&1; echo ", $?")" "$1, 0" "the output of ${*:2}"
-}
-
-# stays OUTPUT REASON COMMAND...
-stays() {
-    expect_equal "$(run "${@:3}" 2>err)" "$1" "the output of ${*:3}"
-    expect_contains "$(<err)" "on one node instead of 3: $2"
-    expect_equal "$(wc -l <err)" 1 "the number of messages"
-    expect_failure 125 "over 3 nodes: $2" run --placement spread "${@:3}"
-}
-
-check_launcher() {
-    rm -f effects
-    spans "3 ./entry a" --stats "$STATS" --trace trace ./entry a
-    expect_equal "$(<effects)" once "the wrapper's effects"
-    expect_stats 'len(regions) == 1' 'all(node["threads"] for node in nodes)'
-    grep -qa "/app ./entry a" trace || fail "the trace is not the program's"
-    spans "3 changed" ./app change
-    spans "3 again 0" ./app again 4
-    spans "3 fail" ./app fail
-    spans "3 a" "$loader" --argv0 name ./app a
-    stays static "it is statically linked" env ./static
-    stays 1 "the job cannot read it by its path" ./app memory
-    spans "3 a3 changed" timeout 100 sh -c './app a; env ./app change; true'
-    spans "33" sh -c './app & ./app; wait'
-    stays 11 "it is a child that cannot" sh -c "$loader ./app; $loader ./app; true"
-    expect_failure 7 "" run env sh -c 'exec sh -c "exit 7"'
-}
-
-nodes=(--ssh ./ssh --interface lo --hosts "127.0.0.1,a,b")
-check_launcher
-if unshare -rm true 2>/dev/null; then
-    { cat app && echo more; } >other && chmod +x other
-    OTHER_APP=other expect_failure 125 "its './app' differs from the origin's" run env ./app
-    OTHER_APP=other expect_failure 125 "its './app' differs from the origin's" run "$loader" ./app
-fi
+nodes=("${by_ssh[@]}")
+spans "3 a3 changed" env sh -c './app a; exec ./app change'
 
 nodes=(-n 3)
 check_launcher
-OPENPOP_MPROTECT=true spans "3 changed" ./app change
-spans "3 two  words ./nested a" ./nested a
-spans 3 ./app descriptor
-spans 3 env -i stdbuf -oL ./app
-if unshare -r true 2>/dev/null; then stays 1 "it changes namespaces" unshare -r ./app; fi
-if type -P strace && strace -o /dev/null true; then stays 1 "it is a debugger" strace -o /dev/null ./app; fi
 
 # Statistics and traces are the child's, if the wrapper has no region.
 spans "3 child" --stats "$STATS" --trace trace sh -c './app child; true'
 expect_stats 'len(regions) == 1' 'all(node["threads"] for node in nodes)'
 grep -qaP "\./app child\x00" trace || fail "the trace is not the child's"
-cat >late <<'END'
-#!/usr/bin/env python3
-import ctypes
-ctypes.CDLL("./team.so").team()
-END
-printf 'void team(void) {\n#pragma omp parallel num_threads(3)\n;\n}' | gcc -fopenmp -shared -fPIC -x c - -o team.so
-chmod +x late
-spans "" --stats "$STATS" --trace trace ./late
+spans "3"$'\n' --stats "$STATS" --trace trace ./late
 expect_stats 'all(node["threads"] for node in nodes)'
+python3 -c 'import sys; sys.exit((7654321).to_bytes(8, "little") not in open("trace", "rb").read())' ||
+    fail "the trace lacks a block from before the first region"
 [[ ! -e $LIBDIR/openpop-report ]] || "$OPENPOP" report trace >/dev/null
 spans "2 inner" sh -c 'exec "$0" run -n 2 ./app inner' "$OPENPOP"
 chmod 666 trace
@@ -121,31 +48,22 @@ END
 gcc -shared -fPIC -pthread -Wl,-z,initfirst first.c -o first.so
 spans "first 2" env LD_PRELOAD=./first.so ./app
 
-# A library's own malloc stays in place.
-cat >own.c <<'END'
-#include <stddef.h>
-#include <unistd.h>
-void *__libc_malloc(size_t size);
-void *malloc(size_t size)
-{
-    static int told;
-    if (!told++)
-        write(2, "own ", 4);
-    return __libc_malloc(size);
-}
+# A signal to a wrapper's group reaches its child once, and one to the child's parent reaches the wrapper.
+cat >signals <<'END'
+trap '' RTMIN
+"$1" >out &
+until [[ -s out ]]; do sleep 0.05; done
+kill -RTMIN 0
+sleep 0.1
+kill $!
+wait $!
+echo " $? $(<out)"
+trap 'echo told' USR1
+python3 -c 'import os, signal, time; os.kill(os.getppid(), signal.SIGUSR1); time.sleep(0.1)'
+true
 END
-gcc -shared -fPIC own.c -o own.so
-spans "own 2" env LD_PRELOAD=./own.so ./app
-
-# SIGTERM ends a job at whatever stage of an exec it is.
-for round in 1 2 3 4 5; do
-    "$OPENPOP" run -n 2 --placement spread ./app again 1000000 2>err &
-    sleep "0.1$round"
-    kill $!
-    status=0
-    wait $! || status=$?
-    expect_equal "$status:$(<err)" 143: "the status and the message after SIGTERM"
-done
+gcc -fopenmp -D_GNU_SOURCE -I"$TOP_SRCDIR/testsuite" -Wl,--no-as-needed "$TOP_SRCDIR/testsuite/tools/log-signals.c" -o log
+spans $' 42 ready RT TERM\ntold\n' setsid bash signals ./log
 
 # A job that did not form is a failure.
 use_mock_cluster

@@ -12,6 +12,8 @@ for sign in PMI_SIZE=2 MV2_COMM_WORLD_SIZE=2 FLUX_JOB_SIZE=3 JSM_NAMESPACE_SIZE=
     expect_equal "$(env "$sign" "$OPENPOP" run -n 1 echo alone)" alone "the output under $sign"
 done
 expect_failure 125 "-n 1" env PMI_SIZE=2 MPI_LOCALNRANKS=1 SLURM_STEP_NUM_TASKS=2 "$OPENPOP" run touch ran
+expect_failure 125 "(ALPS_APP_PE=0)" env ALPS_APP_PE=0 "$OPENPOP" run touch ran
+expect_equal "$(ALPS_APP_PE=0 "$OPENPOP" run -n 1 echo alone)" alone "the output of aprun's first task"
 expect_equal "$(PMI_SIZE=1 PMI_RANK=0 MPI_LOCALNRANKS=1 "$OPENPOP" run echo alone)" alone "the output of one task"
 
 require_cluster

@@ -1,0 +1,3 @@
+#!/bin/bash
+# Programs that were built with each of the sanitizers.
+exec "$TOP_SRCDIR/testsuite/tools/sanitized.sh" all
