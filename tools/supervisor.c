@@ -434,8 +434,9 @@ void supervisor_finish(struct supervisor *supervisor)
     close(STDOUT_FILENO);
 
     struct watch watch = {.rejoining = -1, .parent = getppid(), .group = getpgrp()};
-    /* A signal to the wrapper's group then reaches the program once. */
-    watch.left_group = supervisor_is_for_child && watch.group != getpid() && setpgid(0, 0) == 0;
+    /* A signal to the wrapper's group then reaches the program once. A parent that has given us another group
+     * does job control, and must see us stop with that group. */
+    watch.left_group = supervisor_is_for_child && getpgid(watch.parent) == watch.group && setpgid(0, 0) == 0;
     sigset_t all;
     sigfillset(&all);
     sigpending(&watch.early_signals);

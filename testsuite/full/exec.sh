@@ -3,8 +3,18 @@
 # shellcheck disable=SC2016 source=testsuite/tools/wrappers.sh
 . "$TOP_SRCDIR/testsuite/tools/wrappers.sh"
 
+check_more() {
+    spans "3 again 0" ./app again 4
+    spans "3 fail" ./app fail
+    spans "3 a" "$loader" --argv0 name ./app a
+    stays 1 "the job cannot read it by its path" ./app memory
+    spans "3 a3 changed" timeout 100 sh -c './app a; env ./app change; true'
+    spans "33" sh -c './app & ./app; wait'
+}
+
 nodes=("${by_ssh[@]}")
 check_launcher
+check_more
 if unshare -rm true 2>/dev/null; then
     { cat app && echo more; } >other && chmod +x other
     OTHER_APP=other expect_failure 125 "its './app' differs from the origin's" run env ./app
@@ -12,6 +22,7 @@ if unshare -rm true 2>/dev/null; then
 fi
 
 nodes=(-n 3)
+check_more
 OPENPOP_MPROTECT=true spans "3 changed" ./app change
 spans "3 two  words ./nested a" ./nested a
 spans 3 ./app descriptor

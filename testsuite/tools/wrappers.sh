@@ -75,13 +75,7 @@ check_launcher() {
     expect_stats 'len(regions) == 1' 'all(node["threads"] for node in nodes)'
     grep -qa "/app ./entry a" trace || fail "the trace is not the program's"
     spans "3 changed" ./app change
-    spans "3 again 0" ./app again 4
-    spans "3 fail" ./app fail
-    spans "3 a" "$loader" --argv0 name ./app a
     stays static "it is statically linked" env ./static
-    stays 1 "the job cannot read it by its path" ./app memory
-    spans "3 a3 changed" timeout 100 sh -c './app a; env ./app change; true'
-    spans "33" sh -c './app & ./app; wait'
     spans "3 a"$'\n' sh -c './late a; true'
     warns 11 "it is a child that cannot" sh -c "$loader ./app; $loader ./app; true"
     warns $'1static\n' "no parallel region has run in the job" sh -c 'env -i ./app; ./static; true'
