@@ -87,8 +87,9 @@ struct span {
     /* Returns on `node`. */
     void (*move)(unsigned node);
     /* Binds the calling thread, on the node where it is, to those of that machine's CPUs, or with NULL to
-     * none. If `shown`, they also become the mask that the program sees. */
-    void (*bind)(const uint64_t *cpus, bool shown);
+     * none. Unless `place_node` is -1 they are a place of that node, and become the mask that the program
+     * sees. */
+    void (*bind)(const uint64_t *cpus, int place_node);
 
     /* One message; does not wait. Stores `size` bytes (a multiple of 8, SPAN_MAX_POST at most) at `to`, as
      * aligned 8-byte release stores in rising order. Then adds SPAN_EVENT_STEP to `event`, clears its

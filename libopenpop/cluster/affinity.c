@@ -16,6 +16,7 @@ struct change {
 /* None of this changes once the node is open. By the job's numbers: */
 static struct cluster_cpus job_cpus, node_cpus;
 static struct {
+    uint16_t node;
     uint16_t own;  /* its machine's number for it */
     uint16_t rank; /* among its node's */
 } described[SPAN_MAX_CPUS];
@@ -57,6 +58,7 @@ static void number_cpus(void)
             if (number == SPAN_MAX_CPUS)
                 continue;
             cluster_cpus_add(&job_cpus, number);
+            described[number].node = (uint16_t)node;
             described[number].own = (uint16_t)own;
             described[number].rank = rank++;
             mask_size = BASE_MAX(mask_size, (number / 64 + 1) * sizeof(uint64_t));
@@ -227,25 +229,23 @@ static void bind_inside(void *argument)
     net_hub_unlock();
 }
 
-/* A thread that has left its place's node keeps that node's numbers. */
-static struct cluster_cpus job_numbers(const struct cluster_cpus *own)
+static struct cluster_cpus job_numbers(const struct cluster_cpus *own, int node)
 {
     struct cluster_cpus mask = {0};
     CLUSTER_EACH_CPU (cpu, &job_cpus)
-        if (cluster_cpus_has(own, described[cpu].own))
+        if (described[cpu].node == node && cluster_cpus_has(own, described[cpu].own))
             cluster_cpus_add(&mask, cpu);
-    cluster_cpus_narrow(&mask, &node_cpus);
     return cluster_cpus_empty(&mask) ? job_cpus : mask;
 }
 
-void cluster_affinity_bind(const uint64_t *cpus, bool shown)
+void cluster_affinity_bind(const uint64_t *cpus, int place_node)
 {
     struct cluster_cpus own = {0};
     if (cpus)
         memcpy(&own, cpus, sizeof own);
     cluster_thread_enter(bind_inside, &own);
-    if (shown) {
-        struct cluster_cpus mask = job_numbers(&own);
+    if (place_node >= 0) {
+        struct cluster_cpus mask = job_numbers(&own, place_node);
         os_trap(SYS_sched_setaffinity, CLUSTER_AFFINITY_BY_RUNTIME, sizeof mask, (long)&mask);
     }
 }

@@ -30,6 +30,6 @@ long cluster_affinity_set(struct cluster_thread *subject, const long arguments[O
 /* These work on the program's stack too. */
 long cluster_affinity_getcpu(unsigned *cpu, unsigned *numa_node);
 /* The span's `bind`. */
-void cluster_affinity_bind(const uint64_t *cpus, bool shown);
+void cluster_affinity_bind(const uint64_t *cpus, int place_node);
 
 #endif

@@ -15,7 +15,13 @@
 #define CHECK_PERIOD_NS 100000000
 
 enum {
-    CLOCKS = CLOCK_TAI + 1
+    CLOCKS = CLOCK_TAI + 1,
+    /* Some tens of microseconds, for which the cycle counter stands in for the kernel's clock. */
+    TRUSTED_CYCLES = 1 << 17,
+    /* A reading of that clock that takes longer was interrupted. */
+    PROMPT_CYCLES = TRUSTED_CYCLES / 8,
+    /* Over so many, the counter's rate is known to a thousandth. */
+    CALIBRATION_CYCLES = PROMPT_CYCLES << 10
 };
 
 /* The origin's answer: each of its clocks, or 0 for one that is not a time of day or an uptime. */
@@ -31,6 +37,10 @@ static uint64_t offset;  /* the job's monotonic time less this node's, modulo 2^
 static uint64_t latest;  /* that any thread has seen here */
 static uint64_t checked; /* this node's time when the origin was last asked; 0 before that */
 static struct readings origin;
+static struct sample {
+    uint64_t cycles, ns;
+} first_sample, last_sample;
+static double ns_per_cycle; /* 0 until it is known */
 
 static void on_time(const struct net_message *message)
 {
@@ -59,6 +69,25 @@ static void check_with_origin(struct cluster_thread *thread)
         offset = lowest;
     checked = answered;
     base_bare_unlock(&lock);
+}
+
+/* With `lock`. This node's vDSO is gone, and a system call takes many times as long as it did. */
+static uint64_t own_now(void)
+{
+    uint64_t before = os_cycle_count(), passed = before - last_sample.cycles;
+    if (passed < TRUSTED_CYCLES && ns_per_cycle > 0)
+        return last_sample.ns + (uint64_t)((double)passed * ns_per_cycle);
+    uint64_t ns = os_raw_now(), after = os_cycle_count();
+    if (after - before >= PROMPT_CYCLES)
+        return ns;
+    last_sample = (struct sample){after, ns};
+    passed = after - first_sample.cycles;
+    if (first_sample.ns && passed < CALIBRATION_CYCLES)
+        return ns;
+    if (first_sample.ns)
+        ns_per_cycle = (double)(ns - first_sample.ns) / (double)passed;
+    first_sample = last_sample;
+    return ns;
 }
 
 /* With `lock`. */
@@ -106,13 +135,13 @@ static void read_inside(void *argument)
         reading->ns = cluster_usage_own_ns(cluster_self());
         return;
     }
-    uint64_t now = os_raw_now();
     base_bare_lock(&lock);
+    uint64_t now = own_now();
     if (!checked || (int64_t)(now - checked) > CHECK_PERIOD_NS) {
         base_bare_unlock(&lock);
         check_with_origin(cluster_self());
-        now = os_raw_now();
         base_bare_lock(&lock);
+        now = own_now();
     }
     uint64_t ns = origin.ns[clock] ? job_time(now) - origin.ns[CLOCK_MONOTONIC] + origin.ns[clock] : 0;
     base_bare_unlock(&lock);

@@ -119,24 +119,19 @@ static void set_mask(const struct settings_cpus *cpus)
     errno = saved;
 }
 
-/* In a job only places show in the program's mask, as they alone do under libgomp. */
-static bool is_binding_shown(void)
-{
-    return topo_binding() == TOPO_BIND_PLACES;
-}
-
 void topo_unbind(void)
 {
     if (base_span)
-        base_span->bind(NULL, is_binding_shown());
+        base_span->bind(NULL, topo_binding() == TOPO_BIND_PLACES ? 0 : -1);
     else
         set_mask(topo_process_cpus());
 }
 
-static void bind_to(struct settings_cpus cpus)
+/* In a job only places show in the program's mask, as they alone do under libgomp. */
+static void bind_to(struct settings_cpus cpus, int place_node)
 {
     if (base_span) {
-        base_span->bind(cpus.words, is_binding_shown());
+        base_span->bind(cpus.words, place_node);
         return;
     }
     settings_cpus_keep(&cpus, topo_process_cpus());
@@ -147,18 +142,18 @@ static void bind_to(struct settings_cpus cpus)
 void topo_bind_to_place(unsigned place)
 {
     BASE_ASSERT(place < topo_places()->count);
-    bind_to(topo_places()->items[place].cpus);
+    bind_to(topo_places()->items[place].cpus, (int)topo_places()->items[place].node);
 }
 
 void topo_bind_to_domain(unsigned domain)
 {
     BASE_ASSERT(domain < topo_domains()->count);
-    bind_to(topo_domains()->items[domain].cpus);
+    bind_to(topo_domains()->items[domain].cpus, -1);
 }
 
 void topo_bind_to_cpu(unsigned cpu)
 {
     struct settings_cpus cpus = {0};
     settings_cpus_add(&cpus, cpu);
-    bind_to(cpus);
+    bind_to(cpus, -1);
 }

@@ -147,10 +147,10 @@ static void summon(const struct span_summons *summonses)
 }
 
 /* The fake nodes' CPUs are made up. */
-static void bind(const uint64_t *cpus, bool shown)
+static void bind(const uint64_t *cpus, int place_node)
 {
     (void)cpus;
-    (void)shown;
+    (void)place_node;
 }
 
 const struct span *openpop_cluster_span(void)
