@@ -7,6 +7,7 @@
 #include "heap/heap.h"
 #include "sched/hetprobe.h"
 #include "settings/settings.h"
+#include "team/caller.h"
 #include "team/memory.h"
 #include "team/remember.h"
 #include "team/trial.h"
@@ -105,6 +106,7 @@ unsigned team_plain_size(void)
 
 static void decide(void)
 {
+    struct team_caller caller = team_caller_save();
     decision.team = (struct sched_balance){team_plain_size(), 1, 1};
     if (topo_binding() != TOPO_BIND_DOMAINS)
         decision.finding = TEAM_BALANCE_PLACES;
@@ -113,6 +115,7 @@ static void decide(void)
     else
         measure(&decision);
     atomic_store_explicit(&decided_for, topo_domains(), memory_order_release);
+    team_caller_restore(caller);
 }
 
 const struct team_balance *team_balance_known(void)

@@ -1,6 +1,5 @@
 #include "team/form.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "base/message.h"
@@ -8,6 +7,7 @@
 #include "net/wrapper.h"
 #include "settings/settings.h"
 #include "team/balance.h"
+#include "team/caller.h"
 #include "team/dynamic.h"
 #include "team/host.h"
 #include "team/memory.h"
@@ -196,7 +196,7 @@ static bool fits(const struct team *team, const struct request *request)
 
 __attribute__((noinline, cold)) static void reform(struct team *team, const struct request *request)
 {
-    int program_errno = errno;
+    struct team_caller caller = team_caller_save();
     stop(team);
     if (!fits(team, request)) {
         team->wanted_size = request->size;
@@ -209,7 +209,7 @@ __attribute__((noinline, cold)) static void reform(struct team *team, const stru
         team_reseat(team);
     }
     restart(team);
-    errno = program_errno;
+    team_caller_restore(caller);
 }
 
 void team_follow_placement(struct team *team)
@@ -292,12 +292,12 @@ struct team *team_form_pooled(struct team_thread *self, team_function *body, uns
 
 void team_disband(struct team *team, bool waits)
 {
-    int program_errno = errno;
+    struct team_caller caller = team_caller_save();
     stop(team);
     shrink(team, 1, waits);
     drop_layouts(team);
     team->wanted_size = 0;
-    errno = program_errno;
+    team_caller_restore(caller);
 }
 
 static void release(struct team *team, enum team_release which)

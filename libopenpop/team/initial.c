@@ -1,9 +1,9 @@
 /* Initial threads: those that the program made, and those that a target or teams region plays. */
-#include <errno.h>
 #include <unistd.h>
 
 #include "base/message.h"
 #include "heap/heap.h"
+#include "team/caller.h"
 #include "team/form.h"
 #include "team/host.h"
 #include "team/memory.h"
@@ -99,7 +99,7 @@ static void create_keys(void)
 
 struct team_thread *team_adopt_thread(void)
 {
-    int program_errno = errno;
+    struct team_caller caller = team_caller_save();
     pthread_once(&once, create_keys);
 
     struct team_initial *initial = create_initial(team_alloc(sizeof(struct team_host)));
@@ -110,7 +110,7 @@ struct team_thread *team_adopt_thread(void)
     pthread_setspecific(farewell, initial);
     team_hosts_add(1);
     team_current = &initial->thread;
-    errno = program_errno;
+    team_caller_restore(caller);
     return &initial->thread;
 }
 

@@ -21,7 +21,7 @@ struct group {
 static FILE *open_file(const char *folder, const char *name)
 {
     char path[PATH_MAX];
-    return snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path ? fopen(path, "re") : NULL;
+    return snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path ? fopen(path, "rec") : NULL;
 }
 
 static bool lists_controller(char *names, const struct group *group)

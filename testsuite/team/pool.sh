@@ -22,6 +22,9 @@ GLIBC_TUNABLES=glibc.rtld.optional_static_tls=0 "$PROGRAMS/team/late" "$RUNTIME"
 # leaves.
 if grep -qa '__[at]san_init' "$RUNTIME"; then exit; fi
 
+preloaded "$PROCESS" cancelled
+preloaded OPENPOP_BALANCE=on "$PROCESS" cancelled
+
 # A made-up control group that allows half a CPU.
 mkdir "$SCRATCH/group"
 echo '50000 100000' >"$SCRATCH/group/cpu.max"

@@ -251,6 +251,32 @@ static void case_own_handler(void)
     case_wild_store();
 }
 
+static void *use_teams_while_cancelled(void *sizes)
+{
+    pthread_cancel(pthread_self());
+    omp_set_dynamic(1);
+#pragma omp parallel
+    if (omp_get_thread_num() == 0)
+        ++*(int *)sizes;
+    omp_set_dynamic(0);
+    *(int *)sizes += team_size(3) + team_size(2);
+    pthread_testcancel();
+    return NULL;
+}
+
+/* A region is no cancellation point, though the first one reads files. */
+static void case_cancelled(void)
+{
+    int sizes = 0;
+    pthread_t thread;
+    void *result;
+    CHECK_EQUAL(pthread_create(&thread, NULL, use_teams_while_cancelled, &sizes), 0);
+    CHECK_EQUAL(pthread_join(thread, &result), 0);
+    CHECK(result == PTHREAD_CANCELED);
+    CHECK_EQUAL(sizes, 1 + 3 + 2);
+    await_threads("RSD", 1);
+}
+
 int main(int count, char **arguments)
 {
     static const struct {
@@ -258,6 +284,7 @@ int main(int count, char **arguments)
         void (*run)(void);
     } cases[] = {
         {"fork", case_fork},
+        {"cancelled", case_cancelled},
         {"binding", case_binding},
         {"idle", case_idle},
         {"naps", case_naps},
