@@ -96,7 +96,7 @@ wait $! || true
 expect_equal "$(<out-0)" "ready RT TERM" "the signals"
 rm out-0
 gcc -fopenmp -D_GNU_SOURCE -I"$TOP_SRCDIR/testsuite" -Wl,--no-as-needed "$TOP_SRCDIR/testsuite/tools/log-signals.c" -o child
-srun -N2 --job-name child --output out-%t "${run[@]}" bash -c "trap '' RTMIN TERM; ./child; true" &
+srun -N2 --job-name child "${run[@]}" bash -c "trap '' RTMIN TERM; ./child >out-0; true" &
 eventually has_logged ready
 step=$(squeue -h -s -o '%i %j' | awk '$2 == "child" { print $1 }')
 scancel --signal "$(kill -l RTMIN)" "$step"
