@@ -3,6 +3,7 @@
 #include "base/bare.h"
 #include "cluster/anchor.h"
 #include "cluster/copies.h"
+#include "cluster/exec.h"
 #include "cluster/futex.h"
 #include "cluster/join.h"
 #include "cluster/move.h"
@@ -187,6 +188,8 @@ long cluster_process_clone(struct cluster_thread *thread, struct os_context *con
     if ((call.flags & CLONE_PIDFD) && (call.flags & CLONE_PARENT_SETTID) &&
         call.descriptor == call.parent_tid)
         return -EINVAL;
+    if (!(call.flags & CLONE_THREAD))
+        cluster_exec_note_child();
     return call.flags & CLONE_VM ? clone_in_job(thread, context, &call)
                                  : fork_out_of_job(thread, context, &call);
 }
