@@ -24,7 +24,9 @@ static _Thread_local bool is_loading_copy;
 static void show_and_bind(void)
 {
     abi_environment_startup();
-    topo_confine_to_first_place();
+    /* libomp leaves the thread unbound through most routines, and so too the threads that it makes. */
+    if (!settings_get()->like_libomp)
+        topo_confine_to_first_place();
 }
 
 void settings_on_completion(void)

@@ -101,11 +101,9 @@ void topo_confine(void)
 
 void topo_confine_to_first_place(void)
 {
-    if (topo_places()->count == 0 || settings_get()->affinity.resets ||
-        (base_span && base_span->node() != topo_places()->items[0].node))
+    if (topo_places()->count == 0 || (base_span && base_span->node() != topo_places()->items[0].node))
         return;
     topo_bind_to_place(0);
-    has_changed_mask = true;
 }
 
 void topo_confine_undo(void)

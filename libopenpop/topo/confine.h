@@ -13,7 +13,7 @@ void topo_confine_restore_mask(void);
 void topo_confine(void);
 /* Binds the caller to the first place, if there are places. */
 void topo_confine_to_first_place(void);
-/* Gives the caller the mask that topo_confine found, if either function has changed it. */
+/* Gives the caller the mask that topo_confine found, if it has changed it. */
 void topo_confine_undo(void);
 
 /* What is left of the machine. Release its items with free(). Any thread. */

@@ -65,6 +65,7 @@ for_libomp "stack_mib 30;" OMP_STACKSIZE=3M KMP_STACKSIZE=30M stack_mib
 for_libomp "team 3;threads 5;" OMP_NUM_THREADS=5 KMP_ALL_THREADS=3 team threads
 for_libomp "team 1;" OMP_NUM_THREADS=5 KMP_LIBRARY=serial team
 for_libomp "team 1;cpus 1;" KMP_HW_SUBSET=1s,1c,1t team cpus
+for_libomp "choose_nine 0;cpus $(nproc);team 9;cpus 1;" OMP_PLACES=threads choose_nine cpus team cpus
 for_libomp "places 0;" KMP_AFFINITY=disabled OMP_PLACES=cores places
 expect_equal "$(shows OMP_DISPLAY_ENV=true "${with_libomp[@]}")" 0 "displays before the first use"
 expect_equal "$(shows KMP_SETTINGS=1 "${with_libomp[@]}" team)" 1 "displays after it"
