@@ -163,11 +163,33 @@ void command_run_here(const struct settings *settings, char **argv, unsigned gat
     run_on_one_node(&program);
 }
 
+/* Whether the wrapper of a job across machines has started this command. The count of 1 that it inherits is
+ * then not the user's (command_run_here). */
+static bool is_in_gathered_job(void)
+{
+    const char *nodes = getenv(OPTIONS_NODES_VARIABLE);
+    return getenv(NET_JOB_SUPERVISOR_VARIABLE) && nodes && strcmp(nodes, "1") == 0;
+}
+
+/* The program gets the outer job's nodes as any child of the wrapper does. */
+static _Noreturn void run_as_child(const struct settings *settings, char **argv)
+{
+    struct program program = program_find(argv);
+    prepare_files(settings, &program);
+    environment_set(OPTIONS_NODES_VARIABLE, "1");
+    program_exec(&program, false);
+}
+
 int command_run(int argc, char **argv)
 {
     (void)argc;
+    bool is_nested = is_in_gathered_job();
+    if (is_nested)
+        unsetenv(OPTIONS_NODES_VARIABLE);
     char **words = options_parse(argv + 1);
     const struct settings *settings = options_settings();
+    if (is_nested && !settings->nodes && !settings->hosts && !settings->host_file)
+        run_as_child(settings, words);
     if (settings->supervisor)
         close(control_call(settings->supervisor, NET_JOB_NESTED_RUN));
     tasks_set_command(words);

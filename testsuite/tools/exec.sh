@@ -5,6 +5,7 @@
 
 nodes=("${by_ssh[@]}")
 spans "3 a3 changed" env sh -c './app a; exec ./app change'
+spans "321" sh -c '"$0" run ./app; "$0" run --hosts 127.0.0.1,c ./app; "$0" run -n 1 ./app; true' "$OPENPOP"
 
 nodes=(-n 3)
 check_launcher
