@@ -51,6 +51,7 @@ struct team_site_share {
     struct span_tickets last;              /* the last ticket of a loop */
     struct sync_lock asking;               /* the origin for a single */
     _Atomic uint64_t claimed_single;       /* the latest that is known to have its thread */
+    _Atomic uint64_t single_won_phase;     /* the last in which a thread of this node ran one */
 };
 
 /* A member's batch of a loop's tickets. `next` and `end` only ever rise, from loop to loop too. */

@@ -6,7 +6,7 @@
 
 bool work_single_across_nodes(struct team_thread *self);
 
-/* True for one member: the first to come. */
+/* True for one member: the first to come, though the origin's have a head start. */
 static inline bool work_single(struct team_thread *self)
 {
     if (self->size == 1)

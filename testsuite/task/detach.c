@@ -90,7 +90,7 @@ static void the_parent_fulfills_later(int deferrable)
     read_in_task(&value, &seen, 1);
     CHECK_EQUAL(seen, 0);
     omp_fulfill_event(event);
-    if (omp_get_level() > 0 && !omp_in_final()) {
+    if (omp_get_level() > 0) {
 #pragma omp taskwait
     }
     CHECK_EQUAL(seen, 1);

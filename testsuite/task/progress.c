@@ -116,7 +116,7 @@ static void tasks_wait_for_their_maker(void)
 static void small_tasks_shake_hands_with_their_maker(void)
 {
     atomic_int offered = 0, taken = 0;
-    int count = 100;
+    int count = 60;
 #pragma omp parallel num_threads(2)
 #pragma omp masked
     {

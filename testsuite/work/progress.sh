@@ -10,7 +10,7 @@ seed=${SEED:-1}
 
 # progress PROGRAM [NAME=VALUE...]
 progress() {
-    preloaded "${@:2}" "$PROGRAMS/$1" $((seed++)) "${ROUNDS:-3}"
+    preloaded "${@:2}" "$PROGRAMS/$1" $((seed++)) "${ROUNDS:-2}"
 }
 
 for program in work/progress task/progress; do

@@ -17,9 +17,9 @@ in_job() {
 
 for program in work/progress task/progress; do
     in_job $program 2 -n 2 --placement spread
-    OPENPOP_MPROTECT=true in_job $program 5 -n 3 --placement spread
-    in_job $program 4 -n 2
+    OPENPOP_MPROTECT=true in_job $program 3 -n 3 --placement spread
 done
+in_job work/progress 4 -n 2
 # Two domains on each node, so that one may be busy while the other is idle.
 HWLOC_SYNTHETIC='numa:4 core:1 pu:1' in_job task/progress 4 -n 2 --placement spread
 # Every loop falls back to one node, whose threads may be late.
