@@ -1,6 +1,7 @@
 #include "team/barrier.h"
 
 #include "base/sanitizer.h"
+#include "heap/heap.h"
 #include "team/placement.h"
 #include "team/seat.h"
 #include "team/signal.h"
@@ -47,6 +48,14 @@ static unsigned lead_team(const struct team_thread *self, unsigned flags, const 
     return flags;
 }
 
+/* The member's records of loops are for the old seating. */
+static void reseat(struct team_thread *self)
+{
+    heap_free(self->loop.hetprobe);
+    self->loop.hetprobe = NULL;
+    team_change_seat(self);
+}
+
 unsigned team_meet(struct team_thread *self, unsigned flags, const void *caller)
 {
     task_drain(self->tasks);
@@ -66,7 +75,7 @@ unsigned team_meet(struct team_thread *self, unsigned flags, const void *caller)
     base_sanitizer_acquire(BASE_SANITIZER_TASKS);
     self->tasks->phase = (uint32_t)++self->phase;
     if (BASE_UNLIKELY(flags & TEAM_RESEAT))
-        team_change_seat(self);
+        reseat(self);
     team_trace(self, TRACE_PASS, NULL);
     return flags;
 }

@@ -13,9 +13,9 @@
  * like size may share a record. */
 #define PLACES 12
 
+/* Freed whenever the team is formed or seated anew. */
 struct table {
-    const struct team_layout *layout; /* that the records are for */
-    unsigned capacity;                /* a power of two */
+    unsigned capacity; /* a power of two */
     unsigned used;
     size_t record_size;
     _Alignas(struct work_record) char records[];
@@ -35,7 +35,7 @@ static struct table *start_afresh(struct team_thread *self, unsigned capacity)
     size_t size = BASE_ROUND_UP(sizeof(struct work_record) + topo_domains()->count * sizeof(uint32_t),
                                 _Alignof(struct work_record));
     struct table *table = team_alloc(sizeof *table + capacity * size);
-    *table = (struct table){.layout = self->layout, .capacity = capacity, .record_size = size};
+    *table = (struct table){.capacity = capacity, .record_size = size};
     self->loop.hetprobe = table;
     return table;
 }
@@ -55,7 +55,7 @@ static struct work_record *look_up(struct table *table, void (*function)(void *)
 struct work_record *work_record_find(struct team_thread *self)
 {
     struct table *table = self->loop.hetprobe;
-    if (!table || table->layout != self->layout)
+    if (!table)
         table = start_afresh(self, FIRST_CAPACITY);
     else if (table->used > table->capacity / 2)
         table = start_afresh(self, BASE_MIN(4 * table->capacity, MAX_CAPACITY));

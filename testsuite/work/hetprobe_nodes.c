@@ -24,7 +24,7 @@ enum storm {
 struct trial {
     enum storm storm;
     bool copied; /* each member names the loop differently, as if the compiler had copied the call */
-    bool moves;  /* member 1 changes its node afterwards */
+    bool moves;  /* members 1 and 2 change their nodes first */
     _Atomic long ran[FAKE_NODES];
     _Atomic int visits[COUNT];
     _Atomic bool shared; /* a member took a slot */
@@ -67,8 +67,9 @@ static void region(void *data)
 {
     struct trial *trial = data;
     struct team_thread *self = team_self();
-    if (trial->moves) {
-        if (self->number == 1)
+    /* After two moves, the layout may lie where it did before. */
+    for (unsigned mover = 1; trial->moves && mover <= 2; mover++) {
+        if (self->number == mover)
             CHECK(team_request_domain(self, base_span->node() == 0 ? FAKE_DOMAINS - 1 : 0));
         team_barrier(self);
     }
