@@ -229,6 +229,13 @@ static long get_events(struct cluster_thread *thread, const long arguments[OS_RA
     return done ? done : -EINVAL;
 }
 
+/* libaio passes the pair of a mask and its size even when there is no mask. */
+static bool has_mask(const void *pair)
+{
+    uintptr_t mask = 0;
+    return pair && (os_copy_checked(&mask, pair, sizeof mask) || mask);
+}
+
 bool cluster_aio_claim(struct cluster_request *request)
 {
     const long *arguments = request->arguments;
@@ -243,8 +250,8 @@ bool cluster_aio_claim(struct cluster_request *request)
     case SYS_io_getevents:
         return cluster_request_answer(request, get_events(request->thread, arguments));
     case SYS_io_pgetevents:
-        return cluster_request_answer(request,
-                                      arguments[5] ? -ENOSYS : get_events(request->thread, arguments));
+        return cluster_request_answer(
+            request, has_mask((const void *)arguments[5]) ? -ENOSYS : get_events(request->thread, arguments));
     case SYS_io_cancel:
         /* Every request is complete. */
         return cluster_request_answer(request, -EINVAL);

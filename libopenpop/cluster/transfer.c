@@ -135,6 +135,13 @@ static long move_in_place(struct transfer *transfer, size_t expected)
                       (struct cluster_slice){.in_place = size, .end = size, .unused = size - expected});
 }
 
+/* For a call that waits until all of its data has moved. */
+static long move_waiting(struct transfer *transfer)
+{
+    size_t size = transfer->data->size;
+    return move_slice(transfer, (struct cluster_slice){.in_place = size, .end = size, .whole_pages = true});
+}
+
 static long move_nothing(struct transfer *transfer)
 {
     size_t size = transfer->data->size;
@@ -222,7 +229,7 @@ static long write_stream(struct transfer *transfer, size_t capacity)
     size_t piece = 2 * capacity + size % dsm_page_size;
     if (capacity && transfer->number == SYS_vmsplice)
         return move_slice(transfer, (struct cluster_slice){.end = BASE_MIN(piece, size)});
-    return capacity && !may_block(transfer) ? write_pieces(transfer, piece) : move_in_place(transfer, size);
+    return capacity && !may_block(transfer) ? write_pieces(transfer, piece) : move_waiting(transfer);
 }
 
 static int flags_of(long number, const long arguments[OS_RAW_ARGUMENTS])
@@ -259,10 +266,12 @@ long cluster_transfer(struct cluster_copies *copies, long number)
         return move_in_place(&transfer, expected_of_file(&transfer, &status));
     if (S_ISCHR(status.st_mode) && status.st_rdev == NULL_DEVICE)
         return move_nothing(&transfer);
-    bool endless =
-        S_ISBLK(status.st_mode) || (S_ISCHR(status.st_mode) && status.st_rdev >> 8 == MEMORY_DEVICES);
-    if (endless || (copies->data.filled && (transfer.flags & MSG_WAITALL) && may_block(&transfer)))
+    /* A device may take each part of a vector for a record of its own. */
+    if (S_ISBLK(status.st_mode) ||
+        (S_ISCHR(status.st_mode) && (!copies->data.filled || status.st_rdev >> 8 == MEMORY_DEVICES)))
         return move_in_place(&transfer, SIZE_MAX);
+    if (copies->data.filled && (transfer.flags & MSG_WAITALL) && may_block(&transfer))
+        return move_waiting(&transfer);
     if (!copies->data.filled)
         return write_stream(&transfer, capacity_of(&transfer, &status));
     /* Any other read returns what has arrived, and its copy takes no more memory than that. */

@@ -26,14 +26,15 @@ static bool needs_copy(uintptr_t start, size_t *size, bool filled)
     return inside && !may_end && (mapping->protection & needs);
 }
 
-/* Lock held. Adds one part of the program's, as up to `room` parts, of which the last takes what is left. */
-static void add_part(struct cluster_vector *vector, char *start, size_t size, size_t in_place, bool filled,
-                     size_t room)
+/* Lock held. Adds one part of the program's, as up to `room` parts, of which the last takes what is left.
+ * Bytes `from` to `to` of it stay in place. */
+static void add_part(struct cluster_vector *vector, char *start, size_t size, size_t from, size_t to,
+                     bool filled, size_t room)
 {
     size_t first = vector->count;
     for (size_t done = 0, step; done < size; done += step) {
-        step = (done < in_place ? in_place : size) - done;
-        bool copied = done >= in_place && needs_copy((uintptr_t)start + done, &step, filled);
+        step = (done < from ? from : done < to ? to : size) - done;
+        bool copied = (done < from || done >= to) && needs_copy((uintptr_t)start + done, &step, filled);
         size_t added = vector->count - first;
         if (!added || (added < room && copied != (vector->originals[vector->count - 1] != NULL))) {
             vector->parts[vector->count] = (struct iovec){start + done, 0};
@@ -53,11 +54,17 @@ static void divide(struct cluster_vector *vector, const struct cluster_data *dat
     for (size_t i = 0, offset = 0; i < data->count && offset < slice.end; i++) {
         size_t start = BASE_MAX(offset, slice.start);
         size_t end = offset + BASE_MIN(data->parts[i].iov_len, slice.end - offset);
-        if (start < end)
-            add_part(vector, (char *)data->parts[i].iov_base + (start - offset), end - start,
-                     BASE_MIN(BASE_MAX(slice.in_place, start), end) - start, data->filled,
-                     IOV_MAX - vector->count - (data->count - 1 - i));
+        char *bytes = (char *)data->parts[i].iov_base + (start - offset);
         offset = end;
+        if (start >= end)
+            continue;
+        size_t from = 0, to = BASE_MIN(BASE_MAX(slice.in_place, start), end) - start;
+        size_t room = IOV_MAX - vector->count - (data->count - 1 - i);
+        if (slice.whole_pages && (room >= 3 || to < 2 * dsm_page_size)) {
+            from = BASE_MIN(-(uintptr_t)bytes % dsm_page_size, to);
+            to = from + BASE_ROUND_DOWN(to - from, dsm_page_size);
+        }
+        add_part(vector, bytes, end - start, from, to, data->filled, room);
     }
     net_hub_unlock();
 }

@@ -26,6 +26,8 @@ struct cluster_data {
 struct cluster_slice {
     size_t start, in_place, end, unused;
     bool kept; /* the kernel refers to the pages after the call */
+    /* The call may wait for ever, so a page that a buffer shares with other data is copied, not pinned. */
+    bool whole_pages;
 };
 
 struct cluster_vector {

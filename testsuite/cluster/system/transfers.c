@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <linux/aio_abi.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
@@ -9,6 +10,9 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <time.h>
+
+#include <linux/errqueue.h> /* needs time.h */
 
 #include "cases.h"
 
@@ -180,6 +184,32 @@ static void blocked_write(void)
     }
 }
 
+/* A call that waits must not draw home the threads that use what lies beside its buffer. */
+static void beside_a_blocked_call(void)
+{
+    AWAY fill(buffer = map_fresh(MIB + PAGE), MIB + PAGE, 8),
+        CHECK_EQUAL(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    AT_HOME
+    {
+        CHECK_EQUAL(write(ends[1], buffer + 100, MIB), MIB);
+        CHECK_EQUAL(recv(ends[1], buffer + 100, MIB, MSG_WAITALL), MIB);
+    }
+    if (omp_get_thread_num() == LAST) {
+        char *copy = map_fresh(MIB + 100);
+        CHECK_EQUAL(recv(ends[0], copy, 1, MSG_PEEK), 1);
+        buffer[99] = buffer[100 + MIB] = 1;
+        check_away();
+        fill(copy, 100, 8);
+        CHECK(recv(ends[0], copy + 100, MIB, MSG_WAITALL) == MIB && is_filled(copy, MIB + 100, 8));
+        fill(copy, MIB, 9);
+        CHECK_EQUAL(write(ends[0], copy, MIB - 1), MIB - 1);
+        buffer[99] = buffer[100 + MIB] = 2;
+        check_away();
+        CHECK_EQUAL(write(ends[0], copy + MIB - 1, 1), 1);
+    }
+    AWAY CHECK(is_filled(buffer + 100, MIB, 9) && buffer[99] == 2 && buffer[100 + MIB] == 2);
+}
+
 static void connect_ends(void)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
@@ -199,6 +229,55 @@ static void discarded_bytes(void)
         connect_ends();
         CHECK(write(ends[1], "lost", 4) == 4 && recv(ends[0], text, 4, MSG_TRUNC | MSG_WAITALL) == 4);
         CHECK_TEXT(text, "kept");
+    }
+}
+
+/* The socket refers to the pages until it reports that it has done with them. */
+static void zero_copy(void)
+{
+    static const size_t sizes[] = {PAGE + 5, MIB + 5};
+    AWAY connect_ends(), CHECK_EQUAL(setsockopt(ends[1], SOL_SOCKET, SO_ZEROCOPY, &(int){1}, sizeof(int)), 0);
+    for (unsigned i = 0; i < 2; i++) {
+        AWAY fill((buffer = map_fresh(2 * MIB)) + 3, sizes[i], (int)i);
+        BETWEEN
+        {
+            CHECK_EQUAL(send(ends[1], buffer + 3, sizes[i], MSG_ZEROCOPY), sizes[i]);
+            CHECK_EQUAL(close(filled_file(8 * PAGE, 6)), 0);
+        }
+        if (omp_get_thread_num() == LAST) {
+            char *copy = map_fresh(sizes[i]);
+            CHECK((size_t)recv(ends[0], copy, sizes[i], MSG_WAITALL) == sizes[i] &&
+                  is_filled(copy, sizes[i], (int)i));
+        }
+        AWAY
+        {
+            struct cmsghdr control[8];
+            struct msghdr message = {.msg_control = control, .msg_controllen = sizeof control};
+            CHECK(poll(&(struct pollfd){.fd = ends[1]}, 1, -1) == 1 &&
+                  recvmsg(ends[1], &message, MSG_ERRQUEUE) == 0);
+            const struct sock_extended_err *report = (const void *)CMSG_DATA(control);
+            CHECK(report->ee_origin == SO_EE_ORIGIN_ZEROCOPY && report->ee_info == i && report->ee_data == i);
+        }
+    }
+}
+
+/* The list ends with the message that did not fit. */
+static void part_of_a_message(void)
+{
+    AWAY fill(buffer = map_fresh(LARGE), LARGE, 10),
+        CHECK_EQUAL(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+    BETWEEN
+    {
+        struct iovec parts[] = {{buffer, 10}, {buffer + 10, LARGE - 10}, {buffer, 1}};
+        struct mmsghdr messages[3];
+        for (int i = 0; i < 3; i++)
+            messages[i] = (struct mmsghdr){.msg_hdr = {.msg_iov = parts + i, .msg_iovlen = 1}};
+        CHECK(sendmmsg(ends[1], messages, 3, 0) == 2 && messages[0].msg_len == 10 &&
+              messages[2].msg_len == 0);
+        size_t size = 10 + messages[1].msg_len;
+        char *copy = map_fresh(LARGE);
+        CHECK(size > 10 && size < LARGE && (size_t)read(ends[0], copy, LARGE) == size &&
+              is_filled(copy, size, 10));
     }
 }
 
@@ -235,6 +314,8 @@ static void asynchronous(void)
                                       .aio_flags = IOCB_FLAG_RESFD,
                                       .aio_resfd = counter};
         CHECK_EQUAL(syscall(SYS_io_getevents, context, 1L, 3L, events, &(struct timespec){0, 1000}), 0);
+        /* With no mask, as libaio calls it. */
+        CHECK_EQUAL(syscall(SYS_io_pgetevents, context, 0L, 3L, events, NULL, (long[]){0, 8}), 0);
     }
     BETWEEN CHECK_EQUAL(syscall(SYS_io_submit, context, 2L, (struct iocb *[]){blocks, blocks + 1}), 2);
     if (omp_get_thread_num() == LAST) {
@@ -257,9 +338,10 @@ static void asynchronous(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(whole_records),    CASE(no_second_copy), CASE(little_of_much), CASE(runs_into_a_hole),
-        CASE(direct_alignment), CASE(size_limit),     CASE(blocked_write),  CASE(discarded_bytes),
-        CASE(spliced_pages),    CASE(asynchronous),
+        CASE(whole_records),     CASE(no_second_copy), CASE(little_of_much),        CASE(runs_into_a_hole),
+        CASE(direct_alignment),  CASE(size_limit),     CASE(blocked_write),         CASE(discarded_bytes),
+        CASE(spliced_pages),     CASE(asynchronous),   CASE(beside_a_blocked_call), CASE(zero_copy),
+        CASE(part_of_a_message),
     };
     return RUN_CASES(cases);
 }
