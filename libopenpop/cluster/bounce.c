@@ -1,5 +1,6 @@
 #include "cluster/bounce.h"
 
+#include "base/bare.h"
 #include "base/compiler.h"
 #include "cluster/copies.h"
 #include "cluster/own_memory.h"
@@ -10,6 +11,7 @@
 #include "net/hub.h"
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 /* How far past a pointer a call that we do not know is likely to reach: the most that an ioctl can declare.
  */
@@ -102,8 +104,31 @@ static long transfer_messages(struct cluster_thread *thread, long number,
     return done ? done : result;
 }
 
+/* Files and sockets answer an ioctl soon. Anything else may wait for ever. */
+static bool answers_soon(int descriptor)
+{
+    struct stat status = {0};
+    OS_RAW(SYS_fstat, descriptor, &status);
+    return (status.st_mode & S_IFMT) && !S_ISCHR(status.st_mode);
+}
+
+static bool is_any_tracked(void)
+{
+    net_hub_lock();
+    const struct dsm_mapping *mapping = dsm_map_from(&dsm_mappings, 0);
+    while (mapping && mapping->kind != DSM_TRACKED)
+        mapping = dsm_map_from(&dsm_mappings, mapping->end);
+    net_hub_unlock();
+    return mapping;
+}
+
+/* It is made only once, since a call that fails may have done part of its work. */
 static long call_in_place(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS])
 {
+    bool deep = cluster_calls_may_follow_pointers(number, arguments);
+    if (deep && (number != SYS_ioctl || answers_soon((int)arguments[0])))
+        return cluster_bounce_pinned(thread, number, arguments, &(struct dsm_run){0, DSM_PAGE_LIMIT}, 1);
+
     struct dsm_run runs[OS_RAW_ARGUMENTS];
     size_t count = 0;
     /* The registers after an ioctl's one pointer are stale. */
@@ -114,9 +139,11 @@ static long call_in_place(struct cluster_thread *thread, long number, const long
             runs[count++] = cluster_vector_run((uintptr_t)arguments[i], UNKNOWN_REACH);
     net_hub_unlock();
     long result = cluster_bounce_pinned(thread, number, arguments, runs, count);
-    /* It may have reached further, or followed a pointer. If it fails again, the address is really bad. */
-    if (result == -EFAULT)
-        result = cluster_bounce_pinned(thread, number, arguments, &(struct dsm_run){0, DSM_PAGE_LIMIT}, 1);
+    if (result == -EFAULT && deep && !os_copy_checked(&(char){0}, (const void *)arguments[2], 1) &&
+        is_any_tracked())
+        base_bare_fatal(
+            "ioctl 0x%x gives a device a pointer to memory that may be on another node; use one node",
+            (unsigned)arguments[1]);
     return result;
 }
 

@@ -4,6 +4,7 @@
 
 #include <asm/ioctls.h>
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
@@ -18,6 +19,13 @@
 #include <sys/timex.h>
 #include <sys/uio.h>
 #include <sys/utsname.h>
+
+enum {
+    /* cachestat. Nothing is assumed of the calls that Linux has gained since. */
+    FIRST_NEW_CALL = 451,
+    CALL_FCHMODAT2 = 452,
+    LEAST_ADDRESS = 4096
+};
 
 /* clang-format off */
 #define CALL(...)          {true, {__VA_ARGS__}}
@@ -114,6 +122,7 @@ static const struct cluster_signature signatures[] = {
     [SYS_truncate]          = CALL(TEXT),
     [SYS_chmod]             = CALL(TEXT),
     [SYS_fchmodat]          = CALL(V, TEXT),
+    [CALL_FCHMODAT2]        = CALL(V, TEXT),
     [SYS_chown]             = CALL(TEXT),
     [SYS_lchown]            = CALL(TEXT),
     [SYS_fchownat]          = CALL(V, TEXT),
@@ -388,4 +397,37 @@ struct cluster_signature cluster_calls_signature(long number, const long argumen
         ((int)arguments[2] == SO_ATTACH_FILTER || (int)arguments[2] == SO_ATTACH_REUSEPORT_CBPF))
         return unknown;
     return (unsigned long)number < BASE_COUNT(signatures) ? signatures[number] : unknown;
+}
+
+/* Those of terminals and of performance counters, and the common ones of sockets. */
+static bool is_flat_ioctl(unsigned command)
+{
+    return _IOC_TYPE(command) == 'T' || _IOC_TYPE(command) == '$' ||
+           (command >= FIOSETOWN && command < SIOCADDRT) ||
+           (command >= SIOCGIFNAME && command <= SIOCSIFTXQLEN && command != SIOCGIFCONF);
+}
+
+bool cluster_calls_may_follow_pointers(long number, const long arguments[OS_RAW_ARGUMENTS])
+{
+    switch (number) {
+    case SYS_ioctl:
+        return (unsigned long)arguments[2] >= LEAST_ADDRESS && !is_flat_ioctl((unsigned)arguments[1]);
+    case SYS_prctl:
+        return (int)arguments[0] == PR_SET_SECCOMP || (int)arguments[0] == PR_SET_MM;
+    case SYS_semctl:
+        return (int)arguments[2] == GETALL || (int)arguments[2] == SETALL;
+    case SYS_add_key:
+    case SYS_bpf:
+    case SYS_fsconfig:
+    case SYS_getsockopt:
+    case SYS_init_module:
+    case SYS_keyctl:
+    case SYS_modify_ldt:
+    case SYS_ptrace:
+    case SYS_seccomp:
+    case SYS_setsockopt:
+        return true;
+    default:
+        return number >= FIRST_NEW_CALL;
+    }
 }

@@ -47,5 +47,7 @@ struct cluster_signature {
 };
 
 struct cluster_signature cluster_calls_signature(long number, const long arguments[OS_RAW_ARGUMENTS]);
+/* For a call that is not known: false if it uses no more than a small structure behind each argument. */
+bool cluster_calls_may_follow_pointers(long number, const long arguments[OS_RAW_ARGUMENTS]);
 
 #endif

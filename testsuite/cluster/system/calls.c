@@ -9,6 +9,7 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/msg.h>
+#include <sys/sem.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -285,6 +286,23 @@ static void nested_pointers(void)
     }
 }
 
+/* A call that reaches far behind its pointer, into another node's memory. */
+static void far_reach(void)
+{
+    enum {
+        COUNT = 20000
+    };
+    static unsigned short *values;
+    AWAY
+    {
+        int set = semget(IPC_PRIVATE, COUNT, 0600);
+        values = (unsigned short *)map_fresh(COUNT * sizeof *values);
+        values[COUNT - 1] = 7;
+        bool works = semctl(set, 0, SETALL, values) == 0 && semctl(set, COUNT - 1, GETVAL) == 7;
+        CHECK(semctl(set, 0, IPC_RMID) == 0 && works);
+    }
+}
+
 /* The status is written even where it equals what the variable held when the call began. */
 static void late_status(void)
 {
@@ -319,6 +337,7 @@ int main(int argc, char **argv)
         CASE(controls),
         CASE(folders),
         CASE(nested_pointers),
+        CASE(far_reach),
         CASE(late_status),
         CASE(close_everything),
     };
