@@ -100,12 +100,12 @@ static void stay_if_summoned(struct cluster_thread *thread)
     net_hub_unlock();
 }
 
-static bool create_timer(clockid_t clock, int value, int tid, int *timer)
+static bool create_timer(const struct cluster_thread *thread, clockid_t clock, int value, int *timer)
 {
     struct sigevent event = {
         .sigev_value.sival_int = value, .sigev_signo = SIGSEGV, .sigev_notify = SIGEV_THREAD_ID};
     /* Older libcs have no name for this field. */
-    event._sigev_un._tid = tid;
+    event._sigev_un._tid = atomic_load(&thread->tid);
     return OS_RAW(SYS_timer_create, clock, &event, timer) == 0;
 }
 
@@ -122,15 +122,11 @@ void cluster_watch_begin(struct cluster_thread *thread)
     struct cluster_watch *watch = &thread->watch;
     watch->ticked = false;
     stay_if_summoned(thread);
-    int tid = atomic_load(&thread->tid);
-    if (!thread->enlisted || watch->has_timers ||
-        !create_timer(CLOCK_MONOTONIC, GLANCE, tid, &watch->glance_timer))
+    if (!thread->enlisted || watch->has_tick_timer)
         return;
-    watch->has_timers = create_timer(CLOCK_THREAD_CPUTIME_ID, TICK, tid, &watch->tick_timer);
-    if (watch->has_timers)
+    watch->has_tick_timer = create_timer(thread, CLOCK_THREAD_CPUTIME_ID, TICK, &watch->tick_timer);
+    if (watch->has_tick_timer)
         set_timer(watch->tick_timer, TICK_NS, TICK_NS);
-    else
-        OS_RAW(SYS_timer_delete, watch->glance_timer);
 }
 
 void cluster_watch_rest(struct cluster_thread *thread)
@@ -142,10 +138,10 @@ void cluster_watch_rest(struct cluster_thread *thread)
 
 void cluster_watch_end(struct cluster_thread *thread)
 {
-    if (thread->watch.has_timers) {
+    if (thread->watch.has_tick_timer)
         OS_RAW(SYS_timer_delete, thread->watch.tick_timer);
+    if (thread->watch.has_glance_timer)
         OS_RAW(SYS_timer_delete, thread->watch.glance_timer);
-    }
     thread->watch = (struct cluster_watch){0};
     thread->enlisted = 0;
 }
@@ -156,10 +152,15 @@ bool cluster_watch_sent(const siginfo_t *info)
            (info->si_value.sival_int == TICK || info->si_value.sival_int == GLANCE);
 }
 
-static void glance_soon(struct cluster_watch *watch)
+/* Most threads never need this timer, and those of nested regions are many. */
+static void glance_soon(struct cluster_thread *thread)
 {
-    watch->glancing = true;
-    set_timer(watch->glance_timer, sched_glance_delay_ns(&watch->glance), 0);
+    struct cluster_watch *watch = &thread->watch;
+    if (!watch->has_glance_timer)
+        watch->has_glance_timer = create_timer(thread, CLOCK_MONOTONIC, GLANCE, &watch->glance_timer);
+    watch->glancing = watch->has_glance_timer;
+    if (watch->glancing)
+        set_timer(watch->glance_timer, sched_glance_delay_ns(&watch->glance), 0);
 }
 
 static uint64_t digest_of(const struct cluster_thread *thread, const struct os_context *context)
@@ -191,7 +192,7 @@ void cluster_watch_look(struct cluster_thread *thread, const siginfo_t *info,
         net_hub_step_aside();
         watch->eager_until = os_raw_now() + EAGER_NS;
     } else if (tick && suspect && !watch->glancing) {
-        glance_soon(watch);
+        glance_soon(thread);
     }
 }
 
@@ -216,10 +217,10 @@ bool cluster_watch_snared(struct cluster_thread *thread, const siginfo_t *info, 
 void cluster_watch_resume(struct cluster_thread *thread)
 {
     struct cluster_watch *watch = &thread->watch;
-    if (!watch->eager_until || watch->glancing || !watch->has_timers)
+    if (!watch->eager_until || watch->glancing)
         return;
     if (os_raw_now() < watch->eager_until)
-        glance_soon(watch);
+        glance_soon(thread);
     else
         watch->eager_until = 0;
 }

@@ -15,7 +15,7 @@
 struct cluster_thread;
 
 struct cluster_watch {
-    bool has_timers, glancing, ticked;
+    bool has_tick_timer, has_glance_timer, glancing, ticked;
     int tick_timer, glance_timer;
     uint64_t eager_until;  /* it has spun lately */
     uint64_t snared_state; /* its registers at the last snare */
