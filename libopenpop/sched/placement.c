@@ -184,8 +184,10 @@ static double gain_over_origin(const struct sched_job *job, unsigned node, doubl
 {
     double advantage = BASE_MAX(throughput(job, node) / throughput(job, 0), ORIGIN_ADVANTAGE);
     double busy_ns = (double)activity->busy_ns, idle_ns = BASE_MAX(wall_ns - busy_ns, 0);
-    return busy_ns * (advantage - 1) -
-           BASE_MIN(idle_ns, (double)activity->errands * job->fault_cost_ns * MOST_ERRAND_COST);
+    double errands_ns = (double)activity->errands * job->fault_cost_ns * MOST_ERRAND_COST;
+    /* Those calls, new threads and the program's other threads take pages to the origin. */
+    double refetching_ns = (double)activity->fault_ns - (double)activity->settling_ns;
+    return busy_ns * (advantage - 1) - BASE_MIN(idle_ns, errands_ns + refetching_ns);
 }
 
 /* True if the credit is used up. */

@@ -220,8 +220,8 @@ void team_stats_explain_decision(const struct sched_decision *decision, struct t
         say(words, "The region is long enough to be placed by itself, and keeps the nodes that it was on.");
     else if (stint->cause == SCHED_ERRANDS)
         say(words,
-            "After %.0f ms on node %d, system calls, which go to the origin, cost more than that node "
-            "gained.",
+            "After %.0f ms on node %d, system calls and pages that went to the origin cost more than that "
+            "node gained.",
             decision->before.wall_ns / 1e6, __builtin_ctzll(decision->before.nodes));
     else if (stint->cause == SCHED_RETRY)
         say(words,

@@ -284,13 +284,14 @@ static double alternate(struct sched_scopes *scopes, const struct phase regions[
 }
 
 /* The windows that pass until the team leaves a node of twice the origin's speed, up to 100. */
-static unsigned windows_away(double busy, uint64_t errands)
+static unsigned windows_away(double busy, uint64_t errands, double refetching)
 {
     struct sched_job job = equal_nodes(2, 1);
     job.nodes[0].speed = 0.5;
     struct sched_placement placement = sched_placement_start(&job, 2);
     struct span_activity activity[2] = {{0}, {.busy_ns = (uint64_t)(busy * 20 * MS), .errands = errands}};
     struct sched_stint ended;
+    activity[1].fault_ns = (uint64_t)(refetching * 20 * MS);
     unsigned windows = 0;
     while (windows < 100 && !sched_placement_step(&placement, &job, 20 * MS, activity, &ended))
         windows++;
@@ -302,12 +303,15 @@ static unsigned windows_away(double busy, uint64_t errands)
 static void system_calls_bring_the_team_home(void **state)
 {
     (void)state;
-    assert_in_range(windows_away(0.1, 500), 0, 2);
+    assert_in_range(windows_away(0.1, 500, 0), 0, 2);
     /* A loaded machine makes few calls in a window, and does nothing else. */
-    assert_in_range(windows_away(0, 5), 10, 50);
-    assert_int_equal(windows_away(0.7, 500), 100);
-    assert_int_equal(windows_away(0.1, 2), 100);
-    assert_int_equal(windows_away(0, 0), 100);
+    assert_in_range(windows_away(0, 5, 0), 10, 50);
+    assert_int_equal(windows_away(0.7, 500, 0), 100);
+    assert_int_equal(windows_away(0.1, 2, 0), 100);
+    assert_int_equal(windows_away(0, 0, 0), 100);
+    /* So do pages that the origin keeps taking back. */
+    assert_in_range(windows_away(0.1, 2, 0.8), 0, 2);
+    assert_int_equal(windows_away(0.9, 2, 0.1), 100);
 }
 
 static void long_regions_are_placed_apart(void **state)
