@@ -1,7 +1,6 @@
 #include "base/bare.h"
 
 #include "base/compiler.h"
-#include "base/span.h"
 #include "os/cpu.h"
 #include "os/raw.h"
 
@@ -14,7 +13,6 @@
 
 enum {
     MAP_UNIT = 65536,
-    KEPT_MAX = SPAN_MAX_NODES + 8,
     KEPT_END = 16384, /* fork copies the table of descriptors up to the highest */
     LOCK_SPINS = 100
 };
@@ -25,7 +23,7 @@ extern const Elf64_Ehdr own_header __asm__("__ehdr_start") __attribute__((visibi
 static unsigned own_node;
 static int failure = 1;
 static _Atomic uintptr_t next_address = BASE_BARE_MEMORY;
-static int kept[KEPT_MAX];
+static int kept[BASE_BARE_KEPT_MAX];
 static unsigned kept_count;
 static struct base_bare_words *words;
 static long words_process; /* a child of vfork has our memory, and a life of its own */
@@ -232,7 +230,7 @@ int base_bare_keep(int descriptor)
     OS_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
     /* Above the program's limit where that can be raised for a moment, since no call of its own reaches
      * there. */
-    int lowest = BASE_MAX((int)BASE_MIN(limit.rlim_max, KEPT_END) - KEPT_MAX, 3);
+    int lowest = BASE_MAX((int)BASE_MIN(limit.rlim_max, KEPT_END) - BASE_BARE_KEPT_MAX, 3);
     if (descriptor < lowest) {
         OS_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, (&(struct rlimit){limit.rlim_max, limit.rlim_max}), NULL);
         long moved = base_bare_check(OS_RAW(SYS_fcntl, descriptor, F_DUPFD, lowest), "keep a descriptor");
@@ -241,7 +239,7 @@ int base_bare_keep(int descriptor)
         descriptor = (int)moved;
     }
     base_bare_check(OS_RAW(SYS_fcntl, descriptor, F_SETFD, FD_CLOEXEC), "keep a descriptor");
-    if (kept_count == KEPT_MAX)
+    if (kept_count == BASE_BARE_KEPT_MAX)
         base_bare_check(-EMFILE, "keep a descriptor");
     kept[kept_count++] = descriptor;
     return descriptor;

@@ -3,6 +3,8 @@
 #ifndef OPENPOP_BASE_BARE_H
 #define OPENPOP_BASE_BARE_H
 
+#include "base/span.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -47,6 +49,7 @@ bool base_bare_map_at(uintptr_t address, size_t size);
 uintptr_t base_bare_own_start(void);
 uintptr_t base_bare_own_end(void);
 
+#define BASE_BARE_KEPT_MAX (SPAN_MAX_NODES + 8)
 /* Moves a descriptor out of the program's way, closes it on exec and records it as ours. Only while the job
  * starts. */
 int base_bare_keep(int descriptor);

@@ -2,6 +2,7 @@
 #include "base/bare.h"
 #include "cluster/claims.h"
 #include "cluster/copies.h"
+#include "cluster/descriptors.h"
 #include "cluster/exec.h"
 #include "cluster/executable.h"
 #include "cluster/rejoin.h"
@@ -84,7 +85,7 @@ bool cluster_claim_exec(struct cluster_request *request)
 
     cluster_signal_show_mask(thread, true);
     /* The thread stays counted as awake: the count that a vfork child leaves behind is its parent's. */
-    long result = thread->borrowed ? os_raw_call_unless(&thread->interrupted, number, copies.arguments)
+    long result = thread->borrowed ? cluster_descriptors_exec(&thread->interrupted, number, copies.arguments)
                                    : replace_program(thread, number, copies.arguments);
     cluster_signal_show_mask(thread, false);
     return cluster_request_answer(request, cluster_copies_return(&copies, result));

@@ -3,10 +3,17 @@
 #include "base/bare.h"
 #include "base/compiler.h"
 #include "cluster/text.h"
-#include "os/raw.h"
+#include "cluster/thread.h"
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/close_range.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/select.h>
+#include <unistd.h>
 
 bool cluster_descriptors_is_ours(int descriptor)
 {
@@ -43,4 +50,85 @@ int cluster_descriptors_end(int least, int most)
     }
     OS_RAW(SYS_close, folder);
     return BASE_MIN(end, most);
+}
+
+/* Copies the table if it is shared. Containers refuse unshare(2), but not this. */
+static bool own_table(void)
+{
+    return OS_RAW(SYS_close_range, UINT_MAX, UINT_MAX, CLOSE_RANGE_UNSHARE) == 0;
+}
+
+static void wait_and_exit(void *done)
+{
+    while (!atomic_load((_Atomic uint32_t *)done))
+        OS_RAW(SYS_futex, done, FUTEX_WAIT_PRIVATE, 0);
+    for (;;)
+        OS_RAW(SYS_exit, 0);
+}
+
+/* A table never shrinks, but a copy is as small as it can be. The kernel only copies one that is shared. */
+static void shrink_table(void)
+{
+    _Alignas(16) char stack[1024];
+    _Atomic uint32_t done = 0;
+    uint64_t all = UINT64_MAX, before = 0;
+    OS_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    long sharer =
+        os_raw_spawn(CLUSTER_THREAD_FLAGS, stack + sizeof stack, NULL, wait_and_exit, (void *)&done);
+    OS_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+    if (sharer < 0)
+        return;
+    own_table();
+    done = 1;
+    OS_RAW(SYS_futex, &done, FUTEX_WAKE_PRIVATE, 1);
+    while (OS_RAW(SYS_tgkill, OS_RAW(SYS_getpid), sharer, 0) == 0)
+        OS_RAW(SYS_nanosleep, (&(struct timespec){.tv_nsec = 1}), NULL);
+}
+
+/* A count that goes beyond the sets comes from the limit. */
+static bool is_table_in_the_way(struct rlimit *limit)
+{
+    OS_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, limit);
+    return limit->rlim_cur > FD_SETSIZE && base_bare_next_kept(FD_SETSIZE) >= 0;
+}
+
+void cluster_descriptors_drop(void)
+{
+    for (int ours = -1; (ours = base_bare_next_kept((unsigned)ours + 1)) >= 0;)
+        OS_RAW(SYS_close, ours);
+    if (is_table_in_the_way(&(struct rlimit){0}))
+        shrink_table();
+}
+
+long cluster_descriptors_exec(const _Atomic uint32_t *interrupted, long number,
+                              const long arguments[OS_RAW_ARGUMENTS])
+{
+    struct rlimit limit = {0};
+    /* Ours could not be put back beyond the hard limit. A search of PATH tries many missing files. */
+    if (!is_table_in_the_way(&limit) ||
+        (limit.rlim_max <= INT32_MAX && base_bare_next_kept((unsigned)limit.rlim_max) >= 0) ||
+        (number == SYS_execve && OS_RAW(SYS_access, arguments[0], F_OK) < 0) || !own_table())
+        return os_raw_call_unless(interrupted, number, arguments);
+
+    /* The child needs ours again if the call fails, so they wait at low numbers. */
+    struct {
+        int high, low;
+    } moved[BASE_BARE_KEPT_MAX];
+    size_t count = 0;
+    for (int ours = -1, low; (ours = base_bare_next_kept((unsigned)ours + 1)) >= 0 &&
+                             (low = (int)OS_RAW(SYS_fcntl, ours, F_DUPFD_CLOEXEC, 3)) >= 0;) {
+        moved[count].high = ours;
+        moved[count++].low = low;
+    }
+    for (size_t i = 0; i < count; i++)
+        OS_RAW(SYS_close, moved[i].high);
+    shrink_table();
+    long result = os_raw_call_unless(interrupted, number, arguments);
+    OS_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, (&(struct rlimit){limit.rlim_max, limit.rlim_max}), NULL);
+    for (size_t i = 0; i < count; i++) {
+        base_bare_check(OS_RAW(SYS_dup3, moved[i].low, moved[i].high, O_CLOEXEC), "keep a descriptor");
+        OS_RAW(SYS_close, moved[i].low);
+    }
+    OS_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
+    return result;
 }

@@ -2,6 +2,8 @@
 #ifndef OPENPOP_CLUSTER_DESCRIPTORS_H
 #define OPENPOP_CLUSTER_DESCRIPTORS_H
 
+#include "os/raw.h"
+
 #include <stdbool.h>
 
 bool cluster_descriptors_is_ours(int descriptor);
@@ -9,5 +11,14 @@ bool cluster_descriptors_is_ours(int descriptor);
 long cluster_descriptors_close(unsigned first, unsigned last, long flags);
 /* One more than the program's highest descriptor, held between `least` and `most`. */
 int cluster_descriptors_end(int least, int most);
+
+/* A child must not inherit the large table that ours need: select(2) reads its sets up to the table's end if
+ * the count allows. */
+
+/* Closes ours in a fork's child. */
+void cluster_descriptors_drop(void);
+/* os_raw_call_unless, for an exec in a vfork's child. Its arguments must be private copies. */
+long cluster_descriptors_exec(const _Atomic uint32_t *interrupted, long number,
+                              const long arguments[OS_RAW_ARGUMENTS]);
 
 #endif

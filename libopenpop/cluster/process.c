@@ -3,6 +3,7 @@
 #include "base/bare.h"
 #include "cluster/anchor.h"
 #include "cluster/copies.h"
+#include "cluster/descriptors.h"
 #include "cluster/exec.h"
 #include "cluster/futex.h"
 #include "cluster/join.h"
@@ -97,8 +98,7 @@ static long clone_in_job(struct cluster_thread *parent, const struct os_context 
 static void leave_job(struct cluster_thread *thread, struct os_context *context)
 {
     cluster_joined = false;
-    for (int ours = -1; (ours = base_bare_next_kept((unsigned)ours + 1)) >= 0;)
-        OS_RAW(SYS_close, ours);
+    cluster_descriptors_drop();
     cluster_snare_lift_all();
     dsm_space_expose(0, UINT64_MAX);
     cluster_anchor_map_others();

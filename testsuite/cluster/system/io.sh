@@ -7,4 +7,5 @@
 
 in_each_setup prints "$(run_in 1 transfers direct_alignment)" transfers
 (ulimit -S -n 512 && in_each_setup run_in proc)
+in_each_setup run_in proc select_in_children
 (ulimit -n 256 && in_each_setup stops 'takes descriptor' proc highest_descriptors)

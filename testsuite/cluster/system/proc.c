@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <spawn.h>
 #include <stdint.h>
 #include <sys/resource.h>
 #include <sys/select.h>
@@ -171,23 +172,52 @@ static void highest_descriptors(void)
 }
 
 /* What follows the set is no part of it, whatever the count says. */
+static bool selects(int count)
+{
+    fd_set sets[17];
+    memset(sets, 0xff, sizeof sets);
+    FD_ZERO(sets);
+    FD_SET(1, sets);
+    return select(count, NULL, sets, NULL, NULL) == 1 && FD_ISSET(0, &sets[1]);
+}
+
 static void wide_select(void)
+{
+    AWAY CHECK(selects(16 * FD_SETSIZE));
+}
+
+static void select_in_children(void)
 {
     AWAY
     {
-        fd_set sets[17];
-        memset(sets, 0xff, sizeof sets);
-        FD_ZERO(sets);
-        FD_SET(1, sets);
-        CHECK(select(16 * FD_SETSIZE, NULL, sets, NULL, NULL) == 1 && FD_ISSET(0, &sets[1]));
+        struct rlimit limit;
+        CHECK_EQUAL(getrlimit(RLIMIT_NOFILE, &limit), 0);
+        limit.rlim_cur = limit.rlim_max;
+        CHECK_EQUAL(setrlimit(RLIMIT_NOFILE, &limit), 0);
+        pid_t child = fork();
+        if (child == 0)
+            _exit(!selects(getdtablesize()) || count_entries("/proc/self/task") != 1);
+        CHECK_EQUAL(status_of(child), 0);
+        char *words[] = {program, "select", NULL};
+        CHECK_EQUAL(posix_spawn(&child, "/", NULL, NULL, words, environ), EACCES);
+        CHECK(posix_spawn(&child, program, NULL, NULL, words, environ) == 0 && status_of(child) == 0);
     }
 }
 
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(threads),    CASE(mappings),    CASE(mapped_file),      CASE(command_line),
-        CASE(own_memory), CASE(wide_select), CASE(every_descriptor), NAMED_CASE(highest_descriptors),
+        CASE(threads),
+        CASE(mappings),
+        CASE(mapped_file),
+        CASE(command_line),
+        CASE(own_memory),
+        CASE(wide_select),
+        CASE(every_descriptor),
+        NAMED_CASE(highest_descriptors),
+        NAMED_CASE(select_in_children),
     };
+    if (argc == 2 && strcmp(argv[1], "select") == 0)
+        return !selects(getdtablesize());
     return RUN_CASES(cases);
 }
