@@ -48,7 +48,7 @@ static char *print_number(char *at, int number, char after)
     return at;
 }
 
-static long print(char *text, const struct cluster_cpus *cpus)
+long cluster_cpu_files_print(char *text, const struct cluster_cpus *cpus)
 {
     char *at = text;
     CLUSTER_EACH_CPU (cpu, cpus) {
@@ -74,7 +74,7 @@ static bool open_list(const char *name, int flags, long *result)
         return false;
     *result = OS_RAW(SYS_memfd_create, name, flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
     if (*result >= 0)
-        OS_RAW(SYS_pwrite64, *result, text, print(text, &all), 0);
+        OS_RAW(SYS_pwrite64, *result, text, cluster_cpu_files_print(text, &all), 0);
     return true;
 }
 

@@ -3,9 +3,13 @@
 #ifndef OPENPOP_CLUSTER_CPU_FILES_H
 #define OPENPOP_CLUSTER_CPU_FILES_H
 
+#include "cluster/cpus.h"
+
 #include <stdbool.h>
 
 /* open(2). False if the call is for another file, or the real one will do. */
 bool cluster_cpu_files_open(const char *path, int flags, long *result);
+/* Writes a line like "0-3,8", of at most 4 KiB, and returns its length. */
+long cluster_cpu_files_print(char *text, const struct cluster_cpus *cpus);
 
 #endif

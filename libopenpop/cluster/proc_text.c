@@ -2,6 +2,8 @@
 
 #include "base/bare.h"
 #include "base/compiler.h"
+#include "cluster/affinity.h"
+#include "cluster/cpu_files.h"
 #include "cluster/text.h"
 #include "cluster/vector.h"
 #include "dsm/space.h"
@@ -41,6 +43,7 @@ struct rewriter {
     int original, copy;
     bool failed;
     size_t written, pending;
+    struct cluster_cpus cpus; /* of the thread that `status` is about; empty if it is not the program's */
     const struct view *views;
     struct line last; /* not written yet, for the next may continue it */
     char input[BLOCK + 1], output[BLOCK], source[BLOCK];
@@ -99,7 +102,7 @@ static void for_each_line(struct rewriter *rewriter,
     rewriter->failed |= got < 0;
 }
 
-/* ---- The number of threads ---- */
+/* ---- Threads and their CPUs ---- */
 
 static void put_without_helpers(struct rewriter *rewriter, const char *line, const char *count,
                                 const char *end)
@@ -111,13 +114,46 @@ static void put_without_helpers(struct rewriter *rewriter, const char *line, con
     put_line(rewriter, count, end);
 }
 
+static void note_cpus(struct rewriter *rewriter, const char *id)
+{
+    const struct cluster_thread *subject =
+        cluster_thread_with_id(rewriter->scratch->thread, (int32_t)cluster_text_number(&id, 10));
+    if (subject)
+        cluster_affinity_get(subject,
+                             (long[OS_RAW_ARGUMENTS]){0, sizeof rewriter->cpus, (long)&rewriter->cpus});
+}
+
+/* In hexadecimal, with a comma after each 32 bits, and at least as wide as the kernel's. */
+static void put_cpu_mask(struct rewriter *rewriter, const char *line, const char *mask, const char *end)
+{
+    size_t digits = (size_t)(end - mask) - (size_t)(end - mask) / 9;
+    CLUSTER_EACH_CPU (cpu, &rewriter->cpus)
+        digits = BASE_MAX(digits, (size_t)cpu / 4 + 1);
+    put(rewriter, line, mask);
+    while (digits--) {
+        uint64_t word = digits / 16 < CLUSTER_CPU_WORDS ? rewriter->cpus.words[digits / 16] : 0;
+        char text[] = {"0123456789abcdef"[word >> digits % 16 * 4 & 15], digits ? ',' : '\n'};
+        put(rewriter, text, text + (digits % 8 ? 1 : 2));
+    }
+}
+
 static void rewrite_status_line(struct rewriter *rewriter, const char *line, const char *end)
 {
-    const char *count = cluster_text_after(line, "Threads:\t");
-    if (count)
-        put_without_helpers(rewriter, line, count, end);
-    else
+    const char *value = cluster_text_after(line, "Pid:\t");
+    if (value)
+        note_cpus(rewriter, value);
+    bool has_cpus = !cluster_cpus_empty(&rewriter->cpus);
+    if ((value = cluster_text_after(line, "Threads:\t"))) {
+        put_without_helpers(rewriter, line, value, end);
+    } else if (has_cpus && (value = cluster_text_after(line, "Cpus_allowed:\t"))) {
+        put_cpu_mask(rewriter, line, value, end);
+    } else if (has_cpus && (value = cluster_text_after(line, "Cpus_allowed_list:\t"))) {
+        put(rewriter, line, value);
+        put(rewriter, rewriter->source,
+            rewriter->source + cluster_cpu_files_print(rewriter->source, &rewriter->cpus));
+    } else {
         put_line(rewriter, line, end);
+    }
 }
 
 /* The command's name comes before the others, in brackets, and may hold anything. */

@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <spawn.h>
 #include <stdint.h>
 #include <sys/resource.h>
@@ -62,6 +63,29 @@ static void threads(void)
         pthread_t other;
         CHECK(pthread_create(&other, NULL, count_threads, &file) == 0 && pthread_join(other, NULL) == 0 &&
               close(file) == 0);
+    }
+}
+
+static void allowed_cpus(void)
+{
+    IN_TURN
+    {
+        cpu_set_t wanted, listed, masked;
+        CPU_ZERO(&listed);
+        CPU_ZERO(&masked);
+        CHECK_EQUAL(sched_getaffinity(0, sizeof wanted, &wanted), 0);
+        read_file("/proc/thread-self/status");
+        for (char *at = strchr(strstr(text, "Cpus_allowed_list:"), '\t'); *at != '\n';) {
+            long first = strtol(at + 1, &at, 10), last = *at == '-' ? strtol(at + 1, &at, 10) : first;
+            for (long cpu = first; cpu <= last; cpu++)
+                CPU_SET(cpu, &listed);
+        }
+        int cpu = 0;
+        for (const char *at = strchr(strstr(text, "Cpus_allowed:"), '\n') - 1; *at != '\t'; at--)
+            for (int bit = 0; bit < 4 && *at != ','; bit++, cpu++)
+                if (strtol((char[]){*at, '\0'}, NULL, 16) >> bit & 1)
+                    CPU_SET(cpu, &masked);
+        CHECK(CPU_EQUAL(&listed, &wanted) && CPU_EQUAL(&masked, &wanted));
     }
 }
 
@@ -208,6 +232,7 @@ int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
         CASE(threads),
+        CASE(allowed_cpus),
         CASE(mappings),
         CASE(mapped_file),
         CASE(command_line),
