@@ -26,6 +26,8 @@
 #define ORIGIN_ADVANTAGE 1.25
 /* The most that is put down to a trip there, in fetches of a page. The rest may be the call's own time. */
 #define MOST_ERRAND_COST 4
+/* In a row. A team that is only on its way to another node has fewer. */
+#define MOST_LEANING_WINDOWS 5
 /* To take a thread to another node and back, with the pages of its stack and descriptor. In fetches of a
  * page. */
 #define THREAD_MOVE_COST 30
@@ -160,6 +162,7 @@ static bool begin_stint(struct sched_placement *placement, uint64_t nodes, enum 
     *ended = placement->stint;
     placement->stint = (struct sched_stint){.nodes = nodes, .cause = cause};
     placement->credit_ns = 0;
+    placement->leaning_windows = 0;
     return true;
 }
 
@@ -178,16 +181,30 @@ static bool retreat(struct sched_placement *placement, const struct sched_job *j
     return begin_stint(placement, best_few(job, near_miss ? count_of(stint->nodes) / 2 : 1), cause, ended);
 }
 
+static double advantage_of(const struct sched_job *job, unsigned node)
+{
+    return BASE_MAX(throughput(job, node) / throughput(job, 0), ORIGIN_ADVANTAGE);
+}
+
 /* What the team gains in a window by being on `node` alone, and not on the origin. */
 static double gain_over_origin(const struct sched_job *job, unsigned node, double wall_ns,
                                const struct span_activity *activity)
 {
-    double advantage = BASE_MAX(throughput(job, node) / throughput(job, 0), ORIGIN_ADVANTAGE);
     double busy_ns = (double)activity->busy_ns, idle_ns = BASE_MAX(wall_ns - busy_ns, 0);
-    double errands_ns = (double)activity->errands * job->fault_cost_ns * MOST_ERRAND_COST;
-    /* Those calls, new threads and the program's other threads take pages to the origin. */
-    double refetching_ns = (double)activity->fault_ns - (double)activity->settling_ns;
-    return busy_ns * (advantage - 1) - BASE_MIN(idle_ns, errands_ns + refetching_ns);
+    return busy_ns * (advantage_of(job, node) - 1) -
+           BASE_MIN(idle_ns, (double)activity->errands * job->fault_cost_ns * MOST_ERRAND_COST);
+}
+
+/* Whether such a team lost its gain in this window to traffic with the origin. New threads and the program's
+ * other threads take pages there and back, whereas in a transfer only one side waits. Messages without faults
+ * are for futexes, whose queues are there; that time looks like work. */
+static bool leans_on_origin(const struct sched_job *job, unsigned node, const struct span_activity *activity)
+{
+    const struct span_activity *away = &activity[node];
+    double futexes = away->faults ? 0 : (double)away->messages - (double)away->errands - 1;
+    double futexes_ns = BASE_MAX(futexes, 0) * job->fault_cost_ns;
+    double gain_ns = BASE_MAX((double)away->busy_ns - futexes_ns, 0) * (advantage_of(job, node) - 1);
+    return futexes_ns + 2 * (double)BASE_MIN(away->fault_ns, activity[0].fault_ns) > gain_ns;
 }
 
 /* True if the credit is used up. */
@@ -219,7 +236,10 @@ bool sched_placement_step(struct sched_placement *placement, const struct sched_
         return false;
     }
     unsigned node = (unsigned)__builtin_ctzll(stint->nodes);
-    if (node != 0 && book(placement, gain_over_origin(job, node, wall_ns, &activity[node]))) {
+    placement->leaning_windows =
+        node != 0 && leans_on_origin(job, node, activity) ? placement->leaning_windows + 1 : 0;
+    if (placement->leaning_windows == MOST_LEANING_WINDOWS ||
+        (node != 0 && book(placement, gain_over_origin(job, node, wall_ns, &activity[node])))) {
         placement->retry_cost_ns += MOST_DEBT_NS;
         return begin_stint(placement, bit(0), SCHED_ERRANDS, ended);
     }

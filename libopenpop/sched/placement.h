@@ -51,6 +51,7 @@ struct sched_stint {
 struct sched_placement {
     struct sched_stint stint;
     double credit_ns;
+    unsigned leaning_windows; /* in a row, in which traffic with the origin undid the node's gain */
     double elapsed_ns;
     double retry_cost_ns; /* what the nodes lost when they were last tried */
     unsigned failures;    /* in a row */

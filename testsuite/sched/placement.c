@@ -284,14 +284,14 @@ static double alternate(struct sched_scopes *scopes, const struct phase regions[
 }
 
 /* The windows that pass until the team leaves a node of twice the origin's speed, up to 100. */
-static unsigned windows_away(double busy, uint64_t errands, double refetching)
+static unsigned windows_away(double busy, struct span_activity away)
 {
     struct sched_job job = equal_nodes(2, 1);
     job.nodes[0].speed = 0.5;
     struct sched_placement placement = sched_placement_start(&job, 2);
-    struct span_activity activity[2] = {{0}, {.busy_ns = (uint64_t)(busy * 20 * MS), .errands = errands}};
+    away.busy_ns = (uint64_t)(busy * 20 * MS);
+    struct span_activity activity[2] = {{.fault_ns = away.fault_ns - away.settling_ns}, away};
     struct sched_stint ended;
-    activity[1].fault_ns = (uint64_t)(refetching * 20 * MS);
     unsigned windows = 0;
     while (windows < 100 && !sched_placement_step(&placement, &job, 20 * MS, activity, &ended))
         windows++;
@@ -303,15 +303,20 @@ static unsigned windows_away(double busy, uint64_t errands, double refetching)
 static void system_calls_bring_the_team_home(void **state)
 {
     (void)state;
-    assert_in_range(windows_away(0.1, 500, 0), 0, 2);
+    assert_in_range(windows_away(0.1, (struct span_activity){.errands = 500}), 0, 2);
     /* A loaded machine makes few calls in a window, and does nothing else. */
-    assert_in_range(windows_away(0, 5, 0), 10, 50);
-    assert_int_equal(windows_away(0.7, 500, 0), 100);
-    assert_int_equal(windows_away(0.1, 2, 0), 100);
-    assert_int_equal(windows_away(0, 0, 0), 100);
+    assert_in_range(windows_away(0, (struct span_activity){.errands = 5}), 10, 50);
+    assert_int_equal(windows_away(0.7, (struct span_activity){.errands = 500}), 100);
+    assert_int_equal(windows_away(0.1, (struct span_activity){.errands = 2}), 100);
+    assert_int_equal(windows_away(0, (struct span_activity){.errands = 0}), 100);
     /* So do pages that the origin keeps taking back. */
-    assert_in_range(windows_away(0.1, 2, 0.8), 0, 2);
-    assert_int_equal(windows_away(0.9, 2, 0.1), 100);
+    assert_in_range(windows_away(0.1, (struct span_activity){.fault_ns = 8000000}), 3, 5);
+    assert_int_equal(windows_away(0.9, (struct span_activity){.fault_ns = 2000000}), 100);
+    /* So do futexes, but not the messages of a first transfer. */
+    assert_in_range(windows_away(0.7, (struct span_activity){.messages = 1000}), 3, 5);
+    struct span_activity transfer = {
+        .faults = 200, .messages = 1000, .fault_ns = 16000000, .settling_ns = 16000000};
+    assert_int_equal(windows_away(0.1, transfer), 100);
 }
 
 static void long_regions_are_placed_apart(void **state)
