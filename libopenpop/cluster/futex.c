@@ -59,7 +59,7 @@ static void rouse(struct cluster_sleeper *sleeper, uint32_t bits)
     dequeue(sleeper);
     sleeper->bits = bits;
     if (sleeper->node == 0) {
-        net_hub_signal(&thread->futex_event);
+        net_hub_signal_at_unlock(&thread->futex_event);
     } else if (sleeper->node == IN_VECTOR) {
         atomic_fetch_add(&thread->vector_event, 1);
         OS_RAW(SYS_futex, &thread->vector_event, FUTEX_WAKE_PRIVATE, 1);

@@ -15,6 +15,7 @@
 /* The shortest slice that the kernel grants (since Linux 6.12; earlier ones ignore it). */
 #define PROMPT_SLICE_NS 100000
 #define ASIDE_NS 1000000
+#define MOST_DEFERRED 64
 #define NEVER UINT64_MAX
 
 unsigned net_node, net_node_count;
@@ -25,6 +26,10 @@ static struct {
 } handlers[NET_KINDS];
 
 static struct base_bare_lock lock;
+/* Under the lock: events whose sleepers are woken once it is dropped. */
+static _Atomic uint32_t *deferred[MOST_DEFERRED];
+static unsigned deferred_count;
+
 static int link_readiness, service_readiness, timer;
 static int spare_cpus; /* 0 if other nodes need them */
 static _Atomic int awake, asleep, standing_aside;
@@ -96,7 +101,31 @@ void net_hub_lock(void)
 
 void net_hub_unlock(void)
 {
+    _Atomic uint32_t *events[MOST_DEFERRED];
+    unsigned count = deferred_count;
+    for (unsigned i = 0; i < count; i++)
+        events[i] = deferred[i];
+    deferred_count = 0;
     base_bare_unlock(&lock);
+    for (unsigned i = 0; i < count; i++)
+        net_hub_wake(events[i], INT32_MAX);
+}
+
+/* Returns whether a thread sleeps on it. */
+static bool advance(_Atomic uint32_t *event)
+{
+    uint32_t old = atomic_load_explicit(event, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak(event, &old, (old & ~SPAN_EVENT_SLEEPER) + SPAN_EVENT_STEP)) {
+    }
+    return old & SPAN_EVENT_SLEEPER;
+}
+
+void net_hub_signal_at_unlock(_Atomic uint32_t *event)
+{
+    if (deferred_count == MOST_DEFERRED)
+        net_hub_signal(event);
+    else if (advance(event))
+        deferred[deferred_count++] = event;
 }
 
 void net_hub_set_alarm(uint64_t deadline, void (*alarm)(void))
@@ -232,10 +261,7 @@ void net_hub_await_signal(_Atomic uint32_t *event, uint32_t seen)
 
 void net_hub_signal(_Atomic uint32_t *event)
 {
-    uint32_t old = atomic_load_explicit(event, memory_order_relaxed);
-    while (!atomic_compare_exchange_weak(event, &old, (old & ~SPAN_EVENT_SLEEPER) + SPAN_EVENT_STEP)) {
-    }
-    if (old & SPAN_EVENT_SLEEPER)
+    if (advance(event))
         net_hub_wake(event, INT32_MAX);
 }
 

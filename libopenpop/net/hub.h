@@ -61,6 +61,10 @@ _Noreturn void net_hub_serve(void);
 void net_hub_lock(void);
 void net_hub_unlock(void);
 
+/* Lock held. net_hub_signal, for a sleeper that will soon want the lock: if it took this CPU at once, it
+ * would only have to give it back. */
+void net_hub_signal_at_unlock(_Atomic uint32_t *event);
+
 /* Lock held. Has `alarm` called, with the lock, at `deadline` or before. UINT64_MAX is never. */
 void net_hub_set_alarm(uint64_t deadline, void (*alarm)(void));
 
