@@ -90,6 +90,9 @@ struct span {
      * none. Unless `place_node` is -1 they are a place of that node, and become the mask that the program
      * sees. */
     void (*bind)(const uint64_t *cpus, int place_node);
+    /* Changes CPUs of a node from its machine's numbers to those that the program sees. If the job has none
+     * of them, the result is all of its CPUs. */
+    void (*number_cpus)(uint64_t *cpus, unsigned node);
 
     /* One message; does not wait. Stores `size` bytes (a multiple of 8, SPAN_MAX_POST at most) at `to`, as
      * aligned 8-byte release stores in rising order. Then adds SPAN_EVENT_STEP to `event`, clears its

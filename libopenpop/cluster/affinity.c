@@ -229,13 +229,14 @@ static void bind_inside(void *argument)
     net_hub_unlock();
 }
 
-static struct cluster_cpus job_numbers(const struct cluster_cpus *own, int node)
+void cluster_affinity_number(uint64_t *cpus, unsigned node)
 {
-    struct cluster_cpus mask = {0};
+    struct cluster_cpus own, mask = {0};
+    memcpy(&own, cpus, sizeof own);
     CLUSTER_EACH_CPU (cpu, &job_cpus)
-        if (described[cpu].node == node && cluster_cpus_has(own, described[cpu].own))
+        if (described[cpu].node == node && cluster_cpus_has(&own, described[cpu].own))
             cluster_cpus_add(&mask, cpu);
-    return cluster_cpus_empty(&mask) ? job_cpus : mask;
+    memcpy(cpus, cluster_cpus_empty(&mask) ? &job_cpus : &mask, sizeof mask);
 }
 
 void cluster_affinity_bind(const uint64_t *cpus, int place_node)
@@ -245,7 +246,7 @@ void cluster_affinity_bind(const uint64_t *cpus, int place_node)
         memcpy(&own, cpus, sizeof own);
     cluster_thread_enter(bind_inside, &own);
     if (place_node >= 0) {
-        struct cluster_cpus mask = job_numbers(&own, place_node);
-        os_trap(SYS_sched_setaffinity, CLUSTER_AFFINITY_BY_RUNTIME, sizeof mask, (long)&mask);
+        cluster_affinity_number(own.words, (unsigned)place_node);
+        os_trap(SYS_sched_setaffinity, CLUSTER_AFFINITY_BY_RUNTIME, sizeof own, (long)&own);
     }
 }

@@ -29,7 +29,8 @@ long cluster_affinity_set(struct cluster_thread *subject, const long arguments[O
 
 /* These work on the program's stack too. */
 long cluster_affinity_getcpu(unsigned *cpu, unsigned *numa_node);
-/* The span's `bind`. */
+/* The span's `bind` and `number_cpus`. */
 void cluster_affinity_bind(const uint64_t *cpus, int place_node);
+void cluster_affinity_number(uint64_t *cpus, unsigned node);
 
 #endif

@@ -66,6 +66,23 @@ const struct settings_cpus *topo_process_cpus(void)
     return &process_cpus;
 }
 
+static struct settings_cpus shown(struct settings_cpus cpus, unsigned node)
+{
+    if (base_span)
+        base_span->number_cpus(cpus.words, node);
+    return cpus;
+}
+
+struct settings_cpus topo_shown_place(unsigned place)
+{
+    return shown(topo_places()->items[place].cpus, topo_places()->items[place].node);
+}
+
+struct settings_cpus topo_shown_process(void)
+{
+    return base_span ? shown((struct settings_cpus){0}, 0) : *topo_process_cpus();
+}
+
 static unsigned job_cpu_count(void)
 {
     /* Relaxed: whoever finds 0 stores the same number. */

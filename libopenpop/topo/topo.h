@@ -68,6 +68,9 @@ void topo_unbind(void);
 enum topo_binding topo_binding(void);
 const struct topo_domains *topo_domains(void);
 const struct topo_places *topo_places(void);
+/* The CPUs of a place, and of the process, in the numbers that sched_getaffinity uses. */
+struct settings_cpus topo_shown_place(unsigned place);
+struct settings_cpus topo_shown_process(void);
 /* Bind the calling thread. In a job, the caller moves it to the node first. CPUs that a synthetic machine has
  * and the real one lacks are skipped. */
 void topo_bind_to_place(unsigned place);

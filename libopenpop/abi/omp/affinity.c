@@ -118,7 +118,7 @@ static void list_pairs(char *ranges)
 static void print_cpus(FILE *out, const struct settings_field *field, int place)
 {
     /* An initial thread has its place before it is bound there. */
-    struct settings_cpus cpus = place >= 0 ? topo_places()->items[place].cpus : topo_thread_cpus();
+    struct settings_cpus cpus = place >= 0 ? topo_shown_place(place) : topo_thread_cpus();
     char *text;
     size_t length;
     FILE *ranges = open_text(&text, &length);

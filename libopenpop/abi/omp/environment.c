@@ -15,8 +15,10 @@ ABI_SETTER(omp_display_env, verbose)
         shown.num_threads = (struct settings_levels){1, {team_plain_size()}};
     const struct topo_places *places = topo_places();
     shown.places = (struct settings_division){.unit = SETTINGS_UNIT_LIST};
-    for (unsigned i = 0; i < places->count; i++)
-        settings_cpu_list_append(&shown.places.list, &places->items[i].cpus);
+    for (unsigned i = 0; i < places->count; i++) {
+        struct settings_cpus cpus = topo_shown_place(i);
+        settings_cpu_list_append(&shown.places.list, &cpus);
+    }
     if (places->count == 0)
         shown.proc_bind = (struct settings_levels){0};
     settings_display(stderr, &shown, verbose);

@@ -29,13 +29,11 @@ static bool has_one_place_of_all(void)
            topo_places()->count == 0;
 }
 
-static const struct settings_cpus *place_cpus(int place)
+static struct settings_cpus place_cpus(int place)
 {
-    static const struct settings_cpus none;
     if (place == 0 && has_one_place_of_all())
-        return topo_process_cpus();
-    const struct topo_places *places = topo_places();
-    return place >= 0 && (unsigned)place < places->count ? &places->items[place].cpus : &none;
+        return topo_shown_process();
+    return (unsigned)place < topo_places()->count ? topo_shown_place(place) : (struct settings_cpus){0};
 }
 
 static struct topo_seat own_seat(void)
@@ -66,13 +64,14 @@ ABI_GETTER(int, omp_get_place_num)
 
 ABI_QUERY(omp_get_place_num_procs, place)
 {
-    return (int)settings_cpus_count(place_cpus(place));
+    struct settings_cpus cpus = place_cpus(place);
+    return (int)settings_cpus_count(&cpus);
 }
 
 static void list_cpus(int place, struct output output)
 {
-    const struct settings_cpus *cpus = place_cpus(place);
-    SETTINGS_EACH_CPU (cpu, cpus)
+    struct settings_cpus cpus = place_cpus(place);
+    SETTINGS_EACH_CPU (cpu, &cpus)
         append(&output, cpu);
 }
 

@@ -122,6 +122,13 @@ static void places(void)
     static int cpus[TEAM];
     cpu_set_t mask = only(cpus[omp_get_thread_num()] = sched_getcpu());
     check_mask(&mask);
+    int listed = -1;
+    CHECK_EQUAL(omp_get_place_num_procs(omp_get_place_num()), 1);
+    omp_get_place_proc_ids(omp_get_place_num(), &listed);
+    CHECK_EQUAL(listed, sched_getcpu());
+    char text[16];
+    omp_capture_affinity(text, sizeof text, "%A");
+    CHECK_EQUAL(strtol(text, NULL, 10), listed);
     AT_HOME CHECK(nodes == 1 || cpus[0] != cpus[LAST]);
 }
 
