@@ -6,8 +6,10 @@
 #include "cluster/exec.h"
 #include "cluster/executable.h"
 #include "cluster/rejoin.h"
+#include "cluster/robust.h"
 #include "cluster/signal.h"
 #include "cluster/trace_writer.h"
+#include "dsm/space.h"
 #include "net/job.h"
 
 #include <fcntl.h>
@@ -52,6 +54,7 @@ static long replace_program(struct cluster_thread *thread, long number,
     char found[PATH_MAX];
     long result = 0;
     base_bare_lock(&lock);
+    bool paused = cluster_robust_gather(thread);
     if (cluster_executable_find(is_at ? (int)arguments[0] : AT_FDCWD, path, is_at ? (int)arguments[4] : 0,
                                 found)) {
         process->stage = NET_JOB_LAUNCHING;
@@ -65,6 +68,8 @@ static long replace_program(struct cluster_thread *thread, long number,
         result = os_raw_call_unless(&thread->interrupted, number, arguments);
     }
     process->stage = NET_JOB_JOINED;
+    if (paused)
+        dsm_space_end();
     base_bare_unlock(&lock);
     return result;
 }

@@ -12,6 +12,7 @@
 #include "cluster/signal.h"
 #include "cluster/trace_writer.h"
 #include "cluster/usage.h"
+#include "dsm/space.h"
 
 #include <asm/prctl.h>
 #include <sys/ptrace.h>
@@ -66,6 +67,22 @@ static long control_architecture(struct cluster_thread *thread, long arguments[O
     return result;
 }
 
+static bool claim_ending(struct cluster_request *request)
+{
+    struct cluster_thread *thread = request->thread;
+    bool paused = cluster_robust_gather(thread);
+    long result = os_raw_call_unless(&thread->interrupted, request->number, request->arguments);
+    if (paused)
+        dsm_space_end();
+    return cluster_request_answer(request, result);
+}
+
+static bool may_end_program(int process, int signal)
+{
+    return signal > 0 && signal <= OS_SIGNAL_MAX && !cluster_signal_is_caught(signal) &&
+           process == OS_RAW(SYS_getpid);
+}
+
 bool cluster_claim_threads(struct cluster_request *request)
 {
     struct cluster_thread *thread = request->thread;
@@ -90,6 +107,10 @@ bool cluster_claim_threads(struct cluster_request *request)
         return cluster_request_answer(request,
                                       cluster_process_clone(thread, request->context, number, arguments));
     case SYS_exit:
+        /* A signal for the process must go to a thread that will live to handle it. */
+        cluster_signal_block_programs();
+        if (atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
+            return cluster_request_answer(request, OS_RAW_RESTART);
         cluster_process_end_thread(thread, (int)arguments[0]);
     case SYS_set_tid_address:
         thread->clear_tid = (int32_t *)arguments[0];
@@ -101,10 +122,8 @@ bool cluster_claim_threads(struct cluster_request *request)
     case SYS_times:
         return cluster_usage_call(thread, number, arguments, &request->result);
     case SYS_exit_group:
-        /* Another process may be waiting for them. */
-        cluster_robust_abandon(thread);
         cluster_trace_writer_flush(true);
-        return cluster_request_answer(request, os_raw_call_unless(&thread->interrupted, number, arguments));
+        return claim_ending(request);
     case SYS_getitimer:
     case SYS_setitimer:
     case SYS_timer_create:
@@ -116,7 +135,9 @@ bool cluster_claim_threads(struct cluster_request *request)
     case SYS_tgkill:
         if ((int)arguments[1] == thread->home_tid)
             cluster_signal_report_raise(thread, (int)arguments[2]);
-        return false;
+        return may_end_program((int)arguments[0], (int)arguments[2]) && claim_ending(request);
+    case SYS_kill:
+        return may_end_program((int)arguments[0], (int)arguments[1]) && claim_ending(request);
     case SYS_set_robust_list:
         return cluster_request_answer(request, cluster_robust_set(thread, arguments));
     case SYS_get_robust_list:

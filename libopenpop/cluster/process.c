@@ -196,8 +196,6 @@ long cluster_process_clone(struct cluster_thread *thread, struct os_context *con
 
 void cluster_process_end_thread(struct cluster_thread *thread, int status)
 {
-    /* A signal for the process must go to a thread that will live to handle it. */
-    cluster_signal_block_programs();
     cluster_robust_abandon(thread);
     cluster_watch_end(thread);
     if (thread->clear_tid) {

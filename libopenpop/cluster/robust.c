@@ -4,6 +4,7 @@
 #include "base/compiler.h"
 #include "cluster/futex.h"
 #include "cluster/mutex.h"
+#include "dsm/space.h"
 
 /* The lowest bit of a link says that the next mutex inherits priority. */
 #define LINK_FLAG ((uintptr_t)1)
@@ -105,11 +106,13 @@ void cluster_robust_depart(struct cluster_thread *thread)
         show_kernel((uintptr_t)&robust->private_head);
 }
 
+/* The kernel gives up at the first word that it cannot write. */
 static void touch(struct cluster_thread *thread, uintptr_t flags, uintptr_t word)
 {
     (void)thread;
     (void)flags;
-    os_copy_checked(&(char){0}, (const void *)word, 1);
+    if (cluster_futex_is_writable(word))
+        atomic_fetch_or((volatile _Atomic uint32_t *)word, 0);
 }
 
 void cluster_robust_resume(struct cluster_thread *thread)
@@ -121,6 +124,39 @@ void cluster_robust_resume(struct cluster_thread *thread)
         show_kernel(robust->head);
     }
     *robust = (struct cluster_robust){.head = robust->head};
+}
+
+static _Atomic bool any_is_public; /* at some time */
+
+static void look_for_public(struct cluster_thread *thread, uintptr_t flags, uintptr_t word)
+{
+    (void)thread;
+    (void)flags;
+    if (!cluster_futex_is_shared(word))
+        any_is_public = true;
+}
+
+/* Those lists that the kernel would read in shared memory. Their threads may be running. */
+static void walk_all(visitor *visit)
+{
+    for (uint32_t slot = 0; slot < cluster_thread_slot_count(); slot++) {
+        struct cluster_thread *each = cluster_thread_find(slot);
+        if (each && each->tid > 0 && !each->robust.noted)
+            walk(each, visit);
+    }
+}
+
+bool cluster_robust_gather(struct cluster_thread *thread)
+{
+    if (thread->borrowed)
+        return false;
+    walk_all(look_for_public);
+    if (!any_is_public)
+        return false;
+    dsm_space_begin(&thread->dsm);
+    dsm_space_stop(0, UINT64_MAX);
+    walk_all(touch);
+    return true;
 }
 
 static void abandon(struct cluster_thread *thread, uintptr_t flags, uintptr_t address)

@@ -15,6 +15,10 @@ long cluster_robust_get(const struct cluster_thread *thread, const long argument
 void cluster_robust_depart(struct cluster_thread *thread);
 void cluster_robust_resume(struct cluster_thread *thread);
 
+/* For a thread that may be about to end the program. If any thread holds a mutex that other processes can
+ * reach, brings the pages of all lists home, and returns true. The job is then paused until dsm_space_end. */
+bool cluster_robust_gather(struct cluster_thread *thread);
+
 /* For a thread that ends: marks the mutexes that it holds. */
 void cluster_robust_abandon(struct cluster_thread *thread);
 

@@ -1,5 +1,6 @@
 /* POSIX synchronisation between nodes, and the program's own threads. */
 #include <aio.h>
+#include <fcntl.h>
 #include <linux/sched.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -103,6 +104,25 @@ static void robust(void)
     outlive_owner(shared);
 }
 
+/* Makes two robust mutexes, and a child that reports what it finds once the program is gone. */
+static pthread_mutex_t *watched_mutexes(void)
+{
+    pthread_mutex_t *locks = (void *)map_with(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+    int ends[2];
+    for (int i = 0; i < 2; i++)
+        make_mutex(&locks[i], PTHREAD_PRIO_NONE, PTHREAD_MUTEX_ROBUST, PTHREAD_PROCESS_SHARED);
+    CHECK(pipe2(ends, O_CLOEXEC) == 0);
+    if (fork() == 0) {
+        CHECK(close(ends[1]) == 0 && read(ends[0], ends, 1) == 0);
+        /* An exec may close the pipe before it marks them. */
+        struct timespec deadline = after_ms(CLOCK_REALTIME, 3000);
+        for (int i = 0; i < 2; i++)
+            printf("%s", pthread_mutex_timedlock(&locks[i], &deadline) == EOWNERDEAD ? "told " : "untold ");
+        _exit(fflush(stdout));
+    }
+    return locks;
+}
+
 static void *hold_all(void *locks)
 {
     static pthread_mutex_t own;
@@ -120,25 +140,55 @@ static void *hold_all(void *locks)
     return NULL;
 }
 
-/* The child reports what it finds once the program is gone. */
 static void killed_owner(void)
 {
     AWAY
     {
-        pthread_mutex_t *locks =
-            (void *)map_with(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
-        int ends[2];
-        for (int i = 0; i < 2; i++)
-            make_mutex(&locks[i], PTHREAD_PRIO_NONE, PTHREAD_MUTEX_ROBUST, PTHREAD_PROCESS_SHARED);
-        CHECK(pipe(ends) == 0 && pthread_key_create(&key, NULL) == 0);
-        if (fork() == 0) {
-            CHECK(close(ends[1]) == 0 && read(ends[0], ends, 1) == 0);
-            for (int i = 0; i < 2; i++)
-                printf("%s", pthread_mutex_trylock(&locks[i]) == EOWNERDEAD ? "told " : "untold ");
-            _exit(fflush(stdout));
-        }
+        pthread_mutex_t *locks = watched_mutexes();
+        CHECK(pthread_key_create(&key, NULL) == 0);
         CHECK(pthread_create(&thread, NULL, hold_all, locks) == 0 && pthread_join(thread, NULL) == 0);
     }
+}
+
+static struct {
+    _Alignas(PAGE) pthread_mutex_t lock;
+    _Atomic long writes;
+} contested;
+static _Atomic long *_Atomic beside_list;
+
+static void *hold_at_home(void *locks)
+{
+    static _Thread_local _Atomic long own;
+    make_mutex(&contested.lock, PTHREAD_PRIO_NONE, PTHREAD_MUTEX_ROBUST, PTHREAD_PROCESS_PRIVATE);
+    CHECK(pthread_mutex_lock(locks) == 0 && pthread_mutex_lock(&contested.lock) == 0);
+    CHECK_EQUAL(pthread_mutex_lock((pthread_mutex_t *)locks + 1), 0);
+    beside_list = &own;
+    for (;;)
+        pause();
+    return NULL;
+}
+
+/* The owner sleeps at the origin, while another node keeps taking the pages of its list. */
+static void bystanding_owner(void)
+{
+    const char *ending = getenv("ENDING");
+    CHECK(ending);
+    AT_HOME CHECK_EQUAL(pthread_create(&thread, NULL, hold_at_home, watched_mutexes()), 0);
+    while (!beside_list)
+        nap_ms(1);
+    AWAY for (;; contested.writes++)++ *beside_list;
+    while (omp_get_thread_num() != 0 || contested.writes == 0)
+        nap_ms(1);
+    nap_ms(20);
+    if (strcmp(ending, "abort") == 0)
+        abort();
+    if (strcmp(ending, "kill") == 0)
+        kill(getpid(), SIGTERM);
+    if (strcmp(ending, "crash") == 0)
+        *(volatile char *)map_with(PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1) = 1;
+    if (strcmp(ending, "exec") == 0)
+        execlp("true", "true", (char *)NULL);
+    _exit(0);
 }
 
 static void conditions(void)
@@ -367,7 +417,7 @@ int main(int argc, char **argv)
         CASE(conditions),  CASE(readers_and_writers),  CASE(semaphores_and_barriers),
         CASE(once),        CASE(cancellation),         CASE(many_threads),
         CASE(own_stack),   CASE(team_in_own_thread),   CASE(threads_of_libc),
-        CASE(clone_calls), NAMED_CASE(killed_owner),
+        CASE(clone_calls), NAMED_CASE(killed_owner),   NAMED_CASE(bystanding_owner),
     };
     return RUN_CASES(cases);
 }
