@@ -1,6 +1,7 @@
 #include "cluster/move.h"
 
 #include "base/bare.h"
+#include "base/compiler.h"
 #include "cluster/affinity.h"
 #include "cluster/clock.h"
 #include "cluster/cpu_timer.h"
@@ -17,6 +18,12 @@
 #define RECALL_PERIOD_NS 10000000
 /* Far more than two clocks part by between two checks. */
 #define MOST_DRIFT_NS UINT64_C(2000000000)
+
+/* After so many trips in a row that a signal has overtaken, a thread stays at home for a multiple of the
+ * last. */
+#define HASTY_TRIPS 3
+#define STAY_FACTOR 8
+#define LONGEST_STAY_NS 100000000
 
 static uint64_t arrivals, calls_sent, homecomings;
 
@@ -111,19 +118,24 @@ static bool signal_waits_at_home(const struct cluster_thread *thread)
 
 static void await_state(struct cluster_thread *thread)
 {
+    uint64_t recalled = 0;
     for (;;) {
         uint32_t seen = atomic_load(&thread->arrival_event);
         if (atomic_exchange_explicit(&thread->arrived, false, memory_order_acquire))
-            return;
+            break;
         struct net_patience patience = {.interrupted = net_node == 0 ? &thread->interrupted : NULL};
         struct timespec deadline;
         if (signal_waits_at_home(thread)) {
+            recalled = recalled ? recalled : os_raw_now();
             recall(thread);
             deadline = os_raw_timespec(os_raw_now() + RECALL_PERIOD_NS);
             patience = (struct net_patience){.deadline = &deadline};
         }
         net_hub_await(&thread->arrival_event, seen, &patience);
     }
+    /* The signal came before it had been away for twice as long as it took to fetch. */
+    if (signal_waits_at_home(thread))
+        thread->haste.overtaken |= !recalled || recalled - thread->haste.left < 2 * (os_raw_now() - recalled);
 }
 
 static void arrive(struct cluster_thread *thread, struct os_context *context)
@@ -170,6 +182,8 @@ static void depart(struct cluster_thread *thread, const struct os_context *conte
                                         .fault_ns = thread->dsm.fault_ns,
                                         .enlisted = thread->enlisted,
                                         .departed = cluster_clock_now()};
+    thread->haste.left = passport.departed;
+    thread->haste.travelled = true;
     if (cluster_traced)
         passport.course = *cluster_trace_departure(thread, context, node, errand);
     os_context_save(context, &thread->outbox);
@@ -204,6 +218,30 @@ void cluster_move(struct cluster_thread *thread, struct os_context *context, uns
     depart(thread, context, node, errand, signal);
     for (arrive(thread, context); came_for_nothing(thread); arrive(thread, context))
         depart(thread, context, thread->seat, CLUSTER_WORK, 0);
+}
+
+/* Signals that come faster than it travels would leave the thread no time for its own code. */
+static void judge_handler(struct cluster_thread *thread, uint64_t now)
+{
+    struct cluster_haste *haste = &thread->haste;
+    if (haste->travelled) {
+        haste->count = haste->overtaken || signal_waits_at_home(thread) ? haste->count + 1 : 0;
+        if (haste->count >= HASTY_TRIPS)
+            haste->stay_until = now + BASE_MIN(STAY_FACTOR * (now - haste->handled), LONGEST_STAY_NS);
+    }
+    haste->travelled = haste->overtaken = false;
+    haste->handled = now;
+}
+
+void cluster_move_back(struct cluster_thread *thread, struct os_context *context, bool from_handler)
+{
+    if (from_handler)
+        judge_handler(thread, os_raw_now());
+    /* With a signal waiting, the return from its handler takes the thread back. */
+    if (atomic_load_explicit(&thread->interrupted, memory_order_relaxed) ||
+        (thread->haste.count >= HASTY_TRIPS && os_raw_now() < thread->haste.stay_until))
+        return;
+    cluster_move(thread, context, thread->seat, CLUSTER_WORK, 0);
 }
 
 void cluster_move_begin(struct cluster_thread *thread, struct os_context *context)

@@ -48,6 +48,7 @@ static void inherit(struct cluster_thread *child, const struct cluster_thread *p
     child->signal_stack = borrowed ? parent->signal_stack : (stack_t){.ss_flags = SS_DISABLE};
     child->clear_tid = call->flags & CLONE_CHILD_CLEARTID ? call->child_tid : NULL;
     child->fault_pc = 0;
+    child->haste = (struct cluster_haste){0};
     net_hub_lock();
     child->usage = (struct cluster_usage){0};
     child->affinity = parent->affinity;

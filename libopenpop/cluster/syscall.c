@@ -69,8 +69,6 @@ void cluster_syscall(struct cluster_thread *thread, struct os_context *context)
     } else {
         finish(context, cluster_syscall_at_home(&request));
     }
-    /* With a signal waiting, the return from its handler takes the thread back. */
-    if (cluster_joined && thread->seat != net_node &&
-        !atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
-        cluster_move(thread, context, thread->seat, CLUSTER_WORK, 0);
+    if (cluster_joined && thread->seat != net_node)
+        cluster_move_back(thread, context, number == SYS_rt_sigreturn);
 }

@@ -96,6 +96,13 @@ struct cluster_thread {
     } pending;
     volatile bool leaving; /* the library, or just entering it again: too late to deliver what is pending */
     bool guarded;          /* while it leaves, real-time signals are blocked */
+    struct cluster_haste {
+        uint64_t left, handled; /* when it last departed, and last returned from a handler */
+        bool travelled;         /* since that return */
+        bool overtaken;         /* and a signal cut its time away short */
+        unsigned count;         /* of such trips in a row */
+        uint64_t stay_until;
+    } haste;
     int32_t *clear_tid;
     struct cluster_robust {
         uintptr_t head; /* of the program's list */

@@ -101,6 +101,40 @@ static void timers(void)
     change_mask(SIG_UNBLOCK, SIGALRM);
 }
 
+static volatile sig_atomic_t ticks;
+
+static void count_tick(int signal)
+{
+    (void)signal;
+    ticks++;
+}
+
+static void ask_origin(int signal)
+{
+    (void)signal;
+    getppid();
+}
+
+/* Signals come faster than a thread can travel, and it still gets on. */
+static void fast_timer(void)
+{
+    change_mask(SIG_BLOCK, SIGALRM);
+    for (int calls = 0; calls < 2; calls++)
+        AWAY
+        {
+            CHECK(signal(SIGALRM, calls ? ask_origin : count_tick) != SIG_ERR);
+            change_mask(SIG_UNBLOCK, SIGALRM);
+            CHECK_EQUAL(setitimer(ITIMER_REAL, &(struct itimerval){{0, 50}, {0, 50}}, NULL), 0);
+            for (volatile int i = 0; i < 3000000; i++)
+                if (i % 300000 == 0)
+                    getppid();
+            CHECK_EQUAL(setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL), 0);
+            CHECK(ticks > 0);
+        }
+    BARRIER();
+    change_mask(SIG_UNBLOCK, SIGALRM);
+}
+
 static void pester(void)
 {
     while (!over) {
@@ -366,6 +400,7 @@ int main(int argc, char **argv)
         CASE(to_a_busy_thread),
         CASE(to_a_thread_in_a_barrier),
         CASE(timers),
+        CASE(fast_timer),
         CASE(storm),
         CASE(interruptions),
         CASE(restarts),
