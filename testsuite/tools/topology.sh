@@ -91,6 +91,8 @@ expect_failure 0 "a run cannot have these 2 nodes here" "$PROGRAMS/tools/deny" d
 require_cluster
 FIELDS=3 like_a_run -n 2 --placement spread
 expect_equal "$(sort -n seen | tail -1 | cut -d' ' -f2)" 1 "the last thread's node"
-like_a_run OMP_NUM_THREADS=7 OMP_PLACES=threads -n 3
+((${#cpus[@]} < 2)) || like_a_run OMP_NUM_THREADS=7 OMP_PLACES=threads -n 2
+# Where nodes share a CPU, the job has numbers of its own.
+FIELDS=3 like_a_run OMP_NUM_THREADS=7 OMP_PLACES=threads -n 3
 FIELDS=3 like_a_run HWLOC_SYNTHETIC="$large" OMP_NUM_THREADS=12 -n 2 --placement spread
 FIELDS=3 like_a_run HWLOC_SYNTHETIC='package:2 core:1 pu:1' OPENPOP_SPEEDS=1,2 -n 2 --placement spread --balance
