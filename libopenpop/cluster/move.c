@@ -184,6 +184,7 @@ static void depart(struct cluster_thread *thread, const struct os_context *conte
                                         .departed = cluster_clock_now()};
     thread->haste.left = passport.departed;
     thread->haste.travelled = true;
+    thread->haste.staying = false;
     if (cluster_traced)
         passport.course = *cluster_trace_departure(thread, context, node, errand);
     os_context_save(context, &thread->outbox);
@@ -237,11 +238,10 @@ void cluster_move_back(struct cluster_thread *thread, struct os_context *context
 {
     if (from_handler)
         judge_handler(thread, os_raw_now());
+    thread->haste.staying = thread->haste.count >= HASTY_TRIPS && os_raw_now() < thread->haste.stay_until;
     /* With a signal waiting, the return from its handler takes the thread back. */
-    if (atomic_load_explicit(&thread->interrupted, memory_order_relaxed) ||
-        (thread->haste.count >= HASTY_TRIPS && os_raw_now() < thread->haste.stay_until))
-        return;
-    cluster_move(thread, context, thread->seat, CLUSTER_WORK, 0);
+    if (!thread->haste.staying && !atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
+        cluster_move(thread, context, thread->seat, CLUSTER_WORK, 0);
 }
 
 void cluster_move_begin(struct cluster_thread *thread, struct os_context *context)

@@ -36,14 +36,17 @@ static void *anchor(unsigned node, size_t size)
     return request.target;
 }
 
-static unsigned current_node(void)
-{
-    return *(volatile unsigned *)&net_node;
-}
-
 static void move(unsigned node)
 {
     os_trap(OS_TRAP_NUMBER, node, 0, 0);
+}
+
+static unsigned current_node(void)
+{
+    /* The signals that kept it at home may have ceased. */
+    if (net_node == 0 && cluster_self()->haste.staying && cluster_self()->seat != 0)
+        move(cluster_self()->seat);
+    return *(volatile unsigned *)&net_node;
 }
 
 static void post_inside(void *argument)

@@ -102,6 +102,7 @@ struct cluster_thread {
         bool overtaken;         /* and a signal cut its time away short */
         unsigned count;         /* of such trips in a row */
         uint64_t stay_until;
+        bool staying; /* it has not gone back to its seat for that reason */
     } haste;
     int32_t *clear_tid;
     struct cluster_robust {
