@@ -20,6 +20,7 @@ enum schedule {
     RUNTIME,
     AUTO,
     STATIC_SIMD = 45,
+    RUNTIME_SIMD = 47,
     TO_ORDERED = 32,
 };
 
@@ -90,6 +91,12 @@ static bool visit(uint64_t index, int count)
     return index + 1 == (uint64_t)count;
 }
 
+static long simd_block(int count, long width)
+{
+    long round = width * omp_get_num_threads();
+    return (count + round - 1) / round * width;
+}
+
 /* clang-format off */
 #define FAMILY(suffix, type, step_type)                                                                      \
     void __kmpc_for_static_init_##suffix(void *, int32_t, int32_t, int32_t *, type *, type *, step_type *,   \
@@ -103,12 +110,13 @@ static bool visit(uint64_t index, int count)
         step_type step = 1;                                                                                  \
         int32_t has_last = 0;                                                                                \
         bool ran_last = false;                                                                               \
+        long block = code == STATIC_SIMD ? simd_block(count, chunk) : chunk;                                 \
         __kmpc_for_static_init_##suffix(NULL, 0, code, &has_last, &lower, &upper, &step, 1, chunk);          \
         for (; lower <= (upper = upper < last ? upper : last); lower += step, upper += step)                 \
             for (type i = lower; i <= upper; i++) {                                                          \
                 ran_last = visit(i - first, count);                                                          \
                 if (code != STATIC)                                                                          \
-                    CHECK_EQUAL((i - first) / chunk % omp_get_num_threads(), omp_get_thread_num());          \
+                    CHECK_EQUAL((i - first) / block % omp_get_num_threads(), omp_get_thread_num());          \
             }                                                                                                \
         check_visits(count, ran_last, has_last);                                                             \
     }                                                                                                        \
@@ -122,7 +130,9 @@ static bool visit(uint64_t index, int count)
         while (__kmpc_dispatch_next_##suffix(NULL, 0, &has_last, &lower, &upper, &step))                     \
             for (type i = lower; i <= upper; i++) {                                                          \
                 ran_last = visit(i - first, count);                                                          \
-                if (code > STATIC_SIMD)                                                                      \
+                if (code == RUNTIME_SIMD)                                                                    \
+                    CHECK_EQUAL((lower - first) % chunk, 0);                                                 \
+                else if (code > STATIC_SIMD)                                                                 \
                     __kmpc_dispatch_fini_##suffix(NULL, 0);                                                  \
             }                                                                                                \
         check_visits(count, ran_last, has_last);                                                             \
@@ -132,6 +142,7 @@ static bool visit(uint64_t index, int count)
         static_##suffix(STATIC, first, count, chunk);                                                        \
         static_##suffix(STATIC_CHUNKED, first, count, chunk);                                                \
         static_##suffix(STATIC_SIMD, first, count, chunk);                                                   \
+        dispatch_##suffix(RUNTIME_SIMD, first, count, chunk);                                                \
         for (int code = STATIC_CHUNKED; code <= AUTO; code++) {                                              \
             dispatch_##suffix(code | 1 << 30, first, count, chunk);                                          \
             dispatch_##suffix(code + TO_ORDERED, first, count, chunk);                                       \

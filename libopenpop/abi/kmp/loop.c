@@ -49,7 +49,25 @@ static void use_runtime(struct work_schedule *schedule)
         schedule->kind = WORK_RUNTIME;
 }
 
-static inline struct work_schedule schedule_of(int32_t code, int64_t chunk, const void *key)
+/* The chunk that gives each thread one block of whole vectors. */
+static uint64_t simd_block(uint64_t count, uint64_t width)
+{
+    return BASE_MAX(sched_dynamic_tickets(sched_dynamic_tickets(count, team_self()->size), width), 1) * width;
+}
+
+/* The chunk of run-sched-var counts vectors. Guided chunks would split them, so those become dynamic. */
+static void use_runtime_simd(struct work_schedule *schedule, uint64_t count)
+{
+    struct settings_schedule icv = team_icvs(team_self())->schedule;
+    if (icv.implied || icv.kind == SETTINGS_AUTO || icv.chunk <= 0) {
+        schedule->chunk = simd_block(count, schedule->chunk);
+        return;
+    }
+    schedule->kind = icv.kind == SETTINGS_STATIC ? SETTINGS_STATIC : SETTINGS_DYNAMIC;
+    schedule->chunk *= (uint64_t)icv.chunk;
+}
+
+static inline struct work_schedule schedule_of(int32_t code, uint64_t count, int64_t chunk, const void *key)
 {
     struct work_schedule schedule = {SETTINGS_STATIC, WORK_MONOTONIC, (uint64_t)BASE_MAX(chunk, 1), key,
                                      true};
@@ -57,8 +75,10 @@ static inline struct work_schedule schedule_of(int32_t code, int64_t chunk, cons
         schedule.order = code & ORDERED ? WORK_ORDERED : WORK_ANY_ORDER;
     switch (code & KIND_BITS) {
     case STATIC_CHUNKED:
-    case STATIC_SIMD:
     case DISTRIBUTE_CHUNKED:
+        break;
+    case STATIC_SIMD:
+        schedule.chunk = simd_block(count, schedule.chunk);
         break;
     case STATIC:
     case STATIC_GREEDY:
@@ -81,8 +101,10 @@ static inline struct work_schedule schedule_of(int32_t code, int64_t chunk, cons
         use_auto(&schedule);
         break;
     case RUNTIME:
-    case RUNTIME_SIMD:
         use_runtime(&schedule);
+        break;
+    case RUNTIME_SIMD:
+        use_runtime_simd(&schedule, count);
         break;
     default:
         base_fatal("a loop has the schedule code %d, which is not one of libomp's", code);
@@ -123,7 +145,7 @@ static inline struct part part_of(uint64_t count, uint64_t chunk, unsigned size,
 static struct part begin_static(int32_t code, uint64_t count, int64_t chunk)
 {
     struct team_thread *self = team_self();
-    struct work_schedule schedule = schedule_of(code, chunk, NULL);
+    struct work_schedule schedule = schedule_of(code, count, chunk, NULL);
     if ((code & KIND_BITS) >= DISTRIBUTE_CHUNKED) {
         const struct team_contention *group = self->team->contention;
         return part_of(count, schedule.chunk, group->league_size, group->league_number);
@@ -171,8 +193,9 @@ static bool distribute(struct iterations *loop)
     return part.has_last;
 }
 
-static void begin_dispatch(struct work_schedule schedule, struct iterations loop)
+static void begin_dispatch(int32_t code, struct iterations loop, int64_t chunk, const void *key)
 {
+    struct work_schedule schedule = schedule_of(code, loop.count, chunk, key);
     struct team_thread *self = team_self();
     self->loop.first = loop.first;
     self->loop.stride = loop.increment;
@@ -241,15 +264,14 @@ static inline void report(int32_t *has_last, bool truth)
     KMP_ENTRY(void, __kmpc_dispatch_init_##suffix, KMP_CALLER, int32_t code, type lower, type upper,         \
               step_type increment, step_type chunk)                                                          \
     {                                                                                                        \
-        begin_dispatch(schedule_of(code, chunk, __builtin_return_address(0)),                                \
-                       ITERATIONS(lower, upper, increment));                                                 \
+        begin_dispatch(code, ITERATIONS(lower, upper, increment), chunk, __builtin_return_address(0));       \
     }                                                                                                        \
     KMP_ENTRY(void, __kmpc_dist_dispatch_init_##suffix, KMP_CALLER, int32_t code, int32_t *has_last,         \
               type lower, type upper, step_type increment, step_type chunk)                                  \
     {                                                                                                        \
         struct iterations loop = ITERATIONS(lower, upper, increment);                                        \
         report(has_last, distribute(&loop));                                                                 \
-        begin_dispatch(schedule_of(code, chunk, __builtin_return_address(0)), loop);                         \
+        begin_dispatch(code, loop, chunk, __builtin_return_address(0));                                      \
     }                                                                                                        \
     KMP_ENTRY(int32_t, __kmpc_dispatch_next_##suffix, KMP_CALLER, int32_t *has_last, type *lower,            \
               type *upper, step_type *step)                                                                  \
