@@ -1,3 +1,6 @@
+/* Each word has a lock of its own, as under the compilers' runtimes. Once both compilers' code has used a
+ * name, its sections first take a common lock too. A thread goes without that one where waiting would hang a
+ * program that works under those runtimes. */
 #include "abi/critical.h"
 
 #include <errno.h>
@@ -6,8 +9,11 @@
 
 #include "base/alloc.h"
 #include "base/sanitizer.h"
+#include "os/clock.h"
+#include "os/futex.h"
 #include "task/memory.h"
 #include "team/barrier.h"
+#include "team/form.h"
 #include "team/stats_records.h"
 
 /* In a job a lock's page follows the lock from node to node, so nothing else may lie on it. */
@@ -16,13 +22,21 @@
 #define SYMBOL_PREFIX ".gomp_critical_user_"
 #define CLANG_SUFFIX ".var"
 
+/* A section that is only guessed to be the unnamed one stops counting as such after a wait this long. */
+#define PATIENCE_NS 2000000000
+#define POLL_NS 100000
+
 struct abi_section {
     _Alignas(SMALLEST_PAGE) struct sync_lock lock;
-    /* The holder's alone. Seldom written, and away from the line that waiters take. */
-    _Alignas(
-        OS_CACHE_LINE) unsigned reentries; /* of any section that it holds, while this one is the innermost */
-    struct abi_section *outer;
-    struct abi_section *successor; /* stands for this one from now on */
+    _Atomic(const struct team_thread *) holder;
+    _Atomic(struct abi_section *) common; /* NULL in a common section itself */
+    struct abi_section *common_held;      /* the holder's alone */
+    /* Clang's unnamed section looks like any other once its symbol is gone. Set in such a section and in its
+     * common one. */
+    atomic_bool is_guess;
+    /* Of a common section: through which one it was last entered, and how often. */
+    _Atomic(struct abi_section *) entrance;
+    atomic_uint entries;
 };
 
 /* Never freed, and `word` is never followed: its module may be gone. */
@@ -37,9 +51,9 @@ struct name {
 
 abi_critical_name abi_critical_unnamed;
 static struct abi_section atomic_update;
+static _Thread_local unsigned atomic_depth;
 static struct sync_lock names_lock;
 static struct name *names;
-static _Thread_local struct abi_section *innermost;
 
 static char *look_up(const abi_critical_name *word, enum abi_compiler compiler)
 {
@@ -68,122 +82,174 @@ static const char *text_of(struct name *name)
     return name->text;
 }
 
-/* Clang's unnamed section looks like any other once its symbol is gone. */
-static bool may_be_unnamed(struct name *name)
+static struct abi_section *new_section(void)
 {
-    return name->compiler == ABI_CLANG && !text_of(name);
+    return memset(task_memory(SMALLEST_PAGE, SMALLEST_PAGE), 0, SMALLEST_PAGE);
 }
 
-static bool goes_with(struct name *fresh, struct name *known)
+static void pair_if_alike(struct name *gcc, struct name *clang)
 {
-    /* The loader has joined those that libgomp would, so GCC's code alone reads no symbols. */
-    if (fresh->compiler == ABI_GCC && known->compiler == ABI_GCC)
-        return false;
-    if (known->word == &abi_critical_unnamed && may_be_unnamed(fresh))
-        return true;
-    return text_of(fresh) && text_of(known) && strcmp(fresh->text, known->text) == 0;
+    bool is_guess = !text_of(clang);
+    if (is_guess ? gcc->word != &abi_critical_unnamed : !text_of(gcc) || strcmp(gcc->text, clang->text) != 0)
+        return;
+    struct abi_section *common = gcc->section->common;
+    if (!common)
+        common = clang->section->common;
+    if (!common)
+        common = new_section();
+    if (is_guess)
+        common->is_guess = clang->section->is_guess = true;
+    gcc->section->common = clang->section->common = common;
 }
 
-/* Under the lock. */
-static struct name *find_or_add(const abi_critical_name *word, enum abi_compiler compiler)
+/* Under the lock. One compiler's code alone reads no symbols. */
+static struct abi_section *find_or_add(const abi_critical_name *word, enum abi_compiler compiler)
 {
     for (struct name *known = names; known; known = known->next)
         if (known->word == word)
-            return known;
+            return known->section;
     struct name *fresh = base_alloc(1, sizeof *fresh);
-    *fresh = (struct name){.next = names, .word = word, .compiler = compiler};
-    for (struct name *known = names; known && !fresh->section; known = known->next)
-        if (goes_with(fresh, known))
-            fresh->section = known->section;
-    if (!fresh->section)
-        fresh->section = memset(task_memory(SMALLEST_PAGE, SMALLEST_PAGE), 0, SMALLEST_PAGE);
-    return names = fresh;
+    *fresh = (struct name){.next = names, .word = word, .compiler = compiler, .section = new_section()};
+    for (struct name *known = names; known; known = known->next)
+        if (known->compiler != compiler)
+            pair_if_alike(compiler == ABI_GCC ? fresh : known, compiler == ABI_GCC ? known : fresh);
+    names = fresh;
+    return fresh->section;
 }
 
-/* Makes `unnamed` stand for every section in use that may be the unnamed one. Waits for their holders. */
-static void absorb_stripped(struct name *unnamed)
+/* By the caller, or by a thread that waits for the end of the caller's region. */
+static bool is_held_by_ancestor(const struct abi_section *section, const struct team_thread *self)
 {
-    for (struct name *name = unnamed->next; name; name = name->next) {
-        sync_lock_acquire(&names_lock);
-        bool absorbs = may_be_unnamed(name);
-        sync_lock_release(&names_lock);
-        if (!absorbs)
-            continue;
-        sync_lock_acquire(&name->section->lock);
-        name->section->successor = unnamed->section;
-        sync_lock_release(&name->section->lock);
-    }
+    const struct team_thread *holder = atomic_load_explicit(&section->holder, memory_order_relaxed);
+    while (self && self != holder)
+        self = self->team->parent ? self->team->parent : ((const struct team_initial *)self)->outer;
+    return self;
 }
 
-__attribute__((noinline, cold)) static struct abi_section *first_use(abi_critical_name *word,
-                                                                     enum abi_compiler compiler)
+/* Ends a guessed pairing that has kept `own` waiting too long for one holder of `other`. */
+static bool gives_up(struct abi_section *own, struct abi_section *other, uint64_t waited_ns)
+{
+    struct abi_section *held = other->entrance;
+    if (!held)
+        held = other;
+    struct abi_section *suspect = held->is_guess && !own->is_guess ? held : own;
+    if (!suspect->is_guess || waited_ns < PATIENCE_NS)
+        return false;
+    atomic_store(&suspect->common, NULL);
+    return true;
+}
+
+/* Takes the lock of `other`, which is the common section of `own` or has the same one. False if the caller
+ * must go without. It polls, because a sleep on the lock has no time limit. */
+static bool take_other(struct abi_section *own, struct abi_section *other, const struct team_thread *self)
+{
+    if (sync_lock_try(&other->lock))
+        return true;
+    if (is_held_by_ancestor(other, self))
+        return false;
+    struct sync_spin spin = {0};
+    unsigned entries = other->entries;
+    uint64_t since = os_clock_ns();
+    _Atomic uint32_t never_woken = 0;
+    while (other->lock.state != SYNC_LOCK_FREE || !sync_lock_try(&other->lock)) {
+        if (sync_spin_step(&spin))
+            continue;
+        if (entries != other->entries) {
+            entries = other->entries;
+            since = os_clock_ns();
+        } else if (gives_up(own, other, os_clock_ns() - since)) {
+            return false;
+        }
+        os_futex_wait_for(&never_woken, 0, POLL_NS);
+    }
+    return true;
+}
+
+__attribute__((noinline, cold)) static struct abi_section *
+first_use(abi_critical_name *word, enum abi_compiler compiler, const struct team_thread *self)
 {
     int program_errno = errno;
     sync_lock_acquire(&names_lock);
-    struct name *name = find_or_add(word, compiler);
+    struct abi_section *section = find_or_add(word, compiler);
+    struct name *all = names;
     sync_lock_release(&names_lock);
-    /* A thread that holds a section must not wait for the others, and leaves that to a later entry. */
-    bool is_unnamed = word == &abi_critical_unnamed;
-    if (is_unnamed && !innermost)
-        absorb_stripped(name);
-    if (!is_unnamed || !innermost || !name->next)
-        atomic_store_explicit(word, name->section, memory_order_release);
+    /* Threads may have entered the others before those had a common lock. */
+    struct abi_section *common = section->common;
+    for (struct name *name = all; common && name; name = name->next) {
+        struct abi_section *other = name->section;
+        if (other != section && other->common == common && take_other(section, other, self))
+            sync_lock_release(&other->lock);
+    }
+    atomic_store_explicit(word, section, memory_order_release);
     errno = program_errno;
-    return name->section;
+    return section;
 }
 
-static bool holds(const struct abi_section *section)
+__attribute__((noinline)) static void enter_with_common(struct abi_section *section, struct team_thread *self)
 {
-    const struct abi_section *held = innermost;
-    while (held && held != section)
-        held = held->outer;
-    return held;
+    struct abi_section *common = section->common;
+    if (common && !take_other(section, common, self))
+        common = NULL;
+    if (common) {
+        base_sanitizer_acquire(common);
+        atomic_store_explicit(&common->holder, self, memory_order_relaxed);
+        atomic_store_explicit(&common->entrance, section, memory_order_relaxed);
+        common->entries++;
+    }
+    team_lock_acquire(self, &section->lock);
+    section->common_held = common;
+}
+
+static void leave_common(struct abi_section *common)
+{
+    atomic_store_explicit(&common->holder, NULL, memory_order_relaxed);
+    base_sanitizer_release(common);
+    sync_lock_release(&common->lock);
 }
 
 void abi_critical_enter(abi_critical_name *name, enum abi_compiler compiler)
 {
+    struct team_thread *self = team_self();
     struct abi_section *section = atomic_load_explicit(name, memory_order_acquire); /* first_use */
     if (BASE_UNLIKELY(!section))
-        section = first_use(name, compiler);
-    if (BASE_UNLIKELY(holds(section))) {
-        innermost->reentries++;
-        return;
-    }
-    team_lock_acquire(team_current, &section->lock);
-    if (BASE_UNLIKELY(section->successor)) {
-        atomic_store_explicit(name, section->successor, memory_order_release);
-        team_lock_release(team_current, &section->lock);
-        abi_critical_enter(name, compiler);
-        return;
+        section = first_use(name, compiler, self);
+    /* The lock is taken first: looking before would fetch its line, or its page, twice. */
+    team_lock_acquire(self, &section->lock);
+    if (BASE_UNLIKELY(atomic_load_explicit(&section->common, memory_order_relaxed))) {
+        team_lock_release(self, &section->lock);
+        enter_with_common(section, self);
     }
     base_sanitizer_acquire(section);
-    if (BASE_UNLIKELY(section->outer != innermost))
-        section->outer = innermost;
-    innermost = section;
+    atomic_store_explicit(&section->holder, self, memory_order_relaxed);
 }
 
-/* Sections nest, so the last one entered is the one that ends. */
-void abi_critical_leave(void)
+void abi_critical_leave(abi_critical_name *name)
 {
-    struct abi_section *section = innermost;
-    if (BASE_UNLIKELY(section->reentries)) {
-        section->reentries--;
-        return;
+    struct abi_section *section = atomic_load_explicit(name, memory_order_relaxed);
+    atomic_store_explicit(&section->holder, NULL, memory_order_relaxed);
+    if (BASE_UNLIKELY(section->common_held)) {
+        leave_common(section->common_held);
+        section->common_held = NULL;
     }
-    innermost = section->outer;
     base_sanitizer_release(section);
     team_lock_release(team_current, &section->lock);
 }
 
+/* A reduction's combiner may update atomically, or reduce. */
 void abi_atomic_begin(void)
 {
-    static abi_critical_name name = &atomic_update;
-    abi_critical_enter(&name, ABI_GCC);
+    if (atomic_depth++ > 0)
+        return;
+    team_lock_acquire(team_current, &atomic_update.lock);
+    base_sanitizer_acquire(&atomic_update);
 }
 
 void abi_atomic_end(void)
 {
-    abi_critical_leave();
+    if (--atomic_depth > 0)
+        return;
+    base_sanitizer_release(&atomic_update);
+    team_lock_release(team_current, &atomic_update.lock);
 }
 
 void abi_critical_after_fork(void)

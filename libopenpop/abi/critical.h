@@ -1,6 +1,6 @@
 /* Critical sections for every front, so that those of one name exclude each other whichever compiler made
- * them. A thread may enter one that it is in already: under the compilers' own runtimes, a section of one
- * library may call another library that uses the same name. Any thread. */
+ * them. As under the compilers' own runtimes, a section may call the other compiler's code that uses the same
+ * name. Any thread. */
 #ifndef OPENPOP_ABI_CRITICAL_H
 #define OPENPOP_ABI_CRITICAL_H
 
@@ -18,7 +18,7 @@ enum abi_compiler {
 extern abi_critical_name abi_critical_unnamed;
 
 void abi_critical_enter(abi_critical_name *name, enum abi_compiler compiler);
-void abi_critical_leave(void);
+void abi_critical_leave(abi_critical_name *name);
 
 /* The section for atomic updates that the processor cannot do, and for adding to a reduction's original. */
 void abi_atomic_begin(void);

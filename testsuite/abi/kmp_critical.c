@@ -95,6 +95,22 @@ static void call_gccs_unnamed(void)
     by_gcc.unnamed(add_slowly);
 }
 
+static guard *inner;
+
+static void enter_in_a_team(void)
+{
+#pragma omp parallel num_threads(3)
+    inner(add_slowly);
+}
+
+static void around_a_team(guard *outer, guard *in_team)
+{
+    inner = in_team;
+    outer(enter_in_a_team);
+    CHECK_EQUAL(count, 3);
+    count = 0;
+}
+
 /* The first argument names the compiler whose sections are used first. A second says that symbols are
  * missing. */
 int main(int argc, char **argv)
@@ -104,10 +120,13 @@ int main(int argc, char **argv)
     omp_init_nest_lock(&lock);
     exclude(first->unnamed, second->unnamed);
     exclude(first->locked, second->locked);
-    if (argc == 2) {
+    if (argc == 2)
         exclude(first->named, second->named);
-        overlap(by_gcc.unnamed, by_clang.apart);
-    }
+    around_a_team(first->unnamed, second->unnamed);
+    around_a_team(by_clang.named, by_clang.apart);
+    overlap(by_gcc.unnamed, by_clang.apart);
+    overlap(by_clang.named, by_clang.apart);
+    exclude(first->unnamed, second->unnamed);
     overlap(by_gcc.apart, by_clang.apart);
     by_clang.unnamed(call_gccs_unnamed);
     CHECK_EQUAL(count, 1);

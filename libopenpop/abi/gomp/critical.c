@@ -10,7 +10,7 @@ GOMP_ENTRY(void, GOMP_critical_start, void)
 
 GOMP_ENTRY(void, GOMP_critical_end, void)
 {
-    abi_critical_leave();
+    abi_critical_leave(&abi_critical_unnamed);
 }
 
 GOMP_ENTRY(void, GOMP_critical_name_start, abi_critical_name *name)
@@ -20,8 +20,7 @@ GOMP_ENTRY(void, GOMP_critical_name_start, abi_critical_name *name)
 
 GOMP_ENTRY(void, GOMP_critical_name_end, abi_critical_name *name)
 {
-    (void)name;
-    abi_critical_leave();
+    abi_critical_leave(name);
 }
 
 GOMP_ENTRY(void, GOMP_atomic_start, void)

@@ -13,7 +13,7 @@ KMP_ENTRY(void, __kmpc_critical_with_hint, KMP_CALLER, abi_critical_name *name, 
     abi_critical_enter(name, ABI_CLANG);
 }
 
-KMP_ENTRY(void, __kmpc_end_critical, KMP_CALLER, abi_critical_name *name KMP_UNUSED)
+KMP_ENTRY(void, __kmpc_end_critical, KMP_CALLER, abi_critical_name *name)
 {
-    abi_critical_leave();
+    abi_critical_leave(name);
 }
