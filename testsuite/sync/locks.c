@@ -122,10 +122,16 @@ static void wake_nobody(_Atomic uint32_t *word, int count)
     (void)count;
 }
 
+static bool never(void)
+{
+    return false;
+}
+
 static void a_later_sleeper_hides_no_progress(void **state)
 {
     (void)state;
-    base_span = &(struct span){.crowded = true, .wait = overtake, .wake = wake_nobody};
+    base_span =
+        &(struct span){.crowded = true, .is_oversubscribed = never, .wait = overtake, .wake = wake_nobody};
     sync_progress_wait(&contested_progress, 1, &contested_event);
     base_span = NULL;
 }
