@@ -2,6 +2,7 @@
  * whatever the timing. The arguments are a seed and a number of rounds; the team has two threads or more. */
 #include <omp.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 
 #include "support/await.h"
 #include "support/check.h"
@@ -167,6 +168,26 @@ static void a_wait_runs_only_what_it_needs(void)
     expect_one_run_each(4 + children);
 }
 
+/* libgomp runs so many tasks in order. The other threads may be busy throughout. */
+static void a_long_taskloop_is_a_chain(void)
+{
+    int maker = any_thread(), count = (DEFERRED_EACH + 50) * omp_get_max_threads();
+    bool is_alone = below(2), has_group = below(4);
+#pragma omp parallel
+    if (omp_get_thread_num() != maker) {
+        await_count(&ran[count - 1], is_alone);
+    } else if (has_group) {
+#pragma omp taskloop grainsize(1)
+        for (int i = 0; i < count; i++)
+            run(i, i - 1);
+    } else {
+#pragma omp taskloop num_tasks(count) nogroup
+        for (int i = 0; i < count; i++)
+            run(i, i - 1);
+    }
+    expect_one_run_each(count);
+}
+
 int main(int argc, char **argv)
 {
     CHECK(argc == 3 && omp_get_max_threads() > 1 &&
@@ -180,6 +201,7 @@ int main(int argc, char **argv)
         tasks_wait_for_their_maker();
         small_tasks_shake_hands_with_their_maker();
         a_wait_runs_only_what_it_needs();
+        a_long_taskloop_is_a_chain();
     }
     return 0;
 }

@@ -6,7 +6,8 @@
 #include "sched/chunks.h"
 #include "task/group.h"
 
-#define MIN_TASKS_PER_MAKER 256
+/* libgomp runs a loop with more tasks for each thread on the spot, in order. */
+#define DEFERRED_PER_THREAD 64
 
 struct data_head {
     uint64_t first;
@@ -24,11 +25,13 @@ struct taskloop {
     uint64_t count;
 };
 
-/* Some of a loop's tasks, by number. */
-struct part {
+/* A loop of many tasks, which its runners take in batches. */
+struct batches {
     const struct taskloop *loop;
     struct sched_split split;
-    struct sched_range tasks;
+    uint64_t size;
+    _Atomic uint64_t taken;
+    struct sync_lock copying; /* the program expects its copy constructors to run one at a time */
 };
 
 static struct sched_split split_of(const struct taskloop *loop, unsigned team_size)
@@ -41,10 +44,9 @@ static struct sched_split split_of(const struct taskloop *loop, unsigned team_si
     return sched_split_by_grain(loop->count, grain);
 }
 
-static uint64_t first_value(const struct part *part, uint64_t task)
+static uint64_t first_value(const struct taskloop *loop, const struct sched_split *split, uint64_t task)
 {
-    uint64_t iteration = sched_split_begin(&part->split, part->loop->count, task);
-    return part->loop->start + iteration * part->loop->stride;
+    return loop->start + sched_split_begin(split, loop->count, task) * loop->stride;
 }
 
 /* A body only reads such data, so one copy serves all the tasks that run at once. */
@@ -53,58 +55,75 @@ static bool is_plain(const struct taskloop *loop)
     return !loop->code.copy && loop->priority <= 0;
 }
 
-static void make_tasks(struct task_worker *worker, const struct part *part, const struct gomp_task_code *code)
+/* `copying` is NULL for the loop's only maker. */
+static void make_tasks(struct task_worker *worker, const struct taskloop *loop, struct sched_split split,
+                       struct sched_range tasks, struct sync_lock *copying)
 {
-    const struct taskloop *loop = part->loop;
+    const struct gomp_task_code *code = &loop->code;
     bool deferrable = loop->flags & GOMP_TASK_IF;
     bool plain = is_plain(loop);
     unsigned finality = gomp_task_finality(loop->flags);
-    uint64_t bounds[] = {0, first_value(part, part->tasks.begin)};
-    for (uint64_t i = part->tasks.begin; i < part->tasks.end && !task_cancelled(worker); i++) {
+    uint64_t bounds[] = {0, first_value(loop, &split, tasks.begin)};
+    for (uint64_t i = tasks.begin; i < tasks.end && !task_cancelled(worker); i++) {
         bounds[0] = bounds[1];
-        bounds[1] = first_value(part, i + 1);
+        bounds[1] = first_value(loop, &split, i + 1);
         if (BASE_LIKELY(plain)) {
             memcpy(code->data, bounds, sizeof bounds);
             if (task_is_due(worker, deferrable))
                 task_run_at_once(worker, code->body, code->data, finality);
             else
                 gomp_task_spawn(worker, code, deferrable, loop->flags, NULL);
-        } else {
-            struct task *task = gomp_task_create(worker, code, loop->flags);
-            memcpy(task->data, bounds, sizeof bounds);
-            task_set_priority(task, loop->priority);
-            gomp_task_start(worker, task, deferrable, NULL);
+            continue;
         }
+        if (copying)
+            sync_lock_acquire(copying);
+        struct task *task = gomp_task_create(worker, code, loop->flags);
+        if (copying)
+            sync_lock_release(copying);
+        memcpy(task->data, bounds, sizeof bounds);
+        task_set_priority(task, loop->priority);
+        gomp_task_start(worker, task, deferrable, NULL);
     }
 }
 
-static void make_part(void *argument)
+/* Batches go out in order and their tasks run at once, so a task may wait for any earlier one. */
+static void run_batches(void *argument)
 {
-    const struct part *part = argument;
-    struct gomp_task_code code = part->loop->code;
-    size_t alignment = BASE_MAX((size_t)code.alignment, OS_CACHE_LINE);
-    code.data = memcpy(task_memory(BASE_ROUND_UP((size_t)code.size, alignment), alignment), code.data,
-                       (size_t)code.size);
-    make_tasks(team_self()->tasks, part, &code);
-    heap_free(code.data);
+    struct batches *batches = *(struct batches **)argument;
+    struct task_worker *worker = team_self()->tasks;
+    struct taskloop own = *batches->loop;
+    own.flags &= ~GOMP_TASK_IF;
+    void *data = NULL;
+    if (is_plain(&own)) {
+        size_t size = (size_t)own.code.size;
+        size_t alignment = BASE_MAX((size_t)own.code.alignment, OS_CACHE_LINE);
+        data = task_memory(BASE_ROUND_UP(size, alignment), alignment);
+        own.code.data = memcpy(data, own.code.data, size);
+    }
+    struct sched_split split = batches->split;
+    for (uint64_t first; (first = atomic_fetch_add(&batches->taken, batches->size)) < split.tasks;)
+        make_tasks(worker, &own, split, sched_range_from(first, batches->size, split.tasks),
+                   &batches->copying);
+    heap_free(data);
 }
 
-/* One maker cannot keep a pool busy with many small tasks, so hidden tasks make a part each. Only in a group,
- * where it does not matter whose children the tasks are, and which keeps `loop` alive. */
-static void make_all(struct task_worker *worker, const struct taskloop *loop, struct sched_split split)
+/* Many tasks are left to a hidden task for each thread. Only in a group, where it does not matter whose
+ * children the tasks are, and which keeps `batches` alive. */
+static void make_all(struct team_thread *self, const struct taskloop *loop, struct batches *batches)
 {
-    uint64_t makers =
-        worker->pool ? BASE_MIN(worker->pool->seat_count, split.tasks / MIN_TASKS_PER_MAKER) : 1;
-    struct part part = {loop, split, {0, split.tasks}};
-    if (makers < 2 || !is_plain(loop) || (loop->flags & (GOMP_TASK_IF | GOMP_TASK_NOGROUP)) != GOMP_TASK_IF) {
-        make_tasks(worker, &part, &loop->code);
+    struct sched_split split = split_of(loop, self->size);
+    uint64_t most = DEFERRED_PER_THREAD * (uint64_t)self->size;
+    if (split.tasks > most && self->size > 1 &&
+        (loop->flags & (GOMP_TASK_IF | GOMP_TASK_NOGROUP)) == GOMP_TASK_IF) {
+        *batches = (struct batches){.loop = loop, .split = split, .size = split.tasks / most};
+        for (unsigned i = 0; i < self->size; i++)
+            task_spawn(self->tasks, run_batches, &batches, sizeof(void *), _Alignof(void *), 0, NULL);
         return;
     }
-    uint64_t share = sched_divide_up(split.tasks, makers);
-    for (part.tasks.end = 0; part.tasks.end < split.tasks;) {
-        part.tasks = sched_range_from(part.tasks.end, share, split.tasks);
-        task_spawn(worker, make_part, &part, sizeof part, _Alignof(struct part), 0, NULL);
-    }
+    struct taskloop own = *loop;
+    if (split.tasks > most)
+        own.flags &= ~GOMP_TASK_IF;
+    make_tasks(self->tasks, &own, split, (struct sched_range){0, split.tasks}, NULL);
 }
 
 static void run(const struct taskloop *loop)
@@ -122,7 +141,8 @@ static void run(const struct taskloop *loop)
         task_group_begin(self->tasks, false);
     if (reductions)
         gomp_reductions_register(self, reductions);
-    make_all(self->tasks, loop, split_of(loop, self->size));
+    struct batches batches;
+    make_all(self, loop, &batches);
     if (grouped)
         task_group_end(self->tasks);
 }
