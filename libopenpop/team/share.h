@@ -47,11 +47,13 @@ struct team_slot {
 /* What the members on one node share. Constructs are known by their `sequence`. */
 struct team_site_share {
     _Atomic uint32_t event;
-    _Atomic uint64_t news[SPAN_MAX_NODES]; /* from each site: see work/steal.c */
-    struct span_tickets last;              /* the last ticket of a loop */
-    struct sync_lock asking;               /* the origin for a single */
-    _Atomic uint64_t claimed_single;       /* the latest that is known to have its thread */
-    _Atomic uint64_t single_won_phase;     /* the last in which a thread of this node ran one */
+    _Atomic uint64_t news[SPAN_MAX_NODES];    /* from each site: see work/steal.c */
+    _Atomic uint64_t arrived[SPAN_MAX_NODES]; /* the same: see work/arrival.c */
+    _Atomic uint64_t all_arrived;
+    struct span_tickets last;          /* the last ticket of a loop */
+    struct sync_lock asking;           /* the origin for a single */
+    _Atomic uint64_t claimed_single;   /* the latest that is known to have its thread */
+    _Atomic uint64_t single_won_phase; /* the last in which a thread of this node ran one */
 };
 
 /* A member's batch of a loop's tickets. `next` and `end` only ever rise, from loop to loop too. */
@@ -61,6 +63,7 @@ struct team_pool {
     _Atomic uint64_t offset;   /* from `next` to its ticket */
     _Atomic uint64_t sequence; /* of the batch's loop */
     _Atomic uint64_t served;   /* the ticket that a thread of its own node took last */
+    _Atomic uint64_t arrived;  /* the last HetProbe loop that its member has reached */
     struct sync_lock refill;
     /* Under `refill`. */
     bool is_final;   /* that loop has no more batches for it */
@@ -78,7 +81,6 @@ struct team_cursor {
 struct team_pace {
     const void *key;
     uint32_t chunk_ns;
-    uint32_t untimed; /* runs until it is timed again */
 };
 
 /* How a member fills its own pool: see work/stash.h. */
@@ -126,29 +128,15 @@ struct team_hetprobe {
     struct sched_range rest;          /* for whoever is free; empty once it has run out */
     struct sched_guided_cursor guide; /* in that, across nodes */
 
+    /* While members are absent: the pool with the lowest tickets, and where those of another begin. */
+    struct team_pool *lowest;
+    uint64_t bound;
+
     struct work_execution *execution; /* NULL if this one is not measured */
     uint64_t probe_size;              /* 0 if it has no probe */
     uint64_t early_batch;
     struct sched_sample start; /* the clock and the fault counters, as the thread began */
     bool counting;             /* hardware events, during its probe */
-};
-
-/* How a member plays a loop whose tickets are dealt out: see work/deal.h. */
-struct team_deal {
-    /* For work_deal_take: its own hand, what that holds, and what it will hold after the next and last cards.
-     */
-    _Atomic uint64_t *hand;
-    uint64_t word;
-    uint64_t next_word;
-    uint64_t last_word;
-    uint64_t begin; /* of the next card's chunk */
-    uint64_t step;
-
-    uint64_t began_ns; /* 0 if this run is not timed */
-    unsigned rounds;   /* in which every member gets one */
-    unsigned odd;      /* members that get one more */
-    unsigned emptied;  /* hands that it has seen run out, from its own on */
-    unsigned played;   /* tickets, but for those of work_deal_take */
 };
 
 /* A member's place in an ordered loop: see work/ordered.h. */
@@ -185,7 +173,6 @@ struct team_loop {
     const void *key; /* as in work_schedule */
     struct team_pace *pace;
     struct team_stash stash;
-    struct team_deal deal;
     struct team_steal steal;
     struct work_record *record;
     struct team_trial_part trial;

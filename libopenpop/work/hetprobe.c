@@ -5,6 +5,7 @@
 #include "team/stats.h"
 #include "topo/counters.h"
 #include "topo/topo.h"
+#include "work/arrival.h"
 #include "work/loop.h"
 #include "work/pool.h"
 #include "work/record.h"
@@ -74,6 +75,22 @@ static void follow_plan_throughout(struct team_thread *self)
     follow_plan(self, (struct sched_range){0, member->tickets - tail});
 }
 
+static work_refiller refill;
+
+static struct work_steal_rules rules_of(const struct team_thread *self)
+{
+    const struct team_hetprobe *member = &self->loop.probe;
+    bool is_left_out = member->plan && member->plan->share.weight == 0;
+    return (struct work_steal_rules){refill, member->last_member, topo_domains()->speeds_given, is_left_out};
+}
+
+static void await_members(struct team_thread *self)
+{
+    struct work_steal_rules rules = rules_of(self);
+    if (!work_arrival_await(self, work_steal_patience_ns(self, &rules)))
+        self->loop.method = WORK_HETPROBE_LOWEST;
+}
+
 static void begin_measured(struct team_thread *self)
 {
     struct team_hetprobe *member = &self->loop.probe;
@@ -86,12 +103,14 @@ static void begin_measured(struct team_thread *self)
         member->stage = PROBE;
         member->probe_size = execution->probe_size;
         member->plan = NULL;
-        member->counting = execution->history->counts_events && self->number == 0 && topo_counters_start();
     } else {
         work_plan_follow(&record->plan, record->weights, self, execution, member->tickets);
         record->lease = execution->lease;
         follow_plan_throughout(self);
     }
+    await_members(self);
+    if (execution->mode == SCHED_PROBE)
+        member->counting = execution->history->counts_events && self->number == 0 && topo_counters_start();
     /* Last, so that the faults on our own shared pages are not the loop's. */
     member->start = read_meters();
     member->start.setup_ns = advance(earlier_fault_ns, member->start.fault_ns);
@@ -122,6 +141,7 @@ void work_hetprobe_begin(struct team_thread *self, bool in_order)
         return;
     }
     follow_plan_throughout(self);
+    await_members(self);
 }
 
 /* Under the pool's lock. The loop's last ticket goes into no pool. */
@@ -213,7 +233,6 @@ static bool next_piece(struct team_thread *self, unsigned number, struct team_po
     return true;
 }
 
-/* A work_refiller. */
 static bool refill(struct team_thread *self, unsigned number)
 {
     struct team_pool *pool = &self->team->members[number]->pool;
@@ -230,13 +249,6 @@ static bool refill(struct team_thread *self, unsigned number)
     }
     sync_lock_release(&pool->refill);
     return has_tickets;
-}
-
-static struct work_steal_rules rules_of(const struct team_thread *self)
-{
-    const struct team_hetprobe *member = &self->loop.probe;
-    bool is_left_out = member->plan && member->plan->share.weight == 0;
-    return (struct work_steal_rules){refill, member->last_member, topo_domains()->speeds_given, is_left_out};
 }
 
 static void report_probe(struct team_thread *self)
@@ -338,6 +350,68 @@ static bool take_own(struct team_thread *self, uint64_t *ticket)
     return true;
 }
 
+static uint64_t peek(const struct team_thread *self, struct team_pool *pool)
+{
+    sync_lock_acquire(&pool->refill);
+    uint64_t ticket = work_pool_peek(pool, self->loop.sequence);
+    sync_lock_release(&pool->refill);
+    return ticket;
+}
+
+/* The lowest ticket that is set aside for a member, or UINT64_MAX. Others may take from its pool meanwhile.
+ */
+static uint64_t lowest_ticket(struct team_thread *self, unsigned number)
+{
+    for (;;) {
+        uint64_t ticket = peek(self, &self->team->members[number]->pool);
+        if (ticket != UINT64_MAX)
+            return ticket;
+        if (number != self->number ? !refill(self, number) : self->loop.probe.stage == STEALING)
+            return UINT64_MAX;
+        if (number == self->number)
+            step(self);
+    }
+}
+
+/* Chooses among the caller's pool and those of absent members. False if the absent have no tickets. */
+static bool find_lowest(struct team_thread *self)
+{
+    struct team_hetprobe *member = &self->loop.probe;
+    uint64_t least = lowest_ticket(self, self->number);
+    member->lowest = &self->pool;
+    member->bound = UINT64_MAX;
+    for (unsigned number = 0; number < self->size; number++) {
+        struct team_pool *pool = &self->team->members[number]->pool;
+        uint64_t ticket = work_has_arrived(self, pool) ? UINT64_MAX : lowest_ticket(self, number);
+        member->bound = BASE_MIN(member->bound, BASE_MAX(ticket, least));
+        if (ticket < least) {
+            least = ticket;
+            member->lowest = pool;
+        }
+    }
+    return member->lowest != &self->pool || member->bound != UINT64_MAX;
+}
+
+/* A member that has arrived only ever runs a chunk below those that it holds. So if the absent members'
+ * tickets are not passed over either, the loop's lowest chunk always has a thread, and a chunk may wait for
+ * any earlier one. False once no absent member has tickets. */
+static bool take_lowest(struct team_thread *self, uint64_t *ticket)
+{
+    struct team_hetprobe *member = &self->loop.probe;
+    do {
+        struct team_pool *pool = member->lowest;
+        bool is_own = pool == &self->pool;
+        if (pool && (is_own || !work_has_arrived(self, pool)) &&
+            work_pool_take_sparing(pool, self->loop.sequence, 0, member->bound, ticket)) {
+            atomic_store_explicit(&pool->served, *ticket, memory_order_relaxed);
+            member->taken += is_own;
+            return true;
+        }
+    } while (find_lowest(self));
+    self->loop.method = WORK_HETPROBE;
+    return false;
+}
+
 static uint64_t draw(struct team_thread *self)
 {
     struct team_hetprobe *member = &self->loop.probe;
@@ -361,7 +435,7 @@ static bool next_chunk(struct team_thread *self, struct sched_range *range)
         return range->end > 0;
     }
     uint64_t ticket;
-    if (!take_own(self, &ticket))
+    if (!(loop->method == WORK_HETPROBE_LOWEST && take_lowest(self, &ticket)) && !take_own(self, &ticket))
         ticket = draw(self);
     return sched_dynamic_chunk(loop->count, loop->chunk, ticket, range);
 }

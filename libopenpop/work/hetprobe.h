@@ -1,6 +1,7 @@
 /* The HetProbe schedule, for schedule(runtime) loops that are neither ordered nor doacross. It divides the
  * loop's tickets, and puts each member's into that member's pool. They start one at a time from there, so
- * that others can steal them. `self` is the caller's own descriptor.
+ * that others can steal them. While a member is absent, the others start its tickets before higher ones of
+ * their own. `self` is the caller's own descriptor.
  *
  * The team keeps its state in the slot's TEAM_SLOT_HETPROBE memory. */
 #ifndef OPENPOP_WORK_HETPROBE_H
@@ -18,7 +19,7 @@ void work_hetprobe_begin(struct team_thread *self, bool in_order);
 static inline bool work_hetprobe_take(struct team_thread *self, struct sched_range *range)
 {
     uint64_t ticket;
-    if (!work_pool_take_sparing(&self->pool, self->loop.sequence, 1, &ticket))
+    if (!work_pool_take_sparing(&self->pool, self->loop.sequence, 1, UINT64_MAX, &ticket))
         return false;
     atomic_store_explicit(&self->pool.served, ticket, memory_order_relaxed);
     self->loop.probe.taken++;

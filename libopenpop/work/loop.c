@@ -8,9 +8,8 @@
 #include "work/tickets.h"
 #include "work/trial.h"
 
-/* With fewer tickets for each member, dealing them gains nothing, and neither do pools. */
-#define MIN_HAND 2
-#define MIN_POOLED 16
+/* With fewer tickets for each member, batches gain nothing. */
+#define MIN_BATCHED 16
 
 static void use_counter(struct team_thread *self)
 {
@@ -30,11 +29,10 @@ static bool may_leave_order(const struct team_thread *self)
 /* For a dynamic loop whose chunks may start out of order. WORK_COUNTED if that gains nothing. */
 static enum work_method quickest_method(const struct team_thread *self, uint64_t tickets)
 {
-    uint64_t size = self->size;
-    if (!base_span && tickets <= WORK_DEAL_MAX_HAND * size)
-        return tickets >= MIN_HAND * size ? WORK_DEALT : WORK_COUNTED;
+    if (tickets < MIN_BATCHED * (uint64_t)self->size)
+        return WORK_COUNTED;
     if (self->layout->group_count > 1)
-        return tickets >= MIN_POOLED * size ? WORK_POOLED : WORK_COUNTED;
+        return WORK_POOLED;
     return base_span ? WORK_COUNTED : WORK_STASHED;
 }
 
@@ -43,10 +41,7 @@ static void use_dynamic(struct team_thread *self, bool in_order)
     struct team_loop *loop = &self->loop;
     uint64_t tickets = in_order ? 0 : sched_dynamic_tickets(loop->count, loop->chunk);
     enum work_method method = in_order ? WORK_COUNTED : quickest_method(self, tickets);
-    if (method == WORK_DEALT)
-        work_deal_begin(self, (unsigned)tickets);
-    else
-        use_counter(self);
+    use_counter(self);
     if (method == WORK_STASHED)
         work_stash_begin(self, tickets);
     if (method != WORK_COUNTED)
@@ -196,8 +191,6 @@ static bool next_chunk(struct team_thread *self, struct sched_range *range)
         return chunk_or_steal(self, work_tickets_draw_pooled(self), range);
     case WORK_STEALING:
         return chunk_or_steal(self, UINT64_MAX, range);
-    case WORK_DEALT:
-        return work_deal_next(self, range);
     case WORK_BLOCK:
         if (loop->round++ > 0)
             return false;
@@ -209,6 +202,7 @@ static bool next_chunk(struct team_thread *self, struct sched_range *range)
     case WORK_CYCLIC:
         return sched_static_chunk(loop->count, loop->chunk, self->size, self->number, loop->round++, range);
     case WORK_HETPROBE:
+    case WORK_HETPROBE_LOWEST:
         return work_hetprobe_next(self, range);
     default:
         if (loop->guided)

@@ -9,7 +9,6 @@
 
 #include "sched/weighted.h"
 #include "team/team.h"
-#include "work/deal.h"
 #include "work/hetprobe.h"
 #include "work/ordered.h"
 #include "work/stash.h"
@@ -36,7 +35,6 @@ struct work_schedule {
 enum work_method {
     WORK_COUNTED, /* dynamic, straight from the slot, not ordered: the case that must be fastest */
     WORK_STASHED,
-    WORK_DEALT,
     WORK_BLOCK,
     WORK_WEIGHTED,
     WORK_CYCLIC,
@@ -44,7 +42,8 @@ enum work_method {
     WORK_POOLED,
     WORK_STEALING, /* after WORK_STASHED or WORK_POOLED */
     WORK_HETPROBE,
-    WORK_TRIAL, /* before any of those that start chunks out of order */
+    WORK_HETPROBE_LOWEST, /* while members may be absent */
+    WORK_TRIAL,           /* before any of those that start chunks out of order */
 };
 
 /* A loop with one iteration for each thread expects each to get one. */
@@ -71,8 +70,6 @@ static inline bool work_loop_next_quickly(struct team_thread *self, struct sched
     struct team_loop *loop = &self->loop;
     if (loop->method == WORK_STASHED)
         return work_stash_take(self, range);
-    if (loop->method == WORK_DEALT)
-        return work_deal_take(self, range);
     if (loop->method != WORK_COUNTED)
         return loop->method == WORK_HETPROBE && work_hetprobe_take(self, range);
     uint64_t ticket = atomic_fetch_add_explicit(&loop->slot->tickets, 1, memory_order_relaxed);

@@ -7,11 +7,11 @@
 /* In `served`, until the first ticket of a HetProbe loop. */
 #define WORK_POOL_UNSERVED UINT64_MAX
 
-/* False if the pool has no more than `spared` tickets, or holds another loop's batch. A batch is replaced
- * only when it is empty, so a successful exchange proves that all that was read before it belongs to one
- * batch. */
+/* False if the pool has no more than `spared` tickets, has none below `bound`, or holds another loop's batch.
+ * A batch is replaced only when it is empty, so a successful exchange proves that all that was read before it
+ * belongs to one batch. */
 static inline bool work_pool_take_sparing(struct team_pool *pool, uint64_t sequence, unsigned spared,
-                                          uint64_t *ticket)
+                                          uint64_t bound, uint64_t *ticket)
 {
     uint64_t next = atomic_load_explicit(&pool->next, memory_order_relaxed);
     do {
@@ -19,6 +19,8 @@ static inline bool work_pool_take_sparing(struct team_pool *pool, uint64_t seque
             atomic_load_explicit(&pool->sequence, memory_order_relaxed) != sequence)
             return false;
         *ticket = next + atomic_load_explicit(&pool->offset, memory_order_relaxed);
+        if (*ticket >= bound)
+            return false;
     } while (!atomic_compare_exchange_weak_explicit(&pool->next, &next, next + 1, memory_order_release,
                                                     memory_order_relaxed));
     return true;
@@ -26,7 +28,7 @@ static inline bool work_pool_take_sparing(struct team_pool *pool, uint64_t seque
 
 static inline bool work_pool_take(struct team_pool *pool, uint64_t sequence, uint64_t *ticket)
 {
-    return work_pool_take_sparing(pool, sequence, 0, ticket);
+    return work_pool_take_sparing(pool, sequence, 0, UINT64_MAX, ticket);
 }
 
 /* The same, and shows other nodes that the pool is being served. */
@@ -47,6 +49,16 @@ static inline bool work_pool_is_empty(const struct team_pool *pool)
 {
     uint64_t end = atomic_load_explicit(&pool->end, memory_order_acquire); /* work_pool_fill */
     return atomic_load_explicit(&pool->next, memory_order_acquire) >= end; /* work_pool_take */
+}
+
+/* Under the pool's lock: its next ticket, or UINT64_MAX if it has none of that loop. */
+static inline uint64_t work_pool_peek(struct team_pool *pool, uint64_t sequence)
+{
+    uint64_t next = atomic_load_explicit(&pool->next, memory_order_relaxed);
+    if (next >= atomic_load_explicit(&pool->end, memory_order_relaxed) ||
+        work_pool_sequence(pool) != sequence)
+        return UINT64_MAX;
+    return next + atomic_load_explicit(&pool->offset, memory_order_relaxed);
 }
 
 /* Under the pool's lock, when it is empty. */

@@ -18,6 +18,26 @@ static inline struct team_site_share *work_site(const struct team_thread *self, 
     return &self->layout->sites[site].shared->share;
 }
 
+static inline unsigned work_site_of(const struct team_thread *self, unsigned member)
+{
+    return self->layout->groups[self->layout->seats[member].group].site;
+}
+
+static inline unsigned work_member_after(const struct team_thread *self, unsigned distance)
+{
+    unsigned member = self->number + distance;
+    return member < self->size ? member : member - self->size;
+}
+
+/* True for the one caller that raises the word to `value`. */
+static inline bool work_site_raise(_Atomic uint64_t *word, uint64_t value)
+{
+    for (uint64_t seen = atomic_load(word); seen < value;)
+        if (atomic_compare_exchange_weak(word, &seen, value))
+            return true;
+    return false;
+}
+
 static inline uint32_t work_site_read_event(const struct team_thread *self)
 {
     return sync_event_read(&work_site(self, self->site)->event);

@@ -16,6 +16,8 @@
 #define EAGER_LOOK_NS (UINT64_C(1) << 18)
 /* A pool stands still after one such time if its owner has not begun, and otherwise after this many. */
 #define BEGUN_INTERVALS 16
+/* About the time that a sleeping thread takes to wake. */
+#define NEARBY_PATIENCE_NS 50000
 
 /* What a site tells another of a loop. Whatever it tells of a later loop implies both. */
 enum news {
@@ -28,11 +30,6 @@ static uint64_t word_of(const struct team_thread *self, enum news news)
     return 2 * self->loop.sequence + news;
 }
 
-static unsigned site_of(const struct team_thread *self, unsigned member)
-{
-    return self->layout->groups[self->layout->seats[member].group].site;
-}
-
 static struct team_pool *pool_of(const struct team_thread *self, unsigned member)
 {
     return &self->team->members[member]->pool;
@@ -41,12 +38,7 @@ static struct team_pool *pool_of(const struct team_thread *self, unsigned member
 /* True for the first of the caller's site to note it. */
 static bool note(const struct team_thread *self, enum news news)
 {
-    _Atomic uint64_t *own = &work_site(self, self->site)->news[self->site];
-    uint64_t word = word_of(self, news);
-    for (uint64_t seen = atomic_load(own); seen < word;)
-        if (atomic_compare_exchange_weak(own, &seen, word))
-            return true;
-    return false;
+    return work_site_raise(&work_site(self, self->site)->news[self->site], word_of(self, news));
 }
 
 /* News that is overtaken by older news only costs its reader a look. */
@@ -83,19 +75,13 @@ static bool has_tickets(struct team_thread *self, const struct work_steal_rules 
     return !work_pool_is_empty(pool) && work_pool_sequence(pool) == self->loop.sequence;
 }
 
-static unsigned member_after(const struct team_thread *self, unsigned distance)
-{
-    unsigned member = self->number + distance;
-    return member < self->size ? member : member - self->size;
-}
-
 /* Passes over the empty pools of the caller's site. NULL if all are. */
 static struct team_pool *find_nearby(struct team_thread *self, const struct work_steal_rules *rules)
 {
     struct team_steal *steal = &self->loop.steal;
     for (; steal->passed < self->size && !is_known_empty(self); steal->passed++, steal->has_stolen = false) {
-        unsigned member = member_after(self, steal->passed);
-        if (site_of(self, member) == self->site && has_tickets(self, rules, member))
+        unsigned member = work_member_after(self, steal->passed);
+        if (work_site_of(self, member) == self->site && has_tickets(self, rules, member))
             return pool_of(self, member);
     }
     steal->passed = self->size;
@@ -105,7 +91,7 @@ static struct team_pool *find_nearby(struct team_thread *self, const struct work
 static void report(const struct team_thread *self, const struct work_steal_rules *rules)
 {
     if (note(self, SITE_IS_EMPTY))
-        tell(self, site_of(self, rules->last_member), SITE_IS_EMPTY);
+        tell(self, work_site_of(self, rules->last_member), SITE_IS_EMPTY);
 }
 
 static bool take_nearby(struct team_thread *self, const struct work_steal_rules *rules, uint64_t *ticket)
@@ -129,7 +115,7 @@ static uint64_t take_last(struct team_thread *self, const struct work_steal_rule
     struct team_loop *loop = &self->loop;
     bool won = note(self, LAST_IS_TAKEN);
     if (won && work_spans_nodes(self))
-        won = base_span->claim(&work_site(self, site_of(self, rules->last_member))->last, loop->sequence,
+        won = base_span->claim(&work_site(self, work_site_of(self, rules->last_member))->last, loop->sequence,
                                1) == 0;
     for (unsigned site = 0; won && site < self->layout->site_count; site++)
         tell(self, site, LAST_IS_TAKEN);
@@ -140,7 +126,7 @@ static uint64_t take_last(struct team_thread *self, const struct work_steal_rule
 static bool may_take_last(const struct team_thread *self, const struct work_steal_rules *rules)
 {
     bool is_ours = rules->is_patient ? self->number == rules->last_member
-                                     : self->site == site_of(self, rules->last_member);
+                                     : self->site == work_site_of(self, rules->last_member);
     return is_ours && sites_that_told(self, SITE_IS_EMPTY) == self->layout->site_count;
 }
 
@@ -153,6 +139,13 @@ static uint64_t first_interval_ns(const struct team_steal *steal, const struct w
     while (base_span && ns < MOST_LOOK_NS && ns < FIRST_LOOK_FETCHES * base_span->fault_cost_ns)
         ns *= 2;
     return ns;
+}
+
+uint64_t work_steal_patience_ns(const struct team_thread *self, const struct work_steal_rules *rules)
+{
+    if (!work_spans_nodes(self) && !rules->is_patient)
+        return NEARBY_PATIENCE_NS;
+    return 2 * first_interval_ns(&self->loop.steal, rules);
 }
 
 /* At a multiple of the interval, so that one fetch of a page serves all the node's threads. */
@@ -257,7 +250,7 @@ uint64_t work_steal_next(struct team_thread *self, const struct work_steal_rules
 
 void work_steal_report_early(struct team_thread *self, const struct work_steal_rules *rules)
 {
-    if (!work_spans_nodes(self) || self->site == site_of(self, rules->last_member))
+    if (!work_spans_nodes(self) || self->site == work_site_of(self, rules->last_member))
         return;
     self->loop.steal.passed = 0;
     if (!find_nearby(self, rules))

@@ -22,6 +22,9 @@ struct work_steal_rules {
     bool is_left_out;      /* the caller's node should run none, so the caller is as slow to steal */
 };
 
+/* How long a member that has not reached the loop may keep its tickets. */
+uint64_t work_steal_patience_ns(const struct team_thread *self, const struct work_steal_rules *rules);
+
 /* When the caller has no more tickets of its own, and has seen any shared counter run out. */
 void work_steal_begin(struct team_thread *self, const struct work_steal_rules *rules);
 

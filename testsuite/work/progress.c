@@ -121,6 +121,7 @@ static void a_free_thread_takes_what_others_hold(void (*loop)(const struct plot 
         loop(&(struct plot){count, NO_WAITS, NOBODY, NOBODY});
     for (enum waits waits = NO_WAITS; waits <= LAST_BUT_ONE_FOR_THE_LAST; waits++)
         loop(&(struct plot){count, waits, below(count), choose_late(waits == NO_WAITS ? 1 : 2)});
+    loop(&(struct plot){count, EACH_FOR_THE_PREVIOUS, NOBODY, below(omp_get_max_threads())});
 }
 
 static void loops(void)
@@ -136,10 +137,9 @@ static void loops(void)
 static void loops_that_need_their_order(void)
 {
     int count = below(2) ? 30 : 130 * omp_get_max_threads();
-    if (!getenv("OMP_SCHEDULE")) {
+    if (!getenv("OMP_SCHEDULE"))
         runtime_pairs(&(struct plot){count, EVEN_FOR_THE_NEXT, NOBODY, choose_late(2)});
-        runtime_chain(&(struct plot){count, EACH_FOR_THE_PREVIOUS, NOBODY, choose_late(1)});
-    }
+    runtime_chain(&(struct plot){count, EACH_FOR_THE_PREVIOUS, NOBODY, choose_late(1)});
     dynamic_pairs(&(struct plot){count, EVEN_FOR_THE_NEXT, NOBODY, choose_late(2)});
     dynamic_chain(&(struct plot){count, EACH_FOR_THE_PREVIOUS, NOBODY, choose_late(1)});
 }
