@@ -56,6 +56,7 @@ bool cluster_claim_memory(struct cluster_request *request)
     case SYS_madvise:
     case SYS_brk:
     case SYS_shmat:
+    case SYS_shmdt:
         return cluster_request_answer(
             request,
             cluster_trace_mapping(thread, number, arguments, cluster_memory_call(thread, number, arguments)));

@@ -8,108 +8,209 @@
 #include "net/hub.h"
 
 #include <fcntl.h>
-#include <linux/fs.h>
-#include <sys/inotify.h>
-#include <sys/ioctl.h>
+#include <limits.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 enum {
     ANY_FILE = 0,
-    PATH_SIZE = 64,
-    WATCHES_MAX = 4096 /* half of what the kernel may allow a user */
+    NAME_SIZE = 64,
+    WATCHES_MAX = 64,
+    /* A write through a mapping sets the file's time only if the page was clean. The kernel cleans one within
+     * about 35 s; the rest allows for a busy disk, and for a file server's clock. */
+    SETTLING_SECONDS = 600
 };
 
-/* inotify tells of other processes' writes. It misses some kinds, so the program's own are noted directly. */
-static int notifier = -1;
-static uint32_t watched_files[WATCHES_MAX + 1]; /* by watch descriptor */
-static atomic_bool reading_events;
-
-void cluster_files_open(void)
+static void name_descriptor(char name[NAME_SIZE], int descriptor)
 {
-    long descriptor = OS_RAW(SYS_inotify_init1, IN_NONBLOCK);
-    notifier = descriptor < 0 ? -1 : base_bare_keep((int)descriptor);
+    cluster_text_put_number(cluster_text_put(name, "/proc/thread-self/fd/"), (unsigned)descriptor, 10, 1);
 }
 
-static void name_descriptor(char path[PATH_SIZE], int descriptor)
+/* Not of the device, which may differ between two ways to one file. */
+static uint32_t hash_of(const struct stat *status)
 {
-    cluster_text_put_number(cluster_text_put(path, "/proc/thread-self/fd/"), (unsigned)descriptor, 10, 1);
-}
-
-bool cluster_files_watch(int descriptor, uint32_t file)
-{
-    char path[PATH_SIZE];
-    name_descriptor(path, descriptor);
-    long watch = OS_RAW(SYS_inotify_add_watch, notifier, path, IN_MODIFY | IN_CLOSE_WRITE);
-    if (watch > WATCHES_MAX)
-        OS_RAW(SYS_inotify_rm_watch, notifier, watch);
-    if (watch < 0 || watch > WATCHES_MAX)
-        return false;
-    watched_files[watch] = file;
-    return true;
+    return (uint32_t)(status->st_ino * UINT64_C(0x9e3779b97f4a7c15) >> 32) | UINT32_C(1) << 31;
 }
 
 uint32_t cluster_files_identify(int descriptor)
 {
     struct stat status = {0};
-    if (OS_RAW(SYS_fstat, descriptor, &status) < 0 || !S_ISREG(status.st_mode))
-        return 0;
-    /* Not the device, which may differ between two ways to one file. */
-    return (uint32_t)(status.st_ino * UINT64_C(0x9e3779b97f4a7c15) >> 32) | UINT32_C(1) << 31;
+    return OS_RAW(SYS_fstat, descriptor, &status) == 0 && S_ISREG(status.st_mode) ? hash_of(&status) : 0;
+}
+
+/* ---- Whether a file has changed ---- */
+
+/* The files that were mapped last. Any other may have changed. Inside dsm_space_begin. */
+static struct watch {
+    uint32_t file;
+    bool settled; /* any write since `status` shows in the file's times */
+    struct stat status;
+    char path[PATH_MAX]; /* empty if the times tell nothing. To close a descriptor would release locks. */
+} watches[WATCHES_MAX];
+static size_t next_watch;
+
+static bool has_settled(const struct stat *status)
+{
+    struct timespec now = {0};
+    OS_RAW(SYS_clock_gettime, CLOCK_REALTIME, &now);
+    return status->st_mtim.tv_sec < now.tv_sec - SETTLING_SECONDS;
+}
+
+/* Pages of a file system in memory are never cleaned. */
+static bool keeps_times(int descriptor)
+{
+    struct statfs system = {0};
+    OS_RAW(SYS_fstatfs, descriptor, &system);
+    return system.f_type != TMPFS_MAGIC && system.f_type != RAMFS_MAGIC && system.f_type != HUGETLBFS_MAGIC;
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool is_same_time(struct timespec a, struct timespec b)
+{
+    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+static struct watch *find_watch(uint32_t file)
+{
+    for (struct watch *watch = watches; watch < watches + WATCHES_MAX; watch++)
+        if (watch->file == file)
+            return watch;
+    return NULL;
+}
+
+/* Since the last call, after which the caller must have withdrawn the file if the answer was true. */
+static bool may_have_changed(uint32_t file)
+{
+    struct watch *watch = find_watch(file);
+    struct stat now = {0};
+    if (!watch || OS_RAW(SYS_stat, watch->path, &now) != 0 || !is_same_file(&now, &watch->status))
+        return true;
+    if (watch->settled && is_same_time(now.st_mtim, watch->status.st_mtim) &&
+        is_same_time(now.st_ctim, watch->status.st_ctim))
+        return false;
+    watch->status = now;
+    watch->settled = has_settled(&now);
+    return true;
+}
+
+/* ---- Taking mappings back ---- */
+
+/* After every system call, so it must be quick among many mappings. */
+static bool next_shared_file(uint64_t *from, struct dsm_mapping *part)
+{
+    const struct dsm_mapping *end = dsm_mappings.mappings + dsm_mappings.count;
+    for (const struct dsm_mapping *each = dsm_map_from(&dsm_mappings, *from); each && each < end; each++) {
+        if (each->file && each->kind != DSM_LOCAL) {
+            *part = *each;
+            *from = each->end;
+            return true;
+        }
+    }
+    return false;
 }
 
 static void withdraw_file(uint32_t file)
 {
+    bool others = false;
     struct dsm_mapping part;
-    for (uint64_t from = 0; dsm_space_next(&from, UINT64_MAX, &part);)
-        if (part.file && (file == ANY_FILE || part.file == file))
+    for (uint64_t from = 0; dsm_share_has_files && next_shared_file(&from, &part);) {
+        if (file == ANY_FILE || part.file == file)
             dsm_space_withdraw(part.start, part.end);
+        else
+            others = true;
+    }
+    dsm_share_has_files = others;
 }
 
-static void refresh(struct cluster_thread *thread, uint32_t file)
+void cluster_files_watch(int descriptor)
 {
-    if (!dsm_share_has_file(file))
+    struct stat status = {0};
+    OS_RAW(SYS_fstat, descriptor, &status);
+    struct watch *watch = find_watch(hash_of(&status));
+    if (watch) {
+        if (!is_same_file(&status, &watch->status))
+            watch->path[0] = 0;
+        return;
+    }
+    watch = &watches[next_watch++ % WATCHES_MAX];
+    char name[NAME_SIZE];
+    name_descriptor(name, descriptor);
+    long length = keeps_times(descriptor) ? OS_RAW(SYS_readlink, name, watch->path, PATH_MAX - 1) : 0;
+    watch->path[BASE_MAX(length, 0)] = 0;
+    watch->file = hash_of(&status);
+    watch->status = status;
+    watch->settled = has_settled(&status);
+    /* An earlier mapping of it may have outlived its watch. */
+    withdraw_file(watch->file);
+}
+
+void cluster_files_revalidate(struct cluster_thread *thread)
+{
+    if (!cluster_joined || !dsm_share_has_files)
+        return;
+    dsm_space_begin(&thread->dsm);
+    uint32_t unchanged = ANY_FILE;
+    struct dsm_mapping part;
+    for (uint64_t from = 0; next_shared_file(&from, &part);) {
+        if (part.file != unchanged && may_have_changed(part.file))
+            withdraw_file(part.file);
+        else
+            unchanged = part.file;
+    }
+    dsm_share_has_files = unchanged != ANY_FILE;
+    dsm_space_end();
+}
+
+static void after_write(struct cluster_thread *thread, long descriptor)
+{
+    uint32_t file = dsm_share_has_files ? cluster_files_identify((int)descriptor) : 0;
+    if (!file)
         return;
     dsm_space_begin(&thread->dsm);
     withdraw_file(file);
     dsm_space_end();
 }
 
-static void refresh_notified(struct cluster_thread *thread)
+/* ---- Memory that other processes share ---- */
+
+static struct dsm_map shared_memory;
+
+bool cluster_files_may_be_written(int descriptor)
 {
-    int waiting = 0;
-    OS_RAW(SYS_ioctl, notifier, FIONREAD, &waiting);
-    /* Another thread may have taken the event that this one's call was waiting for. */
-    if (!waiting && !reading_events)
-        return;
-    dsm_space_begin(&thread->dsm);
-    reading_events = true;
-    /* No more than wait now, for a writer may never stop. The events of a file carry no name. */
-    OS_RAW(SYS_ioctl, notifier, FIONREAD, &waiting);
-    for (struct inotify_event event = {0};
-         waiting > 0 && OS_RAW(SYS_read, notifier, &event, sizeof event) > 0; waiting -= (int)sizeof event)
-        if (event.wd <= WATCHES_MAX)
-            withdraw_file(event.wd < 0 ? ANY_FILE : watched_files[event.wd]);
-    reading_events = false;
-    dsm_space_end();
+    struct stat status = {0};
+    OS_RAW(SYS_fstat, descriptor, &status);
+    /* /dev/zero stands for anonymous memory. Counters and rings of the kernel's have no type. */
+    if (!S_ISREG(status.st_mode))
+        return S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode);
+    return (OS_RAW(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY || !keeps_times(descriptor) ||
+           !has_settled(&status);
 }
 
-static void refresh_descriptor(struct cluster_thread *thread, long descriptor)
+uint64_t cluster_files_end_of_shared(uint64_t address)
 {
-    uint32_t file = dsm_share_has_file(ANY_FILE) ? cluster_files_identify((int)descriptor) : 0;
-    if (file)
-        refresh(thread, file);
+    const struct dsm_mapping *mapping = dsm_map_at(&shared_memory, address);
+    return mapping ? mapping->end : address;
 }
 
-/* No system call tells of a write through that mapping, which a child may also inherit. */
-void cluster_files_map_shared(int descriptor, uint32_t file)
+void cluster_files_mark_shared(uint64_t start, uint64_t end, bool shared)
 {
-    if ((OS_RAW(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY)
+    if (start >= end || (!shared && !shared_memory.count))
         return;
     net_hub_lock();
-    dsm_share_forbid_file(file);
+    /* The offset keeps neighbours apart. */
+    dsm_record(&shared_memory, (struct dsm_mapping){start, end, .kind = shared ? DSM_LOCAL : DSM_ABSENT, .file_offset = start});
+    dsm_share_forbid_files(shared_memory.count > 0);
     net_hub_unlock();
-    withdraw_file(file);
+    if (shared)
+        withdraw_file(ANY_FILE);
 }
+
+/* ---- Devices ---- */
 
 /* Such a device goes on using the frames that it was given, whatever is mapped at their addresses later. */
 static bool pins_memory(int descriptor)
@@ -128,7 +229,7 @@ static bool pins_memory(int descriptor)
     struct stat status = {0};
     if (OS_RAW(SYS_fstat, descriptor, &status) < 0 || !S_ISCHR(status.st_mode))
         return false;
-    char link[PATH_SIZE], path[PATH_SIZE] = {0};
+    char link[NAME_SIZE], path[NAME_SIZE] = {0};
     name_descriptor(link, descriptor);
     OS_RAW(SYS_readlink, link, path, sizeof path - 1);
     for (size_t i = 0; i < BASE_COUNT(devices); i++)
@@ -156,9 +257,7 @@ static void keep_all_at_home(struct cluster_thread *thread)
 
 static void after_open(struct cluster_thread *thread, long descriptor, long flags)
 {
-    if (flags & O_TRUNC)
-        refresh_descriptor(thread, descriptor);
-    if ((flags & O_ACCMODE) != O_RDONLY && pins_memory((int)descriptor))
+    if (descriptor >= 0 && (flags & O_ACCMODE) != O_RDONLY && pins_memory((int)descriptor))
         keep_all_at_home(thread);
 }
 
@@ -167,29 +266,27 @@ void cluster_files_after_call(struct cluster_thread *thread, long number,
 {
     if (!cluster_joined)
         return;
-    if (dsm_share_has_file(ANY_FILE))
-        refresh_notified(thread);
-    if (result < 0)
-        return;
     switch (number) {
-    case SYS_ioctl:
-        if ((uint32_t)arguments[1] == FICLONE || (uint32_t)arguments[1] == FICLONERANGE)
-            refresh_descriptor(thread, arguments[0]);
-        break;
+    /* These tell the program nothing of other processes, and are common between parallel regions. */
     case SYS_write:
     case SYS_writev:
     case SYS_pwrite64:
     case SYS_pwritev:
     case SYS_pwritev2:
-    case SYS_ftruncate:
-    case SYS_fallocate:
-    case SYS_sendfile:
-        refresh_descriptor(thread, arguments[0]);
-        break;
-    case SYS_splice:
-    case SYS_copy_file_range:
-        refresh_descriptor(thread, arguments[2]);
-        break;
+        after_write(thread, arguments[0]);
+        return;
+    case SYS_mmap:
+    case SYS_munmap:
+    case SYS_mremap:
+    case SYS_mprotect:
+    case SYS_madvise:
+    case SYS_brk:
+    case SYS_getpid:
+    case SYS_getrusage:
+    case SYS_times:
+    case SYS_clock_gettime:
+    case SYS_rt_sigprocmask:
+        return;
     case SYS_open:
         after_open(thread, result, arguments[1]);
         break;
@@ -199,17 +296,10 @@ void cluster_files_after_call(struct cluster_thread *thread, long number,
     case SYS_creat:
     case SYS_openat2:
     case SYS_open_by_handle_at:
-        after_open(thread, result, O_RDWR | O_TRUNC);
-        break;
-    case SYS_wait4:
-        if (result > 0)
-            refresh(thread, ANY_FILE);
-        break;
-    case SYS_waitid:
-    case SYS_truncate:
-        refresh(thread, ANY_FILE);
+        after_open(thread, result, O_RDWR);
         break;
     default:
         break;
     }
+    cluster_files_revalidate(thread);
 }

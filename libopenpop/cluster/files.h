@@ -1,23 +1,34 @@
 /* What the program does to files and devices, where that concerns its memory. At home.
  *
- * A private mapping shows later writes to its file, in the pages that the program has not written. So after
- * such a write the mapping becomes local again, and the other nodes fetch it anew. */
+ * A private mapping shows later writes to its file, in the pages that the program has not written. Nothing
+ * announces every such write: it may come through a mapping, or from another machine. So whenever the program
+ * may have heard from another process, the mapping becomes local again, and the other nodes fetch it anew,
+ * unless the file's times prove it unchanged. */
 #ifndef OPENPOP_CLUSTER_FILES_H
 #define OPENPOP_CLUSTER_FILES_H
 
 #include "cluster/thread.h"
 
-void cluster_files_open(void);
-
 /* After every system call. */
 void cluster_files_after_call(struct cluster_thread *thread, long number,
                               const long arguments[OS_RAW_ARGUMENTS], long result);
+/* When the program is about to hear from another process in any other way. */
+void cluster_files_revalidate(struct cluster_thread *thread);
 
 /* The `file` of a struct dsm_mapping; 0 unless it is a regular file. */
 uint32_t cluster_files_identify(int descriptor);
-/* Inside dsm_space_begin, for a new private mapping. False if other processes' writes could not be seen. */
-bool cluster_files_watch(int descriptor, uint32_t file);
-/* The same for a MAP_SHARED one. */
-void cluster_files_map_shared(int descriptor, uint32_t file);
+
+/* The rest are for the thread inside dsm_space_begin. */
+
+/* For a new private mapping of a regular file. */
+void cluster_files_watch(int descriptor);
+
+/* Through memory that it shares with another process, the program can write a file, or hear of a write,
+ * without a system call. While it has any, private mappings of files stay at the origin. */
+void cluster_files_mark_shared(uint64_t start, uint64_t end, bool shared);
+/* Of the marked range that holds the address, or else the address itself. */
+uint64_t cluster_files_end_of_shared(uint64_t address);
+/* Whether a MAP_SHARED mapping of the descriptor counts as such memory. */
+bool cluster_files_may_be_written(int descriptor);
 
 #endif

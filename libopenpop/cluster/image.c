@@ -2,7 +2,6 @@
 
 #include "base/bare.h"
 #include "base/compiler.h"
-#include "cluster/files.h"
 #include "dsm/space.h"
 
 #include <sys/mman.h>
@@ -64,7 +63,6 @@ static void admit(struct os_mapping found)
 void cluster_image_share(struct cluster_thread *thread)
 {
     uintptr_t ours = base_bare_own_start(), after_ours = BASE_ROUND_UP(base_bare_own_end(), dsm_page_size);
-    cluster_files_open();
     dsm_space_begin(&thread->dsm);
     for (size_t i = 0; i < count; i++) {
         struct os_mapping below = mappings[i], above = mappings[i];

@@ -28,13 +28,9 @@ bool cluster_locks_apply(struct dsm_mapping *mapping)
     return true;
 }
 
-void cluster_locks_mark(uint64_t start, uint64_t end, bool locked)
+static void mark(uint64_t start, uint64_t end, bool locked)
 {
-    for (struct dsm_mapping part; dsm_space_next(&start, end, &part);) {
-        part.flags = (part.flags & ~(uint32_t)DSM_LOCKED) | (locked ? DSM_LOCKED : 0);
-        if (part.kind == DSM_LOCAL)
-            dsm_space_set(part);
-    }
+    dsm_space_mark(start, end, locked ? DSM_LOCKED : 0, DSM_LOCKED);
 }
 
 /* The code that each node has loaded stays where it is. */
@@ -49,7 +45,7 @@ static void withdraw(uint64_t start, uint64_t end, bool locks)
 static void mark_as_found(uint64_t start, uint64_t end)
 {
     for (struct dsm_mapping part; dsm_space_next(&start, end, &part);)
-        cluster_locks_mark(part.start, part.end,
+        mark(part.start, part.end,
                            OS_RAW(SYS_msync, part.start, part.end - part.start, MS_INVALIDATE) == -EBUSY);
 }
 
@@ -60,7 +56,7 @@ static long lock_range(long number, const long arguments[OS_RAW_ARGUMENTS])
     withdraw(start, end, number != SYS_munlock);
     long result = OS_RAW(number, arguments[0], arguments[1], arguments[2]);
     if (result == 0)
-        cluster_locks_mark(start, end, number != SYS_munlock);
+        mark(start, end, number != SYS_munlock);
     else
         mark_as_found(start, end);
     return result;
@@ -79,7 +75,7 @@ static void finish_locking_all(int flags)
             populate(each->start, each->end, flags);
     }
     base_bare_unmap(mappings, capacity * sizeof *mappings);
-    cluster_locks_mark(0, UINT64_MAX, true);
+    mark(0, UINT64_MAX, true);
 }
 
 static long lock_all(int flags)
@@ -103,7 +99,7 @@ static long unlock_all(void)
 {
     future = 0;
     withdraw(0, UINT64_MAX, false);
-    cluster_locks_mark(0, UINT64_MAX, false);
+    mark(0, UINT64_MAX, false);
     return OS_RAW(SYS_munlockall);
 }
 

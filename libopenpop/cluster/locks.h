@@ -7,11 +7,7 @@
 
 long cluster_locks_call(struct cluster_thread *thread, long number, const long arguments[OS_RAW_ARGUMENTS]);
 
-/* Both are for use inside dsm_space_begin. */
-
-/* Locks a new mapping if MCL_FUTURE asks for that. False if it cannot be. */
+/* Inside dsm_space_begin. Locks a new mapping if MCL_FUTURE asks for that. False if it cannot be. */
 bool cluster_locks_apply(struct dsm_mapping *mapping);
-/* Records what the kernel has done to the local parts of a range. */
-void cluster_locks_mark(uint64_t start, uint64_t end, bool locked);
 
 #endif

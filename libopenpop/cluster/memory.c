@@ -64,6 +64,7 @@ static void withdraw(uint64_t start, uint64_t end)
 static void forget(uint64_t start, uint64_t end)
 {
     dsm_space_set((struct dsm_mapping){.start = start, .end = end});
+    cluster_files_mark_shared(start, end, false);
 }
 
 /* False if mlockall asks for it to be locked, and that would pass the limit. */
@@ -73,14 +74,15 @@ static bool admit(struct dsm_mapping mapping)
     bool admitted = cluster_locks_apply(&mapping);
     mapping.kind = admitted ? mapping.kind : DSM_ABSENT;
     dsm_space_set(mapping);
+    cluster_files_mark_shared(mapping.start, mapping.end, false);
     return admitted;
 }
 
-static bool can_share_file(int descriptor, uint32_t file)
+static bool has_huge_pages(int descriptor)
 {
     struct statfs system = {0};
     OS_RAW(SYS_fstatfs, descriptor, &system);
-    return system.f_type != HUGETLBFS_MAGIC && (!file || cluster_files_watch(descriptor, file));
+    return system.f_type == HUGETLBFS_MAGIC;
 }
 
 static long map(const long arguments[OS_RAW_ARGUMENTS])
@@ -105,14 +107,16 @@ static long map(const long arguments[OS_RAW_ARGUMENTS])
         mapping.file = flags & MAP_DENYWRITE ? 0 : file;
     }
     if (is_private && !(flags & (MAP_HUGETLB | MAP_GROWSDOWN)) &&
-        ((flags & MAP_ANONYMOUS) || (file && can_share_file(descriptor, mapping.file))))
+        ((flags & MAP_ANONYMOUS) || (file && !has_huge_pages(descriptor))))
         mapping.kind = DSM_LOCAL;
     if (!admit(mapping)) {
         OS_RAW(SYS_munmap, start, size);
         return -EAGAIN;
     }
-    if (!is_private && file)
-        cluster_files_map_shared(descriptor, file);
+    if (is_private && mapping.file)
+        cluster_files_watch(descriptor);
+    else if (!is_private && ((flags & MAP_ANONYMOUS) || cluster_files_may_be_written(descriptor)))
+        cluster_files_mark_shared(mapping.start, mapping.end, true);
     return start;
 }
 
@@ -203,10 +207,12 @@ static long remap(const long arguments[OS_RAW_ARGUMENTS])
         return result;
     uint64_t moved = (uint64_t)result;
     refuse_our_addresses(moved, size);
+    bool is_shared = cluster_files_end_of_shared(old) > old;
     forget(old + kept, old + old_size);
     if (stays)
         return result;
     forget(moved == old ? old + kept : moved, moved + size);
+    cluster_files_mark_shared(moved, moved + size, is_shared);
     struct dsm_mapping part;
     for (uint64_t from = old; dsm_space_next(&from, old + kept, &part);) {
         part.end = part.end == old + kept ? moved + size : moved + (part.end - old);
@@ -217,7 +223,7 @@ static long remap(const long arguments[OS_RAW_ARGUMENTS])
     if (moved != old && !(flags & MREMAP_DONTUNMAP))
         forget(old, old + kept);
     else if (moved != old)
-        cluster_locks_mark(old, old + kept, false);
+        dsm_space_mark(old, old + kept, 0, DSM_LOCKED);
     return result;
 }
 
@@ -226,6 +232,28 @@ static bool leaves_pages_alone(int advice)
     return (advice >= MADV_NORMAL && advice <= MADV_WILLNEED) || advice == MADV_HUGEPAGE ||
            advice == MADV_NOHUGEPAGE || advice == MADV_DONTDUMP || advice == MADV_DODUMP ||
            advice == MADV_MERGEABLE || advice == ADVICE_COLD || advice == ADVICE_PAGEOUT;
+}
+
+/* Advice that the kernel keeps also divides its mappings, which mremap must know. */
+static void note_advice(uint64_t start, uint64_t end, int advice)
+{
+    static const struct {
+        uint32_t sets, clears;
+    } effects[] = {
+        [MADV_NORMAL] = {0, DSM_RANDOM | DSM_SEQUENTIAL},
+        [MADV_RANDOM] = {DSM_RANDOM, DSM_SEQUENTIAL},
+        [MADV_SEQUENTIAL] = {DSM_SEQUENTIAL, DSM_RANDOM},
+        [MADV_DONTFORK] = {DSM_UNFORKED, 0},
+        [MADV_DOFORK] = {0, DSM_UNFORKED},
+        [MADV_HUGEPAGE] = {DSM_HUGE, DSM_NOT_HUGE},
+        [MADV_NOHUGEPAGE] = {DSM_NOT_HUGE, DSM_HUGE},
+        [MADV_DONTDUMP] = {DSM_UNDUMPED, 0},
+        [MADV_DODUMP] = {0, DSM_UNDUMPED},
+        [MADV_WIPEONFORK] = {DSM_WIPED, 0},
+        [MADV_KEEPONFORK] = {0, DSM_WIPED},
+    };
+    if ((size_t)advice < BASE_COUNT(effects) && (effects[advice].sets | effects[advice].clears))
+        dsm_space_mark(start, end, effects[advice].sets, effects[advice].clears);
 }
 
 static long advise_part(struct dsm_mapping part, int advice)
@@ -237,14 +265,11 @@ static long advise_part(struct dsm_mapping part, int advice)
         dsm_space_discard(part);
         return 0;
     }
-    withdraw(part.start, part.end);
+    if (!leaves_pages_alone(advice))
+        withdraw(part.start, part.end);
     long result = OS_RAW(SYS_madvise, part.start, part.end - part.start, advice);
-    if (result == 0 && (advice == MADV_DONTFORK || advice == MADV_DOFORK)) {
-        part.kind = DSM_LOCAL;
-        part.view_offset = 0;
-        part.flags = (part.flags & ~(uint32_t)DSM_UNFORKED) | (advice == MADV_DONTFORK ? DSM_UNFORKED : 0);
-        dsm_space_set(part);
-    }
+    if (result == 0)
+        note_advice(part.start, part.end, advice);
     return result;
 }
 
@@ -254,7 +279,7 @@ static long advise(uint64_t start, uint64_t size, int advice)
     /* As on an older kernel; libc then uses mprotect. */
     if (advice == ADVICE_GUARD_INSTALL || advice == ADVICE_GUARD_REMOVE)
         return -EINVAL;
-    if (!is_sound(start, size) || leaves_pages_alone(advice))
+    if (!is_sound(start, size))
         return OS_RAW(SYS_madvise, start, size, advice);
     uint64_t end = start + whole_pages(size);
     long result = 0;
@@ -294,11 +319,22 @@ static long attach_segment(int segment, uint64_t address, int flags)
     if (flags & SHM_REMAP)
         prepare_to_remove(BASE_ROUND_DOWN(address, dsm_page_size), size);
     long start = OS_RAW(SYS_shmat, segment, address, flags);
-    if (os_raw_failed(start) ||
-        admit((struct dsm_mapping){.start = (uint64_t)start, .end = (uint64_t)start + size}))
+    if (os_raw_failed(start))
         return start;
-    OS_RAW(SYS_shmdt, start);
-    return -EAGAIN;
+    if (!admit((struct dsm_mapping){.start = (uint64_t)start, .end = (uint64_t)start + size})) {
+        OS_RAW(SYS_shmdt, start);
+        return -EAGAIN;
+    }
+    cluster_files_mark_shared((uint64_t)start, (uint64_t)start + size, true);
+    return start;
+}
+
+static long detach_segment(uint64_t start)
+{
+    long result = OS_RAW(SYS_shmdt, start);
+    if (result == 0)
+        cluster_files_mark_shared(start, cluster_files_end_of_shared(start), false);
+    return result;
 }
 
 static long dispatch(long number, const long arguments[OS_RAW_ARGUMENTS])
@@ -317,6 +353,8 @@ static long dispatch(long number, const long arguments[OS_RAW_ARGUMENTS])
         return advise(start, size, (int)arguments[2]);
     case SYS_brk:
         return move_break(start);
+    case SYS_shmdt:
+        return detach_segment(start);
     default:
         return attach_segment((int)arguments[0], (uint64_t)arguments[1], (int)arguments[2]);
     }

@@ -261,6 +261,7 @@ static void deliver(struct cluster_thread *thread, const siginfo_t *info, struct
 {
     struct os_action action = take_action(info->si_signo);
     if (is_caught(&action)) {
+        cluster_files_revalidate(thread);
         run_handler(thread, &action, info, context);
     } else if (is_sample(info)) {
         /* It was caught when it was sent. */

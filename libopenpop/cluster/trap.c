@@ -26,21 +26,21 @@ static bool is_fault(const siginfo_t *info)
 }
 
 /* True if the instruction should simply run again. */
-static bool resolve(struct cluster_thread *thread, const siginfo_t *info, const struct os_context *context)
+static bool resolve(struct cluster_thread *thread, const siginfo_t *info, struct os_context *context)
 {
     if (info->si_signo != SIGBUS && info->si_signo != SIGSEGV)
         return false;
     uintptr_t address = (uintptr_t)info->si_addr;
+    uint64_t digest = os_context_digest(context) + os_context_pc(context);
     if (dsm_pages_claims(info->si_signo, info->si_code) &&
-        dsm_fault(&thread->dsm, address, os_context_access(context),
-                  os_context_digest(context) + os_context_pc(context)))
+        dsm_fault(&thread->dsm, address, os_context_access(context), digest))
         return true;
-    uint64_t page = address / dsm_page_size;
-    enum dsm_share_answer answer =
-        page < DSM_PAGE_LIMIT ? dsm_share_ask((struct dsm_run){page, page + 1}) : DSM_SHARE_DONE;
-    /* The program's own code goes home instead. */
-    if (answer != DSM_SHARE_DONE && cluster_thread_inside(thread, context)) {
-        if (answer == DSM_SHARE_NEVER)
+    enum dsm_share_answer answer = dsm_share_ask_at_fault(&thread->dsm, address, digest);
+    if (answer != DSM_SHARE_DONE) {
+        /* The program's own code goes home, and so does a system call whose copy fails. */
+        if (!cluster_thread_inside(thread, context))
+            return false;
+        if (!os_context_abandon_copy(context) && answer == DSM_SHARE_NEVER)
             base_bare_fatal("the program has opened a device that pins its memory, while a thread was on "
                             "node %u; use one node",
                             net_node);

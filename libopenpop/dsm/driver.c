@@ -161,9 +161,10 @@ static void *doubled(void *list, size_t *capacity, size_t item_size)
     return larger;
 }
 
-void dsm_record(struct dsm_mapping mapping)
+void dsm_record(struct dsm_map *map, struct dsm_mapping mapping)
 {
-    struct dsm_map *map = &dsm_mappings;
+    if (!map->mappings)
+        *map = (struct dsm_map){base_bare_map(FIRST_CAPACITY * sizeof mapping), .capacity = FIRST_CAPACITY};
     while (!dsm_map_set(map, mapping)) {
         size_t room = map->slack + map->capacity;
         struct dsm_mapping *larger = doubled(map->mappings - map->slack, &room, sizeof mapping);
@@ -222,8 +223,6 @@ void dsm_open(const struct net_job *job, size_t page_size)
 {
     dsm_page_size = page_size;
     most_pages = (NET_LINK_MAX_MESSAGE - sizeof(struct dsm_message)) / page_size;
-    dsm_mappings = (struct dsm_map){.mappings = base_bare_map(FIRST_CAPACITY * sizeof(struct dsm_mapping)),
-                                    .capacity = FIRST_CAPACITY};
     dsm_node.host = &host;
     dsm_node.self = job->node;
     dsm_node.hold_ns = (uint64_t)job->hold_us * 1000;

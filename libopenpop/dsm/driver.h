@@ -14,6 +14,8 @@ struct dsm_thread {
     bool holding;
     unsigned stuck;
     uint64_t digest; /* of the registers at the last fault */
+    unsigned questions; /* the same two for share.c */
+    uint64_t asked_digest;
     uint64_t faults, fault_ns;
 };
 
@@ -52,8 +54,8 @@ extern struct dsm_map dsm_mappings;
 extern void (*dsm_on_wait)(struct dsm_thread *thread, uint64_t page, enum dsm_right right, bool again,
                            uint64_t ns);
 
-/* Puts it in dsm_mappings. */
-void dsm_record(struct dsm_mapping mapping);
+/* Like dsm_map_set, for a map that starts zeroed and grows as it needs. */
+void dsm_record(struct dsm_map *map, struct dsm_mapping mapping);
 void dsm_offer(unsigned node, uintptr_t address);
 void dsm_count(struct span_counters *counters);
 void dsm_read_activity(struct span_activity *activity);

@@ -20,6 +20,13 @@ enum dsm_flag {
     DSM_STACK = 2,    /* the main stack, or the room into which it may grow */
     DSM_LOCKED = 4,   /* by mlock */
     DSM_UNFORKED = 8, /* by MADV_DONTFORK */
+    /* The rest of madvise's, which only keep mappings apart as the kernel does. */
+    DSM_RANDOM = 16,
+    DSM_SEQUENTIAL = 32,
+    DSM_HUGE = 64,
+    DSM_NOT_HUGE = 128,
+    DSM_UNDUMPED = 256,
+    DSM_WIPED = 512,
 };
 
 /* On the wire as it is. */

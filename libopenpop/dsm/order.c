@@ -34,7 +34,7 @@ static void acknowledge(void)
 void dsm_order_record(struct dsm_mapping mapping)
 {
     generation++;
-    dsm_record(mapping);
+    dsm_record(&dsm_mappings, mapping);
 }
 
 uint32_t dsm_order_generation(void)

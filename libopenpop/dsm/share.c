@@ -17,10 +17,8 @@
 #define WINDOW (UINT64_C(64) << 20)
 /* The main stack must be grown before it is shared, so it goes in smaller steps. */
 #define STACK_WINDOW (UINT64_C(256) << 10)
-
-enum {
-    FORBIDDEN_FILES_MAX = 1024
-};
+/* For one instruction. The origin may take the memory back each time before its page has come. */
+#define FRUITLESS_QUESTIONS 8
 
 /* ---- The node that asks ---- */
 
@@ -56,6 +54,19 @@ enum dsm_share_answer dsm_share_ask(struct dsm_run run)
     return answer;
 }
 
+enum dsm_share_answer dsm_share_ask_at_fault(struct dsm_thread *thread, uintptr_t address, uint64_t digest)
+{
+    uint64_t page = address / dsm_page_size;
+    if (net_node == 0 || page >= DSM_PAGE_LIMIT)
+        return DSM_SHARE_DONE;
+    thread->questions = digest == thread->asked_digest ? thread->questions + 1 : 0;
+    thread->asked_digest = digest;
+    if (thread->questions < FRUITLESS_QUESTIONS)
+        return dsm_share_ask((struct dsm_run){page, page + 1});
+    thread->asked_digest = 0;
+    return DSM_SHARE_LATER;
+}
+
 void dsm_share_take_answer(enum dsm_share_answer answer)
 {
     last_answer = answer;
@@ -65,11 +76,8 @@ void dsm_share_take_answer(enum dsm_share_answer answer)
 /* ---- What must stay at the origin ---- */
 
 static struct dsm_pin *pins;
-static bool forbidden;
-static uint32_t forbidden_files[FORBIDDEN_FILES_MAX];
-static size_t forbidden_file_count; /* past the maximum, every file is */
-/* By the remainder of their hash. Set before a page is read, so that whoever then writes the file sees it. */
-static atomic_bool shared_files[4093], any_shared_file;
+static bool forbidden, files_forbidden;
+atomic_bool dsm_share_has_files;
 
 void dsm_share_pin(struct dsm_pin *pin)
 {
@@ -108,20 +116,9 @@ bool dsm_share_forbid(void)
     return first;
 }
 
-static bool is_forbidden(uint32_t file)
+void dsm_share_forbid_files(bool forbid)
 {
-    if (forbidden_file_count > FORBIDDEN_FILES_MAX)
-        return true;
-    for (size_t i = 0; i < forbidden_file_count; i++)
-        if (forbidden_files[i] == file)
-            return true;
-    return false;
-}
-
-void dsm_share_forbid_file(uint32_t file)
-{
-    if (!is_forbidden(file) && forbidden_file_count++ < FORBIDDEN_FILES_MAX)
-        forbidden_files[forbidden_file_count - 1] = file;
+    files_forbidden = forbid;
 }
 
 /* ---- Sharing ---- */
@@ -193,9 +190,9 @@ static bool fit_stack(struct dsm_mapping *part, uint64_t address)
 static bool fit_file(struct dsm_mapping *part, uint64_t address)
 {
     if (part->file) {
-        if (is_forbidden(part->file))
+        if (files_forbidden)
             return false;
-        any_shared_file = shared_files[part->file % BASE_COUNT(shared_files)] = true;
+        dsm_share_has_files = true;
     }
     if (!os_maps_can_read(address))
         return false;
@@ -290,9 +287,4 @@ void dsm_share_take_question(unsigned node, struct dsm_run run)
     questions[node] = run;
     waiting_nodes |= UINT64_C(1) << node;
     dsm_share_postpone(is_postponed);
-}
-
-bool dsm_share_has_file(uint32_t file)
-{
-    return file ? shared_files[file % BASE_COUNT(shared_files)] : any_shared_file;
 }

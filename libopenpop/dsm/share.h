@@ -7,7 +7,7 @@
 
 enum dsm_share_answer {
     DSM_SHARE_DONE,  /* as far as the memory can be shared at all */
-    DSM_SHARE_LATER, /* some of it is pinned */
+    DSM_SHARE_LATER, /* some of it is pinned, or keeps being taken back */
     DSM_SHARE_NEVER  /* a device may have pinned it */
 };
 
@@ -23,9 +23,12 @@ void dsm_share_open(void);
 /* Any thread on a private stack, without the hub's lock. Waits for the origin, unless this node knows all of
  * the run. */
 enum dsm_share_answer dsm_share_ask(struct dsm_run run);
+/* The same, but a thread that asks again and again without getting on is refused. */
+enum dsm_share_answer dsm_share_ask_at_fault(struct dsm_thread *thread, uintptr_t address, uint64_t digest);
 
-/* Any thread. False if no part of that file has been shared so far. 0 stands for any file. */
-bool dsm_share_has_file(uint32_t file);
+/* At the origin. Set before a page of a mapping with a `file` is read, so that whoever then writes the file
+ * sees it. The thread inside dsm_space_begin may clear it once no such mapping is shared. */
+extern atomic_bool dsm_share_has_files;
 
 /* The rest need the lock. All but the first are for the origin. */
 
@@ -38,8 +41,8 @@ void dsm_share_pin(struct dsm_pin *pin);
 void dsm_share_unpin(const struct dsm_pin *pin);
 /* From now on no writable memory is shared. False if that was so already. */
 bool dsm_share_forbid(void);
-/* From now on no mapping of that file is. */
-void dsm_share_forbid_file(uint32_t file);
+/* The same for mappings with a `file`, for as long as it is set. */
+void dsm_share_forbid_files(bool forbid);
 
 /* While the job starts. */
 void dsm_share_set_stack_top(uint64_t top);

@@ -109,7 +109,17 @@ void dsm_space_set(struct dsm_mapping mapping)
     }
     net_hub_lock();
     if (mapping.start < mapping.end)
-        dsm_record(mapping);
+        dsm_record(&dsm_mappings, mapping);
+    net_hub_unlock();
+}
+
+void dsm_space_mark(uint64_t start, uint64_t end, uint32_t set, uint32_t cleared)
+{
+    net_hub_lock();
+    for (struct dsm_mapping part; dsm_space_next(&start, end, &part);) {
+        part.flags = (part.flags & ~cleared) | set;
+        dsm_record(&dsm_mappings, part);
+    }
     net_hub_unlock();
 }
 

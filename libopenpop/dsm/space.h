@@ -23,6 +23,8 @@ void dsm_space_stop(uint64_t start, uint64_t end);
 /* After the kernel has removed or replaced the range, or changed local memory. The kind is local or absent.
  */
 void dsm_space_set(struct dsm_mapping mapping);
+/* Changes flags at the origin alone. So DSM_LOCKED may change only where memory is local or loaded. */
+void dsm_space_mark(uint64_t start, uint64_t end, uint32_t set, uint32_t cleared);
 /* While the job starts: the other nodes keep their own mapping if it is loaded, and else remove it. */
 void dsm_space_begin_with(struct dsm_mapping mapping);
 

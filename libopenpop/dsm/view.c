@@ -2,6 +2,7 @@
 
 #include "base/bare.h"
 #include "dsm/driver.h"
+#include "dsm/pages.h"
 #include "os/maps.h"
 #include "os/raw.h"
 
@@ -51,8 +52,9 @@ bool dsm_view_make(struct dsm_mapping *mapping)
 void dsm_view_restore(struct dsm_mapping mapping)
 {
     uint64_t size = mapping.end - mapping.start;
-    /* A thread that writes meanwhile faults, and waits for the lock. */
-    base_bare_check(OS_RAW(SYS_mprotect, mapping.start, size, PROT_READ), "restore a mapping of a file");
+    /* A thread that writes meanwhile, or reads an absent page, faults and waits for the lock. */
+    mapping.protection = PROT_READ;
+    dsm_pages_reprotect(mapping);
     for (uint64_t address = mapping.start; address < mapping.end; address += dsm_page_size) {
         const struct dsm_page *entry = dsm_table_entry(&dsm_node.table, address / dsm_page_size);
         /* A page beyond the file's end is lost, as it is on one machine. */

@@ -1,9 +1,12 @@
 /* A private mapping of a file, read on every node while the file changes. */
 #include <fcntl.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "cases.h"
@@ -138,7 +141,135 @@ static void shared_mapping(void)
         AT_HOME fill(shared, SIZE, seed);
         IN_TURN CHECK(is_filled(area, SIZE, seed));
     }
+    AT_HOME CHECK_EQUAL(munmap(shared, SIZE), 0);
+    IN_TURN check_contents(3, false);
 }
+
+/* ---- Another process keeps the file mapped, and writes whenever it is asked ---- */
+
+static int asks[2], answers[2];
+static volatile sig_atomic_t signalled;
+static _Atomic int *flag;
+
+static void note_signal(int number)
+{
+    signalled = number;
+}
+
+static void tell_by_pipe(void)
+{
+    CHECK_EQUAL(write(answers[1], "", 1), 1);
+}
+
+static void hear_by_pipe(void)
+{
+    CHECK_EQUAL(read(answers[0], &(char){0}, 1), 1);
+}
+
+static void tell_by_name(void)
+{
+    CHECK_EQUAL(mkdir("written", 0700), 0);
+}
+
+static void hear_by_name(void)
+{
+    while (rmdir("written") != 0)
+        sched_yield();
+}
+
+static void tell_by_signal(void)
+{
+    CHECK_EQUAL(kill(getppid(), SIGUSR1), 0);
+}
+
+static void hear_by_signal(void)
+{
+    while (!signalled)
+        sched_yield();
+    signalled = 0;
+}
+
+static void tell_by_memory(void)
+{
+    *flag = 1;
+}
+
+static void hear_by_memory(void)
+{
+    while (!*flag)
+        sched_yield();
+    *flag = 0;
+}
+
+/* A file that has not been written for a long time, and has a name. */
+static void map_old_file(int protection)
+{
+    fill(bytes, SIZE, 1);
+    file = open("old", O_RDWR | O_CREAT | O_TRUNC, 0600);
+    CHECK(write(file, bytes, SIZE) == SIZE && futimens(file, (struct timespec[2]){{1, 0}, {1, 0}}) == 0);
+    area = map_with(SIZE, protection, MAP_PRIVATE, file);
+}
+
+static void follow_writer(int protection, void (*tell)(void), void (*hear)(void))
+{
+    static pid_t child;
+    AT_HOME
+    {
+        map_old_file(protection);
+        CHECK_EQUAL(pipe(asks) | pipe(answers), 0);
+        if ((child = fork()) == 0) {
+            char *shared = map_with(SIZE, READ_WRITE, MAP_SHARED, file), seed;
+            for (close(asks[1]); read(asks[0], &seed, 1) == 1; tell())
+                fill(shared, SIZE, seed);
+            _exit(0);
+        }
+    }
+    for (char seed = 1; seed < 4; seed++) {
+        AT_HOME if (seed > 1) CHECK_EQUAL(write(asks[1], &seed, 1), 1), hear();
+        IN_TURN
+        {
+            CHECK(is_filled(area, SIZE, seed));
+            if (!flag)
+                check_seat();
+        }
+    }
+    AT_HOME CHECK(close(asks[1]) == 0 && status_of(child) == 0 && munmap(area, SIZE) == 0);
+}
+
+static void written_through_another_mapping(void)
+{
+    AT_HOME CHECK(signal(SIGUSR1, note_signal) != SIG_ERR);
+    follow_writer(PROT_READ, tell_by_pipe, hear_by_pipe);
+    follow_writer(READ_WRITE, tell_by_name, hear_by_name);
+    follow_writer(PROT_READ, tell_by_signal, hear_by_signal);
+}
+
+static void told_through_memory(void)
+{
+    AT_HOME flag = (void *)map_with(PAGE, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+    AT_HOME flag = mremap(flag, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, map_fresh(PAGE));
+    follow_writer(PROT_READ, tell_by_memory, hear_by_memory);
+    AT_HOME
+    {
+        int segment = shmget(IPC_PRIVATE, PAGE, 0600);
+        CHECK(shmat(segment, flag, SHM_REMAP) == flag && shmctl(segment, IPC_RMID, NULL) == 0);
+    }
+    follow_writer(READ_WRITE, tell_by_memory, hear_by_memory);
+    AT_HOME CHECK_EQUAL(shmdt(flag), 0), flag = NULL, map_anew(PROT_READ);
+    IN_TURN check_contents(1, false);
+}
+
+/* The script counts the pages that move. */
+static void unchanged_file(void)
+{
+    AT_HOME map_old_file(PROT_READ);
+    for (int round = 0; round < 50; round++) {
+        AT_HOME CHECK_EQUAL(pread(file, &(char){0}, 1, 0), 1);
+        AWAY check_contents(1, false);
+    }
+}
+
+/* ---- The file's end ---- */
 
 static __thread sigjmp_buf escape;
 
@@ -196,7 +327,7 @@ int main(int argc, char **argv)
         CASE(read_only),          CASE(writable),
         CASE(written_in_a_sweep), CASE(cut_short_and_extended),
         CASE(seen_by_a_child),    CASE(twice_side_by_side),
-        CASE(shared_mapping),
+        CASE(shared_mapping), CASE(written_through_another_mapping), CASE(told_through_memory), NAMED_CASE(unchanged_file),
     };
     return RUN_CASES(cases);
 }

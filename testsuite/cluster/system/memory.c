@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
+#include <sys/syscall.h>
 
 #include "cases.h"
 #include "support/random.h"
@@ -240,6 +241,45 @@ static void remap_partly_shared(void)
     }
 }
 
+/* Advice divides a mapping, and only one mapping can grow. */
+static void remap_divided(void)
+{
+    AWAY fill(area = map_fresh(4 * PAGE), 4 * PAGE, 5);
+    BETWEEN CHECK_EQUAL(madvise(area + PAGE, PAGE, MADV_DONTDUMP), 0);
+    IN_TURN CHECK(is_filled(area, 4 * PAGE, 5));
+    AT_HOME CHECK_ERROR((intptr_t)mremap(area, 4 * PAGE, MIB, MREMAP_MAYMOVE), EFAULT);
+    BETWEEN CHECK_EQUAL(madvise(area, 4 * PAGE, MADV_DODUMP), 0);
+    AWAY CHECK((area = mremap(area, 4 * PAGE, MIB, MREMAP_MAYMOVE)) != MAP_FAILED);
+    IN_TURN CHECK(is_filled(area, 4 * PAGE, 5));
+}
+
+static void segment_over_used_memory(void)
+{
+    AWAY fill(area = map_fresh(3 * PAGE), 3 * PAGE, 6);
+    BETWEEN
+    {
+        int segment = shmget(IPC_PRIVATE, PAGE, 0600);
+        CHECK(shmat(segment, area + PAGE, SHM_REMAP) == area + PAGE && shmctl(segment, IPC_RMID, NULL) == 0);
+    }
+    IN_TURN CHECK(is_filled(area, PAGE, 6) && area[2 * PAGE] == pattern(2 * PAGE, 6) && area[PAGE]++ == turn);
+    AT_HOME CHECK_EQUAL(shmdt(area + PAGE), 0);
+}
+
+/* A kernel without NUMA, or a container, may refuse the call. */
+static void where_pages_are(void)
+{
+    AWAY fill(area = map_fresh(2 * PAGE), PAGE, 7);
+    BETWEEN
+    {
+        int status[2] = {-1, 0};
+        if (syscall(SYS_move_pages, 0, 2, (void *[]){area, NULL}, NULL, status, 0) == 0)
+            CHECK(status[0] >= 0 && status[1] == -EFAULT);
+        else
+            CHECK(errno == ENOSYS || errno == EPERM);
+    }
+    IN_TURN CHECK(is_filled(area, PAGE, 7)), check_seat();
+}
+
 static void discard_own_data(void)
 {
     static _Alignas(PAGE) volatile char data[PAGE] = {1};
@@ -255,6 +295,7 @@ static void shared_file(void)
     AWAY fill(area, SIZE, 14);
     BETWEEN CHECK(msync(area, SIZE, MS_SYNC) == 0 && pread(file, stored, SIZE, 0) == SIZE);
     AWAY CHECK(is_filled(stored, SIZE, 14) && pwrite(file, "x", 1, 0) == 1 && area[0] == 'x');
+    AT_HOME CHECK_EQUAL(munmap(area, SIZE), 0);
 }
 
 static void shared_segment(void)
@@ -384,6 +425,9 @@ int main(int argc, char **argv)
         CASE(freed_memory),
         CASE(grow_private_file),
         CASE(remap_partly_shared),
+        CASE(remap_divided),
+        CASE(segment_over_used_memory),
+        CASE(where_pages_are),
         CASE(discard_own_data),
         NAMED_CASE(raised_stack_limit),
         NAMED_CASE(unlimited_stack),

@@ -9,6 +9,7 @@
 
 in_each_setup run_in mapped_files
 in_each_setup run_in residence
+in_each_setup run_in sharing
 
 # peak_kib COMMAND...: the most memory that any process of the command had.
 peak_kib() {
@@ -28,6 +29,11 @@ for mprotect in false true; do
     expect_stats '0 < nodes[1]["system_calls"] < 100'
     "${job[@]}" pinned_allocator
 done
+
+if [[ $(stat -f -c %T .) != @(tmpfs|ramfs) ]]; then
+    OPENPOP_STATS=$STATS run_in 2 mapped_files unchanged_file
+    expect_stats '40 <= nodes[1]["pages_in"] < 1000'
+fi
 
 (ulimit -S -v 400000 && ulimit -S -s "$(ulimit -H -s)" && in_each_setup run_in residence room_under_a_limit)
 (ulimit -S -v 400000 && LD_PRELOAD=$LIBDIR/libopenpop-malloc.so run_in 1 residence room_under_a_limit)
