@@ -107,11 +107,3 @@ include testsuite/tools/module.am
 include testsuite/benchmarks/module.am
 include testsuite/fuzz/module.am
 include testsuite/full/module.am
-include config/lists/progress.am
-include config/lists/team.am
-include config/lists/io.am
-include config/lists/threads.am
-include config/lists/memory.am
-include config/lists/settings.am
-include config/lists/start.am
-include config/lists/launcher.am

@@ -1,3 +1,4 @@
+#include "cluster/files.h"
 #include "cluster/signal.h"
 
 #include "base/bare.h"
