@@ -176,8 +176,12 @@ static void await_next_call(const struct task_worker *worker, const struct task_
     atomic_compare_exchange_strong(call, &(uint64_t){mark_of(worker->phase)}, 0);
     atomic_fetch_or(&victim->pool->uncalled, UINT64_C(1) << own->node);
     atomic_store(&victim->pool->sleepers, true);
-    if (has_tasks(victim->pool))
-        atomic_compare_exchange_strong(call, &(uint64_t){0}, mark_of(worker->phase));
+    if (!has_tasks(victim->pool))
+        return;
+    atomic_compare_exchange_strong(call, &(uint64_t){0}, mark_of(worker->phase));
+    /* Other threads of this node may have gone to sleep while the call was withdrawn. */
+    for (_Atomic uint32_t *const *event = own->events; *event; event++)
+        task_pool_signal(own->pool, *event);
 }
 
 /* The tasks are not for this thief, who must not keep looking. */
