@@ -73,17 +73,21 @@ static void at_faults(void)
     {
         vector sums = {0};
         uint64_t nodes = 0;
+        int own = omp_get_thread_num() % openpop_get_num_nodes();
         for (long i = 0; i < PAGES; i += 20) {
+            /* Threads that all reached the node of the data would fault no more. */
+            openpop_move_to_domain(nodes_first_domain(own));
             for (long j = i; j < i + 20; j++)
                 sums += (vector){1, 2} * numbers[j * STRIDE];
-            nodes |= UINT64_C(1) << openpop_get_node_num();
+            if (openpop_get_node_num() != own)
+                nodes |= UINT64_C(1) << own | UINT64_C(1) << openpop_get_node_num();
             for (long j = i; j < i + 20; j++)
                 numbers[j * STRIDE + 1 + omp_get_thread_num()] = 1;
         }
         CHECK_EQUAL(sums[0], PAGES * (PAGES - 1) / 2);
         CHECK_EQUAL(sums[1], PAGES * (PAGES - 1));
 #pragma omp atomic
-        nodes_seen |= nodes & (nodes - 1) ? nodes : 0;
+        nodes_seen |= nodes;
     }
 }
 

@@ -349,14 +349,14 @@ static void forget_pages(void)
     request_count = 0;
     dsm_mappings.count = 0;
     uint64_t border = (uint64_t)(FIRST_PAGE + TRACKED_PAGES) * PAGE;
-    dsm_map_set(&dsm_mappings, (struct dsm_mapping){.start = (uint64_t)FIRST_PAGE * PAGE,
-                                                    .end = border,
-                                                    .protection = PROT_READ | PROT_WRITE,
-                                                    .kind = DSM_TRACKED});
-    dsm_map_set(&dsm_mappings, (struct dsm_mapping){.start = border,
-                                                    .end = (uint64_t)(FIRST_PAGE + PAGES) * PAGE,
-                                                    .protection = PROT_READ,
-                                                    .kind = DSM_CONSTANT});
+    dsm_record(&dsm_mappings, (struct dsm_mapping){.start = (uint64_t)FIRST_PAGE * PAGE,
+                                                   .end = border,
+                                                   .protection = PROT_READ | PROT_WRITE,
+                                                   .kind = DSM_TRACKED});
+    dsm_record(&dsm_mappings, (struct dsm_mapping){.start = border,
+                                                   .end = (uint64_t)(FIRST_PAGE + PAGES) * PAGE,
+                                                   .protection = PROT_READ,
+                                                   .kind = DSM_CONSTANT});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
