@@ -2,7 +2,7 @@
 # The build tree has the installed shape (bin/, lib/openpop/), so it runs in place.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -include config/config.h -iquote $(srcdir)/libopenpop -I$(srcdir)/include \
-	-iquote $(srcdir)/testsuite $(HWLOC_CFLAGS) $(SODIUM_CFLAGS) $(CMOCKA_CFLAGS)
+	-iquote $(srcdir) -iquote $(srcdir)/testsuite $(HWLOC_CFLAGS) $(SODIUM_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -fPIC -fvisibility=hidden $(TLS_CFLAGS) $(WARNINGS)
 
 # A private folder, so that ldconfig never offers our libgomp.so.1 to the whole system.
@@ -21,17 +21,18 @@ CLEANFILES = $(RUNTIME_LINKS)
 # Or a new file, whose dependencies are not yet known, could be compiled with the old one.
 BUILT_SOURCES = config/config.h
 
-# Everything below abi/ and outside the cluster library. The command and the unit tests link it too.
+# The runtime without abi/. The command and the unit tests link it too.
 noinst_LIBRARIES = libcore.a
 libcore_a_SOURCES =
+NODE_FILES =
 CORE_LIBS = libcore.a -ldl
 
 lib_openpop_libgomp_openpop_so_1_SOURCES =
 lib_openpop_libgomp_openpop_so_1_LDFLAGS = $(SHARED_LDFLAGS) -Wl,-soname,libgomp.so.1 \
-	-Wl,--version-script,$(srcdir)/libopenpop/abi/exports.map
+	-Wl,--version-script,$(srcdir)/libopenpop/runtime/abi/exports.map
 lib_openpop_libgomp_openpop_so_1_LDADD = $(CORE_LIBS)
-EXTRA_lib_openpop_libgomp_openpop_so_1_DEPENDENCIES = libcore.a libopenpop/abi/exports.map
-EXTRA_DIST += libopenpop/abi/exports.map
+EXTRA_lib_openpop_libgomp_openpop_so_1_DEPENDENCIES = libcore.a libopenpop/runtime/abi/exports.map
+EXTRA_DIST += libopenpop/runtime/abi/exports.map
 
 all-local: $(RUNTIME_LINKS)
 
@@ -60,50 +61,69 @@ AM_DISTCHECK_CONFIGURE_FLAGS = --libdir='$${prefix}/lib/elsewhere'
 installcheck-local:
 	LD_PRELOAD= '$(bindir)/openpop' run printenv LD_PRELOAD | grep -F "$$(realpath '$(runtimedir)')/libopenpop.so:"
 
-include libopenpop/os/module.am
-include libopenpop/base/module.am
-include libopenpop/settings/module.am
-include libopenpop/sync/module.am
-include libopenpop/topo/module.am
-include libopenpop/trace/module.am
-include libopenpop/net/module.am
-include libopenpop/dsm/module.am
-include libopenpop/heap/module.am
-include libopenpop/sched/module.am
-include libopenpop/task/module.am
-include libopenpop/team/module.am
-include libopenpop/work/module.am
-include libopenpop/cluster/module.am
-include libopenpop/abi/module.am
-include libopenpop/abi/gomp/module.am
-include libopenpop/abi/kmp/module.am
-include libopenpop/abi/omp/module.am
+include libopenpop/common/arch/module.am
+include libopenpop/common/base/module.am
+include libopenpop/common/freestanding/module.am
+include libopenpop/common/job/module.am
+include libopenpop/common/spin/module.am
+include libopenpop/common/trace/module.am
+include libopenpop/node/coherence/module.am
+include libopenpop/node/collective/module.am
+include libopenpop/node/linux/module.am
+include libopenpop/node/module.am
+include libopenpop/node/process/module.am
+include libopenpop/node/space/module.am
+include libopenpop/node/syscall/module.am
+include libopenpop/node/transport/module.am
+include libopenpop/runtime/abi/gomp/module.am
+include libopenpop/runtime/abi/kmp/module.am
+include libopenpop/runtime/abi/module.am
+include libopenpop/runtime/abi/omp/module.am
+include libopenpop/runtime/events/module.am
+include libopenpop/runtime/heap/module.am
+include libopenpop/runtime/loop/module.am
+include libopenpop/runtime/policy/module.am
+include libopenpop/runtime/settings/module.am
+include libopenpop/runtime/sync/module.am
+include libopenpop/runtime/task/module.am
+include libopenpop/runtime/team/module.am
+include libopenpop/runtime/topo/module.am
 include include/module.am
 include config/module.am
-include tools/module.am
+include tools/command/module.am
+include tools/calibrate/module.am
+include tools/doctor/module.am
+include tools/launch/module.am
+include tools/relay/module.am
 include tools/report/module.am
+include tools/topology/module.am
+include tools/trace/module.am
 include benchmarks/module.am
 include benchmarks/kernels/module.am
 include benchmarks/scale/module.am
 include testsuite/support/module.am
-include testsuite/os/module.am
-include testsuite/base/module.am
-include testsuite/settings/module.am
-include testsuite/sync/module.am
-include testsuite/topo/module.am
-include testsuite/trace/module.am
-include testsuite/report/module.am
-include testsuite/net/module.am
-include testsuite/dsm/module.am
-include testsuite/heap/module.am
-include testsuite/sched/module.am
-include testsuite/task/module.am
-include testsuite/team/module.am
-include testsuite/work/module.am
-include testsuite/cluster/module.am
-include testsuite/cluster/system/module.am
-include testsuite/abi/module.am
-include testsuite/tools/module.am
 include testsuite/benchmarks/module.am
-include testsuite/fuzz/module.am
+include testsuite/common/arch/module.am
 include testsuite/full/module.am
+include testsuite/fuzz/module.am
+include testsuite/node/coherence/module.am
+include testsuite/node/collective/module.am
+include testsuite/node/process/module.am
+include testsuite/node/syscall/module.am
+include testsuite/runtime/abi/module.am
+include testsuite/runtime/events/module.am
+include testsuite/runtime/heap/module.am
+include testsuite/runtime/loop/module.am
+include testsuite/runtime/policy/module.am
+include testsuite/runtime/settings/module.am
+include testsuite/runtime/sync/module.am
+include testsuite/runtime/task/module.am
+include testsuite/runtime/team/module.am
+include testsuite/runtime/topo/module.am
+include testsuite/tools/calibrate/module.am
+include testsuite/tools/command/module.am
+include testsuite/tools/doctor/module.am
+include testsuite/tools/launch/module.am
+include testsuite/tools/relay/module.am
+include testsuite/tools/report/module.am
+include testsuite/tools/topology/module.am

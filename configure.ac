@@ -1,6 +1,6 @@
 AC_PREREQ([2.69])
 AC_INIT([libopenpop], [0.1.0])
-AC_CONFIG_SRCDIR([libopenpop/base/span.h])
+AC_CONFIG_SRCDIR([libopenpop/common/job/job.h])
 AC_CONFIG_AUX_DIR([config/aux])
 AC_CONFIG_HEADERS([config/config.h])
 AC_CANONICAL_HOST

@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/span.h"
+#include "common/job/job.h"
 #include "operations.h"
 
-#pragma weak openpop_cluster_span
+#pragma weak openpop_cluster_job
 
-static const struct span *span;
+static const struct job *span;
 static _Thread_local long work_done;
 
 /* The nodes share a CPU. This lets all threads advance together, as they would on their own. */
@@ -27,7 +27,7 @@ static double take_share_away(void)
 #pragma omp parallel reduction(+ : all, away)
     {
         all = work_done;
-        away = span->node() != 0 ? work_done : 0;
+        away = span->migration.node() != 0 ? work_done : 0;
         work_done = 0;
     }
     return (double)away / (double)all;
@@ -37,8 +37,8 @@ static double take_share_away(void)
 static void add_counts(double *sums, double sign)
 {
     for (unsigned node = 0; node < span->node_count; node++) {
-        struct span_counters counters;
-        span->counters(node, &counters);
+        struct job_counters counters;
+        span->metrics.counters(node, &counters);
         sums[node] += sign * (double)counters.messages;
     }
 }
@@ -53,7 +53,7 @@ static void add_run(double *sums, double sign, const char *name, int times)
 /* The first run fetches the pages, and the difference leaves out what a run does only once. */
 static void count(const char *name, int times)
 {
-    static _Alignas(4096) double sums[SPAN_MAX_NODES];
+    static _Alignas(4096) double sums[JOB_MAX_NODES];
     memset(sums, 0, sizeof sums);
     add_run(sums, 0, name, 1);
     add_run(sums, -1, name, 1);
@@ -66,7 +66,7 @@ static void count(const char *name, int times)
 
 int main(int argc, char **argv)
 {
-    span = openpop_cluster_span ? openpop_cluster_span() : NULL;
+    span = openpop_cluster_job ? openpop_cluster_job() : NULL;
     if (argc % 2 == 0 || !span) {
         (void)fputs("usage: openpop run -n N messages [TIMES OPERATION]...\n", stderr);
         return EXIT_FAILURE;

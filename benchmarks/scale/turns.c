@@ -5,9 +5,9 @@
 #include <sys/resource.h>
 #include <time.h>
 
-#include "base/compiler.h"
 #include "caches.h"
-#include "os/clock.h"
+#include "common/base/clock.h"
+#include "common/base/compiler.h"
 
 /* Enough for a lock's back-off to reach its longest. */
 #define LOOKS_BEFORE_WAITING 10
@@ -135,7 +135,7 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 {
     (void)clock;
     uint64_t ns = turns_self ? turns_self->ns : 0;
-    *now = (struct timespec){(time_t)(ns / OS_NS_PER_SECOND), (long)(ns % OS_NS_PER_SECOND)};
+    *now = (struct timespec){(time_t)(ns / BASE_NS_PER_SECOND), (long)(ns % BASE_NS_PER_SECOND)};
     return 0;
 }
 

@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/compiler.h"
-#include "net/relay.h"
+#include "common/base/compiler.h"
 #include "support/check.h"
+#include "tools/relay/relay.h"
 
 #define PATIENCE_MS 600000
 
@@ -18,18 +18,18 @@ static const struct trial {
     int resource;
     rlim_t limit;
     unsigned connect_ms;
-    enum net_rdma_outcome outcome;
+    enum relay_rdma_outcome outcome;
     const char *why;
 } trials[] = {
-    {RLIMIT_MEMLOCK, 64 << 10, PATIENCE_MS, NET_RDMA_REFUSED, "the limit is 64 KiB"},
+    {RLIMIT_MEMLOCK, 64 << 10, PATIENCE_MS, RELAY_RDMA_REFUSED, "the limit is 64 KiB"},
     /* This one fails only while the others are connecting. */
-    {RLIMIT_FSIZE, 4096, PATIENCE_MS, NET_RDMA_REFUSED, "cannot be mapped"},
-    {RLIMIT_CORE, 0, 0, NET_RDMA_TIMED_OUT, "was not made within 0 s"},
-    {RLIMIT_MEMLOCK, 0, PATIENCE_MS, NET_RDMA_CONNECTED, NULL},
+    {RLIMIT_FSIZE, 4096, PATIENCE_MS, RELAY_RDMA_REFUSED, "cannot be mapped"},
+    {RLIMIT_CORE, 0, 0, RELAY_RDMA_TIMED_OUT, "was not made within 0 s"},
+    {RLIMIT_MEMLOCK, 0, PATIENCE_MS, RELAY_RDMA_CONNECTED, NULL},
 };
 
 static unsigned count;
-static int sockets[SPAN_MAX_NODES][SPAN_MAX_NODES];
+static int sockets[JOB_MAX_NODES][JOB_MAX_NODES];
 
 static void trade(unsigned node, uint32_t word)
 {
@@ -45,19 +45,19 @@ static void trade(unsigned node, uint32_t word)
 static void be_node(unsigned node, const struct trial *trial)
 {
     bool special = node == count - 1;
-    rlim_t limit = trial->outcome == NET_RDMA_CONNECTED ? net_flow_least_memory(count) : trial->limit;
+    rlim_t limit = trial->outcome == RELAY_RDMA_CONNECTED ? relay_flow_least_memory(count) : trial->limit;
     CHECK(!special || setrlimit(trial->resource, &(struct rlimit){limit, limit}) == 0);
-    static struct net_relay relay;
-    relay = (struct net_relay){.node = node,
-                               .node_count = count,
-                               .sockets = sockets[node],
-                               .bell = -1,
-                               .memory = memfd_create("rings", 0),
-                               .answer_ms = PATIENCE_MS,
-                               .connect_ms = special ? trial->connect_ms : PATIENCE_MS};
-    struct net_rdma_text why, name;
-    CHECK_EQUAL(net_relay_agree(&relay, &why), trial->outcome);
-    net_rdma_say(&name, "node %u cannot", count - 1);
+    static struct relay relay;
+    relay = (struct relay){.node = node,
+                           .node_count = count,
+                           .sockets = sockets[node],
+                           .bell = -1,
+                           .memory = memfd_create("rings", 0),
+                           .answer_ms = PATIENCE_MS,
+                           .connect_ms = special ? trial->connect_ms : PATIENCE_MS};
+    struct relay_rdma_text why, name;
+    CHECK_EQUAL(relay_agree(&relay, &why), trial->outcome);
+    relay_rdma_say(&name, "node %u cannot", count - 1);
     CHECK(!trial->why || (strstr(why.text, trial->why) && strstr(why.text, name.text)));
     trade(node, trial->why ? 1 : relay.rings->shape.slot_count * relay.rings->shape.slot_size);
 }
@@ -66,7 +66,7 @@ int main(int argc, char **argv)
 {
     CHECK(argc == 2);
     count = (unsigned)strtoul(argv[1], NULL, 10);
-    CHECK(count >= 2 && count <= SPAN_MAX_NODES && signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
+    CHECK(count >= 2 && count <= JOB_MAX_NODES && signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
     for (unsigned node = 0; node < count; node++) {
         sockets[node][node] = -1;
         for (unsigned peer = 0; peer < node; peer++) {

@@ -42,13 +42,13 @@ in_a_job() {
 
 conformance() {
     local source cpus threads
-    for source in team/regions work/{sweep,order,constructs} task/{detach,graphs,loops}; do
+    for source in runtime/team/regions runtime/loop/{sweep,order,constructs} runtime/task/{detach,graphs,loops}; do
         build "$1" "$source.c"
         in_every_team ./program
     done
-    build "$1" work/order.c
+    build "$1" runtime/loop/order.c
     preloaded OMP_NUM_THREADS=5 HWLOC_SYNTHETIC='pack:2 core:2 pu:1' OPENPOP_DOMAINS=socket OPENPOP_SPEEDS=3,1 ./program
-    for source in work/cancel task/constructs; do
+    for source in runtime/loop/cancel runtime/task/constructs; do
         build "$1" $source.c
         in_every_team OMP_CANCELLATION=true ./program
     done
@@ -56,30 +56,30 @@ conformance() {
         build "$1" $source/progress.c
         for threads in 2 5; do preloaded OMP_NUM_THREADS=$threads OMP_SCHEDULE=dynamic ./program 1 3; done
     done
-    build "$1" task/floods.c
+    build "$1" runtime/task/floods.c
     preloaded OMP_NUM_THREADS=3 ./program 300000
-    build "$1" team/process.c
+    build "$1" runtime/team/process.c
     preloaded ./program fork
-    build "$1" abi/locks.c
+    build "$1" runtime/abi/locks.c
     preloaded ./program 8
-    build "$1" abi/allocators.c
+    build "$1" runtime/abi/allocators.c
     preloaded ./program
-    build "$1" abi/report.c
+    build "$1" runtime/abi/report.c
     cpus=$(preloaded ./program cpus)
     expect_contains "$(preloaded OMP_AFFINITY_FORMAT='seat %n/%N' ./program display 2>&1)" "seat 0/1"
     # When it optimises, clang 14 takes omp_get_max_threads to return whatever was set.
     # The values that it expects are libgomp's, so that comes first.
-    build "$1" abi/routines.c -O0 -Wl,--no-as-needed -l:libgomp.so.1
+    build "$1" runtime/abi/routines.c -O0 -Wl,--no-as-needed -l:libgomp.so.1
     preloaded OMP_PLACES="{${cpus##* }},{${cpus%% *}}" OMP_NUM_THREADS=3,2 OMP_PROC_BIND=spread,close ./program
 }
 
 clangs_own() {
     local tls
     for tls in -fopenmp-use-tls -fnoopenmp-use-tls; do
-        build "clang++-$1" abi/kmp_objects.cc $tls
+        build "clang++-$1" runtime/abi/kmp_objects.cc $tls
         in_every_team ./program
         preloaded OMP_CANCELLATION=true ./program
-        build "clang-$1" abi/kmp_constructs.c $tls
+        build "clang-$1" runtime/abi/kmp_constructs.c $tls
         in_every_team ./program
         in_every_team OMP_CANCELLATION=true ./program
     done
@@ -91,13 +91,13 @@ for version in 14 19; do
 done
 
 # The same programs as C++, where they are valid.
-for source in team/regions work/{order,cancel} task/loops; do
+for source in runtime/team/regions runtime/loop/{order,cancel} runtime/task/loops; do
     echo "+ g++ $source.c" >&2
     g++ "${FLAGS[@]}" -std=gnu++23 -fpermissive -w -x c++ "$SOURCES/$source.c" -o program
     in_every_team OMP_CANCELLATION=true ./program
 done
 
-build clang-19 abi/kmp_constructs.c
+build clang-19 runtime/abi/kmp_constructs.c
 expect_failure 1 ": 100%s" preloaded ./program error
 expect_failure 1 "fatal error: error directive encountered" preloaded ./program error
 
@@ -105,7 +105,7 @@ expect_failure 1 "fatal error: error directive encountered" preloaded ./program 
 preloaded OPENPOP_STATS="$STATS" ./program
 expect_stats 'len(regions) > 10'
 
-build clang-19 abi/kmp_routines.c
+build clang-19 runtime/abi/kmp_routines.c
 said=$(preloaded OMP_NUM_THREADS=3 ./program 2>&1) || fail "$said"
 expect_contains "$said" 'ignoring kmp_set_library(9)'
 expect_contains "$said" "OMP_DYNAMIC='heard'"
@@ -123,7 +123,7 @@ for source in kmp_atomics kmp_others; do
     on_libomp ./program libomp
 done
 
-build clang-19 abi/kmp_defaults.c -O0 -lm
+build clang-19 runtime/abi/kmp_defaults.c -O0 -lm
 expect_equal "$(preloaded ./program all)" "$(on_libomp ./program all)" "the defaults"
 for settings in OMP_SCHEDULE={static,monotonic:static,auto,static_steal} OMP_NUM_THREADS=3,2 OMP_TARGET_OFFLOAD=mandatory \
     OMP_WAIT_POLICY=active OMP_WAIT_POLICY=passive OMP_PROC_BIND=true OMP_PLACES=threads \
@@ -136,7 +136,7 @@ for settings in OMP_SCHEDULE={static,monotonic:static,auto,static_steal} OMP_NUM
 done
 
 gcc "${FLAGS[@]}" -fPIC -shared "$SOURCES/abi/kmp_critical.c" -o critical.so
-build clang-19 abi/kmp_critical.c "$PWD/critical.so"
+build clang-19 runtime/abi/kmp_critical.c "$PWD/critical.so"
 strip program -o stripped
 for first in gcc clang; do
     preloaded ./program $first
@@ -148,7 +148,7 @@ mv program critical
 gcc "${FLAGS[@]}" -fPIC -c "$SOURCES/abi/kmp_mixed.c" -o half.o
 gcc -fopenmp -shared half.o -o half.so
 for half in "$PWD/half.so" half.o; do
-    build clang-19 abi/kmp_mixed.c "$half"
+    build clang-19 runtime/abi/kmp_mixed.c "$half"
     preloaded ./program
     LD_LIBRARY_PATH=$LIBDIR ./program
     "$OPENPOP" run ./program
@@ -176,17 +176,17 @@ functions() {
 }
 expect_equal "$(comm -23 <(functions "$LLVM/libomp.so.5") <(functions "$RUNTIME") | grep -vE '^(ompt_|_You_)' | paste -sd' ')" "" \
     "functions of libomp that the runtime lacks"
-refused=$(sed -n 's/^REFUSED(\(.*\))$/\1/p' "$TOP_SRCDIR/libopenpop/abi/kmp/internals.c")
+refused=$(sed -n 's/^REFUSED(\(.*\))$/\1/p' "$TOP_SRCDIR/libopenpop/runtime/abi/kmp/internals.c")
 for name in $refused; do
     echo "void $name(void); int main(void) { $name(); }" | gcc -x c - -x none "$RUNTIME" -o refused
     expect_failure 1 "calls $name," preloaded ./refused
 done
 echo "$refused" >>used
-symbols -u "$PROGRAMS"/abi/kmp_{atomics,calls,others} >>used
+symbols -u "$PROGRAMS"/runtime/abi/kmp_{atomics,calls,others} >>used
 expect_equal "$(grep -E '^(__kmpc|kmp|ompc)_' offered | comm -23 - <(sort -u used) | paste -sd' ')" "" \
     "entry points that no test calls"
 
-build clang-19 abi/kmp_offload.c -fopenmp-targets="$(uname -m)-pc-linux-gnu" -Wl,-rpath,$LLVM
+build clang-19 runtime/abi/kmp_offload.c -fopenmp-targets="$(uname -m)-pc-linux-gnu" -Wl,-rpath,$LLVM
 devices=$(on_libomp ./program)
 expect_equal "$(preloaded ./program)" "$devices" "the devices"
 expect_equal "$("$OPENPOP" run ./program)" "$devices" "the devices under openpop run"
@@ -194,9 +194,9 @@ expect_equal "$("$OPENPOP" run ./program)" "$devices" "the devices under openpop
 require_cluster
 expect_equal "$(in_a_job ./program)" "$devices" "the devices in a job"
 in_a_job ./critical clang
-for source in abi/kmp_constructs work/order task/loops; do
+for source in runtime/abi/kmp_constructs runtime/loop/order runtime/task/loops; do
     build clang-19 $source.c
     in_a_job ./program
 done
-build clang++-19 abi/kmp_objects.cc -fnoopenmp-use-tls
+build clang++-19 runtime/abi/kmp_objects.cc -fnoopenmp-use-tls
 in_a_job ./program

@@ -36,7 +36,7 @@ build install
 # The target that distcheck makes after its build is the one chance to keep an installation.
 build distcheck AM_DISTCHECK_DVI_TARGET="install prefix=$SCRATCH/from-archive" ${VARIANT_TESTS:+TESTS="$VARIANT_TESTS"}
 expect_contains "$(tar -tf libopenpop-*.tar.gz)" /tools/pages/openpop-run.1
-gcc -fopenmp -Iinclude testsuite/tools/seated.c -D_GNU_SOURCE -o ../app
+gcc -fopenmp -Iinclude testsuite/tools/launch/seated.c -D_GNU_SOURCE -o ../app
 cd ..
 rm -rf clone origin
 

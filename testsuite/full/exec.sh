@@ -1,7 +1,7 @@
 #!/bin/bash
-# The rarer cases of tools/exec.sh, and its common ones across hosts.
-# shellcheck disable=SC2016 source=testsuite/tools/wrappers.sh
-. "$TOP_SRCDIR/testsuite/tools/wrappers.sh"
+# The rarer cases of tools/launch/exec.sh, and its common ones across hosts.
+# shellcheck disable=SC2016 source=testsuite/tools/launch/wrappers.sh
+. "$TOP_SRCDIR/testsuite/tools/launch/wrappers.sh"
 
 check_more() {
     spans "3 again 0" ./app again 4

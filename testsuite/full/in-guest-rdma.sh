@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The checks of the RDMA transport, for in-guest.sh. RDMA_TESTS names the tests of testsuite/cluster that run over it
+# The checks of the RDMA transport, for in-guest.sh. RDMA_TESTS names the tests of testsuite/node that run over it
 # as well, or is 'all'.
 
 COUNTERS=/sys/class/infiniband/rxe0/ports/1/hw_counters
@@ -73,7 +73,7 @@ expect_end() {
     local job line status=0 folder
     folder=$(mktemp -d -p "$SCRATCH")
     mkfifo "$folder/output"
-    OMP_NUM_THREADS=3 bin/openpop run -n 3 --placement spread --transport rdma "$PROGRAMS/cluster/sharing" endless \
+    OMP_NUM_THREADS=3 bin/openpop run -n 3 --placement spread --transport rdma "$PROGRAMS/node/coherence/sharing" endless \
         >"$folder/output" 2>"$folder/errors" &
     job=$!
     read -r line <"$folder/output"
@@ -112,11 +112,11 @@ check_rdma_cut_link() {
 check_rdma_cluster_tests() {
     local tests test before status=0
     read -ra tests <<<"${RDMA_TESTS:-death.sh}"
-    [[ ${tests[0]} != all ]] || mapfile -t tests < <(cd "$TOP_SRCDIR/testsuite/cluster" && grep -rl '^#!/bin/bash' .)
+    [[ ${tests[0]} != all ]] || mapfile -t tests < <(cd "$TOP_SRCDIR/testsuite/node" && grep -rl '^#!/bin/bash' .)
     for test in "${tests[@]}"; do
         echo "== $test over RDMA (at $SECONDS s)"
         before=$(packets)
-        if ! TEST_TRANSPORT=rdma TEST_SLOWNESS=5 bash "$TOP_SRCDIR/testsuite/cluster/$test" ||
+        if ! TEST_TRANSPORT=rdma TEST_SLOWNESS=5 bash "$TOP_SRCDIR/testsuite/node/$test" ||
             (($(packets) == before)); then
             echo "FAIL: $test over RDMA"
             status=1

@@ -10,7 +10,7 @@
 # A copy that any user can reach, wherever the build is.
 chmod 755 "$SCRATCH"
 cd "$SCRATCH"
-cp -a "$TOP_BUILDDIR"/{bin,lib} "$PROGRAMS"/{full/placed,full/exchange,abi/report} .
+cp -a "$TOP_BUILDDIR"/{bin,lib} "$PROGRAMS"/{full/placed,full/exchange,runtime/abi/report} .
 # An emulated CPU that spins keeps a real one from the CPU that it waits for.
 export OMP_WAIT_POLICY=passive
 
@@ -63,7 +63,7 @@ check_domains() {
     expect_masks 'c0 07 38' OPENPOP_DOMAINS='{6,7},{0:3},{3:3}' OMP_PLACES=domains OMP_NUM_THREADS=3
     expect_masks '08 70 70 70' OPENPOP_DOMAINS=numa taskset -c 3-6
     expect_masks 'ff ff' OPENPOP_DOMAINS=numa OMP_PROC_BIND=false OMP_NUM_THREADS=2
-    preloaded OMP_PLACES=threads "$PROGRAMS/team/process" binding
+    preloaded OMP_PLACES=threads "$PROGRAMS/runtime/team/process" binding
 }
 
 check_memory() {
@@ -122,7 +122,7 @@ check_job() {
 starves() {
     local status=0
     echo "+ ${*:3}" >&2
-    "${@:3}" --placement spread "$PROGRAMS/cluster/hungry" "$2" 200 2>said || status=$?
+    "${@:3}" --placement spread "$PROGRAMS/node/coherence/hungry" "$2" 200 2>said || status=$?
     expect_equal "$status $(grep -v Killed said)" \
         "$1 openpop: node $2 ($HOSTNAME) ran out of memory and was killed: its control group may use 20 MiB" "the end"
     eventually grep -qx 'populated 0' "$group/cgroup.events"

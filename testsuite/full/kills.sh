@@ -8,4 +8,4 @@ command -v python3 >/dev/null || skip "python3 is missing"
 for name in "${!SLURM_@}" "${!PMIX_@}" "${!OMPI_@}"; do unset "$name"; done
 
 python3 "$TOP_SRCDIR/testsuite/full/kills.py" --first "${FIRST_SEED:-1}" --kills "${KILLS:-24}" \
-    "$OPENPOP" "$PROGRAMS/cluster/sharing" spinning
+    "$OPENPOP" "$PROGRAMS/node/coherence/sharing" spinning

@@ -23,7 +23,7 @@ ip link set lo up
 require_cluster
 cd "$SCRATCH" || exit
 export HOME=$SCRATCH TMPDIR=$SCRATCH OPENPOP_PLACEMENT=spread
-SHARING=$PROGRAMS/cluster/sharing
+SHARING=$PROGRAMS/node/coherence/sharing
 declare -A MACHINE
 
 # require_commands PACKAGES COMMAND...

@@ -14,6 +14,6 @@ on_32() {
         'all(node["threads"] and node["faults"] and node["pages_in"] and node["pages_out"] for node in nodes)'
 }
 
-on_32 "$PROGRAMS/cluster/sharing" sweeps
-on_32 "$PROGRAMS/cluster/random" 1 >"$SCRATCH/found"
-OMP_WAIT_POLICY=passive "$PROGRAMS/cluster/random" 1 | cmp - "$SCRATCH/found" || fail "the output is not libgomp's"
+on_32 "$PROGRAMS/node/coherence/sharing" sweeps
+on_32 "$PROGRAMS/node/process/random" 1 >"$SCRATCH/found"
+OMP_WAIT_POLICY=passive "$PROGRAMS/node/process/random" 1 | cmp - "$SCRATCH/found" || fail "the output is not libgomp's"

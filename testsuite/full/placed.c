@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "abi/newer.h"
+#include "runtime/abi/newer.h"
 #include "support/check.h"
 
 #define CPUS 8

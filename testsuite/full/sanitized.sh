@@ -1,3 +1,3 @@
 #!/bin/bash
 # Programs that were built with each of the sanitizers.
-exec "$TOP_SRCDIR/testsuite/tools/sanitized.sh" all
+exec "$TOP_SRCDIR/testsuite/tools/launch/sanitized.sh" all

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Job scripts give the output and status of a plain run, their programs span the nodes, and nothing is left.
-# shellcheck disable=SC2016 source=testsuite/tools/wrappers.sh
-. "$TOP_SRCDIR/testsuite/tools/wrappers.sh"
+# shellcheck disable=SC2016 source=testsuite/tools/launch/wrappers.sh
+. "$TOP_SRCDIR/testsuite/tools/launch/wrappers.sh"
 export OPENPOP SCRIPTS_TEST=$SCRATCH
 
 # A plain run prints 1 wherever a job prints 3.

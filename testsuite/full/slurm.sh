@@ -86,16 +86,16 @@ expect_failure 125 "node 1 (n2) did not reach node 0 (n1)" \
 
 # Launchers signal the program as well as its keeper. A second copy of a real-time signal could not merge.
 has_logged() { grep -qs "$1" out-0; }
-srun -N2 --job-name signals --output out-%t "${run[@]}" "$PROGRAMS/tools/log-signals" &
+srun -N2 --job-name signals --output out-%t "${run[@]}" "$PROGRAMS/tools/launch/log-signals" &
 eventually has_logged ready
 step=$(squeue -h -s -o '%i %j' | awk '$2 == "signals" { print $1 }')
 scancel --signal "$(kill -l RTMIN)" "$step"
 eventually has_logged RT
-kill -TERM "$(processes_of "$PROGRAMS/tools/log-signals" n1 | head -1)"
+kill -TERM "$(processes_of "$PROGRAMS/tools/launch/log-signals" n1 | head -1)"
 wait $! || true
 expect_equal "$(<out-0)" "ready RT TERM" "the signals"
 rm out-0
-gcc -fopenmp -D_GNU_SOURCE -I"$TOP_SRCDIR/testsuite" -Wl,--no-as-needed "$TOP_SRCDIR/testsuite/tools/log-signals.c" -o child
+gcc -fopenmp -D_GNU_SOURCE -I"$TOP_SRCDIR/testsuite" -Wl,--no-as-needed "$TOP_SRCDIR/testsuite/tools/launch/log-signals.c" -o child
 srun -N2 --job-name child "${run[@]}" bash -c "trap '' RTMIN TERM; ./child >out-0; true" &
 eventually has_logged ready
 step=$(squeue -h -s -o '%i %j' | awk '$2 == "child" { print $1 }')
@@ -105,11 +105,11 @@ scancel --signal TERM "$step"
 wait $! || true
 expect_equal "$(<out-0)" "ready RT TERM" "the signals of a script's child"
 rm out-0
-"${mpirun_here[@]}" "${run[@]}" "$PROGRAMS/tools/log-signals" >out-0 &
+"${mpirun_here[@]}" "${run[@]}" "$PROGRAMS/tools/launch/log-signals" >out-0 &
 eventually has_logged ready
 kill -USR1 $!
 eventually has_logged USR1
-kill -TERM "$(processes_of "$PROGRAMS/tools/log-signals" | head -1)" $!
+kill -TERM "$(processes_of "$PROGRAMS/tools/launch/log-signals" | head -1)" $!
 wait $! || true
 
 # The job's network is not Slurm's, which goes on passing messages.

@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "net/fabric.h"
 #include "support/check.h"
+#include "tools/relay/fabric.h"
 
 /* The first byte of each key. */
 enum key {
@@ -16,29 +16,29 @@ enum key {
 };
 
 static struct board {
-    struct net_address address;
+    struct launch_address address;
     _Atomic bool listening, whole;
 } * board;
 
-static enum net_fabric_state take_part(unsigned node, enum key shown, struct net_rdma_text *why)
+static enum relay_fabric_state take_part(unsigned node, enum key shown, struct relay_rdma_text *why)
 {
-    static struct net_fabric_peer peers[2];
-    static struct net_flow flows[2];
-    struct net_address own = {0};
-    CHECK(net_fabric_listen(&own, NULL, why));
+    static struct relay_fabric_peer peers[2];
+    static struct relay_flow flows[2];
+    struct launch_address own = {0};
+    CHECK(relay_fabric_listen(&own, NULL, why));
     if (node == 0) {
         board->address = own;
         board->listening = true;
     }
-    peers[!node] = (struct net_fabric_peer){board->address, {node ? OF_CALLER : OF_LISTENER}, {shown}};
-    struct net_rings_shape shape = {.node = node, .node_count = 2};
-    CHECK(net_flow_fit(&shape, net_flow_least_memory(2)));
-    struct net_rings *rings =
-        mmap(NULL, net_rings_size(&shape), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    peers[!node] = (struct relay_fabric_peer){board->address, {node ? OF_CALLER : OF_LISTENER}, {shown}};
+    struct job_rings_shape shape = {.node = node, .node_count = 2};
+    CHECK(relay_flow_fit(&shape, relay_flow_least_memory(2)));
+    struct job_rings *rings =
+        mmap(NULL, job_rings_size(&shape), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     rings->shape = shape;
-    enum net_fabric_state state = net_fabric_connect(rings, peers, flows, why);
-    for (; state == NET_FABRIC_CONNECTING; state = net_fabric_advance(why))
-        poll(&(struct pollfd){.fd = net_fabric_descriptor(NET_FABRIC_EVENTS), .events = POLLIN}, 1, -1);
+    enum relay_fabric_state state = relay_fabric_connect(rings, peers, flows, why);
+    for (; state == RELAY_FABRIC_CONNECTING; state = relay_fabric_advance(why))
+        poll(&(struct pollfd){.fd = relay_fabric_descriptor(RELAY_FABRIC_EVENTS), .events = POLLIN}, 1, -1);
     return state;
 }
 
@@ -53,9 +53,9 @@ static pid_t start_listener(enum key shown)
     board->listening = board->whole = false;
     pid_t child = fork();
     if (child == 0) {
-        struct net_rdma_text why;
+        struct relay_rdma_text why;
         alarm(120);
-        board->whole = take_part(0, shown, &why) == NET_FABRIC_WHOLE;
+        board->whole = take_part(0, shown, &why) == RELAY_FABRIC_WHOLE;
         pause();
     }
     await(&board->listening);
@@ -67,8 +67,8 @@ static void call(enum key shown, const char *refusal)
 {
     pid_t child = fork();
     if (child == 0) {
-        struct net_rdma_text why;
-        CHECK_EQUAL(take_part(1, shown, &why), refusal ? NET_FABRIC_FAILED : NET_FABRIC_WHOLE);
+        struct relay_rdma_text why;
+        CHECK_EQUAL(take_part(1, shown, &why), refusal ? RELAY_FABRIC_FAILED : RELAY_FABRIC_WHOLE);
         CHECK(!refusal || strstr(why.text, refusal));
         if (!refusal)
             await(&board->whole);

@@ -4,9 +4,9 @@
 #include <setjmp.h>
 #include <string.h>
 
-#include "base/bare.h"
-#include "base/compiler.h"
-#include "net/link_stream.h"
+#include "common/base/compiler.h"
+#include "common/freestanding/freestanding.h"
+#include "node/transport/link_stream.h"
 
 enum {
     MOST_FRAMES = 8
@@ -23,7 +23,7 @@ static bool ended;
 static unsigned long deliveries, long_deliveries, refusals;
 
 /* The input buffer, of exactly its size, for a sanitizer's sake. */
-void *base_bare_map(size_t size)
+void *freestanding_map(size_t size)
 {
     static void *block;
     static size_t block_size;
@@ -34,14 +34,14 @@ void *base_bare_map(size_t size)
     return block;
 }
 
-void base_bare_unmap(void *block, size_t size)
+void freestanding_unmap(void *block, size_t size)
 {
     REQUIRE(!block && !size);
 }
 
-void base_bare_fatal(const char *format, ...)
+void freestanding_fatal(const char *format, ...)
 {
-    REQUIRE(strstr(format, "too long") && frames[delivered].size > NET_LINK_MAX_MESSAGE);
+    REQUIRE(strstr(format, "too long") && frames[delivered].size > TRANSPORT_LINK_MAX_MESSAGE);
     refusals++;
     longjmp(refusal, 1);
 }
@@ -51,7 +51,7 @@ static long give(unsigned node, void *bytes, size_t room)
 {
     REQUIRE(node == 1 && room > 0);
     if (sent == frame_count)
-        return NET_STREAM_ENDED;
+        return TRANSPORT_STREAM_ENDED;
     size_t piece = tape_below(&tape, 4) ? 1 + tape_below(&tape, 40) : 0, given = 0;
     piece = piece ? BASE_MIN(piece, room) : room;
     while (given < piece && sent < frame_count) {
@@ -66,16 +66,16 @@ static long give(unsigned node, void *bytes, size_t room)
     return (long)given;
 }
 
-static void deliver(const struct net_message *message)
+static void deliver(const struct transport_message *message)
 {
     const char *body = message->body;
     REQUIRE(delivered < sent && message->from == 1 && (uintptr_t)body % 8 == 0);
     REQUIRE(message->kind == frames[delivered].kind && message->size == frames[delivered].size);
-    REQUIRE(message->size <= NET_LINK_MAX_MESSAGE);
+    REQUIRE(message->size <= TRANSPORT_LINK_MAX_MESSAGE);
     REQUIRE(!message->size || (body[0] == (int)delivered && body[message->size - 1] == (int)delivered));
     delivered++;
     deliveries++;
-    long_deliveries += message->size > NET_LINK_MAX_MESSAGE / 2;
+    long_deliveries += message->size > TRANSPORT_LINK_MAX_MESSAGE / 2;
 }
 
 static void lose(unsigned node)
@@ -84,7 +84,7 @@ static void lose(unsigned node)
     ended = true;
 }
 
-static int open_stream(const struct net_job *job)
+static int open_stream(const struct job_launch *job)
 {
     (void)job;
     return 0;
@@ -92,21 +92,22 @@ static int open_stream(const struct net_job *job)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    static const struct net_stream stream = {.open = open_stream, .read = give};
-    static const struct net_job job = {.node_count = 2};
+    static const struct transport_stream stream = {.open = open_stream, .read = give};
+    static const struct job_launch job = {.node_count = 2};
     tape = (struct tape){bytes, bytes + size};
     frame_count = (unsigned)tape_below(&tape, MOST_FRAMES + 1);
     bool are_long = tape_below(&tape, 32) == 1;
     for (unsigned i = 0; i < frame_count; i++) {
         frames[i].kind = (uint32_t)tape_number(&tape);
-        frames[i].size =
-            (uint32_t)(are_long ? NET_LINK_MAX_MESSAGE + 1 - tape_below(&tape, 24) : tape_number(&tape));
+        frames[i].size = (uint32_t)(are_long ? TRANSPORT_LINK_MAX_MESSAGE + 1 - tape_below(&tape, 24)
+                                             : tape_number(&tape));
     }
     sent = delivered = offset = ended = 0;
-    net_link_open_over(&stream, &job, &(struct net_link_events){.deliver = deliver, .lost = lose});
+    transport_link_open_over(&stream, &job,
+                             &(struct transport_link_events){.deliver = deliver, .lost = lose});
     if (setjmp(refusal) == 0) {
         while (!ended)
-            net_link_readable(1);
+            transport_link_readable(1);
     }
     return 0;
 }

@@ -10,16 +10,16 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/bare.h"
-#include "base/compiler.h"
-#include "cluster/anchor.h"
-#include "cluster/call.h"
-#include "cluster/clock.h"
-#include "cluster/futex.h"
-#include "cluster/join.h"
-#include "cluster/move.h"
-#include "dsm/order.h"
-#include "dsm/space.h"
+#include "common/base/compiler.h"
+#include "common/freestanding/freestanding.h"
+#include "node/collective/call.h"
+#include "node/collective/futex.h"
+#include "node/collective/node_local.h"
+#include "node/process/clock.h"
+#include "node/process/join.h"
+#include "node/process/move.h"
+#include "node/space/order.h"
+#include "node/space/space.h"
 
 enum {
     NODES = 3,
@@ -35,23 +35,23 @@ enum {
 };
 
 static struct tape tape;
-static struct net_link_events events;
+static struct transport_link_events events;
 static jmp_buf refusal;
 static bool delivering, has_spoken;
 static char *vdso;
-static struct dsm_thread faulters[THREADS];
-static struct dsm_message requests[REMEMBERED]; /* the last that this node sent */
+static struct coherence_thread faulters[THREADS];
+static struct coherence_message requests[REMEMBERED]; /* the last that this node sent */
 static unsigned request_count;
-static struct dsm_page *leaves[MOST_LEAVES];
+static struct coherence_page *leaves[MOST_LEAVES];
 static unsigned leaf_count;
-static unsigned long taken[NET_KINDS + 1], refused[NET_KINDS + 1], verbs_taken[DSM_VERBS];
+static unsigned long taken[TRANSPORT_KINDS + 1], refused[TRANSPORT_KINDS + 1], verbs_taken[COHERENCE_VERBS];
 
 /* ---- The kernel and the link ---- */
 
 static bool is_shared(uintptr_t start, size_t size)
 {
     for (uintptr_t at = start; at - start < size;) {
-        const struct dsm_mapping *mapping = dsm_map_at(&dsm_mappings, at);
+        const struct coherence_mapping *mapping = coherence_map_at(&coherence_mappings, at);
         if (!mapping)
             return false;
         at = mapping->end;
@@ -62,8 +62,8 @@ static bool is_shared(uintptr_t start, size_t size)
 static void require_harmless(uintptr_t start, size_t size)
 {
     REQUIRE(start + size >= start);
-    REQUIRE(start + size <= BASE_BARE_MEMORY || start >= BASE_BARE_END);
-    REQUIRE(start + size <= base_bare_own_start() || start >= base_bare_own_end());
+    REQUIRE(start + size <= FREESTANDING_MEMORY || start >= FREESTANDING_END);
+    REQUIRE(start + size <= freestanding_own_start() || start >= freestanding_own_end());
 }
 
 static void read_all_of(const void *bytes, size_t size)
@@ -89,8 +89,8 @@ static void play_ioctl(unsigned long request, void *argument)
     }
 }
 
-long played_call(long number, long a, long b, long c, long d, long e, long f) __asm__("__wrap_os_raw_call");
-long real_call(long number, long a, long b, long c, long d, long e, long f) __asm__("__real_os_raw_call");
+long played_call(long number, long a, long b, long c, long d, long e, long f) __asm__("__wrap_arch_raw_call");
+long real_call(long number, long a, long b, long c, long d, long e, long f) __asm__("__real_arch_raw_call");
 long played_call(long number, long a, long b, long c, long d, long e, long f)
 {
     switch (number) {
@@ -114,22 +114,22 @@ long played_call(long number, long a, long b, long c, long d, long e, long f)
         play_ioctl(b, (void *)c);
         return 0;
     case SYS_clock_gettime:
-        *(struct timespec *)b = (struct timespec){.tv_sec = 1 + (time_t)(taken[NET_PAGE] / 4)};
+        *(struct timespec *)b = (struct timespec){.tv_sec = 1 + (time_t)(taken[TRANSPORT_PAGE] / 4)};
         return 0;
     default:
         return 0;
     }
 }
 
-long played_spawn(void) __asm__("__wrap_os_raw_spawn");
+long played_spawn(void) __asm__("__wrap_arch_raw_spawn");
 long played_spawn(void)
 {
     return 1;
 }
 
-int played_open(const struct net_job *job,
-                const struct net_link_events *given) __asm__("__wrap_net_link_open");
-int played_open(const struct net_job *job, const struct net_link_events *given)
+int played_open(const struct job_launch *job,
+                const struct transport_link_events *given) __asm__("__wrap_transport_link_open");
+int played_open(const struct job_launch *job, const struct transport_link_events *given)
 {
     (void)job;
     events = *given;
@@ -137,19 +137,19 @@ int played_open(const struct net_job *job, const struct net_link_events *given)
 }
 
 void played_send(unsigned to, uint32_t kind, const void *head, size_t head_size, const void *tail,
-                 size_t tail_size) __asm__("__wrap_net_link_send");
+                 size_t tail_size) __asm__("__wrap_transport_link_send");
 void played_send(unsigned to, uint32_t kind, const void *head, size_t head_size, const void *tail,
                  size_t tail_size)
 {
-    REQUIRE(to < NODES && to != net_node && head_size + tail_size <= NET_LINK_MAX_MESSAGE);
+    REQUIRE(to < NODES && to != transport_node && head_size + tail_size <= TRANSPORT_LINK_MAX_MESSAGE);
     read_all_of(head, head_size);
-    if (kind != NET_PAGE) {
+    if (kind != TRANSPORT_PAGE) {
         read_all_of(tail, tail_size);
         return;
     }
     REQUIRE(is_shared((uintptr_t)tail, tail_size));
-    const struct dsm_message *message = head;
-    if (message->node == net_node)
+    const struct coherence_message *message = head;
+    if (message->node == transport_node)
         requests[request_count++ % REMEMBERED] = *message;
 }
 
@@ -164,7 +164,7 @@ static void deliver(unsigned from, uint32_t kind, const void *head, size_t head_
     REQUIRE(body);
     memcpy(body, head, BASE_MIN(head_size, size));
     refused[kind]++;
-    events.deliver(&(struct net_message){.from = from, .kind = kind, .size = size, .body = body});
+    events.deliver(&(struct transport_message){.from = from, .kind = kind, .size = size, .body = body});
     refused[kind]--;
     taken[kind]++;
 }
@@ -183,7 +183,8 @@ static uint64_t any_word(void)
         return any_page() * PAGE;
     case 2:
     case 3: {
-        uint64_t border = BASE_BARE_ANCHORS + (net_node + tape_below(&tape, 2)) * (uint64_t)ANCHOR_RANGE;
+        uint64_t border =
+            FREESTANDING_NODE_LOCAL + (transport_node + tape_below(&tape, 2)) * (uint64_t)ANCHOR_RANGE;
         return border + 4 * tape_below(&tape, 16) - 32;
     }
     case 4: {
@@ -197,12 +198,12 @@ static uint64_t any_word(void)
 
 static void send_any(unsigned from)
 {
-    uint32_t kind = (uint32_t)tape_below(&tape, NET_KINDS + 1);
+    uint32_t kind = (uint32_t)tape_below(&tape, TRANSPORT_KINDS + 1);
     uint64_t words[6];
     for (size_t i = 0; i < BASE_COUNT(words); i++)
         words[i] = any_word();
     size_t size = tape_below(&tape, 4) ? 8 * tape_below(&tape, 7) : tape_below(&tape, 1024);
-    cluster_thread_open(0)->asked = (unsigned)tape_below(&tape, NODES + 1);
+    process_thread_open(0)->asked = (unsigned)tape_below(&tape, NODES + 1);
     deliver(from, kind, words, sizeof words, size);
 }
 
@@ -210,66 +211,70 @@ static void send_order(void)
 {
     struct {
         uint64_t verb;
-        struct dsm_mapping mapping;
-    } order = {.verb = tape_below(&tape, DSM_ORDER_VERBS)};
-    const uint64_t forbidden[] = {base_bare_own_start(), BASE_BARE_MEMORY, BASE_BARE_END};
+        struct coherence_mapping mapping;
+    } order = {.verb = tape_below(&tape, SPACE_ORDER_VERBS)};
+    const uint64_t forbidden[] = {freestanding_own_start(), FREESTANDING_MEMORY, FREESTANDING_END};
     size_t place = tape_below(&tape, 16);
     order.mapping.start = place < BASE_COUNT(forbidden) ? forbidden[place] - PAGE : any_page() * PAGE;
     order.mapping.end = order.mapping.start + tape_below(&tape, PAGES) * PAGE;
     order.mapping.protection = (int)tape_below(&tape, 4);
     order.mapping.kind = (uint32_t)tape_below(&tape, 4);
     tape_damage(&tape, &order, sizeof order);
-    deliver(0, NET_SPACE, &order, sizeof order, sizeof order);
+    deliver(0, TRANSPORT_SPACE, &order, sizeof order, sizeof order);
 }
 
 /* A request of its own, or an answer to one of this node's. */
-static struct dsm_message likely_page_message(unsigned from, bool answers)
+static struct coherence_message likely_page_message(unsigned from, bool answers)
 {
-    struct dsm_message message = {.node = (uint8_t)from, .page = any_page()};
+    struct coherence_message message = {.node = (uint8_t)from, .page = any_page()};
     if (!answers || !request_count) {
-        static const uint8_t verbs[] = {DSM_ASK_READ, DSM_ASK_WRITE, DSM_RECALL};
+        static const uint8_t verbs[] = {COHERENCE_ASK_READ, COHERENCE_ASK_WRITE, COHERENCE_INVALIDATE};
         message.verb = verbs[tape_below(&tape, BASE_COUNT(verbs))];
-        message.run = message.asked = (struct dsm_run){message.page, message.page + 1 + tape_below(&tape, 3)};
+        message.run = message.asked =
+            (struct coherence_run){message.page, message.page + 1 + tape_below(&tape, 3)};
         return message;
     }
     message = requests[(request_count - 1 - tape_below(&tape, BASE_MIN(request_count, 2))) % REMEMBERED];
-    if (message.verb == DSM_RECALL) {
-        message.verb = DSM_RECALLED;
+    if (message.verb == COHERENCE_INVALIDATE) {
+        message.verb = COHERENCE_INVALIDATED;
         return message;
     }
-    message.verb = (uint8_t)(DSM_GIVE_COPY + tape_below(&tape, 3));
-    message.run = (struct dsm_run){message.page, tape_below(&tape, 2) ? message.page + 1 : message.asked.end};
-    message.has_data = message.verb != DSM_GIVE_UNTOUCHED && tape_below(&tape, 4);
-    message.copies =
-        message.verb == DSM_GIVE_OWNERSHIP ? tape_below(&tape, 1 << NODES) & ~(1U << net_node) : 0;
+    message.verb = (uint8_t)(COHERENCE_GIVE_COPY + tape_below(&tape, 3));
+    message.run =
+        (struct coherence_run){message.page, tape_below(&tape, 2) ? message.page + 1 : message.asked.end};
+    message.has_data = message.verb != COHERENCE_GIVE_UNTOUCHED && tape_below(&tape, 4);
+    message.copies = message.verb == COHERENCE_GIVE_OWNERSHIP
+                         ? tape_below(&tape, 1 << NODES) & ~(1U << transport_node)
+                         : 0;
     return message;
 }
 
 static void send_page(unsigned from, bool answers)
 {
-    struct dsm_message message = likely_page_message(from, answers);
+    struct coherence_message message = likely_page_message(from, answers);
     if (tape_below(&tape, 4) == 0)
         tape_damage(&tape, &message, sizeof message);
     uint64_t pages = message.has_data ? (message.run.end - message.run.first) % (2 * PAGES) : 0;
-    deliver(from, NET_PAGE, &message, sizeof message, sizeof message + pages * PAGE);
+    deliver(from, TRANSPORT_PAGE, &message, sizeof message, sizeof message + pages * PAGE);
     verbs_taken[message.verb]++;
 }
 
 static void send_thread(unsigned from)
 {
     static struct {
-        struct cluster_passport passport;
-        struct os_state state;
+        struct process_migration_header passport;
+        struct arch_state state;
     } move;
-    move.passport = (struct cluster_passport){.slot = (uint32_t)tape_below(&tape, THREADS), .from = from};
-    cluster_thread_open(move.passport.slot)->resident = tape_below(&tape, 8) == 1;
+    move.passport =
+        (struct process_migration_header){.slot = (uint32_t)tape_below(&tape, THREADS), .from = from};
+    process_thread_open(move.passport.slot)->resident = tape_below(&tape, 8) == 1;
     tape_damage(&tape, &move.passport, sizeof move.passport);
     move.state.vector_size =
-        tape_below(&tape, 2) ? OS_VECTOR_STATE_MAX + 1 - tape_below(&tape, 8) : tape_number(&tape);
-    size_t size = (sizeof move.passport + os_state_size(&move.state)) % (2 * sizeof move);
-    deliver(from, NET_MOVE, &move, sizeof move, size);
+        tape_below(&tape, 2) ? ARCH_VECTOR_STATE_MAX + 1 - tape_below(&tape, 8) : tape_number(&tape);
+    size_t size = (sizeof move.passport + arch_state_size(&move.state)) % (2 * sizeof move);
+    deliver(from, TRANSPORT_MOVE, &move, sizeof move, size);
     /* The thread would wait for that time at home. */
-    REQUIRE(net_node != 0 || move.passport.departed / 4 < os_raw_now());
+    REQUIRE(transport_node != 0 || move.passport.departed / 4 < arch_raw_now());
 }
 
 static void send_vdso(void)
@@ -282,22 +287,23 @@ static void send_vdso(void)
     tape_damage(&tape, image, PAGE / 4);
     if (real && real->e_shoff < size)
         tape_damage(&tape, (char *)image + real->e_shoff, size - real->e_shoff);
-    deliver(0, NET_VDSO, image, sizeof image, sizeof image);
+    deliver(0, TRANSPORT_VDSO, image, sizeof image, sizeof image);
 }
 
 static void fault(void)
 {
-    struct dsm_access *access = &faulters[tape_below(&tape, THREADS)].access;
+    struct coherence_access *access = &faulters[tape_below(&tape, THREADS)].access;
     uint64_t page = FIRST_PAGE + tape_below(&tape, TRACKED_PAGES);
     if (access->waiting)
         return;
-    dsm_protocol_resume(&dsm_node, access, os_raw_now());
-    dsm_protocol_fault(&dsm_node, access, page, tape_below(&tape, 2) ? DSM_WRITE : DSM_READ, 0, os_raw_now());
+    coherence_protocol_resume(&coherence_node, access, arch_raw_now());
+    coherence_protocol_fault(&coherence_node, access, page,
+                             tape_below(&tape, 2) ? COHERENCE_WRITE : COHERENCE_READ, 0, arch_raw_now());
 }
 
 static void take_a_step(void)
 {
-    unsigned from = (net_node + 1 + (unsigned)tape_below(&tape, NODES - 1)) % NODES;
+    unsigned from = (transport_node + 1 + (unsigned)tape_below(&tape, NODES - 1)) % NODES;
     size_t choice = tape_below(&tape, 32);
     if (choice < 8)
         fault();
@@ -305,7 +311,7 @@ static void take_a_step(void)
         send_page(from, choice < 16);
     else if (choice < 29)
         send_any(from);
-    else if (choice == 29 || net_node == 0)
+    else if (choice == 29 || transport_node == 0)
         send_thread(from);
     else if (choice == 30)
         send_order();
@@ -326,37 +332,38 @@ static void *allocate_leaf(size_t size)
 static void open_node(void)
 {
     const char *node = getenv("FUZZ_NODE");
-    cluster_job =
-        (struct net_job){.node = node && *node == '1', .node_count = NODES, .hold_us = 100, .read_ahead = 8};
+    process_launch = (struct job_launch){
+        .node = node && *node == '1', .node_count = NODES, .hold_us = 100, .read_ahead = 8};
     /* Between two pages that cannot be touched. */
     vdso = (char *)mmap(NULL, VDSO_SIZE + 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + PAGE;
     REQUIRE(mprotect(vdso, VDSO_SIZE, PROT_READ | PROT_WRITE) == 0);
-    cluster_join_open(PAGE,
-                      (struct os_mapping){.start = (uintptr_t)vdso, .end = (uintptr_t)vdso + VDSO_SIZE});
-    dsm_node.table.allocate = allocate_leaf;
+    process_join_open(PAGE,
+                      (struct linux_mapping){.start = (uintptr_t)vdso, .end = (uintptr_t)vdso + VDSO_SIZE});
+    coherence_node.table.allocate = allocate_leaf;
     for (uint32_t slot = 0; slot < THREADS; slot++)
-        atomic_store(&cluster_thread_open(slot)->tid, net_node == 0);
+        atomic_store(&process_thread_open(slot)->tid, transport_node == 0);
 }
 
 static void forget_pages(void)
 {
     while (leaf_count > 0)
-        munmap(leaves[--leaf_count], DSM_LEAF_PAGES * sizeof **leaves);
-    memset(dsm_node.table.leaves, 0, sizeof dsm_node.table.leaves);
-    memset(&dsm_node.deferred_count, 0,
-           offsetof(struct dsm_protocol, table) - offsetof(struct dsm_protocol, deferred_count));
+        munmap(leaves[--leaf_count], COHERENCE_LEAF_PAGES * sizeof **leaves);
+    memset(coherence_node.table.leaves, 0, sizeof coherence_node.table.leaves);
+    memset(&coherence_node.deferred_count, 0,
+           offsetof(struct coherence_protocol, table) - offsetof(struct coherence_protocol, deferred_count));
     memset(faulters, 0, sizeof faulters);
     request_count = 0;
-    dsm_mappings.count = 0;
+    coherence_mappings.count = 0;
     uint64_t border = (uint64_t)(FIRST_PAGE + TRACKED_PAGES) * PAGE;
-    dsm_record(&dsm_mappings, (struct dsm_mapping){.start = (uint64_t)FIRST_PAGE * PAGE,
-                                                   .end = border,
-                                                   .protection = PROT_READ | PROT_WRITE,
-                                                   .kind = DSM_TRACKED});
-    dsm_record(&dsm_mappings, (struct dsm_mapping){.start = border,
-                                                   .end = (uint64_t)(FIRST_PAGE + PAGES) * PAGE,
-                                                   .protection = PROT_READ,
-                                                   .kind = DSM_CONSTANT});
+    coherence_record(&coherence_mappings, (struct coherence_mapping){.start = (uint64_t)FIRST_PAGE * PAGE,
+                                                                     .end = border,
+                                                                     .protection = PROT_READ | PROT_WRITE,
+                                                                     .kind = COHERENCE_TRACKED});
+    coherence_record(&coherence_mappings,
+                     (struct coherence_mapping){.start = border,
+                                                .end = (uint64_t)(FIRST_PAGE + PAGES) * PAGE,
+                                                .protection = PROT_READ,
+                                                .kind = COHERENCE_CONSTANT});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -377,15 +384,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 void fuzz_check_reach(void)
 {
-    static const enum net_kind everywhere[] = {NET_PAGE,     NET_MOVE, NET_REPLY, NET_POST,  NET_CLAIM,
-                                               NET_COUNTERS, NET_TIME, NET_USAGE, NET_SUMMON};
-    for (unsigned kind = 0; kind <= NET_KINDS; kind++) {
+    static const enum transport_kind everywhere[] = {
+        TRANSPORT_PAGE,     TRANSPORT_MOVE, TRANSPORT_REPLY, TRANSPORT_POST,           TRANSPORT_CLAIM,
+        TRANSPORT_COUNTERS, TRANSPORT_TIME, TRANSPORT_USAGE, TRANSPORT_FORCE_MIGRATION};
+    for (unsigned kind = 0; kind <= TRANSPORT_KINDS; kind++) {
         printf("kind %u: %lu taken, %lu refused\n", kind, taken[kind], refused[kind]);
         REQUIRE(refused[kind]);
     }
     for (size_t i = 0; i < BASE_COUNT(everywhere); i++)
         REQUIRE(taken[everywhere[i]]);
-    REQUIRE(net_node == 0 ? taken[NET_FUTEX] && taken[NET_RELEASE] : taken[NET_SPACE] && taken[NET_RECALL]);
-    for (unsigned verb = 0; verb < DSM_VERBS; verb++)
+    REQUIRE(transport_node == 0 ? taken[TRANSPORT_FUTEX] && taken[TRANSPORT_RELEASE]
+                                : taken[TRANSPORT_SPACE] && taken[TRANSPORT_MIGRATE_HOME]);
+    for (unsigned verb = 0; verb < COHERENCE_VERBS; verb++)
         REQUIRE(verbs_taken[verb]);
 }

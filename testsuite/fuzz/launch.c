@@ -9,12 +9,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "../../tools/command.h"
-#include "../../tools/ending.h"
-#include "../../tools/hosts.h"
-#include "../../tools/meeting.h"
-#include "../../tools/wire.h"
-#include "base/compiler.h"
+#include "common/base/compiler.h"
+#include "tools/command/command.h"
+#include "tools/launch/ending.h"
+#include "tools/launch/hosts.h"
+#include "tools/launch/meeting.h"
+#include "tools/launch/wire.h"
 
 enum target {
     HANDSHAKE,
@@ -39,27 +39,27 @@ static void fill_file(const void *bytes, size_t size)
 /* Returns whether the stranger got as far as its proof. */
 static bool try_handshake(void)
 {
-    static const struct net_secret secret = {"the job's secret, of 32 bytes..."};
+    static const struct launch_secret secret = {"the job's secret, of 32 bytes..."};
     struct {
-        struct net_hello hello;
-        char rest[2 * NET_PROOF_SIZE];
+        struct launch_hello hello;
+        char rest[2 * LAUNCH_PROOF_SIZE];
     } sent = {.hello = {.magic = "openpop"}};
     int ends[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
-    struct net_handshake handshake = tape_below(&tape, 4) ? net_handshake_answer(ends[0], &secret, 0)
-                                                          : net_handshake_call(ends[0], &secret, 1, 0);
+    struct launch_handshake handshake = tape_below(&tape, 4) ? launch_handshake_answer(ends[0], &secret, 0)
+                                                             : launch_handshake_call(ends[0], &secret, 1, 0);
     tape_damage(&tape, &sent, sizeof sent);
     bool got_far = false;
     for (size_t done = 0, size = tape_below(&tape, sizeof sent); done < size;) {
         size_t piece = 1 + tape_below(&tape, size - done);
         REQUIRE(write(ends[1], (char *)&sent + done, piece) == (ssize_t)piece);
         done += piece;
-        got_far |= net_handshake_advance(&handshake) == NET_HANDSHAKE_AWAITS_PROOF;
+        got_far |= launch_handshake_advance(&handshake) == LAUNCH_HANDSHAKE_AWAITS_PROOF;
     }
     shutdown(ends[1], SHUT_WR);
     for (int step = 0; step < 4; step++)
-        net_handshake_advance(&handshake);
-    REQUIRE(handshake.state == NET_HANDSHAKE_REFUSED || handshake.state == NET_HANDSHAKE_BROKEN);
+        launch_handshake_advance(&handshake);
+    REQUIRE(handshake.state == LAUNCH_HANDSHAKE_REFUSED || handshake.state == LAUNCH_HANDSHAKE_BROKEN);
     close(ends[0]);
     close(ends[1]);
     return got_far;
@@ -103,24 +103,24 @@ static bool try_start(void)
     return whole;
 }
 
-static void require_address(const struct net_address *address)
+static void require_address(const struct launch_address *address)
 {
-    REQUIRE(address->size <= sizeof address->storage && contact_port(address) <= UINT16_MAX);
+    REQUIRE(address->size <= sizeof address->storage && address_port(address) <= UINT16_MAX);
 }
 
 static bool try_plan(void)
 {
     static struct meeting_plan plan;
     static struct meeting_report report;
-    struct net_address address = net_mesh_loopback();
-    struct contact contact = {.node_count = 2,
+    struct launch_address address = launch_mesh_loopback();
+    struct address contact = {.node_count = 2,
                               .join_timeout_s = 1,
                               .link_timeout_s = 2,
                               .address_count = 1,
                               .addresses = {address}};
     tape_damage(&tape, &contact.node_count, 5 * sizeof contact.node_count);
     tape_damage(&tape, &contact, sizeof contact);
-    if (!contact_is_sound(&contact, 1))
+    if (!address_is_sound(&contact, 1))
         return false;
     for (unsigned i = 0; i < contact.address_count; i++)
         require_address(&contact.addresses[i]);
@@ -128,20 +128,20 @@ static bool try_plan(void)
     report.addresses[0] = report.addresses[1] = address;
     report.survey.refusal[0] = '\0';
     report.survey.domain_count = 1;
-    report.survey.domains[0] = (struct span_domain){.node = 1, .cpu_count = 1, .cpus = {2}};
-    tape_damage(&tape, &report.survey.domain_count, sizeof(uint32_t) + sizeof(struct span_domain));
+    report.survey.domains[0] = (struct job_domain){.node = 1, .cpu_count = 1, .cpus = {2}};
+    tape_damage(&tape, &report.survey.domain_count, sizeof(uint32_t) + sizeof(struct job_domain));
     tape_damage(&tape, report.addresses, sizeof report.addresses);
     if (!meeting_check_report(&report, 1, contact.node_count))
         return false;
-    REQUIRE(report.survey.domain_count * contact.node_count <= SPAN_MAX_DOMAINS);
+    REQUIRE(report.survey.domain_count * contact.node_count <= JOB_MAX_DOMAINS);
 
-    plan.job.version = NET_JOB_VERSION;
+    plan.job.version = JOB_LAUNCH_VERSION;
     plan.job.node_count = plan.job.domain_count = 2;
     for (unsigned node = 0; node < 2; node++) {
-        plan.job.domains[node] = (struct span_domain){.node = node, .cpu_count = 1, .cpus = {1}};
+        plan.job.domains[node] = (struct job_domain){.node = node, .cpu_count = 1, .cpus = {1}};
         plan.addresses[0][node] = plan.addresses[1][node] = address;
     }
-    tape_damage(&tape, &plan.job, offsetof(struct net_job, domains[2]));
+    tape_damage(&tape, &plan.job, offsetof(struct job_launch, domains[2]));
     tape_damage(&tape, plan.addresses[1], 2 * sizeof address);
     if (!meeting_check_plan(&plan, contact.node_count))
         return false;
@@ -197,7 +197,7 @@ static bool try_hosts(void)
         hosts_from_list(&hosts, text);
     else
         hosts_from_file(&hosts, path);
-    REQUIRE(hosts.count > 0 && hosts.count <= SPAN_MAX_NODES);
+    REQUIRE(hosts.count > 0 && hosts.count <= JOB_MAX_NODES);
     /* ssh must not take a name for an option, nor a shell for more than a word. */
     for (unsigned i = 0; i < hosts.count; i++)
         REQUIRE(*hosts.names[i] && *hosts.names[i] != '-' && !strpbrk(hosts.names[i], " \t\r\n;$`'\"\\|&"));
@@ -209,7 +209,7 @@ static bool try_words(void)
 {
     static const char *const pieces[] = {"node ", "node 0", "node 63", "node 64", "99999999999999999999",
                                          " (",    "%s"};
-    char host[CONTACT_NAME_SIZE] = "", text[sizeof(struct base_bare_words)];
+    char host[ADDRESS_NAME_SIZE] = "", text[sizeof(struct freestanding_words)];
     memset(host, 'h', tape_below(&tape, sizeof host));
     ending_set_host(0, host);
     make_text(text, sizeof text, pieces, BASE_COUNT(pieces));

@@ -1,4 +1,4 @@
-#include "binary.h"
+#include "tools/report/binary.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
@@ -8,11 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../command.h"
-#include "base/alloc.h"
-#include "base/compiler.h"
-#include "table.h"
-#include "words.h"
+#include "common/base/alloc.h"
+#include "common/base/compiler.h"
+#include "tools/command/command.h"
+#include "tools/report/table.h"
+#include "tools/report/words.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define LONGEST_BUILD_ID 64

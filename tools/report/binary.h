@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "lines.h"
+#include "tools/report/lines.h"
 
 enum binary_state {
     BINARY_LINES,

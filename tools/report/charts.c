@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/alloc.h"
-#include "base/compiler.h"
-#include "output.h"
-#include "table.h"
+#include "common/base/alloc.h"
+#include "common/base/compiler.h"
+#include "tools/report/output.h"
+#include "tools/report/table.h"
 
 #define MOST_MAP_ROWS 8
 /* Of the time lost. The first rows are drawn even with less. */

@@ -1,9 +1,9 @@
-#include "disputes.h"
+#include "tools/report/disputes.h"
 
 #include <string.h>
 
-#include "base/compiler.h"
-#include "table.h"
+#include "common/base/compiler.h"
+#include "tools/report/table.h"
 
 #define MOST_DISPUTES 16384
 /* With fewer pages it is a variable or a border, and no matter of how loops are split. */

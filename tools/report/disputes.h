@@ -2,7 +2,7 @@
 #ifndef OPENPOP_TOOLS_REPORT_DISPUTES_H
 #define OPENPOP_TOOLS_REPORT_DISPUTES_H
 
-#include "pages.h"
+#include "tools/report/pages.h"
 
 #define DISPUTE_PARTIES 8
 

@@ -1,11 +1,11 @@
 /* The verdict: a few sentences that a user who reads nothing else can act on. */
-#include "findings.h"
+#include "tools/report/findings.h"
 
 #include <ctype.h>
 
-#include "base/compiler.h"
-#include "table.h"
-#include "words.h"
+#include "common/base/compiler.h"
+#include "tools/report/table.h"
+#include "tools/report/words.h"
 
 #define SAY(...) (*TABLE_APPEND(findings->verdict.items, findings->verdict.count) = words_keep(__VA_ARGS__))
 

@@ -2,7 +2,7 @@
 #ifndef OPENPOP_TOOLS_REPORT_FINDINGS_H
 #define OPENPOP_TOOLS_REPORT_FINDINGS_H
 
-#include "profile.h"
+#include "tools/report/profile.h"
 
 #define FINDING_PLACES 3
 /* Of the run. A finding is judged against the parallel part, unless it is even smaller than this. */

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "output.h"
+#include "tools/report/output.h"
 
 #define JSON_VERSION 1
 

@@ -1,12 +1,12 @@
 /* `openpop report` executes a program of its own, so that no other command loads libdw or needs it. */
-#include "../command.h"
+#include "tools/command/command.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "../environment.h"
-#include "request.h"
+#include "tools/launch/environment.h"
+#include "tools/report/request.h"
 
 int command_report(int argc, char **argv)
 {

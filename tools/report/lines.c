@@ -1,14 +1,14 @@
 /* libdw's own searches fall short twice: dwarf_addrdie needs .debug_aranges, which clang does not write, and
  * dwarf_getscopes misses outlined regions, which GCC nests in a function whose code lies elsewhere. */
-#include "lines.h"
+#include "tools/report/lines.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <string.h>
 
-#include "../command.h"
-#include "base/alloc.h"
-#include "table.h"
+#include "common/base/alloc.h"
+#include "tools/command/command.h"
+#include "tools/report/table.h"
 
 #define DEEPEST_NESTING 128
 

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "../command.h"
-#include "../trace/timeline.h"
-#include "output.h"
-#include "request.h"
+#include "tools/command/command.h"
+#include "tools/report/output.h"
+#include "tools/report/request.h"
+#include "tools/trace/timeline.h"
 
 #define TEXT_ROWS 10
 #define OTHER_ROWS 100

@@ -1,10 +1,10 @@
-#include "modules.h"
+#include "tools/report/modules.h"
 
 #include <string.h>
 
-#include "base/compiler.h"
-#include "table.h"
-#include "words.h"
+#include "common/base/compiler.h"
+#include "tools/report/table.h"
+#include "tools/report/words.h"
 
 #define MOST_MODULES 4096
 

@@ -2,8 +2,8 @@
 #ifndef OPENPOP_TOOLS_REPORT_MODULES_H
 #define OPENPOP_TOOLS_REPORT_MODULES_H
 
-#include "binary.h"
-#include "trace/format.h"
+#include "common/trace/format.h"
+#include "tools/report/binary.h"
 
 struct module {
     uint64_t start, end, bias;

@@ -1,7 +1,7 @@
 /* What the report could not see, and how to let it. */
-#include "findings.h"
-#include "table.h"
-#include "words.h"
+#include "tools/report/findings.h"
+#include "tools/report/table.h"
+#include "tools/report/words.h"
 
 #define NOTE(...) (*TABLE_APPEND(findings->notes.items, findings->notes.count) = words_keep(__VA_ARGS__))
 

@@ -1,12 +1,12 @@
-#include "objects.h"
+#include "tools/report/objects.h"
 
 #include <search.h>
 #include <string.h>
 
-#include "base/alloc.h"
-#include "base/compiler.h"
-#include "table.h"
-#include "words.h"
+#include "common/base/alloc.h"
+#include "common/base/compiler.h"
+#include "tools/report/table.h"
+#include "tools/report/words.h"
 
 #define MOST_OBJECTS 32768
 /* Live at one time. The second half is kept for large blocks. */

@@ -3,7 +3,7 @@
 #ifndef OPENPOP_TOOLS_REPORT_OBJECTS_H
 #define OPENPOP_TOOLS_REPORT_OBJECTS_H
 
-#include "places.h"
+#include "tools/report/places.h"
 
 enum object_kind {
     OBJECT_GLOBAL,

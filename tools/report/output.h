@@ -2,9 +2,9 @@
 #ifndef OPENPOP_TOOLS_REPORT_OUTPUT_H
 #define OPENPOP_TOOLS_REPORT_OUTPUT_H
 
-#include "base/file.h"
-#include "findings.h"
-#include "sheets.h"
+#include "common/base/file.h"
+#include "tools/report/findings.h"
+#include "tools/report/sheets.h"
 
 struct report {
     const struct profile *profile;

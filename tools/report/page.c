@@ -1,7 +1,7 @@
 /* The page needs its script only to sort, and holds no name in a script or a style. */
 #include <math.h>
 
-#include "output.h"
+#include "tools/report/output.h"
 
 static const char style[] =
 #include "tools/report/page.css.inc"

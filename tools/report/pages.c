@@ -1,10 +1,10 @@
-#include "pages.h"
+#include "tools/report/pages.h"
 
 #include <string.h>
 
-#include "base/alloc.h"
-#include "base/compiler.h"
-#include "table.h"
+#include "common/base/alloc.h"
+#include "common/base/compiler.h"
+#include "tools/report/table.h"
 
 #define SETS 8192
 #define WAYS 8

@@ -6,7 +6,7 @@
 #ifndef OPENPOP_TOOLS_REPORT_PAGES_H
 #define OPENPOP_TOOLS_REPORT_PAGES_H
 
-#include "objects.h"
+#include "tools/report/objects.h"
 
 /* One fault. */
 struct touch {

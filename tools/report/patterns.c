@@ -1,8 +1,8 @@
 /* Findings about regions: constructs that cost more than the work between them. */
-#include "base/compiler.h"
-#include "findings.h"
-#include "table.h"
-#include "words.h"
+#include "common/base/compiler.h"
+#include "tools/report/findings.h"
+#include "tools/report/table.h"
+#include "tools/report/words.h"
 
 #define FEWEST_REPEATS 200
 #define LEAST_PART_OF_REGIONS 0.05

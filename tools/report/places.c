@@ -1,11 +1,11 @@
-#include "places.h"
+#include "tools/report/places.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/alloc.h"
-#include "table.h"
-#include "words.h"
+#include "common/base/alloc.h"
+#include "tools/report/table.h"
+#include "tools/report/words.h"
 
 #define MOST_PLACES 32768
 #define MOST_ADDRESSES 262144

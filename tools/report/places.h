@@ -3,8 +3,8 @@
 #ifndef OPENPOP_TOOLS_REPORT_PLACES_H
 #define OPENPOP_TOOLS_REPORT_PLACES_H
 
-#include "modules.h"
-#include "tally.h"
+#include "tools/report/modules.h"
+#include "tools/report/tally.h"
 
 struct place {
     const char *text; /* such as "solve.c:41" */

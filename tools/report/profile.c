@@ -1,9 +1,9 @@
-#include "profile.h"
+#include "tools/report/profile.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/compiler.h"
+#include "common/base/compiler.h"
 
 /* A trace of fewer records is read before anyone could read the progress. */
 #define PROGRESS_RECORDS 262144

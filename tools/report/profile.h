@@ -3,9 +3,9 @@
 #ifndef OPENPOP_TOOLS_REPORT_PROFILE_H
 #define OPENPOP_TOOLS_REPORT_PROFILE_H
 
-#include "../trace/reader.h"
-#include "disputes.h"
-#include "regions.h"
+#include "tools/report/disputes.h"
+#include "tools/report/regions.h"
+#include "tools/trace/reader.h"
 
 #define PROFILE_INTERVALS 120
 #define PROFILE_HOT_PAGES 512

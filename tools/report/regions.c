@@ -1,10 +1,10 @@
-#include "regions.h"
+#include "tools/report/regions.h"
 
 #include <string.h>
 
-#include "base/alloc.h"
-#include "base/compiler.h"
-#include "table.h"
+#include "common/base/alloc.h"
+#include "common/base/compiler.h"
+#include "tools/report/table.h"
 
 #define MOST_REGIONS 16384
 #define MOST_SEATS 262144

@@ -2,7 +2,7 @@
 #ifndef OPENPOP_TOOLS_REPORT_REGIONS_H
 #define OPENPOP_TOOLS_REPORT_REGIONS_H
 
-#include "places.h"
+#include "tools/report/places.h"
 
 struct spending {
     double work_ns;

@@ -1,9 +1,9 @@
-#include "request.h"
+#include "tools/report/request.h"
 
 #include <getopt.h>
 #include <stdio.h>
 
-#include "../command.h"
+#include "tools/command/command.h"
 
 #define MOST_ROWS 100000
 

@@ -1,10 +1,10 @@
 /* Findings about data: which pages go back and forth, why, and what would stop it. */
 #include <string.h>
 
-#include "base/compiler.h"
-#include "findings.h"
-#include "table.h"
-#include "words.h"
+#include "common/base/compiler.h"
+#include "tools/report/findings.h"
+#include "tools/report/table.h"
+#include "tools/report/words.h"
 
 #define FEWEST_FAULTS 24
 

@@ -1,10 +1,10 @@
-#include "sheets.h"
+#include "tools/report/sheets.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/compiler.h"
-#include "table.h"
+#include "common/base/compiler.h"
+#include "tools/report/table.h"
 
 #define NUMBER(value)                                                                                        \
     {                                                                                                        \

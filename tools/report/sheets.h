@@ -2,8 +2,8 @@
 #ifndef OPENPOP_TOOLS_REPORT_SHEETS_H
 #define OPENPOP_TOOLS_REPORT_SHEETS_H
 
-#include "profile.h"
-#include "words.h"
+#include "tools/report/profile.h"
+#include "tools/report/words.h"
 
 enum column_type {
     COLUMN_WORD,  /* ours */

@@ -1,8 +1,8 @@
-#include "table.h"
+#include "tools/report/table.h"
 
 #include <string.h>
 
-#include "base/alloc.h"
+#include "common/base/alloc.h"
 
 #define FIRST_SLOTS 16
 

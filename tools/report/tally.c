@@ -1,6 +1,6 @@
-#include "tally.h"
+#include "tools/report/tally.h"
 
-#include "table.h"
+#include "tools/report/table.h"
 
 void tally_add(struct tally *tally, enum cause cause, unsigned node, bool write, uint64_t ns)
 {

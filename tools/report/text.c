@@ -1,9 +1,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
-#include "base/compiler.h"
-#include "output.h"
+#include "common/base/alloc.h"
+#include "common/base/compiler.h"
+#include "tools/report/output.h"
 
 #define WIDTH 100
 #define WIDEST_CELL 44

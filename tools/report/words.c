@@ -1,13 +1,13 @@
-#include "words.h"
+#include "tools/report/words.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <string.h>
 
-#include "../command.h"
-#include "base/json.h"
-#include "table.h"
+#include "common/base/json.h"
+#include "tools/command/command.h"
+#include "tools/report/table.h"
 
 static bool continues(char byte)
 {

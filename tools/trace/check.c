@@ -1,4 +1,4 @@
-#include "check.h"
+#include "tools/trace/check.h"
 
 #include <stddef.h>
 

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "trace/format.h"
+#include "common/trace/format.h"
 
 /* `record` is of a known kind, and head.size bytes of it exist. For the start itself, pass it twice. */
 bool trace_record_is_sound(const union trace_record *record, const struct trace_start *start);

@@ -1,4 +1,4 @@
-#include "reader.h"
+#include "tools/trace/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,11 +11,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
-#include "base/compiler.h"
-#include "check.h"
-#include "trace/seal.h"
-#include "window.h"
+#include "common/base/alloc.h"
+#include "common/base/compiler.h"
+#include "common/trace/seal.h"
+#include "tools/trace/check.h"
+#include "tools/trace/window.h"
 
 struct trace_reader {
     char *path;

@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-#include "trace/format.h"
+#include "common/trace/format.h"
 
 struct trace_reader;
 

@@ -1,12 +1,12 @@
-#include "timeline.h"
+#include "tools/trace/timeline.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/alloc.h"
-#include "base/compiler.h"
-#include "base/file.h"
-#include "base/json.h"
+#include "common/base/alloc.h"
+#include "common/base/compiler.h"
+#include "common/base/file.h"
+#include "common/base/json.h"
 
 /* Viewers hold all events in memory. Past this many faults and moves, only the counters show them. */
 #define MOST_DETAILS 500000

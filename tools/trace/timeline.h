@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "reader.h"
+#include "tools/trace/reader.h"
 
 /* Each returns any text, which need last only until the next call, or NULL to have the address shown. */
 struct trace_timeline_names {

@@ -1,9 +1,9 @@
-#include "window.h"
+#include "tools/trace/window.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
+#include "common/base/alloc.h"
 
 #define MOST_RECORDS (1U << 17)
 #define MOST_BYTES (24U << 20)

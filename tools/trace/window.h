@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "trace/format.h"
+#include "common/trace/format.h"
 
 /* Starts zeroed. */
 struct trace_window {

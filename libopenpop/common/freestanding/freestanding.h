@@ -1,0 +1,66 @@
+/* What the cluster library has in place of libc: messages, memory, descriptors and a lock, all private to
+ * the node. Any thread, signal handlers included. */
+#ifndef OPENPOP_FREESTANDING_FREESTANDING_H
+#define OPENPOP_FREESTANDING_FREESTANDING_H
+
+#include "common/job/job.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Addresses that the kernel does not reach by itself, so the origin never gives them to the program. */
+#define FREESTANDING_MEMORY UINT64_C(0x080000000000)
+#define FREESTANDING_THREADS UINT64_C(0x090000000000)
+#define FREESTANDING_NODE_LOCAL UINT64_C(0x0a0000000000)
+#define FREESTANDING_END UINT64_C(0x0b0000000000)
+
+/* The status of freestanding_fatal, and the node that messages name. */
+void freestanding_start(unsigned node, int failure_status);
+
+/* Why a node ends. The process that started it reads them, so that a job has one message however many fail.
+ */
+struct freestanding_words {
+    uint32_t second_hand; /* it only lost another node, which may know more */
+    char text[1020];
+};
+
+/* From now on last words go to this place in a file, and not to standard error. */
+void freestanding_divert(int descriptor, size_t offset);
+
+/* These know %s, %d, %u, %ld, %lu and %lx. */
+void freestanding_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
+_Noreturn void freestanding_fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Last words, for a process that is about to die of a signal. */
+void freestanding_explain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Ends this node because another is gone. */
+_Noreturn void freestanding_lose(unsigned node);
+/* Returns `result`, unless it is an error: then ends the job with "cannot `action`". */
+long freestanding_check(long result, const char *action);
+
+/* Zeroed, and backed only where touched. Sizes are rounded up to 64 KiB. */
+void *freestanding_map(size_t size) __attribute__((returns_nonnull));
+void freestanding_unmap(void *block, size_t size);
+/* False if there is no memory. */
+bool freestanding_map_at(uintptr_t address, size_t size);
+
+/* Where the library itself lies. */
+uintptr_t freestanding_own_start(void);
+uintptr_t freestanding_own_end(void);
+
+#define FREESTANDING_KEPT_MAX (JOB_MAX_NODES + 8)
+/* Moves a descriptor out of the program's way, closes it on exec and records it as ours. Only while the job
+ * starts. */
+int freestanding_keep(int descriptor);
+/* The lowest of our descriptors that is at least `from`, or -1. */
+int freestanding_next_kept(unsigned from);
+
+struct freestanding_lock {
+    _Atomic uint32_t state; /* 0 free, 1 held, 2 held with sleepers */
+};
+
+void freestanding_lock(struct freestanding_lock *lock);
+void freestanding_unlock(struct freestanding_lock *lock);
+
+#endif

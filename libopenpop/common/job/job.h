@@ -1,0 +1,64 @@
+/* All that the runtime knows of a job that spans nodes. The node library implements it.
+ * Threads start on node 0, the origin. Any thread may make any of these calls. */
+#ifndef OPENPOP_JOB_JOB_H
+#define OPENPOP_JOB_JOB_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/job/memory.h"
+#include "common/job/messages.h"
+#include "common/job/metrics.h"
+#include "common/job/migration.h"
+
+#define JOB_MAX_NODES 64
+#define JOB_MAX_DOMAINS 1024
+#define JOB_MAX_CPUS 1024
+
+struct job_domain {
+    uint32_t node;
+    uint32_t cpu_count;
+    int32_t numa_node;                /* on its own machine; -1 if unknown or several */
+    uint32_t cache_kib;               /* last-level cache for each CPU; 0 if unknown */
+    uint64_t cpus[JOB_MAX_CPUS / 64]; /* that machine's CPU numbers */
+};
+
+struct job {
+    uint32_t node_count;
+    uint32_t domain_count;
+    const struct job_domain *domains; /* node by node, the origin's first */
+    bool crowded;                     /* some nodes share a CPU, so spinning only delays them */
+    bool rdma;                        /* carries the messages, and not TCP */
+    size_t page_size;
+    uint64_t fault_cost_ns; /* of fetching one page, measured as the job starts */
+
+    struct job_memory memory;
+    struct job_messages messages;
+    struct job_migration migration;
+    struct job_metrics metrics;
+    const struct trace_recorder *recorder; /* for trace/event.h */
+};
+
+/* NULL on one machine. Set before any other thread runs. */
+extern const struct job *job_current;
+
+/* NULL unless the run is traced. It lies beside job_current, whose page every node has anyway. */
+extern const struct trace_recorder *_Atomic job_trace_recorder __attribute__((visibility("hidden")));
+
+static inline const struct trace_recorder *job_recorder(void)
+{
+    return atomic_load_explicit(&job_trace_recorder, memory_order_relaxed);
+}
+
+/* Sets job_current from the cluster library, if that is loaded. Call at start-up and in a fork's child. */
+void job_find(void);
+
+/* Puts a calibrated cost in place of the estimate. In a job, before any other thread runs. */
+void job_set_fault_cost(uint64_t ns);
+
+/* The cluster library's one export. NULL outside a job, as in the child of a fork. */
+const struct job *openpop_cluster_job(void) __attribute__((visibility("default")));
+
+#endif

@@ -1,0 +1,92 @@
+/* What `openpop run` hands to each node's process. The secret is not in it: the peers have proved
+ * themselves before the program starts. */
+#ifndef OPENPOP_JOB_LAUNCH_H
+#define OPENPOP_JOB_LAUNCH_H
+
+#include <linux/limits.h>
+#include <sys/personality.h>
+
+#include "common/job/job.h"
+
+/* Holds the number of an inherited descriptor, with one struct job_launch at offset 0. */
+#define JOB_LAUNCH_VARIABLE "OPENPOP_JOB"
+/* Where that file has the node's last words (freestanding/freestanding.h). A multiple of any page size. */
+#define JOB_LAUNCH_WORDS_OFFSET (256 << 10)
+/* Where the origin's has its struct job_launch_process. */
+#define JOB_LAUNCH_PROCESS_OFFSET (320 << 10)
+/* The first two of LD_PRELOAD, and the last of GLIBC_TUNABLES. */
+#define JOB_LAUNCH_CLUSTER_LIBRARY "libopenpop-cluster.so"
+#define JOB_LAUNCH_MALLOC_LIBRARY "libopenpop-malloc.so"
+#define JOB_LAUNCH_TUNABLE "glibc.pthread.rseq=0"
+/* Nodes need equal addresses. Laid out from the bottom up, they also leave the main stack room to grow. */
+#define JOB_LAUNCH_PERSONALITY (ADDR_NO_RANDOMIZE | ADDR_COMPAT_LAYOUT)
+#define JOB_LAUNCH_VERSION 1
+
+/* The origin's exit status when the job fails through no fault of the program's. */
+#define JOB_LAUNCH_FAILURE 125
+
+enum job_transport {
+    JOB_TRANSPORT_TCP,
+    JOB_TRANSPORT_RDMA,
+    JOB_TRANSPORT_EITHER, /* until the nodes have agreed */
+};
+
+struct job_launch {
+    uint32_t version;
+    uint32_t node;
+    uint32_t node_count;
+    uint32_t crowded;               /* some nodes share a CPU */
+    uint32_t hold_us;               /* how long a page stays with the thread that fetched it */
+    uint32_t read_ahead;            /* most pages in one transfer */
+    uint32_t prefetch;              /* what a phase faulted on before */
+    uint32_t use_mprotect;          /* even where userfaultfd works */
+    uint32_t shuffle;               /* if not 0, one fault in so many moves its thread to a random node */
+    int32_t sockets[JOB_MAX_NODES]; /* inherited TCP connections, by peer; -1 for this node */
+    uint32_t transport;             /* an enum job_transport */
+    int32_t relay, rings;           /* inherited for RDMA, in place of the connections: see relay/relay.h */
+    uint32_t domain_count;
+    uint32_t unused;
+    struct job_domain domains[JOB_MAX_DOMAINS];
+};
+
+_Static_assert(sizeof(struct job_launch) <= JOB_LAUNCH_WORDS_OFFSET, "the job ends before the last words");
+
+enum job_launch_stage {
+    JOB_LAUNCH_LAUNCHING, /* the process is the `openpop` command */
+    JOB_LAUNCH_LOADING,   /* that has executed the program */
+    JOB_LAUNCH_JOINED,
+    JOB_LAUNCH_LEAVING /* the program executes a file that `openpop rejoin` could not be given */
+};
+
+/* What the origin's process, which may become one program after another, shares with its supervisor. */
+struct job_launch_process {
+    _Atomic uint32_t stage;
+    uint32_t has_chosen_cpus;         /* the program has, as taskset does */
+    uint32_t has_children;            /* some program has started one */
+    uint32_t has_openmp;              /* some program was linked with it */
+    uint64_t cpus[JOB_MAX_CPUS / 64]; /* before the launcher divided them */
+    char program[PATH_MAX];           /* for messages */
+    char command[PATH_MAX];           /* the path of `openpop` */
+    char supervisor[32];              /* the name of its socket */
+    char library_path[32 << 10];      /* "LD_LIBRARY_PATH=..." as the command needs it; or empty */
+};
+
+/* `openpop rejoin` gets the next program's LD_ variables with this for their first letter. */
+#define JOB_LAUNCH_HIDDEN_LETTER '\1'
+
+/* Names the supervisor's abstract socket, to a program that may be a wrapper and to its children. */
+#define JOB_LAUNCH_SUPERVISOR_VARIABLE "OPENPOP_SUPERVISOR"
+
+/* The first message on that socket. */
+struct job_launch_call {
+    enum {
+        JOB_LAUNCH_FIRST_REGION, /* the caller waits for the hang-up */
+        JOB_LAUNCH_OFFER_CHILD,  /* the answer is the struct job_launch_process if it may become `openpop
+                                    rejoin` */
+        JOB_LAUNCH_REJOIN,
+        JOB_LAUNCH_NESTED_RUN /* a wrapper has started `openpop run` itself */
+    } reason;
+    char program[PATH_MAX];
+};
+
+#endif

@@ -1,0 +1,30 @@
+/* Where a job's memory is. The program is still one process image, with memory of two kinds:
+ *   shared      Everything by default: data, heaps, stacks, TLS, libc's own state. A page moves to the thread
+ *               that touches it, so loads, stores, atomics and futexes work anywhere, at the cost of a fault.
+ *   node-local  Memory from `allocate_local`, which stays on its node. A thread that touches it from another
+ *               node is moved there, which is slow. job/messages.h reaches it with a message instead. */
+#ifndef OPENPOP_JOB_MEMORY_H
+#define OPENPOP_JOB_MEMORY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct job_memory {
+    /* Zeroed, page-aligned and never freed. The call itself does not move the thread. */
+    void *(*allocate_local)(unsigned node, size_t size);
+
+    /* A hint: `node` is about to read the page of `address`, so send a copy with the caller's next post. */
+    void (*offer)(unsigned node, const void *address);
+    /* A hint, from one thread of each node: the phase that `key` names begins. Pages that it faulted on
+     * before are fetched ahead. */
+    void (*phase)(uint64_t key);
+    /* Hints about the bytes from `first` to `last`: fetch them to this node, or send them back to the origin.
+     */
+    void (*prefetch)(uintptr_t first, uintptr_t last, bool to_write);
+    void (*release)(uintptr_t first, uintptr_t last);
+    /* A hint: send the origin every page that this node has written. */
+    void (*give_back)(void);
+};
+
+#endif

@@ -1,0 +1,41 @@
+/* What each node of a job has counted. Any thread. */
+#ifndef OPENPOP_JOB_METRICS_H
+#define OPENPOP_JOB_METRICS_H
+
+#include <stdint.h>
+
+struct job_counters {
+    uint64_t faults; /* that had to wait for another node */
+    uint64_t fault_ns;
+    uint64_t pages_in;
+    uint64_t pages_out;
+    uint64_t prefetched; /* pages that it asked for, or recalled, before a thread faulted on them */
+    uint64_t messages;   /* sent, of every kind */
+    uint64_t posts;      /* the messages that `post` sent */
+    uint64_t bytes;
+    uint64_t arrivals;     /* of threads */
+    uint64_t system_calls; /* that went to the origin */
+    uint64_t homecomings;  /* of threads that touched memory which only the origin has */
+    uint64_t cpu_ns;
+};
+
+/* How a node has spent its time since the job began. */
+struct job_activity {
+    uint64_t work_ns;     /* its CPUs ran the program's own code: no fault, system call or wait */
+    uint64_t busy_ns;     /* at least one of them did */
+    uint64_t cpu_ns;      /* they ran anything of the job's */
+    uint64_t faults;      /* that had to wait for another node */
+    uint64_t messages;    /* sent */
+    uint64_t errands;     /* threads went to the origin for a system call, or for its memory */
+    uint64_t fault_ns;    /* threads waited for pages */
+    uint64_t settling_ns; /* of that, for pages that the node has not lost since threads last moved */
+};
+
+struct job_metrics {
+    /* The calling thread's faults so far that had to wait for another node, and the time they took. */
+    void (*thread_faults)(uint64_t *count, uint64_t *ns);
+    void (*counters)(unsigned node, struct job_counters *counters);
+    void (*activity)(unsigned node, struct job_activity *activity);
+};
+
+#endif

@@ -1,0 +1,89 @@
+/* What one thread has recorded on one node: a ring of records, and running totals. The thread writes, and the
+ * collector reads meanwhile; neither waits for the other. */
+#ifndef OPENPOP_TRACE_LOG_H
+#define OPENPOP_TRACE_LOG_H
+
+#include "common/trace/node.h"
+
+#define TRACE_RING_SIZE (512U << 10)
+#define TRACE_TALLIES 4000
+#define TRACE_INDEX_SIZE 8192
+
+struct trace_key {
+    uint64_t region;
+    uint64_t single; /* 0 in the tally of the region itself */
+    union trace_member member;
+};
+
+enum trace_figure {
+    TRACE_SHARES,
+    TRACE_BARRIERS,
+    TRACE_FORKS,
+    TRACE_TIMED_FORKS,
+    /* Stopwatches: twice the time so far. While one runs it is odd, and less twice the time when it began. So
+     * the collector can tell from one word how far a call has come that may never end. */
+    TRACE_SHARE_WATCH,
+    TRACE_BARRIER_WATCH,
+    TRACE_FORK_WATCH,
+    TRACE_FIGURES
+};
+
+/* Decides which of many short calls are timed. */
+struct trace_sampler {
+    int64_t credit_ns;
+    uint64_t usual_ns[2];
+};
+
+struct trace_tally {
+    struct trace_key key;
+    _Atomic uint64_t figures[TRACE_FIGURES];
+    _Atomic uint64_t nodes, team_size;
+    struct trace_sampler calls, barriers;
+};
+
+enum trace_loss {
+    TRACE_LOST_FAULTS,
+    TRACE_LOST_OTHERS,
+    TRACE_THINNED_CALLS,
+    TRACE_THINNED_BLOCKS,
+    TRACE_LOSSES
+};
+
+/* Starts zeroed. Most of it is never touched. */
+struct trace_log {
+    struct trace_log *next;
+    _Atomic uint64_t written; /* bytes that have gone into the ring */
+    _Atomic uint32_t tally_count;
+    _Atomic uint64_t losses[TRACE_LOSSES];
+    uint64_t drawn[2], last_drawn[2]; /* how many regions and shares have had records, and when */
+    struct trace_tally overflow;      /* never collected */
+
+    /* The collector's. */
+    _Alignas(ARCH_CACHE_LINE) _Atomic uint64_t collected;
+    uint64_t reported_losses[TRACE_LOSSES];
+    uint64_t reported[TRACE_TALLIES][TRACE_FIGURES];
+
+    uint16_t index[TRACE_INDEX_SIZE]; /* by hash: 1 + a tally's place */
+    struct trace_tally tallies[TRACE_TALLIES];
+    char ring[TRACE_RING_SIZE];
+};
+
+/* Makes the log known to the collector, for ever. */
+void trace_log_enrol(struct trace_log *log);
+
+/* Fills in the head's node and time. Without room, it counts the record as lost. */
+void trace_log_put(struct trace_log *log, struct trace_head *record, uint64_t time);
+size_t trace_log_room(const struct trace_log *log);
+
+struct trace_tally *trace_log_tally(struct trace_log *log, uint64_t region, uint64_t single,
+                                    union trace_member member);
+
+/* For a word that only the caller writes. */
+static inline uint64_t trace_add(_Atomic uint64_t *word, uint64_t amount)
+{
+    uint64_t sum = atomic_load_explicit(word, memory_order_relaxed) + amount;
+    atomic_store_explicit(word, sum, memory_order_relaxed);
+    return sum;
+}
+
+#endif

@@ -1,0 +1,30 @@
+/* Keeps the hardware's view of tracked pages in step with the protocol's and the program's. A failure ends
+ * the job. Calls that change pages need the hub's lock, or the space stopped. */
+#ifndef OPENPOP_COHERENCE_PAGES_H
+#define OPENPOP_COHERENCE_PAGES_H
+
+#include "node/coherence/map.h"
+#include "node/coherence/protocol.h"
+
+/* Uses userfaultfd, unless it is not to be had or `use_mprotect`. */
+void coherence_pages_open(bool use_mprotect);
+/* Whether such a signal can be a fault on a tracked page. */
+bool coherence_pages_claims(int signal, int code);
+
+void coherence_pages_install(struct coherence_run run, const void *data, bool writable);
+void coherence_pages_clear(struct coherence_run run, bool to_write);
+void coherence_pages_protect(struct coherence_run run, bool writable);
+void coherence_pages_drop(struct coherence_run run);
+
+/* Makes a tracked mapping without pages, in place of whatever was there. */
+void coherence_pages_map(struct coherence_mapping mapping);
+/* Begins to track an anonymous mapping. Once the table has the pages that are present, adopt them. */
+void coherence_pages_track(struct coherence_mapping mapping);
+void coherence_pages_adopt(struct coherence_mapping mapping);
+/* Gives the mapping its protection, as far as this node's rights to its pages go. */
+void coherence_pages_reprotect(struct coherence_mapping mapping);
+/* Both leave the mapping to the kernel, the second in a fork's child. Absent pages then read as zeros. */
+void coherence_pages_untrack(struct coherence_mapping mapping);
+void coherence_pages_expose(struct coherence_mapping mapping);
+
+#endif

@@ -1,0 +1,508 @@
+#include "node/coherence/protocol.h"
+
+#include "common/base/compiler.h"
+#include "node/coherence/ahead.h"
+#include "node/coherence/hold.h"
+#include "node/coherence/prefetch.h"
+
+#define FOR_EACH_PAGE(page, run) for (uint64_t page = (run).first; page < (run).end; page++)
+
+static struct coherence_page *entry_of(struct coherence_protocol *node, uint64_t page)
+{
+    return coherence_table_entry(&node->table, page);
+}
+
+static uint64_t bit(unsigned node)
+{
+    return UINT64_C(1) << node;
+}
+
+static struct coherence_run overlap(struct coherence_run a, struct coherence_run b)
+{
+    return (struct coherence_run){BASE_MAX(a.first, b.first), BASE_MIN(a.end, b.end)};
+}
+
+/* Whether one message can treat the two pages alike. Only the copies in `mask` have to agree. */
+static bool alike(const struct coherence_protocol *node, const struct coherence_page *a,
+                  const struct coherence_page *b, uint64_t mask)
+{
+    return !b->busy && a->right == b->right && (a->owner == node->self) == (b->owner == node->self) &&
+           !((a->copies ^ b->copies) & mask);
+}
+
+static struct coherence_run run_alike(struct coherence_protocol *node, uint64_t page,
+                                      struct coherence_run bounds, uint64_t mask)
+{
+    const struct coherence_page *model = entry_of(node, page);
+    struct coherence_run run = {page, page + 1};
+    while (run.first > bounds.first && alike(node, model, entry_of(node, run.first - 1), mask))
+        run.first--;
+    while (run.end < bounds.end && alike(node, model, entry_of(node, run.end), mask))
+        run.end++;
+    return run;
+}
+
+static void set_right(struct coherence_protocol *node, struct coherence_run run, enum coherence_right right)
+{
+    node->clock++;
+    FOR_EACH_PAGE (page, run) {
+        struct coherence_page *entry = entry_of(node, page);
+        if (right > entry->right)
+            entry->gained = node->clock;
+        else if (right < entry->right)
+            entry->lost = node->clock;
+        entry->right = (uint8_t)right;
+        entry->written |= right == COHERENCE_WRITE;
+    }
+}
+
+static void set_owner(struct coherence_protocol *node, struct coherence_run run, unsigned owner,
+                      uint64_t copies)
+{
+    FOR_EACH_PAGE (page, run) {
+        entry_of(node, page)->owner = (uint8_t)owner;
+        entry_of(node, page)->copies = copies;
+    }
+}
+
+static void set_streak(struct coherence_protocol *node, struct coherence_run run, uint8_t streak)
+{
+    FOR_EACH_PAGE (page, run)
+        entry_of(node, page)->streak = streak;
+}
+
+static void set_giver(struct coherence_protocol *node, struct coherence_run run, unsigned giver)
+{
+    FOR_EACH_PAGE (page, run)
+        entry_of(node, page)->giver = (uint8_t)giver;
+}
+
+static void set_busy(struct coherence_protocol *node, struct coherence_run run, bool busy)
+{
+    FOR_EACH_PAGE (page, run)
+        entry_of(node, page)->busy = busy;
+    node->outstanding += busy ? 1 : -1;
+    node->busy_pages += busy ? run.end - run.first : run.first - run.end;
+}
+
+static void install(struct coherence_protocol *node, struct coherence_run run, const void *data,
+                    enum coherence_right right)
+{
+    node->host->install(node, run, data, right == COHERENCE_WRITE);
+    set_right(node, run, right);
+}
+
+static void clear(struct coherence_protocol *node, struct coherence_run run, bool to_write)
+{
+    node->host->clear(node, run, to_write);
+    set_right(node, run, COHERENCE_WRITE);
+}
+
+/* At the owner of a page of a backed extent. Returns the part of `bounds` that may get `right` with it. */
+static struct coherence_run load(struct coherence_protocol *node, uint64_t page, struct coherence_run bounds,
+                                 enum coherence_right right)
+{
+    if (entry_of(node, page)->right == COHERENCE_NONE) {
+        bounds = run_alike(node, page, bounds, UINT64_MAX);
+        node->host->load(node, bounds);
+        set_right(node, bounds, COHERENCE_READ);
+    }
+    if (right == COHERENCE_READ)
+        return bounds;
+    struct coherence_run run = {page, page + 1};
+    while (run.first > bounds.first && entry_of(node, run.first - 1)->written)
+        run.first--;
+    while (run.end < bounds.end && entry_of(node, run.end)->written)
+        run.end++;
+    return run;
+}
+
+/* This node owns the run and can read it. It may write once nobody else has a copy. */
+static void make_exclusive(struct coherence_protocol *node, struct coherence_run run)
+{
+    uint64_t copies = entry_of(node, run.first)->copies;
+    if (!copies) {
+        node->host->protect(node, run, true);
+        set_right(node, run, COHERENCE_WRITE);
+        return;
+    }
+    set_busy(node, run, true);
+    struct coherence_message recall = {
+        .verb = COHERENCE_INVALIDATE, .node = (uint8_t)node->self, .page = run.first, .run = run};
+    for (; copies; copies &= copies - 1)
+        node->host->send(node, (unsigned)__builtin_ctzll(copies), &recall);
+}
+
+/* ---- This node's faults ---- */
+
+/* Any node will do, as each passes a request on to a later owner. */
+static unsigned likely_owner(struct coherence_protocol *node, uint64_t page, struct coherence_run run)
+{
+    const struct coherence_page *entry = entry_of(node, page);
+    if (entry->gained || entry->owner != 0 || run.first == 0 || run.end == COHERENCE_PAGE_LIMIT)
+        return entry->owner;
+    const struct coherence_page *below = entry_of(node, run.first - 1), *above = entry_of(node, run.end);
+    return below->giver ? below->giver : above->giver;
+}
+
+/* The run is alike, and lacks the wish's right. */
+static void acquire(struct coherence_protocol *node, uint64_t page, struct coherence_run run,
+                    const struct coherence_prefetch_request *wish)
+{
+    const struct coherence_page *entry = entry_of(node, page);
+    if (entry->owner != node->self) {
+        unsigned owner = likely_owner(node, page, run);
+        set_busy(node, run, true);
+        set_giver(node, run, owner);
+        node->host->send(node, owner,
+                         &(struct coherence_message){.verb = wish->right == COHERENCE_WRITE
+                                                                 ? COHERENCE_ASK_WRITE
+                                                                 : COHERENCE_ASK_READ,
+                                                     .node = (uint8_t)node->self,
+                                                     .streak = wish->streak,
+                                                     .insists = wish->insists ? wish->right : COHERENCE_NONE,
+                                                     .page = page,
+                                                     .asked = run});
+        return;
+    }
+    set_streak(node, run, wish->streak);
+    struct coherence_extent extent;
+    if (node->host->extent(node, page, &extent) && extent.backed)
+        run = load(node, page, run, wish->right);
+    if (entry->right == COHERENCE_NONE)
+        clear(node, run, wish->right == COHERENCE_WRITE);
+    else if (wish->right == COHERENCE_WRITE)
+        make_exclusive(node, run);
+}
+
+static void fetch(struct coherence_protocol *node, const struct coherence_access *access,
+                  struct coherence_run bounds)
+{
+    struct coherence_ahead ahead =
+        coherence_ahead(&node->table, access->page, access->right, bounds, node->read_ahead);
+    bool given = access->window.first < access->window.end;
+    struct coherence_run run =
+        run_alike(node, access->page, given ? overlap(access->window, bounds) : ahead.window, UINT64_MAX);
+    const struct coherence_page *entry = entry_of(node, access->page);
+    struct coherence_prefetch_request rest = {run, access->right, ahead.streak, ahead.falling, false};
+    /* In pieces, so that the owner sends one while this node takes in another. */
+    bool in_pieces = !given && entry->owner != node->self && entry->right == COHERENCE_NONE;
+    acquire(node, access->page, in_pieces ? coherence_prefetch_piece(&rest) : run, &rest);
+    if (in_pieces && run.end - run.first > COHERENCE_PIECE_PAGES)
+        coherence_prefetch_add(node, rest);
+}
+
+/* A thread that has caught up with a long stream moves its window on. */
+static void keep_ahead(struct coherence_protocol *node, const struct coherence_access *access)
+{
+    const struct coherence_page *entry = entry_of(node, access->page);
+    struct coherence_extent extent;
+    if (!entry->busy || entry->right != COHERENCE_NONE || !node->host->extent(node, access->page, &extent))
+        return;
+    struct coherence_ahead ahead =
+        coherence_ahead(&node->table, access->page, access->right, extent.run, node->read_ahead);
+    if (ahead.streak == COHERENCE_LONGEST_STREAK)
+        coherence_prefetch_add(node, (struct coherence_prefetch_request){ahead.window, access->right,
+                                                                         ahead.streak, ahead.falling, false});
+}
+
+struct coherence_run coherence_protocol_request(struct coherence_protocol *node, uint64_t page,
+                                                struct coherence_run bounds,
+                                                const struct coherence_prefetch_request *wish)
+{
+    const struct coherence_page *entry = entry_of(node, page);
+    if (entry->busy)
+        return (struct coherence_run){page, page + 1};
+    struct coherence_run run = run_alike(node, page, bounds, UINT64_MAX);
+    /* Zeros of its own would save no wait, and might never be used. */
+    if (entry->right < wish->right && (entry->owner != node->self || entry->right != COHERENCE_NONE)) {
+        node->wished_pages += run.end - run.first;
+        acquire(node, page, run, wish);
+    }
+    return run;
+}
+
+/* Takes a fault one step on. True once it is over. */
+static bool advance(struct coherence_protocol *node, struct coherence_access *access)
+{
+    const struct coherence_page *entry = entry_of(node, access->page);
+    if (entry->right < access->right && !entry->busy && (!node->paused || access->privileged)) {
+        struct coherence_extent extent;
+        /* The mapping went while the thread waited: its next try will find that out. */
+        if (!node->host->extent(node, access->page, &extent))
+            return true;
+        fetch(node, access, extent.run);
+    }
+    if (entry->right < access->right)
+        return false;
+    coherence_hold_take(access);
+    return true;
+}
+
+/* ---- Other nodes' requests ---- */
+
+static void stop_writing(struct coherence_protocol *node, struct coherence_run run)
+{
+    if (entry_of(node, run.first)->right == COHERENCE_WRITE) {
+        node->host->protect(node, run, false);
+        set_right(node, run, COHERENCE_READ);
+    }
+}
+
+static void give_up(struct coherence_protocol *node, struct coherence_run run, unsigned owner)
+{
+    if (entry_of(node, run.first)->right != COHERENCE_NONE)
+        node->host->drop(node, run);
+    set_right(node, run, COHERENCE_NONE);
+    set_owner(node, run, owner, 0);
+    FOR_EACH_PAGE (page, run)
+        entry_of(node, page)->written = true;
+}
+
+/* Answers `request` with as much of `bounds` as is alike. This node owns the page. */
+static void give(struct coherence_protocol *node, const struct coherence_message *request,
+                 struct coherence_run bounds)
+{
+    const struct coherence_page *entry = entry_of(node, request->page);
+    uint64_t asker = bit(request->node);
+    struct coherence_message answer = *request;
+    if (entry->right == COHERENCE_NONE)
+        answer.verb = COHERENCE_GIVE_UNTOUCHED;
+    else
+        answer.verb = request->verb == COHERENCE_ASK_WRITE ? COHERENCE_GIVE_OWNERSHIP : COHERENCE_GIVE_COPY;
+    answer.run =
+        run_alike(node, request->page, bounds, answer.verb == COHERENCE_GIVE_COPY ? asker : UINT64_MAX);
+    answer.has_data = entry->right != COHERENCE_NONE && !(entry->copies & asker);
+    answer.copies = entry->copies & ~asker;
+    answer.to_write = request->verb == COHERENCE_ASK_WRITE;
+
+    /* Before the data is read, or a store could slip in behind it. */
+    stop_writing(node, answer.run);
+    node->host->send(node, request->node, &answer);
+    if (answer.verb != COHERENCE_GIVE_COPY) {
+        give_up(node, answer.run, request->node);
+        return;
+    }
+    FOR_EACH_PAGE (page, answer.run)
+        entry_of(node, page)->copies |= asker;
+}
+
+static bool serve_request(struct coherence_protocol *node, const struct coherence_message *request,
+                          uint64_t now)
+{
+    const struct coherence_page *entry = entry_of(node, request->page);
+    if (entry->owner != node->self) {
+        node->host->send(node, entry->owner, request);
+        return true;
+    }
+    struct coherence_extent extent;
+    if (entry->busy || !node->host->extent(node, request->page, &extent))
+        return false;
+    struct coherence_run bounds = overlap(request->asked, extent.run);
+    if (extent.constant) {
+        struct coherence_message answer = *request;
+        answer.verb = COHERENCE_GIVE_COPY;
+        answer.run = bounds;
+        answer.has_data = true;
+        node->host->send(node, request->node, &answer);
+        return true;
+    }
+    enum coherence_right right = request->verb == COHERENCE_ASK_WRITE ? COHERENCE_WRITE : COHERENCE_READ;
+    if (!coherence_hold_narrow(node, &bounds, request->page, right, now))
+        return false;
+    give(node, request, extent.backed ? load(node, request->page, bounds, right) : bounds);
+    return true;
+}
+
+static bool serve_recall(struct coherence_protocol *node, const struct coherence_message *recall,
+                         uint64_t now)
+{
+    /* The owner's list of copies is exact, so one that is not here is on its way, from an earlier owner. */
+    FOR_EACH_PAGE (page, recall->run)
+        if (entry_of(node, page)->right == COHERENCE_NONE)
+            return false;
+    struct coherence_run free = recall->run;
+    if (!coherence_hold_narrow(node, &free, free.first, COHERENCE_WRITE, now) || free.end != recall->run.end)
+        return false;
+    give_up(node, recall->run, recall->node);
+    struct coherence_message answer = *recall;
+    answer.verb = COHERENCE_INVALIDATED;
+    node->host->send(node, recall->node, &answer);
+    return true;
+}
+
+/* Waiting threads go first, so that a page that has just come is held before anyone else can have it. */
+void coherence_protocol_retry(struct coherence_protocol *node, uint64_t now)
+{
+    for (struct coherence_access *access = node->accesses; access; access = access->next) {
+        if (access->waiting && advance(node, access)) {
+            access->waiting = false;
+            node->host->wake(node, access);
+        }
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < node->deferred_count; i++) {
+        const struct coherence_message *message = &node->deferred[i];
+        if (!(message->verb == COHERENCE_INVALIDATE ? serve_recall : serve_request)(node, message, now))
+            node->deferred[kept++] = *message;
+    }
+    node->deferred_count = kept;
+    coherence_prefetch_pursue(node);
+    coherence_hold_prune(node, now);
+}
+
+/* ---- Answers ---- */
+
+static void take_pages(struct coherence_protocol *node, unsigned from, const struct coherence_message *answer,
+                       const void *data)
+{
+    struct coherence_run run = answer->run;
+    if (answer->asked.first < answer->asked.end)
+        set_busy(node, answer->asked, false);
+    set_streak(node, run, answer->streak);
+    set_giver(node, run, from);
+    /* Such a request begins with the page that must be granted. */
+    if (answer->insists)
+        coherence_prefetch_add(node, (struct coherence_prefetch_request){{run.end, answer->asked.end},
+                                                                         answer->insists == COHERENCE_WRITE
+                                                                             ? COHERENCE_WRITE
+                                                                             : COHERENCE_READ,
+                                                                         answer->streak,
+                                                                         false,
+                                                                         true});
+    if (answer->verb == COHERENCE_GIVE_COPY) {
+        set_owner(node, run, from, 0);
+        if (answer->has_data)
+            install(node, run, data, COHERENCE_READ);
+        return;
+    }
+    set_owner(node, run, node->self, answer->copies);
+    if (answer->verb == COHERENCE_GIVE_UNTOUCHED)
+        clear(node, run, answer->to_write);
+    else if (answer->has_data)
+        install(node, run, data, answer->copies ? COHERENCE_READ : COHERENCE_WRITE);
+    if (entry_of(node, run.first)->right != COHERENCE_WRITE)
+        make_exclusive(node, run);
+}
+
+static void take_recalled(struct coherence_protocol *node, unsigned from, struct coherence_run run)
+{
+    uint64_t copies = entry_of(node, run.first)->copies & ~bit(from);
+    set_owner(node, run, node->self, copies);
+    if (!copies) {
+        set_busy(node, run, false);
+        make_exclusive(node, run);
+    }
+}
+
+bool coherence_protocol_receive(struct coherence_protocol *node, unsigned from,
+                                const struct coherence_message *message, const void *data, uint64_t now)
+{
+    switch (message->verb) {
+    case COHERENCE_GIVE_COPY:
+    case COHERENCE_GIVE_OWNERSHIP:
+    case COHERENCE_GIVE_UNTOUCHED:
+        take_pages(node, from, message, data);
+        break;
+    case COHERENCE_INVALIDATED:
+        take_recalled(node, from, message->run);
+        break;
+    default:
+        /* Behind those that wait already, so that none starves. */
+        if (node->deferred_count == node->deferred_capacity)
+            return false;
+        node->deferred[node->deferred_count++] = *message;
+    }
+    coherence_protocol_retry(node, now);
+    return true;
+}
+
+/* ---- The rest of the interface ---- */
+
+bool coherence_protocol_fault(struct coherence_protocol *node, struct coherence_access *access, uint64_t page,
+                              enum coherence_right right, unsigned stuck, uint64_t now)
+{
+    access->page = page;
+    access->right = right;
+    coherence_hold_refault(node, access, stuck, now);
+    if (!access->listed) {
+        access->listed = true;
+        access->next = node->accesses;
+        node->accesses = access;
+    }
+    keep_ahead(node, access);
+    bool over = advance(node, access);
+    access->waiting = !over;
+    if (over)
+        coherence_hold_start(node, access, now);
+    coherence_protocol_retry(node, now);
+    return over;
+}
+
+void coherence_protocol_resume(struct coherence_protocol *node, struct coherence_access *access, uint64_t now)
+{
+    coherence_hold_start(node, access, now);
+    coherence_protocol_retry(node, now);
+}
+
+void coherence_protocol_let_go(struct coherence_protocol *node, struct coherence_access *access, uint64_t now)
+{
+    coherence_hold_release(access);
+    coherence_protocol_retry(node, now);
+}
+
+uint64_t coherence_protocol_deadline(const struct coherence_protocol *node, uint64_t now)
+{
+    return node->deferred_count ? coherence_hold_next_end(node, now) : COHERENCE_NEVER;
+}
+
+void coherence_protocol_offer(struct coherence_protocol *node, unsigned to, uint64_t page)
+{
+    const struct coherence_page *entry = entry_of(node, page);
+    struct coherence_extent extent;
+    struct coherence_run run = {page, page + 1};
+    if (node->paused || entry->owner != node->self || entry->busy || entry->right == COHERENCE_NONE ||
+        (entry->copies & bit(to)) || !node->host->extent(node, page, &extent) || extent.constant)
+        return;
+    /* Only a thread that has not yet woken to its page keeps it from an offer. */
+    if (coherence_hold_narrow(node, &run, page, COHERENCE_READ, COHERENCE_NEVER - 1))
+        give(node, &(struct coherence_message){.verb = COHERENCE_ASK_READ, .node = (uint8_t)to, .page = page},
+             run);
+}
+
+void coherence_protocol_pause(struct coherence_protocol *node, bool paused, uint64_t now)
+{
+    node->paused = paused;
+    coherence_protocol_retry(node, now);
+}
+
+bool coherence_protocol_is_exclusive(struct coherence_protocol *node, struct coherence_run run)
+{
+    for (uint64_t page = run.first; (page = coherence_table_skip(&node->table, page, run.end)) < run.end;
+         page++) {
+        const struct coherence_page *entry = entry_of(node, page);
+        if (entry->owner != node->self || entry->copies || entry->busy)
+            return false;
+    }
+    return true;
+}
+
+bool coherence_protocol_discard(struct coherence_protocol *node, struct coherence_run run)
+{
+    if (!coherence_protocol_is_exclusive(node, run))
+        return false;
+    node->host->drop(node, run);
+    coherence_protocol_forget(node, run);
+    return true;
+}
+
+void coherence_protocol_forget(struct coherence_protocol *node, struct coherence_run run)
+{
+    for (uint64_t page = run.first; (page = coherence_table_skip(&node->table, page, run.end)) < run.end;
+         page++) {
+        struct coherence_page *entry = entry_of(node, page);
+        /* Reading first leaves the untouched parts of the table without memory. */
+        if (entry->gained || entry->owner || entry->right || entry->written)
+            *entry = (struct coherence_page){0};
+    }
+}

@@ -1,0 +1,58 @@
+/* What one node knows of each page. Pure; one thread at a time. */
+#ifndef OPENPOP_COHERENCE_TABLE_H
+#define OPENPOP_COHERENCE_TABLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Page numbers are below this: 47 bits of address at the smallest page size. */
+#define COHERENCE_PAGE_LIMIT (UINT64_C(1) << 35)
+#define COHERENCE_LEAF_PAGES (UINT64_C(1) << 18)
+
+enum coherence_right {
+    COHERENCE_NONE,
+    COHERENCE_READ,
+    COHERENCE_WRITE
+};
+
+/* All zero is a page that was never touched and belongs to the origin. */
+struct coherence_page {
+    uint64_t copies; /* at the owner: the other nodes that have a copy, or have one on its way */
+    uint32_t gained; /* when this node's right last grew, on its own logical clock */
+    uint32_t lost;   /* when it last shrank */
+    uint8_t owner;   /* exact if it is this node; else a node that owned the page later than this one did */
+    uint8_t right;   /* COHERENCE_NONE at the owner: never touched, so all zeros */
+    uint8_t streak;  /* how many faults in a row led up to this page */
+    uint8_t giver;   /* who last sent it here, or was asked to */
+    bool busy;       /* this node has asked for the page, or is recalling its copies */
+    bool written;    /* this node knows that one has had the right to write it */
+};
+
+struct coherence_table {
+    void *(*allocate)(size_t size); /* zeroed; never fails */
+    struct coherence_page *leaves[COHERENCE_PAGE_LIMIT / COHERENCE_LEAF_PAGES];
+};
+
+static inline bool coherence_table_has(const struct coherence_table *table, uint64_t page)
+{
+    return table->leaves[page / COHERENCE_LEAF_PAGES];
+}
+
+static inline struct coherence_page *coherence_table_entry(struct coherence_table *table, uint64_t page)
+{
+    struct coherence_page **leaf = &table->leaves[page / COHERENCE_LEAF_PAGES];
+    if (!*leaf)
+        *leaf = table->allocate(COHERENCE_LEAF_PAGES * sizeof **leaf);
+    return &(*leaf)[page % COHERENCE_LEAF_PAGES];
+}
+
+/* The first page from `page` on, below `end`, whose entry may be other than zero; else `end`. */
+static inline uint64_t coherence_table_skip(const struct coherence_table *table, uint64_t page, uint64_t end)
+{
+    while (page < end && !coherence_table_has(table, page))
+        page = (page / COHERENCE_LEAF_PAGES + 1) * COHERENCE_LEAF_PAGES;
+    return page < end ? page : end;
+}
+
+#endif

@@ -1,0 +1,182 @@
+#include "node/collective/node_local.h"
+
+#include "common/base/compiler.h"
+#include "common/freestanding/freestanding.h"
+#include "node/collective/call.h"
+
+#include <string.h>
+
+#define RANGE_SIZE (UINT64_C(256) << 20)
+#define MAPPING_STEP (UINT64_C(256) << 10)
+
+struct post {
+    uint64_t to, event;
+    uint64_t words[JOB_MAX_POST / sizeof(uint64_t)];
+};
+
+struct claim {
+    struct collective_asker asker;
+    uint64_t tickets, loop, count;
+};
+
+static uint64_t posts;
+static uint64_t mapped; /* of this node's range */
+
+static uintptr_t range_of(unsigned node)
+{
+    return FREESTANDING_NODE_LOCAL + node * RANGE_SIZE;
+}
+
+int collective_node_local_node(uintptr_t address)
+{
+    uintptr_t node = (address - FREESTANDING_NODE_LOCAL) / RANGE_SIZE;
+    return node < transport_node_count ? (int)node : -1;
+}
+
+static bool is_here(uint64_t address, size_t size, size_t alignment)
+{
+    return address - range_of(transport_node) <= mapped - size && address % alignment == 0;
+}
+
+static void apply_post(const struct post *post, size_t size)
+{
+    _Atomic uint64_t *to = (_Atomic uint64_t *)post->to;
+    for (size_t i = 0; i < size / sizeof *to; i++)
+        atomic_store_explicit(&to[i], post->words[i], memory_order_release);
+    transport_progress_signal((_Atomic uint32_t *)post->event);
+}
+
+static void on_post(const struct transport_message *message)
+{
+    const struct post *post = message->body;
+    size_t size = message->size - offsetof(struct post, words);
+    transport_progress_require(message, size <= JOB_MAX_POST && size % sizeof(uint64_t) == 0 &&
+                                            (!size || is_here(post->to, size, sizeof(uint64_t))) &&
+                                            is_here(post->event, sizeof(uint32_t), sizeof(uint32_t)));
+    apply_post(post, size);
+}
+
+static unsigned node_of(const void *anchored)
+{
+    int node = collective_node_local_node((uintptr_t)anchored);
+    if (node < 0)
+        freestanding_fatal("internal error: 0x%lx is not anchored memory", (uintptr_t)anchored);
+    return (unsigned)node;
+}
+
+void collective_node_local_post(struct process_thread *thread, void *to, const void *from, size_t size,
+                                _Atomic uint32_t *event)
+{
+    struct post post;
+    post.to = (uintptr_t)to;
+    post.event = (uintptr_t)event;
+    size = BASE_MIN(size, sizeof post.words);
+    memcpy(post.words, from, size);
+    unsigned node = node_of((const void *)event);
+    transport_progress_lock();
+    if (node == transport_node) {
+        apply_post(&post, size);
+    } else {
+        posts++;
+        if (thread->offer.node) {
+            transport_link_gather();
+            coherence_offer(thread->offer.node, thread->offer.address);
+            thread->offer.node = 0;
+        }
+        transport_link_send(node, TRANSPORT_POST, &post, offsetof(struct post, words) + size, NULL, 0);
+        transport_link_flush();
+    }
+    transport_progress_unlock();
+}
+
+uint64_t collective_node_local_posts(void)
+{
+    return posts;
+}
+
+/* The first page of a range has tickets that count each node's used bytes. A node keeps its own count, and
+ * the origin all of them. */
+static struct job_counter *used_bytes(unsigned keeper, unsigned node)
+{
+    return (struct job_counter *)range_of(keeper) + node;
+}
+
+static uint64_t size_to_map(uint64_t used)
+{
+    return BASE_ROUND_UP(coherence_page_size + BASE_MIN(used, RANGE_SIZE - coherence_page_size),
+                         MAPPING_STEP);
+}
+
+/* Only what is used, since it counts against `ulimit -v`. */
+static void map_own_range(uint64_t used)
+{
+    uint64_t size = size_to_map(used);
+    if (size > mapped && !freestanding_map_at(range_of(transport_node) + mapped, size - mapped))
+        freestanding_check(-ENOMEM, "map the runtime's own memory");
+    mapped = BASE_MAX(mapped, size);
+}
+
+static uint64_t apply_claim(const struct claim *claim)
+{
+    struct job_counter *tickets = (struct job_counter *)claim->tickets;
+    if (claim->loop < tickets->loop)
+        return UINT64_MAX;
+    if (claim->loop > tickets->loop)
+        *tickets = (struct job_counter){.loop = claim->loop};
+    uint64_t first = tickets->next;
+    if (__builtin_add_overflow(first, claim->count, &tickets->next))
+        tickets->next = UINT64_MAX;
+    if (tickets == used_bytes(transport_node, transport_node))
+        map_own_range(tickets->next);
+    return first;
+}
+
+static void on_claim(const struct transport_message *message)
+{
+    const struct claim *claim = message->body;
+    transport_progress_require(message,
+                               is_here(claim->tickets, sizeof(struct job_counter), sizeof(uint64_t)));
+    uint64_t first = apply_claim(claim);
+    collective_call_answer(message, &first, sizeof first);
+}
+
+uint64_t collective_node_local_claim(struct process_thread *thread, struct job_counter *tickets,
+                                     uint64_t loop, uint64_t count)
+{
+    struct claim claim = {.tickets = (uintptr_t)tickets, .loop = loop, .count = count};
+    unsigned node = node_of(tickets);
+    if (node != transport_node) {
+        collective_call(thread, node, TRANSPORT_CLAIM, &claim, sizeof claim);
+        return thread->reply[0];
+    }
+    transport_progress_lock();
+    uint64_t first = apply_claim(&claim);
+    transport_progress_unlock();
+    return first;
+}
+
+void *collective_node_local_allocate(struct process_thread *thread, unsigned node, size_t size)
+{
+    size = BASE_ROUND_UP(size, coherence_page_size);
+    uint64_t offset =
+        coherence_page_size + collective_node_local_claim(thread, used_bytes(node, node), 0, size);
+    if (node != 0)
+        collective_node_local_claim(thread, used_bytes(0, node), 0, size);
+    if (size > RANGE_SIZE || offset > RANGE_SIZE - size)
+        freestanding_fatal("the runtime needs more than %lu MiB of its own on node %u", RANGE_SIZE >> 20,
+                           node);
+    return (void *)(range_of(node) + offset);
+}
+
+void collective_node_local_open(void)
+{
+    map_own_range(0);
+    transport_progress_handle(TRANSPORT_POST, offsetof(struct post, words), on_post);
+    transport_progress_handle(TRANSPORT_CLAIM, sizeof(struct claim), on_claim);
+}
+
+void collective_node_local_map_others(void)
+{
+    for (unsigned node = 1; node < transport_node_count; node++)
+        freestanding_map_at(range_of(node), size_to_map(used_bytes(0, node)->next));
+}

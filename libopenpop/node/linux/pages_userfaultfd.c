@@ -1,0 +1,145 @@
+#include "node/linux/pages.h"
+
+#include "common/arch/raw.h"
+
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+/* Never written, so it takes no memory. */
+static char zeros[1 << 20] __attribute__((aligned(4096)));
+static int faults = -1;
+static size_t page;
+
+static long new_descriptor(void)
+{
+    /* The kind that needs no privilege. */
+    long descriptor = ARCH_RAW(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+    if (descriptor < 0)
+        return descriptor;
+    struct uffdio_api api = {.api = UFFD_API,
+                             .features = UFFD_FEATURE_SIGBUS | UFFD_FEATURE_PAGEFAULT_FLAG_WP};
+    /* A kernel built without write protection may accept the request and leave the feature out. */
+    if (ARCH_RAW(SYS_ioctl, descriptor, UFFDIO_API, &api) == 0 &&
+        (api.features & UFFD_FEATURE_PAGEFAULT_FLAG_WP))
+        return descriptor;
+    ARCH_RAW(SYS_close, descriptor);
+    return -EOPNOTSUPP;
+}
+
+static long open_pages(int descriptor, size_t page_size)
+{
+    faults = descriptor;
+    page = page_size;
+    return 0;
+}
+
+static long track(struct linux_range range)
+{
+    struct uffdio_register request = {.range = {range.start, range.size},
+                                      .mode = UFFDIO_REGISTER_MODE_MISSING | UFFDIO_REGISTER_MODE_WP};
+    return ARCH_RAW(SYS_ioctl, faults, UFFDIO_REGISTER, &request);
+}
+
+/* A request fails with ENOENT if it spans two of the kernel's mappings, whose borders we do not know. */
+static size_t halved(size_t size)
+{
+    return size / page / 2 * page;
+}
+
+static long protect(struct linux_range range, bool writable)
+{
+    for (size_t done = 0, step = range.size; done < range.size;) {
+        struct uffdio_writeprotect request = {.range = {range.start + done, step},
+                                              .mode = writable ? UFFDIO_WRITEPROTECT_MODE_DONTWAKE
+                                                               : UFFDIO_WRITEPROTECT_MODE_WP};
+        long result = ARCH_RAW(SYS_ioctl, faults, UFFDIO_WRITEPROTECT, &request);
+        if (result == 0) {
+            done += step;
+            step = range.size - done;
+        } else if (result == -ENOENT && step > page) {
+            step = halved(step);
+        } else if (result != -EAGAIN) {
+            return result;
+        }
+    }
+    return 0;
+}
+
+static long untrack(struct linux_range range)
+{
+    /* Older kernels leave the pages marked, which would count again after the next `track`. */
+    long result = protect(range, true);
+    struct uffdio_range request = {range.start, range.size};
+    return result ? result : ARCH_RAW(SYS_ioctl, faults, UFFDIO_UNREGISTER, &request);
+}
+
+static long install(struct linux_range range, const void *data, bool writable)
+{
+    for (size_t done = 0, step = range.size; done < range.size;) {
+        struct uffdio_copy request = {.dst = range.start + done,
+                                      .src = data ? (uintptr_t)data + done : (uintptr_t)zeros,
+                                      .len = data || step < sizeof zeros ? step : sizeof zeros,
+                                      .mode =
+                                          UFFDIO_COPY_MODE_DONTWAKE | (writable ? 0 : UFFDIO_COPY_MODE_WP)};
+        long result = ARCH_RAW(SYS_ioctl, faults, UFFDIO_COPY, &request);
+        if (request.copy > 0) {
+            done += (size_t)request.copy;
+            step = range.size - done;
+        } else if (result == -ENOENT && step > page) {
+            step = halved(step);
+        } else if (result != -EAGAIN) {
+            return result;
+        }
+    }
+    /* Linux 5.14 and 5.15 ignore the mode on a read-only mapping, which mprotect may yet make writable. */
+    return writable || (range.protection & PROT_WRITE) ? 0 : protect(range, false);
+}
+
+static long map_zero_page(struct linux_range range)
+{
+    for (size_t done = 0, step = range.size; done < range.size;) {
+        struct uffdio_zeropage request = {.range = {range.start + done, step},
+                                          .mode = UFFDIO_ZEROPAGE_MODE_DONTWAKE};
+        long result = ARCH_RAW(SYS_ioctl, faults, UFFDIO_ZEROPAGE, &request);
+        if (request.zeropage > 0) {
+            done += (size_t)request.zeropage;
+            step = range.size - done;
+        } else if (result == -ENOENT && step > page) {
+            step = halved(step);
+        } else if (result != -EAGAIN) {
+            return result;
+        }
+    }
+    return 0;
+}
+
+static long clear(struct linux_range range, bool writable)
+{
+    if (writable)
+        return map_zero_page(range);
+    /* The zero page cannot be mapped write-protected in one step. */
+    long result =
+        ARCH_RAW(SYS_mprotect, range.start, range.size, (range.protection | PROT_READ) & ~PROT_WRITE);
+    result = result ? result : map_zero_page(range);
+    result = result ? result : protect(range, false);
+    return result ? result : ARCH_RAW(SYS_mprotect, range.start, range.size, range.protection);
+}
+
+static long drop(struct linux_range range)
+{
+    return ARCH_RAW(SYS_madvise, range.start, range.size, MADV_DONTNEED);
+}
+
+const struct linux_pages linux_pages_userfaultfd = {.signal = SIGBUS,
+                                                    .code = BUS_ADRERR,
+                                                    .descriptor = new_descriptor,
+                                                    .open = open_pages,
+                                                    .track = track,
+                                                    .untrack = untrack,
+                                                    .install = install,
+                                                    .clear = clear,
+                                                    .protect = protect,
+                                                    .drop = drop};

@@ -1,0 +1,188 @@
+#include "node/process/robust.h"
+
+#include "common/base/compiler.h"
+#include "common/freestanding/freestanding.h"
+#include "node/collective/futex.h"
+#include "node/space/space.h"
+#include "node/syscall/mutex.h"
+
+/* The lowest bit of a link says that the next mutex inherits priority. */
+#define LINK_FLAG ((uintptr_t)1)
+/* Beyond the threads' slots: the middle of the room for private links, and how far it reaches each way. */
+#define LINKS (FREESTANDING_THREADS + (UINT64_C(576) << 30))
+#define LINKS_REACH (UINT64_C(440) << 30)
+/* Beside LINK_FLAG, for a visitor: the thread is locking or unlocking this one. */
+#define IN_PROGRESS ((uintptr_t)2)
+
+static void show_kernel(uintptr_t head)
+{
+    ARCH_RAW(SYS_set_robust_list, head, sizeof(struct robust_list_head));
+}
+
+long process_robust_set(struct process_thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+{
+    long result = ARCH_RAW(SYS_set_robust_list, arguments[0], arguments[1]);
+    if (result == 0)
+        thread->robust = (struct process_robust){.head = (uintptr_t)arguments[0]};
+    return result;
+}
+
+long process_robust_get(const struct process_thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+{
+    uintptr_t head = 0;
+    size_t size = 0;
+    long result = ARCH_RAW(SYS_get_robust_list, arguments[0], &head, &size);
+    const struct process_thread *subject = process_thread_with_id(thread, (int32_t)arguments[0]);
+    if (subject)
+        head = subject->robust.head;
+    if (result == 0 && (arch_copy_checked((void *)arguments[2], &size, sizeof size) ||
+                        arch_copy_checked((void *)arguments[1], &head, sizeof head)))
+        return -EFAULT;
+    return result;
+}
+
+typedef void visitor(struct process_thread *thread, uintptr_t flags, uintptr_t word);
+
+static void visit_entry(struct process_thread *thread, visitor *visit, uintptr_t link, long offset,
+                        uintptr_t flags)
+{
+    uintptr_t word = (link & ~LINK_FLAG) + (uintptr_t)offset;
+    if ((link & ~LINK_FLAG) && word % sizeof(uint32_t) == 0)
+        visit(thread, (link & LINK_FLAG) | flags, word);
+}
+
+static void walk(struct process_thread *thread, visitor *visit)
+{
+    struct robust_list_head head;
+    uintptr_t start = thread->robust.head;
+    if (!start || arch_copy_checked(&head, (const void *)start, sizeof head))
+        return;
+    uintptr_t link = (uintptr_t)head.list.next, next;
+    for (int i = 0; i < ROBUST_LIST_LIMIT && (link & ~LINK_FLAG) != start; i++, link = next) {
+        /* First, because the next owner rewrites the link. */
+        if (arch_copy_checked(&next, (const void *)(link & ~LINK_FLAG), sizeof next))
+            break;
+        visit_entry(thread, visit, link, head.futex_offset, 0);
+    }
+    visit_entry(thread, visit, (uintptr_t)head.list_op_pending, head.futex_offset, IN_PROGRESS);
+}
+
+/* The kernel finds every word at one distance from its link. The first word decides it. */
+static void note_public(struct process_thread *thread, uintptr_t flags, uintptr_t word)
+{
+    static _Atomic uintptr_t first;
+    struct robust_list_head *head = &thread->robust.private_head;
+    if (collective_futex_is_shared(word))
+        return;
+    atomic_compare_exchange_strong(&first, &(uintptr_t){0}, word);
+    if (word - first + LINKS_REACH > 2 * LINKS_REACH)
+        freestanding_fatal(
+            "the program holds robust mutexes in shared mappings more than %lu GiB apart, which does "
+            "not work across nodes; use one node",
+            LINKS_REACH >> 30);
+    uintptr_t link = LINKS + (word - first);
+    if (!head->list.next)
+        *head = (struct robust_list_head){.list.next = &head->list, .futex_offset = (long)(first - LINKS)};
+    if (flags & IN_PROGRESS) {
+        head->list_op_pending = (struct robust_list *)(link | (flags & LINK_FLAG));
+        return;
+    }
+    /* They may be there already. */
+    freestanding_map_at(BASE_ROUND_DOWN(link, coherence_page_size), coherence_page_size);
+    freestanding_map_at(BASE_ROUND_DOWN(link + sizeof link - 1, coherence_page_size), coherence_page_size);
+    if (arch_copy_checked((void *)link, &head->list, sizeof head->list))
+        freestanding_check(-ENOMEM, "note a robust mutex");
+    head->list.next = (struct robust_list *)(link | (flags & LINK_FLAG));
+}
+
+void process_robust_depart(struct process_thread *thread)
+{
+    struct process_robust *robust = &thread->robust;
+    if (robust->noted)
+        return;
+    robust->noted = true;
+    walk(thread, note_public);
+    if (robust->private_head.list.next)
+        show_kernel((uintptr_t)&robust->private_head);
+}
+
+/* The kernel gives up at the first word that it cannot write. */
+static void touch(struct process_thread *thread, uintptr_t flags, uintptr_t word)
+{
+    (void)thread;
+    (void)flags;
+    if (collective_futex_is_writable(word))
+        atomic_fetch_or((volatile _Atomic uint32_t *)word, 0);
+}
+
+void process_robust_resume(struct process_thread *thread)
+{
+    struct process_robust *robust = &thread->robust;
+    if (robust->private_head.list.next) {
+        /* This brings the list's pages home. */
+        walk(thread, touch);
+        show_kernel(robust->head);
+    }
+    *robust = (struct process_robust){.head = robust->head};
+}
+
+static _Atomic bool any_is_public; /* at some time */
+
+static void look_for_public(struct process_thread *thread, uintptr_t flags, uintptr_t word)
+{
+    (void)thread;
+    (void)flags;
+    if (!collective_futex_is_shared(word))
+        any_is_public = true;
+}
+
+/* Those lists that the kernel would read in shared memory. Their threads may be running. */
+static void walk_all(visitor *visit)
+{
+    for (uint32_t slot = 0; slot < process_thread_slot_count(); slot++) {
+        struct process_thread *each = process_thread_find(slot);
+        if (each && each->tid > 0 && !each->robust.noted)
+            walk(each, visit);
+    }
+}
+
+bool process_robust_gather(struct process_thread *thread)
+{
+    if (thread->borrowed)
+        return false;
+    walk_all(look_for_public);
+    if (!any_is_public)
+        return false;
+    space_begin(&thread->dsm);
+    space_stop(0, UINT64_MAX);
+    walk_all(touch);
+    return true;
+}
+
+static void abandon(struct process_thread *thread, uintptr_t flags, uintptr_t address)
+{
+    _Atomic uint32_t *word = (_Atomic uint32_t *)address;
+    bool shared = collective_futex_is_shared(address), inherits = flags & LINK_FLAG;
+    uint32_t seen;
+    if (shared && inherits) {
+        syscall_mutex_abandon(thread, address);
+        return;
+    }
+    if (arch_copy_checked(&seen, (const void *)address, sizeof seen))
+        return;
+    for (seen = atomic_load(word); (seen & FUTEX_TID_MASK) == (uint32_t)thread->home_tid;) {
+        if (!atomic_compare_exchange_strong(word, &seen, (seen & FUTEX_WAITERS) | FUTEX_OWNER_DIED))
+            continue;
+        /* The kernel hands on the inheriting mutexes that it manages itself. */
+        if (!inherits)
+            collective_futex_wake_any(thread, address | COLLECTIVE_FUTEX_PUBLIC, 1);
+        return;
+    }
+}
+
+void process_robust_abandon(struct process_thread *thread)
+{
+    walk(thread, abandon);
+    /* The list's memory may be another thread's by the time that the kernel would read it. */
+    show_kernel(0);
+}

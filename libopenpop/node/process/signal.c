@@ -1,0 +1,471 @@
+#include "node/process/signal.h"
+#include "node/space/files.h"
+
+#include "common/freestanding/freestanding.h"
+#include "node/process/move.h"
+#include "node/process/pending.h"
+#include "node/process/robust.h"
+#include "node/process/trace_writer.h"
+#include "node/transport/progress.h"
+
+#define OURS PROCESS_OUR_SIGNALS
+#define QUEUED PROCESS_QUEUED_SIGNALS
+#define OURS_AWAY                                                                                            \
+    (OURS | ARCH_SIGNAL_BIT(SIGILL) | ARCH_SIGNAL_BIT(SIGFPE) | ARCH_SIGNAL_BIT(SIGTRAP) |                   \
+     ARCH_SIGNAL_BIT(PROCESS_MIGRATE_HOME_SIGNAL))
+#define UNBLOCKABLE (ARCH_SIGNAL_BIT(SIGKILL) | ARCH_SIGNAL_BIT(SIGSTOP))
+/* The flags that the kernel must still see. */
+#define KERNEL_FLAGS (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT)
+#define STACK_AUTODISARM (1U << 31)
+#define LEAST_SIGNAL_STACK 2048
+
+/* What the program has set, by signal number. */
+static struct arch_action actions[ARCH_SIGNAL_MAX + 1];
+static struct freestanding_lock actions_lock;
+static _Atomic uint64_t intercepted; /* at some time */
+static process_handler *our_handler;
+
+static bool is_caught(const struct arch_action *action)
+{
+    return action->handler != (uintptr_t)SIG_DFL && action->handler != (uintptr_t)SIG_IGN;
+}
+
+static long set_action(int signal, const struct arch_action *action)
+{
+    return ARCH_RAW(SYS_rt_sigaction, signal, action, NULL, sizeof action->mask);
+}
+
+static void set_mask(uint64_t mask)
+{
+    ARCH_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+}
+
+/* A fault may nest, and any other signal is put off. */
+static long intercept(int signal, uint64_t flags)
+{
+    intercepted |= ARCH_SIGNAL_BIT(signal);
+    return set_action(signal, &(struct arch_action){
+                                  .handler = (uintptr_t)our_handler,
+                                  .flags = SA_SIGINFO | SA_ONSTACK | ARCH_SA_RESTORER | flags,
+                                  .restorer = (uintptr_t)arch_raw_sigreturn,
+                                  .mask = ARCH_SIGNAL_BIT(signal) & QUEUED ? QUEUED : 0,
+                              });
+}
+
+bool process_signal_is_caught(int signal)
+{
+    return is_caught(&actions[signal]);
+}
+
+uint64_t process_signal_intercepted(void)
+{
+    return intercepted;
+}
+
+static long install(int signal, const struct arch_action *action)
+{
+    if (ARCH_SIGNAL_BIT(signal) & OURS)
+        return 0;
+    return is_caught(action) ? intercept(signal, action->flags & KERNEL_FLAGS) : set_action(signal, action);
+}
+
+/* The later signals of a queue stay with the kernel until those that wait here are gone. */
+static uint64_t kernel_mask(const struct process_thread *thread, uint64_t mask)
+{
+    return transport_node == 0 ? (mask | thread->pending.held) & ~(OURS | UNBLOCKABLE) : ~OURS_AWAY;
+}
+
+uint64_t process_signal_kernel_mask(uint64_t mask)
+{
+    struct process_thread *thread = process_self();
+    thread->pending.awaited = ~mask;
+    if (process_pending_among(thread, ~mask))
+        process_pending_remind_self();
+    return kernel_mask(thread, mask);
+}
+
+void process_signal_open(struct process_thread *first, process_handler *handler)
+{
+    our_handler = handler;
+    for (int signal = 1; signal <= ARCH_SIGNAL_MAX; signal++) {
+        ARCH_RAW(SYS_rt_sigaction, signal, NULL, &actions[signal], sizeof actions->mask);
+        if (ARCH_SIGNAL_BIT(signal) & OURS)
+            freestanding_check(intercept(signal, SA_NODEFER | SA_RESTART), "catch faults");
+        else if (transport_node != 0 && (ARCH_SIGNAL_BIT(signal) & OURS_AWAY))
+            freestanding_check(
+                intercept(signal, (signal == PROCESS_MIGRATE_HOME_SIGNAL ? 0 : SA_NODEFER) | SA_RESTART),
+                "catch faults");
+    }
+    uint64_t mask = 0;
+    ARCH_RAW(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
+    first->mask = mask;
+    first->signal_stack.ss_flags = SS_DISABLE;
+    /* On the other nodes this is the service thread, which takes none. */
+    set_mask(transport_node == 0 ? kernel_mask(first, first->mask) : UINT64_MAX);
+}
+
+void process_signal_block_programs(void)
+{
+    set_mask(~OURS);
+}
+
+/* The trap's return sets the mask in one step, on whichever node the thread is by then. */
+void process_signal_take_deferred(void)
+{
+    ARCH_RAW(SYS_rt_sigprocmask, SIG_UNBLOCK, &(uint64_t){ARCH_SIGNAL_BIT(SIGSYS)}, NULL, sizeof(uint64_t));
+    arch_trap(ARCH_TRAP_NUMBER, PROCESS_TRAP_STAY, 0, 0);
+}
+
+/* ---- Delivery ---- */
+
+static long send_to_self(const siginfo_t *info)
+{
+    return ARCH_RAW(SYS_rt_tgsigqueueinfo, ARCH_RAW(SYS_getpid), ARCH_RAW(SYS_gettid), info->si_signo, info);
+}
+
+static const char *fatal_name(int signal)
+{
+    switch (signal) {
+    case SIGSEGV:
+        return "SIGSEGV";
+    case SIGBUS:
+        return "SIGBUS";
+    case SIGFPE:
+        return "SIGFPE";
+    case SIGILL:
+        return "SIGILL";
+    case SIGTRAP:
+        return "SIGTRAP";
+    case SIGABRT:
+        return "SIGABRT";
+    default:
+        return NULL;
+    }
+}
+
+static void report(int signal, unsigned node)
+{
+    if (node != 0 && fatal_name(signal))
+        freestanding_explain("the program got %s on node %u", fatal_name(signal), node);
+}
+
+void process_signal_report_raise(const struct process_thread *thread, int signal)
+{
+    if (fatal_name(signal) && actions[signal].handler == (uintptr_t)SIG_DFL) {
+        report(signal, thread->seat);
+        process_trace_writer_flush(false);
+    }
+}
+
+/* Lets the kernel take the default action as soon as the library is left. */
+static void take_default(const siginfo_t *info, struct process_thread *thread)
+{
+    process_trace_writer_flush(false);
+    set_action(info->si_signo, &(struct arch_action){.handler = (uintptr_t)SIG_DFL});
+    set_mask(UINT64_MAX);
+    thread->mask &= ~ARCH_SIGNAL_BIT(info->si_signo);
+    send_to_self(info);
+}
+
+static void die_of_bad_stack(struct process_thread *thread)
+{
+    report(SIGSEGV, thread->seat);
+    take_default(&(siginfo_t){.si_signo = SIGSEGV, .si_code = SI_KERNEL}, thread);
+}
+
+static bool on_signal_stack(const struct process_thread *thread, const struct arch_context *context)
+{
+    return arch_context_sp(context) - (uintptr_t)thread->signal_stack.ss_sp - 1 <
+           thread->signal_stack.ss_size;
+}
+
+static struct arch_action take_action(int signal)
+{
+    freestanding_lock(&actions_lock);
+    struct arch_action action = actions[signal];
+    if (is_caught(&action) && (action.flags & SA_RESETHAND)) {
+        actions[signal].handler = (uintptr_t)SIG_DFL;
+        install(signal, &actions[signal]);
+    }
+    freestanding_unlock(&actions_lock);
+    return action;
+}
+
+static void reinstall(int signal)
+{
+    freestanding_lock(&actions_lock);
+    install(signal, &actions[signal]);
+    freestanding_unlock(&actions_lock);
+}
+
+static void run_handler(struct process_thread *thread, const struct arch_action *action,
+                        const siginfo_t *info, struct arch_context *context)
+{
+    struct arch_frame_extras extras = {.mask = thread->has_saved_mask ? thread->saved_mask : thread->mask,
+                                       .stack = thread->signal_stack};
+    thread->has_saved_mask = false;
+    if (thread->passport.errand == PROCESS_WAIT && !(action->flags & SA_RESTART))
+        arch_context_skip_call(context, -EINTR);
+    thread->passport.errand = PROCESS_WORK;
+    process_robust_resume(thread);
+    uintptr_t top = arch_context_free_stack(context);
+    if ((action->flags & SA_ONSTACK) && thread->signal_stack.ss_size && !on_signal_stack(thread, context))
+        top = (uintptr_t)thread->signal_stack.ss_sp + thread->signal_stack.ss_size;
+    if (thread->signal_stack.ss_flags & STACK_AUTODISARM)
+        thread->signal_stack = (stack_t){.ss_flags = SS_DISABLE};
+    if (arch_context_enter_handler(context, top, action, info, &extras))
+        thread->mask |= action->mask | (action->flags & SA_NODEFER ? 0 : ARCH_SIGNAL_BIT(info->si_signo));
+    else
+        die_of_bad_stack(thread);
+}
+
+void process_signal_fault(struct process_thread *thread, const siginfo_t *info, struct arch_context *context)
+{
+    struct arch_action action = take_action(info->si_signo);
+    if (is_caught(&action) && !(thread->mask & ARCH_SIGNAL_BIT(info->si_signo))) {
+        run_handler(thread, &action, info, context);
+        return;
+    }
+    if (thread->fault_pc == arch_context_pc(context))
+        report(info->si_signo, thread->fault_node);
+    take_default(info, thread);
+}
+
+void process_signal_expect_fault(struct process_thread *thread, const struct arch_context *context,
+                                 int signal, unsigned node)
+{
+    thread->fault_pc = arch_context_pc(context);
+    thread->fault_node = node;
+    if (ARCH_SIGNAL_BIT(signal) & OURS)
+        return;
+    /* The kernel would end the process without telling us. An illegal instruction may be legal here. */
+    freestanding_lock(&actions_lock);
+    bool blocked = thread->mask & ARCH_SIGNAL_BIT(signal), caught = is_caught(&actions[signal]);
+    if (blocked || (!caught && signal != SIGILL))
+        report(signal, node);
+    else if (!caught)
+        intercept(signal, 0);
+    freestanding_unlock(&actions_lock);
+}
+
+static void interrupt(struct process_thread *thread, struct arch_context *context)
+{
+    atomic_store_explicit(&thread->interrupted, 1, memory_order_relaxed);
+    arch_context_abandon_call(context);
+}
+
+static bool is_sample(const siginfo_t *info)
+{
+    return (info->si_signo == SIGPROF || info->si_signo == SIGVTALRM) && info->si_code == SI_KERNEL;
+}
+
+static void deliver(struct process_thread *thread, const siginfo_t *info, struct arch_context *context)
+{
+    struct arch_action action = take_action(info->si_signo);
+    if (is_caught(&action)) {
+        space_files_revalidate(thread);
+        run_handler(thread, &action, info, context);
+    } else if (is_sample(info)) {
+        /* It was caught when it was sent. */
+    } else if (!(ARCH_SIGNAL_BIT(info->si_signo) & OURS)) {
+        reinstall(info->si_signo);
+        send_to_self(info);
+    } else if (action.handler == (uintptr_t)SIG_DFL) {
+        take_default(info, thread);
+    }
+}
+
+/* At home. The library's last step delivers it. */
+static void ours_arrived(struct process_thread *thread, const siginfo_t *info, struct arch_context *context)
+{
+    uint64_t bit = ARCH_SIGNAL_BIT(info->si_signo), wanted = ~thread->mask | thread->pending.awaited;
+    uintptr_t handler = actions[info->si_signo].handler;
+    bool acts_now = bit & ~thread->mask & ~thread->pending.awaited;
+    if (process_pending_is_reminder(info) || (acts_now && handler == (uintptr_t)SIG_IGN)) {
+        /* There is nothing to hold. */
+    } else if (acts_now && handler == (uintptr_t)SIG_DFL && process_thread_inside(thread, context)) {
+        set_action(info->si_signo, &(struct arch_action){.handler = (uintptr_t)SIG_DFL});
+        send_to_self(info);
+    } else {
+        process_pending_hold(thread, info);
+    }
+    if (!process_pending_among(thread, wanted))
+        return;
+    interrupt(thread, context);
+    if (thread->leaving && process_thread_inside(thread, context)) {
+        process_pending_remind_self();
+        context->mask |= ARCH_SIGNAL_BIT(SIGSYS);
+    }
+}
+
+void process_signal_arrived(struct process_thread *thread, siginfo_t *info, struct arch_context *context)
+{
+    uint64_t bit = ARCH_SIGNAL_BIT(info->si_signo);
+    bool queues = transport_node == 0 && (bit & QUEUED) && (!thread->leaving || thread->guarded);
+    if (transport_node == 0 && (bit & OURS)) {
+        ours_arrived(thread, info, context);
+    } else if (queues && process_pending_queue(thread, info)) {
+        context->mask |= bit;
+        interrupt(thread, context);
+    } else if (is_sample(info) && process_thread_inside(thread, context)) {
+        process_pending_post(thread, info);
+    } else if (process_thread_inside(thread, context)) {
+        if (bit & OURS)
+            set_action(info->si_signo, &(struct arch_action){.handler = (uintptr_t)SIG_DFL});
+        else
+            context->mask |= bit;
+        send_to_self(info);
+        interrupt(thread, context);
+    } else if (transport_node != 0) {
+        /* The twin must be able to be recalled again. */
+        set_mask(kernel_mask(thread, 0));
+        process_move(thread, context, 0, PROCESS_SIGNAL, 0);
+    } else {
+        deliver(thread, info, context);
+    }
+}
+
+void process_signal_leave(struct process_thread *thread, struct arch_context *context)
+{
+    /* From here on a real-time signal must stay with the kernel. Most programs catch none. */
+    thread->guarded = transport_node == 0 && (intercepted & QUEUED);
+    if (thread->guarded)
+        ARCH_RAW(SYS_rt_sigprocmask, SIG_BLOCK, &(uint64_t){QUEUED}, NULL, sizeof(uint64_t));
+    thread->leaving = true;
+    if (thread->pending.awaited)
+        thread->pending.awaited = 0;
+    for (siginfo_t info; process_pending_take(thread, ~thread->mask, &info);)
+        deliver(thread, &info, context);
+    /* Whatever was sent again is unblocked by the return, and arrives then. */
+    atomic_store_explicit(&thread->interrupted, 0, memory_order_relaxed);
+    context->mask = kernel_mask(thread, thread->mask);
+}
+
+/* ---- System calls ---- */
+
+long process_signal_action(struct process_thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+{
+    int signal = (int)arguments[0];
+    struct arch_action wanted;
+    if (signal < 1 || signal > ARCH_SIGNAL_MAX || arguments[3] != sizeof wanted.mask)
+        return -EINVAL;
+    if (arguments[1] && arch_copy_checked(&wanted, (const void *)arguments[1], sizeof wanted))
+        return -EFAULT;
+    freestanding_lock(&actions_lock);
+    struct arch_action old = actions[signal];
+    long result = arguments[1] ? install(signal, &wanted) : 0;
+    if (arguments[1] && result == 0 && !thread->borrowed)
+        actions[signal] = wanted;
+    freestanding_unlock(&actions_lock);
+    if (result == 0 && arguments[2] && arch_copy_checked((void *)arguments[2], &old, sizeof old))
+        return -EFAULT;
+    return result;
+}
+
+/* At once, not at the return: the thread may leave the node first, and a signal must then fetch it. */
+static void change_mask(struct process_thread *thread, uint64_t mask)
+{
+    thread->mask = mask & ~UNBLOCKABLE;
+    set_mask(kernel_mask(thread, mask));
+    if (process_pending_among(thread, ~mask))
+        atomic_store_explicit(&thread->interrupted, 1, memory_order_relaxed);
+}
+
+/* A signal that was put off is this thread's already. It must be handled before it is blocked, since the
+ * thread may never take it afterwards, while another could have. */
+static bool block_first(struct process_thread *thread, uint64_t mask)
+{
+    if (!(mask & ~thread->mask & ~UNBLOCKABLE))
+        return true;
+    set_mask(kernel_mask(thread, thread->mask | mask));
+    return !atomic_load_explicit(&thread->interrupted, memory_order_relaxed);
+}
+
+long process_signal_mask(struct process_thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+{
+    uint64_t old = thread->mask, given;
+    if (arguments[3] != sizeof given)
+        return -EINVAL;
+    if (arguments[1]) {
+        int how = (int)arguments[0];
+        if (arch_copy_checked(&given, (const void *)arguments[1], sizeof given))
+            return -EFAULT;
+        if (how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK)
+            return -EINVAL;
+        uint64_t mask = how == SIG_BLOCK ? old | given : how == SIG_UNBLOCK ? old & ~given : given;
+        if (!block_first(thread, mask))
+            return ARCH_RAW_RESTART;
+        change_mask(thread, mask);
+    }
+    return arguments[2] && arch_copy_checked((void *)arguments[2], &old, sizeof old) ? -EFAULT : 0;
+}
+
+static long change_stack(struct process_thread *thread, const struct arch_context *context, stack_t wanted)
+{
+    unsigned mode = (unsigned)wanted.ss_flags & ~STACK_AUTODISARM;
+    if (on_signal_stack(thread, context))
+        return -EPERM;
+    if (mode != 0 && mode != SS_ONSTACK && mode != SS_DISABLE)
+        return -EINVAL;
+    if (mode != SS_DISABLE && wanted.ss_size < LEAST_SIGNAL_STACK)
+        return -ENOMEM;
+    wanted.ss_flags &= ~SS_ONSTACK;
+    thread->signal_stack = mode == SS_DISABLE ? (stack_t){.ss_flags = SS_DISABLE} : wanted;
+    return 0;
+}
+
+long process_signal_stack(struct process_thread *thread, const struct arch_context *context,
+                          const long arguments[ARCH_RAW_ARGUMENTS])
+{
+    stack_t old = thread->signal_stack, wanted;
+    old.ss_flags |= on_signal_stack(thread, context) ? SS_ONSTACK : 0;
+    if (arguments[0]) {
+        if (arch_copy_checked(&wanted, (const void *)arguments[0], sizeof wanted))
+            return -EFAULT;
+        long result = change_stack(thread, context, wanted);
+        if (result)
+            return result;
+    }
+    return arguments[1] && arch_copy_checked((void *)arguments[1], &old, sizeof old) ? -EFAULT : 0;
+}
+
+void process_signal_return(struct process_thread *thread, struct arch_context *context)
+{
+    struct arch_frame_extras extras;
+    if (!arch_context_leave_handler(context, &extras)) {
+        die_of_bad_stack(thread);
+        atomic_store_explicit(&thread->interrupted, 1, memory_order_relaxed);
+        return;
+    }
+    change_stack(thread, context, extras.stack);
+    change_mask(thread, extras.mask);
+}
+
+void process_signal_suspended(struct process_thread *thread, uint64_t mask)
+{
+    if (!atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
+        return;
+    thread->saved_mask = thread->mask;
+    thread->has_saved_mask = true;
+    thread->mask = mask & ~UNBLOCKABLE;
+}
+
+void process_signal_show_mask(struct process_thread *thread, bool shown)
+{
+    set_mask(shown ? thread->mask : kernel_mask(thread, thread->mask));
+}
+
+static void restore_signal_stack(void *stack)
+{
+    ARCH_RAW(SYS_sigaltstack, stack, NULL);
+}
+
+void process_signal_hand_back(struct process_thread *thread, struct arch_context *context)
+{
+    for (int signal = 1; signal <= ARCH_SIGNAL_MAX; signal++)
+        set_action(signal, &actions[signal]);
+    /* The kernel will not change the signal stack of a thread that is on it. */
+    arch_call_on_stack(restore_signal_stack, &thread->signal_stack, thread->scratch + sizeof thread->scratch);
+    context->stack = thread->signal_stack;
+    context->mask = thread->mask;
+}

@@ -1,0 +1,357 @@
+#include "node/process/trace.h"
+
+#include "common/base/compiler.h"
+#include "common/freestanding/freestanding.h"
+#include "node/linux/maps.h"
+#include "node/process/join.h"
+#include "node/process/signal.h"
+#include "node/process/trace_writer.h"
+#include "node/transport/progress.h"
+
+#include <string.h>
+
+/* A thread may record so many heap blocks of each size at once, and earns more at each tick. Finding the
+ * callers of one takes a few microseconds. */
+#define BLOCKS_AT_ONCE 4096
+#define BLOCKS_A_TICK 16
+#define MEDIUM_BLOCK (1U << 10)
+#define LARGE_BLOCK (64U << 10)
+#define MARKS (1U << 20)
+
+/* Of one slot. */
+struct desk {
+    uint64_t address, code, stack; /* of the last trap */
+    bool in_call;
+    uint32_t tick;
+    uint32_t blocks[3]; /* recorded, less those earned */
+    struct trace_log log;
+};
+
+_Atomic bool process_traced;
+
+static struct desk *desks[PROCESS_MAX_THREADS];
+static _Atomic bool has_new_code;
+/* By hash, the blocks of which this node has made a record. Only their releases are worth one. */
+static _Atomic bool marks[MARKS];
+
+unsigned trace_host_domain(unsigned domain)
+{
+    if (domain < process_launch.domain_count && process_launch.domains[domain].node == transport_node)
+        return domain;
+    for (domain = 0;
+         domain + 1 < process_launch.domain_count && process_launch.domains[domain].node != transport_node;)
+        domain++;
+    return domain;
+}
+
+static struct desk *desk_of(const struct process_thread *thread)
+{
+    struct desk **desk = &desks[thread->slot];
+    if (BASE_UNLIKELY(!*desk)) {
+        *desk = freestanding_map(sizeof **desk);
+        trace_log_enrol(&(*desk)->log);
+    }
+    return *desk;
+}
+
+static void put_now(const struct process_thread *thread, struct trace_head *record)
+{
+    trace_log_put(&desk_of(thread)->log, record, record->kind == TRACE_START ? 0 : trace_host_now());
+}
+
+/* ---- Faults, moves and mappings ---- */
+
+void process_trace_trap(struct process_thread *thread, const siginfo_t *info,
+                        const struct arch_context *context, bool is_call)
+{
+    struct desk *desk = desk_of(thread);
+    bool inside = process_thread_inside(thread, context);
+    if (info->si_code > 0)
+        desk->address = is_call ? 0 : (uintptr_t)info->si_addr;
+    if (!inside) {
+        desk->code = arch_context_pc(context);
+        desk->stack = arch_context_sp(context);
+        desk->in_call = is_call;
+    }
+}
+
+/* Lock held. 0 unless the page is here. */
+static uint64_t word_at(uint64_t address)
+{
+    const struct coherence_mapping *mapping = coherence_map_at(&coherence_mappings, address);
+    if (mapping && mapping->kind == COHERENCE_LOCAL)
+        return address % sizeof(uint64_t) == 0 && linux_maps_can_read(address) ? *(const uint64_t *)address
+                                                                               : 0;
+    if (address % sizeof(uint64_t) || !mapping || mapping->kind != COHERENCE_TRACKED ||
+        !(mapping->protection & PROT_READ))
+        return 0;
+    const struct coherence_page *page =
+        coherence_table_entry(&coherence_node.table, address / coherence_page_size);
+    return page->right != COHERENCE_NONE && !page->busy ? *(const uint64_t *)address : 0;
+}
+
+static void on_wait(struct coherence_thread *waiter, uint64_t page, enum coherence_right right, bool again,
+                    uint64_t ns)
+{
+    struct process_thread *thread = (void *)((char *)waiter - offsetof(struct process_thread, dsm));
+    const struct desk *desk = desk_of(thread);
+    bool exact = desk->address / coherence_page_size == page;
+    struct trace_fault fault = {TRACE_HEAD(TRACE_FAULT, trace_fault), .ns = ns,
+                                .address = exact ? desk->address : page * coherence_page_size,
+                                .code = desk->code, .caller = word_at(desk->stack)};
+    fault.head.flags = (right == COHERENCE_WRITE ? TRACE_FAULT_WRITE : 0) | (again ? TRACE_FAULT_AGAIN : 0) |
+                       (desk->in_call || !exact ? TRACE_FAULT_SYSTEM : 0);
+    trace_course_locate(&thread->course, &fault);
+    put_now(thread, &fault.head);
+}
+
+void process_trace_enable(void)
+{
+    if (process_traced)
+        return;
+    trace_time_the_clock();
+    coherence_on_wait = on_wait;
+    process_traced = true;
+}
+
+static enum trace_cause cause_of(const struct process_thread *thread, unsigned node,
+                                 enum process_migration_reason errand)
+{
+    if (errand == PROCESS_WORK && node != thread->seat)
+        return TRACE_ANCHORED;
+    if (errand == PROCESS_WORK)
+        return thread->seat == thread->passport.seat ? TRACE_RETURN : TRACE_SEATED;
+    return errand == PROCESS_CALL    ? TRACE_SYSTEM_CALL
+           : errand == PROCESS_FAULT ? TRACE_HOME_MEMORY
+                                     : TRACE_SIGNAL;
+}
+
+const struct trace_course *process_trace_departure(struct process_thread *thread,
+                                                   const struct arch_context *context, unsigned node,
+                                                   enum process_migration_reason errand)
+{
+    struct trace_fault where = {0};
+    long arguments[ARCH_RAW_ARGUMENTS];
+    trace_course_locate(&thread->course, &where);
+    struct trace_migration migration = {
+        TRACE_HEAD(TRACE_MIGRATION, trace_migration),
+        .code = arch_context_pc(context),
+        .region = where.head.flags & TRACE_FAULT_OUTSIDE ? 0 : where.region,
+        .thread = where.thread,
+        .to = (uint16_t)node,
+        .cause = cause_of(thread, node, errand),
+        .detail = errand == PROCESS_CALL ? (uint64_t)arch_context_call(context, arguments) : 0};
+    trace_course_suspend(&thread->course, &desk_of(thread)->log, migration.cause == TRACE_SEATED);
+    put_now(thread, &migration.head);
+    return &thread->course;
+}
+
+void process_trace_arrival(struct process_thread *thread)
+{
+    thread->course = thread->passport.course;
+    trace_course_resume(&thread->course, &desk_of(thread)->log);
+}
+
+static void put_release(const struct process_thread *thread, enum trace_use use, uint64_t address,
+                        uint64_t size)
+{
+    struct trace_release release = {TRACE_HEAD(TRACE_RELEASE, trace_release), .address = address,
+                                    .size = size, .use = use};
+    put_now(thread, &release.head);
+}
+
+static void put_mapping(const struct process_thread *thread, uint64_t address, uint64_t size)
+{
+    union {
+        struct trace_memory record;
+        uint64_t room[sizeof(struct trace_memory) / sizeof(uint64_t) + 1];
+    } whole = {.record = {.head = {.kind = TRACE_MEMORY, .size = sizeof whole},
+                          .address = address,
+                          .size = size,
+                          .thread = thread->course.thread,
+                          .use = TRACE_MAPPING}};
+    transport_progress_lock();
+    whole.record.callers[0] = word_at(desk_of(thread)->stack);
+    transport_progress_unlock();
+    whole.record.caller_count = whole.record.callers[0] != 0;
+    put_now(thread, &whole.record.head);
+}
+
+long process_trace_mapping(struct process_thread *thread, long number,
+                           const long arguments[ARCH_RAW_ARGUMENTS], long result)
+{
+    if (!process_traced || arch_raw_failed(result))
+        return result;
+    if (number == SYS_munmap || number == SYS_mremap)
+        put_release(thread, TRACE_MAPPING, (uint64_t)arguments[0], (uint64_t)arguments[1]);
+    if (number == SYS_mmap || number == SYS_mremap)
+        put_mapping(thread, (uint64_t)result, (uint64_t)arguments[number == SYS_mmap ? 1 : 2]);
+    if (number == SYS_mmap && (arguments[2] & PROT_EXEC))
+        has_new_code = true;
+    return result;
+}
+
+/* ---- For the runtime. A thread may move, or fault, until its arguments are on the private stack. ---- */
+
+/* Not process_thread_enter: this is too short to be counted as time outside the program. */
+static void run_inside(void (*function)(void *), void *argument)
+{
+    struct process_thread *thread = process_self();
+    if (!process_joined)
+        return;
+    arch_call_on_stack(function, argument, process_thread_stack_top(thread));
+    if (atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
+        process_signal_take_deferred();
+}
+
+/* A wrapper's trace is written late, and its start must be the first record. So until then only the thread
+ * that has put the start may put more. */
+static const struct process_thread *starter;
+
+static bool may_put(void)
+{
+    return process_traced || process_self() == starter;
+}
+
+static void put_inside(void *argument)
+{
+    struct process_thread *thread = process_self();
+    union trace_room room;
+    memcpy(&room, argument, ((const struct trace_head *)argument)->size);
+    if (room.record.head.kind == TRACE_START)
+        starter = thread;
+    if (room.record.head.kind == TRACE_MEMORY) {
+        room.record.memory.thread = thread->course.thread;
+        marks[trace_hash(room.record.memory.address) % MARKS] = true;
+    }
+    put_now(thread, &room.record.head);
+}
+
+static void put(struct trace_head *record)
+{
+    run_inside(put_inside, record);
+}
+
+/* Thread-local data lie at the top of a stack, and another mapping may follow without a gap. */
+static void put_stack(struct process_thread *thread, uint64_t within)
+{
+    struct trace_memory stack = {TRACE_HEAD(TRACE_MEMORY, trace_memory), .thread = thread->course.thread,
+                                 .use = TRACE_STACK};
+    uint64_t top = thread->thread_pointer > within
+                       ? BASE_ROUND_UP(thread->thread_pointer + 1, coherence_page_size)
+                       : UINT64_MAX;
+    transport_progress_lock();
+    const struct coherence_mapping *mapping = coherence_map_at(&coherence_mappings, within);
+    stack.address = mapping ? mapping->start : 0;
+    stack.size = mapping ? BASE_MIN(mapping->end, top) - mapping->start : 0;
+    transport_progress_unlock();
+    thread->course.has_told_stack = true;
+    if (stack.size)
+        put_now(thread, &stack.head);
+}
+
+struct step {
+    struct trace_event event;
+    enum trace_step step;
+    unsigned wants;
+};
+
+static void step_inside(void *argument)
+{
+    struct process_thread *thread = process_self();
+    struct step copy = *(volatile struct step *)argument;
+    unsigned wants = trace_course_steps[copy.step](&thread->course, &desk_of(thread)->log, &copy.event);
+    if (BASE_UNLIKELY(!thread->course.has_told_stack) && thread->course.depth > 0)
+        put_stack(thread, (uintptr_t)argument);
+    /* Listing the modules writes to the loader's pages, so it is done only where there is something to find.
+     */
+    wants &= ~TRACE_WANTS_MODULES;
+    if (BASE_UNLIKELY(has_new_code) && copy.step == TRACE_FORK && atomic_exchange(&has_new_code, false))
+        wants |= TRACE_WANTS_MODULES;
+    if (wants)
+        ((volatile struct step *)argument)->wants = wants;
+}
+
+static unsigned step(enum trace_step kind, const struct trace_event *event)
+{
+    struct step request = {.event = *event, .step = kind};
+    run_inside(step_inside, &request);
+    return request.wants;
+}
+
+static void release_inside(void *argument)
+{
+    if (may_put())
+        put_release(process_self(), TRACE_HEAP, (uintptr_t)argument, 0);
+}
+
+static void release_block(uint64_t address)
+{
+    _Atomic bool *mark = &marks[trace_hash(address) % MARKS];
+    if (BASE_LIKELY(!atomic_load_explicit(mark, memory_order_relaxed)))
+        return;
+    *mark = false;
+    run_inside(release_inside, (void *)address);
+}
+
+struct block {
+    uint64_t size;
+    bool wanted;
+};
+
+/* Half of the ring is kept for faults. */
+static void wants_block_inside(void *argument)
+{
+    if (!may_put())
+        return;
+    volatile struct block *block = argument;
+    uint64_t size = block->size;
+    struct desk *desk = desk_of(process_self());
+    uint32_t ticks = trace_tick() - desk->tick,
+             *count = &desk->blocks[(size >= MEDIUM_BLOCK) + (size >= LARGE_BLOCK)];
+    desk->tick += ticks;
+    for (unsigned i = 0; ticks && i < BASE_COUNT(desk->blocks); i++)
+        desk->blocks[i] -= (uint32_t)BASE_MIN(desk->blocks[i], (uint64_t)ticks * BLOCKS_A_TICK);
+    /* While nothing empties the ring, an interpreter's small blocks must not crowd out its arrays. */
+    size_t spared = TRACE_RING_SIZE / 2;
+    if (!process_traced && size < LARGE_BLOCK)
+        spared = size < MEDIUM_BLOCK ? TRACE_RING_SIZE / 8 * 7 : TRACE_RING_SIZE / 4 * 3;
+    if (*count >= BLOCKS_AT_ONCE || trace_log_room(&desk->log) < spared) {
+        trace_add(&desk->log.losses[TRACE_THINNED_BLOCKS], 1);
+        return;
+    }
+    ++*count;
+    block->wanted = true;
+}
+
+static bool wants_block(uint64_t address, uint64_t size)
+{
+    struct block block = {.size = size};
+    /* Another node may have freed the last block at this address. */
+    release_block(address);
+    run_inside(wants_block_inside, &block);
+    return block.wanted;
+}
+
+static void start_inside(void *argument)
+{
+    int *file = argument;
+    if (transport_node != 0)
+        return;
+    process_trace_writer_start(*file);
+    *file = -1;
+}
+
+/* The file is the origin's, and any fault on the way in may move the thread. */
+static void start(int file)
+{
+    for (run_inside(start_inside, &file); file >= 0 && process_joined; run_inside(start_inside, &file))
+        arch_trap(ARCH_TRAP_NUMBER, 0, 0, 0);
+}
+
+const struct trace_recorder process_trace_recorder = {.start = start,
+                                                      .put = put,
+                                                      .step = step,
+                                                      .judge = trace_judge,
+                                                      .wants_block = wants_block,
+                                                      .release_block = release_block};

@@ -1,0 +1,268 @@
+#include "node/process/trace_writer.h"
+
+#include "common/base/compiler.h"
+#include "common/freestanding/freestanding.h"
+#include "common/trace/collect.h"
+#include "common/trace/seal.h"
+#include "node/process/trace.h"
+#include "node/transport/progress.h"
+
+#include <string.h>
+
+/* Rounds that set the clocks before anything is recorded. */
+#define FIRST_ROUNDS 4
+#define NODE_PATIENCE_NS UINT64_C(5000000000)
+#define FLUSH_PATIENCE_NS UINT64_C(30000000000)
+
+struct question {
+    uint64_t offset; /* the trace's time less the node's own, modulo 2^64 */
+    uint32_t tick;
+    uint16_t records; /* the offset is known */
+    uint16_t thorough;
+};
+
+/* Followed by records. */
+struct answer {
+    uint64_t own_time;
+    uint64_t whole;
+};
+
+/* Under the hub's lock, but for the batch of one that has answered. */
+static struct peer {
+    enum {
+        IDLE,
+        ASKED,
+        ANSWERED
+    } state;
+    bool whole, has_offset;
+    uint64_t asked, offset;
+    struct trace_batch *batch;
+} peers[JOB_MAX_NODES];
+
+static _Atomic uint64_t own_offset;
+static _Atomic uint32_t answers;
+
+/* Others ask for a thorough round by counting up `wanted`; the writer brings `done` up to it. */
+static _Atomic uint32_t wanted, done;
+static _Atomic bool ending;
+static long owner;
+
+/* The writer's. */
+static int file = -1;
+static uint32_t sequence;
+
+uint64_t trace_host_now(void)
+{
+    int64_t now = (int64_t)(arch_raw_now() + atomic_load_explicit(&own_offset, memory_order_relaxed));
+    return (uint64_t)BASE_MAX(now, 0);
+}
+
+static struct trace_batch *batch_of(unsigned node)
+{
+    if (!peers[node].batch)
+        peers[node].batch = freestanding_map(sizeof(struct trace_batch));
+    return peers[node].batch;
+}
+
+static void on_question(const struct transport_message *message)
+{
+    const struct question *question = message->body;
+    struct answer answer = {.own_time = arch_raw_now(), .whole = true};
+    struct trace_batch *batch = batch_of(transport_node);
+    transport_progress_require(message, message->from == 0);
+    if (question->records) {
+        own_offset = question->offset;
+        trace_node.tick = question->tick;
+        process_trace_enable();
+        answer.whole = trace_collect(batch, question->thorough);
+    }
+    transport_link_send(0, TRANSPORT_TRACE_RECORDS, &answer, sizeof answer, batch->records,
+                        batch->block.size);
+}
+
+/* The node read its clock between our two readings. The offset moves no further than that demands. */
+static void bound_offset(struct peer *peer, uint64_t own_time)
+{
+    uint64_t lowest = peer->asked - own_time, highest = trace_host_now() - own_time;
+    if (!peer->has_offset)
+        peer->offset = lowest + (highest - lowest) / 2;
+    else if ((int64_t)(peer->offset - lowest) < 0)
+        peer->offset = lowest;
+    else if ((int64_t)(peer->offset - highest) > 0)
+        peer->offset = highest;
+    peer->has_offset = true;
+}
+
+static void on_answer(const struct transport_message *message)
+{
+    const struct answer *answer = message->body;
+    struct peer *peer = &peers[message->from];
+    size_t size = message->size - sizeof *answer;
+    transport_progress_require(message, peer->state == ASKED && size <= TRACE_MAX_BLOCK &&
+                                            size % sizeof(uint64_t) == 0);
+    bound_offset(peer, answer->own_time);
+    memcpy(batch_of(message->from)->records, answer + 1, size);
+    peer->batch->block.size = (uint32_t)size;
+    peer->whole = answer->whole;
+    peer->state = ANSWERED;
+    answers++;
+    ARCH_RAW(SYS_futex, &answers, FUTEX_WAKE_PRIVATE, 1);
+}
+
+void process_trace_writer_open(void)
+{
+    trace_node.number = transport_node;
+    own_offset = -arch_raw_now();
+    transport_progress_handle(TRANSPORT_TRACE, sizeof(struct question), on_question);
+    transport_progress_handle(TRANSPORT_TRACE_RECORDS, sizeof(struct answer), on_answer);
+}
+
+static void give_up(long error)
+{
+    static const char *const texts[] = {[EIO] = "Input/output error",
+                                        [EFBIG] = "File too large",
+                                        [ENOSPC] = "No space left on device",
+                                        [EPIPE] = "Broken pipe",
+                                        [EDQUOT] = "Disk quota exceeded"};
+    const char *text = (size_t)error < BASE_COUNT(texts) ? texts[error] : NULL;
+    if (text)
+        freestanding_warn("OPENPOP_TRACE: cannot write the trace: %s; the program goes on without it", text);
+    else
+        freestanding_warn(
+            "OPENPOP_TRACE: cannot write the trace: error %ld (see errno(3)); the program goes on without it",
+            error);
+    file = -1;
+}
+
+static void write_all(const void *bytes, size_t size)
+{
+    for (size_t written = 0; file >= 0 && written < size;) {
+        long result = ARCH_RAW(SYS_write, file, (const char *)bytes + written, size - written);
+        if (result < 0 && result != -EINTR)
+            give_up(-result);
+        written += (size_t)BASE_MAX(result, 0);
+    }
+}
+
+static void write_batch(struct trace_batch *batch)
+{
+    if (batch->block.size == 0)
+        return;
+    batch->block = trace_seal_block(sequence++, batch->records, batch->block.size);
+    write_all(batch, sizeof batch->block + batch->block.size);
+}
+
+/* False once the deadline has passed. */
+static bool await_change(_Atomic uint32_t *word, uint32_t seen, uint64_t deadline)
+{
+    struct timespec time = arch_raw_timespec(deadline);
+    return ARCH_RAW(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, seen, &time, 0, FUTEX_BITSET_MATCH_ANY) !=
+           -ETIMEDOUT;
+}
+
+/* Asks the node, or writes its answer. True once it has no more to send. */
+static bool attend_to(unsigned node, struct question question)
+{
+    struct peer *peer = &peers[node];
+    transport_progress_lock();
+    bool answered = peer->state == ANSWERED;
+    transport_progress_unlock();
+    if (answered)
+        write_batch(peer->batch);
+    transport_progress_lock();
+    bool finished = answered && peer->whole;
+    if (finished) {
+        peer->state = IDLE;
+    } else if (answered || peer->state == IDLE) {
+        question.offset = peer->offset;
+        peer->state = ASKED;
+        peer->asked = trace_host_now();
+        transport_link_send(node, TRANSPORT_TRACE, &question, sizeof question, NULL, 0);
+    }
+    transport_progress_unlock();
+    return finished;
+}
+
+/* False if some node has not answered in time. Its answer then counts in the next round. */
+static bool gather(bool records, bool thorough)
+{
+    struct question question = {.tick = trace_tick(), .records = records, .thorough = thorough};
+    uint64_t missing = (UINT64_MAX >> (64 - transport_node_count)) - 1;
+    for (;;) {
+        uint32_t seen = answers;
+        for (unsigned node = 1; node < transport_node_count; node++)
+            if ((missing >> node & 1) && attend_to(node, question))
+                missing &= ~(UINT64_C(1) << node);
+        if (!missing || !await_change(&answers, seen, arch_raw_now() + NODE_PATIENCE_NS))
+            return !missing;
+    }
+}
+
+static bool write_round(bool thorough)
+{
+    for (bool whole = false; !whole; write_batch(batch_of(0)))
+        whole = trace_collect(batch_of(0), thorough);
+    return gather(true, thorough);
+}
+
+static void tell_done(uint32_t count)
+{
+    done = count;
+    ARCH_RAW(SYS_futex, &done, FUTEX_WAKE_PRIVATE, INT32_MAX);
+}
+
+static void write_periodically(void *unused)
+{
+    (void)unused;
+    transport_progress_be_prompt(true);
+    struct trace_header header = trace_seal_header(TRACE_VERSION);
+    write_all(&header, sizeof header);
+    for (unsigned round = 0; round < FIRST_ROUNDS; round++)
+        gather(false, false);
+    for (;;) {
+        uint32_t asked = wanted;
+        bool thorough = asked != done, last = thorough && ending;
+        if (file >= 0 && write_round(thorough) && last) {
+            trace_collect_end(batch_of(0));
+            write_batch(batch_of(0));
+        }
+        file = last ? -1 : file;
+        if (thorough)
+            tell_done(asked);
+        if (file < 0)
+            ARCH_RAW(SYS_futex, &wanted, FUTEX_WAIT_PRIVATE, asked);
+        else if (!await_change(&wanted, asked, arch_raw_now() + TRACE_TICK_NS))
+            trace_node.tick++;
+    }
+}
+
+static void await_writer(uint32_t count)
+{
+    uint64_t deadline = arch_raw_now() + FLUSH_PATIENCE_NS;
+    ARCH_RAW(SYS_futex, &wanted, FUTEX_WAKE_PRIVATE, 1);
+    /* Or the service thread would take this CPU for a busy one. */
+    transport_progress_count_awake(-1);
+    for (uint32_t seen; (int32_t)((seen = done) - count) < 0 && await_change(&done, seen, deadline);)
+        continue;
+    transport_progress_count_awake(1);
+}
+
+void process_trace_writer_start(int opened)
+{
+    file = freestanding_keep(opened);
+    owner = ARCH_RAW(SYS_getpid);
+    uint32_t count = ++wanted;
+    process_thread_spawn_helper(write_periodically);
+    await_writer(count);
+    process_trace_enable();
+}
+
+void process_trace_writer_flush(bool exits)
+{
+    /* A vfork child has our memory. */
+    if (!process_traced || ARCH_RAW(SYS_getpid) != owner)
+        return;
+    if (exits)
+        ending = true;
+    await_writer(++wanted);
+}

@@ -1,0 +1,250 @@
+#include "node/process/usage.h"
+
+#include "common/base/compiler.h"
+#include "common/freestanding/freestanding.h"
+#include "node/transport/progress.h"
+
+#include <sys/resource.h>
+#include <sys/times.h>
+
+enum {
+    NS_PER_SECOND = 1000000000,
+    NS_PER_TICK = NS_PER_SECOND / 100,
+    /* An answer stays fresh for so many times as long as it took, within these bounds. */
+    FRESH_FACTOR = 10,
+    LEAST_FRESH_NS = 1000000,
+    MOST_FRESH_NS = 10000000,
+    /* A CPU clock's id is the complement of a process or thread id, above these bits. */
+    CLOCK_BITS = 3,
+    CLOCK_OF_THREAD = 4,
+    CLOCK_OF_RUN_TIME = 2,
+    CLOCK_OF_DEVICE = 3
+};
+
+/* The origin's question is an empty one. */
+struct report {
+    uint64_t last; /* of its node's answer */
+    struct entry {
+        uint32_t slot;
+        int32_t home_tid;
+        uint64_t away_ns;
+    } entries[64];
+};
+
+/* At the origin, written under the hub's lock. */
+static _Atomic uint64_t total_away_ns;
+static _Atomic unsigned threads_away;
+static uint64_t awaited; /* a bit for each node */
+static _Atomic uint32_t answered;
+
+static struct freestanding_lock asking;
+/* In cycles, which are read without a system call. */
+static _Atomic uint64_t asked_at, fresh_for;
+
+static clockid_t clock_of(int32_t id, unsigned kind)
+{
+    return (clockid_t)(~(uint32_t)id << CLOCK_BITS | kind);
+}
+
+/* ---- Counting ---- */
+
+static uint64_t away_ns_here(const struct process_thread *twin)
+{
+    return twin->usage.offset +
+           arch_raw_clock_ns(clock_of(atomic_load(&twin->tid), CLOCK_OF_THREAD | CLOCK_OF_RUN_TIME));
+}
+
+static void credit(struct process_thread *thread, uint64_t away_ns)
+{
+    if (away_ns <= thread->usage.away_ns)
+        return;
+    total_away_ns += away_ns - thread->usage.away_ns;
+    thread->usage.away_ns = away_ns;
+}
+
+void process_usage_depart(struct process_thread *thread, struct process_migration_header *passport)
+{
+    if (transport_node == 0) {
+        threads_away++;
+        /* The clock at home goes on a little while the thread is away, and a timer would show that. */
+        passport->home_ns = thread->usage.timed ? 0 : arch_raw_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        passport->away_ns = thread->usage.away_ns;
+    } else {
+        thread->usage.counting = false;
+        passport->home_ns = thread->passport.home_ns;
+        passport->away_ns = away_ns_here(thread);
+    }
+}
+
+void process_usage_admit(struct process_thread *thread)
+{
+    if (transport_node == 0) {
+        credit(thread, thread->passport.away_ns);
+        threads_away--;
+    }
+}
+
+/* What the twin spent in waiting for it is not the thread's. */
+void process_usage_arrive(struct process_thread *thread)
+{
+    if (transport_node != 0) {
+        thread->usage.offset = thread->passport.away_ns - arch_raw_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        thread->usage.counting = true;
+    }
+}
+
+uint64_t process_usage_own_ns(const struct process_thread *thread)
+{
+    return thread->passport.home_ns ? thread->passport.home_ns + away_ns_here(thread) : 0;
+}
+
+static void send_report(unsigned node, const struct report *report, size_t count)
+{
+    transport_link_send(node, TRANSPORT_USAGE, report,
+                        offsetof(struct report, entries) + count * sizeof(struct entry), NULL, 0);
+}
+
+static void report_twins(void)
+{
+    struct report report = {0};
+    size_t count = 0;
+    for (uint32_t slot = 0; slot < process_thread_slot_count(); slot++) {
+        const struct process_thread *twin = process_thread_find(slot);
+        if (twin && twin->usage.counting)
+            report.entries[count++] = (struct entry){slot, twin->home_tid, away_ns_here(twin)};
+        if (count == BASE_COUNT(report.entries)) {
+            send_report(0, &report, count);
+            count = 0;
+        }
+    }
+    report.last = true;
+    send_report(0, &report, count);
+}
+
+static void on_usage(const struct transport_message *message)
+{
+    const struct report *report = message->body;
+    uint64_t sender = UINT64_C(1) << message->from;
+    transport_progress_require(message, transport_node == 0 ? message->size <= sizeof *report &&
+                                                                  (!report->last || (awaited & sender))
+                                                            : message->from == 0);
+    if (transport_node != 0) {
+        report_twins();
+        return;
+    }
+    for (size_t i = 0; i < (message->size - offsetof(struct report, entries)) / sizeof(struct entry); i++) {
+        struct process_thread *thread = process_thread_find(report->entries[i].slot);
+        if (thread && atomic_load(&thread->tid) == report->entries[i].home_tid)
+            credit(thread, report->entries[i].away_ns);
+    }
+    if (report->last && !(awaited &= ~sender))
+        transport_progress_signal(&answered);
+}
+
+void process_usage_open(void)
+{
+    transport_progress_handle(TRANSPORT_USAGE, offsetof(struct report, entries), on_usage);
+}
+
+static void ask_nodes(void)
+{
+    uint64_t began = arch_raw_now(), began_cycles = arch_cycle_count();
+    transport_progress_lock();
+    uint32_t seen = atomic_load(&answered);
+    for (unsigned node = 1; node < transport_node_count; node++) {
+        awaited |= UINT64_C(1) << node;
+        send_report(node, &(struct report){0}, 0);
+    }
+    transport_progress_unlock();
+    transport_progress_await_signal(&answered, seen);
+    uint64_t cycles = arch_cycle_count() - began_cycles, ns = arch_raw_now() - began + 1;
+    fresh_for = BASE_MIN(BASE_MAX(ns * FRESH_FACTOR, LEAST_FRESH_NS), MOST_FRESH_NS) * cycles / ns;
+    asked_at = began_cycles;
+}
+
+static bool is_stale(void)
+{
+    uint64_t asked = asked_at;
+    return arch_cycle_count() - asked > fresh_for;
+}
+
+uint64_t process_usage_away_ns(const struct process_thread *thread)
+{
+    if ((thread ? !thread->resident : threads_away > 0) && is_stale()) {
+        freestanding_lock(&asking);
+        if (is_stale())
+            ask_nodes();
+        freestanding_unlock(&asking);
+    }
+    return thread ? thread->usage.away_ns : total_away_ns;
+}
+
+/* ---- System calls ---- */
+
+bool process_usage_find_clock(const struct process_thread *caller, clockid_t id,
+                              struct process_cpu_clock *clock)
+{
+    if (id == CLOCK_PROCESS_CPUTIME_ID || id == CLOCK_THREAD_CPUTIME_ID)
+        id = clock_of(0, CLOCK_OF_RUN_TIME | (id == CLOCK_THREAD_CPUTIME_ID ? CLOCK_OF_THREAD : 0));
+    if (id >= 0 || (id & CLOCK_OF_DEVICE) == CLOCK_OF_DEVICE || caller->borrowed)
+        return false;
+    int32_t owner = ~id >> CLOCK_BITS;
+    *clock = (struct process_cpu_clock){.id = id};
+    if (!(id & CLOCK_OF_THREAD))
+        return owner == 0 || owner == ARCH_RAW(SYS_getpid);
+    clock->id = clock_of(owner ? owner : caller->home_tid, id & (CLOCK_OF_THREAD | CLOCK_OF_DEVICE));
+    clock->thread = process_thread_with_id(caller, owner);
+    return clock->thread;
+}
+
+static long give(long to, const void *from, size_t size, long result)
+{
+    return arch_raw_failed(result) || !arch_copy_checked((void *)to, from, size) ? result : -EFAULT;
+}
+
+static long get_times(long to)
+{
+    struct tms ticks = {0};
+    uint64_t ns = process_usage_away_ns(NULL);
+    long result = ARCH_RAW(SYS_times, &ticks);
+    ticks.tms_utime += (clock_t)(ns / NS_PER_TICK);
+    return give(to, &ticks, sizeof ticks, result);
+}
+
+static long get_clock(const struct process_cpu_clock *clock, long to)
+{
+    struct timespec time = {0};
+    uint64_t ns = process_usage_away_ns(clock->thread);
+    long result = ARCH_RAW(SYS_clock_gettime, clock->id, &time);
+    time = arch_raw_timespec(ns + (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec);
+    return give(to, &time, sizeof time, result);
+}
+
+static long get_usage(const struct process_thread *thread, int who, long to)
+{
+    struct rusage usage = {0};
+    uint64_t ns = process_usage_away_ns(who == RUSAGE_THREAD ? thread : NULL);
+    long result = ARCH_RAW(SYS_getrusage, who, &usage);
+    struct timespec user = arch_raw_timespec(ns + (uint64_t)usage.ru_utime.tv_sec * NS_PER_SECOND +
+                                             (uint64_t)usage.ru_utime.tv_usec * 1000);
+    usage.ru_utime = (struct timeval){.tv_sec = user.tv_sec, .tv_usec = user.tv_nsec / 1000};
+    return give(to, &usage, sizeof usage, result);
+}
+
+bool process_usage_call(struct process_thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
+                        long *result)
+{
+    struct process_cpu_clock clock;
+    int first = (int)arguments[0];
+    if (thread->borrowed)
+        return false;
+    if (number == SYS_times && arguments[0])
+        *result = get_times(arguments[0]);
+    else if (number == SYS_getrusage && (first == RUSAGE_SELF || first == RUSAGE_THREAD))
+        *result = get_usage(thread, first, arguments[1]);
+    else if (number == SYS_clock_gettime && process_usage_find_clock(thread, first, &clock))
+        *result = get_clock(&clock, arguments[1]);
+    else
+        return false;
+    return true;
+}

@@ -1,0 +1,15 @@
+/* The process image as the loader left it. For the first thread, on its private stack. */
+#ifndef OPENPOP_SPACE_IMAGE_H
+#define OPENPOP_SPACE_IMAGE_H
+
+#include "node/linux/maps.h"
+#include "node/process/thread.h"
+
+/* Reads the mappings. The result is equal on nodes that have the same code at the same addresses. */
+uint64_t space_image_survey(void);
+/* Empty if there is none. */
+struct linux_mapping space_image_vdso(void);
+/* At the origin: makes all of them but this library's the job's. */
+void space_image_share(struct process_thread *thread);
+
+#endif

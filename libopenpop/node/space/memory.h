@@ -1,0 +1,12 @@
+/* The system calls that change mappings, at home.
+ *
+ * Private mappings of anonymous memory and of regular files can be shared. Anything else (MAP_SHARED, huge
+ * pages, devices) stays the origin's alone: a thread that touches it comes home. */
+#ifndef OPENPOP_SPACE_MEMORY_H
+#define OPENPOP_SPACE_MEMORY_H
+
+#include "node/process/thread.h"
+
+long space_memory_call(struct process_thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
+
+#endif

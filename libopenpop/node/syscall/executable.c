@@ -1,0 +1,135 @@
+#include "node/syscall/executable.h"
+
+#include "common/arch/raw.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Linux's limits on "#!": execve(2). */
+enum {
+    LINE_SIZE = 256,
+    MOST_SCRIPTS = 4
+};
+
+union head {
+    Elf64_Ehdr elf;
+    char line[LINE_SIZE];
+};
+
+static bool may_execute(const char *path)
+{
+    struct stat file = {0};
+    if (ARCH_RAW(SYS_stat, path, &file) != 0 || !S_ISREG(file.st_mode) ||
+        ARCH_RAW(SYS_faccessat2, AT_FDCWD, path, X_OK, AT_EACCESS) != 0)
+        return false;
+    /* Since Linux 6.8 exec opens the file before it reads the arguments, which shows ETXTBSY too. */
+    return ARCH_RAW(SYS_execve, path, -1, NULL) == -EFAULT;
+}
+
+static bool is_loadable(long file, const Elf64_Ehdr *header)
+{
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64 || !header->e_phnum ||
+        (header->e_type != ET_EXEC && header->e_type != ET_DYN) || header->e_phentsize != sizeof(Elf64_Phdr))
+        return false;
+    for (unsigned i = 0; i < header->e_phnum; i++) {
+        Elf64_Phdr segment = {0};
+        char loader[PATH_MAX] = "";
+        if (ARCH_RAW(SYS_pread64, file, &segment, sizeof segment, header->e_phoff + i * sizeof segment) !=
+            sizeof segment)
+            return false;
+        if (segment.p_type == PT_INTERP && (ARCH_RAW(SYS_pread64, file, loader, sizeof loader - 1,
+                                                     segment.p_offset) < (long)segment.p_filesz ||
+                                            !may_execute(loader)))
+            return false;
+    }
+    return true;
+}
+
+/* NULL if the line names none. */
+static const char *interpreter_in(char line[LINE_SIZE])
+{
+    char *start = line + 2, *limit = line + LINE_SIZE;
+    while (start < limit && (*start == ' ' || *start == '\t'))
+        start++;
+    char *end = start;
+    while (end < limit && *end && *end != ' ' && *end != '\t' && *end != '\n')
+        end++;
+    if (end == start || end == limit)
+        return NULL;
+    *end = '\0';
+    return start;
+}
+
+static bool will_start(const char *path, unsigned scripts_left)
+{
+    union head heads[MOST_SCRIPTS + 1] = {0};
+    for (union head *head = heads; path && may_execute(path); head++) {
+        long file = ARCH_RAW(SYS_open, path, O_RDONLY | O_CLOEXEC);
+        if (file < 0)
+            return false;
+        ARCH_RAW(SYS_read, file, head, sizeof *head);
+        const unsigned char *magic = head->elf.e_ident;
+        bool loadable = magic[0] == ELFMAG0 && magic[1] == ELFMAG1 && magic[2] == ELFMAG2 &&
+                        magic[3] == ELFMAG3 && is_loadable(file, &head->elf);
+        ARCH_RAW(SYS_close, file);
+        if (magic[0] != '#' || magic[1] != '!' || scripts_left-- == 0)
+            return loadable;
+        path = interpreter_in(head->line);
+    }
+    return false;
+}
+
+static bool find_by_descriptor(unsigned descriptor, char found[PATH_MAX])
+{
+    char link[] = "/proc/thread-self/fd/0123456789", *digit = link + sizeof "/proc/thread-self/fd/" - 1;
+    for (unsigned rest = descriptor; rest >= 10; rest /= 10)
+        digit++;
+    digit[1] = '\0';
+    for (unsigned rest = descriptor; *digit != '/'; rest /= 10)
+        *digit-- = (char)('0' + rest % 10);
+    long length = ARCH_RAW(SYS_readlink, link, found, PATH_MAX - 1);
+    if (length <= 0)
+        return false;
+    found[length] = '\0';
+    struct stat named = {0}, opened = {0};
+    /* A script would be told another name than its own. */
+    return ARCH_RAW(SYS_stat, found, &named) == 0 && ARCH_RAW(SYS_fstat, descriptor, &opened) == 0 &&
+           named.st_dev == opened.st_dev && named.st_ino == opened.st_ino && will_start(found, 0);
+}
+
+/* Not so /proc/self/exe, or /dev/fd/3. */
+static bool outlives_exec(const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
+    long file = ARCH_RAW(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    if (file >= 0)
+        ARCH_RAW(SYS_close, file);
+    return file != -ELOOP;
+}
+
+bool syscall_executable_find(int folder, const char *path, int flags, char found[PATH_MAX])
+{
+    if (flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW))
+        return false;
+    if (!*path)
+        return flags & AT_EMPTY_PATH && folder >= 0 && find_by_descriptor((unsigned)folder, found);
+    bool follows = !(flags & AT_SYMLINK_NOFOLLOW);
+    if (follows && (folder == AT_FDCWD || *path == '/') && outlives_exec(path)) {
+        if (!will_start(path, MOST_SCRIPTS))
+            return false;
+        while ((*found++ = *path++)) {
+        }
+        return true;
+    }
+    long file = ARCH_RAW(SYS_openat, folder, path, O_PATH | O_CLOEXEC | (follows ? 0 : O_NOFOLLOW));
+    if (file < 0)
+        return false;
+    struct stat status = {0};
+    bool is_found = ARCH_RAW(SYS_fstat, file, &status) == 0 && S_ISREG(status.st_mode) &&
+                    find_by_descriptor((unsigned)file, found);
+    ARCH_RAW(SYS_close, file);
+    return is_found;
+}

@@ -1,0 +1,14 @@
+/* Reads and writes of every form and size. Each is one call to the kernel, as far as anyone can tell, and
+ * fetches little more of its buffers than it uses.
+ *
+ * A small one goes through a copy. A large one is made in place, with its pages pinned. At home, for the
+ * thread's own SIGSYS handler. */
+#ifndef OPENPOP_SYSCALL_TRANSFER_H
+#define OPENPOP_SYSCALL_TRANSFER_H
+
+#include "node/syscall/copies.h"
+
+/* Makes a call whose copies have data. Returns its result, or ARCH_RAW_RESTART. */
+long syscall_transfer(struct syscall_copies *copies, long number);
+
+#endif

@@ -1,0 +1,122 @@
+/* The node's side of the RDMA transport: rings that it shares with its relay (relay/relay.h), and a socket on
+ * which either wakes the other. */
+#include "node/transport/link_stream.h"
+
+#include "common/arch/raw.h"
+#include "common/base/compiler.h"
+#include "common/freestanding/freestanding.h"
+#include "common/job/rings.h"
+
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    LEAST_PAGE_SIZE = 4096,
+    POPULATE_READ = 22 /* for madvise, since Linux 5.14; libc's headers may lack it */
+};
+
+static struct job_rings *rings;
+static int bell;
+static bool awaits_room[JOB_MAX_NODES], closed[JOB_MAX_NODES];
+
+static int rdma_open(const struct job_launch *job)
+{
+    size_t size =
+        (size_t)freestanding_check(ARCH_RAW(SYS_lseek, job->rings, 0, SEEK_END), "map its RDMA buffers");
+    rings = freestanding_map(size);
+    freestanding_check(ARCH_RAW(SYS_mmap, rings, size, PROT_READ | PROT_WRITE,
+                                MAP_SHARED | MAP_FIXED | MAP_POPULATE, job->rings, 0),
+                       "map its RDMA buffers");
+    freestanding_check(ARCH_RAW(SYS_madvise, rings, size, MADV_DONTFORK),
+                       "keep its RDMA buffers from children");
+    ARCH_RAW(SYS_close, job->rings);
+    closed[job->node] = true;
+    bell = freestanding_keep(job->relay);
+    return bell;
+}
+
+static void call_relay(void)
+{
+    if (rings->relay_asleep && atomic_exchange(&rings->relay_asleep, false))
+        ARCH_RAW(SYS_sendto, bell, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* A fault must not happen here, so the kernel looks at the program's pages first. */
+static void require_readable(const struct iovec *part)
+{
+    uintptr_t start = (uintptr_t)part->iov_base;
+    bool own = start >= FREESTANDING_MEMORY && start < FREESTANDING_NODE_LOCAL;
+    if (!own && part->iov_len >= LEAST_PAGE_SIZE &&
+        ARCH_RAW(SYS_madvise, start, part->iov_len, POPULATE_READ) == -EFAULT)
+        transport_link_refuse_unreadable();
+}
+
+static size_t rdma_write(unsigned node, struct iovec *parts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        require_readable(&parts[i]);
+    size_t written = job_rings_write(rings, node, parts, count);
+    if (written)
+        call_relay();
+    return written;
+}
+
+static long rdma_read(unsigned node, void *bytes, size_t size)
+{
+    const struct job_ring *ring = &rings->peers[node];
+    if (ring->ended && ring->taken == ring->arrived) {
+        closed[node] = true;
+        return TRANSPORT_STREAM_ENDED;
+    }
+    size_t got = job_rings_read(rings, node, bytes, size);
+    if (job_rings_owe(rings, node))
+        call_relay();
+    return (long)got;
+}
+
+static void rdma_await_room(unsigned node, bool wanted)
+{
+    awaits_room[node] = wanted;
+}
+
+static bool rdma_pending(void)
+{
+    /* The relay may need the very CPU on which this thread polls. */
+    if (!rings->node_called)
+        ARCH_RAW(SYS_sched_yield);
+    return rings->node_called;
+}
+
+static void serve_peer(unsigned node)
+{
+    const struct job_ring *ring = &rings->peers[node];
+    bool ended = ring->ended;
+    if (awaits_room[node])
+        transport_link_writable(node);
+    /* What arrives later calls the node again. */
+    for (uint32_t arrived = ring->arrived; (int32_t)(arrived - ring->taken) > 0;)
+        transport_link_readable(node);
+    if (ended)
+        transport_link_readable(node);
+}
+
+static void rdma_serve(void)
+{
+    char calls[16];
+    long got = ARCH_RAW(SYS_recvfrom, bell, calls, sizeof calls, MSG_DONTWAIT);
+    bool orphaned = got <= 0 && got != -EAGAIN && got != -EINTR;
+    /* In this order, so that the socket is readable whenever the flag stays set. */
+    rings->node_called = false;
+    if (rings->failed)
+        freestanding_fatal("%s; ending the job", rings->failure);
+    if (orphaned)
+        freestanding_fatal("node %u has lost its RDMA relay; ending the job", rings->shape.node);
+    for (unsigned node = 0; node < rings->shape.node_count; node++) {
+        if (!closed[node])
+            serve_peer(node);
+    }
+}
+
+const struct transport_stream transport_stream_rdma = {rdma_open,       rdma_write,   rdma_read,
+                                                       rdma_await_room, rdma_pending, rdma_serve};

@@ -1,0 +1,102 @@
+/* A node's switchboard: one lock over all protocol state, a handler for each kind of message, and waiting.
+ *
+ * Messages are served by the service thread, or by a thread that waits and has a CPU to spare: that saves
+ * a wake-up on each side of a round trip. Handlers run with the lock held.
+ * Whoever holds the lock must not touch shared memory, for a fault needs the lock too. */
+#ifndef OPENPOP_TRANSPORT_PROGRESS_H
+#define OPENPOP_TRANSPORT_PROGRESS_H
+
+#include "node/transport/link.h"
+
+#include <time.h>
+
+/* The numbers are part of the wire format. */
+enum transport_kind {
+    TRANSPORT_PAGE,
+    TRANSPORT_SPACE,
+    TRANSPORT_SPACE_DONE,
+    TRANSPORT_MOVE,
+    TRANSPORT_MIGRATE_HOME,
+    TRANSPORT_REPLY,
+    TRANSPORT_GREET,
+    TRANSPORT_ECHO,
+    TRANSPORT_START,
+    TRANSPORT_POST,
+    TRANSPORT_CLAIM,
+    TRANSPORT_COUNTERS,
+    TRANSPORT_FUTEX,
+    TRANSPORT_FUTEX_WOKEN,
+    TRANSPORT_VDSO,
+    TRANSPORT_TIME,
+    TRANSPORT_USAGE,
+    TRANSPORT_ACTIVITY,
+    TRANSPORT_FORCE_MIGRATION,
+    TRANSPORT_RELEASE,
+    TRANSPORT_TRACE,
+    TRANSPORT_TRACE_RECORDS,
+    TRANSPORT_AFFINITY,
+    TRANSPORT_KINDS
+};
+
+typedef void transport_handler(const struct transport_message *message);
+
+/* These never change once the hub is open. */
+extern unsigned transport_node, transport_node_count;
+
+void transport_progress_open(const struct job_launch *job);
+/* Before transport_progress_serve. A message shorter than `least_size` ends the job. */
+void transport_progress_handle(enum transport_kind kind, size_t least_size, transport_handler *handler);
+/* Ends the job, naming the sender. */
+_Noreturn void transport_progress_refuse(const struct transport_message *message);
+
+static inline void transport_progress_require(const struct transport_message *message, bool valid)
+{
+    if (!valid)
+        transport_progress_refuse(message);
+}
+
+/* Makes the calling thread the service thread. */
+_Noreturn void transport_progress_serve(void);
+
+void transport_progress_lock(void);
+void transport_progress_unlock(void);
+
+/* Lock held. transport_progress_signal, for a sleeper that will soon want the lock: if it took this CPU at
+ * once, it would only have to give it back. */
+void transport_progress_signal_at_unlock(_Atomic uint32_t *event);
+
+/* Lock held. Has `alarm` called, with the lock, at `deadline` or before. UINT64_MAX is never. */
+void transport_progress_set_alarm(uint64_t deadline, void (*alarm)(void));
+
+/* What may end a sleep early. Either may be NULL. */
+struct transport_patience {
+    const _Atomic uint32_t *interrupted; /* as for arch_raw_call_unless */
+    const struct timespec *deadline;
+    bool real_time; /* the deadline's clock, else monotonic */
+};
+
+/* The rest need the lock not to be held, but for transport_progress_signal and transport_progress_wake, which
+ * do not care. */
+
+/* Serves messages for a while, then sleeps, if *word is still `seen`. Returns what futex(2) does. */
+long transport_progress_wait(_Atomic uint32_t *word, uint32_t seen,
+                             const struct transport_patience *patience);
+/* The same for an event word (see span.h). `seen` was read before the caller tested its condition. */
+long transport_progress_await(_Atomic uint32_t *event, uint32_t seen,
+                              const struct transport_patience *patience);
+/* Waits through any interruption for the event to be signalled after `seen` was read. */
+void transport_progress_await_signal(_Atomic uint32_t *event, uint32_t seen);
+void transport_progress_signal(_Atomic uint32_t *event);
+void transport_progress_wake(_Atomic uint32_t *word, int count);
+
+/* Counts the program's threads that want a CPU here: +1 when one starts or wakes, -1 when it may block. */
+void transport_progress_count_awake(int change);
+/* More of them want a CPU than there are to spare. */
+bool transport_progress_is_crowded(void);
+/* For a thread that spins: sleeps until another spins or blocks, or for a moment. It still counts as awake.
+ */
+void transport_progress_step_aside(void);
+/* Lets the calling thread preempt a busy one when it wakes, or gives it the usual time slice again. */
+void transport_progress_be_prompt(bool prompt);
+
+#endif

@@ -1,0 +1,258 @@
+/* Each word has a lock of its own, as under the compilers' runtimes. Once both compilers' code has used a
+ * name, its sections first take a common lock too. A thread goes without that one where waiting would hang a
+ * program that works under those runtimes. */
+#include "runtime/abi/critical.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/futex.h"
+#include "common/base/sanitizer.h"
+#include "runtime/task/memory.h"
+#include "runtime/team/barrier.h"
+#include "runtime/team/form.h"
+#include "runtime/team/stats_records.h"
+
+/* In a job a lock's page follows the lock from node to node, so nothing else may lie on it. */
+#define SMALLEST_PAGE 4096
+
+#define SYMBOL_PREFIX ".gomp_critical_user_"
+#define CLANG_SUFFIX ".var"
+
+/* A section that is only guessed to be the unnamed one stops counting as such after a wait this long. */
+#define PATIENCE_NS 2000000000
+#define POLL_NS 100000
+
+struct abi_section {
+    _Alignas(SMALLEST_PAGE) struct sync_lock lock;
+    _Atomic(const struct team_thread *) holder;
+    _Atomic(struct abi_section *) common; /* NULL in a common section itself */
+    struct abi_section *common_held;      /* the holder's alone */
+    /* Clang's unnamed section looks like any other once its symbol is gone. Set in such a section and in its
+     * common one. */
+    atomic_bool is_guess;
+    /* Of a common section: through which one it was last entered, and how often. */
+    _Atomic(struct abi_section *) entrance;
+    atomic_uint entries;
+};
+
+/* Never freed, and `word` is never followed: its module may be gone. */
+struct name {
+    struct name *next;
+    const abi_critical_name *word;
+    enum abi_compiler compiler;
+    bool is_looked_up;
+    char *text; /* NULL if the symbol has been stripped */
+    struct abi_section *section;
+};
+
+abi_critical_name abi_critical_unnamed;
+static struct abi_section atomic_update;
+static _Thread_local unsigned atomic_depth;
+static struct sync_lock names_lock;
+static struct name *names;
+
+static char *look_up(const abi_critical_name *word, enum abi_compiler compiler)
+{
+    if (word == &abi_critical_unnamed)
+        return base_copy_string("");
+    struct team_stats_code code = {.address = word};
+    team_stats_locate(&code);
+    char *symbol = team_stats_symbol(&code);
+    char *text = NULL;
+    if (symbol && strncmp(symbol, SYMBOL_PREFIX, strlen(SYMBOL_PREFIX)) == 0) {
+        text = base_copy_string(symbol + strlen(SYMBOL_PREFIX));
+        char *suffix = compiler == ABI_CLANG ? strstr(text, CLANG_SUFFIX) : NULL;
+        if (suffix)
+            *suffix = '\0';
+    }
+    free(symbol);
+    free(code.module);
+    return text;
+}
+
+static const char *text_of(struct name *name)
+{
+    if (!name->is_looked_up)
+        name->text = look_up(name->word, name->compiler);
+    name->is_looked_up = true;
+    return name->text;
+}
+
+static struct abi_section *new_section(void)
+{
+    return memset(task_memory(SMALLEST_PAGE, SMALLEST_PAGE), 0, SMALLEST_PAGE);
+}
+
+static void pair_if_alike(struct name *gcc, struct name *clang)
+{
+    bool is_guess = !text_of(clang);
+    if (is_guess ? gcc->word != &abi_critical_unnamed : !text_of(gcc) || strcmp(gcc->text, clang->text) != 0)
+        return;
+    struct abi_section *common = gcc->section->common;
+    if (!common)
+        common = clang->section->common;
+    if (!common)
+        common = new_section();
+    if (is_guess)
+        common->is_guess = clang->section->is_guess = true;
+    gcc->section->common = clang->section->common = common;
+}
+
+/* Under the lock. One compiler's code alone reads no symbols. */
+static struct abi_section *find_or_add(const abi_critical_name *word, enum abi_compiler compiler)
+{
+    for (struct name *known = names; known; known = known->next)
+        if (known->word == word)
+            return known->section;
+    struct name *fresh = base_alloc(1, sizeof *fresh);
+    *fresh = (struct name){.next = names, .word = word, .compiler = compiler, .section = new_section()};
+    for (struct name *known = names; known; known = known->next)
+        if (known->compiler != compiler)
+            pair_if_alike(compiler == ABI_GCC ? fresh : known, compiler == ABI_GCC ? known : fresh);
+    names = fresh;
+    return fresh->section;
+}
+
+/* By the caller, or by a thread that waits for the end of the caller's region. */
+static bool is_held_by_ancestor(const struct abi_section *section, const struct team_thread *self)
+{
+    const struct team_thread *holder = atomic_load_explicit(&section->holder, memory_order_relaxed);
+    while (self && self != holder)
+        self = self->team->parent ? self->team->parent : ((const struct team_initial *)self)->outer;
+    return self;
+}
+
+/* Ends a guessed pairing that has kept `own` waiting too long for one holder of `other`. */
+static bool gives_up(struct abi_section *own, struct abi_section *other, uint64_t waited_ns)
+{
+    struct abi_section *held = other->entrance;
+    if (!held)
+        held = other;
+    struct abi_section *suspect = held->is_guess && !own->is_guess ? held : own;
+    if (!suspect->is_guess || waited_ns < PATIENCE_NS)
+        return false;
+    atomic_store(&suspect->common, NULL);
+    return true;
+}
+
+/* Takes the lock of `other`, which is the common section of `own` or has the same one. False if the caller
+ * must go without. It polls, because a sleep on the lock has no time limit. */
+static bool take_other(struct abi_section *own, struct abi_section *other, const struct team_thread *self)
+{
+    if (sync_lock_try(&other->lock))
+        return true;
+    if (is_held_by_ancestor(other, self))
+        return false;
+    struct sync_spin spin = {0};
+    unsigned entries = other->entries;
+    uint64_t since = base_clock_ns();
+    _Atomic uint32_t never_woken = 0;
+    while (other->lock.state != SYNC_LOCK_FREE || !sync_lock_try(&other->lock)) {
+        if (sync_spin_step(&spin))
+            continue;
+        if (entries != other->entries) {
+            entries = other->entries;
+            since = base_clock_ns();
+        } else if (gives_up(own, other, base_clock_ns() - since)) {
+            return false;
+        }
+        base_futex_wait_for(&never_woken, 0, POLL_NS);
+    }
+    return true;
+}
+
+__attribute__((noinline, cold)) static struct abi_section *
+first_use(abi_critical_name *word, enum abi_compiler compiler, const struct team_thread *self)
+{
+    int program_errno = errno;
+    sync_lock_acquire(&names_lock);
+    struct abi_section *section = find_or_add(word, compiler);
+    struct name *all = names;
+    sync_lock_release(&names_lock);
+    /* Threads may have entered the others before those had a common lock. */
+    struct abi_section *common = section->common;
+    for (struct name *name = all; common && name; name = name->next) {
+        struct abi_section *other = name->section;
+        if (other != section && other->common == common && take_other(section, other, self))
+            sync_lock_release(&other->lock);
+    }
+    atomic_store_explicit(word, section, memory_order_release);
+    errno = program_errno;
+    return section;
+}
+
+__attribute__((noinline)) static void enter_with_common(struct abi_section *section, struct team_thread *self)
+{
+    struct abi_section *common = section->common;
+    if (common && !take_other(section, common, self))
+        common = NULL;
+    if (common) {
+        base_sanitizer_acquire(common);
+        atomic_store_explicit(&common->holder, self, memory_order_relaxed);
+        atomic_store_explicit(&common->entrance, section, memory_order_relaxed);
+        common->entries++;
+    }
+    team_lock_acquire(self, &section->lock);
+    section->common_held = common;
+}
+
+static void leave_common(struct abi_section *common)
+{
+    atomic_store_explicit(&common->holder, NULL, memory_order_relaxed);
+    base_sanitizer_release(common);
+    sync_lock_release(&common->lock);
+}
+
+void abi_critical_enter(abi_critical_name *name, enum abi_compiler compiler)
+{
+    struct team_thread *self = team_self();
+    struct abi_section *section = atomic_load_explicit(name, memory_order_acquire); /* first_use */
+    if (BASE_UNLIKELY(!section))
+        section = first_use(name, compiler, self);
+    /* The lock is taken first: looking before would fetch its line, or its page, twice. */
+    team_lock_acquire(self, &section->lock);
+    if (BASE_UNLIKELY(atomic_load_explicit(&section->common, memory_order_relaxed))) {
+        team_lock_release(self, &section->lock);
+        enter_with_common(section, self);
+    }
+    base_sanitizer_acquire(section);
+    atomic_store_explicit(&section->holder, self, memory_order_relaxed);
+}
+
+void abi_critical_leave(abi_critical_name *name)
+{
+    struct abi_section *section = atomic_load_explicit(name, memory_order_relaxed);
+    atomic_store_explicit(&section->holder, NULL, memory_order_relaxed);
+    if (BASE_UNLIKELY(section->common_held)) {
+        leave_common(section->common_held);
+        section->common_held = NULL;
+    }
+    base_sanitizer_release(section);
+    team_lock_release(team_current, &section->lock);
+}
+
+/* A reduction's combiner may update atomically, or reduce. */
+void abi_atomic_begin(void)
+{
+    if (atomic_depth++ > 0)
+        return;
+    team_lock_acquire(team_current, &atomic_update.lock);
+    base_sanitizer_acquire(&atomic_update);
+}
+
+void abi_atomic_end(void)
+{
+    if (--atomic_depth > 0)
+        return;
+    base_sanitizer_release(&atomic_update);
+    team_lock_release(team_current, &atomic_update.lock);
+}
+
+void abi_critical_after_fork(void)
+{
+    sync_lock_init(&names_lock);
+}

@@ -1,0 +1,257 @@
+#include "runtime/events/recorder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/clock.h"
+#include "common/base/compiler.h"
+#include "common/base/message.h"
+#include "common/base/thread.h"
+#include "common/trace/collect.h"
+#include "common/trace/course.h"
+#include "common/trace/seal.h"
+#include "runtime/topo/topo.h"
+
+/* Above the numbers that programs and shells choose for themselves, but within the kernel's first table: to
+ * enlarge that takes milliseconds once there are threads. */
+#define LOWEST_DESCRIPTOR 50
+
+/* Passes from a thread that has ended to a new one. */
+struct desk {
+    struct trace_course course;
+    struct desk *next_free;
+    struct trace_log log;
+};
+
+static _Thread_local struct desk *own_desk;
+static uint64_t zero_ns;
+static pthread_key_t desk_key;
+
+static pthread_mutex_t desks_lock = PTHREAD_MUTEX_INITIALIZER; /* of the five below */
+static struct desk *free_desks;
+static unsigned users;
+static bool started, has_writer, exiting;
+static bool abandoned;
+
+static pthread_mutex_t file_lock = PTHREAD_MUTEX_INITIALIZER; /* of the three below, and of collecting */
+static int file = -1;
+static struct stat file_identity;
+static uint32_t sequence;
+
+uint64_t trace_host_now(void)
+{
+    return base_clock_ns() - zero_ns;
+}
+
+unsigned trace_host_domain(unsigned domain)
+{
+    return BASE_MIN(domain, TRACE_MAX_DOMAINS - 1);
+}
+
+static void *map(size_t size)
+{
+    void *memory =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        base_fatal("OPENPOP_TRACE: out of memory for %zu bytes of buffers", size);
+    return memory;
+}
+
+static void give_up(const char *why)
+{
+    base_warn("OPENPOP_TRACE: cannot write the trace: %s; the program goes on without it", why);
+    file = -1;
+}
+
+/* The program may have closed the descriptor, and opened a file of its own under that number. */
+static bool is_still_ours(void)
+{
+    struct stat now;
+    return fstat(file, &now) == 0 && now.st_dev == file_identity.st_dev && now.st_ino == file_identity.st_ino;
+}
+
+static void write_all(const void *bytes, size_t size)
+{
+    if (file >= 0 && !is_still_ours())
+        give_up("the program has closed its descriptor");
+    for (size_t done = 0; file >= 0 && done < size;) {
+        ssize_t wrote = write(file, (const char *)bytes + done, size - done);
+        if (wrote < 0 && errno != EINTR)
+            give_up(strerror(errno));
+        done += (size_t)BASE_MAX(wrote, 0);
+    }
+}
+
+static void write_batch(struct trace_batch *batch)
+{
+    if (batch->block.size == 0)
+        return;
+    batch->block = trace_seal_block(sequence++, batch->records, batch->block.size);
+    write_all(batch, sizeof batch->block + batch->block.size);
+}
+
+/* False once there is no file. */
+static bool write_round(bool last)
+{
+    static struct trace_batch *batch;
+    pthread_mutex_lock(&file_lock);
+    if (!batch) {
+        struct trace_header header = trace_seal_header(TRACE_VERSION);
+        write_all(&header, sizeof header);
+        batch = map(sizeof *batch);
+    }
+    for (bool whole = false; !whole; write_batch(batch))
+        whole = trace_collect(batch, last);
+    if (last) {
+        trace_collect_end(batch);
+        write_batch(batch);
+        file = -1;
+    }
+    bool open = file >= 0;
+    pthread_mutex_unlock(&file_lock);
+    return open;
+}
+
+/* A pipe without a reader, or a limit on the size of files, must not kill the program. */
+static void write_round_in_program(bool last)
+{
+    sigset_t fatal, before, pending;
+    int saved = errno;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, SIGPIPE);
+    sigaddset(&fatal, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &fatal, &before);
+    sigpending(&pending);
+    if (!write_round(last) && !sigismember(&pending, SIGPIPE) && !sigismember(&pending, SIGXFSZ))
+        sigtimedwait(&fatal, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = saved;
+}
+
+/* It ends with its last user, or a program whose threads have all called pthread_exit would live on. */
+static void *write_periodically(void *unused)
+{
+    topo_unbind();
+    for (bool needed = true; needed;) {
+        nanosleep(&(struct timespec){.tv_nsec = TRACE_TICK_NS}, NULL);
+        trace_node.tick++;
+        needed = write_round(false);
+        pthread_mutex_lock(&desks_lock);
+        has_writer = needed = needed && users > 0;
+        pthread_mutex_unlock(&desks_lock);
+    }
+    return unused;
+}
+
+/* With desks_lock. Without a writer, all is written at the exit. */
+static void provide_writer(void)
+{
+    if (!started || has_writer || exiting)
+        return;
+    pthread_t writer;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    has_writer = base_thread_create(&writer, BASE_HELPER_STACK, write_periodically, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (has_writer)
+        pthread_detach(writer);
+}
+
+static void leave_desk(void *left)
+{
+    struct desk *desk = left;
+    if (abandoned)
+        return;
+    trace_course_suspend(&desk->course, &desk->log, true);
+    desk->course = (struct trace_course){0};
+    own_desk = NULL;
+    pthread_mutex_lock(&desks_lock);
+    desk->next_free = free_desks;
+    free_desks = desk;
+    users--;
+    pthread_mutex_unlock(&desks_lock);
+}
+
+__attribute__((noinline)) static struct desk *take_desk(void)
+{
+    pthread_mutex_lock(&desks_lock);
+    struct desk *desk = free_desks;
+    if (desk) {
+        free_desks = desk->next_free;
+    } else {
+        desk = map(sizeof *desk);
+        trace_log_enrol(&desk->log);
+    }
+    users++;
+    provide_writer();
+    pthread_mutex_unlock(&desks_lock);
+    pthread_setspecific(desk_key, desk);
+    return own_desk = desk;
+}
+
+static struct desk *my_desk(void)
+{
+    return BASE_LIKELY(own_desk) ? own_desk : take_desk();
+}
+
+static void start(int opened)
+{
+    file = fcntl(opened, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
+    if (file >= 0)
+        close(opened);
+    else
+        file = opened;
+    fstat(file, &file_identity);
+    write_round_in_program(false);
+    pthread_mutex_lock(&desks_lock);
+    started = true;
+    provide_writer();
+    pthread_mutex_unlock(&desks_lock);
+}
+
+static void put(struct trace_head *record)
+{
+    trace_log_put(&my_desk()->log, record, record->kind == TRACE_START ? 0 : trace_host_now());
+}
+
+static unsigned step(enum trace_step step, const struct trace_event *event)
+{
+    struct desk *desk = my_desk();
+    return trace_course_steps[step](&desk->course, &desk->log, event);
+}
+
+const struct trace_recorder *trace_local_open(void)
+{
+    static const struct trace_recorder recorder = {
+        .start = start, .put = put, .step = step, .judge = trace_judge};
+    zero_ns = base_clock_ns();
+    trace_time_the_clock();
+    pthread_key_create(&desk_key, leave_desk);
+    return &recorder;
+}
+
+void trace_local_note_exit(void)
+{
+    pthread_mutex_lock(&desks_lock);
+    exiting = true;
+    pthread_mutex_unlock(&desks_lock);
+}
+
+void trace_local_finish(void)
+{
+    write_round_in_program(true);
+}
+
+void trace_local_abandon(void)
+{
+    abandoned = true;
+    if (file >= 0 && is_still_ours())
+        close(file);
+}

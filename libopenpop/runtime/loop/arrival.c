@@ -1,0 +1,71 @@
+#include "runtime/loop/arrival.h"
+
+#include "runtime/loop/pool.h"
+#include "runtime/loop/site.h"
+
+/* Of two members that come together, one sees the other: all accesses are sequentially consistent. */
+static bool is_site_complete(const struct team_thread *self)
+{
+    for (unsigned distance = 1; distance < self->size; distance++) {
+        unsigned member = loop_member_after(self, distance);
+        if (loop_site_of(self, member) == self->site &&
+            !loop_has_arrived(self, &self->team->members[member]->pool))
+            return false;
+    }
+    return true;
+}
+
+/* A post that overtakes a later one only costs its readers a wait. */
+static void post(const struct team_thread *self, struct team_site_share *share, _Atomic uint64_t *word)
+{
+    job_current->messages.post((void *)word, &self->loop.sequence, sizeof self->loop.sequence, &share->event);
+}
+
+/* Two sites just tell each other. */
+static void report(const struct team_thread *self)
+{
+    struct team_site_share *own = loop_site(self, self->site);
+    if (!loop_site_raise(&own->arrived[self->site], self->loop.sequence))
+        return;
+    sync_event_signal(&own->event);
+    if (self->site != 0 || self->layout->site_count == 2) {
+        struct team_site_share *other = loop_site(self, self->site == 0 ? 1 : 0);
+        post(self, other, &other->arrived[self->site]);
+    }
+}
+
+static bool have_all_arrived(const struct team_thread *self)
+{
+    struct team_site_share *own = loop_site(self, self->site);
+    unsigned sites = self->layout->site_count;
+    if (atomic_load(&own->all_arrived) >= self->loop.sequence)
+        return true;
+    for (unsigned site = 0; site < sites; site++)
+        if (atomic_load(&own->arrived[site]) < self->loop.sequence)
+            return false;
+    if (sites > 2 && loop_site_raise(&own->all_arrived, self->loop.sequence))
+        for (unsigned site = 1; site < sites; site++)
+            post(self, loop_site(self, site), &loop_site(self, site)->all_arrived);
+    return true;
+}
+
+bool loop_arrival_await(struct team_thread *self, uint64_t patience_ns)
+{
+    /* The child of a fork has left the job, and the rest of the loop to its parent. */
+    if (self->layout->site_count > 1 && !job_current)
+        return true;
+    /* If others have begun on the caller's tickets, they have stopped waiting. */
+    bool is_late = loop_pool_sequence(&self->pool) >= self->loop.sequence;
+    atomic_store(&self->pool.arrived, self->loop.sequence);
+    if (is_site_complete(self))
+        report(self);
+    uint64_t deadline_ns = is_late ? 0 : base_clock_ns() + patience_ns;
+    struct sync_spin spin = {0};
+    for (;;) {
+        uint32_t seen = loop_site_read_event(self);
+        if (have_all_arrived(self))
+            return true;
+        if (!loop_site_pause(self, seen, &spin, deadline_ns))
+            return false;
+    }
+}

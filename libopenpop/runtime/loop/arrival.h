@@ -1,0 +1,20 @@
+/* Whether all members have reached a loop that sets tickets aside for each. Until they have, a member must
+ * not pass over an absent one's tickets: its own chunk may wait for those, and none might be left to steal
+ * them.
+ *
+ * Each node reports to the first, which answers when all have. For a team of several. `self` is the caller's
+ * own descriptor. */
+#ifndef OPENPOP_LOOP_ARRIVAL_H
+#define OPENPOP_LOOP_ARRIVAL_H
+
+#include "runtime/team/team.h"
+
+/* Every member calls this once the loop has its sequence number. False if the time ran out first. */
+bool loop_arrival_await(struct team_thread *self, uint64_t patience_ns);
+
+static inline bool loop_has_arrived(const struct team_thread *self, const struct team_pool *pool)
+{
+    return atomic_load(&pool->arrived) >= self->loop.sequence;
+}
+
+#endif

@@ -1,0 +1,121 @@
+/* Work-sharing loops, on the iterations 0 to count - 1. Every member of the team begins the loop alike, then
+ * takes chunks until there are none. Nothing ends a loop: follow it with a barrier or do not. `self` is the
+ * caller's own descriptor.
+ *
+ * A loop may renumber its iterations as it goes, so a front converts each chunk with the loop's `first`,
+ * `stride` and `count` as they are after the call that gave it. */
+#ifndef OPENPOP_LOOP_LOOP_H
+#define OPENPOP_LOOP_LOOP_H
+
+#include "runtime/loop/hetprobe.h"
+#include "runtime/loop/local_batch.h"
+#include "runtime/loop/ordered.h"
+#include "runtime/loop/weighted.h"
+#include "runtime/team/team.h"
+
+enum loop_order {
+    LOOP_ANY_ORDER,
+    LOOP_MONOTONIC, /* each thread's chunks rise */
+    LOOP_ORDERED,   /* has ordered regions */
+    LOOP_DOACROSS,
+};
+
+/* As a kind of schedule, beside those of enum settings_schedule_kind: look at run-sched-var. */
+#define LOOP_RUNTIME 0
+
+struct loop_schedule {
+    unsigned kind;
+    enum loop_order order;
+    uint64_t chunk;  /* 0 if none was given */
+    const void *key; /* names the loop in the program */
+    /* Its static blocks may follow the team's weights. Not for GCC: they must match those that it inlines. */
+    bool weighted;
+};
+
+enum loop_method {
+    LOOP_COUNTED, /* dynamic, straight from the slot, not ordered: the case that must be fastest */
+    LOOP_BATCHED,
+    LOOP_BLOCK,
+    LOOP_WEIGHTED,
+    LOOP_CYCLIC,
+    LOOP_CHUNK_INDICES,
+    LOOP_POOLED,
+    LOOP_STEALING, /* after LOOP_BATCHED or LOOP_POOLED */
+    LOOP_HETPROBE,
+    LOOP_HETPROBE_LOWEST, /* while members may be absent */
+    LOOP_TRIAL,           /* before any of those that start chunks out of order */
+};
+
+/* A loop with one iteration for each thread expects each to get one. */
+static inline bool loop_is_weighted(const struct team_thread *self, uint64_t count)
+{
+    return BASE_UNLIKELY(self->team->weights) && self->size > 1 && count > self->size;
+}
+
+/* The static block of member `number` in such a loop. May be empty. */
+static inline struct loop_range loop_weighted_block(const struct team_thread *self, uint64_t count,
+                                                    unsigned number)
+{
+    const uint64_t *sums = self->team->weights;
+    return loop_weighted_part((struct loop_range){0, count}, sums[number], sums[number + 1] - sums[number],
+                              sums[self->size]);
+}
+
+void loop_begin(struct team_thread *self, uint64_t count, const struct loop_schedule *schedule);
+
+/* The two halves of loop_next, for a front that keeps the second out of its quick path. The first makes
+ * no call, and is false if the second must decide. */
+static inline bool loop_next_quickly(struct team_thread *self, struct loop_range *range)
+{
+    struct team_loop *loop = &self->loop;
+    if (loop->method == LOOP_BATCHED)
+        return loop_local_batch_take(self, range);
+    if (loop->method != LOOP_COUNTED)
+        return loop->method == LOOP_HETPROBE && loop_hetprobe_take(self, range);
+    uint64_t ticket = atomic_fetch_add_explicit(&loop->slot->tickets, 1, memory_order_relaxed);
+    return loop_dynamic_chunk(loop->count, loop->chunk, ticket, range);
+}
+
+bool loop_next_slowly(struct team_thread *self, struct loop_range *range);
+
+/* The caller's next chunk, never empty. After false, do not ask again. */
+static inline bool loop_next(struct team_thread *self, struct loop_range *range)
+{
+    return loop_next_quickly(self, range) || loop_next_slowly(self, range);
+}
+
+/* The current loop's slot, taken on first use. If one member asks in a loop, all must. */
+static inline struct team_slot *loop_slot(struct team_thread *self)
+{
+    if (!self->loop.slot)
+        self->loop.slot = team_slot_take(self);
+    return self->loop.slot;
+}
+
+/* A static loop whose chunks the compiled code works out itself, but which needs a slot. */
+static inline void loop_begin_inlined(struct team_thread *self)
+{
+    loop_begin(self, 0, &(struct loop_schedule){.kind = SETTINGS_STATIC});
+}
+
+/* Zeroed memory that the members share until they leave the current loop, for scans and the like. */
+static inline void *loop_scratch(struct team_thread *self, size_t size)
+{
+    return team_slot_memory(loop_slot(self), TEAM_SLOT_SCRATCH, size, NULL, NULL);
+}
+
+/* Sections are a loop that hands out one iteration at a time. */
+void loop_sections_begin(struct team_thread *self, uint64_t count);
+
+/* Cancels the loop or sections that the next barrier ends. */
+static inline void loop_cancel(struct team_thread *self)
+{
+    atomic_store_explicit(&self->team->cancelled_share, self->phase, memory_order_relaxed);
+}
+
+static inline bool loop_is_cancelled(const struct team_thread *self)
+{
+    return atomic_load_explicit(&self->team->cancelled_share, memory_order_relaxed) == self->phase;
+}
+
+#endif

@@ -1,0 +1,87 @@
+#include "runtime/loop/ordered.h"
+
+#include "common/base/sanitizer.h"
+#include "runtime/sync/event.h"
+
+/* Fewer turns do not repay the making of mailboxes. */
+#define MIN_CHUNKS_EACH 16
+#define MAX_MAILBOXES 256
+
+struct work_mailbox {
+    struct team_turn turn;
+    char gap[ARCH_CACHE_LINE - sizeof(struct team_turn)];
+};
+
+void loop_ordered_begin(struct team_thread *self)
+{
+    struct team_loop *loop = &self->loop;
+    struct team_order *order = &loop->order;
+    order->mailboxes = NULL;
+    if (job_current || self->size == 1 || loop->chunk == 0 ||
+        loop->count / loop->chunk < (uint64_t)MIN_CHUNKS_EACH * self->size)
+        return;
+    unsigned count = 2;
+    while (count < BASE_MIN(self->size, MAX_MAILBOXES))
+        count *= 2;
+    order->mask = count - 1;
+    order->mailboxes =
+        team_slot_memory(loop->slot, TEAM_SLOT_ORDERED, count * sizeof *order->mailboxes, NULL, NULL);
+}
+
+/* Chunks may share one: the turns in it only rise, and none comes before all lower ones. */
+static struct team_turn *turn_of(const struct team_loop *loop, uint64_t iteration)
+{
+    const struct team_order *order = &loop->order;
+    return order->mailboxes ? &order->mailboxes[iteration / loop->chunk & order->mask].turn
+                            : &loop->slot->turn;
+}
+
+void loop_ordered_begin_chunk(struct team_thread *self, struct loop_range chunk)
+{
+    struct team_order *order = &self->loop.order;
+    order->chunk = chunk;
+    order->left = loop_range_size(chunk);
+    order->from = turn_of(&self->loop, chunk.begin);
+    order->to = turn_of(&self->loop, chunk.end);
+}
+
+static void await_turn(const struct team_order *order)
+{
+    sync_progress_wait(&order->from->reached, order->chunk.begin, &order->from->event);
+    base_sanitizer_acquire(order->from);
+}
+
+static void pass_turn(struct team_order *order)
+{
+    order->left = 0;
+    base_sanitizer_release(order->to);
+    sync_progress_set(&order->to->reached, order->chunk.end, &order->to->event);
+}
+
+void loop_ordered_end_chunk(struct team_thread *self)
+{
+    struct team_order *order = &self->loop.order;
+    /* Some iteration skipped its ordered region. */
+    if (order->left > 0) {
+        await_turn(order);
+        pass_turn(order);
+    }
+}
+
+void loop_ordered_enter(struct team_thread *self)
+{
+    const struct team_order *order = &self->loop.order;
+    if (order->left == 0)
+        return;
+    await_turn(order);
+    if (order->left == 1)
+        arch_cpu_prefetch_to_write(order->to);
+}
+
+/* After the chunk's last ordered region the next may start, while the rest of this iteration runs. */
+void loop_ordered_leave(struct team_thread *self)
+{
+    struct team_order *order = &self->loop.order;
+    if (order->left > 0 && --order->left == 0)
+        pass_turn(order);
+}

@@ -1,0 +1,71 @@
+#include "runtime/loop/record.h"
+
+#include "runtime/heap/heap.h"
+#include "runtime/team/memory.h"
+#include "runtime/topo/topo.h"
+
+#define FIRST_CAPACITY 32
+#define MAX_CAPACITY 16384
+
+/* A loop's address cannot name its record: a compiler may copy the call, as after a `single nowait`, and
+ * members then pass different ones. So records go by the region, the loop's place in it and its magnitude.
+ * Places wrap around, to serve a region that repeats 1, 2, 3, 4, 6 or 12 loops. With another period, loops of
+ * like size may share a record. */
+#define PLACES 12
+
+/* Freed whenever the team is formed or seated anew. */
+struct table {
+    unsigned capacity; /* a power of two */
+    unsigned used;
+    size_t record_size;
+    _Alignas(struct loop_record) char records[];
+};
+
+static unsigned variant_of(struct team_thread *self)
+{
+    unsigned place = self->hetprobe_place;
+    self->hetprobe_place = place + 1 < PLACES ? place + 1 : 0;
+    return place * 64 + __builtin_clzll(self->loop.count | 1);
+}
+
+/* Drops every record. */
+static struct table *start_afresh(struct team_thread *self, unsigned capacity)
+{
+    heap_free(self->loop.hetprobe);
+    size_t size = BASE_ROUND_UP(sizeof(struct loop_record) + topo_domains()->count * sizeof(uint32_t),
+                                _Alignof(struct loop_record));
+    struct table *table = team_alloc(sizeof *table + capacity * size);
+    *table = (struct table){.capacity = capacity, .record_size = size};
+    self->loop.hetprobe = table;
+    return table;
+}
+
+/* The matching record, or else the free one where it belongs. */
+static struct loop_record *look_up(struct table *table, void (*function)(void *), unsigned variant)
+{
+    uint64_t hash = ((uintptr_t)function + variant) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    for (;; hash++) {
+        struct loop_record *record =
+            (struct loop_record *)(table->records + (hash & (table->capacity - 1)) * table->record_size);
+        if (!record->function || (record->function == function && record->variant == variant))
+            return record;
+    }
+}
+
+struct loop_record *loop_record_find(struct team_thread *self)
+{
+    struct table *table = self->loop.hetprobe;
+    if (!table)
+        table = start_afresh(self, FIRST_CAPACITY);
+    else if (table->used > table->capacity / 2)
+        table = start_afresh(self, BASE_MIN(4 * table->capacity, MAX_CAPACITY));
+
+    unsigned variant = variant_of(self);
+    struct loop_record *record = look_up(table, self->function, variant);
+    if (!record->function) {
+        record->function = self->function;
+        record->variant = variant;
+        table->used++;
+    }
+    return record;
+}

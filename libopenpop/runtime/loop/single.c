@@ -1,0 +1,67 @@
+/* Across nodes, a single counts as a loop with one ticket, which the origin hands out. The winner tells the
+ * other nodes. Those wait a while for that before they ask: the block's data and system calls are on the
+ * origin, and programs count on a `single nowait` being quick. */
+#include "runtime/loop/single.h"
+
+#define GRACE_FETCHES 64
+#define LEAST_GRACE_NS 10000000
+#define MOST_GRACE_NS 100000000
+
+/* A post that overtakes a later one only costs its readers a wait. */
+static bool claim(const struct team_thread *self, bool is_at_site)
+{
+    const struct team_layout *layout = self->layout;
+    uint64_t sequence = self->loop.sequence;
+    if (job_current->messages.claim(&layout->sites[0].shared->tickets, sequence, 1) != 0)
+        return false;
+    for (unsigned site = 0; site < layout->site_count; site++) {
+        struct team_site_share *share = loop_site(self, site);
+        if (site != self->site || !is_at_site)
+            job_current->messages.post((void *)&share->claimed_single, &sequence, sizeof sequence,
+                                       &share->event);
+    }
+    return true;
+}
+
+static bool is_claimed(const struct team_thread *self)
+{
+    return atomic_load(&loop_site(self, self->site)->claimed_single) >= self->loop.sequence;
+}
+
+static void await_winner(const struct team_thread *self)
+{
+    uint64_t grace_ns = BASE_MAX(GRACE_FETCHES * job_current->fault_cost_ns, LEAST_GRACE_NS);
+    uint64_t deadline_ns = base_clock_ns() + BASE_MIN(grace_ns, MOST_GRACE_NS);
+    struct sync_spin spin = {0};
+    for (;;) {
+        uint32_t seen = loop_site_read_event(self);
+        if (is_claimed(self) || !loop_site_pause(self, seen, &spin, deadline_ns))
+            return;
+    }
+}
+
+/* One thread of a node asks. The others wait for its answer, since a claim for a later construct must not
+ * overtake it. */
+bool loop_single_across_nodes(struct team_thread *self)
+{
+    uint64_t sequence = ++self->loop.sequence;
+    /* A thread that was summoned would be carried back to its site. */
+    if (job_current->migration.node() != self->layout->sites[self->site].node)
+        return claim(self, false);
+    if (is_claimed(self))
+        return false;
+    struct team_site_share *site = loop_site(self, self->site);
+    /* Since the last barrier, the origin's threads have been missing already. */
+    if (self->site != 0 && atomic_load(&site->single_won_phase) != self->phase)
+        await_winner(self);
+    bool won = false;
+    sync_lock_acquire(&site->asking);
+    if (!is_claimed(self)) {
+        won = claim(self, true);
+        atomic_store(&site->claimed_single, sequence);
+    }
+    if (won)
+        atomic_store(&site->single_won_phase, self->phase);
+    sync_lock_release(&site->asking);
+    return won;
+}

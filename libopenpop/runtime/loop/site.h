@@ -1,0 +1,58 @@
+/* Waiting for the team's other members with a time-out, on an event of the caller's own node. For a team of
+ * several. `self` is the caller's own descriptor. */
+#ifndef OPENPOP_LOOP_SITE_H
+#define OPENPOP_LOOP_SITE_H
+
+#include "common/base/clock.h"
+#include "runtime/sync/event.h"
+#include "runtime/team/layout.h"
+
+/* In the child of a fork, no team is. */
+static inline bool loop_spans_nodes(const struct team_thread *self)
+{
+    return BASE_UNLIKELY(job_current) && self->size > 1 && self->layout->site_count > 1;
+}
+
+static inline struct team_site_share *loop_site(const struct team_thread *self, unsigned site)
+{
+    return &self->layout->sites[site].shared->share;
+}
+
+static inline unsigned loop_site_of(const struct team_thread *self, unsigned member)
+{
+    return self->layout->groups[self->layout->seats[member].group].site;
+}
+
+static inline unsigned loop_member_after(const struct team_thread *self, unsigned distance)
+{
+    unsigned member = self->number + distance;
+    return member < self->size ? member : member - self->size;
+}
+
+/* True for the one caller that raises the word to `value`. */
+static inline bool loop_site_raise(_Atomic uint64_t *word, uint64_t value)
+{
+    for (uint64_t seen = atomic_load(word); seen < value;)
+        if (atomic_compare_exchange_weak(word, &seen, value))
+            return true;
+    return false;
+}
+
+static inline uint32_t loop_site_read_event(const struct team_thread *self)
+{
+    return sync_event_read(&loop_site(self, self->site)->event);
+}
+
+/* One step of a wait for a signal since `seen`. False once the deadline has passed. */
+static inline bool loop_site_pause(const struct team_thread *self, uint32_t seen, struct sync_spin *spin,
+                                   uint64_t deadline_ns)
+{
+    uint64_t now = base_clock_ns();
+    if (now >= deadline_ns)
+        return false;
+    if (!sync_spin_step(spin))
+        sync_event_sleep_for(&loop_site(self, self->site)->event, seen, deadline_ns - now);
+    return true;
+}
+
+#endif

@@ -1,0 +1,151 @@
+#include "runtime/loop/trial.h"
+
+#include "runtime/loop/loop.h"
+#include "runtime/loop/site.h"
+
+/* The slot's word counts the chunks that were taken, and holds the verdict above. */
+#define PASSED (UINT64_C(1) << 63)
+#define FAILED (UINT64_C(1) << 62)
+#define VERDICT (PASSED | FAILED)
+
+/* Of two neighbours that wait for each other, one is among two chunks in a row. */
+#define LEAST_CHUNKS 2
+/* Beyond those, the lone member stops at this fraction of its fair share, or of the time allowed. */
+#define FRACTION 4
+#define MOST_ALONE_NS 200000
+
+/* On one machine a trial may take a small part of what the shared counter would cost. Across nodes there is
+ * far more to gain, and the first chunks wait for their pages. */
+#define LEAST_ALLOWED_NS 10000
+#define ALLOWED_NS_A_CHUNK 2
+#define LONG_NS 50000000
+#define ALLOWED_FETCHES 256
+#define MOST_ALLOWED_NS 1000000000
+
+/* Each failure doubles the time allowed, and multiplies the executions until the next trial. */
+#define MAX_FAILURES 4
+#define REST_BITS 3
+
+enum role {
+    UNKNOWN,
+    ALONE,
+    DONE,
+};
+
+static uint64_t tickets_of(const struct team_loop *loop)
+{
+    return loop_dynamic_chunks(loop->count, loop->chunk);
+}
+
+static uint64_t allowed_ns(const struct team_thread *self)
+{
+    uint64_t ns = LEAST_ALLOWED_NS +
+                  BASE_MIN(tickets_of(&self->loop), LONG_NS / ALLOWED_NS_A_CHUNK) * ALLOWED_NS_A_CHUNK;
+    if (loop_spans_nodes(self))
+        ns = BASE_MAX(BASE_MIN(ALLOWED_FETCHES * job_current->fault_cost_ns, MOST_ALLOWED_NS), LONG_NS);
+    return ns << self->loop.record->failures;
+}
+
+bool loop_trial_begin(struct team_thread *self)
+{
+    struct team_loop *loop = &self->loop;
+    if (loop->record->rest > 0) {
+        loop->record->rest--;
+        return false;
+    }
+    if (tickets_of(loop) < 1 + LEAST_CHUNKS + 1)
+        return false;
+    loop_slot(self);
+    loop->trial = (struct team_trial_part){.role = UNKNOWN};
+    return true;
+}
+
+/* Whichever verdict comes first holds. Returns the word with it. */
+static uint64_t decide(const struct team_thread *self, uint64_t verdict)
+{
+    uint64_t word = atomic_load(&self->loop.slot->trial);
+    do {
+        if (word & VERDICT)
+            return word;
+    } while (!atomic_compare_exchange_weak(&self->loop.slot->trial, &word, word | verdict));
+    for (unsigned site = 0; site < self->layout->site_count; site++)
+        team_signal_event(self, site, &loop_site(self, site)->event);
+    return word | verdict;
+}
+
+/* The word is read only after a signal, since across nodes each look takes its page from the lone member. */
+static void await_verdict(const struct team_thread *self)
+{
+    uint64_t deadline_ns = base_clock_ns() + allowed_ns(self);
+    struct sync_spin spin = {0};
+    for (;;) {
+        uint32_t seen = loop_site_read_event(self);
+        if (atomic_load(&self->loop.slot->trial) & VERDICT)
+            return;
+        while (loop_site_read_event(self) == seen)
+            if (!loop_site_pause(self, seen, &spin, deadline_ns)) {
+                decide(self, FAILED);
+                return;
+            }
+    }
+}
+
+/* False if there is a verdict, or if `end` chunks have been taken. */
+static bool take(struct team_thread *self, uint64_t end, uint64_t *ticket)
+{
+    *ticket = atomic_load(&self->loop.slot->trial);
+    while (*ticket < end)
+        if (atomic_compare_exchange_weak(&self->loop.slot->trial, ticket, *ticket + 1))
+            return true;
+    return false;
+}
+
+static bool take_alone(struct team_thread *self, uint64_t *ticket)
+{
+    const struct team_loop *loop = &self->loop;
+    uint64_t chunks = LEAST_CHUNKS;
+    if (base_clock_ns() - loop->trial.began_ns < BASE_MIN(allowed_ns(self) / FRACTION, MOST_ALONE_NS))
+        chunks = BASE_MAX(BASE_MIN(tickets_of(loop) / self->size / FRACTION, MOST_ALONE_NS), chunks);
+    return take(self, 1 + chunks, ticket);
+}
+
+static bool arrive(struct team_thread *self, uint64_t *ticket)
+{
+    struct team_trial_part *part = &self->loop.trial;
+    bool has_ticket = take(self, 2, ticket);
+    if (has_ticket && *ticket == 1) {
+        *part = (struct team_trial_part){.role = ALONE, .began_ns = base_clock_ns()};
+    } else {
+        await_verdict(self);
+        part->role = DONE;
+    }
+    return has_ticket;
+}
+
+static void conclude(struct team_loop *loop, uint64_t word)
+{
+    struct loop_record *record = loop->record;
+    record->has_passed = word & PASSED;
+    if (!record->has_passed) {
+        record->failures = BASE_MIN(record->failures + 1, MAX_FAILURES);
+        record->rest = (1U << REST_BITS * record->failures) - 1;
+    }
+    uint64_t iterations = (word & ~VERDICT) * loop->chunk;
+    loop->first += iterations * loop->stride;
+    loop->count -= iterations;
+}
+
+bool loop_trial_next(struct team_thread *self, struct loop_range *range)
+{
+    struct team_loop *loop = &self->loop;
+    uint64_t ticket;
+    bool has_ticket = loop->trial.role == UNKNOWN ? arrive(self, &ticket)
+                                                  : loop->trial.role == ALONE && take_alone(self, &ticket);
+    if (!has_ticket) {
+        conclude(loop, decide(self, PASSED));
+        return false;
+    }
+    loop_dynamic_chunk(loop->count, loop->chunk, ticket, range);
+    loop->iterations += loop->chunk;
+    return true;
+}

@@ -1,0 +1,77 @@
+#include "runtime/policy/advice.h"
+
+#include "common/base/compiler.h"
+
+/* Time gained counts this much more than time spent. */
+#define GAIN_WEIGHT 10
+/* A smaller gain may be noise, and is not worth a team that is too large for the other regions' nodes. */
+#define LEAST_GAIN_NS 100e6
+
+static double gain(const struct policy_epoch *stint)
+{
+    return BASE_MAX(stint->alone_ns - stint->wall_ns, 0);
+}
+
+static double weight(const struct policy_epoch *stint)
+{
+    return stint->wall_ns + GAIN_WEIGHT * gain(stint);
+}
+
+/* The sums of the stints on the nodes that weigh most: of `*region`, or with NULL of the whole run. */
+static struct policy_epoch best_nodes(const struct policy_decision *decisions, unsigned count,
+                                      const void *const *region)
+{
+    struct policy_epoch best = {0};
+    for (unsigned candidate = 0; candidate < count; candidate++) {
+        struct policy_epoch sum = {.nodes = decisions[candidate].stint.nodes};
+        for (const struct policy_decision *each = decisions; each < decisions + count; each++) {
+            if (each->stint.nodes == sum.nodes && (!region || each->region == *region)) {
+                sum.wall_ns += each->stint.wall_ns;
+                sum.alone_ns += each->stint.alone_ns;
+            }
+        }
+        if (weight(&sum) > weight(&best))
+            best = sum;
+    }
+    return best;
+}
+
+static bool is_worth_an_exception(const struct policy_epoch *own, uint64_t usual_nodes)
+{
+    bool is_wider = __builtin_popcountll(own->nodes) > __builtin_popcountll(usual_nodes);
+    return own->nodes && own->nodes != usual_nodes && (!is_wider || gain(own) >= LEAST_GAIN_NS);
+}
+
+static bool has_advice(const struct policy_advice *advice, unsigned count, const void *region)
+{
+    for (unsigned i = 0; i < count; i++)
+        if (advice[i].region == region)
+            return true;
+    return false;
+}
+
+static struct policy_advice advice_from(const void *region, const struct policy_epoch *stint)
+{
+    return (struct policy_advice){region, stint->nodes, stint->alone_ns / stint->wall_ns};
+}
+
+unsigned policy_advise(const struct policy_decision *decisions, unsigned count,
+                       struct policy_advice advice[POLICY_SCOPES])
+{
+    struct policy_epoch usual = best_nodes(decisions, count, NULL);
+    if (!usual.nodes)
+        return 0;
+    struct policy_epoch short_regions = best_nodes(decisions, count, &(const void *){NULL});
+    if (is_worth_an_exception(&short_regions, usual.nodes))
+        usual = short_regions;
+    advice[0] = advice_from(NULL, &usual);
+    unsigned advised = 1;
+    for (unsigned i = 0; i < count && advised < POLICY_SCOPES; i++) {
+        if (has_advice(advice, advised, decisions[i].region))
+            continue;
+        struct policy_epoch own = best_nodes(decisions, count, &decisions[i].region);
+        if (is_worth_an_exception(&own, usual.nodes))
+            advice[advised++] = advice_from(decisions[i].region, &own);
+    }
+    return advised;
+}

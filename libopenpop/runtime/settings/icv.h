@@ -1,0 +1,74 @@
+/* The internal control variables that each task copies from its parent. The struct has no padding, so
+ * memcmp compares two. Any thread. */
+#ifndef OPENPOP_SETTINGS_ICV_H
+#define OPENPOP_SETTINGS_ICV_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define SETTINGS_MAX_ACTIVE_LEVELS 255
+#define SETTINGS_NO_THREAD_LIMIT INT32_MAX
+
+/* omp_sched_t's values, and ours. */
+enum settings_schedule_kind {
+    SETTINGS_STATIC = 1,
+    SETTINGS_DYNAMIC = 2,
+    SETTINGS_GUIDED = 3,
+    SETTINGS_AUTO = 4,
+    SETTINGS_HETPROBE = 5,
+};
+
+/* omp_proc_bind_t's values. */
+enum settings_bind {
+    SETTINGS_BIND_FALSE,
+    SETTINGS_BIND_TRUE,
+    SETTINGS_BIND_PRIMARY,
+    SETTINGS_BIND_CLOSE,
+    SETTINGS_BIND_SPREAD,
+    SETTINGS_BIND_IN_TURN, /* libomp's for KMP_AFFINITY: each thread takes the next place, round and round */
+};
+
+/* In place of true: OMP_SCHEDULE says static without a modifier, which only libgomp reports as monotonic. */
+#define SETTINGS_MONOTONIC_BY_KIND 2
+
+struct settings_schedule {
+    int32_t chunk; /* 0: none given, which only static and hetprobe allow */
+    uint16_t kind; /* enum settings_schedule_kind */
+    uint8_t monotonic;
+    bool implied; /* neither OMP_SCHEDULE nor the program chose it */
+};
+
+struct settings_icvs {
+    uintptr_t default_allocator; /* an omp_allocator_handle_t; 0: the one that OMP_ALLOCATOR describes */
+    struct settings_schedule schedule;
+    uint32_t nthreads; /* 0: nobody chose, so team_default_size() */
+    uint32_t thread_limit;
+    int32_t default_device;
+    uint16_t max_active_levels; /* UINT16_MAX for any more too */
+    uint8_t bind;               /* enum settings_bind */
+    bool dynamic;
+};
+
+/* Those of a thread's initial task. Completes the settings. Call job_find first: a job changes the
+ * default schedule. */
+struct settings_icvs settings_initial_icvs(void);
+
+/* Turns a parent's ICVs into those of the implicit tasks of its region at `level` (1 is the outermost):
+ * takes that level's entries from the lists in OMP_NUM_THREADS and OMP_PROC_BIND. */
+void settings_icvs_descend(struct settings_icvs *icvs, unsigned level);
+
+/* Applies a thread_limit clause; 0 stands for none. */
+static inline void settings_icvs_limit_threads(struct settings_icvs *icvs, unsigned limit)
+{
+    if (limit)
+        icvs->thread_limit = limit < SETTINGS_NO_THREAD_LIMIT ? limit : SETTINGS_NO_THREAD_LIMIT;
+}
+
+/* The two ICVs of teams constructs, which the whole process shares. 0 if nobody chose. */
+int settings_num_teams(void);
+int settings_teams_thread_limit(void);
+/* A negative number changes nothing. */
+void settings_set_num_teams(int count);
+void settings_set_teams_thread_limit(int limit);
+
+#endif

@@ -1,0 +1,37 @@
+#include "runtime/sync/lock.h"
+
+/* Each look takes the line from the holder, so looks get rarer, up to this many steps apart. */
+#define MAX_BACKOFF 64
+
+static bool spin_for(struct sync_lock *lock)
+{
+    struct sync_spin spin = {0};
+    for (unsigned backoff = 1; sync_spin_step(&spin); backoff = BASE_MIN(2 * backoff, MAX_BACKOFF)) {
+        /* Only pauses are skipped over: after a yield, look at once. */
+        for (unsigned step = 1; step < backoff && spin.pauses > 0; step++)
+            sync_spin_step(&spin);
+        if (atomic_load_explicit(&lock->state, memory_order_relaxed) == SYNC_LOCK_FREE && sync_lock_try(lock))
+            return true;
+    }
+    return false;
+}
+
+void sync_lock_acquire_slowly(struct sync_lock *lock)
+{
+    if (spin_for(lock))
+        return;
+    while (atomic_exchange_explicit(&lock->state, SYNC_LOCK_AWAITED, memory_order_acquire) != SYNC_LOCK_FREE)
+        sync_sleep(&lock->state, SYNC_LOCK_AWAITED);
+}
+
+void sync_lock_await_free(struct sync_lock *lock)
+{
+    struct sync_spin spin = {0};
+    while (atomic_load_explicit(&lock->state, memory_order_acquire) != SYNC_LOCK_FREE) {
+        if (!sync_spin_step(&spin)) {
+            sync_lock_acquire(lock);
+            sync_lock_release(lock);
+            return;
+        }
+    }
+}

@@ -1,0 +1,223 @@
+#include "runtime/task/remote.h"
+
+#include "common/base/clock.h"
+#include "runtime/task/finish.h"
+
+/* A fault's price, in page fetches: the other node serves it, waits out the hold, and fetches the page back.
+ */
+#define FETCHES_PER_FAULT 4
+/* Or in what it really took, if that is more, as on a page that both nodes keep writing. */
+#define WAITS_PER_FAULT 2
+/* The bound on a balance either way, and the wait before a phase's first visit, in the prices of faults. */
+#define MAX_BALANCE 64
+#define FIRST_REST 2
+#define REST_PER_LOSS 32
+#define NEEDED_REST_FRACTION 4
+#define MAX_REST_NS 100000000
+/* Without credit, a theft takes one task; or this many, if the last would have paid for a fault. */
+#define TRIAL_BATCH 8
+
+struct reading {
+    uint64_t clock_ns;
+    uint64_t faults;
+    uint64_t fault_ns;
+};
+
+static uint64_t mark_of(uint32_t phase)
+{
+    return UINT64_C(1) << 32 | phase;
+}
+
+static int64_t price_of(uint64_t faults)
+{
+    return (int64_t)(faults * FETCHES_PER_FAULT * job_current->fault_cost_ns);
+}
+
+static struct reading read_meter(void)
+{
+    struct reading reading = {.clock_ns = base_clock_ns()};
+    job_current->metrics.thread_faults(&reading.faults, &reading.fault_ns);
+    return reading;
+}
+
+/* Enters what has happened since `meter`, and moves that on. Only the time in a task's body is a gain. */
+static void settle(struct task_slot *slot, struct reading *meter, bool in_body)
+{
+    struct reading now = read_meter();
+    int64_t waited_ns = (int64_t)(now.fault_ns - meter->fault_ns);
+    int64_t balance =
+        slot->balance_ns - BASE_MAX(price_of(now.faults - meter->faults), WAITS_PER_FAULT * waited_ns);
+    if (in_body) {
+        slot->grain_ns = (int64_t)(now.clock_ns - meter->clock_ns) - waited_ns;
+        balance += slot->grain_ns;
+    }
+    slot->balance_ns = BASE_MAX(BASE_MIN(balance, price_of(MAX_BALANCE)), -price_of(MAX_BALANCE));
+    slot->settled_ns = now.clock_ns;
+    *meter = now;
+}
+
+void task_remote_run(struct task_worker *worker, struct task *task, struct task_report *held)
+{
+    task_remote_note_served(worker->pool);
+    /* A task from elsewhere may leave its work to children, which then run from the top of the stack. */
+    _Atomic uint64_t *fetched = &worker->pool->fetched;
+    if (!task_is_foreign(worker, task) &&
+        (worker->nesting > 0 ||
+         atomic_load_explicit(fetched, memory_order_relaxed) != mark_of(worker->phase))) {
+        task_run(worker, task, held);
+        return;
+    }
+    struct reading meter = read_meter();
+    task_run_body(worker, task, held);
+    settle(worker->slot, &meter, true);
+    task_conclude(worker, task, held);
+    settle(worker->slot, &meter, false);
+}
+
+void task_remote_call(struct task_pool *pool, uint32_t phase)
+{
+    uint64_t waiting = atomic_load(&pool->uncalled) ? atomic_exchange(&pool->uncalled, 0) : 0;
+    uint64_t mark = mark_of(phase);
+    for (unsigned i = 0; i < pool->peer_count; i++) {
+        const struct task_peer *peer = &pool->peers[i];
+        if (peer == pool->own || !(waiting >> peer->node & 1))
+            continue;
+        _Atomic uint64_t *call = &peer->door->calls[pool->own->node];
+        if (job_current->migration.node() == peer->node)
+            atomic_store(call, mark);
+        /* Each domain, since all the threads of one may be busy. */
+        for (_Atomic uint32_t *const *event = peer->events; *event; event++) {
+            if (job_current->migration.node() == peer->node)
+                sync_event_signal(*event);
+            else
+                job_current->messages.post((void *)call, &mark, event == peer->events ? sizeof mark : 0,
+                                           *event);
+        }
+    }
+}
+
+/* One that has called in this phase, or NULL. */
+static const struct task_peer *find_caller(const struct task_worker *worker)
+{
+    const struct task_pool *pool = worker->pool;
+    for (unsigned i = 0; i < pool->peer_count; i++) {
+        const struct task_peer *peer = &pool->peers[(worker->slot->first_peer + i) % pool->peer_count];
+        if (atomic_load(&pool->own->door->calls[peer->node]) == mark_of(worker->phase))
+            return peer;
+    }
+    return NULL;
+}
+
+bool task_is_called(const struct task_worker *worker)
+{
+    return worker->pool->own && find_caller(worker);
+}
+
+static void postpone(struct task_door *door, uint64_t until_ns)
+{
+    uint64_t due = atomic_load(&door->due_ns);
+    while (due < until_ns && !atomic_compare_exchange_weak(&door->due_ns, &due, until_ns))
+        continue;
+}
+
+/* 0 if the slot may visit now, or else how long it must wait. Those without credit go one at a time. */
+static uint64_t take_turn(const struct task_worker *worker)
+{
+    struct task_slot *slot = worker->slot;
+    struct task_door *door = worker->pool->own->door;
+    if (slot->balance_ns > 0)
+        return 0;
+    int64_t rest_ns =
+        slot->is_needed ? -slot->balance_ns / NEEDED_REST_FRACTION : -slot->balance_ns * REST_PER_LOSS;
+    postpone(door, slot->settled_ns + (uint64_t)BASE_MIN(rest_ns, MAX_REST_NS));
+    slot->balance_ns = 0;
+
+    uint64_t now = base_clock_ns();
+    uint64_t pause = (uint64_t)BASE_MIN(price_of(FIRST_REST), MAX_REST_NS) + 1;
+    if (atomic_exchange(&door->noticed, mark_of(worker->phase)) != mark_of(worker->phase))
+        postpone(door, now + pause);
+    uint64_t due = atomic_load(&door->due_ns);
+    if (due > now)
+        return due - now;
+    return atomic_compare_exchange_strong(&door->due_ns, &due, now + pause) ? 0 : pause;
+}
+
+static unsigned take(struct task_pool *victim, const struct task_theft *theft, unsigned limit)
+{
+    if (atomic_load(&victim->shared_count) != 0 && (theft->tasks[0] = task_pool_take_shared(victim, theft)))
+        return 1;
+    struct task_theft limited = *theft;
+    limited.limit = BASE_MIN(limit, theft->limit);
+    for (uint32_t i = 0; (i = task_pool_next_listed(victim, i)) < victim->slot_count; i++) {
+        unsigned count = task_deque_steal(&victim->slots[i].deque, &limited);
+        if (count > 0)
+            return count;
+    }
+    for (uint32_t i = 0; (i = task_pool_next_listed(victim, i)) < victim->slot_count; i++)
+        if ((theft->tasks[0] = task_deque_extract(&victim->slots[i].deque, theft, 0)))
+            return 1;
+    return 0;
+}
+
+static bool has_tasks(struct task_pool *pool)
+{
+    for (uint32_t i = 0; (i = task_pool_next_listed(pool, i)) < pool->slot_count; i++)
+        if (!task_deque_is_empty(&pool->slots[i].deque))
+            return true;
+    return atomic_load(&pool->shared_count) != 0;
+}
+
+/* Like a thread that goes to sleep (see task/pool.h): either the last look or the next call tells of a task.
+ */
+static void await_next_call(const struct task_worker *worker, const struct task_peer *victim)
+{
+    const struct task_peer *own = worker->pool->own;
+    /* Exchanges, since the call of the next phase may come at any moment. */
+    _Atomic uint64_t *call = &own->door->calls[victim->node];
+    atomic_compare_exchange_strong(call, &(uint64_t){mark_of(worker->phase)}, 0);
+    atomic_fetch_or(&victim->pool->uncalled, UINT64_C(1) << own->node);
+    atomic_store(&victim->pool->sleepers, true);
+    if (!has_tasks(victim->pool))
+        return;
+    atomic_compare_exchange_strong(call, &(uint64_t){0}, mark_of(worker->phase));
+    /* Other threads of this node may have gone to sleep while the call was withdrawn. */
+    for (_Atomic uint32_t *const *event = own->events; *event; event++)
+        task_pool_signal(own->pool, *event);
+}
+
+/* The tasks are not for this thief, who must not keep looking. */
+static void turn_away(struct task_slot *slot)
+{
+    slot->balance_ns = -price_of(1);
+    slot->is_needed = false;
+}
+
+static unsigned visit(struct task_worker *worker, const struct task_peer *victim,
+                      const struct task_theft *theft)
+{
+    struct task_slot *slot = worker->slot;
+    struct reading meter = read_meter();
+    unsigned trial = slot->grain_ns > price_of(1) ? TRIAL_BATCH : 1;
+    unsigned count = take(victim->pool, theft, slot->balance_ns > 0 ? theft->limit : trial);
+    _Atomic bool *is_served = &victim->pool->is_served;
+    if (count > 0) {
+        slot->is_needed = !(atomic_load(is_served) && atomic_exchange(is_served, false));
+        atomic_store_explicit(&worker->pool->fetched, mark_of(worker->phase), memory_order_relaxed);
+    } else if (has_tasks(victim->pool)) {
+        turn_away(slot);
+    } else {
+        await_next_call(worker, victim);
+    }
+    settle(slot, &meter, false);
+    slot->first_peer = (uint32_t)(victim - worker->pool->peers) + (count == 0);
+    return count;
+}
+
+unsigned task_remote_steal(struct task_worker *worker, const struct task_theft *theft, uint64_t *rest_ns)
+{
+    unsigned count = 0;
+    for (const struct task_peer *victim;
+         count == 0 && (victim = find_caller(worker)) && (*rest_ns = take_turn(worker)) == 0;)
+        count = visit(worker, victim, theft);
+    return count;
+}

@@ -1,0 +1,102 @@
+#include "runtime/team/barrier.h"
+
+#include "common/base/sanitizer.h"
+#include "runtime/heap/heap.h"
+#include "runtime/team/binding.h"
+#include "runtime/team/placement.h"
+#include "runtime/team/signal.h"
+#include "runtime/team/trace.h"
+#include "runtime/team/trial.h"
+
+static void release_groups(const struct team_group_plan *groups, unsigned count, uint64_t stamp)
+{
+    for (unsigned i = 0; i < count; i++)
+        team_tell(&groups[i].shared->start.stamp, stamp, &groups[i].shared->event);
+}
+
+/* The release comes to the site's first group, whichever the leader's own is. */
+static unsigned lead_other_site(const struct team_thread *self, unsigned flags, const void *caller)
+{
+    const struct team_site_plan *site = &self->layout->sites[self->site];
+    const struct team_group_plan *groups = &self->layout->groups[site->first_group];
+    team_report_site(self, flags);
+    flags = team_await_release(self, groups[0].shared);
+    team_begin_phase(self->function, caller);
+    release_groups(groups + 1, site->group_count - 1, team_stamp(self->phase, flags));
+    return flags;
+}
+
+/* After a move, the release still goes through the old layout: that is where everyone waits. */
+static unsigned lead_team(const struct team_thread *self, unsigned flags, const void *caller)
+{
+    const struct team_layout *layout = self->layout;
+    if (layout->site_count > 1)
+        flags |= team_await_sites(self, self->tasks);
+    if (team_placement_is_due(self->team))
+        flags |= TEAM_RESEAT;
+    if (BASE_UNLIKELY(flags & TEAM_RESEAT))
+        team_reseat(self->team);
+
+    if (layout->site_count > 1)
+        team_begin_phase(self->function, caller);
+    uint64_t stamp = team_stamp(self->phase, flags);
+    for (unsigned site = 1; site < layout->site_count; site++) {
+        struct team_group *group = layout->groups[layout->sites[site].first_group].shared;
+        job_current->messages.post((void *)&group->start.stamp, &stamp, sizeof stamp, &group->event);
+    }
+    release_groups(layout->groups, layout->sites[0].group_count, stamp);
+    return flags;
+}
+
+/* The member's records of loops are for the old seating. */
+static void reseat(struct team_thread *self)
+{
+    heap_free(self->loop.hetprobe);
+    self->loop.hetprobe = NULL;
+    team_change_binding(self);
+}
+
+unsigned team_meet(struct team_thread *self, unsigned flags, const void *caller)
+{
+    task_drain(self->tasks);
+    team_trace(self, TRACE_ARRIVE, NULL);
+    /* The next barrier, which others may reach before this thread has left, has another token. */
+    const char *token = (const char *)self->team + 1 + self->phase % 2;
+    base_sanitizer_release(token);
+    flags |= team_take_flags(self);
+    const struct team_site_plan *site = &self->layout->sites[self->site];
+    if (team_arrive(self->arrivals, self->quorum, &flags) &&
+        team_arrive(&site->shared->arrivals, site->group_count, &flags))
+        flags = self->site == 0 ? lead_team(self, flags, caller) : lead_other_site(self, flags, caller);
+    else
+        flags = team_await_release(self, self->group);
+
+    base_sanitizer_acquire(token);
+    base_sanitizer_acquire(BASE_SANITIZER_TASKS);
+    self->tasks->phase = (uint32_t)++self->phase;
+    if (BASE_UNLIKELY(flags & TEAM_RESEAT))
+        reseat(self);
+    team_trace(self, TRACE_PASS, NULL);
+    return flags;
+}
+
+bool team_barrier_from(struct team_thread *self, const void *caller)
+{
+    if (BASE_UNLIKELY(self->team->on_trial) && self->number == 0)
+        team_trial_meet(self, caller);
+    if (self->size > 1)
+        return team_meet(self, self->team->cancellable ? TEAM_RUNNING : 0, caller) & TEAM_CANCEL;
+    task_drain(self->tasks);
+    self->phase++;
+    return team_is_cancelled(self);
+}
+
+void team_cancel(struct team_thread *self)
+{
+    if (team_level(self) == 0)
+        return;
+    atomic_store_explicit(&self->team->cancelled, true, memory_order_relaxed);
+    self->flags |= TEAM_CANCEL;
+    for (unsigned i = 0; self->size > 1 && i < self->layout->site_count; i++)
+        task_pool_set_cancelled(self->layout->sites[i].tasks, true);
+}

@@ -1,0 +1,229 @@
+/* Initial threads: those that the program made, and those that a target or teams region plays. */
+#include <unistd.h>
+
+#include "common/base/message.h"
+#include "runtime/heap/heap.h"
+#include "runtime/team/binding.h"
+#include "runtime/team/caller.h"
+#include "runtime/team/form.h"
+#include "runtime/team/host.h"
+#include "runtime/team/memory.h"
+#include "runtime/team/placement.h"
+
+_Thread_local struct team_thread *team_current;
+
+static pthread_key_t farewell;
+
+/* A process ends with its last thread. So spare workers may stay only while we know that the main thread
+ * lives. */
+static pthread_key_t main_farewell;
+static _Atomic bool main_lives;
+
+static struct team_initial *initial_of(struct team_thread *self)
+{
+    _Static_assert(offsetof(struct team_initial, thread) == 0,
+                   "an initial thread begins with its descriptor");
+    return (struct team_initial *)self;
+}
+
+static struct team_initial *create_initial(struct team_host *host)
+{
+    struct team_initial *initial = team_alloc(sizeof *initial);
+    initial->member = &initial->thread;
+    initial->team.size = 1;
+    initial->team.members = &initial->member;
+    initial->team.contention = &initial->contention;
+    initial->contention.league_size = 1;
+    initial->thread.team = &initial->team;
+    initial->thread.size = 1;
+    initial->thread.phase = 1;
+    initial->thread.host = host;
+    initial->thread.tasks = &host->tasks;
+    return initial;
+}
+
+static void place_initial(struct team_initial *initial, struct team_position position)
+{
+    initial->thread.position = position;
+    initial->team.parent_position = position;
+}
+
+void team_initial_destroy(struct team_initial *initial)
+{
+    if (!initial)
+        return;
+    team_destroy_under(&initial->thread);
+    team_slots_clear(&initial->team);
+    heap_free(initial);
+}
+
+static void on_thread_exit(void *argument)
+{
+    struct team_initial *initial = argument;
+    struct team_host *host = initial->thread.host;
+    /* A thread that exits inside a region leaves a team that may still be running. */
+    if (team_current != &initial->thread)
+        return;
+    task_drain(&host->tasks);
+    task_implicit_end(&host->tasks, &initial->thread.implicit);
+    team_current = NULL;
+    team_initial_destroy(initial);
+    task_worker_release(&host->tasks);
+    heap_free(host);
+    team_hosts_add(-1);
+    if (!atomic_load(&main_lives))
+        team_hosts_end_spares();
+}
+
+static void on_main_exit(void *unused)
+{
+    (void)unused;
+    atomic_store(&main_lives, false);
+    team_placement_give_up();
+    team_hosts_end_spares();
+}
+
+static void watch_main_thread(void)
+{
+    atomic_store(&main_lives, gettid() == getpid() && pthread_setspecific(main_farewell, &main_lives) == 0);
+}
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+static void create_keys(void)
+{
+    if (pthread_key_create(&farewell, on_thread_exit) != 0 ||
+        pthread_key_create(&main_farewell, on_main_exit) != 0)
+        base_fatal("cannot start: the process has used up its pthread keys");
+}
+
+struct team_thread *team_adopt_thread(void)
+{
+    struct team_caller caller = team_caller_save();
+    pthread_once(&once, create_keys);
+
+    struct team_initial *initial = create_initial(team_alloc(sizeof(struct team_host)));
+    initial->contention.spans = job_current && gettid() == getpid();
+    place_initial(initial, team_initial_position());
+    struct settings_icvs icvs = settings_initial_icvs();
+    task_initial_begin(initial->thread.tasks, &initial->thread.implicit, &icvs);
+    pthread_setspecific(farewell, initial);
+    team_hosts_add(1);
+    team_current = &initial->thread;
+    team_caller_restore(caller);
+    return &initial->thread;
+}
+
+struct team_thread *team_initial_begin(struct team_thread *self, const struct settings_icvs *icvs,
+                                       unsigned league_number, unsigned league_size)
+{
+    if (!self->isolated)
+        self->isolated = create_initial(self->host);
+    struct team_initial *initial = self->isolated;
+    initial->outer = self;
+    initial->contention.spans = self->team->contention->spans && team_active_level(self) == 0;
+    initial->contention.league_number = league_number;
+    initial->contention.league_size = league_size;
+    place_initial(initial, self->position);
+    task_initial_begin(self->tasks, &initial->thread.implicit, icvs);
+    team_current = &initial->thread;
+    return &initial->thread;
+}
+
+void team_initial_end(struct team_thread *self)
+{
+    task_drain(self->tasks);
+    task_implicit_end(self->tasks, &self->implicit);
+    team_current = initial_of(self)->outer;
+}
+
+void team_run_league(struct team_thread *self, team_function *function, void *data, unsigned count,
+                     unsigned thread_limit)
+{
+    struct settings_icvs icvs = *team_icvs(self);
+    settings_icvs_limit_threads(&icvs, thread_limit ? thread_limit : (unsigned)settings_teams_thread_limit());
+    /* Under libgomp a league's regions have the same workers as those before and after it. */
+    bool lends = team_level(self) == 0;
+    for (unsigned number = 0; number < count; number++) {
+        struct team_thread *member = team_initial_begin(self, &icvs, number, count);
+        struct team *own = member->child;
+        if (lends)
+            team_hand_over(self, member);
+        function(data);
+        team_initial_end(member);
+        if (lends) {
+            team_hand_over(member, self);
+            member->child = own;
+        }
+    }
+}
+
+static bool release(struct team_thread *self, enum team_release which)
+{
+    if (team_level(self) > 0)
+        return false;
+    team_release_under(self, which);
+    if (which & TEAM_RELEASE_POOLED)
+        team_hosts_end_spares();
+    return true;
+}
+
+static bool pause_workers(struct team_thread *self, enum team_release which)
+{
+    if (!release(self, which))
+        return false;
+    if (job_current && self->host->settled)
+        team_settle(self);
+    return true;
+}
+
+bool team_release_workers(struct team_thread *self)
+{
+    return pause_workers(self, TEAM_RELEASE_ALL);
+}
+
+bool team_pause_workers(struct team_thread *self)
+{
+    return pause_workers(self, TEAM_RELEASE_OWN);
+}
+
+/* Runs the destructors of pooled workers' thread-local data, unless the program exits inside a region. */
+__attribute__((destructor)) static void end_pooled_workers(void)
+{
+    struct team_thread *self = team_current;
+    if (self && !self->host->is_worker && !team_pool_is_busy)
+        release(self, TEAM_RELEASE_POOLED);
+}
+
+/* The other threads are gone and their memory is in any state, so it is abandoned, not freed. A region that
+ * the thread is in goes on with that thread alone. */
+static void after_fork_in_child(void)
+{
+    bool was_in_job = job_current;
+    job_find();
+    team_undo_binding();
+    watch_main_thread();
+    team_hosts_forget();
+    team_node_local_forget();
+
+    struct team_thread *self = team_current;
+    while (self) {
+        self->child = NULL;
+        self->serial_child = NULL;
+        self->isolated = NULL;
+        self->size = 1;
+        self->host->settled = 0;
+        if (was_in_job) {
+            self->position = team_initial_position();
+            self->team->parent_position = self->position;
+        }
+        self = team_level(self) > 0 ? self->team->parent : initial_of(self)->outer;
+    }
+}
+
+void team_startup(void)
+{
+    pthread_once(&once, create_keys);
+    watch_main_thread();
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+}

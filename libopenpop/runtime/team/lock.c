@@ -1,0 +1,40 @@
+#include "runtime/team/barrier.h"
+#include "runtime/team/placement.h"
+
+/* A group's cohorts go to the first locks that it takes, for good. A team whose nodes have changed does
+ * without until its next barrier, as touching a cohort would carry a summoned thread back. */
+static struct sync_cohort *cohort_for(const struct team_thread *self, struct sync_lock *lock)
+{
+    if (!self || self->size == 1 || self->layout->group_count == 1 || self->quorum == 1)
+        return NULL;
+    if (self->held_count == TEAM_COHORTS_HELD || team_placement_is_due(self->team))
+        return NULL;
+    for (unsigned i = 0; i < TEAM_COHORTS; i++) {
+        struct team_cohort *cohort = &self->group->cohorts[i];
+        struct sync_lock *served = atomic_load_explicit(&cohort->lock, memory_order_relaxed);
+        if ((!served && atomic_compare_exchange_strong(&cohort->lock, &served, lock)) || served == lock)
+            return &cohort->queue;
+    }
+    return NULL;
+}
+
+void team_lock_acquire(struct team_thread *self, struct sync_lock *lock)
+{
+    struct sync_cohort *cohort = cohort_for(self, lock);
+    if (!cohort) {
+        sync_lock_acquire(lock);
+        return;
+    }
+    sync_cohort_acquire(cohort, lock);
+    self->held[self->held_count].lock = lock;
+    self->held[self->held_count++].cohort = cohort;
+}
+
+/* Critical sections end in the reverse order of their beginning. */
+void team_lock_release(struct team_thread *self, struct sync_lock *lock)
+{
+    if (self && self->held_count > 0 && self->held[self->held_count - 1].lock == lock)
+        sync_cohort_release(self->held[--self->held_count].cohort, lock);
+    else
+        sync_lock_release(lock);
+}

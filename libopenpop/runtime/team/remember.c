@@ -1,0 +1,220 @@
+#include "runtime/team/remember.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/base/alloc.h"
+#include "common/job/job.h"
+#include "runtime/policy/advice.h"
+#include "runtime/settings/settings.h"
+#include "runtime/team/remember_file.h"
+
+/* A loop of this run. Its cache is read only at exit, so running it costs nothing more. */
+struct watched {
+    struct watched *next;
+    struct team_remembered_loop *loop;
+    const struct policy_machine *machine;
+    const struct policy_cache *cache;
+    struct sync_lock *lock;
+};
+
+static char *path; /* NULL if nothing is remembered */
+static pid_t owner;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of all below */
+static struct team_decisions recalled;
+static bool may_replace;
+static bool placement_is_fixed;
+static team_decision_lister *list_decisions;
+static struct watched *watched;
+
+static void read_file(void)
+{
+    int saved = errno;
+    struct team_decisions decisions = {.domains = topo_domains()};
+    uint64_t unused;
+    bool replaceable = team_identify(NULL, decisions.program, &unused) &&
+                       team_decisions_read(path, &decisions) != TOPO_STORED_FOREIGN;
+    pthread_mutex_lock(&lock);
+    recalled = decisions;
+    may_replace = replaceable;
+    pthread_mutex_unlock(&lock);
+    errno = saved;
+}
+
+/* Locks, unless nothing is remembered. The file is read on first use, so that a wrapper such as a shell,
+ * which inherits the setting, neither warns of it nor replaces it. */
+static bool enter(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!path)
+        return false;
+    pthread_once(&once, read_file);
+    pthread_mutex_lock(&lock);
+    return true;
+}
+
+/* Another thread may have held the lock. */
+static void stop_in_child(void)
+{
+    free(path);
+    path = NULL;
+}
+
+/* Only under dyn-var. A team that fits the node cannot show whether more nodes would pay, so the placement
+ * stays. */
+static void size_team_for_one_node(void)
+{
+    const struct settings *settings = settings_get();
+    bool is_applied = settings->placement == SETTINGS_PLACEMENT_AUTO && settings->migration &&
+                      settings_initial_icvs().dynamic;
+    if (!enter())
+        return;
+    uint64_t nodes = recalled.placement.nodes;
+    placement_is_fixed = __builtin_popcountll(nodes) == 1 && recalled.region_count == 0 &&
+                         settings->num_threads.values[0] == 0 && is_applied;
+    if (placement_is_fixed)
+        topo_size_team_for_node(__builtin_ctzll(nodes));
+    pthread_mutex_unlock(&lock);
+}
+
+void team_remember_size_team(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, size_team_for_one_node);
+}
+
+void team_remember_startup(void)
+{
+    path = topo_stored_claim("OPENPOP_REMEMBER", settings_get()->remember_file);
+    if (!path)
+        return;
+    owner = getpid();
+    pthread_atfork(NULL, NULL, stop_in_child);
+}
+
+void team_remember_placement(struct policy_scopes *scopes, const struct policy_job *job,
+                             team_decision_lister *list)
+{
+    team_remember_size_team();
+    if (!enter()) {
+        policy_scopes_start(scopes, job, 0);
+        return;
+    }
+    list_decisions = placement_is_fixed ? NULL : list;
+    struct team_decisions last = recalled;
+    /* A library's constructor may run a loop, so the loader's lock comes before ours. */
+    pthread_mutex_unlock(&lock);
+    int saved = errno;
+    policy_scopes_start(scopes, job, last.placement.nodes);
+    for (unsigned i = 0; i < last.region_count; i++) {
+        const void *region = team_locate(last.regions[i].module, last.regions[i].offset);
+        if (region)
+            policy_scopes_resume(scopes, job, region, last.regions[i].placement.nodes);
+    }
+    errno = saved;
+}
+
+bool team_remember_recall_unshared(void)
+{
+    if (!enter())
+        return false;
+    bool unshared = recalled.unshared;
+    pthread_mutex_unlock(&lock);
+    return unshared;
+}
+
+void team_remember_note_unshared(void)
+{
+    if (!enter())
+        return;
+    recalled.unshared = true;
+    pthread_mutex_unlock(&lock);
+}
+
+/* The link that leads to the same loop on a team with the same seating, or else the list's end. */
+static struct team_remembered_loop **find(struct team_remembered_loop **link,
+                                          const struct team_remembered_loop *loop)
+{
+    size_t seating_size = recalled.domains->count * sizeof *loop->threads;
+    while (*link && ((*link)->offset != loop->offset || strcmp((*link)->module, loop->module) != 0 ||
+                     memcmp((*link)->threads, loop->threads, seating_size) != 0))
+        link = &(*link)->next;
+    return link;
+}
+
+void team_remember_loop(const void *site, const struct policy_machine *machine, struct policy_cache *cache,
+                        struct sync_lock *cache_lock)
+{
+    /* Given speeds are the user's choice for this run alone. */
+    if (!path || machine->speeds)
+        return;
+    struct team_remembered_loop *loop = team_remembered_loop_new(machine->domain_count);
+    for (unsigned d = 0; d < machine->domain_count; d++)
+        loop->threads[d] = machine->domains[d].threads;
+    int saved = errno;
+    bool identified = team_identify(site, loop->module, &loop->offset);
+    errno = saved;
+    if (!identified || !enter()) {
+        free(loop);
+        return;
+    }
+    const struct team_remembered_loop *earlier = *find(&recalled.loops, loop);
+    if (earlier)
+        policy_cache_resume(cache, machine, &earlier->outcome);
+    struct watched *entry = base_alloc(1, sizeof *entry);
+    *entry = (struct watched){watched, loop, machine, cache, cache_lock};
+    watched = entry;
+    pthread_mutex_unlock(&lock);
+}
+
+/* Puts the loop first, so that those which no longer run are the first to be forgotten. */
+static void update(const struct watched *entry)
+{
+    sync_lock_acquire(entry->lock);
+    bool measured = policy_cache_outcome(entry->cache, entry->machine, &entry->loop->outcome);
+    sync_lock_release(entry->lock);
+    if (!measured)
+        return;
+    struct team_remembered_loop **link = find(&recalled.loops, entry->loop);
+    struct team_remembered_loop *earlier = *link;
+    if (earlier)
+        *link = earlier->next;
+    entry->loop->next = recalled.loops;
+    recalled.loops = entry->loop;
+    free(earlier);
+}
+
+static void take_advice(void)
+{
+    static struct policy_decision decisions[POLICY_DECISIONS];
+    struct policy_advice advice[POLICY_SCOPES];
+    unsigned count = policy_advise(decisions, list_decisions(decisions), advice);
+    if (count == 0)
+        return;
+    recalled.placement = (struct team_remembered){advice[0].nodes, advice[0].speedup};
+    recalled.region_count = 0;
+    for (unsigned i = 1; i < count; i++) {
+        struct team_remembered_region *region = &recalled.regions[recalled.region_count];
+        region->placement = (struct team_remembered){advice[i].nodes, advice[i].speedup};
+        recalled.region_count += team_identify(advice[i].region, region->module, &region->offset);
+    }
+}
+
+__attribute__((destructor)) static void write_at_exit(void)
+{
+    if (!path || getpid() != owner)
+        return;
+    pthread_mutex_lock(&lock);
+    if (may_replace) {
+        for (const struct watched *entry = watched; entry; entry = entry->next)
+            update(entry);
+        if (list_decisions)
+            take_advice();
+        team_decisions_write(path, &recalled);
+    }
+    pthread_mutex_unlock(&lock);
+}

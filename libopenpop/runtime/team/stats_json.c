@@ -1,0 +1,263 @@
+/* The statistics as JSON. docs/stats.md promises these fields to users. Write errors stay in the stream. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/compiler.h"
+#include "common/base/file.h"
+#include "common/base/json.h"
+#include "runtime/sync/wait.h"
+#include "runtime/team/dynamic.h"
+#include "runtime/team/stats_records.h"
+#include "runtime/team/trial.h"
+#include "runtime/topo/topo.h"
+
+#define FORMAT_VERSION 1
+
+static const char *comma(size_t index)
+{
+    return index > 0 ? "," : "";
+}
+
+static void print_nodes(FILE *out)
+{
+    base_file_print(out, "  \"nodes\": [");
+    for (unsigned node = 0; node < team_stats_node_count(); node++) {
+        struct job_counters counters = {0};
+        if (job_current)
+            job_current->metrics.counters(node, &counters);
+        const struct {
+            const char *name;
+            uint64_t value;
+        } fields[] = {
+            {"faults", counters.faults},
+            {"fault_ns", counters.fault_ns},
+            {"pages_in", counters.pages_in},
+            {"pages_prefetched", counters.prefetched},
+            {"pages_out", counters.pages_out},
+            {"messages", counters.messages},
+            {"posts", counters.posts},
+            {"bytes", counters.bytes},
+            {"arrivals", counters.arrivals},
+            {"system_calls", counters.system_calls},
+            {"homecomings", counters.homecomings},
+            {"cpu_ns", counters.cpu_ns},
+        };
+        _Static_assert(BASE_COUNT(fields) * sizeof(uint64_t) == sizeof counters, "a counter is not printed");
+        base_file_print(out, "%s\n    {\"threads\": %" PRIu64, comma(node), team_stats_node_threads(node));
+        for (size_t i = 0; i < BASE_COUNT(fields); i++)
+            base_file_print(out, ", \"%s\": %" PRIu64, fields[i].name, fields[i].value);
+        base_file_print(out, "}");
+    }
+    base_file_print(out, "\n  ],\n");
+}
+
+static void print_domains(FILE *out)
+{
+    const struct topo_domains *domains = topo_domains();
+    base_file_print(out, "  \"domains\": [");
+    for (unsigned d = 0; d < domains->count; d++) {
+        const struct topo_domain *domain = &domains->items[d];
+        base_file_print(out, "%s\n    {\"node\": %u, \"cpus\": %u, \"numa_node\": %d, \"cache_kib\": %u}",
+                        comma(d), domain->node, domain->cpu_count, domain->numa_node, domain->cache_kib);
+    }
+    base_file_print(out, "\n  ],\n");
+}
+
+static void print_code(FILE *out, const struct team_stats_code *code)
+{
+    char *symbol = team_stats_symbol(code);
+    base_file_print(out, "\"module\": ");
+    base_json_print_text(out, code->module);
+    base_file_print(out, ", \"offset\": \"0x%" PRIxPTR "\", \"symbol\": ", code->offset);
+    base_json_print_text(out, symbol);
+    free(symbol);
+}
+
+static void print_words(FILE *out, const struct team_stats_words *words)
+{
+    base_file_print(out, "\"decision\": \"%s\", \"reason\": ", words->decision);
+    base_json_print_text(out, words->reason);
+}
+
+static void print_time(FILE *out, const char *name, bool known, double ns)
+{
+    if (known && isfinite(ns))
+        base_file_print(out, ", \"%s\": %.0f", name, ns);
+    else
+        base_file_print(out, ", \"%s\": null", name);
+}
+
+static void print_verdict(FILE *out, const struct team_stats_verdict *verdict)
+{
+    const struct policy_cache *cache = &verdict->cache;
+    struct team_stats_words words;
+    team_stats_explain_loop(verdict, &words);
+    print_words(out, &words);
+    base_file_print(out, ",\n        \"probes\": %" PRIu64 ", \"speeds\": [", verdict->probes);
+    for (unsigned d = 0; d < verdict->domain_count; d++)
+        base_file_print(out, "%s%.4g", d > 0 ? ", " : "", verdict->speeds[d]);
+    if (verdict->known && cache->node != POLICY_ALL_NODES)
+        base_file_print(out, "], \"node\": %d", cache->node);
+    else
+        base_file_print(out, "], \"node\": null");
+    print_time(out, "fault_period_ns", verdict->spans_nodes, cache->fault_period_ns);
+    print_time(out, "break_even_ns", verdict->spans_nodes, cache->break_even_ns);
+    base_file_print(out, ", \"hardware_counters\": %s", cache->counted.instructions > 0 ? "true" : "false");
+}
+
+static void print_loop(FILE *out, const struct team_stats_loop *loop)
+{
+    base_file_print(out, "\n       {");
+    print_code(out, &loop->code);
+    uint64_t executions = 0;
+    base_file_print(out, ",\n        \"iterations\": [");
+    for (unsigned node = 0; node < team_stats_node_count(); node++) {
+        base_file_print(out, "%s%" PRIu64, node > 0 ? ", " : "", atomic_load(&loop->work[node]->iterations));
+        executions += atomic_load(&loop->work[node]->executions);
+    }
+    base_file_print(out, "], \"calls\": %" PRIu64 ",\n        ", executions);
+    pthread_mutex_lock(&loop->verdict->lock);
+    print_verdict(out, loop->verdict);
+    pthread_mutex_unlock(&loop->verdict->lock);
+    base_file_print(out, "}");
+}
+
+/* The list has the newest first. */
+static void print_loops(FILE *out, const struct team_stats_code *newest)
+{
+    for (const struct team_stats_code *printed = NULL; printed != newest;) {
+        const struct team_stats_code *code = newest;
+        while (code->next != printed)
+            code = code->next;
+        base_file_print(out, "%s", printed ? "," : "");
+        print_loop(out, (const struct team_stats_loop *)code);
+        printed = code;
+    }
+}
+
+static void print_region(FILE *out, const struct team_stats_region *region)
+{
+    const struct team_stats_calls *calls = region->calls;
+    struct team_stats_words words;
+    team_stats_explain_region(region, &words);
+    base_file_print(out, "\n    {");
+    print_code(out, &region->code);
+    base_file_print(
+        out, ",\n     \"calls\": %" PRIu64 ", \"time_ns\": %" PRIu64 ", \"team_size\": %" PRIu64 ",\n     ",
+        atomic_load(&calls->count), atomic_load(&calls->ns), atomic_load(&calls->team_size));
+    print_words(out, &words);
+    base_file_print(out, ",\n     \"loops\": [");
+    print_loops(out, atomic_load(&region->loops));
+    base_file_print(out, "]}");
+}
+
+static void print_balance(FILE *out)
+{
+    const struct team_balance *balance = team_balance_known();
+    if (!balance)
+        return;
+    struct team_stats_words words;
+    team_stats_explain_balance(balance, &words);
+    base_file_print(out, "  \"balance\": {");
+    print_words(out, &words);
+    base_file_print(out, ",\n    \"trials\": %u", team_trial_outcome().trials);
+    base_file_print(out, ", \"team_size\": %u, \"efficiency\": %.3f, \"gain\": %.3f, \"cpus\": [",
+                    balance->team.size, balance->team.efficiency, balance->team.gain);
+    for (unsigned i = 0; i < balance->cpu_count; i++)
+        base_file_print(out, "%s\n      {\"domain\": %u, \"cpu\": %u, \"speed\": %.4g, \"threads\": %u}",
+                        comma(i), balance->cpus[i].domain, balance->cpus[i].number, balance->cpus[i].speed,
+                        balance->threads[i]);
+    base_file_print(out, "]},\n");
+}
+
+static void print_shrinking(FILE *out)
+{
+    if (!team_dynamic_applies())
+        return;
+    struct team_stats_words words;
+    team_stats_explain_shrinking(&words);
+    base_file_print(out, "  \"shrinking\": {");
+    print_words(out, &words);
+    if (team_dynamic_smallest())
+        base_file_print(out, ", \"team_size\": %u},\n", team_dynamic_smallest());
+    else
+        base_file_print(out, ", \"team_size\": null},\n");
+}
+
+static void print_waiting(FILE *out)
+{
+    if (!sync_sleeps_by_the_clock())
+        return;
+    struct sync_wakeup wakeup = sync_wakeup_known();
+    struct team_stats_words words;
+    team_stats_explain_waiting(&wakeup, &words);
+    base_file_print(out, "  \"waiting\": {");
+    print_words(out, &words);
+    print_time(out, "spin_ns", true, (double)wakeup.awake_ns);
+    print_time(out, "wakeup_ns", wakeup.latency_ns > 0, (double)wakeup.latency_ns);
+    base_file_print(out, "},\n");
+}
+
+static void print_region_number(FILE *out, struct team_stats_region *const *regions, size_t count,
+                                const void *region)
+{
+    size_t number = 0;
+    while (number < count && regions[number]->code.address != region)
+        number++;
+    if (number < count)
+        base_file_print(out, "%zu", number);
+    else
+        base_file_print(out, "null");
+}
+
+static void print_placements(FILE *out, struct team_stats_region *const *regions, size_t region_count)
+{
+    static struct policy_decision decisions[POLICY_DECISIONS];
+    unsigned count = team_placement_list(decisions);
+    base_file_print(out, "  \"placements\": [");
+    for (unsigned i = 0; i < count; i++) {
+        const struct policy_epoch *stint = &decisions[i].stint;
+        struct team_stats_words words = {0};
+        team_stats_explain_decision(&decisions[i], &words);
+        base_file_print(out, "%s\n    {\"nodes\": [", comma(i));
+        for (uint64_t nodes = stint->nodes; nodes; nodes &= nodes - 1)
+            base_file_print(out, "%s%d", nodes == stint->nodes ? "" : ", ", __builtin_ctzll(nodes));
+        base_file_print(out, "], \"region\": ");
+        print_region_number(out, regions, region_count, decisions[i].region);
+        print_time(out, "time_ns", true, stint->wall_ns);
+        print_time(out, "one_node_ns", true, stint->alone_ns);
+        print_time(out, "settling_ns", true, stint->settling_ns);
+        print_time(out, "fault_period_ns", true, stint->work_ns / stint->faults);
+        print_time(out, "break_even_ns", team_placement_break_even_ns() > 0, team_placement_break_even_ns());
+        base_file_print(out, ",\n     ");
+        print_words(out, &words);
+        base_file_print(out, "}");
+    }
+    base_file_print(out, "\n  ],\n");
+}
+
+void team_stats_print(FILE *out)
+{
+    base_file_print(out, "{\n  \"version\": %d,\n", FORMAT_VERSION);
+    if (job_current)
+        base_file_print(out, "  \"transport\": \"%s\",\n", job_current->rdma ? "rdma" : "tcp");
+    else
+        base_file_print(out, "  \"transport\": null,\n");
+    print_nodes(out);
+    print_domains(out);
+    print_balance(out);
+    print_shrinking(out);
+    print_waiting(out);
+    size_t count;
+    struct team_stats_region **regions = team_stats_regions(&count);
+    print_placements(out, regions, count);
+    base_file_print(out, "  \"regions\": [");
+    for (size_t i = 0; i < count; i++) {
+        base_file_print(out, "%s", comma(i));
+        print_region(out, regions[i]);
+    }
+    base_file_print(out, "\n  ]\n}\n");
+    free(regions);
+}

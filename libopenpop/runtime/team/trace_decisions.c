@@ -1,0 +1,124 @@
+/* Decisions, in the words of the statistics. Their records are brought up to date only when there is news. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/team/stats_records.h"
+#include "runtime/team/trace.h"
+
+static void put(const struct trace_recorder *recorder, struct trace_decision decision, enum trace_news news,
+                const struct team_stats_words *words)
+{
+    decision.head.kind = TRACE_DECISION;
+    decision.head.flags = news == TRACE_NEW ? 0 : TRACE_DECISION_REPEATED;
+    memcpy(decision.decision, words->decision, strnlen(words->decision, sizeof decision.decision - 1));
+    team_trace_put_text(recorder, &decision.head, sizeof decision, words->reason);
+}
+
+static enum trace_news judge(const struct trace_recorder *recorder, const struct trace_decision *decision,
+                             uint64_t detail)
+{
+    return recorder->judge(decision->region + 3 * decision->code + decision->subject,
+                           decision->nodes * 31 + detail);
+}
+
+static uint64_t all_nodes(void)
+{
+    return UINT64_MAX >> (64 - team_stats_node_count());
+}
+
+void team_trace_loop(const struct team_thread *self, const void *site, const struct policy_machine *machine,
+                     const struct policy_cache *cache)
+{
+    const struct trace_recorder *recorder = job_recorder();
+    if (!recorder || !self->function)
+        return;
+    struct trace_decision decision = {.subject = TRACE_OF_LOOP,
+                                      .region = (uintptr_t)self->function,
+                                      .code = (uintptr_t)site,
+                                      .nodes = cache->node == POLICY_ALL_NODES ? all_nodes()
+                                                                               : UINT64_C(1) << cache->node};
+    enum trace_news news = judge(recorder, &decision, 4 * cache->mode + 2 * cache->brief + cache->has_tail);
+    if (news == TRACE_OLD)
+        return;
+    struct team_stats_loop *loop = team_stats_loop(self->function, site);
+    struct team_stats_words words;
+    team_stats_loop_decided(loop, machine, cache, false);
+    pthread_mutex_lock(&loop->verdict->lock);
+    team_stats_explain_loop(loop->verdict, &words);
+    pthread_mutex_unlock(&loop->verdict->lock);
+    put(recorder, decision, news, &words);
+}
+
+static void put_placement(const struct trace_recorder *recorder, const struct policy_decision *placement,
+                          bool last)
+{
+    struct trace_decision decision = {.subject = TRACE_OF_PLACEMENT,
+                                      .region = (uintptr_t)placement->region,
+                                      .nodes = placement->stint.nodes};
+    enum trace_news news = judge(recorder, &decision, placement->stint.cause);
+    if (news == TRACE_OLD && !last)
+        return;
+    struct team_stats_words words = {0};
+    team_stats_explain_decision(placement, &words);
+    put(recorder, decision, news, &words);
+}
+
+/* The one in force for a region is its last in the list. */
+static void put_placements(const struct trace_recorder *recorder, bool last)
+{
+    struct policy_decision all[POLICY_DECISIONS];
+    unsigned count = team_placement_list(all);
+    for (unsigned i = 0; i < count; i++) {
+        unsigned later = i + 1;
+        while (later < count && all[later].region != all[i].region)
+            later++;
+        if (later == count)
+            put_placement(recorder, &all[i], last);
+    }
+}
+
+void team_trace_placements(void)
+{
+    const struct trace_recorder *recorder = job_recorder();
+    if (recorder)
+        put_placements(recorder, false);
+}
+
+static void put_reason(const struct trace_recorder *recorder, const struct team_stats_region *region)
+{
+    struct trace_decision decision = {
+        .subject = TRACE_OF_REGION, .region = (uintptr_t)region->code.address, .nodes = region->calls->nodes};
+    struct policy_decision placement;
+    if (region->calls->spans && team_placement_of_region(region->code.address, &placement))
+        decision.nodes = placement.stint.nodes;
+    enum trace_news news = judge(recorder, &decision, 0);
+    if (news != TRACE_NEW && !job_current)
+        return;
+    struct team_stats_words words;
+    team_stats_explain_region(region, &words);
+    put(recorder, decision, news, &words);
+}
+
+void team_trace_region_reason(const struct trace_recorder *recorder, const struct team_thread *primary)
+{
+    /* Elsewhere this would fetch the origin's pages. */
+    if (!job_current || job_current->migration.node() == 0)
+        put_reason(recorder, team_stats_region_of(primary));
+}
+
+void team_trace_last_reasons(const struct trace_recorder *recorder)
+{
+    put_placements(recorder, true);
+    size_t count;
+    struct team_stats_region **regions = team_stats_regions(&count);
+    for (size_t i = 0; i < count; i++)
+        put_reason(recorder, regions[i]);
+    free(regions);
+
+    struct team_stats_words words;
+    if (!team_balance_known())
+        return;
+    team_stats_explain_balance(team_balance_known(), &words);
+    put(recorder, (struct trace_decision){.subject = TRACE_OF_BALANCE, .nodes = all_nodes()}, TRACE_NEW,
+        &words);
+}

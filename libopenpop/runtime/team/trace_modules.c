@@ -1,0 +1,112 @@
+/* The program and its libraries, so that a report can name addresses. */
+#include <errno.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "runtime/team/trace.h"
+
+struct scan {
+    const struct trace_recorder *recorder;
+    unsigned number; /* of the module that comes next */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of the rest */
+static unsigned long long loads_seen;
+static struct known {
+    uint64_t bias, name;
+} * known;
+static size_t known_count;
+
+static uint64_t digest_of(const char *name)
+{
+    uint64_t digest = 0;
+    while (*name)
+        digest = digest * 131 + (unsigned char)*name++;
+    return digest;
+}
+
+/* Notes it as known, in place of whatever was loaded there before. */
+static bool is_new(const struct dl_phdr_info *info)
+{
+    struct known module = {info->dlpi_addr, digest_of(info->dlpi_name)};
+    size_t i = 0;
+    while (i < known_count && known[i].bias != module.bias)
+        i++;
+    if (i < known_count && known[i].name == module.name)
+        return false;
+    if (i == known_count)
+        known = base_resize(known, ++known_count, sizeof *known);
+    known[i] = module;
+    return true;
+}
+
+static void find_build_id(const char *notes, const ElfW(Phdr) * segment, struct trace_module *module)
+{
+    size_t alignment = segment->p_align == 8 ? 8 : 4;
+    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment->p_memsz;) {
+        const ElfW(Nhdr) *note = (const void *)(notes + at);
+        size_t value = BASE_ROUND_UP(at + sizeof *note + note->n_namesz, alignment);
+        if (value + note->n_descsz <= segment->p_memsz && note->n_type == NT_GNU_BUILD_ID &&
+            note->n_namesz == sizeof "GNU" && memcmp(note + 1, "GNU", sizeof "GNU") == 0 &&
+            note->n_descsz <= sizeof module->build_id) {
+            module->build_id_size = note->n_descsz;
+            memcpy(module->build_id, notes + value, note->n_descsz);
+        }
+        at = BASE_ROUND_UP(value + note->n_descsz, alignment);
+    }
+}
+
+static bool is_ours(const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    return strncmp(name, "libopenpop", strlen("libopenpop")) == 0 ||
+           strncmp(name, "libgomp-openpop", strlen("libgomp-openpop")) == 0;
+}
+
+static void put_module(const struct trace_recorder *recorder, const struct dl_phdr_info *info,
+                       bool is_program)
+{
+    struct trace_module module = {.head.kind = TRACE_MODULE, .bias = info->dlpi_addr, .start = UINT64_MAX};
+    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
+         segment++) {
+        uintptr_t address = info->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_NOTE)
+            find_build_id((const char *)address, segment, &module);
+        if (segment->p_type == PT_LOAD) {
+            module.start = BASE_MIN(module.start, address);
+            module.end = BASE_MAX(module.end, address + segment->p_memsz);
+        }
+    }
+    const char *name = is_program ? "/proc/self/exe" : info->dlpi_name;
+    char *resolved = realpath(name, NULL);
+    const char *path = resolved ? resolved : is_program ? program_invocation_name : name;
+    module.head.flags = is_program ? TRACE_MODULE_PROGRAM : is_ours(path) ? TRACE_MODULE_RUNTIME : 0;
+    if (module.start <= module.end)
+        team_trace_put_text(recorder, &module.head, sizeof module, path);
+    free(resolved);
+}
+
+static int visit(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)size;
+    struct scan *scan = argument;
+    bool first = scan->number++ == 0;
+    if (first && info->dlpi_adds == loads_seen)
+        return 1;
+    loads_seen = info->dlpi_adds;
+    if (is_new(info))
+        put_module(scan->recorder, info, first);
+    return 0;
+}
+
+void team_trace_modules(const struct trace_recorder *recorder)
+{
+    int saved = errno;
+    pthread_mutex_lock(&lock);
+    dl_iterate_phdr(visit, &(struct scan){.recorder = recorder});
+    pthread_mutex_unlock(&lock);
+    errno = saved;
+}

@@ -1,0 +1,128 @@
+#include "runtime/topo/confine.h"
+
+#include "common/base/compiler.h"
+#include "common/base/message.h"
+#include "common/job/job.h"
+#include "runtime/topo/select.h"
+#include "runtime/topo/topo.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct settings_cpus first_mask; /* empty until noted */
+static struct settings_cpus found_mask;
+static bool has_changed_mask;
+static struct settings_cpus subset; /* empty if there is none */
+
+static bool is_empty(const struct settings_cpus *cpus)
+{
+    return settings_cpus_next(cpus, -1) < 0;
+}
+
+/* The kernel leaves out the CPUs that do not exist, and refuses if those are all. */
+static void change_mask(const struct settings_cpus *cpus)
+{
+    has_changed_mask |= sched_setaffinity(0, sizeof *cpus, (const cpu_set_t *)cpus) == 0;
+}
+
+static struct settings_cpus subset_of(const struct settings_cpus *allowed)
+{
+    const struct settings *settings = settings_get();
+    struct topo_machine machine =
+        topo_machine_load(settings->hwloc_synthetic, settings->hwloc_xml_file, allowed);
+    struct settings_cpus cpus = topo_select_subset(&machine, &settings->subset);
+    free(machine.items);
+    if (is_empty(&cpus) && !settings->quiet)
+        base_warn("ignoring KMP_HW_SUBSET='%.200s': it asks for more than this process may use",
+                  settings->subset.text);
+    return cpus;
+}
+
+static void size_default_team(unsigned size)
+{
+    char assignment[sizeof "OMP_NUM_THREADS=4294967295"];
+    (void)snprintf(assignment, sizeof assignment, "OMP_NUM_THREADS=%u", size);
+    if (settings_get()->num_threads.count == 0)
+        settings_override(assignment);
+}
+
+/* The nodes keep their CPUs, so only the default team shrinks: to the mask, if the program has narrowed that,
+ * or by the share that the subset has of this machine. */
+static void confine_job(void)
+{
+    if (settings_cpus_count(&found_mask) < settings_cpus_count(&first_mask))
+        size_default_team(settings_cpus_count(&found_mask));
+    if (!settings_get()->subset.text)
+        return;
+    struct settings_cpus numbers = {0};
+    for (unsigned i = 0; i < topo_domains()->count; i++)
+        settings_cpus_join(&numbers, &topo_domains()->items[i].cpus);
+    struct settings_cpus cpus = subset_of(&numbers);
+    if (!is_empty(&cpus))
+        size_default_team(
+            BASE_MAX(topo_cpu_count() * settings_cpus_count(&cpus) / settings_cpus_count(&numbers), 1));
+}
+
+static void confine_machine(void)
+{
+    struct settings_cpus cpus;
+    if (settings_get()->affinity.leaves_mask)
+        change_mask(memset(&cpus, 0xff, sizeof cpus));
+    subset = (struct settings_cpus){0};
+    if (!settings_get()->subset.text)
+        return;
+    cpus = topo_thread_cpus();
+    subset = subset_of(&cpus);
+    settings_cpus_keep(&cpus, &subset);
+    change_mask(&cpus);
+}
+
+void topo_confine_note_mask(void)
+{
+    if (job_current || is_empty(&first_mask))
+        first_mask = topo_thread_cpus();
+}
+
+void topo_confine_restore_mask(void)
+{
+    (void)sched_setaffinity(0, sizeof first_mask, (const cpu_set_t *)&first_mask);
+}
+
+void topo_confine(void)
+{
+    found_mask = topo_thread_cpus();
+    if (job_current)
+        confine_job();
+    else
+        confine_machine();
+    topo_record_mask();
+}
+
+void topo_confine_to_first_place(void)
+{
+    if (topo_places()->count == 0 ||
+        (job_current && job_current->migration.node() != topo_places()->items[0].node))
+        return;
+    topo_bind_to_place(0);
+}
+
+void topo_confine_undo(void)
+{
+    if (has_changed_mask)
+        change_mask(&found_mask);
+    has_changed_mask = false;
+}
+
+struct topo_machine topo_confined_machine(void)
+{
+    const struct settings *settings = settings_get();
+    const struct topo_machine *machine = topo_machine();
+    struct settings_cpus cpus = machine->cpus;
+    if (!is_empty(&subset))
+        settings_cpus_keep(&cpus, &subset);
+    /* The child of a fork may have narrowed its mask since the machine was loaded. */
+    if (!settings->hwloc_synthetic && !settings->hwloc_xml_file)
+        settings_cpus_keep(&cpus, topo_process_cpus());
+    return topo_select_part(machine, is_empty(&cpus) ? &machine->cpus : &cpus);
+}

@@ -1,0 +1,22 @@
+/* What the settings do to the mask of the thread that completes them. Only that thread, or a fork's child. */
+#ifndef OPENPOP_TOPO_CONFINE_H
+#define OPENPOP_TOPO_CONFINE_H
+
+#include "runtime/topo/machine.h"
+
+/* While the program is being loaded. The first call counts, or in a job the last. Calls no malloc. */
+void topo_confine_note_mask(void);
+/* Gives the caller that mask again. */
+void topo_confine_restore_mask(void);
+
+/* Applies KMP_HW_SUBSET and norespect to the caller's mask, and records that as the process's. */
+void topo_confine(void);
+/* Binds the caller to the first place, if there are places. */
+void topo_confine_to_first_place(void);
+/* Gives the caller the mask that topo_confine found, if it has changed it. */
+void topo_confine_undo(void);
+
+/* What is left of the machine. Release its items with free(). Any thread. */
+struct topo_machine topo_confined_machine(void);
+
+#endif

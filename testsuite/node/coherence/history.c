@@ -1,0 +1,137 @@
+/* Two nodes that repeat their phases, with all messages delivered before a thread goes on. */
+#include "node/coherence/simulation.h"
+#include "support/unit.h"
+
+enum {
+    PAGES = 64,
+    ROWS = 16,
+    WIDTH = 4,
+    ROUNDS = 600
+};
+
+static void begin(struct world *world, uint64_t key)
+{
+    world_begin_phase(&world->nodes[0], key);
+    world_begin_phase(&world->nodes[1], key);
+    world_settle(world);
+}
+
+static void touch(struct world *world, unsigned node, unsigned first, unsigned count,
+                  enum coherence_right right)
+{
+    for (unsigned page = first; page < first + count; page++)
+        world_touch(world, node, FIRST_PAGE + page, right);
+}
+
+static unsigned faults(const struct world *world)
+{
+    return world->nodes[0].threads->faults + world->nodes[1].threads->faults;
+}
+
+/* One phase, in which node 0 writes one of several arrays in turn, and node 1 reads the one before. */
+static void rotate(struct world *world, unsigned arrays, unsigned rounds)
+{
+    for (unsigned round = 0; round < rounds; round++) {
+        begin(world, 1);
+        touch(world, 0, round % arrays * ROWS, WIDTH, COHERENCE_WRITE);
+        touch(world, 1, (round + arrays - 1) % arrays * ROWS, WIDTH, COHERENCE_READ);
+    }
+}
+
+static void arrays_that_swap_roles_stop_faulting(void **state)
+{
+    (void)state;
+    for (unsigned arrays = 2; arrays <= 4; arrays++) {
+        struct world *world = world_create(2, PAGES, 0, 1);
+        rotate(world, arrays, ROUNDS);
+        unsigned before = faults(world);
+        uint64_t sent = world->pages_sent;
+        rotate(world, arrays, ROUNDS);
+        /* Without habits, every page would fault on both nodes. */
+        assert_in_range(faults(world) - before, 1, ROUNDS * 2 * WIDTH / 50);
+        assert_int_equal(world->pages_sent - sent, ROUNDS * WIDTH);
+        world_destroy(world);
+    }
+}
+
+static void write_then_read(struct world *world, unsigned rounds, unsigned pages_read)
+{
+    for (unsigned round = 0; round < rounds; round++) {
+        begin(world, 1);
+        touch(world, 0, 0, WIDTH, COHERENCE_WRITE);
+        begin(world, 2);
+        touch(world, 1, 0, pages_read, COHERENCE_READ);
+    }
+}
+
+static void a_habit_that_ends_is_dropped(void **state)
+{
+    (void)state;
+    struct world *world = world_create(2, PAGES, 0, 1);
+    write_then_read(world, ROUNDS, WIDTH);
+    assert_in_range(faults(world), 1, ROUNDS / 4);
+    write_then_read(world, 130, 0);
+    uint64_t messages = world->messages;
+    write_then_read(world, ROUNDS, 0);
+    assert_int_equal(world->messages, messages);
+    world_destroy(world);
+}
+
+/* Node 1 writes the page at the start of each phase and node 0 at its end, so node 0 must wait its turn. */
+static void a_contested_page_travels_no_more_than_it_must(void **state)
+{
+    (void)state;
+    struct world *world = world_create(2, PAGES, 0, 1);
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        begin(world, 1);
+        touch(world, 1, 0, 1, COHERENCE_WRITE);
+        touch(world, 0, 0, 1, COHERENCE_WRITE);
+    }
+    assert_in_range(world->pages_sent, 2 * ROUNDS - 1, 2 * ROUNDS + ROUNDS / 20);
+    world_destroy(world);
+}
+
+/* Node 0 learns to fetch a page that node 1 later takes to writing first. */
+static void a_page_that_becomes_contested_is_left_alone(void **state)
+{
+    (void)state;
+    struct world *world = world_create(2, PAGES, 0, 1);
+    uint64_t sent = 0;
+    for (unsigned round = 0; round < 2 * ROUNDS; round++) {
+        sent = round == ROUNDS ? world->pages_sent : sent;
+        begin(world, 1);
+        touch(world, 1, 0, round >= ROUNDS, COHERENCE_WRITE);
+        touch(world, 0, 0, 1, COHERENCE_WRITE);
+        begin(world, 2);
+        touch(world, 1, 0, 1, COHERENCE_WRITE);
+    }
+    assert_in_range(world->pages_sent - sent, 2 * ROUNDS, 2 * ROUNDS + ROUNDS / 20);
+    world_destroy(world);
+}
+
+static void random_accesses_are_seldom_fetched_ahead(void **state)
+{
+    (void)state;
+    struct world *world = world_create(2, MOST_PAGES, 0, 1);
+    uint64_t random = 1;
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        begin(world, 1);
+        for (unsigned i = 0; i < 40; i++)
+            touch(world, i % 2, unit_random(&random) % MOST_PAGES, 1, COHERENCE_WRITE);
+    }
+    uint64_t wished = world->nodes[0].protocol.wished_pages + world->nodes[1].protocol.wished_pages;
+    assert_in_range(wished, 0, faults(world) / 50);
+    world_destroy(world);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(arrays_that_swap_roles_stop_faulting),
+        cmocka_unit_test(a_habit_that_ends_is_dropped),
+        cmocka_unit_test(a_contested_page_travels_no_more_than_it_must),
+        cmocka_unit_test(a_page_that_becomes_contested_is_left_alone),
+        cmocka_unit_test(random_accesses_are_seldom_fetched_ahead),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,282 @@
+/* The simulation itself asserts, at every change of a mapping, that a writer is alone and that the contents
+ * are the latest. */
+#include "node/coherence/prefetch.h"
+#include "node/coherence/simulation.h"
+#include "support/unit.h"
+
+#include <stdlib.h>
+
+enum {
+    HOLD_NS = 100000,
+    STEP_NS = 1000,
+    INSTRUCTIONS = 40,
+    STEP_LIMIT = 3000000
+};
+
+static void choose_instruction(const struct world *world, struct thread *thread, uint64_t *random)
+{
+    uint64_t next = (thread->pages[0] + 1) % world->page_count;
+    thread->pages[0] =
+        FIRST_PAGE + (unit_random(random) % 2 ? next : unit_random(random) % world->page_count);
+    thread->pages[1] = FIRST_PAGE + unit_random(random) % world->page_count;
+    thread->page_count = thread->pages[0] != thread->pages[1] && unit_random(random) % 4 == 0 ? 2 : 1;
+    thread->right = unit_random(random) % 2 ? COHERENCE_WRITE : COHERENCE_READ;
+}
+
+static void assert_at_rest(struct world *world)
+{
+    for (unsigned page = 0; page < world->page_count; page++) {
+        unsigned owners = 0;
+        uint64_t readers = 0, copies = 0;
+        for (unsigned i = 0; i < world->node_count; i++) {
+            struct coherence_protocol *protocol = &world->nodes[i].protocol;
+            const struct coherence_page *entry = coherence_table_entry(&protocol->table, FIRST_PAGE + page);
+            assert_false(entry->busy || protocol->outstanding || protocol->busy_pages ||
+                         protocol->deferred_count);
+            assert_int_equal(entry->right, world->nodes[i].mapped[page]);
+            owners += entry->owner == i;
+            copies |= entry->copies;
+            readers |= (uint64_t)(entry->owner != i && entry->right != COHERENCE_NONE) << i;
+        }
+        assert_int_equal(owners, 1);
+        assert_int_equal(copies, readers);
+        /* The origin knows of every page that no longer is its file's. */
+        assert_true(!world->truth[page] ||
+                    coherence_table_entry(&world->nodes[0].protocol.table, FIRST_PAGE + page)->written);
+    }
+}
+
+/* As munmap does it. The threads may be anywhere in their faults. */
+static void discard_a_page(struct world *world, uint64_t index)
+{
+    for (unsigned i = 0; i < world->node_count; i++)
+        coherence_protocol_pause(&world->nodes[i].protocol, true, world->now);
+    world_settle(world);
+    assert_at_rest(world);
+    world->truth[index] = 0;
+    for (unsigned i = 0; i < world->node_count; i++) {
+        world->nodes[i].mapped[index] = COHERENCE_NONE;
+        coherence_protocol_forget(&world->nodes[i].protocol,
+                                  (struct coherence_run){FIRST_PAGE + index, FIRST_PAGE + index + 1});
+    }
+    for (unsigned i = 0; i < world->node_count; i++)
+        coherence_protocol_pause(&world->nodes[i].protocol, false, world->now);
+}
+
+static void run_interleaving(uint64_t random)
+{
+    unsigned nodes = 2 + unit_random(&random) % (MOST_NODES - 1),
+             threads = 1 + unit_random(&random) % MOST_THREADS;
+    unsigned pages = 1 + unit_random(&random) % 24, unfinished = nodes * threads;
+    struct world *world = world_create(nodes, pages, HOLD_NS, 1U << unit_random(&random) % 5);
+    world->backed = unit_random(&random) % 3 == 0;
+    /* One link is slow, so that messages on others overtake it. */
+    unsigned slow_from = unit_random(&random) % nodes, slow_to = unit_random(&random) % nodes;
+    for (unsigned step = 0; unfinished; step++) {
+        assert_true(step < STEP_LIMIT);
+        world->now += STEP_NS;
+        unsigned here = unit_random(&random) % nodes, there = unit_random(&random) % nodes;
+        unsigned choice = unit_random(&random) % 1000;
+        struct node *node = &world->nodes[here];
+        struct thread *thread = &node->threads[unit_random(&random) % threads];
+        world_tick(node);
+        if (choice < 600) {
+            if (there != slow_from || here != slow_to || choice < 30)
+                world_deliver(world, there, here);
+        } else if (choice < 604) {
+            uint64_t first = FIRST_PAGE + unit_random(&random) % pages;
+            struct coherence_run run = {first,
+                                        first + 1 + unit_random(&random) % (FIRST_PAGE + pages - first)};
+            coherence_prefetch_add(&node->protocol, (struct coherence_prefetch_request){
+                                                        run, choice % 2 ? COHERENCE_READ : COHERENCE_WRITE, 0,
+                                                        choice == 600, choice > 601});
+        } else if (choice < 610) {
+            world_begin_phase(node, 1 + choice % 2);
+        } else if (choice < 615) {
+            uint64_t page = FIRST_PAGE + unit_random(&random) % pages;
+            if (coherence_protocol_discard(&world->nodes[0].protocol, (struct coherence_run){page, page + 1}))
+                world->truth[page - FIRST_PAGE] = 0;
+        } else if (choice < 985) {
+            if (!thread->page_count && thread->completed < INSTRUCTIONS)
+                choose_instruction(world, thread, &random);
+            if (world_step(node, thread) && thread->completed == INSTRUCTIONS)
+                unfinished--;
+        } else if (choice < 995 && there != 0) {
+            coherence_protocol_offer(&world->nodes[0].protocol, there,
+                                     FIRST_PAGE + unit_random(&random) % pages);
+        } else if (choice < 999 && thread->state == RUNNING && !thread->page_count) {
+            coherence_protocol_let_go(&node->protocol, &thread->access, world->now);
+        } else if (choice == 999 && step % 8 == 0) {
+            discard_a_page(world, unit_random(&random) % pages);
+        }
+    }
+    world_settle(world);
+    assert_at_rest(world);
+    for (unsigned page = 0; page < pages; page++)
+        world_touch(world, 0, FIRST_PAGE + page, COHERENCE_READ);
+    world_destroy(world);
+}
+
+/* The first argument, if any, is the number of seeds. */
+static uint64_t seed_count = 300;
+
+static void random_interleavings_keep_one_writer_and_finish(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= seed_count; seed++)
+        run_interleaving(seed);
+}
+
+/* The link is much slower than the hold, so without pins each page would be gone before the other came. */
+static void stores_across_two_pages_finish(void **state)
+{
+    (void)state;
+    struct world *world = world_create(2, 2, HOLD_NS, 1);
+    for (unsigned step = 0;
+         world->nodes[0].threads->completed < 50 || world->nodes[1].threads->completed < 50; step++) {
+        assert_true(step < 1000000);
+        world->now += HOLD_NS / 10;
+        for (unsigned i = 0; i < 2; i++) {
+            struct thread *thread = world->nodes[i].threads;
+            thread->page_count = 2;
+            thread->pages[i] = FIRST_PAGE;
+            thread->pages[1 - i] = FIRST_PAGE + 1;
+            thread->right = COHERENCE_WRITE;
+            world_tick(&world->nodes[i]);
+            world_step(&world->nodes[i], thread);
+            for (unsigned letter = 0; step % 100 == i * 50 && letter < 2; letter++)
+                world_deliver(world, 1 - i, i);
+        }
+    }
+    for (unsigned i = 0; i < 2; i++)
+        world->nodes[i].threads->page_count = 0;
+    world_settle(world);
+    world_destroy(world);
+}
+
+static void a_held_page_stays_until_the_hold_ends(void **state)
+{
+    (void)state;
+    struct world *world = world_create(2, 1, HOLD_NS, 1);
+    world_touch(world, 1, FIRST_PAGE, COHERENCE_WRITE);
+    uint64_t fetched = world->now;
+    world_touch(world, 0, FIRST_PAGE, COHERENCE_WRITE);
+    assert_int_equal(world->now, fetched + HOLD_NS);
+
+    coherence_protocol_let_go(&world->nodes[0].protocol, &world->nodes[0].threads->access, world->now);
+    world_touch(world, 1, FIRST_PAGE, COHERENCE_WRITE);
+    assert_int_equal(world->now, fetched + HOLD_NS);
+    world_destroy(world);
+}
+
+static unsigned faults_of_sweep(struct world *world, unsigned node, bool rising, enum coherence_right right)
+{
+    unsigned before = world->nodes[node].threads->faults;
+    for (unsigned i = 0; i < world->page_count; i++)
+        world_touch(world, node, FIRST_PAGE + (rising ? i : world->page_count - 1 - i), right);
+    return world->nodes[node].threads->faults - before;
+}
+
+static void sweeps_move_in_long_runs(void **state)
+{
+    (void)state;
+    struct world *world = world_create(3, MOST_PAGES, 0, 256);
+    const unsigned few = MOST_PAGES / 256 + 8;
+    assert_in_range(faults_of_sweep(world, 1, true, COHERENCE_WRITE), 1, few);
+    assert_int_equal(world->pages_sent, 0);
+    assert_in_range(faults_of_sweep(world, 2, false, COHERENCE_READ), 1, few);
+    assert_int_equal(world->pages_sent, MOST_PAGES);
+    assert_in_range(faults_of_sweep(world, 2, true, COHERENCE_WRITE), 1, few);
+    assert_int_equal(world->pages_sent, MOST_PAGES);
+    world_destroy(world);
+}
+
+/* Only the awaited piece is delivered before the thread runs on, so it always catches up. */
+static void a_long_stream_keeps_several_pieces_on_their_way(void **state)
+{
+    (void)state;
+    struct world *world = world_create(2, MOST_PAGES, 0, 256);
+    faults_of_sweep(world, 0, true, COHERENCE_WRITE);
+    struct node *reader = &world->nodes[1];
+    struct thread *thread = reader->threads;
+    for (unsigned page = 0; page < MOST_PAGES; page++) {
+        thread->pages[0] = FIRST_PAGE + page;
+        thread->page_count = 1;
+        thread->right = COHERENCE_READ;
+        while (!world_step(reader, thread)) {
+            if (thread->state == ASLEEP && page > 512 && page < MOST_PAGES - 256)
+                assert_int_equal(reader->protocol.busy_pages, 256);
+            while (thread->state == ASLEEP)
+                assert_true(world_deliver(world, 0, 1) || world_deliver(world, 1, 0));
+        }
+    }
+    assert_int_equal(world->pages_sent, MOST_PAGES);
+    world_destroy(world);
+}
+
+static void a_large_wish_goes_out_by_degrees(void **state)
+{
+    (void)state;
+    struct world *world = world_create(3, MOST_PAGES, 0, 256);
+    faults_of_sweep(world, 0, true, COHERENCE_WRITE);
+    /* These break the owner's runs. */
+    for (unsigned page = 5; page < MOST_PAGES; page += 37)
+        world_touch(world, 2, FIRST_PAGE + page, COHERENCE_READ);
+    struct coherence_protocol *reader = &world->nodes[1].protocol;
+    coherence_prefetch_add(
+        reader, (struct coherence_prefetch_request){
+                    .run = {FIRST_PAGE, FIRST_PAGE + MOST_PAGES}, .right = COHERENCE_READ, .insists = true});
+    coherence_protocol_retry(reader, world->now);
+    assert_int_equal(reader->busy_pages, COHERENCE_MOST_BUSY_PAGES);
+    world_settle(world);
+    assert_int_equal(faults_of_sweep(world, 1, true, COHERENCE_READ), 0);
+    world_destroy(world);
+}
+
+static void first_accesses_pass_the_origin_by(void **state)
+{
+    (void)state;
+    struct world *world = world_create(3, MOST_PAGES, 0, 256);
+    faults_of_sweep(world, 1, true, COHERENCE_WRITE);
+    uint64_t before = world->nodes[0].messages;
+    faults_of_sweep(world, 2, true, COHERENCE_READ);
+    assert_int_equal(world->nodes[0].messages - before, 1);
+    world_destroy(world);
+}
+
+static void a_border_page_travels_alone(void **state)
+{
+    (void)state;
+    enum {
+        PAGES = 1024,
+        BORDER = FIRST_PAGE + PAGES / 2
+    };
+    struct world *world = world_create(2, PAGES, 0, 256);
+    uint64_t sent_before = 0;
+    for (int round = 0; round < 5; round++) {
+        sent_before = world->pages_sent;
+        for (uint64_t page = FIRST_PAGE; page <= BORDER; page++)
+            world_touch(world, 0, page, COHERENCE_WRITE);
+        for (uint64_t page = BORDER; page < FIRST_PAGE + PAGES; page++)
+            world_touch(world, 1, page, COHERENCE_WRITE);
+    }
+    assert_int_equal(world->pages_sent - sent_before, 2);
+    world_destroy(world);
+}
+
+int main(int count, char **arguments)
+{
+    if (count > 1)
+        seed_count = strtoull(arguments[1], NULL, 10);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_interleavings_keep_one_writer_and_finish),
+        cmocka_unit_test(stores_across_two_pages_finish),
+        cmocka_unit_test(a_held_page_stays_until_the_hold_ends),
+        cmocka_unit_test(sweeps_move_in_long_runs),
+        cmocka_unit_test(a_long_stream_keeps_several_pieces_on_their_way),
+        cmocka_unit_test(a_large_wish_goes_out_by_degrees),
+        cmocka_unit_test(first_accesses_pass_the_origin_by),
+        cmocka_unit_test(a_border_page_travels_alone),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,155 @@
+/* Plain loads, stores and atomics on pages that several nodes fight over. */
+#include "support/nodes.h"
+
+#include <stdatomic.h>
+
+enum {
+    PAGE = 4096,
+    ROUNDS = 60,
+    REPEATS = 50
+};
+
+/* The barrier makes the page change hands in every round. */
+static void atomics(void)
+{
+    static long sum;
+    static double real_sum;
+    long on_stack = 0, size = 0, *on_heap = calloc(1, sizeof *on_heap);
+#pragma omp parallel reduction(+ : size)
+    {
+        size++;
+        for (int round = 0; round < ROUNDS; round++) {
+            for (int i = 0; i < REPEATS; i++) {
+#pragma omp atomic
+                sum++;
+#pragma omp atomic
+                real_sum += 0.5;
+#pragma omp atomic
+                on_stack += 2;
+#pragma omp atomic
+                *on_heap += 3;
+            }
+#pragma omp barrier
+        }
+        nodes_note();
+    }
+    long count = size * ROUNDS * REPEATS;
+    CHECK_EQUAL(sum, count);
+    CHECK_EQUAL(real_sum * 2, count);
+    CHECK_EQUAL(on_stack, 2 * count);
+    CHECK_EQUAL(*on_heap, 3 * count);
+    free(on_heap);
+}
+
+static void interleaved(void)
+{
+    static _Alignas(PAGE) volatile unsigned char bytes[PAGE];
+#pragma omp parallel
+    {
+        for (int round = 0; round < ROUNDS; round++) {
+#pragma omp for schedule(static, 1) nowait
+            for (int i = 0; i < PAGE; i++)
+                bytes[i] += (unsigned char)i;
+            if (round % 4 == 0) {
+#pragma omp barrier
+            }
+        }
+        nodes_note();
+    }
+    for (int i = 0; i < PAGE; i++)
+        CHECK_EQUAL(bytes[i], (unsigned char)(i * ROUNDS));
+}
+
+/* One instruction needs two pages at once, and every other node wants both. */
+static void straddling(void)
+{
+    static _Alignas(PAGE) struct __attribute__((packed)) {
+        char before[PAGE - 4];
+        volatile uint64_t word;
+    } pages;
+#pragma omp parallel
+    {
+        for (int round = 0; round < ROUNDS; round++) {
+            pages.word = UINT64_C(0x0101010101010101) * (unsigned)round;
+#pragma omp barrier
+            CHECK_EQUAL(pages.word, UINT64_C(0x0101010101010101) * (unsigned)round);
+#pragma omp barrier
+        }
+        nodes_note();
+    }
+}
+
+/* No runtime call tells a thread of its turn. */
+static void spinning(void)
+{
+    static _Atomic int turn;
+    static int payload[3 * PAGE];
+#pragma omp parallel num_threads(openpop_get_num_nodes())
+    {
+        int size = omp_get_num_threads();
+        for (int mine = omp_get_thread_num(); mine < 5 * size; mine += size) {
+            while (atomic_load_explicit(&turn, memory_order_acquire) != mine)
+                continue;
+            for (int i = 0; i < 3 * PAGE; i++)
+                CHECK_EQUAL(payload[i]++, mine);
+            atomic_store_explicit(&turn, mine + 1, memory_order_release);
+        }
+        nodes_note();
+    }
+}
+
+/* Each thread reads what another wrote, upwards and downwards. */
+static void sweeps(void)
+{
+    enum {
+        COUNT = 1 << 20
+    };
+    long *from = calloc(COUNT, sizeof *from), *to = malloc(COUNT * sizeof *to);
+    for (int round = 0; round < 3; round++) {
+#pragma omp parallel
+        {
+#pragma omp for
+            for (long i = 0; i < COUNT; i++)
+                to[i] = from[COUNT - 1 - i] + i;
+#pragma omp for
+            for (long i = 0; i < COUNT; i++)
+                from[i] = to[(i + COUNT / 3) % COUNT] - (i + COUNT / 3) % COUNT + 1;
+            nodes_note();
+        }
+    }
+    for (long i = 0; i < COUNT; i++)
+        CHECK_EQUAL(from[i], 3);
+    free(from);
+    free(to);
+}
+
+static void barriers(void)
+{
+#pragma omp parallel
+    {
+        for (int round = 0; round < 300; round++) {
+#pragma omp barrier
+        }
+        nodes_note();
+    }
+}
+
+static void endless(void)
+{
+#pragma omp parallel
+    nodes_note();
+    CHECK_EQUAL(__builtin_popcountll(nodes_seen), openpop_get_num_nodes());
+    CHECK(puts("running") >= 0 && fflush(stdout) == 0);
+    for (;;)
+        barriers();
+}
+
+int main(int count, char **arguments)
+{
+    (void)count;
+    static const struct nodes_case cases[] = {{"atomics", atomics},       {"interleaved", interleaved},
+                                              {"straddling", straddling}, {"spinning", spinning},
+                                              {"sweeps", sweeps},         {"barriers", barriers},
+                                              {"endless", endless},       {0}};
+    return nodes_main(arguments[1], cases);
+}

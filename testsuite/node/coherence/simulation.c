@@ -1,0 +1,240 @@
+#include "node/coherence/simulation.h"
+
+#include "node/coherence/check.h"
+#include "support/unit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static struct node *node_of(struct coherence_protocol *protocol)
+{
+    return (struct node *)protocol;
+}
+
+static void *allocate(size_t size)
+{
+    return calloc(1, size);
+}
+
+static bool extent(struct coherence_protocol *protocol, uint64_t page, struct coherence_extent *found)
+{
+    *found = (struct coherence_extent){.run = {FIRST_PAGE, FIRST_PAGE + node_of(protocol)->world->page_count},
+                                       .backed = node_of(protocol)->world->backed};
+    assert_in_range(page, found->run.first, found->run.end - 1);
+    return true;
+}
+
+static void send_letter(struct coherence_protocol *protocol, unsigned to,
+                        const struct coherence_message *message)
+{
+    struct node *node = node_of(protocol);
+    struct queue *queue = &node->world->nodes[to].inbox[protocol->self];
+    assert_int_not_equal(to, protocol->self);
+    assert_true(queue->sent - queue->received < QUEUE_LENGTH);
+    struct letter *letter = &queue->letters[queue->sent++ % QUEUE_LENGTH];
+    *letter = (struct letter){.message = *message};
+    node->world->messages++;
+    node->messages++;
+    if (!message->has_data)
+        return;
+    size_t count = message->run.end - message->run.first;
+    letter->data = calloc(count, sizeof *letter->data);
+    for (size_t i = 0; i < count; i++) {
+        /* A page that can still be written could change behind the copy. */
+        assert_int_equal(node->mapped[message->run.first - FIRST_PAGE + i], COHERENCE_READ);
+        letter->data[i] = node->contents[message->run.first - FIRST_PAGE + i];
+    }
+    node->world->pages_sent += count;
+}
+
+static void map_page(struct node *node, uint64_t index, bool writable)
+{
+    node->mapped[index] = writable ? COHERENCE_WRITE : COHERENCE_READ;
+    assert_int_equal(node->contents[index], node->world->truth[index]);
+    if (writable && node->world->backed)
+        assert_true(node->world->asked_to_write[index]);
+    for (struct node *other = node->world->nodes; other < node->world->nodes + node->world->node_count;
+         other++)
+        if (other != node)
+            assert_true(other->mapped[index] <= (writable ? COHERENCE_NONE : COHERENCE_READ));
+}
+
+static void install(struct coherence_protocol *protocol, struct coherence_run run, const void *data,
+                    bool writable)
+{
+    struct node *node = node_of(protocol);
+    for (uint64_t page = run.first; page < run.end; page++) {
+        assert_int_equal(node->mapped[page - FIRST_PAGE], COHERENCE_NONE);
+        node->contents[page - FIRST_PAGE] = data ? ((const uint64_t *)data)[page - run.first] : 0;
+        map_page(node, page - FIRST_PAGE, writable);
+    }
+}
+
+static void clear(struct coherence_protocol *protocol, struct coherence_run run, bool to_write)
+{
+    (void)to_write;
+    assert_false(node_of(protocol)->world->backed);
+    install(protocol, run, NULL, true);
+}
+
+static void load(struct coherence_protocol *protocol, struct coherence_run run)
+{
+    assert_true(node_of(protocol)->world->backed && protocol->self == 0);
+    install(protocol, run, NULL, false);
+}
+
+static void protect(struct coherence_protocol *protocol, struct coherence_run run, bool writable)
+{
+    for (uint64_t page = run.first; page < run.end; page++) {
+        assert_int_not_equal(node_of(protocol)->mapped[page - FIRST_PAGE], COHERENCE_NONE);
+        map_page(node_of(protocol), page - FIRST_PAGE, writable);
+    }
+}
+
+static void drop(struct coherence_protocol *protocol, struct coherence_run run)
+{
+    for (uint64_t page = run.first; page < run.end; page++) {
+        node_of(protocol)->mapped[page - FIRST_PAGE] = COHERENCE_NONE;
+        node_of(protocol)->contents[page - FIRST_PAGE] = UINT64_MAX;
+    }
+}
+
+static void wake(struct coherence_protocol *protocol, struct coherence_access *access)
+{
+    (void)protocol;
+    struct thread *thread = (struct thread *)access;
+    assert_int_equal(thread->state, ASLEEP);
+    thread->state = WOKEN;
+}
+
+struct world *world_create(unsigned node_count, unsigned page_count, uint64_t hold_ns, uint32_t read_ahead)
+{
+    static const struct coherence_host host = {extent, send_letter, install, clear,
+                                               load,   protect,     drop,    wake};
+    struct world *world = calloc(1, sizeof *world);
+    world->node_count = node_count;
+    world->page_count = page_count;
+    world->now = 1;
+    for (unsigned i = 0; i < node_count; i++) {
+        struct node *node = &world->nodes[i];
+        node->world = world;
+        node->protocol.host = &host;
+        node->protocol.self = i;
+        node->protocol.hold_ns = hold_ns;
+        node->protocol.read_ahead = read_ahead;
+        node->protocol.deferred = node->deferred;
+        node->protocol.deferred_capacity = QUEUE_LENGTH;
+        node->protocol.table.allocate = allocate;
+    }
+    return world;
+}
+
+void world_destroy(struct world *world)
+{
+    for (unsigned i = 0; i < world->node_count; i++)
+        free(world->nodes[i].protocol.table.leaves[0]);
+    free(world);
+}
+
+bool world_deliver(struct world *world, unsigned from, unsigned to)
+{
+    struct queue *queue = &world->nodes[to].inbox[from];
+    if (queue->received == queue->sent)
+        return false;
+    struct letter letter = queue->letters[queue->received++ % QUEUE_LENGTH];
+    assert_true(coherence_check_message(&world->nodes[to].protocol, from, &letter.message, world->node_count,
+                                        MOST_PAGES));
+    assert_true(coherence_protocol_receive(&world->nodes[to].protocol, from, &letter.message, letter.data,
+                                           world->now));
+    free(letter.data);
+    return true;
+}
+
+bool world_step(struct node *node, struct thread *thread)
+{
+    struct world *world = node->world;
+    if (thread->state == WOKEN) {
+        thread->state = RUNNING;
+        coherence_history_note(&node->habits, &node->protocol, thread->access.page, thread->access.right);
+        coherence_protocol_resume(&node->protocol, &thread->access, world->now);
+        return false;
+    }
+    if (thread->state == ASLEEP || !thread->page_count)
+        return false;
+    for (unsigned i = 0; i < thread->page_count; i++) {
+        if (node->mapped[thread->pages[i] - FIRST_PAGE] >= thread->right)
+            continue;
+        thread->state = ASLEEP;
+        thread->faults++;
+        world->asked_to_write[thread->pages[i] - FIRST_PAGE] |= thread->right == COHERENCE_WRITE;
+        if (coherence_protocol_fault(&node->protocol, &thread->access, thread->pages[i], thread->right,
+                                     thread->stuck++, world->now))
+            thread->state = RUNNING;
+        return false;
+    }
+    for (unsigned i = 0; i < thread->page_count; i++) {
+        uint64_t index = thread->pages[i] - FIRST_PAGE;
+        assert_int_equal(node->contents[index], world->truth[index]);
+        if (thread->right == COHERENCE_WRITE)
+            node->contents[index] = ++world->truth[index];
+    }
+    thread->page_count = thread->stuck = 0;
+    thread->completed++;
+    return true;
+}
+
+void world_begin_phase(struct node *node, uint64_t key)
+{
+    coherence_history_begin(&node->habits, &node->protocol, key);
+    coherence_protocol_retry(&node->protocol, node->world->now);
+}
+
+void world_tick(struct node *node)
+{
+    if (node->protocol.deferred_count)
+        coherence_protocol_retry(&node->protocol, node->world->now);
+}
+
+static bool deliver_any(struct world *world)
+{
+    bool delivered = false;
+    for (unsigned from = 0; from < world->node_count; from++)
+        for (unsigned to = 0; to < world->node_count; to++)
+            delivered |= world_deliver(world, from, to);
+    return delivered;
+}
+
+void world_settle(struct world *world)
+{
+    for (bool busy = true; busy;) {
+        for (unsigned i = 0; i < world->node_count; i++)
+            world_tick(&world->nodes[i]);
+        busy = deliver_any(world);
+        uint64_t next = COHERENCE_NEVER;
+        for (struct node *node = world->nodes; node < world->nodes + world->node_count; node++) {
+            for (struct thread *thread = node->threads; thread < node->threads + MOST_THREADS; thread++) {
+                busy |= thread->state == WOKEN;
+                if (thread->state == WOKEN)
+                    world_step(node, thread);
+            }
+            uint64_t deadline = coherence_protocol_deadline(&node->protocol, world->now);
+            next = deadline < next ? deadline : next;
+        }
+        if (!busy && next != COHERENCE_NEVER) {
+            busy = true;
+            world->now = next;
+        }
+    }
+}
+
+void world_touch(struct world *world, unsigned node, uint64_t page, enum coherence_right right)
+{
+    struct thread *thread = world->nodes[node].threads;
+    thread->pages[0] = page;
+    thread->page_count = 1;
+    thread->right = right;
+    for (int tries = 0; !world_step(&world->nodes[node], thread); tries++) {
+        assert_true(tries < 2);
+        world_settle(world);
+    }
+}

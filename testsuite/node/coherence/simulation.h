@@ -1,0 +1,76 @@
+/* Several nodes' page protocols, joined by queues that a seeded scheduler drains in any order. */
+#ifndef OPENPOP_DSM_SIMULATION_H
+#define OPENPOP_DSM_SIMULATION_H
+
+#include "node/coherence/history.h"
+
+enum {
+    MOST_NODES = 8,
+    MOST_THREADS = 3,
+    MOST_PAGES = 4096,
+    QUEUE_LENGTH = 256,
+    FIRST_PAGE = 1000
+};
+
+/* A page holds one number: how often it has been written. */
+struct letter {
+    struct coherence_message message;
+    uint64_t *data;
+};
+
+struct queue {
+    struct letter letters[QUEUE_LENGTH];
+    unsigned sent, received;
+};
+
+struct thread {
+    struct coherence_access access;
+    enum {
+        RUNNING,
+        ASLEEP,
+        WOKEN
+    } state;
+    /* The instruction, which needs one or two pages at once. */
+    unsigned page_count, stuck;
+    uint64_t pages[2];
+    enum coherence_right right;
+    unsigned completed, faults;
+};
+
+struct node {
+    struct coherence_protocol protocol;
+    struct world *world;
+    struct coherence_history habits;
+    uint64_t messages;
+    struct coherence_message deferred[QUEUE_LENGTH];
+    enum coherence_right mapped[MOST_PAGES]; /* what the hardware would allow */
+    uint64_t contents[MOST_PAGES];
+    struct thread threads[MOST_THREADS];
+    struct queue inbox[MOST_NODES];
+};
+
+struct world {
+    unsigned node_count, page_count;
+    bool backed;
+    uint64_t now, messages, pages_sent;
+    uint64_t truth[MOST_PAGES];
+    bool asked_to_write[MOST_PAGES];
+    struct node nodes[MOST_NODES];
+};
+
+struct world *world_create(unsigned node_count, unsigned page_count, uint64_t hold_ns, uint32_t read_ahead);
+void world_destroy(struct world *world);
+
+/* False if that queue is empty. */
+bool world_deliver(struct world *world, unsigned from, unsigned to);
+/* Runs the thread's instruction, or its next fault. True if the instruction completed. */
+bool world_step(struct node *node, struct thread *thread);
+void world_begin_phase(struct node *node, uint64_t key);
+/* Fires the node's timer if it is due. */
+void world_tick(struct node *node);
+/* Delivers and waits until nothing is left to do for any node's protocol. */
+void world_settle(struct world *world);
+/* Makes a node's first thread touch one page, with nothing else going on. */
+void world_touch(struct world *world, unsigned node, uint64_t page, enum coherence_right right);
+
+#endif

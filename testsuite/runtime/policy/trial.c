@@ -1,0 +1,178 @@
+/* Made-up programs meet at a rate that depends on how they are seated, or spin after turns of some length. */
+#include "runtime/policy/trial.h"
+#include "common/spin/sample.h"
+#include "common/spin/spin.h"
+#include "support/unit.h"
+
+#define US 1e3
+#define MS 1e6
+#define SECOND 1e9
+
+struct program {
+    double between_ns[POLICY_WAYS];
+    double noise;
+};
+
+/* Returns the time that so many meetings take. */
+static double run(struct policy_trial *trial, struct program program, long meetings)
+{
+    static uint64_t random = 1;
+    double total_ns = 0, drift = 1;
+    for (long meeting = 0; meeting < meetings; meeting++) {
+        if (trial->window_meetings == 0)
+            drift = 1 + program.noise * ((double)(unit_random(&random) % 2001) / 1000 - 1);
+        enum policy_way before = trial->way;
+        double took_ns = program.between_ns[before] * drift;
+        bool changed = policy_trial_meet(trial, (struct policy_meeting){.took_ns = (uint64_t)took_ns});
+        assert_int_equal(changed, trial->way != before);
+        total_ns += took_ns;
+    }
+    return total_ns;
+}
+
+static void the_best_way_is_found_and_trials_cost_little(void **state)
+{
+    (void)state;
+    for (enum policy_way best = 0; best < POLICY_WAYS; best++) {
+        struct program program = {{200 * US, 200 * US, 200 * US}, 0.15};
+        program.between_ns[best] = 100 * US;
+        struct policy_trial trial = {0};
+        assert_true(run(&trial, program, 40000) < 1.08 * 4 * SECOND);
+        assert_int_equal(trial.best, best);
+        assert_true(run(&trial, program, 1000000) < 1.005 * 100 * SECOND);
+    }
+}
+
+static void noise_does_not_unseat_a_better_way(void **state)
+{
+    (void)state;
+    struct policy_trial trial = {0};
+    for (int second = 0; second < 600; second++) {
+        run(&trial, (struct program){{1 * MS, 1.2 * MS, 1.2 * MS}, 0.12}, 1000);
+        assert_int_equal(trial.best, POLICY_WAY_BY_SPEED);
+    }
+    assert_in_range(trial.trials, 10, 30);
+}
+
+static void long_loops_are_never_put_on_trial(void **state)
+{
+    (void)state;
+    struct policy_trial trial = {0};
+    struct program loop = {{300 * MS, 450 * MS, 450 * MS}, 0}, burst = {{20 * US, 5 * US, 5 * US}, 0};
+    for (int round = 0; round < 50; round++) {
+        assert_true(run(&trial, loop, 1) == 300 * MS);
+        run(&trial, burst, 5000);
+    }
+    assert_int_equal(trial.trials, 0);
+}
+
+static void a_way_that_stalls_is_seldom_tried(void **state)
+{
+    (void)state;
+    struct policy_trial trial = {0};
+    assert_true(run(&trial, (struct program){{1 * MS, 1 * MS, 250 * MS}, 0}, 200000) < 1.1 * 200 * SECOND);
+}
+
+static void a_change_of_phase_is_followed(void **state)
+{
+    (void)state;
+    struct policy_trial trial = {0};
+    run(&trial, (struct program){{200 * US, 150 * US, 100 * US}, 0}, 5000);
+    assert_int_equal(trial.way, POLICY_WAY_FAST_ONLY);
+    run(&trial, (struct program){{100 * MS, 150 * MS, 150 * MS}, 0}, 2);
+    assert_int_equal(trial.way, POLICY_WAY_BY_SPEED);
+    run(&trial, (struct program){{2 * MS, 3 * MS, 3 * MS}, 0}, 2000);
+    assert_int_equal(trial.best, POLICY_WAY_BY_SPEED);
+}
+
+/* As NPB LU: a step has one long sweep, in which threads spin for one another, and six short loops. */
+static void a_pipeline_is_judged_by_whole_steps(void **state)
+{
+    (void)state;
+    static const char sites[7];
+    static const double slowness[] = {1.2, 1.2, 1};
+    struct policy_trial trial = {0};
+    for (int meeting = 0; meeting < 7 * 500; meeting++) {
+        bool sweep = meeting % 7 == 0;
+        double took_ns = (sweep ? 60 * MS : 1 * MS) * slowness[trial.way];
+        policy_trial_meet(&trial,
+                          (struct policy_meeting){&sites[meeting % 7], (uint64_t)took_ns, sweep ? 60 : 0});
+        assert_true(trial.trials == 0 || trial.best == POLICY_WAY_FAST_ONLY);
+    }
+    assert_in_range(trial.trials, 3, 8);
+}
+
+static void frequent_spins_are_regretted_whichever_way_wins(void **state)
+{
+    (void)state;
+    for (unsigned spins = 1; spins <= 100; spins *= 100) {
+        struct policy_trial trial = {0};
+        while (trial.trials == 0)
+            policy_trial_meet(&trial, (struct policy_meeting){NULL, 10000000, spins});
+        assert_int_equal(trial.best, POLICY_WAY_BY_SPEED);
+        assert_int_equal(policy_trial_regrets_sharing(&trial), spins == 100);
+    }
+}
+
+/* Every 100th turn is a long stretch of work, which must not spoil the aim. */
+static void looks_follow_the_length_of_turns(void **state)
+{
+    (void)state;
+    uint64_t random = 1;
+    for (uint64_t mean_ns = 50000; mean_ns <= 800000; mean_ns *= 4) {
+        struct spin_sample glance = {0};
+        uint64_t looks = 0, spun_ns = 0, turns = 10000;
+        for (uint64_t turn = 0; turn < turns; turn++) {
+            uint64_t turn_ns = turn % 100 ? mean_ns * (90 + unit_random(&random) % 21) / 100 : 5000000;
+            uint64_t now = 0;
+            for (; now < turn_ns; looks++) {
+                now += spin_sample_delay_ns(&glance);
+                spin_sample_learn(&glance, now >= turn_ns);
+            }
+            spun_ns += now - turn_ns;
+        }
+        assert_in_range(looks, turns, turns * 3 / 2);
+        assert_in_range(spun_ns / turns, 0, mean_ns * 3 / 10);
+    }
+}
+
+static void a_spin_loop_is_soon_known_at_one_look(void **state)
+{
+    (void)state;
+    struct spin_spin spin = {0};
+    unsigned looks = 0;
+    for (uint64_t turn = 0; turn < 1000; turn++)
+        for (looks++; !spin_look(&spin, 0x1000 + looks % 3 * 2, turn); looks++)
+            continue;
+    assert_in_range(looks, 1001, 1010);
+}
+
+static void a_busy_loop_that_once_stood_still_is_cleared(void **state)
+{
+    (void)state;
+    struct spin_spin spin = {0};
+    unsigned wrong = 0;
+    /* Every 100th look comes before the thread has had a CPU again. */
+    for (uint64_t look = 0, progress = 0; look < 10000; look++) {
+        progress += look % 100 != 1;
+        wrong += spin_look(&spin, 0x1000, progress);
+    }
+    assert_in_range(wrong, 100, 300);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_best_way_is_found_and_trials_cost_little),
+        cmocka_unit_test(noise_does_not_unseat_a_better_way),
+        cmocka_unit_test(long_loops_are_never_put_on_trial),
+        cmocka_unit_test(a_way_that_stalls_is_seldom_tried),
+        cmocka_unit_test(a_change_of_phase_is_followed),
+        cmocka_unit_test(a_pipeline_is_judged_by_whole_steps),
+        cmocka_unit_test(frequent_spins_are_regretted_whichever_way_wins),
+        cmocka_unit_test(a_spin_loop_is_soon_known_at_one_look),
+        cmocka_unit_test(a_busy_loop_that_once_stood_still_is_cleared),
+        cmocka_unit_test(looks_follow_the_length_of_turns),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,187 @@
+#include "support/fake_job.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/base/futex.h"
+#include "support/check.h"
+
+#define PAGE 4096
+#define PAGES 256
+
+struct fake_counts fake_counts;
+
+static _Alignas(PAGE) char anchored[FAKE_NODES][PAGES * PAGE];
+static _Atomic size_t used[FAKE_NODES];
+static _Thread_local unsigned here;
+
+int fake_node_of(const void *address)
+{
+    uintptr_t offset = (uintptr_t)address - (uintptr_t)anchored;
+    return offset < sizeof anchored ? (int)(offset / sizeof anchored[0]) : -1;
+}
+
+static void *anchor(unsigned node, size_t size)
+{
+    size = (size + PAGE - 1) / PAGE * PAGE;
+    size_t offset = atomic_fetch_add(&used[node], size);
+    CHECK(offset + size <= sizeof anchored[node]);
+    fake_counts.anchors++;
+    return anchored[node] + offset;
+}
+
+static unsigned node(void)
+{
+    return here;
+}
+
+static void move(unsigned to)
+{
+    CHECK(to < FAKE_NODES);
+    here = to;
+}
+
+static void post(void *to, const void *from, size_t size, _Atomic uint32_t *event)
+{
+    CHECK(size % 8 == 0 && size <= JOB_MAX_POST);
+    CHECK(fake_node_of(to) >= 0 && fake_node_of(to) != (int)here);
+    CHECK_EQUAL(fake_node_of(event), fake_node_of(to));
+    fake_counts.posts++;
+    for (size_t i = 0; i < size / 8; i++) {
+        uint64_t word;
+        memcpy(&word, (const char *)from + 8 * i, 8);
+        atomic_store_explicit((_Atomic uint64_t *)to + i, word, memory_order_release);
+    }
+    uint32_t before = atomic_load(event);
+    while (!atomic_compare_exchange_weak(event, &before, (before + JOB_EVENT_STEP) & ~JOB_EVENT_SLEEPER))
+        continue;
+    if (before & JOB_EVENT_SLEEPER)
+        base_futex_wake(event, INT_MAX);
+}
+
+static uint64_t claim(struct job_counter *tickets, uint64_t loop, uint64_t count)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    CHECK(fake_node_of(tickets) >= 0);
+    fake_counts.claims += fake_node_of(tickets) != (int)here;
+    pthread_mutex_lock(&lock);
+    if (loop > tickets->loop)
+        *tickets = (struct job_counter){loop, 0};
+    uint64_t first = loop == tickets->loop ? tickets->next : UINT64_MAX;
+    tickets->next += loop == tickets->loop ? count : 0;
+    pthread_mutex_unlock(&lock);
+    return first;
+}
+
+static void check_reachable(const void *word)
+{
+    CHECK(fake_node_of(word) < 0 || fake_node_of(word) == (int)here);
+}
+
+static void wait(_Atomic uint32_t *word, uint32_t seen)
+{
+    check_reachable(word);
+    base_futex_wait(word, seen);
+}
+
+static void wait_for(_Atomic uint32_t *word, uint32_t seen, uint64_t ns)
+{
+    CHECK_EQUAL(fake_node_of(word), here);
+    struct timespec time = {(time_t)(ns / BASE_NS_PER_SECOND), (long)(ns % BASE_NS_PER_SECOND)};
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, &time, NULL, 0);
+}
+
+static void wake(_Atomic uint32_t *word, int count)
+{
+    check_reachable(word);
+    base_futex_wake(word, count);
+}
+
+static void offer(unsigned to, const void *address)
+{
+    CHECK(to != here && address);
+    fake_counts.offers++;
+}
+
+static void phase(uint64_t key)
+{
+    CHECK(key);
+    fake_counts.phases++;
+}
+
+static void thread_faults(uint64_t *count, uint64_t *ns)
+{
+    *count = 0;
+    *ns = 0;
+}
+
+static void counters(unsigned of, struct job_counters *result)
+{
+    CHECK(of < FAKE_NODES);
+    *result = (struct job_counters){0};
+}
+
+/* With no faults or messages to blame, the team is never placed elsewhere, nor summoned. */
+static void activity(unsigned of, struct job_activity *result)
+{
+    CHECK(of < FAKE_NODES);
+    *result = (struct job_activity){0};
+}
+
+static bool is_oversubscribed(void)
+{
+    return false;
+}
+
+static void enlist(unsigned number)
+{
+    (void)number;
+}
+
+static void summon(const struct job_forced_migration *summonses)
+{
+    CHECK(!summonses);
+}
+
+/* The fake nodes' CPUs are made up. */
+static void bind(const uint64_t *cpus, int place_node)
+{
+    (void)cpus;
+    (void)place_node;
+}
+
+const struct job *openpop_cluster_job(void)
+{
+    static const struct job_domain domains[FAKE_DOMAINS] = {
+        {0, 2, -1, 0, {3}}, {0, 1, -1, 0, {1}}, {1, 1, -1, 0, {2}},
+        {1, 2, -1, 0, {3}}, {1, 2, -1, 0, {3}}, {2, 2, -1, 0, {3}},
+    };
+    static const struct job span = {
+        .node_count = FAKE_NODES,
+        .domain_count = FAKE_DOMAINS,
+        .domains = domains,
+        .page_size = PAGE,
+        .fault_cost_ns = 30000,
+        .memory.allocate_local = anchor,
+        .migration.node = node,
+        .migration.move = move,
+        .migration.bind = bind,
+        .messages.post = post,
+        .messages.claim = claim,
+        .messages.wait = wait,
+        .messages.wake = wake,
+        .messages.is_oversubscribed = is_oversubscribed,
+        .messages.wait_for = wait_for,
+        .memory.offer = offer,
+        .memory.phase = phase,
+        .metrics.thread_faults = thread_faults,
+        .metrics.counters = counters,
+        .metrics.activity = activity,
+        .migration.enlist = enlist,
+        .migration.force = summon,
+    };
+    return &span;
+}

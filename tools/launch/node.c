@@ -1,0 +1,124 @@
+#include "tools/launch/node.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/base/compiler.h"
+#include "runtime/topo/share.h"
+#include "tools/command/command.h"
+#include "tools/launch/ending.h"
+#include "tools/launch/system.h"
+#include "tools/launch/transport.h"
+
+/* Higher numbers would only make the kernel's table of every forked child larger. */
+#define DESCRIPTOR_CEILING 1024
+/* For the cluster library's own. */
+#define DESCRIPTORS_LEFT_ON_TOP 8
+/* For the standard streams and the loader. */
+#define DESCRIPTORS_LEFT_BELOW 8
+
+static int open_null(void)
+{
+    int fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        COMMAND_FAIL("cannot open /dev/null: %s", strerror(errno));
+    return fd;
+}
+
+struct node_descriptors node_reserve_descriptors(unsigned node_count)
+{
+    struct rlimit limit = {.rlim_cur = DESCRIPTOR_CEILING};
+    (void)getrlimit(RLIMIT_NOFILE, &limit);
+    int number = (int)BASE_MIN(limit.rlim_cur, DESCRIPTOR_CEILING) - DESCRIPTORS_LEFT_ON_TOP;
+    /* Listeners and new connections sit below, before they are moved. */
+    int lowest = DESCRIPTORS_LEFT_BELOW + (int)node_count;
+    struct node_descriptors descriptors = {0};
+    int filler = open_null();
+    for (unsigned taken = 0; taken < node_count;) {
+        if (--number < lowest)
+            COMMAND_FAIL("a limit of %ju open files is too low for %u nodes: raise it with 'ulimit -n'",
+                         (uintmax_t)limit.rlim_cur, node_count);
+        if (fcntl(number, F_GETFD) < 0 && dup3(filler, number, O_CLOEXEC) == number)
+            descriptors.numbers[taken++] = number;
+    }
+    close(filler);
+    return descriptors;
+}
+
+void node_describe_job(struct job_launch *job, const struct settings *settings, unsigned node_count)
+{
+    job->version = JOB_LAUNCH_VERSION;
+    job->node_count = node_count;
+    job->transport = transport_propose(settings);
+    job->hold_us = (uint32_t)settings->page_hold_us;
+    job->read_ahead = (uint32_t)settings->read_ahead_pages;
+    job->prefetch = settings->prefetch;
+    job->use_mprotect = settings->use_mprotect;
+    job->shuffle = (uint32_t)settings->shuffle;
+}
+
+void node_pin(const struct settings_cpus *cpus)
+{
+    /* EINVAL: the CPUs are those of a synthetic machine, and the real one has none of them. */
+    if (sched_setaffinity(0, sizeof *cpus, (const cpu_set_t *)cpus) != 0 && errno != EINVAL)
+        COMMAND_FAIL("cannot bind a node to its CPUs: %s", strerror(errno));
+}
+
+void node_pin_to_origin(unsigned node_count)
+{
+    struct settings_cpus shares[JOB_MAX_NODES];
+    topo_share_cpus(node_count, shares);
+    node_pin(&shares[0]);
+}
+
+/* The new descriptor outlives exec. */
+static int move_descriptor(int from, int to)
+{
+    if ((from == to ? fcntl(to, F_SETFD, 0) : dup2(from, to)) < 0)
+        COMMAND_FAIL("cannot use descriptor %d: %s", to, strerror(errno));
+    if (from != to)
+        close(from);
+    return to;
+}
+
+static void publish_job(const struct job_launch *job, int number)
+{
+    int fd = ending_descriptor();
+    if (pwrite(fd, job, sizeof *job, 0) != sizeof *job)
+        COMMAND_FAIL("cannot store the job's description in a memfd: %s", strerror(errno));
+    move_descriptor(fd, number);
+}
+
+void node_start(struct job_launch *job, const struct launch_mesh *mesh,
+                const struct node_descriptors *descriptors, const struct program *program)
+{
+    struct job_launch_process *process = ending_process();
+    int sockets[JOB_MAX_NODES];
+    struct launch_mesh_error error;
+    if (!launch_mesh_join(mesh, sockets, &error))
+        COMMAND_LOSE("%s", error.text);
+
+    transport_agree(job, mesh, sockets);
+    job->node = mesh->node;
+    const int *number = &descriptors->numbers[1];
+    for (unsigned peer = 0; peer < JOB_MAX_NODES; peer++) {
+        bool connected = peer < mesh->node_count && sockets[peer] >= 0;
+        job->sockets[peer] = connected ? move_descriptor(sockets[peer], *number++) : -1;
+    }
+    publish_job(job, descriptors->numbers[0]);
+
+    if (mesh->node != 0) {
+        move_descriptor(open_null(), STDIN_FILENO);
+        move_descriptor(open_null(), STDOUT_FILENO);
+    }
+    if (!system_fix_layout())
+        COMMAND_FAIL("cannot turn address randomisation off: %s", strerror(errno));
+    (void)snprintf(process->program, sizeof process->program, "%s", program->argv[0]);
+    process->stage = JOB_LAUNCH_LOADING;
+    program_exec(program, mesh->node != 0);
+}

@@ -1,0 +1,30 @@
+/* Turns a process into one node of a job, whichever launcher started it. Every failure ends the process with
+ * a message. */
+#ifndef OPENPOP_LAUNCH_NODE_H
+#define OPENPOP_LAUNCH_NODE_H
+
+#include "common/job/launch.h"
+#include "runtime/settings/settings.h"
+#include "tools/launch/mesh.h"
+#include "tools/launch/program.h"
+
+/* High descriptors, out of the program's way, for the struct job_launch and then the connections. */
+struct node_descriptors {
+    int numbers[JOB_MAX_NODES];
+};
+
+/* Keeps the numbers occupied until node_start, so that nothing else lands on them. */
+struct node_descriptors node_reserve_descriptors(unsigned node_count);
+
+/* Fills in what the settings decide. */
+void node_describe_job(struct job_launch *job, const struct settings *settings, unsigned node_count);
+
+void node_pin(const struct settings_cpus *cpus);
+/* To the first of so many shares of this machine. */
+void node_pin_to_origin(unsigned node_count);
+
+/* Joins the other nodes and executes the program. Fills in this node's part of `job`. */
+_Noreturn void node_start(struct job_launch *job, const struct launch_mesh *mesh,
+                          const struct node_descriptors *descriptors, const struct program *program);
+
+#endif

@@ -1,0 +1,197 @@
+/* Two rounds, in each of which every node sends a ballot to every other: an offer, and then whether it has
+ * connected. Both always take place, so that the TCP connections are in step for a job that falls back on
+ * them. */
+#include "tools/relay/relay.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sodium.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/base/clock.h"
+#include "common/base/compiler.h"
+
+#define NS_PER_MS 1000000
+
+/* In rising order of how well it explains a refusal. */
+enum vote {
+    AGREES,
+    FOLLOWS, /* another node's refusal */
+    TIMED_OUT,
+    REFUSES,
+    LOST,
+};
+
+struct ballot {
+    uint64_t vote;
+    uint64_t lockable;
+    struct launch_address address;
+    unsigned char key[RELAY_FABRIC_KEY_SIZE];
+    struct relay_rdma_text why;
+};
+
+struct round {
+    struct ballot ballots[JOB_MAX_NODES];
+    size_t received[JOB_MAX_NODES];
+};
+
+static struct relay *relay;
+static struct relay_fabric_peer peers[JOB_MAX_NODES];
+
+static uint64_t after_ms(unsigned ms)
+{
+    return base_clock_ns() + (uint64_t)ms * NS_PER_MS;
+}
+
+static bool is_awaited(const struct round *round, unsigned peer)
+{
+    return peer != relay->node && round->received[peer] < sizeof(struct ballot);
+}
+
+/* The connection is out of step now, so both ends must see it as ended. */
+static void give_up_on(struct round *round, unsigned peer)
+{
+    shutdown(relay->sockets[peer], SHUT_RDWR);
+    round->ballots[peer] = (struct ballot){.vote = LOST};
+    relay_rdma_say(&round->ballots[peer].why, "it was lost before the program started");
+    round->received[peer] = sizeof(struct ballot);
+}
+
+static void receive(struct round *round, unsigned peer)
+{
+    struct ballot *ballot = &round->ballots[peer];
+    size_t *done = &round->received[peer];
+    ssize_t got = recv(relay->sockets[peer], (char *)ballot + *done, sizeof *ballot - *done, MSG_DONTWAIT);
+    if (got > 0)
+        *done += (size_t)got;
+    ballot->why.text[sizeof ballot->why.text - 1] = '\0';
+    if (got == 0 || (got < 0 && errno != EAGAIN) || (*done == sizeof *ballot && ballot->vote > LOST))
+        give_up_on(round, peer);
+}
+
+/* Waits for ballots or for `also`. Returns false at the deadline. */
+static bool wait_once(struct round *round, int also, uint64_t deadline)
+{
+    struct pollfd polled[JOB_MAX_NODES + 2];
+    unsigned count = relay->node_count;
+    for (unsigned peer = 0; peer < count; peer++)
+        polled[peer] =
+            (struct pollfd){.fd = is_awaited(round, peer) ? relay->sockets[peer] : -1, .events = POLLIN};
+    polled[count] = (struct pollfd){.fd = relay->bell, .events = POLLIN};
+    polled[count + 1] = (struct pollfd){.fd = also, .events = POLLIN};
+    uint64_t now = base_clock_ns();
+    if (now >= deadline)
+        return false;
+    poll(polled, count + 2, (int)BASE_MIN((deadline - now) / NS_PER_MS + 1, INT32_MAX));
+    if (polled[count].revents)
+        _exit(0);
+    for (unsigned peer = 0; peer < count; peer++) {
+        if (polled[peer].revents)
+            receive(round, peer);
+    }
+    return true;
+}
+
+/* The first node with the weightiest of the votes that are in. */
+static unsigned decider(const struct round *round)
+{
+    unsigned found = relay->node;
+    for (unsigned node = relay->node_count; node-- > 0;) {
+        if (!is_awaited(round, node) && round->ballots[node].vote >= round->ballots[found].vote)
+            found = node;
+    }
+    return found;
+}
+
+static bool all_agree(const struct round *round)
+{
+    return round->ballots[decider(round)].vote == AGREES;
+}
+
+static void hold(struct round *round)
+{
+    for (unsigned peer = 0; peer < relay->node_count; peer++) {
+        if (peer == relay->node)
+            continue;
+        struct ballot ballot = round->ballots[relay->node];
+        memcpy(ballot.key, peers[peer].own_key, sizeof ballot.key);
+        if (send(relay->sockets[peer], &ballot, sizeof ballot, MSG_NOSIGNAL) != sizeof ballot)
+            give_up_on(round, peer);
+    }
+    uint64_t deadline = after_ms(relay->answer_ms);
+    for (unsigned peer = 0; peer < relay->node_count; peer++) {
+        while (is_awaited(round, peer)) {
+            if (!wait_once(round, -1, deadline))
+                give_up_on(round, peer);
+        }
+    }
+}
+
+static void make_offer(struct ballot *offer)
+{
+    offer->address.size = sizeof offer->address.storage;
+    getsockname(relay->sockets[relay->node == 0], (struct sockaddr *)&offer->address.storage,
+                &offer->address.size);
+    offer->vote = relay_prepare(relay, &offer->address, &offer->lockable, &offer->why) ? AGREES : REFUSES;
+    for (unsigned peer = 0; peer < relay->node_count; peer++)
+        randombytes_buf(peers[peer].own_key, sizeof peers[peer].own_key);
+}
+
+static bool make_rings(uint64_t lockable, struct relay_rdma_text *why)
+{
+    struct job_rings_shape shape = {.node = relay->node, .node_count = relay->node_count};
+    if (!relay_flow_fit(&shape, lockable))
+        return relay_rdma_say(why, "another node may lock too little memory");
+    size_t size = job_rings_size(&shape);
+    void *memory = MAP_FAILED;
+    if (ftruncate(relay->memory, (off_t)size) == 0)
+        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, relay->memory, 0);
+    if (memory == MAP_FAILED)
+        return relay_rdma_say(why, "%zu KiB of buffers cannot be mapped: %s", size >> 10, strerror(errno));
+    relay->rings = memory;
+    relay->rings->shape = shape;
+    return true;
+}
+
+static enum vote connect_all(const struct round *offers, struct round *results, struct relay_rdma_text *why)
+{
+    uint64_t lockable = UINT64_MAX, deadline = after_ms(relay->connect_ms);
+    for (unsigned node = 0; node < relay->node_count; node++) {
+        const struct ballot *offer = &offers->ballots[node];
+        lockable = BASE_MIN(lockable, offer->lockable);
+        peers[node].address = offer->address;
+        memcpy(peers[node].key, offer->key, sizeof offer->key);
+    }
+    if (!make_rings(lockable, why))
+        return REFUSES;
+    enum relay_fabric_state state = relay_fabric_connect(relay->rings, peers, relay->flows, why);
+    for (; state == RELAY_FABRIC_CONNECTING; state = relay_fabric_advance(why)) {
+        if (!wait_once(results, relay_fabric_descriptor(RELAY_FABRIC_EVENTS), deadline)) {
+            relay_rdma_say(why, "the connection to node %u was not made within %u s", relay_fabric_missing(),
+                           relay->connect_ms / 1000);
+            return TIMED_OUT;
+        }
+        if (!all_agree(results))
+            return FOLLOWS;
+    }
+    return state == RELAY_FABRIC_WHOLE ? AGREES : REFUSES;
+}
+
+enum relay_rdma_outcome relay_agree(struct relay *given, struct relay_rdma_text *why)
+{
+    static struct round offers, results;
+    relay = given;
+    make_offer(&offers.ballots[relay->node]);
+    hold(&offers);
+    struct ballot *own = &results.ballots[relay->node];
+    own->vote = all_agree(&offers) ? connect_all(&offers, &results, &own->why) : FOLLOWS;
+    hold(&results);
+    if (all_agree(&results))
+        return RELAY_RDMA_CONNECTED;
+    const struct round *round = all_agree(&offers) ? &results : &offers;
+    unsigned node = decider(round);
+    relay_rdma_say(why, "node %u cannot use RDMA: %s", node, round->ballots[node].why.text);
+    return round->ballots[node].vote == TIMED_OUT ? RELAY_RDMA_TIMED_OUT : RELAY_RDMA_REFUSED;
+}

@@ -1,0 +1,11 @@
+/* The picture of `openpop topology`. */
+#ifndef OPENPOP_TOPOLOGY_TOPOLOGY_H
+#define OPENPOP_TOPOLOGY_TOPOLOGY_H
+
+#include "runtime/team/preview.h"
+#include "runtime/team/speeds.h"
+
+/* Prints topo_domains(), each with its speed, its cores and its threads of `team`. */
+void topology_draw(const struct team_preview *team, const struct team_speeds *speeds);
+
+#endif
