@@ -111,7 +111,7 @@ check_rdma_cut_link() {
 
 check_rdma_cluster_tests() {
     local tests test before status=0
-    read -ra tests <<<"${RDMA_TESTS:-death.sh}"
+    read -ra tests <<<"${RDMA_TESTS:-process/death.sh}"
     [[ ${tests[0]} != all ]] || mapfile -t tests < <(cd "$TOP_SRCDIR/testsuite/node" && grep -rl '^#!/bin/bash' .)
     for test in "${tests[@]}"; do
         echo "== $test over RDMA (at $SECONDS s)"

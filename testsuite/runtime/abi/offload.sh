@@ -2,7 +2,7 @@
 # Allocators, devices, teams and OpenACC: all on the host.
 # shellcheck source=testsuite/support/common.sh
 source "$TOP_SRCDIR/testsuite/support/common.sh"
-cd "$PROGRAMS/abi"
+cd "$PROGRAMS/runtime/abi"
 
 # output [NAME=VALUE...] PROGRAM [ARGUMENT...]: both streams
 output() {

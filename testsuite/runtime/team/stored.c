@@ -40,8 +40,8 @@ static bool read_decisions(void)
     return team_decisions_read(path, &decisions) == TOPO_STORED_READ;
 }
 
-static const struct kind kinds[] = {{"topo/calibration-1.txt", read_calibration},
-                                    {"team/decisions-1.txt", read_decisions}};
+static const struct kind kinds[] = {{"runtime/topo/calibration-1.txt", read_calibration},
+                                    {"runtime/team/decisions-1.txt", read_decisions}};
 
 static void load(const char *name, char text[ROOM])
 {

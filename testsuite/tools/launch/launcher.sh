@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034
 # Sourced by the launcher's tests, after support/common.sh.
 
-HELPERS=$PROGRAMS/tools
+HELPERS=$PROGRAMS/tools/launch
 WHICH_RUNTIME=$PROGRAMS/support/which-runtime
 cd "$SCRATCH" || exit
 
