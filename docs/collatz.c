@@ -1,4 +1,4 @@
-/* The example of tuning.md: how many steps the Collatz sequences of the first numbers take to reach 1. */
+/* The example of profiling.md: how many steps the Collatz sequences of the first numbers take to reach 1. */
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>

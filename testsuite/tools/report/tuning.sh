@@ -1,12 +1,12 @@
 #!/bin/bash
-# The example of docs/tuning.md draws the findings that the page shows, and its patch removes them.
+# The example of docs/profiling.md draws the findings that the page shows, and its patch removes them.
 # shellcheck source=testsuite/support/common.sh
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/tools/report/support.sh
 . "$TOP_SRCDIR/testsuite/tools/report/support.sh"
 command -v patch >/dev/null || skip "patch is missing"
 require_cluster
-PAGE=$TOP_SRCDIR/docs/tuning.md
+PAGE=$TOP_SRCDIR/docs/profiling.md
 
 cat "$TOP_SRCDIR/docs/collatz.c" >collatz.c
 gcc -O2 -g -fopenmp collatz.c -o collatz
