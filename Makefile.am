@@ -69,11 +69,13 @@ include libopenpop/common/spin/module.am
 include libopenpop/common/trace/module.am
 include libopenpop/node/coherence/module.am
 include libopenpop/node/collective/module.am
+include libopenpop/node/entry/module.am
 include libopenpop/node/linux/module.am
 include libopenpop/node/module.am
 include libopenpop/node/process/module.am
 include libopenpop/node/space/module.am
 include libopenpop/node/syscall/module.am
+include libopenpop/node/thread/module.am
 include libopenpop/node/transport/module.am
 include libopenpop/runtime/abi/gomp/module.am
 include libopenpop/runtime/abi/kmp/module.am

@@ -17,7 +17,7 @@ def folders(program: str, names: str) -> list[str]:
 
 COMMON = folders("common", "arch base job freestanding spin trace")
 RUNTIME = COMMON + folders("runtime", "settings sync topo events heap policy task team loop abi")
-NODE = COMMON + folders("node", "linux transport coherence space collective process syscall")
+NODE = COMMON + folders("node", "linux transport coherence thread space collective spin trace process syscall entry")
 TOOLS = RUNTIME + folders("tools", "trace relay launch calibrate topology doctor report command")
 FRONT = re.compile(r"runtime/abi/(\w+)/")
 

@@ -12,12 +12,12 @@
 
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
-#include "node/collective/call.h"
 #include "node/collective/futex.h"
 #include "node/collective/node_local.h"
+#include "node/collective/rpc.h"
+#include "node/entry/join.h"
 #include "node/process/clock.h"
-#include "node/process/join.h"
-#include "node/process/move.h"
+#include "node/process/migrate.h"
 #include "node/space/order.h"
 #include "node/space/space.h"
 
@@ -203,7 +203,7 @@ static void send_any(unsigned from)
     for (size_t i = 0; i < BASE_COUNT(words); i++)
         words[i] = any_word();
     size_t size = tape_below(&tape, 4) ? 8 * tape_below(&tape, 7) : tape_below(&tape, 1024);
-    process_thread_open(0)->asked = (unsigned)tape_below(&tape, NODES + 1);
+    thread_open(0)->asked = (unsigned)tape_below(&tape, NODES + 1);
     deliver(from, kind, words, sizeof words, size);
 }
 
@@ -262,19 +262,19 @@ static void send_page(unsigned from, bool answers)
 static void send_thread(unsigned from)
 {
     static struct {
-        struct process_migration_header passport;
+        struct thread_migration_header migration;
         struct arch_state state;
     } move;
-    move.passport =
-        (struct process_migration_header){.slot = (uint32_t)tape_below(&tape, THREADS), .from = from};
-    process_thread_open(move.passport.slot)->resident = tape_below(&tape, 8) == 1;
-    tape_damage(&tape, &move.passport, sizeof move.passport);
+    move.migration =
+        (struct thread_migration_header){.slot = (uint32_t)tape_below(&tape, THREADS), .from = from};
+    thread_open(move.migration.slot)->resident = tape_below(&tape, 8) == 1;
+    tape_damage(&tape, &move.migration, sizeof move.migration);
     move.state.vector_size =
         tape_below(&tape, 2) ? ARCH_VECTOR_STATE_MAX + 1 - tape_below(&tape, 8) : tape_number(&tape);
-    size_t size = (sizeof move.passport + arch_state_size(&move.state)) % (2 * sizeof move);
+    size_t size = (sizeof move.migration + arch_state_size(&move.state)) % (2 * sizeof move);
     deliver(from, TRANSPORT_MOVE, &move, sizeof move, size);
     /* The thread would wait for that time at home. */
-    REQUIRE(transport_node != 0 || move.passport.departed / 4 < arch_raw_now());
+    REQUIRE(transport_node != 0 || move.migration.departed / 4 < arch_raw_now());
 }
 
 static void send_vdso(void)
@@ -332,16 +332,16 @@ static void *allocate_leaf(size_t size)
 static void open_node(void)
 {
     const char *node = getenv("FUZZ_NODE");
-    process_launch = (struct job_launch){
+    thread_launch = (struct job_launch){
         .node = node && *node == '1', .node_count = NODES, .hold_us = 100, .read_ahead = 8};
     /* Between two pages that cannot be touched. */
     vdso = (char *)mmap(NULL, VDSO_SIZE + 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + PAGE;
     REQUIRE(mprotect(vdso, VDSO_SIZE, PROT_READ | PROT_WRITE) == 0);
-    process_join_open(PAGE,
-                      (struct linux_mapping){.start = (uintptr_t)vdso, .end = (uintptr_t)vdso + VDSO_SIZE});
+    entry_join_open(PAGE,
+                    (struct linux_mapping){.start = (uintptr_t)vdso, .end = (uintptr_t)vdso + VDSO_SIZE});
     coherence_node.table.allocate = allocate_leaf;
     for (uint32_t slot = 0; slot < THREADS; slot++)
-        atomic_store(&process_thread_open(slot)->tid, transport_node == 0);
+        atomic_store(&thread_open(slot)->tid, transport_node == 0);
 }
 
 static void forget_pages(void)

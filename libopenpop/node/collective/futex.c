@@ -1,7 +1,7 @@
 #include "node/collective/futex.h"
 
 #include "common/freestanding/freestanding.h"
-#include "node/collective/call.h"
+#include "node/collective/rpc.h"
 
 enum futex_verb {
     JOIN,
@@ -18,7 +18,7 @@ enum {
 };
 
 struct futex_request {
-    struct collective_asker asker;
+    struct collective_rpc_header asker;
     uint64_t key, mutex;
     uint32_t verb, count, bits, unused;
 };
@@ -26,36 +26,36 @@ struct futex_request {
 /* ---- The queues, at the origin, under the hub's lock ---- */
 
 static struct queue {
-    struct process_sleeper *first, *last;
+    struct thread_sleeper *first, *last;
 } queues[1 << BUCKET_BITS];
-static uint64_t tickets;
+static uint64_t last_sequence;
 
 static struct queue *queue_of(uintptr_t key)
 {
     return &queues[(key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - BUCKET_BITS)];
 }
 
-static void enqueue(struct process_sleeper *sleeper)
+static void enqueue(struct thread_sleeper *sleeper)
 {
     struct queue *queue = queue_of(sleeper->key);
     sleeper->next = NULL;
     sleeper->previous = queue->last;
-    sleeper->ticket = ++tickets;
+    sleeper->sequence = ++last_sequence;
     *(queue->last ? &queue->last->next : &queue->first) = sleeper;
     queue->last = sleeper;
 }
 
-static void dequeue(struct process_sleeper *sleeper)
+static void dequeue(struct thread_sleeper *sleeper)
 {
     struct queue *queue = queue_of(sleeper->key);
     *(sleeper->previous ? &sleeper->previous->next : &queue->first) = sleeper->next;
     *(sleeper->next ? &sleeper->next->previous : &queue->last) = sleeper->previous;
-    sleeper->ticket = 0;
+    sleeper->sequence = 0;
 }
 
-static void rouse(struct process_sleeper *sleeper, uint32_t bits)
+static void rouse(struct thread_sleeper *sleeper, uint32_t bits)
 {
-    struct process_thread *thread = sleeper->thread;
+    struct thread *thread = sleeper->thread;
     dequeue(sleeper);
     sleeper->bits = bits;
     if (sleeper->node == 0) {
@@ -72,7 +72,7 @@ static void rouse(struct process_sleeper *sleeper, uint32_t bits)
 static long wake_queued(uintptr_t key, uint32_t count, uint32_t bits)
 {
     long woken = 0;
-    for (struct process_sleeper *each = queue_of(key)->first; each && woken < count; each = each->next) {
+    for (struct thread_sleeper *each = queue_of(key)->first; each && woken < count; each = each->next) {
         if (each->key == key && each->mutex)
             return -EINVAL;
         if (each->key == key && (each->bits & bits)) {
@@ -84,9 +84,9 @@ static long wake_queued(uintptr_t key, uint32_t count, uint32_t bits)
 }
 
 /* A thread that finds its word changed was never a sleeper, so a wake-up that it took is another's. */
-static bool leave(struct process_sleeper *sleeper, bool slept)
+static bool leave(struct thread_sleeper *sleeper, bool slept)
 {
-    bool queued = sleeper->ticket;
+    bool queued = sleeper->sequence;
     if (queued)
         dequeue(sleeper);
     else if (!slept)
@@ -94,14 +94,14 @@ static bool leave(struct process_sleeper *sleeper, bool slept)
     return queued;
 }
 
-static long serve(struct process_thread *thread, unsigned node, const struct futex_request *request)
+static long serve(struct thread *thread, unsigned node, const struct futex_request *request)
 {
-    struct process_sleeper *sleeper = &thread->sleepers[0];
+    struct thread_sleeper *sleeper = &thread->sleepers[0];
     if (request->verb == WAKE || request->verb == WAKE_UNCOUNTED)
         return wake_queued(request->key, request->count, request->bits);
     if (request->verb != JOIN)
         return leave(sleeper, request->verb == LEAVE);
-    *sleeper = (struct process_sleeper){
+    *sleeper = (struct thread_sleeper){
         .thread = thread, .key = request->key, .mutex = request->mutex, .bits = request->bits, .node = node};
     enqueue(sleeper);
     return 0;
@@ -110,17 +110,17 @@ static long serve(struct process_thread *thread, unsigned node, const struct fut
 static void on_request(const struct transport_message *message)
 {
     const struct futex_request *request = message->body;
-    struct process_thread *thread = process_thread_find(request->asker.slot);
+    struct thread *thread = thread_find(request->asker.slot);
     transport_progress_require(message, transport_node == 0 && thread && request->verb < FUTEX_VERBS &&
-                                            !(request->verb == JOIN && thread->sleepers[0].ticket));
+                                            !(request->verb == JOIN && thread->sleepers[0].sequence));
     long answer = serve(thread, message->from, request);
     if (request->verb != WAKE_UNCOUNTED)
-        collective_call_answer(message, &answer, sizeof answer);
+        collective_rpc_reply(message, &answer, sizeof answer);
 }
 
 static void on_woken(const struct transport_message *message)
 {
-    struct process_thread *thread = process_thread_find(*(const uint32_t *)message->body);
+    struct thread *thread = thread_find(*(const uint32_t *)message->body);
     transport_progress_require(message, thread && message->from == 0);
     transport_progress_signal(&thread->futex_event);
 }
@@ -133,10 +133,10 @@ void collective_futex_open(void)
 
 /* ---- On any node ---- */
 
-static long ask(struct process_thread *thread, struct futex_request request)
+static long ask(struct thread *thread, struct futex_request request)
 {
     if (transport_node != 0 && request.verb != WAKE_UNCOUNTED) {
-        collective_call(thread, 0, TRANSPORT_FUTEX, &request, sizeof request);
+        collective_rpc(thread, 0, TRANSPORT_FUTEX, &request, sizeof request);
         return (long)thread->reply[0];
     }
     long answer = 0;
@@ -184,7 +184,7 @@ long collective_futex_compare(uintptr_t key, uint32_t seen)
     return atomic_load(collective_futex_word(key)) == seen ? 0 : -EAGAIN;
 }
 
-static long sleep_in_queue(struct process_thread *thread, struct futex_request join, uint32_t seen,
+static long sleep_in_queue(struct thread *thread, struct futex_request join, uint32_t seen,
                            struct transport_patience patience)
 {
     long result = collective_futex_compare(join.key, seen);
@@ -212,15 +212,14 @@ static long sleep_in_queue(struct process_thread *thread, struct futex_request j
     return ask(thread, (struct futex_request){.verb = LEAVE}) ? result : 0;
 }
 
-long collective_futex_wait(struct process_thread *thread, uintptr_t key, uint32_t seen, uint32_t bits,
+long collective_futex_wait(struct thread *thread, uintptr_t key, uint32_t seen, uint32_t bits,
                            struct transport_patience patience)
 {
     return sleep_in_queue(thread, (struct futex_request){.verb = JOIN, .key = key, .bits = bits}, seen,
                           patience);
 }
 
-long collective_futex_wake(struct process_thread *thread, uintptr_t key, uint32_t count, uint32_t bits,
-                           bool counted)
+long collective_futex_wake(struct thread *thread, uintptr_t key, uint32_t count, uint32_t bits, bool counted)
 {
     coherence_let_go(&thread->dsm);
     return ask(thread,
@@ -230,7 +229,7 @@ long collective_futex_wake(struct process_thread *thread, uintptr_t key, uint32_
 
 /* ---- At home ---- */
 
-long collective_futex_wake_any(struct process_thread *thread, uintptr_t key, uint32_t count)
+long collective_futex_wake_any(struct thread *thread, uintptr_t key, uint32_t count)
 {
     if (collective_futex_is_shared(key))
         return collective_futex_wake(thread, key, count, FUTEX_BITSET_MATCH_ANY, true);
@@ -238,8 +237,8 @@ long collective_futex_wake_any(struct process_thread *thread, uintptr_t key, uin
                     count);
 }
 
-long collective_futex_wait_for_requeue(struct process_thread *thread, uintptr_t key, uint32_t seen,
-                                       uintptr_t mutex, struct transport_patience patience)
+long collective_futex_wait_for_requeue(struct thread *thread, uintptr_t key, uint32_t seen, uintptr_t mutex,
+                                       struct transport_patience patience)
 {
     struct futex_request join = {.verb = JOIN, .key = key, .mutex = mutex, .bits = FUTEX_BITSET_MATCH_ANY};
     return sleep_in_queue(thread, join, seen, patience);
@@ -249,14 +248,14 @@ long collective_futex_requeue(const struct collective_requeue *requeue)
 {
     /* The word cannot be read under the lock. Those who join after it was read are left alone. */
     transport_progress_lock();
-    uint64_t last = tickets;
+    uint64_t last = last_sequence;
     transport_progress_unlock();
     long result = requeue->seen ? collective_futex_compare(requeue->from, *requeue->seen) : 0;
     if (result)
         return result;
     transport_progress_lock();
-    struct process_sleeper *each = queue_of(requeue->from)->first;
-    for (struct process_sleeper *next; each && each->ticket <= last; each = next) {
+    struct thread_sleeper *each = queue_of(requeue->from)->first;
+    for (struct thread_sleeper *next; each && each->sequence <= last; each = next) {
         next = each->next;
         if (each->key != requeue->from)
             continue;
@@ -278,16 +277,16 @@ long collective_futex_requeue(const struct collective_requeue *requeue)
     return result;
 }
 
-void collective_futex_join(struct process_thread *thread, unsigned index, uintptr_t key)
+void collective_futex_join(struct thread *thread, unsigned index, uintptr_t key)
 {
     transport_progress_lock();
-    thread->sleepers[index] = (struct process_sleeper){
+    thread->sleepers[index] = (struct thread_sleeper){
         .thread = thread, .key = key, .bits = FUTEX_BITSET_MATCH_ANY, .node = IN_VECTOR};
     enqueue(&thread->sleepers[index]);
     transport_progress_unlock();
 }
 
-bool collective_futex_leave(struct process_thread *thread, unsigned index, bool slept)
+bool collective_futex_leave(struct thread *thread, unsigned index, bool slept)
 {
     transport_progress_lock();
     bool queued = leave(&thread->sleepers[index], slept);

@@ -9,7 +9,7 @@
 #ifndef OPENPOP_COLLECTIVE_FUTEX_H
 #define OPENPOP_COLLECTIVE_FUTEX_H
 
-#include "node/process/thread.h"
+#include "node/thread/thread.h"
 #include "node/transport/progress.h"
 
 #define COLLECTIVE_FUTEX_PUBLIC ((uintptr_t)1)
@@ -34,20 +34,19 @@ bool collective_futex_is_writable(uintptr_t key);
 long collective_futex_compare(uintptr_t key, uint32_t seen);
 
 /* Returns what futex(2) does, or ARCH_RAW_RESTART. */
-long collective_futex_wait(struct process_thread *thread, uintptr_t key, uint32_t seen, uint32_t bits,
+long collective_futex_wait(struct thread *thread, uintptr_t key, uint32_t seen, uint32_t bits,
                            struct transport_patience patience);
 /* Returns how many it woke, or -EINVAL. Unless `counted`, it returns 0 and does not wait for the origin. */
-long collective_futex_wake(struct process_thread *thread, uintptr_t key, uint32_t count, uint32_t bits,
-                           bool counted);
+long collective_futex_wake(struct thread *thread, uintptr_t key, uint32_t count, uint32_t bits, bool counted);
 
 /* The rest is for a thread at home. */
 
 /* Wakes sleepers of a word in any memory. */
-long collective_futex_wake_any(struct process_thread *thread, uintptr_t key, uint32_t count);
+long collective_futex_wake_any(struct thread *thread, uintptr_t key, uint32_t count);
 
 /* Waits until collective_futex_requeue names the same `mutex`. */
-long collective_futex_wait_for_requeue(struct process_thread *thread, uintptr_t key, uint32_t seen,
-                                       uintptr_t mutex, struct transport_patience patience);
+long collective_futex_wait_for_requeue(struct thread *thread, uintptr_t key, uint32_t seen, uintptr_t mutex,
+                                       struct transport_patience patience);
 
 struct collective_requeue {
     uintptr_t from, to;
@@ -61,8 +60,8 @@ long collective_futex_requeue(const struct collective_requeue *requeue);
 
 /* For futex_waitv: puts the thread's sleeper `index` in a queue. A wake-up adds to thread->vector_event, and
  * wakes that through the kernel. */
-void collective_futex_join(struct process_thread *thread, unsigned index, uintptr_t key);
+void collective_futex_join(struct thread *thread, unsigned index, uintptr_t key);
 /* False if it had been woken. Unless the thread has `slept`, that wake-up then goes to the next sleeper. */
-bool collective_futex_leave(struct process_thread *thread, unsigned index, bool slept);
+bool collective_futex_leave(struct thread *thread, unsigned index, bool slept);
 
 #endif

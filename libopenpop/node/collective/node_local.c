@@ -2,7 +2,7 @@
 
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
-#include "node/collective/call.h"
+#include "node/collective/rpc.h"
 
 #include <string.h>
 
@@ -15,7 +15,7 @@ struct post {
 };
 
 struct claim {
-    struct collective_asker asker;
+    struct collective_rpc_header asker;
     uint64_t tickets, loop, count;
 };
 
@@ -64,7 +64,7 @@ static unsigned node_of(const void *anchored)
     return (unsigned)node;
 }
 
-void collective_node_local_post(struct process_thread *thread, void *to, const void *from, size_t size,
+void collective_node_local_post(struct thread *thread, void *to, const void *from, size_t size,
                                 _Atomic uint32_t *event)
 {
     struct post post;
@@ -137,16 +137,16 @@ static void on_claim(const struct transport_message *message)
     transport_progress_require(message,
                                is_here(claim->tickets, sizeof(struct job_counter), sizeof(uint64_t)));
     uint64_t first = apply_claim(claim);
-    collective_call_answer(message, &first, sizeof first);
+    collective_rpc_reply(message, &first, sizeof first);
 }
 
-uint64_t collective_node_local_claim(struct process_thread *thread, struct job_counter *tickets,
-                                     uint64_t loop, uint64_t count)
+uint64_t collective_node_local_claim(struct thread *thread, struct job_counter *tickets, uint64_t loop,
+                                     uint64_t count)
 {
     struct claim claim = {.tickets = (uintptr_t)tickets, .loop = loop, .count = count};
     unsigned node = node_of(tickets);
     if (node != transport_node) {
-        collective_call(thread, node, TRANSPORT_CLAIM, &claim, sizeof claim);
+        collective_rpc(thread, node, TRANSPORT_CLAIM, &claim, sizeof claim);
         return thread->reply[0];
     }
     transport_progress_lock();
@@ -155,7 +155,7 @@ uint64_t collective_node_local_claim(struct process_thread *thread, struct job_c
     return first;
 }
 
-void *collective_node_local_allocate(struct process_thread *thread, unsigned node, size_t size)
+void *collective_node_local_allocate(struct thread *thread, unsigned node, size_t size)
 {
     size = BASE_ROUND_UP(size, coherence_page_size);
     uint64_t offset =

@@ -2,7 +2,7 @@
 #ifndef OPENPOP_COLLECTIVE_NODE_LOCAL_H
 #define OPENPOP_COLLECTIVE_NODE_LOCAL_H
 
-#include "node/process/thread.h"
+#include "node/thread/thread.h"
 
 void collective_node_local_open(void);
 /* In a fork's child, whose runtime may still point into the other nodes' ranges. */
@@ -12,11 +12,11 @@ void collective_node_local_map_others(void);
 int collective_node_local_node(uintptr_t address);
 
 /* These are struct job's, for a thread on its private stack. */
-void *collective_node_local_allocate(struct process_thread *thread, unsigned node, size_t size);
-void collective_node_local_post(struct process_thread *thread, void *to, const void *from, size_t size,
+void *collective_node_local_allocate(struct thread *thread, unsigned node, size_t size);
+void collective_node_local_post(struct thread *thread, void *to, const void *from, size_t size,
                                 _Atomic uint32_t *event);
-uint64_t collective_node_local_claim(struct process_thread *thread, struct job_counter *tickets,
-                                     uint64_t loop, uint64_t count);
+uint64_t collective_node_local_claim(struct thread *thread, struct job_counter *tickets, uint64_t loop,
+                                     uint64_t count);
 
 /* Lock held. */
 uint64_t collective_node_local_posts(void);

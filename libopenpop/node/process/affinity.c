@@ -1,123 +1,124 @@
 #include "node/process/affinity.h"
 
 #include "common/base/compiler.h"
-#include "node/collective/call.h"
-#include "node/process/join.h"
+#include "node/collective/rpc.h"
+#include "node/entry/run.h"
 #include "node/syscall/exec.h"
 
 #include <string.h>
 
 struct change {
-    struct collective_asker asker;
+    struct collective_rpc_header asker;
     uint32_t slot, unused;
-    struct process_cpu_set mask;
+    struct thread_cpus mask;
 };
 
 /* None of this changes once the node is open. By the job's numbers: */
-static struct process_cpu_set job_cpus, node_cpus;
+static struct thread_cpus job_cpus, node_cpus;
 static struct {
     uint16_t node;
     uint16_t own;  /* its machine's number for it */
     uint16_t rank; /* among its node's */
 } described[JOB_MAX_CPUS];
 /* By this machine's: */
-static struct process_cpu_set allowed;
+static struct thread_cpus allowed;
 static uint16_t allowed_list[JOB_MAX_CPUS], allowed_count;
 static int16_t number_of[JOB_MAX_CPUS]; /* the job's, or -1 */
 static size_t mask_size;                /* the least that the program must offer */
 
 /* ---- Numbering ---- */
 
-static struct process_cpu_set cpus_of_node(unsigned node)
+static struct thread_cpus cpus_of_node(unsigned node)
 {
-    struct process_cpu_set cpus = {0};
-    for (unsigned i = 0; i < process_launch.domain_count; i++)
-        for (unsigned word = 0; word < PROCESS_CPU_WORDS && process_launch.domains[i].node == node; word++)
-            cpus.words[word] |= process_launch.domains[i].cpus[word];
+    struct thread_cpus cpus = {0};
+    for (unsigned i = 0; i < thread_launch.domain_count; i++)
+        for (unsigned word = 0; word < THREAD_CPU_WORDS && thread_launch.domains[i].node == node; word++)
+            cpus.words[word] |= thread_launch.domains[i].cpus[word];
     return cpus;
 }
 
 /* A cpu_set_t has no room for more than JOB_MAX_CPUS, so the rest go without a number. */
 static void number_cpus(void)
 {
-    struct process_cpu_set claimed = {0};
-    for (unsigned i = 0; i < process_launch.domain_count; i++)
-        for (unsigned word = 0; word < PROCESS_CPU_WORDS; word++)
-            claimed.words[word] |= process_launch.domains[i].cpus[word];
+    struct thread_cpus claimed = {0};
+    for (unsigned i = 0; i < thread_launch.domain_count; i++)
+        for (unsigned word = 0; word < THREAD_CPU_WORDS; word++)
+            claimed.words[word] |= thread_launch.domains[i].cpus[word];
     for (unsigned cpu = 0; cpu < JOB_MAX_CPUS; cpu++) {
         described[cpu].own = described[cpu].rank = (uint16_t)cpu;
         number_of[cpu] = -1;
     }
     for (unsigned node = 0, spare = 0; node < transport_node_count; node++) {
-        struct process_cpu_set cpus = cpus_of_node(node);
+        struct thread_cpus cpus = cpus_of_node(node);
         uint16_t rank = 0;
-        PROCESS_EACH_CPU (own, &cpus) {
-            while (process_cpus_has(&claimed, spare) || process_cpus_has(&job_cpus, spare))
+        THREAD_EACH_CPU(own, &cpus)
+        {
+            while (thread_cpus_has(&claimed, spare) || thread_cpus_has(&job_cpus, spare))
                 spare++;
-            unsigned number = process_cpus_has(&job_cpus, own) ? spare : (unsigned)own;
+            unsigned number = thread_cpus_has(&job_cpus, own) ? spare : (unsigned)own;
             if (number == JOB_MAX_CPUS)
                 continue;
-            process_cpus_add(&job_cpus, number);
+            thread_cpus_add(&job_cpus, number);
             described[number].node = (uint16_t)node;
             described[number].own = (uint16_t)own;
             described[number].rank = rank++;
             mask_size = BASE_MAX(mask_size, (number / 64 + 1) * sizeof(uint64_t));
             if (node == transport_node) {
-                process_cpus_add(&node_cpus, number);
+                thread_cpus_add(&node_cpus, number);
                 number_of[own] = (int16_t)number;
             }
         }
     }
 }
 
-static struct process_cpu_set own_numbers(const struct process_cpu_set *mask)
+static struct thread_cpus own_numbers(const struct thread_cpus *mask)
 {
-    struct process_cpu_set own = {0};
-    PROCESS_EACH_CPU (cpu, mask)
-        process_cpus_add(&own, described[cpu].own);
+    struct thread_cpus own = {0};
+    THREAD_EACH_CPU(cpu, mask)
+    thread_cpus_add(&own, described[cpu].own);
     return own;
 }
 
-const struct process_cpu_set *process_affinity_job_cpus(void)
+const struct thread_cpus *process_affinity_job_cpus(void)
 {
     return &job_cpus;
 }
 
 /* ---- The kernel's masks. Under the hub's lock. ---- */
 
-static bool give_kernel(int32_t tid, const struct process_cpu_set *cpus)
+static bool give_kernel(int32_t tid, const struct thread_cpus *cpus)
 {
     return ARCH_RAW(SYS_sched_setaffinity, tid, sizeof *cpus, cpus) == 0;
 }
 
-static void apply(struct process_thread *thread)
+static void apply(struct thread *thread)
 {
-    struct process_cpu_set mask = thread->affinity, cpus = allowed;
+    struct thread_cpus mask = thread->affinity, cpus = allowed;
     int32_t tid = atomic_load(&thread->tid);
     if (tid <= 0)
         return;
-    if (!process_cpus_empty(&mask)) {
-        process_cpus_narrow(&mask, &node_cpus);
+    if (!thread_cpus_empty(&mask)) {
+        thread_cpus_narrow(&mask, &node_cpus);
         cpus = own_numbers(&mask);
     }
-    process_cpus_narrow(&cpus, &thread->binding);
+    thread_cpus_narrow(&cpus, &thread->binding);
     if (give_kernel(tid, &cpus) || !allowed_count)
         return;
-    cpus = (struct process_cpu_set){0};
-    PROCESS_EACH_CPU (cpu, &mask)
-        process_cpus_add(&cpus, allowed_list[described[cpu].rank % allowed_count]);
+    cpus = (struct thread_cpus){0};
+    THREAD_EACH_CPU(cpu, &mask)
+    thread_cpus_add(&cpus, allowed_list[described[cpu].rank % allowed_count]);
     give_kernel(tid, &cpus);
 }
 
-void process_affinity_begin(struct process_thread *thread)
+void process_affinity_begin(struct thread *thread)
 {
-    thread->binding = (struct process_cpu_set){0};
+    thread->binding = (struct thread_cpus){0};
     apply(thread);
 }
 
-void process_affinity_adopt(struct process_thread *thread, const struct process_cpu_set *mask)
+void process_affinity_adopt(struct thread *thread, const struct thread_cpus *mask)
 {
-    if (process_cpus_equal(&thread->affinity, mask))
+    if (thread_cpus_equal(&thread->affinity, mask))
         return;
     thread->affinity = *mask;
     apply(thread);
@@ -126,84 +127,84 @@ void process_affinity_adopt(struct process_thread *thread, const struct process_
 static void on_change(const struct transport_message *message)
 {
     const struct change *change = message->body;
-    struct process_thread *twin = process_thread_find(change->slot);
+    struct thread *twin = thread_find(change->slot);
     transport_progress_require(message, message->from == 0);
     if (twin)
         process_affinity_adopt(twin, &change->mask);
-    collective_call_answer(message, NULL, 0);
+    collective_rpc_reply(message, NULL, 0);
 }
 
 void process_affinity_open(void)
 {
     long size = ARCH_RAW(SYS_sched_getaffinity, 0, sizeof allowed, &allowed);
     mask_size = size > 0 ? (size_t)size : 0;
-    PROCESS_EACH_CPU (cpu, &allowed)
-        allowed_list[allowed_count++] = (uint16_t)cpu;
+    THREAD_EACH_CPU(cpu, &allowed)
+    allowed_list[allowed_count++] = (uint16_t)cpu;
     number_cpus();
     transport_progress_handle(TRANSPORT_AFFINITY, sizeof(struct change), on_change);
 }
 
-void process_affinity_before_exec(struct process_thread *thread)
+void process_affinity_before_exec(struct thread *thread)
 {
     transport_progress_lock();
-    struct process_cpu_set cpus = own_numbers(&thread->affinity);
+    struct thread_cpus cpus = own_numbers(&thread->affinity);
     transport_progress_unlock();
-    if (thread->chose_cpus && !thread->borrowed && give_kernel(0, &cpus))
+    if (thread->chose_cpus && !thread->is_vfork_child && give_kernel(0, &cpus))
         syscall_exec_note_affinity();
 }
 
 /* ---- System calls ---- */
 
-long process_affinity_get(const struct process_thread *subject, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_affinity_get(const struct thread *subject, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     size_t size = (unsigned)arguments[1];
     transport_progress_lock();
-    struct process_cpu_set mask = process_cpus_empty(&subject->affinity) ? job_cpus : subject->affinity;
+    struct thread_cpus mask = thread_cpus_empty(&subject->affinity) ? job_cpus : subject->affinity;
     transport_progress_unlock();
-    PROCESS_EACH_CPU (cpu, &job_cpus)
-        if ((size_t)cpu / 8 >= size || size % sizeof(uint64_t))
-            return -EINVAL;
+    THREAD_EACH_CPU(cpu, &job_cpus)
+    if ((size_t)cpu / 8 >= size || size % sizeof(uint64_t))
+        return -EINVAL;
     size = BASE_MIN(size, mask_size);
     return arch_copy_checked((void *)arguments[2], &mask, size) ? -EFAULT : (long)size;
 }
 
-long process_affinity_set(struct process_thread *subject, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_affinity_set(struct thread *subject, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     struct change change = {.slot = subject->slot};
-    struct process_cpu_set *mask = &change.mask;
+    struct thread_cpus *mask = &change.mask;
     if (arch_copy_checked(mask, (const void *)arguments[2], BASE_MIN((unsigned)arguments[1], sizeof *mask)))
         return -EFAULT;
     /* As on Linux, it may ask for CPUs of its machine that it was not started on. */
-    if (!process_cpus_narrow(mask, &job_cpus)) {
+    if (!thread_cpus_narrow(mask, &job_cpus)) {
         long result = ARCH_RAW(SYS_sched_setaffinity, atomic_load(&subject->tid), sizeof *mask, mask);
         if (result)
             return result;
         ARCH_RAW(SYS_sched_getaffinity, atomic_load(&subject->tid), sizeof *mask, mask);
     }
-    if (process_cpus_equal(mask, &job_cpus))
-        *mask = (struct process_cpu_set){0};
+    if (thread_cpus_equal(mask, &job_cpus))
+        *mask = (struct thread_cpus){0};
     transport_progress_lock();
     process_affinity_adopt(subject, mask);
-    subject->chose_cpus = (int)arguments[0] != PROCESS_AFFINITY_BY_RUNTIME && !process_cpus_empty(mask);
+    subject->chose_cpus = (int)arguments[0] != PROCESS_AFFINITY_BY_RUNTIME && !thread_cpus_empty(mask);
     bool away = !subject->resident;
     transport_progress_unlock();
     for (unsigned node = 1; node < transport_node_count && away; node++)
-        collective_call(process_self(), node, TRANSPORT_AFFINITY, &change, sizeof change);
+        collective_rpc(thread_self(), node, TRANSPORT_AFFINITY, &change, sizeof change);
     return 0;
 }
 
 /* The CPU of the mask that this one of the machine's stands for. */
-static unsigned shown_cpu(const struct process_cpu_set *mask, unsigned own)
+static unsigned shown_cpu(const struct thread_cpus *mask, unsigned own)
 {
     int number = own < JOB_MAX_CPUS ? number_of[own] : -1;
-    if (number >= 0 && (process_cpus_has(mask, number) || process_cpus_empty(mask)))
+    if (number >= 0 && (thread_cpus_has(mask, number) || thread_cpus_empty(mask)))
         return number;
-    if (process_cpus_empty(mask))
-        mask = process_cpus_empty(&node_cpus) ? &job_cpus : &node_cpus;
-    PROCESS_EACH_CPU (cpu, mask)
-        if (described[cpu].own == own)
-            return cpu;
-    return BASE_MAX(process_cpus_next(mask, -1), 0);
+    if (thread_cpus_empty(mask))
+        mask = thread_cpus_empty(&node_cpus) ? &job_cpus : &node_cpus;
+    THREAD_EACH_CPU(cpu, mask)
+    if (described[cpu].own == own)
+        return cpu;
+    return BASE_MAX(thread_cpus_next(mask, -1), 0);
 }
 
 long process_affinity_getcpu(unsigned *cpu, unsigned *numa_node)
@@ -211,7 +212,7 @@ long process_affinity_getcpu(unsigned *cpu, unsigned *numa_node)
     unsigned own, node;
     arch_current_cpu(&own, &node);
     if (cpu)
-        *cpu = process_joined ? shown_cpu(&process_self()->affinity, own) : own;
+        *cpu = thread_in_job ? shown_cpu(&thread_self()->affinity, own) : own;
     if (numa_node)
         *numa_node = node;
     return 0;
@@ -221,8 +222,8 @@ long process_affinity_getcpu(unsigned *cpu, unsigned *numa_node)
 
 static void bind_inside(void *argument)
 {
-    struct process_thread *thread = process_self();
-    struct process_cpu_set cpus = *(const struct process_cpu_set *)argument;
+    struct thread *thread = thread_self();
+    struct thread_cpus cpus = *(const struct thread_cpus *)argument;
     transport_progress_lock();
     thread->binding = cpus;
     apply(thread);
@@ -231,20 +232,20 @@ static void bind_inside(void *argument)
 
 void process_affinity_number(uint64_t *cpus, unsigned node)
 {
-    struct process_cpu_set own, mask = {0};
+    struct thread_cpus own, mask = {0};
     memcpy(&own, cpus, sizeof own);
-    PROCESS_EACH_CPU (cpu, &job_cpus)
-        if (described[cpu].node == node && process_cpus_has(&own, described[cpu].own))
-            process_cpus_add(&mask, cpu);
-    memcpy(cpus, process_cpus_empty(&mask) ? &job_cpus : &mask, sizeof mask);
+    THREAD_EACH_CPU(cpu, &job_cpus)
+    if (described[cpu].node == node && thread_cpus_has(&own, described[cpu].own))
+        thread_cpus_add(&mask, cpu);
+    memcpy(cpus, thread_cpus_empty(&mask) ? &job_cpus : &mask, sizeof mask);
 }
 
 void process_affinity_bind(const uint64_t *cpus, int place_node)
 {
-    struct process_cpu_set own = {0};
+    struct thread_cpus own = {0};
     if (cpus)
         memcpy(&own, cpus, sizeof own);
-    process_thread_enter(bind_inside, &own);
+    entry_run(bind_inside, &own);
     if (place_node >= 0) {
         process_affinity_number(own.words, (unsigned)place_node);
         arch_trap(SYS_sched_setaffinity, PROCESS_AFFINITY_BY_RUNTIME, sizeof own, (long)&own);

@@ -8,22 +8,22 @@
 #ifndef OPENPOP_PROCESS_AFFINITY_H
 #define OPENPOP_PROCESS_AFFINITY_H
 
-#include "node/process/thread.h"
+#include "node/thread/thread.h"
 
 void process_affinity_open(void);
-const struct process_cpu_set *process_affinity_job_cpus(void);
+const struct thread_cpus *process_affinity_job_cpus(void);
 
 /* Lock held. For a new thread: rids its kernel thread of the binding of its creator, or of its last user. */
-void process_affinity_begin(struct process_thread *thread);
+void process_affinity_begin(struct thread *thread);
 /* Lock held. Gives the slot this mask. */
-void process_affinity_adopt(struct process_thread *thread, const struct process_cpu_set *mask);
+void process_affinity_adopt(struct thread *thread, const struct thread_cpus *mask);
 /* At home: gives the kernel the whole of a mask that the program chose, for the next program. */
-void process_affinity_before_exec(struct process_thread *thread);
+void process_affinity_before_exec(struct thread *thread);
 
 /* sched_getaffinity and sched_setaffinity for a thread of the program's. Only the caller's own mask can be
  * read away from home. */
-long process_affinity_get(const struct process_thread *subject, const long arguments[ARCH_RAW_ARGUMENTS]);
-long process_affinity_set(struct process_thread *subject, const long arguments[ARCH_RAW_ARGUMENTS]);
+long process_affinity_get(const struct thread *subject, const long arguments[ARCH_RAW_ARGUMENTS]);
+long process_affinity_set(struct thread *subject, const long arguments[ARCH_RAW_ARGUMENTS]);
 /* The `pid` with which the runtime sets the caller's mask. */
 #define PROCESS_AFFINITY_BY_RUNTIME INT32_MIN
 

@@ -3,10 +3,11 @@
 #include "common/arch/vdso.h"
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
-#include "node/collective/call.h"
+#include "node/collective/rpc.h"
+#include "node/entry/libc.h"
+#include "node/entry/run.h"
 #include "node/process/affinity.h"
 #include "node/process/usage.h"
-#include "node/syscall/shortcuts.h"
 
 #include <string.h>
 #include <sys/time.h>
@@ -50,18 +51,18 @@ static void on_time(const struct transport_message *message)
             readings.ns[clock] = arch_raw_clock_ns(clock);
     /* Last, so that the others err on the early side. */
     readings.ns[CLOCK_MONOTONIC] = arch_raw_now();
-    _Static_assert(sizeof readings <= PROCESS_REPLY_SIZE, "the readings fit a reply");
-    collective_call_answer(message, &readings, sizeof readings);
+    _Static_assert(sizeof readings <= THREAD_REPLY_SIZE, "the readings fit a reply");
+    collective_rpc_reply(message, &readings, sizeof readings);
 }
 
 /* The origin read its clock between our two readings, which bounds the offset. Within the bounds it stays as
  * it is. Otherwise it takes the lower, since the origin's own threads cannot be kept from a time that goes
  * back. */
-static void check_with_origin(struct process_thread *thread)
+static void check_with_origin(struct thread *thread)
 {
     uint64_t asked = arch_raw_now();
-    collective_call(thread, 0, TRANSPORT_TIME, &(struct collective_asker){0},
-                    sizeof(struct collective_asker));
+    collective_rpc(thread, 0, TRANSPORT_TIME, &(struct collective_rpc_header){0},
+                   sizeof(struct collective_rpc_header));
     uint64_t answered = arch_raw_now();
     freestanding_lock(&lock);
     memcpy(&origin, thread->reply, sizeof origin);
@@ -133,14 +134,14 @@ static void read_inside(void *argument)
     if (transport_node == 0 || clock < 0 || clock >= CLOCKS)
         return;
     if (clock == CLOCK_THREAD_CPUTIME_ID) {
-        reading->ns = process_usage_own_ns(process_self());
+        reading->ns = process_usage_own_ns(thread_self());
         return;
     }
     freestanding_lock(&lock);
     uint64_t now = own_now();
     if (!checked || (int64_t)(now - checked) > CHECK_PERIOD_NS) {
         freestanding_unlock(&lock);
-        check_with_origin(process_self());
+        check_with_origin(thread_self());
         freestanding_lock(&lock);
         now = own_now();
     }
@@ -154,7 +155,7 @@ static void read_inside(void *argument)
 static long vdso_clock_gettime(clockid_t clock, struct timespec *time)
 {
     struct reading reading = {.clock = clock};
-    process_thread_enter(read_inside, &reading);
+    entry_run(read_inside, &reading);
     if (!reading.ns)
         return arch_trap(SYS_clock_gettime, clock, (long)time, 0);
     *time = arch_raw_timespec(reading.ns);
@@ -194,7 +195,7 @@ static void open_shortcuts(void)
 {
     uint64_t function = 0;
     arch_vdso_find((const void *)vdso.start, vdso.end - vdso.start, "__vdso_clock_gettime", &function);
-    syscall_shortcuts_open(function ? vdso.start + function : 0);
+    entry_libc_open(function ? vdso.start + function : 0);
 }
 
 /* libc has the addresses of the origin's functions, so this must be a copy of the origin's. */
@@ -227,7 +228,7 @@ static void on_vdso(const struct transport_message *message)
 void process_clock_open(struct linux_mapping own_vdso)
 {
     vdso = own_vdso;
-    transport_progress_handle(TRANSPORT_TIME, sizeof(struct collective_asker), on_time);
+    transport_progress_handle(TRANSPORT_TIME, sizeof(struct collective_rpc_header), on_time);
     transport_progress_handle(TRANSPORT_VDSO, 1, on_vdso);
 }
 

@@ -5,7 +5,8 @@
 #include "node/process/pending.h"
 #include "node/process/signal.h"
 #include "node/process/usage.h"
-#include "node/syscall/bounce.h"
+#include "node/syscall/forward.h"
+#include "node/thread/helper.h"
 #include "node/transport/progress.h"
 
 #include <sys/resource.h>
@@ -17,7 +18,7 @@ enum {
     /* While no timer runs. RLIMIT_CPU is in seconds. */
     IDLE_TICK_NS = 100000000,
     INTERVAL_TIMERS = ITIMER_PROF + 1,
-    MOST_TIMERS = INTERVAL_TIMERS + 2 * PROCESS_MAX_THREADS
+    MOST_TIMERS = INTERVAL_TIMERS + 2 * THREAD_MAX_SLOTS
 };
 
 struct timer {
@@ -82,7 +83,7 @@ static long set_in_kernel(const struct timer *timer, int flags, const struct iti
 
 static uint64_t away_ns_of(const struct timer *timer)
 {
-    const struct process_thread *thread = timer->clock.thread;
+    const struct thread *thread = timer->clock.thread;
     return thread && atomic_load(&thread->tid) != timer->tid ? timer->counted_ns
                                                              : process_usage_away_ns(thread);
 }
@@ -92,14 +93,14 @@ static uint64_t away_ns_of(const struct timer *timer)
 /* A profiler wants to see the thread that used the time. */
 static void send_sample(int signal, uint64_t ns)
 {
-    struct process_thread *chosen = NULL;
+    struct thread *chosen = NULL;
     uint64_t most = 0;
     transport_progress_lock();
-    for (uint32_t slot = 0; slot < process_thread_slot_count(); slot++) {
-        struct process_thread *thread = process_thread_find(slot);
+    for (uint32_t slot = 0; slot < thread_slot_count(); slot++) {
+        struct thread *thread = thread_find(slot);
         /* One that is at home may be asleep in a call. */
         uint64_t unsampled = thread->resident ? 0 : thread->usage.away_ns - thread->usage.sampled_ns;
-        bool takes = thread->tid > 0 && !thread->borrowed && !(thread->mask & ARCH_SIGNAL_BIT(signal));
+        bool takes = thread->tid > 0 && !thread->is_vfork_child && !(thread->mask & ARCH_SIGNAL_BIT(signal));
         if (takes && (!chosen || unsampled > most)) {
             chosen = thread;
             most = unsampled;
@@ -213,7 +214,7 @@ void process_cpu_timer_start(void)
     for (int which = ITIMER_VIRTUAL; which <= ITIMER_PROF; which++)
         timers[which] = (struct timer){.id = which, .armed = true};
     freestanding_unlock(&lock);
-    process_thread_spawn_helper(run_helper);
+    thread_spawn_helper(run_helper);
 }
 
 /* ---- System calls ---- */
@@ -258,7 +259,7 @@ static long create(struct syscall_request *request, struct process_cpu_clock clo
 {
     struct timer timer = {.clock = clock, .tid = clock.thread ? atomic_load(&clock.thread->tid) : 0};
     long result = timer_count < MOST_TIMERS
-                      ? syscall_bounce(request->thread, SYS_timer_create, request->arguments)
+                      ? syscall_forward(request->thread, SYS_timer_create, request->arguments)
                       : -EAGAIN;
     if (result == 0 && !arch_copy_checked(&timer.id, (const void *)request->arguments[2], sizeof timer.id))
         timers[timer_count++] = timer;
@@ -297,7 +298,7 @@ static bool claim_timer(struct syscall_request *request)
     return syscall_request_answer(request, ARCH_RAW(SYS_timer_delete, id));
 }
 
-static long sleep_on(struct process_thread *thread, struct process_cpu_clock clock,
+static long sleep_on(struct thread *thread, struct process_cpu_clock clock,
                      const long arguments[ARCH_RAW_ARGUMENTS])
 {
     struct timespec time, tick = arch_raw_timespec(TICK_NS);
@@ -309,7 +310,7 @@ static long sleep_on(struct process_thread *thread, struct process_cpu_clock clo
     uint64_t now = process_usage_away_ns(clock.thread) + arch_raw_clock_ns(clock.id);
     uint64_t end = ns_of(time, 1) + (absolute ? 0 : now);
     while (now < end && !atomic_load(&thread->interrupted)) {
-        process_thread_block(thread, SYS_nanosleep, (long[ARCH_RAW_ARGUMENTS]){(long)&tick});
+        thread_block(thread, SYS_nanosleep, (long[ARCH_RAW_ARGUMENTS]){(long)&tick});
         now = process_usage_away_ns(clock.thread) + arch_raw_clock_ns(clock.id);
     }
     if (now >= end)
@@ -321,13 +322,13 @@ static long sleep_on(struct process_thread *thread, struct process_cpu_clock clo
 
 bool process_cpu_timer_claim(struct syscall_request *request)
 {
-    struct process_thread *thread = request->thread;
+    struct thread *thread = request->thread;
     struct process_cpu_clock clock;
     if (request->number == SYS_clock_nanosleep)
         return process_usage_find_clock(thread, (clockid_t)request->arguments[0], &clock) &&
                clock.thread != thread &&
                syscall_request_answer(request, sleep_on(thread, clock, request->arguments));
-    if (thread->borrowed)
+    if (thread->is_vfork_child)
         return false;
     freestanding_lock(&lock);
     bool claimed = claim_timer(request);

@@ -28,22 +28,22 @@ bool process_pending_is_reminder(const siginfo_t *info)
 void process_pending_remind_self(void)
 {
     ARCH_RAW(SYS_rt_sigprocmask, SIG_BLOCK, &(uint64_t){ARCH_SIGNAL_BIT(SIGSYS)}, NULL, sizeof(uint64_t));
-    remind(process_self()->home_tid, SIGSYS);
+    remind(thread_self()->home_tid, SIGSYS);
 }
 
-static void hold_for(struct process_thread *thread, const siginfo_t *info)
+static void hold_for(struct thread *thread, const siginfo_t *info)
 {
     thread->pending.held_info[info->si_signo] = *info;
     thread->pending.held |= ARCH_SIGNAL_BIT(info->si_signo);
 }
 
-void process_pending_post(struct process_thread *thread, const siginfo_t *info)
+void process_pending_post(struct thread *thread, const siginfo_t *info)
 {
     hold_for(thread, info);
     remind(thread->tid, SIGBUS);
 }
 
-void process_pending_hold(struct process_thread *thread, const siginfo_t *info)
+void process_pending_hold(struct thread *thread, const siginfo_t *info)
 {
     uint64_t bit = ARCH_SIGNAL_BIT(info->si_signo);
     bool directed = (atomic_fetch_and(&thread->pending.directed, ~bit) & bit) || info->si_code == SI_TKILL;
@@ -61,16 +61,16 @@ void process_pending_hold(struct process_thread *thread, const siginfo_t *info)
     held |= bit;
     /* Without the lock, which this thread may hold: the origin's slots only ever grow in number. A SIGSYS
      * could merge with that of a system call, whereas a fault is simply repeated. */
-    for (uint32_t slot = 0; slot < process_thread_slot_count(); slot++) {
-        const struct process_thread *other = process_thread_find(slot);
+    for (uint32_t slot = 0; slot < thread_slot_count(); slot++) {
+        const struct thread *other = thread_find(slot);
         if (other && other->tid > 0 && ((~other->mask | other->pending.awaited) & bit))
             remind(other->tid, SIGBUS);
     }
 }
 
-bool process_pending_queue(struct process_thread *thread, const siginfo_t *info)
+bool process_pending_queue(struct thread *thread, const siginfo_t *info)
 {
-    struct process_pending *pending = &thread->pending;
+    struct thread_pending *pending = &thread->pending;
     if (pending->queue_length == BASE_COUNT(thread->signal_queue))
         return false;
     thread->signal_queue[pending->queue_length++] = *info;
@@ -78,17 +78,17 @@ bool process_pending_queue(struct process_thread *thread, const siginfo_t *info)
     return true;
 }
 
-uint64_t process_pending_among(struct process_thread *thread, uint64_t wanted)
+uint64_t process_pending_among(struct thread *thread, uint64_t wanted)
 {
-    if ((held & wanted) && !thread->borrowed)
+    if ((held & wanted) && !thread->is_vfork_child)
         for (uint64_t taken = atomic_fetch_and(&held, ~wanted) & wanted; taken; taken &= taken - 1)
             hold_for(thread, &held_info[__builtin_ctzll(taken) + 1]);
     return thread->pending.held & wanted;
 }
 
-static void dequeue(struct process_thread *thread, int signal, siginfo_t *info)
+static void dequeue(struct thread *thread, int signal, siginfo_t *info)
 {
-    struct process_pending *pending = &thread->pending;
+    struct thread_pending *pending = &thread->pending;
     uint64_t queued = PROCESS_QUEUED_SIGNALS, before = 0;
     ARCH_RAW(SYS_rt_sigprocmask, SIG_BLOCK, &queued, &before, sizeof queued);
     siginfo_t *entry = thread->signal_queue, *end = entry + --pending->queue_length;
@@ -103,7 +103,7 @@ static void dequeue(struct process_thread *thread, int signal, siginfo_t *info)
     ARCH_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
 }
 
-bool process_pending_take(struct process_thread *thread, uint64_t wanted, siginfo_t *info)
+bool process_pending_take(struct thread *thread, uint64_t wanted, siginfo_t *info)
 {
     uint64_t found = process_pending_among(thread, wanted);
     if (!found)
@@ -120,7 +120,7 @@ bool process_pending_take(struct process_thread *thread, uint64_t wanted, siginf
 
 /* ---- System calls ---- */
 
-static long list(const struct process_thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+static long list(const struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     uint64_t set = 0;
     long result = ARCH_RAW(SYS_rt_sigpending, &set, arguments[1]);
@@ -130,7 +130,7 @@ static long list(const struct process_thread *thread, const long arguments[ARCH_
 }
 
 /* Ours come by way of their handler, which ends the kernel's wait. */
-static long await(struct process_thread *thread, uint64_t set, const long arguments[ARCH_RAW_ARGUMENTS])
+static long await(struct thread *thread, uint64_t set, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     struct timespec timeout;
     siginfo_t info;
@@ -140,10 +140,9 @@ static long await(struct process_thread *thread, uint64_t set, const long argume
     long result = ARCH_RAW_RESTART;
     thread->pending.awaited = set;
     if (!process_pending_among(thread, set))
-        result =
-            process_thread_block(thread, SYS_rt_sigtimedwait,
-                                 (long[ARCH_RAW_ARGUMENTS]){(long)&kernels, (long)&info,
-                                                            arguments[2] ? (long)&timeout : 0, sizeof set});
+        result = thread_block(thread, SYS_rt_sigtimedwait,
+                              (long[ARCH_RAW_ARGUMENTS]){(long)&kernels, (long)&info,
+                                                         arguments[2] ? (long)&timeout : 0, sizeof set});
     thread->pending.awaited = 0;
     if (result < 0 && process_pending_take(thread, set, &info))
         result = info.si_signo;
@@ -153,7 +152,7 @@ static long await(struct process_thread *thread, uint64_t set, const long argume
 
 bool process_pending_claim(struct syscall_request *request)
 {
-    struct process_thread *thread = request->thread, *target;
+    struct thread *thread = request->thread, *target;
     const long *arguments = request->arguments;
     uint64_t set = 0;
     switch (request->number) {
@@ -166,7 +165,7 @@ bool process_pending_claim(struct syscall_request *request)
     case SYS_rt_tgsigqueueinfo:
         /* Its siginfo will not tell that it is for one thread. */
         set = ARCH_SIGNAL_BIT(((unsigned)arguments[2] - 1) % ARCH_SIGNAL_MAX + 1) & PROCESS_OUR_SIGNALS;
-        if (set && (target = process_thread_with_id(thread, (int32_t)arguments[1])))
+        if (set && (target = thread_with_id(thread, (int32_t)arguments[1])))
             target->pending.directed |= set;
         return false;
     default:

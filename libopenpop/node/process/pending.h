@@ -15,17 +15,17 @@
 /* These two are for a signal handler, which may have interrupted any of the others. */
 
 /* One of ours. If it is for the process and this thread blocks it, another gets it. */
-void process_pending_hold(struct process_thread *thread, const siginfo_t *info);
+void process_pending_hold(struct thread *thread, const siginfo_t *info);
 /* A real-time signal, with all of them blocked. False if there is no room. */
-bool process_pending_queue(struct process_thread *thread, const siginfo_t *info);
+bool process_pending_queue(struct thread *thread, const siginfo_t *info);
 
 /* Any thread: makes a standard signal wait for `thread`, and reminds it. */
-void process_pending_post(struct process_thread *thread, const siginfo_t *info);
+void process_pending_post(struct thread *thread, const siginfo_t *info);
 
 /* Which of `wanted` wait for the thread. The process's become its own. */
-uint64_t process_pending_among(struct process_thread *thread, uint64_t wanted);
+uint64_t process_pending_among(struct thread *thread, uint64_t wanted);
 /* Removes the first of them. */
-bool process_pending_take(struct process_thread *thread, uint64_t wanted, siginfo_t *info);
+bool process_pending_take(struct thread *thread, uint64_t wanted, siginfo_t *info);
 
 /* A signal of the library's own, which makes a thread look at what is pending. */
 bool process_pending_is_reminder(const siginfo_t *info);

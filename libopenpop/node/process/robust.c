@@ -3,8 +3,8 @@
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "node/collective/futex.h"
+#include "node/collective/pi_futex.h"
 #include "node/space/space.h"
-#include "node/syscall/mutex.h"
 
 /* The lowest bit of a link says that the next mutex inherits priority. */
 #define LINK_FLAG ((uintptr_t)1)
@@ -19,20 +19,20 @@ static void show_kernel(uintptr_t head)
     ARCH_RAW(SYS_set_robust_list, head, sizeof(struct robust_list_head));
 }
 
-long process_robust_set(struct process_thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_robust_set(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     long result = ARCH_RAW(SYS_set_robust_list, arguments[0], arguments[1]);
     if (result == 0)
-        thread->robust = (struct process_robust){.head = (uintptr_t)arguments[0]};
+        thread->robust = (struct thread_robust){.head = (uintptr_t)arguments[0]};
     return result;
 }
 
-long process_robust_get(const struct process_thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_robust_get(const struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     uintptr_t head = 0;
     size_t size = 0;
     long result = ARCH_RAW(SYS_get_robust_list, arguments[0], &head, &size);
-    const struct process_thread *subject = process_thread_with_id(thread, (int32_t)arguments[0]);
+    const struct thread *subject = thread_with_id(thread, (int32_t)arguments[0]);
     if (subject)
         head = subject->robust.head;
     if (result == 0 && (arch_copy_checked((void *)arguments[2], &size, sizeof size) ||
@@ -41,17 +41,16 @@ long process_robust_get(const struct process_thread *thread, const long argument
     return result;
 }
 
-typedef void visitor(struct process_thread *thread, uintptr_t flags, uintptr_t word);
+typedef void visitor(struct thread *thread, uintptr_t flags, uintptr_t word);
 
-static void visit_entry(struct process_thread *thread, visitor *visit, uintptr_t link, long offset,
-                        uintptr_t flags)
+static void visit_entry(struct thread *thread, visitor *visit, uintptr_t link, long offset, uintptr_t flags)
 {
     uintptr_t word = (link & ~LINK_FLAG) + (uintptr_t)offset;
     if ((link & ~LINK_FLAG) && word % sizeof(uint32_t) == 0)
         visit(thread, (link & LINK_FLAG) | flags, word);
 }
 
-static void walk(struct process_thread *thread, visitor *visit)
+static void walk(struct thread *thread, visitor *visit)
 {
     struct robust_list_head head;
     uintptr_t start = thread->robust.head;
@@ -68,7 +67,7 @@ static void walk(struct process_thread *thread, visitor *visit)
 }
 
 /* The kernel finds every word at one distance from its link. The first word decides it. */
-static void note_public(struct process_thread *thread, uintptr_t flags, uintptr_t word)
+static void note_public(struct thread *thread, uintptr_t flags, uintptr_t word)
 {
     static _Atomic uintptr_t first;
     struct robust_list_head *head = &thread->robust.private_head;
@@ -95,9 +94,9 @@ static void note_public(struct process_thread *thread, uintptr_t flags, uintptr_
     head->list.next = (struct robust_list *)(link | (flags & LINK_FLAG));
 }
 
-void process_robust_depart(struct process_thread *thread)
+void process_robust_depart(struct thread *thread)
 {
-    struct process_robust *robust = &thread->robust;
+    struct thread_robust *robust = &thread->robust;
     if (robust->noted)
         return;
     robust->noted = true;
@@ -107,7 +106,7 @@ void process_robust_depart(struct process_thread *thread)
 }
 
 /* The kernel gives up at the first word that it cannot write. */
-static void touch(struct process_thread *thread, uintptr_t flags, uintptr_t word)
+static void touch(struct thread *thread, uintptr_t flags, uintptr_t word)
 {
     (void)thread;
     (void)flags;
@@ -115,20 +114,20 @@ static void touch(struct process_thread *thread, uintptr_t flags, uintptr_t word
         atomic_fetch_or((volatile _Atomic uint32_t *)word, 0);
 }
 
-void process_robust_resume(struct process_thread *thread)
+void process_robust_resume(struct thread *thread)
 {
-    struct process_robust *robust = &thread->robust;
+    struct thread_robust *robust = &thread->robust;
     if (robust->private_head.list.next) {
         /* This brings the list's pages home. */
         walk(thread, touch);
         show_kernel(robust->head);
     }
-    *robust = (struct process_robust){.head = robust->head};
+    *robust = (struct thread_robust){.head = robust->head};
 }
 
 static _Atomic bool any_is_public; /* at some time */
 
-static void look_for_public(struct process_thread *thread, uintptr_t flags, uintptr_t word)
+static void look_for_public(struct thread *thread, uintptr_t flags, uintptr_t word)
 {
     (void)thread;
     (void)flags;
@@ -139,16 +138,16 @@ static void look_for_public(struct process_thread *thread, uintptr_t flags, uint
 /* Those lists that the kernel would read in shared memory. Their threads may be running. */
 static void walk_all(visitor *visit)
 {
-    for (uint32_t slot = 0; slot < process_thread_slot_count(); slot++) {
-        struct process_thread *each = process_thread_find(slot);
+    for (uint32_t slot = 0; slot < thread_slot_count(); slot++) {
+        struct thread *each = thread_find(slot);
         if (each && each->tid > 0 && !each->robust.noted)
             walk(each, visit);
     }
 }
 
-bool process_robust_gather(struct process_thread *thread)
+bool process_robust_gather(struct thread *thread)
 {
-    if (thread->borrowed)
+    if (thread->is_vfork_child)
         return false;
     walk_all(look_for_public);
     if (!any_is_public)
@@ -159,13 +158,13 @@ bool process_robust_gather(struct process_thread *thread)
     return true;
 }
 
-static void abandon(struct process_thread *thread, uintptr_t flags, uintptr_t address)
+static void abandon(struct thread *thread, uintptr_t flags, uintptr_t address)
 {
     _Atomic uint32_t *word = (_Atomic uint32_t *)address;
     bool shared = collective_futex_is_shared(address), inherits = flags & LINK_FLAG;
     uint32_t seen;
     if (shared && inherits) {
-        syscall_mutex_abandon(thread, address);
+        collective_pi_futex_abandon(thread, address);
         return;
     }
     if (arch_copy_checked(&seen, (const void *)address, sizeof seen))
@@ -180,7 +179,7 @@ static void abandon(struct process_thread *thread, uintptr_t flags, uintptr_t ad
     }
 }
 
-void process_robust_abandon(struct process_thread *thread)
+void process_robust_abandon(struct thread *thread)
 {
     walk(thread, abandon);
     /* The list's memory may be another thread's by the time that the kernel would read it. */

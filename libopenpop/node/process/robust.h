@@ -3,23 +3,23 @@
 #ifndef OPENPOP_PROCESS_ROBUST_H
 #define OPENPOP_PROCESS_ROBUST_H
 
-#include "node/process/thread.h"
+#include "node/thread/thread.h"
 
 /* set_robust_list and get_robust_list. */
-long process_robust_set(struct process_thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
-long process_robust_get(const struct process_thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
+long process_robust_set(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
+long process_robust_get(const struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
 
 /* Other processes must be told even if the program is killed. So before the thread's pages can leave with it,
  * the kernel gets a private list of the mutexes which those processes can reach. They are in
  * the origin's own memory, so it holds until the thread runs the program's code at home again. */
-void process_robust_depart(struct process_thread *thread);
-void process_robust_resume(struct process_thread *thread);
+void process_robust_depart(struct thread *thread);
+void process_robust_resume(struct thread *thread);
 
 /* For a thread that may be about to end the program. If any thread holds a mutex that other processes can
  * reach, brings the pages of all lists home, and returns true. The job is then paused until space_end. */
-bool process_robust_gather(struct process_thread *thread);
+bool process_robust_gather(struct thread *thread);
 
 /* For a thread that ends: marks the mutexes that it holds. */
-void process_robust_abandon(struct process_thread *thread);
+void process_robust_abandon(struct thread *thread);
 
 #endif

@@ -2,7 +2,7 @@
 #include "node/space/files.h"
 
 #include "common/freestanding/freestanding.h"
-#include "node/process/move.h"
+#include "node/process/migrate.h"
 #include "node/process/pending.h"
 #include "node/process/robust.h"
 #include "node/process/trace_writer.h"
@@ -70,21 +70,21 @@ static long install(int signal, const struct arch_action *action)
 }
 
 /* The later signals of a queue stay with the kernel until those that wait here are gone. */
-static uint64_t kernel_mask(const struct process_thread *thread, uint64_t mask)
+static uint64_t kernel_mask(const struct thread *thread, uint64_t mask)
 {
     return transport_node == 0 ? (mask | thread->pending.held) & ~(OURS | UNBLOCKABLE) : ~OURS_AWAY;
 }
 
 uint64_t process_signal_kernel_mask(uint64_t mask)
 {
-    struct process_thread *thread = process_self();
+    struct thread *thread = thread_self();
     thread->pending.awaited = ~mask;
     if (process_pending_among(thread, ~mask))
         process_pending_remind_self();
     return kernel_mask(thread, mask);
 }
 
-void process_signal_open(struct process_thread *first, process_handler *handler)
+void process_signal_open(struct thread *first, process_handler *handler)
 {
     our_handler = handler;
     for (int signal = 1; signal <= ARCH_SIGNAL_MAX; signal++) {
@@ -107,13 +107,6 @@ void process_signal_open(struct process_thread *first, process_handler *handler)
 void process_signal_block_programs(void)
 {
     set_mask(~OURS);
-}
-
-/* The trap's return sets the mask in one step, on whichever node the thread is by then. */
-void process_signal_take_deferred(void)
-{
-    ARCH_RAW(SYS_rt_sigprocmask, SIG_UNBLOCK, &(uint64_t){ARCH_SIGNAL_BIT(SIGSYS)}, NULL, sizeof(uint64_t));
-    arch_trap(ARCH_TRAP_NUMBER, PROCESS_TRAP_STAY, 0, 0);
 }
 
 /* ---- Delivery ---- */
@@ -149,16 +142,16 @@ static void report(int signal, unsigned node)
         freestanding_explain("the program got %s on node %u", fatal_name(signal), node);
 }
 
-void process_signal_report_raise(const struct process_thread *thread, int signal)
+void process_signal_report_raise(const struct thread *thread, int signal)
 {
     if (fatal_name(signal) && actions[signal].handler == (uintptr_t)SIG_DFL) {
-        report(signal, thread->seat);
+        report(signal, thread->assigned_node);
         process_trace_writer_flush(false);
     }
 }
 
 /* Lets the kernel take the default action as soon as the library is left. */
-static void take_default(const siginfo_t *info, struct process_thread *thread)
+static void take_default(const siginfo_t *info, struct thread *thread)
 {
     process_trace_writer_flush(false);
     set_action(info->si_signo, &(struct arch_action){.handler = (uintptr_t)SIG_DFL});
@@ -167,13 +160,13 @@ static void take_default(const siginfo_t *info, struct process_thread *thread)
     send_to_self(info);
 }
 
-static void die_of_bad_stack(struct process_thread *thread)
+static void die_of_bad_stack(struct thread *thread)
 {
-    report(SIGSEGV, thread->seat);
+    report(SIGSEGV, thread->assigned_node);
     take_default(&(siginfo_t){.si_signo = SIGSEGV, .si_code = SI_KERNEL}, thread);
 }
 
-static bool on_signal_stack(const struct process_thread *thread, const struct arch_context *context)
+static bool on_signal_stack(const struct thread *thread, const struct arch_context *context)
 {
     return arch_context_sp(context) - (uintptr_t)thread->signal_stack.ss_sp - 1 <
            thread->signal_stack.ss_size;
@@ -198,15 +191,15 @@ static void reinstall(int signal)
     freestanding_unlock(&actions_lock);
 }
 
-static void run_handler(struct process_thread *thread, const struct arch_action *action,
-                        const siginfo_t *info, struct arch_context *context)
+static void run_handler(struct thread *thread, const struct arch_action *action, const siginfo_t *info,
+                        struct arch_context *context)
 {
     struct arch_frame_extras extras = {.mask = thread->has_saved_mask ? thread->saved_mask : thread->mask,
                                        .stack = thread->signal_stack};
     thread->has_saved_mask = false;
-    if (thread->passport.errand == PROCESS_WAIT && !(action->flags & SA_RESTART))
+    if (thread->migration.reason == THREAD_FOR_WAIT && !(action->flags & SA_RESTART))
         arch_context_skip_call(context, -EINTR);
-    thread->passport.errand = PROCESS_WORK;
+    thread->migration.reason = THREAD_FOR_WORK;
     process_robust_resume(thread);
     uintptr_t top = arch_context_free_stack(context);
     if ((action->flags & SA_ONSTACK) && thread->signal_stack.ss_size && !on_signal_stack(thread, context))
@@ -219,7 +212,7 @@ static void run_handler(struct process_thread *thread, const struct arch_action 
         die_of_bad_stack(thread);
 }
 
-void process_signal_fault(struct process_thread *thread, const siginfo_t *info, struct arch_context *context)
+void process_signal_fault(struct thread *thread, const siginfo_t *info, struct arch_context *context)
 {
     struct arch_action action = take_action(info->si_signo);
     if (is_caught(&action) && !(thread->mask & ARCH_SIGNAL_BIT(info->si_signo))) {
@@ -231,8 +224,8 @@ void process_signal_fault(struct process_thread *thread, const siginfo_t *info, 
     take_default(info, thread);
 }
 
-void process_signal_expect_fault(struct process_thread *thread, const struct arch_context *context,
-                                 int signal, unsigned node)
+void process_signal_expect_fault(struct thread *thread, const struct arch_context *context, int signal,
+                                 unsigned node)
 {
     thread->fault_pc = arch_context_pc(context);
     thread->fault_node = node;
@@ -248,7 +241,7 @@ void process_signal_expect_fault(struct process_thread *thread, const struct arc
     freestanding_unlock(&actions_lock);
 }
 
-static void interrupt(struct process_thread *thread, struct arch_context *context)
+static void interrupt(struct thread *thread, struct arch_context *context)
 {
     atomic_store_explicit(&thread->interrupted, 1, memory_order_relaxed);
     arch_context_abandon_call(context);
@@ -259,7 +252,7 @@ static bool is_sample(const siginfo_t *info)
     return (info->si_signo == SIGPROF || info->si_signo == SIGVTALRM) && info->si_code == SI_KERNEL;
 }
 
-static void deliver(struct process_thread *thread, const siginfo_t *info, struct arch_context *context)
+static void deliver(struct thread *thread, const siginfo_t *info, struct arch_context *context)
 {
     struct arch_action action = take_action(info->si_signo);
     if (is_caught(&action)) {
@@ -276,14 +269,14 @@ static void deliver(struct process_thread *thread, const siginfo_t *info, struct
 }
 
 /* At home. The library's last step delivers it. */
-static void ours_arrived(struct process_thread *thread, const siginfo_t *info, struct arch_context *context)
+static void ours_arrived(struct thread *thread, const siginfo_t *info, struct arch_context *context)
 {
     uint64_t bit = ARCH_SIGNAL_BIT(info->si_signo), wanted = ~thread->mask | thread->pending.awaited;
     uintptr_t handler = actions[info->si_signo].handler;
     bool acts_now = bit & ~thread->mask & ~thread->pending.awaited;
     if (process_pending_is_reminder(info) || (acts_now && handler == (uintptr_t)SIG_IGN)) {
         /* There is nothing to hold. */
-    } else if (acts_now && handler == (uintptr_t)SIG_DFL && process_thread_inside(thread, context)) {
+    } else if (acts_now && handler == (uintptr_t)SIG_DFL && thread_is_in_library(thread, context)) {
         set_action(info->si_signo, &(struct arch_action){.handler = (uintptr_t)SIG_DFL});
         send_to_self(info);
     } else {
@@ -292,13 +285,13 @@ static void ours_arrived(struct process_thread *thread, const siginfo_t *info, s
     if (!process_pending_among(thread, wanted))
         return;
     interrupt(thread, context);
-    if (thread->leaving && process_thread_inside(thread, context)) {
+    if (thread->leaving && thread_is_in_library(thread, context)) {
         process_pending_remind_self();
         context->mask |= ARCH_SIGNAL_BIT(SIGSYS);
     }
 }
 
-void process_signal_arrived(struct process_thread *thread, siginfo_t *info, struct arch_context *context)
+void process_signal_arrived(struct thread *thread, siginfo_t *info, struct arch_context *context)
 {
     uint64_t bit = ARCH_SIGNAL_BIT(info->si_signo);
     bool queues = transport_node == 0 && (bit & QUEUED) && (!thread->leaving || thread->guarded);
@@ -307,9 +300,9 @@ void process_signal_arrived(struct process_thread *thread, siginfo_t *info, stru
     } else if (queues && process_pending_queue(thread, info)) {
         context->mask |= bit;
         interrupt(thread, context);
-    } else if (is_sample(info) && process_thread_inside(thread, context)) {
+    } else if (is_sample(info) && thread_is_in_library(thread, context)) {
         process_pending_post(thread, info);
-    } else if (process_thread_inside(thread, context)) {
+    } else if (thread_is_in_library(thread, context)) {
         if (bit & OURS)
             set_action(info->si_signo, &(struct arch_action){.handler = (uintptr_t)SIG_DFL});
         else
@@ -319,13 +312,13 @@ void process_signal_arrived(struct process_thread *thread, siginfo_t *info, stru
     } else if (transport_node != 0) {
         /* The twin must be able to be recalled again. */
         set_mask(kernel_mask(thread, 0));
-        process_move(thread, context, 0, PROCESS_SIGNAL, 0);
+        process_migrate(thread, context, 0, THREAD_FOR_SIGNAL, 0);
     } else {
         deliver(thread, info, context);
     }
 }
 
-void process_signal_leave(struct process_thread *thread, struct arch_context *context)
+void process_signal_leave(struct thread *thread, struct arch_context *context)
 {
     /* From here on a real-time signal must stay with the kernel. Most programs catch none. */
     thread->guarded = transport_node == 0 && (intercepted & QUEUED);
@@ -343,7 +336,7 @@ void process_signal_leave(struct process_thread *thread, struct arch_context *co
 
 /* ---- System calls ---- */
 
-long process_signal_action(struct process_thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_signal_action(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     int signal = (int)arguments[0];
     struct arch_action wanted;
@@ -354,7 +347,7 @@ long process_signal_action(struct process_thread *thread, const long arguments[A
     freestanding_lock(&actions_lock);
     struct arch_action old = actions[signal];
     long result = arguments[1] ? install(signal, &wanted) : 0;
-    if (arguments[1] && result == 0 && !thread->borrowed)
+    if (arguments[1] && result == 0 && !thread->is_vfork_child)
         actions[signal] = wanted;
     freestanding_unlock(&actions_lock);
     if (result == 0 && arguments[2] && arch_copy_checked((void *)arguments[2], &old, sizeof old))
@@ -363,7 +356,7 @@ long process_signal_action(struct process_thread *thread, const long arguments[A
 }
 
 /* At once, not at the return: the thread may leave the node first, and a signal must then fetch it. */
-static void change_mask(struct process_thread *thread, uint64_t mask)
+static void change_mask(struct thread *thread, uint64_t mask)
 {
     thread->mask = mask & ~UNBLOCKABLE;
     set_mask(kernel_mask(thread, mask));
@@ -373,7 +366,7 @@ static void change_mask(struct process_thread *thread, uint64_t mask)
 
 /* A signal that was put off is this thread's already. It must be handled before it is blocked, since the
  * thread may never take it afterwards, while another could have. */
-static bool block_first(struct process_thread *thread, uint64_t mask)
+static bool block_first(struct thread *thread, uint64_t mask)
 {
     if (!(mask & ~thread->mask & ~UNBLOCKABLE))
         return true;
@@ -381,7 +374,7 @@ static bool block_first(struct process_thread *thread, uint64_t mask)
     return !atomic_load_explicit(&thread->interrupted, memory_order_relaxed);
 }
 
-long process_signal_mask(struct process_thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_signal_mask(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     uint64_t old = thread->mask, given;
     if (arguments[3] != sizeof given)
@@ -400,7 +393,7 @@ long process_signal_mask(struct process_thread *thread, const long arguments[ARC
     return arguments[2] && arch_copy_checked((void *)arguments[2], &old, sizeof old) ? -EFAULT : 0;
 }
 
-static long change_stack(struct process_thread *thread, const struct arch_context *context, stack_t wanted)
+static long change_stack(struct thread *thread, const struct arch_context *context, stack_t wanted)
 {
     unsigned mode = (unsigned)wanted.ss_flags & ~STACK_AUTODISARM;
     if (on_signal_stack(thread, context))
@@ -414,7 +407,7 @@ static long change_stack(struct process_thread *thread, const struct arch_contex
     return 0;
 }
 
-long process_signal_stack(struct process_thread *thread, const struct arch_context *context,
+long process_signal_stack(struct thread *thread, const struct arch_context *context,
                           const long arguments[ARCH_RAW_ARGUMENTS])
 {
     stack_t old = thread->signal_stack, wanted;
@@ -429,7 +422,7 @@ long process_signal_stack(struct process_thread *thread, const struct arch_conte
     return arguments[1] && arch_copy_checked((void *)arguments[1], &old, sizeof old) ? -EFAULT : 0;
 }
 
-void process_signal_return(struct process_thread *thread, struct arch_context *context)
+void process_signal_return(struct thread *thread, struct arch_context *context)
 {
     struct arch_frame_extras extras;
     if (!arch_context_leave_handler(context, &extras)) {
@@ -441,7 +434,7 @@ void process_signal_return(struct process_thread *thread, struct arch_context *c
     change_mask(thread, extras.mask);
 }
 
-void process_signal_suspended(struct process_thread *thread, uint64_t mask)
+void process_signal_suspended(struct thread *thread, uint64_t mask)
 {
     if (!atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
         return;
@@ -450,7 +443,7 @@ void process_signal_suspended(struct process_thread *thread, uint64_t mask)
     thread->mask = mask & ~UNBLOCKABLE;
 }
 
-void process_signal_show_mask(struct process_thread *thread, bool shown)
+void process_signal_show_mask(struct thread *thread, bool shown)
 {
     set_mask(shown ? thread->mask : kernel_mask(thread, thread->mask));
 }
@@ -460,7 +453,7 @@ static void restore_signal_stack(void *stack)
     ARCH_RAW(SYS_sigaltstack, stack, NULL);
 }
 
-void process_signal_hand_back(struct process_thread *thread, struct arch_context *context)
+void process_signal_hand_back(struct thread *thread, struct arch_context *context)
 {
     for (int signal = 1; signal <= ARCH_SIGNAL_MAX; signal++)
         set_action(signal, &actions[signal]);

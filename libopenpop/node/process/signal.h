@@ -10,7 +10,7 @@
 #ifndef OPENPOP_PROCESS_SIGNAL_H
 #define OPENPOP_PROCESS_SIGNAL_H
 
-#include "node/process/thread.h"
+#include "node/thread/thread.h"
 
 /* Fetches a thread home. Used on the other nodes only, where the program has no signals. */
 #define PROCESS_MIGRATE_HOME_SIGNAL ARCH_SIGNAL_MAX
@@ -18,7 +18,7 @@
 typedef void process_handler(int signal, siginfo_t *info, void *context);
 
 /* Notes the dispositions and the mask that the program inherited, and installs `handler` for faults. */
-void process_signal_open(struct process_thread *first, process_handler *handler);
+void process_signal_open(struct thread *first, process_handler *handler);
 /* Any thread. */
 bool process_signal_is_caught(int signal);
 /* The signals for which the kernel may run our handler. */
@@ -27,32 +27,30 @@ uint64_t process_signal_intercepted(void);
 void process_signal_block_programs(void);
 
 /* Handles a signal that is not ours: puts it off, fetches the thread home, or delivers it. */
-void process_signal_arrived(struct process_thread *thread, siginfo_t *info, struct arch_context *context);
+void process_signal_arrived(struct thread *thread, siginfo_t *info, struct arch_context *context);
 /* At home: a fault of the program's own. */
-void process_signal_fault(struct process_thread *thread, const siginfo_t *info, struct arch_context *context);
+void process_signal_fault(struct thread *thread, const siginfo_t *info, struct arch_context *context);
 /* At home: the thread has come to repeat an instruction that raised `signal` on `node`. */
-void process_signal_expect_fault(struct process_thread *thread, const struct arch_context *context,
-                                 int signal, unsigned node);
+void process_signal_expect_fault(struct thread *thread, const struct arch_context *context, int signal,
+                                 unsigned node);
 /* At home: names the node of a thread that is about to end the program with a signal to itself. */
-void process_signal_report_raise(const struct process_thread *thread, int signal);
+void process_signal_report_raise(const struct thread *thread, int signal);
 /* The last step of the outermost handler. */
-void process_signal_leave(struct process_thread *thread, struct arch_context *context);
-/* On the program's stack, after a call of the runtime's during which a signal was put off. */
-void process_signal_take_deferred(void);
+void process_signal_leave(struct thread *thread, struct arch_context *context);
 
 /* The system calls, at home. */
-long process_signal_action(struct process_thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
-long process_signal_mask(struct process_thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
-long process_signal_stack(struct process_thread *thread, const struct arch_context *context,
+long process_signal_action(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
+long process_signal_mask(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
+long process_signal_stack(struct thread *thread, const struct arch_context *context,
                           const long arguments[ARCH_RAW_ARGUMENTS]);
-void process_signal_return(struct process_thread *thread, struct arch_context *context);
+void process_signal_return(struct thread *thread, struct arch_context *context);
 /* For a call that blocks under a mask of its own: edits the kernel's copy of it, and deals with its EINTR. */
 uint64_t process_signal_kernel_mask(uint64_t mask);
-void process_signal_suspended(struct process_thread *thread, uint64_t mask);
+void process_signal_suspended(struct thread *thread, uint64_t mask);
 
 /* Gives the kernel the program's own mask, for exec, or ours again. */
-void process_signal_show_mask(struct process_thread *thread, bool shown);
+void process_signal_show_mask(struct thread *thread, bool shown);
 /* In a fork's child: gives the kernel all that the program has set. */
-void process_signal_hand_back(struct process_thread *thread, struct arch_context *context);
+void process_signal_hand_back(struct thread *thread, struct arch_context *context);
 
 #endif

@@ -3,8 +3,6 @@
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "node/linux/maps.h"
-#include "node/process/join.h"
-#include "node/process/signal.h"
 #include "node/process/trace_writer.h"
 #include "node/transport/progress.h"
 
@@ -29,22 +27,22 @@ struct desk {
 
 _Atomic bool process_traced;
 
-static struct desk *desks[PROCESS_MAX_THREADS];
+static struct desk *desks[THREAD_MAX_SLOTS];
 static _Atomic bool has_new_code;
 /* By hash, the blocks of which this node has made a record. Only their releases are worth one. */
 static _Atomic bool marks[MARKS];
 
 unsigned trace_host_domain(unsigned domain)
 {
-    if (domain < process_launch.domain_count && process_launch.domains[domain].node == transport_node)
+    if (domain < thread_launch.domain_count && thread_launch.domains[domain].node == transport_node)
         return domain;
     for (domain = 0;
-         domain + 1 < process_launch.domain_count && process_launch.domains[domain].node != transport_node;)
+         domain + 1 < thread_launch.domain_count && thread_launch.domains[domain].node != transport_node;)
         domain++;
     return domain;
 }
 
-static struct desk *desk_of(const struct process_thread *thread)
+static struct desk *desk_of(const struct thread *thread)
 {
     struct desk **desk = &desks[thread->slot];
     if (BASE_UNLIKELY(!*desk)) {
@@ -54,18 +52,18 @@ static struct desk *desk_of(const struct process_thread *thread)
     return *desk;
 }
 
-static void put_now(const struct process_thread *thread, struct trace_head *record)
+static void put_now(const struct thread *thread, struct trace_head *record)
 {
     trace_log_put(&desk_of(thread)->log, record, record->kind == TRACE_START ? 0 : trace_host_now());
 }
 
 /* ---- Faults, moves and mappings ---- */
 
-void process_trace_trap(struct process_thread *thread, const siginfo_t *info,
-                        const struct arch_context *context, bool is_call)
+void process_trace_trap(struct thread *thread, const siginfo_t *info, const struct arch_context *context,
+                        bool is_call)
 {
     struct desk *desk = desk_of(thread);
-    bool inside = process_thread_inside(thread, context);
+    bool inside = thread_is_in_library(thread, context);
     if (info->si_code > 0)
         desk->address = is_call ? 0 : (uintptr_t)info->si_addr;
     if (!inside) {
@@ -93,7 +91,7 @@ static uint64_t word_at(uint64_t address)
 static void on_wait(struct coherence_thread *waiter, uint64_t page, enum coherence_right right, bool again,
                     uint64_t ns)
 {
-    struct process_thread *thread = (void *)((char *)waiter - offsetof(struct process_thread, dsm));
+    struct thread *thread = (void *)((char *)waiter - offsetof(struct thread, dsm));
     const struct desk *desk = desk_of(thread);
     bool exact = desk->address / coherence_page_size == page;
     struct trace_fault fault = {TRACE_HEAD(TRACE_FAULT, trace_fault), .ns = ns,
@@ -114,21 +112,20 @@ void process_trace_enable(void)
     process_traced = true;
 }
 
-static enum trace_cause cause_of(const struct process_thread *thread, unsigned node,
-                                 enum process_migration_reason errand)
+static enum trace_cause cause_of(const struct thread *thread, unsigned node,
+                                 enum thread_migration_reason reason)
 {
-    if (errand == PROCESS_WORK && node != thread->seat)
+    if (reason == THREAD_FOR_WORK && node != thread->assigned_node)
         return TRACE_ANCHORED;
-    if (errand == PROCESS_WORK)
-        return thread->seat == thread->passport.seat ? TRACE_RETURN : TRACE_SEATED;
-    return errand == PROCESS_CALL    ? TRACE_SYSTEM_CALL
-           : errand == PROCESS_FAULT ? TRACE_HOME_MEMORY
-                                     : TRACE_SIGNAL;
+    if (reason == THREAD_FOR_WORK)
+        return thread->assigned_node == thread->migration.assigned_node ? TRACE_RETURN : TRACE_SEATED;
+    return reason == THREAD_FOR_CALL    ? TRACE_SYSTEM_CALL
+           : reason == THREAD_FOR_FAULT ? TRACE_HOME_MEMORY
+                                        : TRACE_SIGNAL;
 }
 
-const struct trace_course *process_trace_departure(struct process_thread *thread,
-                                                   const struct arch_context *context, unsigned node,
-                                                   enum process_migration_reason errand)
+const struct trace_course *process_trace_departure(struct thread *thread, const struct arch_context *context,
+                                                   unsigned node, enum thread_migration_reason reason)
 {
     struct trace_fault where = {0};
     long arguments[ARCH_RAW_ARGUMENTS];
@@ -139,28 +136,27 @@ const struct trace_course *process_trace_departure(struct process_thread *thread
         .region = where.head.flags & TRACE_FAULT_OUTSIDE ? 0 : where.region,
         .thread = where.thread,
         .to = (uint16_t)node,
-        .cause = cause_of(thread, node, errand),
-        .detail = errand == PROCESS_CALL ? (uint64_t)arch_context_call(context, arguments) : 0};
+        .cause = cause_of(thread, node, reason),
+        .detail = reason == THREAD_FOR_CALL ? (uint64_t)arch_context_call(context, arguments) : 0};
     trace_course_suspend(&thread->course, &desk_of(thread)->log, migration.cause == TRACE_SEATED);
     put_now(thread, &migration.head);
     return &thread->course;
 }
 
-void process_trace_arrival(struct process_thread *thread)
+void process_trace_arrival(struct thread *thread)
 {
-    thread->course = thread->passport.course;
+    thread->course = thread->migration.course;
     trace_course_resume(&thread->course, &desk_of(thread)->log);
 }
 
-static void put_release(const struct process_thread *thread, enum trace_use use, uint64_t address,
-                        uint64_t size)
+static void put_release(const struct thread *thread, enum trace_use use, uint64_t address, uint64_t size)
 {
     struct trace_release release = {TRACE_HEAD(TRACE_RELEASE, trace_release), .address = address,
                                     .size = size, .use = use};
     put_now(thread, &release.head);
 }
 
-static void put_mapping(const struct process_thread *thread, uint64_t address, uint64_t size)
+static void put_mapping(const struct thread *thread, uint64_t address, uint64_t size)
 {
     union {
         struct trace_memory record;
@@ -177,8 +173,8 @@ static void put_mapping(const struct process_thread *thread, uint64_t address, u
     put_now(thread, &whole.record.head);
 }
 
-long process_trace_mapping(struct process_thread *thread, long number,
-                           const long arguments[ARCH_RAW_ARGUMENTS], long result)
+long process_trace_mapping(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
+                           long result)
 {
     if (!process_traced || arch_raw_failed(result))
         return result;
@@ -193,29 +189,29 @@ long process_trace_mapping(struct process_thread *thread, long number,
 
 /* ---- For the runtime. A thread may move, or fault, until its arguments are on the private stack. ---- */
 
-/* Not process_thread_enter: this is too short to be counted as time outside the program. */
+/* Not entry_run: this is too short to be counted as time outside the program. */
 static void run_inside(void (*function)(void *), void *argument)
 {
-    struct process_thread *thread = process_self();
-    if (!process_joined)
+    struct thread *thread = thread_self();
+    if (!thread_in_job)
         return;
-    arch_call_on_stack(function, argument, process_thread_stack_top(thread));
+    arch_call_on_stack(function, argument, thread_stack_top(thread));
     if (atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
-        process_signal_take_deferred();
+        thread_take_deferred_signal();
 }
 
 /* A wrapper's trace is written late, and its start must be the first record. So until then only the thread
  * that has put the start may put more. */
-static const struct process_thread *starter;
+static const struct thread *starter;
 
 static bool may_put(void)
 {
-    return process_traced || process_self() == starter;
+    return process_traced || thread_self() == starter;
 }
 
 static void put_inside(void *argument)
 {
-    struct process_thread *thread = process_self();
+    struct thread *thread = thread_self();
     union trace_room room;
     memcpy(&room, argument, ((const struct trace_head *)argument)->size);
     if (room.record.head.kind == TRACE_START)
@@ -233,7 +229,7 @@ static void put(struct trace_head *record)
 }
 
 /* Thread-local data lie at the top of a stack, and another mapping may follow without a gap. */
-static void put_stack(struct process_thread *thread, uint64_t within)
+static void put_stack(struct thread *thread, uint64_t within)
 {
     struct trace_memory stack = {TRACE_HEAD(TRACE_MEMORY, trace_memory), .thread = thread->course.thread,
                                  .use = TRACE_STACK};
@@ -258,7 +254,7 @@ struct step {
 
 static void step_inside(void *argument)
 {
-    struct process_thread *thread = process_self();
+    struct thread *thread = thread_self();
     struct step copy = *(volatile struct step *)argument;
     unsigned wants = trace_course_steps[copy.step](&thread->course, &desk_of(thread)->log, &copy.event);
     if (BASE_UNLIKELY(!thread->course.has_told_stack) && thread->course.depth > 0)
@@ -282,7 +278,7 @@ static unsigned step(enum trace_step kind, const struct trace_event *event)
 static void release_inside(void *argument)
 {
     if (may_put())
-        put_release(process_self(), TRACE_HEAP, (uintptr_t)argument, 0);
+        put_release(thread_self(), TRACE_HEAP, (uintptr_t)argument, 0);
 }
 
 static void release_block(uint64_t address)
@@ -306,7 +302,7 @@ static void wants_block_inside(void *argument)
         return;
     volatile struct block *block = argument;
     uint64_t size = block->size;
-    struct desk *desk = desk_of(process_self());
+    struct desk *desk = desk_of(thread_self());
     uint32_t ticks = trace_tick() - desk->tick,
              *count = &desk->blocks[(size >= MEDIUM_BLOCK) + (size >= LARGE_BLOCK)];
     desk->tick += ticks;
@@ -345,7 +341,7 @@ static void start_inside(void *argument)
 /* The file is the origin's, and any fault on the way in may move the thread. */
 static void start(int file)
 {
-    for (run_inside(start_inside, &file); file >= 0 && process_joined; run_inside(start_inside, &file))
+    for (run_inside(start_inside, &file); file >= 0 && thread_in_job; run_inside(start_inside, &file))
         arch_trap(ARCH_TRAP_NUMBER, 0, 0, 0);
 }
 

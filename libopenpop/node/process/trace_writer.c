@@ -5,6 +5,7 @@
 #include "common/trace/collect.h"
 #include "common/trace/seal.h"
 #include "node/process/trace.h"
+#include "node/thread/helper.h"
 #include "node/transport/progress.h"
 
 #include <string.h>
@@ -252,7 +253,7 @@ void process_trace_writer_start(int opened)
     file = freestanding_keep(opened);
     owner = ARCH_RAW(SYS_getpid);
     uint32_t count = ++wanted;
-    process_thread_spawn_helper(write_periodically);
+    thread_spawn_helper(write_periodically);
     await_writer(count);
     process_trace_enable();
 }

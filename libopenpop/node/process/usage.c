@@ -48,13 +48,13 @@ static clockid_t clock_of(int32_t id, unsigned kind)
 
 /* ---- Counting ---- */
 
-static uint64_t away_ns_here(const struct process_thread *twin)
+static uint64_t away_ns_here(const struct thread *twin)
 {
     return twin->usage.offset +
            arch_raw_clock_ns(clock_of(atomic_load(&twin->tid), CLOCK_OF_THREAD | CLOCK_OF_RUN_TIME));
 }
 
-static void credit(struct process_thread *thread, uint64_t away_ns)
+static void credit(struct thread *thread, uint64_t away_ns)
 {
     if (away_ns <= thread->usage.away_ns)
         return;
@@ -62,40 +62,40 @@ static void credit(struct process_thread *thread, uint64_t away_ns)
     thread->usage.away_ns = away_ns;
 }
 
-void process_usage_depart(struct process_thread *thread, struct process_migration_header *passport)
+void process_usage_depart(struct thread *thread, struct thread_migration_header *header)
 {
     if (transport_node == 0) {
         threads_away++;
         /* The clock at home goes on a little while the thread is away, and a timer would show that. */
-        passport->home_ns = thread->usage.timed ? 0 : arch_raw_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        passport->away_ns = thread->usage.away_ns;
+        header->home_ns = thread->usage.timed ? 0 : arch_raw_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        header->away_ns = thread->usage.away_ns;
     } else {
         thread->usage.counting = false;
-        passport->home_ns = thread->passport.home_ns;
-        passport->away_ns = away_ns_here(thread);
+        header->home_ns = thread->migration.home_ns;
+        header->away_ns = away_ns_here(thread);
     }
 }
 
-void process_usage_admit(struct process_thread *thread)
+void process_usage_admit(struct thread *thread)
 {
     if (transport_node == 0) {
-        credit(thread, thread->passport.away_ns);
+        credit(thread, thread->migration.away_ns);
         threads_away--;
     }
 }
 
 /* What the twin spent in waiting for it is not the thread's. */
-void process_usage_arrive(struct process_thread *thread)
+void process_usage_arrive(struct thread *thread)
 {
     if (transport_node != 0) {
-        thread->usage.offset = thread->passport.away_ns - arch_raw_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        thread->usage.offset = thread->migration.away_ns - arch_raw_clock_ns(CLOCK_THREAD_CPUTIME_ID);
         thread->usage.counting = true;
     }
 }
 
-uint64_t process_usage_own_ns(const struct process_thread *thread)
+uint64_t process_usage_own_ns(const struct thread *thread)
 {
-    return thread->passport.home_ns ? thread->passport.home_ns + away_ns_here(thread) : 0;
+    return thread->migration.home_ns ? thread->migration.home_ns + away_ns_here(thread) : 0;
 }
 
 static void send_report(unsigned node, const struct report *report, size_t count)
@@ -108,8 +108,8 @@ static void report_twins(void)
 {
     struct report report = {0};
     size_t count = 0;
-    for (uint32_t slot = 0; slot < process_thread_slot_count(); slot++) {
-        const struct process_thread *twin = process_thread_find(slot);
+    for (uint32_t slot = 0; slot < thread_slot_count(); slot++) {
+        const struct thread *twin = thread_find(slot);
         if (twin && twin->usage.counting)
             report.entries[count++] = (struct entry){slot, twin->home_tid, away_ns_here(twin)};
         if (count == BASE_COUNT(report.entries)) {
@@ -133,7 +133,7 @@ static void on_usage(const struct transport_message *message)
         return;
     }
     for (size_t i = 0; i < (message->size - offsetof(struct report, entries)) / sizeof(struct entry); i++) {
-        struct process_thread *thread = process_thread_find(report->entries[i].slot);
+        struct thread *thread = thread_find(report->entries[i].slot);
         if (thread && atomic_load(&thread->tid) == report->entries[i].home_tid)
             credit(thread, report->entries[i].away_ns);
     }
@@ -168,7 +168,7 @@ static bool is_stale(void)
     return arch_cycle_count() - asked > fresh_for;
 }
 
-uint64_t process_usage_away_ns(const struct process_thread *thread)
+uint64_t process_usage_away_ns(const struct thread *thread)
 {
     if ((thread ? !thread->resident : threads_away > 0) && is_stale()) {
         freestanding_lock(&asking);
@@ -181,19 +181,18 @@ uint64_t process_usage_away_ns(const struct process_thread *thread)
 
 /* ---- System calls ---- */
 
-bool process_usage_find_clock(const struct process_thread *caller, clockid_t id,
-                              struct process_cpu_clock *clock)
+bool process_usage_find_clock(const struct thread *caller, clockid_t id, struct process_cpu_clock *clock)
 {
     if (id == CLOCK_PROCESS_CPUTIME_ID || id == CLOCK_THREAD_CPUTIME_ID)
         id = clock_of(0, CLOCK_OF_RUN_TIME | (id == CLOCK_THREAD_CPUTIME_ID ? CLOCK_OF_THREAD : 0));
-    if (id >= 0 || (id & CLOCK_OF_DEVICE) == CLOCK_OF_DEVICE || caller->borrowed)
+    if (id >= 0 || (id & CLOCK_OF_DEVICE) == CLOCK_OF_DEVICE || caller->is_vfork_child)
         return false;
     int32_t owner = ~id >> CLOCK_BITS;
     *clock = (struct process_cpu_clock){.id = id};
     if (!(id & CLOCK_OF_THREAD))
         return owner == 0 || owner == ARCH_RAW(SYS_getpid);
     clock->id = clock_of(owner ? owner : caller->home_tid, id & (CLOCK_OF_THREAD | CLOCK_OF_DEVICE));
-    clock->thread = process_thread_with_id(caller, owner);
+    clock->thread = thread_with_id(caller, owner);
     return clock->thread;
 }
 
@@ -220,7 +219,7 @@ static long get_clock(const struct process_cpu_clock *clock, long to)
     return give(to, &time, sizeof time, result);
 }
 
-static long get_usage(const struct process_thread *thread, int who, long to)
+static long get_usage(const struct thread *thread, int who, long to)
 {
     struct rusage usage = {0};
     uint64_t ns = process_usage_away_ns(who == RUSAGE_THREAD ? thread : NULL);
@@ -231,12 +230,12 @@ static long get_usage(const struct process_thread *thread, int who, long to)
     return give(to, &usage, sizeof usage, result);
 }
 
-bool process_usage_call(struct process_thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
+bool process_usage_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
                         long *result)
 {
     struct process_cpu_clock clock;
     int first = (int)arguments[0];
-    if (thread->borrowed)
+    if (thread->is_vfork_child)
         return false;
     if (number == SYS_times && arguments[0])
         *result = get_times(arguments[0]);

@@ -6,32 +6,31 @@
 #ifndef OPENPOP_PROCESS_USAGE_H
 #define OPENPOP_PROCESS_USAGE_H
 
-#include "node/process/thread.h"
+#include "node/thread/thread.h"
 
 void process_usage_open(void);
 
 /* For a thread that moves. The first two need the lock. */
-void process_usage_depart(struct process_thread *thread, struct process_migration_header *passport);
-void process_usage_admit(struct process_thread *thread);
-void process_usage_arrive(struct process_thread *thread);
+void process_usage_depart(struct thread *thread, struct thread_migration_header *header);
+void process_usage_admit(struct thread *thread);
+void process_usage_arrive(struct thread *thread);
 /* Away from home: the calling thread's CPU clock, or 0 if that must be read at home. */
-uint64_t process_usage_own_ns(const struct process_thread *thread);
+uint64_t process_usage_own_ns(const struct thread *thread);
 
 /* The rest is for the origin. */
 
 struct process_cpu_clock {
-    clockid_t id;                  /* which means the same to every thread */
-    struct process_thread *thread; /* NULL for the process */
+    clockid_t id;          /* which means the same to every thread */
+    struct thread *thread; /* NULL for the process */
 };
 
 /* False unless `id` is a CPU clock of the program or of one of its threads. */
-bool process_usage_find_clock(const struct process_thread *caller, clockid_t id,
-                              struct process_cpu_clock *clock);
+bool process_usage_find_clock(const struct thread *caller, clockid_t id, struct process_cpu_clock *clock);
 /* The time that a thread, or with NULL the program, has run on other nodes. It never falls. */
-uint64_t process_usage_away_ns(const struct process_thread *thread);
+uint64_t process_usage_away_ns(const struct thread *thread);
 
 /* clock_gettime, getrusage or times. False if the kernel's answer will do. */
-bool process_usage_call(struct process_thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
+bool process_usage_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
                         long *result);
 
 #endif

@@ -3,10 +3,8 @@
 #include "common/arch/registers.h"
 #include "common/base/compiler.h"
 #include "node/process/snare.h"
-#include "node/process/thread.h"
+#include "node/thread/thread.h"
 #include "node/transport/progress.h"
-
-#include <string.h>
 
 /* The kernel looks at CPU timers at its own tick, which may be rarer. */
 #define TICK_NS 2000000
@@ -18,89 +16,7 @@ enum {
     GLANCE
 };
 
-/* Under the hub's lock. */
-static struct job_forced_migration standing[JOB_MAX_NODES];
-
-/* Spares each tick the lock. Relaxed: a later tick finds what this one misses. */
-static _Atomic bool any_stands;
-
-/* Lock held. */
-static void take_summonses(const void *summonses)
-{
-    memcpy(standing, summonses, sizeof standing);
-    bool any = false;
-    for (unsigned node = 0; node < transport_node_count; node++)
-        any |= standing[node].first < standing[node].end;
-    atomic_store_explicit(&any_stands, any, memory_order_relaxed);
-}
-
-static bool may_be_summoned(void)
-{
-    return atomic_load_explicit(&any_stands, memory_order_relaxed);
-}
-
-static void on_summon(const struct transport_message *message)
-{
-    take_summonses(message->body);
-}
-
-void process_watch_open(void)
-{
-    transport_progress_handle(TRANSPORT_FORCE_MIGRATION, sizeof standing, on_summon);
-}
-
-void process_watch_force_migration(const struct job_forced_migration *summonses)
-{
-    struct job_forced_migration given[JOB_MAX_NODES] = {0};
-    if (summonses)
-        memcpy(given, summonses, transport_node_count * sizeof *given);
-    transport_progress_lock();
-    take_summonses(given);
-    for (unsigned node = 0; node < transport_node_count; node++)
-        if (node != transport_node)
-            transport_link_send(node, TRANSPORT_FORCE_MIGRATION, given, sizeof given, NULL, 0);
-    transport_progress_unlock();
-}
-
-/* Lock held. */
-static bool is_summoned_to(const struct process_thread *thread, unsigned node)
-{
-    unsigned number = thread->enlisted - 1;
-    return number >= standing[node].first && number < standing[node].end;
-}
-
-unsigned process_watch_forced_migration(struct process_thread *thread)
-{
-    unsigned found = transport_node;
-    if (!thread->watch.ticked)
-        return found;
-    thread->watch.ticked = false;
-    if (!may_be_summoned())
-        return found;
-    transport_progress_lock();
-    for (unsigned node = 0; node < transport_node_count; node++)
-        if (is_summoned_to(thread, node))
-            found = thread->seat = node;
-    if (found != transport_node)
-        coherence_note_move();
-    transport_progress_unlock();
-    return found;
-}
-
-/* A thread that does little but make system calls is seldom in the program's code at a tick. */
-static void stay_if_summoned(struct process_thread *thread)
-{
-    if (transport_node != 0 || thread->seat == 0 || !thread->enlisted || !may_be_summoned())
-        return;
-    transport_progress_lock();
-    if (is_summoned_to(thread, 0)) {
-        thread->seat = 0;
-        coherence_note_move();
-    }
-    transport_progress_unlock();
-}
-
-static bool create_timer(const struct process_thread *thread, clockid_t clock, int value, int *timer)
+static bool create_timer(const struct thread *thread, clockid_t clock, int value, int *timer)
 {
     struct sigevent event = {
         .sigev_value.sival_int = value, .sigev_signo = SIGSEGV, .sigev_notify = SIGEV_THREAD_ID};
@@ -117,11 +33,10 @@ static void set_timer(int timer, uint64_t first_ns, uint64_t period_ns)
 }
 
 /* Without timers, as under a low RLIMIT_SIGPENDING, the thread is only slower. */
-void process_watch_begin(struct process_thread *thread)
+void process_watch_begin(struct thread *thread)
 {
-    struct process_watch *watch = &thread->watch;
+    struct thread_watch *watch = &thread->watch;
     watch->ticked = false;
-    stay_if_summoned(thread);
     if (!thread->enlisted || watch->has_tick_timer)
         return;
     watch->has_tick_timer = create_timer(thread, CLOCK_THREAD_CPUTIME_ID, TICK, &watch->tick_timer);
@@ -129,20 +44,20 @@ void process_watch_begin(struct process_thread *thread)
         set_timer(watch->tick_timer, TICK_NS, TICK_NS);
 }
 
-void process_watch_rest(struct process_thread *thread)
+void process_watch_rest(struct thread *thread)
 {
     if (thread->watch.glancing)
         set_timer(thread->watch.glance_timer, 0, 0);
     thread->watch.glancing = false;
 }
 
-void process_watch_end(struct process_thread *thread)
+void process_watch_end(struct thread *thread)
 {
     if (thread->watch.has_tick_timer)
         ARCH_RAW(SYS_timer_delete, thread->watch.tick_timer);
     if (thread->watch.has_glance_timer)
         ARCH_RAW(SYS_timer_delete, thread->watch.glance_timer);
-    thread->watch = (struct process_watch){0};
+    thread->watch = (struct thread_watch){0};
     thread->enlisted = 0;
 }
 
@@ -153,9 +68,9 @@ bool process_watch_sent(const siginfo_t *info)
 }
 
 /* Most threads never need this timer, and those of nested regions are many. */
-static void glance_soon(struct process_thread *thread)
+static void glance_soon(struct thread *thread)
 {
-    struct process_watch *watch = &thread->watch;
+    struct thread_watch *watch = &thread->watch;
     if (!watch->has_glance_timer)
         watch->has_glance_timer = create_timer(thread, CLOCK_MONOTONIC, GLANCE, &watch->glance_timer);
     watch->glancing = watch->has_glance_timer;
@@ -163,7 +78,7 @@ static void glance_soon(struct process_thread *thread)
         set_timer(watch->glance_timer, spin_sample_delay_ns(&watch->glance), 0);
 }
 
-static uint64_t digest_of(const struct process_thread *thread, const struct arch_context *context)
+static uint64_t digest_of(const struct thread *thread, const struct arch_context *context)
 {
     struct arch_registers now = arch_registers_of(&context->machine);
     uint64_t frame[ARCH_REGISTERS_MOST_FRAME_WORDS];
@@ -173,14 +88,13 @@ static uint64_t digest_of(const struct process_thread *thread, const struct arch
     return now.digest + thread->dsm.faults;
 }
 
-void process_watch_look(struct process_thread *thread, const siginfo_t *info,
-                        const struct arch_context *context)
+void process_watch_look(struct thread *thread, const siginfo_t *info, const struct arch_context *context)
 {
-    struct process_watch *watch = &thread->watch;
+    struct thread_watch *watch = &thread->watch;
     bool tick = info->si_value.sival_int == TICK;
     watch->ticked |= tick;
     watch->glancing &= tick;
-    if (process_thread_inside(thread, context) || !transport_progress_is_crowded())
+    if (thread_is_in_library(thread, context) || !transport_progress_is_crowded())
         return;
     bool suspect = watch->spin.found > 0 || spin_is_near(arch_context_pc(context), watch->spin.pc);
     bool spinning = spin_look(&watch->spin, arch_context_pc(context), digest_of(thread, context));
@@ -196,7 +110,7 @@ void process_watch_look(struct process_thread *thread, const siginfo_t *info,
     }
 }
 
-bool process_watch_snared(struct process_thread *thread, const siginfo_t *info, struct arch_context *context)
+bool process_watch_snared(struct thread *thread, const siginfo_t *info, struct arch_context *context)
 {
     uint64_t state = arch_context_digest(context) + arch_context_pc(context);
     bool stands_still = state == thread->watch.snared_state;
@@ -214,9 +128,9 @@ bool process_watch_snared(struct process_thread *thread, const siginfo_t *info, 
     return true;
 }
 
-void process_watch_resume(struct process_thread *thread)
+void process_watch_resume(struct thread *thread)
 {
-    struct process_watch *watch = &thread->watch;
+    struct thread_watch *watch = &thread->watch;
     if (!watch->eager_until || watch->glancing)
         return;
     if (arch_raw_now() < watch->eager_until)

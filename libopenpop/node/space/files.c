@@ -3,7 +3,6 @@
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "common/freestanding/text.h"
-#include "node/process/join.h"
 #include "node/space/space.h"
 #include "node/transport/progress.h"
 
@@ -151,9 +150,9 @@ void space_files_watch(int descriptor)
     withdraw_file(watch->file);
 }
 
-void space_files_revalidate(struct process_thread *thread)
+void space_files_revalidate(struct thread *thread)
 {
-    if (!process_joined || !space_share_has_files)
+    if (!thread_in_job || !space_share_has_files)
         return;
     space_begin(&thread->dsm);
     uint32_t unchanged = ANY_FILE;
@@ -168,7 +167,7 @@ void space_files_revalidate(struct process_thread *thread)
     space_end();
 }
 
-static void after_write(struct process_thread *thread, long descriptor)
+static void after_write(struct thread *thread, long descriptor)
 {
     uint32_t file = space_share_has_files ? space_files_identify((int)descriptor) : 0;
     if (!file)
@@ -243,7 +242,7 @@ static bool pins_memory(int descriptor)
 }
 
 /* Which memory the device will be given cannot be told, so all of it stays at the origin. */
-static void keep_all_at_home(struct process_thread *thread)
+static void keep_all_at_home(struct thread *thread)
 {
     space_begin(&thread->dsm);
     transport_progress_lock();
@@ -259,16 +258,16 @@ static void keep_all_at_home(struct process_thread *thread)
     space_end();
 }
 
-static void after_open(struct process_thread *thread, long descriptor, long flags)
+static void after_open(struct thread *thread, long descriptor, long flags)
 {
     if (descriptor >= 0 && (flags & O_ACCMODE) != O_RDONLY && pins_memory((int)descriptor))
         keep_all_at_home(thread);
 }
 
-void space_files_after_call(struct process_thread *thread, long number,
-                            const long arguments[ARCH_RAW_ARGUMENTS], long result)
+void space_files_after_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
+                            long result)
 {
-    if (!process_joined)
+    if (!thread_in_job)
         return;
     switch (number) {
     /* These tell the program nothing of other processes, and are common between parallel regions. */

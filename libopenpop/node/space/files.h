@@ -7,13 +7,13 @@
 #ifndef OPENPOP_SPACE_FILES_H
 #define OPENPOP_SPACE_FILES_H
 
-#include "node/process/thread.h"
+#include "node/thread/thread.h"
 
 /* After every system call. */
-void space_files_after_call(struct process_thread *thread, long number,
-                            const long arguments[ARCH_RAW_ARGUMENTS], long result);
+void space_files_after_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
+                            long result);
 /* When the program is about to hear from another process in any other way. */
-void space_files_revalidate(struct process_thread *thread);
+void space_files_revalidate(struct thread *thread);
 
 /* The `file` of a struct coherence_mapping; 0 unless it is a regular file. */
 uint32_t space_files_identify(int descriptor);

@@ -60,7 +60,7 @@ static void admit(struct linux_mapping found)
     space_begin_with(mapping);
 }
 
-void space_image_share(struct process_thread *thread)
+void space_image_share(struct thread *thread)
 {
     uintptr_t ours = freestanding_own_start(),
               after_ours = BASE_ROUND_UP(freestanding_own_end(), coherence_page_size);

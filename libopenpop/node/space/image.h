@@ -3,13 +3,13 @@
 #define OPENPOP_SPACE_IMAGE_H
 
 #include "node/linux/maps.h"
-#include "node/process/thread.h"
+#include "node/thread/thread.h"
 
 /* Reads the mappings. The result is equal on nodes that have the same code at the same addresses. */
 uint64_t space_image_survey(void);
 /* Empty if there is none. */
 struct linux_mapping space_image_vdso(void);
 /* At the origin: makes all of them but this library's the job's. */
-void space_image_share(struct process_thread *thread);
+void space_image_share(struct thread *thread);
 
 #endif

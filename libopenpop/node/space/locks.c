@@ -103,7 +103,7 @@ static long unlock_all(void)
     return ARCH_RAW(SYS_munlockall);
 }
 
-long space_locks_call(struct process_thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+long space_locks_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     space_begin(&thread->dsm);
     long result = number == SYS_mlockall     ? lock_all((int)arguments[0])

@@ -362,7 +362,7 @@ static long dispatch(long number, const long arguments[ARCH_RAW_ARGUMENTS])
     }
 }
 
-long space_memory_call(struct process_thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+long space_memory_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     space_begin(&thread->dsm);
     long result = dispatch(number, arguments);

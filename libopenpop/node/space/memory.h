@@ -5,8 +5,8 @@
 #ifndef OPENPOP_SPACE_MEMORY_H
 #define OPENPOP_SPACE_MEMORY_H
 
-#include "node/process/thread.h"
+#include "node/thread/thread.h"
 
-long space_memory_call(struct process_thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
+long space_memory_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
-#include "node/syscall/syscall.h"
+#include "node/syscall/dispatch.h"
 #include "node/transport/progress.h"
 
 #include <fcntl.h>
@@ -177,7 +177,7 @@ static long submit(const struct syscall_request *request, uintptr_t id, long cou
 {
     if (count < 0 || !exists(id))
         return -EINVAL;
-    struct process_thread *thread = request->thread;
+    struct thread *thread = request->thread;
     long done = 0, result = 0;
     bool interrupted = false;
     while (done < count) {
@@ -195,7 +195,7 @@ static long submit(const struct syscall_request *request, uintptr_t id, long cou
     return done ? done : result;
 }
 
-static long get_events(struct process_thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+static long get_events(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     long least = arguments[1], most = arguments[2], done = 0, waited = 0;
     struct timespec time = {0};

@@ -1,12 +1,12 @@
-/* System calls about descriptors, and input and output that syscall_bounce cannot do alone. */
+/* System calls about descriptors, and input and output that syscall_forward cannot do alone. */
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "node/syscall/aio.h"
-#include "node/syscall/bounce.h"
 #include "node/syscall/claims.h"
 #include "node/syscall/descriptors.h"
+#include "node/syscall/forward.h"
+#include "node/syscall/iovec.h"
 #include "node/syscall/proc.h"
-#include "node/syscall/vector.h"
 
 #include <sys/resource.h>
 
@@ -43,11 +43,11 @@ static void check_target(int descriptor)
                            descriptor);
 }
 
-static long get_random(struct process_thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+static long get_random(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     struct coherence_run run =
-        syscall_vector_run((uintptr_t)arguments[0], BASE_MIN((size_t)arguments[1], SYSCALL_TRANSFER_MAX));
-    return syscall_bounce_pinned(thread, SYS_getrandom, arguments, &run, 1);
+        syscall_iovec_run((uintptr_t)arguments[0], BASE_MIN((size_t)arguments[1], SYSCALL_TRANSFER_MAX));
+    return syscall_forward_pinned(thread, SYS_getrandom, arguments, &run, 1);
 }
 
 bool syscall_claim_io(struct syscall_request *request)
@@ -67,7 +67,7 @@ bool syscall_claim_io(struct syscall_request *request)
     case SYS_getdents64:
         return syscall_proc_list(request);
     case SYS_getrandom:
-        return (size_t)arguments[1] > PROCESS_SCRATCH_SIZE &&
+        return (size_t)arguments[1] > THREAD_SCRATCH_SIZE &&
                syscall_request_answer(request, get_random(request->thread, arguments));
     /* The kernel would use shared memory long after the call. Many systems turn it off, so its users fall
      * back. */

@@ -46,7 +46,7 @@ static struct coherence_run mask_at(long address, long bits)
 
 bool syscall_claim_memory(struct syscall_request *request)
 {
-    struct process_thread *thread = request->thread;
+    struct thread *thread = request->thread;
     long number = request->number, *arguments = request->arguments;
     const struct coherence_run none = {0};
     switch (number) {

@@ -3,16 +3,16 @@
 #include "node/process/affinity.h"
 #include "node/process/cpu_timer.h"
 #include "node/process/pending.h"
-#include "node/process/process.h"
 #include "node/process/robust.h"
 #include "node/process/signal.h"
 #include "node/process/trace_writer.h"
 #include "node/process/usage.h"
 #include "node/space/space.h"
-#include "node/syscall/bounce.h"
 #include "node/syscall/claims.h"
+#include "node/syscall/clone.h"
 #include "node/syscall/cpu_files.h"
-#include "node/syscall/futex_call.h"
+#include "node/syscall/forward.h"
+#include "node/syscall/futex.h"
 
 #include <asm/prctl.h>
 #include <sys/ptrace.h>
@@ -29,7 +29,7 @@ static long get_cpu(const long arguments[ARCH_RAW_ARGUMENTS])
 
 bool syscall_claim_local(struct syscall_request *request)
 {
-    struct process_thread *thread = request->thread;
+    struct thread *thread = request->thread;
     const long *arguments = request->arguments;
     switch (request->number) {
     case SYS_gettid:
@@ -51,26 +51,25 @@ static bool claim_affinity(struct syscall_request *request)
 {
     const long *arguments = request->arguments;
     int32_t id = (int32_t)arguments[0];
-    struct process_thread *subject =
-        process_thread_with_id(request->thread, id == PROCESS_AFFINITY_BY_RUNTIME ? 0 : id);
+    struct thread *subject = thread_with_id(request->thread, id == PROCESS_AFFINITY_BY_RUNTIME ? 0 : id);
     return subject && syscall_request_answer(request, request->number == SYS_sched_getaffinity
                                                           ? process_affinity_get(subject, arguments)
                                                           : process_affinity_set(subject, arguments));
 }
 
-static long control_architecture(struct process_thread *thread, long arguments[ARCH_RAW_ARGUMENTS])
+static long control_architecture(struct thread *thread, long arguments[ARCH_RAW_ARGUMENTS])
 {
     if (arguments[0] == ARCH_SET_GS)
         freestanding_fatal(
             "the program sets the GS register, which a job of several nodes needs; use one node");
-    long result = syscall_bounce(thread, SYS_arch_prctl, arguments);
+    long result = syscall_forward(thread, SYS_arch_prctl, arguments);
     thread->thread_pointer = arch_thread_pointer();
     return result;
 }
 
 static bool claim_ending(struct syscall_request *request)
 {
-    struct process_thread *thread = request->thread;
+    struct thread *thread = request->thread;
     bool paused = process_robust_gather(thread);
     long result = arch_raw_call_unless(&thread->interrupted, request->number, request->arguments);
     if (paused)
@@ -86,7 +85,7 @@ static bool may_end_program(int process, int signal)
 
 bool syscall_claim_threads(struct syscall_request *request)
 {
-    struct process_thread *thread = request->thread;
+    struct thread *thread = request->thread;
     long number = request->number, *arguments = request->arguments;
     switch (number) {
     case SYS_rt_sigaction:
@@ -105,13 +104,13 @@ bool syscall_claim_threads(struct syscall_request *request)
     case SYS_clone3:
     case SYS_fork:
     case SYS_vfork:
-        return syscall_request_answer(request, process_clone(thread, request->context, number, arguments));
+        return syscall_request_answer(request, syscall_clone(thread, request->context, number, arguments));
     case SYS_exit:
         /* A signal for the process must go to a thread that will live to handle it. */
         process_signal_block_programs();
         if (atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
             return syscall_request_answer(request, ARCH_RAW_RESTART);
-        process_end_thread(thread, (int)arguments[0]);
+        syscall_clone_exit(thread, (int)arguments[0]);
     case SYS_set_tid_address:
         thread->clear_tid = (int32_t *)arguments[0];
         return syscall_request_answer(request, thread->home_tid);
@@ -142,11 +141,11 @@ bool syscall_claim_threads(struct syscall_request *request)
         return syscall_request_answer(request, process_robust_set(thread, arguments));
     case SYS_get_robust_list:
         return syscall_request_answer(request, process_robust_get(thread, arguments));
-    case SYSCALL_CALL_FUTEX_WAITV:
-    case SYSCALL_CALL_FUTEX_WAKE:
-    case SYSCALL_CALL_FUTEX_WAIT:
-    case SYSCALL_CALL_FUTEX_REQUEUE:
-        return syscall_request_answer(request, syscall_futex_call2(thread, number, arguments));
+    case SYSCALL_FUTEX_WAITV:
+    case SYSCALL_FUTEX_WAKE:
+    case SYSCALL_FUTEX_WAIT:
+    case SYSCALL_FUTEX_REQUEUE:
+        return syscall_request_answer(request, syscall_futex2(thread, number, arguments));
     case SYS_sched_getaffinity:
     case SYS_sched_setaffinity:
         return claim_affinity(request);

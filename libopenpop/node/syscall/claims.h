@@ -1,13 +1,13 @@
-/* The system calls that need more than syscall_bounce, by topic. Each function either makes the call, sets
+/* The system calls that need more than syscall_forward, by topic. Each function either makes the call, sets
  * `result` and returns true, or returns false to pass it on. For the thread's own SIGSYS handler. */
 #ifndef OPENPOP_SYSCALL_CLAIMS_H
 #define OPENPOP_SYSCALL_CLAIMS_H
 
 #include "common/arch/raw.h"
-#include "node/process/thread.h"
+#include "node/thread/thread.h"
 
 struct syscall_request {
-    struct process_thread *thread;
+    struct thread *thread;
     struct arch_context *context;
     long number;
     long arguments[ARCH_RAW_ARGUMENTS];

@@ -22,9 +22,9 @@ static bool is_named(const char *path, const char *name)
 }
 
 /* A list is like "0-3,8". */
-static struct process_cpu_set parse(const char *text, long size)
+static struct thread_cpus parse(const char *text, long size)
 {
-    struct process_cpu_set cpus = {0};
+    struct thread_cpus cpus = {0};
     unsigned first = JOB_MAX_CPUS, number = 0;
     for (long i = 0; i < size; i++) {
         if (text[i] >= '0' && text[i] <= '9') {
@@ -32,7 +32,7 @@ static struct process_cpu_set parse(const char *text, long size)
             continue;
         }
         for (unsigned cpu = BASE_MIN(first, number); cpu <= number && cpu < JOB_MAX_CPUS; cpu++)
-            process_cpus_add(&cpus, cpu);
+            thread_cpus_add(&cpus, cpu);
         first = text[i] == '-' ? number : JOB_MAX_CPUS;
         number = 0;
     }
@@ -48,13 +48,14 @@ static char *print_number(char *at, int number, char after)
     return at;
 }
 
-long syscall_cpu_files_print(char *text, const struct process_cpu_set *cpus)
+long syscall_cpu_files_print(char *text, const struct thread_cpus *cpus)
 {
     char *at = text;
-    PROCESS_EACH_CPU (cpu, cpus) {
-        if (!process_cpus_has(cpus, cpu + 1))
-            at = print_number(at, cpu, process_cpus_next(cpus, cpu) < 0 ? '\n' : ',');
-        else if (!process_cpus_has(cpus, cpu - 1))
+    THREAD_EACH_CPU(cpu, cpus)
+    {
+        if (!thread_cpus_has(cpus, cpu + 1))
+            at = print_number(at, cpu, thread_cpus_next(cpus, cpu) < 0 ? '\n' : ',');
+        else if (!thread_cpus_has(cpus, cpu - 1))
             at = print_number(at, cpu, '-');
     }
     return at - text;
@@ -66,11 +67,11 @@ static bool open_list(const char *name, int flags, long *result)
     long file = ARCH_RAW(SYS_open, name, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return false;
-    struct process_cpu_set real = parse(text, ARCH_RAW(SYS_read, file, text, sizeof text)), all = real;
+    struct thread_cpus real = parse(text, ARCH_RAW(SYS_read, file, text, sizeof text)), all = real;
     ARCH_RAW(SYS_close, file);
-    PROCESS_EACH_CPU (cpu, process_affinity_job_cpus())
-        process_cpus_add(&all, cpu);
-    if (process_cpus_equal(&all, &real))
+    THREAD_EACH_CPU(cpu, process_affinity_job_cpus())
+    thread_cpus_add(&all, cpu);
+    if (thread_cpus_equal(&all, &real))
         return false;
     *result = ARCH_RAW(SYS_memfd_create, name, flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
     if (*result >= 0)

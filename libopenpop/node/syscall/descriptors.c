@@ -3,7 +3,8 @@
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "common/freestanding/text.h"
-#include "node/process/thread.h"
+#include "node/thread/helper.h"
+#include "node/thread/thread.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -74,7 +75,7 @@ static void shrink_table(void)
     uint64_t all = UINT64_MAX, before = 0;
     ARCH_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
     long sharer =
-        arch_raw_spawn(PROCESS_THREAD_FLAGS, stack + sizeof stack, NULL, wait_and_exit, (void *)&done);
+        arch_raw_spawn(THREAD_CLONE_FLAGS, stack + sizeof stack, NULL, wait_and_exit, (void *)&done);
     ARCH_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
     if (sharer < 0)
         return;

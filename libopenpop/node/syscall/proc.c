@@ -6,6 +6,7 @@
 #include "node/syscall/descriptors.h"
 #include "node/syscall/proc_text.h"
 #include "node/syscall/transfer.h"
+#include "node/thread/helper.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -59,7 +60,7 @@ bool syscall_proc_is_memory(int descriptor)
     return has_opened_memory && freestanding_text_equal(name_of(descriptor, path), "mem");
 }
 
-void syscall_proc_opened(struct process_thread *thread, int descriptor)
+void syscall_proc_opened(struct thread *thread, int descriptor)
 {
     char label[sizeof COPY_PREFIX + PATH_SIZE], *path = freestanding_text_put(label, COPY_PREFIX);
     const char *name = name_of(descriptor, path);
@@ -147,11 +148,11 @@ bool syscall_proc_list(struct syscall_request *request)
         return false;
     for (;;) {
         long size = ARCH_RAW(SYS_getdents64, arguments[0], entries,
-                             BASE_MIN((uint32_t)arguments[2], PROCESS_SCRATCH_SIZE));
+                             BASE_MIN((uint32_t)arguments[2], THREAD_SCRATCH_SIZE));
         if (size <= 0)
             return syscall_request_answer(request, size);
         size = (long)drop_entries(entries, (size_t)size,
-                                  threads ? process_thread_is_helper : syscall_descriptors_is_ours);
+                                  threads ? thread_is_helper : syscall_descriptors_is_ours);
         if (size)
             return syscall_request_answer(
                 request, arch_copy_checked((void *)arguments[1], entries, (size_t)size) ? -EFAULT : size);

@@ -5,10 +5,10 @@
 #define OPENPOP_SYSCALL_PROC_H
 
 #include "node/syscall/claims.h"
-#include "node/syscall/copies.h"
+#include "node/syscall/marshal.h"
 
 /* For each descriptor that the program has opened by name. Uses the thread's scratch area. */
-void syscall_proc_opened(struct process_thread *thread, int descriptor);
+void syscall_proc_opened(struct thread *thread, int descriptor);
 /* Makes a call with data, if it reads such a memory file. */
 bool syscall_proc_read(struct syscall_copies *copies, long number, long *result);
 /* Claims getdents64 on those folders. */

@@ -7,7 +7,8 @@
 #include "node/process/affinity.h"
 #include "node/space/space.h"
 #include "node/syscall/cpu_files.h"
-#include "node/syscall/vector.h"
+#include "node/syscall/iovec.h"
+#include "node/thread/helper.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -43,7 +44,7 @@ struct rewriter {
     int original, copy;
     bool failed;
     size_t written, pending;
-    struct process_cpu_set cpus; /* of the thread that `status` is about; empty if it is not the program's */
+    struct thread_cpus cpus; /* of the thread that `status` is about; empty if it is not the program's */
     const struct view *views;
     struct line last; /* not written yet, for the next may continue it */
     char input[BLOCK + 1], output[BLOCK], source[BLOCK];
@@ -109,15 +110,15 @@ static void put_without_helpers(struct rewriter *rewriter, const char *line, con
 {
     char number[24];
     put(rewriter, line, count);
-    uint64_t threads = freestanding_text_number(&count, 10) - process_thread_helper_count();
+    uint64_t threads = freestanding_text_number(&count, 10) - thread_helper_count();
     put(rewriter, number, freestanding_text_put_number(number, threads, 10, 1));
     put_line(rewriter, count, end);
 }
 
 static void note_cpus(struct rewriter *rewriter, const char *id)
 {
-    const struct process_thread *subject =
-        process_thread_with_id(rewriter->scratch->thread, (int32_t)freestanding_text_number(&id, 10));
+    const struct thread *subject =
+        thread_with_id(rewriter->scratch->thread, (int32_t)freestanding_text_number(&id, 10));
     if (subject)
         process_affinity_get(subject,
                              (long[ARCH_RAW_ARGUMENTS]){0, sizeof rewriter->cpus, (long)&rewriter->cpus});
@@ -127,11 +128,11 @@ static void note_cpus(struct rewriter *rewriter, const char *id)
 static void put_cpu_mask(struct rewriter *rewriter, const char *line, const char *mask, const char *end)
 {
     size_t digits = (size_t)(end - mask) - (size_t)(end - mask) / 9;
-    PROCESS_EACH_CPU (cpu, &rewriter->cpus)
-        digits = BASE_MAX(digits, (size_t)cpu / 4 + 1);
+    THREAD_EACH_CPU(cpu, &rewriter->cpus)
+    digits = BASE_MAX(digits, (size_t)cpu / 4 + 1);
     put(rewriter, line, mask);
     while (digits--) {
-        uint64_t word = digits / 16 < PROCESS_CPU_WORDS ? rewriter->cpus.words[digits / 16] : 0;
+        uint64_t word = digits / 16 < THREAD_CPU_WORDS ? rewriter->cpus.words[digits / 16] : 0;
         char text[] = {"0123456789abcdef"[word >> digits % 16 * 4 & 15], digits ? ',' : '\n'};
         put(rewriter, text, text + (digits % 8 ? 1 : 2));
     }
@@ -142,7 +143,7 @@ static void rewrite_status_line(struct rewriter *rewriter, const char *line, con
     const char *value = freestanding_text_after(line, "Pid:\t");
     if (value)
         note_cpus(rewriter, value);
-    bool has_cpus = !process_cpus_empty(&rewriter->cpus);
+    bool has_cpus = !thread_cpus_empty(&rewriter->cpus);
     if ((value = freestanding_text_after(line, "Threads:\t"))) {
         put_without_helpers(rewriter, line, value, end);
     } else if (has_cpus && (value = freestanding_text_after(line, "Cpus_allowed:\t"))) {
@@ -344,7 +345,7 @@ static void copy_strings(struct rewriter *rewriter)
     const char *first = stat_field(input, input + size, ARGUMENTS_FIELD);
     const char *last = stat_field(input, input + size, ENVIRONMENT_END_FIELD);
     uint64_t start = freestanding_text_number(&first, 10);
-    struct coherence_run run = syscall_vector_run(start, freestanding_text_number(&last, 10) - start);
+    struct coherence_run run = syscall_iovec_run(start, freestanding_text_number(&last, 10) - start);
     struct space_pinned_range pin = {.runs = &run, .count = 1};
     space_pin(&rewriter->scratch->thread->dsm, &pin);
     while ((size = ARCH_RAW(SYS_read, rewriter->original, input, BLOCK)) > 0)

@@ -2,7 +2,7 @@
 
 #include "common/arch/raw.h"
 #include "common/freestanding/freestanding.h"
-#include "node/process/environment.h"
+#include "node/entry/environment.h"
 
 #include <link.h>
 #include <sys/socket.h>
@@ -64,7 +64,7 @@ static bool needs(const struct link_map *object, const char *start)
     /* The loader relocates the entry only where it can write. */
     names += names < object->l_addr ? object->l_addr : 0;
     for (const Elf64_Dyn *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag == DT_NEEDED && process_environment_after((char *)names + entry->d_un.d_val, start))
+        if (entry->d_tag == DT_NEEDED && entry_environment_after((char *)names + entry->d_un.d_val, start))
             return true;
     }
     return false;
@@ -80,13 +80,13 @@ static char *last_part(char *path)
 static bool is_ours(const struct link_map *object)
 {
     char *name = last_part(object->l_name);
-    return process_environment_after(name, "libomp.so") || process_environment_after(name, "libopenpop");
+    return entry_environment_after(name, "libomp.so") || entry_environment_after(name, "libopenpop");
 }
 
 /* Python opens its OpenMP libraries too late to ask. The ranks of an MPI program are spread already. */
 static bool wants_nodes(char *program)
 {
-    bool has_openmp = process_environment_after(last_part(program), "python");
+    bool has_openmp = entry_environment_after(last_part(program), "python");
     for (const struct link_map *object = loaded.r_map; object; object = object->l_next) {
         if (needs(object, "libmpi"))
             return false;

@@ -41,7 +41,7 @@ void *syscall_scratch_take(struct syscall_scratch *scratch, size_t size)
 {
     size_t alignment = size >= coherence_page_size ? coherence_page_size : 16;
     size_t offset = BASE_ROUND_UP(scratch->used, alignment);
-    if (offset + size <= PROCESS_SCRATCH_SIZE) {
+    if (offset + size <= THREAD_SCRATCH_SIZE) {
         scratch->used = offset + size;
         return scratch->thread->scratch + offset;
     }

@@ -3,11 +3,11 @@
 #ifndef OPENPOP_SYSCALL_SCRATCH_H
 #define OPENPOP_SYSCALL_SCRATCH_H
 
-#include "node/process/thread.h"
+#include "node/thread/thread.h"
 
 /* Starts with all but `thread` zeroed. A copy of it is a mark to rewind to. */
 struct syscall_scratch {
-    struct process_thread *thread;
+    struct thread *thread;
     size_t used;      /* of thread->scratch */
     void *mapping;    /* the newest */
     char *next, *end; /* what is free in it */

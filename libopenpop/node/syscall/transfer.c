@@ -1,7 +1,7 @@
 #include "node/syscall/transfer.h"
 
 #include "common/base/compiler.h"
-#include "node/syscall/bounce.h"
+#include "node/syscall/forward.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 
 /* What fits the scratch area beside the other arguments. */
-#define SMALL (PROCESS_SCRATCH_SIZE - (32 << 10))
+#define SMALL (THREAD_SCRATCH_SIZE - (32 << 10))
 /* More than a pipe or a socket holds. A larger copy would only use up addresses while the read waits. */
 #define ARRIVED_MAX ((size_t)64 << 20)
 /* /dev/null, /dev/zero, /dev/urandom and their kin, in st_rdev. */
@@ -23,15 +23,15 @@ struct transfer {
     long number;
     int descriptor;
     int flags; /* MSG_* */
-    struct syscall_vector vector;
+    struct syscall_iovec vector;
 };
 
 /* ---- One call ---- */
 
 static long call(const struct transfer *transfer, long number, const long arguments[ARCH_RAW_ARGUMENTS])
 {
-    return syscall_bounce_pinned(transfer->copies->scratch.thread, number, arguments, transfer->vector.runs,
-                                 transfer->vector.run_count);
+    return syscall_forward_pinned(transfer->copies->scratch.thread, number, arguments, transfer->vector.runs,
+                                  transfer->vector.run_count);
 }
 
 static long call_as_message(struct transfer *transfer, const long arguments[ARCH_RAW_ARGUMENTS])
@@ -86,7 +86,7 @@ static long vectored(long number)
 
 static long call_with_vector(struct transfer *transfer)
 {
-    const struct syscall_vector *vector = &transfer->vector;
+    const struct syscall_iovec *vector = &transfer->vector;
     long number = transfer->number, arguments[ARCH_RAW_ARGUMENTS];
     memcpy(arguments, transfer->copies->arguments, sizeof arguments);
     if (number == SYS_sendmsg || number == SYS_recvmsg)
@@ -109,10 +109,10 @@ static long move_slice(struct transfer *transfer, struct syscall_slice slice)
     struct syscall_scratch *scratch = &transfer->copies->scratch, mark = *scratch;
     slice.kept =
         !transfer->data->filled && (transfer->number == SYS_vmsplice || (transfer->flags & MSG_ZEROCOPY));
-    long result = syscall_vector_make(&transfer->vector, scratch, transfer->data, slice);
+    long result = syscall_iovec_make(&transfer->vector, scratch, transfer->data, slice);
     if (result == 0)
         result = call_with_vector(transfer);
-    if (result > 0 && transfer->data->filled && !syscall_vector_return(&transfer->vector, (size_t)result))
+    if (result > 0 && transfer->data->filled && !syscall_iovec_return(&transfer->vector, (size_t)result))
         result = -EFAULT;
     syscall_scratch_rewind(scratch, mark);
     return result;

@@ -6,7 +6,7 @@
 #ifndef OPENPOP_SYSCALL_TRANSFER_H
 #define OPENPOP_SYSCALL_TRANSFER_H
 
-#include "node/syscall/copies.h"
+#include "node/syscall/marshal.h"
 
 /* Makes a call whose copies have data. Returns its result, or ARCH_RAW_RESTART. */
 long syscall_transfer(struct syscall_copies *copies, long number);

@@ -1,0 +1,38 @@
+#include "node/collective/rpc.h"
+
+#include <string.h>
+
+static void on_reply(const struct transport_message *message)
+{
+    const struct collective_rpc_header *asker = message->body;
+    struct thread *thread = thread_find(asker->slot);
+    size_t size = message->size - sizeof *asker;
+    transport_progress_require(message,
+                               thread && thread->asked == 1 + message->from && size <= THREAD_REPLY_SIZE);
+    thread->asked = 0;
+    memcpy(thread->reply, asker + 1, size);
+    transport_progress_signal(&thread->reply_event);
+}
+
+void collective_rpc_open(void)
+{
+    transport_progress_handle(TRANSPORT_REPLY, sizeof(struct collective_rpc_header), on_reply);
+}
+
+void collective_rpc(struct thread *thread, unsigned node, enum transport_kind kind, void *question,
+                    size_t size)
+{
+    ((struct collective_rpc_header *)question)->slot = thread->slot;
+    transport_progress_lock();
+    uint32_t seen = atomic_load_explicit(&thread->reply_event, memory_order_relaxed);
+    thread->asked = 1 + node;
+    transport_link_send(node, kind, question, size, NULL, 0);
+    transport_progress_unlock();
+    transport_progress_await_signal(&thread->reply_event, seen);
+}
+
+void collective_rpc_reply(const struct transport_message *question, const void *answer, size_t size)
+{
+    transport_link_send(question->from, TRANSPORT_REPLY, question->body, sizeof(struct collective_rpc_header),
+                        answer, size);
+}

@@ -1,0 +1,221 @@
+#include "node/entry/join.h"
+
+#include "common/base/compiler.h"
+#include "common/freestanding/freestanding.h"
+#include "node/collective/futex.h"
+#include "node/collective/node_local.h"
+#include "node/collective/rpc.h"
+#include "node/entry/environment.h"
+#include "node/entry/job.h"
+#include "node/entry/trap.h"
+#include "node/process/clock.h"
+#include "node/process/forced.h"
+#include "node/process/migrate.h"
+#include "node/process/signal.h"
+#include "node/process/spawn.h"
+#include "node/process/trace_writer.h"
+#include "node/process/usage.h"
+#include "node/space/image.h"
+#include "node/space/space.h"
+#include "node/syscall/exec.h"
+#include "node/syscall/rejoin.h"
+
+#include <elf.h>
+#include <sys/personality.h>
+
+enum {
+    ECHOES = 8,
+    LEAST_PAGE_SIZE = 4096
+};
+
+/* What must be equal on all nodes. */
+struct likeness {
+    uint64_t code, registers, page_size;
+};
+
+static struct likeness own;
+
+/* Returns the job's descriptor, or -1. The variable is left empty, so that no child takes it up. */
+static int take_job_variable(char **environment)
+{
+    for (; *environment; environment++) {
+        const char *name = JOB_LAUNCH_VARIABLE "=";
+        char *value = *environment;
+        while (*name && *name == *value)
+            name++, value++;
+        if (*name || !*value)
+            continue;
+        int descriptor = 0;
+        for (; *value >= '0' && *value <= '9' && descriptor < INT32_MAX / 16; *value++ = '\0')
+            descriptor = descriptor * 10 + (*value - '0');
+        return descriptor;
+    }
+    return -1;
+}
+
+static size_t find_page_size(char **environment)
+{
+    while (*environment++) {
+    }
+    for (const Elf64_auxv_t *entry = (const void *)environment; entry->a_type != AT_NULL; entry++)
+        if (entry->a_type == AT_PAGESZ)
+            return entry->a_un.a_val;
+    return LEAST_PAGE_SIZE;
+}
+
+static void read_job(int descriptor)
+{
+    long got = ARCH_RAW(SYS_pread64, descriptor, &thread_launch, sizeof thread_launch, 0);
+    freestanding_start(thread_launch.node, JOB_LAUNCH_FAILURE);
+    if (got != sizeof thread_launch || thread_launch.version != JOB_LAUNCH_VERSION ||
+        thread_launch.node_count < 2 || thread_launch.node_count > JOB_MAX_NODES ||
+        thread_launch.node >= thread_launch.node_count || thread_launch.domain_count > JOB_MAX_DOMAINS)
+        freestanding_fatal("%s=%d does not name a job of this version; only `openpop run` may set it",
+                           JOB_LAUNCH_VARIABLE, descriptor);
+    freestanding_divert(descriptor, JOB_LAUNCH_WORDS_OFFSET);
+    syscall_exec_open(descriptor);
+    ARCH_RAW(SYS_close, descriptor);
+}
+
+static void on_greeting(const struct transport_message *message)
+{
+    collective_rpc_reply(message, &own, sizeof own);
+}
+
+static void on_echo(const struct transport_message *message)
+{
+    collective_rpc_reply(message, NULL, 0);
+}
+
+static void on_start(const struct transport_message *message)
+{
+    transport_progress_require(message, message->from == 0);
+    entry_job_start(&thread_launch, *(const uint64_t *)message->body);
+}
+
+static void compare_with(struct thread *thread, unsigned node)
+{
+    collective_rpc(thread, node, TRANSPORT_GREET, &(struct collective_rpc_header){0},
+                   sizeof(struct collective_rpc_header));
+    const struct likeness *other = (const void *)thread->reply;
+    if (other->page_size != own.page_size)
+        freestanding_fatal("node %u has pages of %lu bytes, and the origin of %lu", node, other->page_size,
+                           own.page_size);
+    if (other->registers != own.registers)
+        freestanding_fatal("node %u has other vector registers than the origin", node);
+    if (other->code != own.code)
+        freestanding_fatal(
+            "node %u has not loaded the same program and libraries at the same addresses as the origin",
+            node);
+}
+
+/* The best round trip of a page to the last node. */
+static uint64_t time_a_page(struct thread *thread)
+{
+    uint64_t best = UINT64_MAX;
+    for (int i = 0; i < ECHOES; i++) {
+        uint64_t began = arch_raw_now();
+        collective_rpc(thread, thread_launch.node_count - 1, TRANSPORT_ECHO, thread->scratch, own.page_size);
+        uint64_t took = arch_raw_now() - began;
+        best = BASE_MIN(best, took);
+    }
+    return best;
+}
+
+static void serve(void *unused)
+{
+    (void)unused;
+    transport_progress_serve();
+}
+
+static void lead(struct thread *thread)
+{
+    process_spawn_first(thread);
+    thread_spawn_helper(serve);
+    for (unsigned node = 1; node < thread_launch.node_count; node++)
+        compare_with(thread, node);
+    space_image_share(thread);
+    process_clock_share();
+
+    uint64_t fault_cost = time_a_page(thread);
+    entry_job_start(&thread_launch, fault_cost);
+    transport_progress_lock();
+    for (unsigned node = 1; node < thread_launch.node_count; node++)
+        transport_link_send(node, TRANSPORT_START, &fault_cost, sizeof fault_cost, NULL, 0);
+    transport_progress_unlock();
+}
+
+void entry_join_open(size_t page_size, struct linux_mapping vdso)
+{
+    transport_progress_open(&thread_launch);
+    coherence_open(&thread_launch, page_size);
+    space_open();
+    collective_rpc_open();
+    process_migrate_open();
+    collective_futex_open();
+    collective_node_local_open();
+    entry_job_open();
+    process_forced_open();
+    process_usage_open();
+    process_trace_writer_open();
+    process_clock_open(vdso);
+    transport_progress_handle(TRANSPORT_GREET, sizeof(struct collective_rpc_header), on_greeting);
+    transport_progress_handle(TRANSPORT_ECHO, sizeof(struct collective_rpc_header), on_echo);
+    transport_progress_handle(TRANSPORT_START, sizeof(uint64_t), on_start);
+}
+
+/* On a private stack, since the main one is about to be replaced. */
+static void join(void *first)
+{
+    own.code = space_image_survey();
+    own.registers = arch_state_format();
+    entry_join_open(own.page_size, space_image_vdso());
+    process_signal_open(first, entry_trap);
+    thread_in_job = true;
+    if (thread_launch.node == 0)
+        lead(first);
+    else
+        arch_call_on_stack(serve, NULL, (char *)freestanding_map(THREAD_STACK_SIZE) + THREAD_STACK_SIZE);
+}
+
+/* The loader's. It points to the count of arguments, as the kernel laid the stack out. */
+extern long *initial_stack __asm__("__libc_stack_end") __attribute__((weak, visibility("default")));
+
+static void join_if_asked(char **words, char **environment)
+{
+    int descriptor = take_job_variable(environment);
+    if (descriptor < 0) {
+        const char *supervisor = entry_environment_supervisor(environment);
+        if (supervisor)
+            syscall_rejoin_as_child(supervisor, words, environment);
+        return;
+    }
+    read_job(descriptor);
+    own.page_size = find_page_size(environment);
+    entry_environment_clean(environment);
+    /* The layout is fixed now, and the program's children should be randomised as usual. */
+    ARCH_RAW(SYS_personality, ARCH_RAW(SYS_personality, UINT32_MAX) & ~JOB_LAUNCH_PERSONALITY);
+    struct thread *first = thread_open(0);
+    arch_call_on_stack(join, first, thread_stack_top(first));
+}
+
+static void nothing(void)
+{
+}
+
+/* No constructor is sure to run first: only one library's -z initfirst counts, and before glibc 2.34 that is
+ * libpthread's. The resolver of an indirect function runs before them all, once every library is mapped and
+ * this one is relocated. So no other thread exists yet, and the other nodes run none of the program. */
+__attribute__((used)) static void (*resolve(void))(void)
+{
+    join_if_asked((char **)&initial_stack[1], (char **)&initial_stack[initial_stack[0] + 2]);
+    return nothing;
+}
+
+__attribute__((visibility("hidden"))) void cluster_join_early(void) __attribute__((ifunc("resolve")));
+
+/* The call gives the function a slot, which the loader resolves after all other relocations. */
+__attribute__((used)) static void refer(void)
+{
+    cluster_join_early();
+}

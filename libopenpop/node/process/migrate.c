@@ -1,0 +1,261 @@
+#include "node/process/migrate.h"
+
+#include "common/base/compiler.h"
+#include "common/freestanding/freestanding.h"
+#include "node/process/affinity.h"
+#include "node/process/clock.h"
+#include "node/process/cpu_timer.h"
+#include "node/process/forced.h"
+#include "node/process/robust.h"
+#include "node/process/signal.h"
+#include "node/process/spawn.h"
+#include "node/process/trace.h"
+#include "node/process/usage.h"
+#include "node/process/watch.h"
+#include "node/transport/progress.h"
+
+#include <sched.h>
+#include <string.h>
+
+/* A recall misses a thread that is between two other nodes, so it is repeated. */
+#define RECALL_PERIOD_NS 10000000
+/* Far more than two clocks part by between two checks. */
+#define MOST_DRIFT_NS UINT64_C(2000000000)
+
+/* After so many trips in a row that a signal has overtaken, a thread stays at home for a multiple of the
+ * last. */
+#define HASTY_TRIPS 3
+#define STAY_FACTOR 8
+#define LONGEST_STAY_NS 100000000
+
+static uint64_t arrivals, calls_sent, homecomings;
+
+static void announce(struct thread *thread)
+{
+    thread->resident = true;
+    /* Pairs with the acquire in await_state. */
+    atomic_store_explicit(&thread->arrived, true, memory_order_release);
+    transport_progress_signal(&thread->arrival_event);
+}
+
+/* Errands lead home, where the thread must exist, and will wait for the time at which it left. */
+static bool can_arrive(const struct thread_migration_header *header)
+{
+    if (transport_node != 0)
+        return header->slot < THREAD_MAX_SLOTS && header->reason == THREAD_FOR_WORK;
+    const struct thread *thread = thread_find(header->slot);
+    return thread && atomic_load(&thread->tid) > 0 && header->reason < THREAD_MIGRATION_REASONS &&
+           header->departed <= arch_raw_now() + MOST_DRIFT_NS;
+}
+
+static void on_move(const struct transport_message *message)
+{
+    const struct thread_migration_header *header = message->body;
+    const struct arch_state *state = (const void *)(header + 1);
+    transport_progress_require(message, can_arrive(header) && header->from == message->from &&
+                                            header->assigned_node < transport_node_count &&
+                                            header->signal <= ARCH_SIGNAL_MAX &&
+                                            state->vector_size <= ARCH_VECTOR_STATE_MAX &&
+                                            message->size == sizeof *header + arch_state_size(state));
+    struct thread *thread = thread_open(header->slot);
+    transport_progress_require(message, !thread->resident);
+    thread->migration = *header;
+    memcpy(&thread->inbox, state, arch_state_size(state));
+    arrivals += header->reason == THREAD_FOR_WORK;
+    if (header->assigned_node != thread->assigned_node)
+        coherence_note_move();
+    if (transport_node != 0) {
+        /* A twin serves one thread after another. */
+        if (thread->home_tid != header->home_tid)
+            process_affinity_begin(thread);
+        thread->home_tid = header->home_tid;
+        process_affinity_adopt(thread, &header->affinity);
+    }
+    process_usage_admit(thread);
+    announce(thread);
+    if (transport_node != 0 && atomic_load(&thread->tid) == 0)
+        freestanding_check(process_spawn(thread, THREAD_CLONE_FLAGS, NULL), "start a thread");
+}
+
+static void on_recall(const struct transport_message *message)
+{
+    struct thread *thread = thread_find(*(const uint32_t *)message->body);
+    transport_progress_require(message, message->from == 0);
+    if (thread && thread->resident && atomic_load(&thread->tid) > 0)
+        ARCH_RAW(SYS_tkill, atomic_load(&thread->tid), PROCESS_MIGRATE_HOME_SIGNAL);
+}
+
+void process_migrate_open(void)
+{
+    transport_progress_handle(TRANSPORT_MOVE,
+                              sizeof(struct thread_migration_header) + offsetof(struct arch_state, vector),
+                              on_move);
+    transport_progress_handle(TRANSPORT_MIGRATE_HOME, sizeof(uint32_t), on_recall);
+    process_affinity_open();
+}
+
+void process_migrate_count(struct job_counters *counters)
+{
+    counters->arrivals = arrivals;
+    counters->system_calls = calls_sent;
+    counters->homecomings = homecomings;
+}
+
+void process_migrate_admit(struct thread *child, unsigned assigned_node)
+{
+    transport_progress_lock();
+    child->migration =
+        (struct thread_migration_header){.assigned_node = assigned_node, .reason = THREAD_FOR_WORK};
+    announce(child);
+    transport_progress_unlock();
+}
+
+static void recall(const struct thread *thread)
+{
+    transport_progress_lock();
+    for (unsigned node = 1; node < transport_node_count; node++)
+        transport_link_send(node, TRANSPORT_MIGRATE_HOME, &thread->slot, sizeof thread->slot, NULL, 0);
+    transport_progress_unlock();
+}
+
+static bool signal_waits_at_home(const struct thread *thread)
+{
+    return transport_node == 0 && atomic_load_explicit(&thread->interrupted, memory_order_relaxed);
+}
+
+static void await_state(struct thread *thread)
+{
+    uint64_t recalled = 0;
+    for (;;) {
+        uint32_t seen = atomic_load(&thread->arrival_event);
+        if (atomic_exchange_explicit(&thread->arrived, false, memory_order_acquire))
+            break;
+        struct transport_patience patience = {.interrupted =
+                                                  transport_node == 0 ? &thread->interrupted : NULL};
+        struct timespec deadline;
+        if (signal_waits_at_home(thread)) {
+            recalled = recalled ? recalled : arch_raw_now();
+            recall(thread);
+            deadline = arch_raw_timespec(arch_raw_now() + RECALL_PERIOD_NS);
+            patience = (struct transport_patience){.deadline = &deadline};
+        }
+        transport_progress_await(&thread->arrival_event, seen, &patience);
+    }
+    /* The signal came before it had been away for twice as long as it took to fetch. */
+    if (signal_waits_at_home(thread))
+        thread->storm.overtaken |=
+            !recalled || recalled - thread->storm.left < 2 * (arch_raw_now() - recalled);
+}
+
+static void arrive(struct thread *thread, struct arch_context *context)
+{
+    await_state(thread);
+    const struct thread_migration_header *header = &thread->migration;
+    if (!arch_context_load(context, &thread->inbox))
+        freestanding_fatal(
+            "a thread cannot move from node %u to node %u: they keep different vector registers",
+            header->from, transport_node);
+    if (thread->thread_pointer != thread->inbox.thread_pointer)
+        arch_set_thread_pointer(thread->thread_pointer = thread->inbox.thread_pointer);
+    process_usage_arrive(thread);
+    process_clock_reach(header->departed);
+    thread->assigned_node = header->assigned_node;
+    if (process_traced)
+        process_trace_arrival(thread);
+    /* It has come to stay, and short slices would only make it switch with its neighbours more often. */
+    if (thread->prompt && thread->assigned_node == 0)
+        transport_progress_be_prompt(thread->prompt = false);
+    thread->enlisted = (uint32_t)header->enlisted;
+    process_forced_arrive(thread);
+    process_watch_begin(thread);
+    thread->dsm.faults = header->faults;
+    thread->dsm.fault_ns = header->fault_ns;
+    if (header->reason == THREAD_FOR_FAULT)
+        process_signal_expect_fault(thread, context, (int)header->signal, header->from);
+    if (transport_node == 0 && (header->reason != THREAD_FOR_CALL || thread->assigned_node == 0))
+        process_robust_resume(thread);
+}
+
+static void depart(struct thread *thread, const struct arch_context *context, unsigned node,
+                   enum thread_migration_reason reason, int signal)
+{
+    if (transport_node == 0) {
+        process_cpu_timer_start();
+        process_robust_depart(thread);
+    }
+    struct thread_migration_header header = {.slot = thread->slot,
+                                             .assigned_node = thread->assigned_node,
+                                             .reason = reason,
+                                             .signal = (uint32_t)signal,
+                                             .from = transport_node,
+                                             .home_tid = thread->home_tid,
+                                             .faults = thread->dsm.faults,
+                                             .fault_ns = thread->dsm.fault_ns,
+                                             .enlisted = thread->enlisted,
+                                             .departed = process_clock_now()};
+    thread->storm.left = header.departed;
+    thread->storm.travelled = true;
+    thread->storm.staying = false;
+    if (process_traced)
+        header.course = *process_trace_departure(thread, context, node, reason);
+    arch_context_save(context, &thread->outbox);
+    thread->outbox.thread_pointer = thread->thread_pointer;
+    coherence_let_go(&thread->dsm);
+    process_watch_rest(thread);
+    transport_progress_lock();
+    thread->resident = false;
+    header.affinity = thread->affinity;
+    process_usage_depart(thread, &header);
+    calls_sent += reason == THREAD_FOR_CALL;
+    homecomings += reason == THREAD_FOR_FAULT;
+    transport_link_send(node, TRANSPORT_MOVE, &header, sizeof header, &thread->outbox,
+                        arch_state_size(&thread->outbox));
+    transport_progress_unlock();
+
+    /* Its errands at home must not queue behind the threads that work there. */
+    if (transport_node == 0 && !thread->prompt)
+        transport_progress_be_prompt(thread->prompt = true);
+}
+
+/* The signal that a thread was recalled for may have been taken on an reason in between. */
+static bool came_for_nothing(const struct thread *thread)
+{
+    return thread->migration.reason == THREAD_FOR_SIGNAL && !signal_waits_at_home(thread) &&
+           thread->assigned_node != transport_node;
+}
+
+void process_migrate(struct thread *thread, struct arch_context *context, unsigned node,
+                     enum thread_migration_reason reason, int signal)
+{
+    depart(thread, context, node, reason, signal);
+    for (arrive(thread, context); came_for_nothing(thread); arrive(thread, context))
+        depart(thread, context, thread->assigned_node, THREAD_FOR_WORK, 0);
+}
+
+/* Signals that come faster than it travels would leave the thread no time for its own code. */
+static void judge_handler(struct thread *thread, uint64_t now)
+{
+    struct thread_storm *storm = &thread->storm;
+    if (storm->travelled) {
+        storm->count = storm->overtaken || signal_waits_at_home(thread) ? storm->count + 1 : 0;
+        if (storm->count >= HASTY_TRIPS)
+            storm->stay_until = now + BASE_MIN(STAY_FACTOR * (now - storm->handled), LONGEST_STAY_NS);
+    }
+    storm->travelled = storm->overtaken = false;
+    storm->handled = now;
+}
+
+void process_migrate_back(struct thread *thread, struct arch_context *context, bool from_handler)
+{
+    if (from_handler)
+        judge_handler(thread, arch_raw_now());
+    thread->storm.staying = thread->storm.count >= HASTY_TRIPS && arch_raw_now() < thread->storm.stay_until;
+    /* With a signal waiting, the return from its handler takes the thread back. */
+    if (!thread->storm.staying && !atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
+        process_migrate(thread, context, thread->assigned_node, THREAD_FOR_WORK, 0);
+}
+
+void process_migrate_begin(struct thread *thread, struct arch_context *context)
+{
+    arrive(thread, context);
+}

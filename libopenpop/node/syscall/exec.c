@@ -1,0 +1,97 @@
+/* The system calls that replace the program. */
+#include "node/syscall/exec.h"
+#include "common/freestanding/freestanding.h"
+#include "common/job/launch.h"
+#include "node/process/robust.h"
+#include "node/process/signal.h"
+#include "node/process/trace_writer.h"
+#include "node/space/space.h"
+#include "node/syscall/claims.h"
+#include "node/syscall/descriptors.h"
+#include "node/syscall/executable.h"
+#include "node/syscall/marshal.h"
+#include "node/syscall/rejoin.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+static struct job_launch_process *process;
+static struct freestanding_lock lock;
+
+void syscall_exec_open(int descriptor)
+{
+    process = (void *)freestanding_check(
+        ARCH_RAW(SYS_mmap, freestanding_map(sizeof *process), sizeof *process, PROT_READ | PROT_WRITE,
+                 MAP_SHARED | MAP_FIXED, descriptor, JOB_LAUNCH_PROCESS_OFFSET),
+        "map the job's description");
+    process->stage = JOB_LAUNCH_JOINED;
+}
+
+void syscall_exec_note_affinity(void)
+{
+    process->has_chosen_cpus = true;
+}
+
+void syscall_exec_note_child(void)
+{
+    process->has_children = true;
+}
+
+static void name_program(const char *path)
+{
+    size_t length = 0;
+    for (; length < sizeof process->program - 1 && path[length]; length++)
+        process->program[length] = path[length];
+    process->program[length] = '\0';
+}
+
+/* The kernel alone gives the error of a call that may fail. */
+static long replace_program(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+{
+    bool is_at = number == SYS_execveat;
+    const char *path = arguments[is_at] ? (const char *)arguments[is_at] : "";
+    char found[PATH_MAX];
+    long result = 0;
+    freestanding_lock(&lock);
+    bool paused = process_robust_gather(thread);
+    if (syscall_executable_find(is_at ? (int)arguments[0] : AT_FDCWD, path, is_at ? (int)arguments[4] : 0,
+                                found)) {
+        process->stage = JOB_LAUNCH_LAUNCHING;
+        result = syscall_rejoin(process, &thread->interrupted, found, (char **)arguments[is_at + 1],
+                                (char **)arguments[is_at + 2]);
+    }
+    if (result != ARCH_RAW_RESTART) {
+        char **words = (char **)arguments[is_at + 1];
+        name_program(!*path && words && *words ? words[0] : path);
+        process->stage = JOB_LAUNCH_LEAVING;
+        result = arch_raw_call_unless(&thread->interrupted, number, arguments);
+    }
+    process->stage = JOB_LAUNCH_JOINED;
+    if (paused)
+        space_end();
+    freestanding_unlock(&lock);
+    return result;
+}
+
+bool syscall_claim_exec(struct syscall_request *request)
+{
+    struct thread *thread = request->thread;
+    long number = request->number;
+    if (number != SYS_execve && number != SYS_execveat)
+        return false;
+    process_trace_writer_flush(false);
+    struct syscall_signature signature = syscall_signature_of(number, request->arguments);
+    struct syscall_copies copies;
+    syscall_marshal(&copies, thread, &signature, request->arguments);
+    coherence_let_go(&thread->dsm);
+    if (copies.error)
+        return syscall_request_answer(request, syscall_unmarshal(&copies, copies.error));
+
+    process_signal_show_mask(thread, true);
+    /* The thread stays counted as awake: the count that a vfork child leaves behind is its parent's. */
+    long result = thread->is_vfork_child
+                      ? syscall_descriptors_exec(&thread->interrupted, number, copies.arguments)
+                      : replace_program(thread, number, copies.arguments);
+    process_signal_show_mask(thread, false);
+    return syscall_request_answer(request, syscall_unmarshal(&copies, result));
+}

@@ -1,0 +1,21 @@
+/* The program's futex calls. Each word is served by collective/futex.h or by the origin's kernel, according
+ * to its memory, and one call may name words of both kinds. For the thread's own SIGSYS handler. */
+#ifndef OPENPOP_SYSCALL_FUTEX_H
+#define OPENPOP_SYSCALL_FUTEX_H
+
+#include "node/thread/thread.h"
+
+/* Newer than some libc's headers. */
+enum {
+    SYSCALL_FUTEX_WAITV = 449,
+    SYSCALL_FUTEX_WAKE = 454,
+    SYSCALL_FUTEX_WAIT = 455,
+    SYSCALL_FUTEX_REQUEUE = 456,
+};
+
+/* futex(2). False if the thread must go home for it. */
+bool syscall_futex(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS], long *result);
+/* One of the four above, at home. */
+long syscall_futex2(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
+
+#endif
