@@ -5,6 +5,7 @@
 #include "common/job/job.h"
 #include "runtime/abi/critical.h"
 #include "runtime/abi/omp/display.h"
+#include "runtime/loop/state.h"
 #include "runtime/settings/loaded.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/form.h"
@@ -70,7 +71,7 @@ static bool is_outside_every_construct(const struct team_thread *self)
 {
     const struct task *task = self->tasks->current;
     return team_level(self) == 0 && !(task->flags & TASK_EXPLICIT) && !task->group && !task->has_deferred &&
-           self->loop.count == 0 && !((const struct team_initial *)self)->outer;
+           loop_of(self)->count == 0 && !((const struct team_initial *)self)->outer;
 }
 
 /* libomp starts afresh in the child: it reads the environment and the mask again, and forgets the ICVs. */

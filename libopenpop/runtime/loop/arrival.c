@@ -9,14 +9,14 @@ static bool is_site_complete(const struct team_thread *self)
     for (unsigned distance = 1; distance < self->size; distance++) {
         unsigned member = loop_member_after(self, distance);
         if (loop_site_of(self, member) == self->site &&
-            !loop_has_arrived(self, &self->team->members[member]->pool))
+            !loop_has_arrived(self, loop_pool_of(self->team->members[member])))
             return false;
     }
     return true;
 }
 
 /* A post that overtakes a later one only costs its readers a wait. */
-static void post(const struct team_thread *self, struct team_site_share *share, _Atomic uint64_t *word)
+static void post(const struct team_thread *self, struct loop_site *share, _Atomic uint64_t *word)
 {
     job_current->messages.post((void *)word, &self->loop.sequence, sizeof self->loop.sequence, &share->event);
 }
@@ -24,19 +24,19 @@ static void post(const struct team_thread *self, struct team_site_share *share, 
 /* Two sites just tell each other. */
 static void report(const struct team_thread *self)
 {
-    struct team_site_share *own = loop_site(self, self->site);
+    struct loop_site *own = loop_site(self, self->site);
     if (!loop_site_raise(&own->arrived[self->site], self->loop.sequence))
         return;
     sync_event_signal(&own->event);
     if (self->site != 0 || self->layout->site_count == 2) {
-        struct team_site_share *other = loop_site(self, self->site == 0 ? 1 : 0);
+        struct loop_site *other = loop_site(self, self->site == 0 ? 1 : 0);
         post(self, other, &other->arrived[self->site]);
     }
 }
 
 static bool have_all_arrived(const struct team_thread *self)
 {
-    struct team_site_share *own = loop_site(self, self->site);
+    struct loop_site *own = loop_site(self, self->site);
     unsigned sites = self->layout->site_count;
     if (atomic_load(&own->all_arrived) >= self->loop.sequence)
         return true;
@@ -55,8 +55,8 @@ bool loop_arrival_await(struct team_thread *self, uint64_t patience_ns)
     if (self->layout->site_count > 1 && !job_current)
         return true;
     /* If others have begun on the caller's tickets, they have stopped waiting. */
-    bool is_late = loop_pool_sequence(&self->pool) >= self->loop.sequence;
-    atomic_store(&self->pool.arrived, self->loop.sequence);
+    bool is_late = loop_pool_sequence(loop_pool_of(self)) >= self->loop.sequence;
+    atomic_store(&loop_pool_of(self)->arrived, self->loop.sequence);
     if (is_site_complete(self))
         report(self);
     uint64_t deadline_ns = is_late ? 0 : base_clock_ns() + patience_ns;

@@ -7,12 +7,12 @@
 #ifndef OPENPOP_LOOP_ARRIVAL_H
 #define OPENPOP_LOOP_ARRIVAL_H
 
-#include "runtime/team/team.h"
+#include "runtime/loop/state.h"
 
 /* Every member calls this once the loop has its sequence number. False if the time ran out first. */
 bool loop_arrival_await(struct team_thread *self, uint64_t patience_ns);
 
-static inline bool loop_has_arrived(const struct team_thread *self, const struct team_pool *pool)
+static inline bool loop_has_arrived(const struct team_thread *self, const struct loop_pool *pool)
 {
     return atomic_load(&pool->arrived) >= self->loop.sequence;
 }

@@ -3,7 +3,7 @@
 #ifndef OPENPOP_LOOP_COUNTER_H
 #define OPENPOP_LOOP_COUNTER_H
 
-#include "runtime/team/team.h"
+#include "runtime/loop/state.h"
 
 /* Where the team's counter is. */
 enum loop_source {

@@ -11,7 +11,7 @@
 
 /* A lane is a set of outer iterations that one thread runs in rising order. Its progress is 1 + the rank, in
  * the whole nest, of its last posted iteration. */
-struct work_doacross {
+struct loop_doacross {
     unsigned depth;
     unsigned spacing;
     _Atomic uint64_t *progress;
@@ -26,7 +26,7 @@ struct plan {
 
 static uint64_t lane_count(const struct team_thread *self)
 {
-    const struct team_loop *loop = &self->loop;
+    const struct loop *loop = loop_of(self);
     if (loop->method == LOOP_BLOCK || loop->method == LOOP_WEIGHTED || loop->method == LOOP_CYCLIC)
         return self->size;
     return loop->guided ? loop->count : loop_dynamic_chunks(loop->count, loop->chunk);
@@ -37,7 +37,7 @@ static unsigned weighted_owner(const struct team_thread *self, uint64_t outer)
     unsigned low = 0;
     for (unsigned high = self->size - 1; low < high;) {
         unsigned middle = (low + high) / 2;
-        if (outer < loop_weighted_block(self, self->loop.count, middle).end)
+        if (outer < loop_weighted_block(self, loop_of(self)->count, middle).end)
             high = middle;
         else
             low = middle + 1;
@@ -47,7 +47,7 @@ static unsigned weighted_owner(const struct team_thread *self, uint64_t outer)
 
 static uint64_t lane_of(const struct team_thread *self, uint64_t outer)
 {
-    const struct team_loop *loop = &self->loop;
+    const struct loop *loop = loop_of(self);
     if (loop->method == LOOP_CYCLIC)
         return outer / loop->chunk % self->size;
     if (loop->method == LOOP_WEIGHTED)
@@ -63,13 +63,13 @@ static uint64_t lane_of(const struct team_thread *self, uint64_t outer)
 /* Ends with a gap, so that the first lane's writes leave the counts in their readers' caches. */
 static size_t header_size(unsigned depth)
 {
-    return sizeof(struct work_doacross) + depth * sizeof(uint64_t) + ARCH_CACHE_LINE;
+    return sizeof(struct loop_doacross) + depth * sizeof(uint64_t) + ARCH_CACHE_LINE;
 }
 
 static void prepare(void *memory, const void *argument)
 {
     const struct plan *plan = argument;
-    struct work_doacross *doacross = memory;
+    struct loop_doacross *doacross = memory;
     doacross->depth = plan->depth;
     doacross->spacing = plan->spacing;
     doacross->progress = (_Atomic uint64_t *)((char *)memory + header_size(plan->depth));
@@ -88,17 +88,17 @@ void loop_doacross_begin(struct team_thread *self, unsigned depth, const uint64_
     if (__builtin_mul_overflow(lanes, plan.spacing * sizeof(uint64_t), &size) ||
         __builtin_add_overflow(size, header_size(depth), &size))
         size = SIZE_MAX;
-    self->loop.doacross = team_slot_memory(loop_slot(self), TEAM_SLOT_DOACROSS, size, prepare, &plan);
+    loop_of(self)->doacross = team_slot_memory(loop_slot(self), TEAM_SLOT_DOACROSS, size, prepare, &plan);
 }
 
 unsigned loop_doacross_depth(const struct team_thread *self)
 {
-    return self->loop.doacross ? self->loop.doacross->depth : 0;
+    return loop_of(self)->doacross ? loop_of(self)->doacross->depth : 0;
 }
 
 /* 1 + the iteration's rank, or 0 if it is outside the nest. A nest too large to count in 64 bits never ends,
  * so it is enough that the rank does not wrap. */
-static uint64_t milestone(const struct work_doacross *doacross, const uint64_t iteration[])
+static uint64_t milestone(const struct loop_doacross *doacross, const uint64_t iteration[])
 {
     uint64_t rank = 0;
     for (unsigned i = 0; i < doacross->depth; i++) {
@@ -113,23 +113,23 @@ static uint64_t milestone(const struct work_doacross *doacross, const uint64_t i
 
 static _Atomic uint64_t *progress_of(const struct team_thread *self, uint64_t outer)
 {
-    return &self->loop.doacross->progress[lane_of(self, outer) * self->loop.doacross->spacing];
+    return &loop_of(self)->doacross->progress[lane_of(self, outer) * loop_of(self)->doacross->spacing];
 }
 
 void loop_doacross_post(struct team_thread *self, const uint64_t iteration[])
 {
-    uint64_t reached = self->loop.doacross ? milestone(self->loop.doacross, iteration) : 0;
+    uint64_t reached = loop_of(self)->doacross ? milestone(loop_of(self)->doacross, iteration) : 0;
     if (reached == 0)
         return;
     base_sanitizer_release(progress_of(self, iteration[0]));
-    sync_progress_set(progress_of(self, iteration[0]), reached, &self->loop.slot->event);
+    sync_progress_set(progress_of(self, iteration[0]), reached, &loop_of(self)->slot->event);
 }
 
 void loop_doacross_wait(struct team_thread *self, const uint64_t iteration[])
 {
-    uint64_t needed = self->loop.doacross ? milestone(self->loop.doacross, iteration) : 0;
+    uint64_t needed = loop_of(self)->doacross ? milestone(loop_of(self)->doacross, iteration) : 0;
     if (needed == 0)
         return;
-    sync_progress_wait(progress_of(self, iteration[0]), needed, &self->loop.slot->event);
+    sync_progress_wait(progress_of(self, iteration[0]), needed, &loop_of(self)->slot->event);
     base_sanitizer_acquire(progress_of(self, iteration[0]));
 }

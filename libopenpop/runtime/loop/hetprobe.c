@@ -4,9 +4,9 @@
 #include "common/base/clock.h"
 #include "runtime/loop/arrival.h"
 #include "runtime/loop/counter.h"
-#include "runtime/loop/loop.h"
 #include "runtime/loop/pool.h"
 #include "runtime/loop/record.h"
+#include "runtime/loop/state.h"
 #include "runtime/loop/steal.h"
 #include "runtime/team/stats.h"
 #include "runtime/topo/counters.h"
@@ -38,7 +38,7 @@ static uint64_t advance(uint64_t from, uint64_t to)
 }
 
 /* Empty if others have run all of the member's tickets. */
-static struct policy_sample measure(const struct team_hetprobe *member)
+static struct policy_sample measure(const struct loop_hetprobe *member)
 {
     if (member->taken == 0)
         return (struct policy_sample){0};
@@ -53,7 +53,7 @@ static struct policy_sample measure(const struct team_hetprobe *member)
 /* The plan sets `split` aside for particular members. What follows goes in batches to whoever is free. */
 static void follow_plan(struct team_thread *self, struct loop_range split)
 {
-    struct team_hetprobe *member = &self->loop.probe;
+    struct loop_hetprobe *member = &loop_of(self)->probe;
     bool is_pooled = loop_plan_is_pooled(member->plan);
     member->split = split;
     member->rest = (struct loop_range){is_pooled ? split.begin : split.end, member->tickets};
@@ -64,7 +64,7 @@ static void follow_plan(struct team_thread *self, struct loop_range split)
 
 static void follow_plan_throughout(struct team_thread *self)
 {
-    struct team_hetprobe *member = &self->loop.probe;
+    struct loop_hetprobe *member = &loop_of(self)->probe;
     const struct loop_plan *plan = member->plan;
     if (plan->has_tail || loop_plan_is_pooled(plan))
         loop_counter_begin(self);
@@ -79,7 +79,7 @@ static loop_refiller refill;
 
 static struct loop_steal_rules rules_of(const struct team_thread *self)
 {
-    const struct team_hetprobe *member = &self->loop.probe;
+    const struct loop_hetprobe *member = &loop_of(self)->probe;
     bool is_left_out = member->plan && member->plan->share.weight == 0;
     return (struct loop_steal_rules){refill, member->last_member, topo_domains()->speeds_given, is_left_out};
 }
@@ -88,13 +88,13 @@ static void await_members(struct team_thread *self)
 {
     struct loop_steal_rules rules = rules_of(self);
     if (!loop_arrival_await(self, loop_steal_patience_ns(self, &rules)))
-        self->loop.method = LOOP_HETPROBE_LOWEST;
+        loop_of(self)->method = LOOP_HETPROBE_LOWEST;
 }
 
 static void begin_measured(struct team_thread *self)
 {
-    struct team_hetprobe *member = &self->loop.probe;
-    struct loop_record *record = self->loop.record;
+    struct loop_hetprobe *member = &loop_of(self)->probe;
+    struct loop_record *record = loop_of(self)->record;
     uint64_t earlier_fault_ns = job_current ? read_meters().fault_ns : 0;
     struct loop_execution *execution = loop_execution_join(self, member->tickets);
     member->execution = execution;
@@ -118,10 +118,10 @@ static void begin_measured(struct team_thread *self)
 
 void loop_hetprobe_begin(struct team_thread *self, bool in_order)
 {
-    struct team_loop *loop = &self->loop;
-    struct team_hetprobe *member = &loop->probe;
+    struct loop *loop = loop_of(self);
+    struct loop_hetprobe *member = &loop->probe;
     uint64_t tickets = loop_dynamic_chunks(loop->count, loop->chunk);
-    *member = (struct team_hetprobe){.tickets = tickets, .stage = WHOLE};
+    *member = (struct loop_hetprobe){.tickets = tickets, .stage = WHOLE};
     if (self->size == 1 || tickets == 0)
         return;
     if (in_order || tickets >= LOOP_DECIDED) {
@@ -145,15 +145,15 @@ void loop_hetprobe_begin(struct team_thread *self, bool in_order)
 }
 
 /* Under the pool's lock. The loop's last ticket goes into no pool. */
-static void fill(const struct team_thread *self, struct team_pool *pool, struct loop_range tickets)
+static void fill(const struct team_thread *self, struct loop_pool *pool, struct loop_range tickets)
 {
-    uint64_t last = self->loop.probe.tickets - 1;
+    uint64_t last = loop_of(self)->probe.tickets - 1;
     loop_pool_fill(pool, self->loop.sequence,
                    (struct loop_range){BASE_MIN(tickets.begin, last), BASE_MIN(tickets.end, last)});
 }
 
 /* Locks the pool and makes it the current loop's. False, and no lock, if it has moved on to a later one. */
-static bool lock_pool(const struct team_thread *self, struct team_pool *pool)
+static bool lock_pool(const struct team_thread *self, struct loop_pool *pool)
 {
     sync_lock_acquire(&pool->refill);
     if (loop_pool_sequence(pool) > self->loop.sequence) {
@@ -171,9 +171,9 @@ static bool lock_pool(const struct team_thread *self, struct team_pool *pool)
 
 static bool take_by_cursor(const struct team_thread *self, struct loop_range *batch)
 {
-    const struct team_hetprobe *member = &self->loop.probe;
+    const struct loop_hetprobe *member = &loop_of(self)->probe;
     const struct loop_plan *plan = member->plan;
-    _Atomic uint64_t *cursor = &self->loop.slot->tickets;
+    _Atomic uint64_t *cursor = &loop_shared(loop_of(self))->counter;
     uint64_t all = loop_range_size(member->rest);
     for (uint64_t taken = atomic_load(cursor); taken < all;) {
         uint64_t size = plan->division == LOOP_EQUAL_BATCHES
@@ -190,13 +190,13 @@ static bool take_by_cursor(const struct team_thread *self, struct loop_range *ba
  * serve one loop at a time, so every member has to see them run out. */
 static bool draws_tickets(const struct team_thread *self, const struct loop_plan *plan)
 {
-    return self->loop.source == LOOP_FROM_ORIGIN && plan->share.takers == self->size &&
+    return loop_of(self)->source == LOOP_FROM_ORIGIN && plan->share.takers == self->size &&
            plan->division != LOOP_EQUAL_BATCHES;
 }
 
 static bool take_from_rest(struct team_thread *self, struct loop_range *batch)
 {
-    struct team_hetprobe *member = &self->loop.probe;
+    struct loop_hetprobe *member = &loop_of(self)->probe;
     struct loop_range *rest = &member->rest;
     if (rest->begin == rest->end)
         return false;
@@ -213,10 +213,10 @@ static bool take_from_rest(struct team_thread *self, struct loop_range *batch)
 
 /* What a member runs next: its probe, then the pieces of its part, then batches. Without a plan the caller is
  * before its own probe, or has seen the early batches take the whole loop. */
-static bool next_piece(struct team_thread *self, unsigned number, struct team_pool *pool,
+static bool next_piece(struct team_thread *self, unsigned number, struct loop_pool *pool,
                        struct loop_range *piece)
 {
-    const struct team_hetprobe *member = &self->loop.probe;
+    const struct loop_hetprobe *member = &loop_of(self)->probe;
     uint64_t probes = member->probe_size > 0;
     if (pool->pieces < probes) {
         *piece = loop_range_from(member->probe_size * number, member->probe_size, member->tickets);
@@ -235,7 +235,7 @@ static bool next_piece(struct team_thread *self, unsigned number, struct team_po
 
 static bool refill(struct team_thread *self, unsigned number)
 {
-    struct team_pool *pool = &self->team->members[number]->pool;
+    struct loop_pool *pool = loop_pool_of(self->team->members[number]);
     /* Without writing, which would take the page from a member on another node. */
     if (!loop_pool_is_empty(pool) && loop_pool_sequence(pool) == self->loop.sequence)
         return true;
@@ -253,7 +253,7 @@ static bool refill(struct team_thread *self, unsigned number)
 
 static void report_probe(struct team_thread *self)
 {
-    struct team_hetprobe *member = &self->loop.probe;
+    struct loop_hetprobe *member = &loop_of(self)->probe;
     struct policy_sample probe = measure(member);
     if (member->counting) {
         struct topo_counts counts = topo_counters_stop();
@@ -269,7 +269,7 @@ static void report_probe(struct team_thread *self)
  * the decision may be to keep this node out of the loop. */
 static uint64_t fill_early(struct team_thread *self)
 {
-    const struct team_hetprobe *member = &self->loop.probe;
+    const struct loop_hetprobe *member = &loop_of(self)->probe;
     struct loop_execution *execution = member->execution;
     uint64_t cursor = atomic_load(&execution->cursor); /* acquires the decision from publish_split */
     while (cursor < member->tickets) {
@@ -278,7 +278,7 @@ static uint64_t fill_early(struct team_thread *self)
         struct loop_range batch =
             loop_range_from(cursor, BASE_MAX(size, member->early_batch), member->tickets);
         if (atomic_compare_exchange_weak(&execution->cursor, &cursor, batch.end)) {
-            fill(self, &self->pool, batch);
+            fill(self, loop_pool_of(self), batch);
             return 0;
         }
     }
@@ -287,11 +287,11 @@ static uint64_t fill_early(struct team_thread *self)
 
 static void take_early(struct team_thread *self)
 {
-    struct team_hetprobe *member = &self->loop.probe;
-    struct loop_record *record = self->loop.record;
-    sync_lock_acquire(&self->pool.refill);
+    struct loop_hetprobe *member = &loop_of(self)->probe;
+    struct loop_record *record = loop_of(self)->record;
+    sync_lock_acquire(&loop_pool_of(self)->refill);
     uint64_t cursor = fill_early(self);
-    sync_lock_release(&self->pool.refill);
+    sync_lock_release(&loop_pool_of(self)->refill);
     if (cursor == 0)
         return;
     member->stage = PLANNED;
@@ -304,7 +304,7 @@ static void take_early(struct team_thread *self)
 
 static void begin_stealing(struct team_thread *self)
 {
-    struct team_hetprobe *member = &self->loop.probe;
+    struct loop_hetprobe *member = &loop_of(self)->probe;
     if (member->execution) {
         struct policy_sample whole = measure(member);
         loop_execution_finished(member->execution, self, &whole);
@@ -317,7 +317,7 @@ static void begin_stealing(struct team_thread *self)
 /* Refills the member's pool, or moves on to a later stage. */
 static void step(struct team_thread *self)
 {
-    struct team_hetprobe *member = &self->loop.probe;
+    struct loop_hetprobe *member = &loop_of(self)->probe;
     switch (member->stage) {
     case PROBE:
         refill(self, self->number);
@@ -338,11 +338,11 @@ static void step(struct team_thread *self)
 
 static bool take_own(struct team_thread *self, uint64_t *ticket)
 {
-    struct team_hetprobe *member = &self->loop.probe;
-    if (!loop_pool_serve(&self->pool, self->loop.sequence, ticket))
+    struct loop_hetprobe *member = &loop_of(self)->probe;
+    if (!loop_pool_serve(loop_pool_of(self), self->loop.sequence, ticket))
         return false;
     member->taken++;
-    if (BASE_UNLIKELY(loop_pool_is_empty(&self->pool)) && member->stage == PLANNED &&
+    if (BASE_UNLIKELY(loop_pool_is_empty(loop_pool_of(self))) && member->stage == PLANNED &&
         member->rest.begin == member->rest.end) {
         struct loop_steal_rules rules = rules_of(self);
         loop_steal_report_early(self, &rules);
@@ -350,7 +350,7 @@ static bool take_own(struct team_thread *self, uint64_t *ticket)
     return true;
 }
 
-static uint64_t peek(const struct team_thread *self, struct team_pool *pool)
+static uint64_t peek(const struct team_thread *self, struct loop_pool *pool)
 {
     sync_lock_acquire(&pool->refill);
     uint64_t ticket = loop_pool_peek(pool, self->loop.sequence);
@@ -363,10 +363,10 @@ static uint64_t peek(const struct team_thread *self, struct team_pool *pool)
 static uint64_t lowest_ticket(struct team_thread *self, unsigned number)
 {
     for (;;) {
-        uint64_t ticket = peek(self, &self->team->members[number]->pool);
+        uint64_t ticket = peek(self, loop_pool_of(self->team->members[number]));
         if (ticket != UINT64_MAX)
             return ticket;
-        if (number != self->number ? !refill(self, number) : self->loop.probe.stage == STEALING)
+        if (number != self->number ? !refill(self, number) : loop_of(self)->probe.stage == STEALING)
             return UINT64_MAX;
         if (number == self->number)
             step(self);
@@ -376,12 +376,12 @@ static uint64_t lowest_ticket(struct team_thread *self, unsigned number)
 /* Chooses among the caller's pool and those of absent members. False if the absent have no tickets. */
 static bool find_lowest(struct team_thread *self)
 {
-    struct team_hetprobe *member = &self->loop.probe;
+    struct loop_hetprobe *member = &loop_of(self)->probe;
     uint64_t least = lowest_ticket(self, self->number);
-    member->lowest = &self->pool;
+    member->lowest = loop_pool_of(self);
     member->bound = UINT64_MAX;
     for (unsigned number = 0; number < self->size; number++) {
-        struct team_pool *pool = &self->team->members[number]->pool;
+        struct loop_pool *pool = loop_pool_of(self->team->members[number]);
         uint64_t ticket = loop_has_arrived(self, pool) ? UINT64_MAX : lowest_ticket(self, number);
         member->bound = BASE_MIN(member->bound, BASE_MAX(ticket, least));
         if (ticket < least) {
@@ -389,7 +389,7 @@ static bool find_lowest(struct team_thread *self)
             member->lowest = pool;
         }
     }
-    return member->lowest != &self->pool || member->bound != UINT64_MAX;
+    return member->lowest != loop_pool_of(self) || member->bound != UINT64_MAX;
 }
 
 /* A member that has arrived only ever runs a chunk below those that it holds. So if the absent members'
@@ -397,10 +397,10 @@ static bool find_lowest(struct team_thread *self)
  * any earlier one. False once no absent member has tickets. */
 static bool take_lowest(struct team_thread *self, uint64_t *ticket)
 {
-    struct team_hetprobe *member = &self->loop.probe;
+    struct loop_hetprobe *member = &loop_of(self)->probe;
     do {
-        struct team_pool *pool = member->lowest;
-        bool is_own = pool == &self->pool;
+        struct loop_pool *pool = member->lowest;
+        bool is_own = pool == loop_pool_of(self);
         if (pool && (is_own || !loop_has_arrived(self, pool)) &&
             loop_pool_take_sparing(pool, self->loop.sequence, 0, member->bound, ticket)) {
             atomic_store_explicit(&pool->served, *ticket, memory_order_relaxed);
@@ -408,13 +408,13 @@ static bool take_lowest(struct team_thread *self, uint64_t *ticket)
             return true;
         }
     } while (find_lowest(self));
-    self->loop.method = LOOP_HETPROBE;
+    loop_of(self)->method = LOOP_HETPROBE;
     return false;
 }
 
 static uint64_t draw(struct team_thread *self)
 {
-    struct team_hetprobe *member = &self->loop.probe;
+    struct loop_hetprobe *member = &loop_of(self)->probe;
     if (member->stage == IN_ORDER)
         return loop_counter_draw(self);
     for (uint64_t ticket; member->stage != STEALING;) {
@@ -428,7 +428,7 @@ static uint64_t draw(struct team_thread *self)
 
 static bool next_chunk(struct team_thread *self, struct loop_range *range)
 {
-    struct team_loop *loop = &self->loop;
+    struct loop *loop = loop_of(self);
     if (BASE_UNLIKELY(loop->probe.stage == WHOLE || loop->probe.stage == ENDED)) {
         *range = (struct loop_range){0, loop->probe.stage == WHOLE ? loop->count : 0};
         loop->probe.stage = ENDED;
@@ -442,7 +442,7 @@ static bool next_chunk(struct team_thread *self, struct loop_range *range)
 
 bool loop_hetprobe_next(struct team_thread *self, struct loop_range *range)
 {
-    struct team_loop *loop = &self->loop;
+    struct loop *loop = loop_of(self);
     if (next_chunk(self, range)) {
         loop->iterations += loop_range_size(*range);
         return true;

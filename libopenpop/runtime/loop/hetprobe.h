@@ -8,7 +8,7 @@
 #define OPENPOP_LOOP_HETPROBE_H
 
 #include "runtime/loop/pool.h"
-#include "runtime/team/team.h"
+#include "runtime/loop/state.h"
 
 /* Every member calls this alike, with the loop's count, chunk, key and `iterations` set, and the method
  * LOOP_HETPROBE. Unless chunks must start in order, it has its record too. */
@@ -19,13 +19,13 @@ void loop_hetprobe_begin(struct team_thread *self, bool in_order);
 static inline bool loop_hetprobe_take(struct team_thread *self, struct loop_range *range)
 {
     uint64_t ticket;
-    if (!loop_pool_take_sparing(&self->pool, self->loop.sequence, 1, UINT64_MAX, &ticket))
+    if (!loop_pool_take_sparing(loop_pool_of(self), self->loop.sequence, 1, UINT64_MAX, &ticket))
         return false;
-    atomic_store_explicit(&self->pool.served, ticket, memory_order_relaxed);
-    self->loop.probe.taken++;
-    self->loop.iterations += self->loop.chunk;
-    range->begin = ticket * self->loop.chunk;
-    range->end = range->begin + self->loop.chunk;
+    atomic_store_explicit(&loop_pool_of(self)->served, ticket, memory_order_relaxed);
+    loop_of(self)->probe.taken++;
+    loop_of(self)->iterations += loop_of(self)->chunk;
+    range->begin = ticket * loop_of(self)->chunk;
+    range->end = range->begin + loop_of(self)->chunk;
     return true;
 }
 

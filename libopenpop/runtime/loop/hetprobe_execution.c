@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/loop/loop.h"
+#include "runtime/loop/state.h"
 #include "runtime/team/layout.h"
 #include "runtime/team/stats.h"
 #include "runtime/team/trace.h"
@@ -26,10 +26,10 @@ static void open_execution(void *memory, const void *argument)
     struct loop_execution *execution = memory;
     const struct opening *opening = argument;
     const struct team_thread *self = opening->self;
-    struct loop_history *history = loop_history_of(self, self->loop.key);
+    struct loop_history *history = loop_history_of(self, loop_of(self)->key);
     const struct policy_cache *cache = &history->memory->cache;
     execution->history = history;
-    execution->key = self->loop.key;
+    execution->key = loop_of(self)->key;
     execution->tickets = opening->tickets;
     execution->weights = (uint32_t *)&execution->reports[self->size];
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtime/loop/chunks.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/layout.h"
 

@@ -11,20 +11,21 @@
 
 void loop_local_batch_begin(struct team_thread *self, uint64_t tickets)
 {
-    self->loop.pace = loop_pace_find(&self->loop);
-    self->loop.stash = (struct team_local_batch){.pace = *self->loop.pace, .last_ticket = tickets - 1};
+    loop_of(self)->pace = loop_pace_find(loop_of(self));
+    loop_of(self)->stash =
+        (struct loop_local_batch){.pace = *loop_of(self)->pace, .last_ticket = tickets - 1};
 }
 
 /* A batch takes about as long as one slow chunk. */
 static uint64_t next_batch_size(struct team_thread *self)
 {
-    struct team_local_batch *stash = &self->loop.stash;
+    struct loop_local_batch *stash = &loop_of(self)->stash;
     uint64_t now = base_clock_ns();
     if (stash->drawn > 0) {
         loop_pace_note(&stash->pace, stash->drawn, now - stash->refilled_ns);
         /* The next run begins as this one did, not as it ends. */
         if (!stash->has_timed)
-            *self->loop.pace = stash->pace;
+            *loop_of(self)->pace = stash->pace;
         stash->has_timed = true;
     }
     stash->refilled_ns = now;
@@ -37,18 +38,19 @@ static uint64_t next_batch_size(struct team_thread *self)
  * taken before. */
 uint64_t loop_local_batch_draw(struct team_thread *self)
 {
-    struct team_local_batch *stash = &self->loop.stash;
+    struct loop_local_batch *stash = &loop_of(self)->stash;
     uint64_t size = next_batch_size(self);
     if (size > 1)
-        sync_lock_acquire(&self->pool.refill);
-    uint64_t ticket = atomic_fetch_add_explicit(&self->loop.slot->tickets, size, memory_order_acq_rel);
+        sync_lock_acquire(&loop_pool_of(self)->refill);
+    uint64_t ticket =
+        atomic_fetch_add_explicit(&loop_shared(loop_of(self))->counter, size, memory_order_acq_rel);
     bool found = ticket < stash->last_ticket;
     stash->seen = ticket;
     if (size > 1) {
         if (found)
-            loop_pool_fill(&self->pool, self->loop.sequence,
+            loop_pool_fill(loop_pool_of(self), self->loop.sequence,
                            loop_range_from(ticket + 1, size - 1, stash->last_ticket));
-        sync_lock_release(&self->pool.refill);
+        sync_lock_release(&loop_pool_of(self)->refill);
     }
     return found ? ticket : UINT64_MAX;
 }

@@ -6,7 +6,7 @@
 #define OPENPOP_LOOP_LOCAL_BATCH_H
 
 #include "runtime/loop/pool.h"
-#include "runtime/team/team.h"
+#include "runtime/loop/state.h"
 
 /* After loop_counter_begin. */
 void loop_local_batch_begin(struct team_thread *self, uint64_t tickets);
@@ -15,10 +15,10 @@ void loop_local_batch_begin(struct team_thread *self, uint64_t tickets);
 static inline bool loop_local_batch_take(struct team_thread *self, struct loop_range *range)
 {
     uint64_t ticket;
-    if (!loop_pool_take(&self->pool, self->loop.sequence, &ticket))
+    if (!loop_pool_take(loop_pool_of(self), self->loop.sequence, &ticket))
         return false;
-    range->begin = ticket * self->loop.chunk;
-    range->end = range->begin + self->loop.chunk;
+    range->begin = ticket * loop_of(self)->chunk;
+    range->end = range->begin + loop_of(self)->chunk;
     return true;
 }
 

@@ -13,7 +13,7 @@
 
 static void use_counter(struct team_thread *self)
 {
-    struct team_loop *loop = &self->loop;
+    struct loop *loop = loop_of(self);
     loop->guide = (struct loop_guided_cursor){0};
     loop_counter_begin(self);
     bool counted = !loop->guided && !loop->ordered && loop->source == LOOP_FROM_SLOT;
@@ -23,7 +23,7 @@ static void use_counter(struct team_thread *self)
 /* A member's chunks would not rise if it had to steal, and one that cancels leaves its tickets behind. */
 static bool may_leave_order(const struct team_thread *self)
 {
-    return self->size > 1 && !self->loop.monotonic && !self->team->cancellable;
+    return self->size > 1 && !loop_of(self)->monotonic && !self->team->cancellable;
 }
 
 /* For a dynamic loop whose chunks may start out of order. LOOP_COUNTED if that gains nothing. */
@@ -38,7 +38,7 @@ static enum loop_method quickest_method(const struct team_thread *self, uint64_t
 
 static void use_dynamic(struct team_thread *self, bool in_order)
 {
-    struct team_loop *loop = &self->loop;
+    struct loop *loop = loop_of(self);
     uint64_t tickets = in_order ? 0 : loop_dynamic_chunks(loop->count, loop->chunk);
     enum loop_method method = in_order ? LOOP_COUNTED : quickest_method(self, tickets);
     use_counter(self);
@@ -50,8 +50,8 @@ static void use_dynamic(struct team_thread *self, bool in_order)
 
 static void use_verdict(struct team_thread *self, bool in_order)
 {
-    if (self->loop.is_hetprobe) {
-        self->loop.method = LOOP_HETPROBE;
+    if (loop_of(self)->is_hetprobe) {
+        loop_of(self)->method = LOOP_HETPROBE;
         loop_hetprobe_begin(self, in_order);
     } else {
         use_dynamic(self, in_order);
@@ -60,7 +60,7 @@ static void use_verdict(struct team_thread *self, bool in_order)
 
 static void use_after_trial(struct team_thread *self)
 {
-    struct team_loop *loop = &self->loop;
+    struct loop *loop = loop_of(self);
     loop->record = loop_record_find(self);
     if (!loop->record->has_passed && loop_trial_begin(self))
         loop->method = LOOP_TRIAL;
@@ -70,7 +70,7 @@ static void use_after_trial(struct team_thread *self)
 
 static void use(struct team_thread *self, unsigned kind, uint64_t chunk)
 {
-    struct team_loop *loop = &self->loop;
+    struct loop *loop = loop_of(self);
     if (kind != SETTINGS_DYNAMIC && kind != SETTINGS_GUIDED) {
         loop->chunk = kind == SETTINGS_STATIC ? chunk : 0;
         loop->method = loop->chunk ? LOOP_CYCLIC : LOOP_BLOCK;
@@ -95,7 +95,7 @@ static bool is_hetprobe_asked_for(void)
 
 static void use_hetprobe(struct team_thread *self, uint64_t chunk)
 {
-    struct team_loop *loop = &self->loop;
+    struct loop *loop = loop_of(self);
     loop->chunk = BASE_MAX(chunk, 1);
     loop->is_hetprobe = true;
     loop->iterations = 0;
@@ -109,7 +109,7 @@ static void use_hetprobe(struct team_thread *self, uint64_t chunk)
     }
 }
 
-static void reset(struct team_loop *loop, uint64_t count, enum loop_order order)
+static void reset(struct loop *loop, uint64_t count, enum loop_order order)
 {
     loop->count = count;
     loop->slot = NULL;
@@ -135,7 +135,7 @@ static void use_runtime_schedule(struct team_thread *self, const struct loop_sch
             schedule.kind = SETTINGS_DYNAMIC;
     }
     uint64_t chunk = (uint64_t)BASE_MAX(schedule.chunk, 0);
-    self->loop.monotonic |= schedule.monotonic != 0;
+    loop_of(self)->monotonic |= schedule.monotonic != 0;
     if (schedule.kind == SETTINGS_HETPROBE)
         use_hetprobe(self, chunk);
     else
@@ -144,15 +144,15 @@ static void use_runtime_schedule(struct team_thread *self, const struct loop_sch
 
 void loop_begin(struct team_thread *self, uint64_t count, const struct loop_schedule *schedule)
 {
-    reset(&self->loop, count, schedule->order);
-    self->loop.key = schedule->key;
+    reset(loop_of(self), count, schedule->order);
+    loop_of(self)->key = schedule->key;
     if (schedule->kind == LOOP_RUNTIME)
         use_runtime_schedule(self, schedule);
     else
         use(self, schedule->kind, schedule->chunk);
-    if (schedule->weighted && self->loop.method == LOOP_BLOCK && loop_is_weighted(self, count))
-        self->loop.method = LOOP_WEIGHTED;
-    if (self->loop.ordered) {
+    if (schedule->weighted && loop_of(self)->method == LOOP_BLOCK && loop_is_weighted(self, count))
+        loop_of(self)->method = LOOP_WEIGHTED;
+    if (loop_of(self)->ordered) {
         loop_slot(self);
         loop_ordered_begin(self);
     }
@@ -160,7 +160,7 @@ void loop_begin(struct team_thread *self, uint64_t count, const struct loop_sche
 
 void loop_sections_begin(struct team_thread *self, uint64_t count)
 {
-    reset(&self->loop, count, LOOP_MONOTONIC);
+    reset(loop_of(self), count, LOOP_MONOTONIC);
     use(self, SETTINGS_DYNAMIC, 1);
 }
 
@@ -169,7 +169,7 @@ static const struct loop_steal_rules stealing_batches = {0};
 /* `ticket` is UINT64_MAX if the counter has run out. */
 static bool chunk_or_steal(struct team_thread *self, uint64_t ticket, struct loop_range *range)
 {
-    struct team_loop *loop = &self->loop;
+    struct loop *loop = loop_of(self);
     if (ticket == UINT64_MAX) {
         if (loop->method != LOOP_STEALING)
             loop_steal_begin(self, &stealing_batches);
@@ -181,7 +181,7 @@ static bool chunk_or_steal(struct team_thread *self, uint64_t ticket, struct loo
 
 static bool next_chunk(struct team_thread *self, struct loop_range *range)
 {
-    struct team_loop *loop = &self->loop;
+    struct loop *loop = loop_of(self);
     switch (loop->method) {
     case LOOP_COUNTED:
         return false;
@@ -214,14 +214,14 @@ static bool next_chunk(struct team_thread *self, struct loop_range *range)
 
 bool loop_next_slowly(struct team_thread *self, struct loop_range *range)
 {
-    if (BASE_UNLIKELY(self->loop.method == LOOP_TRIAL)) {
+    if (BASE_UNLIKELY(loop_of(self)->method == LOOP_TRIAL)) {
         if (loop_trial_next(self, range))
             return true;
-        use_verdict(self, !self->loop.record->has_passed);
+        use_verdict(self, !loop_of(self)->record->has_passed);
         if (loop_next_quickly(self, range))
             return true;
     }
-    if (!self->loop.ordered)
+    if (!loop_of(self)->ordered)
         return next_chunk(self, range);
     loop_ordered_end_chunk(self);
     if (!next_chunk(self, range))

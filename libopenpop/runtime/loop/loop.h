@@ -10,8 +10,8 @@
 #include "runtime/loop/hetprobe.h"
 #include "runtime/loop/local_batch.h"
 #include "runtime/loop/ordered.h"
+#include "runtime/loop/state.h"
 #include "runtime/loop/weighted.h"
-#include "runtime/team/team.h"
 
 enum loop_order {
     LOOP_ANY_ORDER,
@@ -30,20 +30,6 @@ struct loop_schedule {
     const void *key; /* names the loop in the program */
     /* Its static blocks may follow the team's weights. Not for GCC: they must match those that it inlines. */
     bool weighted;
-};
-
-enum loop_method {
-    LOOP_COUNTED, /* dynamic, straight from the slot, not ordered: the case that must be fastest */
-    LOOP_BATCHED,
-    LOOP_BLOCK,
-    LOOP_WEIGHTED,
-    LOOP_CYCLIC,
-    LOOP_CHUNK_INDICES,
-    LOOP_POOLED,
-    LOOP_STEALING, /* after LOOP_BATCHED or LOOP_POOLED */
-    LOOP_HETPROBE,
-    LOOP_HETPROBE_LOWEST, /* while members may be absent */
-    LOOP_TRIAL,           /* before any of those that start chunks out of order */
 };
 
 /* A loop with one iteration for each thread expects each to get one. */
@@ -67,12 +53,12 @@ void loop_begin(struct team_thread *self, uint64_t count, const struct loop_sche
  * no call, and is false if the second must decide. */
 static inline bool loop_next_quickly(struct team_thread *self, struct loop_range *range)
 {
-    struct team_loop *loop = &self->loop;
+    struct loop *loop = loop_of(self);
     if (loop->method == LOOP_BATCHED)
         return loop_local_batch_take(self, range);
     if (loop->method != LOOP_COUNTED)
         return loop->method == LOOP_HETPROBE && loop_hetprobe_take(self, range);
-    uint64_t ticket = atomic_fetch_add_explicit(&loop->slot->tickets, 1, memory_order_relaxed);
+    uint64_t ticket = atomic_fetch_add_explicit(&loop_shared(loop)->counter, 1, memory_order_relaxed);
     return loop_dynamic_chunk(loop->count, loop->chunk, ticket, range);
 }
 
@@ -82,14 +68,6 @@ bool loop_next_slowly(struct team_thread *self, struct loop_range *range);
 static inline bool loop_next(struct team_thread *self, struct loop_range *range)
 {
     return loop_next_quickly(self, range) || loop_next_slowly(self, range);
-}
-
-/* The current loop's slot, taken on first use. If one member asks in a loop, all must. */
-static inline struct team_slot *loop_slot(struct team_thread *self)
-{
-    if (!self->loop.slot)
-        self->loop.slot = team_slot_take(self);
-    return self->loop.slot;
 }
 
 /* A static loop whose chunks the compiled code works out itself, but which needs a slot. */

@@ -7,15 +7,15 @@
 #define MIN_CHUNKS_EACH 16
 #define MAX_MAILBOXES 256
 
-struct work_mailbox {
-    struct team_turn turn;
-    char gap[ARCH_CACHE_LINE - sizeof(struct team_turn)];
+struct loop_mailbox {
+    struct loop_turn turn;
+    char gap[ARCH_CACHE_LINE - sizeof(struct loop_turn)];
 };
 
 void loop_ordered_begin(struct team_thread *self)
 {
-    struct team_loop *loop = &self->loop;
-    struct team_order *order = &loop->order;
+    struct loop *loop = loop_of(self);
+    struct loop_ordered *order = &loop->order;
     order->mailboxes = NULL;
     if (job_current || self->size == 1 || loop->chunk == 0 ||
         loop->count / loop->chunk < (uint64_t)MIN_CHUNKS_EACH * self->size)
@@ -29,29 +29,29 @@ void loop_ordered_begin(struct team_thread *self)
 }
 
 /* Chunks may share one: the turns in it only rise, and none comes before all lower ones. */
-static struct team_turn *turn_of(const struct team_loop *loop, uint64_t iteration)
+static struct loop_turn *turn_of(const struct loop *loop, uint64_t iteration)
 {
-    const struct team_order *order = &loop->order;
+    const struct loop_ordered *order = &loop->order;
     return order->mailboxes ? &order->mailboxes[iteration / loop->chunk & order->mask].turn
-                            : &loop->slot->turn;
+                            : &loop_shared(loop)->turn;
 }
 
 void loop_ordered_begin_chunk(struct team_thread *self, struct loop_range chunk)
 {
-    struct team_order *order = &self->loop.order;
+    struct loop_ordered *order = &loop_of(self)->order;
     order->chunk = chunk;
     order->left = loop_range_size(chunk);
-    order->from = turn_of(&self->loop, chunk.begin);
-    order->to = turn_of(&self->loop, chunk.end);
+    order->from = turn_of(loop_of(self), chunk.begin);
+    order->to = turn_of(loop_of(self), chunk.end);
 }
 
-static void await_turn(const struct team_order *order)
+static void await_turn(const struct loop_ordered *order)
 {
     sync_progress_wait(&order->from->reached, order->chunk.begin, &order->from->event);
     base_sanitizer_acquire(order->from);
 }
 
-static void pass_turn(struct team_order *order)
+static void pass_turn(struct loop_ordered *order)
 {
     order->left = 0;
     base_sanitizer_release(order->to);
@@ -60,7 +60,7 @@ static void pass_turn(struct team_order *order)
 
 void loop_ordered_end_chunk(struct team_thread *self)
 {
-    struct team_order *order = &self->loop.order;
+    struct loop_ordered *order = &loop_of(self)->order;
     /* Some iteration skipped its ordered region. */
     if (order->left > 0) {
         await_turn(order);
@@ -70,7 +70,7 @@ void loop_ordered_end_chunk(struct team_thread *self)
 
 void loop_ordered_enter(struct team_thread *self)
 {
-    const struct team_order *order = &self->loop.order;
+    const struct loop_ordered *order = &loop_of(self)->order;
     if (order->left == 0)
         return;
     await_turn(order);
@@ -81,7 +81,7 @@ void loop_ordered_enter(struct team_thread *self)
 /* After the chunk's last ordered region the next may start, while the rest of this iteration runs. */
 void loop_ordered_leave(struct team_thread *self)
 {
-    struct team_order *order = &self->loop.order;
+    struct loop_ordered *order = &loop_of(self)->order;
     if (order->left > 0 && --order->left == 0)
         pass_turn(order);
 }

@@ -4,7 +4,7 @@
 #ifndef OPENPOP_LOOP_ORDERED_H
 #define OPENPOP_LOOP_ORDERED_H
 
-#include "runtime/team/team.h"
+#include "runtime/loop/state.h"
 
 /* Every member calls this once the loop has its schedule and its slot. */
 void loop_ordered_begin(struct team_thread *self);

@@ -9,19 +9,19 @@
 #define LOOK_NS 70
 #define TICKETS_A_LOOK 3
 
-struct team_pace *loop_pace_find(struct team_loop *loop)
+struct loop_pace *loop_pace_find(struct loop *loop)
 {
-    struct team_pace *paces = loop->paces;
-    for (unsigned i = 0; i < TEAM_PACES; i++)
+    struct loop_pace *paces = loop->paces;
+    for (unsigned i = 0; i < LOOP_PACES; i++)
         if (paces[i].key == loop->key && paces[i].chunk_ns != 0)
             return &paces[i];
-    memmove(paces + 1, paces, (TEAM_PACES - 1) * sizeof *paces);
-    *paces = (struct team_pace){.key = loop->key, .chunk_ns = LOOP_QUICK_NS};
+    memmove(paces + 1, paces, (LOOP_PACES - 1) * sizeof *paces);
+    *paces = (struct loop_pace){.key = loop->key, .chunk_ns = LOOP_QUICK_NS};
     return paces;
 }
 
 /* A pace slows at once, but only halves: a few quick chunks say little of the next. */
-void loop_pace_note(struct team_pace *pace, uint64_t chunks, uint64_t ns)
+void loop_pace_note(struct loop_pace *pace, uint64_t chunks, uint64_t ns)
 {
     uint64_t each = BASE_MIN(ns / chunks + 1, LOOP_QUICK_NS);
     pace->chunk_ns = BASE_MAX((uint32_t)each, pace->chunk_ns / 2);

@@ -3,7 +3,7 @@
 #ifndef OPENPOP_LOOP_PACE_H
 #define OPENPOP_LOOP_PACE_H
 
-#include "runtime/team/team.h"
+#include "runtime/loop/state.h"
 
 /* A slower chunk repays a visit to what the team shares. No pace is slower. */
 #define LOOP_QUICK_NS 4000
@@ -11,9 +11,9 @@
 #define LOOP_TINY_NS 100
 
 /* The record of the current loop. An unknown loop counts as slow. */
-struct team_pace *loop_pace_find(struct team_loop *loop);
+struct loop_pace *loop_pace_find(struct loop *loop);
 
-void loop_pace_note(struct team_pace *pace, uint64_t chunks, uint64_t ns);
+void loop_pace_note(struct loop_pace *pace, uint64_t chunks, uint64_t ns);
 
 /* For a thief, before it takes from another member, whose tickets run out when `taken` reaches `end`. Returns
  * once they have, or soon if helping would be quicker than the cache misses that it causes. */

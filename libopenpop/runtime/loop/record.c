@@ -1,6 +1,7 @@
 #include "runtime/loop/record.h"
 
 #include "runtime/heap/heap.h"
+#include "runtime/loop/state.h"
 #include "runtime/team/memory.h"
 #include "runtime/topo/topo.h"
 
@@ -25,7 +26,7 @@ static unsigned variant_of(struct team_thread *self)
 {
     unsigned place = self->hetprobe_place;
     self->hetprobe_place = place + 1 < PLACES ? place + 1 : 0;
-    return place * 64 + __builtin_clzll(self->loop.count | 1);
+    return place * 64 + __builtin_clzll(loop_of(self)->count | 1);
 }
 
 /* Drops every record. */

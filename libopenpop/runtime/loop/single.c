@@ -15,7 +15,7 @@ static bool claim(const struct team_thread *self, bool is_at_site)
     if (job_current->messages.claim(&layout->sites[0].shared->tickets, sequence, 1) != 0)
         return false;
     for (unsigned site = 0; site < layout->site_count; site++) {
-        struct team_site_share *share = loop_site(self, site);
+        struct loop_site *share = loop_site(self, site);
         if (site != self->site || !is_at_site)
             job_current->messages.post((void *)&share->claimed_single, &sequence, sizeof sequence,
                                        &share->event);
@@ -50,7 +50,7 @@ bool loop_single_across_nodes(struct team_thread *self)
         return claim(self, false);
     if (is_claimed(self))
         return false;
-    struct team_site_share *site = loop_site(self, self->site);
+    struct loop_site *site = loop_site(self, self->site);
     /* Since the last barrier, the origin's threads have been missing already. */
     if (self->site != 0 && atomic_load(&site->single_won_phase) != self->phase)
         await_winner(self);

@@ -24,13 +24,13 @@ static inline bool loop_single(struct team_thread *self)
  * on to loop_single_send; the others wait for the pointer. */
 static inline void *loop_single_receive(struct team_thread *self)
 {
-    self->loop.slot = team_slot_take(self);
-    return loop_single(self) ? NULL : team_slot_await_broadcast(self, self->loop.slot);
+    loop_of(self)->slot = team_slot_take(self);
+    return loop_single(self) ? NULL : team_slot_await_broadcast(self, loop_of(self)->slot);
 }
 
 static inline void loop_single_send(struct team_thread *self, void *message)
 {
-    team_slot_broadcast(self, self->loop.slot, message);
+    team_slot_broadcast(self, loop_of(self)->slot, message);
 }
 
 #endif

@@ -4,8 +4,8 @@
 #define OPENPOP_LOOP_SITE_H
 
 #include "common/base/clock.h"
+#include "runtime/loop/state.h"
 #include "runtime/sync/event.h"
-#include "runtime/team/layout.h"
 
 /* In the child of a fork, no team is. */
 static inline bool loop_spans_nodes(const struct team_thread *self)
@@ -13,9 +13,9 @@ static inline bool loop_spans_nodes(const struct team_thread *self)
     return BASE_UNLIKELY(job_current) && self->size > 1 && self->layout->site_count > 1;
 }
 
-static inline struct team_site_share *loop_site(const struct team_thread *self, unsigned site)
+static inline struct loop_site *loop_site(const struct team_thread *self, unsigned site)
 {
-    return &self->layout->sites[site].shared->share;
+    return (struct loop_site *)self->layout->sites[site].shared->share.storage;
 }
 
 static inline unsigned loop_site_of(const struct team_thread *self, unsigned member)

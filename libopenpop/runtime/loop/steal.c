@@ -30,9 +30,9 @@ static uint64_t word_of(const struct team_thread *self, enum news news)
     return 2 * self->loop.sequence + news;
 }
 
-static struct team_pool *pool_of(const struct team_thread *self, unsigned member)
+static struct loop_pool *pool_of(const struct team_thread *self, unsigned member)
 {
-    return &self->team->members[member]->pool;
+    return loop_pool_of(self->team->members[member]);
 }
 
 /* True for the first of the caller's site to note it. */
@@ -44,7 +44,7 @@ static bool note(const struct team_thread *self, enum news news)
 /* News that is overtaken by older news only costs its reader a look. */
 static void tell(const struct team_thread *self, unsigned site, enum news news)
 {
-    struct team_site_share *share = loop_site(self, site);
+    struct loop_site *share = loop_site(self, site);
     uint64_t word = word_of(self, news);
     if (site == self->site)
         sync_event_signal(&share->event);
@@ -54,7 +54,7 @@ static void tell(const struct team_thread *self, unsigned site, enum news news)
 
 static unsigned sites_that_told(const struct team_thread *self, enum news news)
 {
-    const struct team_site_share *share = loop_site(self, self->site);
+    const struct loop_site *share = loop_site(self, self->site);
     unsigned count = 0;
     for (unsigned site = 0; site < self->layout->site_count; site++)
         count += atomic_load(&share->news[site]) >= word_of(self, news);
@@ -70,15 +70,15 @@ static bool has_tickets(struct team_thread *self, const struct loop_steal_rules 
 {
     if (rules->refill)
         return rules->refill(self, member);
-    struct team_pool *pool = pool_of(self, member);
+    struct loop_pool *pool = pool_of(self, member);
     sync_lock_await_free(&pool->refill); /* a batch may be on its way in */
     return !loop_pool_is_empty(pool) && loop_pool_sequence(pool) == self->loop.sequence;
 }
 
 /* Passes over the empty pools of the caller's site. NULL if all are. */
-static struct team_pool *find_nearby(struct team_thread *self, const struct loop_steal_rules *rules)
+static struct loop_pool *find_nearby(struct team_thread *self, const struct loop_steal_rules *rules)
 {
-    struct team_steal *steal = &self->loop.steal;
+    struct loop_steal *steal = &loop_of(self)->steal;
     for (; steal->passed < self->size && !is_known_empty(self); steal->passed++, steal->has_stolen = false) {
         unsigned member = loop_member_after(self, steal->passed);
         if (loop_site_of(self, member) == self->site && has_tickets(self, rules, member))
@@ -96,8 +96,8 @@ static void report(const struct team_thread *self, const struct loop_steal_rules
 
 static bool take_nearby(struct team_thread *self, const struct loop_steal_rules *rules, uint64_t *ticket)
 {
-    struct team_steal *steal = &self->loop.steal;
-    for (struct team_pool *pool; (pool = find_nearby(self, rules));) {
+    struct loop_steal *steal = &loop_of(self)->steal;
+    for (struct loop_pool *pool; (pool = find_nearby(self, rules));) {
         if (rules->is_patient)
             return false;
         if (!steal->has_stolen)
@@ -112,11 +112,11 @@ static bool take_nearby(struct team_thread *self, const struct loop_steal_rules 
 
 static uint64_t take_last(struct team_thread *self, const struct loop_steal_rules *rules)
 {
-    struct team_loop *loop = &self->loop;
+    struct loop *loop = loop_of(self);
     bool won = note(self, LAST_IS_TAKEN);
     if (won && loop_spans_nodes(self))
         won = job_current->messages.claim(&loop_site(self, loop_site_of(self, rules->last_member))->last,
-                                          loop->sequence, 1) == 0;
+                                          self->loop.sequence, 1) == 0;
     for (unsigned site = 0; won && site < self->layout->site_count; site++)
         tell(self, site, LAST_IS_TAKEN);
     loop->steal.is_over = true;
@@ -131,7 +131,7 @@ static bool may_take_last(const struct team_thread *self, const struct loop_stea
 }
 
 /* A power of two. */
-static uint64_t first_interval_ns(const struct team_steal *steal, const struct loop_steal_rules *rules)
+static uint64_t first_interval_ns(const struct loop_steal *steal, const struct loop_steal_rules *rules)
 {
     if (steal->is_eager)
         return EAGER_LOOK_NS;
@@ -145,11 +145,11 @@ uint64_t loop_steal_patience_ns(const struct team_thread *self, const struct loo
 {
     if (!loop_spans_nodes(self) && !rules->is_patient)
         return NEARBY_PATIENCE_NS;
-    return 2 * first_interval_ns(&self->loop.steal, rules);
+    return 2 * first_interval_ns(&loop_of(self)->steal, rules);
 }
 
 /* At a multiple of the interval, so that one fetch of a page serves all the node's threads. */
-static void schedule_look(struct team_steal *steal)
+static void schedule_look(struct loop_steal *steal)
 {
     steal->look_ns = BASE_ROUND_UP(base_clock_ns() + steal->interval_ns, steal->interval_ns);
 }
@@ -161,7 +161,7 @@ enum finding {
 };
 
 /* An owner that has begun may only be waiting for pages, and a thief would take more of them away. */
-static bool stands_still(struct team_steal *steal, const struct loop_steal_rules *rules, uint64_t served)
+static bool stands_still(struct loop_steal *steal, const struct loop_steal_rules *rules, uint64_t served)
 {
     if (steal->has_looked && served != steal->served) {
         steal->interval_ns = BASE_MIN(2 * steal->interval_ns, MOST_LOOK_NS);
@@ -183,14 +183,14 @@ static bool stands_still(struct team_steal *steal, const struct loop_steal_rules
  * next. */
 static enum finding look(struct team_thread *self, const struct loop_steal_rules *rules, uint64_t *ticket)
 {
-    struct team_steal *steal = &self->loop.steal;
+    struct loop_steal *steal = &loop_of(self)->steal;
     while (steal->watched < self->size) {
         if (!has_tickets(self, rules, steal->watched)) {
             steal->watched++;
             steal->has_looked = false;
             continue;
         }
-        struct team_pool *pool = pool_of(self, steal->watched);
+        struct loop_pool *pool = pool_of(self, steal->watched);
         steal->had_to_steal =
             stands_still(steal, rules, atomic_load_explicit(&pool->served, memory_order_relaxed));
         if (!steal->had_to_steal)
@@ -203,7 +203,7 @@ static enum finding look(struct team_thread *self, const struct loop_steal_rules
 
 static uint64_t await_others(struct team_thread *self, const struct loop_steal_rules *rules)
 {
-    struct team_steal *steal = &self->loop.steal;
+    struct loop_steal *steal = &loop_of(self)->steal;
     struct sync_spin spin = {0};
     for (;;) {
         uint32_t seen = loop_site_read_event(self);
@@ -229,10 +229,10 @@ static uint64_t await_others(struct team_thread *self, const struct loop_steal_r
 
 void loop_steal_begin(struct team_thread *self, const struct loop_steal_rules *rules)
 {
-    struct team_steal *steal = &self->loop.steal;
+    struct loop_steal *steal = &loop_of(self)->steal;
     bool looked_in_vain = steal->watched > 0 || steal->has_looked;
     unsigned doublings = steal->had_to_steal ? 0 : BASE_MIN(steal->doublings + looked_in_vain, MAX_DOUBLINGS);
-    *steal = (struct team_steal){.is_eager = steal->had_to_steal, .doublings = doublings};
+    *steal = (struct loop_steal){.is_eager = steal->had_to_steal, .doublings = doublings};
     /* The child of a fork has left the job, and the rest of the loop to its parent. */
     steal->is_over = self->layout->site_count > 1 && !job_current;
     /* Of two members that finish together, one must see the other's pool empty. */
@@ -243,7 +243,7 @@ void loop_steal_begin(struct team_thread *self, const struct loop_steal_rules *r
 uint64_t loop_steal_next(struct team_thread *self, const struct loop_steal_rules *rules)
 {
     uint64_t ticket = NONE_LEFT;
-    if (self->loop.steal.is_over || take_nearby(self, rules, &ticket))
+    if (loop_of(self)->steal.is_over || take_nearby(self, rules, &ticket))
         return ticket;
     return await_others(self, rules);
 }
@@ -252,7 +252,7 @@ void loop_steal_report_early(struct team_thread *self, const struct loop_steal_r
 {
     if (!loop_spans_nodes(self) || self->site == loop_site_of(self, rules->last_member))
         return;
-    self->loop.steal.passed = 0;
+    loop_of(self)->steal.passed = 0;
     if (!find_nearby(self, rules))
         report(self, rules);
 }

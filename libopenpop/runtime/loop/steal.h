@@ -10,7 +10,7 @@
 #ifndef OPENPOP_LOOP_STEAL_H
 #define OPENPOP_LOOP_STEAL_H
 
-#include "runtime/team/team.h"
+#include "runtime/loop/state.h"
 
 /* Whether a member's pool has tickets, after refilling it on that member's behalf. False must be final. */
 typedef bool loop_refiller(struct team_thread *self, unsigned member);

@@ -1,7 +1,7 @@
 #include "runtime/loop/trial.h"
 
-#include "runtime/loop/loop.h"
 #include "runtime/loop/site.h"
+#include "runtime/loop/state.h"
 
 /* The slot's word counts the chunks that were taken, and holds the verdict above. */
 #define PASSED (UINT64_C(1) << 63)
@@ -32,7 +32,7 @@ enum role {
     DONE,
 };
 
-static uint64_t tickets_of(const struct team_loop *loop)
+static uint64_t tickets_of(const struct loop *loop)
 {
     return loop_dynamic_chunks(loop->count, loop->chunk);
 }
@@ -40,15 +40,15 @@ static uint64_t tickets_of(const struct team_loop *loop)
 static uint64_t allowed_ns(const struct team_thread *self)
 {
     uint64_t ns = LEAST_ALLOWED_NS +
-                  BASE_MIN(tickets_of(&self->loop), LONG_NS / ALLOWED_NS_A_CHUNK) * ALLOWED_NS_A_CHUNK;
+                  BASE_MIN(tickets_of(loop_of(self)), LONG_NS / ALLOWED_NS_A_CHUNK) * ALLOWED_NS_A_CHUNK;
     if (loop_spans_nodes(self))
         ns = BASE_MAX(BASE_MIN(ALLOWED_FETCHES * job_current->fault_cost_ns, MOST_ALLOWED_NS), LONG_NS);
-    return ns << self->loop.record->failures;
+    return ns << loop_of(self)->record->failures;
 }
 
 bool loop_trial_begin(struct team_thread *self)
 {
-    struct team_loop *loop = &self->loop;
+    struct loop *loop = loop_of(self);
     if (loop->record->rest > 0) {
         loop->record->rest--;
         return false;
@@ -56,18 +56,18 @@ bool loop_trial_begin(struct team_thread *self)
     if (tickets_of(loop) < 1 + LEAST_CHUNKS + 1)
         return false;
     loop_slot(self);
-    loop->trial = (struct team_trial_part){.role = UNKNOWN};
+    loop->trial = (struct loop_trial_part){.role = UNKNOWN};
     return true;
 }
 
 /* Whichever verdict comes first holds. Returns the word with it. */
 static uint64_t decide(const struct team_thread *self, uint64_t verdict)
 {
-    uint64_t word = atomic_load(&self->loop.slot->trial);
+    uint64_t word = atomic_load(&loop_shared(loop_of(self))->trial);
     do {
         if (word & VERDICT)
             return word;
-    } while (!atomic_compare_exchange_weak(&self->loop.slot->trial, &word, word | verdict));
+    } while (!atomic_compare_exchange_weak(&loop_shared(loop_of(self))->trial, &word, word | verdict));
     for (unsigned site = 0; site < self->layout->site_count; site++)
         team_signal_event(self, site, &loop_site(self, site)->event);
     return word | verdict;
@@ -80,7 +80,7 @@ static void await_verdict(const struct team_thread *self)
     struct sync_spin spin = {0};
     for (;;) {
         uint32_t seen = loop_site_read_event(self);
-        if (atomic_load(&self->loop.slot->trial) & VERDICT)
+        if (atomic_load(&loop_shared(loop_of(self))->trial) & VERDICT)
             return;
         while (loop_site_read_event(self) == seen)
             if (!loop_site_pause(self, seen, &spin, deadline_ns)) {
@@ -93,16 +93,16 @@ static void await_verdict(const struct team_thread *self)
 /* False if there is a verdict, or if `end` chunks have been taken. */
 static bool take(struct team_thread *self, uint64_t end, uint64_t *ticket)
 {
-    *ticket = atomic_load(&self->loop.slot->trial);
+    *ticket = atomic_load(&loop_shared(loop_of(self))->trial);
     while (*ticket < end)
-        if (atomic_compare_exchange_weak(&self->loop.slot->trial, ticket, *ticket + 1))
+        if (atomic_compare_exchange_weak(&loop_shared(loop_of(self))->trial, ticket, *ticket + 1))
             return true;
     return false;
 }
 
 static bool take_alone(struct team_thread *self, uint64_t *ticket)
 {
-    const struct team_loop *loop = &self->loop;
+    const struct loop *loop = loop_of(self);
     uint64_t chunks = LEAST_CHUNKS;
     if (base_clock_ns() - loop->trial.began_ns < BASE_MIN(allowed_ns(self) / FRACTION, MOST_ALONE_NS))
         chunks = BASE_MAX(BASE_MIN(tickets_of(loop) / self->size / FRACTION, MOST_ALONE_NS), chunks);
@@ -111,10 +111,10 @@ static bool take_alone(struct team_thread *self, uint64_t *ticket)
 
 static bool arrive(struct team_thread *self, uint64_t *ticket)
 {
-    struct team_trial_part *part = &self->loop.trial;
+    struct loop_trial_part *part = &loop_of(self)->trial;
     bool has_ticket = take(self, 2, ticket);
     if (has_ticket && *ticket == 1) {
-        *part = (struct team_trial_part){.role = ALONE, .began_ns = base_clock_ns()};
+        *part = (struct loop_trial_part){.role = ALONE, .began_ns = base_clock_ns()};
     } else {
         await_verdict(self);
         part->role = DONE;
@@ -122,7 +122,7 @@ static bool arrive(struct team_thread *self, uint64_t *ticket)
     return has_ticket;
 }
 
-static void conclude(struct team_loop *loop, uint64_t word)
+static void conclude(struct loop *loop, uint64_t word)
 {
     struct loop_record *record = loop->record;
     record->has_passed = word & PASSED;
@@ -137,7 +137,7 @@ static void conclude(struct team_loop *loop, uint64_t word)
 
 bool loop_trial_next(struct team_thread *self, struct loop_range *range)
 {
-    struct team_loop *loop = &self->loop;
+    struct loop *loop = loop_of(self);
     uint64_t ticket;
     bool has_ticket = loop->trial.role == UNKNOWN ? arrive(self, &ticket)
                                                   : loop->trial.role == ALONE && take_alone(self, &ticket);

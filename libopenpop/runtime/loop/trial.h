@@ -17,7 +17,7 @@
 bool loop_trial_begin(struct team_thread *self);
 
 /* The caller's next chunk of the trial. After false, the record has the verdict, and the loop has been
- * shortened by the trial's chunks: see `first` in struct team_loop. At least one is left. */
+ * shortened by the trial's chunks: see `first` in struct loop. At least one is left. */
 bool loop_trial_next(struct team_thread *self, struct loop_range *range);
 
 #endif

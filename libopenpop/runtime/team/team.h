@@ -68,7 +68,7 @@ struct team {
     struct team_node_local *anchors;
 };
 
-/* But for its pool, hands and task, written by its own thread alone, except while the team is being formed.
+/* But for its pool and task, written by its own thread alone, except while the team is being formed.
  */
 struct team_thread {
     _Alignas(ARCH_CACHE_LINE) struct team *team;
@@ -114,11 +114,8 @@ struct team_thread {
     void *front;                   /* for a front, between two of its calls */
     struct task_implicit implicit;
 
-    /* Other members take from these too. */
+    /* Other members take from this too. */
     _Alignas(ARCH_CACHE_LINE) struct team_pool pool;
-    struct {
-        _Alignas(ARCH_CACHE_LINE) _Atomic uint64_t word;
-    } hands[2]; /* see work/deal.h */
 };
 
 /* NULL until the thread first needs a descriptor; it is then outside any region. */

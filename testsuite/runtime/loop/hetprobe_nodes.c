@@ -59,7 +59,7 @@ static void run_loop(struct team_thread *self, struct trial *trial)
         if (trial->storm == EVERYWHERE || (trial->storm == AWAY_FROM_HOME && node != 0))
             faults += STORM;
     }
-    if (self->loop.slot)
+    if (loop_of(self)->slot)
         trial->shared = true;
 }
 

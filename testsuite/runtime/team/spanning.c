@@ -83,12 +83,12 @@ static void check_runs(int count, int times)
 
 static void share_loop(struct team_thread *self, unsigned kind, uint64_t count, uint64_t chunk)
 {
-    self->loop.first = 0;
-    self->loop.stride = 1;
+    loop_of(self)->first = 0;
+    loop_of(self)->stride = 1;
     loop_begin(self, count, &(struct loop_schedule){.kind = kind, .chunk = chunk});
     for (struct loop_range range; loop_next(self, &range);)
         for (uint64_t i = range.begin; i < range.end; i++)
-            runs[self->loop.first + i]++;
+            runs[loop_of(self)->first + i]++;
 }
 
 static void run_ahead(void *unused)

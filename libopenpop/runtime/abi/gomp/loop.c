@@ -33,8 +33,7 @@ static enum loop_order order_of(long code)
 /* The compiled code's variables are of either family. */
 typedef uint64_t __attribute__((may_alias)) value;
 
-static inline bool give_values(const struct team_loop *loop, struct loop_range range, value *begin,
-                               value *end)
+static inline bool give_values(const struct loop *loop, struct loop_range range, value *begin, value *end)
 {
     uint64_t first = loop->first + range.begin * loop->stride;
     /* One stride past the last value may not fit the loop's type. */
@@ -47,14 +46,14 @@ static inline bool give_values(const struct team_loop *loop, struct loop_range r
 static __attribute__((noinline)) bool next_values_slowly(void *begin, void *end, struct team_thread *self)
 {
     struct loop_range range;
-    return loop_next_slowly(self, &range) && give_values(&self->loop, range, begin, end);
+    return loop_next_slowly(self, &range) && give_values(loop_of(self), range, begin, end);
 }
 
 static inline bool next_values(struct team_thread *self, void *begin, void *end)
 {
     struct loop_range range;
     if (BASE_LIKELY(loop_next_quickly(self, &range)))
-        return give_values(&self->loop, range, begin, end);
+        return give_values(loop_of(self), range, begin, end);
     return next_values_slowly(begin, end, self);
 }
 

@@ -20,9 +20,9 @@ static inline struct gomp_bounds gomp_signed_bounds(long first, long limit, long
 
 static inline void gomp_loop_keep_bounds(struct team_thread *self, const struct gomp_bounds *bounds)
 {
-    self->loop.first = bounds->first;
-    self->loop.limit = bounds->limit;
-    self->loop.stride = bounds->stride;
+    loop_of(self)->first = bounds->first;
+    loop_of(self)->limit = bounds->limit;
+    loop_of(self)->stride = bounds->stride;
 }
 
 static inline void gomp_loop_begin(struct team_thread *self, const struct gomp_bounds *bounds,

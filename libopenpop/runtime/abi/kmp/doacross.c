@@ -43,13 +43,13 @@ KMP_ENTRY(void, __kmpc_doacross_init, KMP_CALLER, int32_t depth, const struct di
     for (int32_t i = 0; i < depth; i++)
         nest->counts[i] =
             is_plain ? (uint64_t)dimensions[i].limit : index_of(&dimensions[i], dimensions[i].limit) + 1;
-    team_self()->loop.nest = nest;
+    loop_of(team_self())->nest = nest;
 }
 
 /* Nobody says how many loops are collapsed: as many as it takes to have `count` iterations. */
 void kmp_doacross_begin(struct team_thread *self, uint64_t count, struct loop_schedule schedule)
 {
-    struct nest *nest = self->loop.nest;
+    struct nest *nest = loop_of(self)->nest;
     nest->collapsed = 1;
     for (uint64_t product = nest->counts[0]; product < count && nest->collapsed < nest->depth;)
         product *= nest->counts[nest->collapsed++];
@@ -72,7 +72,7 @@ static uint64_t index_at(const struct nest *nest, const uint64_t values[], unsig
 static void pass_folded(const uint64_t values[], void (*act)(struct team_thread *, const uint64_t[]))
 {
     struct team_thread *self = team_current;
-    const struct nest *nest = self->loop.nest;
+    const struct nest *nest = loop_of(self)->nest;
     unsigned depth = loop_doacross_depth(self);
     if (depth == 0)
         return;
@@ -102,6 +102,6 @@ KMP_ENTRY(void, __kmpc_doacross_post, KMP_CALLER, const uint64_t values[])
 KMP_ENTRY(void, __kmpc_doacross_fini, KMP_CALLER)
 {
     struct team_thread *self = team_current;
-    heap_free(self->loop.nest);
-    self->loop.nest = NULL;
+    heap_free(loop_of(self)->nest);
+    loop_of(self)->nest = NULL;
 }

@@ -7,7 +7,7 @@
 /* Whether __kmpc_doacross_init has announced the loop that is about to begin. */
 static inline bool kmp_doacross_announced(const struct team_thread *self)
 {
-    return BASE_UNLIKELY(self->loop.nest);
+    return BASE_UNLIKELY(loop_of(self)->nest);
 }
 
 /* In place of loop_begin, for such a loop. */

@@ -197,8 +197,8 @@ static void begin_dispatch(int32_t code, struct iterations loop, int64_t chunk, 
 {
     struct loop_schedule schedule = schedule_of(code, loop.count, chunk, key);
     struct team_thread *self = team_self();
-    self->loop.first = loop.first;
-    self->loop.stride = loop.increment;
+    loop_of(self)->first = loop.first;
+    loop_of(self)->stride = loop.increment;
     if (kmp_doacross_announced(self))
         kmp_doacross_begin(self, loop.count, schedule);
     else
@@ -280,11 +280,11 @@ static inline void report(int32_t *has_last, bool truth)
         struct loop_range range;                                                                            \
         if (!loop_next(self, &range))                                                                   \
             return false;                                                                                    \
-        report(has_last, range.end == self->loop.count);                                                     \
-        *lower = (type)(self->loop.first + range.begin * self->loop.stride);                                 \
-        *upper = (type)(self->loop.first + (range.end - 1) * self->loop.stride);                             \
+        report(has_last, range.end == loop_of(self)->count);                                                     \
+        *lower = (type)(loop_of(self)->first + range.begin * loop_of(self)->stride);                                 \
+        *upper = (type)(loop_of(self)->first + (range.end - 1) * loop_of(self)->stride);                             \
         if (step)                                                                                            \
-            *step = (step_type)self->loop.stride;                                                            \
+            *step = (step_type)loop_of(self)->stride;                                                            \
         return true;                                                                                         \
     }                                                                                                        \
     KMP_ALIAS(__kmpc_dispatch_fini_##suffix, __kmpc_for_static_fini);

@@ -4,6 +4,7 @@
 
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/abi/kmp/task.h"
+#include "runtime/loop/chunks.h"
 #include "runtime/task/group.h"
 #include "runtime/team/team.h"
 
