@@ -93,6 +93,8 @@ include libopenpop/runtime/topo/module.am
 include include/module.am
 include config/module.am
 include tools/command/module.am
+include tools/main/module.am
+include tools/mesh/module.am
 include tools/calibrate/module.am
 include tools/doctor/module.am
 include tools/launch/module.am
@@ -126,6 +128,7 @@ include testsuite/tools/calibrate/module.am
 include testsuite/tools/command/module.am
 include testsuite/tools/doctor/module.am
 include testsuite/tools/launch/module.am
+include testsuite/tools/mesh/module.am
 include testsuite/tools/relay/module.am
 include testsuite/tools/report/module.am
 include testsuite/tools/topology/module.am

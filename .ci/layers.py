@@ -18,12 +18,15 @@ def folders(program: str, names: str) -> list[str]:
 COMMON = folders("common", "arch base job freestanding spin trace")
 RUNTIME = COMMON + folders("runtime", "settings sync topo events heap policy task team loop abi")
 NODE = COMMON + folders("node", "linux transport coherence thread space collective spin trace process syscall entry")
-TOOLS = RUNTIME + folders("tools", "trace relay launch calibrate topology doctor report command")
+LAUNCH = folders("tools/launch", "program supervisor bootstrap launchers")
+TOOLS = RUNTIME + folders("tools", "command trace mesh relay") + LAUNCH
+TOOLS += folders("tools", "launch calibrate topology doctor report main")
 FRONT = re.compile(r"runtime/abi/(\w+)/")
 
 
 def folder_of(name: str) -> str:
-    return "/".join(name.split("/")[:2])
+    inner = "/".join(name.split("/")[:3])
+    return inner if inner in LAUNCH else "/".join(name.split("/")[:2])
 
 
 def objection(source: str, header: str) -> str | None:

@@ -16,7 +16,7 @@ enum key {
 };
 
 static struct board {
-    struct launch_address address;
+    struct mesh_address address;
     _Atomic bool listening, whole;
 } * board;
 
@@ -24,7 +24,7 @@ static enum relay_fabric_state take_part(unsigned node, enum key shown, struct r
 {
     static struct relay_fabric_peer peers[2];
     static struct relay_flow flows[2];
-    struct launch_address own = {0};
+    struct mesh_address own = {0};
     CHECK(relay_fabric_listen(&own, NULL, why));
     if (node == 0) {
         board->address = own;

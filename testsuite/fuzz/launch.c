@@ -39,27 +39,27 @@ static void fill_file(const void *bytes, size_t size)
 /* Returns whether the stranger got as far as its proof. */
 static bool try_handshake(void)
 {
-    static const struct launch_secret secret = {"the job's secret, of 32 bytes..."};
+    static const struct mesh_secret secret = {"the job's secret, of 32 bytes..."};
     struct {
-        struct launch_hello hello;
-        char rest[2 * LAUNCH_PROOF_SIZE];
+        struct mesh_hello hello;
+        char rest[2 * MESH_PROOF_SIZE];
     } sent = {.hello = {.magic = "openpop"}};
     int ends[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
-    struct launch_handshake handshake = tape_below(&tape, 4) ? launch_handshake_answer(ends[0], &secret, 0)
-                                                             : launch_handshake_call(ends[0], &secret, 1, 0);
+    struct mesh_handshake handshake = tape_below(&tape, 4) ? mesh_handshake_answer(ends[0], &secret, 0)
+                                                           : mesh_handshake_call(ends[0], &secret, 1, 0);
     tape_damage(&tape, &sent, sizeof sent);
     bool got_far = false;
     for (size_t done = 0, size = tape_below(&tape, sizeof sent); done < size;) {
         size_t piece = 1 + tape_below(&tape, size - done);
         REQUIRE(write(ends[1], (char *)&sent + done, piece) == (ssize_t)piece);
         done += piece;
-        got_far |= launch_handshake_advance(&handshake) == LAUNCH_HANDSHAKE_AWAITS_PROOF;
+        got_far |= mesh_handshake_advance(&handshake) == MESH_HANDSHAKE_AWAITS_PROOF;
     }
     shutdown(ends[1], SHUT_WR);
     for (int step = 0; step < 4; step++)
-        launch_handshake_advance(&handshake);
-    REQUIRE(handshake.state == LAUNCH_HANDSHAKE_REFUSED || handshake.state == LAUNCH_HANDSHAKE_BROKEN);
+        mesh_handshake_advance(&handshake);
+    REQUIRE(handshake.state == MESH_HANDSHAKE_REFUSED || handshake.state == MESH_HANDSHAKE_BROKEN);
     close(ends[0]);
     close(ends[1]);
     return got_far;
@@ -103,7 +103,7 @@ static bool try_start(void)
     return whole;
 }
 
-static void require_address(const struct launch_address *address)
+static void require_address(const struct mesh_address *address)
 {
     REQUIRE(address->size <= sizeof address->storage && address_port(address) <= UINT16_MAX);
 }
@@ -112,7 +112,7 @@ static bool try_plan(void)
 {
     static struct meeting_plan plan;
     static struct meeting_report report;
-    struct launch_address address = launch_mesh_loopback();
+    struct mesh_address address = mesh_loopback();
     struct address contact = {.node_count = 2,
                               .join_timeout_s = 1,
                               .link_timeout_s = 2,
@@ -224,7 +224,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (file < 0) {
         file = memfd_create("input", 0);
         REQUIRE(file >= 0 && sodium_init() >= 0);
-        command_messenger = refuse;
+        command_failure_handler = refuse;
     }
     tape = (struct tape){bytes, bytes + size};
     size_t target = tape_below(&tape, TARGETS);

@@ -1,7 +1,8 @@
 /* `openpop calibrate`: runs the measurements, and prints each as it ends. For several nodes the command runs
  * itself as a job. */
+#include "tools/calibrate/calibrate.h"
+
 #include <errno.h>
-#include <getopt.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <string.h>
@@ -18,10 +19,9 @@
 #include "tools/calibrate/sweep.h"
 #include "tools/command/command.h"
 #include "tools/command/options.h"
-#include "tools/launch/environment.h"
+#include "tools/launch/run.h"
 #include "tools/launch/tasks.h"
 
-#define NODES_VARIABLE "OPENPOP_NODES"
 #define MS UINT64_C(1000000)
 
 /* What each measurement may take: for all domains or links together, and for one. */
@@ -47,95 +47,20 @@ struct peaks {
     double slowest_cpu;
 };
 
-static _Noreturn void show_help(void)
-{
-    command_show_help(
-        "Usage: openpop calibrate [OPTION...]\n\n"
-        "Measures core speeds, the wake-up latency and, between nodes, the cost of a page fault, the\n"
-        "bandwidth and the break-even fault period. Takes a few seconds; run it on idle machines.\n"
-        "Under srun or mpirun, each task is a node.\n\n"
-        "Options:\n"
-        "  -n, --nodes N  (" NODES_VARIABLE ")\n"
-        "      Start N nodes on this machine, as openpop run does. The default is 1.\n"
-        "  --hosts HOST,...  (" OPTIONS_HOSTS_VARIABLE ")\n"
-        "      Start a node on each host, over ssh. The first is the origin.\n"
-        "  --hostfile FILE  (" OPTIONS_HOST_FILE_VARIABLE ")\n"
-        "      The same, for the hosts in FILE.\n"
-        "  --ssh COMMAND  (OPENPOP_SSH)\n"
-        "      Reach the hosts with this ssh and these options of its own.\n"
-        "  --interface NAME  (OPENPOP_INTERFACE)\n"
-        "      Connect the machines through this network interface.\n"
-        "  -o, --output FILE\n"
-        "      Also store the results in FILE, for 'openpop run --calibration FILE'.\n\n"
-        "Examples:\n"
-        "  openpop calibrate\n"
-        "      Measure the cores of this machine.\n"
-        "  openpop calibrate -n 2 --output two.txt\n"
-        "      Measure two nodes, for 'openpop run -n 2 --calibration two.txt ./app'.\n"
-        "  openpop calibrate --hosts alpha,beta --output pair.txt\n"
-        "      Measure two machines and the link between them.");
-}
-
-static const struct option options[] = {{"nodes", required_argument, NULL, 'n'},
-                                        {"hosts", required_argument, NULL, 'H'},
-                                        {"hostfile", required_argument, NULL, 'F'},
-                                        {"ssh", required_argument, NULL, 'S'},
-                                        {"interface", required_argument, NULL, 'I'},
-                                        {"output", required_argument, NULL, 'o'},
-                                        {"help", no_argument, NULL, 'h'},
-                                        {0}};
-
-/* NULL if that option is not one of `run`. */
-static const char *variable_of(int letter)
-{
-    switch (letter) {
-    case 'n':
-        return NODES_VARIABLE;
-    case 'H':
-        return OPTIONS_HOSTS_VARIABLE;
-    case 'F':
-        return OPTIONS_HOST_FILE_VARIABLE;
-    case 'S':
-        return "OPENPOP_SSH";
-    case 'I':
-        return "OPENPOP_INTERFACE";
-    default:
-        return NULL;
-    }
-}
-
-static void set_variable(const char *variable, const char *spelling, const char *value)
-{
-    if (!*value || !settings_accepts(variable, value))
-        COMMAND_FAIL("%s cannot be '%s': use %s", spelling, value, settings_accepted_forms(variable));
-    environment_set(variable, value);
-}
-
-/* Returns the output file, or NULL. */
-static char *parse_options(int argc, char **argv)
-{
-    char *output = NULL;
-    for (int word = optind; word < argc; word = optind) {
-        int letter = getopt_long(argc, argv, "+:n:o:h", options, NULL);
-        if (letter == 'h')
-            show_help();
-        else if (variable_of(letter))
-            set_variable(variable_of(letter), letter == 'n' ? "-n" : argv[word], optarg);
-        else if (letter == 'o')
-            output = optarg;
-        else if (letter == ':')
-            COMMAND_FAIL("%s needs a value: use %s", argv[word],
-                         variable_of(optopt) ? settings_accepted_forms(variable_of(optopt)) : "a file name");
-        else
-            COMMAND_FAIL("unknown option '%s': use -n N, --hosts HOST,..., --hostfile FILE, --ssh COMMAND, "
-                         "--interface NAME, --output FILE or --help",
-                         argv[word]);
-    }
-    const char *nodes = getenv(NODES_VARIABLE);
-    if (nodes && *nodes)
-        set_variable(NODES_VARIABLE, NODES_VARIABLE, nodes);
-    return output;
-}
+static const struct command_usage usage = {
+    .id = COMMAND_CALIBRATE,
+    .opening = "Usage: openpop calibrate [OPTION...]\n\n"
+               "Measures core speeds, the wake-up latency and, between nodes, the cost of a page fault, the\n"
+               "bandwidth and the break-even fault period. Takes a few seconds; run it on idle machines.\n"
+               "Under srun or mpirun, each task is a node.\n",
+    .closing = "Examples:\n"
+               "  openpop calibrate\n"
+               "      Measure the cores of this machine.\n"
+               "  openpop calibrate -n 2 --output two.txt\n"
+               "      Measure two nodes, for 'openpop run -n 2 --calibration two.txt ./app'.\n"
+               "  openpop calibrate --hosts alpha,beta --output pair.txt\n"
+               "      Measure two machines and the link between them.",
+};
 
 static _Noreturn void refuse_output(const char *path, int error)
 {
@@ -156,16 +81,11 @@ static void check_output(const char *path)
     free(copy);
 }
 
-/* The other options have become variables. */
-static int run_as_job(char *output)
+/* The other options have become variables, which the job inherits. */
+static int run_as_job(const char *output)
 {
-    char *self = realpath("/proc/self/exe", NULL);
-    if (!self)
-        COMMAND_FAIL("cannot find the openpop command itself: %s", strerror(errno));
-    char *words[] = {"run", self, "calibrate", output ? "--output" : NULL, output, NULL};
-    int status = command_run(output ? 5 : 3, words);
-    free(self);
-    return status;
+    return launch_run_main(
+        (char *[]){"run", command_own_path(), "calibrate", output ? "--output" : NULL, (char *)output, NULL});
 }
 
 static uint64_t time_for_each(unsigned count)
@@ -308,18 +228,19 @@ static void measure(struct topo_calibration *calibration)
     }
 }
 
-int command_calibrate(int argc, char **argv)
+int calibrate_main(char **argv)
 {
-    char *output = parse_options(argc, argv);
+    command_parse(&usage, argv);
+    const char *output = command_option("--output");
     /* These are for the user's programs. */
-    unsetenv(OPTIONS_STATS_VARIABLE);
-    unsetenv(OPTIONS_TRACE_VARIABLE);
-    unsetenv(OPTIONS_CALIBRATION_VARIABLE);
-    unsetenv(OPTIONS_REMEMBER_VARIABLE);
+    unsetenv("OPENPOP_STATS");
+    unsetenv("OPENPOP_TRACE");
+    unsetenv("OPENPOP_CALIBRATION");
+    unsetenv("OPENPOP_REMEMBER");
     /* With any other placement, a job that cannot start would run on one node, and try again. */
-    environment_set("OPENPOP_PLACEMENT", "spread");
+    command_set_variable("OPENPOP_PLACEMENT", "spread");
     job_find();
-    const struct settings *settings = options_settings();
+    const struct settings *settings = command_settings();
     if (!job_current &&
         (settings->nodes > 1 || settings->hosts || settings->host_file || tasks_are_several(settings)))
         return run_as_job(output);

@@ -1,4 +1,5 @@
-/* What the parts of the `openpop` command have in common. The command has one thread. */
+/* What all subcommands of `openpop` share: failing with a message, and a few helpers that fail that way.
+ * Only the main thread may set the failure handler or change the environment. */
 #ifndef OPENPOP_COMMAND_COMMAND_H
 #define OPENPOP_COMMAND_COMMAND_H
 
@@ -8,31 +9,19 @@
 #include "common/base/message.h"
 #include "common/job/launch.h"
 
-/* As with env and timeout: statuses that programs rarely use themselves. */
+/* The same exit statuses as env and timeout have, which programs rarely use themselves. */
 #define COMMAND_FAILED JOB_LAUNCH_FAILURE
 #define COMMAND_CANNOT_RUN 126
 #define COMMAND_NOT_FOUND 127
 
+/* Ends the process with a message. A secondary failure may be only the result of another node's, whose
+ * message is then shown instead. */
+_Noreturn void command_fail(bool secondary, const char *format, ...) __attribute__((format(printf, 2, 3)));
 #define COMMAND_FAIL(...) command_fail(false, __VA_ARGS__)
-/* For a failure that may be no more than another node's, which then knows better. */
-#define COMMAND_LOSE(...) command_fail(true, __VA_ARGS__)
-_Noreturn void command_fail(bool second_hand, const char *format, ...) __attribute__((format(printf, 2, 3)));
+#define COMMAND_FAIL_SECONDARY(...) command_fail(true, __VA_ARGS__)
 
-/* If set, takes the message of a failure to the one process of the job that speaks. */
-extern void (*command_messenger)(bool second_hand, const char *text);
-
-/* Subcommands. argv[0] is the subcommand's name; they return the exit status. */
-int command_run(int argc, char **argv);
-int command_calibrate(int argc, char **argv);
-int command_topology(int argc, char **argv);
-int command_doctor(int argc, char **argv);
-int command_report(int argc, char **argv);
-int command_join(int argc, char **argv);
-int command_rejoin(int argc, char **argv);
-
-/* The rest of `run`, on the origin. `gathered` counts the nodes that a launcher has brought, or is 0. */
-struct settings;
-_Noreturn void command_run_here(const struct settings *settings, char **argv, unsigned gathered);
+/* If set, gets the message instead of standard error. The nodes of a job pass it on to the origin. */
+extern void (*command_failure_handler)(bool secondary, const char *text);
 
 /* Release with free(). */
 char *command_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
@@ -42,15 +31,22 @@ static inline const char *command_plural(unsigned count)
     return count == 1 ? "" : "s";
 }
 
-/* Keeps connections off the numbers of closed standard streams. The program finds those closed again. */
+/* Of a list that ends with NULL. */
+size_t command_list_length(char *const *list);
+
+void command_set_variable(const char *name, const char *value);
+
+/* The real path of the running command. */
+char *command_own_path(void);
+
+/* False if either path is NULL or leads nowhere. */
+bool command_is_same_file(const char *one, const char *other);
+
+/* Opens /dev/null on closed standard streams, so that no connection gets their numbers. After an exec they
+ * are closed again. */
 void command_fill_closed_streams(void);
 
-bool command_asks_help(const char *word);
-
-/* The manual pages and the completion are made from this text: docs/contributing.md gives its form. */
-_Noreturn void command_show_help(const char *text);
-
-/* After output that the user asked for: fails if that could not be written. The second ends the process. */
+/* Both fail if the output could not be written. The second then exits with status 0. */
 void command_flush_output(void);
 _Noreturn void command_finish_output(void);
 

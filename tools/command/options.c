@@ -1,5 +1,6 @@
 #include "tools/command/options.h"
 
+#include <getopt.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -7,172 +8,174 @@
 #include "common/base/alloc.h"
 #include "common/base/compiler.h"
 #include "tools/command/command.h"
-#include "tools/launch/environment.h"
 
-static const struct option {
+/* What getopt_long returns for the long form of the first row. */
+#define FIRST_ROW 256
+
+static const struct row {
     const char *letter; /* NULL if it has no short form */
     const char *name;
-    const char *value; /* empty for a switch */
-    const char *variable;
+    const char *value;    /* empty for a switch */
+    const char *variable; /* NULL if command_option gives the value */
+    unsigned commands;
     const char *summary;
-} options[] = {
-    {"-n", "--nodes", "N", OPTIONS_NODES_VARIABLE,
+} rows[] = {
+    {"-n", "--nodes", "N", "OPENPOP_NODES", COMMAND_RUN | COMMAND_TOPOLOGY | COMMAND_CALIBRATE,
      "Start N nodes on this machine, each with its share of the CPUs. The default is 1."},
-    {NULL, "--placement", "auto|spread|origin", "OPENPOP_PLACEMENT",
+    {NULL, "--placement", "auto|spread|origin", "OPENPOP_PLACEMENT", COMMAND_RUN | COMMAND_TOPOLOGY,
      "Use other nodes where they pay (the default), always, or never."},
-    {NULL, "--balance", "", "OPENPOP_BALANCE",
+    {NULL, "--balance", "", "OPENPOP_BALANCE", COMMAND_RUN | COMMAND_TOPOLOGY,
      "Measure the cores, and give faster ones more threads, so that static loops end together."},
-    {NULL, "--stats", "FILE", OPTIONS_STATS_VARIABLE,
+    {NULL, "--stats", "FILE", "OPENPOP_STATS", COMMAND_RUN,
      "Write what each node and region did to FILE, as JSON."},
-    {NULL, "--trace", "FILE", OPTIONS_TRACE_VARIABLE,
+    {NULL, "--trace", "FILE", "OPENPOP_TRACE", COMMAND_RUN,
      "Record faults, regions and decisions in FILE, for 'openpop report'."},
-    {NULL, "--calibration", "FILE", OPTIONS_CALIBRATION_VARIABLE,
+    {NULL, "--calibration", "FILE", "OPENPOP_CALIBRATION", COMMAND_RUN | COMMAND_TOPOLOGY,
      "Use the measurements that 'openpop calibrate --output FILE' stored."},
-    {NULL, "--remember", "FILE", OPTIONS_REMEMBER_VARIABLE,
+    {NULL, "--remember", "FILE", "OPENPOP_REMEMBER", COMMAND_RUN,
      "Start with the decisions in FILE, and store this run's there."},
-    {NULL, "--hosts", "HOST,...", OPTIONS_HOSTS_VARIABLE,
+    {NULL, "--hosts", "HOST,...", "OPENPOP_HOSTS", COMMAND_RUN | COMMAND_CALIBRATE,
      "Start a node on each host, over ssh. The first is the origin. Ranges such as n[01-04] work."},
-    {NULL, "--hostfile", "FILE", OPTIONS_HOST_FILE_VARIABLE,
+    {NULL, "--hostfile", "FILE", "OPENPOP_HOSTFILE", COMMAND_RUN | COMMAND_CALIBRATE,
      "The same, from a host file of MPI, Grid Engine, PBS or LSF."},
-    {NULL, "--ssh", "COMMAND", "OPENPOP_SSH", "Reach the hosts with this ssh and these options of its own."},
-    {NULL, "--interface", "NAME", "OPENPOP_INTERFACE",
+    {NULL, "--ssh", "COMMAND", "OPENPOP_SSH", COMMAND_RUN | COMMAND_CALIBRATE,
+     "Reach the hosts with this ssh and these options of its own."},
+    {NULL, "--interface", "NAME", "OPENPOP_INTERFACE", COMMAND_RUN | COMMAND_CALIBRATE,
      "Connect the machines through this network interface."},
-    {NULL, "--transport", "auto|tcp|rdma", "OPENPOP_TRANSPORT",
+    {NULL, "--transport", "auto|tcp|rdma", "OPENPOP_TRANSPORT", COMMAND_RUN,
      "Connect the nodes by RDMA if all of them can (the default), by TCP, or by RDMA or not at all."},
-    {NULL, "--shared-folder", "FOLDER", "OPENPOP_SHARED_FOLDER",
-     "Under srun without PMIx, meet in this folder. The default is the home folder."},
-    {NULL, "--join-timeout", "SECONDS", "OPENPOP_JOIN_TIMEOUT",
+    {NULL, "--shared-folder", "FOLDER", "OPENPOP_SHARED_FOLDER", COMMAND_RUN,
+     "Under srun without PMIx, put the rendezvous file here. The default is the home folder."},
+    {NULL, "--join-timeout", "SECONDS", "OPENPOP_JOIN_TIMEOUT", COMMAND_RUN,
      "Wait this long for the other machines to arrive. The default is 60."},
-    {NULL, "--link-timeout", "SECONDS", "OPENPOP_LINK_TIMEOUT",
+    {NULL, "--link-timeout", "SECONDS", "OPENPOP_LINK_TIMEOUT", COMMAND_RUN,
      "End the job when a machine has been silent this long. The default is 30."},
+    {"-o", "--output", "FILE", NULL, COMMAND_CALIBRATE,
+     "Also store the results in FILE, for 'openpop run --calibration FILE'."},
+    {NULL, "--json", "", NULL, COMMAND_REPORT, "Print JSON in place of text."},
+    {NULL, "--html", "FILE", NULL, COMMAND_REPORT,
+     "Also write one self-contained page, with charts and sortable tables."},
+    {NULL, "--timeline", "FILE", NULL, COMMAND_REPORT, "Also write a timeline that Perfetto opens."},
+    {NULL, "--top", "N", NULL, COMMAND_REPORT,
+     "List N entries in each ranking. The default is 10 in text, and otherwise 100."},
+    {NULL, "--version", "", NULL, COMMAND_MAIN, "Print the version."},
+    {"-h", "--help", "", NULL, ~0U, "Print this help."},
 };
 
-static const struct options_usage run_usage = {
-    .opening =
-        "Usage: openpop run [OPTION...] [--] PROGRAM [ARGUMENT...]\n\n"
-        "Runs PROGRAM with libopenpop in place of libgomp, and passes on its input, output, signals and\n"
-        "exit status. Under srun or mpirun, each task is a node. An option overrides its variable.\n",
-    .closing = "Examples:\n"
-               "  openpop run ./app input.txt\n"
-               "      Run on this machine.\n"
-               "  openpop run -n 2 --stats stats.json ./app\n"
-               "      Try two nodes on this machine, and see what each did.\n"
-               "  openpop run --hosts alpha,beta ./app\n"
-               "      Run on two machines, over ssh.\n"
-               "  srun -N4 --exclusive openpop run ./app\n"
-               "      Run on four machines, under Slurm.\n\n"
-               "Exit status:\n"
-               "  125  openpop or a node failed.\n"
-               "  126  The program cannot be run.\n"
-               "  127  The program was not found.\n\n"
-               "Any other status is the program's.",
-};
+static const char *given[BASE_COUNT(rows)];
 
-/* Of the command that is parsing. */
-static const struct options_usage *usage = &run_usage;
-
-/* The first from `option` on that the command takes; or NULL. */
-static const struct option *offered_from(const struct option *option)
+static bool takes(const struct command_usage *usage, const struct row *row)
 {
-    for (; option < options + BASE_COUNT(options); option++) {
-        const char *const *name = usage->names;
-        while (name && *name && strcmp(*name, option->name) != 0)
-            name++;
-        if (!name || *name)
-            return option;
-    }
-    return NULL;
+    return (row->commands & usage->id) || row->commands == ~0U;
 }
 
-#define EACH_OPTION(each)                                                                                    \
-    for (const struct option *each = offered_from(options); each; (each) = offered_from((each) + 1))
-
-static _Noreturn void show_help(void)
+static _Noreturn void show_help(const struct command_usage *usage)
 {
     printf("%s\nOptions:\n", usage->opening);
-    EACH_OPTION(option)
-    {
-        printf("  %s%s%s%s%s  (%s)\n      %s\n", option->letter ? option->letter : "",
-               option->letter ? ", " : "", option->name, *option->value ? " " : "", option->value,
-               option->variable, option->summary);
+    for (const struct row *row = rows; row < rows + BASE_COUNT(rows); row++) {
+        if (!takes(usage, row))
+            continue;
+        printf("  %s%s%s%s%s", row->letter ? row->letter : "", row->letter ? ", " : "", row->name,
+               *row->value ? " " : "", row->value);
+        if (row->variable)
+            printf("  (%s)", row->variable);
+        printf("\n      %s\n", row->summary);
     }
-    putchar('\n');
-    command_show_help(usage->closing);
+    printf("\n%s\n", usage->closing);
+    command_finish_output();
 }
 
-static _Noreturn void refuse_unknown(const char *word)
+static _Noreturn void refuse_unknown(const struct command_usage *usage, const char *word)
 {
-    char known[1024];
-    size_t length = 0;
-    EACH_OPTION(option)
-    {
-        length += (size_t)snprintf(known + length, sizeof known - length, "%s%s%s, ",
-                                   option->letter ? option->letter : option->name, *option->value ? " " : "",
-                                   option->value);
+    const char *known = "";
+    for (const struct row *row = rows; row < rows + BASE_COUNT(rows) - 1; row++) {
+        if (takes(usage, row))
+            known = command_format("%s%s%s%s, ", known, row->letter ? row->letter : row->name,
+                                   *row->value ? " " : "", row->value);
     }
-    COMMAND_FAIL("unknown option '%s': use %sor --help", word, known);
+    COMMAND_FAIL("unknown option '%s': use %s%s--help", word, known, *known ? "or " : "");
 }
 
-static void check_value(const struct option *option, const char *spelling, const char *value)
+static void check_value(const struct row *row, const char *spelling, const char *value)
 {
-    if (!*value || !settings_accepts(option->variable, value))
-        COMMAND_FAIL("%s cannot be '%s': use %s", spelling, value, settings_accepted_forms(option->variable));
+    if (!*value || !settings_accepts(row->variable, value))
+        COMMAND_FAIL("%s cannot be '%s': use %s", spelling, value, settings_accepted_forms(row->variable));
+}
+
+/* Writes the command's options in the two forms that getopt_long takes. */
+static void describe(const struct command_usage *usage, char *letters, struct option *options)
+{
+    letters = stpcpy(letters, usage->operands == COMMAND_OPERANDS_ANYWHERE ? ":" : "+:");
+    for (const struct row *row = rows; row < rows + BASE_COUNT(rows); row++) {
+        if (!takes(usage, row))
+            continue;
+        /* A switch with a variable can override it with "=false". */
+        int argument = *row->value ? required_argument : row->variable ? optional_argument : no_argument;
+        *options++ = (struct option){row->name + 2, argument, NULL, FIRST_ROW + (int)(row - rows)};
+        if (row->letter)
+            letters = stpcpy(stpcpy(letters, row->letter + 1), *row->value ? ":" : "");
+    }
+}
+
+static const struct row *row_of(int code)
+{
+    if (code >= FIRST_ROW)
+        return &rows[code - FIRST_ROW];
+    const struct row *row = rows;
+    while (!row->letter || row->letter[1] != code)
+        row++;
+    return row;
+}
+
+static void take_option(const struct command_usage *usage, int code, const char *word)
+{
+    if (code == '?')
+        refuse_unknown(usage, optopt && optopt < FIRST_ROW ? command_format("-%c", optopt) : word);
+    const struct row *row = row_of(code == ':' ? optopt : code);
+    if (code == ':')
+        COMMAND_FAIL("%s needs a value: use %s", word,
+                     row->variable ? settings_accepted_forms(row->variable) : row->value);
+    if (strcmp(row->name, "--help") == 0)
+        show_help(usage);
+    const char *value = given[row - rows] = optarg ? optarg : "true";
+    if (row->variable) {
+        check_value(row, code >= FIRST_ROW ? row->name : row->letter, value);
+        command_set_variable(row->variable, value);
+    }
+}
+
+char **command_parse(const struct command_usage *usage, char **argv)
+{
+    char letters[2 * BASE_COUNT(rows) + 3];
+    struct option options[BASE_COUNT(rows) + 1] = {0};
+    describe(usage, letters, options);
+    int argc = (int)command_list_length(argv);
+    optind = 0; /* makes getopt_long start over */
+    for (int code; (code = getopt_long(argc, argv, letters, options, NULL)) != -1;)
+        take_option(usage, code, argv[optind - 1]);
+    char **operands = argv + BASE_MIN(optind, argc);
+    if (*operands && usage->operands == COMMAND_NO_OPERANDS)
+        COMMAND_FAIL("unexpected argument '%s': openpop %s takes only options", *operands, argv[0]);
+
+    for (const struct row *row = rows; row < rows + BASE_COUNT(rows); row++) {
+        const char *value = row->variable && takes(usage, row) ? getenv(row->variable) : NULL;
+        if (value && *value)
+            check_value(row, row->variable, value);
+    }
+    return operands;
+}
+
+const char *command_option(const char *name)
+{
+    size_t row = 0;
+    while (strcmp(rows[row].name, name) != 0)
+        row++;
+    return given[row];
 }
 
 static bool starts_with(const char *text, const char *start)
 {
-    return start && strncmp(text, start, strlen(start)) == 0;
-}
-
-/* Takes -n N, -nN, --nodes N or --nodes=N. Returns how many words that was. */
-static int take_option(char **words)
-{
-    EACH_OPTION(option)
-    {
-        bool is_short = starts_with(words[0], option->letter);
-        const char *spelling = is_short ? option->letter : option->name;
-        if (!starts_with(words[0], spelling))
-            continue;
-        const char *rest = words[0] + strlen(spelling);
-        if (!is_short && *rest && *rest != '=')
-            continue;
-        const char *value = *rest ? rest + !is_short : *option->value ? words[1] : "true";
-        if (!value)
-            COMMAND_FAIL("%s needs a value: use %s", spelling, settings_accepted_forms(option->variable));
-        check_value(option, spelling, value);
-        environment_set(option->variable, value);
-        return *rest || !*option->value ? 1 : 2;
-    }
-    refuse_unknown(words[0]);
-}
-
-char **options_parse_for(const struct options_usage *command, char **argv)
-{
-    usage = command;
-    while (*argv && **argv == '-') {
-        if (strcmp(*argv, "--") == 0) {
-            argv++;
-            break;
-        }
-        if (command_asks_help(*argv))
-            show_help();
-        argv += take_option(argv);
-    }
-    EACH_OPTION(option)
-    {
-        const char *value = getenv(option->variable);
-        if (value && *value)
-            check_value(option, option->variable, value);
-    }
-    return argv;
-}
-
-char **options_parse(char **argv)
-{
-    argv = options_parse_for(&run_usage, argv);
-    if (!*argv)
-        COMMAND_FAIL("no program given: use openpop run [OPTION...] [--] PROGRAM [ARGUMENT...]");
-    return argv;
+    return strncmp(text, start, strlen(start)) == 0;
 }
 
 static bool is_read_quietly(const char *entry)
@@ -187,12 +190,10 @@ static bool is_read_quietly(const char *entry)
     return accepted;
 }
 
-const struct settings *options_settings(void)
+const struct settings *command_settings(void)
 {
     char **whole = environ;
-    size_t count = 0;
-    while (whole && whole[count])
-        count++;
+    size_t count = command_list_length(whole);
     char **quiet = base_alloc(count + 1, sizeof *quiet);
     for (size_t from = 0, to = 0; from < count; from++) {
         if (is_read_quietly(whole[from]))

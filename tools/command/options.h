@@ -1,32 +1,41 @@
-/* The options of `openpop run`. Each is another way to set one OPENPOP_* variable, so settings/ parses them
- * all, and the program's runtime sees them. */
+/* Parses the command line of every subcommand, and prints its --help, from one table of options. Most options
+ * only set an OPENPOP_* variable, so that the program's runtime sees them too. For the main thread. */
 #ifndef OPENPOP_COMMAND_OPTIONS_H
 #define OPENPOP_COMMAND_OPTIONS_H
 
 #include "runtime/settings/settings.h"
 
-#define OPTIONS_NODES_VARIABLE "OPENPOP_NODES"
-#define OPTIONS_HOSTS_VARIABLE "OPENPOP_HOSTS"
-#define OPTIONS_HOST_FILE_VARIABLE "OPENPOP_HOSTFILE"
-#define OPTIONS_STATS_VARIABLE "OPENPOP_STATS"
-#define OPTIONS_TRACE_VARIABLE "OPENPOP_TRACE"
-#define OPTIONS_CALIBRATION_VARIABLE "OPENPOP_CALIBRATION"
-#define OPTIONS_REMEMBER_VARIABLE "OPENPOP_REMEMBER"
-
-/* Puts the options into the environment and returns the program's argv. Ends the process after --help, and
- * on a bad option or a bad value in an option's variable. */
-char **options_parse(char **argv);
-
-struct options_usage {
-    const char *opening;      /* of its help */
-    const char *closing;      /* after the options */
-    const char *const *names; /* of the options that it takes, then NULL; or NULL for all */
+/* The commands that have options besides --help. */
+enum command_id {
+    COMMAND_MAIN = 1 << 0,
+    COMMAND_RUN = 1 << 1,
+    COMMAND_TOPOLOGY = 1 << 2,
+    COMMAND_CALIBRATE = 1 << 3,
+    COMMAND_REPORT = 1 << 4,
 };
 
-/* The same for another command that shares options with `run`. Returns the words that are left. */
-char **options_parse_for(const struct options_usage *command, char **argv);
+enum command_operands {
+    COMMAND_NO_OPERANDS,
+    COMMAND_OPERANDS_LAST, /* the first ends the options, as a program's name must */
+    COMMAND_OPERANDS_ANYWHERE,
+};
+
+/* The manual pages and the completion are made from the help. docs/contributing.md gives its form. */
+struct command_usage {
+    enum command_id id; /* or 0 */
+    enum command_operands operands;
+    const char *opening; /* the help before the options */
+    const char *closing; /* and after them */
+};
+
+/* argv[0] is the command's name. Returns the operands, which are the end of argv. Ends the process
+ * after --help, on a bad option, and on a bad value in the variable of one of the command's options. */
+char **command_parse(const struct command_usage *usage, char **argv);
+
+/* The value that was given to an option without a variable, such as "--output"; or NULL. */
+const char *command_option(const char *name);
 
 /* Call this before anything else reads the settings. It does not warn of bad ones: the program will. */
-const struct settings *options_settings(void);
+const struct settings *command_settings(void);
 
 #endif

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "tools/command/command.h"
+#include "tools/command/options.h"
 
 #define WIDTH 100
 #define MARGIN 23
@@ -19,29 +20,29 @@
 
 static unsigned problems;
 
-static _Noreturn void show_help(void)
-{
-    command_show_help(
+static const struct command_usage usage = {
+    .operands = COMMAND_OPERANDS_LAST,
+    .opening =
         "Usage: openpop doctor [--] [PROGRAM]\n\n"
         "Checks what this machine offers to a job of several nodes: page faults, system-call interception,\n"
         "RDMA, hardware counters, launchers and CPUs. Given PROGRAM, it also checks whether that can span\n"
         "nodes, without running it.\n\n"
         "A problem keeps jobs on one node. A note is about something that they can do without. Each says\n"
-        "what to do.\n\n"
-        "Examples:\n"
-        "  openpop doctor\n"
-        "      Check this machine.\n"
-        "  openpop doctor ./app\n"
-        "      Check the program too.\n"
-        "  srun -N4 --label openpop doctor ./app\n"
-        "      Check four machines of a cluster, as a job would find them.\n\n"
-        "Exit status:\n"
-        "  0    There is no problem.\n"
-        "  1    There is a problem.\n"
-        "  125  The command line is wrong.\n"
-        "  126  PROGRAM cannot be run.\n"
-        "  127  PROGRAM was not found.");
-}
+        "what to do.\n",
+    .closing = "Examples:\n"
+               "  openpop doctor\n"
+               "      Check this machine.\n"
+               "  openpop doctor ./app\n"
+               "      Check the program too.\n"
+               "  srun -N4 --label openpop doctor ./app\n"
+               "      Check four machines of a cluster, as a job would find them.\n\n"
+               "Exit status:\n"
+               "  0    There is no problem.\n"
+               "  1    There is a problem.\n"
+               "  125  The command line is wrong.\n"
+               "  126  PROGRAM cannot be run.\n"
+               "  127  PROGRAM was not found.",
+};
 
 /* From the margin on. Names from a program's file must not steer the terminal. */
 static void print_wrapped(const char *text)
@@ -135,15 +136,9 @@ struct doctor_trial doctor_try(const char *path, char *const argv[], void (*prep
     return trial;
 }
 
-int command_doctor(int argc, char **argv)
+int doctor_main(char **argv)
 {
-    if (argc > 1 && command_asks_help(argv[1]))
-        show_help();
-    char **words = argv + 1;
-    if (*words && strcmp(*words, "--") == 0)
-        words++;
-    else if (*words && **words == '-')
-        COMMAND_FAIL("unknown option '%s': use openpop doctor [PROGRAM], or --help", *words);
+    char **words = command_parse(&usage, argv);
     if (*words && words[1])
         COMMAND_FAIL("unexpected argument '%s': name the program without its arguments", words[1]);
     static struct program program;

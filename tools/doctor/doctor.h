@@ -26,4 +26,6 @@ bool doctor_check_machine(void);
 /* Returns whether it was linked with OpenMP. */
 bool doctor_check_program(const struct program *program, bool can_run);
 
+int doctor_main(char **argv);
+
 #endif

@@ -27,7 +27,7 @@ static void forget_settings(void)
     environ = NULL;
     for (size_t i = 0; i < BASE_COUNT(names); i++)
         if (values[i])
-            environment_set(names[i], values[i]);
+            command_set_variable(names[i], values[i]);
 }
 
 /* Runs this command itself as the program. */

@@ -13,15 +13,15 @@
 static void ask_for_list(void)
 {
     unsetenv("LD_PRELOAD");
-    environment_set("LD_TRACE_LOADED_OBJECTS", "1");
+    command_set_variable("LD_TRACE_LOADED_OBJECTS", "1");
 }
 
 static void ask_for_symbols(void)
 {
     ask_for_list();
     environment_prepare_one_node();
-    environment_set("LD_WARN", "1");
-    environment_set("LD_BIND_NOW", "1");
+    command_set_variable("LD_WARN", "1");
+    command_set_variable("LD_BIND_NOW", "1");
 }
 
 /* As ldd does. The program's own loader might not know the variable, and run it. */

@@ -21,36 +21,36 @@
 /* Twice this many milliseconds fit an int. */
 #define MOST_SECONDS 1000000
 
-static const struct sockaddr_in *as_ipv4(const struct launch_address *address)
+static const struct sockaddr_in *as_ipv4(const struct mesh_address *address)
 {
     return (const struct sockaddr_in *)&address->storage;
 }
 
-static const struct sockaddr_in6 *as_ipv6(const struct launch_address *address)
+static const struct sockaddr_in6 *as_ipv6(const struct mesh_address *address)
 {
     return (const struct sockaddr_in6 *)&address->storage;
 }
 
-static bool is_ipv4(const struct launch_address *address)
+static bool is_ipv4(const struct mesh_address *address)
 {
     return address->storage.ss_family == AF_INET;
 }
 
-static struct launch_address address_of(const struct sockaddr *name)
+static struct mesh_address address_of(const struct sockaddr *name)
 {
-    struct launch_address address = {.size = name->sa_family == AF_INET ? sizeof(struct sockaddr_in)
-                                                                        : sizeof(struct sockaddr_in6)};
+    struct mesh_address address = {.size = name->sa_family == AF_INET ? sizeof(struct sockaddr_in)
+                                                                      : sizeof(struct sockaddr_in6)};
     memcpy(&address.storage, name, address.size);
     return address;
 }
 
-static bool is_loopback(const struct launch_address *address)
+static bool is_loopback(const struct mesh_address *address)
 {
     return is_ipv4(address) ? ntohl(as_ipv4(address)->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
                             : IN6_IS_ADDR_LOOPBACK(&as_ipv6(address)->sin6_addr);
 }
 
-void address_set_port(struct launch_address *address, unsigned port)
+void address_set_port(struct mesh_address *address, unsigned port)
 {
     if (is_ipv4(address))
         ((struct sockaddr_in *)&address->storage)->sin_port = htons((uint16_t)port);
@@ -58,21 +58,21 @@ void address_set_port(struct launch_address *address, unsigned port)
         ((struct sockaddr_in6 *)&address->storage)->sin6_port = htons((uint16_t)port);
 }
 
-unsigned address_port(const struct launch_address *address)
+unsigned address_port(const struct mesh_address *address)
 {
     return ntohs(is_ipv4(address) ? as_ipv4(address)->sin_port : as_ipv6(address)->sin6_port);
 }
 
-struct launch_address address_near_end(int socket)
+struct mesh_address address_near_end(int socket)
 {
-    struct launch_address address = {.size = sizeof address.storage};
+    struct mesh_address address = {.size = sizeof address.storage};
     (void)getsockname(socket, (struct sockaddr *)&address.storage, &address.size);
     return address;
 }
 
-struct launch_address address_far_end(int socket)
+struct mesh_address address_far_end(int socket)
 {
-    struct launch_address address = {.size = sizeof address.storage};
+    struct mesh_address address = {.size = sizeof address.storage};
     (void)getpeername(socket, (struct sockaddr *)&address.storage, &address.size);
     return address;
 }
@@ -86,7 +86,7 @@ const char *address_host_name(void)
 
 /* Appends those of `interface`, or if that is empty, all but loopback. A link-local address is of no use: its
  * scope means nothing on another machine. */
-static unsigned add_own_addresses(const char *interface, int family, struct launch_address *list,
+static unsigned add_own_addresses(const char *interface, int family, struct mesh_address *list,
                                   unsigned count)
 {
     struct ifaddrs *all;
@@ -95,7 +95,7 @@ static unsigned add_own_addresses(const char *interface, int family, struct laun
     for (const struct ifaddrs *each = all; each && count < ADDRESS_MAX_COUNT - 1; each = each->ifa_next) {
         if (!each->ifa_addr || each->ifa_addr->sa_family != family || !(each->ifa_flags & IFF_UP))
             continue;
-        struct launch_address address = address_of(each->ifa_addr);
+        struct mesh_address address = address_of(each->ifa_addr);
         bool wanted = *interface ? strcmp(each->ifa_name, interface) == 0 : !is_loopback(&address);
         if (wanted && (family == AF_INET || !IN6_IS_ADDR_LINKLOCAL(&as_ipv6(&address)->sin6_addr)))
             list[count++] = address;
@@ -117,17 +117,17 @@ static _Noreturn void refuse_interface(const char *interface, const char *kind)
                  interface, kind, names);
 }
 
-int address_listen(struct launch_address *address)
+int address_listen(struct mesh_address *address)
 {
     address_set_port(address, 0);
-    int listener = launch_mesh_listen(address);
+    int listener = mesh_listen(address);
     if (listener < 0)
         COMMAND_FAIL("cannot listen on %s: %s", address_host_name(), strerror(errno));
     return listener;
 }
 
 /* An IPv6 listener takes IPv4 too. */
-static struct launch_address any_address(bool with_ipv6)
+static struct mesh_address any_address(bool with_ipv6)
 {
     struct sockaddr_in6 ipv6 = {.sin6_family = AF_INET6};
     struct sockaddr_in ipv4 = {.sin_family = AF_INET};
@@ -141,12 +141,12 @@ int address_open(struct address *contact, unsigned node_count, const char *name)
     *contact = (struct address){.node_count = node_count,
                                 .join_timeout_s = (uint32_t)settings->join_timeout_s,
                                 .link_timeout_s = (uint32_t)settings->link_timeout_s};
-    if (!launch_mesh_new_secret(&contact->secret))
+    if (!mesh_new_secret(&contact->secret))
         COMMAND_FAIL("libsodium cannot start");
     memcpy(contact->host, address_host_name(), sizeof contact->host);
     unsigned ipv4_count = add_own_addresses(interface, AF_INET, contact->addresses, 0);
     unsigned count = add_own_addresses(interface, AF_INET6, contact->addresses, ipv4_count);
-    struct launch_address own = any_address(count > ipv4_count);
+    struct mesh_address own = any_address(count > ipv4_count);
     if (*interface) {
         if (count == 0)
             refuse_interface(interface, "IPv4 or IPv6");
@@ -155,7 +155,7 @@ int address_open(struct address *contact, unsigned node_count, const char *name)
         contact->address_count = 1;
     } else {
         (void)snprintf(contact->name, sizeof contact->name, "%s", name);
-        contact->addresses[count] = launch_mesh_loopback();
+        contact->addresses[count] = mesh_loopback();
         contact->address_count = count + 1;
     }
     int listener = address_listen(&own);
@@ -172,19 +172,19 @@ void address_limit_waits(int socket, unsigned seconds)
 
 static bool prove(int fd, const struct address *contact, unsigned node)
 {
-    struct launch_handshake handshake = launch_handshake_call(fd, &contact->secret, node, 0);
+    struct mesh_handshake handshake = mesh_handshake_call(fd, &contact->secret, node, 0);
     struct pollfd polled = {.fd = fd, .events = POLLIN};
-    while (handshake.state < LAUNCH_HANDSHAKE_PROVED && poll(&polled, 1, CALL_TIMEOUT_S * 1000) > 0)
-        launch_handshake_advance(&handshake);
-    errno = handshake.state < LAUNCH_HANDSHAKE_PROVED ? ETIMEDOUT : ECONNRESET;
-    return handshake.state == LAUNCH_HANDSHAKE_PROVED;
+    while (handshake.state < MESH_HANDSHAKE_PROVED && poll(&polled, 1, CALL_TIMEOUT_S * 1000) > 0)
+        mesh_handshake_advance(&handshake);
+    errno = handshake.state < MESH_HANDSHAKE_PROVED ? ETIMEDOUT : ECONNRESET;
+    return handshake.state == MESH_HANDSHAKE_PROVED;
 }
 
 /* Returns a socket, or a negative errno. */
-static int call_address(const struct address *contact, unsigned node, struct launch_address address)
+static int call_address(const struct address *contact, unsigned node, struct mesh_address address)
 {
     int family = address.storage.ss_family, on = 1;
-    struct launch_address own[ADDRESS_MAX_COUNT] = {any_address(family == AF_INET6)};
+    struct mesh_address own[ADDRESS_MAX_COUNT] = {any_address(family == AF_INET6)};
     if (*contact->interface && add_own_addresses(contact->interface, family, own, 0) == 0)
         refuse_interface(contact->interface, family == AF_INET ? "IPv4" : "IPv6");
     address_set_port(&address, contact->port);
@@ -201,7 +201,7 @@ static int call_address(const struct address *contact, unsigned node, struct lau
     return -cause;
 }
 
-static unsigned resolve(const char *name, struct launch_address list[ADDRESS_MAX_COUNT])
+static unsigned resolve(const char *name, struct mesh_address list[ADDRESS_MAX_COUNT])
 {
     struct addrinfo *all;
     unsigned count = 0;
@@ -213,7 +213,7 @@ static unsigned resolve(const char *name, struct launch_address list[ADDRESS_MAX
     return count;
 }
 
-static bool is_listed(const struct launch_address *address, const struct launch_address *list, unsigned count)
+static bool is_listed(const struct mesh_address *address, const struct mesh_address *list, unsigned count)
 {
     for (unsigned i = 0; i < count; i++) {
         if (list[i].size == address->size && memcmp(&list[i].storage, &address->storage, address->size) == 0)
@@ -224,9 +224,9 @@ static bool is_listed(const struct launch_address *address, const struct launch_
 
 /* Those that the origin's name stands for come first. A name that means loopback is passed over: the others
  * will call this node at the address from which it reaches the origin. */
-static unsigned order_addresses(const struct address *contact, struct launch_address *list)
+static unsigned order_addresses(const struct address *contact, struct mesh_address *list)
 {
-    struct launch_address named[ADDRESS_MAX_COUNT];
+    struct mesh_address named[ADDRESS_MAX_COUNT];
     unsigned named_count = resolve(contact->name, named), count = 0;
     for (unsigned i = 0; i < named_count; i++) {
         if (!is_loopback(&named[i]))
@@ -239,7 +239,7 @@ static unsigned order_addresses(const struct address *contact, struct launch_add
     return count;
 }
 
-bool address_is_numeric(const struct launch_address *address)
+bool address_is_numeric(const struct mesh_address *address)
 {
     if (is_ipv4(address))
         return address->size == sizeof(struct sockaddr_in);
@@ -270,7 +270,7 @@ int address_call(struct address *contact, unsigned node)
 {
     if (!address_is_sound(contact, node) || sodium_init() < 0)
         COMMAND_FAIL("node %u (%s) cannot use the origin's address", node, address_host_name());
-    struct launch_address list[2 * ADDRESS_MAX_COUNT] = {0};
+    struct mesh_address list[2 * ADDRESS_MAX_COUNT] = {0};
     unsigned count = order_addresses(contact, list);
     int cause = 0;
     for (unsigned i = 0; i < CALL_ROUNDS * count; i++) {
@@ -290,7 +290,7 @@ int address_call(struct address *contact, unsigned node)
 
 bool address_host_answers(const struct address *contact)
 {
-    struct launch_address named[ADDRESS_MAX_COUNT];
+    struct mesh_address named[ADDRESS_MAX_COUNT];
     if (resolve(contact->host, named) == 0 || is_loopback(&named[0]))
         return false;
     address_set_port(&named[0], contact->port);
@@ -308,7 +308,7 @@ bool address_is_this_machine(const char *name)
 {
     if (strcasecmp(name, address_host_name()) == 0)
         return true;
-    struct launch_address named[ADDRESS_MAX_COUNT], own[ADDRESS_MAX_COUNT];
+    struct mesh_address named[ADDRESS_MAX_COUNT], own[ADDRESS_MAX_COUNT];
     unsigned count = add_own_addresses("", AF_INET6, own, add_own_addresses("", AF_INET, own, 0));
     return resolve(name, named) > 0 && (is_loopback(&named[0]) || is_listed(&named[0], own, count));
 }

@@ -65,7 +65,7 @@ void ending_become(unsigned child)
             close(descriptors[other]);
     }
     own_file = child;
-    command_messenger = leave_words;
+    command_failure_handler = leave_words;
 }
 
 int ending_descriptor(void)

@@ -12,19 +12,13 @@
 /* Keeps LLVM's runtime out of programs that clang built. */
 #define CLANG_LIBRARY "libomp.so.5"
 
-void environment_set(const char *name, const char *value)
-{
-    if (setenv(name, value, 1) != 0)
-        COMMAND_FAIL("cannot set %s: %s", name, strerror(errno));
-}
-
 /* Either part may be NULL or empty. */
 static void set_list(const char *name, const char *first, const char *second)
 {
     first = first ? first : "";
     second = second ? second : "";
     char *list = command_format("%s%s%s", first, *first && *second ? ":" : "", second);
-    environment_set(name, list);
+    command_set_variable(name, list);
     free(list);
 }
 
@@ -131,12 +125,12 @@ void environment_prepare_job(int job_descriptor, const struct inspection *progra
     set_list("GLIBC_TUNABLES", getenv("GLIBC_TUNABLES"), JOB_LAUNCH_TUNABLE);
     environment_set_job(job_descriptor);
     if (!program->has_openmp)
-        environment_set(JOB_LAUNCH_SUPERVISOR_VARIABLE, control_name());
+        command_set_variable(JOB_LAUNCH_SUPERVISOR_VARIABLE, control_name());
 }
 
 void environment_set_job(int job_descriptor)
 {
     char *number = command_format("%d", job_descriptor);
-    environment_set(JOB_LAUNCH_VARIABLE, number);
+    command_set_variable(JOB_LAUNCH_VARIABLE, number);
     free(number);
 }

@@ -5,8 +5,6 @@
 
 #include "tools/launch/inspection.h"
 
-void environment_set(const char *name, const char *value);
-
 /* Where the runtime is. Release with free(). */
 char *environment_library_folder(void);
 

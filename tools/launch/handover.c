@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "common/base/alloc.h"
-#include "tools/command/binary.h"
 #include "tools/command/command.h"
+#include "tools/launch/binary.h"
 #include "tools/launch/control.h"
 #include "tools/launch/ending.h"
 #include "tools/launch/wire.h"

@@ -12,8 +12,8 @@
 
 #include "common/base/alloc.h"
 #include "common/base/compiler.h"
-#include "tools/command/binary.h"
 #include "tools/command/command.h"
+#include "tools/launch/binary.h"
 #include "tools/launch/environment.h"
 
 /* Linux's limits on "#!": execve(2). */
@@ -221,7 +221,7 @@ static FILE *start_listing(const struct program *image, pid_t *child)
         dup2(ends[1], STDOUT_FILENO);
         dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
         unsetenv("LD_WARN");
-        environment_set("LD_TRACE_LOADED_OBJECTS", "1");
+        command_set_variable("LD_TRACE_LOADED_OBJECTS", "1");
         program_exec(image, true);
     }
     close(ends[1]);

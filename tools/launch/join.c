@@ -12,8 +12,20 @@
 #include "tools/launch/ending.h"
 #include "tools/launch/member.h"
 #include "tools/launch/origin.h"
+#include "tools/launch/run.h"
 #include "tools/launch/ssh.h"
 #include "tools/launch/wire.h"
+
+static const struct command_usage usage = {
+    .operands = COMMAND_OPERANDS_LAST,
+    .opening =
+        "Usage: openpop join\n\n"
+        "Becomes a node of a job. 'openpop run --hosts' starts this on each host, over ssh, and talks to\n"
+        "it through its input and output. It is not for use by hand.\n",
+    .closing = "Examples:\n"
+               "  openpop run --hosts alpha,beta ./app\n"
+               "      Start 'openpop join' on beta, and on alpha unless that is this machine.",
+};
 
 static struct address contact;
 static char **hosts;
@@ -64,11 +76,11 @@ static _Noreturn void become_origin(const struct ssh_role *role)
         COMMAND_FAIL("node 0 (%s) is refused: %s", role->name, refusal);
     if (chdir(start.folder) != 0)
         COMMAND_FAIL("node 0 (%s) cannot enter '%s': %s", role->name, start.folder, strerror(errno));
-    const struct settings *settings = options_settings();
+    const struct settings *settings = command_settings();
     if (role->node_count > 1) {
         int listener = address_open(&contact, role->node_count, role->name);
         require(wire_send(STDOUT_FILENO, &contact, sizeof contact));
-        struct launch_mesh_error error;
+        struct mesh_error error;
         bool whole =
             origin_gather(&contact, listener,
                           (struct origin_launcher){.behind_ssh = true, .name_hosts = name_hosts}, &error);
@@ -77,20 +89,12 @@ static _Noreturn void become_origin(const struct ssh_role *role)
             exit(COMMAND_FAILED);
     }
     inheritance_adopt(&role->inheritance);
-    command_run_here(settings, start.argv, role->node_count);
+    run_here(settings, start.argv, role->node_count);
 }
 
-int command_join(int argc, char **argv)
+int launch_join_main(char **argv)
 {
-    if (argc > 1 && command_asks_help(argv[1]))
-        command_show_help("Usage: openpop join\n\n"
-                          "Becomes a node of a job. 'openpop run --hosts' starts this on each host, over "
-                          "ssh, and talks to\n"
-                          "it through its input and output. It is not for use by hand.\n\n"
-                          "Examples:\n"
-                          "  openpop run --hosts alpha,beta ./app\n"
-                          "      Start 'openpop join' on beta, and on alpha unless that is this machine.");
-    if (argc > 1 || isatty(STDIN_FILENO))
+    if (*command_parse(&usage, argv) || isatty(STDIN_FILENO))
         COMMAND_FAIL("'openpop join' is for ssh to run: use openpop run --hosts");
     struct ssh_role role;
     require(wire_write(STDOUT_FILENO, SSH_GREETING SSH_VERSION "\n", strlen(SSH_GREETING SSH_VERSION "\n")) &&

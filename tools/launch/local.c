@@ -19,9 +19,9 @@ struct plan {
     struct job_launch job;
     struct settings_cpus shares[JOB_MAX_NODES];
     struct node_descriptors descriptors;
-    struct launch_address addresses[JOB_MAX_NODES];
+    struct mesh_address addresses[JOB_MAX_NODES];
     int listeners[JOB_MAX_NODES];
-    struct launch_secret secret;
+    struct mesh_secret secret;
 };
 
 void local_describe_job(struct job_launch *job, struct settings_cpus shares[],
@@ -39,8 +39,8 @@ void local_describe_job(struct job_launch *job, struct settings_cpus shares[],
 static void open_listeners(struct plan *plan)
 {
     for (unsigned node = 0; node < plan->job.node_count; node++) {
-        plan->addresses[node] = launch_mesh_loopback();
-        plan->listeners[node] = launch_mesh_listen(&plan->addresses[node]);
+        plan->addresses[node] = mesh_loopback();
+        plan->listeners[node] = mesh_listen(&plan->addresses[node]);
         if (plan->listeners[node] < 0)
             COMMAND_FAIL("cannot listen on 127.0.0.1: %s", strerror(errno));
     }
@@ -53,7 +53,7 @@ static _Noreturn void become_node(struct plan *plan, unsigned node, const struct
             close(plan->listeners[other]);
     }
     node_pin(&plan->shares[node]);
-    struct launch_mesh mesh = {
+    struct mesh mesh = {
         .node = node,
         .node_count = plan->job.node_count,
         .addresses = plan->addresses,
@@ -69,7 +69,7 @@ static void make_plan(struct plan *plan, const struct settings *settings, const 
     local_describe_job(&plan->job, plan->shares, settings);
     plan->descriptors = node_reserve_descriptors(plan->job.node_count);
     environment_prepare_job(plan->descriptors.numbers[0], inspection);
-    if (!launch_mesh_new_secret(&plan->secret))
+    if (!mesh_new_secret(&plan->secret))
         COMMAND_FAIL("libsodium cannot start");
     open_listeners(plan);
 }
@@ -88,7 +88,7 @@ void local_launch(const struct settings *settings, const struct program *program
         plan.listeners[node] = -1;
         ending_set_host(node, address_host_name());
     }
-    launch_mesh_forget_secret(&plan.secret);
+    mesh_forget_secret(&plan.secret);
     supervisor_finish(&supervisor);
 }
 

@@ -12,7 +12,7 @@
 /* Probes within one time-out. */
 #define PROBES 10
 
-void meeting_listen(struct meeting *meeting, struct launch_address own, struct meeting_report *report)
+void meeting_listen(struct meeting *meeting, struct mesh_address own, struct meeting_report *report)
 {
     for (unsigned mesh = 0; mesh < MEETING_MESHES; mesh++) {
         report->addresses[mesh] = own;
@@ -47,9 +47,9 @@ bool meeting_check_plan(const struct meeting_plan *plan, unsigned node_count)
     return nodes == node_count;
 }
 
-static struct launch_mesh mesh_of(const struct meeting *meeting, enum meeting_mesh which)
+static struct mesh mesh_of(const struct meeting *meeting, enum meeting_mesh which)
 {
-    return (struct launch_mesh){
+    return (struct mesh){
         .node = meeting->node,
         .node_count = meeting->contact.node_count,
         .addresses = meeting->plan.addresses[which],
@@ -72,15 +72,15 @@ void meeting_probe(const struct meeting *meeting, unsigned peer)
         COMMAND_FAIL("cannot turn on TCP keep-alive on %s: %s", address_host_name(), strerror(errno));
 }
 
-bool meeting_join_keepers(struct meeting *meeting, struct launch_mesh_error *error)
+bool meeting_join_keepers(struct meeting *meeting, struct mesh_error *error)
 {
-    struct launch_mesh mesh = mesh_of(meeting, MEETING_KEEPERS);
+    struct mesh mesh = mesh_of(meeting, MEETING_KEEPERS);
     int origin = meeting->keepers[0], lifelines[JOB_MAX_NODES];
     for (unsigned peer = 0; peer < JOB_MAX_NODES; peer++)
         lifelines[peer] = peer == 0 ? origin : -1;
     mesh.first_node = 1;
     mesh.lifelines = lifelines;
-    bool whole = launch_mesh_join(&mesh, meeting->keepers, error);
+    bool whole = mesh_join(&mesh, meeting->keepers, error);
     meeting->keepers[0] = origin;
     for (unsigned peer = 1; whole && peer < mesh.node_count; peer++) {
         if (peer != mesh.node)
@@ -91,7 +91,7 @@ bool meeting_join_keepers(struct meeting *meeting, struct launch_mesh_error *err
 
 void meeting_start_program(struct meeting *meeting, const struct program *program)
 {
-    struct launch_mesh mesh = mesh_of(meeting, MEETING_PROGRAMS);
+    struct mesh mesh = mesh_of(meeting, MEETING_PROGRAMS);
     for (unsigned peer = 0; peer < mesh.node_count; peer++)
         close(meeting->keepers[peer]);
     node_start(&meeting->plan.job, &mesh, &meeting->descriptors, program);

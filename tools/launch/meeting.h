@@ -34,12 +34,12 @@ enum meeting_mesh {
 
 struct meeting_report {
     struct survey survey;
-    struct launch_address addresses[MEETING_MESHES];
+    struct mesh_address addresses[MEETING_MESHES];
 };
 
 struct meeting_plan {
     struct job_launch job;
-    struct launch_address addresses[MEETING_MESHES][JOB_MAX_NODES];
+    struct mesh_address addresses[MEETING_MESHES][JOB_MAX_NODES];
 };
 
 /* One node's part. */
@@ -53,14 +53,14 @@ struct meeting {
 };
 
 /* Opens this node's listeners at `own`, and puts their addresses in the report. */
-void meeting_listen(struct meeting *meeting, struct launch_address own, struct meeting_report *report);
+void meeting_listen(struct meeting *meeting, struct mesh_address own, struct meeting_report *report);
 
 /* For what came from another machine. The first also makes the strings safe. */
 bool meeting_check_report(struct meeting_report *report, unsigned node, unsigned node_count);
 bool meeting_check_plan(const struct meeting_plan *plan, unsigned node_count);
 
 /* Once the plan is known, connects the keepers that are not the origin's to one another. */
-bool meeting_join_keepers(struct meeting *meeting, struct launch_mesh_error *error);
+bool meeting_join_keepers(struct meeting *meeting, struct mesh_error *error);
 /* From now on a connection fails when its peer's machine has been silent for the link's time-out. On the
  * other nodes it takes twice that, so that the origin notices first. */
 void meeting_probe(const struct meeting *meeting, unsigned peer);

@@ -54,11 +54,11 @@ static _Noreturn void leave(void)
     /* Then only the job's link is cut, and the origin has said so. */
     if (cause != EPIPE && cause != EPROTO && meeting.node == 1 && address_host_answers(&meeting.contact))
         exit(COMMAND_FAILED);
-    command_messenger = complain;
+    command_failure_handler = complain;
     const char *host = meeting.contact.host;
     if (cause == EPROTO)
-        COMMAND_LOSE("node 0 (%s) sent a message that is not of this build of openpop", host);
-    COMMAND_LOSE("node 0 (%s) has died or its connection was lost; ending the job", host);
+        COMMAND_FAIL_SECONDARY("node 0 (%s) sent a message that is not of this build of openpop", host);
+    COMMAND_FAIL_SECONDARY("node 0 (%s) has died or its connection was lost; ending the job", host);
 }
 
 static void require(bool received)
@@ -106,7 +106,7 @@ static const char *find_refusal(const struct program *program)
 static void report_to_origin(const struct program *program)
 {
     const char *refusal = wire_adopt(&start);
-    options_settings();
+    command_settings();
     if (!refusal)
         refusal = find_refusal(program);
     if (refusal)
@@ -125,7 +125,7 @@ static void receive_plan(void)
     errno = EPROTO;
     require(meeting_check_plan(plan, meeting.contact.node_count));
     /* The origin listens on all its addresses, and this one is known to work. */
-    struct launch_address *address = &plan->addresses[MEETING_PROGRAMS][0];
+    struct mesh_address *address = &plan->addresses[MEETING_PROGRAMS][0];
     unsigned port = address_port(address);
     *address = address_far_end(origin);
     address_set_port(address, port);
@@ -242,22 +242,22 @@ static bool fork_second_keeper(struct address *contact)
 static void serve(struct address *contact, unsigned node)
 {
     meeting.node = node;
-    command_messenger = complain;
+    command_failure_handler = complain;
     origin = meeting.keepers[0] = address_call(contact, node);
     meeting.contact = *contact;
-    launch_mesh_forget_secret(&contact->secret);
+    mesh_forget_secret(&contact->secret);
     /* The origin itself waits for the last node, and then for each report. */
     address_limit_waits(origin, 2 * meeting.contact.join_timeout_s + MEETING_DEFERENCE_MS / 1000);
-    command_messenger = tell_origin;
+    command_failure_handler = tell_origin;
     require(!member_introduce || member_introduce(origin));
 
     meeting.descriptors = node_reserve_descriptors(meeting.contact.node_count);
     struct program program;
     agree_on_program(&program);
     meeting_probe(&meeting, 0);
-    struct launch_mesh_error error;
+    struct mesh_error error;
     if (!meeting_join_keepers(&meeting, &error))
-        COMMAND_LOSE("%s", error.text);
+        COMMAND_FAIL_SECONDARY("%s", error.text);
 
     /* Signals stay blocked here. Launchers send them to every task, and the origin's copy is the program's.
      */

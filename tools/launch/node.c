@@ -94,14 +94,14 @@ static void publish_job(const struct job_launch *job, int number)
     move_descriptor(fd, number);
 }
 
-void node_start(struct job_launch *job, const struct launch_mesh *mesh,
-                const struct node_descriptors *descriptors, const struct program *program)
+void node_start(struct job_launch *job, const struct mesh *mesh, const struct node_descriptors *descriptors,
+                const struct program *program)
 {
     struct job_launch_process *process = ending_process();
     int sockets[JOB_MAX_NODES];
-    struct launch_mesh_error error;
-    if (!launch_mesh_join(mesh, sockets, &error))
-        COMMAND_LOSE("%s", error.text);
+    struct mesh_error error;
+    if (!mesh_join(mesh, sockets, &error))
+        COMMAND_FAIL_SECONDARY("%s", error.text);
 
     transport_agree(job, mesh, sockets);
     job->node = mesh->node;

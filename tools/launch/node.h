@@ -5,8 +5,8 @@
 
 #include "common/job/launch.h"
 #include "runtime/settings/settings.h"
-#include "tools/launch/mesh.h"
 #include "tools/launch/program.h"
+#include "tools/mesh/mesh.h"
 
 /* High descriptors, out of the program's way, for the struct job_launch and then the connections. */
 struct node_descriptors {
@@ -24,7 +24,7 @@ void node_pin(const struct settings_cpus *cpus);
 void node_pin_to_origin(unsigned node_count);
 
 /* Joins the other nodes and executes the program. Fills in this node's part of `job`. */
-_Noreturn void node_start(struct job_launch *job, const struct launch_mesh *mesh,
+_Noreturn void node_start(struct job_launch *job, const struct mesh *mesh,
                           const struct node_descriptors *descriptors, const struct program *program);
 
 #endif

@@ -25,7 +25,7 @@ static struct meeting meeting;
 static struct origin_launcher launcher;
 static struct meeting_report *reports;
 static char **files;
-static struct launch_address own_address;
+static struct mesh_address own_address;
 static int lifeline = -1; /* readable once the launcher is gone */
 static pid_t keeper;      /* 0 once the nodes are dismissed */
 
@@ -70,23 +70,23 @@ static void require(bool done, unsigned node)
 }
 
 bool origin_gather(struct address *contact, int listener, struct origin_launcher given,
-                   struct launch_mesh_error *error)
+                   struct mesh_error *error)
 {
     meeting.contact = *contact;
-    launch_mesh_forget_secret(&contact->secret);
+    mesh_forget_secret(&contact->secret);
     launcher = given;
     if (launcher.ends_with_parent)
         lifeline = (int)syscall(SYS_pidfd_open, getppid(), 0);
     own_address = address_near_end(listener);
     ending_set_host(0, address_host_name());
     /* A node that came after the failure could not be told that it has been reported. */
-    struct launch_mesh mesh = {.node_count = contact->node_count,
-                               .secret = &meeting.contact.secret,
-                               .listener = listener,
-                               .timeout_ms = contact->join_timeout_s * 1000,
-                               .lifelines = launcher.lifelines ? launcher.lifelines : meeting.keepers,
-                               .linger_ms = launcher.ends_with_parent ? MEETING_DEFERENCE_MS : 0};
-    bool whole = launch_mesh_join(&mesh, meeting.keepers, error);
+    struct mesh mesh = {.node_count = contact->node_count,
+                        .secret = &meeting.contact.secret,
+                        .listener = listener,
+                        .timeout_ms = contact->join_timeout_s * 1000,
+                        .lifelines = launcher.lifelines ? launcher.lifelines : meeting.keepers,
+                        .linger_ms = launcher.ends_with_parent ? MEETING_DEFERENCE_MS : 0};
+    bool whole = mesh_join(&mesh, meeting.keepers, error);
     for (unsigned node = 1; node < mesh.node_count; node++)
         address_limit_waits(meeting.keepers[node], contact->join_timeout_s);
     keeper = getpid();
@@ -236,7 +236,7 @@ static bool send_news(unsigned node, enum meeting_news news)
 static void launch_second_job(int link)
 {
     struct address contact = meeting.contact;
-    struct launch_address address = own_address;
+    struct mesh_address address = own_address;
     int listener = address_listen(&address);
     contact.port = address_port(&address);
     bool taken = wire_send(link, &contact, sizeof contact) && control_send_descriptors(link, &listener, 1);
@@ -250,7 +250,7 @@ static void launch_second_job(int link)
 unsigned origin_gather_again(int supervisor)
 {
     struct address contact;
-    struct launch_mesh_error error;
+    struct mesh_error error;
     int listener;
     if (!wire_receive(supervisor, &contact, sizeof contact) ||
         !control_receive_descriptors(supervisor, &listener, 1))

@@ -20,7 +20,7 @@ struct origin_launcher {
 
 /* Waits until every node has called. The launcher reports a failure, since it knows the hosts. */
 bool origin_gather(struct address *contact, int listener, struct origin_launcher launcher,
-                   struct launch_mesh_error *error);
+                   struct mesh_error *error);
 
 /* The same in a wrapper's child (handover.h), where a failure ends the process. Returns the number of nodes.
  */

@@ -16,6 +16,16 @@
 #include "tools/launch/run.h"
 #include "tools/launch/supervisor.h"
 
+static const struct command_usage usage = {
+    .operands = COMMAND_OPERANDS_LAST,
+    .opening = "Usage: openpop rejoin\n\n"
+               "Forms a job anew when its program, such as a script, starts another. That program's process\n"
+               "becomes this command first. It is not for use by hand.\n",
+    .closing = "Examples:\n"
+               "  openpop run -n 2 nice ./app\n"
+               "      Start 'openpop rejoin' between nice and the program.",
+};
+
 static void reveal_variables(void)
 {
     unsetenv("LD_LIBRARY_PATH");
@@ -41,30 +51,24 @@ static _Noreturn void replace_origin(const struct settings *settings, const stru
     origin_rejoin(settings, program, &inspection, link);
 }
 
-int command_rejoin(int argc, char **argv)
+int launch_rejoin_main(char **argv)
 {
-    if (argc > 1 && command_asks_help(argv[1]))
-        command_show_help(
-            "Usage: openpop rejoin\n\n"
-            "Forms a job anew when its program, such as a script, starts another. That program's process\n"
-            "becomes this command first. It is not for use by hand.\n\n"
-            "Examples:\n"
-            "  openpop run -n 2 nice ./app\n"
-            "      Start 'openpop rejoin' between nice and the program.");
-    if (argc < 4)
+    /* The supervisor's socket, the program's path, and its argv. */
+    char **words = command_parse(&usage, argv);
+    if (command_list_length(words) < 3)
         COMMAND_FAIL("'openpop rejoin' is for a job to run: use openpop run");
     reveal_variables();
     command_fill_closed_streams();
-    struct program program = {command_format("%s%s", strchr(argv[2], '/') ? "" : "./", argv[2]), argv + 3};
+    struct program program = {command_format("%s%s", strchr(words[1], '/') ? "" : "./", words[1]), words + 2};
 
     struct handover handover;
-    int link = control_call(argv[1], JOB_LAUNCH_REJOIN);
+    int link = control_call(words[0], JOB_LAUNCH_REJOIN);
     bool answered = link >= 0 && handover_receive(link, &handover);
     /* A wrapper may end, and its job with it, while a child is on its way. */
     if (!answered && link >= 0 && errno != EPIPE)
         COMMAND_FAIL("cannot pass the job on to '%s': %s", program.path, strerror(errno));
     environment_reset();
-    struct settings settings = *options_settings();
+    struct settings settings = *command_settings();
     if (!answered) {
         run_tell_of_obstacle(&settings, program.path, 0, "it cannot reach the job's supervisor");
         run_on_one_node(&program);

@@ -23,6 +23,29 @@
 #include "tools/launch/system.h"
 #include "tools/launch/tasks.h"
 
+static const struct command_usage usage = {
+    .id = COMMAND_RUN,
+    .operands = COMMAND_OPERANDS_LAST,
+    .opening =
+        "Usage: openpop run [OPTION...] [--] PROGRAM [ARGUMENT...]\n\n"
+        "Runs PROGRAM with libopenpop in place of libgomp, and passes on its input, output, signals and\n"
+        "exit status. Under srun or mpirun, each task is a node. An option overrides its variable.\n",
+    .closing = "Examples:\n"
+               "  openpop run ./app input.txt\n"
+               "      Run on this machine.\n"
+               "  openpop run -n 2 --stats stats.json ./app\n"
+               "      Try two nodes on this machine, and see what each did.\n"
+               "  openpop run --hosts alpha,beta ./app\n"
+               "      Run on two machines, over ssh.\n"
+               "  srun -N4 --exclusive openpop run ./app\n"
+               "      Run on four machines, under Slurm.\n\n"
+               "Exit status:\n"
+               "  125  openpop or a node failed.\n"
+               "  126  The program cannot be run.\n"
+               "  127  The program was not found.\n\n"
+               "Any other status is the program's.",
+};
+
 static bool is_same_file(const char *path, const struct stat *file)
 {
     struct stat other;
@@ -74,7 +97,7 @@ static void anchor_file(const char *variable, const char *path)
     char *absolute = base_file_absolute(path);
     if (!absolute)
         COMMAND_FAIL("cannot tell where '%s' is: %s", path, strerror(errno));
-    environment_set(variable, absolute);
+    command_set_variable(variable, absolute);
     free(absolute);
 }
 
@@ -92,10 +115,10 @@ static void prepare_files(const struct settings *settings, const struct program 
     if (settings->trace_file && settings->stats_file && stat(settings->trace_file, &file) == 0 &&
         S_ISREG(file.st_mode) && is_same_file(settings->stats_file, &file))
         COMMAND_FAIL("cannot write both statistics and the trace to '%s'", settings->trace_file);
-    anchor_file(OPTIONS_TRACE_VARIABLE, settings->trace_file);
-    anchor_file(OPTIONS_STATS_VARIABLE, settings->stats_file);
-    anchor_file(OPTIONS_CALIBRATION_VARIABLE, settings->calibration_file);
-    anchor_file(OPTIONS_REMEMBER_VARIABLE, remembered);
+    anchor_file("OPENPOP_TRACE", settings->trace_file);
+    anchor_file("OPENPOP_STATS", settings->stats_file);
+    anchor_file("OPENPOP_CALIBRATION", settings->calibration_file);
+    anchor_file("OPENPOP_REMEMBER", remembered);
 }
 
 void run_tell_of_obstacle(const struct settings *settings, const char *name, unsigned nodes,
@@ -142,7 +165,7 @@ void run_launch(const struct settings *settings, const struct program *program, 
     run_on_one_node(program);
 }
 
-void command_run_here(const struct settings *settings, char **argv, unsigned gathered)
+void run_here(const struct settings *settings, char **argv, unsigned gathered)
 {
     struct program program = program_find(argv);
     prepare_files(settings, &program);
@@ -150,7 +173,7 @@ void command_run_here(const struct settings *settings, char **argv, unsigned gat
     bool stays = settings->placement == SETTINGS_PLACEMENT_ORIGIN;
     if (gathered) {
         /* Or an `openpop run` that the program starts would take itself for one of the launcher's tasks. */
-        environment_set(OPTIONS_NODES_VARIABLE, "1");
+        command_set_variable("OPENPOP_NODES", "1");
         if (gathered > 1 && !stays)
             run_launch(settings, &program, gathered);
         origin_dismiss();
@@ -164,10 +187,10 @@ void command_run_here(const struct settings *settings, char **argv, unsigned gat
 }
 
 /* Whether the wrapper of a job across machines has started this command. The count of 1 that it inherits is
- * then not the user's (command_run_here). */
+ * then not the user's (run_here). */
 static bool is_in_gathered_job(void)
 {
-    const char *nodes = getenv(OPTIONS_NODES_VARIABLE);
+    const char *nodes = getenv("OPENPOP_NODES");
     return getenv(JOB_LAUNCH_SUPERVISOR_VARIABLE) && nodes && strcmp(nodes, "1") == 0;
 }
 
@@ -176,23 +199,24 @@ static _Noreturn void run_as_child(const struct settings *settings, char **argv)
 {
     struct program program = program_find(argv);
     prepare_files(settings, &program);
-    environment_set(OPTIONS_NODES_VARIABLE, "1");
+    command_set_variable("OPENPOP_NODES", "1");
     program_exec(&program, false);
 }
 
-int command_run(int argc, char **argv)
+int launch_run_main(char **argv)
 {
-    (void)argc;
     bool is_nested = is_in_gathered_job();
     if (is_nested)
-        unsetenv(OPTIONS_NODES_VARIABLE);
-    char **words = options_parse(argv + 1);
-    const struct settings *settings = options_settings();
+        unsetenv("OPENPOP_NODES");
+    char **words = command_parse(&usage, argv);
+    if (!*words)
+        COMMAND_FAIL("no program given: use openpop run [OPTION...] [--] PROGRAM [ARGUMENT...]");
+    const struct settings *settings = command_settings();
     if (is_nested && !settings->nodes && !settings->hosts && !settings->host_file)
         run_as_child(settings, words);
     if (settings->supervisor)
         close(control_call(settings->supervisor, JOB_LAUNCH_NESTED_RUN));
     tasks_set_command(words);
     unsigned gathered = tasks_gather(settings);
-    command_run_here(settings, words, gathered ? gathered : ssh_gather(settings, words));
+    run_here(settings, words, gathered ? gathered : ssh_gather(settings, words));
 }

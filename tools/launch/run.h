@@ -18,4 +18,11 @@ _Noreturn void run_on_one_node(const struct program *program);
 /* On the gathered nodes, or with 0 on settings->nodes of this machine; or failing that on one. */
 _Noreturn void run_launch(const struct settings *settings, const struct program *program, unsigned gathered);
 
+/* The rest of `run`, on the origin. `gathered` counts the nodes that a launcher has brought, or is 0. */
+_Noreturn void run_here(const struct settings *settings, char **argv, unsigned gathered);
+
+int launch_run_main(char **argv);
+int launch_join_main(char **argv);
+int launch_rejoin_main(char **argv);
+
 #endif

@@ -170,7 +170,7 @@ static bool relay_complaint(unsigned node, uint64_t deadline_ns)
     return false;
 }
 
-static _Noreturn void fail_to_gather(struct launch_mesh_error *error)
+static _Noreturn void fail_to_gather(struct mesh_error *error)
 {
     error->text[sizeof error->text - 1] = '\0';
     /* The origin may have heard of a failure before ssh has passed the node's own word on. */
@@ -270,10 +270,10 @@ static void gather_at_origin(void)
     int stream = sessions[0].stream;
     require_origin(wire_receive(stream, &contact, sizeof contact));
     invite_members(&contact);
-    launch_mesh_forget_secret(&contact.secret);
+    mesh_forget_secret(&contact.secret);
 
     unsigned first = await_output(0, hosts.count, UINT64_MAX);
-    struct launch_mesh_error error = {.peer = first};
+    struct mesh_error error = {.peer = first};
     /* A node also leaves when the origin fails, and then the origin's word counts. */
     if (first == 0 || await_output(0, 1, base_clock_ns() + BASE_NS_PER_SECOND) == 0)
         require_origin(wire_receive(stream, &error, sizeof error));
@@ -325,8 +325,8 @@ static void read_hosts(const struct settings *settings)
     if (settings->nodes)
         hosts.count = (unsigned)settings->nodes;
     /* The program may run `openpop run` itself. */
-    unsetenv(OPTIONS_HOSTS_VARIABLE);
-    unsetenv(OPTIONS_HOST_FILE_VARIABLE);
+    unsetenv("OPENPOP_HOSTS");
+    unsetenv("OPENPOP_HOSTFILE");
 }
 
 unsigned ssh_gather(const struct settings *settings, char **argv)
@@ -353,7 +353,7 @@ unsigned ssh_gather(const struct settings *settings, char **argv)
         int listener = address_open(&contact, hosts.count, hosts.names[0]);
         invite_members(&contact);
         struct origin_launcher launcher = {.after_job = close_sessions, .lifelines = lifelines};
-        struct launch_mesh_error error;
+        struct mesh_error error;
         if (!origin_gather(&contact, listener, launcher, &error))
             fail_to_gather(&error);
     }

@@ -13,7 +13,7 @@
 #define SSH_VERSION PACKAGE_VERSION
 
 /* The launcher's first message. The origin then gets a start (wire.h) and the list of hosts. It answers with
- * the contact, and once the nodes have gathered or failed to, with a struct launch_mesh_error. The others get
+ * the contact, and once the nodes have gathered or failed to, with a struct mesh_error. The others get
  * the contact, and answer only with a line that they could not tell the origin. */
 struct ssh_role {
     uint32_t node;

@@ -256,7 +256,7 @@ static void lose_program(const struct supervisor *supervisor, struct watch *watc
 {
     static const char cause[] =
         "the job cannot read it by its path as an ELF program or script for this machine";
-    if (options_settings()->placement != SETTINGS_PLACEMENT_SPREAD) {
+    if (command_settings()->placement != SETTINGS_PLACEMENT_SPREAD) {
         tell_of_one_node(supervisor, watch, name, cause);
         return;
     }
@@ -379,7 +379,7 @@ static void await_news(struct supervisor *supervisor, struct watch *watch, int s
 static bool may_have_missed_child(const struct watch *watch)
 {
     const struct job_launch_process *process = ending_process();
-    return options_settings()->placement == SETTINGS_PLACEMENT_SPREAD && !supervisor_is_for_child &&
+    return command_settings()->placement == SETTINGS_PLACEMENT_SPREAD && !supervisor_is_for_child &&
            process->has_children && !process->has_openmp && !watch->heard_of_openmp;
 }
 

@@ -238,7 +238,7 @@ static void gather(const struct tasks *tasks, struct address *contact)
                                        .name_hosts = tasks->by_pmix ? NULL : name_slurm_hosts,
                                        .admit = compare_with,
                                        .ends_with_parent = true};
-    struct launch_mesh_error error;
+    struct mesh_error error;
     bool whole = origin_gather(contact, listener, launcher, &error);
     (tasks->by_pmix ? pmix_close : rendezvous_remove)();
     if (whole && !disagreement)

@@ -17,13 +17,13 @@ enum job_transport transport_propose(const struct settings *settings)
     return JOB_TRANSPORT_TCP;
 }
 
-void transport_agree(struct job_launch *job, const struct launch_mesh *mesh, int sockets[])
+void transport_agree(struct job_launch *job, const struct mesh *mesh, int sockets[])
 {
     if (job->transport == JOB_TRANSPORT_TCP)
         return;
     struct relay_rdma_text why;
     enum relay_rdma_outcome outcome =
-        relay_rdma_join(mesh, sockets, options_settings()->interface, job, &why);
+        relay_rdma_join(mesh, sockets, command_settings()->interface, job, &why);
     if (outcome == RELAY_RDMA_BROKEN)
         COMMAND_FAIL("%s", why.text);
     if (outcome != RELAY_RDMA_CONNECTED && job->transport == JOB_TRANSPORT_RDMA)

@@ -10,7 +10,7 @@
 
 /* What this node and a peer told each other over their TCP connection. */
 struct relay_fabric_peer {
-    struct launch_address address;
+    struct mesh_address address;
     unsigned char own_key[RELAY_FABRIC_KEY_SIZE]; /* the peer must show this */
     unsigned char key[RELAY_FABRIC_KEY_SIZE];
 };
@@ -36,7 +36,7 @@ enum {
 
 /* Picks an address on a device: `address` if it has one, and only on `interface` unless that is NULL. Listens
  * there, and stores it with its port. `text` names the device, or says why there is none. */
-bool relay_fabric_listen(struct launch_address *address, const char *interface, struct relay_rdma_text *text);
+bool relay_fabric_listen(struct mesh_address *address, const char *interface, struct relay_rdma_text *text);
 
 /* Registers the slots, and calls the nodes with lower numbers. Opens each of `flows` before its connection is
  * made. The arrays are by peer, and must stay. */

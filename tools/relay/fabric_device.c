@@ -42,8 +42,7 @@ static bool load(struct relay_rdma_text *why)
     return true;
 }
 
-static enum rank rank_of(const struct ifaddrs *entry, const struct launch_address *given,
-                         const char *interface)
+static enum rank rank_of(const struct ifaddrs *entry, const struct mesh_address *given, const char *interface)
 {
     const struct sockaddr_in *four = (const void *)entry->ifa_addr,
                              *given_four = (const void *)&given->storage;
@@ -79,7 +78,7 @@ static bool try_listening(struct sockaddr *address)
     return true;
 }
 
-static const struct ifaddrs *listen_on_best(const struct ifaddrs *entries, const struct launch_address *given,
+static const struct ifaddrs *listen_on_best(const struct ifaddrs *entries, const struct mesh_address *given,
                                             const char *interface)
 {
     for (enum rank rank = GIVEN; rank < UNFIT; rank++) {
@@ -91,7 +90,7 @@ static const struct ifaddrs *listen_on_best(const struct ifaddrs *entries, const
     return NULL;
 }
 
-bool relay_fabric_listen(struct launch_address *address, const char *interface, struct relay_rdma_text *text)
+bool relay_fabric_listen(struct mesh_address *address, const char *interface, struct relay_rdma_text *text)
 {
     if (!load(text))
         return false;

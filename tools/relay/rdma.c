@@ -39,7 +39,7 @@ bool relay_rdma_usable(unsigned node_count, const char *interface, struct relay_
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): as declared. */
-enum relay_rdma_outcome relay_rdma_join(const struct launch_mesh *mesh, int sockets[], const char *interface,
+enum relay_rdma_outcome relay_rdma_join(const struct mesh *mesh, int sockets[], const char *interface,
                                         struct job_launch *job, struct relay_rdma_text *why)
 {
     (void)mesh, (void)sockets, (void)interface, (void)job;

@@ -3,7 +3,7 @@
 #define OPENPOP_RELAY_RDMA_H
 
 #include "common/job/launch.h"
-#include "tools/launch/mesh.h"
+#include "tools/mesh/mesh.h"
 
 struct relay_rdma_text {
     char text[256];
@@ -23,10 +23,10 @@ bool relay_rdma_present(struct relay_rdma_text *why);
  * and its address, or says why not. The libraries stay loaded. */
 bool relay_rdma_usable(unsigned node_count, const char *interface, struct relay_rdma_text *text);
 
-/* Every node calls this, with the sockets from launch_mesh_join. It wipes the secret. Once connected, the
+/* Every node calls this, with the sockets from mesh_join. It wipes the secret. Once connected, the
  * sockets are closed and set to -1, a relay (relay/relay.h) runs, and `job` has its descriptors, which
  * outlive exec. Otherwise `why` says why not. */
-enum relay_rdma_outcome relay_rdma_join(const struct launch_mesh *mesh, int sockets[], const char *interface,
+enum relay_rdma_outcome relay_rdma_join(const struct mesh *mesh, int sockets[], const char *interface,
                                         struct job_launch *job, struct relay_rdma_text *why);
 
 /* Returns false. */

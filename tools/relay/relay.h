@@ -22,7 +22,7 @@ struct relay {
 
 /* Whether this machine can take part. Listens as relay_fabric_listen does, and says how much memory it may
  * lock. */
-bool relay_prepare(const struct relay *relay, struct launch_address *address, uint64_t *lockable,
+bool relay_prepare(const struct relay *relay, struct mesh_address *address, uint64_t *lockable,
                    struct relay_rdma_text *text);
 
 /* Connects to the other relays and sets the rings and flows. All nodes come to the same outcome. */

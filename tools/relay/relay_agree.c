@@ -27,7 +27,7 @@ enum vote {
 struct ballot {
     uint64_t vote;
     uint64_t lockable;
-    struct launch_address address;
+    struct mesh_address address;
     unsigned char key[RELAY_FABRIC_KEY_SIZE];
     struct relay_rdma_text why;
 };

@@ -40,7 +40,7 @@ static bool may_lock_enough(unsigned node_count, uint64_t *lockable, struct rela
                node_count, (uintmax_t)(least + 1023) >> 10, (uintmax_t)*lockable >> 10);
 }
 
-bool relay_prepare(const struct relay *relay, struct launch_address *address, uint64_t *lockable,
+bool relay_prepare(const struct relay *relay, struct mesh_address *address, uint64_t *lockable,
                    struct relay_rdma_text *text)
 {
     return relay_rdma_present(text) && may_lock_enough(relay->node_count, lockable, text) &&
@@ -50,7 +50,7 @@ bool relay_prepare(const struct relay *relay, struct launch_address *address, ui
 bool relay_rdma_usable(unsigned node_count, const char *interface, struct relay_rdma_text *text)
 {
     struct relay relay = {.node_count = BASE_MAX(node_count, 2), .interface = interface};
-    struct launch_address address = {0};
+    struct mesh_address address = {0};
     uint64_t lockable;
     return relay_prepare(&relay, &address, &lockable, text);
 }
@@ -144,7 +144,7 @@ static int hand_on(int descriptor)
     return fcntl(descriptor, F_DUPFD, STDERR_FILENO + 1);
 }
 
-enum relay_rdma_outcome relay_rdma_join(const struct launch_mesh *mesh, int sockets[], const char *interface,
+enum relay_rdma_outcome relay_rdma_join(const struct mesh *mesh, int sockets[], const char *interface,
                                         struct job_launch *job, struct relay_rdma_text *why)
 {
     unsigned connect_ms = job->transport == JOB_TRANSPORT_RDMA ? mesh->timeout_ms : AUTO_CONNECT_MS;
@@ -155,7 +155,7 @@ enum relay_rdma_outcome relay_rdma_join(const struct launch_mesh *mesh, int sock
                           .answer_ms = mesh->timeout_ms + connect_ms,
                           .connect_ms = connect_ms};
     /* Or the relay would keep a copy for as long as the job runs. */
-    launch_mesh_forget_secret((struct launch_secret *)mesh->secret);
+    mesh_forget_secret((struct mesh_secret *)mesh->secret);
     int bell[2];
     bool ready = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, bell) == 0;
     relay.bell = ready ? bell[1] : -1;

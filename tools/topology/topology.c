@@ -12,7 +12,8 @@
 #include "tools/launch/node.h"
 #include "tools/launch/system.h"
 
-static const struct options_usage usage = {
+static const struct command_usage usage = {
+    .id = COMMAND_TOPOLOGY,
     .opening =
         "Usage: openpop topology [OPTION...]\n\n"
         "Draws the domains of this machine, with their cores and speeds, and the threads that a program's\n"
@@ -28,7 +29,6 @@ static const struct options_usage usage = {
                "      Measure the cores, and see how many threads each would get.\n"
                "  HWLOC_SYNTHETIC='package:2 l3:2 core:8 pu:2' OMP_NUM_THREADS=64 openpop topology\n"
                "      Try a larger machine.",
-    .names = (const char *const[]){"--nodes", "--placement", "--balance", "--calibration", NULL},
 };
 
 /* All nodes are this machine, so a thread that measures one's CPUs is there already. */
@@ -60,7 +60,7 @@ static void imagine_job(const struct settings *settings)
 static _Noreturn void start_again_on_origin(const struct settings *settings)
 {
     node_pin_to_origin((unsigned)settings->nodes);
-    unsetenv(OPTIONS_NODES_VARIABLE);
+    unsetenv("OPENPOP_NODES");
     char *words[] = {"openpop", "topology", NULL};
     program_exec(&(struct program){"/proc/self/exe", words}, false);
 }
@@ -109,16 +109,13 @@ static void explain_speeds(const struct team_speeds *speeds)
         printf("--balance %s.\n", findings[balance->finding]);
 }
 
-int command_topology(int argc, char **argv)
+int topology_main(char **argv)
 {
-    (void)argc;
-    char **rest = options_parse_for(&usage, argv + 1);
-    if (*rest)
-        COMMAND_FAIL("unexpected argument '%s': openpop topology takes only options", *rest);
+    command_parse(&usage, argv);
     const struct settings *settings = settings_get();
     if (settings->hosts || settings->host_file)
-        COMMAND_FAIL("openpop topology shows only this machine: unset " OPTIONS_HOSTS_VARIABLE
-                     " and " OPTIONS_HOST_FILE_VARIABLE ", or run it on each host");
+        COMMAND_FAIL("openpop topology shows only this machine: unset OPENPOP_HOSTS and OPENPOP_HOSTFILE, or "
+                     "run it on each host");
     topo_startup();
     if (settings->nodes > 1 && settings->placement == SETTINGS_PLACEMENT_ORIGIN)
         start_again_on_origin(settings);

@@ -8,4 +8,6 @@
 /* Prints topo_domains(), each with its speed, its cores and its threads of `team`. */
 void topology_draw(const struct team_preview *team, const struct team_speeds *speeds);
 
+int topology_main(char **argv);
+
 #endif

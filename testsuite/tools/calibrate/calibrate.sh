@@ -18,7 +18,7 @@ expect_failure 125 "-n cannot be '0': use a whole number from 1 to 64" "$OPENPOP
 expect_failure 125 "OPENPOP_NODES cannot be 'x'" env OPENPOP_NODES=x "$OPENPOP" calibrate
 expect_failure 125 "--output needs a value" "$OPENPOP" calibrate --output
 expect_failure 125 "unknown option '--fast': use -n N" "$OPENPOP" calibrate --fast
-expect_failure 125 "unknown option 'now'" "$OPENPOP" calibrate now
+expect_failure 125 "unexpected argument 'now'" "$OPENPOP" calibrate now
 expect_failure 125 "to 'nowhere/file': No such file" "$OPENPOP" calibrate --output nowhere/file
 expect_failure 125 "to '.': Is a directory" "$OPENPOP" calibrate --output .
 

@@ -26,7 +26,7 @@ mkdir folder
 install /dev/null 'my app'
 touch input.txt
 echo '192.0.2.1 beta' >hosts
-HOSTFILE=hosts python3 "$TOP_SRCDIR/testsuite/tools/command/tabs.py" "$TOP_SRCDIR/tools/command/completion.bash" >completed <<'END'
+HOSTFILE=hosts python3 "$TOP_SRCDIR/testsuite/tools/command/tabs.py" "$TOP_SRCDIR/tools/main/completion.bash" >completed <<'END'
 openpop to
 openpop --v
 openpop run --pla

@@ -7,4 +7,4 @@ enum {
 #undef JOB_LAUNCH_VERSION
 #define JOB_LAUNCH_VERSION NEXT_VERSION
 
-#include "tools/launch/handshake.c" // NOLINT(bugprone-suspicious-include): it is what sends the version
+#include "tools/mesh/handshake.c" // NOLINT(bugprone-suspicious-include): it is what sends the version

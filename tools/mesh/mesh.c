@@ -1,4 +1,4 @@
-#include "tools/launch/mesh.h"
+#include "tools/mesh/mesh.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,18 +27,18 @@
 #define SLOTS (FIRST_GUEST + MAX_GUESTS)
 
 struct joining {
-    const struct launch_mesh *mesh;
+    const struct mesh *mesh;
     int *sockets;
-    struct launch_mesh_error *error;
+    struct mesh_error *error;
     uint64_t deadline_ms;
     bool gone[JOB_MAX_NODES];
     unsigned guests; /* accepted so far */
     unsigned calls[JOB_MAX_NODES];
-    struct launch_handshake handshakes[SLOTS];
+    struct mesh_handshake handshakes[SLOTS];
     struct pollfd polled[SLOTS]; /* fd is -1 in a free slot; POLLOUT while a call is connecting */
 };
 
-bool launch_mesh_new_secret(struct launch_secret *secret)
+bool mesh_new_secret(struct mesh_secret *secret)
 {
     if (sodium_init() < 0)
         return false;
@@ -46,25 +46,25 @@ bool launch_mesh_new_secret(struct launch_secret *secret)
     return true;
 }
 
-void launch_mesh_forget_secret(struct launch_secret *secret)
+void mesh_forget_secret(struct mesh_secret *secret)
 {
     sodium_memzero(secret->bytes, sizeof secret->bytes);
 }
 
-struct launch_address launch_mesh_loopback(void)
+struct mesh_address mesh_loopback(void)
 {
     struct sockaddr_in loopback = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    struct launch_address address = {.size = sizeof loopback};
+    struct mesh_address address = {.size = sizeof loopback};
     memcpy(&address.storage, &loopback, sizeof loopback);
     return address;
 }
 
-static int new_socket(const struct launch_address *address)
+static int new_socket(const struct mesh_address *address)
 {
     return socket(address->storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
-int launch_mesh_listen(struct launch_address *address)
+int mesh_listen(struct mesh_address *address)
 {
     struct sockaddr *name = (struct sockaddr *)&address->storage;
     int listener = new_socket(address);
@@ -88,7 +88,7 @@ static uint64_t now_ms(void)
 __attribute__((format(printf, 3, 4))) static void blame(struct joining *joining, unsigned peer,
                                                         const char *format, ...)
 {
-    struct launch_mesh_error *error = joining->error;
+    struct mesh_error *error = joining->error;
     if (*error->text)
         return;
     va_list arguments;
@@ -125,7 +125,7 @@ static void hang_up(struct joining *joining, unsigned slot)
 
 static bool call(struct joining *joining, unsigned peer)
 {
-    const struct launch_address *address = &joining->mesh->addresses[peer];
+    const struct mesh_address *address = &joining->mesh->addresses[peer];
     hang_up(joining, peer);
     if (joining->calls[peer]++ == MAX_CALLS)
         return fail(joining, peer, "it keeps hanging up, as it would if its secret were another");
@@ -152,22 +152,22 @@ static bool keep(struct joining *joining, unsigned slot)
 static bool serve_call(struct joining *joining, unsigned peer)
 {
     struct pollfd *polled = &joining->polled[peer];
-    struct launch_handshake *handshake = &joining->handshakes[peer];
+    struct mesh_handshake *handshake = &joining->handshakes[peer];
     if (polled->events == POLLOUT) {
         int cause = 0;
         socklen_t size = sizeof cause;
         (void)getsockopt(polled->fd, SOL_SOCKET, SO_ERROR, &cause, &size);
         if (cause)
             return fail(joining, peer, strerror(cause));
-        *handshake = launch_handshake_call(polled->fd, joining->mesh->secret, joining->mesh->node, peer);
+        *handshake = mesh_handshake_call(polled->fd, joining->mesh->secret, joining->mesh->node, peer);
         polled->events = POLLIN;
     }
-    switch (launch_handshake_advance(handshake)) {
-    case LAUNCH_HANDSHAKE_PROVED:
+    switch (mesh_handshake_advance(handshake)) {
+    case MESH_HANDSHAKE_PROVED:
         return keep(joining, peer);
-    case LAUNCH_HANDSHAKE_BROKEN:
+    case MESH_HANDSHAKE_BROKEN:
         return call(joining, peer);
-    case LAUNCH_HANDSHAKE_REFUSED:
+    case MESH_HANDSHAKE_REFUSED:
         return fail(joining, peer, "what listens at its address does not hold the job's secret");
     default:
         return true;
@@ -176,9 +176,9 @@ static bool serve_call(struct joining *joining, unsigned peer)
 
 static bool serve_guest(struct joining *joining, unsigned slot)
 {
-    enum launch_handshake_state state = launch_handshake_advance(&joining->handshakes[slot]);
+    enum mesh_handshake_state state = mesh_handshake_advance(&joining->handshakes[slot]);
     unsigned peer = joining->handshakes[slot].peer;
-    if (state == LAUNCH_HANDSHAKE_PROVED && peer > joining->mesh->node && peer < joining->mesh->node_count &&
+    if (state == MESH_HANDSHAKE_PROVED && peer > joining->mesh->node && peer < joining->mesh->node_count &&
         joining->sockets[peer] < 0) {
         unsigned version = joining->handshakes[slot].peer_version;
         if (version != JOB_LAUNCH_VERSION)
@@ -187,7 +187,7 @@ static bool serve_guest(struct joining *joining, unsigned slot)
                   version, joining->mesh->node, JOB_LAUNCH_VERSION);
         return keep(joining, slot);
     }
-    if (state >= LAUNCH_HANDSHAKE_PROVED)
+    if (state >= MESH_HANDSHAKE_PROVED)
         hang_up(joining, slot);
     return true;
 }
@@ -217,7 +217,7 @@ static bool admit_guest(struct joining *joining)
     unsigned slot = FIRST_GUEST + joining->guests++ % MAX_GUESTS;
     hang_up(joining, slot);
     joining->polled[slot] = (struct pollfd){.fd = fd, .events = POLLIN};
-    joining->handshakes[slot] = launch_handshake_answer(fd, joining->mesh->secret, joining->mesh->node);
+    joining->handshakes[slot] = mesh_handshake_answer(fd, joining->mesh->secret, joining->mesh->node);
     return true;
 }
 
@@ -257,7 +257,7 @@ static bool serve_once(struct joining *joining, int timeout_ms)
 
 static bool connect_all(struct joining *joining)
 {
-    const struct launch_mesh *mesh = joining->mesh;
+    const struct mesh *mesh = joining->mesh;
     if (sodium_init() < 0)
         return fail(joining, first_missing(joining), "libsodium cannot start");
     for (unsigned peer = mesh->first_node; peer < mesh->node; peer++) {
@@ -278,11 +278,11 @@ static bool connect_all(struct joining *joining)
     return !*joining->error->text;
 }
 
-bool launch_mesh_join(const struct launch_mesh *mesh, int sockets[], struct launch_mesh_error *error)
+bool mesh_join(const struct mesh *mesh, int sockets[], struct mesh_error *error)
 {
     struct joining joining = {
         .mesh = mesh, .sockets = sockets, .error = error, .deadline_ms = now_ms() + mesh->timeout_ms};
-    *error = (struct launch_mesh_error){0};
+    *error = (struct mesh_error){0};
     for (unsigned slot = 0; slot < SLOTS; slot++)
         joining.polled[slot].fd = -1;
     for (unsigned peer = 0; peer < mesh->node_count; peer++)

@@ -1,5 +1,5 @@
 /* Two ends of a handshake, with the test as the wire between them. */
-#include "tools/launch/handshake.h"
+#include "tools/mesh/handshake.h"
 
 #include <sodium.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 
 #include "support/unit.h"
 
-#define TRANSCRIPT_SIZE (sizeof(struct launch_hello) + LAUNCH_NONCE_SIZE + 2 * LAUNCH_PROOF_SIZE)
+#define TRANSCRIPT_SIZE (sizeof(struct mesh_hello) + MESH_NONCE_SIZE + 2 * MESH_PROOF_SIZE)
 #define NO_BYTE SIZE_MAX
 #define CALLER_NODE 5
 #define LISTENER_NODE 2
@@ -18,24 +18,24 @@ enum {
     LISTENER
 };
 
-static const struct launch_secret secret = {"the job's secret, of 32 bytes..."};
-static const struct launch_secret other_secret = {"the job's secret, of 32 bytes..!"};
+static const struct mesh_secret secret = {"the job's secret, of 32 bytes..."};
+static const struct mesh_secret other_secret = {"the job's secret, of 32 bytes..!"};
 
 struct wire {
-    struct launch_handshake ends[2];
+    struct mesh_handshake ends[2];
     int taps[2];
     unsigned char transcript[TRANSCRIPT_SIZE];
     size_t size;
 };
 
-static struct wire open_wire(const struct launch_secret *callers_secret)
+static struct wire open_wire(const struct mesh_secret *callers_secret)
 {
     int pairs[2][2];
     for (int end = 0; end < 2; end++)
         assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pairs[end]), 0);
     return (struct wire){
-        .ends = {launch_handshake_call(pairs[CALLER][0], callers_secret, CALLER_NODE, LISTENER_NODE),
-                 launch_handshake_answer(pairs[LISTENER][0], &secret, LISTENER_NODE)},
+        .ends = {mesh_handshake_call(pairs[CALLER][0], callers_secret, CALLER_NODE, LISTENER_NODE),
+                 mesh_handshake_answer(pairs[LISTENER][0], &secret, LISTENER_NODE)},
         .taps = {pairs[CALLER][1], pairs[LISTENER][1]},
     };
 }
@@ -51,7 +51,7 @@ static void close_wire(struct wire *wire)
 static void deliver(struct wire *wire, int end, const void *bytes, size_t size)
 {
     assert_int_equal(write(wire->taps[end], bytes, size), size);
-    launch_handshake_advance(&wire->ends[end]);
+    mesh_handshake_advance(&wire->ends[end]);
 }
 
 /* Carries one byte at a time, until neither end has more to say or `limit` bytes have passed. */
@@ -72,8 +72,8 @@ static void members_prove_themselves_without_sending_the_secret(void **state)
     (void)state;
     struct wire wire = open_wire(&secret);
     relay(&wire, NO_BYTE, TRANSCRIPT_SIZE);
-    assert_int_equal(wire.ends[CALLER].state, LAUNCH_HANDSHAKE_PROVED);
-    assert_int_equal(wire.ends[LISTENER].state, LAUNCH_HANDSHAKE_PROVED);
+    assert_int_equal(wire.ends[CALLER].state, MESH_HANDSHAKE_PROVED);
+    assert_int_equal(wire.ends[LISTENER].state, MESH_HANDSHAKE_PROVED);
     assert_int_equal(wire.ends[LISTENER].peer, CALLER_NODE);
     assert_null(memmem(wire.transcript, wire.size, secret.bytes, 8));
     close_wire(&wire);
@@ -86,9 +86,9 @@ static void every_byte_is_bound(void **state)
     for (size_t byte = 0; byte < TRANSCRIPT_SIZE; byte++) {
         struct wire wire = open_wire(&secret);
         relay(&wire, byte, TRANSCRIPT_SIZE);
-        int judge = byte < TRANSCRIPT_SIZE - LAUNCH_PROOF_SIZE ? LISTENER : CALLER;
-        assert_int_equal(wire.ends[judge].state, LAUNCH_HANDSHAKE_REFUSED);
-        assert_int_not_equal(wire.ends[CALLER].state, LAUNCH_HANDSHAKE_PROVED);
+        int judge = byte < TRANSCRIPT_SIZE - MESH_PROOF_SIZE ? LISTENER : CALLER;
+        assert_int_equal(wire.ends[judge].state, MESH_HANDSHAKE_REFUSED);
+        assert_int_not_equal(wire.ends[CALLER].state, MESH_HANDSHAKE_PROVED);
         close_wire(&wire);
     }
 }
@@ -98,8 +98,8 @@ static void a_wrong_secret_is_refused_and_gets_no_proof(void **state)
     (void)state;
     struct wire wire = open_wire(&other_secret);
     relay(&wire, NO_BYTE, TRANSCRIPT_SIZE);
-    assert_int_equal(wire.ends[LISTENER].state, LAUNCH_HANDSHAKE_REFUSED);
-    assert_int_equal(wire.size, TRANSCRIPT_SIZE - LAUNCH_PROOF_SIZE);
+    assert_int_equal(wire.ends[LISTENER].state, MESH_HANDSHAKE_REFUSED);
+    assert_int_equal(wire.size, TRANSCRIPT_SIZE - MESH_PROOF_SIZE);
     close_wire(&wire);
 }
 
@@ -108,16 +108,16 @@ static void an_earlier_handshake_proves_nothing(void **state)
     (void)state;
     struct wire earlier = open_wire(&secret);
     relay(&earlier, NO_BYTE, TRANSCRIPT_SIZE);
-    const unsigned char *nonce = earlier.transcript + sizeof(struct launch_hello);
-    const unsigned char *proofs = nonce + LAUNCH_NONCE_SIZE;
+    const unsigned char *nonce = earlier.transcript + sizeof(struct mesh_hello);
+    const unsigned char *proofs = nonce + MESH_NONCE_SIZE;
 
     struct wire wire = open_wire(&secret);
-    deliver(&wire, LISTENER, earlier.transcript, sizeof(struct launch_hello));
-    deliver(&wire, LISTENER, proofs, LAUNCH_PROOF_SIZE);
-    assert_int_equal(wire.ends[LISTENER].state, LAUNCH_HANDSHAKE_REFUSED);
-    deliver(&wire, CALLER, nonce, LAUNCH_NONCE_SIZE);
-    deliver(&wire, CALLER, proofs + LAUNCH_PROOF_SIZE, LAUNCH_PROOF_SIZE);
-    assert_int_equal(wire.ends[CALLER].state, LAUNCH_HANDSHAKE_REFUSED);
+    deliver(&wire, LISTENER, earlier.transcript, sizeof(struct mesh_hello));
+    deliver(&wire, LISTENER, proofs, MESH_PROOF_SIZE);
+    assert_int_equal(wire.ends[LISTENER].state, MESH_HANDSHAKE_REFUSED);
+    deliver(&wire, CALLER, nonce, MESH_NONCE_SIZE);
+    deliver(&wire, CALLER, proofs + MESH_PROOF_SIZE, MESH_PROOF_SIZE);
+    assert_int_equal(wire.ends[CALLER].state, MESH_HANDSHAKE_REFUSED);
     close_wire(&wire);
     close_wire(&earlier);
 }
@@ -126,9 +126,9 @@ static void a_caller_refuses_its_own_proof(void **state)
 {
     (void)state;
     struct wire wire = open_wire(&secret);
-    relay(&wire, NO_BYTE, TRANSCRIPT_SIZE - LAUNCH_PROOF_SIZE);
-    deliver(&wire, CALLER, wire.transcript + wire.size - LAUNCH_PROOF_SIZE, LAUNCH_PROOF_SIZE);
-    assert_int_equal(wire.ends[CALLER].state, LAUNCH_HANDSHAKE_REFUSED);
+    relay(&wire, NO_BYTE, TRANSCRIPT_SIZE - MESH_PROOF_SIZE);
+    deliver(&wire, CALLER, wire.transcript + wire.size - MESH_PROOF_SIZE, MESH_PROOF_SIZE);
+    assert_int_equal(wire.ends[CALLER].state, MESH_HANDSHAKE_REFUSED);
     close_wire(&wire);
 }
 
@@ -136,11 +136,11 @@ static void what_follows_the_handshake_stays_unread(void **state)
 {
     (void)state;
     struct wire wire = open_wire(&secret);
-    relay(&wire, NO_BYTE, TRANSCRIPT_SIZE - LAUNCH_PROOF_SIZE);
-    char bytes[LAUNCH_PROOF_SIZE + 1] = {[LAUNCH_PROOF_SIZE] = 'x'};
-    assert_int_equal(read(wire.taps[LISTENER], bytes, LAUNCH_PROOF_SIZE), LAUNCH_PROOF_SIZE);
+    relay(&wire, NO_BYTE, TRANSCRIPT_SIZE - MESH_PROOF_SIZE);
+    char bytes[MESH_PROOF_SIZE + 1] = {[MESH_PROOF_SIZE] = 'x'};
+    assert_int_equal(read(wire.taps[LISTENER], bytes, MESH_PROOF_SIZE), MESH_PROOF_SIZE);
     deliver(&wire, CALLER, bytes, sizeof bytes);
-    assert_int_equal(launch_handshake_advance(&wire.ends[CALLER]), LAUNCH_HANDSHAKE_PROVED);
+    assert_int_equal(mesh_handshake_advance(&wire.ends[CALLER]), MESH_HANDSHAKE_PROVED);
     assert_int_equal(read(wire.ends[CALLER].socket, bytes, sizeof bytes), 1);
     assert_int_equal(bytes[0], 'x');
     close_wire(&wire);

@@ -1,5 +1,5 @@
 /* Nodes as threads, on loopback listeners of the test's own. */
-#include "tools/launch/mesh.h"
+#include "tools/mesh/mesh.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -16,28 +16,28 @@
 #define STRANGERS 300
 
 struct node {
-    struct launch_mesh mesh;
+    struct mesh mesh;
     pthread_t thread;
     bool whole;
     int sockets[MAX_NODES];
-    struct launch_mesh_error error;
+    struct mesh_error error;
 };
 
-static struct launch_secret secret;
-static struct launch_address addresses[MAX_NODES];
+static struct mesh_secret secret;
+static struct mesh_address addresses[MAX_NODES];
 static struct node nodes[MAX_NODES];
 
 static void prepare(unsigned count)
 {
-    assert_true(launch_mesh_new_secret(&secret));
+    assert_true(mesh_new_secret(&secret));
     for (unsigned i = 0; i < count; i++) {
-        addresses[i] = launch_mesh_loopback();
-        nodes[i].mesh = (struct launch_mesh){.node = i,
-                                             .node_count = count,
-                                             .addresses = addresses,
-                                             .secret = &secret,
-                                             .listener = launch_mesh_listen(&addresses[i]),
-                                             .timeout_ms = PATIENT_MS};
+        addresses[i] = mesh_loopback();
+        nodes[i].mesh = (struct mesh){.node = i,
+                                      .node_count = count,
+                                      .addresses = addresses,
+                                      .secret = &secret,
+                                      .listener = mesh_listen(&addresses[i]),
+                                      .timeout_ms = PATIENT_MS};
         assert_true(nodes[i].mesh.listener >= 0);
     }
 }
@@ -45,7 +45,7 @@ static void prepare(unsigned count)
 static void *join(void *argument)
 {
     struct node *node = argument;
-    node->whole = launch_mesh_join(&node->mesh, node->sockets, &node->error);
+    node->whole = mesh_join(&node->mesh, node->sockets, &node->error);
     return NULL;
 }
 
@@ -149,12 +149,12 @@ static void a_node_of_another_job_does_not_join(void **state)
     (void)state;
     prepare(2);
     start(0, 1);
-    struct launch_secret other;
-    assert_true(launch_mesh_new_secret(&other));
-    struct launch_address own = launch_mesh_loopback();
+    struct mesh_secret other;
+    assert_true(mesh_new_secret(&other));
+    struct mesh_address own = mesh_loopback();
     struct node stranger = {.mesh = nodes[1].mesh};
     stranger.mesh.secret = &other;
-    stranger.mesh.listener = launch_mesh_listen(&own);
+    stranger.mesh.listener = mesh_listen(&own);
     expect_failure(&stranger,
                    "node 1 cannot join node 0: it keeps hanging up, as it would if its secret were another");
     start(1, 2);

@@ -1,4 +1,4 @@
-#include "tools/command/binary.h"
+#include "tools/launch/binary.h"
 
 #include <fcntl.h>
 #include <link.h>
