@@ -13,8 +13,8 @@
 #include "common/base/clock.h"
 #include "common/base/compiler.h"
 #include "common/base/file.h"
+#include "runtime/policy/calibration.h"
 #include "runtime/sync/wakeup.h"
-#include "runtime/topo/calibration.h"
 #include "tools/calibrate/gauge.h"
 #include "tools/calibrate/sweep.h"
 #include "tools/command/command.h"
@@ -93,7 +93,7 @@ static uint64_t time_for_each(unsigned count)
     return BASE_MIN(ALL_NS / count, ONE_NS);
 }
 
-static struct peaks measure_speeds(struct topo_calibration *calibration)
+static struct peaks measure_speeds(struct policy_calibration *calibration)
 {
     const struct topo_domains *domains = topo_domains();
     struct peaks peaks = {0};
@@ -130,7 +130,7 @@ static void print_histogram(const uint64_t *sorted, unsigned count)
     }
 }
 
-static void measure_wakeups(struct topo_calibration *calibration)
+static void measure_wakeups(struct policy_calibration *calibration)
 {
     uint64_t ns[WAKEUPS];
     puts("\nWake-up latency");
@@ -145,7 +145,7 @@ static void measure_wakeups(struct topo_calibration *calibration)
 }
 
 /* The slowest link counts. */
-static void measure_links(struct topo_calibration *calibration)
+static void measure_links(struct policy_calibration *calibration)
 {
     const struct topo_domains *domains = topo_domains();
     puts("\nPages from node 0\n  to node  fault cost, us  bandwidth, MB/s");
@@ -179,7 +179,7 @@ static struct gauge_point median_point(unsigned operations_per_byte, double page
     return trials[TRIALS / 2];
 }
 
-static void measure_sweep(struct topo_calibration *calibration, struct peaks peaks)
+static void measure_sweep(struct policy_calibration *calibration, struct peaks peaks)
 {
     struct calibrate_sweep_point points[POINTS];
     unsigned count = 0;
@@ -200,7 +200,7 @@ static void measure_sweep(struct topo_calibration *calibration, struct peaks pea
     calibration->break_even_ns = calibrate_sweep_break_even_ns(points, count);
 }
 
-static void measure_break_even(struct topo_calibration *calibration, struct peaks peaks)
+static void measure_break_even(struct policy_calibration *calibration, struct peaks peaks)
 {
     puts("\nAll nodes, on pages that other nodes hold");
     if (job_current->crowded) {
@@ -214,7 +214,7 @@ static void measure_break_even(struct topo_calibration *calibration, struct peak
         puts("  There is no break-even: together the nodes never clearly beat the best one.");
 }
 
-static void measure(struct topo_calibration *calibration)
+static void measure(struct policy_calibration *calibration)
 {
     /* Each line is progress, also through a pipe. */
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
@@ -247,10 +247,10 @@ int calibrate_main(char **argv)
     if (output)
         check_output(output);
 
-    static struct topo_calibration calibration;
+    static struct policy_calibration calibration;
     topo_startup();
     measure(&calibration);
-    if (output && !topo_calibration_write(output, topo_domains(), &calibration))
+    if (output && !policy_calibration_write(output, topo_domains(), &calibration))
         refuse_output(output, errno);
     command_finish_output();
 }

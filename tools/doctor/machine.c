@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "common/base/compiler.h"
+#include "runtime/policy/counters.h"
+#include "runtime/policy/papi_trial.h"
 #include "runtime/settings/settings.h"
-#include "runtime/topo/counters.h"
-#include "runtime/topo/papi_trial.h"
 #include "runtime/topo/topo.h"
 #include "tools/command/command.h"
 #include "tools/doctor/doctor.h"
@@ -118,20 +118,20 @@ static void check_counters(void)
 {
     static const char effect[] = "HetProbe will choose between nodes by their measured speed alone";
     char *folder = environment_library_folder();
-    topo_papi_trial_set_folder(folder);
+    policy_papi_trial_set_folder(folder);
     free(folder);
-    bool counts = topo_counters_start();
-    topo_counters_stop();
+    bool counts = policy_counters_start();
+    policy_counters_stop();
     if (counts)
         doctor_ok("counters", "PAPI counts %s",
                   settings_get()->events ? settings_get()->events : "cache misses and instructions");
     else if (!OPENPOP_PAPI)
         doctor_note("counters", "Configure without --without-papi.", "openpop was built without PAPI; %s",
                     effect);
-    else if (!topo_papi_trial_passes())
+    else if (!policy_papi_trial_passes())
         doctor_note("counters", "See whether papi_avail works, and try another version of PAPI.",
                     "PAPI crashes or hangs here, and is left alone; %s", effect);
-    else if (!topo_counters_found_papi())
+    else if (!policy_counters_found_papi())
         doctor_note("counters", "Install PAPI (Debian: libpapi-dev), or put it in LD_LIBRARY_PATH.",
                     "PAPI is missing; %s", effect);
     else

@@ -4,12 +4,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/topo/share.h"
 #include "tools/command/command.h"
 #include "tools/launch/address.h"
 #include "tools/launch/environment.h"
 #include "tools/launch/handover.h"
 #include "tools/launch/node.h"
+#include "tools/launch/partition.h"
 #include "tools/launch/supervisor.h"
 
 #define JOIN_TIMEOUT_MS 60000
@@ -28,11 +28,11 @@ void local_describe_job(struct job_launch *job, struct settings_cpus shares[],
                         const struct settings *settings)
 {
     node_describe_job(job, settings, (unsigned)settings->nodes);
-    job->crowded = topo_share_cpus(job->node_count, shares);
+    job->crowded = launch_partition_cpus(job->node_count, shares);
     for (unsigned node = 0; node < job->node_count; node++) {
         unsigned later_nodes = job->node_count - node - 1;
-        job->domain_count += topo_share_domains(&shares[node], node, &job->domains[job->domain_count],
-                                                JOB_MAX_DOMAINS - job->domain_count - later_nodes);
+        job->domain_count += launch_describe_domains(&shares[node], node, &job->domains[job->domain_count],
+                                                     JOB_MAX_DOMAINS - job->domain_count - later_nodes);
     }
 }
 

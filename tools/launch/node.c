@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "common/base/compiler.h"
-#include "runtime/topo/share.h"
 #include "tools/command/command.h"
 #include "tools/launch/ending.h"
+#include "tools/launch/partition.h"
 #include "tools/launch/system.h"
 #include "tools/launch/transport.h"
 
@@ -72,7 +72,7 @@ void node_pin(const struct settings_cpus *cpus)
 void node_pin_to_origin(unsigned node_count)
 {
     struct settings_cpus shares[JOB_MAX_NODES];
-    topo_share_cpus(node_count, shares);
+    launch_partition_cpus(node_count, shares);
     node_pin(&shares[0]);
 }
 

@@ -8,8 +8,8 @@
 
 #include "common/base/alloc.h"
 #include "common/base/compiler.h"
-#include "runtime/topo/share.h"
 #include "tools/command/command.h"
+#include "tools/launch/partition.h"
 
 #define UNREADABLE "unreadable"
 
@@ -22,7 +22,7 @@ void survey_machine(struct survey *survey, unsigned node, unsigned node_count)
     if (fd >= 0)
         close(fd);
     survey->machine_cpus = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
-    survey->domain_count = topo_share_domains(NULL, node, survey->domains, JOB_MAX_DOMAINS / node_count);
+    survey->domain_count = launch_describe_domains(NULL, node, survey->domains, JOB_MAX_DOMAINS / node_count);
     const struct topo_machine *machine = topo_machine();
     survey->on_one_core = true;
     for (unsigned i = 1; i < machine->count; i++)

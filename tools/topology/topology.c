@@ -3,8 +3,8 @@
 
 #include <unistd.h>
 
+#include "runtime/policy/calibration.h"
 #include "runtime/team/balance.h"
-#include "runtime/topo/calibration.h"
 #include "runtime/topo/machine.h"
 #include "tools/command/command.h"
 #include "tools/command/options.h"
@@ -124,7 +124,7 @@ int topology_main(char **argv)
         base_warn("a run cannot have these %d nodes here: %s", settings->nodes, obstacle);
     if (settings->nodes > 1)
         imagine_job(settings);
-    topo_calibration_startup();
+    policy_calibration_startup();
 
     struct team_preview team = team_preview();
     topology_draw(&team, team_speeds_known());

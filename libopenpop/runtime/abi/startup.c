@@ -6,6 +6,7 @@
 #include "runtime/abi/critical.h"
 #include "runtime/abi/omp/display.h"
 #include "runtime/loop/state.h"
+#include "runtime/policy/calibration.h"
 #include "runtime/settings/loaded.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/form.h"
@@ -13,7 +14,6 @@
 #include "runtime/team/remember.h"
 #include "runtime/team/stats.h"
 #include "runtime/team/trace.h"
-#include "runtime/topo/calibration.h"
 #include "runtime/topo/confine.h"
 #include "runtime/topo/topo.h"
 
@@ -98,7 +98,7 @@ __attribute__((constructor)) static void abi_startup(void)
         topo_confine_restore_mask();
     if (awaits_libgomp && linked.libgomp)
         settings_complete();
-    topo_calibration_startup();
+    policy_calibration_startup();
     team_remember_startup();
     team_startup();
     team_stats_startup();

@@ -8,8 +8,8 @@
 #include "runtime/loop/record.h"
 #include "runtime/loop/state.h"
 #include "runtime/loop/steal.h"
+#include "runtime/policy/counters.h"
 #include "runtime/team/stats.h"
-#include "runtime/topo/counters.h"
 #include "runtime/topo/topo.h"
 
 enum stage {
@@ -110,7 +110,7 @@ static void begin_measured(struct team_thread *self)
     }
     await_members(self);
     if (execution->mode == POLICY_PROBE)
-        member->counting = execution->history->counts_events && self->number == 0 && topo_counters_start();
+        member->counting = execution->history->counts_events && self->number == 0 && policy_counters_start();
     /* Last, so that the faults on our own shared pages are not the loop's. */
     member->start = read_meters();
     member->start.setup_ns = advance(earlier_fault_ns, member->start.fault_ns);
@@ -256,7 +256,7 @@ static void report_probe(struct team_thread *self)
     struct loop_hetprobe *member = &loop_of(self)->probe;
     struct policy_sample probe = measure(member);
     if (member->counting) {
-        struct topo_counts counts = topo_counters_stop();
+        struct policy_counts counts = policy_counters_stop();
         probe.misses = counts.misses;
         probe.instructions = counts.instructions;
     }

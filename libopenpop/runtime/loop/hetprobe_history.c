@@ -2,11 +2,11 @@
 
 #include <pthread.h>
 
+#include "runtime/policy/calibration.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/layout.h"
 #include "runtime/team/memory.h"
 #include "runtime/team/remember.h"
-#include "runtime/topo/calibration.h"
 #include "runtime/topo/topo.h"
 
 #define BUCKETS 512
@@ -69,7 +69,7 @@ static struct policy_machine describe_machine(const struct loop_history *history
         .probe_count = settings->probe_count,
         .miss_threshold = settings->miss_threshold,
         .break_even_ns = break_even_ns < 0 ? 0 : (uint64_t)BASE_MAX(break_even_ns, 1),
-        .swept_break_even_ns = topo_calibrated_break_even_ns(),
+        .swept_break_even_ns = policy_calibrated_break_even_ns(),
         .fault_cost_ns = job_current ? job_current->fault_cost_ns : 0,
         .spread = settings->placement == SETTINGS_PLACEMENT_SPREAD,
     };

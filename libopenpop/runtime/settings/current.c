@@ -1,7 +1,9 @@
 /* The process's settings. Each change publishes a new copy, and none is freed, so readers take no lock. */
 #include "common/base/alloc.h"
 #include "common/base/compiler.h"
+#include "common/base/file.h"
 #include "common/base/message.h"
+#include "common/job/job.h"
 #include "runtime/settings/table.h"
 
 #include <errno.h>
@@ -136,4 +138,19 @@ void settings_after_fork(bool read_again)
         atomic_store(&begun, false);
         atomic_store(&complete, false);
     }
+}
+
+char *settings_claim_path(const char *variable, const char *name)
+{
+    if (!name)
+        return NULL;
+    int saved = errno;
+    char *path = base_file_absolute(name);
+    if (!path)
+        base_warn("%s: cannot tell where '%s' is: %s", variable, name, strerror(errno));
+    /* A wrapper script must pass the variable on to the program that it starts. */
+    if (job_current && !settings_get()->supervisor)
+        unsetenv(variable);
+    errno = saved;
+    return path;
 }

@@ -231,6 +231,10 @@ void settings_override(const char *assignments);
 /* In the child of a fork. `read_again` undoes the completion. */
 void settings_after_fork(bool read_again);
 
+/* For start-up: the absolute form of the file `name`, which is the value of `variable`; NULL if `name` is. In
+ * a job this also unsets the variable, because the program's children do not run on the job's nodes. */
+char *settings_claim_path(const char *variable, const char *name);
+
 static inline int settings_most_active_levels(const struct settings *settings)
 {
     return settings->like_libomp ? INT32_MAX : SETTINGS_MAX_ACTIVE_LEVELS;

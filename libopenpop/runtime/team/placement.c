@@ -4,12 +4,12 @@
 
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
+#include "runtime/policy/calibration.h"
+#include "runtime/policy/counters.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/balance.h"
 #include "runtime/team/binding.h"
 #include "runtime/team/governor.h"
-#include "runtime/topo/calibration.h"
-#include "runtime/topo/counters.h"
 
 /* The counters run for the first regions, until this much time has passed or the team moves. */
 #define COUNTING_NS 20000000
@@ -158,13 +158,13 @@ static void start_counting(struct team_governor *governor)
     pthread_mutex_lock(&governor->lock);
     bool wanted = settings_get()->events || policy_placement_caches_differ(&governor->job);
     pthread_mutex_unlock(&governor->lock);
-    governor->counting = wanted && job_current->migration.node() == 0 && topo_counters_start();
+    governor->counting = wanted && job_current->migration.node() == 0 && policy_counters_start();
     governor->started_ns = base_clock_ns();
 }
 
 static void stop_counting(struct team_governor *governor)
 {
-    struct topo_counts counts = topo_counters_stop();
+    struct policy_counts counts = policy_counters_stop();
     governor->counting = false;
     if (counts.instructions == 0)
         return;
@@ -244,7 +244,7 @@ bool team_placement_of_region(const void *region, struct policy_decision *decisi
 double team_placement_break_even_ns(void)
 {
     double given_us = settings_get()->fault_period_us;
-    return given_us < 0 ? (double)topo_calibrated_break_even_ns() : 1000 * given_us;
+    return given_us < 0 ? (double)policy_calibrated_break_even_ns() : 1000 * given_us;
 }
 
 double team_placement_misses(void)

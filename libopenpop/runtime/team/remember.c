@@ -37,7 +37,7 @@ static void read_file(void)
     struct team_decisions decisions = {.domains = topo_domains()};
     uint64_t unused;
     bool replaceable = team_identify(NULL, decisions.program, &unused) &&
-                       team_decisions_read(path, &decisions) != TOPO_STORED_FOREIGN;
+                       team_decisions_read(path, &decisions) != POLICY_STORED_FOREIGN;
     pthread_mutex_lock(&lock);
     recalled = decisions;
     may_replace = replaceable;
@@ -89,7 +89,7 @@ void team_remember_size_team(void)
 
 void team_remember_startup(void)
 {
-    path = topo_stored_claim("OPENPOP_REMEMBER", settings_get()->remember_file);
+    path = settings_claim_path("OPENPOP_REMEMBER", settings_get()->remember_file);
     if (!path)
         return;
     owner = getpid();

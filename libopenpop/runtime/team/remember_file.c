@@ -1,4 +1,4 @@
-/* Besides the lines of topo/stored.h:
+/* Besides the lines of policy/stored.h:
  *
  *     program IDENTITY
  *     placement SPEEDUP nodes NODE...
@@ -101,7 +101,7 @@ static bool scan_outcome(const char **at, const struct topo_domains *domains, st
     outcome->mode = mode;
     outcome->node = (int)node;
     outcome->criterion = criterion;
-    return settings_scan_word(at, "speeds") && topo_stored_scan_speeds(at, domains->count, outcome->speeds);
+    return settings_scan_word(at, "speeds") && policy_stored_scan_speeds(at, domains->count, outcome->speeds);
 }
 
 static bool scan_loop(const char **at, struct reading *reading)
@@ -150,7 +150,7 @@ static void print_loop(FILE *out, const struct team_remembered_loop *loop, unsig
         base_file_print(out, " all speeds");
     else
         base_file_print(out, " node %d %s speeds", outcome->node, criteria[outcome->criterion].text);
-    topo_stored_print_speeds(out, domain_count, outcome->speeds);
+    policy_stored_print_speeds(out, domain_count, outcome->speeds);
 }
 
 static void print_lines(FILE *out, const void *contents)
@@ -173,7 +173,8 @@ static void print_lines(FILE *out, const void *contents)
         print_loop(out, loop, decisions->domains->count);
 }
 
-static const struct topo_stored_format format = {"decisions", "OPENPOP_REMEMBER", 1, scan_line, print_lines};
+static const struct policy_stored_format format = {"decisions", "OPENPOP_REMEMBER", 1, scan_line,
+                                                   print_lines};
 
 static void free_loops(struct team_remembered_loop *loop)
 {
@@ -184,19 +185,19 @@ static void free_loops(struct team_remembered_loop *loop)
     }
 }
 
-enum topo_stored_result team_decisions_read(const char *path, struct team_decisions *decisions)
+enum policy_stored_result team_decisions_read(const char *path, struct team_decisions *decisions)
 {
     struct stat file;
     /* A first run. An empty file is what mktemp leaves. */
     if (stat(path, &file) == 0 ? file.st_size == 0 && !base_file_is_stream(path) : errno == ENOENT)
-        return TOPO_STORED_USELESS;
+        return POLICY_STORED_USELESS;
     struct reading reading = {.found.domains = decisions->domains, .end = &reading.found.loops};
-    enum topo_stored_result result = topo_stored_read(&format, path, decisions->domains, &reading);
-    if (result == TOPO_STORED_READ && strcmp(reading.found.program, decisions->program) != 0) {
-        topo_stored_ignore(&format, path, "it is for another program, or another build of this one");
-        result = TOPO_STORED_USELESS;
+    enum policy_stored_result result = policy_stored_read(&format, path, decisions->domains, &reading);
+    if (result == POLICY_STORED_READ && strcmp(reading.found.program, decisions->program) != 0) {
+        policy_stored_ignore(&format, path, "it is for another program, or another build of this one");
+        result = POLICY_STORED_USELESS;
     }
-    if (result == TOPO_STORED_READ)
+    if (result == POLICY_STORED_READ)
         *decisions = reading.found;
     else
         free_loops(reading.found.loops);
@@ -205,6 +206,6 @@ enum topo_stored_result team_decisions_read(const char *path, struct team_decisi
 
 void team_decisions_write(const char *path, const struct team_decisions *decisions)
 {
-    if (!topo_stored_write(&format, path, decisions->domains, decisions))
+    if (!policy_stored_write(&format, path, decisions->domains, decisions))
         base_warn("%s: cannot write '%s': %s", format.variable, path, strerror(errno));
 }

@@ -2,8 +2,8 @@
 #ifndef OPENPOP_TEAM_REMEMBER_FILE_H
 #define OPENPOP_TEAM_REMEMBER_FILE_H
 
+#include "runtime/policy/stored.h"
 #include "runtime/team/remember.h"
-#include "runtime/topo/stored.h"
 
 #define TEAM_REMEMBER_MAX_LOOPS 4096
 #define TEAM_IDENTITY_SIZE 96
@@ -49,7 +49,7 @@ struct team_remembered_loop *team_remembered_loop_new(unsigned domain_count);
 
 /* Fills in the placements and the loops, if the file is for the `domains` and the `program` of `decisions`.
  * Warns if it exists and is not. */
-enum topo_stored_result team_decisions_read(const char *path, struct team_decisions *decisions);
+enum policy_stored_result team_decisions_read(const char *path, struct team_decisions *decisions);
 
 /* Keeps the first TEAM_REMEMBER_MAX_LOOPS loops. Warns of a failure. */
 void team_decisions_write(const char *path, const struct team_decisions *decisions);

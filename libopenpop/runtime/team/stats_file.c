@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/file.h"
 #include "common/base/message.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/stats_records.h"
-#include "runtime/topo/stored.h"
 
 bool team_stats_on;
 
@@ -23,7 +23,7 @@ static void stop_in_child(void)
 
 void team_stats_startup(void)
 {
-    path = topo_stored_claim("OPENPOP_STATS", settings_get()->stats_file);
+    path = settings_claim_path("OPENPOP_STATS", settings_get()->stats_file);
     if (!path)
         return;
     owner = getpid();

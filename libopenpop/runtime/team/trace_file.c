@@ -16,7 +16,6 @@
 #include "runtime/team/region.h"
 #include "runtime/team/trace.h"
 #include "runtime/team/wrapper.h"
-#include "runtime/topo/stored.h"
 #include "runtime/topo/topo.h"
 
 #define VARIABLE "OPENPOP_TRACE"
@@ -129,7 +128,7 @@ static void stop_in_child(void)
 
 void team_trace_startup(void)
 {
-    path = topo_stored_claim(VARIABLE, settings_get()->trace_file);
+    path = settings_claim_path(VARIABLE, settings_get()->trace_file);
     if (!path)
         return;
     owner = getpid();

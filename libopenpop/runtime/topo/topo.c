@@ -2,7 +2,6 @@
 #include "runtime/topo/topo.h"
 
 #include "common/base/message.h"
-#include "runtime/topo/calibration.h"
 #include "runtime/topo/confine.h"
 #include "runtime/topo/divide.h"
 #include "runtime/topo/select.h"
@@ -24,9 +23,17 @@ struct layout {
 static struct layout machine_layout = EMPTY_LAYOUT;
 static struct layout job_layout = EMPTY_LAYOUT;
 static struct topo_machine used_machine;
+static topo_calibrator *calibrator;
+
+void topo_set_calibrator(topo_calibrator *function)
+{
+    calibrator = function;
+}
 
 static void apply_speeds(struct topo_domains *domains)
 {
+    if (calibrator)
+        calibrator(domains);
     const struct settings_speeds *speeds = &settings_get()->speeds;
     if (speeds->count == domains->count) {
         for (unsigned i = 0; i < domains->count; i++)
@@ -98,14 +105,12 @@ static void lay_out_machine(void)
     const struct settings_division *division = &settings_get()->domains;
     machine_layout.domains = topo_divide_domains(&used_machine, division);
     warn_of_unusable("OPENPOP_DOMAINS", &division->list, &machine_layout.domains, &used_machine.cpus);
-    topo_calibration_apply(&machine_layout.domains);
     apply_speeds(&machine_layout.domains);
 }
 
 static void lay_out_job(void)
 {
     job_layout.domains = topo_divide_job_domains(job_current);
-    topo_calibration_apply(&job_layout.domains);
     apply_speeds(&job_layout.domains);
 }
 

@@ -48,6 +48,9 @@ enum topo_binding {
 void topo_startup(void);
 /* Records it in any case. No other thread may be using OpenMP. */
 void topo_record_mask(void);
+/* For start-up. The function is called whenever domains are made, and may set their speeds. */
+typedef void topo_calibrator(struct topo_domains *domains);
+void topo_set_calibrator(topo_calibrator *function);
 /* In the child of a fork: has the domains and places made again when they are next needed. */
 void topo_forget_layout(void);
 /* The CPUs in that mask, or those of all nodes in a job. */

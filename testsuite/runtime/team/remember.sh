@@ -62,9 +62,9 @@ touch -d 2001-01-01 unmarked
 # Under emulation the process's own file is the emulator.
 is_emulated || expect_afresh "another build" ./unmarked
 
-cp "$TOP_SRCDIR/testsuite/runtime/topo/calibration-1.txt" calibration
+cp "$TOP_SRCDIR/testsuite/runtime/policy/calibration-1.txt" calibration
 expect_failure 0 "another kind of file" "$OPENPOP" run --remember calibration "$program"
-cmp calibration "$TOP_SRCDIR/testsuite/runtime/topo/calibration-1.txt"
+cmp calibration "$TOP_SRCDIR/testsuite/runtime/policy/calibration-1.txt"
 mkfifo pipe
 expect_failure 0 "not a regular file" "$OPENPOP" run --remember pipe "$program"
 expect_failure 0 "cannot write" "$OPENPOP" run --remember nowhere/kept "$program"

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "common/base/compiler.h"
+#include "runtime/policy/calibration.h"
 #include "runtime/team/remember_file.h"
-#include "runtime/topo/calibration.h"
 #include "support/unit.h"
 
 #define PROGRAM "id-9f3903827aa76488a571acfa5e32b5770aeb1f2d"
@@ -19,7 +19,7 @@ static const struct topo_domains domains = {.count = 2, .node_count = 2, .items 
 
 static char path[] = "stored-XXXXXX";
 static char warning[ROOM];
-static struct topo_calibration calibration;
+static struct policy_calibration calibration;
 static struct team_decisions decisions;
 
 struct kind {
@@ -29,7 +29,7 @@ struct kind {
 
 static bool read_calibration(void)
 {
-    return topo_calibration_read(path, &domains, &calibration);
+    return policy_calibration_read(path, &domains, &calibration);
 }
 
 static bool read_decisions(void)
@@ -37,10 +37,10 @@ static bool read_decisions(void)
     for (struct team_remembered_loop *loop; (loop = decisions.loops) != NULL; free(loop))
         decisions.loops = loop->next;
     decisions = (struct team_decisions){.domains = &domains, .program = PROGRAM};
-    return team_decisions_read(path, &decisions) == TOPO_STORED_READ;
+    return team_decisions_read(path, &decisions) == POLICY_STORED_READ;
 }
 
-static const struct kind kinds[] = {{"runtime/topo/calibration-1.txt", read_calibration},
+static const struct kind kinds[] = {{"runtime/policy/calibration-1.txt", read_calibration},
                                     {"runtime/team/decisions-1.txt", read_decisions}};
 
 static void load(const char *name, char text[ROOM])
@@ -111,7 +111,7 @@ static void reads_and_writes_a_version_1_calibration(void **state)
     assert_int_equal(calibration.spin_ns, 2070400);
     assert_float_equal(calibration.speeds[1], 0.25, 0);
     assert_int_equal(unlink(path), 0);
-    assert_true(topo_calibration_write(path, &domains, &calibration));
+    assert_true(policy_calibration_write(path, &domains, &calibration));
     load(path, written);
     assert_string_equal(written, text);
 }

@@ -29,7 +29,7 @@ expect_equal "$("$OPENPOP" run --calibration measured --stats "$STATS" "$program
 expect_stats "(waiting['decision'], waiting['spin_ns']) == ('calibrated', $(field spin_ns))"
 expect_failure 0 "ignoring '$PWD/missing': No such file" "$OPENPOP" run --calibration missing "$program"
 expect_failure 0 "for other nodes" \
-    "$OPENPOP" run --calibration "$TOP_SRCDIR/testsuite/runtime/topo/calibration-1.txt" "$program"
+    "$OPENPOP" run --calibration "$TOP_SRCDIR/testsuite/runtime/policy/calibration-1.txt" "$program"
 
 require_cluster
 report=$("$OPENPOP" calibrate -n 2 --output measured)

@@ -51,7 +51,7 @@ ln -s "$RUNTIME" broken/lib/openpop
 examine 1 broken/bin/openpop doctor "$WHICH_RUNTIME"
 expect_finding "PROBLEM runtime .*libomp.so.5.*incomplete"
 
-if [[ -x $PROGRAMS/runtime/topo/own_papi ]] && timeout -s KILL 10 "$PROGRAMS/runtime/topo/own_papi"; then
+if [[ -x $PROGRAMS/runtime/policy/own_papi ]] && timeout -s KILL 10 "$PROGRAMS/runtime/policy/own_papi"; then
     examine 0 env OPENPOP_EVENTS=perf::PAGE-FAULTS,perf::TASK-CLOCK "$OPENPOP" doctor
     expect_finding "ok counters PAPI counts perf::PAGE-FAULTS"
 fi

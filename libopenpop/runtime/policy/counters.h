@@ -4,24 +4,24 @@
  *
  * PAPI is loaded on first use, once it has passed its trial (papi_trial.h), as a copy apart from any that the
  * program has. Nothing stays open between two counts. */
-#ifndef OPENPOP_TOPO_COUNTERS_H
-#define OPENPOP_TOPO_COUNTERS_H
+#ifndef OPENPOP_POLICY_COUNTERS_H
+#define OPENPOP_POLICY_COUNTERS_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-struct topo_counts {
+struct policy_counts {
     uint64_t misses;
     uint64_t instructions;
 };
 
 /* False if this thread cannot count now. Drops a count that it never stopped, as in a cancelled loop. */
-bool topo_counters_start(void);
+bool policy_counters_start(void);
 
 /* Zeros unless the calling thread was counting. */
-struct topo_counts topo_counters_stop(void);
+struct policy_counts policy_counters_stop(void);
 
-/* For a process with one thread, after topo_counters_start has failed. */
-bool topo_counters_found_papi(void);
+/* For a process with one thread, after policy_counters_start has failed. */
+bool policy_counters_found_papi(void);
 
 #endif

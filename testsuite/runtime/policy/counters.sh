@@ -5,13 +5,13 @@ source "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/support/stats.sh
 source "$TOP_SRCDIR/testsuite/support/stats.sh"
 
-program=$PROGRAMS/runtime/topo/childless
-own_papi=$PROGRAMS/runtime/topo/own_papi
+program=$PROGRAMS/runtime/policy/childless
+own_papi=$PROGRAMS/runtime/policy/own_papi
 ulimit -c 0
 on_libgomp timeout -s KILL 20 "$own_papi" || skip "PAPI does not work here even without libopenpop (status $?)"
 
-OPENPOP_EVENTS=perf::PAGE-FAULTS,perf::TASK-CLOCK "$PROGRAMS/runtime/topo/count_faults" "$LIBDIR"
-expect_equal "$("$PROGRAMS/runtime/topo/count_faults" "$LIBDIR" 2>&1 || echo failed)" "" "the messages with the usual events"
+OPENPOP_EVENTS=perf::PAGE-FAULTS,perf::TASK-CLOCK "$PROGRAMS/runtime/policy/count_faults" "$LIBDIR"
+expect_equal "$("$PROGRAMS/runtime/policy/count_faults" "$LIBDIR" 2>&1 || echo failed)" "" "the messages with the usual events"
 
 require_cluster
 # The break-even is set and the threads stay, so that no timing decides.

@@ -1,4 +1,4 @@
-#include "runtime/topo/share.h"
+#include "tools/launch/partition.h"
 
 #include "common/base/alloc.h"
 #include "common/base/compiler.h"
@@ -69,8 +69,8 @@ static void split(const struct slot *slots, unsigned length, struct settings_cpu
     split(slots + cut, length - cut, shares + before, count - before);
 }
 
-bool topo_share_machine(const struct topo_machine *machine, const struct settings_division *division,
-                        unsigned count, struct settings_cpus shares[])
+bool launch_partition_machine(const struct topo_machine *machine, const struct settings_division *division,
+                              unsigned count, struct settings_cpus shares[])
 {
     struct topo_domains domains = topo_divide_domains(machine, division);
     struct slot *slots = base_alloc(machine->count, sizeof *slots);
@@ -99,16 +99,16 @@ static struct topo_machine part_of_machine(const struct settings_cpus *cpus)
     return part;
 }
 
-bool topo_share_cpus(unsigned count, struct settings_cpus shares[])
+bool launch_partition_cpus(unsigned count, struct settings_cpus shares[])
 {
     struct topo_machine part = part_of_machine(NULL);
-    bool crowded = topo_share_machine(&part, &settings_get()->domains, count, shares);
+    bool crowded = launch_partition_machine(&part, &settings_get()->domains, count, shares);
     free(part.items);
     return crowded;
 }
 
-unsigned topo_share_domains(const struct settings_cpus *cpus, unsigned node, struct job_domain domains[],
-                            unsigned capacity)
+unsigned launch_describe_domains(const struct settings_cpus *cpus, unsigned node, struct job_domain domains[],
+                                 unsigned capacity)
 {
     struct topo_machine part = part_of_machine(cpus);
     struct topo_domains found = topo_divide_domains(&part, &settings_get()->domains);

@@ -2,32 +2,32 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "runtime/policy/calibration.h"
 #include "runtime/sync/wait.h"
 #include "runtime/team/speeds.h"
-#include "runtime/topo/calibration.h"
 #include "runtime/topo/divide.h"
 #include "support/check.h"
 #include "support/fake_job.h"
 
 int main(void)
 {
-    static struct topo_calibration calibration = {.fault_cost_ns = 123456,
-                                                  .break_even_ns = 654321,
-                                                  .domain_count = FAKE_DOMAINS,
-                                                  .speeds = {8, 8, 2, 2, 2, 4}};
+    static struct policy_calibration calibration = {.fault_cost_ns = 123456,
+                                                    .break_even_ns = 654321,
+                                                    .domain_count = FAKE_DOMAINS,
+                                                    .speeds = {8, 8, 2, 2, 2, 4}};
     char path[] = "calibrated-XXXXXX";
     close(mkstemp(path));
     clearenv();
     job_find();
     struct topo_domains domains = topo_divide_job_domains(job_current);
-    CHECK(topo_calibration_write(path, &domains, &calibration));
+    CHECK(policy_calibration_write(path, &domains, &calibration));
     free(domains.items);
 
     setenv("OPENPOP_CALIBRATION", path, 1);
-    topo_calibration_startup();
+    policy_calibration_startup();
     unlink(path);
     CHECK_EQUAL(job_current->fault_cost_ns, 123456);
-    CHECK_EQUAL(topo_calibrated_break_even_ns(), 654321);
+    CHECK_EQUAL(policy_calibrated_break_even_ns(), 654321);
     CHECK_EQUAL(team_speeds()->source, TEAM_SPEEDS_STORED);
     for (unsigned d = 0; d < FAKE_DOMAINS; d++)
         CHECK(team_speeds()->of_domain[d] == calibration.speeds[d] / 8);

@@ -1,4 +1,4 @@
-#include "runtime/topo/papi_trial.h"
+#include "runtime/policy/papi_trial.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -31,12 +31,12 @@ struct trial {
 static char helper[PATH_MAX];
 static bool tried, passed;
 
-void topo_papi_trial_set_folder(const char *folder)
+void policy_papi_trial_set_folder(const char *folder)
 {
     (void)snprintf(helper, sizeof helper, "%s/" HELPER, folder);
 }
 
-void topo_papi_trial_waive(void)
+void policy_papi_trial_waive(void)
 {
     tried = passed = true;
 }
@@ -68,7 +68,7 @@ static int supervise(void *argument)
     struct trial *trial = argument;
     int ends[2];
     pid_t child;
-    for (int fd = 0; fd <= TOPO_PAPI_TRIAL_DESCRIPTOR; fd++)
+    for (int fd = 0; fd <= POLICY_PAPI_TRIAL_DESCRIPTOR; fd++)
         close(fd);
     /* The lowest numbers are taken first, so the end for writing is the helper's descriptor. */
     if (open("/dev/null", O_RDWR) != 0 || dup(0) != 1 || pipe(ends) != 0 ||
@@ -76,8 +76,9 @@ static int supervise(void *argument)
         return 0;
     close(ends[1]);
     char byte;
-    passed = poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, TOPO_PAPI_TRIAL_SECONDS * 1000) > 0 &&
-             read(ends[0], &byte, 1) == 1;
+    passed =
+        poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, POLICY_PAPI_TRIAL_SECONDS * 1000) > 0 &&
+        read(ends[0], &byte, 1) == 1;
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
     return 0;
@@ -105,7 +106,7 @@ static void run_helper(void)
     free(trial.environment);
 }
 
-bool topo_papi_trial_passes(void)
+bool policy_papi_trial_passes(void)
 {
     if (!tried && !*helper)
         find_helper();

@@ -8,11 +8,11 @@ grep -q '^#define OPENPOP_PAPI 1' "$TOP_BUILDDIR/config/config.h" || skip "this 
 require_cluster
 
 cd "$SCRATCH"
-ln -s "$PROGRAMS/runtime/topo/mock-papi.so" libpapi.so
+ln -s "$PROGRAMS/runtime/policy/mock-papi.so" libpapi.so
 # The break-even is set and the threads stay, so that no timing decides.
 export LD_LIBRARY_PATH=$SCRATCH OPENPOP_EVENTS=a,b OPENPOP_FAULT_PERIOD=1000000 OPENPOP_MIGRATION=false
 export OMP_SCHEDULE=hetprobe OMP_NUM_THREADS=2
-job=("$OPENPOP" run -n 2 --stats "$STATS" "$PROGRAMS/runtime/topo/childless")
+job=("$OPENPOP" run -n 2 --stats "$STATS" "$PROGRAMS/runtime/policy/childless")
 
 for mprotect in false true; do
     OPENPOP_MPROTECT=$mprotect "${job[@]}"

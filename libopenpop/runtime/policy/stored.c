@@ -1,4 +1,4 @@
-#include "runtime/topo/stored.h"
+#include "runtime/policy/stored.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -9,14 +9,12 @@
 
 #include "common/base/compiler.h"
 #include "common/base/message.h"
-#include "common/job/job.h"
 #include "runtime/settings/scan.h"
-#include "runtime/settings/settings.h"
 
 #define LEAST_SPEED 0.000001
 
 struct reader {
-    const struct topo_stored_format *format;
+    const struct policy_stored_format *format;
     const char *path;
     FILE *in;
     char *line; /* without its newline; empty after the last */
@@ -24,7 +22,7 @@ struct reader {
     unsigned number;
 };
 
-void topo_stored_ignore(const struct topo_stored_format *format, const char *path, const char *cause, ...)
+void policy_stored_ignore(const struct policy_stored_format *format, const char *path, const char *cause, ...)
 {
     char text[256];
     va_list arguments;
@@ -34,7 +32,7 @@ void topo_stored_ignore(const struct topo_stored_format *format, const char *pat
     base_warn("%s: ignoring '%s': %s", format->variable, path, text);
 }
 
-#define IGNORE(reader, ...) topo_stored_ignore((reader)->format, (reader)->path, __VA_ARGS__)
+#define IGNORE(reader, ...) policy_stored_ignore((reader)->format, (reader)->path, __VA_ARGS__)
 
 /* Gives an empty line at the end of the file, and for one with a null byte. No format accepts that. */
 static const char *next_line(struct reader *reader)
@@ -47,25 +45,25 @@ static const char *next_line(struct reader *reader)
     return reader->line;
 }
 
-static enum topo_stored_result damaged(const struct reader *reader)
+static enum policy_stored_result damaged(const struct reader *reader)
 {
     if (feof(reader->in))
         IGNORE(reader, "it is damaged: it ends early, at line %u", reader->number);
     else
         IGNORE(reader, "it is damaged at line %u", reader->number);
-    return TOPO_STORED_USELESS;
+    return POLICY_STORED_USELESS;
 }
 
-static enum topo_stored_result read_title(struct reader *reader)
+static enum policy_stored_result read_title(struct reader *reader)
 {
-    const struct topo_stored_format *format = reader->format;
+    const struct policy_stored_format *format = reader->format;
     const char *at = next_line(reader);
     bool ours = settings_scan_word(&at, "openpop");
     if (!ours || !settings_scan_word(&at, format->kind)) {
         bool foreign = ours && !feof(reader->in);
         IGNORE(reader, "it is %s: it does not begin with 'openpop %s'",
                foreign ? "another kind of file" : "damaged", format->kind);
-        return foreign ? TOPO_STORED_FOREIGN : TOPO_STORED_USELESS;
+        return foreign ? POLICY_STORED_FOREIGN : POLICY_STORED_USELESS;
     }
     int64_t version;
     if (!settings_scan_integer(&at, 1, INT_MAX, &version))
@@ -73,9 +71,9 @@ static enum topo_stored_result read_title(struct reader *reader)
     if (version > format->version) {
         IGNORE(reader, "it has format version %d, and this libopenpop reads up to version %d", (int)version,
                format->version);
-        return TOPO_STORED_USELESS;
+        return POLICY_STORED_USELESS;
     }
-    return settings_scan_end(&at) ? TOPO_STORED_READ : damaged(reader);
+    return settings_scan_end(&at) ? POLICY_STORED_READ : damaged(reader);
 }
 
 static bool scan_domain(const char **at, struct topo_domain *domain)
@@ -96,8 +94,8 @@ static bool are_alike(const struct topo_domain *a, const struct topo_domain *b)
 }
 
 /* Leaves `*at` on the line after them. */
-static enum topo_stored_result read_domains(struct reader *reader, const struct topo_domains *domains,
-                                            const char **at)
+static enum policy_stored_result read_domains(struct reader *reader, const struct topo_domains *domains,
+                                              const char **at)
 {
     struct topo_domain found = {0};
     unsigned count = 0;
@@ -115,23 +113,23 @@ static enum topo_stored_result read_domains(struct reader *reader, const struct 
     else if (!alike)
         IGNORE(reader, "it is for other nodes: their domains have other CPU counts or caches");
     else
-        return TOPO_STORED_READ;
-    return TOPO_STORED_USELESS;
+        return POLICY_STORED_READ;
+    return POLICY_STORED_USELESS;
 }
 
-static enum topo_stored_result read_lines(struct reader *reader, const struct topo_domains *domains,
-                                          void *contents)
+static enum policy_stored_result read_lines(struct reader *reader, const struct topo_domains *domains,
+                                            void *contents)
 {
     const char *at = "";
-    enum topo_stored_result result = read_title(reader);
-    if (result == TOPO_STORED_READ)
+    enum policy_stored_result result = read_title(reader);
+    if (result == POLICY_STORED_READ)
         result = read_domains(reader, domains, &at);
-    if (result != TOPO_STORED_READ)
+    if (result != POLICY_STORED_READ)
         return result;
     for (; !settings_scan_word(&at, "end"); at = next_line(reader))
         if (!reader->format->scan_line(&at, contents) || !settings_scan_end(&at))
             return damaged(reader);
-    return settings_scan_end(&at) && getc(reader->in) == EOF ? TOPO_STORED_READ : damaged(reader);
+    return settings_scan_end(&at) && getc(reader->in) == EOF ? POLICY_STORED_READ : damaged(reader);
 }
 
 static bool open_file(struct reader *reader)
@@ -140,18 +138,18 @@ static bool open_file(struct reader *reader)
     bool exists = stat(reader->path, &status) == 0;
     if (exists && base_file_is_stream(reader->path))
         IGNORE(reader, "it is not a regular file");
-    else if (exists && status.st_size > (off_t)TOPO_STORED_MAX_MIB << 20)
-        IGNORE(reader, "it is larger than %d MiB", TOPO_STORED_MAX_MIB);
+    else if (exists && status.st_size > (off_t)POLICY_STORED_MAX_MIB << 20)
+        IGNORE(reader, "it is larger than %d MiB", POLICY_STORED_MAX_MIB);
     else if ((reader->in = fopen(reader->path, "re")) == NULL)
         IGNORE(reader, "%s", strerror(errno));
     return reader->in != NULL;
 }
 
-enum topo_stored_result topo_stored_read(const struct topo_stored_format *format, const char *path,
-                                         const struct topo_domains *domains, void *contents)
+enum policy_stored_result policy_stored_read(const struct policy_stored_format *format, const char *path,
+                                             const struct topo_domains *domains, void *contents)
 {
     struct reader reader = {.format = format, .path = path};
-    enum topo_stored_result result = TOPO_STORED_FOREIGN;
+    enum policy_stored_result result = POLICY_STORED_FOREIGN;
     int saved = errno;
     if (open_file(&reader)) {
         result = read_lines(&reader, domains, contents);
@@ -163,7 +161,7 @@ enum topo_stored_result topo_stored_read(const struct topo_stored_format *format
 }
 
 struct writing {
-    const struct topo_stored_format *format;
+    const struct policy_stored_format *format;
     const struct topo_domains *domains;
     const void *contents;
 };
@@ -180,28 +178,13 @@ static void print_file(FILE *out, const void *subject)
     base_file_print(out, "end\n");
 }
 
-bool topo_stored_write(const struct topo_stored_format *format, const char *path,
-                       const struct topo_domains *domains, const void *contents)
+bool policy_stored_write(const struct policy_stored_format *format, const char *path,
+                         const struct topo_domains *domains, const void *contents)
 {
     return base_file_write(path, print_file, &(struct writing){format, domains, contents});
 }
 
-char *topo_stored_claim(const char *variable, const char *name)
-{
-    if (!name)
-        return NULL;
-    int saved = errno;
-    char *path = base_file_absolute(name);
-    if (!path)
-        base_warn("%s: cannot tell where '%s' is: %s", variable, name, strerror(errno));
-    /* A wrapper leaves it to the program that it starts. */
-    if (job_current && !settings_get()->supervisor)
-        unsetenv(variable);
-    errno = saved;
-    return path;
-}
-
-bool topo_stored_scan_speeds(const char **at, unsigned count, double *speeds)
+bool policy_stored_scan_speeds(const char **at, unsigned count, double *speeds)
 {
     for (unsigned d = 0; d < count; d++)
         if (!settings_scan_real(at, &speeds[d]) || speeds[d] < LEAST_SPEED / 2 || speeds[d] > 1)
@@ -209,7 +192,7 @@ bool topo_stored_scan_speeds(const char **at, unsigned count, double *speeds)
     return true;
 }
 
-void topo_stored_print_speeds(FILE *out, unsigned count, const double *speeds)
+void policy_stored_print_speeds(FILE *out, unsigned count, const double *speeds)
 {
     double fastest = 0;
     for (unsigned d = 0; d < count; d++)

@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "runtime/topo/counters.h"
-#include "runtime/topo/papi_trial.h"
+#include "runtime/policy/counters.h"
+#include "runtime/policy/papi_trial.h"
 #include "support/check.h"
 
 #define PAGES 100
@@ -25,8 +25,8 @@ static void touch_pages(void)
 
 static void *fail_to_count(void *unused)
 {
-    CHECK(!topo_counters_start());
-    CHECK_EQUAL(topo_counters_stop().instructions, 0);
+    CHECK(!policy_counters_start());
+    CHECK_EQUAL(policy_counters_stop().instructions, 0);
     return unused;
 }
 
@@ -42,12 +42,12 @@ static void *count(void *unused)
     /* As in a cancelled loop, the first count is never stopped. */
     bool named = getenv("OPENPOP_EVENTS");
     errno = EDOM;
-    topo_counters_start();
-    bool counting = topo_counters_start();
+    policy_counters_start();
+    bool counting = policy_counters_start();
     CHECK_EQUAL(errno, EDOM);
     touch_pages();
     on_a_thread(fail_to_count);
-    struct topo_counts counts = topo_counters_stop();
+    struct policy_counts counts = policy_counters_stop();
     CHECK_EQUAL(counts.instructions > 0, counting);
     CHECK(!named || counts.misses >= PAGES);
     return unused;
@@ -63,7 +63,7 @@ static int first_free_descriptor(void)
 int main(int argc, char **argv)
 {
     CHECK_EQUAL(argc, 2);
-    topo_papi_trial_set_folder(argv[1]);
+    policy_papi_trial_set_folder(argv[1]);
     int descriptor = first_free_descriptor();
     on_a_thread(count);
     on_a_thread(count);

@@ -1,4 +1,4 @@
-#include "runtime/topo/counters.h"
+#include "runtime/policy/counters.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -10,8 +10,8 @@
 #include "common/base/compiler.h"
 #include "common/base/message.h"
 #include "common/job/job.h"
+#include "runtime/policy/papi_trial.h"
 #include "runtime/settings/settings.h"
-#include "runtime/topo/papi_trial.h"
 
 #define VARIABLE "OPENPOP_EVENTS"
 
@@ -90,7 +90,7 @@ static bool initialise(void)
 
 static bool load(void)
 {
-    void *library = OPENPOP_PAPI && topo_papi_trial_passes() ? open_library() : NULL;
+    void *library = OPENPOP_PAPI && policy_papi_trial_passes() ? open_library() : NULL;
     return library && find_functions(library) && initialise();
 }
 
@@ -162,10 +162,10 @@ static bool open_events(void)
     return open_set(chosen, &refused) == PAPI_OK;
 }
 
-bool topo_counters_start(void)
+bool policy_counters_start(void)
 {
-    topo_counters_stop();
-    /* Pairs with the release in topo_counters_stop. */
+    policy_counters_stop();
+    /* Pairs with the release in policy_counters_stop. */
     if ((job_current && job_current->migration.node() != 0) ||
         atomic_flag_test_and_set_explicit(&taken, memory_order_acquire))
         return false;
@@ -179,15 +179,15 @@ bool topo_counters_start(void)
     return counting;
 }
 
-struct topo_counts topo_counters_stop(void)
+struct policy_counts policy_counters_stop(void)
 {
-    struct topo_counts counts = {0};
+    struct policy_counts counts = {0};
     if (!counting)
         return counts;
     int saved = errno;
     long long values[2];
     if (papi.stop(event_set, values) == PAPI_OK && values[0] >= 0 && values[1] >= 0)
-        counts = (struct topo_counts){(uint64_t)values[0], (uint64_t)values[1]};
+        counts = (struct policy_counts){(uint64_t)values[0], (uint64_t)values[1]};
     close_set();
     counting = false;
     atomic_flag_clear_explicit(&taken, memory_order_release);
@@ -195,7 +195,7 @@ struct topo_counts topo_counters_stop(void)
     return counts;
 }
 
-bool topo_counters_found_papi(void)
+bool policy_counters_found_papi(void)
 {
     return papi.uselocale != NULL;
 }
