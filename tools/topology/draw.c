@@ -138,7 +138,7 @@ static void draw_threads(const char *stem, unsigned domain, const struct team_pr
     puts(any ? "" : " none");
 }
 
-void topology_draw(const struct team_preview *team, const struct team_speeds *speeds)
+void topology_draw(const struct team_preview *team, const struct policy_speeds *speeds)
 {
     const struct topo_domains *domains = topo_domains();
     for (unsigned number = 0; number < domains->count; number++) {

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/policy/calibration.h"
-#include "runtime/team/balance.h"
+#include "runtime/policy/team.h"
 #include "runtime/topo/machine.h"
 #include "tools/command/command.h"
 #include "tools/command/options.h"
@@ -89,22 +89,22 @@ static void explain_team(const struct team_preview *team)
         puts("OPENPOP_HIERARCHY is off, so a node's threads synchronise as one group.");
 }
 
-static void explain_speeds(const struct team_speeds *speeds)
+static void explain_speeds(const struct policy_speeds *speeds)
 {
     static const char *const sources[] = {
-        [TEAM_SPEEDS_HINTED] = "are not measured: --balance or 'openpop calibrate' does that",
-        [TEAM_SPEEDS_MEASURED] = "were measured just now",
-        [TEAM_SPEEDS_STORED] = "come from the calibration",
-        [TEAM_SPEEDS_GIVEN] = "come from OPENPOP_SPEEDS",
+        [POLICY_SPEEDS_HINTED] = "are not measured: --balance or 'openpop calibrate' does that",
+        [POLICY_SPEEDS_MEASURED] = "were measured just now",
+        [POLICY_SPEEDS_STORED] = "come from the calibration",
+        [POLICY_SPEEDS_GIVEN] = "come from OPENPOP_SPEEDS",
     };
     static const char *const findings[] = {
-        [TEAM_BALANCE_PLACES] = "has no effect beside OMP_PLACES or OMP_PROC_BIND",
-        [TEAM_BALANCE_QUOTA] = "has no effect under a CPU quota",
-        [TEAM_BALANCE_EQUAL] = "finds the CPUs equal",
-        [TEAM_BALANCE_UNEQUAL] = "gives the faster CPUs more threads",
+        [POLICY_CPUS_PLACED] = "has no effect beside OMP_PLACES or OMP_PROC_BIND",
+        [POLICY_CPUS_UNDER_QUOTA] = "has no effect under a CPU quota",
+        [POLICY_CPUS_EQUAL] = "finds the CPUs equal",
+        [POLICY_CPUS_UNEQUAL] = "gives the faster CPUs more threads",
     };
     printf("The speeds %s.\n", sources[speeds->source]);
-    const struct team_balance *balance = team_balance_known();
+    const struct policy_balancer *balance = policy_balancer_known();
     if (balance)
         printf("--balance %s.\n", findings[balance->finding]);
 }
@@ -127,9 +127,9 @@ int topology_main(char **argv)
     policy_calibration_startup();
 
     struct team_preview team = team_preview();
-    topology_draw(&team, team_speeds_known());
+    topology_draw(&team, policy_speeds_known());
     explain_team(&team);
-    explain_speeds(team_speeds_known());
+    explain_speeds(policy_speeds_known());
     free(team.seats);
     command_finish_output();
 }

@@ -7,11 +7,11 @@
 #include "runtime/abi/omp/display.h"
 #include "runtime/loop/state.h"
 #include "runtime/policy/calibration.h"
+#include "runtime/policy/remember.h"
 #include "runtime/settings/loaded.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/form.h"
 #include "runtime/team/region.h"
-#include "runtime/team/remember.h"
 #include "runtime/team/stats.h"
 #include "runtime/team/trace.h"
 #include "runtime/topo/confine.h"
@@ -99,7 +99,7 @@ __attribute__((constructor)) static void abi_startup(void)
     if (awaits_libgomp && linked.libgomp)
         settings_complete();
     policy_calibration_startup();
-    team_remember_startup();
+    policy_remember_startup();
     team_startup();
     team_stats_startup();
     team_trace_startup();

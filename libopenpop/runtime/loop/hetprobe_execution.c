@@ -15,10 +15,19 @@ struct opening {
 
 static void copy_decision(struct loop_execution *execution)
 {
-    const struct loop_history *history = execution->history;
-    const struct policy_cache *cache = &history->memory->cache;
+    const struct policy_history *history = execution->history;
+    const struct policy_cache *cache = &history->state->cache;
     execution->node = cache->node;
     memcpy(execution->weights, cache->weights, history->machine.domain_count * sizeof *cache->weights);
+}
+
+static struct policy_history *history_of(const struct team_thread *self)
+{
+    unsigned threads[topo_domains()->count];
+    memset(threads, 0, sizeof threads);
+    for (unsigned thread = 0; thread < self->size; thread++)
+        threads[self->layout->seats[thread].position.domain]++;
+    return policy_history_of(loop_of(self)->key, threads);
 }
 
 static void open_execution(void *memory, const void *argument)
@@ -26,20 +35,20 @@ static void open_execution(void *memory, const void *argument)
     struct loop_execution *execution = memory;
     const struct opening *opening = argument;
     const struct team_thread *self = opening->self;
-    struct loop_history *history = loop_history_of(self, loop_of(self)->key);
-    const struct policy_cache *cache = &history->memory->cache;
+    struct policy_history *history = history_of(self);
+    const struct policy_cache *cache = &history->state->cache;
     execution->history = history;
     execution->key = loop_of(self)->key;
     execution->tickets = opening->tickets;
     execution->weights = (uint32_t *)&execution->reports[self->size];
 
-    sync_lock_acquire(&history->memory->lock);
+    sync_lock_acquire(&history->state->lock);
     execution->mode = cache->mode;
     execution->lease = policy_cache_lease(cache, &history->machine, execution->tickets);
     execution->has_tail = cache->has_tail;
     execution->iteration_ns = cache->iteration_ns;
     copy_decision(execution);
-    sync_lock_release(&history->memory->lock);
+    sync_lock_release(&history->state->lock);
 
     if (execution->mode == POLICY_PROBE) {
         execution->probe_size =
@@ -66,7 +75,7 @@ static bool is_last(_Atomic unsigned *count, const struct team_thread *self)
 static const struct policy_sample *gather(const struct loop_execution *execution,
                                           const struct team_thread *self, bool probes)
 {
-    struct policy_sample *samples = execution->history->memory->samples;
+    struct policy_sample *samples = execution->history->state->samples;
     memset(samples, 0, execution->history->machine.domain_count * sizeof *samples);
     for (unsigned thread = 0; thread < self->size; thread++) {
         const struct loop_report *report = &execution->reports[thread];
@@ -80,8 +89,8 @@ static void note_decision(const struct loop_execution *execution, const struct t
 {
     if (team_stats_on)
         team_stats_loop_decided(team_stats_loop(self->function, execution->key), &execution->history->machine,
-                                &execution->history->memory->cache, probed);
-    team_trace_loop(self, execution->key, &execution->history->machine, &execution->history->memory->cache);
+                                &execution->history->state->cache, probed);
+    team_trace_loop(self, execution->key, &execution->history->machine, &execution->history->state->cache);
 }
 
 /* Early finishers keep taking chunks meanwhile, so the split begins wherever the cursor is by then. */
@@ -101,18 +110,18 @@ void loop_execution_probed(struct loop_execution *execution, const struct team_t
     execution->reports[self->number].probe = *probe;
     if (!is_last(&execution->probed, self))
         return;
-    struct loop_history *history = execution->history;
+    struct policy_history *history = execution->history;
     uint64_t left = execution->tickets - atomic_load_explicit(&execution->cursor, memory_order_relaxed);
 
-    sync_lock_acquire(&history->memory->lock);
+    sync_lock_acquire(&history->state->lock);
     const struct policy_sample *samples = gather(execution, self, true);
     uint64_t fixed = 0;
     /* Each probe may have been stolen. */
     if (policy_sample_total(&history->machine, samples).iterations > 0)
-        fixed = policy_cache_probed(&history->memory->cache, &history->machine, samples, left);
+        fixed = policy_cache_probed(&history->state->cache, &history->machine, samples, left);
     copy_decision(execution);
     note_decision(execution, self, true);
-    sync_lock_release(&history->memory->lock);
+    sync_lock_release(&history->state->lock);
 
     execution->iteration_ns = loop_sample_chunk_ns(probe);
     publish_split(execution, execution->tickets, left - fixed);
@@ -141,11 +150,11 @@ void loop_execution_finished(struct loop_execution *execution, const struct team
     execution->reports[self->number].whole = *whole;
     if (!is_last(&execution->finished, self))
         return;
-    struct loop_history *history = execution->history;
-    sync_lock_acquire(&history->memory->lock);
+    struct policy_history *history = execution->history;
+    sync_lock_acquire(&history->state->lock);
     const struct policy_sample *samples = gather(execution, self, false);
-    policy_cache_finished(&history->memory->cache, &history->machine, execution->mode, samples,
+    policy_cache_finished(&history->state->cache, &history->machine, execution->mode, samples,
                           slowest_ns(execution, self, samples));
     note_decision(execution, self, false);
-    sync_lock_release(&history->memory->lock);
+    sync_lock_release(&history->state->lock);
 }

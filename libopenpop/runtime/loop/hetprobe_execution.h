@@ -11,7 +11,9 @@
 #ifndef OPENPOP_LOOP_HETPROBE_EXECUTION_H
 #define OPENPOP_LOOP_HETPROBE_EXECUTION_H
 
-#include "runtime/loop/hetprobe_history.h"
+#include "runtime/loop/range.h"
+#include "runtime/policy/history.h"
+#include "runtime/team/team.h"
 
 /* The cursor's mark. Loops this long, which would take centuries, run in order. */
 #define LOOP_DECIDED (UINT64_C(1) << 63)
@@ -23,7 +25,7 @@ struct loop_report {
 
 struct loop_execution {
     /* Set by the first thread to come. */
-    struct loop_history *history;
+    struct policy_history *history;
     const void *key;
     uint64_t tickets;
     enum policy_mode mode;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/loop/chunks.h"
+#include "runtime/loop/weighted.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/layout.h"
 
@@ -77,13 +78,23 @@ void loop_plan_equal_parts(struct loop_plan *plan, const struct team_thread *sel
     plan->share = share_of(plan, self, self->number);
 }
 
+struct loop_range loop_plan_part(const struct policy_share *share, struct loop_range whole)
+{
+    if (share->weight == 0)
+        return (struct loop_range){whole.begin, whole.begin};
+    if (share->total != (uint64_t)share->takers * POLICY_FULL_WEIGHT)
+        return loop_weighted_part(whole, share->before, share->weight, share->total);
+    struct loop_range block = loop_static_block(loop_range_size(whole), share->takers, share->rank);
+    return (struct loop_range){whole.begin + block.begin, whole.begin + block.end};
+}
+
 bool loop_plan_piece(const struct loop_plan *plan, const struct policy_share *share, struct loop_range whole,
                      uint64_t index, struct loop_range *piece)
 {
     if (share->weight == 0 || loop_plan_is_pooled(plan))
         return false;
     if (plan->division == LOOP_BY_WEIGHT) {
-        *piece = policy_share_part(share, whole);
+        *piece = loop_plan_part(share, whole);
         return index == 0;
     }
     if (!loop_static_chunk(loop_range_size(whole), plan->batch, share->takers, share->rank, index, piece))

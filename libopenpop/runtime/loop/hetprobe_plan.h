@@ -36,6 +36,9 @@ static inline bool loop_plan_is_pooled(const struct loop_plan *plan)
     return plan->division == LOOP_EQUAL_BATCHES || plan->division == LOOP_SHRINKING_BATCHES;
 }
 
+/* Equal weights give the static schedule's blocks, so that data stays where static loops left it. */
+struct loop_range loop_plan_part(const struct policy_share *share, struct loop_range whole);
+
 /* Piece number `index` of what the plan sets aside of `whole` for a share; false if there is none. */
 bool loop_plan_piece(const struct loop_plan *plan, const struct policy_share *share, struct loop_range whole,
                      uint64_t index, struct loop_range *piece);

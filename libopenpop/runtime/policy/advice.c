@@ -7,27 +7,27 @@
 /* A smaller gain may be noise, and is not worth a team that is too large for the other regions' nodes. */
 #define LEAST_GAIN_NS 100e6
 
-static double gain(const struct policy_epoch *stint)
+static double gain(const struct policy_epoch *epoch)
 {
-    return BASE_MAX(stint->alone_ns - stint->wall_ns, 0);
+    return BASE_MAX(epoch->alone_ns - epoch->wall_ns, 0);
 }
 
-static double weight(const struct policy_epoch *stint)
+static double weight(const struct policy_epoch *epoch)
 {
-    return stint->wall_ns + GAIN_WEIGHT * gain(stint);
+    return epoch->wall_ns + GAIN_WEIGHT * gain(epoch);
 }
 
-/* The sums of the stints on the nodes that weigh most: of `*region`, or with NULL of the whole run. */
+/* The sums of the epochs on the nodes that weigh most: of `*region`, or with NULL of the whole run. */
 static struct policy_epoch best_nodes(const struct policy_decision *decisions, unsigned count,
                                       const void *const *region)
 {
     struct policy_epoch best = {0};
     for (unsigned candidate = 0; candidate < count; candidate++) {
-        struct policy_epoch sum = {.nodes = decisions[candidate].stint.nodes};
+        struct policy_epoch sum = {.nodes = decisions[candidate].epoch.nodes};
         for (const struct policy_decision *each = decisions; each < decisions + count; each++) {
-            if (each->stint.nodes == sum.nodes && (!region || each->region == *region)) {
-                sum.wall_ns += each->stint.wall_ns;
-                sum.alone_ns += each->stint.alone_ns;
+            if (each->epoch.nodes == sum.nodes && (!region || each->region == *region)) {
+                sum.wall_ns += each->epoch.wall_ns;
+                sum.alone_ns += each->epoch.alone_ns;
             }
         }
         if (weight(&sum) > weight(&best))
@@ -50,9 +50,9 @@ static bool has_advice(const struct policy_advice *advice, unsigned count, const
     return false;
 }
 
-static struct policy_advice advice_from(const void *region, const struct policy_epoch *stint)
+static struct policy_advice advice_from(const void *region, const struct policy_epoch *epoch)
 {
-    return (struct policy_advice){region, stint->nodes, stint->alone_ns / stint->wall_ns};
+    return (struct policy_advice){region, epoch->nodes, epoch->alone_ns / epoch->wall_ns};
 }
 
 unsigned policy_advise(const struct policy_decision *decisions, unsigned count,

@@ -56,7 +56,7 @@ static unsigned next_core(const double *speeds, unsigned cores, const unsigned *
     return best;
 }
 
-void policy_balance_deal(const double *speeds, unsigned cores, unsigned size, unsigned *threads)
+void policy_balance_distribute(const double *speeds, unsigned cores, unsigned size, unsigned *threads)
 {
     memset(threads, 0, cores * sizeof *threads);
     for (unsigned thread = 0; thread < size; thread++)
@@ -95,6 +95,6 @@ struct policy_balance policy_balance_choose(const double *speeds, unsigned cores
     best.gain = best.efficiency / plain;
     if (best.gain < LEAST_GAIN)
         best = (struct policy_balance){cores, plain, 1};
-    policy_balance_deal(speeds, cores, best.size, threads);
+    policy_balance_distribute(speeds, cores, best.size, threads);
     return best;
 }

@@ -12,7 +12,7 @@
 bool policy_balance_level(double *speeds, unsigned cores);
 
 /* Shares out a team of `size` so that its last thread ends soonest. Of equal cores the earlier get more. */
-void policy_balance_deal(const double *speeds, unsigned cores, unsigned size, unsigned *threads);
+void policy_balance_distribute(const double *speeds, unsigned cores, unsigned size, unsigned *threads);
 
 struct policy_balance {
     unsigned size;

@@ -174,7 +174,8 @@ static void revise_weights(struct policy_cache *cache, const struct policy_machi
 
 static bool thrashes(const struct policy_machine *machine, const struct policy_sample *sample, double margin)
 {
-    return policy_fault_period_ns(sample) < margin * policy_break_even_ns(machine, sample);
+    return policy_cost_thrashes(&machine->prices, (double)policy_sample_work_ns(sample) / margin,
+                                (double)sample->faults, (double)sample->fault_ns);
 }
 
 /* With `afresh`, forgets the faults so far. */

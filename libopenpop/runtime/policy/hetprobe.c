@@ -3,23 +3,9 @@
 #include <math.h>
 
 #include "common/base/compiler.h"
-#include "runtime/loop/chunks.h"
-#include "runtime/loop/weighted.h"
-
-/* The break-even in bare page fetches. The research system had 100 us for a fetch of 30 us. */
-#define BREAK_EVEN_FETCHES 3
-/* The same in measured waits, which read-ahead and contention lengthen. At 2, one of two equal nodes that
- * takes all the faults needs as long for its half as the other would for the whole. */
-#define BREAK_EVEN_WAITS 2
-
-/* Serial code runs at home and takes the data back, so another node must be clearly better. */
-#define HOME_ADVANTAGE 1.25
 
 /* In a thread's fair share of a loop. */
 #define LEAST_GRAINS 16
-
-#define LOCAL_OVERHEAD_NS 2000
-#define OVERHEAD_FETCHES 16
 
 void policy_sample_add(struct policy_sample *sum, const struct policy_sample *sample)
 {
@@ -65,7 +51,7 @@ bool policy_spans_nodes(const struct policy_machine *machine)
 
 uint64_t policy_overhead_ns(const struct policy_machine *machine)
 {
-    return LOCAL_OVERHEAD_NS + (policy_spans_nodes(machine) ? OVERHEAD_FETCHES * machine->fault_cost_ns : 0);
+    return (uint64_t)policy_cost_of_probe(&machine->prices, policy_spans_nodes(machine));
 }
 
 uint64_t policy_probe_size(uint64_t count, unsigned threads, double share)
@@ -92,12 +78,8 @@ double policy_fault_period_ns(const struct policy_sample *sample)
 
 double policy_break_even_ns(const struct policy_machine *machine, const struct policy_sample *sample)
 {
-    if (machine->break_even_ns)
-        return (double)machine->break_even_ns;
     uint64_t wait_ns = sample->faults ? sample->fault_ns / sample->faults : 0;
-    uint64_t least_ns = machine->swept_break_even_ns ? machine->swept_break_even_ns
-                                                     : BREAK_EVEN_FETCHES * machine->fault_cost_ns;
-    return (double)BASE_MAX(least_ns, BREAK_EVEN_WAITS * wait_ns);
+    return policy_cost_of_faults(&machine->prices, 1, (double)wait_ns);
 }
 
 enum policy_criterion policy_node_criterion(const struct policy_machine *machine,
@@ -105,53 +87,36 @@ enum policy_criterion policy_node_criterion(const struct policy_machine *machine
 {
     if (total->instructions == 0)
         return POLICY_BY_SPEED;
-    double misses = 1000 * (double)total->misses / (double)total->instructions;
+    double misses = policy_miss_rate(total->misses, total->instructions);
     return misses > machine->miss_threshold ? POLICY_BY_CACHE : POLICY_BY_THROUGHPUT;
 }
 
-static double node_merit(const struct policy_machine *machine, const double *speeds, unsigned node,
-                         bool by_cache)
+/* The team's nodes as the cost model sees them, with a CPU for each thread. */
+static struct policy_job describe_job(const struct policy_machine *machine, const double *speeds)
 {
-    double throughput = 0;
-    double cache_kib = 0;
+    struct policy_job job = {.prices = machine->prices, .home = policy_home_node(machine)};
     for (unsigned d = 0; d < machine->domain_count; d++) {
         const struct policy_domain *domain = &machine->domains[d];
-        if (domain->node != node || domain->threads == 0)
-            continue;
-        throughput += domain->threads * speeds[d];
-        cache_kib = BASE_MAX(cache_kib, domain->cache_kib);
+        policy_node_add(&job.nodes[domain->node],
+                        (struct policy_node){domain->threads, domain->cache_kib, speeds ? speeds[d] : 1});
+        job.team_size += domain->threads;
+        job.node_count = domain->node + 1;
     }
-    return by_cache ? cache_kib : throughput;
+    return job;
 }
 
 bool policy_caches_differ(const struct policy_machine *machine)
 {
-    uint32_t least = UINT32_MAX;
-    uint32_t most = 0;
-    for (unsigned d = 0; d < machine->domain_count; d++) {
-        if (machine->domains[d].threads == 0)
-            continue;
-        least = BASE_MIN(least, machine->domains[d].cache_kib);
-        most = BASE_MAX(most, machine->domains[d].cache_kib);
-    }
-    return least > 0 && least < most;
+    struct policy_job job = describe_job(machine, NULL);
+    return policy_cost_caches_differ(&job);
 }
 
 unsigned policy_best_node(const struct policy_machine *machine, const double *speeds,
                           enum policy_criterion criterion)
 {
-    bool by_cache = criterion == POLICY_BY_CACHE && policy_caches_differ(machine);
-    unsigned best = policy_home_node(machine);
-    double to_beat = HOME_ADVANTAGE * node_merit(machine, speeds, best, by_cache);
-    unsigned last = machine->domains[machine->domain_count - 1].node;
-    for (unsigned node = best + 1; node <= last; node++) {
-        double merit = node_merit(machine, speeds, node, by_cache);
-        if (merit > to_beat) {
-            to_beat = merit;
-            best = node;
-        }
-    }
-    return best;
+    struct policy_job job = describe_job(machine, speeds);
+    job.misses_often = criterion == POLICY_BY_CACHE;
+    return (unsigned)__builtin_ctzll(policy_cost_best_nodes(&job, 1));
 }
 
 static bool takes_part(const struct policy_domain *domain, int node)
@@ -185,14 +150,4 @@ struct policy_share policy_share_of(const struct policy_machine *machine, const 
         share.takers += weights[d] ? machine->domains[d].threads : 0;
     }
     return share;
-}
-
-struct loop_range policy_share_part(const struct policy_share *share, struct loop_range whole)
-{
-    if (share->weight == 0)
-        return (struct loop_range){whole.begin, whole.begin};
-    if (share->total != (uint64_t)share->takers * POLICY_FULL_WEIGHT)
-        return loop_weighted_part(whole, share->before, share->weight, share->total);
-    struct loop_range block = loop_static_block(loop_range_size(whole), share->takers, share->rank);
-    return (struct loop_range){whole.begin + block.begin, whole.begin + block.end};
 }

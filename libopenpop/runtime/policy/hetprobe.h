@@ -3,7 +3,7 @@
 #ifndef OPENPOP_POLICY_HETPROBE_H
 #define OPENPOP_POLICY_HETPROBE_H
 
-#include "runtime/loop/range.h"
+#include "runtime/policy/cost.h"
 
 #define POLICY_ALL_NODES (-1)
 
@@ -24,9 +24,7 @@ struct policy_machine {
     double probe_share;                  /* of a loop, above 0 and at most 1 */
     unsigned probe_count;                /* the most probes before a plan; at least 1 */
     double miss_threshold;               /* cache misses for each thousand instructions */
-    uint64_t break_even_ns;              /* 0: derive it */
-    uint64_t swept_break_even_ns; /* from a calibration, in place of a multiple of the fault cost; or 0 */
-    uint64_t fault_cost_ns;
+    struct policy_prices prices;
     bool spread; /* never fall back to one node */
 };
 
@@ -107,8 +105,5 @@ struct policy_share {
 /* Of the thread with number `rank` within `domain`. Parts run domain by domain. */
 struct policy_share policy_share_of(const struct policy_machine *machine, const uint32_t *weights,
                                     unsigned domain, unsigned rank);
-
-/* Equal weights give the static schedule's blocks, so that data stays where static loops left it. */
-struct loop_range policy_share_part(const struct policy_share *share, struct loop_range whole);
 
 #endif

@@ -7,26 +7,10 @@
 #ifndef OPENPOP_POLICY_PLACEMENT_H
 #define OPENPOP_POLICY_PLACEMENT_H
 
-#include "common/job/job.h"
+#include "runtime/policy/cost.h"
 
 /* A retry waits for this many times its cost. */
 #define POLICY_RETRY_PATIENCE 40
-
-struct policy_node {
-    unsigned cpus;
-    unsigned cache_kib; /* for each CPU; 0 if unknown */
-    double speed;       /* of one CPU; the fastest has 1 */
-};
-
-struct policy_job {
-    unsigned node_count;
-    unsigned team_size;
-    double fault_cost_ns;
-    double break_even_ns; /* the fault period at which nodes begin to gain; 0 if nobody has given one */
-    double head_start_ns; /* how long the program ran before its first region */
-    bool misses_often;    /* by the hardware's counters; a single node is then chosen for its cache */
-    struct policy_node nodes[JOB_MAX_NODES];
-};
 
 enum policy_cause {
     POLICY_START,        /* nothing is known yet */
@@ -49,7 +33,7 @@ struct policy_epoch {
 };
 
 struct policy_placement {
-    struct policy_epoch stint;
+    struct policy_epoch epoch;
     double credit_ns;
     unsigned leaning_windows; /* in a row, in which traffic with the origin undid the node's gain */
     double elapsed_ns;
@@ -58,20 +42,18 @@ struct policy_placement {
     bool held_back;       /* the caller allows no retry now */
 };
 
-uint64_t policy_placement_all(const struct policy_job *job);
-bool policy_placement_caches_differ(const struct policy_job *job);
 /* The team has far more threads than the job has CPUs. */
 bool policy_placement_is_large(const struct policy_job *job);
 
 /* `remembered` is a set of nodes, or 0. */
 struct policy_placement policy_placement_start(const struct policy_job *job, uint64_t remembered);
 
-/* Takes in a window of time, and each node's activity in it. True if another stint begins; then `ended` has
+/* Takes in a window of time, and each node's activity in it. True if another epoch begins; then `ended` has
  * the one before. */
 bool policy_placement_step(struct policy_placement *placement, const struct policy_job *job, double wall_ns,
                            const struct job_activity *activity, struct policy_epoch *ended);
 
-/* Begins a stint on every node. */
+/* Begins a epoch on every node. */
 void policy_placement_retry(struct policy_placement *placement, const struct policy_job *job,
                             struct policy_epoch *ended);
 

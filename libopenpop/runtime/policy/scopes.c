@@ -13,7 +13,7 @@
 
 static bool is_spread(const struct policy_scope *scope)
 {
-    return scope->placement.stint.nodes & (scope->placement.stint.nodes - 1);
+    return scope->placement.epoch.nodes & (scope->placement.epoch.nodes - 1);
 }
 
 static bool is_used(const struct policy_scopes *scopes, unsigned scope)
@@ -48,16 +48,16 @@ unsigned policy_scopes_find(const struct policy_scopes *scopes, const void *regi
 struct policy_decision policy_scopes_decision(const struct policy_scopes *scopes, unsigned scope)
 {
     const struct policy_scope *item = &scopes->items[scope];
-    return (struct policy_decision){item->region, item->placement.stint, item->before};
+    return (struct policy_decision){item->region, item->placement.epoch, item->before};
 }
 
 bool policy_scopes_have_come_home(const struct policy_scopes *scopes)
 {
     for (unsigned scope = 1; scope < scopes->count; scope++)
-        if (is_used(scopes, scope) && scopes->items[scope].placement.stint.nodes != 1)
+        if (is_used(scopes, scope) && scopes->items[scope].placement.epoch.nodes != 1)
             return false;
     const struct policy_placement *placement = &scopes->items[scopes->current].placement;
-    return placement->stint.nodes == 1 && placement->failures > 0;
+    return placement->epoch.nodes == 1 && placement->failures > 0;
 }
 
 static void note_end(struct policy_scopes *scopes, struct policy_scope *scope, struct policy_epoch ended)
@@ -73,7 +73,7 @@ void policy_scopes_enter(struct policy_scopes *scopes, unsigned scope)
 {
     struct policy_scope *left = &scopes->items[scopes->current];
     if (scopes->current != 0 && scopes->visit_ns < SHORT_NS) {
-        note_end(scopes, left, left->placement.stint);
+        note_end(scopes, left, left->placement.epoch);
         left->region = NULL;
     }
     if (is_spread(left))
@@ -102,14 +102,14 @@ static void promote(struct policy_scopes *scopes, const struct policy_job *job, 
         return;
     struct policy_scope *scope = &scopes->items[index];
     scope->placement = scopes->items[0].placement;
-    scope->before = scope->placement.stint;
-    scope->placement.stint = (struct policy_epoch){.nodes = scope->before.nodes, .cause = POLICY_LONG_REGION};
+    scope->before = scope->placement.epoch;
+    scope->placement.epoch = (struct policy_epoch){.nodes = scope->before.nodes, .cause = POLICY_LONG_REGION};
     /* A loss so far is most likely this region's, so it takes that along. */
     struct policy_placement *rest = &scopes->items[0].placement;
-    if (is_spread(scope) && rest->stint.wall_ns > rest->stint.alone_ns) {
-        scope->placement.stint = rest->stint;
-        scope->placement.stint.cause = POLICY_LONG_REGION;
-        rest->stint = (struct policy_epoch){.nodes = rest->stint.nodes, .cause = rest->stint.cause};
+    if (is_spread(scope) && rest->epoch.wall_ns > rest->epoch.alone_ns) {
+        scope->placement.epoch = rest->epoch;
+        scope->placement.epoch.cause = POLICY_LONG_REGION;
+        rest->epoch = (struct policy_epoch){.nodes = rest->epoch.nodes, .cause = rest->epoch.cause};
         rest->credit_ns = 0;
     }
     scope->visits = 0;
@@ -158,11 +158,11 @@ void policy_scopes_step(struct policy_scopes *scopes, const struct policy_job *j
     scope->placement.held_back =
         !scope->untried && scopes->since_retry_ns < POLICY_RETRY_PATIENCE * scopes->lost_ns;
     struct policy_epoch ended;
-    double before_ns = scope->placement.stint.alone_ns;
+    double before_ns = scope->placement.epoch.alone_ns;
     bool changed = policy_placement_step(&scope->placement, job, wall_ns, activity, &ended);
-    const struct policy_epoch *stint = changed ? &ended : &scope->placement.stint;
-    double work_ns = stint->alone_ns - before_ns,
-           lost_ns = lost_to_try(stint->nodes, wall_ns - work_ns, activity);
+    const struct policy_epoch *epoch = changed ? &ended : &scope->placement.epoch;
+    double work_ns = epoch->alone_ns - before_ns,
+           lost_ns = lost_to_try(epoch->nodes, wall_ns - work_ns, activity);
     scopes->since_retry_ns += wall_ns;
     scopes->lost_ns = BASE_MAX(scopes->lost_ns + lost_ns, 0);
     if (fetches_back)
@@ -173,7 +173,7 @@ void policy_scopes_step(struct policy_scopes *scopes, const struct policy_job *j
         /* Its own pages are about to come back, or all scopes to start afresh. */
         scopes->last_spread = scopes->current;
     }
-    if (changed && scope->placement.stint.cause == POLICY_RETRY && !alone)
+    if (changed && scope->placement.epoch.cause == POLICY_RETRY && !alone)
         retry_all(scopes, job);
     if (changed && scopes->current == 0)
         scopes->blamed = region;

@@ -11,13 +11,13 @@
 #include "runtime/policy/placement.h"
 
 #define POLICY_SCOPES 32
-/* Of the stints that have ended, so many are kept; a later one replaces the last. */
+/* Of the epochs that have ended, so many are kept; a later one replaces the last. */
 #define POLICY_HISTORY 224
 #define POLICY_DECISIONS (POLICY_HISTORY + POLICY_SCOPES)
 
 struct policy_decision {
     const void *region; /* NULL for the first scope */
-    struct policy_epoch stint;
+    struct policy_epoch epoch;
     struct policy_epoch before; /* what led to it */
 };
 
@@ -25,7 +25,7 @@ struct policy_scope {
     _Atomic(const void *) region; /* NULL in the first scope, and in one that is free */
     struct policy_placement placement;
     struct policy_epoch before;
-    unsigned visits; /* in this stint */
+    unsigned visits; /* in this epoch */
     bool untried;    /* it is on one node for the sake of other regions */
 };
 

@@ -4,14 +4,14 @@
 
 #define MS 1e6
 
-/* Two turns of a competing process at their longest. Meetings further apart cost nothing. */
+/* Two turns of a competing process at their longest. Barriers further apart cost nothing. */
 #define COARSE_NS (25 * MS)
-/* Another way may cost a long loop dear, so those must be a small part of the recent past. */
+/* Another strategy may cost a long loop dear, so those must be a small part of the recent past. */
 #define MOST_COARSE_SHARE 0.25
 #define MEMORY_NS (4000 * MS)
 #define WINDOW_NS (48 * MS)
-#define WINDOW_MEETINGS 12
-/* A way takes over if it leads by this much in two rounds. */
+#define WINDOW_BARRIERS 12
+/* A strategy takes over if it leads by this much in two rounds. */
 #define MARGIN 1.08
 /* The rest after a trial doubles each time. */
 #define FIRST_REST_NS (1000 * MS)
@@ -19,28 +19,29 @@
 /* A thread is found spinning only after some 100 us, which is too dear this often. */
 #define DEAR_SPIN_PERIOD_NS (0.5 * MS)
 
-static bool is_fine_grained(struct policy_trial *trial, struct policy_meeting meeting)
+static bool is_fine_grained(struct policy_trial *trial, struct policy_barrier barrier)
 {
-    double took_ns = (double)meeting.took_ns;
-    bool fine = took_ns < COARSE_NS * (meeting.spins + 1);
+    double took_ns = (double)barrier.took_ns;
+    bool fine = took_ns < COARSE_NS * (barrier.spins + 1);
     double kept = MEMORY_NS / (MEMORY_NS + took_ns);
     trial->fine_ns = trial->fine_ns * kept + (fine ? took_ns : 0);
     trial->coarse_ns = trial->coarse_ns * kept + (fine ? 0 : took_ns);
-    trial->spins = trial->spins * kept + meeting.spins;
+    trial->spins = trial->spins * kept + barrier.spins;
     return trial->coarse_ns < MOST_COARSE_SHARE * (trial->fine_ns + trial->coarse_ns);
 }
 
-static enum policy_way following(enum policy_way way)
+static enum policy_strategy following(enum policy_strategy strategy)
 {
-    return (enum policy_way)((way + 1) % POLICY_WAYS);
+    return (enum policy_strategy)((strategy + 1) % POLICY_STRATEGIES);
 }
 
-static enum policy_way leader(const struct policy_trial *trial)
+static enum policy_strategy leader(const struct policy_trial *trial)
 {
-    enum policy_way found = trial->best;
-    for (enum policy_way way = following(trial->best); way != trial->best; way = following(way))
-        if (trial->leads[way] > (found == trial->best ? MARGIN : trial->leads[found]))
-            found = way;
+    enum policy_strategy found = trial->best;
+    for (enum policy_strategy strategy = following(trial->best); strategy != trial->best;
+         strategy = following(strategy))
+        if (trial->leads[strategy] > (found == trial->best ? MARGIN : trial->leads[found]))
+            found = strategy;
     return found;
 }
 
@@ -51,18 +52,18 @@ static void rest(struct policy_trial *trial)
     trial->rests++;
 }
 
-/* A round is a window of the best way so far, and one of each that may still beat it. */
-static enum policy_way after_window(struct policy_trial *trial, double rate)
+/* A round is a window of the best strategy so far, and one of each that may still beat it. */
+static enum policy_strategy after_window(struct policy_trial *trial, double rate)
 {
-    enum policy_way way = trial->way;
-    trial->rates[way] = rate;
+    enum policy_strategy strategy = trial->strategy;
+    trial->rates[strategy] = rate;
     double lead = rate / trial->rates[trial->best];
-    trial->leads[way] = trial->confirming ? BASE_MIN(trial->leads[way], lead) : lead;
+    trial->leads[strategy] = trial->confirming ? BASE_MIN(trial->leads[strategy], lead) : lead;
     do
-        way = following(way);
-    while (way != trial->best && trial->confirming && trial->leads[way] <= MARGIN);
-    if (way != trial->best)
-        return way;
+        strategy = following(strategy);
+    while (strategy != trial->best && trial->confirming && trial->leads[strategy] <= MARGIN);
+    if (strategy != trial->best)
+        return strategy;
     trial->confirming = !trial->confirming && leader(trial) != trial->best;
     if (!trial->confirming) {
         trial->best = leader(trial);
@@ -76,35 +77,35 @@ static enum policy_way after_window(struct policy_trial *trial, double rate)
 static bool ends_window(const struct policy_trial *trial, const void *site)
 {
     unsigned times = site == trial->window_site ? 1 : 3;
-    return trial->window_ns >= times * WINDOW_NS && trial->window_meetings >= times * WINDOW_MEETINGS;
+    return trial->window_ns >= times * WINDOW_NS && trial->window_barriers >= times * WINDOW_BARRIERS;
 }
 
-bool policy_trial_meet(struct policy_trial *trial, struct policy_meeting meeting)
+bool policy_trial_meet(struct policy_trial *trial, struct policy_barrier barrier)
 {
-    enum policy_way before = trial->way;
-    trial->rest_ns -= (double)meeting.took_ns;
-    trial->window_ns += (double)meeting.took_ns;
-    trial->window_meetings++;
-    if (!is_fine_grained(trial, meeting)) {
-        /* The way on trial may itself have held the threads up. */
+    enum policy_strategy before = trial->strategy;
+    trial->rest_ns -= (double)barrier.took_ns;
+    trial->window_ns += (double)barrier.took_ns;
+    trial->window_barriers++;
+    if (!is_fine_grained(trial, barrier)) {
+        /* The strategy on trial may itself have held the threads up. */
         if (trial->trying)
             rest(trial);
-        trial->way = POLICY_WAY_BY_SPEED;
-    } else if (!ends_window(trial, meeting.site)) {
+        trial->strategy = POLICY_BY_CPU_SPEED;
+    } else if (!ends_window(trial, barrier.site)) {
         return false;
     } else if (trial->trying) {
-        trial->way = after_window(trial, 1e9 * trial->window_meetings / trial->window_ns);
+        trial->strategy = after_window(trial, 1e9 * trial->window_barriers / trial->window_ns);
     } else {
         trial->trying = trial->rest_ns <= 0;
-        trial->way = trial->best;
+        trial->strategy = trial->best;
     }
-    trial->window_ns = trial->window_meetings = 0;
-    trial->window_site = meeting.site;
-    return trial->way != before;
+    trial->window_ns = trial->window_barriers = 0;
+    trial->window_site = barrier.site;
+    return trial->strategy != before;
 }
 
 bool policy_trial_regrets_sharing(const struct policy_trial *trial)
 {
-    return trial->best != POLICY_WAY_BY_SPEED ||
+    return trial->best != POLICY_BY_CPU_SPEED ||
            trial->spins * DEAR_SPIN_PERIOD_NS > trial->fine_ns + trial->coarse_ns;
 }

@@ -41,7 +41,7 @@ struct settings_schedule {
 struct settings_icvs {
     uintptr_t default_allocator; /* an omp_allocator_handle_t; 0: the one that OMP_ALLOCATOR describes */
     struct settings_schedule schedule;
-    uint32_t nthreads; /* 0: nobody chose, so team_default_size() */
+    uint32_t nthreads; /* 0: nobody chose, so policy_team_default_size() */
     uint32_t thread_limit;
     int32_t default_device;
     uint16_t max_active_levels; /* UINT16_MAX for any more too */

@@ -1,13 +1,9 @@
 #include "runtime/task/remote.h"
 
 #include "common/base/clock.h"
+#include "runtime/policy/cost.h"
 #include "runtime/task/finish.h"
 
-/* A fault's price, in page fetches: the other node serves it, waits out the hold, and fetches the page back.
- */
-#define FETCHES_PER_FAULT 4
-/* Or in what it really took, if that is more, as on a page that both nodes keep writing. */
-#define WAITS_PER_FAULT 2
 /* The bound on a balance either way, and the wait before a phase's first visit, in the prices of faults. */
 #define MAX_BALANCE 64
 #define FIRST_REST 2
@@ -28,9 +24,16 @@ static uint64_t mark_of(uint32_t phase)
     return UINT64_C(1) << 32 | phase;
 }
 
+/* OPENPOP_FAULT_PERIOD and a calibration's break-even describe loops, so they do not apply. */
+static int64_t price_with_wait(uint64_t faults, int64_t waited_ns)
+{
+    struct policy_prices prices = {.fetch_ns = (double)job_current->fault_cost_ns};
+    return (int64_t)policy_cost_of_faults(&prices, (double)faults, (double)waited_ns);
+}
+
 static int64_t price_of(uint64_t faults)
 {
-    return (int64_t)(faults * FETCHES_PER_FAULT * job_current->fault_cost_ns);
+    return price_with_wait(faults, 0);
 }
 
 static struct reading read_meter(void)
@@ -45,8 +48,7 @@ static void settle(struct task_slot *slot, struct reading *meter, bool in_body)
 {
     struct reading now = read_meter();
     int64_t waited_ns = (int64_t)(now.fault_ns - meter->fault_ns);
-    int64_t balance =
-        slot->balance_ns - BASE_MAX(price_of(now.faults - meter->faults), WAITS_PER_FAULT * waited_ns);
+    int64_t balance = slot->balance_ns - price_with_wait(now.faults - meter->faults, waited_ns);
     if (in_body) {
         slot->grain_ns = (int64_t)(now.clock_ns - meter->clock_ns) - waited_ns;
         balance += slot->grain_ns;

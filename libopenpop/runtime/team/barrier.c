@@ -3,10 +3,8 @@
 #include "common/base/sanitizer.h"
 #include "runtime/heap/heap.h"
 #include "runtime/team/binding.h"
-#include "runtime/team/placement.h"
 #include "runtime/team/signal.h"
 #include "runtime/team/trace.h"
-#include "runtime/team/trial.h"
 
 static void release_groups(const struct team_group_plan *groups, unsigned count, uint64_t stamp)
 {
@@ -32,7 +30,7 @@ static unsigned lead_team(const struct team_thread *self, unsigned flags, const 
     const struct team_layout *layout = self->layout;
     if (layout->site_count > 1)
         flags |= team_await_sites(self, self->tasks);
-    if (team_placement_is_due(self->team))
+    if (policy_team_must_move(&self->team->policy))
         flags |= TEAM_RESEAT;
     if (BASE_UNLIKELY(flags & TEAM_RESEAT))
         team_reseat(self->team);
@@ -82,8 +80,8 @@ unsigned team_meet(struct team_thread *self, unsigned flags, const void *caller)
 
 bool team_barrier_from(struct team_thread *self, const void *caller)
 {
-    if (BASE_UNLIKELY(self->team->on_trial) && self->number == 0)
-        team_trial_meet(self, caller);
+    if (BASE_UNLIKELY(self->team->policy.on_trial) && self->number == 0)
+        team_meet_on_trial(self, caller);
     if (self->size > 1)
         return team_meet(self, self->team->cancellable ? TEAM_RUNNING : 0, caller) & TEAM_CANCEL;
     task_drain(self->tasks);

@@ -1,13 +1,13 @@
 #include "runtime/team/binding.h"
 
+#include <stdlib.h>
+
+#include "common/base/alloc.h"
 #include "runtime/heap/heap.h"
-#include "runtime/team/balance.h"
 #include "runtime/team/host.h"
 #include "runtime/team/memory.h"
 #include "runtime/team/nudge.h"
-#include "runtime/team/placement.h"
 #include "runtime/team/signal.h"
-#include "runtime/team/trial.h"
 #include "runtime/topo/divide.h"
 
 static _Atomic bool has_bound;
@@ -47,7 +47,9 @@ static void move_position(struct team_position *position, unsigned domain)
     position->cpu = position->cpu_mates = 0;
 }
 
-void team_displace(struct team_position *position, unsigned domain)
+/* Takes a position to `domain`, on another node. It keeps its place, and prefers a domain there whose CPUs
+ * have the same numbers. */
+static void displace(struct team_position *position, unsigned domain)
 {
     if (position->binding != TOPO_BIND_PLACES) {
         move_position(position, domain);
@@ -59,7 +61,8 @@ void team_displace(struct team_position *position, unsigned domain)
     position->domain = settings_cpus_shared(cpus, &domains->items[holder].cpus) > 0 ? holder : domain;
 }
 
-struct team_position team_choose_position(const struct team *team, unsigned number)
+/* By the team's binding policy and its parent's position. */
+static struct team_position choose_position(const struct team *team, unsigned number)
 {
     struct team_position position = team->parent_position;
     if (team->size == 1)
@@ -72,7 +75,7 @@ struct team_position team_choose_position(const struct team *team, unsigned numb
         position.domain = topo_places()->items[position.seat.place].domain;
         /* Placement may have taken the parent off its place's node. */
         if (!team->spans && node_of(position.domain) != node_of(team->parent_position.domain))
-            team_displace(&position, team->parent_position.domain);
+            displace(&position, team->parent_position.domain);
     } else {
         struct topo_domains domains = *topo_domains();
         if (!team->spans)
@@ -82,6 +85,52 @@ struct team_position team_choose_position(const struct team *team, unsigned numb
     return position;
 }
 
+void team_choose_bindings(struct team *team, struct team_binding *seats)
+{
+    struct policy_binding *chosen = base_alloc(team->size, sizeof *chosen);
+    for (unsigned number = 0; number < team->size; number++) {
+        seats[number].position = choose_position(team, number);
+        chosen[number].domain = seats[number].position.domain;
+    }
+    if (team->size > 1)
+        policy_team_bind(&team->policy, team->size, chosen);
+    for (unsigned number = 0; number < team->size; number++) {
+        struct team_position *position = &seats[number].position;
+        if (position->domain != chosen[number].domain)
+            displace(position, chosen[number].domain);
+        position->cpu = chosen[number].cpu;
+        position->cpu_mates = chosen[number].cpu_mates;
+    }
+    free(chosen);
+}
+
+static uint64_t weight_of(const struct team *team, unsigned number)
+{
+    const struct team_position *position = &team->layout->seats[number].position;
+    return policy_team_weight((struct policy_binding){position->domain, position->cpu, position->cpu_mates});
+}
+
+void team_weigh_members(struct team *team)
+{
+    team->reseated = false;
+    heap_free(team->weights);
+    team->weights = NULL;
+    unsigned alike = 1;
+    while (alike < team->size && weight_of(team, alike) == weight_of(team, 0))
+        alike++;
+    if (alike == team->size)
+        return;
+    team->weights = team_alloc((team->size + 1) * sizeof *team->weights);
+    for (unsigned number = 0; number < team->size; number++)
+        team->weights[number + 1] = team->weights[number] + weight_of(team, number);
+}
+
+void team_meet_on_trial(struct team_thread *self, const void *site)
+{
+    if (policy_balancer_meet(site, team_nudge_take_spins(), team_icvs(self)->dynamic))
+        self->flags |= TEAM_RESEAT;
+}
+
 bool team_request_binding(struct team_thread *self, unsigned number, unsigned domain)
 {
     struct team *team = self->team;
@@ -89,10 +138,7 @@ bool team_request_binding(struct team_thread *self, unsigned number, unsigned do
         return false;
     if ((number == 0 || !team->spans) && node_of(domain) != node_of(team->parent_position.domain))
         return false;
-    if (team->spans || team->follows)
-        team_placement_give_up();
-    if (team->on_trial)
-        team_trial_give_up();
+    policy_team_give_up(&team->policy);
     if (self->size == 1) {
         move_position(&self->position, domain);
         team_settle(self);
@@ -109,15 +155,13 @@ void team_reseat(struct team *team)
     struct team_binding *seats = team_alloc(team->size * sizeof *seats);
     for (unsigned number = 0; number < team->size; number++)
         seats[number].position = old->seats[number].position;
-    if (team->on_trial && team->way != team_trial_way())
-        team_balance_bindings(team, seats, TEAM_BALANCE_ALL_NODES);
+    if (policy_team_check_bindings(&team->policy))
+        team_choose_bindings(team, seats);
     for (unsigned number = 0; number < team->size; number++) {
         uint32_t wish = atomic_exchange_explicit(&team->wishes[number], 0, memory_order_relaxed);
         if (wish != 0)
             move_position(&seats[number].position, wish - 1);
     }
-    if (team_placement_is_due(team))
-        team_placement_apply(team, seats);
     team_layout_destroy(team->retired);
     team->retired = old;
     team->layout = team_layout_create(team, seats);
@@ -199,8 +243,8 @@ void team_apply_binding(struct team_thread *self)
         sync_set_over_quota(exceeds_quota(self->team));
     if (self->team->spans)
         sync_set_spread(layout->site_count > 1);
-    if (self->team->spans && self->number == 0)
-        team_placement_bound();
+    if (self->number == 0)
+        policy_team_before_move(&self->team->policy);
     team_settle(self);
 }
 

@@ -12,11 +12,12 @@ static inline uint64_t team_position_key(const struct team_position *position)
 }
 
 struct team_position team_initial_position(void);
-/* By the team's binding policy and its parent's position. */
-struct team_position team_choose_position(const struct team *team, unsigned number);
-/* Takes a position to `domain`, on another node. It keeps its place, and prefers a domain there whose CPUs
- * have the same numbers. */
-void team_displace(struct team_position *position, unsigned domain);
+/* Sets every member's position: by OpenMP's affinity rules, and then as the policy wants. */
+void team_choose_bindings(struct team *team, struct team_binding *seats);
+/* Renews team->weights from the layout. For one thread, between regions. */
+void team_weigh_members(struct team *team);
+/* For thread 0 of a team on trial, before a barrier and after the join. `site` names that place. */
+void team_meet_on_trial(struct team_thread *self, const void *site);
 
 /* Lays the team out anew, with each member that has a wish in that domain. For one thread, while the others
  * are stopped. The old layout lasts until the next call. */

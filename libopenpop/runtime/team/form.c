@@ -2,18 +2,14 @@
 
 #include <string.h>
 
+#include "common/base/caller.h"
 #include "common/base/message.h"
 #include "runtime/heap/heap.h"
 #include "runtime/settings/settings.h"
-#include "runtime/team/balance.h"
 #include "runtime/team/binding.h"
-#include "runtime/team/caller.h"
-#include "runtime/team/dynamic.h"
 #include "runtime/team/host.h"
 #include "runtime/team/memory.h"
-#include "runtime/team/placement.h"
 #include "runtime/team/signal.h"
-#include "runtime/team/trial.h"
 #include "runtime/team/wrapper.h"
 
 _Thread_local volatile bool team_pool_is_busy;
@@ -47,7 +43,7 @@ static struct team *create_team(struct team_thread *parent)
     team->spans = job_current && team_active_level(parent) == 0 && team->contention->spans &&
                   settings_get()->placement != SETTINGS_PLACEMENT_ORIGIN;
     team->follows = job_current && !team->spans && (parent->team->spans || parent->team->follows);
-    team->on_trial = team_trial_applies(team);
+    policy_team_init(&team->policy, &parent->team->policy, parent->number, team->level, team->spans);
     team->cancellable = settings_get()->cancellation;
     team->members = team_alloc(sizeof(struct team_thread *));
     team->members[0] = create_member(team, 0, parent->host);
@@ -150,10 +146,7 @@ static void lay_out(struct team *team)
     if (team->size == 1)
         return;
     struct team_binding *seats = team_alloc(team->size * sizeof *seats);
-    for (unsigned number = 0; number < team->size; number++)
-        seats[number].position = team_choose_position(team, number);
-    team_balance_bindings(team, seats, TEAM_BALANCE_ALL_NODES);
-    team_placement_apply(team, seats);
+    team_choose_bindings(team, seats);
     team->layout = team_layout_create(team, seats);
     team->wishes = team_alloc(team->size * sizeof *team->wishes);
 }
@@ -196,7 +189,7 @@ static bool fits(const struct team *team, const struct request *request)
 
 __attribute__((noinline, cold)) static void reform(struct team *team, const struct request *request)
 {
-    struct team_caller caller = team_caller_save();
+    struct base_caller caller = base_caller_save();
     stop(team);
     if (!fits(team, request)) {
         team->wanted_size = request->size;
@@ -209,12 +202,12 @@ __attribute__((noinline, cold)) static void reform(struct team *team, const stru
         team_reseat(team);
     }
     restart(team);
-    team_caller_restore(caller);
+    base_caller_restore(caller);
 }
 
 void team_follow_placement(struct team *team)
 {
-    if (team->size > 1 && team_placement_is_due(team))
+    if (team->size > 1 && policy_team_must_move(&team->policy))
         reform(team, &(struct request){team->wanted_size, team->bind, false});
 }
 
@@ -230,17 +223,23 @@ static unsigned reserve_workers(struct team_thread *self, unsigned size, unsigne
     return self->reserved_workers + 1;
 }
 
+static unsigned fit_size(const struct team_thread *self, const void *region, unsigned size)
+{
+    bool is_outermost = team_level(self) == 0 && (!job_current || self->team->contention->spans);
+    return policy_team_fit((struct policy_fork){self, region, is_outermost, team_icvs(self)->dynamic}, size);
+}
+
 static unsigned choose_size(struct team_thread *self, const struct settings_icvs *icvs, const void *region,
                             unsigned size)
 {
     if (size == 1 || team_active_level(self) >= icvs->max_active_levels)
         return 1;
     if (size == 0)
-        size = icvs->nthreads ? icvs->nthreads : team_default_size();
+        size = icvs->nthreads ? icvs->nthreads : policy_team_default_size();
     if (BASE_UNLIKELY(icvs->dynamic))
-        size = BASE_MIN(size, team_dynamic_limit());
-    if (BASE_UNLIKELY(icvs->dynamic) || team_dynamic_has_cut())
-        size = team_dynamic_size(self, region, size);
+        size = BASE_MIN(size, policy_team_dynamic_limit());
+    if (BASE_UNLIKELY(icvs->dynamic) || policy_team_is_cut())
+        size = fit_size(self, region, size);
     if (BASE_UNLIKELY(icvs->thread_limit < SETTINGS_NO_THREAD_LIMIT))
         size = reserve_workers(self, size, icvs->thread_limit);
     if (BASE_UNLIKELY(size > TEAM_MAX_THREADS))
@@ -266,7 +265,7 @@ static inline struct team *form(struct team_thread *self, team_function *body, u
     if (team->pooled && team->level == 1)
         team_pool_is_busy = true;
     struct team_thread *primary = team->members[0];
-    if (BASE_UNLIKELY(team->on_trial) && team_trial_begin_region(team))
+    if (BASE_UNLIKELY(team->policy.on_trial) && policy_team_begin_trial(&team->policy, team->size))
         primary->flags |= TEAM_RESEAT;
     /* Flags that outlast a region tell of a cancellation or of a wish to move. */
     if (BASE_UNLIKELY(primary->flags || !fits(team, &request)))
@@ -275,7 +274,7 @@ static inline struct team *form(struct team_thread *self, team_function *body, u
              !(team->follows && team->size == 1))
         team_settle(primary);
     if (BASE_UNLIKELY(team->reseated))
-        team_balance_weigh(team);
+        team_weigh_members(team);
     return team;
 }
 
@@ -292,12 +291,12 @@ struct team *team_form_pooled(struct team_thread *self, team_function *body, uns
 
 void team_disband(struct team *team, bool waits)
 {
-    struct team_caller caller = team_caller_save();
+    struct base_caller caller = base_caller_save();
     stop(team);
     shrink(team, 1, waits);
     drop_layouts(team);
     team->wanted_size = 0;
-    team_caller_restore(caller);
+    base_caller_restore(caller);
 }
 
 static void release(struct team *team, enum team_release which)

@@ -1,14 +1,13 @@
 /* Initial threads: those that the program made, and those that a target or teams region plays. */
 #include <unistd.h>
 
+#include "common/base/caller.h"
 #include "common/base/message.h"
 #include "runtime/heap/heap.h"
 #include "runtime/team/binding.h"
-#include "runtime/team/caller.h"
 #include "runtime/team/form.h"
 #include "runtime/team/host.h"
 #include "runtime/team/memory.h"
-#include "runtime/team/placement.h"
 
 _Thread_local struct team_thread *team_current;
 
@@ -79,7 +78,7 @@ static void on_main_exit(void *unused)
 {
     (void)unused;
     atomic_store(&main_lives, false);
-    team_placement_give_up();
+    policy_governor_give_up();
     team_hosts_end_spares();
 }
 
@@ -99,7 +98,7 @@ static void create_keys(void)
 
 struct team_thread *team_adopt_thread(void)
 {
-    struct team_caller caller = team_caller_save();
+    struct base_caller caller = base_caller_save();
     pthread_once(&once, create_keys);
 
     struct team_initial *initial = create_initial(team_alloc(sizeof(struct team_host)));
@@ -110,7 +109,7 @@ struct team_thread *team_adopt_thread(void)
     pthread_setspecific(farewell, initial);
     team_hosts_add(1);
     team_current = &initial->thread;
-    team_caller_restore(caller);
+    base_caller_restore(caller);
     return &initial->thread;
 }
 

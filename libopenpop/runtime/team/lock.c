@@ -1,5 +1,5 @@
 #include "runtime/team/barrier.h"
-#include "runtime/team/placement.h"
+#include "runtime/team/layout.h"
 
 /* A group's cohorts go to the first locks that it takes, for good. A team whose nodes have changed does
  * without until its next barrier, as touching a cohort would carry a summoned thread back. */
@@ -7,7 +7,7 @@ static struct sync_cohort *cohort_for(const struct team_thread *self, struct syn
 {
     if (!self || self->size == 1 || self->layout->group_count == 1 || self->quorum == 1)
         return NULL;
-    if (self->held_count == TEAM_COHORTS_HELD || team_placement_is_due(self->team))
+    if (self->held_count == TEAM_COHORTS_HELD || policy_team_must_move(&self->team->policy))
         return NULL;
     for (unsigned i = 0; i < TEAM_COHORTS; i++) {
         struct team_cohort *cohort = &self->group->cohorts[i];

@@ -3,18 +3,16 @@
 #include "common/base/alloc.h"
 #include "common/base/message.h"
 #include "runtime/settings/settings.h"
-#include "runtime/team/balance.h"
 #include "runtime/team/binding.h"
-#include "runtime/team/dynamic.h"
 #include "runtime/team/form.h"
 
 static unsigned first_size(const struct settings_icvs *icvs)
 {
     if (icvs->max_active_levels == 0)
         return 1;
-    unsigned size = icvs->nthreads ? icvs->nthreads : team_default_size();
+    unsigned size = icvs->nthreads ? icvs->nthreads : policy_team_default_size();
     if (icvs->dynamic)
-        size = BASE_MIN(size, team_dynamic_limit());
+        size = BASE_MIN(size, policy_team_dynamic_limit());
     size = BASE_MIN(size, icvs->thread_limit);
     if (size > TEAM_MAX_THREADS)
         base_fatal("a region would ask for %u threads: a team can have from 1 to %d", size, TEAM_MAX_THREADS);
@@ -30,11 +28,9 @@ struct team_preview team_preview(void)
         .bind = icvs.bind != SETTINGS_BIND_FALSE ? icvs.bind : SETTINGS_BIND_TRUE,
         .parent_position = team_initial_position(),
         .spans = job_current != NULL,
+        .policy = {.is_outermost = true, .spans = job_current != NULL},
     };
     struct team_binding *seats = base_alloc(team.size, sizeof *seats);
-    for (unsigned number = 0; number < team.size; number++)
-        seats[number].position = team_choose_position(&team, number);
-    if (team.size > 1)
-        team_balance_bindings(&team, seats, TEAM_BALANCE_ALL_NODES);
+    team_choose_bindings(&team, seats);
     return (struct team_preview){team.size, seats};
 }

@@ -4,15 +4,12 @@
 
 #include "common/base/sanitizer.h"
 #include "runtime/team/binding.h"
-#include "runtime/team/dynamic.h"
 #include "runtime/team/form.h"
 #include "runtime/team/host.h"
 #include "runtime/team/nudge.h"
-#include "runtime/team/placement.h"
 #include "runtime/team/signal.h"
 #include "runtime/team/stats.h"
 #include "runtime/team/trace.h"
-#include "runtime/team/trial.h"
 
 void (*team_binding_hook)(struct team_thread *self);
 
@@ -78,12 +75,6 @@ void team_serve(struct team_thread *self)
     team_join_arrive(self);
 }
 
-/* A team that placement has cut to one thread may grow again. */
-static bool is_placed(const struct team *team)
-{
-    return team->size > 1 || (team->level == 1 && team_dynamic_has_cut());
-}
-
 static bool is_spread(const struct team *team)
 {
     return team->size > 1 && team->layout->site_count > 1;
@@ -91,12 +82,9 @@ static bool is_spread(const struct team *team)
 
 struct team_thread *team_begin(struct team *team, team_function *function, void *data)
 {
-    if (BASE_UNLIKELY(team->spans) && is_placed(team)) {
-        team_placement_begin_region(team_body_of(function, data));
+    policy_team_begin_region(&team->policy, team->size, team_body_of(function, data));
+    if (policy_team_must_move(&team->policy))
         team_follow_placement(team);
-    } else if (BASE_UNLIKELY(team->follows)) {
-        team_follow_placement(team);
-    }
     struct team_thread *self = team->members[0];
     struct team_start start = {*team_icvs(self), function, data, team_stamp(self->phase, 0)};
     settings_icvs_descend(&start.icvs, team->level);
@@ -124,13 +112,11 @@ void team_end(struct team_thread *self)
         self->flags |= flags;
         base_sanitizer_acquire(&self->team->members);
     }
-    if (BASE_UNLIKELY(self->team->spans) && is_placed(self->team)) {
-        team_placement_end_region();
-        if (is_spread(self->team))
-            team_begin_phase(self->function, self->function);
-    }
-    if (BASE_UNLIKELY(self->team->on_trial))
-        team_trial_meet(self, (const void *)self->function);
+    policy_team_end_region(&self->team->policy, self->size);
+    if (BASE_UNLIKELY(self->team->spans) && is_spread(self->team))
+        team_begin_phase(self->function, self->function);
+    if (BASE_UNLIKELY(self->team->policy.on_trial))
+        team_meet_on_trial(self, (const void *)self->function);
     task_implicit_end(self->tasks, &self->implicit);
     if (BASE_UNLIKELY(team_stats_on))
         team_stats_end(self);

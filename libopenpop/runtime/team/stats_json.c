@@ -8,9 +8,7 @@
 #include "common/base/file.h"
 #include "common/base/json.h"
 #include "runtime/sync/wait.h"
-#include "runtime/team/dynamic.h"
 #include "runtime/team/stats_records.h"
-#include "runtime/team/trial.h"
 #include "runtime/topo/topo.h"
 
 #define FORMAT_VERSION 1
@@ -155,14 +153,14 @@ static void print_region(FILE *out, const struct team_stats_region *region)
 
 static void print_balance(FILE *out)
 {
-    const struct team_balance *balance = team_balance_known();
+    const struct policy_balancer *balance = policy_balancer_known();
     if (!balance)
         return;
     struct team_stats_words words;
     team_stats_explain_balance(balance, &words);
     base_file_print(out, "  \"balance\": {");
     print_words(out, &words);
-    base_file_print(out, ",\n    \"trials\": %u", team_trial_outcome().trials);
+    base_file_print(out, ",\n    \"trials\": %u", policy_balancer_last_trial().trials);
     base_file_print(out, ", \"team_size\": %u, \"efficiency\": %.3f, \"gain\": %.3f, \"cpus\": [",
                     balance->team.size, balance->team.efficiency, balance->team.gain);
     for (unsigned i = 0; i < balance->cpu_count; i++)
@@ -174,14 +172,14 @@ static void print_balance(FILE *out)
 
 static void print_shrinking(FILE *out)
 {
-    if (!team_dynamic_applies())
+    if (!policy_team_may_be_cut())
         return;
     struct team_stats_words words;
     team_stats_explain_shrinking(&words);
     base_file_print(out, "  \"shrinking\": {");
     print_words(out, &words);
-    if (team_dynamic_smallest())
-        base_file_print(out, ", \"team_size\": %u},\n", team_dynamic_smallest());
+    if (policy_team_smallest_cut())
+        base_file_print(out, ", \"team_size\": %u},\n", policy_team_smallest_cut());
     else
         base_file_print(out, ", \"team_size\": null},\n");
 }
@@ -215,22 +213,23 @@ static void print_region_number(FILE *out, struct team_stats_region *const *regi
 static void print_placements(FILE *out, struct team_stats_region *const *regions, size_t region_count)
 {
     static struct policy_decision decisions[POLICY_DECISIONS];
-    unsigned count = team_placement_list(decisions);
+    unsigned count = policy_governor_list(decisions);
     base_file_print(out, "  \"placements\": [");
     for (unsigned i = 0; i < count; i++) {
-        const struct policy_epoch *stint = &decisions[i].stint;
+        const struct policy_epoch *epoch = &decisions[i].epoch;
         struct team_stats_words words = {0};
         team_stats_explain_decision(&decisions[i], &words);
         base_file_print(out, "%s\n    {\"nodes\": [", comma(i));
-        for (uint64_t nodes = stint->nodes; nodes; nodes &= nodes - 1)
-            base_file_print(out, "%s%d", nodes == stint->nodes ? "" : ", ", __builtin_ctzll(nodes));
+        for (uint64_t nodes = epoch->nodes; nodes; nodes &= nodes - 1)
+            base_file_print(out, "%s%d", nodes == epoch->nodes ? "" : ", ", __builtin_ctzll(nodes));
         base_file_print(out, "], \"region\": ");
         print_region_number(out, regions, region_count, decisions[i].region);
-        print_time(out, "time_ns", true, stint->wall_ns);
-        print_time(out, "one_node_ns", true, stint->alone_ns);
-        print_time(out, "settling_ns", true, stint->settling_ns);
-        print_time(out, "fault_period_ns", true, stint->work_ns / stint->faults);
-        print_time(out, "break_even_ns", team_placement_break_even_ns() > 0, team_placement_break_even_ns());
+        print_time(out, "time_ns", true, epoch->wall_ns);
+        print_time(out, "one_node_ns", true, epoch->alone_ns);
+        print_time(out, "settling_ns", true, epoch->settling_ns);
+        print_time(out, "fault_period_ns", true, epoch->work_ns / epoch->faults);
+        print_time(out, "break_even_ns", policy_prices_of_job().break_even_ns > 0,
+                   policy_prices_of_job().break_even_ns);
         base_file_print(out, ",\n     ");
         print_words(out, &words);
         base_file_print(out, "}");

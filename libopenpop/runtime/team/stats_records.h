@@ -7,8 +7,6 @@
 
 #include "common/job/job.h"
 #include "runtime/sync/wakeup.h"
-#include "runtime/team/balance.h"
-#include "runtime/team/placement.h"
 #include "runtime/team/stats.h"
 
 /* The first member of each record. */
@@ -85,7 +83,7 @@ struct team_stats_words {
     char reason[TEAM_STATS_REASON_SIZE];
 };
 
-void team_stats_explain_balance(const struct team_balance *balance, struct team_stats_words *words);
+void team_stats_explain_balance(const struct policy_balancer *balance, struct team_stats_words *words);
 void team_stats_explain_shrinking(struct team_stats_words *words);
 void team_stats_explain_waiting(const struct sync_wakeup *wakeup, struct team_stats_words *words);
 /* Call with the verdict locked. */

@@ -4,9 +4,7 @@
 #include <string.h>
 
 #include "runtime/settings/settings.h"
-#include "runtime/team/dynamic.h"
 #include "runtime/team/stats_records.h"
-#include "runtime/team/trial.h"
 
 /* Adds a sentence to the reason. */
 __attribute__((format(printf, 2, 3))) static void say(struct team_stats_words *words, const char *format, ...)
@@ -20,42 +18,42 @@ __attribute__((format(printf, 2, 3))) static void say(struct team_stats_words *w
     va_end(arguments);
 }
 
-static void explain_speeds(const struct team_balance *balance, struct team_stats_words *words)
+static void explain_speeds(const struct policy_balancer *balance, struct team_stats_words *words)
 {
     double slowest = 1;
     for (unsigned i = 0; i < balance->cpu_count; i++)
         slowest = BASE_MIN(slowest, balance->cpus[i].speed);
     say(words, "By %s, the slowest of %u CPUs has %.0f%% of the fastest's speed.",
-        balance->source == TEAM_SPEEDS_GIVEN      ? "OPENPOP_SPEEDS"
-        : balance->source == TEAM_SPEEDS_MEASURED ? "measurement"
-                                                  : "the kinds of core",
+        balance->source == POLICY_SPEEDS_GIVEN      ? "OPENPOP_SPEEDS"
+        : balance->source == POLICY_SPEEDS_MEASURED ? "measurement"
+                                                    : "the kinds of core",
         balance->cpu_count, 100 * slowest);
 }
 
 static void explain_trial(struct team_stats_words *words)
 {
-    struct policy_trial trial = team_trial_outcome();
+    struct policy_trial trial = policy_balancer_last_trial();
     if (trial.trials == 0)
         return;
     say(words,
         "In the last trial the threads met %.0f times a second placed by speed, %.0f times placed evenly, "
         "and %.0f times without the slowest CPUs.",
-        trial.rates[POLICY_WAY_BY_SPEED], trial.rates[POLICY_WAY_ONE_EACH],
-        trial.rates[POLICY_WAY_FAST_ONLY]);
-    if (policy_trial_regrets_sharing(&trial) && !team_dynamic_smallest())
+        trial.rates[POLICY_BY_CPU_SPEED], trial.rates[POLICY_ONE_THREAD_A_CPU],
+        trial.rates[POLICY_FAST_CPUS_ONLY]);
+    if (policy_trial_regrets_sharing(&trial) && !policy_team_smallest_cut())
         say(words, "Sharing CPUs costs this program more than it gains: see --remember.");
-    if (trial.best != POLICY_WAY_BY_SPEED)
-        words->decision = trial.best == POLICY_WAY_ONE_EACH ? "one each" : "fast only";
+    if (trial.best != POLICY_BY_CPU_SPEED)
+        words->decision = trial.best == POLICY_ONE_THREAD_A_CPU ? "one each" : "fast only";
 }
 
-void team_stats_explain_balance(const struct team_balance *balance, struct team_stats_words *words)
+void team_stats_explain_balance(const struct policy_balancer *balance, struct team_stats_words *words)
 {
     *words = (struct team_stats_words){.decision = "off"};
-    if (balance->finding == TEAM_BALANCE_PLACES) {
+    if (balance->finding == POLICY_CPUS_PLACED) {
         say(words, "OMP_PLACES, OMP_PROC_BIND or GOMP_CPU_AFFINITY decides where threads run.");
         return;
     }
-    if (balance->finding == TEAM_BALANCE_QUOTA) {
+    if (balance->finding == POLICY_CPUS_UNDER_QUOTA) {
         say(words, job_current ? "The remembered placement sizes the team for one node."
                                : "The CPU quota does not let the program use all of its CPUs at once.");
         return;
@@ -77,7 +75,7 @@ void team_stats_explain_balance(const struct team_balance *balance, struct team_
 
 void team_stats_explain_shrinking(struct team_stats_words *words)
 {
-    unsigned smallest = team_dynamic_smallest();
+    unsigned smallest = policy_team_smallest_cut();
     *words = (struct team_stats_words){.decision = smallest ? "shrunk" : "kept"};
     if (smallest)
         say(words, "Regions ran with a team as small as %u, so that no thread had to share a CPU.", smallest);
@@ -193,46 +191,46 @@ static void explain_retreat(const struct policy_decision *decision, struct team_
     const struct policy_epoch *before = &decision->before;
     say(words, "%d nodes took %.0f ms for what one would do in about %.0f ms.",
         __builtin_popcountll(before->nodes), before->wall_ns / 1e6, before->alone_ns / 1e6);
-    if (decision->stint.cause == POLICY_TRANSFER)
+    if (decision->epoch.cause == POLICY_TRANSFER)
         say(words, "%.0f ms of that went to the first transfer of the data.", before->settling_ns / 1e6);
     else
         say(words, "Lately they have lost more by waiting for pages and for one another than they gain.");
-    if (before->work_ns < team_placement_break_even_ns() * before->faults)
+    if (before->work_ns < policy_prices_of_job().break_even_ns * before->faults)
         say(words, "Threads computed for %.0f us between page faults, less than the break-even of %.0f us.",
-            before->work_ns / before->faults / 1000, team_placement_break_even_ns() / 1000);
-    if (team_placement_misses() < 0)
+            before->work_ns / before->faults / 1000, policy_prices_of_job().break_even_ns / 1000);
+    if (policy_governor_misses() < 0)
         say(words, "The choice of node goes by speed, without hardware counters.");
     else
         say(words, "Hardware counters saw %.2g misses for each thousand instructions.",
-            team_placement_misses());
+            policy_governor_misses());
 }
 
 void team_stats_explain_decision(const struct policy_decision *decision, struct team_stats_words *words)
 {
-    const struct policy_epoch *stint = &decision->stint;
-    words->decision = how_many(stint->nodes);
-    if (stint->cause == POLICY_START)
+    const struct policy_epoch *epoch = &decision->epoch;
+    words->decision = how_many(epoch->nodes);
+    if (epoch->cause == POLICY_START)
         say(words, "Every node is tried at first.");
-    else if (stint->cause == POLICY_REMEMBERED)
+    else if (epoch->cause == POLICY_REMEMBERED)
         say(words, "An earlier run of the program chose these nodes.");
-    else if (stint->cause == POLICY_LARGE_TEAM)
+    else if (epoch->cause == POLICY_LARGE_TEAM)
         say(words, "The team has far more threads than the job has CPUs, and moving them would take long.");
-    else if (stint->cause == POLICY_LONG_REGION)
+    else if (epoch->cause == POLICY_LONG_REGION)
         say(words, "The region is long enough to be placed by itself, and keeps the nodes that it was on.");
-    else if (stint->cause == POLICY_NEEDS_ORIGIN)
+    else if (epoch->cause == POLICY_NEEDS_ORIGIN)
         say(words,
             "After %.0f ms on node %d, system calls and pages that went to the origin cost more than that "
             "node gained.",
             decision->before.wall_ns / 1e6, __builtin_ctzll(decision->before.nodes));
-    else if (stint->cause == POLICY_RETRY)
+    else if (epoch->cause == POLICY_RETRY)
         say(words,
             "After %.1f s on one node, the program may have changed phase, so every node is tried again.",
             decision->before.wall_ns / 1e9);
     else
         explain_retreat(decision, words);
-    if (stint->nodes & (stint->nodes - 1))
-        say(words, "They have taken %.0f ms for what one would do in about %.0f ms.", stint->wall_ns / 1e6,
-            stint->alone_ns / 1e6);
+    if (epoch->nodes & (epoch->nodes - 1))
+        say(words, "They have taken %.0f ms for what one would do in about %.0f ms.", epoch->wall_ns / 1e6,
+            epoch->alone_ns / 1e6);
 }
 
 void team_stats_explain_region(const struct team_stats_region *region, struct team_stats_words *words)
@@ -247,7 +245,7 @@ void team_stats_explain_region(const struct team_stats_region *region, struct te
     } else if (placement == SETTINGS_PLACEMENT_ORIGIN) {
         say(words, "Placement 'origin' keeps every thread on the first node.");
     } else if (atomic_load(&region->calls->spans) &&
-               team_placement_of_region(region->code.address, &decision)) {
+               policy_governor_decision_of(region->code.address, &decision)) {
         team_stats_explain_decision(&decision, words);
         mention_fallbacks(region, words);
     } else if (used <= 1) {

@@ -11,6 +11,7 @@
 
 #include "common/arch/cpu.h"
 #include "common/base/compiler.h"
+#include "runtime/policy/team.h"
 #include "runtime/task/task.h"
 #include "runtime/team/share.h"
 #include "runtime/topo/assign.h"
@@ -57,15 +58,13 @@ struct team {
     bool follows; /* it is nested in a team that spans, and goes where placement takes its ancestor */
     bool pooled;  /* see team_form_pooled */
     bool cancellable;
-    bool on_trial; /* see team/trial.h */
-    uint8_t way;   /* enum policy_way: how it is balanced */
     bool reseated; /* since `weights` were made */
     /* For static loops: the sums of the members' weights, from none to all. NULL if they are equal. */
     uint64_t *weights;
-    uint32_t placement_seen;     /* the last of team_placement_decisions that it has taken up */
     _Atomic uint32_t *wishes;    /* for each member, 1 + the domain that it should move to, or 0 */
     struct team_layout *retired; /* the layout before the last move */
     struct team_node_local *anchors;
+    struct policy_team policy;
 };
 
 /* But for its pool and task, written by its own thread alone, except while the team is being formed.

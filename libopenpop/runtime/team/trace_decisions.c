@@ -54,8 +54,8 @@ static void put_placement(const struct trace_recorder *recorder, const struct po
 {
     struct trace_decision decision = {.subject = TRACE_OF_PLACEMENT,
                                       .region = (uintptr_t)placement->region,
-                                      .nodes = placement->stint.nodes};
-    enum trace_news news = judge(recorder, &decision, placement->stint.cause);
+                                      .nodes = placement->epoch.nodes};
+    enum trace_news news = judge(recorder, &decision, placement->epoch.cause);
     if (news == TRACE_OLD && !last)
         return;
     struct team_stats_words words = {0};
@@ -67,7 +67,7 @@ static void put_placement(const struct trace_recorder *recorder, const struct po
 static void put_placements(const struct trace_recorder *recorder, bool last)
 {
     struct policy_decision all[POLICY_DECISIONS];
-    unsigned count = team_placement_list(all);
+    unsigned count = policy_governor_list(all);
     for (unsigned i = 0; i < count; i++) {
         unsigned later = i + 1;
         while (later < count && all[later].region != all[i].region)
@@ -89,8 +89,8 @@ static void put_reason(const struct trace_recorder *recorder, const struct team_
     struct trace_decision decision = {
         .subject = TRACE_OF_REGION, .region = (uintptr_t)region->code.address, .nodes = region->calls->nodes};
     struct policy_decision placement;
-    if (region->calls->spans && team_placement_of_region(region->code.address, &placement))
-        decision.nodes = placement.stint.nodes;
+    if (region->calls->spans && policy_governor_decision_of(region->code.address, &placement))
+        decision.nodes = placement.epoch.nodes;
     enum trace_news news = judge(recorder, &decision, 0);
     if (news != TRACE_NEW && !job_current)
         return;
@@ -116,9 +116,9 @@ void team_trace_last_reasons(const struct trace_recorder *recorder)
     free(regions);
 
     struct team_stats_words words;
-    if (!team_balance_known())
+    if (!policy_balancer_known())
         return;
-    team_stats_explain_balance(team_balance_known(), &words);
+    team_stats_explain_balance(policy_balancer_known(), &words);
     put(recorder, (struct trace_decision){.subject = TRACE_OF_BALANCE, .nodes = all_nodes()}, TRACE_NEW,
         &words);
 }

@@ -128,6 +128,7 @@ static void stop_in_child(void)
 
 void team_trace_startup(void)
 {
+    policy_governor_observer = team_trace_placements;
     path = settings_claim_path(VARIABLE, settings_get()->trace_file);
     if (!path)
         return;

@@ -15,7 +15,7 @@ static struct policy_advice advice[POLICY_SCOPES];
 static struct policy_decision ran(const void *region, uint64_t nodes, double seconds, double alone)
 {
     return (struct policy_decision){
-        .region = region, .stint = {.nodes = nodes, .wall_ns = seconds * 1e9, .alone_ns = alone * 1e9}};
+        .region = region, .epoch = {.nodes = nodes, .wall_ns = seconds * 1e9, .alone_ns = alone * 1e9}};
 }
 
 static void expect_advice(unsigned index, const void *region, uint64_t nodes)
@@ -30,7 +30,7 @@ static void a_run_too_short_to_measure_gives_none(void **state)
     assert_int_equal(policy_advise((struct policy_decision[]){ran(NULL, 3, 0, 0)}, 1, advice), 0);
 }
 
-static void stints_add_up_and_gains_weigh_more(void **state)
+static void epochs_add_up_and_gains_weigh_more(void **state)
 {
     (void)state;
     struct policy_decision run[] = {ran(NULL, 1, 2, 2), ran(NULL, 3, 3, 2.9), ran(NULL, 1, 2, 2)};
@@ -75,7 +75,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_too_short_to_measure_gives_none),
-        cmocka_unit_test(stints_add_up_and_gains_weigh_more),
+        cmocka_unit_test(epochs_add_up_and_gains_weigh_more),
         cmocka_unit_test(regions_that_differ_get_their_own),
         cmocka_unit_test(there_is_no_more_advice_than_scopes),
     };

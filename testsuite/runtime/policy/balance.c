@@ -128,7 +128,7 @@ static void a_chosen_size_fills_fast_cores_first(void **state)
                                          {1, 1, 1, 1}, {2, 1, 1, 1}, {2, 1, 2, 1}};
     for (unsigned size = 1; size <= BASE_COUNT(wanted); size++) {
         unsigned threads[4];
-        policy_balance_deal(speeds, 4, size, threads);
+        policy_balance_distribute(speeds, 4, size, threads);
         assert_memory_equal(threads, wanted[size - 1], sizeof threads);
     }
 }

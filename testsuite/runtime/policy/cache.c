@@ -31,7 +31,7 @@ static int set_up(void **state)
                                         .domains = domains,
                                         .probe_share = 0.1,
                                         .probe_count = 10,
-                                        .fault_cost_ns = FAULT_NS},
+                                        .prices.fetch_ns = FAULT_NS},
                             .iteration_ns = {10000, 30000},
                             .straggler = 1,
                             .probe_cost = 1};

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "runtime/policy/calibration.h"
+#include "runtime/policy/speeds.h"
 #include "runtime/sync/wait.h"
-#include "runtime/team/speeds.h"
 #include "runtime/topo/divide.h"
 #include "support/check.h"
 #include "support/fake_job.h"
@@ -28,9 +28,9 @@ int main(void)
     unlink(path);
     CHECK_EQUAL(job_current->fault_cost_ns, 123456);
     CHECK_EQUAL(policy_calibrated_break_even_ns(), 654321);
-    CHECK_EQUAL(team_speeds()->source, TEAM_SPEEDS_STORED);
+    CHECK_EQUAL(policy_speeds()->source, POLICY_SPEEDS_STORED);
     for (unsigned d = 0; d < FAKE_DOMAINS; d++)
-        CHECK(team_speeds()->of_domain[d] == calibration.speeds[d] / 8);
+        CHECK(policy_speeds()->of_domain[d] == calibration.speeds[d] / 8);
     CHECK(!getenv("OPENPOP_CALIBRATION"));
 
     /* Only one machine spins by the clock. With no time for that, a few bursts are all. */

@@ -1,19 +1,20 @@
 /* HetProbe's single decisions. */
 #include <math.h>
 
+#include "runtime/loop/hetprobe_plan.h"
 #include "runtime/policy/cache.h"
 #include "support/unit.h"
 
 /* The research system: a Xeon and a ThunderX. */
 static const struct policy_domain paper_domains[] = {{0, 16, 1024}, {1, 96, 341}};
 static const struct policy_machine paper = {
-    .domain_count = 2, .domains = paper_domains, .miss_threshold = 3, .fault_cost_ns = 30000};
+    .domain_count = 2, .domains = paper_domains, .miss_threshold = 3, .prices.fetch_ns = 30000};
 
 static uint64_t part_size(const struct policy_machine *machine, const uint32_t *weights, unsigned domain,
                           unsigned rank, struct loop_range whole)
 {
     struct policy_share share = policy_share_of(machine, weights, domain, rank);
-    return loop_range_size(policy_share_part(&share, whole));
+    return loop_range_size(loop_plan_part(&share, whole));
 }
 
 static void twenty_thousand_iterations(void **state)
@@ -65,7 +66,7 @@ static void shares_tile(void **state)
         for (unsigned d = 0; d < machine.domain_count; d++)
             for (unsigned rank = 0; rank < domains[d].threads; rank++) {
                 struct policy_share share = policy_share_of(&machine, weights, d, rank);
-                struct loop_range part = policy_share_part(&share, (struct loop_range){end / 10, end});
+                struct loop_range part = loop_plan_part(&share, (struct loop_range){end / 10, end});
                 if (part.begin == part.end)
                     continue;
                 assert_true(node == POLICY_ALL_NODES || domains[d].node == (unsigned)node);
@@ -87,7 +88,7 @@ static void break_even_follows_the_link(void **state)
     assert_true(isinf(policy_fault_period_ns(&(struct policy_sample){.busy_ns = 5})));
     assert_int_equal(policy_break_even_ns(&machine, &quick), 90000);
     assert_int_equal(policy_break_even_ns(&machine, &contended), 600000);
-    machine.break_even_ns = 7600000;
+    machine.prices = (struct policy_prices){30000, 7600000, true};
     assert_int_equal(policy_break_even_ns(&machine, &contended), 7600000);
 }
 

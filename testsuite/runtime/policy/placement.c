@@ -24,7 +24,7 @@ struct outcome {
 
 static struct policy_job equal_nodes(unsigned count, unsigned cpus)
 {
-    struct policy_job job = {.node_count = count, .team_size = count * cpus, .fault_cost_ns = 25000};
+    struct policy_job job = {.node_count = count, .team_size = count * cpus, .prices.fetch_ns = 25000};
     for (unsigned node = 0; node < count; node++)
         job.nodes[node] = (struct policy_node){.cpus = cpus, .speed = 1};
     return job;
@@ -49,9 +49,9 @@ static double act(const struct policy_job *job, uint64_t nodes, const struct pha
             .busy_ns = (uint64_t)(alone + (cpus > 0 ? computing : 0)),
             .cpu_ns = (uint64_t)(cpus * wall_ns),
             .fault_ns = (uint64_t)waiting,
-            .faults = (uint64_t)(waiting / job->nodes[node].cpus / job->fault_cost_ns / 10)};
+            .faults = (uint64_t)(waiting / job->nodes[node].cpus / job->prices.fetch_ns / 10)};
         /* Part of a fault's cost looks like work. */
-        activity[node].work_ns += (uint64_t)((double)activity[node].faults * job->fault_cost_ns / 2);
+        activity[node].work_ns += (uint64_t)((double)activity[node].faults * job->prices.fetch_ns / 2);
     }
     return scale;
 }
@@ -65,7 +65,7 @@ static struct outcome run(const struct policy_job *job, uint64_t remembered, con
     for (; phases->alone_ns > 0; phases++) {
         for (double left = phases->alone_ns, transfer = phases->transfer_ns; left > 0;) {
             struct job_activity activity[JOB_MAX_NODES] = {0};
-            uint64_t nodes = placement.stint.nodes;
+            uint64_t nodes = placement.epoch.nodes;
             int count = __builtin_popcountll(nodes);
             double wall_ns = policy_placement_window_ns(&placement, job);
             double jitter = phases->noise * ((double)(unit_random(&random) % 2001) / 1000 - 1);
@@ -83,11 +83,11 @@ static struct outcome run(const struct policy_job *job, uint64_t remembered, con
             if (policy_placement_step(&placement, job, wall_ns, activity, &ended)) {
                 assert_int_equal(ended.nodes, nodes);
                 transfer = phases->transfer_ns;
-                outcome.first_cause = outcome.changes++ ? outcome.first_cause : placement.stint.cause;
+                outcome.first_cause = outcome.changes++ ? outcome.first_cause : placement.epoch.cause;
             }
         }
     }
-    outcome.nodes = placement.stint.nodes;
+    outcome.nodes = placement.epoch.nodes;
     return outcome;
 }
 
@@ -175,7 +175,7 @@ static void the_papers_machine_falls_back_to_the_stronger_node(void **state)
     for (size_t i = 0; i < sizeof ratios / sizeof *ratios; i++) {
         struct policy_job job = {.node_count = 2,
                                  .team_size = 112,
-                                 .fault_cost_ns = 25000,
+                                 .prices.fetch_ns = 25000,
                                  .nodes = {{16, 2560, 1}, {96, 341, 1 / ratios[i]}}};
         struct outcome outcome =
             run(&job, 0, (struct phase[]){{0.3 * SECOND, 1, 0.02, 0, 0, 0.2}, {.alone_ns = 0}});
@@ -248,9 +248,9 @@ static void faults_below_the_break_even_outweigh_seeming_work(void **state)
     struct job_activity spinning = {
         .work_ns = 700000, .busy_ns = 700000, .cpu_ns = 1000000, .faults = 5, .fault_ns = 300000};
     assert_int_equal(ms_until_retreat(&job, spinning, spinning), 1000);
-    job.break_even_ns = 100000;
+    job.prices.break_even_ns = 100000;
     assert_int_equal(ms_until_retreat(&job, spinning, spinning), 1000);
-    job.break_even_ns = 300000;
+    job.prices.break_even_ns = 300000;
     assert_in_range(ms_until_retreat(&job, spinning, spinning), 20, 60);
 }
 
@@ -267,10 +267,10 @@ static double alternate(struct policy_scopes *scopes, const struct phase regions
             policy_scopes_enter(scopes, policy_scopes_find(scopes, region));
         for (double left = region->alone_ns; left > 0;) {
             struct job_activity activity[JOB_MAX_NODES] = {0};
-            if (nodes != policy_scopes_placement(scopes)->stint.nodes) {
+            if (nodes != policy_scopes_placement(scopes)->epoch.nodes) {
                 activity[0].fault_ns = activity[0].settling_ns =
                     (uint64_t)(refetch_ns * (nodes == 3 ? 2 : 1));
-                nodes = policy_scopes_placement(scopes)->stint.nodes;
+                nodes = policy_scopes_placement(scopes)->epoch.nodes;
                 total_ns += refetch_ns;
                 policy_scopes_step(scopes, &job, refetch_ns, activity, NULL);
             }
@@ -295,8 +295,8 @@ static unsigned windows_away(double busy, struct job_activity away)
     unsigned windows = 0;
     while (windows < 100 && !policy_placement_step(&placement, &job, 20 * MS, activity, &ended))
         windows++;
-    assert_int_equal(placement.stint.nodes, windows < 100 ? 1 : 2);
-    assert_int_equal(placement.stint.cause, windows < 100 ? POLICY_NEEDS_ORIGIN : POLICY_REMEMBERED);
+    assert_int_equal(placement.epoch.nodes, windows < 100 ? 1 : 2);
+    assert_int_equal(placement.epoch.cause, windows < 100 ? POLICY_NEEDS_ORIGIN : POLICY_REMEMBERED);
     return windows;
 }
 
@@ -326,9 +326,9 @@ static void long_regions_are_placed_apart(void **state)
     const struct phase regions[] = {{100 * MS, 1, 0.05, 0, 0, 0}, {200 * MS, 1, 1, 0, 0, 0}};
     assert_true(alternate(&scopes[0], regions, 2 * MS) < 1.1 * 100 * 200 * MS);
     assert_int_equal(
-        policy_scopes_decision(&scopes[0], policy_scopes_find(&scopes[0], &regions[0])).stint.nodes, 1);
+        policy_scopes_decision(&scopes[0], policy_scopes_find(&scopes[0], &regions[0])).epoch.nodes, 1);
     assert_int_equal(
-        policy_scopes_decision(&scopes[0], policy_scopes_find(&scopes[0], &regions[1])).stint.nodes, 3);
+        policy_scopes_decision(&scopes[0], policy_scopes_find(&scopes[0], &regions[1])).epoch.nodes, 3);
 
     assert_false(policy_scopes_have_come_home(&scopes[0]));
 
@@ -338,7 +338,7 @@ static void long_regions_are_placed_apart(void **state)
     alternate(&scopes[2], (struct phase[]){{4 * MS, 1, 0.05, 0, 0, 0}, {8 * MS, 1, 1, 0, 0, 0}}, 2 * MS);
     assert_int_equal(scopes[2].count, 1);
     assert_int_equal(policy_scopes_have_come_home(&scopes[2]),
-                     policy_scopes_placement(&scopes[2])->stint.nodes == 1);
+                     policy_scopes_placement(&scopes[2])->epoch.nodes == 1);
 }
 
 /* Of three regions in turn, the first is spread, the second leaves its data alone, and the third needs them.
@@ -376,7 +376,7 @@ static void a_retry_waits_for_all_that_the_last_one_cost(void **state)
         act(&job, windows ? 1 : 3, &(struct phase){.parallel = 1}, windows > 10 ? 1 : 0.01, 20 * MS,
             activity);
         policy_scopes_step(&scopes, &job, 20 * MS, activity, NULL);
-    } while (++windows < 1000 && policy_scopes_placement(&scopes)->stint.nodes == 1);
+    } while (++windows < 1000 && policy_scopes_placement(&scopes)->epoch.nodes == 1);
     assert_in_range(windows, 10 * POLICY_RETRY_PATIENCE, 12 * POLICY_RETRY_PATIENCE);
 }
 
@@ -393,7 +393,7 @@ static void system_calls_do_not_hold_a_retry_back(void **state)
             [1] = {.work_ns = 18 * MS, .busy_ns = 18 * MS, .cpu_ns = 20 * MS, .messages = 80, .errands = 80}};
         policy_scopes_step(&scopes, &job, 20 * MS, activity, NULL);
     }
-    assert_int_equal(policy_scopes_placement(&scopes)->stint.cause, POLICY_RETRY);
+    assert_int_equal(policy_scopes_placement(&scopes)->epoch.cause, POLICY_RETRY);
 }
 
 static void a_large_team_waits_until_moving_it_is_cheap(void **state)
@@ -405,13 +405,13 @@ static void a_large_team_waits_until_moving_it_is_cheap(void **state)
     policy_scopes_start(&scopes, &job, 0);
     job.team_size = 32;
     policy_scopes_resize(&scopes, &job, 8);
-    assert_int_equal(policy_scopes_placement(&scopes)->stint.nodes, 3);
+    assert_int_equal(policy_scopes_placement(&scopes)->epoch.nodes, 3);
 
     job.team_size = 1000;
     policy_scopes_resize(&scopes, &job, 32);
-    assert_int_equal(policy_scopes_placement(&scopes)->stint.cause, POLICY_LARGE_TEAM);
+    assert_int_equal(policy_scopes_placement(&scopes)->epoch.cause, POLICY_LARGE_TEAM);
     double waited_ns = 0;
-    for (; policy_scopes_placement(&scopes)->stint.nodes == 1; waited_ns += 20 * MS) {
+    for (; policy_scopes_placement(&scopes)->epoch.nodes == 1; waited_ns += 20 * MS) {
         struct job_activity activity[2] = {{.work_ns = 80 * MS, .busy_ns = 20 * MS, .cpu_ns = 80 * MS}};
         policy_scopes_step(&scopes, &job, 20 * MS, activity, &region);
     }
@@ -420,7 +420,7 @@ static void a_large_team_waits_until_moving_it_is_cheap(void **state)
     /* Once it is spread, a few more threads do not send it back. */
     job.team_size = 1010;
     policy_scopes_resize(&scopes, &job, 1000);
-    assert_int_equal(policy_scopes_placement(&scopes)->stint.nodes, 3);
+    assert_int_equal(policy_scopes_placement(&scopes)->epoch.nodes, 3);
 }
 
 int main(void)

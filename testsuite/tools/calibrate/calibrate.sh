@@ -6,7 +6,7 @@ source "$TOP_SRCDIR/testsuite/support/common.sh"
 source "$TOP_SRCDIR/testsuite/support/stats.sh"
 
 cd "$SCRATCH"
-program=$PROGRAMS/runtime/team/remember_program
+program=$PROGRAMS/runtime/policy/remember_program
 
 # field NAME
 field() {

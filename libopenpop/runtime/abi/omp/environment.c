@@ -1,8 +1,8 @@
 /* OMP_DISPLAY_ENV and omp_display_env. Both show initial values. */
 #include "runtime/abi/omp/display.h"
 #include "runtime/abi/omp/routine.h"
+#include "runtime/policy/team.h"
 #include "runtime/settings/display.h"
-#include "runtime/team/balance.h"
 #include "runtime/topo/topo.h"
 
 #include <stdlib.h>
@@ -12,7 +12,7 @@ ABI_SETTER(omp_display_env, verbose)
     struct settings shown = *settings_complete();
     shown.schedule = settings_initial_icvs().schedule;
     if (shown.num_threads.count == 0)
-        shown.num_threads = (struct settings_levels){1, {team_plain_size()}};
+        shown.num_threads = (struct settings_levels){1, {policy_team_plain_size()}};
     const struct topo_places *places = topo_places();
     shown.places = (struct settings_division){.unit = SETTINGS_UNIT_LIST};
     for (unsigned i = 0; i < places->count; i++) {

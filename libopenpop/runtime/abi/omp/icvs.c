@@ -1,8 +1,8 @@
 /* The routines that read and set internal control variables. */
 #include "common/base/sanitizer.h"
 #include "runtime/abi/omp/routine.h"
+#include "runtime/policy/team.h"
 #include "runtime/settings/settings.h"
-#include "runtime/team/balance.h"
 #include "runtime/team/team.h"
 
 #define MONOTONIC 0x80000000U
@@ -25,7 +25,7 @@ ABI_SETTER(omp_set_num_threads, count)
 ABI_GETTER(int, omp_get_max_threads)
 {
     uint32_t chosen = icvs()->nthreads;
-    return (int)(chosen ? chosen : team_default_size());
+    return (int)(chosen ? chosen : policy_team_default_size());
 }
 
 ABI_GETTER(int, omp_get_thread_limit)

@@ -3,7 +3,7 @@
 # shellcheck source=testsuite/support/common.sh
 source "$TOP_SRCDIR/testsuite/support/common.sh"
 
-note=$PROGRAMS/runtime/team/remember_note
+note=$PROGRAMS/runtime/policy/remember_note
 all=$("$note" 1)
 export OPENPOP_REMEMBER=$SCRATCH/kept OMP_DYNAMIC=true
 expect_equal "$("$note" 6)" "$all" "the first run"

@@ -1,4 +1,4 @@
-#include "runtime/team/speeds.h"
+#include "runtime/policy/speeds.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -9,11 +9,11 @@
 #include "common/base/compiler.h"
 #include "common/base/thread.h"
 #include "common/job/job.h"
-#include "runtime/heap/heap.h"
+#include "runtime/heap/apart.h"
+#include "runtime/policy/calibration.h"
 #include "runtime/policy/pace.h"
 #include "runtime/settings/settings.h"
 #include "runtime/sync/lock.h"
-#include "runtime/team/memory.h"
 #include "runtime/topo/topo.h"
 
 /* For a domain's speed, this many of its CPUs stand for all. */
@@ -22,7 +22,7 @@
 #define BURST_STEPS 8192
 
 /* The child of a job's fork has other domains, and starts afresh. */
-static _Atomic(struct team_speeds *) known;
+static _Atomic(struct policy_speeds *) known;
 static struct sync_lock measuring;
 
 static void forget_in_child(void)
@@ -56,7 +56,7 @@ __attribute__((noinline)) static void burst(void)
 
 static void *time_cpu(void *argument)
 {
-    struct team_cpu *cpu = argument;
+    struct policy_cpu *cpu = argument;
     unsigned number = cpu->number;
     if (job_current)
         job_current->migration.move(topo_domains()->items[cpu->domain].node);
@@ -81,12 +81,12 @@ static bool can_measure(void)
 }
 
 /* False, and the speeds are as they were, if the system refuses a thread. */
-static bool measure(struct team_cpu *cpus, unsigned count)
+static bool measure(struct policy_cpu *cpus, unsigned count)
 {
     int program_errno = errno;
     struct timer {
         pthread_t thread;
-        struct team_cpu cpu;
+        struct policy_cpu cpu;
     } *timers = base_alloc(count, sizeof *timers);
     unsigned started = 0;
     for (; started < count; started++) {
@@ -106,13 +106,13 @@ static bool measure(struct team_cpu *cpus, unsigned count)
 }
 
 /* Up to `most` of each domain, evenly spaced. With `once`, leaves out those that an earlier domain has. */
-static struct team_cpu *list_cpus(unsigned most, bool once, unsigned *count)
+static struct policy_cpu *list_cpus(unsigned most, bool once, unsigned *count)
 {
     const struct topo_domains *domains = topo_domains();
     size_t room = 0;
     for (unsigned d = 0; d < domains->count; d++)
         room += domains->items[d].cpu_count;
-    struct team_cpu *cpus = base_alloc(room, sizeof *cpus);
+    struct policy_cpu *cpus = base_alloc(room, sizeof *cpus);
     struct settings_cpus listed = {0};
     *count = 0;
     for (unsigned d = 0; d < domains->count; d++) {
@@ -123,22 +123,22 @@ static struct team_cpu *list_cpus(unsigned most, bool once, unsigned *count)
         unsigned rank = 0;
         SETTINGS_EACH_CPU (cpu, &domain->cpus) {
             if (rank++ % stride == 0 && !settings_cpus_has(&listed, cpu))
-                cpus[(*count)++] = (struct team_cpu){d, cpu, domain->speed};
+                cpus[(*count)++] = (struct policy_cpu){d, cpu, domain->speed};
         }
         settings_cpus_join(&listed, &domain->cpus);
     }
     return cpus;
 }
 
-static struct team_speeds *make_speeds(enum team_speeds_source source)
+static struct policy_speeds *make_speeds(enum policy_speeds_source source)
 {
-    struct team_speeds *speeds = team_alloc(sizeof *speeds + topo_domains()->count * sizeof(double));
+    struct policy_speeds *speeds = heap_alloc_apart(sizeof *speeds + topo_domains()->count * sizeof(double));
     speeds->source = source;
     return speeds;
 }
 
 /* Returns what is known afterwards. What it replaces is never freed: another thread may be reading it. */
-static const struct team_speeds *publish(struct team_speeds *speeds)
+static const struct policy_speeds *publish(struct policy_speeds *speeds)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -148,7 +148,7 @@ static const struct team_speeds *publish(struct team_speeds *speeds)
         fastest = BASE_MAX(fastest, speeds->of_domain[d]);
     for (unsigned d = 0; d < count; d++)
         speeds->of_domain[d] /= fastest;
-    struct team_speeds *old = atomic_load(&known);
+    struct policy_speeds *old = atomic_load(&known);
     while (!old || old->source <= speeds->source)
         if (atomic_compare_exchange_weak(&known, &old, speeds))
             return speeds;
@@ -156,24 +156,24 @@ static const struct team_speeds *publish(struct team_speeds *speeds)
     return old;
 }
 
-const struct team_speeds *team_speeds_known(void)
+const struct policy_speeds *policy_speeds_known(void)
 {
-    const struct team_speeds *found = atomic_load_explicit(&known, memory_order_acquire); /* publish */
+    const struct policy_speeds *found = atomic_load_explicit(&known, memory_order_acquire); /* publish */
     if (found)
         return found;
     const struct topo_domains *domains = topo_domains();
-    struct team_speeds *speeds = make_speeds(domains->speeds_given        ? TEAM_SPEEDS_GIVEN
-                                             : domains->speeds_calibrated ? TEAM_SPEEDS_STORED
-                                                                          : TEAM_SPEEDS_HINTED);
+    struct policy_speeds *speeds = make_speeds(domains->speeds_given        ? POLICY_SPEEDS_GIVEN
+                                               : domains->speeds_calibrated ? POLICY_SPEEDS_STORED
+                                                                            : POLICY_SPEEDS_HINTED);
     for (unsigned d = 0; d < domains->count; d++)
         speeds->of_domain[d] = domains->items[d].speed;
     return publish(speeds);
 }
 
 /* Does nothing if some domain has none of the CPUs. */
-static void publish_means(const struct team_cpu *cpus, unsigned count)
+static void publish_means(const struct policy_cpu *cpus, unsigned count)
 {
-    struct team_speeds *speeds = make_speeds(TEAM_SPEEDS_MEASURED);
+    struct policy_speeds *speeds = make_speeds(POLICY_SPEEDS_MEASURED);
     for (unsigned d = 0, i = 0; d < topo_domains()->count; d++) {
         unsigned first = i;
         for (; i < count && cpus[i].domain == d; i++)
@@ -187,28 +187,28 @@ static void publish_means(const struct team_cpu *cpus, unsigned count)
     publish(speeds);
 }
 
-const struct team_speeds *team_speeds(void)
+const struct policy_speeds *policy_speeds(void)
 {
-    if (team_speeds_known()->source != TEAM_SPEEDS_HINTED || !can_measure())
-        return team_speeds_known();
+    if (policy_speeds_known()->source != POLICY_SPEEDS_HINTED || !can_measure())
+        return policy_speeds_known();
     sync_lock_acquire(&measuring);
-    if (team_speeds_known()->source == TEAM_SPEEDS_HINTED) {
+    if (policy_speeds_known()->source == POLICY_SPEEDS_HINTED) {
         unsigned count;
-        struct team_cpu *cpus = list_cpus(SAMPLED_CPUS, false, &count);
+        struct policy_cpu *cpus = list_cpus(SAMPLED_CPUS, false, &count);
         if (measure(cpus, count))
             publish_means(cpus, count);
         free(cpus);
     }
     sync_lock_release(&measuring);
-    return team_speeds_known();
+    return policy_speeds_known();
 }
 
-struct team_cpu *team_speeds_of_cpus(unsigned *count, enum team_speeds_source *source)
+struct policy_cpu *policy_speeds_of_cpus(unsigned *count, enum policy_speeds_source *source)
 {
-    struct team_cpu *cpus = list_cpus(SETTINGS_MAX_CPUS, true, count);
-    *source = topo_domains()->speeds_given ? TEAM_SPEEDS_GIVEN : TEAM_SPEEDS_HINTED;
+    struct policy_cpu *cpus = list_cpus(SETTINGS_MAX_CPUS, true, count);
+    *source = topo_domains()->speeds_given ? POLICY_SPEEDS_GIVEN : POLICY_SPEEDS_HINTED;
     if (can_measure() && measure(cpus, *count)) {
-        *source = TEAM_SPEEDS_MEASURED;
+        *source = POLICY_SPEEDS_MEASURED;
         publish_means(cpus, *count);
     }
     double fastest = 0;
@@ -217,4 +217,12 @@ struct team_cpu *team_speeds_of_cpus(unsigned *count, enum team_speeds_source *s
     for (unsigned i = 0; i < *count; i++)
         cpus[i].speed /= fastest;
     return cpus;
+}
+
+struct policy_prices policy_prices_of_job(void)
+{
+    double given_us = settings_get()->fault_period_us;
+    double break_even_ns = given_us < 0 ? (double)policy_calibrated_break_even_ns() : 1000 * given_us;
+    return (struct policy_prices){job_current ? (double)job_current->fault_cost_ns : 0, break_even_ns,
+                                  given_us >= 0};
 }

@@ -5,7 +5,7 @@ source "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/support/stats.sh
 source "$TOP_SRCDIR/testsuite/support/stats.sh"
 
-program=$PROGRAMS/runtime/team/balanced
+program=$PROGRAMS/runtime/policy/balanced
 read -ra cpus < <(python3 -c 'import os; print(*sorted(os.sched_getaffinity(0)))')
 ((${#cpus[@]} >= 2)) || skip "needs two CPUs"
 a=${cpus[0]} b=${cpus[1]}

@@ -1,11 +1,12 @@
-/* Names for what a module contains, which change when it is rebuilt. */
+#include "runtime/policy/identity.h"
+
 #include <elf.h>
 #include <link.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "common/base/compiler.h"
-#include "runtime/team/remember_file.h"
 
 #define MAX_ID_BYTES 32
 
@@ -63,7 +64,7 @@ static bool name_by_file(const struct dl_phdr_info *module, char *identity)
     struct stat file;
     if (stat(module->dlpi_name[0] ? module->dlpi_name : "/proc/self/exe", &file) != 0)
         return false;
-    (void)snprintf(identity, TEAM_IDENTITY_SIZE, "size-%lld-time-%lld.%09ld", (long long)file.st_size,
+    (void)snprintf(identity, POLICY_IDENTITY_SIZE, "size-%lld-time-%lld.%09ld", (long long)file.st_size,
                    (long long)file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
     return true;
 }
@@ -85,7 +86,7 @@ static int visit(struct dl_phdr_info *module, size_t size, void *argument)
     return 1;
 }
 
-bool team_identify(const void *address, char identity[TEAM_IDENTITY_SIZE], uint64_t *offset)
+bool policy_identify(const void *address, char identity[POLICY_IDENTITY_SIZE], uint64_t *offset)
 {
     struct search search = {.address = address, .identity = identity};
     dl_iterate_phdr(visit, &search);
@@ -103,14 +104,14 @@ static int locate(struct dl_phdr_info *module, size_t size, void *argument)
 {
     (void)size;
     struct location *location = argument;
-    char identity[TEAM_IDENTITY_SIZE];
+    char identity[POLICY_IDENTITY_SIZE];
     if (holds(module, location->offset) && name(module, identity) &&
         strcmp(identity, location->identity) == 0)
         location->address = (const void *)(module->dlpi_addr + location->offset);
     return location->address != NULL;
 }
 
-const void *team_locate(const char *identity, uint64_t offset)
+const void *policy_locate(const char *identity, uint64_t offset)
 {
     struct location location = {.identity = identity, .offset = offset};
     dl_iterate_phdr(locate, &location);

@@ -7,7 +7,7 @@
 
 #include "common/base/compiler.h"
 #include "runtime/policy/calibration.h"
-#include "runtime/team/remember_file.h"
+#include "runtime/policy/remember_file.h"
 #include "support/unit.h"
 
 #define PROGRAM "id-9f3903827aa76488a571acfa5e32b5770aeb1f2d"
@@ -20,7 +20,7 @@ static const struct topo_domains domains = {.count = 2, .node_count = 2, .items 
 static char path[] = "stored-XXXXXX";
 static char warning[ROOM];
 static struct policy_calibration calibration;
-static struct team_decisions decisions;
+static struct policy_decisions decisions;
 
 struct kind {
     const char *fixture;
@@ -34,14 +34,14 @@ static bool read_calibration(void)
 
 static bool read_decisions(void)
 {
-    for (struct team_remembered_loop *loop; (loop = decisions.loops) != NULL; free(loop))
+    for (struct policy_remembered_loop *loop; (loop = decisions.loops) != NULL; free(loop))
         decisions.loops = loop->next;
-    decisions = (struct team_decisions){.domains = &domains, .program = PROGRAM};
-    return team_decisions_read(path, &decisions) == POLICY_STORED_READ;
+    decisions = (struct policy_decisions){.domains = &domains, .program = PROGRAM};
+    return policy_decisions_read(path, &decisions) == POLICY_STORED_READ;
 }
 
 static const struct kind kinds[] = {{"runtime/policy/calibration-1.txt", read_calibration},
-                                    {"runtime/team/decisions-1.txt", read_decisions}};
+                                    {"runtime/policy/decisions-1.txt", read_decisions}};
 
 static void load(const char *name, char text[ROOM])
 {
@@ -128,7 +128,7 @@ static void reads_and_writes_version_1_decisions(void **state)
     assert_int_equal(decisions.region_count, 1);
     assert_int_equal(decisions.regions[0].offset, 4608);
     assert_int_equal(decisions.regions[0].placement.nodes, 2);
-    const struct team_remembered_loop *second = decisions.loops->next;
+    const struct policy_remembered_loop *second = decisions.loops->next;
     assert_int_equal(second->offset, 5120);
     assert_int_equal(second->threads[1], 96);
     assert_int_equal(second->outcome.mode, POLICY_PLAN);
@@ -137,7 +137,7 @@ static void reads_and_writes_version_1_decisions(void **state)
     assert_float_equal(second->outcome.speeds[1], 0.4, 1e-6);
     assert_int_equal(second->next->outcome.mode, POLICY_POOL);
     assert_int_equal(unlink(path), 0);
-    team_decisions_write(path, &decisions);
+    policy_decisions_write(path, &decisions);
     load(path, written);
     assert_string_equal(written, text);
 }

@@ -1,4 +1,4 @@
-#include "runtime/team/remember.h"
+#include "runtime/policy/remember.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -9,13 +9,13 @@
 #include "common/base/alloc.h"
 #include "common/job/job.h"
 #include "runtime/policy/advice.h"
+#include "runtime/policy/remember_file.h"
 #include "runtime/settings/settings.h"
-#include "runtime/team/remember_file.h"
 
 /* A loop of this run. Its cache is read only at exit, so running it costs nothing more. */
 struct watched {
     struct watched *next;
-    struct team_remembered_loop *loop;
+    struct policy_remembered_loop *loop;
     const struct policy_machine *machine;
     const struct policy_cache *cache;
     struct sync_lock *lock;
@@ -25,19 +25,19 @@ static char *path; /* NULL if nothing is remembered */
 static pid_t owner;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of all below */
-static struct team_decisions recalled;
+static struct policy_decisions recalled;
 static bool may_replace;
 static bool placement_is_fixed;
-static team_decision_lister *list_decisions;
+static policy_decision_lister *list_decisions;
 static struct watched *watched;
 
 static void read_file(void)
 {
     int saved = errno;
-    struct team_decisions decisions = {.domains = topo_domains()};
+    struct policy_decisions decisions = {.domains = topo_domains()};
     uint64_t unused;
-    bool replaceable = team_identify(NULL, decisions.program, &unused) &&
-                       team_decisions_read(path, &decisions) != POLICY_STORED_FOREIGN;
+    bool replaceable = policy_identify(NULL, decisions.program, &unused) &&
+                       policy_decisions_read(path, &decisions) != POLICY_STORED_FOREIGN;
     pthread_mutex_lock(&lock);
     recalled = decisions;
     may_replace = replaceable;
@@ -81,13 +81,16 @@ static void size_team_for_one_node(void)
     pthread_mutex_unlock(&lock);
 }
 
-void team_remember_size_team(void)
+unsigned policy_remember_team_size(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!job_current)
+        return topo_cpu_count();
     pthread_once(&once, size_team_for_one_node);
+    return topo_default_team_size();
 }
 
-void team_remember_startup(void)
+void policy_remember_startup(void)
 {
     path = settings_claim_path("OPENPOP_REMEMBER", settings_get()->remember_file);
     if (!path)
@@ -96,29 +99,29 @@ void team_remember_startup(void)
     pthread_atfork(NULL, NULL, stop_in_child);
 }
 
-void team_remember_placement(struct policy_scopes *scopes, const struct policy_job *job,
-                             team_decision_lister *list)
+void policy_remember_placement(struct policy_scopes *scopes, const struct policy_job *job,
+                               policy_decision_lister *list)
 {
-    team_remember_size_team();
+    policy_remember_team_size();
     if (!enter()) {
         policy_scopes_start(scopes, job, 0);
         return;
     }
     list_decisions = placement_is_fixed ? NULL : list;
-    struct team_decisions last = recalled;
+    struct policy_decisions last = recalled;
     /* A library's constructor may run a loop, so the loader's lock comes before ours. */
     pthread_mutex_unlock(&lock);
     int saved = errno;
     policy_scopes_start(scopes, job, last.placement.nodes);
     for (unsigned i = 0; i < last.region_count; i++) {
-        const void *region = team_locate(last.regions[i].module, last.regions[i].offset);
+        const void *region = policy_locate(last.regions[i].module, last.regions[i].offset);
         if (region)
             policy_scopes_resume(scopes, job, region, last.regions[i].placement.nodes);
     }
     errno = saved;
 }
 
-bool team_remember_recall_unshared(void)
+bool policy_remember_recall_unshared(void)
 {
     if (!enter())
         return false;
@@ -127,7 +130,7 @@ bool team_remember_recall_unshared(void)
     return unshared;
 }
 
-void team_remember_note_unshared(void)
+void policy_remember_note_unshared(void)
 {
     if (!enter())
         return;
@@ -136,8 +139,8 @@ void team_remember_note_unshared(void)
 }
 
 /* The link that leads to the same loop on a team with the same seating, or else the list's end. */
-static struct team_remembered_loop **find(struct team_remembered_loop **link,
-                                          const struct team_remembered_loop *loop)
+static struct policy_remembered_loop **find(struct policy_remembered_loop **link,
+                                            const struct policy_remembered_loop *loop)
 {
     size_t seating_size = recalled.domains->count * sizeof *loop->threads;
     while (*link && ((*link)->offset != loop->offset || strcmp((*link)->module, loop->module) != 0 ||
@@ -146,23 +149,23 @@ static struct team_remembered_loop **find(struct team_remembered_loop **link,
     return link;
 }
 
-void team_remember_loop(const void *site, const struct policy_machine *machine, struct policy_cache *cache,
-                        struct sync_lock *cache_lock)
+void policy_remember_loop(const void *site, const struct policy_machine *machine, struct policy_cache *cache,
+                          struct sync_lock *cache_lock)
 {
     /* Given speeds are the user's choice for this run alone. */
     if (!path || machine->speeds)
         return;
-    struct team_remembered_loop *loop = team_remembered_loop_new(machine->domain_count);
+    struct policy_remembered_loop *loop = policy_remembered_loop_new(machine->domain_count);
     for (unsigned d = 0; d < machine->domain_count; d++)
         loop->threads[d] = machine->domains[d].threads;
     int saved = errno;
-    bool identified = team_identify(site, loop->module, &loop->offset);
+    bool identified = policy_identify(site, loop->module, &loop->offset);
     errno = saved;
     if (!identified || !enter()) {
         free(loop);
         return;
     }
-    const struct team_remembered_loop *earlier = *find(&recalled.loops, loop);
+    const struct policy_remembered_loop *earlier = *find(&recalled.loops, loop);
     if (earlier)
         policy_cache_resume(cache, machine, &earlier->outcome);
     struct watched *entry = base_alloc(1, sizeof *entry);
@@ -179,8 +182,8 @@ static void update(const struct watched *entry)
     sync_lock_release(entry->lock);
     if (!measured)
         return;
-    struct team_remembered_loop **link = find(&recalled.loops, entry->loop);
-    struct team_remembered_loop *earlier = *link;
+    struct policy_remembered_loop **link = find(&recalled.loops, entry->loop);
+    struct policy_remembered_loop *earlier = *link;
     if (earlier)
         *link = earlier->next;
     entry->loop->next = recalled.loops;
@@ -195,12 +198,12 @@ static void take_advice(void)
     unsigned count = policy_advise(decisions, list_decisions(decisions), advice);
     if (count == 0)
         return;
-    recalled.placement = (struct team_remembered){advice[0].nodes, advice[0].speedup};
+    recalled.placement = (struct policy_remembered){advice[0].nodes, advice[0].speedup};
     recalled.region_count = 0;
     for (unsigned i = 1; i < count; i++) {
-        struct team_remembered_region *region = &recalled.regions[recalled.region_count];
-        region->placement = (struct team_remembered){advice[i].nodes, advice[i].speedup};
-        recalled.region_count += team_identify(advice[i].region, region->module, &region->offset);
+        struct policy_remembered_region *region = &recalled.regions[recalled.region_count];
+        region->placement = (struct policy_remembered){advice[i].nodes, advice[i].speedup};
+        recalled.region_count += policy_identify(advice[i].region, region->module, &region->offset);
     }
 }
 
@@ -214,7 +217,7 @@ __attribute__((destructor)) static void write_at_exit(void)
             update(entry);
         if (list_decisions)
             take_advice();
-        team_decisions_write(path, &recalled);
+        policy_decisions_write(path, &recalled);
     }
     pthread_mutex_unlock(&lock);
 }

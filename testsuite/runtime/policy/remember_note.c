@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "common/job/job.h"
-#include "runtime/team/balance.h"
-#include "runtime/team/remember.h"
+#include "runtime/policy/remember.h"
+#include "runtime/policy/team.h"
 #include "runtime/topo/topo.h"
 
 static const char long_region;
@@ -17,7 +17,7 @@ static unsigned list(struct policy_decision decisions[POLICY_DECISIONS])
     for (; claims[count]; count++)
         decisions[count] = (struct policy_decision){
             .region = count ? &long_region : NULL,
-            .stint = {.nodes = strtoull(claims[count], NULL, 10), .wall_ns = 1e9, .alone_ns = 1.5e9}};
+            .epoch = {.nodes = strtoull(claims[count], NULL, 10), .wall_ns = 1e9, .alone_ns = 1.5e9}};
     return count;
 }
 
@@ -27,13 +27,13 @@ int main(int argc, char **argv)
     static struct policy_scopes scopes;
     claims = argv + 1;
     job_find();
-    team_remember_startup();
-    team_remember_placement(&scopes, &(struct policy_job){.node_count = job_current->node_count}, list);
+    policy_remember_startup();
+    policy_remember_placement(&scopes, &(struct policy_job){.node_count = job_current->node_count}, list);
     for (unsigned scope = 0; scope < scopes.count; scope++) {
         struct policy_decision start = policy_scopes_decision(&scopes, scope);
-        if (start.stint.cause == POLICY_REMEMBERED)
-            printf("%s %d, ", start.region == &long_region ? "region" : "nodes", (int)start.stint.nodes);
+        if (start.epoch.cause == POLICY_REMEMBERED)
+            printf("%s %d, ", start.region == &long_region ? "region" : "nodes", (int)start.epoch.nodes);
     }
-    printf("%u threads\n", team_plain_size());
+    printf("%u threads\n", policy_team_plain_size());
     return 0;
 }

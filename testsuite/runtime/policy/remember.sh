@@ -4,7 +4,7 @@
 source "$TOP_SRCDIR/testsuite/support/common.sh"
 
 cd "$SCRATCH"
-program=$PROGRAMS/runtime/team/remember_program
+program=$PROGRAMS/runtime/policy/remember_program
 export OMP_SCHEDULE=hetprobe OMP_NUM_THREADS=2
 
 # warnings PROGRAM [ARGUMENT...]
@@ -54,7 +54,7 @@ for edit in '1s/1/7/|format version 7' '/^end/d|damaged' '1s/.*/junk/|damaged' '
 done
 
 # Without a build id, the time tells a new build.
-cp "$PROGRAMS/runtime/team/remember_unmarked" unmarked
+cp "$PROGRAMS/runtime/policy/remember_unmarked" unmarked
 expect_afresh "another program" ./unmarked
 expect_contains "$(cat kept)" "program size-"
 expect_resumed ./unmarked

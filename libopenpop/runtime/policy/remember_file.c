@@ -6,7 +6,7 @@
  *     unshared
  *     loop IDENTITY OFFSET threads COUNT... probe|plan|pool all|node NODE CRITERION speeds SPEED...
  */
-#include "runtime/team/remember_file.h"
+#include "runtime/policy/remember_file.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -28,37 +28,37 @@ static const struct settings_word criteria[] = {
     {"speed", POLICY_BY_SPEED}, {"throughput", POLICY_BY_THROUGHPUT}, {"cache", POLICY_BY_CACHE}, {NULL, 0}};
 
 struct reading {
-    struct team_decisions found;
-    struct team_remembered_loop **end; /* of its loops */
+    struct policy_decisions found;
+    struct policy_remembered_loop **end; /* of its loops */
     unsigned loop_count;
 };
 
-struct team_remembered_loop *team_remembered_loop_new(unsigned domain_count)
+struct policy_remembered_loop *policy_remembered_loop_new(unsigned domain_count)
 {
-    struct team_remembered_loop *loop =
+    struct policy_remembered_loop *loop =
         base_alloc(1, sizeof *loop + domain_count * (sizeof *loop->speeds + sizeof *loop->threads));
     loop->outcome.speeds = loop->speeds;
     loop->threads = (unsigned *)&loop->speeds[domain_count];
     return loop;
 }
 
-static bool scan_identity(const char **at, char identity[TEAM_IDENTITY_SIZE])
+static bool scan_identity(const char **at, char identity[POLICY_IDENTITY_SIZE])
 {
     const char *start = *at + strspn(*at, " ");
     size_t length = strcspn(start, " \r");
-    if (length == 0 || length >= TEAM_IDENTITY_SIZE)
+    if (length == 0 || length >= POLICY_IDENTITY_SIZE)
         return false;
     *(char *)mempcpy(identity, start, length) = '\0';
     *at = start + length;
     return true;
 }
 
-static bool scan_site(const char **at, char module[TEAM_IDENTITY_SIZE], uint64_t *offset)
+static bool scan_site(const char **at, char module[POLICY_IDENTITY_SIZE], uint64_t *offset)
 {
     return scan_identity(at, module) && settings_scan_integer(at, 0, INT64_MAX, (int64_t *)offset);
 }
 
-static bool scan_placement(const char **at, unsigned node_count, struct team_remembered *placement)
+static bool scan_placement(const char **at, unsigned node_count, struct policy_remembered *placement)
 {
     if (placement->nodes || !settings_scan_real(at, &placement->speedup) || !settings_scan_word(at, "nodes"))
         return false;
@@ -67,11 +67,11 @@ static bool scan_placement(const char **at, unsigned node_count, struct team_rem
     return placement->nodes != 0;
 }
 
-static bool scan_region(const char **at, struct team_decisions *decisions)
+static bool scan_region(const char **at, struct policy_decisions *decisions)
 {
     if (decisions->region_count == BASE_COUNT(decisions->regions))
         return false;
-    struct team_remembered_region *region = &decisions->regions[decisions->region_count++];
+    struct policy_remembered_region *region = &decisions->regions[decisions->region_count++];
     return scan_site(at, region->module, &region->offset) &&
            scan_placement(at, decisions->domains->node_count, &region->placement);
 }
@@ -107,9 +107,9 @@ static bool scan_outcome(const char **at, const struct topo_domains *domains, st
 static bool scan_loop(const char **at, struct reading *reading)
 {
     const struct topo_domains *domains = reading->found.domains;
-    if (++reading->loop_count > TEAM_REMEMBER_MAX_LOOPS)
+    if (++reading->loop_count > POLICY_REMEMBER_MAX_LOOPS)
         return false;
-    struct team_remembered_loop *loop = team_remembered_loop_new(domains->count);
+    struct policy_remembered_loop *loop = policy_remembered_loop_new(domains->count);
     *reading->end = loop;
     reading->end = &loop->next;
     return scan_site(at, loop->module, &loop->offset) && settings_scan_word(at, "threads") &&
@@ -130,7 +130,7 @@ static bool scan_line(const char **at, void *contents)
     return settings_scan_word(at, "loop") && scan_loop(at, reading);
 }
 
-static void print_placement(FILE *out, const struct team_remembered *placement)
+static void print_placement(FILE *out, const struct policy_remembered *placement)
 {
     double speedup = placement->speedup;
     base_file_print(out, " %.4g nodes", isfinite(speedup) && speedup > 0 ? speedup : 0);
@@ -139,7 +139,7 @@ static void print_placement(FILE *out, const struct team_remembered *placement)
     base_file_print(out, "\n");
 }
 
-static void print_loop(FILE *out, const struct team_remembered_loop *loop, unsigned domain_count)
+static void print_loop(FILE *out, const struct policy_remembered_loop *loop, unsigned domain_count)
 {
     const struct policy_outcome *outcome = &loop->outcome;
     base_file_print(out, "loop %s %" PRIu64 " threads", loop->module, loop->offset);
@@ -155,37 +155,37 @@ static void print_loop(FILE *out, const struct team_remembered_loop *loop, unsig
 
 static void print_lines(FILE *out, const void *contents)
 {
-    const struct team_decisions *decisions = contents;
+    const struct policy_decisions *decisions = contents;
     base_file_print(out, "program %s\n", decisions->program);
     if (decisions->placement.nodes) {
         base_file_print(out, "placement");
         print_placement(out, &decisions->placement);
     }
     for (unsigned i = 0; i < decisions->region_count; i++) {
-        const struct team_remembered_region *region = &decisions->regions[i];
+        const struct policy_remembered_region *region = &decisions->regions[i];
         base_file_print(out, "region %s %" PRIu64, region->module, region->offset);
         print_placement(out, &region->placement);
     }
     if (decisions->unshared)
         base_file_print(out, "unshared\n");
-    const struct team_remembered_loop *loop = decisions->loops;
-    for (unsigned count = 0; loop && count < TEAM_REMEMBER_MAX_LOOPS; loop = loop->next, count++)
+    const struct policy_remembered_loop *loop = decisions->loops;
+    for (unsigned count = 0; loop && count < POLICY_REMEMBER_MAX_LOOPS; loop = loop->next, count++)
         print_loop(out, loop, decisions->domains->count);
 }
 
 static const struct policy_stored_format format = {"decisions", "OPENPOP_REMEMBER", 1, scan_line,
                                                    print_lines};
 
-static void free_loops(struct team_remembered_loop *loop)
+static void free_loops(struct policy_remembered_loop *loop)
 {
     while (loop) {
-        struct team_remembered_loop *next = loop->next;
+        struct policy_remembered_loop *next = loop->next;
         free(loop);
         loop = next;
     }
 }
 
-enum policy_stored_result team_decisions_read(const char *path, struct team_decisions *decisions)
+enum policy_stored_result policy_decisions_read(const char *path, struct policy_decisions *decisions)
 {
     struct stat file;
     /* A first run. An empty file is what mktemp leaves. */
@@ -204,7 +204,7 @@ enum policy_stored_result team_decisions_read(const char *path, struct team_deci
     return result;
 }
 
-void team_decisions_write(const char *path, const struct team_decisions *decisions)
+void policy_decisions_write(const char *path, const struct policy_decisions *decisions)
 {
     if (!policy_stored_write(&format, path, decisions->domains, decisions))
         base_warn("%s: cannot write '%s': %s", format.variable, path, strerror(errno));

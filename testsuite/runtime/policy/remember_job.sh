@@ -12,7 +12,7 @@ export OPENPOP_FAULT_PERIOD=1000000 OPENPOP_MIGRATION=false
 
 # team_size [OPTION...]
 team_size() {
-    "$OPENPOP" run -n 2 --remember "$kept" --stats "$STATS" "$@" "$PROGRAMS/runtime/team/remember_program"
+    "$OPENPOP" run -n 2 --remember "$kept" --stats "$STATS" "$@" "$PROGRAMS/runtime/policy/remember_program"
 }
 
 # place NODE...
@@ -50,7 +50,7 @@ expect_equal "$(team_size)" "$all_cpus" "the team size for both nodes"
 
 # A region with nodes of its own starts there, and the team keeps its size for it.
 place 0
-offset=$(nm "$PROGRAMS/runtime/team/remember_program" | awk '/_omp_fn/ { print "0x" $1; exit }')
+offset=$(nm "$PROGRAMS/runtime/policy/remember_program" | awk '/_omp_fn/ { print "0x" $1; exit }')
 sed -i "/^region/d; /^program/a region $(sed -n 's/^program //p' "$kept") $((offset)) 1.9 nodes 0 1" "$kept"
 expect_equal "$(team_size)" "$all_cpus" "the team size with a region on both nodes"
 expect_stats 'any(p["region"] is not None and p["nodes"] == [0, 1] and "earlier run" in p["reason"] for p in placements)'

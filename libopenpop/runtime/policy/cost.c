@@ -1,0 +1,198 @@
+#include "runtime/policy/cost.h"
+
+#include "common/base/compiler.h"
+#include "common/base/message.h"
+
+/* Prices, in fetches of a page. */
+
+/* The owner serves the fault and later fetches the page back. The research system broke even at a fault
+ * period of 100 us with a fetch of 30 us. */
+#define FAULT_FETCHES 3
+/* The kernel's part in a fault, and the cold caches after it, which the meters count as work. */
+#define HIDDEN_FAULT_FETCHES 0.6
+/* A migration home and back. Any further delay may be the system call's own time. */
+#define MIGRATE_HOME_FETCHES 4
+/* Taking a thread to another node and back, with the pages of its stack and descriptor. */
+#define THREAD_MOVE_FETCHES 30
+#define PROBE_FETCHES 16
+#define LOCAL_PROBE_NS 2000
+
+/* Contention and read-ahead make a fault slower than a fetch, so it also costs at least this multiple of the
+ * measured wait. At 2, one of two equal nodes that takes all the faults needs as long for its half of the
+ * work as the other would for the whole. */
+#define FAULT_WAITS 2
+
+/* The estimate errs in favour of the other nodes, so their work counts for less. */
+#define OTHER_NODES_DISCOUNT 0.9
+/* Serial code runs at home and takes the data back, so another node must be this much better. */
+#define HOME_ADVANTAGE 1.25
+
+void policy_node_add(struct policy_node *node, struct policy_node domain)
+{
+    if (domain.cpus == 0)
+        return;
+    node->speed = (node->cpus * node->speed + domain.cpus * domain.speed) / (node->cpus + domain.cpus);
+    node->cpus += domain.cpus;
+    node->cache_kib = BASE_MAX(node->cache_kib, domain.cache_kib);
+}
+
+uint64_t policy_job_nodes(const struct policy_job *job)
+{
+    BASE_ASSERT(job->node_count > 0);
+    return UINT64_MAX >> (JOB_MAX_NODES - job->node_count);
+}
+
+unsigned policy_job_cpus(const struct policy_job *job, uint64_t nodes)
+{
+    unsigned cpus = 0;
+    for (unsigned node = 0; node < job->node_count; node++)
+        cpus += nodes >> node & 1 ? job->nodes[node].cpus : 0;
+    return cpus;
+}
+
+double policy_cost_of_faults(const struct policy_prices *prices, double faults, double waited_ns)
+{
+    if (prices->is_given)
+        return faults * prices->break_even_ns;
+    double least_ns = prices->break_even_ns > 0 ? prices->break_even_ns : FAULT_FETCHES * prices->fetch_ns;
+    return BASE_MAX(faults * least_ns, FAULT_WAITS * waited_ns);
+}
+
+double policy_cost_of_spreading(const struct policy_job *job)
+{
+    double staying = (double)job->nodes[job->home].cpus / policy_job_cpus(job, UINT64_MAX);
+    return job->team_size * (1 - staying) * THREAD_MOVE_FETCHES * job->prices.fetch_ns;
+}
+
+double policy_cost_of_probe(const struct policy_prices *prices, bool spans_nodes)
+{
+    return LOCAL_PROBE_NS + (spans_nodes ? PROBE_FETCHES * prices->fetch_ns : 0);
+}
+
+bool policy_cost_thrashes(const struct policy_prices *prices, double work_ns, double faults, double waited_ns)
+{
+    return faults > 0 && work_ns < policy_cost_of_faults(prices, faults, waited_ns);
+}
+
+static double throughput(const struct policy_job *job, unsigned node)
+{
+    return BASE_MIN(job->nodes[node].cpus, job->team_size) * job->nodes[node].speed;
+}
+
+static unsigned best_of(const struct policy_job *job, uint64_t nodes, bool by_cache)
+{
+    unsigned best = job->home;
+    double to_beat = 0;
+    for (unsigned node = 0; node < job->node_count; node++) {
+        double merit = (by_cache ? job->nodes[node].cache_kib : throughput(job, node)) *
+                       (node == job->home ? HOME_ADVANTAGE : 1);
+        if (nodes >> node & 1 && merit > to_beat) {
+            best = node;
+            to_beat = merit;
+        }
+    }
+    return best;
+}
+
+bool policy_cost_caches_differ(const struct policy_job *job)
+{
+    bool differ = false;
+    for (const struct policy_node *node = job->nodes; node < job->nodes + job->node_count; node++) {
+        if (node->cpus == 0)
+            continue;
+        if (node->cache_kib == 0)
+            return false;
+        differ |= node->cache_kib != job->nodes[job->home].cache_kib;
+    }
+    return differ;
+}
+
+uint64_t policy_cost_best_nodes(const struct policy_job *job, unsigned count)
+{
+    bool by_cache = count == 1 && job->misses_often && policy_cost_caches_differ(job);
+    uint64_t chosen = 0;
+    for (unsigned i = 0; i < count; i++)
+        chosen |= UINT64_C(1) << best_of(job, ~chosen, by_cache);
+    return chosen;
+}
+
+/* In nanoseconds of the fastest CPU. A CPU that other processes use too has worked only while it was ours. */
+static double work_of(const struct policy_job *job, unsigned node, const struct job_activity *activity)
+{
+    double work = BASE_MIN((double)activity->work_ns * job->nodes[node].speed, (double)activity->cpu_ns);
+    return BASE_MAX(work - (double)activity->faults * job->prices.fetch_ns * HIDDEN_FAULT_FETCHES, 0);
+}
+
+static double threads_on(const struct policy_job *job, uint64_t nodes, unsigned node)
+{
+    return BASE_MAX(job->team_size * (double)job->nodes[node].cpus / policy_job_cpus(job, nodes), 1);
+}
+
+/* The most that `nodes` can gain over the best one at this fault period. It is 1 at the break-even. */
+static double most_speedup(const struct policy_job *job, uint64_t nodes, unsigned best, double period_ns)
+{
+    double ideal = 0;
+    for (unsigned node = 0; node < job->node_count; node++)
+        ideal += nodes >> node & 1 ? throughput(job, node) / throughput(job, best) : 0;
+    return ideal > 1 ? ideal * period_ns / (period_ns + (ideal - 1) * job->prices.break_even_ns) : 1;
+}
+
+/* The time that CPUs spent in the program's own code says how long the best node would have taken. */
+struct policy_estimate policy_cost_estimate(const struct policy_job *job, uint64_t nodes, double wall_ns,
+                                            const struct job_activity *activity)
+{
+    struct policy_estimate window = {0};
+    unsigned first = (unsigned)__builtin_ctzll(nodes), best = best_of(job, UINT64_MAX, false);
+    double weighed = 0, waiting = 0, settling = 0, refetching = 0;
+    for (unsigned node = 0; node < job->node_count; node++) {
+        const struct job_activity *own = &activity[node];
+        double work = work_of(job, node, own), threads = threads_on(job, nodes, node);
+        settling = BASE_MAX(settling, (double)own->settling_ns / threads);
+        refetching = BASE_MAX(refetching, ((double)own->fault_ns - (double)own->settling_ns) / threads);
+        window.work_ns += work;
+        window.faults += (double)own->faults;
+        waiting += (double)own->fault_ns + (double)own->messages * job->prices.fetch_ns;
+        weighed += work * (node == first ? 1 : OTHER_NODES_DISCOUNT);
+    }
+    /* Pages that one node takes for the first time, while another fetches them back, are not settling. */
+    window.settling_ns = BASE_MIN(BASE_MAX(settling - refetching, 0), wall_ns);
+    /* Thread 0 is on the first node. Time in which it left CPUs there unused is serial code. */
+    double cpus = BASE_MIN(threads_on(job, nodes, first), job->nodes[first].cpus);
+    double serial = BASE_MAX((double)activity[first].busy_ns - (double)activity[first].work_ns / cpus, 0);
+    window.alone_ns =
+        serial * job->nodes[first].speed / job->nodes[best].speed + weighed / throughput(job, best);
+    /* Spinning for a page's new contents looks like work, but a known break-even exposes it. The waits
+     * themselves are part of `wall_ns` already. */
+    if (job->prices.break_even_ns > 0 && policy_cost_thrashes(&job->prices, window.work_ns, window.faults, 0))
+        window.alone_ns = BASE_MIN(window.alone_ns,
+                                   wall_ns * most_speedup(job, nodes, best, window.work_ns / window.faults));
+    /* A program that sleeps, or reads a file, would do so on one node too. */
+    window.alone_ns = BASE_MAX(window.alone_ns, wall_ns - waiting);
+    return window;
+}
+
+/* How much longer the origin would have taken for `busy_ns` on `node`. */
+static double gain_by_speed(const struct policy_job *job, unsigned node, double busy_ns)
+{
+    return busy_ns * (BASE_MAX(throughput(job, node) / throughput(job, 0), HOME_ADVANTAGE) - 1);
+}
+
+double policy_cost_gain_over_origin(const struct policy_job *job, unsigned node, double wall_ns,
+                                    const struct job_activity *activity)
+{
+    double busy_ns = (double)activity[node].busy_ns, idle_ns = BASE_MAX(wall_ns - busy_ns, 0);
+    double migrating_ns = (double)activity[node].errands * MIGRATE_HOME_FETCHES * job->prices.fetch_ns;
+    return gain_by_speed(job, node, busy_ns) - BASE_MIN(idle_ns, migrating_ns);
+}
+
+/* Both nodes wait only for pages that go back and forth; in a first transfer one side does. Messages without
+ * faults are for futexes, whose queues are at the origin, and the meters count their time as work. */
+bool policy_cost_depends_on_origin(const struct policy_job *job, unsigned node,
+                                   const struct job_activity *activity)
+{
+    const struct job_activity *away = &activity[node];
+    double futexes = away->faults ? 0 : (double)away->messages - (double)away->errands - 1;
+    double futexes_ns = BASE_MAX(futexes, 0) * job->prices.fetch_ns;
+    double faults_ns = FAULT_WAITS * (double)BASE_MIN(away->fault_ns, activity[0].fault_ns);
+    return futexes_ns + faults_ns > gain_by_speed(job, node, BASE_MAX((double)away->busy_ns - futexes_ns, 0));
+}

@@ -1,0 +1,495 @@
+#include "runtime/policy/governor.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/thread.h"
+#include "runtime/heap/apart.h"
+#include "runtime/policy/balancer.h"
+#include "runtime/policy/counters.h"
+#include "runtime/policy/remember.h"
+#include "runtime/settings/settings.h"
+#include "runtime/topo/assign.h"
+
+/* How long the team has to reach a barrier before it is migrated by force. */
+#define GRACE_NS 2000000
+/* Less work than this in a window is rounding, or a thread that only waits. */
+#define IDLE_NS 20000
+/* The hardware counters run until this much time has passed or the team moves. */
+#define COUNTING_NS 20000000
+
+/* It lies on pages of its own, because other nodes read the runtime's globals all the time. */
+struct governor {
+    /* Only the primary thread writes these. */
+    _Atomic(const void *) region; /* NULL between regions */
+    _Atomic uint64_t calls;
+    bool is_counting;
+    uint64_t counting_since_ns;
+
+    pthread_mutex_t lock;   /* guards all the rest */
+    _Atomic unsigned scope; /* a copy of scopes.current that may be read without the lock */
+    uint64_t nodes;         /* that the team has last been told to use */
+    bool is_applied;        /* the team is bound to those */
+    bool is_forcing;        /* a forced migration is under way */
+    bool is_balanced;
+    unsigned *place_domains; /* the domain of each member's place; NULL without places */
+    uint64_t working;        /* the nodes that worked in the last window */
+    uint64_t visited;        /* the nodes that may have written pages since they last gave them back */
+    uint64_t cut_for;        /* the nodes for which the latest region got fewer threads, or 0 */
+    unsigned cut_size;
+    double misses;
+    uint64_t window_began_ns, window_calls;
+    struct policy_job job;
+    struct job_activity totals[JOB_MAX_NODES];
+    struct policy_scopes scopes;
+};
+
+_Atomic uint32_t policy_governor_changes;
+void (*policy_governor_observer)(void);
+static _Atomic bool has_given_up;
+static struct governor *_Atomic the_governor;
+
+/* The child of a fork has none. */
+static struct governor *started(void)
+{
+    return job_current ? the_governor : NULL;
+}
+
+static struct governor *active(void)
+{
+    return has_given_up ? NULL : started();
+}
+
+static struct governor *lock(struct governor *governor)
+{
+    if (governor)
+        pthread_mutex_lock(&governor->lock);
+    return governor;
+}
+
+static void unlock(struct governor *governor)
+{
+    pthread_mutex_unlock(&governor->lock);
+}
+
+static unsigned node_of(unsigned domain)
+{
+    return topo_domains()->items[domain].node;
+}
+
+/* Spreads the team over `nodes` in proportion to their CPUs. A member whose place is there stays on it. */
+static void spread(const struct governor *governor, uint64_t nodes, struct policy_binding *bindings)
+{
+    const struct topo_domains *all = topo_domains();
+    struct topo_domains some = {.node_count = (unsigned)__builtin_popcountll(nodes),
+                                .items = base_alloc(all->count, sizeof *all->items)};
+    unsigned *index = base_alloc(all->count, sizeof *index);
+    for (unsigned domain = 0; domain < all->count; domain++) {
+        if (nodes >> node_of(domain) & 1) {
+            index[some.count] = domain;
+            some.items[some.count++] = all->items[domain];
+        }
+    }
+    const unsigned *places = governor->place_domains;
+    for (unsigned number = 0, size = governor->job.team_size; number < size; number++) {
+        bool stays = places && nodes >> node_of(places[number]) & 1;
+        bindings[number].domain = stays ? places[number] : index[topo_assign_domain(&some, 0, size, number)];
+    }
+    free(some.items);
+    free(index);
+}
+
+/* Release the result with free(). */
+static struct policy_binding *next_bindings(const struct governor *governor)
+{
+    struct policy_binding *bindings = base_alloc(governor->job.team_size, sizeof *bindings);
+    if (governor->is_balanced)
+        policy_balancer_bind(governor->job.team_size, bindings, governor->nodes, POLICY_BY_CPU_SPEED);
+    else
+        spread(governor, governor->nodes, bindings);
+    return bindings;
+}
+
+static void force_migration(struct governor *governor)
+{
+    struct job_forced_migration moves[JOB_MAX_NODES] = {0};
+    struct policy_binding *bindings = next_bindings(governor);
+    for (unsigned number = governor->job.team_size; number-- > 0;) {
+        struct job_forced_migration *move = &moves[node_of(bindings[number].domain)];
+        move->end = BASE_MAX(move->end, number + 1);
+        move->first = number;
+    }
+    free(bindings);
+    job_current->migration.force(moves);
+    governor->is_forcing = true;
+}
+
+static void describe_nodes(struct policy_job *job)
+{
+    const struct topo_domains *domains = topo_domains();
+    const double *speeds = policy_speeds_known()->of_domain;
+    job->prices = policy_prices_of_job();
+    job->node_count = job_current->node_count;
+    memset(job->nodes, 0, sizeof job->nodes);
+    for (unsigned d = 0; d < domains->count; d++) {
+        const struct topo_domain *domain = &domains->items[d];
+        policy_node_add(&job->nodes[domain->node],
+                        (struct policy_node){domain->cpu_count, domain->cache_kib, speeds[d]});
+    }
+}
+
+/* Renews the totals, and gives their growth in `since`. A node that the team has left is not asked, as that
+ * would take the CPU from a thread here. */
+static void read_activity(struct governor *governor, struct job_activity *since)
+{
+    uint64_t asked = governor->nodes | governor->working | 1;
+    governor->working = 0;
+    for (unsigned node = 0; node < job_current->node_count; node++) {
+        since[node] = (struct job_activity){0};
+        if (!(asked >> node & 1))
+            continue;
+        struct job_activity now, before = governor->totals[node];
+        job_current->metrics.activity(node, &now);
+        /* The times are converted from cycles, so a later one can be a little smaller. */
+        since[node] = (struct job_activity){.work_ns = now.work_ns - BASE_MIN(before.work_ns, now.work_ns),
+                                            .busy_ns = now.busy_ns - BASE_MIN(before.busy_ns, now.busy_ns),
+                                            .cpu_ns = now.cpu_ns - before.cpu_ns,
+                                            .faults = now.faults - before.faults,
+                                            .messages = now.messages - before.messages,
+                                            .errands = now.errands - before.errands,
+                                            .fault_ns = now.fault_ns - before.fault_ns,
+                                            .settling_ns = now.settling_ns - before.settling_ns};
+        governor->totals[node] = now;
+        governor->working |= (uint64_t)(since[node].work_ns > IDLE_NS) << node;
+    }
+}
+
+/* The team was cut too small for its new nodes, so it gets them only with the next region. */
+static bool awaits_region(const struct governor *governor)
+{
+    return governor->cut_for && governor->nodes != governor->cut_for &&
+           (governor->cut_size == 1 || policy_job_cpus(&governor->job, governor->nodes) > governor->cut_size);
+}
+
+static bool must_force(const struct governor *governor)
+{
+    return !governor->is_applied && !governor->is_forcing && governor->cut_size != 1 &&
+           !awaits_region(governor);
+}
+
+static void end_window(struct governor *governor)
+{
+    struct job_activity since[JOB_MAX_NODES];
+    const void *region = governor->region;
+    uint64_t calls = governor->calls;
+    read_activity(governor, since);
+    uint64_t now = BASE_MAX(base_clock_ns(), governor->window_began_ns + 1);
+    bool ran_throughout = region && calls == governor->window_calls && calls == governor->calls;
+    if (!awaits_region(governor))
+        policy_scopes_step(&governor->scopes, &governor->job, (double)(now - governor->window_began_ns),
+                           since, ran_throughout ? region : NULL);
+    governor->window_began_ns = now;
+    governor->window_calls = calls;
+}
+
+static struct policy_placement *placement_of(struct governor *governor)
+{
+    return policy_scopes_placement(&governor->scopes);
+}
+
+/* Tells the team if its nodes have changed. */
+static void announce(struct governor *governor)
+{
+    governor->scope = governor->scopes.current;
+    if (placement_of(governor)->epoch.nodes == governor->nodes)
+        return;
+    governor->nodes = placement_of(governor)->epoch.nodes;
+    governor->is_applied = false;
+    if (governor->is_forcing && !awaits_region(governor))
+        force_migration(governor);
+    atomic_fetch_add_explicit(&policy_governor_changes, 1, memory_order_relaxed);
+}
+
+/* Returns how long to sleep. */
+static uint64_t decide(struct governor *governor)
+{
+    if (must_force(governor))
+        force_migration(governor);
+    end_window(governor);
+    announce(governor);
+    if (must_force(governor))
+        return GRACE_NS;
+    return (uint64_t)policy_placement_window_ns(placement_of(governor), &governor->job);
+}
+
+/* Returns the nodes that the team has left for good, once. */
+static uint64_t take_deserted_nodes(struct governor *governor)
+{
+    governor->visited |= governor->nodes;
+    bool has_left = governor->is_applied || governor->cut_size == 1 || governor->working <= 1;
+    if (!has_left || !policy_scopes_have_come_home(&governor->scopes))
+        return 0;
+    uint64_t deserted = governor->visited & ~UINT64_C(1);
+    governor->visited = 0;
+    return deserted;
+}
+
+/* Their pages would otherwise return to the origin one fault at a time. */
+static void fetch_pages_from(uint64_t nodes)
+{
+    for (; nodes; nodes &= nodes - 1) {
+        job_current->migration.move((unsigned)__builtin_ctzll(nodes));
+        job_current->memory.give_back();
+    }
+    job_current->migration.move(0);
+}
+
+static void *govern(void *argument)
+{
+    struct governor *governor = argument;
+    job_current->migration.move(0);
+    for (uint64_t ns = GRACE_NS; ns != 0;) {
+        nanosleep(&(struct timespec){(time_t)(ns / BASE_NS_PER_SECOND), (long)(ns % BASE_NS_PER_SECOND)},
+                  NULL);
+        lock(governor);
+        ns = has_given_up ? 0 : decide(governor);
+        uint64_t deserted = ns ? take_deserted_nodes(governor) : 0;
+        unlock(governor);
+        if (deserted)
+            fetch_pages_from(deserted);
+        if (policy_governor_observer)
+            policy_governor_observer();
+    }
+    job_current->migration.force(NULL);
+    return NULL;
+}
+
+/* If the system refuses the thread, the team stays on the nodes where it starts. */
+static struct governor *start(void)
+{
+    struct governor *governor = heap_alloc_apart(sizeof *governor);
+    struct job_activity since[JOB_MAX_NODES];
+    pthread_mutex_init(&governor->lock, NULL);
+    describe_nodes(&governor->job);
+    governor->job.team_size = 1;
+    policy_remember_placement(&governor->scopes, &governor->job, policy_governor_list);
+    governor->nodes = governor->visited = placement_of(governor)->epoch.nodes;
+    governor->is_applied = true;
+    governor->misses = -1;
+    read_activity(governor, since);
+    governor->window_began_ns = base_clock_ns();
+    /* Until now the program has had one thread, at the origin. */
+    governor->job.head_start_ns = (double)governor->totals[0].busy_ns;
+
+    pthread_t thread;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    if (base_thread_create(&thread, BASE_HELPER_STACK, govern, governor) == 0)
+        pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return governor;
+}
+
+static bool has_fallen_back(struct governor *governor)
+{
+    enum policy_cause cause = placement_of(governor)->epoch.cause;
+    return cause == POLICY_THRASHING || cause == POLICY_TRANSFER;
+}
+
+static void choose_again(struct governor *governor)
+{
+    policy_placement_rechoose(placement_of(governor), &governor->job);
+    announce(governor);
+}
+
+/* The CPUs' speeds matter only after a fallback. Call this while the team waits, so that they are free. */
+static void measure_speeds(struct governor *governor)
+{
+    if (!has_fallen_back(governor) || job_current->crowded ||
+        policy_speeds_known()->source != POLICY_SPEEDS_HINTED)
+        return;
+    policy_speeds();
+    describe_nodes(&governor->job);
+    choose_again(governor);
+}
+
+static void note_team(struct governor *governor, unsigned size, const struct policy_binding *bindings)
+{
+    free(governor->place_domains);
+    governor->place_domains = topo_binding() == TOPO_BIND_PLACES ? base_alloc(size, sizeof(unsigned)) : NULL;
+    for (unsigned number = 0; governor->place_domains && number < size; number++)
+        governor->place_domains[number] = bindings[number].domain;
+    unsigned size_before = governor->job.team_size;
+    governor->job.team_size = size;
+    if (size != size_before) {
+        policy_scopes_resize(&governor->scopes, &governor->job, size_before);
+        announce(governor);
+    }
+}
+
+bool policy_governor_bind(unsigned size, struct policy_binding *bindings, bool balanced, uint32_t *changes)
+{
+    if (!job_current || has_given_up)
+        return false;
+    if (!the_governor)
+        the_governor = start();
+    struct governor *governor = lock(the_governor);
+    governor->is_balanced = balanced;
+    note_team(governor, size, bindings);
+    measure_speeds(governor);
+    *changes = atomic_load_explicit(&policy_governor_changes, memory_order_relaxed);
+    if (governor->is_forcing)
+        job_current->migration.force(NULL);
+    governor->is_forcing = false;
+    governor->is_applied = !awaits_region(governor);
+    uint64_t nodes = governor->is_applied ? governor->nodes : governor->cut_for;
+    if (balanced)
+        policy_balancer_bind(size, bindings, nodes, POLICY_BY_CPU_SPEED);
+    else if (nodes != policy_job_nodes(&governor->job))
+        spread(governor, nodes, bindings);
+    unlock(governor);
+    return true;
+}
+
+bool policy_governor_domain_of(unsigned number, unsigned *domain)
+{
+    struct governor *governor = lock(active());
+    if (!governor)
+        return false;
+    bool moves = !awaits_region(governor) && number < governor->job.team_size;
+    if (moves) {
+        struct policy_binding *bindings = next_bindings(governor);
+        *domain = bindings[number].domain;
+        free(bindings);
+    }
+    unlock(governor);
+    return moves;
+}
+
+static struct policy_decision decision_of(const struct governor *governor, const void *region)
+{
+    return policy_scopes_decision(&governor->scopes, policy_scopes_find(&governor->scopes, region));
+}
+
+unsigned policy_governor_fit(const void *region, unsigned size, bool may_cut)
+{
+    struct governor *governor = lock(active());
+    if (!governor)
+        return size;
+    if (awaits_region(governor)) {
+        /* The time spent waiting says nothing about the new nodes. */
+        end_window(governor);
+        atomic_fetch_add_explicit(&policy_governor_changes, 1, memory_order_relaxed);
+    }
+    measure_speeds(governor);
+    uint64_t nodes = decision_of(governor, region).epoch.nodes;
+    /* A team of one would stay on the origin. */
+    unsigned fitting = BASE_MAX(policy_job_cpus(&governor->job, nodes), nodes & 1 ? 1U : 2U);
+    bool cuts = may_cut && nodes != policy_job_nodes(&governor->job) && fitting < size;
+    governor->cut_for = cuts ? nodes : 0;
+    governor->cut_size = cuts ? fitting : 0;
+    unlock(governor);
+    return cuts ? fitting : size;
+}
+
+static void start_counting(struct governor *governor)
+{
+    lock(governor);
+    bool wanted = settings_get()->events || policy_cost_caches_differ(&governor->job);
+    unlock(governor);
+    governor->is_counting = wanted && job_current->migration.node() == 0 && policy_counters_start();
+    governor->counting_since_ns = base_clock_ns();
+}
+
+void policy_governor_stop_counting(void)
+{
+    struct governor *governor = started();
+    if (!governor || !governor->is_counting)
+        return;
+    struct policy_counts counts = policy_counters_stop();
+    governor->is_counting = false;
+    if (counts.instructions == 0)
+        return;
+    lock(governor);
+    governor->misses = policy_miss_rate(counts.misses, counts.instructions);
+    governor->job.misses_often = governor->misses > settings_get()->miss_threshold;
+    if (has_fallen_back(governor) && !has_given_up)
+        choose_again(governor);
+    unlock(governor);
+}
+
+void policy_governor_begin_region(const void *region)
+{
+    struct governor *governor = active();
+    if (!governor)
+        return;
+    if (governor->calls++ == 0)
+        start_counting(governor);
+    if (policy_scopes_find(&governor->scopes, region) != governor->scope) {
+        lock(governor);
+        end_window(governor);
+        policy_scopes_enter(&governor->scopes, policy_scopes_find(&governor->scopes, region));
+        announce(governor);
+        unlock(governor);
+    }
+    governor->region = region;
+}
+
+void policy_governor_end_region(void)
+{
+    struct governor *governor = started();
+    if (!governor)
+        return;
+    governor->region = NULL;
+    if (governor->is_counting && base_clock_ns() - governor->counting_since_ns > COUNTING_NS)
+        policy_governor_stop_counting();
+}
+
+/* The lock ensures that no decision is still being made when this returns. */
+void policy_governor_give_up(void)
+{
+    struct governor *governor = lock(active());
+    if (job_current && !has_given_up)
+        has_given_up = true;
+    if (governor)
+        unlock(governor);
+}
+
+bool policy_governor_is_active(void)
+{
+    return active() != NULL;
+}
+
+unsigned policy_governor_list(struct policy_decision decisions[POLICY_DECISIONS])
+{
+    struct governor *governor = lock(started());
+    if (!governor)
+        return 0;
+    unsigned count = policy_scopes_list(&governor->scopes, decisions);
+    unlock(governor);
+    return count;
+}
+
+bool policy_governor_decision_of(const void *region, struct policy_decision *decision)
+{
+    struct governor *governor = lock(active());
+    if (!governor)
+        return false;
+    *decision = decision_of(governor, region);
+    unlock(governor);
+    return true;
+}
+
+double policy_governor_misses(void)
+{
+    struct governor *governor = lock(started());
+    if (!governor)
+        return -1;
+    double misses = governor->misses;
+    unlock(governor);
+    return misses;
+}
