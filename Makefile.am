@@ -84,6 +84,7 @@ include libopenpop/runtime/abi/omp/module.am
 include libopenpop/runtime/events/module.am
 include libopenpop/runtime/heap/module.am
 include libopenpop/runtime/loop/module.am
+include libopenpop/runtime/observe/module.am
 include libopenpop/runtime/policy/module.am
 include libopenpop/runtime/settings/module.am
 include libopenpop/runtime/sync/module.am

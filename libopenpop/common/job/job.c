@@ -3,7 +3,6 @@
 #pragma weak openpop_cluster_job
 
 const struct job *job_current;
-const struct trace_recorder *_Atomic job_trace_recorder;
 
 void job_find(void)
 {

@@ -44,14 +44,6 @@ struct job {
 /* NULL on one machine. Set before any other thread runs. */
 extern const struct job *job_current;
 
-/* NULL unless the run is traced. It lies beside job_current, whose page every node has anyway. */
-extern const struct trace_recorder *_Atomic job_trace_recorder __attribute__((visibility("hidden")));
-
-static inline const struct trace_recorder *job_recorder(void)
-{
-    return atomic_load_explicit(&job_trace_recorder, memory_order_relaxed);
-}
-
 /* Sets job_current from the cluster library, if that is loaded. Call at start-up and in a fork's child. */
 void job_find(void);
 

@@ -10,11 +10,11 @@
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/futex.h"
+#include "common/base/module.h"
 #include "common/base/sanitizer.h"
 #include "runtime/task/memory.h"
 #include "runtime/team/barrier.h"
 #include "runtime/team/form.h"
-#include "runtime/team/stats_records.h"
 
 /* In a job a lock's page follows the lock from node to node, so nothing else may lie on it. */
 #define SMALLEST_PAGE 4096
@@ -59,9 +59,11 @@ static char *look_up(const abi_critical_name *word, enum abi_compiler compiler)
 {
     if (word == &abi_critical_unnamed)
         return base_copy_string("");
-    struct team_stats_code code = {.address = word};
-    team_stats_locate(&code);
-    char *symbol = team_stats_symbol(&code);
+    struct dl_phdr_info module;
+    if (!base_module_at(word, &module))
+        return NULL;
+    char *path = base_module_path(&module);
+    char *symbol = base_module_symbol(path, (uintptr_t)word - module.dlpi_addr);
     char *text = NULL;
     if (symbol && strncmp(symbol, SYMBOL_PREFIX, strlen(SYMBOL_PREFIX)) == 0) {
         text = base_copy_string(symbol + strlen(SYMBOL_PREFIX));
@@ -70,7 +72,7 @@ static char *look_up(const abi_critical_name *word, enum abi_compiler compiler)
             *suffix = '\0';
     }
     free(symbol);
-    free(code.module);
+    free(path);
     return text;
 }
 

@@ -6,14 +6,14 @@
 #include "runtime/abi/critical.h"
 #include "runtime/abi/omp/display.h"
 #include "runtime/loop/state.h"
+#include "runtime/observe/stats.h"
+#include "runtime/observe/trace.h"
 #include "runtime/policy/calibration.h"
 #include "runtime/policy/remember.h"
 #include "runtime/settings/loaded.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/form.h"
 #include "runtime/team/region.h"
-#include "runtime/team/stats.h"
-#include "runtime/team/trace.h"
 #include "runtime/topo/confine.h"
 #include "runtime/topo/topo.h"
 
@@ -101,8 +101,8 @@ __attribute__((constructor)) static void abi_startup(void)
     policy_calibration_startup();
     policy_remember_startup();
     team_startup();
-    team_stats_startup();
-    team_trace_startup();
+    observe_stats_startup();
+    observe_trace_startup();
     pthread_atfork(NULL, NULL, after_fork_in_child);
     atomic_store(&started, true);
     if (settings_completion_has_begun())

@@ -2,6 +2,7 @@
 #include "runtime/loop/hetprobe.h"
 
 #include "common/base/clock.h"
+#include "runtime/events/events.h"
 #include "runtime/loop/arrival.h"
 #include "runtime/loop/counter.h"
 #include "runtime/loop/pool.h"
@@ -9,7 +10,6 @@
 #include "runtime/loop/state.h"
 #include "runtime/loop/steal.h"
 #include "runtime/policy/counters.h"
-#include "runtime/team/stats.h"
 #include "runtime/topo/topo.h"
 
 enum stage {
@@ -447,9 +447,6 @@ bool loop_hetprobe_next(struct team_thread *self, struct loop_range *range)
         loop->iterations += loop_range_size(*range);
         return true;
     }
-    if (BASE_UNLIKELY(team_stats_on) && self->function)
-        team_stats_loop_ran(team_stats_loop(self->function, loop->key),
-                            topo_domains()->items[team_domain(self)].node, loop->iterations,
-                            self->number == 0);
+    events_emit(EVENTS_LOOP_END, self, loop->key, &(union events_detail){.iterations = loop->iterations});
     return false;
 }

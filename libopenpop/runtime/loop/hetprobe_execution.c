@@ -2,10 +2,9 @@
 
 #include <string.h>
 
+#include "runtime/events/events.h"
 #include "runtime/loop/state.h"
 #include "runtime/team/layout.h"
-#include "runtime/team/stats.h"
-#include "runtime/team/trace.h"
 #include "runtime/topo/topo.h"
 
 struct opening {
@@ -87,10 +86,9 @@ static const struct policy_sample *gather(const struct loop_execution *execution
 
 static void note_decision(const struct loop_execution *execution, const struct team_thread *self, bool probed)
 {
-    if (team_stats_on)
-        team_stats_loop_decided(team_stats_loop(self->function, execution->key), &execution->history->machine,
-                                &execution->history->state->cache, probed);
-    team_trace_loop(self, execution->key, &execution->history->machine, &execution->history->state->cache);
+    union events_detail detail = {
+        .decision = {&execution->history->machine, &execution->history->state->cache, probed}};
+    events_emit(EVENTS_LOOP_DECIDED, self, execution->key, &detail);
 }
 
 /* Early finishers keep taking chunks meanwhile, so the split begins wherever the cursor is by then. */

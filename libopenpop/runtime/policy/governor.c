@@ -7,6 +7,7 @@
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/thread.h"
+#include "runtime/events/events.h"
 #include "runtime/heap/apart.h"
 #include "runtime/policy/balancer.h"
 #include "runtime/policy/counters.h"
@@ -48,7 +49,6 @@ struct governor {
 };
 
 _Atomic uint32_t policy_governor_changes;
-void (*policy_governor_observer)(void);
 static _Atomic bool has_given_up;
 static struct governor *_Atomic the_governor;
 
@@ -260,8 +260,7 @@ static void *govern(void *argument)
         unlock(governor);
         if (deserted)
             fetch_pages_from(deserted);
-        if (policy_governor_observer)
-            policy_governor_observer();
+        events_emit(EVENTS_PLACEMENT, NULL, NULL, NULL);
     }
     job_current->migration.force(NULL);
     return NULL;

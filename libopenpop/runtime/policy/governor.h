@@ -12,9 +12,6 @@
 /* Rises with each change of nodes. */
 extern _Atomic uint32_t policy_governor_changes __attribute__((visibility("hidden")));
 
-/* If set, the governor's thread calls it after each window, with no lock held. */
-extern void (*policy_governor_observer)(void);
-
 /* As policy_team_bind, and stores the value of policy_governor_changes that the bindings follow. The first
  * call starts the governor. False, and nothing is bound, if it has given up. */
 bool policy_governor_bind(unsigned size, struct policy_binding *bindings, bool balanced, uint32_t *changes);

@@ -3,7 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/sanitizer.h"
 #include "common/job/job.h"
-#include "common/trace/event.h"
+#include "runtime/events/events.h"
 #include "runtime/sync/wait.h"
 #include "runtime/task/finish.h"
 #include "runtime/task/grain.h"
@@ -91,14 +91,12 @@ static void run(struct task_worker *worker, struct task *task, struct task_repor
         task_run(worker, task, held);
 }
 
-/* The trace counts tasks as work, also where a thread runs them in a barrier. */
+/* Tasks count as work, also where a thread runs them in a barrier. */
 static inline void set_busy(const struct task_search *search, bool *busy, bool now)
 {
-    const struct trace_recorder *recorder =
-        *busy != now && search->scope == TASK_OF_THE_PHASE ? job_recorder() : NULL;
+    if (*busy != now && search->scope == TASK_OF_THE_PHASE)
+        events_emit(now ? EVENTS_TASKS_BEGIN : EVENTS_TASKS_END, NULL, NULL, NULL);
     *busy = now;
-    if (BASE_UNLIKELY(recorder))
-        recorder->step(now ? TRACE_HELP : TRACE_IDLE, &(struct trace_event){0});
 }
 
 static void work_until(struct task_search *search, const struct goal *goal)

@@ -1,10 +1,10 @@
 #include "runtime/team/barrier.h"
 
 #include "common/base/sanitizer.h"
+#include "runtime/events/events.h"
 #include "runtime/heap/heap.h"
 #include "runtime/team/binding.h"
 #include "runtime/team/signal.h"
-#include "runtime/team/trace.h"
 
 static void release_groups(const struct team_group_plan *groups, unsigned count, uint64_t stamp)
 {
@@ -57,7 +57,7 @@ static void reseat(struct team_thread *self)
 unsigned team_meet(struct team_thread *self, unsigned flags, const void *caller)
 {
     task_drain(self->tasks);
-    team_trace(self, TRACE_ARRIVE, NULL);
+    events_emit(EVENTS_BARRIER_BEGIN, self, NULL, NULL);
     /* The next barrier, which others may reach before this thread has left, has another token. */
     const char *token = (const char *)self->team + 1 + self->phase % 2;
     base_sanitizer_release(token);
@@ -74,7 +74,7 @@ unsigned team_meet(struct team_thread *self, unsigned flags, const void *caller)
     self->tasks->phase = (uint32_t)++self->phase;
     if (BASE_UNLIKELY(flags & TEAM_RESEAT))
         reseat(self);
-    team_trace(self, TRACE_PASS, NULL);
+    events_emit(EVENTS_BARRIER_END, self, NULL, NULL);
     return flags;
 }
 

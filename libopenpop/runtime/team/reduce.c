@@ -1,9 +1,9 @@
 #include "common/base/clock.h"
 #include "common/base/sanitizer.h"
+#include "runtime/events/events.h"
 #include "runtime/sync/event.h"
 #include "runtime/team/barrier.h"
 #include "runtime/team/layout.h"
-#include "runtime/team/trace.h"
 
 /* How long a leader waits for the rest if no barrier follows. One that comes later meets no crowd at the
  * original. */
@@ -121,9 +121,9 @@ bool team_reduce(struct team_thread *self, void *data, team_combiner *combine, b
                              .combine = combine,
                              .worker = self->tasks,
                              .precedes_barrier = precedes_barrier};
-    team_trace(self, TRACE_ARRIVE, NULL);
+    events_emit(EVENTS_BARRIER_BEGIN, self, NULL, NULL);
     bool keeps = meet(&self->group->meeting, self->quorum, &own) &&
                  (site->group_count == 1 || meet(&site->shared->meeting, site->size, &own));
-    team_trace(self, TRACE_PASS, NULL);
+    events_emit(EVENTS_BARRIER_END, self, NULL, NULL);
     return keeps;
 }

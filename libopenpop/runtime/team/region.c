@@ -3,13 +3,12 @@
 #include <alloca.h>
 
 #include "common/base/sanitizer.h"
+#include "runtime/events/events.h"
 #include "runtime/team/binding.h"
 #include "runtime/team/form.h"
 #include "runtime/team/host.h"
 #include "runtime/team/nudge.h"
 #include "runtime/team/signal.h"
-#include "runtime/team/stats.h"
-#include "runtime/team/trace.h"
 
 void (*team_binding_hook)(struct team_thread *self);
 
@@ -59,12 +58,12 @@ void team_serve(struct team_thread *self)
         enter(self, team_body_of(function, data), &start->icvs);
         if (BASE_UNLIKELY(self->relays))
             team_begin_phase(self->function, NULL);
-        team_trace(self, TRACE_ENTER, self->function);
+        events_emit(EVENTS_SHARE_BEGIN, self, self->function, NULL);
         base_sanitizer_acquire(self->team);
         function(data);
         finish(self);
         base_sanitizer_release(&self->team->members);
-        team_trace(self, TRACE_LEAVE, NULL);
+        events_emit(EVENTS_SHARE_END, self, NULL, NULL);
         team_join_arrive(self);
         /* The implicit task lasts through the wait, in which the worker helps with the tasks of others. */
         flags = team_await_release(self, self->group);
@@ -88,9 +87,7 @@ struct team_thread *team_begin(struct team *team, team_function *function, void 
     struct team_thread *self = team->members[0];
     struct team_start start = {*team_icvs(self), function, data, team_stamp(self->phase, 0)};
     settings_icvs_descend(&start.icvs, team->level);
-    team_trace(self, TRACE_FORK, team_body_of(function, data));
-    if (BASE_UNLIKELY(team_stats_on))
-        team_stats_begin(self, team_body_of(function, data));
+    events_emit(EVENTS_REGION_BEGIN, self, team_body_of(function, data), NULL);
     if (BASE_UNLIKELY(team->spans) && is_spread(team))
         team_begin_phase(team_body_of(function, data), NULL);
     if (team->size > 1) {
@@ -106,7 +103,7 @@ void team_end(struct team_thread *self)
 {
     struct team_thread *parent = self->team->parent;
     finish(self);
-    team_trace(self, TRACE_LEAVE, NULL);
+    events_emit(EVENTS_SHARE_END, self, NULL, NULL);
     if (self->size > 1) {
         unsigned flags = team_join_await(self, self->tasks);
         self->flags |= flags;
@@ -118,9 +115,7 @@ void team_end(struct team_thread *self)
     if (BASE_UNLIKELY(self->team->policy.on_trial))
         team_meet_on_trial(self, (const void *)self->function);
     task_implicit_end(self->tasks, &self->implicit);
-    if (BASE_UNLIKELY(team_stats_on))
-        team_stats_end(self);
-    team_trace(self, TRACE_JOIN, NULL);
+    events_emit(EVENTS_REGION_END, self, NULL, NULL);
     team_current = parent;
     if (BASE_UNLIKELY(self->position.cpu_mates))
         team_nudge_rest();

@@ -2,8 +2,8 @@
 #include "runtime/abi/gomp/entry.h"
 #include "runtime/abi/gomp/loop.h"
 #include "runtime/abi/gomp/reductions.h"
+#include "runtime/events/events.h"
 #include "runtime/loop/single.h"
-#include "runtime/team/trace.h"
 
 /* Sections count from 1; 0 says that none is left. */
 static unsigned next_section(struct team_thread *self)
@@ -37,14 +37,18 @@ GOMP_ENTRY(unsigned, GOMP_sections_next, void)
 GOMP_ENTRY(bool, GOMP_single_start, void)
 {
     struct team_thread *self = team_self();
-    return team_trace_single(self, loop_single(self), __builtin_return_address(0));
+    bool chosen = loop_single(self);
+    if (chosen)
+        events_emit(EVENTS_SINGLE, self, __builtin_return_address(0), NULL);
+    return chosen;
 }
 
 GOMP_ENTRY(void *, GOMP_single_copy_start, void)
 {
     struct team_thread *self = team_self();
     void *message = loop_single_receive(self);
-    team_trace_single(self, !message, __builtin_return_address(0));
+    if (!message)
+        events_emit(EVENTS_SINGLE, self, __builtin_return_address(0), NULL);
     return message;
 }
 

@@ -2,13 +2,16 @@
 #include "runtime/loop/single.h"
 
 #include "runtime/abi/kmp/entry.h"
+#include "runtime/events/events.h"
 #include "runtime/team/barrier.h"
-#include "runtime/team/trace.h"
 
 KMP_ENTRY(int32_t, __kmpc_single, KMP_CALLER)
 {
     struct team_thread *self = team_self();
-    return team_trace_single(self, loop_single(self), __builtin_return_address(0));
+    bool chosen = loop_single(self);
+    if (chosen)
+        events_emit(EVENTS_SINGLE, self, __builtin_return_address(0), NULL);
+    return chosen;
 }
 
 KMP_ENTRY(int32_t, __kmpc_master, KMP_CALLER)

@@ -1,4 +1,4 @@
-#include "runtime/events/recorder.h"
+#include "runtime/observe/recorder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -227,7 +227,7 @@ static unsigned step(enum trace_step step, const struct trace_event *event)
     return trace_course_steps[step](&desk->course, &desk->log, event);
 }
 
-const struct trace_recorder *trace_local_open(void)
+const struct trace_recorder *observe_recorder_open(void)
 {
     static const struct trace_recorder recorder = {
         .start = start, .put = put, .step = step, .judge = trace_judge};
@@ -237,21 +237,35 @@ const struct trace_recorder *trace_local_open(void)
     return &recorder;
 }
 
-void trace_local_note_exit(void)
+void observe_recorder_note_exit(void)
 {
     pthread_mutex_lock(&desks_lock);
     exiting = true;
     pthread_mutex_unlock(&desks_lock);
 }
 
-void trace_local_finish(void)
+void observe_recorder_finish(void)
 {
     write_round_in_program(true);
 }
 
-void trace_local_abandon(void)
+void observe_recorder_abandon(void)
 {
     abandoned = true;
     if (file >= 0 && is_still_ours())
         close(file);
+}
+
+void observe_put_text(const struct trace_recorder *recorder, const struct trace_head *record, size_t size,
+                      const char *text)
+{
+    size_t length = strnlen(text, TRACE_MAX_RECORD - size - 1);
+    size_t words = (size + length) / sizeof(uint64_t) + 1;
+    uint64_t whole[words];
+    whole[words - 1] = 0;
+    memcpy(whole, record, size);
+    memcpy((char *)whole + size, text, length);
+    memcpy((char *)whole + offsetof(struct trace_head, size), &(uint16_t){(uint16_t)sizeof whole},
+           sizeof(uint16_t));
+    recorder->put((struct trace_head *)whole);
 }

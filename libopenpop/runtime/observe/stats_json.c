@@ -1,4 +1,5 @@
-/* The statistics as JSON. docs/stats.md promises these fields to users. Write errors stay in the stream. */
+#include "runtime/observe/stats_json.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -7,8 +8,9 @@
 #include "common/base/compiler.h"
 #include "common/base/file.h"
 #include "common/base/json.h"
+#include "common/base/module.h"
+#include "runtime/observe/reasons.h"
 #include "runtime/sync/wait.h"
-#include "runtime/team/stats_records.h"
 #include "runtime/topo/topo.h"
 
 #define FORMAT_VERSION 1
@@ -21,7 +23,7 @@ static const char *comma(size_t index)
 static void print_nodes(FILE *out)
 {
     base_file_print(out, "  \"nodes\": [");
-    for (unsigned node = 0; node < team_stats_node_count(); node++) {
+    for (unsigned node = 0; node < observe_node_count(); node++) {
         struct job_counters counters = {0};
         if (job_current)
             job_current->metrics.counters(node, &counters);
@@ -43,7 +45,7 @@ static void print_nodes(FILE *out)
             {"cpu_ns", counters.cpu_ns},
         };
         _Static_assert(BASE_COUNT(fields) * sizeof(uint64_t) == sizeof counters, "a counter is not printed");
-        base_file_print(out, "%s\n    {\"threads\": %" PRIu64, comma(node), team_stats_node_threads(node));
+        base_file_print(out, "%s\n    {\"threads\": %" PRIu64, comma(node), observe_node_threads(node));
         for (size_t i = 0; i < BASE_COUNT(fields); i++)
             base_file_print(out, ", \"%s\": %" PRIu64, fields[i].name, fields[i].value);
         base_file_print(out, "}");
@@ -63,9 +65,9 @@ static void print_domains(FILE *out)
     base_file_print(out, "\n  ],\n");
 }
 
-static void print_code(FILE *out, const struct team_stats_code *code)
+static void print_code(FILE *out, const struct observe_code *code)
 {
-    char *symbol = team_stats_symbol(code);
+    char *symbol = base_module_symbol(code->module, code->offset);
     base_file_print(out, "\"module\": ");
     base_json_print_text(out, code->module);
     base_file_print(out, ", \"offset\": \"0x%" PRIxPTR "\", \"symbol\": ", code->offset);
@@ -73,7 +75,7 @@ static void print_code(FILE *out, const struct team_stats_code *code)
     free(symbol);
 }
 
-static void print_words(FILE *out, const struct team_stats_words *words)
+static void print_words(FILE *out, const struct observe_reason *words)
 {
     base_file_print(out, "\"decision\": \"%s\", \"reason\": ", words->decision);
     base_json_print_text(out, words->reason);
@@ -87,11 +89,11 @@ static void print_time(FILE *out, const char *name, bool known, double ns)
         base_file_print(out, ", \"%s\": null", name);
 }
 
-static void print_verdict(FILE *out, const struct team_stats_verdict *verdict)
+static void print_verdict(FILE *out, const struct observe_verdict *verdict)
 {
     const struct policy_cache *cache = &verdict->cache;
-    struct team_stats_words words;
-    team_stats_explain_loop(verdict, &words);
+    struct observe_reason words;
+    observe_explain_loop(verdict, &words);
     print_words(out, &words);
     base_file_print(out, ",\n        \"probes\": %" PRIu64 ", \"speeds\": [", verdict->probes);
     for (unsigned d = 0; d < verdict->domain_count; d++)
@@ -105,13 +107,13 @@ static void print_verdict(FILE *out, const struct team_stats_verdict *verdict)
     base_file_print(out, ", \"hardware_counters\": %s", cache->counted.instructions > 0 ? "true" : "false");
 }
 
-static void print_loop(FILE *out, const struct team_stats_loop *loop)
+static void print_loop(FILE *out, const struct observe_loop *loop)
 {
     base_file_print(out, "\n       {");
     print_code(out, &loop->code);
     uint64_t executions = 0;
     base_file_print(out, ",\n        \"iterations\": [");
-    for (unsigned node = 0; node < team_stats_node_count(); node++) {
+    for (unsigned node = 0; node < observe_node_count(); node++) {
         base_file_print(out, "%s%" PRIu64, node > 0 ? ", " : "", atomic_load(&loop->work[node]->iterations));
         executions += atomic_load(&loop->work[node]->executions);
     }
@@ -123,23 +125,23 @@ static void print_loop(FILE *out, const struct team_stats_loop *loop)
 }
 
 /* The list has the newest first. */
-static void print_loops(FILE *out, const struct team_stats_code *newest)
+static void print_loops(FILE *out, const struct observe_code *newest)
 {
-    for (const struct team_stats_code *printed = NULL; printed != newest;) {
-        const struct team_stats_code *code = newest;
+    for (const struct observe_code *printed = NULL; printed != newest;) {
+        const struct observe_code *code = newest;
         while (code->next != printed)
             code = code->next;
         base_file_print(out, "%s", printed ? "," : "");
-        print_loop(out, (const struct team_stats_loop *)code);
+        print_loop(out, (const struct observe_loop *)code);
         printed = code;
     }
 }
 
-static void print_region(FILE *out, const struct team_stats_region *region)
+static void print_region(FILE *out, const struct observe_region *region)
 {
-    const struct team_stats_calls *calls = region->calls;
-    struct team_stats_words words;
-    team_stats_explain_region(region, &words);
+    const struct observe_calls *calls = region->calls;
+    struct observe_reason words;
+    observe_explain_region(region, &words);
     base_file_print(out, "\n    {");
     print_code(out, &region->code);
     base_file_print(
@@ -156,8 +158,8 @@ static void print_balance(FILE *out)
     const struct policy_balancer *balance = policy_balancer_known();
     if (!balance)
         return;
-    struct team_stats_words words;
-    team_stats_explain_balance(balance, &words);
+    struct observe_reason words;
+    observe_explain_balance(balance, &words);
     base_file_print(out, "  \"balance\": {");
     print_words(out, &words);
     base_file_print(out, ",\n    \"trials\": %u", policy_balancer_last_trial().trials);
@@ -174,8 +176,8 @@ static void print_shrinking(FILE *out)
 {
     if (!policy_team_may_be_cut())
         return;
-    struct team_stats_words words;
-    team_stats_explain_shrinking(&words);
+    struct observe_reason words;
+    observe_explain_shrinking(&words);
     base_file_print(out, "  \"shrinking\": {");
     print_words(out, &words);
     if (policy_team_smallest_cut())
@@ -189,8 +191,8 @@ static void print_waiting(FILE *out)
     if (!sync_sleeps_by_the_clock())
         return;
     struct sync_wakeup wakeup = sync_wakeup_known();
-    struct team_stats_words words;
-    team_stats_explain_waiting(&wakeup, &words);
+    struct observe_reason words;
+    observe_explain_waiting(&wakeup, &words);
     base_file_print(out, "  \"waiting\": {");
     print_words(out, &words);
     print_time(out, "spin_ns", true, (double)wakeup.awake_ns);
@@ -198,7 +200,7 @@ static void print_waiting(FILE *out)
     base_file_print(out, "},\n");
 }
 
-static void print_region_number(FILE *out, struct team_stats_region *const *regions, size_t count,
+static void print_region_number(FILE *out, struct observe_region *const *regions, size_t count,
                                 const void *region)
 {
     size_t number = 0;
@@ -210,15 +212,15 @@ static void print_region_number(FILE *out, struct team_stats_region *const *regi
         base_file_print(out, "null");
 }
 
-static void print_placements(FILE *out, struct team_stats_region *const *regions, size_t region_count)
+static void print_placements(FILE *out, struct observe_region *const *regions, size_t region_count)
 {
     static struct policy_decision decisions[POLICY_DECISIONS];
     unsigned count = policy_governor_list(decisions);
     base_file_print(out, "  \"placements\": [");
     for (unsigned i = 0; i < count; i++) {
         const struct policy_epoch *epoch = &decisions[i].epoch;
-        struct team_stats_words words = {0};
-        team_stats_explain_decision(&decisions[i], &words);
+        struct observe_reason words = {0};
+        observe_explain_decision(&decisions[i], &words);
         base_file_print(out, "%s\n    {\"nodes\": [", comma(i));
         for (uint64_t nodes = epoch->nodes; nodes; nodes &= nodes - 1)
             base_file_print(out, "%s%d", nodes == epoch->nodes ? "" : ", ", __builtin_ctzll(nodes));
@@ -237,8 +239,9 @@ static void print_placements(FILE *out, struct team_stats_region *const *regions
     base_file_print(out, "\n  ],\n");
 }
 
-void team_stats_print(FILE *out)
+void observe_stats_print(FILE *out, const void *unused)
 {
+    (void)unused;
     base_file_print(out, "{\n  \"version\": %d,\n", FORMAT_VERSION);
     if (job_current)
         base_file_print(out, "  \"transport\": \"%s\",\n", job_current->rdma ? "rdma" : "tcp");
@@ -250,7 +253,7 @@ void team_stats_print(FILE *out)
     print_shrinking(out);
     print_waiting(out);
     size_t count;
-    struct team_stats_region **regions = team_stats_regions(&count);
+    struct observe_region **regions = observe_regions(&count);
     print_placements(out, regions, count);
     base_file_print(out, "  \"regions\": [");
     for (size_t i = 0; i < count; i++) {

@@ -1,13 +1,13 @@
-/* Decisions and their reasons, in plain words. */
+#include "runtime/observe/reasons.h"
+
 #include <math.h>
 #include <stdarg.h>
 #include <string.h>
 
 #include "runtime/settings/settings.h"
-#include "runtime/team/stats_records.h"
 
 /* Adds a sentence to the reason. */
-__attribute__((format(printf, 2, 3))) static void say(struct team_stats_words *words, const char *format, ...)
+__attribute__((format(printf, 2, 3))) static void say(struct observe_reason *words, const char *format, ...)
 {
     size_t used = strlen(words->reason);
     if (used > 0 && used + 1 < sizeof words->reason)
@@ -18,7 +18,7 @@ __attribute__((format(printf, 2, 3))) static void say(struct team_stats_words *w
     va_end(arguments);
 }
 
-static void explain_speeds(const struct policy_balancer *balance, struct team_stats_words *words)
+static void explain_speeds(const struct policy_balancer *balance, struct observe_reason *words)
 {
     double slowest = 1;
     for (unsigned i = 0; i < balance->cpu_count; i++)
@@ -30,7 +30,7 @@ static void explain_speeds(const struct policy_balancer *balance, struct team_st
         balance->cpu_count, 100 * slowest);
 }
 
-static void explain_trial(struct team_stats_words *words)
+static void explain_trial(struct observe_reason *words)
 {
     struct policy_trial trial = policy_balancer_last_trial();
     if (trial.trials == 0)
@@ -46,9 +46,9 @@ static void explain_trial(struct team_stats_words *words)
         words->decision = trial.best == POLICY_ONE_THREAD_A_CPU ? "one each" : "fast only";
 }
 
-void team_stats_explain_balance(const struct policy_balancer *balance, struct team_stats_words *words)
+void observe_explain_balance(const struct policy_balancer *balance, struct observe_reason *words)
 {
-    *words = (struct team_stats_words){.decision = "off"};
+    *words = (struct observe_reason){.decision = "off"};
     if (balance->finding == POLICY_CPUS_PLACED) {
         say(words, "OMP_PLACES, OMP_PROC_BIND or GOMP_CPU_AFFINITY decides where threads run.");
         return;
@@ -73,10 +73,10 @@ void team_stats_explain_balance(const struct policy_balancer *balance, struct te
     explain_trial(words);
 }
 
-void team_stats_explain_shrinking(struct team_stats_words *words)
+void observe_explain_shrinking(struct observe_reason *words)
 {
     unsigned smallest = policy_team_smallest_cut();
-    *words = (struct team_stats_words){.decision = smallest ? "shrunk" : "kept"};
+    *words = (struct observe_reason){.decision = smallest ? "shrunk" : "kept"};
     if (smallest)
         say(words, "Regions ran with a team as small as %u, so that no thread had to share a CPU.", smallest);
     else
@@ -84,9 +84,9 @@ void team_stats_explain_shrinking(struct team_stats_words *words)
                    "have to share CPUs.");
 }
 
-void team_stats_explain_waiting(const struct sync_wakeup *wakeup, struct team_stats_words *words)
+void observe_explain_waiting(const struct sync_wakeup *wakeup, struct observe_reason *words)
 {
-    *words = (struct team_stats_words){0};
+    *words = (struct observe_reason){0};
     say(words, "A waiting thread spins for %.2f ms before it sleeps.", (double)wakeup->awake_ns / 1e6);
     if (wakeup->calibrated) {
         words->decision = "calibrated";
@@ -101,7 +101,7 @@ void team_stats_explain_waiting(const struct sync_wakeup *wakeup, struct team_st
     }
 }
 
-static void explain_faults(const struct team_stats_verdict *verdict, struct team_stats_words *words)
+static void explain_faults(const struct observe_verdict *verdict, struct observe_reason *words)
 {
     const struct policy_cache *cache = &verdict->cache;
     if (isinf(cache->fault_period_ns)) {
@@ -117,7 +117,7 @@ static void explain_faults(const struct team_stats_verdict *verdict, struct team
         say(words, "That may be only the first transfer of the data.");
 }
 
-static void explain_node(const struct policy_cache *cache, struct team_stats_words *words)
+static void explain_node(const struct policy_cache *cache, struct observe_reason *words)
 {
     static const char *const criteria[] = {
         [POLICY_BY_SPEED] = "by measured speed, without hardware counters",
@@ -133,10 +133,10 @@ static void explain_node(const struct policy_cache *cache, struct team_stats_wor
             settings_get()->miss_threshold);
 }
 
-void team_stats_explain_loop(const struct team_stats_verdict *verdict, struct team_stats_words *words)
+void observe_explain_loop(const struct observe_verdict *verdict, struct observe_reason *words)
 {
     const struct policy_cache *cache = &verdict->cache;
-    *words = (struct team_stats_words){.decision = "split"};
+    *words = (struct observe_reason){.decision = "split"};
     if (!verdict->known) {
         words->decision = "unmeasured";
         say(words, "The loop had too few iterations to probe, or no measurement of it ended.");
@@ -163,12 +163,12 @@ void team_stats_explain_loop(const struct team_stats_verdict *verdict, struct te
     }
 }
 
-static void mention_fallbacks(const struct team_stats_region *region, struct team_stats_words *words)
+static void mention_fallbacks(const struct observe_region *region, struct observe_reason *words)
 {
     unsigned loops = 0;
     unsigned fallbacks = 0;
-    for (struct team_stats_code *code = atomic_load(&region->loops); code; code = code->next) {
-        struct team_stats_verdict *verdict = ((struct team_stats_loop *)code)->verdict;
+    for (struct observe_code *code = atomic_load(&region->loops); code; code = code->next) {
+        struct observe_verdict *verdict = ((struct observe_loop *)code)->verdict;
         pthread_mutex_lock(&verdict->lock);
         loops++;
         fallbacks += verdict->known && verdict->cache.node != POLICY_ALL_NODES;
@@ -183,10 +183,10 @@ static void mention_fallbacks(const struct team_stats_region *region, struct tea
 static const char *how_many(uint64_t nodes)
 {
     unsigned used = (unsigned)__builtin_popcountll(nodes);
-    return used <= 1 ? "one node" : used == team_stats_node_count() ? "all nodes" : "some nodes";
+    return used <= 1 ? "one node" : used == observe_node_count() ? "all nodes" : "some nodes";
 }
 
-static void explain_retreat(const struct policy_decision *decision, struct team_stats_words *words)
+static void explain_retreat(const struct policy_decision *decision, struct observe_reason *words)
 {
     const struct policy_epoch *before = &decision->before;
     say(words, "%d nodes took %.0f ms for what one would do in about %.0f ms.",
@@ -205,7 +205,7 @@ static void explain_retreat(const struct policy_decision *decision, struct team_
             policy_governor_misses());
 }
 
-void team_stats_explain_decision(const struct policy_decision *decision, struct team_stats_words *words)
+void observe_explain_decision(const struct policy_decision *decision, struct observe_reason *words)
 {
     const struct policy_epoch *epoch = &decision->epoch;
     words->decision = how_many(epoch->nodes);
@@ -233,20 +233,20 @@ void team_stats_explain_decision(const struct policy_decision *decision, struct 
             epoch->alone_ns / 1e6);
 }
 
-void team_stats_explain_region(const struct team_stats_region *region, struct team_stats_words *words)
+void observe_explain_region(const struct observe_region *region, struct observe_reason *words)
 {
     enum settings_placement placement = settings_get()->placement;
     struct policy_decision decision;
-    unsigned nodes = team_stats_node_count();
+    unsigned nodes = observe_node_count();
     unsigned used = __builtin_popcountll(atomic_load(&region->calls->nodes));
-    *words = (struct team_stats_words){.decision = how_many(atomic_load(&region->calls->nodes))};
+    *words = (struct observe_reason){.decision = how_many(atomic_load(&region->calls->nodes))};
     if (nodes == 1) {
         say(words, "The program runs on one machine.");
     } else if (placement == SETTINGS_PLACEMENT_ORIGIN) {
         say(words, "Placement 'origin' keeps every thread on the first node.");
     } else if (atomic_load(&region->calls->spans) &&
                policy_governor_decision_of(region->code.address, &decision)) {
-        team_stats_explain_decision(&decision, words);
+        observe_explain_decision(&decision, words);
         mention_fallbacks(region, words);
     } else if (used <= 1) {
         say(words, "The team has one thread, is nested, or is bound to the places of one node.");

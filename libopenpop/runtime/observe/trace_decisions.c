@@ -1,17 +1,18 @@
-/* Decisions, in the words of the statistics. Their records are brought up to date only when there is news. */
+#include "runtime/observe/trace_decisions.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/team/stats_records.h"
-#include "runtime/team/trace.h"
+#include "runtime/observe/reasons.h"
+#include "runtime/observe/recorder.h"
 
 static void put(const struct trace_recorder *recorder, struct trace_decision decision, enum trace_news news,
-                const struct team_stats_words *words)
+                const struct observe_reason *words)
 {
     decision.head.kind = TRACE_DECISION;
     decision.head.flags = news == TRACE_NEW ? 0 : TRACE_DECISION_REPEATED;
     memcpy(decision.decision, words->decision, strnlen(words->decision, sizeof decision.decision - 1));
-    team_trace_put_text(recorder, &decision.head, sizeof decision, words->reason);
+    observe_put_text(recorder, &decision.head, sizeof decision, words->reason);
 }
 
 static enum trace_news judge(const struct trace_recorder *recorder, const struct trace_decision *decision,
@@ -23,28 +24,28 @@ static enum trace_news judge(const struct trace_recorder *recorder, const struct
 
 static uint64_t all_nodes(void)
 {
-    return UINT64_MAX >> (64 - team_stats_node_count());
+    return UINT64_MAX >> (64 - observe_node_count());
 }
 
-void team_trace_loop(const struct team_thread *self, const void *site, const struct policy_machine *machine,
-                     const struct policy_cache *cache)
+void observe_trace_loop(const struct trace_recorder *recorder, const struct events_event *event)
 {
-    const struct trace_recorder *recorder = job_recorder();
-    if (!recorder || !self->function)
+    const struct team_thread *self = event->self;
+    const struct policy_cache *cache = event->detail->decision.cache;
+    if (!self->function)
         return;
     struct trace_decision decision = {.subject = TRACE_OF_LOOP,
                                       .region = (uintptr_t)self->function,
-                                      .code = (uintptr_t)site,
+                                      .code = (uintptr_t)event->code,
                                       .nodes = cache->node == POLICY_ALL_NODES ? all_nodes()
                                                                                : UINT64_C(1) << cache->node};
     enum trace_news news = judge(recorder, &decision, 4 * cache->mode + 2 * cache->brief + cache->has_tail);
     if (news == TRACE_OLD)
         return;
-    struct team_stats_loop *loop = team_stats_loop(self->function, site);
-    struct team_stats_words words;
-    team_stats_loop_decided(loop, machine, cache, false);
+    struct observe_loop *loop = observe_loop_of(self->function, event->code);
+    struct observe_reason words;
+    observe_note_decision(loop, event->detail);
     pthread_mutex_lock(&loop->verdict->lock);
-    team_stats_explain_loop(loop->verdict, &words);
+    observe_explain_loop(loop->verdict, &words);
     pthread_mutex_unlock(&loop->verdict->lock);
     put(recorder, decision, news, &words);
 }
@@ -58,8 +59,8 @@ static void put_placement(const struct trace_recorder *recorder, const struct po
     enum trace_news news = judge(recorder, &decision, placement->epoch.cause);
     if (news == TRACE_OLD && !last)
         return;
-    struct team_stats_words words = {0};
-    team_stats_explain_decision(placement, &words);
+    struct observe_reason words = {0};
+    observe_explain_decision(placement, &words);
     put(recorder, decision, news, &words);
 }
 
@@ -77,14 +78,12 @@ static void put_placements(const struct trace_recorder *recorder, bool last)
     }
 }
 
-void team_trace_placements(void)
+void observe_trace_placements(const struct trace_recorder *recorder)
 {
-    const struct trace_recorder *recorder = job_recorder();
-    if (recorder)
-        put_placements(recorder, false);
+    put_placements(recorder, false);
 }
 
-static void put_reason(const struct trace_recorder *recorder, const struct team_stats_region *region)
+static void put_reason(const struct trace_recorder *recorder, const struct observe_region *region)
 {
     struct trace_decision decision = {
         .subject = TRACE_OF_REGION, .region = (uintptr_t)region->code.address, .nodes = region->calls->nodes};
@@ -94,31 +93,31 @@ static void put_reason(const struct trace_recorder *recorder, const struct team_
     enum trace_news news = judge(recorder, &decision, 0);
     if (news != TRACE_NEW && !job_current)
         return;
-    struct team_stats_words words;
-    team_stats_explain_region(region, &words);
+    struct observe_reason words;
+    observe_explain_region(region, &words);
     put(recorder, decision, news, &words);
 }
 
-void team_trace_region_reason(const struct trace_recorder *recorder, const struct team_thread *primary)
+void observe_trace_region_reason(const struct trace_recorder *recorder, const struct team_thread *primary)
 {
     /* Elsewhere this would fetch the origin's pages. */
     if (!job_current || job_current->migration.node() == 0)
-        put_reason(recorder, team_stats_region_of(primary));
+        put_reason(recorder, observe_note_team(primary, primary->function));
 }
 
-void team_trace_last_reasons(const struct trace_recorder *recorder)
+void observe_trace_last_reasons(const struct trace_recorder *recorder)
 {
     put_placements(recorder, true);
     size_t count;
-    struct team_stats_region **regions = team_stats_regions(&count);
+    struct observe_region **regions = observe_regions(&count);
     for (size_t i = 0; i < count; i++)
         put_reason(recorder, regions[i]);
     free(regions);
 
-    struct team_stats_words words;
+    struct observe_reason words;
     if (!policy_balancer_known())
         return;
-    team_stats_explain_balance(policy_balancer_known(), &words);
+    observe_explain_balance(policy_balancer_known(), &words);
     put(recorder, (struct trace_decision){.subject = TRACE_OF_BALANCE, .nodes = all_nodes()}, TRACE_NEW,
         &words);
 }

@@ -1,4 +1,4 @@
-#include "runtime/team/stats.h"
+#include "runtime/observe/records.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,18 +6,19 @@
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/compiler.h"
+#include "common/base/module.h"
 #include "runtime/heap/heap.h"
+#include "runtime/team/layout.h"
 #include "runtime/team/memory.h"
-#include "runtime/team/stats_records.h"
 
 #define BUCKETS 256
 
-typedef _Atomic(struct team_stats_code *) code_list;
+typedef _Atomic(struct observe_code *) code_list;
 
 static code_list regions[BUCKETS];
 static _Atomic uint64_t most_threads[JOB_MAX_NODES];
 
-static struct team_stats_code *find(struct team_stats_code *code, const void *address)
+static struct observe_code *find(struct observe_code *code, const void *address)
 {
     while (code && code->address != address)
         code = code->next;
@@ -30,18 +31,22 @@ static char *keep(const char *text)
     return text ? memcpy(team_alloc(strlen(text) + 1), text, strlen(text)) : NULL;
 }
 
-static struct team_stats_code *find_or_add(code_list *list, const void *address,
-                                           struct team_stats_code *(*make)(void))
+static struct observe_code *find_or_add(code_list *list, const void *address,
+                                        struct observe_code *(*make)(void))
 {
     static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
     /* Pairs with the release below. */
-    struct team_stats_code *code = find(atomic_load_explicit(list, memory_order_acquire), address);
+    struct observe_code *code = find(atomic_load_explicit(list, memory_order_acquire), address);
     if (code)
         return code;
 
     /* Outside our lock, as it takes one of the loader's. */
-    struct team_stats_code located = {.address = address};
-    team_stats_locate(&located);
+    struct observe_code located = {.address = address, .offset = (uintptr_t)address};
+    struct dl_phdr_info module;
+    if (base_module_at(address, &module)) {
+        located.module = base_module_path(&module);
+        located.offset -= module.dlpi_addr;
+    }
 
     pthread_mutex_lock(&adding);
     located.next = atomic_load_explicit(list, memory_order_relaxed);
@@ -64,28 +69,31 @@ static void raise_to(_Atomic uint64_t *most, uint64_t value)
         continue;
 }
 
-static struct team_stats_code *make_region(void)
+static struct observe_code *make_region(void)
 {
-    struct team_stats_region *region = team_alloc(sizeof *region);
+    struct observe_region *region = team_alloc(sizeof *region);
     region->calls = team_alloc(sizeof *region->calls);
     atomic_init(&region->calls->first_ns, base_clock_ns());
     return &region->code;
 }
 
-static struct team_stats_region *region_of(const void *function)
+static struct observe_region *region_of(const void *function)
 {
     code_list *bucket = &regions[(uintptr_t)function / 16 % BUCKETS];
-    return (struct team_stats_region *)find_or_add(bucket, function, make_region);
+    return (struct observe_region *)find_or_add(bucket, function, make_region);
 }
 
-static void note_node(struct team_stats_calls *calls, unsigned node, unsigned threads)
+static void note_node(struct observe_calls *calls, unsigned node, unsigned threads)
 {
     raise_to(&most_threads[node], threads);
     atomic_fetch_or(&calls->nodes, UINT64_C(1) << node);
 }
 
-static void note_seats(struct team_stats_calls *calls, const struct team *team)
+struct observe_region *observe_note_team(const struct team_thread *primary, const void *function)
 {
+    struct observe_region *region = region_of(function);
+    struct observe_calls *calls = region->calls;
+    const struct team *team = primary->team;
     const struct team_layout *layout = team->layout;
     raise_to(&calls->team_size, team->size);
     if (layout && team->spans)
@@ -94,62 +102,39 @@ static void note_seats(struct team_stats_calls *calls, const struct team *team)
         note_node(calls, job_current ? job_current->migration.node() : 0, 1);
     for (unsigned site = 0; layout && site < layout->site_count; site++)
         note_node(calls, layout->sites[site].node, layout->sites[site].size);
-}
-
-void team_stats_begin(struct team_thread *primary, const void *function)
-{
-    struct team_stats_calls *calls = region_of(function)->calls;
-    note_seats(calls, primary->team);
-    atomic_fetch_add(&calls->count, 1);
-    primary->began_ns = base_clock_ns();
-}
-
-void team_stats_end(const struct team_thread *primary)
-{
-    uint64_t now = base_clock_ns();
-    struct team_stats_calls *calls = region_of(primary->function)->calls;
-    atomic_fetch_add(&calls->ns, now - BASE_MIN(primary->began_ns, now));
-    /* Threads may have moved meanwhile. */
-    note_seats(calls, primary->team);
-}
-
-const struct team_stats_region *team_stats_region_of(const struct team_thread *primary)
-{
-    struct team_stats_region *region = region_of(primary->function);
-    note_seats(region->calls, primary->team);
     return region;
 }
 
-uint64_t team_stats_node_threads(unsigned node)
+uint64_t observe_node_threads(unsigned node)
 {
     return atomic_load(&most_threads[node]);
 }
 
 static int by_first_call(const void *left, const void *right)
 {
-    uint64_t a = atomic_load(&(*(struct team_stats_region *const *)left)->calls->first_ns);
-    uint64_t b = atomic_load(&(*(struct team_stats_region *const *)right)->calls->first_ns);
+    uint64_t a = atomic_load(&(*(struct observe_region *const *)left)->calls->first_ns);
+    uint64_t b = atomic_load(&(*(struct observe_region *const *)right)->calls->first_ns);
     return (a > b) - (a < b);
 }
 
-struct team_stats_region **team_stats_regions(size_t *count)
+struct observe_region **observe_regions(size_t *count)
 {
-    struct team_stats_region **all = NULL;
+    struct observe_region **all = NULL;
     *count = 0;
     for (unsigned bucket = 0; bucket < BUCKETS; bucket++)
-        for (struct team_stats_code *code = atomic_load(&regions[bucket]); code; code = code->next) {
+        for (struct observe_code *code = atomic_load(&regions[bucket]); code; code = code->next) {
             all = base_resize(all, *count + 1, sizeof *all);
-            all[(*count)++] = (struct team_stats_region *)code;
+            all[(*count)++] = (struct observe_region *)code;
         }
     if (all)
         qsort(all, *count, sizeof *all, by_first_call);
     return all;
 }
 
-static struct team_stats_code *make_loop(void)
+static struct observe_code *make_loop(void)
 {
-    unsigned nodes = team_stats_node_count();
-    struct team_stats_loop *loop = team_alloc(sizeof *loop + nodes * sizeof *loop->work);
+    unsigned nodes = observe_node_count();
+    struct observe_loop *loop = team_alloc(sizeof *loop + nodes * sizeof *loop->work);
     loop->verdict = team_alloc(sizeof *loop->verdict);
     pthread_mutex_init(&loop->verdict->lock, NULL);
     for (unsigned node = 0; node < nodes; node++)
@@ -157,19 +142,12 @@ static struct team_stats_code *make_loop(void)
     return &loop->code;
 }
 
-struct team_stats_loop *team_stats_loop(const void *function, const void *site)
+struct observe_loop *observe_loop_of(const void *function, const void *site)
 {
-    return (struct team_stats_loop *)find_or_add(&region_of(function)->loops, site, make_loop);
+    return (struct observe_loop *)find_or_add(&region_of(function)->loops, site, make_loop);
 }
 
-void team_stats_loop_ran(struct team_stats_loop *loop, unsigned node, uint64_t iterations, bool primary)
-{
-    atomic_fetch_add_explicit(&loop->work[node]->iterations, iterations, memory_order_relaxed);
-    if (primary)
-        atomic_fetch_add_explicit(&loop->work[node]->executions, 1, memory_order_relaxed);
-}
-
-static void copy_speeds(struct team_stats_verdict *verdict, const struct policy_machine *machine,
+static void copy_speeds(struct observe_verdict *verdict, const struct policy_machine *machine,
                         const double *speeds)
 {
     if (verdict->domain_count != machine->domain_count) {
@@ -185,16 +163,16 @@ static void copy_speeds(struct team_stats_verdict *verdict, const struct policy_
         verdict->speeds[d] = machine->domains[d].threads > 0 ? speeds[d] / fastest : 0;
 }
 
-void team_stats_loop_decided(struct team_stats_loop *loop, const struct policy_machine *machine,
-                             const struct policy_cache *cache, bool probed)
+void observe_note_decision(struct observe_loop *loop, const union events_detail *detail)
 {
-    struct team_stats_verdict *verdict = loop->verdict;
+    const struct policy_machine *machine = detail->decision.machine;
+    const struct policy_cache *cache = detail->decision.cache;
+    struct observe_verdict *verdict = loop->verdict;
     pthread_mutex_lock(&verdict->lock);
     verdict->known = true;
     verdict->given_speeds = machine->speeds != NULL;
     verdict->spans_nodes = policy_spans_nodes(machine);
     verdict->spread = machine->spread;
-    verdict->probes += probed;
     verdict->cache = *cache;
     copy_speeds(verdict, machine, cache->speeds);
     pthread_mutex_unlock(&verdict->lock);

@@ -1,12 +1,14 @@
-/* The program and its libraries, so that a report can name addresses. */
+#include "runtime/observe/trace_modules.h"
+
 #include <errno.h>
-#include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
-#include "runtime/team/trace.h"
+#include "common/base/compiler.h"
+#include "common/base/module.h"
+#include "runtime/observe/recorder.h"
 
 struct scan {
     const struct trace_recorder *recorder;
@@ -43,22 +45,6 @@ static bool is_new(const struct dl_phdr_info *info)
     return true;
 }
 
-static void find_build_id(const char *notes, const ElfW(Phdr) * segment, struct trace_module *module)
-{
-    size_t alignment = segment->p_align == 8 ? 8 : 4;
-    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment->p_memsz;) {
-        const ElfW(Nhdr) *note = (const void *)(notes + at);
-        size_t value = BASE_ROUND_UP(at + sizeof *note + note->n_namesz, alignment);
-        if (value + note->n_descsz <= segment->p_memsz && note->n_type == NT_GNU_BUILD_ID &&
-            note->n_namesz == sizeof "GNU" && memcmp(note + 1, "GNU", sizeof "GNU") == 0 &&
-            note->n_descsz <= sizeof module->build_id) {
-            module->build_id_size = note->n_descsz;
-            memcpy(module->build_id, notes + value, note->n_descsz);
-        }
-        at = BASE_ROUND_UP(value + note->n_descsz, alignment);
-    }
-}
-
 static bool is_ours(const char *path)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
@@ -73,20 +59,22 @@ static void put_module(const struct trace_recorder *recorder, const struct dl_ph
     for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
          segment++) {
         uintptr_t address = info->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == PT_NOTE)
-            find_build_id((const char *)address, segment, &module);
         if (segment->p_type == PT_LOAD) {
             module.start = BASE_MIN(module.start, address);
             module.end = BASE_MAX(module.end, address + segment->p_memsz);
         }
     }
-    const char *name = is_program ? "/proc/self/exe" : info->dlpi_name;
-    char *resolved = realpath(name, NULL);
-    const char *path = resolved ? resolved : is_program ? program_invocation_name : name;
+    const uint8_t *id;
+    size_t id_size = base_module_build_id(info, &id);
+    if (id_size > 0 && id_size <= sizeof module.build_id) {
+        module.build_id_size = id_size;
+        memcpy(module.build_id, id, id_size);
+    }
+    char *path = base_module_path(info);
     module.head.flags = is_program ? TRACE_MODULE_PROGRAM : is_ours(path) ? TRACE_MODULE_RUNTIME : 0;
     if (module.start <= module.end)
-        team_trace_put_text(recorder, &module.head, sizeof module, path);
-    free(resolved);
+        observe_put_text(recorder, &module.head, sizeof module, path);
+    free(path);
 }
 
 static int visit(struct dl_phdr_info *info, size_t size, void *argument)
@@ -102,7 +90,7 @@ static int visit(struct dl_phdr_info *info, size_t size, void *argument)
     return 0;
 }
 
-void team_trace_modules(const struct trace_recorder *recorder)
+void observe_trace_modules(const struct trace_recorder *recorder)
 {
     int saved = errno;
     pthread_mutex_lock(&lock);
