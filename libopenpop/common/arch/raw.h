@@ -1,11 +1,11 @@
-/* System calls without libc, for the cluster library: libc's data and errno lie on shared pages, which the
+/* System calls without libc, for the node library: libc's data and errno lie on shared pages, which the
  * fault path must not touch. These calls are never intercepted, and return -errno on failure. Any thread. */
 #ifndef OPENPOP_ARCH_RAW_H
 #define OPENPOP_ARCH_RAW_H
 
 /* What arch_raw_call_unless returns for a call that must be made again. The kernel never returns it. */
 #define ARCH_RAW_RESTART (-512)
-/* A call of our own, for arch_trap. No kernel has it. */
+/* The number of a system call that no kernel has. With arch_trap, it enters the library's signal handler. */
 #define ARCH_TRAP_NUMBER 0x0b0b
 
 #ifndef __ASSEMBLER__
@@ -23,7 +23,7 @@
 
 #pragma GCC visibility push(hidden)
 
-/* The code that may call the kernel directly. */
+/* The bounds of the code whose system calls are not intercepted. */
 extern const char arch_raw_begin[], arch_raw_end[];
 
 long arch_raw_call(long number, long a, long b, long c, long d, long e, long f);
@@ -43,7 +43,7 @@ long arch_raw_spawn(unsigned long flags, void *stack_top, _Atomic int32_t *tid, 
 
 void arch_call_on_stack(void (*function)(void *), void *argument, void *stack_top);
 
-/* Returns the bytes that were not copied, if the fault handler uses arch_context_abandon_copy. */
+/* A memcpy that the fault handler can end with arch_context_abandon_copy. Returns the bytes not copied. */
 size_t arch_copy_checked(void *to, const void *from, size_t size);
 extern const char arch_copy_instruction[], arch_copy_abandoned[];
 

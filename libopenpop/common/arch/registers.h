@@ -1,22 +1,36 @@
-/* What a signal interrupted. For the handler. */
+/* The registers of the code that a signal interrupted. For that signal's handler. */
 #ifndef OPENPOP_ARCH_REGISTERS_H
 #define OPENPOP_ARCH_REGISTERS_H
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/uio.h>
 #include <ucontext.h>
 
+static inline uintptr_t arch_registers_pc(const mcontext_t *machine);
+static inline uintptr_t arch_registers_sp(const mcontext_t *machine);
+/* Where the registers were saved. The program counter and the flags are in neither set. */
+static inline struct iovec arch_registers_integer(const mcontext_t *machine);
+static inline struct iovec arch_registers_floating(const mcontext_t *machine);
+
+/* These also define ARCH_RED_ZONE: how many bytes below the stack pointer a function may use. */
+#if defined(__x86_64__)
+#include "common/arch/x86_64/registers.h"
+#elif defined(__aarch64__)
+#include "common/arch/aarch64/registers.h"
+#endif
+
 struct arch_registers {
-    uintptr_t pc;    /* 0 on a processor that is not known here */
-    uint64_t digest; /* of the integer and floating-point registers, without the pc and the flags */
-    /* The top of the stack, where unoptimised code counts its loops. It lies within one page. */
+    uintptr_t pc;
+    uint64_t digest; /* of the integer and floating-point registers */
+    /* The top of the stack, where unoptimised code keeps its loop counters. It lies within one page. */
     const void *frame;
     size_t frame_words;
 };
 
 #define ARCH_REGISTERS_MOST_FRAME_WORDS 48
 
-/* A frame has gaps, and variables of other threads. */
+/* Adds words to a digest. Sanitizers must not check it: a frame has gaps, and variables of other threads. */
 __attribute__((no_sanitize("address", "thread"))) static inline uint64_t
 arch_registers_fold(uint64_t digest, const void *words, size_t count)
 {
@@ -28,36 +42,17 @@ arch_registers_fold(uint64_t digest, const void *words, size_t count)
     return digest;
 }
 
-static inline struct arch_registers arch_registers_at(uintptr_t pc, uint64_t digest, uintptr_t sp,
-                                                      size_t red_zone)
-{
-    const uintptr_t smallest_page = 4096;
-    size_t below = sp % smallest_page < red_zone ? sp % smallest_page : red_zone;
-    size_t words = (below + smallest_page - sp % smallest_page) / 8;
-    return (struct arch_registers){pc, digest, (const void *)(sp - below),
-                                   words < ARCH_REGISTERS_MOST_FRAME_WORDS ? words
-                                                                           : ARCH_REGISTERS_MOST_FRAME_WORDS};
-}
-
 static inline struct arch_registers arch_registers_of(const mcontext_t *machine)
 {
-#if defined(__x86_64__)
-    uint64_t digest = arch_registers_fold(0, machine->gregs, REG_RIP);
-    if (machine->fpregs) {
-        digest = arch_registers_fold(digest, machine->fpregs->_st, sizeof machine->fpregs->_st / 8);
-        digest = arch_registers_fold(digest, machine->fpregs->_xmm, sizeof machine->fpregs->_xmm / 8);
-    }
-    return arch_registers_at((uintptr_t)machine->gregs[REG_RIP], digest, (uintptr_t)machine->gregs[REG_RSP],
-                             128);
-#elif defined(__aarch64__)
-    /* The first record holds the 32 vector registers, after a head of 16 bytes. */
-    uint64_t digest = arch_registers_fold(0, machine->regs, 31);
-    return arch_registers_at(machine->pc, arch_registers_fold(digest, machine->__reserved + 16, 64),
-                             machine->sp, 0);
-#else
-    (void)machine;
-    return (struct arch_registers){0};
-#endif
+    const uintptr_t smallest_page = 4096, sp = arch_registers_sp(machine);
+    struct iovec integer = arch_registers_integer(machine), floating = arch_registers_floating(machine);
+    uint64_t digest = arch_registers_fold(0, integer.iov_base, integer.iov_len / 8);
+    digest = arch_registers_fold(digest, floating.iov_base, floating.iov_len / 8);
+    uintptr_t page = sp - sp % smallest_page, frame = sp - ARCH_RED_ZONE < page ? page : sp - ARCH_RED_ZONE;
+    size_t words = (page + smallest_page - frame) / 8;
+    return (struct arch_registers){
+        arch_registers_pc(machine), digest, (const void *)frame,
+        words < ARCH_REGISTERS_MOST_FRAME_WORDS ? words : ARCH_REGISTERS_MOST_FRAME_WORDS};
 }
 
 #endif

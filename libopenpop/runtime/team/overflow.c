@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "common/arch/stack.h"
+#include "common/arch/registers.h"
 #include "common/base/message.h"
 #include "common/job/job.h"
 
@@ -37,7 +37,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
 {
     bool sent = info->si_code <= 0;
     const struct watch *watch =
-        sent ? NULL : overflowed((uintptr_t)info->si_addr, arch_stack_pointer(context));
+        sent ? NULL : overflowed((uintptr_t)info->si_addr, arch_registers_sp(&((const ucontext_t *)context)->uc_mcontext));
     if (watch)
         base_warn("a worker thread overflowed its stack of %zu KiB: set OMP_STACKSIZE higher, such as "
                   "OMP_STACKSIZE=%zuM",

@@ -5,8 +5,8 @@
 
 #include <stdarg.h>
 
-#include "common/arch/fp_control.h"
-#include "common/arch/spread.h"
+#include "common/arch/call.h"
+#include "common/arch/cpu.h"
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/region.h"
@@ -22,7 +22,7 @@ struct kmp_call {
 /* On the caller's stack. Every member reads it, so it starts a cache line. */
 #define KMP_ALLOCATE_CALL(count)                                                                             \
     __builtin_alloca_with_align(sizeof(struct kmp_call) +                                                    \
-                                    BASE_MAX((size_t)(count), ARCH_SPREAD_MIN_WORDS) * sizeof(void *),       \
+                                    BASE_MAX((size_t)(count), ARCH_CALL_MIN_WORDS) * sizeof(void *),       \
                                 ARCH_CACHE_LINE * 8)
 
 static inline void kmp_call_gather(struct kmp_call *call, struct team_adapted adapted, int32_t count,
@@ -44,7 +44,7 @@ static inline void kmp_call_run(const struct kmp_call *call)
     int32_t global_number = KMP_THREAD_NUMBER;
     int32_t number = (int32_t)team_current->number;
     kmp_call_take_fp_control(call);
-    arch_spread_call(call->adapted.body, &global_number, &number, call->words, call->count);
+    arch_call_with_arguments(call->adapted.body, &global_number, &number, call->words, call->count);
 }
 
 #endif

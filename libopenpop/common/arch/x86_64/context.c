@@ -6,12 +6,14 @@
 
 enum {
     SYSCALL_LENGTH = 2,
-    RED_ZONE = 128,
     LEGACY_VECTOR_SIZE = 512,
     VECTOR_ALIGNMENT = 64,
     TRAP_FLAG = 0x100,
     DIRECTION_FLAG = 0x400,
     XSAVE_LEAF = 0xd,
+    /* In the error code of a page fault. */
+    FAULT_WRITE = 2,
+    FAULT_FETCH = 16,
 };
 
 /* The kernel's struct rt_sigframe. */
@@ -26,6 +28,40 @@ static size_t vector_size(const struct arch_context *context)
     const struct _fpx_sw_bytes *software =
         (const void *)((const char *)context->machine.fpregs + LEGACY_VECTOR_SIZE - sizeof *software);
     return software->magic1 == FP_XSTATE_MAGIC1 ? software->extended_size : LEGACY_VECTOR_SIZE;
+}
+
+void arch_write_jump(void *code, void (*target)(void))
+{
+    /* jmp *0(%rip), and then the address. The vDSO's functions start at least 16 bytes apart. */
+    static const unsigned char jump[ARCH_JUMP_SIZE - sizeof target] = {0xff, 0x25};
+    memcpy(code, jump, sizeof jump);
+    memcpy((char *)code + sizeof jump, (const void *)&target, sizeof target);
+}
+
+void arch_context_set_pc(struct arch_context *context, uintptr_t pc)
+{
+    context->machine.gregs[REG_RIP] = (greg_t)pc;
+}
+
+void arch_context_set_sp(struct arch_context *context, uintptr_t sp)
+{
+    context->machine.gregs[REG_RSP] = (greg_t)sp;
+}
+
+uint64_t arch_context_flags(const struct arch_context *context)
+{
+    return (uint64_t)context->machine.gregs[REG_EFL];
+}
+
+int arch_context_access(const struct arch_context *context)
+{
+    greg_t error = context->machine.gregs[REG_ERR];
+    return error & FAULT_WRITE ? PROT_WRITE : error & FAULT_FETCH ? PROT_EXEC : PROT_READ;
+}
+
+void arch_context_set_result(struct arch_context *context, long result)
+{
+    context->machine.gregs[REG_RAX] = result;
 }
 
 long arch_context_call(const struct arch_context *context, long arguments[ARCH_RAW_ARGUMENTS])
@@ -106,11 +142,6 @@ uint64_t arch_state_format(void)
     return (uint64_t)size << 32 | features;
 }
 
-uintptr_t arch_context_free_stack(const struct arch_context *context)
-{
-    return arch_context_sp(context) - RED_ZONE;
-}
-
 bool arch_context_enter_handler(struct arch_context *context, uintptr_t stack_top,
                                 const struct arch_action *action, const siginfo_t *info,
                                 const struct arch_frame_extras *extras)
@@ -167,7 +198,12 @@ void arch_set_thread_pointer(uintptr_t pointer)
     ARCH_RAW(SYS_arch_prctl, ARCH_SET_FS, pointer);
 }
 
-void arch_set_private_pointer(void *anchor)
+void arch_set_private_pointer(void *pointer)
 {
-    ARCH_RAW(SYS_arch_prctl, ARCH_SET_GS, anchor);
+    ARCH_RAW(SYS_arch_prctl, ARCH_SET_GS, pointer);
+}
+
+bool arch_call_sets_private_pointer(const long arguments[ARCH_RAW_ARGUMENTS])
+{
+    return arguments[0] == ARCH_SET_GS;
 }

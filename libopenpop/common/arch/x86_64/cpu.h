@@ -1,13 +1,21 @@
-/* The calling thread's floating-point controls: rounding, precision, exception masks and the treatment of
- * subnormal numbers. Only on x86-64, as libomp passes them on nowhere else. */
-#ifndef OPENPOP_ARCH_FP_CONTROL_H
-#define OPENPOP_ARCH_FP_CONTROL_H
+/* Implements arch/cpu.h. */
+#ifndef OPENPOP_ARCH_X86_64_CPU_H
+#define OPENPOP_ARCH_X86_64_CPU_H
 
 #include <stdint.h>
 
-#if defined(__x86_64__)
-
 #define ARCH_MXCSR_FLAGS 0x3fU
+
+static inline void arch_cpu_relax(void)
+{
+    __builtin_ia32_pause();
+}
+
+static inline void arch_cpu_prefetch_to_write(const void *address)
+{
+    /* The builtin gives a read unless the compiler may assume a newer processor; older ones ignore this. */
+    __asm__("prefetchw %0" : : "m"(*(const char *)address));
+}
 
 static inline uint32_t arch_fp_control(void)
 {
@@ -23,19 +31,5 @@ static inline void arch_set_fp_control(uint32_t control)
     __asm__ volatile("fnclex; fldcw %0" : : "m"(x87));
     __builtin_ia32_ldmxcsr((uint16_t)control | (__builtin_ia32_stmxcsr() & ARCH_MXCSR_FLAGS));
 }
-
-#else
-
-static inline uint32_t arch_fp_control(void)
-{
-    return 0;
-}
-
-static inline void arch_set_fp_control(uint32_t control)
-{
-    (void)control;
-}
-
-#endif
 
 #endif

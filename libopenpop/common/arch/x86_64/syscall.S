@@ -1,4 +1,4 @@
-/* See raw.h. */
+/* System calls, and the other routines that the node library needs in place of libc. */
 #include "common/arch/raw.h"
 
 #include <asm/unistd.h>

@@ -1,11 +1,8 @@
 #include "common/arch/vdso.h"
 
-#include <elf.h>
-#include <stdint.h>
-#include <string.h>
+#include "common/arch/context.h"
 
-/* jmp *0(%rip), then the address: 14 bytes, and functions start 16 apart. */
-static const unsigned char jump[] = {0xff, 0x25, 0, 0, 0, 0};
+#include <elf.h>
 
 static bool fits(uint64_t offset, uint64_t length, uint64_t size)
 {
@@ -52,11 +49,9 @@ bool arch_vdso_find(const void *image, size_t size, const char *name, uint64_t *
 bool arch_vdso_redirect(void *image, size_t size, const char *name, void (*target)(void))
 {
     uint64_t function;
-    if (!arch_vdso_find(image, size, name, &function) || !fits(function, sizeof jump + sizeof target, size))
+    if (!arch_vdso_find(image, size, name, &function) || !fits(function, ARCH_JUMP_SIZE, size))
         return false;
-    if (function) {
-        memcpy((char *)image + function, jump, sizeof jump);
-        memcpy((char *)image + function + sizeof jump, (const void *)&target, sizeof target);
-    }
+    if (function)
+        arch_write_jump((char *)image + function, target);
     return true;
 }

@@ -1,0 +1,53 @@
+/* The types, constants and inline functions of arch/context.h. */
+#ifndef OPENPOP_ARCH_X86_64_MACHINE_H
+#define OPENPOP_ARCH_X86_64_MACHINE_H
+
+#include <signal.h>
+#include <stdint.h>
+#include <sys/ucontext.h>
+
+#define ARCH_ELF_MACHINE EM_X86_64
+#define ARCH_SYS_THREAD_REGISTERS SYS_arch_prctl
+#define ARCH_PRIVATE_REGISTER "the GS register"
+#define ARCH_JUMP_SIZE 14
+/* Room for every XSAVE component, AMX included. */
+#define ARCH_VECTOR_STATE_MAX 16384
+
+/* glibc's ucontext_t has a longer mask, which would overrun the kernel's frame. */
+struct arch_context {
+    uint64_t flags;
+    uint64_t link;
+    stack_t stack;
+    mcontext_t machine;
+    uint64_t mask;
+};
+
+struct arch_state {
+    uint64_t registers[NGREG];
+    uint64_t thread_pointer;
+    uint64_t vector_size;
+    uint8_t vector[ARCH_VECTOR_STATE_MAX];
+};
+
+static inline uint64_t arch_cycle_count(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+
+/* Linux keeps both numbers in the limit of a segment. */
+static inline void arch_current_cpu(unsigned *cpu, unsigned *numa_node)
+{
+    unsigned limit = 0;
+    __asm__ volatile("lsl %1, %0" : "+r"(limit) : "r"(0x7bU) : "cc");
+    *cpu = limit & 0xfff;
+    *numa_node = limit >> 12;
+}
+
+static inline void *arch_private_pointer(void)
+{
+    void *pointer;
+    __asm__ volatile("mov %%gs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+
+#endif
