@@ -6,7 +6,7 @@
 
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
-#include "node/transport/link_stream.h"
+#include "node/transport/link.h"
 
 enum {
     MOST_FRAMES = 8
@@ -34,9 +34,11 @@ void *freestanding_map(size_t size)
     return block;
 }
 
-void freestanding_unmap(void *block, size_t size)
+/* Only sending needs it. */
+void *freestanding_grow(void *block, size_t size, size_t new_size)
 {
-    REQUIRE(!block && !size);
+    (void)block, (void)size, (void)new_size;
+    abort();
 }
 
 void freestanding_fatal(const char *format, ...)
@@ -90,9 +92,15 @@ static int open_stream(const struct job_launch *job)
     return 0;
 }
 
+static void serve(transport_stream_ready *readable, transport_stream_ready *writable)
+{
+    (void)writable;
+    readable(1);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    static const struct transport_stream stream = {.open = open_stream, .read = give};
+    static const struct transport_stream stream = {.open = open_stream, .read = give, .serve = serve};
     static const struct job_launch job = {.node_count = 2};
     tape = (struct tape){bytes, bytes + size};
     frame_count = (unsigned)tape_below(&tape, MOST_FRAMES + 1);
@@ -103,11 +111,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                                              : tape_number(&tape));
     }
     sent = delivered = offset = ended = 0;
-    transport_link_open_over(&stream, &job,
-                             &(struct transport_link_events){.deliver = deliver, .lost = lose});
+    transport_link_open(&stream, &job, &(struct transport_link_events){.deliver = deliver, .lost = lose});
     if (setjmp(refusal) == 0) {
         while (!ended)
-            transport_link_readable(1);
+            transport_link_serve();
     }
     return 0;
 }

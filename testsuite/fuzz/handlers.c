@@ -1,4 +1,4 @@
-/* The cluster library's message handlers, on one node of three, with the kernel and the link played by this
+/* The node library's message handlers, on one node of three, with the kernel and the link played by this
  * file. FUZZ_NODE says which node. A refusal does not end the process, and only the pages and mappings
  * start afresh with each input: so to repeat a failure, repeat the run. */
 #include "fuzz/fuzz.h"
@@ -18,7 +18,7 @@
 #include "node/entry/join.h"
 #include "node/process/clock.h"
 #include "node/process/migrate.h"
-#include "node/space/order.h"
+#include "node/space/mirror.h"
 #include "node/space/space.h"
 
 enum {
@@ -31,7 +31,7 @@ enum {
     REMEMBERED = 4,
     MOST_LEAVES = 256,
     VDSO_SIZE = 2 * PAGE,
-    ANCHOR_RANGE = 256 << 20
+    NODE_LOCAL_RANGE = 256 << 20
 };
 
 static struct tape tape;
@@ -127,11 +127,12 @@ long played_spawn(void)
     return 1;
 }
 
-int played_open(const struct job_launch *job,
+int played_open(const struct transport_stream *over, const struct job_launch *job,
                 const struct transport_link_events *given) __asm__("__wrap_transport_link_open");
-int played_open(const struct job_launch *job, const struct transport_link_events *given)
+int played_open(const struct transport_stream *over, const struct job_launch *job,
+                const struct transport_link_events *given)
 {
-    (void)job;
+    (void)over, (void)job;
     events = *given;
     return 0;
 }
@@ -184,7 +185,7 @@ static uint64_t any_word(void)
     case 2:
     case 3: {
         uint64_t border =
-            FREESTANDING_NODE_LOCAL + (transport_node + tape_below(&tape, 2)) * (uint64_t)ANCHOR_RANGE;
+            FREESTANDING_NODE_LOCAL + (transport_node + tape_below(&tape, 2)) * (uint64_t)NODE_LOCAL_RANGE;
         return border + 4 * tape_below(&tape, 16) - 32;
     }
     case 4: {
@@ -207,20 +208,20 @@ static void send_any(unsigned from)
     deliver(from, kind, words, sizeof words, size);
 }
 
-static void send_order(void)
+static void send_change(void)
 {
     struct {
-        uint64_t verb;
+        uint64_t change;
         struct coherence_mapping mapping;
-    } order = {.verb = tape_below(&tape, SPACE_ORDER_VERBS)};
+    } message = {.change = tape_below(&tape, SPACE_CHANGES)};
     const uint64_t forbidden[] = {freestanding_own_start(), FREESTANDING_MEMORY, FREESTANDING_END};
     size_t place = tape_below(&tape, 16);
-    order.mapping.start = place < BASE_COUNT(forbidden) ? forbidden[place] - PAGE : any_page() * PAGE;
-    order.mapping.end = order.mapping.start + tape_below(&tape, PAGES) * PAGE;
-    order.mapping.protection = (int)tape_below(&tape, 4);
-    order.mapping.kind = (uint32_t)tape_below(&tape, 4);
-    tape_damage(&tape, &order, sizeof order);
-    deliver(0, TRANSPORT_SPACE, &order, sizeof order, sizeof order);
+    message.mapping.start = place < BASE_COUNT(forbidden) ? forbidden[place] - PAGE : any_page() * PAGE;
+    message.mapping.end = message.mapping.start + tape_below(&tape, PAGES) * PAGE;
+    message.mapping.protection = (int)tape_below(&tape, 4);
+    message.mapping.kind = (uint32_t)tape_below(&tape, 4);
+    tape_damage(&tape, &message, sizeof message);
+    deliver(0, TRANSPORT_SPACE, &message, sizeof message, sizeof message);
 }
 
 /* A request of its own, or an answer to one of this node's. */
@@ -314,7 +315,7 @@ static void take_a_step(void)
     else if (choice == 29 || transport_node == 0)
         send_thread(from);
     else if (choice == 30)
-        send_order();
+        send_change();
     else
         send_vdso();
 }
@@ -393,7 +394,7 @@ void fuzz_check_reach(void)
     }
     for (size_t i = 0; i < BASE_COUNT(everywhere); i++)
         REQUIRE(taken[everywhere[i]]);
-    REQUIRE(transport_node == 0 ? taken[TRANSPORT_FUTEX] && taken[TRANSPORT_RELEASE]
+    REQUIRE(transport_node == 0 ? taken[TRANSPORT_FUTEX] && taken[TRANSPORT_RELEASE] && taken[TRANSPORT_SHARE]
                                 : taken[TRANSPORT_SPACE] && taken[TRANSPORT_MIGRATE_HOME]);
     for (unsigned verb = 0; verb < COHERENCE_VERBS; verb++)
         REQUIRE(verbs_taken[verb]);

@@ -1,7 +1,7 @@
 /* The nodes of a job that spans machines meet, whichever launcher started them:
  *
  *   node -> origin   the handshake, at the contact's address
- *   origin -> node   the program's start, the digests of its files, and a struct isa
+ *   origin -> node   the program's start, the digests of its files, and a struct arch_features
  *   node -> origin   a struct meeting_report
  *   origin -> node   a struct meeting_plan
  *   node -> origin   a struct ending, if its part ends first

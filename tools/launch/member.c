@@ -8,10 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/arch/features.h"
 #include "tools/command/command.h"
 #include "tools/command/options.h"
 #include "tools/launch/environment.h"
-#include "tools/launch/isa.h"
 #include "tools/launch/meeting.h"
 #include "tools/launch/supervisor.h"
 #include "tools/launch/system.h"
@@ -22,7 +22,7 @@ bool (*member_introduce)(int origin);
 static struct meeting meeting;
 static struct wire_start start;
 static char **origin_files, **own_files;
-static struct isa origin_isa;
+static struct arch_features origin_features;
 static struct meeting_report report;
 static bool reported;
 static int origin, own_complaints;
@@ -86,7 +86,7 @@ static void tell_origin(bool second_hand, const char *text)
 
 static const char *find_refusal(const struct program *program)
 {
-    const char *lack = isa_difference(isa_here(), origin_isa);
+    const char *lack = arch_features_difference(arch_features_here(), origin_features);
     if (lack)
         return lack;
     if (chdir(start.folder) != 0 && *program->path != '/')
@@ -193,7 +193,7 @@ static void keep(void)
 static void agree_on_program(struct program *program)
 {
     require(wire_receive_start(origin, &start) && wire_receive_list(origin, &origin_files) &&
-            wire_receive(origin, &origin_isa, sizeof origin_isa));
+            wire_receive(origin, &origin_features, sizeof origin_features));
     *program = (struct program){start.path, start.argv};
     reported = false;
     report_to_origin(program);

@@ -6,13 +6,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/arch/features.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "tools/command/command.h"
 #include "tools/launch/control.h"
 #include "tools/launch/environment.h"
 #include "tools/launch/handover.h"
-#include "tools/launch/isa.h"
 #include "tools/launch/meeting.h"
 #include "tools/launch/supervisor.h"
 #include "tools/launch/wire.h"
@@ -114,11 +114,11 @@ static void await_report(unsigned awaited)
 static void collect_reports(const struct program *image)
 {
     unsigned count = meeting.contact.node_count;
-    struct isa isa = isa_here();
+    struct arch_features features = arch_features_here();
     for (unsigned node = 1; node < count; node++) {
         int link = meeting.keepers[node];
         require(wire_send_start(link, image->path, image->argv) && wire_send_list(link, files) &&
-                    wire_send(link, &isa, sizeof isa),
+                    wire_send(link, &features, sizeof features),
                 node);
     }
     reports = base_alloc(count, sizeof *reports);

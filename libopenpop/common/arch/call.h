@@ -9,6 +9,7 @@
 
 /* Calls function(first, second, words[0], ..., words[count - 1]). `words` has room for ARCH_CALL_MIN_WORDS
  * even if `count` is less. */
-void arch_call_with_arguments(void (*function)(void *), void *first, void *second, void *const words[], size_t count);
+void arch_call_with_arguments(void (*function)(void *), void *first, void *second, void *const words[],
+                              size_t count);
 
 #endif

@@ -50,9 +50,9 @@ static inline struct arch_registers arch_registers_of(const mcontext_t *machine)
     digest = arch_registers_fold(digest, floating.iov_base, floating.iov_len / 8);
     uintptr_t page = sp - sp % smallest_page, frame = sp - ARCH_RED_ZONE < page ? page : sp - ARCH_RED_ZONE;
     size_t words = (page + smallest_page - frame) / 8;
-    return (struct arch_registers){
-        arch_registers_pc(machine), digest, (const void *)frame,
-        words < ARCH_REGISTERS_MOST_FRAME_WORDS ? words : ARCH_REGISTERS_MOST_FRAME_WORDS};
+    return (struct arch_registers){arch_registers_pc(machine), digest, (const void *)frame,
+                                   words < ARCH_REGISTERS_MOST_FRAME_WORDS ? words
+                                                                           : ARCH_REGISTERS_MOST_FRAME_WORDS};
 }
 
 #endif

@@ -210,6 +210,16 @@ void freestanding_unmap(void *block, size_t size)
     ARCH_RAW(SYS_munmap, block, BASE_ROUND_UP(size, MAP_UNIT));
 }
 
+void *freestanding_grow(void *block, size_t size, size_t new_size)
+{
+    void *larger = freestanding_map(new_size);
+    if (block) {
+        memcpy(larger, block, size);
+        freestanding_unmap(block, size);
+    }
+    return larger;
+}
+
 uintptr_t freestanding_own_start(void)
 {
     return (uintptr_t)&own_header;

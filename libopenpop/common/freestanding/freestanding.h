@@ -42,6 +42,8 @@ long freestanding_check(long result, const char *action);
 /* Zeroed, and backed only where touched. Sizes are rounded up to 64 KiB. */
 void *freestanding_map(size_t size) __attribute__((returns_nonnull));
 void freestanding_unmap(void *block, size_t size);
+/* Moves a block, which may be NULL, into a larger one. */
+void *freestanding_grow(void *block, size_t size, size_t new_size);
 /* False if there is no memory. */
 bool freestanding_map_at(uintptr_t address, size_t size);
 

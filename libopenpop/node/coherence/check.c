@@ -1,16 +1,11 @@
 #include "node/coherence/check.h"
 
-static bool is_sound(struct coherence_run run, uint64_t most_pages)
+static bool is_valid(struct coherence_run run, uint64_t most_pages)
 {
-    return run.first <= run.end && run.end <= COHERENCE_PAGE_LIMIT && run.end - run.first <= most_pages;
+    return coherence_run_is_valid(run) && run.end - run.first <= most_pages;
 }
 
-static bool holds(struct coherence_run run, uint64_t page)
-{
-    return page >= run.first && page < run.end;
-}
-
-/* Without making room in the table for what a message merely names. */
+/* Does not allocate a leaf of the table, since the message may name any page. */
 static struct coherence_page entry_of(struct coherence_protocol *node, uint64_t page)
 {
     return coherence_table_has(&node->table, page) ? *coherence_table_entry(&node->table, page)
@@ -45,7 +40,7 @@ static bool can_take(struct coherence_protocol *node, unsigned from, const struc
     if (answer->node != node->self || !(is_offer(from, answer) || was_asked_for(node, answer)) ||
         (answer->copies >> node->self & 1) || (untouched && (answer->has_data || answer->copies)))
         return false;
-    /* A copy without data brings nothing, so a later owner's recall may have overtaken it. */
+    /* A copy without data brings nothing, so a later owner's invalidation may have overtaken it. */
     if (answer->verb == COHERENCE_GIVE_COPY && !answer->has_data)
         return true;
     enum coherence_right before = answer->has_data || untouched ? COHERENCE_NONE : COHERENCE_READ;
@@ -56,7 +51,7 @@ static bool can_take(struct coherence_protocol *node, unsigned from, const struc
     return true;
 }
 
-static bool can_recall(struct coherence_protocol *node, struct coherence_run run)
+static bool can_invalidate(struct coherence_protocol *node, struct coherence_run run)
 {
     for (uint64_t page = run.first; page < run.end; page++) {
         if (entry_of(node, page).owner == node->self)
@@ -65,7 +60,7 @@ static bool can_recall(struct coherence_protocol *node, struct coherence_run run
     return true;
 }
 
-static bool was_recalled(struct coherence_protocol *node, unsigned from, struct coherence_run run)
+static bool awaits_acknowledgement(struct coherence_protocol *node, unsigned from, struct coherence_run run)
 {
     for (uint64_t page = run.first; page < run.end; page++) {
         struct coherence_page entry = entry_of(node, page);
@@ -79,25 +74,26 @@ bool coherence_check_message(struct coherence_protocol *node, unsigned from,
                              const struct coherence_message *message, unsigned node_count,
                              uint64_t most_pages)
 {
-    if (message->node >= node_count || !is_sound(message->asked, most_pages) ||
-        !is_sound(message->run, most_pages) || message->copies >> (node_count - 1) >> 1)
+    if (message->node >= node_count || !is_valid(message->asked, most_pages) ||
+        !is_valid(message->run, most_pages) || message->copies >> (node_count - 1) >> 1 ||
+        message->retry_right > COHERENCE_WRITE)
         return false;
     switch (message->verb) {
     case COHERENCE_ASK_READ:
     case COHERENCE_ASK_WRITE:
-        /* A request that began at a node with older news may pass its own sender. */
-        return !message->has_data && holds(message->asked, message->page) &&
+        /* Forwarding by an outdated probable owner may lead a request through its own sender. */
+        return !message->has_data && coherence_run_has(message->asked, message->page) &&
                (message->node != node->self || awaits(node, message->page));
     case COHERENCE_GIVE_COPY:
     case COHERENCE_GIVE_OWNERSHIP:
     case COHERENCE_GIVE_UNTOUCHED:
-        return holds(message->run, message->page) && can_take(node, from, message);
+        return coherence_run_has(message->run, message->page) && can_take(node, from, message);
     case COHERENCE_INVALIDATE:
-        return message->node == from && !message->has_data && holds(message->run, message->page) &&
-               can_recall(node, message->run);
+        return message->node == from && !message->has_data &&
+               coherence_run_has(message->run, message->page) && can_invalidate(node, message->run);
     case COHERENCE_INVALIDATED:
-        return !message->has_data && holds(message->run, message->page) &&
-               was_recalled(node, from, message->run);
+        return !message->has_data && coherence_run_has(message->run, message->page) &&
+               awaits_acknowledgement(node, from, message->run);
     default:
         return false;
     }

@@ -6,24 +6,17 @@
 #include "node/coherence/check.h"
 #include "node/coherence/history.h"
 #include "node/coherence/pages.h"
-#include "node/coherence/prefetch.h"
 #include "node/linux/maps.h"
-#include "node/space/share.h"
-#include "node/transport/link_stream.h"
 #include "node/transport/progress.h"
 
-#include <string.h>
 #include <sys/mman.h>
 
-/* Both lists double as they fill. */
+/* The list of deferred requests doubles as it fills. */
 enum {
     FIRST_CAPACITY = 1024,
     DEFERRED_MAX = 1 << 18
 };
 
-size_t coherence_page_size;
-struct coherence_protocol coherence_node;
-struct coherence_map coherence_mappings;
 __typeof__(coherence_on_wait) coherence_on_wait;
 
 static struct job_counters counted;
@@ -31,7 +24,7 @@ static uint64_t most_pages;
 static void (*when_quiet)(void);
 static uint32_t last_move; /* on the protocol's clock */
 static uint64_t settling_ns;
-static struct coherence_history *habits; /* NULL if prefetching is off */
+static struct coherence_history *history; /* NULL if prefetching is off */
 
 static uintptr_t start_of(struct coherence_run run)
 {
@@ -43,11 +36,6 @@ static size_t size_of(struct coherence_run run)
     return (run.end - run.first) * coherence_page_size;
 }
 
-bool coherence_tracks(const struct coherence_mapping *mapping)
-{
-    return mapping->kind == COHERENCE_TRACKED || (mapping->kind == COHERENCE_CONSTANT && transport_node != 0);
-}
-
 static bool allows(int protection, int needs)
 {
     return (protection & (PROT_READ | PROT_WRITE)) && (needs == PROT_READ || (protection & needs));
@@ -56,14 +44,12 @@ static bool allows(int protection, int needs)
 static bool find_extent(struct coherence_protocol *node, uint64_t page, struct coherence_extent *extent)
 {
     (void)node;
-    const struct coherence_mapping *mapping =
-        coherence_map_at(&coherence_mappings, page * coherence_page_size);
+    const struct coherence_mapping *mapping = coherence_mapping_of(page);
     if (!mapping || !coherence_map_is_paged(mapping) || !allows(mapping->protection, PROT_READ))
         return false;
-    *extent = (struct coherence_extent){
-        .run = {mapping->start / coherence_page_size, mapping->end / coherence_page_size},
-        .constant = mapping->kind == COHERENCE_CONSTANT,
-        .backed = mapping->view_offset != 0};
+    *extent = (struct coherence_extent){.run = coherence_pages_of(*mapping),
+                                        .constant = mapping->kind == COHERENCE_CONSTANT,
+                                        .backed = mapping->view_offset != 0};
     return true;
 }
 
@@ -71,7 +57,8 @@ static void send_message(struct coherence_protocol *node, unsigned to,
                          const struct coherence_message *message)
 {
     size_t size = message->has_data ? size_of(message->run) : 0;
-    /* A constant page may be past the end of its file, which only the kernel's own copy survives. */
+    /* A constant page may lie past the end of its file. Gathering would copy it and fault, whereas a direct
+     * write fails cleanly. */
     if (size && coherence_table_entry(&node->table, message->run.first)->right == COHERENCE_NONE)
         transport_link_flush();
     counted.pages_out += size / coherence_page_size;
@@ -96,9 +83,9 @@ static void clear_pages(struct coherence_protocol *node, struct coherence_run ru
 static void load_pages(struct coherence_protocol *node, struct coherence_run run)
 {
     (void)node;
-    uintptr_t view = start_of(run) + coherence_map_at(&coherence_mappings, start_of(run))->view_offset;
+    uintptr_t view = start_of(run) + coherence_mapping_of(run.first)->view_offset;
     if (!linux_maps_can_read(view + size_of(run) - 1))
-        transport_link_refuse_unreadable();
+        freestanding_fatal(TRANSPORT_UNREADABLE);
     coherence_pages_install(run, (const void *)view, false);
 }
 
@@ -131,7 +118,7 @@ static const struct coherence_host host = {.extent = find_extent,
 
 static void on_alarm(void);
 
-/* After every step of the protocol. */
+/* Must follow every call into the protocol. */
 static void follow_up(uint64_t now)
 {
     transport_progress_set_alarm(coherence_protocol_deadline(&coherence_node, now), on_alarm);
@@ -149,34 +136,19 @@ static void on_alarm(void)
     follow_up(now);
 }
 
-/* A request may overtake the order that maps its page. It is then passed on to the origin. */
+/* A request may overtake the message that maps its page here. It is then forwarded to the origin. */
 static bool is_about_shared_memory(const struct coherence_message *message)
 {
     bool asks = message->verb == COHERENCE_ASK_READ || message->verb == COHERENCE_ASK_WRITE;
-    const struct coherence_mapping *mapping =
-        coherence_map_at(&coherence_mappings, message->page * coherence_page_size);
+    const struct coherence_mapping *mapping = coherence_mapping_of(message->page);
     return (asks && transport_node != 0) || (mapping && coherence_map_is_paged(mapping));
 }
 
-static void *doubled(void *list, size_t *capacity, size_t item_size)
+static void grow_deferred(void)
 {
-    size_t size = *capacity * item_size;
-    void *larger = memcpy(freestanding_map(2 * size), list, size);
-    freestanding_unmap(list, size);
-    *capacity *= 2;
-    return larger;
-}
-
-void coherence_record(struct coherence_map *map, struct coherence_mapping mapping)
-{
-    if (!map->mappings)
-        *map = (struct coherence_map){freestanding_map(FIRST_CAPACITY * sizeof mapping),
-                                      .capacity = FIRST_CAPACITY};
-    while (!coherence_map_set(map, mapping)) {
-        size_t room = map->slack + map->capacity;
-        struct coherence_mapping *larger = doubled(map->mappings - map->slack, &room, sizeof mapping);
-        *map = (struct coherence_map){larger + map->slack, map->count, room - map->slack, map->slack};
-    }
+    size_t size = coherence_node.deferred_capacity * sizeof *coherence_node.deferred;
+    coherence_node.deferred = freestanding_grow(coherence_node.deferred, size, 2 * size);
+    coherence_node.deferred_capacity *= 2;
 }
 
 static void on_page(const struct transport_message *wire)
@@ -190,31 +162,31 @@ static void on_page(const struct transport_message *wire)
     uint64_t now = arch_raw_now();
     if (coherence_node.deferred_count == coherence_node.deferred_capacity &&
         coherence_node.deferred_capacity < DEFERRED_MAX)
-        coherence_node.deferred =
-            doubled(coherence_node.deferred, &coherence_node.deferred_capacity, sizeof *message);
+        grow_deferred();
     if (!coherence_protocol_receive(&coherence_node, wire->from, message, message + 1, now))
         freestanding_fatal("node %u has more than %d requests for pages waiting", transport_node,
                            DEFERRED_MAX);
     follow_up(now);
 }
 
-/* With the lock. Wishes are split by mapping, since a hole ends one. */
-static void wish_for(struct coherence_run run, enum coherence_right right)
+/* Lock held. Makes a request for each mapping, since a request is dropped at the first hole. */
+static void add_prefetches(struct coherence_run run, enum coherence_right right)
 {
     for (const struct coherence_mapping *mapping;
          run.first < run.end && (mapping = coherence_map_from(&coherence_mappings, start_of(run)));) {
         struct coherence_run part = {BASE_MAX(run.first, mapping->start / coherence_page_size),
                                      BASE_MIN(run.end, mapping->end / coherence_page_size)};
         if (coherence_map_is_paged(mapping) && allows(mapping->protection, PROT_READ))
-            coherence_prefetch_add(&coherence_node, (struct coherence_prefetch_request){
-                                                        .run = part, .right = right, .insists = true});
+            coherence_prefetch_add(
+                &coherence_node.prefetches,
+                (struct coherence_prefetch_request){.run = part, .right = right, .complete = true});
         run.first = part.end;
     }
 }
 
-static void pursue_wishes(void)
+static void send_prefetches(void)
 {
-    if (!coherence_node.wish_count)
+    if (!coherence_node.prefetches.count)
         return;
     uint64_t now = arch_raw_now();
     transport_link_gather();
@@ -226,10 +198,9 @@ static void pursue_wishes(void)
 static void on_release(const struct transport_message *message)
 {
     const struct coherence_run *run = message->body;
-    transport_progress_require(message, transport_node == 0 && run->first <= run->end &&
-                                            run->end <= COHERENCE_PAGE_LIMIT);
-    wish_for(*run, COHERENCE_WRITE);
-    pursue_wishes();
+    transport_progress_require(message, transport_node == 0 && coherence_run_is_valid(*run));
+    add_prefetches(*run, COHERENCE_WRITE);
+    send_prefetches();
 }
 
 void coherence_open(const struct job_launch *job, size_t page_size)
@@ -244,7 +215,7 @@ void coherence_open(const struct job_launch *job, size_t page_size)
     coherence_node.deferred_capacity = FIRST_CAPACITY;
     coherence_node.table.allocate = freestanding_map;
 
-    habits = job->prefetch ? freestanding_map(sizeof *habits) : NULL;
+    history = job->prefetch ? freestanding_map(sizeof *history) : NULL;
 
     coherence_pages_open(job->use_mprotect);
     transport_progress_handle(TRANSPORT_PAGE, sizeof(struct coherence_message), on_page);
@@ -267,8 +238,8 @@ static void obtain(struct coherence_thread *thread, uint64_t page, enum coherenc
     transport_progress_await_signal(&thread->event, seen);
     transport_progress_lock();
     uint64_t now = arch_raw_now();
-    if (habits && thread->access.window.first == thread->access.window.end)
-        coherence_history_note(habits, &coherence_node, page, right);
+    if (history && thread->access.window.first == thread->access.window.end)
+        coherence_history_note(history, &coherence_node, page, right);
     coherence_protocol_resume(&coherence_node, &thread->access, now);
     follow_up(now);
     if (coherence_on_wait)
@@ -282,14 +253,15 @@ static void obtain(struct coherence_thread *thread, uint64_t page, enum coherenc
 
 bool coherence_fault(struct coherence_thread *thread, uintptr_t address, int needs, uint64_t digest)
 {
-    thread->stuck = digest == thread->digest ? thread->stuck + 1 : 0;
-    thread->digest = digest;
+    unsigned stuck = coherence_count_repeat(&thread->tracked, digest);
     transport_progress_lock();
     const struct coherence_mapping *mapping = coherence_map_at(&coherence_mappings, address);
-    bool tracked = mapping && coherence_tracks(mapping) && allows(mapping->protection, needs);
+    /* The origin's constant memory is the kernel's own mapping. */
+    bool tracked = mapping && coherence_map_is_paged(mapping) && allows(mapping->protection, needs) &&
+                   (mapping->kind == COHERENCE_TRACKED || transport_node != 0);
     if (tracked)
         obtain(thread, address / coherence_page_size, needs == PROT_WRITE ? COHERENCE_WRITE : COHERENCE_READ,
-               thread->stuck);
+               stuck);
     transport_progress_unlock();
     return tracked;
 }
@@ -327,26 +299,19 @@ void coherence_offer(unsigned node, uintptr_t address)
 
 void coherence_begin_phase(uint64_t key)
 {
-    if (!habits)
+    if (!history)
         return;
     transport_progress_lock();
-    coherence_history_begin(habits, &coherence_node, key);
-    pursue_wishes();
+    coherence_history_begin(history, &coherence_node, key);
+    send_prefetches();
     transport_progress_unlock();
 }
 
-static uint64_t page_below(uintptr_t address)
+void coherence_prefetch(struct coherence_run run, enum coherence_right right)
 {
-    return BASE_MIN(address / coherence_page_size, COHERENCE_PAGE_LIMIT);
-}
-
-void coherence_prefetch_range(uintptr_t first, uintptr_t last, enum coherence_right right)
-{
-    struct coherence_run run = {page_below(first), BASE_MIN(page_below(last) + 1, COHERENCE_PAGE_LIMIT)};
-    space_share_ask(run);
     transport_progress_lock();
-    wish_for(run, right);
-    pursue_wishes();
+    add_prefetches(run, right);
+    send_prefetches();
     transport_progress_unlock();
 }
 
@@ -374,6 +339,11 @@ static void release(uint64_t page, uint64_t end, bool owned_only)
     transport_progress_unlock();
 }
 
+static uint64_t page_below(uintptr_t address)
+{
+    return BASE_MIN(address / coherence_page_size, COHERENCE_PAGE_LIMIT);
+}
+
 void coherence_release(uintptr_t first, uintptr_t last)
 {
     /* A page at either end may hold other data. */
@@ -383,7 +353,7 @@ void coherence_release(uintptr_t first, uintptr_t last)
 
 void coherence_give_back(void)
 {
-    /* A mapping at a time: the table's empty parts take memory once they are read. */
+    /* Only mapped ranges are scanned, because the table's empty parts take memory once they are read. */
     for (uint64_t address = 0;;) {
         transport_progress_lock();
         const struct coherence_mapping *next = coherence_map_from(&coherence_mappings, address);
@@ -402,7 +372,7 @@ void coherence_count(struct job_counters *counters)
     counters->faults = counted.faults;
     counters->fault_ns = counted.fault_ns;
     counters->pages_in = counted.pages_in;
-    counters->prefetched = coherence_node.wished_pages;
+    counters->prefetched = coherence_node.prefetched_pages;
     counters->pages_out = counted.pages_out;
 }
 

@@ -6,22 +6,22 @@
 enum {
     WAYS = 4,
     LONGEST_PERIOD = 4,
-    FIRST_LEASE = 4,
-    LONGEST_LEASE = 128,
+    FIRST_INTERVAL = 4,
+    LONGEST_INTERVAL = 128,
     MOST_LOSSES = 7,
     LONGEST_RUN = 1024
 };
 
-static struct coherence_history_entry *list_of(struct coherence_history *habits)
+static struct coherence_history_entry *list_of(struct coherence_history *history)
 {
-    return habits->habits[habits->current - habits->phases];
+    return history->entries[history->current - history->phases];
 }
 
 /* A new phase takes the place of the one that ran longest ago. */
-static struct coherence_phase *find_phase(struct coherence_history *habits, uint64_t key)
+static struct coherence_phase *find_phase(struct coherence_history *history, uint64_t key)
 {
     struct coherence_phase *set =
-        &habits->phases[(key * UINT64_C(0x9e3779b97f4a7c15) >> 40) % (COHERENCE_PHASES / WAYS) * WAYS];
+        &history->phases[(key * UINT64_C(0x9e3779b97f4a7c15) >> 40) % (COHERENCE_PHASES / WAYS) * WAYS];
     struct coherence_phase *oldest = set;
     for (struct coherence_phase *phase = set; phase < set + WAYS; phase++) {
         if (phase->key == key)
@@ -33,7 +33,7 @@ static struct coherence_phase *find_phase(struct coherence_history *habits, uint
     return oldest;
 }
 
-/* Whether the last two periods were alike, and call for the pages now. */
+/* Whether `needs` has repeated with some period, by which the pages are needed in this run. */
 static bool is_due(unsigned needs)
 {
     for (unsigned period = 1; period <= LONGEST_PERIOD; period++)
@@ -42,62 +42,58 @@ static bool is_due(unsigned needs)
     return false;
 }
 
-static bool lacks(struct coherence_protocol *node, const struct coherence_history_entry *habit)
+static bool lacks(struct coherence_protocol *node, const struct coherence_history_entry *entry)
 {
-    for (uint64_t page = habit->run.first; page < habit->run.end; page++)
-        if (coherence_table_entry(&node->table, page)->right < habit->right)
+    for (uint64_t page = entry->run.first; page < entry->run.end; page++)
+        if (coherence_table_entry(&node->table, page)->right < entry->right)
             return true;
     return false;
 }
 
-static void follow(struct coherence_protocol *node, struct coherence_history_entry *habit)
+static void prefetch_if_due(struct coherence_protocol *node, struct coherence_history_entry *entry)
 {
-    bool due = is_due(habit->needs);
-    habit->needs = (uint8_t)(habit->needs << 1);
-    if (!due || !lacks(node, habit))
+    bool due = is_due(entry->needs);
+    entry->needs = (uint8_t)(entry->needs << 1);
+    if (!due || !lacks(node, entry))
         return;
-    if (habit->rest) {
-        habit->rest--;
-    } else if (habit->used == habit->lease) {
-        habit->on_test = true;
+    if (entry->backoff) {
+        entry->backoff--;
+    } else if (entry->used == entry->interval) {
+        entry->on_test = true;
     } else {
-        habit->used++;
-        habit->needs |= 1;
-        coherence_prefetch_add(
-            node, (struct coherence_prefetch_request){habit->run, habit->right, habit->streak, false, true});
+        entry->used++;
+        entry->needs |= 1;
+        coherence_prefetch_add(&node->prefetches, (struct coherence_prefetch_request){
+                                                      entry->run, entry->right, entry->streak, false, true});
     }
 }
 
-void coherence_history_begin(struct coherence_history *habits, struct coherence_protocol *node, uint64_t key)
+void coherence_history_begin(struct coherence_history *history, struct coherence_protocol *node, uint64_t key)
 {
-    struct coherence_phase *phase = habits->current = find_phase(habits, key);
-    phase->last_run = ++habits->runs;
-    habits->began = node->clock;
-    struct coherence_history_entry *list = list_of(habits);
+    struct coherence_phase *phase = history->current = find_phase(history, key);
+    phase->last_run = ++history->runs;
+    history->began = node->clock;
+    struct coherence_history_entry *list = list_of(history);
     unsigned kept = 0;
     for (unsigned i = 0; i < phase->count; i++)
         if (list[i].needs && !list[i].on_test)
             list[kept++] = list[i];
     phase->count = kept;
-    /* Writes first: a page that is read and then written makes one trip. */
+    /* Writes go first, so that a page that is read and then written is requested only once. */
     for (enum coherence_right right = COHERENCE_WRITE; right != COHERENCE_NONE; right--)
         for (unsigned i = 0; i < kept; i++)
             if (list[i].right == right)
-                follow(node, &list[i]);
+                prefetch_if_due(node, &list[i]);
 }
 
-static bool covers(const struct coherence_history_entry *habit, uint64_t page)
+/* Takes a contested page out of an entry. An entry of one page backs off exponentially instead. */
+static void exclude(struct coherence_history_entry *entry, uint64_t page)
 {
-    return page >= habit->run.first && page < habit->run.end;
-}
-
-static void shun(struct coherence_history_entry *habit, uint64_t page)
-{
-    struct coherence_run *run = &habit->run;
+    struct coherence_run *run = &entry->run;
     if (run->end - run->first == 1) {
-        if (!habit->rest && habit->losses < MOST_LOSSES)
-            habit->losses++;
-        habit->rest = (uint8_t)(1U << habit->losses);
+        if (!entry->backoff && entry->losses < MOST_LOSSES)
+            entry->losses++;
+        entry->backoff = (uint8_t)(1U << entry->losses);
     } else if (page - run->first < run->end - page) {
         run->first = page + 1;
     } else {
@@ -119,31 +115,31 @@ static struct coherence_run arrival_of(struct coherence_table *table, uint64_t p
     return run;
 }
 
-void coherence_history_note(struct coherence_history *habits, struct coherence_protocol *node, uint64_t page,
+void coherence_history_note(struct coherence_history *history, struct coherence_protocol *node, uint64_t page,
                             enum coherence_right right)
 {
-    const struct coherence_page *entry = coherence_table_entry(&node->table, page);
-    if (!habits->current || entry->right < right)
+    const struct coherence_page *state = coherence_table_entry(&node->table, page);
+    if (!history->current || state->right < right)
         return;
-    bool contested = entry->lost && (int32_t)(entry->lost - habits->began) > 0;
-    struct coherence_history_entry *list = list_of(habits), *found = NULL;
-    for (struct coherence_history_entry *habit = list; habit < list + habits->current->count; habit++) {
-        if (covers(habit, page) && contested)
-            shun(habit, page);
-        else if (covers(habit, page) && habit->right == right)
-            found = habit;
+    bool contested = state->lost && (int32_t)(state->lost - history->began) > 0;
+    struct coherence_history_entry *list = list_of(history), *found = NULL;
+    for (struct coherence_history_entry *entry = list; entry < list + history->current->count; entry++) {
+        if (coherence_run_has(entry->run, page) && contested)
+            exclude(entry, page);
+        else if (coherence_run_has(entry->run, page) && entry->right == right)
+            found = entry;
     }
-    if (contested || (!found && habits->current->count == COHERENCE_PHASE_HISTORY))
+    if (contested || (!found && history->current->count == COHERENCE_PHASE_HISTORY))
         return;
     if (!found) {
-        found = &list[habits->current->count++];
-        *found = (struct coherence_history_entry){.right = (uint8_t)right, .lease = FIRST_LEASE};
+        found = &list[history->current->count++];
+        *found = (struct coherence_history_entry){.right = (uint8_t)right, .interval = FIRST_INTERVAL};
     }
     if (found->on_test)
-        found->lease = (uint8_t)BASE_MIN(2 * found->lease, LONGEST_LEASE);
+        found->interval = (uint8_t)BASE_MIN(2 * found->interval, LONGEST_INTERVAL);
     if (!(found->needs & 1)) {
         found->run = arrival_of(&node->table, page);
-        found->streak = entry->streak;
+        found->streak = state->streak;
     }
     found->needs |= 1;
     found->used = 0;

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum coherence_kind {
-    COHERENCE_ABSENT,   /* unmapped, or for ever the origin's alone */
+    COHERENCE_ABSENT,   /* unmapped, or never shared with other nodes */
     COHERENCE_TRACKED,  /* under the page protocol */
     COHERENCE_CONSTANT, /* not writable at the origin, which keeps its own mapping and hands out copies */
     COHERENCE_LOADED,   /* not writable, and each node has mapped the same file there itself */
@@ -20,7 +20,7 @@ enum coherence_flag {
     COHERENCE_STACK = 2,    /* the main stack, or the room into which it may grow */
     COHERENCE_LOCKED = 4,   /* by mlock */
     COHERENCE_UNFORKED = 8, /* by MADV_DONTFORK */
-    /* The rest of madvise's, which only keep mappings apart as the kernel does. */
+    /* madvise's other flags. They matter only because the kernel splits a mapping where they differ. */
     COHERENCE_RANDOM = 16,
     COHERENCE_SEQUENTIAL = 32,
     COHERENCE_HUGE = 64,
@@ -37,7 +37,7 @@ struct coherence_mapping {
     uint32_t flags;
     uint32_t file;        /* a hash of the file's inode; 0 for the program and its libraries */
     uint64_t file_offset; /* from an address to its place in the file */
-    uint64_t view_offset; /* of a tracked file mapping: from an address to its place in the view (view.h) */
+    uint64_t view_offset; /* of a tracked file mapping: from an address to its place in the view */
 };
 
 struct coherence_map {
@@ -46,7 +46,7 @@ struct coherence_map {
     size_t slack;           /* room before it, so that a change near either end moves little */
 };
 
-/* Whether the protocol's messages may be about it. */
+/* Whether its pages are transferred by the protocol. */
 static inline bool coherence_map_is_paged(const struct coherence_mapping *mapping)
 {
     return mapping->kind == COHERENCE_TRACKED || mapping->kind == COHERENCE_CONSTANT;

@@ -3,7 +3,6 @@
 #include "common/arch/raw.h"
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
-#include "node/coherence/driver.h"
 #include "node/linux/pages.h"
 
 #include <signal.h>
@@ -38,8 +37,7 @@ static void check(long result, const char *action)
 /* Steps through the run, one protection at a time. */
 static bool next_range(struct coherence_run *run, struct linux_range *range)
 {
-    const struct coherence_mapping *mapping =
-        coherence_map_at(&coherence_mappings, run->first * coherence_page_size);
+    const struct coherence_mapping *mapping = coherence_mapping_of(run->first);
     if (run->first == run->end || !mapping)
         return false;
     uint64_t count = BASE_MIN(run->end, mapping->end / coherence_page_size) - run->first;
@@ -57,7 +55,7 @@ static bool is_zero(const char *page)
     return true;
 }
 
-/* Pages of zeros take no memory: their sender may only have read them. */
+/* Pages of zeros are mapped to the zero page: the program may only ever read them. */
 void coherence_pages_install(struct coherence_run run, const void *data, bool writable)
 {
     const char *next = data;

@@ -1,12 +1,11 @@
-/* Keeps the hardware's view of tracked pages in step with the protocol's and the program's. A failure ends
- * the job. Calls that change pages need the hub's lock, or the space stopped. */
+/* Keeps the page tables in step with this node's rights and with the program's protections. A failure ends
+ * the job. Calls that change pages need the progress lock, unless the protocol is paused. */
 #ifndef OPENPOP_COHERENCE_PAGES_H
 #define OPENPOP_COHERENCE_PAGES_H
 
-#include "node/coherence/map.h"
-#include "node/coherence/protocol.h"
+#include "node/coherence/state.h"
 
-/* Uses userfaultfd, unless it is not to be had or `use_mprotect`. */
+/* Uses userfaultfd, unless it is unavailable or `use_mprotect`. */
 void coherence_pages_open(bool use_mprotect);
 /* Whether such a signal can be a fault on a tracked page. */
 bool coherence_pages_claims(int signal, int code);
@@ -23,7 +22,7 @@ void coherence_pages_track(struct coherence_mapping mapping);
 void coherence_pages_adopt(struct coherence_mapping mapping);
 /* Gives the mapping its protection, as far as this node's rights to its pages go. */
 void coherence_pages_reprotect(struct coherence_mapping mapping);
-/* Both leave the mapping to the kernel, the second in a fork's child. Absent pages then read as zeros. */
+/* Both hand the mapping back to the kernel, the second in a fork's child. Absent pages then read as zeros. */
 void coherence_pages_untrack(struct coherence_mapping mapping);
 void coherence_pages_expose(struct coherence_mapping mapping);
 

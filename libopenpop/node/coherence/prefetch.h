@@ -1,18 +1,35 @@
-/* Pages that are fetched before a thread needs them: the rest of a stream, a phase's habits, a program's
- * hints. A wish is only a hint. It goes out in pieces, few enough that a fault does not queue long behind
- * them. Part of the protocol; pure; one thread at a time. */
+/* The queue of prefetch requests: pages to fetch before a thread needs them. They come from read-ahead, from
+ * the prefetch history and from the program's hints, and may be dropped. Pure; one thread at a time. */
 #ifndef OPENPOP_COHERENCE_PREFETCH_H
 #define OPENPOP_COHERENCE_PREFETCH_H
 
-#include "node/coherence/protocol.h"
+#include "node/coherence/table.h"
 
+#define COHERENCE_PREFETCHES 2048
+/* A request goes out in pieces, and only so many pages at a time, so that a fault does not wait long behind
+ * it. */
 #define COHERENCE_PIECE_PAGES 64
 #define COHERENCE_MOST_BUSY_PAGES 512
 
-/* Dropped if there are too many. The next coherence_protocol_retry takes it up. */
-void coherence_prefetch_add(struct coherence_protocol *node, struct coherence_prefetch_request wish);
+struct coherence_prefetch_request {
+    struct coherence_run run;
+    enum coherence_right right;
+    uint8_t streak;
+    bool descending; /* the last page is wanted first */
+    bool complete;   /* ask again for pages that the owner leaves out of its answer */
+};
+
+/* Starts zeroed. */
+struct coherence_prefetch_queue {
+    unsigned first, count;
+    struct coherence_prefetch_request requests[COHERENCE_PREFETCHES];
+};
+
+/* Drops the request if the queue is full. The next coherence_protocol_retry takes it up. */
+void coherence_prefetch_add(struct coherence_prefetch_queue *queue,
+                            struct coherence_prefetch_request request);
+void coherence_prefetch_remove_first(struct coherence_prefetch_queue *queue);
 /* The pages that are wanted first. */
-struct coherence_run coherence_prefetch_piece(const struct coherence_prefetch_request *wish);
-void coherence_prefetch_pursue(struct coherence_protocol *node);
+struct coherence_run coherence_prefetch_piece(const struct coherence_prefetch_request *request);
 
 #endif

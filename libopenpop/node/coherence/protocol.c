@@ -1,9 +1,7 @@
 #include "node/coherence/protocol.h"
 
 #include "common/base/compiler.h"
-#include "node/coherence/ahead.h"
-#include "node/coherence/hold.h"
-#include "node/coherence/prefetch.h"
+#include "node/coherence/readahead.h"
 
 #define FOR_EACH_PAGE(page, run) for (uint64_t page = (run).first; page < (run).end; page++)
 
@@ -65,18 +63,6 @@ static void set_owner(struct coherence_protocol *node, struct coherence_run run,
     }
 }
 
-static void set_streak(struct coherence_protocol *node, struct coherence_run run, uint8_t streak)
-{
-    FOR_EACH_PAGE (page, run)
-        entry_of(node, page)->streak = streak;
-}
-
-static void set_giver(struct coherence_protocol *node, struct coherence_run run, unsigned giver)
-{
-    FOR_EACH_PAGE (page, run)
-        entry_of(node, page)->giver = (uint8_t)giver;
-}
-
 static void set_busy(struct coherence_protocol *node, struct coherence_run run, bool busy)
 {
     FOR_EACH_PAGE (page, run)
@@ -98,7 +84,8 @@ static void clear(struct coherence_protocol *node, struct coherence_run run, boo
     set_right(node, run, COHERENCE_WRITE);
 }
 
-/* At the owner of a page of a backed extent. Returns the part of `bounds` that may get `right` with it. */
+/* At the owner of a page of a backed extent: loads the page from its file if it is untouched. Returns the
+ * part of `bounds` that may get `right` along with it. */
 static struct coherence_run load(struct coherence_protocol *node, uint64_t page, struct coherence_run bounds,
                                  enum coherence_right right)
 {
@@ -127,108 +114,130 @@ static void make_exclusive(struct coherence_protocol *node, struct coherence_run
         return;
     }
     set_busy(node, run, true);
-    struct coherence_message recall = {
+    struct coherence_message invalidation = {
         .verb = COHERENCE_INVALIDATE, .node = (uint8_t)node->self, .page = run.first, .run = run};
     for (; copies; copies &= copies - 1)
-        node->host->send(node, (unsigned)__builtin_ctzll(copies), &recall);
+        node->host->send(node, (unsigned)__builtin_ctzll(copies), &invalidation);
 }
 
-/* ---- This node's faults ---- */
+/* ---- This node's faults and prefetches ---- */
 
-/* Any node will do, as each passes a request on to a later owner. */
-static unsigned likely_owner(struct coherence_protocol *node, uint64_t page, struct coherence_run run)
+/* Where to send a request. Any node is correct, because each forwards it to a later owner. */
+static unsigned probable_owner(struct coherence_protocol *node, uint64_t page, struct coherence_run run)
 {
     const struct coherence_page *entry = entry_of(node, page);
     if (entry->gained || entry->owner != 0 || run.first == 0 || run.end == COHERENCE_PAGE_LIMIT)
         return entry->owner;
     const struct coherence_page *below = entry_of(node, run.first - 1), *above = entry_of(node, run.end);
-    return below->giver ? below->giver : above->giver;
+    return below->sender ? below->sender : above->sender;
 }
 
-/* The run is alike, and lacks the wish's right. */
+/* Starts to get the request's right to `run`, whose pages are all in the same state and lack that right. */
 static void acquire(struct coherence_protocol *node, uint64_t page, struct coherence_run run,
-                    const struct coherence_prefetch_request *wish)
+                    const struct coherence_prefetch_request *request)
 {
     const struct coherence_page *entry = entry_of(node, page);
     if (entry->owner != node->self) {
-        unsigned owner = likely_owner(node, page, run);
+        unsigned owner = probable_owner(node, page, run);
         set_busy(node, run, true);
-        set_giver(node, run, owner);
-        node->host->send(node, owner,
-                         &(struct coherence_message){.verb = wish->right == COHERENCE_WRITE
-                                                                 ? COHERENCE_ASK_WRITE
-                                                                 : COHERENCE_ASK_READ,
-                                                     .node = (uint8_t)node->self,
-                                                     .streak = wish->streak,
-                                                     .insists = wish->insists ? wish->right : COHERENCE_NONE,
-                                                     .page = page,
-                                                     .asked = run});
+        FOR_EACH_PAGE (each, run)
+            entry_of(node, each)->sender = (uint8_t)owner;
+        struct coherence_message message = {
+            .verb = request->right == COHERENCE_WRITE ? COHERENCE_ASK_WRITE : COHERENCE_ASK_READ,
+            .node = (uint8_t)node->self,
+            .streak = request->streak,
+            .retry_right = request->complete ? request->right : COHERENCE_NONE,
+            .page = page,
+            .asked = run,
+        };
+        node->host->send(node, owner, &message);
         return;
     }
-    set_streak(node, run, wish->streak);
+    FOR_EACH_PAGE (each, run)
+        entry_of(node, each)->streak = request->streak;
     struct coherence_extent extent;
     if (node->host->extent(node, page, &extent) && extent.backed)
-        run = load(node, page, run, wish->right);
+        run = load(node, page, run, request->right);
     if (entry->right == COHERENCE_NONE)
-        clear(node, run, wish->right == COHERENCE_WRITE);
-    else if (wish->right == COHERENCE_WRITE)
+        clear(node, run, request->right == COHERENCE_WRITE);
+    else if (request->right == COHERENCE_WRITE)
         make_exclusive(node, run);
 }
 
 static void fetch(struct coherence_protocol *node, const struct coherence_access *access,
                   struct coherence_run bounds)
 {
-    struct coherence_ahead ahead =
-        coherence_ahead(&node->table, access->page, access->right, bounds, node->read_ahead);
+    struct coherence_readahead ahead =
+        coherence_readahead(&node->table, access->page, access->right, bounds, node->read_ahead);
     bool given = access->window.first < access->window.end;
     struct coherence_run run =
         run_alike(node, access->page, given ? overlap(access->window, bounds) : ahead.window, UINT64_MAX);
     const struct coherence_page *entry = entry_of(node, access->page);
-    struct coherence_prefetch_request rest = {run, access->right, ahead.streak, ahead.falling, false};
+    struct coherence_prefetch_request rest = {run, access->right, ahead.streak, ahead.descending, false};
     /* In pieces, so that the owner sends one while this node takes in another. */
     bool in_pieces = !given && entry->owner != node->self && entry->right == COHERENCE_NONE;
     acquire(node, access->page, in_pieces ? coherence_prefetch_piece(&rest) : run, &rest);
     if (in_pieces && run.end - run.first > COHERENCE_PIECE_PAGES)
-        coherence_prefetch_add(node, rest);
+        coherence_prefetch_add(&node->prefetches, rest);
 }
 
-/* A thread that has caught up with a long stream moves its window on. */
-static void keep_ahead(struct coherence_protocol *node, const struct coherence_access *access)
+/* A thread that sweeps an array has caught up with the pages in flight, so the read-ahead window moves on. */
+static void extend_readahead(struct coherence_protocol *node, const struct coherence_access *access)
 {
     const struct coherence_page *entry = entry_of(node, access->page);
     struct coherence_extent extent;
     if (!entry->busy || entry->right != COHERENCE_NONE || !node->host->extent(node, access->page, &extent))
         return;
-    struct coherence_ahead ahead =
-        coherence_ahead(&node->table, access->page, access->right, extent.run, node->read_ahead);
+    struct coherence_readahead ahead =
+        coherence_readahead(&node->table, access->page, access->right, extent.run, node->read_ahead);
     if (ahead.streak == COHERENCE_LONGEST_STREAK)
-        coherence_prefetch_add(node, (struct coherence_prefetch_request){ahead.window, access->right,
-                                                                         ahead.streak, ahead.falling, false});
+        coherence_prefetch_add(&node->prefetches,
+                               (struct coherence_prefetch_request){ahead.window, access->right, ahead.streak,
+                                                                   ahead.descending, false});
 }
 
-struct coherence_run coherence_protocol_request(struct coherence_protocol *node, uint64_t page,
-                                                struct coherence_run bounds,
-                                                const struct coherence_prefetch_request *wish)
+/* Starts on the next pages of a request that are in one state. False once nothing is left of it. */
+static bool prefetch_step(struct coherence_protocol *node, struct coherence_prefetch_request *request)
 {
+    struct coherence_run piece = coherence_prefetch_piece(request);
+    uint64_t page = request->descending ? piece.end - 1 : piece.first;
+    struct coherence_extent extent;
+    if (!node->host->extent(node, page, &extent))
+        return false;
     const struct coherence_page *entry = entry_of(node, page);
-    if (entry->busy)
-        return (struct coherence_run){page, page + 1};
-    struct coherence_run run = run_alike(node, page, bounds, UINT64_MAX);
-    /* Zeros of its own would save no wait, and might never be used. */
-    if (entry->right < wish->right && (entry->owner != node->self || entry->right != COHERENCE_NONE)) {
-        node->wished_pages += run.end - run.first;
-        acquire(node, page, run, wish);
+    struct coherence_prefetch_request part = *request;
+    if (extent.constant || (extent.backed && !entry->written))
+        part.right = COHERENCE_READ;
+    part.run = entry->busy ? (struct coherence_run){page, page + 1}
+                           : run_alike(node, page, overlap(piece, extent.run), UINT64_MAX);
+    /* Filling this node's own untouched pages would save no wait, and they might never be used. */
+    bool untouched = entry->owner == node->self && entry->right == COHERENCE_NONE;
+    if (!entry->busy && entry->right < part.right && !untouched) {
+        node->prefetched_pages += part.run.end - part.run.first;
+        acquire(node, page, part.run, &part);
     }
-    return run;
+    if (request->descending)
+        request->run.end = part.run.first;
+    else
+        request->run.first = part.run.end;
+    return request->run.first < request->run.end;
 }
 
-/* Takes a fault one step on. True once it is over. */
+static void start_prefetches(struct coherence_protocol *node)
+{
+    struct coherence_prefetch_queue *queue = &node->prefetches;
+    while (queue->count && !node->paused && node->busy_pages < COHERENCE_MOST_BUSY_PAGES)
+        if (!prefetch_step(node, &queue->requests[queue->first]))
+            coherence_prefetch_remove_first(queue);
+}
+
+/* Makes what progress is possible with a fault. True once it is over. */
 static bool advance(struct coherence_protocol *node, struct coherence_access *access)
 {
     const struct coherence_page *entry = entry_of(node, access->page);
     if (entry->right < access->right && !entry->busy && (!node->paused || access->privileged)) {
         struct coherence_extent extent;
-        /* The mapping went while the thread waited: its next try will find that out. */
+        /* The page was unmapped while the thread waited. Its next try will find that out. */
         if (!node->host->extent(node, access->page, &extent))
             return true;
         fetch(node, access, extent.run);
@@ -259,24 +268,24 @@ static void give_up(struct coherence_protocol *node, struct coherence_run run, u
         entry_of(node, page)->written = true;
 }
 
-/* Answers `request` with as much of `bounds` as is alike. This node owns the page. */
+/* Answers `request` with as much of `bounds` as is in the same state. This node owns the page. */
 static void give(struct coherence_protocol *node, const struct coherence_message *request,
                  struct coherence_run bounds)
 {
     const struct coherence_page *entry = entry_of(node, request->page);
-    uint64_t asker = bit(request->node);
+    uint64_t requester = bit(request->node);
     struct coherence_message answer = *request;
     if (entry->right == COHERENCE_NONE)
         answer.verb = COHERENCE_GIVE_UNTOUCHED;
     else
         answer.verb = request->verb == COHERENCE_ASK_WRITE ? COHERENCE_GIVE_OWNERSHIP : COHERENCE_GIVE_COPY;
     answer.run =
-        run_alike(node, request->page, bounds, answer.verb == COHERENCE_GIVE_COPY ? asker : UINT64_MAX);
-    answer.has_data = entry->right != COHERENCE_NONE && !(entry->copies & asker);
-    answer.copies = entry->copies & ~asker;
+        run_alike(node, request->page, bounds, answer.verb == COHERENCE_GIVE_COPY ? requester : UINT64_MAX);
+    answer.has_data = entry->right != COHERENCE_NONE && !(entry->copies & requester);
+    answer.copies = entry->copies & ~requester;
     answer.to_write = request->verb == COHERENCE_ASK_WRITE;
 
-    /* Before the data is read, or a store could slip in behind it. */
+    /* Write-protect first, or a store after the data was read would be lost. */
     stop_writing(node, answer.run);
     node->host->send(node, request->node, &answer);
     if (answer.verb != COHERENCE_GIVE_COPY) {
@@ -284,7 +293,7 @@ static void give(struct coherence_protocol *node, const struct coherence_message
         return;
     }
     FOR_EACH_PAGE (page, answer.run)
-        entry_of(node, page)->copies |= asker;
+        entry_of(node, page)->copies |= requester;
 }
 
 static bool serve_request(struct coherence_protocol *node, const struct coherence_message *request,
@@ -308,26 +317,27 @@ static bool serve_request(struct coherence_protocol *node, const struct coherenc
         return true;
     }
     enum coherence_right right = request->verb == COHERENCE_ASK_WRITE ? COHERENCE_WRITE : COHERENCE_READ;
-    if (!coherence_hold_narrow(node, &bounds, request->page, right, now))
+    if (!coherence_hold_narrow(node->accesses, &bounds, request->page, right, now))
         return false;
     give(node, request, extent.backed ? load(node, request->page, bounds, right) : bounds);
     return true;
 }
 
-static bool serve_recall(struct coherence_protocol *node, const struct coherence_message *recall,
-                         uint64_t now)
+static bool serve_invalidation(struct coherence_protocol *node, const struct coherence_message *invalidation,
+                               uint64_t now)
 {
-    /* The owner's list of copies is exact, so one that is not here is on its way, from an earlier owner. */
-    FOR_EACH_PAGE (page, recall->run)
+    /* The owner's list of copies is exact, so a copy that is not here is in flight from an earlier owner. */
+    FOR_EACH_PAGE (page, invalidation->run)
         if (entry_of(node, page)->right == COHERENCE_NONE)
             return false;
-    struct coherence_run free = recall->run;
-    if (!coherence_hold_narrow(node, &free, free.first, COHERENCE_WRITE, now) || free.end != recall->run.end)
+    struct coherence_run free = invalidation->run;
+    if (!coherence_hold_narrow(node->accesses, &free, free.first, COHERENCE_WRITE, now) ||
+        free.end != invalidation->run.end)
         return false;
-    give_up(node, recall->run, recall->node);
-    struct coherence_message answer = *recall;
+    give_up(node, invalidation->run, invalidation->node);
+    struct coherence_message answer = *invalidation;
     answer.verb = COHERENCE_INVALIDATED;
-    node->host->send(node, recall->node, &answer);
+    node->host->send(node, invalidation->node, &answer);
     return true;
 }
 
@@ -343,12 +353,12 @@ void coherence_protocol_retry(struct coherence_protocol *node, uint64_t now)
     size_t kept = 0;
     for (size_t i = 0; i < node->deferred_count; i++) {
         const struct coherence_message *message = &node->deferred[i];
-        if (!(message->verb == COHERENCE_INVALIDATE ? serve_recall : serve_request)(node, message, now))
+        if (!(message->verb == COHERENCE_INVALIDATE ? serve_invalidation : serve_request)(node, message, now))
             node->deferred[kept++] = *message;
     }
     node->deferred_count = kept;
-    coherence_prefetch_pursue(node);
-    coherence_hold_prune(node, now);
+    start_prefetches(node);
+    coherence_hold_prune(&node->accesses, now);
 }
 
 /* ---- Answers ---- */
@@ -359,17 +369,15 @@ static void take_pages(struct coherence_protocol *node, unsigned from, const str
     struct coherence_run run = answer->run;
     if (answer->asked.first < answer->asked.end)
         set_busy(node, answer->asked, false);
-    set_streak(node, run, answer->streak);
-    set_giver(node, run, from);
-    /* Such a request begins with the page that must be granted. */
-    if (answer->insists)
-        coherence_prefetch_add(node, (struct coherence_prefetch_request){{run.end, answer->asked.end},
-                                                                         answer->insists == COHERENCE_WRITE
-                                                                             ? COHERENCE_WRITE
-                                                                             : COHERENCE_READ,
-                                                                         answer->streak,
-                                                                         false,
-                                                                         true});
+    FOR_EACH_PAGE (page, run) {
+        entry_of(node, page)->streak = answer->streak;
+        entry_of(node, page)->sender = (uint8_t)from;
+    }
+    /* A request that is retried begins with the page that must be granted, so only its end can be missing. */
+    struct coherence_prefetch_request rest = {
+        {run.end, answer->asked.end}, answer->retry_right, answer->streak, .complete = true};
+    if (rest.right != COHERENCE_NONE)
+        coherence_prefetch_add(&node->prefetches, rest);
     if (answer->verb == COHERENCE_GIVE_COPY) {
         set_owner(node, run, from, 0);
         if (answer->has_data)
@@ -385,7 +393,7 @@ static void take_pages(struct coherence_protocol *node, unsigned from, const str
         make_exclusive(node, run);
 }
 
-static void take_recalled(struct coherence_protocol *node, unsigned from, struct coherence_run run)
+static void take_acknowledgement(struct coherence_protocol *node, unsigned from, struct coherence_run run)
 {
     uint64_t copies = entry_of(node, run.first)->copies & ~bit(from);
     set_owner(node, run, node->self, copies);
@@ -405,10 +413,10 @@ bool coherence_protocol_receive(struct coherence_protocol *node, unsigned from,
         take_pages(node, from, message, data);
         break;
     case COHERENCE_INVALIDATED:
-        take_recalled(node, from, message->run);
+        take_acknowledgement(node, from, message->run);
         break;
     default:
-        /* Behind those that wait already, so that none starves. */
+        /* It queues behind earlier requests, so that none starves. */
         if (node->deferred_count == node->deferred_capacity)
             return false;
         node->deferred[node->deferred_count++] = *message;
@@ -424,24 +432,24 @@ bool coherence_protocol_fault(struct coherence_protocol *node, struct coherence_
 {
     access->page = page;
     access->right = right;
-    coherence_hold_refault(node, access, stuck, now);
+    coherence_hold_refault(&node->table, access, stuck, now);
     if (!access->listed) {
         access->listed = true;
         access->next = node->accesses;
         node->accesses = access;
     }
-    keep_ahead(node, access);
+    extend_readahead(node, access);
     bool over = advance(node, access);
     access->waiting = !over;
     if (over)
-        coherence_hold_start(node, access, now);
+        coherence_hold_start(access, node->hold_ns, now);
     coherence_protocol_retry(node, now);
     return over;
 }
 
 void coherence_protocol_resume(struct coherence_protocol *node, struct coherence_access *access, uint64_t now)
 {
-    coherence_hold_start(node, access, now);
+    coherence_hold_start(access, node->hold_ns, now);
     coherence_protocol_retry(node, now);
 }
 
@@ -453,7 +461,7 @@ void coherence_protocol_let_go(struct coherence_protocol *node, struct coherence
 
 uint64_t coherence_protocol_deadline(const struct coherence_protocol *node, uint64_t now)
 {
-    return node->deferred_count ? coherence_hold_next_end(node, now) : COHERENCE_NEVER;
+    return node->deferred_count ? coherence_hold_next_end(node->accesses, now) : COHERENCE_NEVER;
 }
 
 void coherence_protocol_offer(struct coherence_protocol *node, unsigned to, uint64_t page)
@@ -464,8 +472,8 @@ void coherence_protocol_offer(struct coherence_protocol *node, unsigned to, uint
     if (node->paused || entry->owner != node->self || entry->busy || entry->right == COHERENCE_NONE ||
         (entry->copies & bit(to)) || !node->host->extent(node, page, &extent) || extent.constant)
         return;
-    /* Only a thread that has not yet woken to its page keeps it from an offer. */
-    if (coherence_hold_narrow(node, &run, page, COHERENCE_READ, COHERENCE_NEVER - 1))
+    /* An offer ignores holds, except that of a thread which has not woken yet. */
+    if (coherence_hold_narrow(node->accesses, &run, page, COHERENCE_READ, COHERENCE_NEVER - 1))
         give(node, &(struct coherence_message){.verb = COHERENCE_ASK_READ, .node = (uint8_t)to, .page = page},
              run);
 }

@@ -10,6 +10,21 @@
 #define COHERENCE_PAGE_LIMIT (UINT64_C(1) << 35)
 #define COHERENCE_LEAF_PAGES (UINT64_C(1) << 18)
 
+/* The pages from `first` up to `end`, by their numbers. */
+struct coherence_run {
+    uint64_t first, end;
+};
+
+static inline bool coherence_run_is_valid(struct coherence_run run)
+{
+    return run.first <= run.end && run.end <= COHERENCE_PAGE_LIMIT;
+}
+
+static inline bool coherence_run_has(struct coherence_run run, uint64_t page)
+{
+    return page >= run.first && page < run.end;
+}
+
 enum coherence_right {
     COHERENCE_NONE,
     COHERENCE_READ,
@@ -23,10 +38,10 @@ struct coherence_page {
     uint32_t lost;   /* when it last shrank */
     uint8_t owner;   /* exact if it is this node; else a node that owned the page later than this one did */
     uint8_t right;   /* COHERENCE_NONE at the owner: never touched, so all zeros */
-    uint8_t streak;  /* how many faults in a row led up to this page */
-    uint8_t giver;   /* who last sent it here, or was asked to */
-    bool busy;       /* this node has asked for the page, or is recalling its copies */
-    bool written;    /* this node knows that one has had the right to write it */
+    uint8_t streak;  /* how many faults on consecutive pages led up to this one */
+    uint8_t sender;  /* the node that last sent it here, or was asked to */
+    bool busy;       /* this node has asked for the page, or is invalidating its copies */
+    bool written;    /* as far as this node knows, some node has had the right to write it */
 };
 
 struct coherence_table {

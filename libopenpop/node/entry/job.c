@@ -10,6 +10,7 @@
 #include "node/process/migrate.h"
 #include "node/process/trace.h"
 #include "node/process/watch.h"
+#include "node/space/share.h"
 #include "node/transport/activity.h"
 
 #include <string.h>
@@ -227,7 +228,7 @@ static void hint_inside(void *argument)
     if (hint.right == COHERENCE_NONE)
         coherence_release(hint.first, hint.last);
     else
-        coherence_prefetch_range(hint.first, hint.last, hint.right);
+        space_prefetch(hint.first, hint.last, hint.right);
 }
 
 static void prefetch(uintptr_t first, uintptr_t last, bool to_write)

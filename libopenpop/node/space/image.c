@@ -42,7 +42,7 @@ struct linux_mapping space_image_vdso(void)
     return (struct linux_mapping){0};
 }
 
-static void admit(struct linux_mapping found)
+static void add_mapping(struct linux_mapping found)
 {
     struct coherence_mapping mapping = {
         .start = found.start, .end = found.end, .protection = found.protection, .kind = COHERENCE_LOCAL};
@@ -53,11 +53,11 @@ static void admit(struct linux_mapping found)
         space_share_set_stack_top(found.end);
     } else if (found.source == LINUX_MAPPING_FILE) {
         mapping.flags = COHERENCE_FILE;
-        /* What the loader has written, such as its choice of memcpy for this CPU, must be the origin's. */
+        /* Pages that the loader has written, as with its choice of memcpy, must come from the origin. */
         if (!(found.protection & PROT_WRITE) && !space_share_has_own_pages(mapping))
             mapping.kind = COHERENCE_LOADED;
     }
-    space_begin_with(mapping);
+    space_set_initial(mapping);
 }
 
 void space_image_share(struct thread *thread)
@@ -69,14 +69,14 @@ void space_image_share(struct thread *thread)
         struct linux_mapping below = mappings[i], above = mappings[i];
         if (below.source == LINUX_MAPPING_STACK) {
             below.start = BASE_MAX(i ? mappings[i - 1].end : 0, below.end - STACK_ROOM);
-            admit(below);
+            add_mapping(below);
         } else if (below.source != LINUX_MAPPING_OTHER && below.source != LINUX_MAPPING_VDSO &&
                    (below.end <= FREESTANDING_MEMORY || below.start >= FREESTANDING_END)) {
             /* The kernel may have joined our bss to a neighbour. */
             below.end = BASE_MIN(below.end, ours);
             above.start = BASE_MAX(above.start, after_ours);
-            admit(below);
-            admit(above);
+            add_mapping(below);
+            add_mapping(above);
         }
     }
     space_end();

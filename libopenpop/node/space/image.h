@@ -9,7 +9,7 @@
 uint64_t space_image_survey(void);
 /* Empty if there is none. */
 struct linux_mapping space_image_vdso(void);
-/* At the origin: makes all of them but this library's the job's. */
+/* At the origin: records all of them, except this library's own, as the job's memory. */
 void space_image_share(struct thread *thread);
 
 #endif

@@ -6,7 +6,7 @@
 #include "node/linux/remap.h"
 #include "node/process/snare.h"
 #include "node/space/files.h"
-#include "node/space/locks.h"
+#include "node/space/mlock.h"
 #include "node/space/space.h"
 
 #include <linux/magic.h>
@@ -33,7 +33,7 @@ static uint64_t whole_pages(uint64_t size)
 }
 
 /* The kernel refuses any other range before it changes anything, so such a call can simply be passed on. */
-static bool is_sound(uint64_t start, uint64_t size)
+static bool is_valid(uint64_t start, uint64_t size)
 {
     return start % coherence_page_size == 0 && size && size <= ADDRESS_LIMIT && start <= ADDRESS_LIMIT - size;
 }
@@ -48,7 +48,7 @@ static void refuse_our_addresses(uint64_t start, uint64_t size)
 
 static void prepare_to_remove(uint64_t start, uint64_t size)
 {
-    if (!is_sound(start, size))
+    if (!is_valid(start, size))
         return;
     refuse_our_addresses(start, size);
     process_snare_make_way(start, size);
@@ -67,15 +67,15 @@ static void forget(uint64_t start, uint64_t end)
     space_files_mark_shared(start, end, false);
 }
 
-/* False if mlockall asks for it to be locked, and that would pass the limit. */
-static bool admit(struct coherence_mapping mapping)
+/* Records a new mapping. False if mlockall asks for it to be locked, and that would pass the limit. */
+static bool add_mapping(struct coherence_mapping mapping)
 {
     refuse_our_addresses(mapping.start, mapping.end - mapping.start);
-    bool admitted = space_locks_apply(&mapping);
-    mapping.kind = admitted ? mapping.kind : COHERENCE_ABSENT;
+    bool added = space_mlock_apply(&mapping);
+    mapping.kind = added ? mapping.kind : COHERENCE_ABSENT;
     space_set(mapping);
     space_files_mark_shared(mapping.start, mapping.end, false);
-    return admitted;
+    return added;
 }
 
 static bool has_huge_pages(int descriptor)
@@ -104,13 +104,13 @@ static long map(const long arguments[ARCH_RAW_ARGUMENTS])
     if (file) {
         mapping.flags |= COHERENCE_FILE;
         mapping.file_offset = (uint64_t)arguments[5] - mapping.start;
-        /* That is how the loader maps a library. */
+        /* The loader maps libraries with this flag. They are taken never to change. */
         mapping.file = flags & MAP_DENYWRITE ? 0 : file;
     }
     if (is_private && !(flags & (MAP_HUGETLB | MAP_GROWSDOWN)) &&
         ((flags & MAP_ANONYMOUS) || (file && !has_huge_pages(descriptor))))
         mapping.kind = COHERENCE_LOCAL;
-    if (!admit(mapping)) {
+    if (!add_mapping(mapping)) {
         ARCH_RAW(SYS_munmap, start, size);
         return -EAGAIN;
     }
@@ -153,7 +153,7 @@ static long protect_part(struct coherence_mapping part, int protection)
     return result;
 }
 
-/* PROT_GROWSDOWN reaches to the stack's end, and holds for what it gains later. Returns that end. */
+/* PROT_GROWSDOWN extends to the stack's lowest page, and applies to later growth. Returns that page. */
 static uint64_t protect_room_of_stack(uint64_t start, int protection)
 {
     while (linux_maps_covers(start - coherence_page_size, start))
@@ -175,7 +175,7 @@ static long protect(uint64_t start, uint64_t size, int protection)
     uint64_t end = start + whole_pages(size);
     const struct coherence_mapping *first = coherence_map_at(&coherence_mappings, start);
     int growth = first && (first->flags & COHERENCE_STACK) ? protection & PROT_GROWSDOWN : 0;
-    if (!is_sound(start, size) || (protection & ~(READ_WRITE | PROT_EXEC | PROTECTION_SEMAPHORE | growth)))
+    if (!is_valid(start, size) || (protection & ~(READ_WRITE | PROT_EXEC | PROTECTION_SEMAPHORE | growth)))
         return ARCH_RAW(SYS_mprotect, start, size, protection);
     protection &= READ_WRITE | PROT_EXEC;
     if (growth)
@@ -189,14 +189,15 @@ static long protect(uint64_t start, uint64_t size, int protection)
     return start < end ? ARCH_RAW(SYS_mprotect, start, end - start, protection) : 0;
 }
 
-/* What is kept comes home, and the kernel does the rest. Sharing may have left its mapping in pieces. */
+/* Memory that moves or grows is withdrawn first, so that the kernel can do the work. Sharing may have split
+ * the kernel's mapping into pieces. */
 static long remap(const long arguments[ARCH_RAW_ARGUMENTS])
 {
     uint64_t old = (uint64_t)arguments[0], old_size = whole_pages((uint64_t)arguments[1]);
     uint64_t size = whole_pages((uint64_t)arguments[2]), kept = BASE_MIN(size, old_size);
     int flags = (int)arguments[3];
     bool stays = size <= old_size && !(flags & (MREMAP_FIXED | MREMAP_DONTUNMAP));
-    if (!stays && is_sound(old, kept))
+    if (!stays && is_valid(old, kept))
         withdraw(old, old + kept);
     prepare_to_remove(old + kept, old_size - kept);
     if (flags & MREMAP_FIXED)
@@ -236,7 +237,7 @@ static bool leaves_pages_alone(int advice)
            advice == MADV_MERGEABLE || advice == ADVICE_COLD || advice == ADVICE_PAGEOUT;
 }
 
-/* Advice that the kernel keeps also divides its mappings, which mremap must know. */
+/* Advice that the kernel records splits its mappings. Ours must match, for mremap to fail where it should. */
 static void note_advice(uint64_t start, uint64_t end, int advice)
 {
     static const struct {
@@ -260,7 +261,7 @@ static void note_advice(uint64_t start, uint64_t end, int advice)
 
 static long advise_part(struct coherence_mapping part, int advice)
 {
-    /* The kernel must not take a page later on, when it may be tracked. */
+    /* MADV_FREE lets the kernel drop a page later, when it may be tracked. */
     if (advice == MADV_FREE && !(part.flags & COHERENCE_FILE))
         advice = MADV_DONTNEED;
     if ((advice == MADV_DONTNEED || advice == ADVICE_DONTNEED_LOCKED) && is_plainly_tracked(part)) {
@@ -278,10 +279,10 @@ static long advise_part(struct coherence_mapping part, int advice)
 /* Like the kernel, it stops at a failure, but goes on past a hole and reports that at the end. */
 static long advise(uint64_t start, uint64_t size, int advice)
 {
-    /* As on an older kernel; libc then uses mprotect. */
+    /* Guard pages are refused as by an older kernel; libc then uses mprotect. */
     if (advice == ADVICE_GUARD_INSTALL || advice == ADVICE_GUARD_REMOVE)
         return -EINVAL;
-    if (!is_sound(start, size))
+    if (!is_valid(start, size))
         return ARCH_RAW(SYS_madvise, start, size, advice);
     uint64_t end = start + whole_pages(size);
     long result = 0;
@@ -307,7 +308,7 @@ static long move_break(uint64_t wanted)
     uint64_t now = whole_pages((uint64_t)result);
     if (now <= old)
         forget(now, old);
-    else if (!admit((struct coherence_mapping){
+    else if (!add_mapping((struct coherence_mapping){
                  .start = old, .end = now, .protection = READ_WRITE, .kind = COHERENCE_LOCAL}))
         return ARCH_RAW(SYS_brk, before);
     return result;
@@ -323,7 +324,7 @@ static long attach_segment(int segment, uint64_t address, int flags)
     long start = ARCH_RAW(SYS_shmat, segment, address, flags);
     if (arch_raw_failed(start))
         return start;
-    if (!admit((struct coherence_mapping){.start = (uint64_t)start, .end = (uint64_t)start + size})) {
+    if (!add_mapping((struct coherence_mapping){.start = (uint64_t)start, .end = (uint64_t)start + size})) {
         ARCH_RAW(SYS_shmdt, start);
         return -EAGAIN;
     }

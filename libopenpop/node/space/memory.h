@@ -1,7 +1,7 @@
-/* The system calls that change mappings, at home.
+/* The system calls that change mappings, at the origin. For any of its threads, on a private stack.
  *
  * Private mappings of anonymous memory and of regular files can be shared. Anything else (MAP_SHARED, huge
- * pages, devices) stays the origin's alone: a thread that touches it comes home. */
+ * pages, devices) stays the origin's alone: a thread that touches it migrates home. */
 #ifndef OPENPOP_SPACE_MEMORY_H
 #define OPENPOP_SPACE_MEMORY_H
 

@@ -5,7 +5,7 @@
 #include "common/freestanding/freestanding.h"
 #include "node/coherence/pages.h"
 #include "node/linux/maps.h"
-#include "node/space/order.h"
+#include "node/space/mirror.h"
 #include "node/space/view.h"
 #include "node/transport/progress.h"
 
@@ -13,29 +13,29 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-/* What one question shares. More would save round trips, and take longer to look through. */
+/* What one request shares. More would save round trips, but scanning its page tables would take longer. */
 #define WINDOW (UINT64_C(64) << 20)
 /* The main stack must be grown before it is shared, so it goes in smaller steps. */
 #define STACK_WINDOW (UINT64_C(256) << 10)
-/* For one instruction. The origin may take the memory back each time before its page has come. */
-#define FRUITLESS_QUESTIONS 8
+/* For one instruction. The origin may withdraw the memory each time before its page has arrived. */
+#define MOST_REQUESTS 8
 
 /* ---- The node that asks ---- */
 
-static struct freestanding_lock asking;
+static struct freestanding_lock asking; /* a node has one request at a time */
 static _Atomic uint32_t answered;
 static enum space_share_answer last_answer;
 
 static bool is_known(struct coherence_run run)
 {
     for (const struct coherence_mapping *mapping; run.first < run.end;
-         run.first = mapping->end / coherence_page_size)
-        if (!(mapping = coherence_map_at(&coherence_mappings, run.first * coherence_page_size)))
+         run.first = coherence_pages_of(*mapping).end)
+        if (!(mapping = coherence_mapping_of(run.first)))
             return false;
     return true;
 }
 
-enum space_share_answer space_share_ask(struct coherence_run run)
+static enum space_share_answer ask(struct coherence_run run)
 {
     if (transport_node == 0)
         return SPACE_SHARE_DONE;
@@ -44,9 +44,7 @@ enum space_share_answer space_share_ask(struct coherence_run run)
     bool known = is_known(run);
     uint32_t seen = atomic_load_explicit(&answered, memory_order_relaxed);
     if (!known)
-        space_order_send(0, SPACE_ORDER_ASK,
-                         (struct coherence_mapping){.start = run.first * coherence_page_size,
-                                                    .end = run.end * coherence_page_size});
+        transport_link_send(0, TRANSPORT_SHARE, &run, sizeof run, NULL, 0);
     transport_progress_unlock();
     if (!known)
         transport_progress_await_signal(&answered, seen);
@@ -61,17 +59,25 @@ enum space_share_answer space_share_ask_at_fault(struct coherence_thread *thread
     uint64_t page = address / coherence_page_size;
     if (transport_node == 0 || page >= COHERENCE_PAGE_LIMIT)
         return SPACE_SHARE_DONE;
-    thread->questions = digest == thread->asked_digest ? thread->questions + 1 : 0;
-    thread->asked_digest = digest;
-    if (thread->questions < FRUITLESS_QUESTIONS)
-        return space_share_ask((struct coherence_run){page, page + 1});
-    thread->asked_digest = 0;
+    if (coherence_count_repeat(&thread->unshared, digest) < MOST_REQUESTS)
+        return ask((struct coherence_run){page, page + 1});
+    thread->unshared.digest = 0;
     return SPACE_SHARE_LATER;
 }
 
-void space_share_take_answer(enum space_share_answer answer)
+void space_prefetch(uintptr_t first, uintptr_t last, enum coherence_right right)
 {
-    last_answer = answer;
+    struct coherence_run run = {BASE_MIN(first / coherence_page_size, COHERENCE_PAGE_LIMIT),
+                                BASE_MIN(last / coherence_page_size + 1, COHERENCE_PAGE_LIMIT)};
+    ask(run);
+    coherence_prefetch(run, right);
+}
+
+static void on_answer(const struct transport_message *message)
+{
+    const uint64_t *answer = message->body;
+    transport_progress_require(message, message->from == 0 && *answer <= SPACE_SHARE_NEVER);
+    last_answer = (enum space_share_answer)(*answer);
     transport_progress_signal(&answered);
 }
 
@@ -95,7 +101,7 @@ void space_share_unpin(const struct space_pinned_range *pin)
     *link = pin->next;
 }
 
-/* False if the address itself is pinned. */
+/* Narrows `part` around the address. False if the address itself is pinned. */
 static bool avoid_pins(struct coherence_mapping *part, uint64_t address)
 {
     for (const struct space_pinned_range *pin = pins; pin; pin = pin->next) {
@@ -123,20 +129,13 @@ void space_share_forbid_files(bool forbid)
     files_forbidden = forbid;
 }
 
-/* ---- Sharing ---- */
+/* ---- The origin ---- */
 
 static int pagemap;
 static uint64_t stack_top;
-static struct coherence_run questions[JOB_MAX_NODES];
+static struct coherence_run requests[JOB_MAX_NODES];
 static uint64_t waiting_nodes;
 static bool is_postponed;
-
-void space_share_open(void)
-{
-    if (transport_node == 0)
-        pagemap = freestanding_keep((int)freestanding_check(
-            ARCH_RAW(SYS_openat, AT_FDCWD, "/proc/self/pagemap", O_RDONLY), "read /proc/self/pagemap"));
-}
 
 void space_share_set_stack_top(uint64_t top)
 {
@@ -157,8 +156,7 @@ static uint64_t find_own_pages(struct coherence_mapping mapping)
                            "read /proc/self/pagemap");
         for (size_t i = 0; i < count; i++) {
             found += own[i];
-            /* Programs and libraries do not change, so it does not matter which of their pages were written.
-             */
+            /* The files of programs and libraries do not change, so all their pages may count as written. */
             if (enters && of_file && (own[i] || !mapping.file))
                 coherence_table_entry(&coherence_node.table, first + i)->written = true;
             else if (enters && own[i])
@@ -184,12 +182,12 @@ static bool fit_stack(struct coherence_mapping *part, uint64_t address)
     uint64_t below = part->start - coherence_page_size;
     if (stack_top - below > limit.rlim_cur)
         return false;
-    /* This grows it. */
+    /* Reading it makes the kernel grow the stack. */
     linux_maps_can_read(below);
     return linux_maps_covers(below, part->end);
 }
 
-/* Beyond the file's end a thread comes home for its SIGBUS. */
+/* Only pages within the file are shared. A thread that touches another migrates home and gets its SIGBUS. */
 static bool fit_file(struct coherence_mapping *part, uint64_t address)
 {
     if (part->file) {
@@ -212,7 +210,7 @@ static bool fit_file(struct coherence_mapping *part, uint64_t address)
 
 static bool make_view(struct coherence_mapping *part, uint64_t address)
 {
-    /* The borders of the kernel's mappings are not known. */
+    /* The part may span several of the kernel's mappings, whose borders are not known, so it is halved. */
     while (!space_view_make(part)) {
         if (part->end - part->start == coherence_page_size)
             return false;
@@ -233,7 +231,7 @@ static bool prepare(struct coherence_mapping *part, uint64_t address)
         return true;
     if ((part->flags & COHERENCE_FILE) && !make_view(part, address))
         return false;
-    /* First, or another thread could fill a page after we have looked at it. */
+    /* Tracking comes first, or another thread could fill a page after the scan has passed it. */
     (part->view_offset ? coherence_pages_map : coherence_pages_track)(*part);
     find_own_pages(*part);
     coherence_pages_adopt(*part);
@@ -255,16 +253,15 @@ static enum space_share_answer share_around(struct coherence_mapping *part, uint
     if (!prepare(&window, address))
         return SPACE_SHARE_DONE;
     *part = window;
-    space_order_record(*part);
-    for (unsigned node = 1; node < transport_node_count; node++)
-        space_order_send(node, SPACE_ORDER_MAP, *part);
+    space_mirror_record(*part);
+    space_mirror_send(SPACE_CHANGE_MAP, *part);
     return SPACE_SHARE_DONE;
 }
 
 static void answer(unsigned node)
 {
-    uint64_t address = questions[node].first * coherence_page_size,
-             end = questions[node].end * coherence_page_size;
+    uint64_t address = requests[node].first * coherence_page_size,
+             end = requests[node].end * coherence_page_size;
     enum space_share_answer worst = SPACE_SHARE_DONE;
     transport_link_gather();
     for (const struct coherence_mapping *next;
@@ -276,7 +273,7 @@ static void answer(unsigned node)
         }
         address = part.end;
     }
-    space_order_send(node, SPACE_ORDER_ANSWER, (struct coherence_mapping){.flags = worst});
+    transport_link_send(node, TRANSPORT_SHARE_DONE, &(uint64_t){worst}, sizeof(uint64_t), NULL, 0);
     transport_link_flush();
 }
 
@@ -287,9 +284,20 @@ void space_share_postpone(bool postponed)
         answer((unsigned)__builtin_ctzll(waiting_nodes));
 }
 
-void space_share_take_question(unsigned node, struct coherence_run run)
+static void on_request(const struct transport_message *message)
 {
-    questions[node] = run;
-    waiting_nodes |= UINT64_C(1) << node;
+    const struct coherence_run *run = message->body;
+    transport_progress_require(message, transport_node == 0 && coherence_run_is_valid(*run));
+    requests[message->from] = *run;
+    waiting_nodes |= UINT64_C(1) << message->from;
     space_share_postpone(is_postponed);
+}
+
+void space_share_open(void)
+{
+    transport_progress_handle(TRANSPORT_SHARE, sizeof(struct coherence_run), on_request);
+    transport_progress_handle(TRANSPORT_SHARE_DONE, sizeof(uint64_t), on_answer);
+    if (transport_node == 0)
+        pagemap = freestanding_keep((int)freestanding_check(
+            ARCH_RAW(SYS_openat, AT_FDCWD, "/proc/self/pagemap", O_RDONLY), "read /proc/self/pagemap"));
 }

@@ -1,5 +1,5 @@
-/* Shares local memory when another node first touches it, along with the part of its mapping that lies around
- * it. Until then that memory costs what it costs on one machine. */
+/* Lazy sharing. Memory stays local to the origin, at no cost, until another node first touches it. That node
+ * then sends a request, and the origin puts the surrounding part of the mapping under the page protocol. */
 #ifndef OPENPOP_SPACE_SHARE_H
 #define OPENPOP_SPACE_SHARE_H
 
@@ -7,7 +7,7 @@
 
 enum space_share_answer {
     SPACE_SHARE_DONE,  /* as far as the memory can be shared at all */
-    SPACE_SHARE_LATER, /* some of it is pinned, or keeps being taken back */
+    SPACE_SHARE_LATER, /* some of it is pinned, or is withdrawn again and again */
     SPACE_SHARE_NEVER  /* a device may have pinned it */
 };
 
@@ -20,22 +20,22 @@ struct space_pinned_range {
 
 void space_share_open(void);
 
-/* Any thread on a private stack, without the hub's lock. Waits for the origin, unless this node knows all of
- * the run. */
-enum space_share_answer space_share_ask(struct coherence_run run);
-/* The same, but a thread that asks again and again without getting on is refused. */
+/* These two are for any thread on a private stack, without the progress lock. They wait for the origin if
+ * this node does not know the memory. */
+
+/* A thread that asks again and again without making progress is told SPACE_SHARE_LATER. */
 enum space_share_answer space_share_ask_at_fault(struct coherence_thread *thread, uintptr_t address,
                                                  uint64_t digest);
+/* Has the bytes from `first` to `last` shared, and starts to fetch them. They need not be mapped. */
+void space_prefetch(uintptr_t first, uintptr_t last, enum coherence_right right);
 
-/* At the origin. Set before a page of a mapping with a `file` is read, so that whoever then writes the file
- * sees it. The thread inside space_begin may clear it once no such mapping is shared. */
+/* At the origin: whether a mapping with a `file` may be shared. It is set before a page of one is read, so
+ * that whoever then writes the file sees it. The thread inside space_begin may clear it. */
 extern atomic_bool space_share_has_files;
 
-/* The rest need the lock. All but the first are for the origin. */
+/* The rest are for the origin, and need the progress lock. */
 
-void space_share_take_answer(enum space_share_answer answer);
-void space_share_take_question(unsigned node, struct coherence_run run);
-/* Questions wait while a thread changes mappings. */
+/* Requests wait while a thread changes mappings. */
 void space_share_postpone(bool postponed);
 
 void space_share_pin(struct space_pinned_range *pin);

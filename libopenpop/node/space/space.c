@@ -4,17 +4,17 @@
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "node/coherence/pages.h"
-#include "node/space/order.h"
+#include "node/space/mirror.h"
 #include "node/space/view.h"
 #include "node/transport/progress.h"
 
 static struct freestanding_lock changing;
-static struct coherence_thread *_Atomic changer;
-static bool stopped;
+static struct coherence_thread *_Atomic changer; /* the thread inside space_begin */
+static bool stopped;                             /* it has paused the protocol on all nodes */
 
 void space_open(void)
 {
-    space_order_open();
+    space_mirror_open();
     space_share_open();
 }
 
@@ -38,7 +38,7 @@ void space_end(void)
     if (stopped) {
         stopped = changer->access.privileged = false;
         coherence_let_go(changer);
-        space_order_all(SPACE_ORDER_RESUME, (struct coherence_mapping){0});
+        space_mirror_apply(SPACE_CHANGE_RESUME, (struct coherence_mapping){0});
     }
     postpone_sharing(false);
     changer = NULL;
@@ -52,12 +52,13 @@ uint32_t space_settle(struct coherence_thread *thread)
         space_end();
     }
     transport_progress_lock();
-    uint32_t generation = space_order_generation();
+    uint32_t generation = space_mirror_generation();
     transport_progress_unlock();
     return generation;
 }
 
-/* Only the changer writes the origin's map while there is one, so it may read it without the hub's lock. */
+/* While a thread is inside space_begin, no other writes the origin's map, so it may read it without a lock.
+ */
 bool space_next(uint64_t *from, uint64_t end, struct coherence_mapping *part)
 {
     const struct coherence_mapping *mapping = coherence_map_from(&coherence_mappings, *from);
@@ -74,14 +75,14 @@ void space_stop(uint64_t start, uint64_t end)
     for (struct coherence_mapping part; !stopped && space_next(&start, end, &part);) {
         if (part.kind != COHERENCE_LOCAL) {
             stopped = changer->access.privileged = true;
-            space_order_all(SPACE_ORDER_PAUSE, (struct coherence_mapping){0});
+            space_mirror_apply(SPACE_CHANGE_PAUSE, (struct coherence_mapping){0});
         }
     }
 }
 
 static void unmap_elsewhere(struct coherence_mapping part)
 {
-    space_order_all(SPACE_ORDER_UNMAP, (struct coherence_mapping){.start = part.start, .end = part.end});
+    space_mirror_apply(SPACE_CHANGE_UNMAP, (struct coherence_mapping){.start = part.start, .end = part.end});
 }
 
 /* Lock held. */
@@ -90,7 +91,7 @@ static void record_as_local(struct coherence_mapping part)
     coherence_protocol_forget(&coherence_node, coherence_pages_of(part));
     part.kind = COHERENCE_LOCAL;
     part.view_offset = 0;
-    space_order_record(part);
+    space_mirror_record(part);
 }
 
 void space_set(struct coherence_mapping mapping)
@@ -123,10 +124,10 @@ void space_mark(uint64_t start, uint64_t end, uint32_t set, uint32_t cleared)
     transport_progress_unlock();
 }
 
-void space_begin_with(struct coherence_mapping mapping)
+void space_set_initial(struct coherence_mapping mapping)
 {
     if (mapping.kind == COHERENCE_LOADED) {
-        space_order_all(SPACE_ORDER_LOADED, mapping);
+        space_mirror_apply(SPACE_CHANGE_LOADED, mapping);
     } else {
         unmap_elsewhere(mapping);
         space_set(mapping);
@@ -161,7 +162,7 @@ void space_withdraw(uint64_t start, uint64_t end)
     for (struct coherence_mapping part; space_next(&start, end, &part);) {
         if (part.kind == COHERENCE_LOCAL)
             continue;
-        /* First, since the origin may write once it is local. */
+        /* The copies go first, since the origin may write as soon as the memory is local. */
         unmap_elsewhere(part);
         transport_progress_lock();
         if (part.view_offset)
@@ -194,7 +195,7 @@ bool space_is_used_elsewhere(struct coherence_mapping mapping)
 
 void space_protect(struct coherence_mapping mapping)
 {
-    space_order_all(SPACE_ORDER_PROTECT, mapping);
+    space_mirror_apply(SPACE_CHANGE_PROTECT, mapping);
 }
 
 void space_discard(struct coherence_mapping mapping)
@@ -204,11 +205,11 @@ void space_discard(struct coherence_mapping mapping)
     transport_progress_unlock();
     if (!done) {
         space_stop(mapping.start, mapping.end);
-        space_order_all(SPACE_ORDER_DISCARD, mapping);
+        space_mirror_apply(SPACE_CHANGE_DISCARD, mapping);
     }
 }
 
-/* With the hub's lock, or as the changer. Finds the next tracked part of the run. */
+/* With the progress lock, or inside space_begin. Finds the next tracked part of the run. */
 static bool next_tracked(struct coherence_run *run, struct coherence_mapping *part)
 {
     uint64_t from = BASE_MIN(run->first, COHERENCE_PAGE_LIMIT) * coherence_page_size;

@@ -2,7 +2,7 @@
  * changes to what has since been shared (see share.h) concern the other nodes.
  *
  * Unless said otherwise, these are for the origin's threads, between space_begin and space_end, on a
- * private stack and without the hub's lock. Ranges are whole pages. */
+ * private stack and without the progress lock. Ranges are whole pages. */
 #ifndef OPENPOP_SPACE_SPACE_H
 #define OPENPOP_SPACE_SPACE_H
 
@@ -17,16 +17,15 @@ void space_end(void);
 /* Steps through the known parts of [*from, end). */
 bool space_next(uint64_t *from, uint64_t end, struct coherence_mapping *part);
 
-/* Before the kernel may remove the range. If any of it is shared, then from now to the end no page is on its
- * way and no other thread gets one. */
+/* Call before the kernel may remove the range. If any of it is shared, pauses the protocol on all nodes until
+ * space_end: no page is in flight, and no other thread gets one. */
 void space_stop(uint64_t start, uint64_t end);
-/* After the kernel has removed or replaced the range, or changed local memory. The kind is local or absent.
- */
+/* Records a local or absent mapping, after the kernel has removed, replaced or changed what was there. */
 void space_set(struct coherence_mapping mapping);
 /* Changes flags at the origin alone. So COHERENCE_LOCKED may change only where memory is local or loaded. */
 void space_mark(uint64_t start, uint64_t end, uint32_t set, uint32_t cleared);
 /* While the job starts: the other nodes keep their own mapping if it is loaded, and else remove it. */
-void space_begin_with(struct coherence_mapping mapping);
+void space_set_initial(struct coherence_mapping mapping);
 
 /* Makes the range local again, with its contents. */
 void space_withdraw(uint64_t start, uint64_t end);
@@ -41,12 +40,12 @@ void space_fetch(uint64_t start, uint64_t end);
 void space_expose(uint64_t start, uint64_t end);
 
 /* Outside space_begin. Between these two the kernel may use the pin's pages, for any time. A thread of
- * another node that touches one comes home. */
+ * another node that touches one migrates home. */
 void space_pin(struct coherence_thread *thread, struct space_pinned_range *pin);
 void space_unpin(const struct space_pinned_range *pin);
 
-/* For a fault that may have raced with a change, on any node: waits for another thread's change to end, and
- * returns the count of those to shared memory. */
+/* For a fault that may have raced with a change of mappings, on any node. Waits until no other thread is
+ * inside space_begin, and returns how many changes shared memory has had. */
 uint32_t space_settle(struct coherence_thread *thread);
 
 #endif

@@ -2,14 +2,13 @@
 
 #include "common/arch/raw.h"
 #include "common/freestanding/freestanding.h"
-#include "node/coherence/driver.h"
 #include "node/coherence/pages.h"
 #include "node/linux/maps.h"
 
 #include <string.h>
 #include <sys/mman.h>
 
-/* Views lie above the anchors, where they take no address that the program may count on. */
+/* Views lie above node-local memory, where they take no address that the program may count on. */
 #define VIEWS (FREESTANDING_NODE_LOCAL + (FREESTANDING_END - FREESTANDING_NODE_LOCAL) / 2)
 
 static uint64_t next_view = VIEWS;

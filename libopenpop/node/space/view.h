@@ -1,6 +1,6 @@
 /* While a writable private mapping of a file is tracked, anonymous memory stands in its place. The kernel's
- * own mapping waits at another address, as the view from which untouched pages are filled. At the origin,
- * with the hub's lock. */
+ * own mapping is moved to another address, as the view from which untouched pages are filled. At the origin,
+ * with the progress lock. */
 #ifndef OPENPOP_SPACE_VIEW_H
 #define OPENPOP_SPACE_VIEW_H
 

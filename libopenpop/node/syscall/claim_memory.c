@@ -1,8 +1,8 @@
 /* System calls about the address space. */
 #include "common/base/compiler.h"
 #include "node/process/trace.h"
-#include "node/space/locks.h"
 #include "node/space/memory.h"
+#include "node/space/mlock.h"
 #include "node/space/space.h"
 #include "node/syscall/claims.h"
 
@@ -66,7 +66,7 @@ bool syscall_claim_memory(struct syscall_request *request)
     case SYS_munlock:
     case SYS_mlockall:
     case SYS_munlockall:
-        return syscall_request_answer(request, space_locks_call(thread, number, arguments));
+        return syscall_request_answer(request, space_mlock_call(thread, number, arguments));
     case SYS_mincore:
         return syscall_request_answer(
             request,

@@ -14,7 +14,6 @@
 #include "node/syscall/forward.h"
 #include "node/syscall/futex.h"
 
-#include <asm/prctl.h>
 #include <sys/ptrace.h>
 
 static long get_cpu(const long arguments[ARCH_RAW_ARGUMENTS])
@@ -59,10 +58,10 @@ static bool claim_affinity(struct syscall_request *request)
 
 static long control_architecture(struct thread *thread, long arguments[ARCH_RAW_ARGUMENTS])
 {
-    if (arguments[0] == ARCH_SET_GS)
-        freestanding_fatal(
-            "the program sets the GS register, which a job of several nodes needs; use one node");
-    long result = syscall_forward(thread, SYS_arch_prctl, arguments);
+    if (arch_call_sets_private_pointer(arguments))
+        freestanding_fatal("the program sets " ARCH_PRIVATE_REGISTER
+                           ", which a job of several nodes needs; use one node");
+    long result = syscall_forward(thread, ARCH_SYS_THREAD_REGISTERS, arguments);
     thread->thread_pointer = arch_thread_pointer();
     return result;
 }
@@ -114,7 +113,7 @@ bool syscall_claim_threads(struct syscall_request *request)
     case SYS_set_tid_address:
         thread->clear_tid = (int32_t *)arguments[0];
         return syscall_request_answer(request, thread->home_tid);
-    case SYS_arch_prctl:
+    case ARCH_SYS_THREAD_REGISTERS:
         return syscall_request_answer(request, control_architecture(thread, arguments));
     case SYS_clock_gettime:
     case SYS_getrusage:

@@ -1,6 +1,6 @@
 #include "node/syscall/executable.h"
 
-#include "common/arch/raw.h"
+#include "common/arch/context.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -31,8 +31,9 @@ static bool may_execute(const char *path)
 
 static bool is_loadable(long file, const Elf64_Ehdr *header)
 {
-    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64 || !header->e_phnum ||
-        (header->e_type != ET_EXEC && header->e_type != ET_DYN) || header->e_phentsize != sizeof(Elf64_Phdr))
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != ARCH_ELF_MACHINE ||
+        !header->e_phnum || (header->e_type != ET_EXEC && header->e_type != ET_DYN) ||
+        header->e_phentsize != sizeof(Elf64_Phdr))
         return false;
     for (unsigned i = 0; i < header->e_phnum; i++) {
         Elf64_Phdr segment = {0};

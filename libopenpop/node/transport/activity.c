@@ -15,7 +15,7 @@ void transport_activity_open(unsigned cpu_count)
     opened_cycles = counted_until = arch_cycle_count();
 }
 
-/* With the lock. Two CPUs' counts may differ a little. */
+/* Lock held. The count may seem to go back, because two CPUs' counters may differ a little. */
 static void catch_up(void)
 {
     uint64_t now = arch_cycle_count();

@@ -1,5 +1,5 @@
 /* Frames messages, and keeps what the stream has no room for. It makes no system call of its own. */
-#include "node/transport/link_stream.h"
+#include "node/transport/link.h"
 
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
@@ -39,8 +39,8 @@ static const struct transport_stream *stream;
 static bool gathering;
 static uint64_t gathered; /* the peers whose backlog has not been tried yet */
 
-int transport_link_open_over(const struct transport_stream *over, const struct job_launch *job,
-                             const struct transport_link_events *events)
+int transport_link_open(const struct transport_stream *over, const struct job_launch *job,
+                        const struct transport_link_events *events)
 {
     stream = over;
     listener = *events;
@@ -66,20 +66,12 @@ static void append(struct buffer *buffer, const char *bytes, size_t size)
         size_t wanted = BASE_MAX(2 * (buffer->end + size), FIRST_BACKLOG);
         if (wanted > buffer->capacity) {
             wanted = BASE_MAX(wanted, 2 * buffer->capacity);
-            char *larger = memcpy(freestanding_map(wanted), buffer->bytes, buffer->end);
-            if (buffer->bytes)
-                freestanding_unmap(buffer->bytes, buffer->capacity);
-            buffer->bytes = larger;
+            buffer->bytes = freestanding_grow(buffer->bytes, buffer->capacity, wanted);
             buffer->capacity = wanted;
         }
     }
     memcpy(buffer->bytes + buffer->end, bytes, size);
     buffer->end += size;
-}
-
-void transport_link_refuse_unreadable(void)
-{
-    freestanding_fatal("a page cannot be read for another node: was a mapped file cut short?");
 }
 
 /* True if all of it went. */
@@ -147,7 +139,7 @@ void transport_link_send(unsigned to, uint32_t kind, const void *head, size_t he
         stream->await_room(to, true);
 }
 
-void transport_link_writable(unsigned node)
+static void on_writable(unsigned node)
 {
     if (write_backlog(node))
         stream->await_room(node, false);
@@ -176,7 +168,7 @@ static void deliver_whole_frames(unsigned node)
         compact(input);
 }
 
-void transport_link_readable(unsigned node)
+static void on_readable(unsigned node)
 {
     struct peer *peer = &peers[node];
     struct buffer *input = &peer->input;
@@ -197,7 +189,7 @@ bool transport_link_pending(void)
 
 void transport_link_serve(void)
 {
-    stream->serve();
+    stream->serve(on_readable, on_writable);
 }
 
 struct transport_link_traffic transport_link_traffic(void)

@@ -1,10 +1,10 @@
 /* Messages between this node and each of the others: whole, reliable, and in order for each pair.
  * A send never blocks, so two nodes that send to each other cannot deadlock.
- * All calls but transport_link_pending need the hub's lock. */
+ * All calls but transport_link_pending need the progress lock. */
 #ifndef OPENPOP_TRANSPORT_LINK_H
 #define OPENPOP_TRANSPORT_LINK_H
 
-#include "common/job/launch.h"
+#include "node/transport/stream.h"
 
 /* The largest message: 4 MiB of pages and their header. */
 #define TRANSPORT_LINK_MAX_MESSAGE ((4U << 20) + 4096)
@@ -27,7 +27,8 @@ struct transport_link_traffic {
 };
 
 /* Returns a descriptor that is readable while transport_link_serve has work. */
-int transport_link_open(const struct job_launch *job, const struct transport_link_events *events);
+int transport_link_open(const struct transport_stream *over, const struct job_launch *job,
+                        const struct transport_link_events *events);
 /* The body is `head` followed by `tail`. Both have been read when this returns. */
 void transport_link_send(unsigned to, uint32_t kind, const void *head, size_t head_size, const void *tail,
                          size_t tail_size);

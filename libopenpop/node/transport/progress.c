@@ -13,8 +13,8 @@
 #define WAITER_POLL_NS 2000000
 #define SERVICE_POLL_NS 300000
 /* The shortest slice that the kernel grants (since Linux 6.12; earlier ones ignore it). */
-#define PROMPT_SLICE_NS 100000
-#define ASIDE_NS 1000000
+#define SHORT_SLICE_NS 100000
+#define YIELD_NS 1000000
 #define MOST_DEFERRED 64
 #define NEVER UINT64_MAX
 
@@ -31,10 +31,10 @@ static _Atomic uint32_t *deferred[MOST_DEFERRED];
 static unsigned deferred_count;
 
 static int link_readiness, service_readiness, timer;
-static int spare_cpus; /* 0 if other nodes need them */
-static _Atomic int awake, asleep, standing_aside;
-static _Atomic uint32_t turn;
-static atomic_flag polling = ATOMIC_FLAG_INIT;
+static int spare_cpus; /* that may be used for polling: 0 if other nodes share them */
+static _Atomic int awake, asleep, yielding;
+static _Atomic uint32_t turn;                  /* the futex on which yielding threads sleep */
+static atomic_flag polling = ATOMIC_FLAG_INIT; /* at most one waiter polls the link */
 
 static void (*alarm_handler)(void);
 static _Atomic uint64_t alarm_time = NEVER; /* written with the lock */
@@ -73,8 +73,13 @@ void transport_progress_open(const struct job_launch *job)
     spare_cpus = job->crowded ? 0 : cpu_count;
     transport_activity_open((unsigned)cpu_count);
 
+    const struct transport_stream *stream = &transport_stream_tcp;
+#ifdef OPENPOP_RDMA
+    if (job->transport == JOB_TRANSPORT_RDMA)
+        stream = &transport_stream_rdma;
+#endif
     link_readiness =
-        transport_link_open(job, &(struct transport_link_events){.deliver = deliver, .lost = lost});
+        transport_link_open(stream, job, &(struct transport_link_events){.deliver = deliver, .lost = lost});
     service_readiness =
         freestanding_keep((int)freestanding_check(ARCH_RAW(SYS_epoll_create1, 0), "wait for messages"));
     timer = freestanding_keep(
@@ -112,7 +117,7 @@ void transport_progress_unlock(void)
         transport_progress_wake(events[i], INT32_MAX);
 }
 
-/* Returns whether a thread sleeps on it. */
+/* Counts a signal in the event word. Returns whether a thread sleeps on it. */
 static bool advance(_Atomic uint32_t *event)
 {
     uint32_t old = atomic_load_explicit(event, memory_order_relaxed);
@@ -131,7 +136,7 @@ void transport_progress_signal_at_unlock(_Atomic uint32_t *event)
 
 void transport_progress_set_alarm(uint64_t deadline, void (*alarm)(void))
 {
-    /* An early alarm is harmless, and setting the timer is dear. */
+    /* An early alarm is harmless, and setting the timer is expensive. */
     if (deadline >= atomic_load_explicit(&alarm_time, memory_order_relaxed))
         return;
     alarm_handler = alarm;
@@ -157,15 +162,15 @@ static void serve_once(void)
     transport_progress_unlock();
 }
 
-/* One step of polling. Returns false once nothing has come for `patience_ns`. */
-static bool poll_step(uint64_t *last_work, uint64_t patience_ns)
+/* One step of polling. Returns false once nothing has come for `limit_ns`. */
+static bool poll_step(uint64_t *last_work, uint64_t limit_ns)
 {
     uint64_t now = arch_raw_now();
     if (transport_link_pending() || alarm_due(now)) {
         serve_once();
         *last_work = now;
     }
-    return now - *last_work < patience_ns;
+    return now - *last_work < limit_ns;
 }
 
 static int awake_count(void)
@@ -183,7 +188,7 @@ void transport_progress_serve(void)
     transport_progress_be_prompt(true);
     for (;;) {
         struct epoll_event events[2];
-        ARCH_RAW(SYS_epoll_wait, service_readiness, events, 2, -1);
+        ARCH_RAW(SYS_epoll_pwait, service_readiness, events, 2, -1);
         transport_activity_count_serving(1);
         serve_once();
         transport_activity_count_serving(-1);
@@ -193,26 +198,26 @@ void transport_progress_serve(void)
     }
 }
 
-static bool unchanged(_Atomic uint32_t *word, uint32_t seen, const struct transport_patience *patience)
+static bool unchanged(_Atomic uint32_t *word, uint32_t seen, const struct transport_patience *limits)
 {
     /* Pairs with the release of whoever changes the word. */
     return atomic_load_explicit(word, memory_order_acquire) == seen &&
-           !(patience->interrupted && atomic_load_explicit(patience->interrupted, memory_order_relaxed));
+           !(limits->interrupted && atomic_load_explicit(limits->interrupted, memory_order_relaxed));
 }
 
-static void poll_while(_Atomic uint32_t *word, uint32_t seen, const struct transport_patience *patience)
+static void poll_while(_Atomic uint32_t *word, uint32_t seen, const struct transport_patience *limits)
 {
-    if (patience->deadline || transport_progress_is_crowded())
+    if (limits->deadline || transport_progress_is_crowded())
         return;
-    bool leading = false;
+    bool is_poller = false;
     for (uint64_t last_work = arch_raw_now();
-         unchanged(word, seen, patience) && !transport_progress_is_crowded();) {
-        if (leading) {
+         unchanged(word, seen, limits) && !transport_progress_is_crowded();) {
+        if (is_poller) {
             if (!poll_step(&last_work, WAITER_POLL_NS))
                 break;
         } else if (!atomic_flag_test_and_set_explicit(&polling, memory_order_acquire)) {
-            leading = true;
-            /* Or each message would also wake the service thread, onto this very CPU. */
+            is_poller = true;
+            /* Otherwise each message would also wake the service thread, perhaps on this very CPU. */
             service_watches(EPOLL_CTL_MOD, link_readiness, 0);
         } else if (arch_raw_now() - last_work < WAITER_POLL_NS) {
             arch_cpu_relax();
@@ -220,41 +225,40 @@ static void poll_while(_Atomic uint32_t *word, uint32_t seen, const struct trans
             break;
         }
     }
-    if (leading) {
+    if (is_poller) {
         service_watches(EPOLL_CTL_MOD, link_readiness, EPOLLIN);
         atomic_flag_clear_explicit(&polling, memory_order_release);
     }
 }
 
-static long sleep_while(_Atomic uint32_t *word, uint32_t seen, const struct transport_patience *patience)
+static long sleep_while(_Atomic uint32_t *word, uint32_t seen, const struct transport_patience *limits)
 {
     static const _Atomic uint32_t never;
-    long operation = FUTEX_WAIT_BITSET_PRIVATE | (patience->real_time ? FUTEX_CLOCK_REALTIME : 0);
-    long arguments[] = {(long)word, operation, seen, (long)patience->deadline, 0, FUTEX_BITSET_MATCH_ANY};
+    long operation = FUTEX_WAIT_BITSET_PRIVATE | (limits->real_time ? FUTEX_CLOCK_REALTIME : 0);
+    long arguments[] = {(long)word, operation, seen, (long)limits->deadline, 0, FUTEX_BITSET_MATCH_ANY};
     atomic_fetch_add(&asleep, 1);
     transport_progress_count_awake(-1);
     long result =
-        arch_raw_call_unless(patience->interrupted ? patience->interrupted : &never, SYS_futex, arguments);
+        arch_raw_call_unless(limits->interrupted ? limits->interrupted : &never, SYS_futex, arguments);
     atomic_fetch_sub_explicit(&asleep, 1, memory_order_relaxed);
-    /* A waker counts those that it wakes: they want a CPU before they get one. */
+    /* A thread that was woken has been counted by its waker, since it needs a CPU before it runs. */
     if (result != 0)
         transport_progress_count_awake(1);
     return result;
 }
 
-long transport_progress_wait(_Atomic uint32_t *word, uint32_t seen, const struct transport_patience *patience)
+long transport_progress_wait(_Atomic uint32_t *word, uint32_t seen, const struct transport_patience *limits)
 {
-    poll_while(word, seen, patience);
-    return atomic_load_explicit(word, memory_order_acquire) == seen ? sleep_while(word, seen, patience) : 0;
+    poll_while(word, seen, limits);
+    return atomic_load_explicit(word, memory_order_acquire) == seen ? sleep_while(word, seen, limits) : 0;
 }
 
-long transport_progress_await(_Atomic uint32_t *event, uint32_t seen,
-                              const struct transport_patience *patience)
+long transport_progress_await(_Atomic uint32_t *event, uint32_t seen, const struct transport_patience *limits)
 {
-    poll_while(event, seen, patience);
+    poll_while(event, seen, limits);
     if (!atomic_compare_exchange_strong(event, &seen, seen | JOB_EVENT_SLEEPER))
         return 0;
-    return sleep_while(event, seen | JOB_EVENT_SLEEPER, patience);
+    return sleep_while(event, seen | JOB_EVENT_SLEEPER, limits);
 }
 
 void transport_progress_await_signal(_Atomic uint32_t *event, uint32_t seen)
@@ -276,14 +280,14 @@ void transport_progress_wake(_Atomic uint32_t *word, int count)
     int most = atomic_load_explicit(&asleep, memory_order_relaxed);
     if (most == 0)
         return;
-    /* Counted in advance, for those that are woken may take this CPU at once. */
+    /* They are counted in advance, because they may take this CPU at once. */
     most = count < most ? count : most;
     atomic_fetch_add_explicit(&awake, most, memory_order_relaxed);
     long woken = ARCH_RAW(SYS_futex, word, FUTEX_WAKE_PRIVATE, count);
     atomic_fetch_add_explicit(&awake, (woken > 0 ? (int)woken : 0) - most, memory_order_relaxed);
 }
 
-/* Returns the turn that now waits. */
+/* Wakes one thread that has yielded. Returns the new value of `turn`. */
 static uint32_t pass_turn(void)
 {
     uint32_t next = atomic_fetch_add(&turn, 1) + 1;
@@ -294,20 +298,20 @@ static uint32_t pass_turn(void)
 void transport_progress_count_awake(int change)
 {
     atomic_fetch_add_explicit(&awake, change, memory_order_relaxed);
-    if (change < 0 && atomic_load(&standing_aside))
+    if (change < 0 && atomic_load(&yielding))
         pass_turn();
 }
 
 /* sched_yield will not do: the kernel may pick the same thread again for the rest of its slice. */
 void transport_progress_step_aside(void)
 {
-    atomic_fetch_add(&standing_aside, 1);
-    struct timespec longest = arch_raw_timespec(ASIDE_NS);
+    atomic_fetch_add(&yielding, 1);
+    struct timespec longest = arch_raw_timespec(YIELD_NS);
     ARCH_RAW(SYS_futex, &turn, FUTEX_WAIT_PRIVATE, pass_turn(), &longest);
-    atomic_fetch_sub(&standing_aside, 1);
+    atomic_fetch_sub(&yielding, 1);
 }
 
-void transport_progress_be_prompt(bool prompt)
+void transport_progress_be_prompt(bool short_slice)
 {
     /* The first version of struct sched_attr, whose header clashes with libc's. */
     struct {
@@ -320,6 +324,6 @@ void transport_progress_be_prompt(bool prompt)
     if (ARCH_RAW(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0 ||
         attributes.policy != SCHED_OTHER)
         return;
-    attributes.runtime = prompt ? PROMPT_SLICE_NS : 0;
+    attributes.runtime = short_slice ? SHORT_SLICE_NS : 0;
     ARCH_RAW(SYS_sched_setattr, 0, &attributes, 0);
 }

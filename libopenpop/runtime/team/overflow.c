@@ -37,7 +37,9 @@ static void on_fault(int number, siginfo_t *info, void *context)
 {
     bool sent = info->si_code <= 0;
     const struct watch *watch =
-        sent ? NULL : overflowed((uintptr_t)info->si_addr, arch_registers_sp(&((const ucontext_t *)context)->uc_mcontext));
+        sent ? NULL
+             : overflowed((uintptr_t)info->si_addr,
+                          arch_registers_sp(&((const ucontext_t *)context)->uc_mcontext));
     if (watch)
         base_warn("a worker thread overflowed its stack of %zu KiB: set OMP_STACKSIZE higher, such as "
                   "OMP_STACKSIZE=%zuM",

@@ -47,7 +47,7 @@ static void arrays_that_swap_roles_stop_faulting(void **state)
         unsigned before = faults(world);
         uint64_t sent = world->pages_sent;
         rotate(world, arrays, ROUNDS);
-        /* Without habits, every page would fault on both nodes. */
+        /* Without the history, every page would fault on both nodes. */
         assert_in_range(faults(world) - before, 1, ROUNDS * 2 * WIDTH / 50);
         assert_int_equal(world->pages_sent - sent, ROUNDS * WIDTH);
         world_destroy(world);
@@ -64,7 +64,7 @@ static void write_then_read(struct world *world, unsigned rounds, unsigned pages
     }
 }
 
-static void a_habit_that_ends_is_dropped(void **state)
+static void a_need_that_ends_is_dropped(void **state)
 {
     (void)state;
     struct world *world = world_create(2, PAGES, 0, 1);
@@ -119,8 +119,9 @@ static void random_accesses_are_seldom_fetched_ahead(void **state)
         for (unsigned i = 0; i < 40; i++)
             touch(world, i % 2, unit_random(&random) % MOST_PAGES, 1, COHERENCE_WRITE);
     }
-    uint64_t wished = world->nodes[0].protocol.wished_pages + world->nodes[1].protocol.wished_pages;
-    assert_in_range(wished, 0, faults(world) / 50);
+    uint64_t prefetched =
+        world->nodes[0].protocol.prefetched_pages + world->nodes[1].protocol.prefetched_pages;
+    assert_in_range(prefetched, 0, faults(world) / 50);
     world_destroy(world);
 }
 
@@ -128,7 +129,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arrays_that_swap_roles_stop_faulting),
-        cmocka_unit_test(a_habit_that_ends_is_dropped),
+        cmocka_unit_test(a_need_that_ends_is_dropped),
         cmocka_unit_test(a_contested_page_travels_no_more_than_it_must),
         cmocka_unit_test(a_page_that_becomes_contested_is_left_alone),
         cmocka_unit_test(random_accesses_are_seldom_fetched_ahead),

@@ -87,9 +87,10 @@ static void run_interleaving(uint64_t random)
             uint64_t first = FIRST_PAGE + unit_random(&random) % pages;
             struct coherence_run run = {first,
                                         first + 1 + unit_random(&random) % (FIRST_PAGE + pages - first)};
-            coherence_prefetch_add(&node->protocol, (struct coherence_prefetch_request){
-                                                        run, choice % 2 ? COHERENCE_READ : COHERENCE_WRITE, 0,
-                                                        choice == 600, choice > 601});
+            coherence_prefetch_add(
+                &node->protocol.prefetches,
+                (struct coherence_prefetch_request){run, choice % 2 ? COHERENCE_READ : COHERENCE_WRITE, 0,
+                                                    choice == 600, choice > 601});
         } else if (choice < 610) {
             world_begin_phase(node, 1 + choice % 2);
         } else if (choice < 615) {
@@ -127,7 +128,8 @@ static void random_interleavings_keep_one_writer_and_finish(void **state)
         run_interleaving(seed);
 }
 
-/* The link is much slower than the hold, so without pins each page would be gone before the other came. */
+/* The link is much slower than the hold, so without extended holds each page would be gone before the other
+ * came. */
 static void stores_across_two_pages_finish(void **state)
 {
     (void)state;
@@ -214,7 +216,7 @@ static void a_long_stream_keeps_several_pieces_on_their_way(void **state)
     world_destroy(world);
 }
 
-static void a_large_wish_goes_out_by_degrees(void **state)
+static void a_large_prefetch_goes_out_by_degrees(void **state)
 {
     (void)state;
     struct world *world = world_create(3, MOST_PAGES, 0, 256);
@@ -223,9 +225,10 @@ static void a_large_wish_goes_out_by_degrees(void **state)
     for (unsigned page = 5; page < MOST_PAGES; page += 37)
         world_touch(world, 2, FIRST_PAGE + page, COHERENCE_READ);
     struct coherence_protocol *reader = &world->nodes[1].protocol;
-    coherence_prefetch_add(
-        reader, (struct coherence_prefetch_request){
-                    .run = {FIRST_PAGE, FIRST_PAGE + MOST_PAGES}, .right = COHERENCE_READ, .insists = true});
+    coherence_prefetch_add(&reader->prefetches,
+                           (struct coherence_prefetch_request){.run = {FIRST_PAGE, FIRST_PAGE + MOST_PAGES},
+                                                               .right = COHERENCE_READ,
+                                                               .complete = true});
     coherence_protocol_retry(reader, world->now);
     assert_int_equal(reader->busy_pages, COHERENCE_MOST_BUSY_PAGES);
     world_settle(world);
@@ -274,7 +277,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(a_held_page_stays_until_the_hold_ends),
         cmocka_unit_test(sweeps_move_in_long_runs),
         cmocka_unit_test(a_long_stream_keeps_several_pieces_on_their_way),
-        cmocka_unit_test(a_large_wish_goes_out_by_degrees),
+        cmocka_unit_test(a_large_prefetch_goes_out_by_degrees),
         cmocka_unit_test(first_accesses_pass_the_origin_by),
         cmocka_unit_test(a_border_page_travels_alone),
     };

@@ -24,25 +24,25 @@ static bool extent(struct coherence_protocol *protocol, uint64_t page, struct co
     return true;
 }
 
-static void send_letter(struct coherence_protocol *protocol, unsigned to,
+static void send_packet(struct coherence_protocol *protocol, unsigned to,
                         const struct coherence_message *message)
 {
     struct node *node = node_of(protocol);
     struct queue *queue = &node->world->nodes[to].inbox[protocol->self];
     assert_int_not_equal(to, protocol->self);
     assert_true(queue->sent - queue->received < QUEUE_LENGTH);
-    struct letter *letter = &queue->letters[queue->sent++ % QUEUE_LENGTH];
-    *letter = (struct letter){.message = *message};
+    struct packet *packet = &queue->packets[queue->sent++ % QUEUE_LENGTH];
+    *packet = (struct packet){.message = *message};
     node->world->messages++;
     node->messages++;
     if (!message->has_data)
         return;
     size_t count = message->run.end - message->run.first;
-    letter->data = calloc(count, sizeof *letter->data);
+    packet->data = calloc(count, sizeof *packet->data);
     for (size_t i = 0; i < count; i++) {
         /* A page that can still be written could change behind the copy. */
         assert_int_equal(node->mapped[message->run.first - FIRST_PAGE + i], COHERENCE_READ);
-        letter->data[i] = node->contents[message->run.first - FIRST_PAGE + i];
+        packet->data[i] = node->contents[message->run.first - FIRST_PAGE + i];
     }
     node->world->pages_sent += count;
 }
@@ -109,7 +109,7 @@ static void wake(struct coherence_protocol *protocol, struct coherence_access *a
 
 struct world *world_create(unsigned node_count, unsigned page_count, uint64_t hold_ns, uint32_t read_ahead)
 {
-    static const struct coherence_host host = {extent, send_letter, install, clear,
+    static const struct coherence_host host = {extent, send_packet, install, clear,
                                                load,   protect,     drop,    wake};
     struct world *world = calloc(1, sizeof *world);
     world->node_count = node_count;
@@ -141,12 +141,12 @@ bool world_deliver(struct world *world, unsigned from, unsigned to)
     struct queue *queue = &world->nodes[to].inbox[from];
     if (queue->received == queue->sent)
         return false;
-    struct letter letter = queue->letters[queue->received++ % QUEUE_LENGTH];
-    assert_true(coherence_check_message(&world->nodes[to].protocol, from, &letter.message, world->node_count,
+    struct packet packet = queue->packets[queue->received++ % QUEUE_LENGTH];
+    assert_true(coherence_check_message(&world->nodes[to].protocol, from, &packet.message, world->node_count,
                                         MOST_PAGES));
-    assert_true(coherence_protocol_receive(&world->nodes[to].protocol, from, &letter.message, letter.data,
+    assert_true(coherence_protocol_receive(&world->nodes[to].protocol, from, &packet.message, packet.data,
                                            world->now));
-    free(letter.data);
+    free(packet.data);
     return true;
 }
 
@@ -155,7 +155,7 @@ bool world_step(struct node *node, struct thread *thread)
     struct world *world = node->world;
     if (thread->state == WOKEN) {
         thread->state = RUNNING;
-        coherence_history_note(&node->habits, &node->protocol, thread->access.page, thread->access.right);
+        coherence_history_note(&node->history, &node->protocol, thread->access.page, thread->access.right);
         coherence_protocol_resume(&node->protocol, &thread->access, world->now);
         return false;
     }
@@ -185,7 +185,7 @@ bool world_step(struct node *node, struct thread *thread)
 
 void world_begin_phase(struct node *node, uint64_t key)
 {
-    coherence_history_begin(&node->habits, &node->protocol, key);
+    coherence_history_begin(&node->history, &node->protocol, key);
     coherence_protocol_retry(&node->protocol, node->world->now);
 }
 

@@ -1,6 +1,6 @@
 /* Several nodes' page protocols, joined by queues that a seeded scheduler drains in any order. */
-#ifndef OPENPOP_DSM_SIMULATION_H
-#define OPENPOP_DSM_SIMULATION_H
+#ifndef OPENPOP_COHERENCE_SIMULATION_H
+#define OPENPOP_COHERENCE_SIMULATION_H
 
 #include "node/coherence/history.h"
 
@@ -13,13 +13,13 @@ enum {
 };
 
 /* A page holds one number: how often it has been written. */
-struct letter {
+struct packet {
     struct coherence_message message;
     uint64_t *data;
 };
 
 struct queue {
-    struct letter letters[QUEUE_LENGTH];
+    struct packet packets[QUEUE_LENGTH];
     unsigned sent, received;
 };
 
@@ -40,7 +40,7 @@ struct thread {
 struct node {
     struct coherence_protocol protocol;
     struct world *world;
-    struct coherence_history habits;
+    struct coherence_history history;
     uint64_t messages;
     struct coherence_message deferred[QUEUE_LENGTH];
     enum coherence_right mapped[MOST_PAGES]; /* what the hardware would allow */

@@ -22,7 +22,7 @@ struct kmp_call {
 /* On the caller's stack. Every member reads it, so it starts a cache line. */
 #define KMP_ALLOCATE_CALL(count)                                                                             \
     __builtin_alloca_with_align(sizeof(struct kmp_call) +                                                    \
-                                    BASE_MAX((size_t)(count), ARCH_CALL_MIN_WORDS) * sizeof(void *),       \
+                                    BASE_MAX((size_t)(count), ARCH_CALL_MIN_WORDS) * sizeof(void *),         \
                                 ARCH_CACHE_LINE * 8)
 
 static inline void kmp_call_gather(struct kmp_call *call, struct team_adapted adapted, int32_t count,

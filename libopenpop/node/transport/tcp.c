@@ -1,4 +1,5 @@
-#include "node/transport/link_stream.h"
+/* The streams as TCP connections, which the launcher has made and authenticated. */
+#include "node/transport/stream.h"
 
 #include "common/arch/raw.h"
 #include "common/freestanding/freestanding.h"
@@ -10,7 +11,7 @@
 static int sockets[JOB_MAX_NODES];
 static unsigned peer_count;
 static int readiness;
-/* 1 + a node whose socket the last look found readable, which saves a second look. Only a hint. */
+/* 1 + a node whose socket tcp_pending found readable, which saves tcp_serve a system call. Only a hint. */
 static _Atomic unsigned noticed;
 
 static void watch(unsigned node, int operation, uint32_t events)
@@ -34,7 +35,7 @@ static int tcp_open(const struct job_launch *job)
     return readiness;
 }
 
-/* The kernel takes a short message sooner in one piece. */
+/* For a short message, a copy and sendto are faster than sendmsg. */
 static long send_parts(int socket, struct iovec *parts, size_t count)
 {
     char joined[512];
@@ -54,7 +55,7 @@ static size_t tcp_write(unsigned node, struct iovec *parts, size_t count)
 {
     long sent = send_parts(sockets[node], parts, count);
     if (sent == -EFAULT)
-        transport_link_refuse_unreadable();
+        freestanding_fatal(TRANSPORT_UNREADABLE);
     return sent < 0 ? 0 : (size_t)sent;
 }
 
@@ -78,28 +79,28 @@ static void tcp_await_room(unsigned node, bool wanted)
 static bool tcp_pending(void)
 {
     struct epoll_event events[2] = {0};
-    long count = ARCH_RAW(SYS_epoll_wait, readiness, events, 2, 0);
+    long count = ARCH_RAW(SYS_epoll_pwait, readiness, events, 2, 0);
     if (count == 1 && events[0].events == EPOLLIN)
         atomic_store_explicit(&noticed, events[0].data.u32 + 1, memory_order_relaxed);
     return count > 0;
 }
 
-static void tcp_serve(void)
+static void tcp_serve(transport_stream_ready *readable, transport_stream_ready *writable)
 {
     unsigned hint = atomic_exchange_explicit(&noticed, 0, memory_order_relaxed);
     if (hint && sockets[hint - 1] >= 0) {
-        transport_link_readable(hint - 1);
+        readable(hint - 1);
         return;
     }
     struct epoll_event events[JOB_MAX_NODES];
-    long count = ARCH_RAW(SYS_epoll_wait, readiness, events, peer_count, 0);
+    long count = ARCH_RAW(SYS_epoll_pwait, readiness, events, peer_count, 0);
     for (long i = 0; i < count; i++) {
         /* NOLINTNEXTLINE(clang-analyzer-core.*): the kernel wrote them. */
         struct epoll_event event = events[i];
         if (event.events & EPOLLOUT)
-            transport_link_writable(event.data.u32);
+            writable(event.data.u32);
         if (event.events & ~(uint32_t)EPOLLOUT)
-            transport_link_readable(event.data.u32);
+            readable(event.data.u32);
     }
 }
 

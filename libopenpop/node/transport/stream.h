@@ -1,13 +1,18 @@
 /* What the link runs over: an ordered, reliable stream of bytes to each other node. No call blocks, and all
- * but `pending` need the hub's lock. */
-#ifndef OPENPOP_TRANSPORT_LINK_STREAM_H
-#define OPENPOP_TRANSPORT_LINK_STREAM_H
+ * but `pending` need the progress lock. */
+#ifndef OPENPOP_TRANSPORT_STREAM_H
+#define OPENPOP_TRANSPORT_STREAM_H
 
 #include <sys/uio.h>
 
-#include "node/transport/link.h"
+#include "common/job/launch.h"
 
 #define TRANSPORT_STREAM_ENDED (-1)
+/* The fatal message of a `write` that cannot read its parts. */
+#define TRANSPORT_UNREADABLE "a page cannot be read for another node: was a mapped file cut short?"
+
+/* Reads from, or writes to, that node's stream once. */
+typedef void transport_stream_ready(unsigned node);
 
 struct transport_stream {
     /* Returns a descriptor that is readable while `serve` has work. */
@@ -16,23 +21,14 @@ struct transport_stream {
     size_t (*write)(unsigned node, struct iovec *parts, size_t count);
     /* Returns how many bytes it gave, perhaps 0, or once TRANSPORT_STREAM_ENDED. */
     long (*read)(unsigned node, void *bytes, size_t size);
-    /* Whether `serve` should tell when `write` can take more. */
+    /* Sets whether `serve` reports that `write` can take more. */
     void (*await_room)(unsigned node, bool wanted);
+    /* Whether `serve` has work. */
     bool (*pending)(void);
-    /* Calls transport_link_writable and transport_link_readable for the nodes that are ready. */
-    void (*serve)(void);
+    /* Calls back for each node that is ready. */
+    void (*serve)(transport_stream_ready *readable, transport_stream_ready *writable);
 };
 
 extern const struct transport_stream transport_stream_tcp, transport_stream_rdma;
-
-/* transport_link_open, over this stream. */
-int transport_link_open_over(const struct transport_stream *over, const struct job_launch *job,
-                             const struct transport_link_events *events);
-/* These write once and read once. */
-void transport_link_writable(unsigned node);
-void transport_link_readable(unsigned node);
-
-/* For a `write` that cannot read its parts. */
-_Noreturn void transport_link_refuse_unreadable(void);
 
 #endif

@@ -1,4 +1,4 @@
-#include "node/space/locks.h"
+#include "node/space/mlock.h"
 
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
@@ -7,7 +7,7 @@
 
 #include <sys/mman.h>
 
-/* The flags of an mlockall with MCL_FUTURE. The kernel is not told, for it would lock our own tables. */
+/* The flags of an mlockall with MCL_FUTURE. The kernel is not told, because it would lock our tables too. */
 static int future;
 
 /* mlockall ignores pages that cannot be filled. */
@@ -17,7 +17,7 @@ static void populate(uint64_t start, uint64_t end, int flags)
         ARCH_RAW(SYS_mlock, start, end - start);
 }
 
-bool space_locks_apply(struct coherence_mapping *mapping)
+bool space_mlock_apply(struct coherence_mapping *mapping)
 {
     if (!future)
         return true;
@@ -41,7 +41,7 @@ static void withdraw(uint64_t start, uint64_t end, bool locks)
             space_withdraw(part.start, part.end);
 }
 
-/* A call that fails may have locked a part. Only for locked memory does this call fail with EBUSY. */
+/* An mlock that fails may have locked a part. msync shows which: it fails with EBUSY on locked memory. */
 static void mark_as_found(uint64_t start, uint64_t end)
 {
     for (struct coherence_mapping part; space_next(&start, end, &part);)
@@ -103,7 +103,7 @@ static long unlock_all(void)
     return ARCH_RAW(SYS_munlockall);
 }
 
-long space_locks_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+long space_mlock_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     space_begin(&thread->dsm);
     long result = number == SYS_mlockall     ? lock_all((int)arguments[0])

@@ -1,8 +1,8 @@
-#include "node/coherence/ahead.h"
+#include "node/coherence/readahead.h"
 
 #include "common/base/compiler.h"
 
-/* Slow at first: two hot pages side by side are no stream. */
+/* The window grows slowly at first, because two adjacent hot pages are no sign of a sequential sweep. */
 static const uint32_t streak_pages[COHERENCE_LONGEST_STREAK + 1] = {1, 1, 2, 4, 8, 16, 64, 256, 1024};
 
 static uint8_t streak_after(struct coherence_table *table, uint64_t page, uint64_t neighbour,
@@ -16,15 +16,17 @@ static uint8_t streak_after(struct coherence_table *table, uint64_t page, uint64
     return (uint8_t)BASE_MIN(before->streak + 1U, COHERENCE_LONGEST_STREAK);
 }
 
-struct coherence_ahead coherence_ahead(struct coherence_table *table, uint64_t page,
-                                       enum coherence_right right, struct coherence_run bounds, uint32_t most)
+struct coherence_readahead coherence_readahead(struct coherence_table *table, uint64_t page,
+                                               enum coherence_right right, struct coherence_run bounds,
+                                               uint32_t most)
 {
-    uint8_t rising = page > bounds.first ? streak_after(table, page, page - 1, right) : 0;
-    uint8_t falling = page + 1 < bounds.end ? streak_after(table, page, page + 1, right) : 0;
-    struct coherence_ahead ahead = {
-        .window = {page, page + 1}, .streak = BASE_MAX(rising, falling), .falling = falling > rising};
+    uint8_t ascending = page > bounds.first ? streak_after(table, page, page - 1, right) : 0;
+    uint8_t descending = page + 1 < bounds.end ? streak_after(table, page, page + 1, right) : 0;
+    struct coherence_readahead ahead = {.window = {page, page + 1},
+                                        .streak = BASE_MAX(ascending, descending),
+                                        .descending = descending > ascending};
     uint64_t extra = BASE_MIN(streak_pages[ahead.streak], most) - 1;
-    if (!ahead.falling)
+    if (!ahead.descending)
         ahead.window.end += BASE_MIN(extra, bounds.end - page - 1);
     else
         ahead.window.first -= BASE_MIN(extra, page - bounds.first);

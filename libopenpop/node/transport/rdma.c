@@ -1,6 +1,6 @@
 /* The node's side of the RDMA transport: rings that it shares with its relay (relay/relay.h), and a socket on
  * which either wakes the other. */
-#include "node/transport/link_stream.h"
+#include "node/transport/stream.h"
 
 #include "common/arch/raw.h"
 #include "common/base/compiler.h"
@@ -17,7 +17,7 @@ enum {
 };
 
 static struct job_rings *rings;
-static int bell;
+static int wake_socket;
 static bool awaits_room[JOB_MAX_NODES], closed[JOB_MAX_NODES];
 
 static int rdma_open(const struct job_launch *job)
@@ -32,24 +32,24 @@ static int rdma_open(const struct job_launch *job)
                        "keep its RDMA buffers from children");
     ARCH_RAW(SYS_close, job->rings);
     closed[job->node] = true;
-    bell = freestanding_keep(job->relay);
-    return bell;
+    wake_socket = freestanding_keep(job->relay);
+    return wake_socket;
 }
 
-static void call_relay(void)
+static void wake_relay(void)
 {
     if (rings->relay_asleep && atomic_exchange(&rings->relay_asleep, false))
-        ARCH_RAW(SYS_sendto, bell, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+        ARCH_RAW(SYS_sendto, wake_socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-/* A fault must not happen here, so the kernel looks at the program's pages first. */
+/* The copy into the ring must not fault, so the kernel first checks that the program's pages can be read. */
 static void require_readable(const struct iovec *part)
 {
     uintptr_t start = (uintptr_t)part->iov_base;
     bool own = start >= FREESTANDING_MEMORY && start < FREESTANDING_NODE_LOCAL;
     if (!own && part->iov_len >= LEAST_PAGE_SIZE &&
         ARCH_RAW(SYS_madvise, start, part->iov_len, POPULATE_READ) == -EFAULT)
-        transport_link_refuse_unreadable();
+        freestanding_fatal(TRANSPORT_UNREADABLE);
 }
 
 static size_t rdma_write(unsigned node, struct iovec *parts, size_t count)
@@ -58,7 +58,7 @@ static size_t rdma_write(unsigned node, struct iovec *parts, size_t count)
         require_readable(&parts[i]);
     size_t written = job_rings_write(rings, node, parts, count);
     if (written)
-        call_relay();
+        wake_relay();
     return written;
 }
 
@@ -71,7 +71,7 @@ static long rdma_read(unsigned node, void *bytes, size_t size)
     }
     size_t got = job_rings_read(rings, node, bytes, size);
     if (job_rings_owe(rings, node))
-        call_relay();
+        wake_relay();
     return (long)got;
 }
 
@@ -88,25 +88,25 @@ static bool rdma_pending(void)
     return rings->node_called;
 }
 
-static void serve_peer(unsigned node)
+static void serve_peer(unsigned node, transport_stream_ready *readable, transport_stream_ready *writable)
 {
     const struct job_ring *ring = &rings->peers[node];
     bool ended = ring->ended;
     if (awaits_room[node])
-        transport_link_writable(node);
-    /* What arrives later calls the node again. */
+        writable(node);
+    /* The relay wakes the node again for what arrives later. */
     for (uint32_t arrived = ring->arrived; (int32_t)(arrived - ring->taken) > 0;)
-        transport_link_readable(node);
+        readable(node);
     if (ended)
-        transport_link_readable(node);
+        readable(node);
 }
 
-static void rdma_serve(void)
+static void rdma_serve(transport_stream_ready *readable, transport_stream_ready *writable)
 {
-    char calls[16];
-    long got = ARCH_RAW(SYS_recvfrom, bell, calls, sizeof calls, MSG_DONTWAIT);
+    char wakeups[16];
+    long got = ARCH_RAW(SYS_recvfrom, wake_socket, wakeups, sizeof wakeups, MSG_DONTWAIT);
     bool orphaned = got <= 0 && got != -EAGAIN && got != -EINTR;
-    /* In this order, so that the socket is readable whenever the flag stays set. */
+    /* Cleared after the read, so that the socket is readable whenever the flag stays set. */
     rings->node_called = false;
     if (rings->failed)
         freestanding_fatal("%s; ending the job", rings->failure);
@@ -114,7 +114,7 @@ static void rdma_serve(void)
         freestanding_fatal("node %u has lost its RDMA relay; ending the job", rings->shape.node);
     for (unsigned node = 0; node < rings->shape.node_count; node++) {
         if (!closed[node])
-            serve_peer(node);
+            serve_peer(node, readable, writable);
     }
 }
 

@@ -1,0 +1,28 @@
+/* This node's view of the job's memory: its mappings, and the protocol's state. Both need the progress lock.
+ */
+#ifndef OPENPOP_COHERENCE_STATE_H
+#define OPENPOP_COHERENCE_STATE_H
+
+#include "node/coherence/map.h"
+#include "node/coherence/protocol.h"
+
+extern struct coherence_protocol coherence_node;
+extern struct coherence_map coherence_mappings;
+/* Constant once the node has joined its job. */
+extern size_t coherence_page_size;
+
+static inline struct coherence_run coherence_pages_of(struct coherence_mapping mapping)
+{
+    return (struct coherence_run){mapping.start / coherence_page_size, mapping.end / coherence_page_size};
+}
+
+/* The mapping that holds a page, or NULL. */
+static inline const struct coherence_mapping *coherence_mapping_of(uint64_t page)
+{
+    return coherence_map_at(&coherence_mappings, page * coherence_page_size);
+}
+
+/* Like coherence_map_set, for a map that starts zeroed and grows as it needs. */
+void coherence_record(struct coherence_map *map, struct coherence_mapping mapping);
+
+#endif
