@@ -14,20 +14,27 @@
 
 enum {
     ANY_FILE = 0,
-    NAME_SIZE = 64,
     WATCHES_MAX = 64,
     /* A write through a mapping sets the file's time only if the page was clean. The kernel cleans one within
      * about 35 s; the rest allows for a busy disk, and for a file server's clock. */
-    SETTLING_SECONDS = 600
+    SETTLING_MS = 600 * 1000,
+    /* Two writes within this time may get the same timestamp. */
+    TICK_MS = 20,
+    /* For a file of this size, waiting that long costs less than fetching it again. */
+    LARGE_FILE = 16 << 20
 };
 
-static void name_descriptor(char name[NAME_SIZE], int descriptor)
+/* Gives an empty string if it fails. */
+static void find_path(int descriptor, char *path, size_t size)
 {
-    freestanding_text_put_number(freestanding_text_put(name, "/proc/thread-self/fd/"), (unsigned)descriptor,
+    char link[64];
+    freestanding_text_put_number(freestanding_text_put(link, "/proc/thread-self/fd/"), (unsigned)descriptor,
                                  10, 1);
+    long length = ARCH_RAW(SYS_readlinkat, AT_FDCWD, link, path, size - 1);
+    path[BASE_MAX(length, 0)] = 0;
 }
 
-/* Not of the device, which may differ between two ways to one file. */
+/* The device is left out, since it may differ between two paths to one file, as under overlayfs. */
 static uint32_t hash_of(const struct stat *status)
 {
     return (uint32_t)(status->st_ino * UINT64_C(0x9e3779b97f4a7c15) >> 32) | UINT32_C(1) << 31;
@@ -41,28 +48,64 @@ uint32_t space_files_identify(int descriptor)
 
 /* ---- Whether a file has changed ---- */
 
-/* The files that were mapped last. Any other may have changed. Inside space_begin. */
+/* The files that were mapped last. Any other may have changed. Inside space_begin.
+ * They are known by their paths, because closing a descriptor of ours would release the program's locks. */
 static struct watch {
     uint32_t file;
-    bool settled; /* any write since `status` shows in the file's times */
+    bool settled; /* any write since `status` shows in the file's timestamps */
     struct stat status;
-    char path[PATH_MAX]; /* empty if the times tell nothing. To close a descriptor would release locks. */
+    char path[PATH_MAX]; /* empty if the timestamps prove nothing */
 } watches[WATCHES_MAX];
 static size_t next_watch;
 
-static bool has_settled(const struct stat *status)
+static bool is_older(const struct stat *status, int64_t ms)
 {
-    struct timespec now = {0};
-    ARCH_RAW(SYS_clock_gettime, CLOCK_REALTIME, &now);
-    return status->st_mtim.tv_sec < now.tv_sec - SETTLING_SECONDS;
+    int64_t limit = (int64_t)(arch_raw_clock_ns(CLOCK_REALTIME) / 1000000) - ms;
+    return status->st_mtim.tv_sec < limit / 1000 ||
+           (status->st_mtim.tv_sec == limit / 1000 && status->st_mtim.tv_nsec / 1000000 < limit % 1000);
 }
 
-/* Pages of a file system in memory are never cleaned. */
-static bool keeps_times(int descriptor)
+static unsigned long file_system_of(int descriptor)
 {
     struct statfs system = {0};
     ARCH_RAW(SYS_fstatfs, descriptor, &system);
-    return system.f_type != TMPFS_MAGIC && system.f_type != RAMFS_MAGIC && system.f_type != HUGETLBFS_MAGIC;
+    return (unsigned long)system.f_type;
+}
+
+/* A file system in memory never cleans its pages, so writes through a mapping may not change timestamps. */
+static bool keeps_times(int descriptor)
+{
+    unsigned long type = file_system_of(descriptor);
+    return type != TMPFS_MAGIC && type != RAMFS_MAGIC && type != HUGETLBFS_MAGIC;
+}
+
+/* The kernel grants a read lease, on the user's own file, only if no process has it open or mapped for
+ * writing. Stacked and network file systems do not know all writers. */
+static bool has_no_writer(int descriptor)
+{
+    unsigned long type = file_system_of(descriptor);
+    if ((type != EXT4_SUPER_MAGIC && type != XFS_SUPER_MAGIC && type != BTRFS_SUPER_MAGIC) ||
+        ARCH_RAW(SYS_fcntl, descriptor, F_GETLEASE) != F_UNLCK || ARCH_RAW(SYS_fcntl, descriptor, F_GETSIG))
+        return false;
+    /* A writer that opens the file during the lease raises a signal. The default, SIGIO, would be fatal. */
+    ARCH_RAW(SYS_fcntl, descriptor, F_SETSIG, SIGURG);
+    bool granted = ARCH_RAW(SYS_fcntl, descriptor, F_SETLEASE, F_RDLCK) == 0;
+    if (granted)
+        ARCH_RAW(SYS_fcntl, descriptor, F_SETLEASE, F_UNLCK);
+    ARCH_RAW(SYS_fcntl, descriptor, F_SETSIG, 0);
+    return granted;
+}
+
+/* Whether every later write will change the timestamps. A new writer's first store to a page always does,
+ * once the clock has moved on. */
+static bool has_settled(int descriptor, const struct stat *status)
+{
+    if (is_older(status, SETTLING_MS))
+        return true;
+    if (status->st_size >= LARGE_FILE && !is_older(status, TICK_MS) && has_no_writer(descriptor))
+        ARCH_RAW(SYS_nanosleep, &(struct timespec){.tv_nsec = (TICK_MS + 1) * 1000000L}, NULL);
+    /* Some file systems count whole seconds. */
+    return status->st_mtim.tv_nsec && is_older(status, TICK_MS) && has_no_writer(descriptor);
 }
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -83,24 +126,25 @@ static struct watch *find_watch(uint32_t file)
     return NULL;
 }
 
-/* Since the last call, after which the caller must have withdrawn the file if the answer was true. */
+/* Whether the file may have changed since the last call. If so, the caller must withdraw it. */
 static bool may_have_changed(uint32_t file)
 {
     struct watch *watch = find_watch(file);
     struct stat now = {0};
-    if (!watch || ARCH_RAW(SYS_stat, watch->path, &now) != 0 || !is_same_file(&now, &watch->status))
+    if (!watch || ARCH_RAW(SYS_newfstatat, AT_FDCWD, watch->path, &now, 0) != 0 ||
+        !is_same_file(&now, &watch->status))
         return true;
     if (watch->settled && is_same_time(now.st_mtim, watch->status.st_mtim) &&
         is_same_time(now.st_ctim, watch->status.st_ctim))
         return false;
     watch->status = now;
-    watch->settled = has_settled(&now);
+    watch->settled = is_older(&now, SETTLING_MS);
     return true;
 }
 
-/* ---- Taking mappings back ---- */
+/* ---- Withdrawing stale mappings ---- */
 
-/* After every system call, so it must be quick among many mappings. */
+/* This runs after most system calls, so it scans the array directly. */
 static bool next_shared_file(uint64_t *from, struct coherence_mapping *part)
 {
     const struct coherence_mapping *end = coherence_mappings.mappings + coherence_mappings.count;
@@ -133,20 +177,20 @@ void space_files_watch(int descriptor)
     struct stat status = {0};
     ARCH_RAW(SYS_fstat, descriptor, &status);
     struct watch *watch = find_watch(hash_of(&status));
-    if (watch) {
-        if (!is_same_file(&status, &watch->status))
-            watch->path[0] = 0;
+    /* Two files with one hash share a watch, which then proves nothing. */
+    if (watch && !is_same_file(&status, &watch->status))
+        watch->path[0] = 0;
+    if (watch && (!watch->path[0] || !may_have_changed(watch->file)))
         return;
-    }
-    watch = &watches[next_watch++ % WATCHES_MAX];
-    char name[NAME_SIZE];
-    name_descriptor(name, descriptor);
-    long length = keeps_times(descriptor) ? ARCH_RAW(SYS_readlink, name, watch->path, PATH_MAX - 1) : 0;
-    watch->path[BASE_MAX(length, 0)] = 0;
+    if (!watch)
+        watch = &watches[next_watch++ % WATCHES_MAX];
+    watch->path[0] = 0;
+    if (keeps_times(descriptor))
+        find_path(descriptor, watch->path, sizeof watch->path);
     watch->file = hash_of(&status);
     watch->status = status;
-    watch->settled = has_settled(&status);
-    /* An earlier mapping of it may have outlived its watch. */
+    watch->settled = has_settled(descriptor, &status);
+    /* An earlier mapping of the file may be stale. */
     withdraw_file(watch->file);
 }
 
@@ -189,7 +233,7 @@ bool space_files_may_be_written(int descriptor)
     if (!S_ISREG(status.st_mode))
         return S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode);
     return (ARCH_RAW(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY || !keeps_times(descriptor) ||
-           !has_settled(&status);
+           !is_older(&status, SETTLING_MS);
 }
 
 uint64_t space_files_end_of_shared(uint64_t address)
@@ -203,7 +247,7 @@ void space_files_mark_shared(uint64_t start, uint64_t end, bool shared)
     if (start >= end || (!shared && !shared_memory.count))
         return;
     transport_progress_lock();
-    /* The offset keeps neighbours apart. */
+    /* A distinct offset keeps adjacent ranges from being merged. */
     coherence_record(&shared_memory, (struct coherence_mapping){
                                          start, end, .kind = shared ? COHERENCE_LOCAL : COHERENCE_ABSENT,
                                          .file_offset = start});
@@ -232,9 +276,8 @@ static bool pins_memory(int descriptor)
     struct stat status = {0};
     if (ARCH_RAW(SYS_fstat, descriptor, &status) < 0 || !S_ISCHR(status.st_mode))
         return false;
-    char link[NAME_SIZE], path[NAME_SIZE] = {0};
-    name_descriptor(link, descriptor);
-    ARCH_RAW(SYS_readlink, link, path, sizeof path - 1);
+    char path[64] = {0};
+    find_path(descriptor, path, sizeof path);
     for (size_t i = 0; i < BASE_COUNT(devices); i++)
         if (freestanding_text_after(path, devices[i]))
             return true;
@@ -242,7 +285,7 @@ static bool pins_memory(int descriptor)
 }
 
 /* Which memory the device will be given cannot be told, so all of it stays at the origin. */
-static void keep_all_at_home(struct thread *thread)
+static void keep_all_at_origin(struct thread *thread)
 {
     space_begin(&thread->dsm);
     transport_progress_lock();
@@ -261,7 +304,7 @@ static void keep_all_at_home(struct thread *thread)
 static void after_open(struct thread *thread, long descriptor, long flags)
 {
     if (descriptor >= 0 && (flags & O_ACCMODE) != O_RDONLY && pins_memory((int)descriptor))
-        keep_all_at_home(thread);
+        keep_all_at_origin(thread);
 }
 
 void space_files_after_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],

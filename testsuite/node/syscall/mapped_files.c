@@ -210,12 +210,30 @@ static void map_old_file(int protection)
     area = map_with(SIZE, protection, MAP_PRIVATE, file);
 }
 
-static void follow_writer(int protection, void (*tell)(void), void (*hear)(void))
+/* A file that was written a moment ago. No descriptor is left that could write it. */
+static void map_new_file(int protection)
+{
+    fill(bytes, SIZE, 1);
+    (void)unlink("new");
+    file = open("new", O_WRONLY | O_CREAT, 0600);
+    CHECK(write(file, bytes, SIZE) == SIZE && close(file) == 0);
+    nap_ms(50);
+    area = map_with(SIZE, protection, MAP_PRIVATE, file = open("new", O_RDONLY));
+    CHECK(fcntl(file, F_GETLEASE) == F_UNLCK && fcntl(file, F_GETSIG) == 0);
+}
+
+static void map_file_then_open_to_write(int protection)
+{
+    map_new_file(protection);
+    file = open("new", O_RDWR);
+}
+
+static void follow_writer(void (*map)(int), int protection, void (*tell)(void), void (*hear)(void))
 {
     static pid_t child;
     AT_HOME
     {
-        map_old_file(protection);
+        map(protection);
         CHECK_EQUAL(pipe(asks) | pipe(answers), 0);
         if ((child = fork()) == 0) {
             char *shared = map_with(SIZE, READ_WRITE, MAP_SHARED, file), seed;
@@ -239,34 +257,69 @@ static void follow_writer(int protection, void (*tell)(void), void (*hear)(void)
 static void written_through_another_mapping(void)
 {
     AT_HOME CHECK(signal(SIGUSR1, note_signal) != SIG_ERR);
-    follow_writer(PROT_READ, tell_by_pipe, hear_by_pipe);
-    follow_writer(READ_WRITE, tell_by_name, hear_by_name);
-    follow_writer(PROT_READ, tell_by_signal, hear_by_signal);
+    follow_writer(map_old_file, PROT_READ, tell_by_pipe, hear_by_pipe);
+    follow_writer(map_old_file, READ_WRITE, tell_by_name, hear_by_name);
+    follow_writer(map_old_file, PROT_READ, tell_by_signal, hear_by_signal);
+    follow_writer(map_file_then_open_to_write, PROT_READ, tell_by_pipe, hear_by_pipe);
+}
+
+/* The writer's pages are dirty before the file is mapped, so its later stores change no timestamp. */
+static void written_through_an_earlier_mapping(void)
+{
+    static pid_t child;
+    AT_HOME
+    {
+        map_new_file(PROT_READ);
+        CHECK_EQUAL(munmap(area, SIZE) | pipe(asks) | pipe(answers), 0);
+        if ((child = fork()) == 0) {
+            int writer = open("new", O_RDWR);
+            char *shared = map_with(SIZE, READ_WRITE, MAP_SHARED, writer), seed;
+            for (close(writer), close(asks[1]); read(asks[0], &seed, 1) == 1; tell_by_pipe())
+                fill(shared, SIZE, seed);
+            _exit(0);
+        }
+    }
+    for (char seed = 1; seed < 4; seed++) {
+        AT_HOME CHECK_EQUAL(write(asks[1], &seed, 1), 1), hear_by_pipe();
+        AT_HOME if (seed == 1) nap_ms(50), area = map_with(SIZE, PROT_READ, MAP_PRIVATE, file);
+        IN_TURN check_contents(seed, false);
+    }
+    AT_HOME CHECK(close(asks[1]) == 0 && status_of(child) == 0 && munmap(area, SIZE) == 0);
 }
 
 static void told_through_memory(void)
 {
     AT_HOME flag = (void *)map_with(PAGE, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
     AT_HOME flag = mremap(flag, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, map_fresh(PAGE));
-    follow_writer(PROT_READ, tell_by_memory, hear_by_memory);
+    follow_writer(map_old_file, PROT_READ, tell_by_memory, hear_by_memory);
     AT_HOME
     {
         int segment = shmget(IPC_PRIVATE, PAGE, 0600);
         CHECK(shmat(segment, flag, SHM_REMAP) == flag && shmctl(segment, IPC_RMID, NULL) == 0);
     }
-    follow_writer(READ_WRITE, tell_by_memory, hear_by_memory);
+    follow_writer(map_old_file, READ_WRITE, tell_by_memory, hear_by_memory);
     AT_HOME CHECK_EQUAL(shmdt(flag), 0), flag = NULL, map_anew(PROT_READ);
     IN_TURN check_contents(1, false);
 }
 
 /* The script counts the pages that move. */
-static void unchanged_file(void)
+static void read_between_calls(void (*map)(int))
 {
-    AT_HOME map_old_file(PROT_READ);
+    AT_HOME map(PROT_READ);
     for (int round = 0; round < 50; round++) {
         AT_HOME CHECK_EQUAL(pread(file, &(char){0}, 1, 0), 1);
         AWAY check_contents(1, false);
     }
+}
+
+static void unchanged_file(void)
+{
+    read_between_calls(map_old_file);
+}
+
+static void unchanged_new_file(void)
+{
+    read_between_calls(map_new_file);
 }
 
 /* ---- The file's end ---- */
@@ -324,11 +377,18 @@ static void seen_by_a_child(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(read_only),           CASE(writable),
-        CASE(written_in_a_sweep),  CASE(cut_short_and_extended),
-        CASE(seen_by_a_child),     CASE(twice_side_by_side),
-        CASE(shared_mapping),      CASE(written_through_another_mapping),
-        CASE(told_through_memory), NAMED_CASE(unchanged_file),
+        CASE(read_only),
+        CASE(writable),
+        CASE(written_in_a_sweep),
+        CASE(cut_short_and_extended),
+        CASE(seen_by_a_child),
+        CASE(twice_side_by_side),
+        CASE(shared_mapping),
+        CASE(written_through_another_mapping),
+        CASE(told_through_memory),
+        CASE(written_through_an_earlier_mapping),
+        NAMED_CASE(unchanged_file),
+        NAMED_CASE(unchanged_new_file),
     };
     return RUN_CASES(cases);
 }
