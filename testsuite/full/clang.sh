@@ -52,7 +52,7 @@ conformance() {
         build "$1" $source.c
         in_every_team OMP_CANCELLATION=true ./program
     done
-    for source in work task; do
+    for source in runtime/{loop,task}; do
         build "$1" $source/progress.c
         for threads in 2 5; do preloaded OMP_NUM_THREADS=$threads OMP_SCHEDULE=dynamic ./program 1 3; done
     done
@@ -118,7 +118,7 @@ on_libomp() {
 
 # The tests that call entry points by hand have understood them.
 for source in kmp_atomics kmp_others; do
-    gcc "${FLAGS[@]}" -c "$SOURCES/abi/$source.c"
+    gcc "${FLAGS[@]}" -c "$SOURCES/runtime/abi/$source.c"
     gcc $source.o "$LLVM/libomp.so.5" -pthread -o program
     on_libomp ./program libomp
 done
@@ -135,7 +135,7 @@ for settings in OMP_SCHEDULE={static,monotonic:static,auto,static_steal} OMP_NUM
     diff <(on_libomp "${settings[@]}" ./program) <(preloaded "${settings[@]}" ./program) || fail "not as on libomp"
 done
 
-gcc "${FLAGS[@]}" -fPIC -shared "$SOURCES/abi/kmp_critical.c" -o critical.so
+gcc "${FLAGS[@]}" -fPIC -shared "$SOURCES/runtime/abi/kmp_critical.c" -o critical.so
 build clang-19 runtime/abi/kmp_critical.c "$PWD/critical.so"
 strip program -o stripped
 for first in gcc clang; do
@@ -145,7 +145,7 @@ done
 mv program critical
 
 # GCC's half as a library of its own, and as an object, whose GOMP_* calls then ask for LLVM's version.
-gcc "${FLAGS[@]}" -fPIC -c "$SOURCES/abi/kmp_mixed.c" -o half.o
+gcc "${FLAGS[@]}" -fPIC -c "$SOURCES/runtime/abi/kmp_mixed.c" -o half.o
 gcc -fopenmp -shared half.o -o half.so
 for half in "$PWD/half.so" half.o; do
     build clang-19 runtime/abi/kmp_mixed.c "$half"

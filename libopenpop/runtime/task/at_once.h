@@ -1,5 +1,5 @@
-/* Running a task as it is made, because the pool does not need it. Nearly all fine tasks go this way, so the
- * test is inline. For the worker's thread alone. */
+/* Running a task as it is created, because the pool has enough queued. Nearly all fine tasks go this way,
+ * so the test is inline. For the worker's thread alone. */
 #ifndef OPENPOP_TASK_AT_ONCE_H
 #define OPENPOP_TASK_AT_ONCE_H
 
@@ -19,7 +19,7 @@ enum task_demand {
     TASK_KEPT, /* see task/grain.h */
 };
 
-/* What the pool makes of another child of the current task, without a priority. */
+/* Whether to defer the next child of the current task, if that child has no priority. */
 static inline enum task_demand task_demand(struct task_worker *worker)
 {
     if (worker->current->flags & TASK_INHERITED)
@@ -28,12 +28,12 @@ static inline enum task_demand task_demand(struct task_worker *worker)
     if (BASE_UNLIKELY(!slot))
         return TASK_WANTED;
     if (BASE_UNLIKELY(worker->nesting >= TASK_MAX_NESTING))
-        return task_children_outstanding(worker->current) >= slot->enough ? TASK_SURPLUS : TASK_WANTED;
+        return task_children_outstanding(worker->current) >= slot->cutoff ? TASK_SURPLUS : TASK_WANTED;
     if (task_grain_keeps(slot, worker->current) && slot->phase == worker->phase &&
-        atomic_load_explicit(&slot->floods, memory_order_relaxed) == worker->current)
+        atomic_load_explicit(&slot->throttled, memory_order_relaxed) == worker->current)
         return TASK_KEPT;
-    int64_t enough = worker->nesting >= TASK_RECURSIVE_NESTING ? slot->enough_recursive : slot->enough;
-    return task_deque_length(&slot->deque) >= enough ? TASK_SURPLUS : TASK_WANTED;
+    int64_t cutoff = worker->nesting >= TASK_RECURSIVE_NESTING ? slot->recursive_cutoff : slot->cutoff;
+    return task_deque_length(&slot->deque) >= cutoff ? TASK_SURPLUS : TASK_WANTED;
 }
 
 /* Whether a task without unmet dependences or priority runs at once. If not, task_spawn decides. */
@@ -43,13 +43,8 @@ static inline bool task_is_due(struct task_worker *worker, bool deferrable)
            (!deferrable || task_demand(worker) != TASK_WANTED);
 }
 
-/* For a worker that has none. */
-void task_add_frame(struct task_worker *worker);
-/* Frees an undeferred task that has ended, or leaves it to its descendants. */
-void task_retire(struct task_worker *worker, struct task *task);
-
-/* Runs body(data) as an undeferred child of the current task. `flags` may hold TASK_FINAL. A frame is a task
- * block that no deferred child has marked, so most of its fields need no writing. */
+/* Runs body(data) as an undeferred child of the current task. `flags` may hold TASK_FINAL. It reuses a
+ * frame, which is a task block that has never had a deferred child, so most fields need no writing. */
 static inline void task_run_at_once(struct task_worker *worker, void (*body)(void *), void *data,
                                     unsigned flags)
 {

@@ -2,7 +2,6 @@
 
 #include "common/base/sanitizer.h"
 #include "runtime/task/grain.h"
-#include "runtime/task/spawn.h"
 
 static struct task_report report_of(const struct task *task, uint64_t amount)
 {
@@ -45,7 +44,7 @@ void task_report_send(struct task_worker *worker, struct task_report *report)
     report->amount = 0;
 }
 
-/* Leaves the task to its last descendant. */
+/* The body has ended. The last descendant to complete will free the task. */
 static void hand_over(struct task_worker *worker, struct task *task)
 {
     uint64_t pending = task->count.pending;
@@ -56,9 +55,20 @@ static void hand_over(struct task_worker *worker, struct task *task)
     task_report_send(worker, &report);
 }
 
-void task_outlive(struct task_worker *worker, struct task *task)
+void task_add_frame(struct task_worker *worker)
 {
-    task_owe(worker, task, TASK_SUBTREE);
+    worker->frames = task_block_take(worker);
+    task_clear(worker->frames);
+    worker->frames->next = NULL;
+}
+
+void task_retire(struct task_worker *worker, struct task *task)
+{
+    if (task_count_outstanding(&task->count) == 0) {
+        task_free(worker, task);
+        return;
+    }
+    task_count_in_parent(worker, task, TASK_SUBTREE);
     task->finished = true;
     hand_over(worker, task);
 }
@@ -82,9 +92,9 @@ static void complete(struct task_worker *worker, struct task *task, struct task_
         task_report_send(worker, held);
 }
 
-/* Frees finished ancestors that have no other descendant, and takes over what they owed. Otherwise a chain in
- * which each task makes the next would keep all of them. Nobody else can be walking up through them, since
- * `task` is in no queue and has no children yet. */
+/* Frees finished ancestors that have no other descendant, and takes over their reports. Otherwise a chain
+ * in which each task creates the next would keep them all in memory. No other thread can be walking up
+ * through them, since `task` is in no queue and has no children yet. */
 static void replace_finished_ancestors(struct task_worker *worker, struct task *task)
 {
     uint64_t owed = TASK_CHILD + TASK_SUBTREE;
@@ -124,16 +134,16 @@ void task_conclude(struct task_worker *worker, struct task *task, struct task_re
 {
     task->finished = true;
     /* Whichever of the body and the event is done second completes a detached task. */
-    if (!(task->flags & TASK_DETACHED) || atomic_exchange(&task->half_way, true))
+    if (!(task->flags & TASK_DETACHED) || atomic_exchange(&task->is_half_complete, true))
         complete(worker, task, held);
 }
 
 void task_end_before_event(struct task_worker *worker, struct task *task)
 {
     task_leave(worker, task->parent);
-    task_owe(worker, task, TASK_CHILD + TASK_SUBTREE);
+    task_count_in_parent(worker, task, TASK_CHILD + TASK_SUBTREE);
     task->finished = true;
-    if (atomic_exchange(&task->half_way, true))
+    if (atomic_exchange(&task->is_half_complete, true))
         complete(worker, task, &(struct task_report){0});
 }
 
@@ -142,11 +152,11 @@ void task_fulfill(struct task *task)
     struct task_slot *home = task->home;
     struct task_pool *pool = home->pool;
     base_sanitizer_release(BASE_SANITIZER_TASKS);
-    atomic_fetch_add_explicit(&pool->visitors, 1, memory_order_relaxed);
-    if (atomic_exchange(&task->half_way, true))
+    atomic_fetch_add_explicit(&pool->fulfillers, 1, memory_order_relaxed);
+    if (atomic_exchange(&task->is_half_complete, true))
         complete(NULL, task, &(struct task_report){0});
     else
         task_pool_wake_slot(home); /* an undeferred task's parent waits for the flag itself */
     atomic_fetch_sub(&pool->open_events, 1);
-    atomic_fetch_sub_explicit(&pool->visitors, 1, memory_order_release);
+    atomic_fetch_sub_explicit(&pool->fulfillers, 1, memory_order_release);
 }

@@ -1,12 +1,13 @@
-/* Inside task/: the life of a task, from its first field to the freeing of its block.
+/* The completion of tasks, and the freeing of their blocks.
  *
- * A deferred task owes its parent two reports: TASK_CHILD when it is complete, which taskwait needs, and
- * TASK_SUBTREE when its descendants are too, which barriers need. It owes the second also to a group that its
- * parent opened. A task is freed as it makes the second report, so its ancestors outlive it. One that runs as
- * it is made owes nothing, unless it leaves descendants behind.
+ * A deferred task sends its parent two reports. TASK_CHILD says that it is complete, which a taskwait
+ * needs. TASK_SUBTREE says that its descendants are too, which a barrier needs; this one also goes to a
+ * taskgroup that the parent opened. A task is freed with its second report, so its ancestors outlive it.
+ * An undeferred task reports nothing, unless it leaves descendants behind.
  *
- * Tasks are tied, so a report made on the thread that is running the parent needs no atomics. When the
- * parent's body ends it takes `pending` off `settled`, and whoever then brings `settled` to zero frees it. */
+ * Tasks are tied, so a report from the thread that runs the parent needs no atomics. When the parent's
+ * body ends, it subtracts `pending` from `settled`, and the thread that then brings `settled` to zero
+ * frees it. */
 #ifndef OPENPOP_TASK_FINISH_H
 #define OPENPOP_TASK_FINISH_H
 
@@ -18,21 +19,15 @@
 #define TASK_CHILD UINT64_C(1)
 #define TASK_SUBTREE (UINT64_C(1) << 32)
 
-/* Reports of siblings to one parent. A thief gathers them, to spare the parent's cache line. That delays
- * nobody as long as it runs further siblings of the same group: whoever waits for these waits for those too.
- */
+/* The reports of several siblings. A thief gathers them, so that it writes the parent's cache line once.
+ * That delays nobody while it runs further siblings of the same group, since whoever waits for these waits
+ * for those too. */
 struct task_report {
     struct task *parent;
     struct task_group *group; /* NULL unless the parent opened it */
     struct task_slot *home;
     uint64_t amount;
 };
-
-/* For the owner. Acquires what the reporting tasks did. */
-static inline uint64_t task_count_outstanding(const struct task_count *count)
-{
-    return count->pending - atomic_load(&count->settled);
-}
 
 static inline uint32_t task_children_outstanding(const struct task *task)
 {
@@ -48,7 +43,7 @@ static inline void task_clear(struct task *task)
     task->priority = 0;
     task->has_deferred = false;
     task->finished = false;
-    atomic_init(&task->half_way, false);
+    atomic_init(&task->is_half_complete, false);
     atomic_init(&task->waits, false);
 }
 
@@ -86,8 +81,8 @@ static inline void task_free(struct task_worker *worker, struct task *task)
     task_block_give(worker, task);
 }
 
-/* Enters what `task` owes in the counts of its parent, which is the current task. */
-static inline void task_owe(struct task_worker *worker, struct task *task, uint64_t amount)
+/* Adds the reports that `task` will send to the counts of its parent, which is the current task. */
+static inline void task_count_in_parent(struct task_worker *worker, struct task *task, uint64_t amount)
 {
     struct task_count *count = &task->parent->count;
     task->home = task_pool_own_slot(worker);
@@ -114,7 +109,14 @@ static inline void task_run(struct task_worker *worker, struct task *task, struc
     task_conclude(worker, task, held);
 }
 
-/* After the body of a task that ran as it was made, if it has descendants that are not complete. */
-void task_outlive(struct task_worker *worker, struct task *task);
+/* Gives task_run_at_once a cleared task block, when the worker has none. */
+void task_add_frame(struct task_worker *worker);
+/* Frees an undeferred task whose body has ended, or leaves that to its last descendant. */
+void task_retire(struct task_worker *worker, struct task *task);
+
+/* In place of task_end, for an undeferred detached task whose parent goes on before the event. */
+void task_end_before_event(struct task_worker *worker, struct task *task);
+/* Fulfills the event of a detached task. Any thread, also one that the runtime does not know. */
+void task_fulfill(struct task *task);
 
 #endif

@@ -1,10 +1,9 @@
-/* Inside task/: not stealing tasks that are cheaper to run than to move.
+/* Avoids stealing tasks that are cheaper to run than to move. For task/ only, and for the worker's thread.
  *
- * Moving a task to another core costs its maker several cache misses. So a thief that finds its loot small
- * asks the victim to keep the children of that parent, that is, to run them as it makes them, which
- * it does once they are a flood. The thief then
- * watches, and withdraws the request as soon as they come more slowly than deferring them would. It is only a
- * hint: a request that is stale or lost changes no result. */
+ * A theft costs the victim several cache misses. So a thief whose stolen tasks were small asks the victim
+ * to keep that parent's children, and stops stealing. If the parent is throttled (task/pool.h), the victim
+ * then runs them as it creates them. The thief observes their rate, and withdraws the request once
+ * stealing would pay again. The request is only a hint: a stale or lost one changes no result. */
 #ifndef OPENPOP_TASK_GRAIN_H
 #define OPENPOP_TASK_GRAIN_H
 
@@ -49,8 +48,8 @@ static inline void task_grain_pause(struct task_grain *grain)
     grain->began_ns = 0;
 }
 
-/* Ends a sample. If its tasks were small, watches their maker while that is better off alone: for a bounded
- * time, and not once over(subject). */
+/* Ends a sample. If its tasks were small, waits while their creator is better off alone, for a bounded
+ * time and only until over(subject). */
 void task_grain_judge(struct task_slot *own, struct task_grain *grain, bool (*over)(const void *subject),
                       const void *subject);
 

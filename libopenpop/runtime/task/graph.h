@@ -1,4 +1,4 @@
-/* Inside task/: the dependences among the children of one task.
+/* The dependences among the children of one task.
  *
  * Only the thread that runs the parent looks addresses up, adds edges and recycles nodes, so none of that
  * takes a lock. Other threads do two things: close the successor list of a task that they complete, and count
@@ -6,7 +6,7 @@
 #ifndef OPENPOP_TASK_GRAPH_H
 #define OPENPOP_TASK_GRAPH_H
 
-#include "runtime/task/spawn.h"
+#include "runtime/task/task.h"
 
 /* Whether a task with these dependences could run now. */
 bool task_graph_allows(struct task_graph *graph, const struct task_dependences *dependences);

@@ -1,7 +1,7 @@
 #include "runtime/task/group.h"
 
-#include "runtime/task/finish.h"
-#include "runtime/task/wait.h"
+#include "runtime/task/memory.h"
+#include "runtime/task/pool.h"
 
 _Atomic bool task_any_cancellation;
 
@@ -12,19 +12,6 @@ struct task_group *task_group_begin(struct task_worker *worker, bool transparent
     *group = (struct task_group){.owner = task, .outer = task->group, .transparent = transparent};
     task->group = group;
     return group;
-}
-
-static bool group_is_empty(const void *group)
-{
-    return task_count_outstanding(&((const struct task_group *)group)->count) == 0;
-}
-
-void task_group_end(struct task_worker *worker)
-{
-    struct task_group *group = worker->current->group;
-    task_wait_for_all(worker, TASK_OF_THE_GROUP, group_is_empty, group);
-    worker->current->group = group->outer;
-    heap_free(group);
 }
 
 void task_group_abandon(struct task *task, const struct task_group *kept)
@@ -38,6 +25,20 @@ void task_group_abandon(struct task *task, const struct task_group *kept)
     }
 }
 
+static void note_cancellation(void)
+{
+    if (!atomic_load_explicit(&task_any_cancellation, memory_order_relaxed))
+        atomic_store_explicit(&task_any_cancellation, true, memory_order_relaxed);
+}
+
+void task_pool_set_cancelled(struct task_pool *pool, bool cancelled)
+{
+    if (cancelled)
+        note_cancellation();
+    if (atomic_load_explicit(&pool->cancelled, memory_order_relaxed) != cancelled)
+        atomic_store_explicit(&pool->cancelled, cancelled, memory_order_relaxed);
+}
+
 void task_group_cancel(struct task_worker *worker)
 {
     struct task_group *group = worker->current->group;
@@ -45,7 +46,7 @@ void task_group_cancel(struct task_worker *worker)
         group = group->outer;
     if (!group)
         return;
-    task_note_cancellation();
+    note_cancellation();
     atomic_store_explicit(&group->cancelled, true, memory_order_relaxed);
 }
 

@@ -20,9 +20,6 @@ struct task_group {
 
 /* Becomes the current task's innermost group. */
 struct task_group *task_group_begin(struct task_worker *worker, bool transparent);
-/* Runs descendants, or sleeps, until the tasks of the innermost group and their descendants are complete.
- * Then closes that group. */
-void task_group_end(struct task_worker *worker);
 
 /* Closes the task's groups inside `kept`, which may be NULL, once its descendants are complete. At a barrier
  * of a cancelled region, GCC's code jumps past the ends of the groups that it is in. */
@@ -41,12 +38,6 @@ static inline bool task_group_cancelled(const struct task_group *group)
 
 /* Set for good by the first cancellation, so that other programs pay one load. */
 extern _Atomic bool task_any_cancellation __attribute__((visibility("hidden")));
-
-static inline void task_note_cancellation(void)
-{
-    if (!atomic_load_explicit(&task_any_cancellation, memory_order_relaxed))
-        atomic_store_explicit(&task_any_cancellation, true, memory_order_relaxed);
-}
 
 bool task_is_cancelled_slowly(const struct task_worker *worker, const struct task *task);
 

@@ -1,9 +1,9 @@
-/* Inside task/: for each address in a depend clause, the children of one task that used it last.
+/* For each address in a depend clause, the children of one task that used it last.
  * For the thread that runs their parent. */
 #ifndef OPENPOP_TASK_HISTORY_H
 #define OPENPOP_TASK_HISTORY_H
 
-#include "runtime/task/spawn.h"
+#include "runtime/task/task.h"
 
 struct task_edge;
 

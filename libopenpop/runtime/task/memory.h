@@ -27,7 +27,7 @@ static inline struct task *task_block_take(struct task_worker *worker)
     struct task *task = worker->spares;
     if (BASE_UNLIKELY(!task)) {
         task = task_memory(TASK_BLOCK_SIZE, TASK_BLOCK_ALIGNMENT);
-        task->birthplace = worker->node;
+        task->heap_node = worker->node;
         return task;
     }
     worker->spares = task->next;
@@ -39,7 +39,7 @@ static inline struct task *task_block_take(struct task_worker *worker)
 static inline void task_block_give(struct task_worker *worker, struct task *task)
 {
     if (BASE_UNLIKELY(!worker || (task->flags & TASK_OVERSIZED) || worker->spare_count == TASK_MAX_SPARES ||
-                      task->birthplace != worker->node)) {
+                      task->heap_node != worker->node)) {
         heap_free(task);
         return;
     }

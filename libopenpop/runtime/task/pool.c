@@ -4,38 +4,31 @@
 #include <sched.h>
 #include <string.h>
 
-#include "runtime/task/group.h"
 #include "runtime/task/memory.h"
-#include "runtime/task/remote.h"
 
 /* libgomp defers a task unless the team has more than this many for each member. */
 #define QUEUED_PER_MEMBER 64
-/* In a recursion a few are enough, since the oldest are the large ones. */
-#define RECURSIVE_QUEUED_PER_SLOT 2
 
+/* The low half of a count in `idle` is the domain's sleepers, and the high half those that are being woken.
+ */
 #define BEING_WOKEN (UINT64_C(1) << 32)
 
-void task_pool_cool(struct task_slot *slot, uint32_t phase)
+void task_pool_reset_cutoff(struct task_slot *slot, uint32_t phase)
 {
-    slot->enough = slot->enough_recursive = QUEUED_PER_MEMBER * slot->pool->team_size + 1;
+    slot->cutoff = slot->recursive_cutoff = QUEUED_PER_MEMBER * slot->pool->team_size + 1;
     slot->phase = phase;
     slot->deferred = 0;
-    if (atomic_load_explicit(&slot->floods, memory_order_relaxed))
-        atomic_store_explicit(&slot->floods, NULL, memory_order_relaxed);
+    if (atomic_load_explicit(&slot->throttled, memory_order_relaxed))
+        atomic_store_explicit(&slot->throttled, NULL, memory_order_relaxed);
 }
 
-void task_pool_warm(struct task_slot *slot)
-{
-    slot->enough_recursive = RECURSIVE_QUEUED_PER_SLOT * slot->pool->slot_count;
-}
-
-bool task_pool_is_flood(const struct task *task, const struct task *sibling)
+bool task_pool_are_throttled(const struct task *task, const struct task *sibling)
 {
     return task->parent == sibling->parent &&
-           task->parent == atomic_load_explicit(&task->home->floods, memory_order_relaxed);
+           task->parent == atomic_load_explicit(&task->home->throttled, memory_order_relaxed);
 }
 
-/* Zeroed, and shared with nothing else. */
+/* Zeroed, on cache lines of its own, and in a job on pages of its own. */
 static void *allocate(size_t size)
 {
     size_t unit = job_current ? job_current->page_size : ARCH_CACHE_LINE;
@@ -49,18 +42,18 @@ struct task_pool *task_pool_create(unsigned slot_count)
     struct task_pool *pool = allocate(idle_at + slot_count * sizeof *pool->idle);
     pool->listed = (_Atomic uint64_t *)((char *)pool + listed_at);
     pool->idle = (_Atomic uint64_t *)((char *)pool + idle_at);
-    /* Far from the first phases, wherever a team starts to count. */
+    /* No team begins near this phase. */
     atomic_init(&pool->offered, UINT32_MAX / 2);
     pool->slot_count = pool->team_size = slot_count;
     for (unsigned i = 0; i < slot_count; i++) {
         pool->slots[i].pool = pool;
         pool->slots[i].victim = i;
-        task_pool_cool(&pool->slots[i], 0);
+        task_pool_reset_cutoff(&pool->slots[i], 0);
     }
     return pool;
 }
 
-void task_pool_slot(struct task_pool *pool, unsigned slot, _Atomic uint32_t *event)
+void task_pool_set_event(struct task_pool *pool, unsigned slot, _Atomic uint32_t *event)
 {
     if (slot == 0)
         pool->events = allocate((pool->slot_count + 1) * sizeof *pool->events);
@@ -83,7 +76,7 @@ void task_pools_connect(struct task_peer *peers, unsigned count)
         pool->peer_count = count;
         pool->team_size = team_size;
         for (unsigned slot = 0; slot < pool->slot_count; slot++)
-            task_pool_cool(&pool->slots[slot], 0);
+            task_pool_reset_cutoff(&pool->slots[slot], 0);
     }
 }
 
@@ -96,10 +89,10 @@ void task_pool_list(struct task_slot *slot, bool is_listed)
     slot->is_listed = is_listed;
 }
 
-static void await_visitors(const struct task_pool *pool)
+static void await_fulfillers(const struct task_pool *pool)
 {
     /* Acquires the release at the end of task_fulfill. */
-    while (atomic_load_explicit(&pool->visitors, memory_order_acquire) != 0)
+    while (atomic_load_explicit(&pool->fulfillers, memory_order_acquire) != 0)
         sched_yield();
 }
 
@@ -107,22 +100,14 @@ void task_pool_destroy(struct task_pool *pool)
 {
     if (!pool)
         return;
-    await_visitors(pool);
-    /* A visitor to a peer may be reporting to an ancestor here. */
+    await_fulfillers(pool);
+    /* A thread that fulfills an event of a peer's task may be updating an ancestor in this pool. */
     for (unsigned i = 1; pool->own == pool->peers && i < pool->peer_count; i++)
-        await_visitors(pool->peers[i].pool);
+        await_fulfillers(pool->peers[i].pool);
     for (unsigned i = 0; i < pool->slot_count; i++)
         task_deque_destroy(&pool->slots[i].deque);
     heap_free(pool->events);
     heap_free(pool);
-}
-
-void task_pool_set_cancelled(struct task_pool *pool, bool cancelled)
-{
-    if (cancelled)
-        task_note_cancellation();
-    if (atomic_load_explicit(&pool->cancelled, memory_order_relaxed) != cancelled)
-        atomic_store_explicit(&pool->cancelled, cancelled, memory_order_relaxed);
 }
 
 void task_pool_borrow(struct task_worker *worker)
@@ -134,7 +119,7 @@ void task_pool_borrow(struct task_worker *worker)
         pool = task_pool_create(1);
     worker->pool = pool;
     worker->slot = pool->slots;
-    task_pool_cool(worker->slot, worker->phase);
+    task_pool_reset_cutoff(worker->slot, worker->phase);
 }
 
 void task_pool_signal(const struct task_pool *pool, _Atomic uint32_t *event)
@@ -153,7 +138,7 @@ static void offer(struct task_pool *pool, uint32_t phase)
     if (atomic_exchange(&pool->offered, phase) == phase)
         return;
     if (pool->own)
-        atomic_store(&pool->uncalled, UINT64_MAX);
+        atomic_store(&pool->to_notify, UINT64_MAX);
     for (unsigned domain = 0; domain < pool->domain_count; domain++)
         task_pool_signal(pool, pool->events[domain]);
 }
@@ -181,7 +166,8 @@ static bool wake_one_idle(struct task_pool *pool)
         for (uint64_t found = atomic_load(idle); found % BEING_WOKEN > 0;) {
             if (!atomic_compare_exchange_weak(idle, &found, found - 1 + BEING_WOKEN))
                 continue;
-            /* Across nodes, those in a taskwait sleep on the same event, and could take the one wake-up. */
+            /* Across nodes, threads in a taskwait sleep on the same event and could consume a single
+             * wake-up. */
             if (task_pool_has_peers(pool))
                 task_pool_signal(pool, pool->events[domain]);
             else
@@ -196,11 +182,35 @@ void task_pool_wake_idle(struct task_pool *pool)
 {
     if (!atomic_load(&pool->has_idle) || wake_one_idle(pool))
         return;
-    /* A member that begins to idle now sees the flag cleared, or is seen below. Another task that was queued
-     * meanwhile has missed the flag, so all are woken. */
+    /* A member that begins to idle now either sees the flag cleared or is seen below. A task that was
+     * queued meanwhile may have missed the flag, so all sleepers are woken. */
     atomic_store(&pool->has_idle, false);
     while (wake_one_idle(pool))
         continue;
+}
+
+/* Tells the other nodes that have asked for it that this pool has tasks. Each of a node's domains is
+ * signalled, because all the threads of one may be busy. */
+static void notify_peers(struct task_pool *pool, uint32_t phase)
+{
+    uint64_t waiting = atomic_load(&pool->to_notify) ? atomic_exchange(&pool->to_notify, 0) : 0;
+    uint64_t tag = task_phase_tag(phase);
+    for (unsigned i = 0; i < pool->peer_count; i++) {
+        const struct task_peer *peer = &pool->peers[i];
+        if (peer == pool->own || !(waiting >> peer->node & 1))
+            continue;
+        _Atomic uint64_t *offer = &peer->inbox->offers[pool->own->node];
+        bool is_here = job_current->migration.node() == peer->node;
+        if (is_here)
+            atomic_store(offer, tag);
+        for (_Atomic uint32_t *const *event = peer->events; *event; event++) {
+            if (is_here)
+                sync_event_signal(*event);
+            else
+                job_current->messages.post((void *)offer, &tag, event == peer->events ? sizeof tag : 0,
+                                           *event);
+        }
+    }
 }
 
 void task_pool_wake(struct task_pool *pool, uint32_t phase)
@@ -212,7 +222,7 @@ void task_pool_wake(struct task_pool *pool, uint32_t phase)
         for (unsigned i = 0; i < pool->slot_count; i++)
             task_pool_wake_slot(&pool->slots[i]);
     if (task_pool_has_peers(pool))
-        task_remote_call(pool, phase);
+        notify_peers(pool, phase);
 }
 
 void task_pool_share(struct task_pool *pool, struct task *task)

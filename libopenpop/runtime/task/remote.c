@@ -6,23 +6,18 @@
 
 /* The bound on a balance either way, and the wait before a phase's first visit, in the prices of faults. */
 #define MAX_BALANCE 64
-#define FIRST_REST 2
-#define REST_PER_LOSS 32
-#define NEEDED_REST_FRACTION 4
-#define MAX_REST_NS 100000000
+#define FIRST_PAUSE 2
+#define PAUSE_PER_LOSS 32
+#define NEEDED_PAUSE_FRACTION 4
+#define MAX_PAUSE_NS 100000000
 /* Without credit, a theft takes one task; or this many, if the last would have paid for a fault. */
-#define TRIAL_BATCH 8
+#define FIRST_BATCH 8
 
 struct reading {
     uint64_t clock_ns;
     uint64_t faults;
     uint64_t fault_ns;
 };
-
-static uint64_t mark_of(uint32_t phase)
-{
-    return UINT64_C(1) << 32 | phase;
-}
 
 /* OPENPOP_FAULT_PERIOD and a calibration's break-even describe loops, so they do not apply. */
 static int64_t price_with_wait(uint64_t faults, int64_t waited_ns)
@@ -43,7 +38,8 @@ static struct reading read_meter(void)
     return reading;
 }
 
-/* Enters what has happened since `meter`, and moves that on. Only the time in a task's body is a gain. */
+/* Adds what has happened since `meter` to the balance, and updates `meter`. Only the time in a task's body
+ * is a gain. */
 static void settle(struct task_slot *slot, struct reading *meter, bool in_body)
 {
     struct reading now = read_meter();
@@ -61,11 +57,11 @@ static void settle(struct task_slot *slot, struct reading *meter, bool in_body)
 void task_remote_run(struct task_worker *worker, struct task *task, struct task_report *held)
 {
     task_remote_note_served(worker->pool);
-    /* A task from elsewhere may leave its work to children, which then run from the top of the stack. */
+    /* A stolen task may leave its work to children, so those count towards the balance too. */
     _Atomic uint64_t *fetched = &worker->pool->fetched;
     if (!task_is_foreign(worker, task) &&
         (worker->nesting > 0 ||
-         atomic_load_explicit(fetched, memory_order_relaxed) != mark_of(worker->phase))) {
+         atomic_load_explicit(fetched, memory_order_relaxed) != task_phase_tag(worker->phase))) {
         task_run(worker, task, held);
         return;
     }
@@ -76,72 +72,50 @@ void task_remote_run(struct task_worker *worker, struct task *task, struct task_
     settle(worker->slot, &meter, false);
 }
 
-void task_remote_call(struct task_pool *pool, uint32_t phase)
-{
-    uint64_t waiting = atomic_load(&pool->uncalled) ? atomic_exchange(&pool->uncalled, 0) : 0;
-    uint64_t mark = mark_of(phase);
-    for (unsigned i = 0; i < pool->peer_count; i++) {
-        const struct task_peer *peer = &pool->peers[i];
-        if (peer == pool->own || !(waiting >> peer->node & 1))
-            continue;
-        _Atomic uint64_t *call = &peer->door->calls[pool->own->node];
-        if (job_current->migration.node() == peer->node)
-            atomic_store(call, mark);
-        /* Each domain, since all the threads of one may be busy. */
-        for (_Atomic uint32_t *const *event = peer->events; *event; event++) {
-            if (job_current->migration.node() == peer->node)
-                sync_event_signal(*event);
-            else
-                job_current->messages.post((void *)call, &mark, event == peer->events ? sizeof mark : 0,
-                                           *event);
-        }
-    }
-}
-
-/* One that has called in this phase, or NULL. */
-static const struct task_peer *find_caller(const struct task_worker *worker)
+/* A peer that has offered tasks in this phase, or NULL. */
+static const struct task_peer *find_offer(const struct task_worker *worker)
 {
     const struct task_pool *pool = worker->pool;
     for (unsigned i = 0; i < pool->peer_count; i++) {
         const struct task_peer *peer = &pool->peers[(worker->slot->first_peer + i) % pool->peer_count];
-        if (atomic_load(&pool->own->door->calls[peer->node]) == mark_of(worker->phase))
+        if (atomic_load(&pool->own->inbox->offers[peer->node]) == task_phase_tag(worker->phase))
             return peer;
     }
     return NULL;
 }
 
-bool task_is_called(const struct task_worker *worker)
+bool task_peer_offers(const struct task_worker *worker)
 {
-    return worker->pool->own && find_caller(worker);
+    return worker->pool->own && find_offer(worker);
 }
 
-static void postpone(struct task_door *door, uint64_t until_ns)
+static void postpone(struct task_inbox *inbox, uint64_t until_ns)
 {
-    uint64_t due = atomic_load(&door->due_ns);
-    while (due < until_ns && !atomic_compare_exchange_weak(&door->due_ns, &due, until_ns))
+    uint64_t due = atomic_load(&inbox->due_ns);
+    while (due < until_ns && !atomic_compare_exchange_weak(&inbox->due_ns, &due, until_ns))
         continue;
 }
 
-/* 0 if the slot may visit now, or else how long it must wait. Those without credit go one at a time. */
-static uint64_t take_turn(const struct task_worker *worker)
+/* 0 if the slot may steal now, or else how long it must wait. A node's slots without credit take turns. */
+static uint64_t time_until_visit(const struct task_worker *worker)
 {
     struct task_slot *slot = worker->slot;
-    struct task_door *door = worker->pool->own->door;
+    struct task_inbox *inbox = worker->pool->own->inbox;
     if (slot->balance_ns > 0)
         return 0;
-    int64_t rest_ns =
-        slot->is_needed ? -slot->balance_ns / NEEDED_REST_FRACTION : -slot->balance_ns * REST_PER_LOSS;
-    postpone(door, slot->settled_ns + (uint64_t)BASE_MIN(rest_ns, MAX_REST_NS));
+    int64_t pause_ns =
+        slot->is_needed ? -slot->balance_ns / NEEDED_PAUSE_FRACTION : -slot->balance_ns * PAUSE_PER_LOSS;
+    postpone(inbox, slot->settled_ns + (uint64_t)BASE_MIN(pause_ns, MAX_PAUSE_NS));
     slot->balance_ns = 0;
 
     uint64_t now = base_clock_ns();
-    uint64_t pause = (uint64_t)BASE_MIN(price_of(FIRST_REST), MAX_REST_NS) + 1;
-    if (atomic_exchange(&door->noticed, mark_of(worker->phase)) != mark_of(worker->phase))
-        postpone(door, now + pause);
-    uint64_t due = atomic_load(&door->due_ns);
+    uint64_t pause = (uint64_t)BASE_MIN(price_of(FIRST_PAUSE), MAX_PAUSE_NS) + 1;
+    if (atomic_exchange(&inbox->noticed, task_phase_tag(worker->phase)) != task_phase_tag(worker->phase))
+        postpone(inbox, now + pause);
+    uint64_t due = atomic_load(&inbox->due_ns);
     if (due > now)
         return due - now;
-    return atomic_compare_exchange_strong(&door->due_ns, &due, now + pause) ? 0 : pause;
+    return atomic_compare_exchange_strong(&inbox->due_ns, &due, now + pause) ? 0 : pause;
 }
 
 static unsigned take(struct task_pool *victim, const struct task_theft *theft, unsigned limit)
@@ -169,26 +143,26 @@ static bool has_tasks(struct task_pool *pool)
     return atomic_load(&pool->shared_count) != 0;
 }
 
-/* Like a thread that goes to sleep (see task/pool.h): either the last look or the next call tells of a task.
- */
-static void await_next_call(const struct task_worker *worker, const struct task_peer *victim)
+/* Withdraws the offer and asks for a new one. As with a thread that goes to sleep (task/pool.h), either
+ * the last check or that offer reveals any new task. */
+static void ask_to_be_notified(const struct task_worker *worker, const struct task_peer *victim)
 {
     const struct task_peer *own = worker->pool->own;
-    /* Exchanges, since the call of the next phase may come at any moment. */
-    _Atomic uint64_t *call = &own->door->calls[victim->node];
-    atomic_compare_exchange_strong(call, &(uint64_t){mark_of(worker->phase)}, 0);
-    atomic_fetch_or(&victim->pool->uncalled, UINT64_C(1) << own->node);
+    /* Compare-and-swap, since an offer for the next phase may arrive at any moment. */
+    _Atomic uint64_t *offer = &own->inbox->offers[victim->node];
+    atomic_compare_exchange_strong(offer, &(uint64_t){task_phase_tag(worker->phase)}, 0);
+    atomic_fetch_or(&victim->pool->to_notify, UINT64_C(1) << own->node);
     atomic_store(&victim->pool->sleepers, true);
     if (!has_tasks(victim->pool))
         return;
-    atomic_compare_exchange_strong(call, &(uint64_t){0}, mark_of(worker->phase));
-    /* Other threads of this node may have gone to sleep while the call was withdrawn. */
+    atomic_compare_exchange_strong(offer, &(uint64_t){0}, task_phase_tag(worker->phase));
+    /* Other threads of this node may have gone to sleep while the offer was withdrawn. */
     for (_Atomic uint32_t *const *event = own->events; *event; event++)
         task_pool_signal(own->pool, *event);
 }
 
-/* The tasks are not for this thief, who must not keep looking. */
-static void turn_away(struct task_slot *slot)
+/* The victim has only tasks that this thief may not run. A negative balance keeps it from polling. */
+static void back_off(struct task_slot *slot)
 {
     slot->balance_ns = -price_of(1);
     slot->is_needed = false;
@@ -199,27 +173,27 @@ static unsigned visit(struct task_worker *worker, const struct task_peer *victim
 {
     struct task_slot *slot = worker->slot;
     struct reading meter = read_meter();
-    unsigned trial = slot->grain_ns > price_of(1) ? TRIAL_BATCH : 1;
+    unsigned trial = slot->grain_ns > price_of(1) ? FIRST_BATCH : 1;
     unsigned count = take(victim->pool, theft, slot->balance_ns > 0 ? theft->limit : trial);
     _Atomic bool *is_served = &victim->pool->is_served;
     if (count > 0) {
         slot->is_needed = !(atomic_load(is_served) && atomic_exchange(is_served, false));
-        atomic_store_explicit(&worker->pool->fetched, mark_of(worker->phase), memory_order_relaxed);
+        atomic_store_explicit(&worker->pool->fetched, task_phase_tag(worker->phase), memory_order_relaxed);
     } else if (has_tasks(victim->pool)) {
-        turn_away(slot);
+        back_off(slot);
     } else {
-        await_next_call(worker, victim);
+        ask_to_be_notified(worker, victim);
     }
     settle(slot, &meter, false);
     slot->first_peer = (uint32_t)(victim - worker->pool->peers) + (count == 0);
     return count;
 }
 
-unsigned task_remote_steal(struct task_worker *worker, const struct task_theft *theft, uint64_t *rest_ns)
+unsigned task_remote_steal(struct task_worker *worker, const struct task_theft *theft, uint64_t *pause_ns)
 {
     unsigned count = 0;
     for (const struct task_peer *victim;
-         count == 0 && (victim = find_caller(worker)) && (*rest_ns = take_turn(worker)) == 0;)
+         count == 0 && (victim = find_offer(worker)) && (*pause_ns = time_until_visit(worker)) == 0;)
         count = visit(worker, victim, theft);
     return count;
 }

@@ -1,28 +1,26 @@
-/* Inside task/: taking tasks from the pools of other nodes. For the worker's thread alone, unless stated.
+/* Stealing tasks from other nodes. For task/ only, and for the worker's thread.
  *
- * Every look at another node's queues takes pages from threads that are using them. So a thief looks only
- * when it is called: a pool posts to each peer as it queues the first task of a phase, and again, with its
- * next task, to a peer that has found it empty.
+ * Reading another node's queues takes pages from the threads that use them. So a thief reads them only
+ * after an offer. A pool posts an offer to each peer with the first task of a phase, and with its next
+ * task to a peer that has found it empty.
  *
- * A slot keeps a balance: the time that it has spent in tasks since its node took some, less a price for each
- * fault. In credit it answers a call at once. Otherwise its node waits, briefly at first, so that short
- * phases end undisturbed, and after a loss for so long that losses stay a small part of the time. That
- * holds only while the pool's own node runs tasks too. Otherwise its threads may be waiting for them. */
+ * Each slot keeps a balance: the time that it has spent in stolen tasks, less a price for each page fault.
+ * With a positive balance it follows an offer at once. Otherwise its node pauses first: briefly in a new
+ * phase, so that short phases end undisturbed, and after a loss for so long that losses stay a small part
+ * of the time. The pause is short if the victim's node runs no tasks itself, since its threads may be
+ * waiting for these. */
 #ifndef OPENPOP_TASK_REMOTE_H
 #define OPENPOP_TASK_REMOTE_H
 
 #include "runtime/task/pool.h"
 
-/* Any thread, after queueing tasks of `phase`: calls the peers that wait to be told. */
-void task_remote_call(struct task_pool *pool, uint32_t phase);
-
-/* Steals from a pool that has called, and returns how many tasks. With none, sets `rest_ns` if the caller
- * should come back after that time. */
-unsigned task_remote_steal(struct task_worker *worker, const struct task_theft *theft, uint64_t *rest_ns);
+/* Steals from a pool that has made an offer, and returns the number of tasks. If that is 0, a positive
+ * `pause_ns` tells the caller when to try again. */
+unsigned task_remote_steal(struct task_worker *worker, const struct task_theft *theft, uint64_t *pause_ns);
 
 static inline bool task_is_foreign(const struct task_worker *worker, const struct task *task)
 {
-    return task->birthplace != worker->node;
+    return task->heap_node != worker->node;
 }
 
 static inline void task_remote_note_served(struct task_pool *pool)

@@ -57,32 +57,32 @@ static bool is_watched(const struct task *task, const void *parent)
     return task->parent == parent && task->node && task->node->is_watched;
 }
 
-/* Returns the oldest of the loot and queues the rest, where others can steal it in turn. */
-static struct task *stow(struct task_worker *worker, struct task *const *loot, unsigned count)
+/* Returns the oldest stolen task and queues the rest, where others can steal them in turn. */
+static struct task *queue_surplus(struct task_worker *worker, struct task *const *stolen, unsigned count)
 {
     if (count > 1)
-        task_pool_push(worker->slot, loot + 1, count - 1);
-    return count > 0 ? loot[0] : NULL;
+        task_pool_push(worker->slot, stolen + 1, count - 1);
+    return count > 0 ? stolen[0] : NULL;
 }
 
 static struct task *steal_from(const struct task_search *search, struct task_slot *victim)
 {
-    struct task *loot[MAX_THEFT];
-    struct task_theft theft = {may_run, search, search->patient, MAX_THEFT, loot, task_pool_is_flood};
+    struct task *stolen[MAX_THEFT];
+    struct task_theft theft = {may_run, search, search->patient, MAX_THEFT, stolen, task_pool_are_throttled};
     unsigned count = task_deque_steal(&victim->deque, &theft);
     if (count == 0 && search->patient && search->scope != TASK_OF_THE_PHASE)
         return task_deque_extract(&victim->deque, &theft, 0);
     /* One sleeper is woken for each push, which may have held several tasks. */
     if (count > 0 && !task_deque_is_empty(&victim->deque))
         task_pool_wake_idle(victim->pool);
-    return stow(search->worker, loot, count);
+    return queue_surplus(search->worker, stolen, count);
 }
 
-struct task *task_search_remotely(const struct task_search *search, uint64_t *rest_ns)
+struct task *task_search_remotely(const struct task_search *search, uint64_t *pause_ns)
 {
-    struct task *loot[MAX_THEFT];
-    struct task_theft theft = {may_run, search, true, MAX_THEFT, loot, task_pool_is_flood};
-    return stow(search->worker, loot, task_remote_steal(search->worker, &theft, rest_ns));
+    struct task *stolen[MAX_THEFT];
+    struct task_theft theft = {may_run, search, true, MAX_THEFT, stolen, task_pool_are_throttled};
+    return queue_surplus(search->worker, stolen, task_remote_steal(search->worker, &theft, pause_ns));
 }
 
 /* Among the listed slots from `first` up to `end`, in the thief's own domain or in the others. */
@@ -155,11 +155,11 @@ struct task *task_search_nearby(struct task_search *search)
     struct task *task = NULL;
     if (BASE_UNLIKELY(atomic_load(&worker->pool->shared_count) != 0))
         task = task_pool_take_shared(worker->pool, &(struct task_theft){.accepts = may_run, .thief = search});
-    if (!task && !search->own_is_barren)
+    if (!task && !search->own_is_exhausted)
         task = search_own(search);
     if (!task)
         task = steal(search);
-    search->own_is_barren = !task;
+    search->own_is_exhausted = !task;
     search->has_released = task && task->node;
     return task;
 }

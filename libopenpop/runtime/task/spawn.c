@@ -1,4 +1,4 @@
-/* Making a task, and choosing between queueing it and running it at once. */
+/* Creating a task, and choosing between queueing it and running it at once. */
 #include "runtime/task/spawn.h"
 
 #include <string.h>
@@ -13,6 +13,12 @@
  */
 #define MIN_WINDOW 2048
 #define WINDOW_PER_SLOT 256
+
+/* In a recursion a few queued tasks are enough, since the oldest are the large ones. A member applies this
+ * cut-off only after it has queued so many recursive tasks in a phase. Until then it defers whatever libgomp
+ * would, because a program may create a few tasks while it holds a lock that they need. */
+#define RECURSIVE_QUEUED_PER_SLOT 2
+#define RECURSIVE_WARM_UP 256
 
 static struct task *create_oversized(size_t size, size_t alignment)
 {
@@ -33,7 +39,7 @@ struct task *task_create(struct task_worker *worker, void (*body)(void *), size_
         task->data = task + 1;
     } else {
         task = create_oversized(size, alignment);
-        task->birthplace = worker->node;
+        task->heap_node = worker->node;
         flags |= TASK_OVERSIZED;
     }
     task->body = body;
@@ -68,22 +74,7 @@ void task_begin(struct task_worker *worker, struct task *task)
 
 static bool is_fulfilled(const void *task)
 {
-    return atomic_load(&((const struct task *)task)->half_way);
-}
-
-void task_retire(struct task_worker *worker, struct task *task)
-{
-    if (task_count_outstanding(&task->count) == 0)
-        task_free(worker, task);
-    else
-        task_outlive(worker, task);
-}
-
-void task_add_frame(struct task_worker *worker)
-{
-    worker->frames = task_block_take(worker);
-    task_clear(worker->frames);
-    worker->frames->next = NULL;
+    return atomic_load(&((const struct task *)task)->is_half_complete);
 }
 
 void task_end(struct task_worker *worker, struct task *task)
@@ -139,14 +130,15 @@ static void limit_children(struct task_worker *worker)
             ;
 }
 
-/* Only with dependences may many children be outstanding that are not in the deque. */
-static void note_flood(struct task_slot *slot, const struct task *parent, bool has_dependences)
+/* Throttles a parent with many outstanding children. Without dependences those are in the deque, whose
+ * length is cheaper to read. */
+static void note_throttling(struct task_slot *slot, const struct task *parent, bool has_dependences)
 {
-    if (atomic_load_explicit(&slot->floods, memory_order_relaxed) == parent)
-        task_remote_note_served(slot->pool); /* the maker runs the surplus */
-    else if ((has_dependences || task_deque_length(&slot->deque) + 1 >= slot->enough) &&
-             task_children_outstanding(parent) + 1 >= slot->enough)
-        atomic_store_explicit(&slot->floods, parent, memory_order_relaxed);
+    if (atomic_load_explicit(&slot->throttled, memory_order_relaxed) == parent)
+        task_remote_note_served(slot->pool); /* the creator runs the surplus */
+    else if ((has_dependences || task_deque_length(&slot->deque) + 1 >= slot->cutoff) &&
+             task_children_outstanding(parent) + 1 >= slot->cutoff)
+        atomic_store_explicit(&slot->throttled, parent, memory_order_relaxed);
 }
 
 static void defer(struct task_worker *worker, struct task *task, const struct task_dependences *dependences)
@@ -155,19 +147,19 @@ static void defer(struct task_worker *worker, struct task *task, const struct ta
     if (dependences || (task->flags & TASK_DETACHED))
         limit_children(worker);
     if (BASE_UNLIKELY(slot->phase != worker->phase))
-        task_pool_cool(slot, worker->phase);
-    if (worker->nesting >= TASK_RECURSIVE_NESTING && ++slot->deferred == TASK_WARM_UP)
-        task_pool_warm(slot);
-    note_flood(slot, task->parent, dependences);
+        task_pool_reset_cutoff(slot, worker->phase);
+    if (worker->nesting >= TASK_RECURSIVE_NESTING && ++slot->deferred == RECURSIVE_WARM_UP)
+        slot->recursive_cutoff = RECURSIVE_QUEUED_PER_SLOT * slot->pool->slot_count;
+    note_throttling(slot, task->parent, dependences);
     base_sanitizer_release(task);
     task->flags |= TASK_DEFERRED;
     task->phase = worker->phase;
-    task_owe(worker, task, TASK_CHILD + TASK_SUBTREE);
+    task_count_in_parent(worker, task, TASK_CHILD + TASK_SUBTREE);
     if (!dependences || task_graph_add(task, dependences))
         task_pool_queue(slot, task);
 }
 
-/* Works off the predecessors, as far as they are at hand. */
+/* Runs earlier children until the dependences are met. False if none is at hand before that. */
 static bool catch_up(struct task_worker *worker, const struct task_dependences *dependences)
 {
     while (!dependences_met(worker->current, dependences))
@@ -182,7 +174,7 @@ static bool may_run_at_once(struct task_worker *worker, enum task_demand demand,
     switch (demand) {
     case TASK_SURPLUS:
         return dependences_met(worker->current, dependences);
-    case TASK_UNDEFERRED: /* behind a sibling's open event it is deferred, as the maker may fulfill that */
+    case TASK_UNDEFERRED: /* deferred only behind a sibling's event, which the parent may fulfill */
     case TASK_KEPT:
         return catch_up(worker, dependences);
     default:
@@ -200,7 +192,7 @@ static enum task_demand demand_for(struct task_worker *worker, const struct task
     if (task->priority == 0 || !worker->pool || worker->nesting >= TASK_MAX_NESTING)
         return demand;
     uint32_t queued = atomic_load_explicit(&worker->pool->shared_count, memory_order_relaxed);
-    return queued >= worker->slot->enough ? TASK_SURPLUS : TASK_WANTED;
+    return queued >= worker->slot->cutoff ? TASK_SURPLUS : TASK_WANTED;
 }
 
 void task_submit(struct task_worker *worker, struct task *task, const struct task_dependences *dependences)

@@ -1,28 +1,9 @@
-/* Making explicit tasks and waiting for them: what the fronts translate to. All tasks are tied.
- * A function that takes a worker is for that worker's thread alone. */
+/* Creating explicit tasks. All tasks are tied. A function that takes a worker is for that worker's thread
+ * alone. */
 #ifndef OPENPOP_TASK_SPAWN_H
 #define OPENPOP_TASK_SPAWN_H
 
 #include "runtime/task/task.h"
-
-enum task_access {
-    TASK_IN,
-    TASK_OUT,        /* and inout */
-    TASK_MUTEX,      /* mutexinoutset: such tasks run in the order of their making */
-    TASK_SET,        /* inoutset */
-    TASK_ALL_MEMORY, /* omp_all_memory; the address does not matter */
-};
-
-struct task_dependence {
-    const void *address;
-    enum task_access access;
-};
-
-/* Read during the call only. An address may come more than once. Functions accept NULL for none. */
-struct task_dependences {
-    const struct task_dependence *items;
-    size_t count;
-};
 
 /* A child of the current task, which will call body(task->data). `data` points to `size` bytes with the given
  * alignment (a power of two) for the caller to fill. `flags` may hold TASK_FINAL and TASK_MUST_RUN. Hand the
@@ -41,8 +22,6 @@ void task_discard(struct task_worker *worker, struct task *task);
 void task_set_priority(struct task *task, int priority);
 /* The task will be complete only after task_fulfill too. An undeferred one holds up its parent until then. */
 void task_detach(struct task_worker *worker, struct task *task);
-/* Any thread, also one that the runtime does not know. */
-void task_fulfill(struct task *task);
 
 /* Runs the task now or later, once its dependences are met. May run other tasks first, to bound memory. */
 void task_submit(struct task_worker *worker, struct task *task, const struct task_dependences *dependences);
@@ -57,35 +36,17 @@ void task_spawn(struct task_worker *worker, void (*body)(void *), void *data, si
 void task_begin(struct task_worker *worker, struct task *task);
 void task_end(struct task_worker *worker, struct task *task);
 
-/* For detached tasks whose parent goes on before the event even if they are undeferred. These stand for
- * task_submit, task_wait_for and task_end, and later siblings depend on the task until the event. */
+/* In place of task_submit and task_wait_for, for a detached task whose parent goes on before the event
+ * even if the task is undeferred. Later siblings depend on the task until the event. */
 void task_submit_detached(struct task_worker *worker, struct task *task,
                           const struct task_dependences *dependences);
 void task_await_and_precede(struct task_worker *worker, struct task *task,
                             const struct task_dependences *dependences);
-void task_end_before_event(struct task_worker *worker, struct task *task);
-/* After task_fulfill. A task whose children run as they are made runs those that had to wait for an event: it
- * has no reason to reach a taskwait. */
+/* Call after task_fulfill. A final task, or one outside any region, expects its children to have run and
+ * so reaches no taskwait. This runs those that had to wait for the event. */
 void task_run_released(struct task_worker *worker);
-
-void task_wait_slowly(struct task_worker *worker, bool is_strict);
-
-/* taskwait. A thread with nothing else to do runs any descendant, as libomp's do. */
-static inline void task_wait(struct task_worker *worker)
-{
-    if (worker->current->has_deferred)
-        task_wait_slowly(worker, false);
-}
-
-/* The same, but it runs only tasks that the wait needs. libgomp's programs may rely on that. */
-static inline void task_wait_strictly(struct task_worker *worker)
-{
-    if (worker->current->has_deferred)
-        task_wait_slowly(worker, true);
-}
 
 /* taskwait with dependences. */
 void task_wait_for(struct task_worker *worker, const struct task_dependences *dependences);
-void task_yield(struct task_worker *worker);
 
 #endif

@@ -1,9 +1,12 @@
-/* Tasks, as a team sees them. The fronts make tasks through task/spawn.h.
+/* Tasks, as a team sees them. The fronts create tasks through task/spawn.h and wait through task/wait.h. A
+ * function that takes a worker is for that worker's thread alone, and so are the worker's fields.
  *
  * A thread has one `task_worker`, whatever the nesting. The members of a team on one node share a
- * `task_pool`, where each has a slot with its queue. No counter spans the team: a task counts its own
- * children, and a thread arrives at a barrier only when all descendants of its implicit task are complete. So
- * a barrier is
+ * `task_pool`, in which each has a worker slot with its deque. The pools of a team on several nodes are
+ * connected, so that an idle thread can steal from another node: see task/remote.h.
+ *
+ * No counter spans the team. A task counts its own children, and a thread arrives at a barrier only when
+ * all descendants of its implicit task are complete. So a barrier, or the end of a region, is
  *
  *     task_drain(worker);
  *     arrive;
@@ -15,14 +18,9 @@
  *     }
  *     worker->phase = the next barrier's number;
  *
- * and the end of a region is the same. The first task of a phase signals every event of its pool, so events
- * must bear signals that release nobody. A thread takes only tasks of its own phase: one that is slow to
- * notice a release never runs a task of the next phase or region.
- *
- * The pools of a team on several nodes are connected, and an idle thread takes tasks from the others: see
- * task/remote.h.
- *
- * A function that takes a worker is for that worker's thread alone, and so are the worker's fields. */
+ * The first task of a phase signals every event of its pool, so a signal need not mean a release. A thread
+ * takes only tasks of its own phase, so one that is slow to notice a release never runs a task of the
+ * next. */
 #ifndef OPENPOP_TASK_TASK_H
 #define OPENPOP_TASK_TASK_H
 
@@ -48,7 +46,7 @@ enum task_flags {
     TASK_DETACHED = 8,
     TASK_MUST_RUN = 16, /* even if cancelled, because its body releases something */
     TASK_OVERSIZED = 32,
-    TASK_ORPHAN = 64, /* has taken the place of its finished parent */
+    TASK_ORPHAN = 64, /* its parent has finished and was freed early */
     TASK_DEFERRED = 128,
     TASK_INHERITED = TASK_FINAL | TASK_IMMEDIATE,
 };
@@ -60,7 +58,14 @@ struct task_count {
     _Atomic uint64_t settled;
 };
 
-/* Outside task/, only `icvs` and `data` are for use. The address names the task, as the owner of a lock. */
+/* For the owner. Acquires what the reporting tasks did. */
+static inline uint64_t task_count_outstanding(const struct task_count *count)
+{
+    return count->pending - atomic_load(&count->settled);
+}
+
+/* Outside task/, use only `icvs` and `data`. The address identifies the task as the owner of a nestable
+ * lock. */
 struct task {
     struct settings_icvs icvs;
     void (*body)(void *data);
@@ -78,11 +83,30 @@ struct task {
     uint32_t phase;
     int32_t priority;
     uint8_t flags;
-    uint8_t birthplace;    /* the node whose heap it came from */
-    bool has_deferred;     /* `count` or `graph` has been used */
-    bool finished;         /* the body has returned; for the thread that ran it */
-    _Atomic bool half_way; /* of a detached task: the body or the event is done */
-    _Atomic bool waits;    /* for its children; a hint for thieves */
+    uint8_t heap_node;             /* the node whose heap it came from */
+    bool has_deferred;             /* `count` or `graph` has been used */
+    bool finished;                 /* the body has returned; for the thread that ran it */
+    _Atomic bool is_half_complete; /* of a detached task: the body or the event is done */
+    _Atomic bool waits;            /* for its children; a hint for thieves */
+};
+
+enum task_access {
+    TASK_IN,
+    TASK_OUT,        /* and inout */
+    TASK_MUTEX,      /* mutexinoutset: such tasks run in the order of their making */
+    TASK_SET,        /* inoutset */
+    TASK_ALL_MEMORY, /* omp_all_memory; the address does not matter */
+};
+
+struct task_dependence {
+    const void *address;
+    enum task_access access;
+};
+
+/* Read during the call only. An address may come more than once. Functions accept NULL for none. */
+struct task_dependences {
+    const struct task_dependence *items;
+    size_t count;
 };
 
 /* What a worker knows of the innermost team. */
@@ -112,7 +136,7 @@ struct task_worker {
     uint32_t spare_count;
     uint8_t node;
     struct task *spares;
-    struct task *detached;         /* for a front: made and detached, but neither submitted nor begun */
+    struct task *detached;         /* for a front: detached, but not yet submitted or begun */
     struct task *frames;           /* for task_run_at_once */
     struct task_pool *spare_pools; /* for teams of one */
 };
@@ -124,30 +148,30 @@ struct task_implicit {
     bool alone;
 };
 
-/* Where other nodes reach a pool. Anchored on its node; starts zeroed, and may serve one pool after another.
- */
-struct task_door {
-    _Atomic uint64_t calls[JOB_MAX_NODES]; /* by node: the phase in which its pool has tasks to give */
-    _Atomic uint64_t noticed;              /* the last phase in which a call was seen */
-    _Atomic uint64_t due_ns;               /* of the next visit without credit */
+/* Where other nodes tell a pool that they have tasks. It is node-local, starts zeroed, and may serve one
+ * pool after another. */
+struct task_inbox {
+    _Atomic uint64_t offers[JOB_MAX_NODES]; /* by node: the phase in which that node has tasks */
+    _Atomic uint64_t noticed;               /* the last phase in which an offer was seen */
+    _Atomic uint64_t due_ns;                /* when a slot without credit may next steal */
 };
 
 struct task_peer {
     struct task_pool *pool;
-    struct task_door *door;
+    struct task_inbox *inbox;
     unsigned node;
     _Atomic uint32_t *const *events; /* set by task_pools_connect: those of its slots, up to a NULL */
 };
 
-/* Any thread. Slot each member before the first use. A pool serves any number of regions of the same members.
- */
+/* Any thread. Give each slot its event before the first use. A pool serves any number of regions of the
+ * same members. */
 struct task_pool *task_pool_create(unsigned slot_count);
 /* Call it in rising order, with the slots of one domain as neighbours. `event` is what the member waits on at
  * barriers and between regions (see job/job.h); those of one domain share one. It must last as long as the
  * pool. */
-void task_pool_slot(struct task_pool *pool, unsigned slot, _Atomic uint32_t *event);
-/* Makes the pools of `peers`, which must last as long as they do, those of one team, once they are seated.
- * All the events that their members pass to task_pool_slot and task_help must be anchored. */
+void task_pool_set_event(struct task_pool *pool, unsigned slot, _Atomic uint32_t *event);
+/* Joins the pools of `peers` into one team, once their slots have events. `peers` must last as long as the
+ * pools. All events that their members pass to task_pool_set_event and task_help must be node-local. */
 void task_pools_connect(struct task_peer *peers, unsigned count);
 /* No member may still be inside task_help or task_offered. `pool` may be NULL. Of connected pools, destroy
  * the first one first. */
@@ -183,14 +207,14 @@ static inline void task_drain(struct task_worker *worker)
         task_drain_slowly(worker);
 }
 
-bool task_is_called(const struct task_worker *worker);
+bool task_peer_offers(const struct task_worker *worker);
 
 /* Whether the pool has had a task in this phase, or another node's has one to give. Read the event first: the
  * signal follows the change. */
 static inline bool task_offered(const struct task_worker *worker)
 {
     return worker->offered && (atomic_load_explicit(worker->offered, memory_order_relaxed) == worker->phase ||
-                               (BASE_UNLIKELY(job_current) && task_is_called(worker)));
+                               (BASE_UNLIKELY(job_current) && task_peer_offers(worker)));
 }
 
 /* Runs other members' tasks, or spins and sleeps, until `event` has had a signal since `seen`. */

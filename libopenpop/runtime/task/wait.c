@@ -9,7 +9,6 @@
 #include "runtime/task/grain.h"
 #include "runtime/task/remote.h"
 #include "runtime/task/search.h"
-#include "runtime/task/spawn.h"
 
 struct goal {
     bool (*reached)(const void *subject);
@@ -22,7 +21,7 @@ struct signal {
     uint32_t seen;
 };
 
-static bool has_come(const void *subject)
+static bool is_signalled(const void *subject)
 {
     const struct signal *signal = subject;
     return ((atomic_load(signal->event) ^ signal->seen) & ~JOB_EVENT_SLEEPER) != 0;
@@ -31,26 +30,26 @@ static bool has_come(const void *subject)
 static struct task *steal_remotely_or_sleep(const struct task_search *search, _Atomic uint32_t *event,
                                             uint32_t seen)
 {
-    uint64_t rest_ns = 0;
+    uint64_t pause_ns = 0;
     struct task *task =
-        task_pool_has_peers(search->worker->pool) ? task_search_remotely(search, &rest_ns) : NULL;
+        task_pool_has_peers(search->worker->pool) ? task_search_remotely(search, &pause_ns) : NULL;
     if (task)
         return task;
-    if (rest_ns > 0)
-        sync_event_sleep_for(event, seen, rest_ns);
+    if (pause_ns > 0)
+        sync_event_sleep_for(event, seen, pause_ns);
     else
         sync_event_sleep(event, seen);
     return NULL;
 }
 
-/* Sleeps unless a last look finds the goal reached or a task, which it returns. See task/pool.h. */
-static struct task *doze(struct task_search search, const struct goal *goal)
+/* Sleeps unless a last check finds the goal reached, or finds a task, which it returns. See task/pool.h. */
+static struct task *sleep_unless_found(struct task_search search, const struct goal *goal)
 {
     struct task_slot *slot = search.worker->slot;
     if (task_deque_is_empty(&slot->deque))
         task_pool_list(slot, false);
     uint32_t seen = sync_event_read(goal->event);
-    bool is_idle = goal->reached == has_come && goal->event == slot->team_event;
+    bool is_idle = goal->reached == is_signalled && goal->event == slot->team_event;
     if (is_idle) {
         task_pool_begin_idling(slot);
     } else {
@@ -59,7 +58,7 @@ static struct task *doze(struct task_search search, const struct goal *goal)
     }
     struct task *task = NULL;
     search.patient = true;
-    search.own_is_barren = false;
+    search.own_is_exhausted = false;
     if (!goal->reached(goal->subject) && !(task = task_search_nearby(&search)))
         task = steal_remotely_or_sleep(&search, goal->event, seen);
     if (!is_idle)
@@ -74,9 +73,10 @@ static struct task *await_task(struct task_search *search, const struct goal *go
 {
     struct sync_spin spin = {0};
     while (!goal->reached(goal->subject)) {
-        struct task *task = sync_spin_step(&spin) ? task_search_nearby(search) : doze(*search, goal);
+        struct task *task =
+            sync_spin_step(&spin) ? task_search_nearby(search) : sleep_unless_found(*search, goal);
         if (task) {
-            search->own_is_barren = false;
+            search->own_is_exhausted = false;
             return task;
         }
     }
@@ -139,8 +139,8 @@ void task_wait_until(struct task_worker *worker, enum task_scope scope, bool (*o
                &(struct goal){over, subject, task_pool_own_event(worker->slot)});
 }
 
-void task_wait_for_all(struct task_worker *worker, enum task_scope scope, bool (*over)(const void *),
-                       const void *subject)
+static void wait_for_all(struct task_worker *worker, enum task_scope scope, bool (*over)(const void *),
+                         const void *subject)
 {
     struct task *task = worker->current;
     if (!over(subject)) {
@@ -149,9 +149,9 @@ void task_wait_for_all(struct task_worker *worker, enum task_scope scope, bool (
         atomic_store_explicit(&task->waits, false, memory_order_relaxed);
     }
     base_sanitizer_acquire(BASE_SANITIZER_TASKS);
-    /* The task can count on its next children being deferred. */
-    if (worker->slot && atomic_load_explicit(&worker->slot->floods, memory_order_relaxed) == task)
-        atomic_store_explicit(&worker->slot->floods, NULL, memory_order_relaxed);
+    /* The task has no children left, so it is no longer throttled. */
+    if (worker->slot && atomic_load_explicit(&worker->slot->throttled, memory_order_relaxed) == task)
+        atomic_store_explicit(&worker->slot->throttled, NULL, memory_order_relaxed);
 }
 
 bool task_wait_run_one(struct task_worker *worker, enum task_scope scope)
@@ -172,8 +172,20 @@ static bool has_no_children(const void *task)
 
 void task_wait_slowly(struct task_worker *worker, bool is_strict)
 {
-    task_wait_for_all(worker, is_strict ? TASK_CHILDREN : TASK_CHILDREN_FIRST, has_no_children,
-                      worker->current);
+    wait_for_all(worker, is_strict ? TASK_CHILDREN : TASK_CHILDREN_FIRST, has_no_children, worker->current);
+}
+
+static bool group_is_empty(const void *group)
+{
+    return task_count_outstanding(&((const struct task_group *)group)->count) == 0;
+}
+
+void task_group_end(struct task_worker *worker)
+{
+    struct task_group *group = worker->current->group;
+    wait_for_all(worker, TASK_OF_THE_GROUP, group_is_empty, group);
+    worker->current->group = group->outer;
+    heap_free(group);
 }
 
 void task_yield(struct task_worker *worker)
@@ -200,5 +212,5 @@ void task_drain_slowly(struct task_worker *worker)
 void task_help(struct task_worker *worker, _Atomic uint32_t *event, uint32_t seen)
 {
     work_until(&(struct task_search){.worker = worker, .scope = TASK_OF_THE_PHASE},
-               &(struct goal){has_come, &(struct signal){event, seen}, event});
+               &(struct goal){is_signalled, &(struct signal){event, seen}, event});
 }

@@ -103,10 +103,10 @@ static void make_task_pools(struct team_layout *layout, const struct entry *entr
         struct team_site_plan *site = &layout->sites[i];
         site->tasks = task_pool_create(site->size);
         for (unsigned seat = 0; seat < site->size; seat++, entries++)
-            task_pool_slot(site->tasks, seat,
-                           &layout->groups[layout->seats[entries->thread].group].shared->event);
+            task_pool_set_event(site->tasks, seat,
+                                &layout->groups[layout->seats[entries->thread].group].shared->event);
         layout->peers[i] =
-            (struct task_peer){.pool = site->tasks, .door = &site->shared->door, .node = site->node};
+            (struct task_peer){.pool = site->tasks, .inbox = &site->shared->inbox, .node = site->node};
     }
     if (layout->site_count > 1)
         task_pools_connect(layout->peers, layout->site_count);

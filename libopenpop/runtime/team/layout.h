@@ -58,7 +58,7 @@ struct team_group {
 struct team_site {
     _Alignas(ARCH_CACHE_LINE) _Atomic uint32_t arrivals;
     _Alignas(ARCH_CACHE_LINE) struct team_meeting meeting;
-    _Alignas(ARCH_CACHE_LINE) struct task_door door;
+    _Alignas(ARCH_CACHE_LINE) struct task_inbox inbox;
     _Alignas(ARCH_CACHE_LINE) struct team_site_share share;
     /* In the first site only. */
     _Alignas(ARCH_CACHE_LINE) struct job_counter tickets;

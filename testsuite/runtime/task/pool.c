@@ -1,6 +1,7 @@
 /* Who takes which task. One thread plays all the members, so that the order is exact. */
 #include "common/job/job.h"
 #include "runtime/task/spawn.h"
+#include "runtime/task/wait.h"
 #include "support/unit.h"
 
 #define MEMBER_COUNT 3
@@ -21,7 +22,7 @@ static int begin(void **state)
     (void)state;
     pool = task_pool_create(MEMBER_COUNT);
     for (unsigned i = 0; i < MEMBER_COUNT; i++) {
-        task_pool_slot(pool, i, i > 0 ? &event : &lone_event);
+        task_pool_set_event(pool, i, i > 0 ? &event : &lone_event);
         task_implicit_begin(&members[i].worker, &members[i].implicit, &(struct settings_icvs){0}, pool, i,
                             PHASE);
     }

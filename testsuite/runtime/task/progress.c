@@ -168,9 +168,11 @@ static void a_wait_runs_only_what_it_needs(void)
     expect_one_run_each(4 + children);
 }
 
-/* libgomp runs so many tasks in order. The other threads may be busy throughout. */
+/* libgomp runs so many tasks in order. The other threads may be busy throughout. libomp has no such order,
+ * and hangs here. */
 static void a_long_taskloop_is_a_chain(void)
 {
+#ifndef __clang__
     int maker = any_thread(), count = (DEFERRED_EACH + 50) * omp_get_max_threads();
     bool is_alone = below(2), has_group = below(4);
 #pragma omp parallel
@@ -186,6 +188,7 @@ static void a_long_taskloop_is_a_chain(void)
             run(i, i - 1);
     }
     expect_one_run_each(count);
+#endif
 }
 
 int main(int argc, char **argv)

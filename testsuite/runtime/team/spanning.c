@@ -7,6 +7,7 @@
 #include "runtime/loop/single.h"
 #include "runtime/settings/settings.h"
 #include "runtime/task/spawn.h"
+#include "runtime/task/wait.h"
 #include "runtime/team/barrier.h"
 #include "runtime/team/region.h"
 #include "support/check.h"

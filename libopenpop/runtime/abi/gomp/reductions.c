@@ -5,6 +5,7 @@
 #include "runtime/abi/gomp/entry.h"
 #include "runtime/task/group.h"
 #include "runtime/task/memory.h"
+#include "runtime/task/wait.h"
 #include "runtime/team/barrier.h"
 #include "runtime/team/region.h"
 

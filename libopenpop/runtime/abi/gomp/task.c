@@ -4,6 +4,7 @@
 #include "runtime/abi/gomp/depend.h"
 #include "runtime/abi/gomp/entry.h"
 #include "runtime/task/group.h"
+#include "runtime/task/wait.h"
 #include "runtime/team/team.h"
 
 /* The event's handle is the task. GCC puts the task's own copy of it first in the data. */

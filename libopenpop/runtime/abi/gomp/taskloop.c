@@ -5,6 +5,7 @@
 #include "runtime/abi/gomp/task.h"
 #include "runtime/loop/chunks.h"
 #include "runtime/task/group.h"
+#include "runtime/task/wait.h"
 
 /* libgomp runs a loop with more tasks for each thread on the spot, in order. */
 #define DEFERRED_PER_THREAD 64

@@ -8,6 +8,8 @@
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/abi/kmp/task.h"
 #include "runtime/settings/settings.h"
+#include "runtime/task/finish.h"
+#include "runtime/task/wait.h"
 #include "runtime/team/host.h"
 
 #define MAX_HELPERS 8

@@ -5,7 +5,9 @@
 
 #include "common/base/message.h"
 #include "runtime/abi/kmp/entry.h"
+#include "runtime/task/finish.h"
 #include "runtime/task/group.h"
+#include "runtime/task/wait.h"
 #include "runtime/team/team.h"
 
 enum flags {

@@ -6,6 +6,7 @@
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/task/group.h"
 #include "runtime/task/memory.h"
+#include "runtime/task/wait.h"
 #include "runtime/team/team.h"
 
 /* As clang lays it out. */

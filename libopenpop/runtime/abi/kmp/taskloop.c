@@ -6,6 +6,7 @@
 #include "runtime/abi/kmp/task.h"
 #include "runtime/loop/chunks.h"
 #include "runtime/task/group.h"
+#include "runtime/task/wait.h"
 #include "runtime/team/team.h"
 
 /* Without a clause: as many as libomp makes. */

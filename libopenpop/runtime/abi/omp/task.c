@@ -2,6 +2,7 @@
 #include "common/base/message.h"
 #include "runtime/abi/omp/routine.h"
 #include "runtime/settings/settings.h"
+#include "runtime/task/finish.h"
 #include "runtime/task/spawn.h"
 #include "runtime/team/team.h"
 
