@@ -1,6 +1,5 @@
 #include "node/collective/futex.h"
 
-#include "common/freestanding/freestanding.h"
 #include "node/collective/rpc.h"
 
 enum futex_verb {
@@ -13,17 +12,17 @@ enum futex_verb {
 };
 enum {
     BUCKET_BITS = 10,
-    /* In place of a sleeper's node. */
+    /* In place of a node, for a sleeper of futex_waitv. */
     IN_VECTOR = JOB_MAX_NODES
 };
 
 struct futex_request {
-    struct collective_rpc_header asker;
+    struct collective_rpc_header header;
     uint64_t key, mutex;
     uint32_t verb, count, bits, unused;
 };
 
-/* ---- The queues, at the origin, under the hub's lock ---- */
+/* ---- The queues, at the origin, under the lock ---- */
 
 static struct queue {
     struct thread_sleeper *first, *last;
@@ -53,7 +52,7 @@ static void dequeue(struct thread_sleeper *sleeper)
     sleeper->sequence = 0;
 }
 
-static void rouse(struct thread_sleeper *sleeper, uint32_t bits)
+static void wake_sleeper(struct thread_sleeper *sleeper, uint32_t bits)
 {
     struct thread *thread = sleeper->thread;
     dequeue(sleeper);
@@ -76,14 +75,14 @@ static long wake_queued(uintptr_t key, uint32_t count, uint32_t bits)
         if (each->key == key && each->mutex)
             return -EINVAL;
         if (each->key == key && (each->bits & bits)) {
-            rouse(each, bits);
+            wake_sleeper(each, bits);
             woken++;
         }
     }
     return woken;
 }
 
-/* A thread that finds its word changed was never a sleeper, so a wake-up that it took is another's. */
+/* A thread that finds its word changed never slept, so it passes on any wake-up that it has consumed. */
 static bool leave(struct thread_sleeper *sleeper, bool slept)
 {
     bool queued = sleeper->sequence;
@@ -110,7 +109,7 @@ static long serve(struct thread *thread, unsigned node, const struct futex_reque
 static void on_request(const struct transport_message *message)
 {
     const struct futex_request *request = message->body;
-    struct thread *thread = thread_find(request->asker.slot);
+    struct thread *thread = thread_find(request->header.slot);
     transport_progress_require(message, transport_node == 0 && thread && request->verb < FUTEX_VERBS &&
                                             !(request->verb == JOIN && thread->sleepers[0].sequence));
     long answer = serve(thread, message->from, request);
@@ -140,7 +139,7 @@ static long ask(struct thread *thread, struct futex_request request)
         return (long)thread->reply[0];
     }
     long answer = 0;
-    request.asker.slot = thread->slot;
+    request.header.slot = thread->slot;
     transport_progress_lock();
     if (transport_node == 0)
         answer = serve(thread, 0, &request);
@@ -170,7 +169,7 @@ static bool is_readable(uintptr_t key)
     return arch_copy_checked(&probe, (const void *)collective_futex_word(key), 1) == 0;
 }
 
-/* It may lie past the end of a file. */
+/* The read finds a word that lies past the end of a mapped file. */
 bool collective_futex_is_writable(uintptr_t key)
 {
     return is_mapped(key, PROT_WRITE) && is_readable(key);
@@ -178,7 +177,7 @@ bool collective_futex_is_writable(uintptr_t key)
 
 long collective_futex_compare(uintptr_t key, uint32_t seen)
 {
-    /* A checked copy might tear the word. */
+    /* The word itself is read atomically, since a checked copy might tear it. */
     if (!is_readable(key))
         return -EFAULT;
     return atomic_load(collective_futex_word(key)) == seen ? 0 : -EAGAIN;
@@ -208,7 +207,7 @@ static long sleep_in_queue(struct thread *thread, struct futex_request join, uin
         if (result == -EAGAIN || (result == -EINTR && !atomic_load(&thread->interrupted)))
             result = 0;
     }
-    /* If a waker was quicker, its message has come before this answer, and the wake-up must not be lost. */
+    /* If a waker has dequeued the thread first, the wait must report that wake-up, or it would be lost. */
     return ask(thread, (struct futex_request){.verb = LEAVE}) ? result : 0;
 }
 
@@ -246,7 +245,8 @@ long collective_futex_wait_for_requeue(struct thread *thread, uintptr_t key, uin
 
 long collective_futex_requeue(const struct collective_requeue *requeue)
 {
-    /* The word cannot be read under the lock. Those who join after it was read are left alone. */
+    /* The word cannot be read under the lock, since that may fault. So sleepers that join later are left
+     * alone. */
     transport_progress_lock();
     uint64_t last = last_sequence;
     transport_progress_unlock();
@@ -266,7 +266,7 @@ long collective_futex_requeue(const struct collective_requeue *requeue)
             break;
         }
         if (result++ < requeue->to_wake) {
-            rouse(each, FUTEX_BITSET_MATCH_ANY);
+            wake_sleeper(each, FUTEX_BITSET_MATCH_ANY);
         } else {
             dequeue(each);
             each->key = requeue->to;

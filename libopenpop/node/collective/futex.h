@@ -1,11 +1,12 @@
 /* Futexes on shared memory. The origin keeps the queues of sleepers.
  *
- * A sleeper joins the queue, and only then reads the word. A waker has written the word before it looks at
- * the queue. Shared memory is sequentially consistent between nodes, so one of them sees the other. For a
- * thread on its private stack, without the lock.
+ * A sleeper joins the queue, and only then reads the word. A waker writes the word before it looks at the
+ * queue. Shared memory is sequentially consistent between nodes, so one of them sees the other.
  *
  * A futex is named by a key: its address, plus COLLECTIVE_FUTEX_PUBLIC for an operation without
- * FUTEX_PRIVATE_FLAG. As on Linux, the two kinds never meet. */
+ * FUTEX_PRIVATE_FLAG. As on Linux, a private wake-up never reaches a public sleeper, or the reverse.
+ *
+ * For a thread on its private stack, without the lock. */
 #ifndef OPENPOP_COLLECTIVE_FUTEX_H
 #define OPENPOP_COLLECTIVE_FUTEX_H
 
@@ -27,7 +28,7 @@ static inline long collective_futex_operation(uintptr_t key, int operation)
 
 void collective_futex_open(void);
 
-/* Memory that a file or another process can reach is the origin's alone, and its futexes are the kernel's. */
+/* False for memory that only the origin has, such as MAP_SHARED. The kernel serves its futexes. */
 bool collective_futex_is_shared(uintptr_t key);
 bool collective_futex_is_writable(uintptr_t key);
 /* 0 if the word is `seen`, else -EAGAIN or -EFAULT. */
@@ -61,7 +62,8 @@ long collective_futex_requeue(const struct collective_requeue *requeue);
 /* For futex_waitv: puts the thread's sleeper `index` in a queue. A wake-up adds to thread->vector_event, and
  * wakes that through the kernel. */
 void collective_futex_join(struct thread *thread, unsigned index, uintptr_t key);
-/* False if it had been woken. Unless the thread has `slept`, that wake-up then goes to the next sleeper. */
+/* False if the sleeper had been woken. Unless the thread has `slept`, that wake-up goes to the next sleeper.
+ */
 bool collective_futex_leave(struct thread *thread, unsigned index, bool slept);
 
 #endif

@@ -15,8 +15,8 @@ struct post {
 };
 
 struct claim {
-    struct collective_rpc_header asker;
-    uint64_t tickets, loop, count;
+    struct collective_rpc_header header;
+    uint64_t counter, loop, count;
 };
 
 static uint64_t posts;
@@ -56,11 +56,11 @@ static void on_post(const struct transport_message *message)
     apply_post(post, size);
 }
 
-static unsigned node_of(const void *anchored)
+static unsigned node_of(const void *address)
 {
-    int node = collective_node_local_node((uintptr_t)anchored);
+    int node = collective_node_local_node((uintptr_t)address);
     if (node < 0)
-        freestanding_fatal("internal error: 0x%lx is not anchored memory", (uintptr_t)anchored);
+        freestanding_fatal("internal error: 0x%lx is not node-local memory", (uintptr_t)address);
     return (unsigned)node;
 }
 
@@ -94,11 +94,11 @@ uint64_t collective_node_local_posts(void)
     return posts;
 }
 
-/* The first page of a range has tickets that count each node's used bytes. A node keeps its own count, and
- * the origin all of them. */
-static struct job_counter *used_bytes(unsigned keeper, unsigned node)
+/* The first page of a range has counters of each node's allocated bytes. A node keeps its own, and the origin
+ * keeps all of them, for the child of a fork. */
+static struct job_counter *used_bytes(unsigned holder, unsigned node)
 {
-    return (struct job_counter *)range_of(keeper) + node;
+    return (struct job_counter *)range_of(holder) + node;
 }
 
 static uint64_t size_to_map(uint64_t used)
@@ -107,7 +107,7 @@ static uint64_t size_to_map(uint64_t used)
                          MAPPING_STEP);
 }
 
-/* Only what is used, since it counts against `ulimit -v`. */
+/* Maps only what is allocated, since mappings count against `ulimit -v`. */
 static void map_own_range(uint64_t used)
 {
     uint64_t size = size_to_map(used);
@@ -118,16 +118,16 @@ static void map_own_range(uint64_t used)
 
 static uint64_t apply_claim(const struct claim *claim)
 {
-    struct job_counter *tickets = (struct job_counter *)claim->tickets;
-    if (claim->loop < tickets->loop)
+    struct job_counter *counter = (struct job_counter *)claim->counter;
+    if (claim->loop < counter->loop)
         return UINT64_MAX;
-    if (claim->loop > tickets->loop)
-        *tickets = (struct job_counter){.loop = claim->loop};
-    uint64_t first = tickets->next;
-    if (__builtin_add_overflow(first, claim->count, &tickets->next))
-        tickets->next = UINT64_MAX;
-    if (tickets == used_bytes(transport_node, transport_node))
-        map_own_range(tickets->next);
+    if (claim->loop > counter->loop)
+        *counter = (struct job_counter){.loop = claim->loop};
+    uint64_t first = counter->next;
+    if (__builtin_add_overflow(first, claim->count, &counter->next))
+        counter->next = UINT64_MAX;
+    if (counter == used_bytes(transport_node, transport_node))
+        map_own_range(counter->next);
     return first;
 }
 
@@ -135,16 +135,16 @@ static void on_claim(const struct transport_message *message)
 {
     const struct claim *claim = message->body;
     transport_progress_require(message,
-                               is_here(claim->tickets, sizeof(struct job_counter), sizeof(uint64_t)));
+                               is_here(claim->counter, sizeof(struct job_counter), sizeof(uint64_t)));
     uint64_t first = apply_claim(claim);
     collective_rpc_reply(message, &first, sizeof first);
 }
 
-uint64_t collective_node_local_claim(struct thread *thread, struct job_counter *tickets, uint64_t loop,
+uint64_t collective_node_local_claim(struct thread *thread, struct job_counter *counter, uint64_t loop,
                                      uint64_t count)
 {
-    struct claim claim = {.tickets = (uintptr_t)tickets, .loop = loop, .count = count};
-    unsigned node = node_of(tickets);
+    struct claim claim = {.counter = (uintptr_t)counter, .loop = loop, .count = count};
+    unsigned node = node_of(counter);
     if (node != transport_node) {
         collective_rpc(thread, node, TRANSPORT_CLAIM, &claim, sizeof claim);
         return thread->reply[0];

@@ -1,4 +1,5 @@
-/* Anchored memory (see job/job.h): each node has a range of addresses that only it maps. */
+/* Node-local memory (job/memory.h) and the messages that reach it. Each node has a range of addresses that
+ * only it maps. */
 #ifndef OPENPOP_COLLECTIVE_NODE_LOCAL_H
 #define OPENPOP_COLLECTIVE_NODE_LOCAL_H
 
@@ -8,14 +9,14 @@ void collective_node_local_open(void);
 /* In a fork's child, whose runtime may still point into the other nodes' ranges. */
 void collective_node_local_map_others(void);
 
-/* The node that `address` is anchored on, or -1. Any thread. */
+/* The node whose range holds `address`, or -1. Any thread. */
 int collective_node_local_node(uintptr_t address);
 
-/* These are struct job's, for a thread on its private stack. */
+/* The functions of struct job, for a thread on its private stack. */
 void *collective_node_local_allocate(struct thread *thread, unsigned node, size_t size);
 void collective_node_local_post(struct thread *thread, void *to, const void *from, size_t size,
                                 _Atomic uint32_t *event);
-uint64_t collective_node_local_claim(struct thread *thread, struct job_counter *tickets, uint64_t loop,
+uint64_t collective_node_local_claim(struct thread *thread, struct job_counter *counter, uint64_t loop,
                                      uint64_t count);
 
 /* Lock held. */

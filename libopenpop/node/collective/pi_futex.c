@@ -7,40 +7,40 @@ enum {
     LOCK_PI2 = 13 /* newer than some libc's headers */
 };
 
-/* While one exists, its word has FUTEX_WAITERS, so every lock and unlock comes here. */
-struct proxy {
+/* While a shadow exists, the program's word has FUTEX_WAITERS, so every lock and unlock comes here. */
+struct shadow {
     _Atomic uint32_t *word;
-    _Atomic uint32_t stand_in;
+    _Atomic uint32_t private_word;
     unsigned users;
 };
 
-/* Held while shared memory is touched, so no message handler takes it. */
+/* Its holder may fault, so no message handler takes it. */
 static struct freestanding_lock lock;
-static struct proxy proxies[THREAD_MAX_SLOTS];
-static unsigned proxy_count; /* the rest are unused */
+static struct shadow shadows[THREAD_MAX_SLOTS];
+static unsigned shadow_count; /* the rest are unused */
 
-static struct proxy *find_proxy(const _Atomic uint32_t *word)
+static struct shadow *find_shadow(const _Atomic uint32_t *word)
 {
-    for (unsigned i = 0; i < proxy_count; i++)
-        if (proxies[i].word == word)
-            return &proxies[i];
+    for (unsigned i = 0; i < shadow_count; i++)
+        if (shadows[i].word == word)
+            return &shadows[i];
     return NULL;
 }
 
-static struct proxy *make_proxy(_Atomic uint32_t *word, uint32_t owner)
+static struct shadow *make_shadow(_Atomic uint32_t *word, uint32_t owner)
 {
-    struct proxy *proxy = find_proxy(NULL);
-    if (!proxy)
-        proxy = &proxies[proxy_count++];
-    *proxy = (struct proxy){.word = word, .stand_in = owner};
-    return proxy;
+    struct shadow *shadow = find_shadow(NULL);
+    if (!shadow)
+        shadow = &shadows[shadow_count++];
+    *shadow = (struct shadow){.word = word, .private_word = owner};
+    return shadow;
 }
 
-static void drop_proxy(struct proxy *proxy)
+static void drop_shadow(struct shadow *shadow)
 {
-    proxy->word = NULL;
-    while (proxy_count && !proxies[proxy_count - 1].word)
-        proxy_count--;
+    shadow->word = NULL;
+    while (shadow_count && !shadows[shadow_count - 1].word)
+        shadow_count--;
 }
 
 static long lock_in_kernel(struct thread *thread, uintptr_t key, const struct transport_patience *patience)
@@ -55,10 +55,10 @@ static long lock_in_kernel(struct thread *thread, uintptr_t key, const struct tr
 }
 
 /* With `lock`. Returns NULL if the mutex was free, and is now the thread's. */
-static struct proxy *take_or_join(const struct thread *thread, _Atomic uint32_t *word)
+static struct shadow *take_or_join(const struct thread *thread, _Atomic uint32_t *word)
 {
-    struct proxy *proxy = find_proxy(word);
-    for (uint32_t seen = atomic_load(word); !proxy;) {
+    struct shadow *shadow = find_shadow(word);
+    for (uint32_t seen = atomic_load(word); !shadow;) {
         uint32_t owner = seen & FUTEX_TID_MASK;
         uint32_t wanted =
             owner ? seen | FUTEX_WAITERS : (seen & FUTEX_OWNER_DIED) | (uint32_t)thread->home_tid;
@@ -66,10 +66,10 @@ static struct proxy *take_or_join(const struct thread *thread, _Atomic uint32_t 
             continue;
         if (!owner)
             return NULL;
-        proxy = make_proxy(word, owner);
+        shadow = make_shadow(word, owner);
     }
-    proxy->users++;
-    return proxy;
+    shadow->users++;
+    return shadow;
 }
 
 long collective_pi_futex_lock(struct thread *thread, uintptr_t key, const struct transport_patience *patience)
@@ -81,23 +81,23 @@ long collective_pi_futex_lock(struct thread *thread, uintptr_t key, const struct
         return -EFAULT;
     freestanding_lock(&lock);
     bool owns = (atomic_load(word) & FUTEX_TID_MASK) == (uint32_t)thread->home_tid;
-    struct proxy *proxy = owns ? NULL : take_or_join(thread, word);
+    struct shadow *shadow = owns ? NULL : take_or_join(thread, word);
     freestanding_unlock(&lock);
-    if (!proxy)
+    if (!shadow)
         return owns ? -EDEADLK : 0;
 
-    long result = lock_in_kernel(thread, (uintptr_t)&proxy->stand_in, patience);
+    long result = lock_in_kernel(thread, (uintptr_t)&shadow->private_word, patience);
     freestanding_lock(&lock);
     uint32_t seen = atomic_load(word);
     if (result == 0) {
-        uint32_t died = (seen | atomic_load(&proxy->stand_in)) & FUTEX_OWNER_DIED;
+        uint32_t died = (seen | atomic_load(&shadow->private_word)) & FUTEX_OWNER_DIED;
         atomic_store(word, (uint32_t)thread->home_tid | FUTEX_WAITERS | died);
     }
-    if (--proxy->users == 0) {
-        /* It was unlocked for waiters that have all given up. */
+    if (--shadow->users == 0) {
+        /* The mutex was unlocked for waiters that have all timed out or been interrupted. */
         if (result && !(seen & FUTEX_TID_MASK))
             atomic_store(word, seen & FUTEX_OWNER_DIED);
-        drop_proxy(proxy);
+        drop_shadow(shadow);
     }
     freestanding_unlock(&lock);
     return result;
@@ -109,13 +109,13 @@ static long release(const struct thread *thread, uintptr_t key, uint32_t mark)
     if (!collective_futex_is_writable(key))
         return -EFAULT;
     freestanding_lock(&lock);
-    struct proxy *proxy = find_proxy(word);
+    struct shadow *shadow = find_shadow(word);
     long result = (atomic_load(word) & FUTEX_TID_MASK) == (uint32_t)thread->home_tid ? 0 : -EPERM;
-    if (result == 0 && proxy) {
-        ARCH_RAW(SYS_futex, &proxy->stand_in, FUTEX_UNLOCK_PI_PRIVATE);
+    if (result == 0 && shadow) {
+        ARCH_RAW(SYS_futex, &shadow->private_word, FUTEX_UNLOCK_PI_PRIVATE);
         mark |= FUTEX_WAITERS;
     }
-    /* The next owner writes its own name. */
+    /* The next owner writes its own id. */
     if (result == 0)
         atomic_store(word, mark);
     freestanding_unlock(&lock);

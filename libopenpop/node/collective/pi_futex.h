@@ -1,6 +1,6 @@
-/* Priority-inheritance futexes. The kernel cannot use a word in shared memory, so while threads wait for one
- * it has a proxy in private memory that names the same owner. The kernel then queues the waiters, lends their
- * priority and finds deadlocks, as futex(2) says. At home, on the private stack. */
+/* Priority-inheritance futexes. The kernel cannot use a word in shared memory. So while threads wait for one,
+ * it has a shadow word in private memory that names the same owner. The kernel then queues the waiters, lends
+ * their priority and finds deadlocks, as futex(2) says. At home, on the private stack. */
 #ifndef OPENPOP_COLLECTIVE_PI_FUTEX_H
 #define OPENPOP_COLLECTIVE_PI_FUTEX_H
 

@@ -1,11 +1,16 @@
-/* struct job, as the runtime calls it: from the program's stack, on any node. */
+/* The four parts of struct job, which the runtime calls from the program's stack, on any node. Each is
+ * implemented in a file of its own, and its contract is in common/job/. */
 #ifndef OPENPOP_ENTRY_JOB_H
 #define OPENPOP_ENTRY_JOB_H
 
-#include "common/job/launch.h"
+#include "common/job/job.h"
 
-void entry_job_open(void);
-/* Before any of the program's code runs on this node. `job` must stay. */
-void entry_job_start(const struct job_launch *job, uint64_t fault_cost_ns);
+extern const struct job_memory entry_job_memory;
+extern const struct job_messages entry_job_messages;
+extern const struct job_migration entry_job_migration;
+extern const struct job_metrics entry_job_metrics;
+
+/* While the node joins the job. */
+void entry_job_metrics_open(void);
 
 #endif

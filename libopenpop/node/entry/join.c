@@ -8,11 +8,14 @@
 #include "node/entry/environment.h"
 #include "node/entry/job.h"
 #include "node/entry/trap.h"
+#include "node/entry/vdso.h"
+#include "node/process/affinity.h"
 #include "node/process/clock.h"
 #include "node/process/forced.h"
 #include "node/process/migrate.h"
 #include "node/process/signal.h"
 #include "node/process/spawn.h"
+#include "node/process/trace.h"
 #include "node/process/trace_writer.h"
 #include "node/process/usage.h"
 #include "node/space/image.h"
@@ -20,48 +23,17 @@
 #include "node/syscall/exec.h"
 #include "node/syscall/rejoin.h"
 
-#include <elf.h>
 #include <sys/personality.h>
 
-enum {
-    ECHOES = 8,
-    LEAST_PAGE_SIZE = 4096
-};
+#define ROUND_TRIPS 8
 
 /* What must be equal on all nodes. */
-struct likeness {
+struct fingerprint {
     uint64_t code, registers, page_size;
 };
 
-static struct likeness own;
-
-/* Returns the job's descriptor, or -1. The variable is left empty, so that no child takes it up. */
-static int take_job_variable(char **environment)
-{
-    for (; *environment; environment++) {
-        const char *name = JOB_LAUNCH_VARIABLE "=";
-        char *value = *environment;
-        while (*name && *name == *value)
-            name++, value++;
-        if (*name || !*value)
-            continue;
-        int descriptor = 0;
-        for (; *value >= '0' && *value <= '9' && descriptor < INT32_MAX / 16; *value++ = '\0')
-            descriptor = descriptor * 10 + (*value - '0');
-        return descriptor;
-    }
-    return -1;
-}
-
-static size_t find_page_size(char **environment)
-{
-    while (*environment++) {
-    }
-    for (const Elf64_auxv_t *entry = (const void *)environment; entry->a_type != AT_NULL; entry++)
-        if (entry->a_type == AT_PAGESZ)
-            return entry->a_un.a_val;
-    return LEAST_PAGE_SIZE;
-}
+static struct fingerprint own;
+static struct job job;
 
 static void read_job(int descriptor)
 {
@@ -82,22 +54,40 @@ static void on_greeting(const struct transport_message *message)
     collective_rpc_reply(message, &own, sizeof own);
 }
 
-static void on_echo(const struct transport_message *message)
+/* Before any of the program's code runs on this node. */
+static void describe_job(uint64_t fault_cost_ns)
 {
-    collective_rpc_reply(message, NULL, 0);
+    job = (struct job){
+        .node_count = thread_launch.node_count,
+        .domain_count = thread_launch.domain_count,
+        .domains = thread_launch.domains,
+        .crowded = thread_launch.crowded,
+        .rdma = thread_launch.transport == JOB_TRANSPORT_RDMA,
+        .page_size = coherence_page_size,
+        .fault_cost_ns = fault_cost_ns,
+        .memory = entry_job_memory,
+        .messages = entry_job_messages,
+        .migration = entry_job_migration,
+        .metrics = entry_job_metrics,
+        .recorder = &process_trace_recorder,
+    };
+}
+
+const struct job *openpop_cluster_job(void)
+{
+    return thread_in_job ? &job : NULL;
 }
 
 static void on_start(const struct transport_message *message)
 {
     transport_progress_require(message, message->from == 0);
-    entry_job_start(&thread_launch, *(const uint64_t *)message->body);
+    describe_job(*(const uint64_t *)message->body);
 }
 
 static void compare_with(struct thread *thread, unsigned node)
 {
-    collective_rpc(thread, node, TRANSPORT_GREET, &(struct collective_rpc_header){0},
-                   sizeof(struct collective_rpc_header));
-    const struct likeness *other = (const void *)thread->reply;
+    collective_rpc(thread, node, TRANSPORT_GREET, NULL, 0);
+    const struct fingerprint *other = (const void *)thread->reply;
     if (other->page_size != own.page_size)
         freestanding_fatal("node %u has pages of %lu bytes, and the origin of %lu", node, other->page_size,
                            own.page_size);
@@ -109,13 +99,13 @@ static void compare_with(struct thread *thread, unsigned node)
             node);
 }
 
-/* The best round trip of a page to the last node. */
+/* Estimates the cost of a fault as the shortest round trip of a page to the last node. */
 static uint64_t time_a_page(struct thread *thread)
 {
     uint64_t best = UINT64_MAX;
-    for (int i = 0; i < ECHOES; i++) {
+    for (int i = 0; i < ROUND_TRIPS; i++) {
         uint64_t began = arch_raw_now();
-        collective_rpc(thread, thread_launch.node_count - 1, TRANSPORT_ECHO, thread->scratch, own.page_size);
+        collective_rpc(thread, thread_launch.node_count - 1, TRANSPORT_GREET, thread->scratch, own.page_size);
         uint64_t took = arch_raw_now() - began;
         best = BASE_MIN(best, took);
     }
@@ -135,10 +125,10 @@ static void lead(struct thread *thread)
     for (unsigned node = 1; node < thread_launch.node_count; node++)
         compare_with(thread, node);
     space_image_share(thread);
-    process_clock_share();
+    entry_vdso_share();
 
     uint64_t fault_cost = time_a_page(thread);
-    entry_job_start(&thread_launch, fault_cost);
+    describe_job(fault_cost);
     transport_progress_lock();
     for (unsigned node = 1; node < thread_launch.node_count; node++)
         transport_link_send(node, TRANSPORT_START, &fault_cost, sizeof fault_cost, NULL, 0);
@@ -154,13 +144,14 @@ void entry_join_open(size_t page_size, struct linux_mapping vdso)
     process_migrate_open();
     collective_futex_open();
     collective_node_local_open();
-    entry_job_open();
+    entry_job_metrics_open();
     process_forced_open();
     process_usage_open();
     process_trace_writer_open();
-    process_clock_open(vdso);
+    process_affinity_open();
+    process_clock_open();
+    entry_vdso_open(vdso);
     transport_progress_handle(TRANSPORT_GREET, sizeof(struct collective_rpc_header), on_greeting);
-    transport_progress_handle(TRANSPORT_ECHO, sizeof(struct collective_rpc_header), on_echo);
     transport_progress_handle(TRANSPORT_START, sizeof(uint64_t), on_start);
 }
 
@@ -178,12 +169,12 @@ static void join(void *first)
         arch_call_on_stack(serve, NULL, (char *)freestanding_map(THREAD_STACK_SIZE) + THREAD_STACK_SIZE);
 }
 
-/* The loader's. It points to the count of arguments, as the kernel laid the stack out. */
+/* The loader's pointer to argc, which the kernel has put before the arguments and the environment. */
 extern long *initial_stack __asm__("__libc_stack_end") __attribute__((weak, visibility("default")));
 
 static void join_if_asked(char **words, char **environment)
 {
-    int descriptor = take_job_variable(environment);
+    int descriptor = entry_environment_take_job(environment);
     if (descriptor < 0) {
         const char *supervisor = entry_environment_supervisor(environment);
         if (supervisor)
@@ -191,7 +182,7 @@ static void join_if_asked(char **words, char **environment)
         return;
     }
     read_job(descriptor);
-    own.page_size = find_page_size(environment);
+    own.page_size = entry_environment_page_size(environment);
     entry_environment_clean(environment);
     /* The layout is fixed now, and the program's children should be randomised as usual. */
     ARCH_RAW(SYS_personality, ARCH_RAW(SYS_personality, UINT32_MAX) & ~JOB_LAUNCH_PERSONALITY);
@@ -212,10 +203,10 @@ __attribute__((used)) static void (*resolve(void))(void)
     return nothing;
 }
 
-__attribute__((visibility("hidden"))) void cluster_join_early(void) __attribute__((ifunc("resolve")));
+__attribute__((visibility("hidden"))) void entry_join_early(void) __attribute__((ifunc("resolve")));
 
-/* The call gives the function a slot, which the loader resolves after all other relocations. */
+/* The call gives the function a PLT slot, which the loader resolves after all other relocations. */
 __attribute__((used)) static void refer(void)
 {
-    cluster_join_early();
+    entry_join_early();
 }

@@ -1,5 +1,5 @@
-/* Joining the job, before any constructor has run. The origin shares its image and goes on to main; the
- * other nodes never return, and serve. */
+/* Joins the job, before any constructor has run. The origin shares its image and goes on to main. The other
+ * nodes never return: their first thread becomes the service thread. */
 #ifndef OPENPOP_ENTRY_JOIN_H
 #define OPENPOP_ENTRY_JOIN_H
 

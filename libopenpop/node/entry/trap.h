@@ -1,5 +1,5 @@
-/* The one signal handler, and so the door into the cluster library: page faults, system calls, the program's
- * own faults and its signals. */
+/* The node library's one signal handler. Page faults, intercepted system calls, timer ticks and the program's
+ * own signals all arrive here, on the thread's private stack. */
 #ifndef OPENPOP_ENTRY_TRAP_H
 #define OPENPOP_ENTRY_TRAP_H
 

@@ -2,29 +2,28 @@
 
 #include "common/base/compiler.h"
 #include "node/collective/rpc.h"
-#include "node/entry/run.h"
-#include "node/syscall/exec.h"
+#include "node/thread/uaccess.h"
 
 #include <string.h>
 
 struct change {
-    struct collective_rpc_header asker;
+    struct collective_rpc_header header;
     uint32_t slot, unused;
     struct thread_cpus mask;
 };
 
-/* None of this changes once the node is open. By the job's numbers: */
+/* These are constant once the node has joined. They use the job's CPU numbers. */
 static struct thread_cpus job_cpus, node_cpus;
 static struct {
     uint16_t node;
-    uint16_t own;  /* its machine's number for it */
-    uint16_t rank; /* among its node's */
+    uint16_t own;  /* its machine's number for the CPU */
+    uint16_t rank; /* among its node's CPUs */
 } described[JOB_MAX_CPUS];
-/* By this machine's: */
+/* These use this machine's CPU numbers. */
 static struct thread_cpus allowed;
 static uint16_t allowed_list[JOB_MAX_CPUS], allowed_count;
-static int16_t number_of[JOB_MAX_CPUS]; /* the job's, or -1 */
-static size_t mask_size;                /* the least that the program must offer */
+static int16_t number_of[JOB_MAX_CPUS]; /* the job's number, or -1 */
+static size_t mask_size;                /* in bytes, as sched_getaffinity returns it */
 
 /* ---- Numbering ---- */
 
@@ -84,7 +83,7 @@ const struct thread_cpus *process_affinity_job_cpus(void)
     return &job_cpus;
 }
 
-/* ---- The kernel's masks. Under the hub's lock. ---- */
+/* ---- The kernel's masks. Under the lock. ---- */
 
 static bool give_kernel(int32_t tid, const struct thread_cpus *cpus)
 {
@@ -127,10 +126,10 @@ void process_affinity_adopt(struct thread *thread, const struct thread_cpus *mas
 static void on_change(const struct transport_message *message)
 {
     const struct change *change = message->body;
-    struct thread *twin = thread_find(change->slot);
+    struct thread *proxy = thread_find(change->slot);
     transport_progress_require(message, message->from == 0);
-    if (twin)
-        process_affinity_adopt(twin, &change->mask);
+    if (proxy)
+        process_affinity_adopt(proxy, &change->mask);
     collective_rpc_reply(message, NULL, 0);
 }
 
@@ -144,37 +143,52 @@ void process_affinity_open(void)
     transport_progress_handle(TRANSPORT_AFFINITY, sizeof(struct change), on_change);
 }
 
-void process_affinity_before_exec(struct thread *thread)
+bool process_affinity_before_exec(struct thread *thread)
 {
     transport_progress_lock();
     struct thread_cpus cpus = own_numbers(&thread->affinity);
     transport_progress_unlock();
-    if (thread->chose_cpus && !thread->is_vfork_child && give_kernel(0, &cpus))
-        syscall_exec_note_affinity();
+    return thread->chose_cpus && !thread->is_vfork_child && give_kernel(0, &cpus);
+}
+
+struct thread_cpus process_affinity_of(const struct thread *subject)
+{
+    transport_progress_lock();
+    struct thread_cpus mask = thread_cpus_empty(&subject->affinity) ? job_cpus : subject->affinity;
+    transport_progress_unlock();
+    return mask;
 }
 
 /* ---- System calls ---- */
 
-long process_affinity_get(const struct thread *subject, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_affinity_get(const struct thread *caller, const long arguments[ARCH_RAW_ARGUMENTS])
 {
+    int32_t id = (int32_t)arguments[0];
+    if (transport_node != 0 && id != 0 && id != caller->home_tid)
+        return THREAD_NOT_EMULATED;
+    const struct thread *subject = thread_with_id(caller, id);
+    if (!subject)
+        return THREAD_NOT_EMULATED;
+    struct thread_cpus mask = process_affinity_of(subject);
     size_t size = (unsigned)arguments[1];
-    transport_progress_lock();
-    struct thread_cpus mask = thread_cpus_empty(&subject->affinity) ? job_cpus : subject->affinity;
-    transport_progress_unlock();
     THREAD_EACH_CPU(cpu, &job_cpus)
     if ((size_t)cpu / 8 >= size || size % sizeof(uint64_t))
         return -EINVAL;
     size = BASE_MIN(size, mask_size);
-    return arch_copy_checked((void *)arguments[2], &mask, size) ? -EFAULT : (long)size;
+    return thread_put_user(arguments[2], &mask, size) ? -EFAULT : (long)size;
 }
 
-long process_affinity_set(struct thread *subject, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_affinity_set(struct thread *caller, const long arguments[ARCH_RAW_ARGUMENTS])
 {
+    int32_t id = (int32_t)arguments[0];
+    struct thread *subject = thread_with_id(caller, id == PROCESS_AFFINITY_BY_RUNTIME ? 0 : id);
+    if (!subject)
+        return THREAD_NOT_EMULATED;
     struct change change = {.slot = subject->slot};
     struct thread_cpus *mask = &change.mask;
-    if (arch_copy_checked(mask, (const void *)arguments[2], BASE_MIN((unsigned)arguments[1], sizeof *mask)))
+    if (thread_get_user(mask, arguments[2], BASE_MIN((unsigned)arguments[1], sizeof *mask)))
         return -EFAULT;
-    /* As on Linux, it may ask for CPUs of its machine that it was not started on. */
+    /* As on Linux, the program may ask for CPUs of its machine that it was not started on. */
     if (!thread_cpus_narrow(mask, &job_cpus)) {
         long result = ARCH_RAW(SYS_sched_setaffinity, atomic_load(&subject->tid), sizeof *mask, mask);
         if (result)
@@ -185,15 +199,15 @@ long process_affinity_set(struct thread *subject, const long arguments[ARCH_RAW_
         *mask = (struct thread_cpus){0};
     transport_progress_lock();
     process_affinity_adopt(subject, mask);
-    subject->chose_cpus = (int)arguments[0] != PROCESS_AFFINITY_BY_RUNTIME && !thread_cpus_empty(mask);
+    subject->chose_cpus = id != PROCESS_AFFINITY_BY_RUNTIME && !thread_cpus_empty(mask);
     bool away = !subject->resident;
     transport_progress_unlock();
     for (unsigned node = 1; node < transport_node_count && away; node++)
-        collective_rpc(thread_self(), node, TRANSPORT_AFFINITY, &change, sizeof change);
+        collective_rpc(caller, node, TRANSPORT_AFFINITY, &change, sizeof change);
     return 0;
 }
 
-/* The CPU of the mask that this one of the machine's stands for. */
+/* The CPU to report for a thread that runs on this machine's CPU `own`. It is always one of the mask. */
 static unsigned shown_cpu(const struct thread_cpus *mask, unsigned own)
 {
     int number = own < JOB_MAX_CPUS ? number_of[own] : -1;
@@ -220,10 +234,8 @@ long process_affinity_getcpu(unsigned *cpu, unsigned *numa_node)
 
 /* ---- The runtime's binding ---- */
 
-static void bind_inside(void *argument)
+void process_affinity_bind(struct thread *thread, struct thread_cpus cpus)
 {
-    struct thread *thread = thread_self();
-    struct thread_cpus cpus = *(const struct thread_cpus *)argument;
     transport_progress_lock();
     thread->binding = cpus;
     apply(thread);
@@ -238,16 +250,4 @@ void process_affinity_number(uint64_t *cpus, unsigned node)
     if (described[cpu].node == node && thread_cpus_has(&own, described[cpu].own))
         thread_cpus_add(&mask, cpu);
     memcpy(cpus, thread_cpus_empty(&mask) ? &job_cpus : &mask, sizeof mask);
-}
-
-void process_affinity_bind(const uint64_t *cpus, int place_node)
-{
-    struct thread_cpus own = {0};
-    if (cpus)
-        memcpy(&own, cpus, sizeof own);
-    entry_run(bind_inside, &own);
-    if (place_node >= 0) {
-        process_affinity_number(own.words, (unsigned)place_node);
-        arch_trap(SYS_sched_setaffinity, PROCESS_AFFINITY_BY_RUNTIME, sizeof own, (long)&own);
-    }
 }

@@ -5,17 +5,16 @@
 #include "node/process/pending.h"
 #include "node/process/signal.h"
 #include "node/process/usage.h"
-#include "node/syscall/forward.h"
 #include "node/thread/helper.h"
+#include "node/thread/uaccess.h"
 #include "node/transport/progress.h"
 
 #include <sys/resource.h>
 #include <sys/time.h>
 
 enum {
-    NS_PER_SECOND = 1000000000,
     TICK_NS = 4000000,
-    /* While no timer runs. RLIMIT_CPU is in seconds. */
+    /* While no timer runs only RLIMIT_CPU is checked, which is in seconds. */
     IDLE_TICK_NS = 100000000,
     INTERVAL_TIMERS = ITIMER_PROF + 1,
     MOST_TIMERS = INTERVAL_TIMERS + 2 * THREAD_MAX_SLOTS
@@ -26,15 +25,15 @@ struct timer {
     struct process_cpu_clock clock;
     int32_t tid; /* of clock.thread, whose slot may pass to another */
     bool armed;
-    bool has_expired;    /* through time that was spent away */
-    uint64_t counted_ns; /* the time away that is not this timer's, or is in the kernel's count by now */
+    bool has_expired;    /* because of time spent on other nodes */
+    uint64_t counted_ns; /* the time on other nodes that predates the setting, or has been applied */
 };
 
 struct setting {
     uint64_t value, interval;
 };
 
-/* Held while shared memory is touched, and while the other nodes are asked. */
+/* Its holder may fault and may wait for other nodes, so no message handler takes it. */
 static struct freestanding_lock lock;
 static struct timer timers[MOST_TIMERS];
 static unsigned timer_count = INTERVAL_TIMERS;
@@ -53,7 +52,8 @@ static uint64_t unit_of(const struct timer *timer)
 
 static uint64_t ns_of(struct timespec time, uint64_t unit)
 {
-    return BASE_MIN((uint64_t)time.tv_sec, UINT32_MAX) * NS_PER_SECOND + (uint64_t)time.tv_nsec * unit;
+    time.tv_nsec *= (long)unit;
+    return thread_time_ns(time);
 }
 
 static struct timespec time_of(uint64_t ns, uint64_t unit)
@@ -63,7 +63,7 @@ static struct timespec time_of(uint64_t ns, uint64_t unit)
     return time;
 }
 
-/* A setting of 0 would stop the timer. */
+/* Subtracts, but leaves at least 1 of a running timer's value, since 0 would stop it. */
 static uint64_t less(uint64_t value, uint64_t ns)
 {
     return value > ns ? value - ns : value != 0;
@@ -90,7 +90,8 @@ static uint64_t away_ns_of(const struct timer *timer)
 
 /* ---- The helper ---- */
 
-/* A profiler wants to see the thread that used the time. */
+/* A profiler must see the thread that used the time, so the signal goes to the one with most unsampled time.
+ */
 static void send_sample(int signal, uint64_t ns)
 {
     struct thread *chosen = NULL;
@@ -98,7 +99,7 @@ static void send_sample(int signal, uint64_t ns)
     transport_progress_lock();
     for (uint32_t slot = 0; slot < thread_slot_count(); slot++) {
         struct thread *thread = thread_find(slot);
-        /* One that is at home may be asleep in a call. */
+        /* A thread at home may be asleep in a call, which a signal would interrupt. */
         uint64_t unsampled = thread->resident ? 0 : thread->usage.away_ns - thread->usage.sampled_ns;
         bool takes = thread->tid > 0 && !thread->is_vfork_child && !(thread->mask & ARCH_SIGNAL_BIT(signal));
         if (takes && (!chosen || unsampled > most)) {
@@ -115,8 +116,8 @@ static void send_sample(int signal, uint64_t ns)
     transport_progress_unlock();
 }
 
-/* Only the kernel's tick makes one expire, and each setting adds a tick. So it is set for the first expiry
- * alone, and after that the time away has periods of its own. */
+/* An interval timer expires only at the kernel's tick, and each setting delays it by a tick. So we set it
+ * only at the first expiry. After that we send a signal ourselves for each period spent on other nodes. */
 static void advance_interval_timer(struct timer *timer, struct setting setting, uint64_t away_ns)
 {
     int signal = timer->id == ITIMER_PROF ? SIGPROF : SIGVTALRM;
@@ -126,7 +127,7 @@ static void advance_interval_timer(struct timer *timer, struct setting setting, 
         set_in_kernel(timer, 0, &(struct itimerspec){period, period}, &old);
         timer->has_expired = true;
         timer->counted_ns += setting.value;
-        if (ns_of(old.it_value, 1))
+        if (thread_time_ns(old.it_value))
             send_sample(signal, setting.value);
     }
     uint64_t period = BASE_MAX(setting.interval, TICK_NS);
@@ -135,7 +136,7 @@ static void advance_interval_timer(struct timer *timer, struct setting setting, 
         send_sample(signal, period);
 }
 
-/* Set to a time that has passed, it expires at once, and counts its overruns. */
+/* A timer that is set to a time in the past expires at once, and counts its overruns. */
 static void advance_posix_timer(struct timer *timer, struct setting setting, uint64_t away_ns)
 {
     if (away_ns - timer->counted_ns < setting.value)
@@ -160,7 +161,7 @@ static void advance(struct timer *timer)
         (is_interval_timer(timer) ? advance_interval_timer : advance_posix_timer)(timer, setting, away_ns);
 }
 
-/* As the kernel does, it raises the soft limit for the next second's signal. */
+/* Enforces RLIMIT_CPU. Like the kernel, it raises the soft limit so that SIGXCPU comes once a second. */
 static void enforce_limit(void)
 {
     struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
@@ -168,7 +169,7 @@ static void enforce_limit(void)
     if (limit.rlim_cur == RLIM_INFINITY)
         return;
     uint64_t seconds =
-        (process_usage_away_ns(NULL) + arch_raw_clock_ns(CLOCK_PROCESS_CPUTIME_ID)) / NS_PER_SECOND;
+        (process_usage_away_ns(NULL) + arch_raw_clock_ns(CLOCK_PROCESS_CPUTIME_ID)) / THREAD_NS_PER_SECOND;
     ARCH_RAW(SYS_prlimit64, 0, RLIMIT_CPU, NULL, &limit);
     if (seconds >= limit.rlim_max) {
         ARCH_RAW(SYS_kill, ARCH_RAW(SYS_getpid), SIGKILL);
@@ -209,7 +210,7 @@ void process_cpu_timer_start(void)
     static _Atomic bool started;
     if (started || atomic_exchange(&started, true))
         return;
-    /* The program may have inherited them. */
+    /* The program may have inherited running timers through exec. */
     freestanding_lock(&lock);
     for (int which = ITIMER_VIRTUAL; which <= ITIMER_PROF; which++)
         timers[which] = (struct timer){.id = which, .armed = true};
@@ -224,7 +225,7 @@ static long tell(const struct timer *timer, struct itimerspec found, uint64_t aw
     uint64_t unit = unit_of(timer), value = ns_of(found.it_value, unit);
     if (away_ns > timer->counted_ns)
         found.it_value = time_of(less(value, away_ns - timer->counted_ns), unit);
-    return arch_copy_checked((void *)to, &found, sizeof found) ? -EFAULT : 0;
+    return thread_put_user(to, &found, sizeof found);
 }
 
 static long get(const struct timer *timer, long to)
@@ -237,12 +238,12 @@ static long get(const struct timer *timer, long to)
 static long set(struct timer *timer, int flags, long from, long to)
 {
     struct itimerspec wanted = {0}, old = {0};
-    if (from && arch_copy_checked(&wanted, (const void *)from, sizeof wanted))
+    if (from && thread_get_user(&wanted, from, sizeof wanted))
         return -EFAULT;
     uint64_t away_ns = away_ns_of(timer);
     struct timespec *value = &wanted.it_value;
-    if ((flags & TIMER_ABSTIME) && value->tv_sec >= 0 && (uint64_t)value->tv_nsec < NS_PER_SECOND)
-        *value = time_of(less(ns_of(*value, 1), away_ns), 1);
+    if ((flags & TIMER_ABSTIME) && thread_time_is_valid(*value))
+        *value = time_of(less(thread_time_ns(*value), away_ns), 1);
     long result = set_in_kernel(timer, flags, from ? &wanted : NULL, &old);
     if (result)
         return result;
@@ -255,60 +256,76 @@ static long set(struct timer *timer, int flags, long from, long to)
     return result;
 }
 
-static long create(struct syscall_request *request, struct process_cpu_clock clock)
+static long create(struct process_cpu_clock clock, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     struct timer timer = {.clock = clock, .tid = clock.thread ? atomic_load(&clock.thread->tid) : 0};
-    long result = timer_count < MOST_TIMERS
-                      ? syscall_forward(request->thread, SYS_timer_create, request->arguments)
-                      : -EAGAIN;
-    if (result == 0 && !arch_copy_checked(&timer.id, (const void *)request->arguments[2], sizeof timer.id))
-        timers[timer_count++] = timer;
+    struct sigevent event;
+    if (timer_count == MOST_TIMERS)
+        return -EAGAIN;
+    if (arguments[1] && thread_get_user(&event, arguments[1], sizeof event))
+        return -EFAULT;
+    long result = ARCH_RAW(SYS_timer_create, arguments[0], arguments[1] ? &event : NULL, &timer.id);
+    if (result)
+        return result;
+    if (thread_put_user(arguments[2], &timer.id, sizeof timer.id)) {
+        ARCH_RAW(SYS_timer_delete, timer.id);
+        return -EFAULT;
+    }
+    timers[timer_count++] = timer;
     if (clock.thread)
         clock.thread->usage.timed = true;
-    return result;
+    return 0;
 }
 
-static bool claim_timer(struct syscall_request *request)
+static long call_on_timer(const struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
 {
-    const long *arguments = request->arguments;
-    long number = request->number;
     int id = (int)arguments[0];
     struct process_cpu_clock clock;
     if (number == SYS_timer_create)
-        return process_usage_find_clock(request->thread, id, &clock) &&
-               syscall_request_answer(request, create(request, clock));
+        return process_usage_find_clock(thread, id, &clock) ? create(clock, arguments) : THREAD_NOT_EMULATED;
     if (number == SYS_getitimer || number == SYS_setitimer) {
         if (id != ITIMER_VIRTUAL && id != ITIMER_PROF)
-            return false;
+            return THREAD_NOT_EMULATED;
         timers[id].id = id;
-        return syscall_request_answer(request, number == SYS_getitimer
-                                                   ? get(&timers[id], arguments[1])
-                                                   : set(&timers[id], 0, arguments[1], arguments[2]));
+        return number == SYS_getitimer ? get(&timers[id], arguments[1])
+                                       : set(&timers[id], 0, arguments[1], arguments[2]);
     }
     struct timer *timer = timers + INTERVAL_TIMERS;
     while (timer < timers + timer_count && timer->id != id)
         timer++;
     if (timer == timers + timer_count)
-        return false;
+        return THREAD_NOT_EMULATED;
     if (number == SYS_timer_gettime)
-        return syscall_request_answer(request, get(timer, arguments[1]));
+        return get(timer, arguments[1]);
     if (number == SYS_timer_settime)
-        return syscall_request_answer(request, set(timer, (int)arguments[1], arguments[2], arguments[3]));
+        return set(timer, (int)arguments[1], arguments[2], arguments[3]);
     *timer = timers[--timer_count];
-    return syscall_request_answer(request, ARCH_RAW(SYS_timer_delete, id));
+    return ARCH_RAW(SYS_timer_delete, id);
 }
 
-static long sleep_on(struct thread *thread, struct process_cpu_clock clock,
-                     const long arguments[ARCH_RAW_ARGUMENTS])
+long process_cpu_timer_call(const struct thread *thread, long number,
+                            const long arguments[ARCH_RAW_ARGUMENTS])
 {
+    if (thread->is_vfork_child)
+        return THREAD_NOT_EMULATED;
+    freestanding_lock(&lock);
+    long result = call_on_timer(thread, number, arguments);
+    freestanding_unlock(&lock);
+    return result;
+}
+
+long process_cpu_timer_sleep(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+{
+    struct process_cpu_clock clock;
+    if (!process_usage_find_clock(thread, (clockid_t)arguments[0], &clock) || clock.thread == thread)
+        return THREAD_NOT_EMULATED;
     struct timespec time, tick = arch_raw_timespec(TICK_NS);
     bool absolute = arguments[1] & TIMER_ABSTIME;
-    if (arch_copy_checked(&time, (const void *)arguments[2], sizeof time))
-        return -EFAULT;
-    if (time.tv_sec < 0 || (uint64_t)time.tv_nsec >= NS_PER_SECOND)
-        return -EINVAL;
+    long result = thread_get_time(&time, arguments[2]);
+    if (result)
+        return result;
     uint64_t now = process_usage_away_ns(clock.thread) + arch_raw_clock_ns(clock.id);
-    uint64_t end = ns_of(time, 1) + (absolute ? 0 : now);
+    uint64_t end = thread_time_ns(time) + (absolute ? 0 : now);
     while (now < end && !atomic_load(&thread->interrupted)) {
         thread_block(thread, SYS_nanosleep, (long[ARCH_RAW_ARGUMENTS]){(long)&tick});
         now = process_usage_away_ns(clock.thread) + arch_raw_clock_ns(clock.id);
@@ -316,22 +333,5 @@ static long sleep_on(struct thread *thread, struct process_cpu_clock clock,
     if (now >= end)
         return 0;
     time = arch_raw_timespec(end - now);
-    return !absolute && arguments[3] && arch_copy_checked((void *)arguments[3], &time, sizeof time) ? -EFAULT
-                                                                                                    : -EINTR;
-}
-
-bool process_cpu_timer_claim(struct syscall_request *request)
-{
-    struct thread *thread = request->thread;
-    struct process_cpu_clock clock;
-    if (request->number == SYS_clock_nanosleep)
-        return process_usage_find_clock(thread, (clockid_t)request->arguments[0], &clock) &&
-               clock.thread != thread &&
-               syscall_request_answer(request, sleep_on(thread, clock, request->arguments));
-    if (thread->is_vfork_child)
-        return false;
-    freestanding_lock(&lock);
-    bool claimed = claim_timer(request);
-    freestanding_unlock(&lock);
-    return claimed;
+    return !absolute && arguments[3] && thread_put_user(arguments[3], &time, sizeof time) ? -EFAULT : -EINTR;
 }

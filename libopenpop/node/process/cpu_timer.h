@@ -1,13 +1,16 @@
-/* Timers and limits on CPU time. They stay the kernel's, which counts what runs at home. A helper thread adds
- * what runs elsewhere, at the pace of the kernel's own tick. At home, on the private stack. */
+/* Timers and limits on CPU time. The kernel keeps them, but counts only what runs at home. A helper thread
+ * adds the time on other nodes, about as often as the kernel's tick. At home, on the private stack. */
 #ifndef OPENPOP_PROCESS_CPU_TIMER_H
 #define OPENPOP_PROCESS_CPU_TIMER_H
 
-#include "node/syscall/claims.h"
+#include "node/thread/thread.h"
 
-/* Before a thread leaves the origin. */
+/* Starts the helper, unless it runs already. Call before a thread leaves the origin. */
 void process_cpu_timer_start(void);
-/* For the calls on interval timers and POSIX timers, and clock_nanosleep. */
-bool process_cpu_timer_claim(struct syscall_request *request);
+/* The calls on interval timers and POSIX timers. THREAD_NOT_EMULATED unless the clock is a CPU clock. */
+long process_cpu_timer_call(const struct thread *thread, long number,
+                            const long arguments[ARCH_RAW_ARGUMENTS]);
+/* The same for clock_nanosleep. */
+long process_cpu_timer_sleep(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
 
 #endif

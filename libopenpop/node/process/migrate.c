@@ -17,14 +17,14 @@
 #include <sched.h>
 #include <string.h>
 
-/* A recall misses a thread that is between two other nodes, so it is repeated. */
-#define RECALL_PERIOD_NS 10000000
-/* Far more than two clocks part by between two checks. */
+/* A request to migrate home misses a thread that is between two other nodes, so it is repeated. */
+#define RETRY_PERIOD_NS 10000000
+/* Far more than two nodes' clocks drift apart between two checks. */
 #define MOST_DRIFT_NS UINT64_C(2000000000)
 
-/* After so many trips in a row that a signal has overtaken, a thread stays at home for a multiple of the
- * last. */
-#define HASTY_TRIPS 3
+/* After so many trips in a row that a signal has cut short, a thread stays at home for a multiple of the time
+ * that the last one took. */
+#define STORM_TRIPS 3
 #define STAY_FACTOR 8
 #define LONGEST_STAY_NS 100000000
 
@@ -38,7 +38,7 @@ static void announce(struct thread *thread)
     transport_progress_signal(&thread->arrival_event);
 }
 
-/* Errands lead home, where the thread must exist, and will wait for the time at which it left. */
+/* The origin requires that the thread exists. It will wait until its clock shows the time of departure. */
 static bool can_arrive(const struct thread_migration_header *header)
 {
     if (transport_node != 0)
@@ -65,7 +65,7 @@ static void on_move(const struct transport_message *message)
     if (header->assigned_node != thread->assigned_node)
         coherence_note_move();
     if (transport_node != 0) {
-        /* A twin serves one thread after another. */
+        /* The slot may have passed to another of the program's threads. */
         if (thread->home_tid != header->home_tid)
             process_affinity_begin(thread);
         thread->home_tid = header->home_tid;
@@ -77,7 +77,7 @@ static void on_move(const struct transport_message *message)
         freestanding_check(process_spawn(thread, THREAD_CLONE_FLAGS, NULL), "start a thread");
 }
 
-static void on_recall(const struct transport_message *message)
+static void on_migrate_home(const struct transport_message *message)
 {
     struct thread *thread = thread_find(*(const uint32_t *)message->body);
     transport_progress_require(message, message->from == 0);
@@ -90,8 +90,7 @@ void process_migrate_open(void)
     transport_progress_handle(TRANSPORT_MOVE,
                               sizeof(struct thread_migration_header) + offsetof(struct arch_state, vector),
                               on_move);
-    transport_progress_handle(TRANSPORT_MIGRATE_HOME, sizeof(uint32_t), on_recall);
-    process_affinity_open();
+    transport_progress_handle(TRANSPORT_MIGRATE_HOME, sizeof(uint32_t), on_migrate_home);
 }
 
 void process_migrate_count(struct job_counters *counters)
@@ -110,7 +109,7 @@ void process_migrate_admit(struct thread *child, unsigned assigned_node)
     transport_progress_unlock();
 }
 
-static void recall(const struct thread *thread)
+static void request_migrate_home(const struct thread *thread)
 {
     transport_progress_lock();
     for (unsigned node = 1; node < transport_node_count; node++)
@@ -125,7 +124,7 @@ static bool signal_waits_at_home(const struct thread *thread)
 
 static void await_state(struct thread *thread)
 {
-    uint64_t recalled = 0;
+    uint64_t requested = 0;
     for (;;) {
         uint32_t seen = atomic_load(&thread->arrival_event);
         if (atomic_exchange_explicit(&thread->arrived, false, memory_order_acquire))
@@ -134,17 +133,18 @@ static void await_state(struct thread *thread)
                                                   transport_node == 0 ? &thread->interrupted : NULL};
         struct timespec deadline;
         if (signal_waits_at_home(thread)) {
-            recalled = recalled ? recalled : arch_raw_now();
-            recall(thread);
-            deadline = arch_raw_timespec(arch_raw_now() + RECALL_PERIOD_NS);
+            requested = requested ? requested : arch_raw_now();
+            request_migrate_home(thread);
+            deadline = arch_raw_timespec(arch_raw_now() + RETRY_PERIOD_NS);
             patience = (struct transport_patience){.deadline = &deadline};
         }
         transport_progress_await(&thread->arrival_event, seen, &patience);
     }
-    /* The signal came before it had been away for twice as long as it took to fetch. */
+    /* The signal cut the trip short if the thread had been away for less than twice the time that it took to
+     * come home. */
     if (signal_waits_at_home(thread))
         thread->storm.overtaken |=
-            !recalled || recalled - thread->storm.left < 2 * (arch_raw_now() - recalled);
+            !requested || requested - thread->storm.left < 2 * (arch_raw_now() - requested);
 }
 
 static void arrive(struct thread *thread, struct arch_context *context)
@@ -162,7 +162,7 @@ static void arrive(struct thread *thread, struct arch_context *context)
     thread->assigned_node = header->assigned_node;
     if (process_traced)
         process_trace_arrival(thread);
-    /* It has come to stay, and short slices would only make it switch with its neighbours more often. */
+    /* The thread will work here now, and short time slices would only cause more context switches. */
     if (thread->prompt && thread->assigned_node == 0)
         transport_progress_be_prompt(thread->prompt = false);
     thread->enlisted = (uint32_t)header->enlisted;
@@ -212,13 +212,13 @@ static void depart(struct thread *thread, const struct arch_context *context, un
                         arch_state_size(&thread->outbox));
     transport_progress_unlock();
 
-    /* Its errands at home must not queue behind the threads that work there. */
+    /* Its system calls must not queue behind the threads that work at the origin. */
     if (transport_node == 0 && !thread->prompt)
         transport_progress_be_prompt(thread->prompt = true);
 }
 
-/* The signal that a thread was recalled for may have been taken on an reason in between. */
-static bool came_for_nothing(const struct thread *thread)
+/* The thread may have taken the signal already, when it came home for a system call. */
+static bool signal_is_gone(const struct thread *thread)
 {
     return thread->migration.reason == THREAD_FOR_SIGNAL && !signal_waits_at_home(thread) &&
            thread->assigned_node != transport_node;
@@ -228,17 +228,17 @@ void process_migrate(struct thread *thread, struct arch_context *context, unsign
                      enum thread_migration_reason reason, int signal)
 {
     depart(thread, context, node, reason, signal);
-    for (arrive(thread, context); came_for_nothing(thread); arrive(thread, context))
+    for (arrive(thread, context); signal_is_gone(thread); arrive(thread, context))
         depart(thread, context, thread->assigned_node, THREAD_FOR_WORK, 0);
 }
 
-/* Signals that come faster than it travels would leave the thread no time for its own code. */
-static void judge_handler(struct thread *thread, uint64_t now)
+/* Signals that come faster than the thread migrates would leave it no time for its own code. */
+static void detect_storm(struct thread *thread, uint64_t now)
 {
     struct thread_storm *storm = &thread->storm;
     if (storm->travelled) {
         storm->count = storm->overtaken || signal_waits_at_home(thread) ? storm->count + 1 : 0;
-        if (storm->count >= HASTY_TRIPS)
+        if (storm->count >= STORM_TRIPS)
             storm->stay_until = now + BASE_MIN(STAY_FACTOR * (now - storm->handled), LONGEST_STAY_NS);
     }
     storm->travelled = storm->overtaken = false;
@@ -248,9 +248,9 @@ static void judge_handler(struct thread *thread, uint64_t now)
 void process_migrate_back(struct thread *thread, struct arch_context *context, bool from_handler)
 {
     if (from_handler)
-        judge_handler(thread, arch_raw_now());
-    thread->storm.staying = thread->storm.count >= HASTY_TRIPS && arch_raw_now() < thread->storm.stay_until;
-    /* With a signal waiting, the return from its handler takes the thread back. */
+        detect_storm(thread, arch_raw_now());
+    thread->storm.staying = thread->storm.count >= STORM_TRIPS && arch_raw_now() < thread->storm.stay_until;
+    /* If a signal is pending, the thread goes back when its handler returns. */
     if (!thread->storm.staying && !atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
         process_migrate(thread, context, thread->assigned_node, THREAD_FOR_WORK, 0);
 }

@@ -2,33 +2,34 @@
 
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
+#include "node/thread/uaccess.h"
 
 #include <string.h>
 
 /* An si_code that nobody else uses. */
-#define REMINDER (-0xb0b)
+#define KICK (-0xb0b)
 
-/* For the process. Each info is written before its bit is set. */
+/* Pending for the process. Each info is written before its bit is set. */
 static _Atomic uint64_t held;
 static siginfo_t held_info[SIGSYS + 1];
 static _Atomic uint64_t in_signalfds;
 
-static void remind(int32_t tid, int signal)
+static void kick(int32_t tid, int signal)
 {
     ARCH_RAW(SYS_rt_tgsigqueueinfo, ARCH_RAW(SYS_getpid), tid, signal,
-             (&(siginfo_t){.si_signo = signal, .si_code = REMINDER}));
+             (&(siginfo_t){.si_signo = signal, .si_code = KICK}));
 }
 
-bool process_pending_is_reminder(const siginfo_t *info)
+bool process_pending_is_kick(const siginfo_t *info)
 {
-    return info->si_code == REMINDER && (ARCH_SIGNAL_BIT(info->si_signo) & PROCESS_OUR_SIGNALS);
+    return info->si_code == KICK && (ARCH_SIGNAL_BIT(info->si_signo) & PROCESS_RESERVED_SIGNALS);
 }
 
-/* No call is intercepted inside the library, so it can do without SIGSYS. */
-void process_pending_remind_self(void)
+/* SIGSYS may be blocked here, since no call is intercepted inside the node library. */
+void process_pending_kick_self(void)
 {
-    ARCH_RAW(SYS_rt_sigprocmask, SIG_BLOCK, &(uint64_t){ARCH_SIGNAL_BIT(SIGSYS)}, NULL, sizeof(uint64_t));
-    remind(thread_self()->home_tid, SIGSYS);
+    thread_sigmask(SIG_BLOCK, ARCH_SIGNAL_BIT(SIGSYS));
+    kick(thread_self()->home_tid, SIGSYS);
 }
 
 static void hold_for(struct thread *thread, const siginfo_t *info)
@@ -40,7 +41,7 @@ static void hold_for(struct thread *thread, const siginfo_t *info)
 void process_pending_post(struct thread *thread, const siginfo_t *info)
 {
     hold_for(thread, info);
-    remind(thread->tid, SIGBUS);
+    kick(thread->tid, SIGBUS);
 }
 
 void process_pending_hold(struct thread *thread, const siginfo_t *info)
@@ -59,12 +60,12 @@ void process_pending_hold(struct thread *thread, const siginfo_t *info)
     }
     held_info[info->si_signo] = *info;
     held |= bit;
-    /* Without the lock, which this thread may hold: the origin's slots only ever grow in number. A SIGSYS
-     * could merge with that of a system call, whereas a fault is simply repeated. */
+    /* This thread may hold the lock already, but needs none: the origin never closes a slot. The kick is a
+     * SIGBUS because a fault that merges with it is simply repeated, whereas a system call would be lost. */
     for (uint32_t slot = 0; slot < thread_slot_count(); slot++) {
         const struct thread *other = thread_find(slot);
         if (other && other->tid > 0 && ((~other->mask | other->pending.awaited) & bit))
-            remind(other->tid, SIGBUS);
+            kick(other->tid, SIGBUS);
     }
 }
 
@@ -89,8 +90,7 @@ uint64_t process_pending_among(struct thread *thread, uint64_t wanted)
 static void dequeue(struct thread *thread, int signal, siginfo_t *info)
 {
     struct thread_pending *pending = &thread->pending;
-    uint64_t queued = PROCESS_QUEUED_SIGNALS, before = 0;
-    ARCH_RAW(SYS_rt_sigprocmask, SIG_BLOCK, &queued, &before, sizeof queued);
+    uint64_t mask = thread_sigmask(SIG_BLOCK, PROCESS_QUEUED_SIGNALS);
     siginfo_t *entry = thread->signal_queue, *end = entry + --pending->queue_length;
     while (entry->si_signo != signal)
         entry++;
@@ -100,7 +100,7 @@ static void dequeue(struct thread *thread, int signal, siginfo_t *info)
         entry++;
     if (entry == end)
         pending->held &= ~ARCH_SIGNAL_BIT(signal);
-    ARCH_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+    thread_sigmask(SIG_SETMASK, mask);
 }
 
 bool process_pending_take(struct thread *thread, uint64_t wanted, siginfo_t *info)
@@ -120,23 +120,27 @@ bool process_pending_take(struct thread *thread, uint64_t wanted, siginfo_t *inf
 
 /* ---- System calls ---- */
 
-static long list(const struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_pending_list(const struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     uint64_t set = 0;
     long result = ARCH_RAW(SYS_rt_sigpending, &set, arguments[1]);
     set = (set | held | thread->pending.held) & thread->mask;
-    return result == 0 && arch_copy_checked((void *)arguments[0], &set, (size_t)arguments[1]) ? -EFAULT
-                                                                                              : result;
+    return result ? result : thread_put_user(arguments[0], &set, (size_t)arguments[1]);
 }
 
-/* Ours come by way of their handler, which ends the kernel's wait. */
-static long await(struct thread *thread, uint64_t set, const long arguments[ARCH_RAW_ARGUMENTS])
+/* The kernel waits for all but the reserved signals. Their handler holds them and interrupts the wait. */
+long process_pending_wait(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     struct timespec timeout;
     siginfo_t info;
-    if (arguments[2] && arch_copy_checked(&timeout, (const void *)arguments[2], sizeof timeout))
+    uint64_t set;
+    if (arguments[3] != sizeof set)
+        return -EINVAL;
+    if (thread_get_user(&set, arguments[0], sizeof set))
         return -EFAULT;
-    uint64_t kernels = set & ~PROCESS_OUR_SIGNALS;
+    if (arguments[2] && thread_get_user(&timeout, arguments[2], sizeof timeout))
+        return -EFAULT;
+    uint64_t kernels = set & ~PROCESS_RESERVED_SIGNALS;
     long result = ARCH_RAW_RESTART;
     thread->pending.awaited = set;
     if (!process_pending_among(thread, set))
@@ -146,31 +150,21 @@ static long await(struct thread *thread, uint64_t set, const long arguments[ARCH
     thread->pending.awaited = 0;
     if (result < 0 && process_pending_take(thread, set, &info))
         result = info.si_signo;
-    return result > 0 && arguments[1] && arch_copy_checked((void *)arguments[1], &info, sizeof info) ? -EFAULT
-                                                                                                     : result;
+    return result > 0 && arguments[1] && thread_put_user(arguments[1], &info, sizeof info) ? -EFAULT : result;
 }
 
-bool process_pending_claim(struct syscall_request *request)
+void process_pending_note_directed(const struct thread *sender, int32_t id, int signal)
 {
-    struct thread *thread = request->thread, *target;
-    const long *arguments = request->arguments;
+    bool ours =
+        signal > 0 && signal <= ARCH_SIGNAL_MAX && (ARCH_SIGNAL_BIT(signal) & PROCESS_RESERVED_SIGNALS);
+    struct thread *target = ours ? thread_with_id(sender, id) : NULL;
+    if (target)
+        target->pending.directed |= ARCH_SIGNAL_BIT(signal);
+}
+
+void process_pending_note_signalfd(long mask)
+{
     uint64_t set = 0;
-    switch (request->number) {
-    case SYS_rt_sigpending:
-        return syscall_request_answer(request, list(thread, arguments));
-    case SYS_rt_sigtimedwait:
-        return arguments[3] == sizeof set &&
-               !arch_copy_checked(&set, (const void *)arguments[0], sizeof set) &&
-               syscall_request_answer(request, await(thread, set, arguments));
-    case SYS_rt_tgsigqueueinfo:
-        /* Its siginfo will not tell that it is for one thread. */
-        set = ARCH_SIGNAL_BIT(((unsigned)arguments[2] - 1) % ARCH_SIGNAL_MAX + 1) & PROCESS_OUR_SIGNALS;
-        if (set && (target = thread_with_id(thread, (int32_t)arguments[1])))
-            target->pending.directed |= set;
-        return false;
-    default:
-        arch_copy_checked(&set, (const void *)arguments[1], sizeof set);
-        in_signalfds |= set;
-        return false;
-    }
+    thread_get_user(&set, mask, sizeof set);
+    in_signalfds |= set;
 }

@@ -5,14 +5,18 @@
 #include "node/collective/futex.h"
 #include "node/collective/pi_futex.h"
 #include "node/space/space.h"
+#include "node/thread/uaccess.h"
 
 /* The lowest bit of a link says that the next mutex inherits priority. */
 #define LINK_FLAG ((uintptr_t)1)
-/* Beyond the threads' slots: the middle of the room for private links, and how far it reaches each way. */
+/* The private list's links lie in a range beyond the threads' slots. This is its middle, and its radius. */
 #define LINKS (FREESTANDING_THREADS + (UINT64_C(576) << 30))
 #define LINKS_REACH (UINT64_C(440) << 30)
-/* Beside LINK_FLAG, for a visitor: the thread is locking or unlocking this one. */
+/* A visitor's flag beside LINK_FLAG: the thread is locking or unlocking this mutex. */
 #define IN_PROGRESS ((uintptr_t)2)
+
+/* Some thread has held a mutex that other processes can reach. */
+static _Atomic bool any_is_public;
 
 static void show_kernel(uintptr_t head)
 {
@@ -35,8 +39,8 @@ long process_robust_get(const struct thread *thread, const long arguments[ARCH_R
     const struct thread *subject = thread_with_id(thread, (int32_t)arguments[0]);
     if (subject)
         head = subject->robust.head;
-    if (result == 0 && (arch_copy_checked((void *)arguments[2], &size, sizeof size) ||
-                        arch_copy_checked((void *)arguments[1], &head, sizeof head)))
+    if (result == 0 && (thread_put_user(arguments[2], &size, sizeof size) ||
+                        thread_put_user(arguments[1], &head, sizeof head)))
         return -EFAULT;
     return result;
 }
@@ -58,7 +62,7 @@ static void walk(struct thread *thread, visitor *visit)
         return;
     uintptr_t link = (uintptr_t)head.list.next, next;
     for (int i = 0; i < ROBUST_LIST_LIMIT && (link & ~LINK_FLAG) != start; i++, link = next) {
-        /* First, because the next owner rewrites the link. */
+        /* Read before the visit, because the mutex's next owner rewrites the link. */
         if (arch_copy_checked(&next, (const void *)(link & ~LINK_FLAG), sizeof next))
             break;
         visit_entry(thread, visit, link, head.futex_offset, 0);
@@ -66,13 +70,15 @@ static void walk(struct thread *thread, visitor *visit)
     visit_entry(thread, visit, (uintptr_t)head.list_op_pending, head.futex_offset, IN_PROGRESS);
 }
 
-/* The kernel finds every word at one distance from its link. The first word decides it. */
+/* Adds a mutex to the private list if other processes can reach it. The kernel finds each futex word at one
+ * fixed offset from its link, which the first such mutex decides. */
 static void note_public(struct thread *thread, uintptr_t flags, uintptr_t word)
 {
     static _Atomic uintptr_t first;
     struct robust_list_head *head = &thread->robust.private_head;
     if (collective_futex_is_shared(word))
         return;
+    any_is_public = true;
     atomic_compare_exchange_strong(&first, &(uintptr_t){0}, word);
     if (word - first + LINKS_REACH > 2 * LINKS_REACH)
         freestanding_fatal(
@@ -86,7 +92,7 @@ static void note_public(struct thread *thread, uintptr_t flags, uintptr_t word)
         head->list_op_pending = (struct robust_list *)(link | (flags & LINK_FLAG));
         return;
     }
-    /* They may be there already. */
+    /* These fail harmlessly if the pages are mapped already. */
     freestanding_map_at(BASE_ROUND_DOWN(link, coherence_page_size), coherence_page_size);
     freestanding_map_at(BASE_ROUND_DOWN(link + sizeof link - 1, coherence_page_size), coherence_page_size);
     if (arch_copy_checked((void *)link, &head->list, sizeof head->list))
@@ -99,13 +105,14 @@ void process_robust_depart(struct thread *thread)
     struct thread_robust *robust = &thread->robust;
     if (robust->noted)
         return;
-    robust->noted = true;
     walk(thread, note_public);
     if (robust->private_head.list.next)
         show_kernel((uintptr_t)&robust->private_head);
+    /* Only now, because process_robust_gather skips a thread that has this set. */
+    robust->noted = true;
 }
 
-/* The kernel gives up at the first word that it cannot write. */
+/* Fetches the word for writing, since the kernel gives up at the first one that it cannot write. */
 static void touch(struct thread *thread, uintptr_t flags, uintptr_t word)
 {
     (void)thread;
@@ -125,8 +132,6 @@ void process_robust_resume(struct thread *thread)
     *robust = (struct thread_robust){.head = robust->head};
 }
 
-static _Atomic bool any_is_public; /* at some time */
-
 static void look_for_public(struct thread *thread, uintptr_t flags, uintptr_t word)
 {
     (void)thread;
@@ -135,7 +140,7 @@ static void look_for_public(struct thread *thread, uintptr_t flags, uintptr_t wo
         any_is_public = true;
 }
 
-/* Those lists that the kernel would read in shared memory. Their threads may be running. */
+/* Walks the lists that the kernel would read in shared memory. Their threads may be running. */
 static void walk_all(visitor *visit)
 {
     for (uint32_t slot = 0; slot < thread_slot_count(); slot++) {

@@ -1,5 +1,5 @@
-/* Robust mutexes. The kernel walks a thread's list of them when it ends, but cannot fetch the list's pages.
- * For a thread's own slot, at home, on the private stack. */
+/* Robust mutexes. The kernel walks a thread's list of them when the thread ends, but cannot fetch the list's
+ * pages. For a thread at home, on its private stack. */
 #ifndef OPENPOP_PROCESS_ROBUST_H
 #define OPENPOP_PROCESS_ROBUST_H
 
@@ -9,9 +9,9 @@
 long process_robust_set(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
 long process_robust_get(const struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
 
-/* Other processes must be told even if the program is killed. So before the thread's pages can leave with it,
- * the kernel gets a private list of the mutexes which those processes can reach. They are in
- * the origin's own memory, so it holds until the thread runs the program's code at home again. */
+/* Other processes must learn of the owner's death even if the program is killed. So before a thread migrates,
+ * the kernel gets a private list of the mutexes that other processes can reach. Only the origin has their
+ * memory, so the list stays right until the thread runs the program's code at home again, and resumes. */
 void process_robust_depart(struct thread *thread);
 void process_robust_resume(struct thread *thread);
 

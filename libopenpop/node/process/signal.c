@@ -2,16 +2,16 @@
 #include "node/space/files.h"
 
 #include "common/freestanding/freestanding.h"
-#include "node/process/migrate.h"
 #include "node/process/pending.h"
 #include "node/process/robust.h"
 #include "node/process/trace_writer.h"
+#include "node/thread/uaccess.h"
 #include "node/transport/progress.h"
 
-#define OURS PROCESS_OUR_SIGNALS
+#define RESERVED PROCESS_RESERVED_SIGNALS
 #define QUEUED PROCESS_QUEUED_SIGNALS
-#define OURS_AWAY                                                                                            \
-    (OURS | ARCH_SIGNAL_BIT(SIGILL) | ARCH_SIGNAL_BIT(SIGFPE) | ARCH_SIGNAL_BIT(SIGTRAP) |                   \
+#define RESERVED_AWAY                                                                                        \
+    (RESERVED | ARCH_SIGNAL_BIT(SIGILL) | ARCH_SIGNAL_BIT(SIGFPE) | ARCH_SIGNAL_BIT(SIGTRAP) |               \
      ARCH_SIGNAL_BIT(PROCESS_MIGRATE_HOME_SIGNAL))
 #define UNBLOCKABLE (ARCH_SIGNAL_BIT(SIGKILL) | ARCH_SIGNAL_BIT(SIGSTOP))
 /* The flags that the kernel must still see. */
@@ -22,8 +22,9 @@
 /* What the program has set, by signal number. */
 static struct arch_action actions[ARCH_SIGNAL_MAX + 1];
 static struct freestanding_lock actions_lock;
-static _Atomic uint64_t intercepted; /* at some time */
+static _Atomic uint64_t intercepted; /* now or earlier */
 static process_handler *our_handler;
+static const struct arch_action default_action = {.handler = (uintptr_t)SIG_DFL};
 
 static bool is_caught(const struct arch_action *action)
 {
@@ -35,12 +36,7 @@ static long set_action(int signal, const struct arch_action *action)
     return ARCH_RAW(SYS_rt_sigaction, signal, action, NULL, sizeof action->mask);
 }
 
-static void set_mask(uint64_t mask)
-{
-    ARCH_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
-}
-
-/* A fault may nest, and any other signal is put off. */
+/* Only the handlers of faults may nest. Real-time signals block one another, to keep their order. */
 static long intercept(int signal, uint64_t flags)
 {
     intercepted |= ARCH_SIGNAL_BIT(signal);
@@ -64,15 +60,15 @@ uint64_t process_signal_intercepted(void)
 
 static long install(int signal, const struct arch_action *action)
 {
-    if (ARCH_SIGNAL_BIT(signal) & OURS)
+    if (ARCH_SIGNAL_BIT(signal) & RESERVED)
         return 0;
     return is_caught(action) ? intercept(signal, action->flags & KERNEL_FLAGS) : set_action(signal, action);
 }
 
-/* The later signals of a queue stay with the kernel until those that wait here are gone. */
+/* A signal that is held here is blocked, so that later ones of its number stay in the kernel's queue. */
 static uint64_t kernel_mask(const struct thread *thread, uint64_t mask)
 {
-    return transport_node == 0 ? (mask | thread->pending.held) & ~(OURS | UNBLOCKABLE) : ~OURS_AWAY;
+    return transport_node == 0 ? (mask | thread->pending.held) & ~(RESERVED | UNBLOCKABLE) : ~RESERVED_AWAY;
 }
 
 uint64_t process_signal_kernel_mask(uint64_t mask)
@@ -80,7 +76,7 @@ uint64_t process_signal_kernel_mask(uint64_t mask)
     struct thread *thread = thread_self();
     thread->pending.awaited = ~mask;
     if (process_pending_among(thread, ~mask))
-        process_pending_remind_self();
+        process_pending_kick_self();
     return kernel_mask(thread, mask);
 }
 
@@ -89,24 +85,20 @@ void process_signal_open(struct thread *first, process_handler *handler)
     our_handler = handler;
     for (int signal = 1; signal <= ARCH_SIGNAL_MAX; signal++) {
         ARCH_RAW(SYS_rt_sigaction, signal, NULL, &actions[signal], sizeof actions->mask);
-        if (ARCH_SIGNAL_BIT(signal) & OURS)
-            freestanding_check(intercept(signal, SA_NODEFER | SA_RESTART), "catch faults");
-        else if (transport_node != 0 && (ARCH_SIGNAL_BIT(signal) & OURS_AWAY))
+        if (ARCH_SIGNAL_BIT(signal) & (transport_node == 0 ? RESERVED : RESERVED_AWAY))
             freestanding_check(
-                intercept(signal, (signal == PROCESS_MIGRATE_HOME_SIGNAL ? 0 : SA_NODEFER) | SA_RESTART),
+                intercept(signal, SA_RESTART | (signal == PROCESS_MIGRATE_HOME_SIGNAL ? 0 : SA_NODEFER)),
                 "catch faults");
     }
-    uint64_t mask = 0;
-    ARCH_RAW(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
-    first->mask = mask;
+    first->mask = thread_sigmask(SIG_BLOCK, 0);
     first->signal_stack.ss_flags = SS_DISABLE;
-    /* On the other nodes this is the service thread, which takes none. */
-    set_mask(transport_node == 0 ? kernel_mask(first, first->mask) : UINT64_MAX);
+    /* On the other nodes the caller becomes the service thread, which takes no signal. */
+    thread_sigmask(SIG_SETMASK, transport_node == 0 ? kernel_mask(first, first->mask) : UINT64_MAX);
 }
 
 void process_signal_block_programs(void)
 {
-    set_mask(~OURS);
+    thread_sigmask(SIG_SETMASK, ~RESERVED);
 }
 
 /* ---- Delivery ---- */
@@ -154,8 +146,8 @@ void process_signal_report_raise(const struct thread *thread, int signal)
 static void take_default(const siginfo_t *info, struct thread *thread)
 {
     process_trace_writer_flush(false);
-    set_action(info->si_signo, &(struct arch_action){.handler = (uintptr_t)SIG_DFL});
-    set_mask(UINT64_MAX);
+    set_action(info->si_signo, &default_action);
+    thread_sigmask(SIG_SETMASK, UINT64_MAX);
     thread->mask &= ~ARCH_SIGNAL_BIT(info->si_signo);
     send_to_self(info);
 }
@@ -229,9 +221,10 @@ void process_signal_expect_fault(struct thread *thread, const struct arch_contex
 {
     thread->fault_pc = arch_context_pc(context);
     thread->fault_node = node;
-    if (ARCH_SIGNAL_BIT(signal) & OURS)
+    if (ARCH_SIGNAL_BIT(signal) & RESERVED)
         return;
-    /* The kernel would end the process without telling us. An illegal instruction may be legal here. */
+    /* The kernel would end the process before we could name the node. But an instruction that was illegal
+     * there may be legal here. */
     freestanding_lock(&actions_lock);
     bool blocked = thread->mask & ARCH_SIGNAL_BIT(signal), caught = is_caught(&actions[signal]);
     if (blocked || (!caught && signal != SIGILL))
@@ -259,8 +252,8 @@ static void deliver(struct thread *thread, const siginfo_t *info, struct arch_co
         space_files_revalidate(thread);
         run_handler(thread, &action, info, context);
     } else if (is_sample(info)) {
-        /* It was caught when it was sent. */
-    } else if (!(ARCH_SIGNAL_BIT(info->si_signo) & OURS)) {
+        /* The profiler has removed its handler since the sample was sent. */
+    } else if (!(ARCH_SIGNAL_BIT(info->si_signo) & RESERVED)) {
         reinstall(info->si_signo);
         send_to_self(info);
     } else if (action.handler == (uintptr_t)SIG_DFL) {
@@ -268,16 +261,16 @@ static void deliver(struct thread *thread, const siginfo_t *info, struct arch_co
     }
 }
 
-/* At home. The library's last step delivers it. */
-static void ours_arrived(struct thread *thread, const siginfo_t *info, struct arch_context *context)
+/* At home. process_signal_leave delivers the signal. */
+static void reserved_arrived(struct thread *thread, const siginfo_t *info, struct arch_context *context)
 {
     uint64_t bit = ARCH_SIGNAL_BIT(info->si_signo), wanted = ~thread->mask | thread->pending.awaited;
     uintptr_t handler = actions[info->si_signo].handler;
     bool acts_now = bit & ~thread->mask & ~thread->pending.awaited;
-    if (process_pending_is_reminder(info) || (acts_now && handler == (uintptr_t)SIG_IGN)) {
+    if (process_pending_is_kick(info) || (acts_now && handler == (uintptr_t)SIG_IGN)) {
         /* There is nothing to hold. */
     } else if (acts_now && handler == (uintptr_t)SIG_DFL && thread_is_in_library(thread, context)) {
-        set_action(info->si_signo, &(struct arch_action){.handler = (uintptr_t)SIG_DFL});
+        set_action(info->si_signo, &default_action);
         send_to_self(info);
     } else {
         process_pending_hold(thread, info);
@@ -286,50 +279,52 @@ static void ours_arrived(struct thread *thread, const siginfo_t *info, struct ar
         return;
     interrupt(thread, context);
     if (thread->leaving && thread_is_in_library(thread, context)) {
-        process_pending_remind_self();
+        process_pending_kick_self();
         context->mask |= ARCH_SIGNAL_BIT(SIGSYS);
     }
 }
 
-void process_signal_arrived(struct thread *thread, siginfo_t *info, struct arch_context *context)
+bool process_signal_arrived(struct thread *thread, siginfo_t *info, struct arch_context *context)
 {
     uint64_t bit = ARCH_SIGNAL_BIT(info->si_signo);
     bool queues = transport_node == 0 && (bit & QUEUED) && (!thread->leaving || thread->guarded);
-    if (transport_node == 0 && (bit & OURS)) {
-        ours_arrived(thread, info, context);
+    if (transport_node == 0 && (bit & RESERVED)) {
+        reserved_arrived(thread, info, context);
     } else if (queues && process_pending_queue(thread, info)) {
         context->mask |= bit;
         interrupt(thread, context);
     } else if (is_sample(info) && thread_is_in_library(thread, context)) {
         process_pending_post(thread, info);
     } else if (thread_is_in_library(thread, context)) {
-        if (bit & OURS)
-            set_action(info->si_signo, &(struct arch_action){.handler = (uintptr_t)SIG_DFL});
+        if (bit & RESERVED)
+            set_action(info->si_signo, &default_action);
         else
             context->mask |= bit;
         send_to_self(info);
         interrupt(thread, context);
     } else if (transport_node != 0) {
-        /* The twin must be able to be recalled again. */
-        set_mask(kernel_mask(thread, 0));
-        process_migrate(thread, context, 0, THREAD_FOR_SIGNAL, 0);
+        /* Unblock the signal, since the proxy thread stays in this handler until the thread returns. */
+        thread_sigmask(SIG_SETMASK, kernel_mask(thread, 0));
+        return true;
     } else {
         deliver(thread, info, context);
     }
+    return false;
 }
 
 void process_signal_leave(struct thread *thread, struct arch_context *context)
 {
-    /* From here on a real-time signal must stay with the kernel. Most programs catch none. */
+    /* From here on a real-time signal must stay with the kernel. Most programs catch none, and skip the call.
+     */
     thread->guarded = transport_node == 0 && (intercepted & QUEUED);
     if (thread->guarded)
-        ARCH_RAW(SYS_rt_sigprocmask, SIG_BLOCK, &(uint64_t){QUEUED}, NULL, sizeof(uint64_t));
+        thread_sigmask(SIG_BLOCK, QUEUED);
     thread->leaving = true;
     if (thread->pending.awaited)
         thread->pending.awaited = 0;
     for (siginfo_t info; process_pending_take(thread, ~thread->mask, &info);)
         deliver(thread, &info, context);
-    /* Whatever was sent again is unblocked by the return, and arrives then. */
+    /* The return from the handler unblocks any deferred signal, which then arrives. */
     atomic_store_explicit(&thread->interrupted, 0, memory_order_relaxed);
     context->mask = kernel_mask(thread, thread->mask);
 }
@@ -342,7 +337,7 @@ long process_signal_action(struct thread *thread, const long arguments[ARCH_RAW_
     struct arch_action wanted;
     if (signal < 1 || signal > ARCH_SIGNAL_MAX || arguments[3] != sizeof wanted.mask)
         return -EINVAL;
-    if (arguments[1] && arch_copy_checked(&wanted, (const void *)arguments[1], sizeof wanted))
+    if (arguments[1] && thread_get_user(&wanted, arguments[1], sizeof wanted))
         return -EFAULT;
     freestanding_lock(&actions_lock);
     struct arch_action old = actions[signal];
@@ -350,27 +345,29 @@ long process_signal_action(struct thread *thread, const long arguments[ARCH_RAW_
     if (arguments[1] && result == 0 && !thread->is_vfork_child)
         actions[signal] = wanted;
     freestanding_unlock(&actions_lock);
-    if (result == 0 && arguments[2] && arch_copy_checked((void *)arguments[2], &old, sizeof old))
+    if (result == 0 && arguments[2] && thread_put_user(arguments[2], &old, sizeof old))
         return -EFAULT;
     return result;
 }
 
-/* At once, not at the return: the thread may leave the node first, and a signal must then fetch it. */
+/* This cannot wait for the handler's return. The thread may migrate first, and a signal must then bring it
+ * home. */
 static void change_mask(struct thread *thread, uint64_t mask)
 {
     thread->mask = mask & ~UNBLOCKABLE;
-    set_mask(kernel_mask(thread, mask));
+    thread_sigmask(SIG_SETMASK, kernel_mask(thread, mask));
     if (process_pending_among(thread, ~mask))
         atomic_store_explicit(&thread->interrupted, 1, memory_order_relaxed);
 }
 
-/* A signal that was put off is this thread's already. It must be handled before it is blocked, since the
- * thread may never take it afterwards, while another could have. */
+/* Blocks the signals in the kernel, and returns false if one has been deferred meanwhile. That one is bound
+ * to this thread and must be handled first: once blocked it might stay pending for ever, though another
+ * thread could have taken it. */
 static bool block_first(struct thread *thread, uint64_t mask)
 {
     if (!(mask & ~thread->mask & ~UNBLOCKABLE))
         return true;
-    set_mask(kernel_mask(thread, thread->mask | mask));
+    thread_sigmask(SIG_SETMASK, kernel_mask(thread, thread->mask | mask));
     return !atomic_load_explicit(&thread->interrupted, memory_order_relaxed);
 }
 
@@ -381,7 +378,7 @@ long process_signal_mask(struct thread *thread, const long arguments[ARCH_RAW_AR
         return -EINVAL;
     if (arguments[1]) {
         int how = (int)arguments[0];
-        if (arch_copy_checked(&given, (const void *)arguments[1], sizeof given))
+        if (thread_get_user(&given, arguments[1], sizeof given))
             return -EFAULT;
         if (how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK)
             return -EINVAL;
@@ -390,7 +387,7 @@ long process_signal_mask(struct thread *thread, const long arguments[ARCH_RAW_AR
             return ARCH_RAW_RESTART;
         change_mask(thread, mask);
     }
-    return arguments[2] && arch_copy_checked((void *)arguments[2], &old, sizeof old) ? -EFAULT : 0;
+    return arguments[2] ? thread_put_user(arguments[2], &old, sizeof old) : 0;
 }
 
 static long change_stack(struct thread *thread, const struct arch_context *context, stack_t wanted)
@@ -413,13 +410,13 @@ long process_signal_stack(struct thread *thread, const struct arch_context *cont
     stack_t old = thread->signal_stack, wanted;
     old.ss_flags |= on_signal_stack(thread, context) ? SS_ONSTACK : 0;
     if (arguments[0]) {
-        if (arch_copy_checked(&wanted, (const void *)arguments[0], sizeof wanted))
+        if (thread_get_user(&wanted, arguments[0], sizeof wanted))
             return -EFAULT;
         long result = change_stack(thread, context, wanted);
         if (result)
             return result;
     }
-    return arguments[1] && arch_copy_checked((void *)arguments[1], &old, sizeof old) ? -EFAULT : 0;
+    return arguments[1] ? thread_put_user(arguments[1], &old, sizeof old) : 0;
 }
 
 void process_signal_return(struct thread *thread, struct arch_context *context)
@@ -445,7 +442,7 @@ void process_signal_suspended(struct thread *thread, uint64_t mask)
 
 void process_signal_show_mask(struct thread *thread, bool shown)
 {
-    set_mask(shown ? thread->mask : kernel_mask(thread, thread->mask));
+    thread_sigmask(SIG_SETMASK, shown ? thread->mask : kernel_mask(thread, thread->mask));
 }
 
 static void restore_signal_stack(void *stack)

@@ -1,18 +1,20 @@
 /* The program's signals, which all belong to the origin.
  *
- * The kernel cannot write a signal frame to a page that is on another node. So it only ever runs our
- * handlers, on the private stack, and we build the frame for the program's handler on the program's stack. A
- * signal that interrupts this library is sent again, blocked, and so arrives just as the library is left.
- * SIGBUS, SIGSEGV and SIGSYS are never really blocked or given away; the program is told what it expects.
- * Those that somebody sends, and real-time signals, wait in process/pending.h.
+ * The kernel cannot write a signal frame to a page that is on another node. So it only ever runs our handler,
+ * on the private stack, and we build the frame for the program's handler on the program's stack. A signal
+ * that interrupts the node library is deferred: it is sent again while blocked, and so arrives as the library
+ * is left. A signal for a thread that is away makes it migrate home.
  *
- * Each call is for a thread's own slot. */
+ * SIGBUS, SIGSEGV and SIGSYS are reserved: the program's mask and handlers for them are only emulated.
+ * Signals that cannot be left with the kernel wait in process/pending.h.
+ *
+ * A thread passes its own descriptor to these calls. */
 #ifndef OPENPOP_PROCESS_SIGNAL_H
 #define OPENPOP_PROCESS_SIGNAL_H
 
 #include "node/thread/thread.h"
 
-/* Fetches a thread home. Used on the other nodes only, where the program has no signals. */
+/* Makes a thread migrate home. Used on the other nodes only, where the program has no signals. */
 #define PROCESS_MIGRATE_HOME_SIGNAL ARCH_SIGNAL_MAX
 
 typedef void process_handler(int signal, siginfo_t *info, void *context);
@@ -23,12 +25,13 @@ void process_signal_open(struct thread *first, process_handler *handler);
 bool process_signal_is_caught(int signal);
 /* The signals for which the kernel may run our handler. */
 uint64_t process_signal_intercepted(void);
-/* Leaves the calling kernel thread only faults and traps: for its first and last moments. */
+/* Blocks all but the reserved signals, while a kernel thread starts or ends. */
 void process_signal_block_programs(void);
 
-/* Handles a signal that is not ours: puts it off, fetches the thread home, or delivers it. */
-void process_signal_arrived(struct thread *thread, siginfo_t *info, struct arch_context *context);
-/* At home: a fault of the program's own. */
+/* Defers or delivers a signal that somebody has sent. Returns true if the thread must migrate home to take
+ * it. */
+bool process_signal_arrived(struct thread *thread, siginfo_t *info, struct arch_context *context);
+/* At home: delivers a fault that the program itself has caused. */
 void process_signal_fault(struct thread *thread, const siginfo_t *info, struct arch_context *context);
 /* At home: the thread has come to repeat an instruction that raised `signal` on `node`. */
 void process_signal_expect_fault(struct thread *thread, const struct arch_context *context, int signal,
@@ -44,13 +47,14 @@ long process_signal_mask(struct thread *thread, const long arguments[ARCH_RAW_AR
 long process_signal_stack(struct thread *thread, const struct arch_context *context,
                           const long arguments[ARCH_RAW_ARGUMENTS]);
 void process_signal_return(struct thread *thread, struct arch_context *context);
-/* For a call that blocks under a mask of its own: edits the kernel's copy of it, and deals with its EINTR. */
+/* For a call such as sigsuspend, which blocks under a mask of its own. The first returns the mask to give the
+ * kernel, and the second is called if the result is EINTR. */
 uint64_t process_signal_kernel_mask(uint64_t mask);
 void process_signal_suspended(struct thread *thread, uint64_t mask);
 
-/* Gives the kernel the program's own mask, for exec, or ours again. */
+/* Gives the kernel the program's own mask, for exec, or ours again. No fault may happen in between. */
 void process_signal_show_mask(struct thread *thread, bool shown);
-/* In a fork's child: gives the kernel all that the program has set. */
+/* In a fork's child: gives the kernel the program's own handlers, signal stack and mask. */
 void process_signal_hand_back(struct thread *thread, struct arch_context *context);
 
 #endif

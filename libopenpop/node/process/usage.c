@@ -2,15 +2,15 @@
 
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
+#include "node/thread/uaccess.h"
 #include "node/transport/progress.h"
 
 #include <sys/resource.h>
 #include <sys/times.h>
 
 enum {
-    NS_PER_SECOND = 1000000000,
-    NS_PER_TICK = NS_PER_SECOND / 100,
-    /* An answer stays fresh for so many times as long as it took, within these bounds. */
+    NS_PER_TICK = THREAD_NS_PER_SECOND / 100,
+    /* A poll stays fresh for so many times as long as it took, within these bounds. */
     FRESH_FACTOR = 10,
     LEAST_FRESH_NS = 1000000,
     MOST_FRESH_NS = 10000000,
@@ -21,9 +21,9 @@ enum {
     CLOCK_OF_DEVICE = 3
 };
 
-/* The origin's question is an empty one. */
+/* The origin asks with an empty report. A node replies with one or more. */
 struct report {
-    uint64_t last; /* of its node's answer */
+    uint64_t last; /* report of this reply */
     struct entry {
         uint32_t slot;
         int32_t home_tid;
@@ -31,7 +31,7 @@ struct report {
     } entries[64];
 };
 
-/* At the origin, written under the hub's lock. */
+/* At the origin, written under the lock. */
 static _Atomic uint64_t total_away_ns;
 static _Atomic unsigned threads_away;
 static uint64_t awaited; /* a bit for each node */
@@ -48,10 +48,10 @@ static clockid_t clock_of(int32_t id, unsigned kind)
 
 /* ---- Counting ---- */
 
-static uint64_t away_ns_here(const struct thread *twin)
+static uint64_t away_ns_here(const struct thread *proxy)
 {
-    return twin->usage.offset +
-           arch_raw_clock_ns(clock_of(atomic_load(&twin->tid), CLOCK_OF_THREAD | CLOCK_OF_RUN_TIME));
+    return proxy->usage.offset +
+           arch_raw_clock_ns(clock_of(atomic_load(&proxy->tid), CLOCK_OF_THREAD | CLOCK_OF_RUN_TIME));
 }
 
 static void credit(struct thread *thread, uint64_t away_ns)
@@ -66,7 +66,8 @@ void process_usage_depart(struct thread *thread, struct thread_migration_header 
 {
     if (transport_node == 0) {
         threads_away++;
-        /* The clock at home goes on a little while the thread is away, and a timer would show that. */
+        /* The clock at home still runs a little while the thread is away. A timer on it would reveal that, so
+         * the clock must then be read at home. */
         header->home_ns = thread->usage.timed ? 0 : arch_raw_clock_ns(CLOCK_THREAD_CPUTIME_ID);
         header->away_ns = thread->usage.away_ns;
     } else {
@@ -84,7 +85,7 @@ void process_usage_admit(struct thread *thread)
     }
 }
 
-/* What the twin spent in waiting for it is not the thread's. */
+/* The time that the proxy thread spent waiting for the thread does not count. */
 void process_usage_arrive(struct thread *thread)
 {
     if (transport_node != 0) {
@@ -104,14 +105,14 @@ static void send_report(unsigned node, const struct report *report, size_t count
                         offsetof(struct report, entries) + count * sizeof(struct entry), NULL, 0);
 }
 
-static void report_twins(void)
+static void report_proxies(void)
 {
     struct report report = {0};
     size_t count = 0;
     for (uint32_t slot = 0; slot < thread_slot_count(); slot++) {
-        const struct thread *twin = thread_find(slot);
-        if (twin && twin->usage.counting)
-            report.entries[count++] = (struct entry){slot, twin->home_tid, away_ns_here(twin)};
+        const struct thread *proxy = thread_find(slot);
+        if (proxy && proxy->usage.counting)
+            report.entries[count++] = (struct entry){slot, proxy->home_tid, away_ns_here(proxy)};
         if (count == BASE_COUNT(report.entries)) {
             send_report(0, &report, count);
             count = 0;
@@ -129,7 +130,7 @@ static void on_usage(const struct transport_message *message)
                                                                   (!report->last || (awaited & sender))
                                                             : message->from == 0);
     if (transport_node != 0) {
-        report_twins();
+        report_proxies();
         return;
     }
     for (size_t i = 0; i < (message->size - offsetof(struct report, entries)) / sizeof(struct entry); i++) {
@@ -196,18 +197,13 @@ bool process_usage_find_clock(const struct thread *caller, clockid_t id, struct 
     return clock->thread;
 }
 
-static long give(long to, const void *from, size_t size, long result)
-{
-    return arch_raw_failed(result) || !arch_copy_checked((void *)to, from, size) ? result : -EFAULT;
-}
-
 static long get_times(long to)
 {
     struct tms ticks = {0};
     uint64_t ns = process_usage_away_ns(NULL);
     long result = ARCH_RAW(SYS_times, &ticks);
     ticks.tms_utime += (clock_t)(ns / NS_PER_TICK);
-    return give(to, &ticks, sizeof ticks, result);
+    return thread_put_user(to, &ticks, sizeof ticks) ? -EFAULT : result;
 }
 
 static long get_clock(const struct process_cpu_clock *clock, long to)
@@ -215,8 +211,8 @@ static long get_clock(const struct process_cpu_clock *clock, long to)
     struct timespec time = {0};
     uint64_t ns = process_usage_away_ns(clock->thread);
     long result = ARCH_RAW(SYS_clock_gettime, clock->id, &time);
-    time = arch_raw_timespec(ns + (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec);
-    return give(to, &time, sizeof time, result);
+    time = arch_raw_timespec(ns + thread_time_ns(time));
+    return result ? result : thread_put_user(to, &time, sizeof time);
 }
 
 static long get_usage(const struct thread *thread, int who, long to)
@@ -224,26 +220,23 @@ static long get_usage(const struct thread *thread, int who, long to)
     struct rusage usage = {0};
     uint64_t ns = process_usage_away_ns(who == RUSAGE_THREAD ? thread : NULL);
     long result = ARCH_RAW(SYS_getrusage, who, &usage);
-    struct timespec user = arch_raw_timespec(ns + (uint64_t)usage.ru_utime.tv_sec * NS_PER_SECOND +
+    struct timespec user = arch_raw_timespec(ns + (uint64_t)usage.ru_utime.tv_sec * THREAD_NS_PER_SECOND +
                                              (uint64_t)usage.ru_utime.tv_usec * 1000);
     usage.ru_utime = (struct timeval){.tv_sec = user.tv_sec, .tv_usec = user.tv_nsec / 1000};
-    return give(to, &usage, sizeof usage, result);
+    return result ? result : thread_put_user(to, &usage, sizeof usage);
 }
 
-bool process_usage_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
-                        long *result)
+long process_usage_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     struct process_cpu_clock clock;
     int first = (int)arguments[0];
     if (thread->is_vfork_child)
-        return false;
+        return THREAD_NOT_EMULATED;
     if (number == SYS_times && arguments[0])
-        *result = get_times(arguments[0]);
-    else if (number == SYS_getrusage && (first == RUSAGE_SELF || first == RUSAGE_THREAD))
-        *result = get_usage(thread, first, arguments[1]);
-    else if (number == SYS_clock_gettime && process_usage_find_clock(thread, first, &clock))
-        *result = get_clock(&clock, arguments[1]);
-    else
-        return false;
-    return true;
+        return get_times(arguments[0]);
+    if (number == SYS_getrusage && (first == RUSAGE_SELF || first == RUSAGE_THREAD))
+        return get_usage(thread, first, arguments[1]);
+    if (number == SYS_clock_gettime && process_usage_find_clock(thread, first, &clock))
+        return get_clock(&clock, arguments[1]);
+    return THREAD_NOT_EMULATED;
 }

@@ -1,6 +1,6 @@
-/* CPU time. The kernel at home counts only what ran there, so each thread's time on other nodes is added, as
- * user time. A thread brings that home, and the origin asks about those that are away: at most once in a
- * millisecond, which is finer than the tick at which Linux counts other running threads.
+/* CPU time. The origin's kernel counts only what ran there, so each thread's time on other nodes is added, as
+ * user time. That time travels in the migration header. The origin also polls for the threads that are away,
+ * at most once a millisecond, which is finer than the tick at which Linux counts other running threads.
  *
  * On a private stack, without the lock, unless said otherwise. */
 #ifndef OPENPOP_PROCESS_USAGE_H
@@ -10,7 +10,7 @@
 
 void process_usage_open(void);
 
-/* For a thread that moves. The first two need the lock. */
+/* For a thread that migrates. The first two need the lock. */
 void process_usage_depart(struct thread *thread, struct thread_migration_header *header);
 void process_usage_admit(struct thread *thread);
 void process_usage_arrive(struct thread *thread);
@@ -29,8 +29,7 @@ bool process_usage_find_clock(const struct thread *caller, clockid_t id, struct 
 /* The time that a thread, or with NULL the program, has run on other nodes. It never falls. */
 uint64_t process_usage_away_ns(const struct thread *thread);
 
-/* clock_gettime, getrusage or times. False if the kernel's answer will do. */
-bool process_usage_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
-                        long *result);
+/* clock_gettime, getrusage or times. May return THREAD_NOT_EMULATED. */
+long process_usage_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
 
 #endif

@@ -2,7 +2,8 @@
 
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
-#include "node/syscall/dispatch.h"
+#include "node/syscall/forward.h"
+#include "node/thread/uaccess.h"
 #include "node/transport/progress.h"
 
 #include <fcntl.h>
@@ -20,8 +21,8 @@ enum {
 static struct context {
     uintptr_t id; /* 0 if free */
     size_t capacity, first, count;
-    size_t promised;         /* to requests under way */
-    _Atomic uint32_t change; /* of any of those */
+    size_t reserved;         /* events, for requests under way */
+    _Atomic uint32_t change; /* counts changes to these fields */
 } contexts[CONTEXTS_MAX];
 /* Its holder must not touch shared memory. */
 static struct freestanding_lock lock;
@@ -38,7 +39,7 @@ static struct io_event *event_at(const struct context *context, size_t index)
 }
 
 /* Returns with the lock held, unless there is no such context. */
-static struct context *take(uintptr_t id)
+static struct context *lock_entry(uintptr_t id)
 {
     freestanding_lock(&lock);
     for (size_t i = 0; i < CONTEXTS_MAX; i++)
@@ -48,9 +49,9 @@ static struct context *take(uintptr_t id)
     return NULL;
 }
 
-static struct context *take_used(uintptr_t id)
+static struct context *lock_context(uintptr_t id)
 {
-    return id ? take(id) : NULL;
+    return id ? lock_entry(id) : NULL;
 }
 
 static void announce_and_unlock(struct context *context)
@@ -62,7 +63,7 @@ static void announce_and_unlock(struct context *context)
 
 static long destroy(uintptr_t id)
 {
-    struct context *context = take_used(id);
+    struct context *context = lock_context(id);
     if (!context)
         return -EINVAL;
     ARCH_RAW(SYS_munmap, id, size_of(context->capacity));
@@ -78,7 +79,7 @@ static long set_up(unsigned events, uintptr_t *where)
         return -EFAULT;
     if (id || !events)
         return -EINVAL;
-    struct context *context = events <= EVENTS_MAX ? take(0) : NULL;
+    struct context *context = events <= EVENTS_MAX ? lock_entry(0) : NULL;
     if (!context)
         return -EAGAIN;
     size_t capacity = BASE_MAX(2 * (size_t)events, LEAST_EVENTS);
@@ -86,7 +87,7 @@ static long set_up(unsigned events, uintptr_t *where)
         ARCH_RAW(SYS_mmap, 0, size_of(capacity), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     context->id = id = arch_raw_failed(start) ? 0 : (uintptr_t)start;
     context->capacity = capacity;
-    context->first = context->count = context->promised = 0;
+    context->first = context->count = context->reserved = 0;
     freestanding_unlock(&lock);
     if (!id)
         return -ENOMEM;
@@ -96,8 +97,12 @@ static long set_up(unsigned events, uintptr_t *where)
     return -EFAULT;
 }
 
+struct call {
+    long number, arguments[ARCH_RAW_ARGUMENTS];
+};
+
 /* Turns `call` into the system call that does the request. Returns 0, or the error that io_submit gives. */
-static long translate(const struct iocb *block, struct iovec *buffer, struct syscall_request *call)
+static long translate(const struct iocb *block, struct iovec *buffer, struct call *call)
 {
     unsigned command = block->aio_lio_opcode;
     bool reads = command == IOCB_CMD_PREAD || command == IOCB_CMD_PREADV;
@@ -128,31 +133,32 @@ static long translate(const struct iocb *block, struct iovec *buffer, struct sys
     return 0;
 }
 
-static long submit_one(const struct syscall_request *request, uintptr_t id, struct iocb *const *pointer)
+static long submit_one(struct thread *thread, uintptr_t id, struct iocb *const *pointer)
 {
     uintptr_t address;
     struct iocb block;
     struct iovec buffer;
-    struct syscall_request call = {.thread = request->thread, .context = request->context};
+    struct call call;
     if (arch_copy_checked(&address, (const void *)pointer, sizeof address) ||
         arch_copy_checked(&block, (const void *)address, sizeof block))
         return -EFAULT;
     long result = translate(&block, &buffer, &call);
     if (result)
         return result;
-    struct context *context = take_used(id);
+    struct context *context = lock_context(id);
     if (!context)
         return -EINVAL;
-    bool has_room = context->count + context->promised < context->capacity;
-    context->promised += has_room;
+    bool has_room = context->count + context->reserved < context->capacity;
+    context->reserved += has_room;
     freestanding_unlock(&lock);
     if (!has_room)
         return -EAGAIN;
 
-    result = syscall_at_home(&call);
-    if (!(context = take_used(id)))
+    result = syscall_forward(thread, call.number, call.arguments);
+    result = syscall_forward_finish(thread, call.number, call.arguments, result);
+    if (!(context = lock_context(id)))
         return -EINVAL;
-    context->promised--;
+    context->reserved--;
     if (result != ARCH_RAW_RESTART)
         *event_at(context, context->count++) =
             (struct io_event){.data = block.aio_data, .obj = address, .res = result};
@@ -166,23 +172,21 @@ static long submit_one(const struct syscall_request *request, uintptr_t id, stru
 
 static bool exists(uintptr_t id)
 {
-    bool found = take_used(id);
+    bool found = lock_context(id);
     if (found)
         freestanding_unlock(&lock);
     return found;
 }
 
-static long submit(const struct syscall_request *request, uintptr_t id, long count,
-                   struct iocb *const *blocks)
+static long submit(struct thread *thread, uintptr_t id, long count, struct iocb *const *blocks)
 {
     if (count < 0 || !exists(id))
         return -EINVAL;
-    struct thread *thread = request->thread;
     long done = 0, result = 0;
     bool interrupted = false;
     while (done < count) {
-        result = submit_one(request, id, blocks + done);
-        /* No signal cuts the list short. One that was put off stays blocked until the library is left. */
+        result = submit_one(thread, id, blocks + done);
+        /* As on Linux, a signal does not cut the list short. A deferred one stays blocked until we return. */
         if (result == ARCH_RAW_RESTART && done)
             interrupted |= atomic_exchange(&thread->interrupted, 0);
         else if (result)
@@ -199,15 +203,14 @@ static long get_events(struct thread *thread, const long arguments[ARCH_RAW_ARGU
 {
     long least = arguments[1], most = arguments[2], done = 0, waited = 0;
     struct timespec time = {0};
-    if (arguments[4] && arch_copy_checked(&time, (const void *)arguments[4], sizeof time))
+    if (arguments[4] && thread_get_user(&time, arguments[4], sizeof time))
         return -EFAULT;
     if (least < 0 || most < least)
         return -EINVAL;
-    time = arch_raw_timespec(arch_raw_now() + (uint64_t)BASE_MIN(time.tv_sec, INT32_MAX) * 1000000000 +
-                             (uint64_t)time.tv_nsec);
+    time = arch_raw_timespec(arch_raw_now() + (time.tv_sec < 0 ? 0 : thread_time_ns(time)));
     struct transport_patience patience = {.interrupted = &thread->interrupted,
                                           .deadline = arguments[4] ? &time : NULL};
-    for (struct context *context; (context = take_used((uintptr_t)arguments[0]));) {
+    for (struct context *context; (context = lock_context((uintptr_t)arguments[0]));) {
         uint32_t seen = context->change;
         bool found = done < most && context->count;
         struct io_event event = *event_at(context, 0);
@@ -237,26 +240,21 @@ static bool has_mask(const void *pair)
     return pair && (arch_copy_checked(&mask, pair, sizeof mask) || mask);
 }
 
-bool syscall_aio_claim(struct syscall_request *request)
+long syscall_aio(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
 {
-    const long *arguments = request->arguments;
-    switch (request->number) {
+    switch (number) {
     case SYS_io_setup:
-        return syscall_request_answer(request, set_up((unsigned)arguments[0], (uintptr_t *)arguments[1]));
+        return set_up((unsigned)arguments[0], (uintptr_t *)arguments[1]);
     case SYS_io_destroy:
-        return syscall_request_answer(request, destroy((uintptr_t)arguments[0]));
+        return destroy((uintptr_t)arguments[0]);
     case SYS_io_submit:
-        return syscall_request_answer(request, submit(request, (uintptr_t)arguments[0], arguments[1],
-                                                      (struct iocb *const *)arguments[2]));
+        return submit(thread, (uintptr_t)arguments[0], arguments[1], (struct iocb *const *)arguments[2]);
     case SYS_io_getevents:
-        return syscall_request_answer(request, get_events(request->thread, arguments));
+        return get_events(thread, arguments);
     case SYS_io_pgetevents:
-        return syscall_request_answer(
-            request, has_mask((const void *)arguments[5]) ? -ENOSYS : get_events(request->thread, arguments));
-    case SYS_io_cancel:
-        /* Every request is complete. */
-        return syscall_request_answer(request, -EINVAL);
+        return has_mask((const void *)arguments[5]) ? -ENOSYS : get_events(thread, arguments);
     default:
-        return false;
+        /* io_cancel finds every request complete. */
+        return -EINVAL;
     }
 }

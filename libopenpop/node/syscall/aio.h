@@ -4,8 +4,8 @@
 #ifndef OPENPOP_SYSCALL_AIO_H
 #define OPENPOP_SYSCALL_AIO_H
 
-#include "node/syscall/claims.h"
+#include "node/thread/thread.h"
 
-bool syscall_aio_claim(struct syscall_request *request);
+long syscall_aio(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
 
 #endif

@@ -1,51 +1,34 @@
 #include "node/syscall/cpu_files.h"
 
-#include "common/base/compiler.h"
+#include "common/freestanding/text.h"
 #include "node/process/affinity.h"
+#include "node/syscall/descriptors.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 
-#define FOLDER "/sys/devices/system/cpu/"
-
-enum {
-    LIST_MAX = 4096 /* holds every other CPU */
-};
-
-/* A byte at a time, so as not to read past a shorter string. */
-static bool is_named(const char *path, const char *name)
-{
-    for (char byte; arch_copy_checked(&byte, path, 1) == 0 && byte == *name; path++, name++)
-        if (!byte)
-            return true;
-    return false;
-}
+/* Enough to list every other CPU. */
+#define LIST_MAX 4096
 
 /* A list is like "0-3,8". */
-static struct thread_cpus parse(const char *text, long size)
+static struct thread_cpus parse(const char *text)
 {
     struct thread_cpus cpus = {0};
-    unsigned first = JOB_MAX_CPUS, number = 0;
-    for (long i = 0; i < size; i++) {
-        if (text[i] >= '0' && text[i] <= '9') {
-            number = number * 10 + (unsigned)(text[i] - '0');
-            continue;
+    while (*text >= '0' && *text <= '9') {
+        uint64_t first = freestanding_text_number(&text, 10), last = first;
+        if (*text == '-') {
+            text++;
+            last = freestanding_text_number(&text, 10);
         }
-        for (unsigned cpu = BASE_MIN(first, number); cpu <= number && cpu < JOB_MAX_CPUS; cpu++)
-            thread_cpus_add(&cpus, cpu);
-        first = text[i] == '-' ? number : JOB_MAX_CPUS;
-        number = 0;
+        for (uint64_t cpu = first; cpu <= last && cpu < JOB_MAX_CPUS; cpu++)
+            thread_cpus_add(&cpus, (unsigned)cpu);
+        text += *text == ',';
     }
     return cpus;
 }
 
-static char *print_number(char *at, int number, char after)
+static char *print_number(char *at, int number, const char *after)
 {
-    for (int unit = 1000; unit; unit /= 10)
-        if (number >= unit || unit == 1)
-            *at++ = (char)('0' + number / unit % 10);
-    *at++ = after;
-    return at;
+    return freestanding_text_put(freestanding_text_put_number(at, (unsigned)number, 10, 1), after);
 }
 
 long syscall_cpu_files_print(char *text, const struct thread_cpus *cpus)
@@ -54,36 +37,34 @@ long syscall_cpu_files_print(char *text, const struct thread_cpus *cpus)
     THREAD_EACH_CPU(cpu, cpus)
     {
         if (!thread_cpus_has(cpus, cpu + 1))
-            at = print_number(at, cpu, thread_cpus_next(cpus, cpu) < 0 ? '\n' : ',');
+            at = print_number(at, cpu, thread_cpus_next(cpus, cpu) < 0 ? "\n" : ",");
         else if (!thread_cpus_has(cpus, cpu - 1))
-            at = print_number(at, cpu, '-');
+            at = print_number(at, cpu, "-");
     }
     return at - text;
 }
 
-static bool open_list(const char *name, int flags, long *result)
+static bool is_list_of_cpus(const char *path)
 {
-    char text[LIST_MAX] = "";
-    long file = ARCH_RAW(SYS_open, name, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    struct thread_cpus real = parse(text, ARCH_RAW(SYS_read, file, text, sizeof text)), all = real;
-    ARCH_RAW(SYS_close, file);
-    THREAD_EACH_CPU(cpu, process_affinity_job_cpus())
-    thread_cpus_add(&all, cpu);
-    if (thread_cpus_equal(&all, &real))
-        return false;
-    *result = ARCH_RAW(SYS_memfd_create, name, flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
-    if (*result >= 0)
-        ARCH_RAW(SYS_pwrite64, *result, text, syscall_cpu_files_print(text, &all), 0);
-    return true;
+    const char *name = freestanding_text_after(path, "/sys/devices/system/cpu/");
+    return name && (freestanding_text_equal(name, "online") || freestanding_text_equal(name, "possible") ||
+                    freestanding_text_equal(name, "present"));
 }
 
-bool syscall_cpu_files_open(const char *path, int flags, long *result)
+void syscall_cpu_files_opened(int descriptor, const char *path)
 {
-    static const char *const names[] = {FOLDER "online", FOLDER "possible", FOLDER "present"};
-    for (size_t i = 0; i < BASE_COUNT(names) && (flags & (O_ACCMODE | O_DIRECTORY | O_PATH)) == O_RDONLY; i++)
-        if (is_named(path, names[i]))
-            return open_list(names[i], flags, result);
-    return false;
+    if (!is_list_of_cpus(path))
+        return;
+    char text[LIST_MAX] = "";
+    if (ARCH_RAW(SYS_pread64, descriptor, text, sizeof text - 1, 0) < 0)
+        return;
+    struct thread_cpus real = parse(text), all = real;
+    THREAD_EACH_CPU(cpu, process_affinity_job_cpus())
+    thread_cpus_add(&all, cpu);
+    long copy = thread_cpus_equal(&all, &real) ? -1 : ARCH_RAW(SYS_memfd_create, path, MFD_CLOEXEC);
+    if (copy < 0)
+        return;
+    ARCH_RAW(SYS_pwrite64, copy, text, syscall_cpu_files_print(text, &all), 0);
+    syscall_descriptors_replace(descriptor, (int)copy);
+    ARCH_RAW(SYS_close, copy);
 }

@@ -5,10 +5,8 @@
 
 #include "node/thread/cpus.h"
 
-#include <stdbool.h>
-
-/* open(2). False if the call is for another file, or the real one will do. */
-bool syscall_cpu_files_open(const char *path, int flags, long *result);
+/* For each descriptor that the program has opened by name. Replaces it if it is one of those files. */
+void syscall_cpu_files_opened(int descriptor, const char *path);
 /* Writes a line like "0-3,8", of at most 4 KiB, and returns its length. */
 long syscall_cpu_files_print(char *text, const struct thread_cpus *cpus);
 

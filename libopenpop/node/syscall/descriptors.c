@@ -21,6 +21,63 @@ bool syscall_descriptors_is_ours(int descriptor)
     return descriptor >= 0 && freestanding_next_kept((unsigned)descriptor) == descriptor;
 }
 
+/* The calls with which a program may try a descriptor that it does not know to be open. */
+static bool may_probe(long number)
+{
+    switch (number) {
+#ifdef SYS_dup2
+    case SYS_dup2:
+#endif
+    case SYS_close:
+    case SYS_dup:
+    case SYS_dup3:
+    case SYS_fcntl:
+    case SYS_fstat:
+    case SYS_newfstatat:
+    case SYS_statx:
+    case SYS_ioctl:
+    case SYS_lseek:
+    case SYS_read:
+    case SYS_write:
+        return true;
+    default:
+        return false;
+    }
+}
+
+void syscall_descriptors_hide(long number, long arguments[ARCH_RAW_ARGUMENTS])
+{
+    /* No descriptor is this high, so the kernel gives its own error. */
+    if (may_probe(number) && syscall_descriptors_is_ours((int)arguments[0]))
+        arguments[0] = INT_MAX;
+}
+
+void syscall_descriptors_check_target(int descriptor)
+{
+    struct rlimit limit = {0};
+    if (!syscall_descriptors_is_ours(descriptor))
+        return;
+    ARCH_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+    if ((rlim_t)descriptor < limit.rlim_cur)
+        freestanding_fatal("the program takes descriptor %d, which the job is using; use one node",
+                           descriptor);
+}
+
+void syscall_descriptors_path(int descriptor, char *path, size_t size)
+{
+    char link[sizeof "/proc/thread-self/fd/4294967295"];
+    freestanding_text_put_number(freestanding_text_put(link, "/proc/thread-self/fd/"), (unsigned)descriptor,
+                                 10, 1);
+    long length = ARCH_RAW(SYS_readlinkat, AT_FDCWD, link, path, size - 1);
+    path[BASE_MAX(length, 0)] = '\0';
+}
+
+void syscall_descriptors_replace(int descriptor, int file)
+{
+    ARCH_RAW(SYS_dup3, file, descriptor,
+             ARCH_RAW(SYS_fcntl, descriptor, F_GETFD) & FD_CLOEXEC ? O_CLOEXEC : 0);
+}
+
 long syscall_descriptors_close(unsigned first, unsigned last, long flags)
 {
     if (first > last)
@@ -53,7 +110,7 @@ int syscall_descriptors_end(int least, int most)
     return BASE_MIN(end, most);
 }
 
-/* Copies the table if it is shared. Containers refuse unshare(2), but not this. */
+/* Unshares the table of descriptors. Containers refuse unshare(2), but not this call. */
 static bool own_table(void)
 {
     return ARCH_RAW(SYS_close_range, UINT_MAX, UINT_MAX, CLOSE_RANGE_UNSHARE) == 0;
@@ -67,16 +124,16 @@ static void wait_and_exit(void *done)
         ARCH_RAW(SYS_exit, 0);
 }
 
-/* A table never shrinks, but a copy is as small as it can be. The kernel only copies one that is shared. */
+/* A table never shrinks, but a copy is as small as it can be. The kernel copies only a table that is shared,
+ * so a thread is started just to share it. */
 static void shrink_table(void)
 {
     _Alignas(16) char stack[1024];
     _Atomic uint32_t done = 0;
-    uint64_t all = UINT64_MAX, before = 0;
-    ARCH_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    uint64_t mask = thread_sigmask(SIG_BLOCK, UINT64_MAX);
     long sharer =
         arch_raw_spawn(THREAD_CLONE_FLAGS, stack + sizeof stack, NULL, wait_and_exit, (void *)&done);
-    ARCH_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+    thread_sigmask(SIG_SETMASK, mask);
     if (sharer < 0)
         return;
     own_table();
@@ -86,7 +143,7 @@ static void shrink_table(void)
         ARCH_RAW(SYS_nanosleep, (&(struct timespec){.tv_nsec = 1}), NULL);
 }
 
-/* A count that goes beyond the sets comes from the limit. */
+/* A program that passes select a count beyond FD_SETSIZE has taken it from the limit. */
 static bool is_table_in_the_way(struct rlimit *limit)
 {
     ARCH_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, limit);
@@ -105,13 +162,14 @@ long syscall_descriptors_exec(const _Atomic uint32_t *interrupted, long number,
                               const long arguments[ARCH_RAW_ARGUMENTS])
 {
     struct rlimit limit = {0};
-    /* Ours could not be put back beyond the hard limit. A search of PATH tries many missing files. */
+    /* Skip this if our descriptors lie beyond the hard limit, where they could not be put back, or if the
+     * file is missing, as most are in a search of PATH. */
     if (!is_table_in_the_way(&limit) ||
         (limit.rlim_max <= INT32_MAX && freestanding_next_kept((unsigned)limit.rlim_max) >= 0) ||
-        (number == SYS_execve && ARCH_RAW(SYS_access, arguments[0], F_OK) < 0) || !own_table())
+        (number == SYS_execve && ARCH_RAW(SYS_faccessat, AT_FDCWD, arguments[0], F_OK) < 0) || !own_table())
         return arch_raw_call_unless(interrupted, number, arguments);
 
-    /* The child needs ours again if the call fails, so they wait at low numbers. */
+    /* The child needs our descriptors again if the call fails, so they move to low numbers meanwhile. */
     struct {
         int high, low;
     } moved[FREESTANDING_KEPT_MAX];

@@ -1,12 +1,14 @@
-/* Every system call of the program's comes here. Nearly all are made at home, so the program has one set of
- * descriptors, one process id and one file system. For the thread's own SIGSYS handler. */
+/* Where each of the program's system calls arrives. Nearly all are made at home, so the program has one set
+ * of descriptors, one process id and one file system. A call is either emulated, or forwarded to the kernel
+ * (forward.h). For a thread on its private stack, without the lock. */
 #ifndef OPENPOP_SYSCALL_DISPATCH_H
 #define OPENPOP_SYSCALL_DISPATCH_H
 
-#include "node/syscall/claims.h"
+#include "node/thread/thread.h"
 
+/* For the thread's own SIGSYS handler. */
 void syscall_dispatch(struct thread *thread, struct arch_context *context);
-/* For a call that stands for part of another. Returns its result, or ARCH_RAW_RESTART. */
-long syscall_at_home(struct syscall_request *request);
+/* The few calls that any node can answer by itself. Others are THREAD_NOT_EMULATED. */
+long syscall_dispatch_anywhere(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
 
 #endif

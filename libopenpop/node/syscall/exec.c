@@ -1,13 +1,14 @@
-/* The system calls that replace the program. */
 #include "node/syscall/exec.h"
+
 #include "common/freestanding/freestanding.h"
 #include "common/job/launch.h"
+#include "node/process/affinity.h"
 #include "node/process/robust.h"
 #include "node/process/signal.h"
 #include "node/process/trace_writer.h"
 #include "node/space/space.h"
-#include "node/syscall/claims.h"
 #include "node/syscall/descriptors.h"
+#include "node/syscall/exec.h"
 #include "node/syscall/executable.h"
 #include "node/syscall/marshal.h"
 #include "node/syscall/rejoin.h"
@@ -27,11 +28,6 @@ void syscall_exec_open(int descriptor)
     process->stage = JOB_LAUNCH_JOINED;
 }
 
-void syscall_exec_note_affinity(void)
-{
-    process->has_chosen_cpus = true;
-}
-
 void syscall_exec_note_child(void)
 {
     process->has_children = true;
@@ -45,7 +41,8 @@ static void name_program(const char *path)
     process->program[length] = '\0';
 }
 
-/* The kernel alone gives the error of a call that may fail. */
+/* Executes `openpop rejoin` if the file is sure to start. Otherwise the kernel gets the original call, so
+ * that the program sees the real error. */
 static long replace_program(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     bool is_at = number == SYS_execveat;
@@ -53,7 +50,9 @@ static long replace_program(struct thread *thread, long number, const long argum
     char found[PATH_MAX];
     long result = 0;
     freestanding_lock(&lock);
+    /* This may fault, so it must come before the kernel gets the program's mask, which may block faults. */
     bool paused = process_robust_gather(thread);
+    process_signal_show_mask(thread, true);
     if (syscall_executable_find(is_at ? (int)arguments[0] : AT_FDCWD, path, is_at ? (int)arguments[4] : 0,
                                 found)) {
         process->stage = JOB_LAUNCH_LAUNCHING;
@@ -67,31 +66,30 @@ static long replace_program(struct thread *thread, long number, const long argum
         result = arch_raw_call_unless(&thread->interrupted, number, arguments);
     }
     process->stage = JOB_LAUNCH_JOINED;
+    process_signal_show_mask(thread, false);
     if (paused)
         space_end();
     freestanding_unlock(&lock);
     return result;
 }
 
-bool syscall_claim_exec(struct syscall_request *request)
+long syscall_exec(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
 {
-    struct thread *thread = request->thread;
-    long number = request->number;
-    if (number != SYS_execve && number != SYS_execveat)
-        return false;
+    if (process_affinity_before_exec(thread))
+        process->has_chosen_cpus = true;
     process_trace_writer_flush(false);
-    struct syscall_signature signature = syscall_signature_of(number, request->arguments);
+    struct syscall_signature signature = syscall_signature_of(number, arguments);
     struct syscall_copies copies;
-    syscall_marshal(&copies, thread, &signature, request->arguments);
+    syscall_marshal(&copies, thread, &signature, arguments);
     coherence_let_go(&thread->dsm);
-    if (copies.error)
-        return syscall_request_answer(request, syscall_unmarshal(&copies, copies.error));
-
-    process_signal_show_mask(thread, true);
-    /* The thread stays counted as awake: the count that a vfork child leaves behind is its parent's. */
-    long result = thread->is_vfork_child
-                      ? syscall_descriptors_exec(&thread->interrupted, number, copies.arguments)
-                      : replace_program(thread, number, copies.arguments);
-    process_signal_show_mask(thread, false);
-    return syscall_request_answer(request, syscall_unmarshal(&copies, result));
+    long result = copies.error;
+    if (result == 0 && thread->is_vfork_child) {
+        /* The child stays counted as awake, because it counts in place of its parent. */
+        process_signal_show_mask(thread, true);
+        result = syscall_descriptors_exec(&thread->interrupted, number, copies.arguments);
+        process_signal_show_mask(thread, false);
+    } else if (result == 0) {
+        result = replace_program(thread, number, copies.arguments);
+    }
+    return syscall_unmarshal(&copies, result);
 }

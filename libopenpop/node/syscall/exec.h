@@ -3,11 +3,13 @@
 #ifndef OPENPOP_SYSCALL_EXEC_H
 #define OPENPOP_SYSCALL_EXEC_H
 
+#include "node/thread/thread.h"
+
 /* For the first thread, with the job's descriptor. */
 void syscall_exec_open(int descriptor);
 
-/* The program has chosen its CPUs, so the next one keeps them. Any thread. */
-void syscall_exec_note_affinity(void);
+/* execve or execveat. At home, for the thread's own SIGSYS handler. */
+long syscall_exec(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
 
 /* The program starts a child. Any thread. */
 void syscall_exec_note_child(void);

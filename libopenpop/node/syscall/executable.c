@@ -1,6 +1,8 @@
 #include "node/syscall/executable.h"
 
 #include "common/arch/context.h"
+#include "common/freestanding/text.h"
+#include "node/syscall/descriptors.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -22,7 +24,7 @@ union head {
 static bool may_execute(const char *path)
 {
     struct stat file = {0};
-    if (ARCH_RAW(SYS_stat, path, &file) != 0 || !S_ISREG(file.st_mode) ||
+    if (ARCH_RAW(SYS_newfstatat, AT_FDCWD, path, &file, 0) != 0 || !S_ISREG(file.st_mode) ||
         ARCH_RAW(SYS_faccessat2, AT_FDCWD, path, X_OK, AT_EACCESS) != 0)
         return false;
     /* Since Linux 6.8 exec opens the file before it reads the arguments, which shows ETXTBSY too. */
@@ -68,7 +70,7 @@ static bool will_start(const char *path, unsigned scripts_left)
 {
     union head heads[MOST_SCRIPTS + 1] = {0};
     for (union head *head = heads; path && may_execute(path); head++) {
-        long file = ARCH_RAW(SYS_open, path, O_RDONLY | O_CLOEXEC);
+        long file = ARCH_RAW(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
         if (file < 0)
             return false;
         ARCH_RAW(SYS_read, file, head, sizeof *head);
@@ -83,25 +85,17 @@ static bool will_start(const char *path, unsigned scripts_left)
     return false;
 }
 
-static bool find_by_descriptor(unsigned descriptor, char found[PATH_MAX])
+static bool find_by_descriptor(int descriptor, char found[PATH_MAX])
 {
-    char link[] = "/proc/thread-self/fd/0123456789", *digit = link + sizeof "/proc/thread-self/fd/" - 1;
-    for (unsigned rest = descriptor; rest >= 10; rest /= 10)
-        digit++;
-    digit[1] = '\0';
-    for (unsigned rest = descriptor; *digit != '/'; rest /= 10)
-        *digit-- = (char)('0' + rest % 10);
-    long length = ARCH_RAW(SYS_readlink, link, found, PATH_MAX - 1);
-    if (length <= 0)
-        return false;
-    found[length] = '\0';
+    syscall_descriptors_path(descriptor, found, PATH_MAX);
     struct stat named = {0}, opened = {0};
-    /* A script would be told another name than its own. */
-    return ARCH_RAW(SYS_stat, found, &named) == 0 && ARCH_RAW(SYS_fstat, descriptor, &opened) == 0 &&
-           named.st_dev == opened.st_dev && named.st_ino == opened.st_ino && will_start(found, 0);
+    /* Scripts are excluded, since they would be given another name than after the real call. */
+    return ARCH_RAW(SYS_newfstatat, AT_FDCWD, found, &named, 0) == 0 &&
+           ARCH_RAW(SYS_fstat, descriptor, &opened) == 0 && named.st_dev == opened.st_dev &&
+           named.st_ino == opened.st_ino && will_start(found, 0);
 }
 
-/* Not so /proc/self/exe, or /dev/fd/3. */
+/* False for a path through a magic link, such as /proc/self/exe or /dev/fd/3. */
 static bool outlives_exec(const char *path)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
@@ -116,13 +110,12 @@ bool syscall_executable_find(int folder, const char *path, int flags, char found
     if (flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW))
         return false;
     if (!*path)
-        return flags & AT_EMPTY_PATH && folder >= 0 && find_by_descriptor((unsigned)folder, found);
+        return flags & AT_EMPTY_PATH && folder >= 0 && find_by_descriptor(folder, found);
     bool follows = !(flags & AT_SYMLINK_NOFOLLOW);
     if (follows && (folder == AT_FDCWD || *path == '/') && outlives_exec(path)) {
         if (!will_start(path, MOST_SCRIPTS))
             return false;
-        while ((*found++ = *path++)) {
-        }
+        freestanding_text_put(found, path);
         return true;
     }
     long file = ARCH_RAW(SYS_openat, folder, path, O_PATH | O_CLOEXEC | (follows ? 0 : O_NOFOLLOW));
@@ -130,7 +123,7 @@ bool syscall_executable_find(int folder, const char *path, int flags, char found
         return false;
     struct stat status = {0};
     bool is_found = ARCH_RAW(SYS_fstat, file, &status) == 0 && S_ISREG(status.st_mode) &&
-                    find_by_descriptor((unsigned)file, found);
+                    find_by_descriptor((int)file, found);
     ARCH_RAW(SYS_close, file);
     return is_found;
 }

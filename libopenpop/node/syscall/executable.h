@@ -1,4 +1,4 @@
-/* Whether exec will accept a file, found out without leaving the program. Any thread at home. */
+/* Finds out whether exec will accept a file, without executing it. Any thread at home. */
 #ifndef OPENPOP_SYSCALL_EXECUTABLE_H
 #define OPENPOP_SYSCALL_EXECUTABLE_H
 

@@ -4,9 +4,9 @@
 #include "common/freestanding/freestanding.h"
 #include "node/collective/futex.h"
 #include "node/collective/pi_futex.h"
+#include "node/thread/uaccess.h"
 
 enum {
-    NS_PER_SECOND = 1000000000,
     /* Newer than some libc's headers. */
     LOCK_PI2 = 13,
     WORD_OF_32_BITS = 2,
@@ -30,13 +30,6 @@ static bool is_aligned(uint64_t address)
     return address % sizeof(uint32_t) == 0;
 }
 
-static long read_time(struct timespec *time, long given)
-{
-    if (arch_copy_checked(time, (const void *)given, sizeof *time))
-        return -EFAULT;
-    return time->tv_sec < 0 || time->tv_nsec < 0 || time->tv_nsec >= NS_PER_SECOND ? -EINVAL : 0;
-}
-
 static long wait_any(struct thread *thread, uintptr_t key, uint32_t seen, uint32_t bits,
                      struct transport_patience patience)
 {
@@ -49,8 +42,9 @@ static long wait_any(struct thread *thread, uintptr_t key, uint32_t seen, uint32
         (long[]){(long)collective_futex_word(key), operation, seen, (long)patience.deadline, 0, bits});
 }
 
-/* No sleeper can pass between our queues and the kernel's. It must expect to wake for nothing, though, so
- * waking does for moving. Those of a requeue-PI lock the mutex themselves. */
+/* A sleeper cannot be requeued between our queues and the kernel's. But it must tolerate spurious wake-ups,
+ * so it is woken instead. A sleeper of FUTEX_WAIT_REQUEUE_PI is always woken, and then locks the mutex
+ * itself. */
 static long requeue_any(struct collective_requeue requeue)
 {
     bool ours = collective_futex_is_shared(requeue.from);
@@ -125,11 +119,11 @@ static uint32_t at_least_one(uint32_t count)
 
 static long wake_with_operation(struct thread *thread, const struct call *call)
 {
-    static const uint32_t nobodys;
+    static const uint32_t unwatched;
     _Atomic uint32_t *word = collective_futex_word(call->other);
     long second;
     if (!collective_futex_is_shared(call->other))
-        second = ARCH_RAW(SYS_futex, &nobodys, collective_futex_operation(call->other, FUTEX_WAKE_OP), 1,
+        second = ARCH_RAW(SYS_futex, &unwatched, collective_futex_operation(call->other, FUTEX_WAKE_OP), 1,
                           call->second, word, call->third);
     else
         second = collective_futex_is_writable(call->other) ? operate(word, call->third) : -EFAULT;
@@ -228,7 +222,7 @@ static unsigned traits_of(int operation)
     return command < BASE_COUNT(traits) ? traits[command] : 0;
 }
 
-/* A caller that takes the operation for granted would hang on an ENOSYS. */
+/* Ends the job if the kernel knows the operation, since a caller that relies on it would hang on ENOSYS. */
 static long refuse(int operation)
 {
     if (ARCH_RAW(SYS_futex, MISALIGNED, operation, 0, NULL, MISALIGNED, 0) != -ENOSYS)
@@ -250,7 +244,7 @@ static long call_on_words(struct thread *thread, const long arguments[ARCH_RAW_A
                         .third = (uint32_t)arguments[5]};
     call.patience.real_time = call.command == FUTEX_LOCK_PI || (operation & FUTEX_CLOCK_REALTIME);
     if ((traits & TIMED) && arguments[3]) {
-        long result = read_time(&time, arguments[3]);
+        long result = thread_get_time(&time, arguments[3]);
         if (result)
             return result;
         call.patience.deadline = &time;
@@ -264,21 +258,19 @@ static long call_on_words(struct thread *thread, const long arguments[ARCH_RAW_A
         return -ENOSYS;
     if (!is_aligned(arguments[0]) || ((traits & TWO_WORDS) && !is_aligned(arguments[4])))
         return -EINVAL;
-    if (call.command == FUTEX_WAIT && call.patience.deadline && time.tv_sec < INT32_MAX)
-        time = arch_raw_timespec(arch_raw_now() + (uint64_t)time.tv_sec * NS_PER_SECOND +
-                                 (uint64_t)time.tv_nsec);
+    if (call.command == FUTEX_WAIT && call.patience.deadline)
+        time = arch_raw_timespec(arch_raw_now() + thread_time_ns(time));
     return perform(thread, &call);
 }
 
-bool syscall_futex(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS], long *result)
+long syscall_futex(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
 {
     unsigned traits = traits_of((int)arguments[1]);
     bool shared = collective_futex_is_shared((uintptr_t)arguments[0]);
-    /* A deadline is on the origin's clock. */
+    /* A wait with a time-out is made at home, because its deadline is on the origin's clock. */
     if (transport_node != 0 && (!shared || !(traits & ANYWHERE) || ((traits & TIMED) && arguments[3])))
-        return false;
-    *result = traits ? call_on_words(thread, arguments, traits, shared) : refuse((int)arguments[1]);
-    return true;
+        return THREAD_NOT_EMULATED;
+    return traits ? call_on_words(thread, arguments, traits, shared) : refuse((int)arguments[1]);
 }
 
 /* ---- The futex2 calls ---- */
@@ -294,7 +286,7 @@ static long read_waiters(struct waiter *waiters, long given, unsigned count)
 {
     if (!given || count == 0 || count > THREAD_MAX_FUTEXES)
         return -EINVAL;
-    if (arch_copy_checked(waiters, (const void *)given, count * sizeof *waiters))
+    if (thread_get_user(waiters, given, count * sizeof *waiters))
         return -EFAULT;
     for (unsigned i = 0; i < count; i++)
         if (!is_valid(&waiters[i]))
@@ -309,7 +301,7 @@ static long read_deadline(struct transport_patience *patience, struct timespec *
                                             .real_time = given && clock == CLOCK_REALTIME};
     if (given && clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC)
         return -EINVAL;
-    return given ? read_time(time, given) : 0;
+    return given ? thread_get_time(time, given) : 0;
 }
 
 /* The kernel waits for its own words, and for the thread's event in place of each shared one. */

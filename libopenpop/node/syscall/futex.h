@@ -13,8 +13,8 @@ enum {
     SYSCALL_FUTEX_REQUEUE = 456,
 };
 
-/* futex(2). False if the thread must go home for it. */
-bool syscall_futex(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS], long *result);
+/* futex(2). Returns THREAD_NOT_EMULATED if the thread must migrate home for it. */
+long syscall_futex(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
 /* One of the four above, at home. */
 long syscall_futex2(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
 

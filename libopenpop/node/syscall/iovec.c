@@ -2,13 +2,15 @@
 
 #include "common/arch/raw.h"
 #include "common/base/compiler.h"
+#include "node/syscall/pin.h"
 #include "node/transport/progress.h"
 
 #include <sys/mman.h>
 
-/* The least block of O_DIRECT. */
+/* The smallest block of O_DIRECT. */
 #define SECTOR 512
-/* A large copy gives its memory back in such steps, as the program's buffer takes it over. */
+/* A large copy is freed in such steps while it is copied back, so that it does not double the memory in use.
+ */
 #define RETURN_STEP ((size_t)1 << 20)
 
 /* Lock held. Says whether `start` is accessible memory that other nodes may have, and cuts `size` to where
@@ -90,7 +92,7 @@ static void list_runs(struct syscall_iovec *vector, size_t size)
     for (size_t i = 0, part; i < vector->count && size; i++, size -= part) {
         part = BASE_MIN(vector->parts[i].iov_len, size);
         if (!vector->originals[i])
-            vector->runs[vector->run_count++] = syscall_iovec_run((uintptr_t)vector->parts[i].iov_base, part);
+            vector->runs[vector->run_count++] = syscall_pin_run((uintptr_t)vector->parts[i].iov_base, part);
     }
 }
 
@@ -138,13 +140,4 @@ bool syscall_iovec_return(const struct syscall_iovec *vector, size_t size)
             return false;
     }
     return true;
-}
-
-struct coherence_run syscall_iovec_run(uintptr_t start, size_t size)
-{
-    uint64_t limit = COHERENCE_PAGE_LIMIT * coherence_page_size;
-    start = BASE_MIN(start, limit);
-    return (struct coherence_run){start / coherence_page_size,
-                                  BASE_ROUND_UP(start + BASE_MIN(size, limit - start), coherence_page_size) /
-                                      coherence_page_size};
 }

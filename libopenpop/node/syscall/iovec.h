@@ -6,12 +6,10 @@
 #define OPENPOP_SYSCALL_IOVEC_H
 
 #include "node/syscall/scratch.h"
+#include "node/syscall/signature.h"
 
 #include <limits.h>
 #include <sys/uio.h>
-
-/* The kernel moves no more than this in one call. */
-#define SYSCALL_TRANSFER_MAX ((size_t)INT_MAX & ~(size_t)4095)
 
 /* The program's buffers. */
 struct syscall_data {
@@ -43,7 +41,5 @@ long syscall_iovec_make(struct syscall_iovec *vector, struct syscall_scratch *sc
                         const struct syscall_data *data, struct syscall_slice slice);
 /* Copies back the first `size` bytes, which the kernel has filled. False if the program's memory has gone. */
 bool syscall_iovec_return(const struct syscall_iovec *vector, size_t size);
-/* The pages that hold these bytes, which need not exist. */
-struct coherence_run syscall_iovec_run(uintptr_t start, size_t size);
 
 #endif

@@ -15,8 +15,6 @@
 #define STRING_MAX ((size_t)128 << 10)
 /* More than the kernel takes as one message's ancillary data, or gives as an address or an option. */
 #define EXTRA_MAX ((size_t)16 << 20)
-/* Where the addresses of a process end. */
-#define USER_END (((uint64_t)1 << 47) - 4096)
 
 static void *fail(struct syscall_copies *copies, long error)
 {
@@ -30,12 +28,6 @@ static char *take(struct syscall_copies *copies, size_t size)
     return block ? block : fail(copies, -ENOMEM);
 }
 
-void syscall_copies_release(struct thread *thread)
-{
-    struct syscall_scratch empty = {.thread = thread};
-    syscall_scratch_rewind(&empty, empty);
-}
-
 static bool fetch(struct syscall_copies *copies, void *to, const void *from, size_t size)
 {
     if (arch_copy_checked(to, from, size))
@@ -43,7 +35,7 @@ static bool fetch(struct syscall_copies *copies, void *to, const void *from, siz
     return !copies->error;
 }
 
-/* For what we read ourselves. */
+/* A complete copy, for structures that we read ourselves. */
 static void *whole_copy_of(struct syscall_copies *copies, const void *original, size_t size)
 {
     char *copy = original ? take(copies, size) : NULL;
@@ -82,11 +74,12 @@ static void *read_only_copy_of(struct syscall_copies *copies, const void *origin
     return sealed;
 }
 
-/* A second copy tells afterwards which bytes the kernel changed. That would miss a write of the same value,
- * which must fail if the original is read-only. */
+/* For memory that the kernel updates. A second copy shows afterwards which bytes have changed. That misses a
+ * write of the same value, which must fail if the original is read-only, so the copy is then read-only too.
+ */
 static void *updated_copy_of(struct syscall_copies *copies, void *original, size_t size)
 {
-    if (original && transport_node == 0) {
+    if (original) {
         transport_progress_lock();
         const struct coherence_mapping *next = coherence_map_from(&coherence_mappings, (uintptr_t)original);
         bool never_leaves = !next || next->start >= (uintptr_t)original + size;
@@ -114,8 +107,8 @@ static void *room_for(struct syscall_copies *copies, void *original, size_t size
             .original = original, .copy = take(copies, size), .size = size, .least = least, .unit = unit});
 }
 
-/* The count may go far beyond the sets: the kernel reads no more of them than its table of descriptors has
- * room for, and ours have made that larger than the program would. */
+/* The count may go far beyond the sets. The kernel limits it to the size of its table of descriptors, but
+ * ours have enlarged that table, so we must limit it ourselves. */
 static void *copy_of_set(struct syscall_copies *copies, void *original)
 {
     int count = (int)copies->arguments[0];
@@ -160,9 +153,10 @@ static void note_data(struct syscall_copies *copies, struct iovec *parts, size_t
     for (size_t i = 0; i < count; i++) {
         if (parts[i].iov_len > SSIZE_MAX)
             return;
-        /* A generous count must not fail because a job's buffers lie closer to the end than random ones. */
-        if ((uintptr_t)parts[i].iov_base < USER_END)
-            parts[i].iov_len = BASE_MIN(parts[i].iov_len, USER_END - (uintptr_t)parts[i].iov_base);
+        /* A job's buffers lie closer to the end of the address space than randomised ones. A generous size
+         * must not fail for that reason. */
+        if ((uintptr_t)parts[i].iov_base < ARCH_USER_END)
+            parts[i].iov_len = BASE_MIN(parts[i].iov_len, ARCH_USER_END - (uintptr_t)parts[i].iov_base);
         size += BASE_MIN(parts[i].iov_len, SYSCALL_TRANSFER_MAX - size);
     }
     copies->data = (struct syscall_data){parts, count, size, filled};
@@ -173,7 +167,7 @@ static void *note_buffer(struct syscall_copies *copies, void *original, struct s
     size_t size = (size_t)copies->arguments[argument.count];
     if (argument.use == SYSCALL_SENT_BUFFER || argument.use == SYSCALL_RECEIVED_BUFFER)
         size = BASE_MIN(size, SYSCALL_TRANSFER_MAX);
-    else if (size > UINT32_MAX && size > USER_END - (uintptr_t)original)
+    else if (size > UINT32_MAX && size > ARCH_USER_END - (uintptr_t)original)
         return original;
     copies->buffer = (struct iovec){original, size};
     note_data(copies, &copies->buffer, 1,
@@ -240,7 +234,8 @@ static void *copy_of_mask_pair(struct syscall_copies *copies, const void *origin
     return pair;
 }
 
-/* Also holds a size_t to what fits. The kernel refuses a negative int before it uses any memory. */
+/* Returns an argument's size, and limits a size_t count to what the kernel moves in one call. The kernel
+ * refuses a negative int before it uses any memory. */
 static size_t size_of(struct syscall_copies *copies, struct syscall_argument argument)
 {
     if (argument.count == SYSCALL_NO_COUNT)
@@ -326,13 +321,13 @@ void syscall_marshal(struct syscall_copies *copies, struct thread *thread,
     memcpy(copies->arguments, arguments, sizeof copies->arguments);
     for (int i = 0; i < ARCH_RAW_ARGUMENTS && !copies->error; i++) {
         struct syscall_argument argument = signature->arguments[i];
-        /* Without its address a length may still be written. */
+        /* The kernel may write an address's length even if the address is NULL. */
         if (argument.use != SYSCALL_VALUE && (arguments[i] || argument.use == SYSCALL_ADDRESS))
             copies->arguments[i] = (long)copy_argument(copies, argument, (void *)arguments[i]);
     }
 }
 
-/* Bytes that the kernel left alone may be another thread's to write. */
+/* Copies back only the changed bytes, since another thread may be writing the others. */
 static size_t return_changes(const struct syscall_return *back)
 {
     size_t failed = 0;
@@ -356,6 +351,6 @@ long syscall_unmarshal(struct syscall_copies *copies, long result)
             failed += arch_copy_checked(back->original, back->copy,
                                         BASE_MIN(back->least + (size_t)result * back->unit, back->size));
     }
-    syscall_copies_release(copies->scratch.thread);
+    syscall_scratch_release(copies->scratch.thread);
     return failed ? -EFAULT : result;
 }

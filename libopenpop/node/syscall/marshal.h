@@ -30,7 +30,5 @@ void syscall_marshal(struct syscall_copies *copies, struct thread *thread,
                      const struct syscall_signature *signature, const long arguments[ARCH_RAW_ARGUMENTS]);
 /* Copies back what the call wrote. Returns `result`, or -EFAULT. */
 long syscall_unmarshal(struct syscall_copies *copies, long result);
-/* Also for a slot whose last user went through exec. */
-void syscall_copies_release(struct thread *thread);
 
 #endif

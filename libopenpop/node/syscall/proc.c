@@ -7,6 +7,7 @@
 #include "node/syscall/proc_text.h"
 #include "node/syscall/transfer.h"
 #include "node/thread/helper.h"
+#include "node/thread/uaccess.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -19,19 +20,15 @@
 #define PATH_SIZE 128
 #define COPY_PREFIX "openpop:"
 
-/* Until the program opens such a file, its reads and writes need no look at their descriptor. */
+/* Until the program opens these kinds of file, its reads and writes need no look at their descriptor. */
 static _Atomic bool has_opened_memory;
 static _Atomic dev_t device_of_copies;
 /* Keeps a copy from being read while it is written. */
 static struct freestanding_lock copies_lock;
 
-static void find_path(int descriptor, char path[PATH_SIZE])
+bool syscall_proc_is_own_thread(int id)
 {
-    char link[PATH_SIZE];
-    freestanding_text_put_number(freestanding_text_put(link, "/proc/thread-self/fd/"), (unsigned)descriptor,
-                                 10, 1);
-    long size = ARCH_RAW(SYS_readlink, link, path, PATH_SIZE - 1);
-    path[BASE_MAX(size, 0)] = '\0';
+    return ARCH_RAW(SYS_tgkill, ARCH_RAW(SYS_getpid), id, 0) == 0;
 }
 
 /* The name of a file within this process's folder, or within that of one of its threads. Else "". */
@@ -39,7 +36,7 @@ static const char *own_name(const char *path)
 {
     const char *rest = freestanding_text_after(path, "/proc/");
     int thread = rest ? (int)freestanding_text_number(&rest, 10) : 0;
-    if (!thread || *rest++ != '/' || ARCH_RAW(SYS_tgkill, ARCH_RAW(SYS_getpid), thread, 0) < 0)
+    if (!thread || *rest++ != '/' || !syscall_proc_is_own_thread(thread))
         return "";
     const char *inner = freestanding_text_after(rest, "task/");
     return inner && freestanding_text_number(&inner, 10) && *inner == '/' ? inner + 1 : rest;
@@ -50,7 +47,7 @@ static const char *name_of(int descriptor, char path[PATH_SIZE])
     struct statfs system = {0};
     if (ARCH_RAW(SYS_fstatfs, descriptor, &system) < 0 || system.f_type != PROC_SUPER_MAGIC)
         return "";
-    find_path(descriptor, path);
+    syscall_descriptors_path(descriptor, path, PATH_SIZE);
     return own_name(path);
 }
 
@@ -75,8 +72,7 @@ void syscall_proc_opened(struct thread *thread, int descriptor)
     if (syscall_proc_text_write(&(struct syscall_scratch){.thread = thread}, name, descriptor, (int)copy) &&
         ARCH_RAW(SYS_fstat, copy, &status) == 0) {
         device_of_copies = status.st_dev;
-        ARCH_RAW(SYS_dup3, copy, descriptor,
-                 ARCH_RAW(SYS_fcntl, descriptor, F_GETFD) & FD_CLOEXEC ? O_CLOEXEC : 0);
+        syscall_descriptors_replace(descriptor, (int)copy);
     } else {
         ARCH_RAW(SYS_lseek, descriptor, 0, SEEK_SET);
     }
@@ -90,7 +86,7 @@ static const char *original_of(int descriptor, char link[PATH_SIZE])
     if (!device_of_copies || ARCH_RAW(SYS_fstat, descriptor, &status) < 0 ||
         status.st_dev != device_of_copies)
         return NULL;
-    find_path(descriptor, link);
+    syscall_descriptors_path(descriptor, link, PATH_SIZE);
     const char *path = freestanding_text_after(link, "/memfd:" COPY_PREFIX);
     /* The kernel adds " (deleted)". */
     for (char *each = link; *each; each++)
@@ -99,7 +95,7 @@ static const char *original_of(int descriptor, char link[PATH_SIZE])
     return path;
 }
 
-bool syscall_proc_read(struct syscall_copies *copies, long number, long *result)
+long syscall_proc_read(struct syscall_copies *copies, long number)
 {
     char link[PATH_SIZE];
     int descriptor = (int)copies->arguments[0];
@@ -107,7 +103,7 @@ bool syscall_proc_read(struct syscall_copies *copies, long number, long *result)
     const char *path =
         at_offset || number == SYS_read || number == SYS_readv ? original_of(descriptor, link) : NULL;
     if (!path)
-        return false;
+        return THREAD_NOT_EMULATED;
     coherence_let_go(&copies->scratch.thread->dsm);
     freestanding_lock(&copies_lock);
     long offset = at_offset && copies->arguments[3] != -1 ? copies->arguments[3]
@@ -117,9 +113,9 @@ bool syscall_proc_read(struct syscall_copies *copies, long number, long *result)
         syscall_proc_text_write(&copies->scratch, own_name(path), (int)original, descriptor);
         ARCH_RAW(SYS_close, original);
     }
-    *result = syscall_transfer(copies, number);
+    long result = syscall_transfer(copies, number);
     freestanding_unlock(&copies_lock);
-    return true;
+    return result;
 }
 
 /* Returns the size that is left. */
@@ -138,23 +134,21 @@ static size_t drop_entries(char *entries, size_t size, bool (*is_ours)(int numbe
     return kept;
 }
 
-bool syscall_proc_list(struct syscall_request *request)
+long syscall_proc_list(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
 {
-    char path[PATH_SIZE], *entries = request->thread->scratch;
-    const long *arguments = request->arguments;
+    char path[PATH_SIZE], *entries = thread->scratch;
     const char *name = name_of((int)arguments[0], path);
     bool threads = freestanding_text_equal(name, "task");
     if (!threads && !freestanding_text_equal(name, "fd") && !freestanding_text_equal(name, "fdinfo"))
-        return false;
+        return THREAD_NOT_EMULATED;
     for (;;) {
         long size = ARCH_RAW(SYS_getdents64, arguments[0], entries,
                              BASE_MIN((uint32_t)arguments[2], THREAD_SCRATCH_SIZE));
         if (size <= 0)
-            return syscall_request_answer(request, size);
+            return size;
         size = (long)drop_entries(entries, (size_t)size,
                                   threads ? thread_is_helper : syscall_descriptors_is_ours);
         if (size)
-            return syscall_request_answer(
-                request, arch_copy_checked((void *)arguments[1], entries, (size_t)size) ? -EFAULT : size);
+            return thread_put_user(arguments[1], entries, (size_t)size) ? -EFAULT : size;
     }
 }

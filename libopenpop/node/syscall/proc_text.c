@@ -7,7 +7,7 @@
 #include "node/process/affinity.h"
 #include "node/space/space.h"
 #include "node/syscall/cpu_files.h"
-#include "node/syscall/iovec.h"
+#include "node/syscall/pin.h"
 #include "node/thread/helper.h"
 
 #include <fcntl.h>
@@ -25,7 +25,7 @@ enum {
     ENVIRONMENT_END_FIELD = 51
 };
 
-/* Of `maps`. */
+/* A line of `maps`. */
 struct line {
     uint64_t start, end, offset;
     int protection;
@@ -120,8 +120,7 @@ static void note_cpus(struct rewriter *rewriter, const char *id)
     const struct thread *subject =
         thread_with_id(rewriter->scratch->thread, (int32_t)freestanding_text_number(&id, 10));
     if (subject)
-        process_affinity_get(subject,
-                             (long[ARCH_RAW_ARGUMENTS]){0, sizeof rewriter->cpus, (long)&rewriter->cpus});
+        rewriter->cpus = process_affinity_of(subject);
 }
 
 /* In hexadecimal, with a comma after each 32 bits, and at least as wide as the kernel's. */
@@ -303,7 +302,7 @@ static void add_tracked(struct rewriter *rewriter, struct line line, struct cohe
     add_line(rewriter, line, part.start, part.end);
 }
 
-/* Where memory is tracked, the kernel's protection and borders follow the pages' state. */
+/* In tracked memory the kernel's protections and borders reflect the page protocol, so ours replace them. */
 static void rewrite_maps_line(struct rewriter *rewriter, const char *text, const char *end)
 {
     (void)end;
@@ -345,7 +344,7 @@ static void copy_strings(struct rewriter *rewriter)
     const char *first = stat_field(input, input + size, ARGUMENTS_FIELD);
     const char *last = stat_field(input, input + size, ENVIRONMENT_END_FIELD);
     uint64_t start = freestanding_text_number(&first, 10);
-    struct coherence_run run = syscall_iovec_run(start, freestanding_text_number(&last, 10) - start);
+    struct coherence_run run = syscall_pin_run(start, freestanding_text_number(&last, 10) - start);
     struct space_pinned_range pin = {.runs = &run, .count = 1};
     space_pin(&rewriter->scratch->thread->dsm, &pin);
     while ((size = ARCH_RAW(SYS_read, rewriter->original, input, BLOCK)) > 0)

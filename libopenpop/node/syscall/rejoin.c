@@ -2,8 +2,9 @@
 
 #include "common/arch/raw.h"
 #include "common/freestanding/freestanding.h"
-#include "node/entry/environment.h"
+#include "common/freestanding/text.h"
 
+#include <fcntl.h>
 #include <link.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -19,7 +20,7 @@ static size_t count_of(char *const *list)
     return count;
 }
 
-/* The loader would apply these variables to the command. */
+/* Hides or restores the LD_ variables, which the loader would otherwise apply to `openpop rejoin` itself. */
 static void swap_first_letters(char *const *environment, char from, char to)
 {
     for (; environment && *environment; environment++) {
@@ -34,7 +35,7 @@ long syscall_rejoin(struct job_launch_process *process, const _Atomic uint32_t *
 {
     char *opening[] = {"openpop", "rejoin", process->supervisor, path};
     size_t word_count = count_of(words), variable_count = count_of(environment);
-    /* With an empty name for a program that is given none, the library path, and the two ends. */
+    /* There is room for an empty argv[0] if the program is given none, the library path, and two NULLs. */
     size_t size = sizeof opening + (word_count + variable_count + 4) * sizeof *words;
     char **new_words = freestanding_map(size), **end = new_words;
     for (size_t i = 0; i < sizeof opening / sizeof *opening; i++)
@@ -64,7 +65,7 @@ static bool needs(const struct link_map *object, const char *start)
     /* The loader relocates the entry only where it can write. */
     names += names < object->l_addr ? object->l_addr : 0;
     for (const Elf64_Dyn *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag == DT_NEEDED && entry_environment_after((char *)names + entry->d_un.d_val, start))
+        if (entry->d_tag == DT_NEEDED && freestanding_text_after((char *)names + entry->d_un.d_val, start))
             return true;
     }
     return false;
@@ -80,13 +81,14 @@ static char *last_part(char *path)
 static bool is_ours(const struct link_map *object)
 {
     char *name = last_part(object->l_name);
-    return entry_environment_after(name, "libomp.so") || entry_environment_after(name, "libopenpop");
+    return freestanding_text_after(name, "libomp.so") || freestanding_text_after(name, "libopenpop");
 }
 
-/* Python opens its OpenMP libraries too late to ask. The ranks of an MPI program are spread already. */
+/* Python is assumed to use OpenMP, since it loads its libraries later. An MPI program spans nodes by itself.
+ */
 static bool wants_nodes(char *program)
 {
-    bool has_openmp = entry_environment_after(last_part(program), "python");
+    bool has_openmp = freestanding_text_after(last_part(program), "python");
     for (const struct link_map *object = loaded.r_map; object; object = object->l_next) {
         if (needs(object, "libmpi"))
             return false;
@@ -120,7 +122,7 @@ void syscall_rejoin_as_child(const char *supervisor, char *const *words, char *c
     static const _Atomic uint32_t never;
     static struct job_launch_process process;
     struct job_launch_call call = {.reason = JOB_LAUNCH_OFFER_CHILD};
-    if (ARCH_RAW(SYS_readlink, "/proc/self/exe", call.program, sizeof call.program - 1) > 0 &&
+    if (ARCH_RAW(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", call.program, sizeof call.program - 1) > 0 &&
         wants_nodes(call.program) && ask(supervisor, &call, &process))
         syscall_rejoin(&process, &never, call.program, words, environment);
 }

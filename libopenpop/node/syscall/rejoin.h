@@ -8,7 +8,7 @@
 long syscall_rejoin(struct job_launch_process *process, const _Atomic uint32_t *interrupted, char *path,
                     char *const *words, char *const *environment);
 
-/* For a descendant of a job's wrapper, before any constructor has run. Does so if the program was linked with
+/* For a descendant of a job's wrapper, before any constructor has run. Rejoins if the program was linked with
  * OpenMP or is Python, and the supervisor agrees. */
 void syscall_rejoin_as_child(const char *supervisor, char *const *words, char *const *environment);
 

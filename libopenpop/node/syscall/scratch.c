@@ -6,13 +6,14 @@
 
 #include <sys/mman.h>
 
-/* Above the threads' slots. Elsewhere a mapping could fill a hole that one of the call's pointers leads to.
- */
+/* Mappings go into a reserved range above the threads' slots. Elsewhere one could fill a hole that a bad
+ * pointer of the call leads to. */
 #define AREA_SIZE ((FREESTANDING_NODE_LOCAL - FREESTANDING_THREADS) / 2)
 #define AREA (FREESTANDING_NODE_LOCAL - AREA_SIZE)
 #define LEAST_MAPPING ((size_t)1 << 20)
 
-/* At the start of each mapping. The list is in the slot, for a vfork child leaves it behind at exec. */
+/* At the start of each mapping. The list's head is in the slot, so that the mappings that a vfork child
+ * leaves behind at exec can be freed. */
 struct header {
     struct header *older;
     size_t size;
@@ -63,4 +64,10 @@ void syscall_scratch_rewind(struct syscall_scratch *scratch, struct syscall_scra
         ARCH_RAW(SYS_munmap, newest, newest->size);
     }
     *scratch = mark;
+}
+
+void syscall_scratch_release(struct thread *thread)
+{
+    struct syscall_scratch empty = {.thread = thread};
+    syscall_scratch_rewind(&empty, empty);
 }

@@ -20,5 +20,7 @@ void *syscall_scratch_map(struct syscall_scratch *scratch, size_t size);
 
 /* Frees what was taken since the mark. */
 void syscall_scratch_rewind(struct syscall_scratch *scratch, struct syscall_scratch mark);
+/* Frees all of it. Also for a slot whose last user was a vfork child that has executed another program. */
+void syscall_scratch_release(struct thread *thread);
 
 #endif

@@ -28,7 +28,8 @@ static char *look(struct cursor *cursor, size_t *size)
     return address;
 }
 
-/* /proc/self/mem goes past the protection, as a debugger does. Returns 0 or -errno. */
+/* /proc/self/mem ignores the protection of pages, so the kernel must copy what we cannot. Returns 0 or
+ * -errno. */
 static long force(int file, char *buffer, char *address, size_t size, bool filled)
 {
     char piece[PIECE];
@@ -103,17 +104,10 @@ static long move_by_file(const struct syscall_copies *copies, long number)
     return result;
 }
 
-bool syscall_self_memory(struct syscall_copies *copies, long number, long *result)
+long syscall_self_memory(struct syscall_copies *copies, long number)
 {
     int first = (int)copies->arguments[0];
-    if (number == SYS_process_vm_readv || number == SYS_process_vm_writev) {
-        if (ARCH_RAW(SYS_tgkill, ARCH_RAW(SYS_getpid), first, 0) < 0)
-            return false;
-        *result = move_by_vector(copies);
-        return true;
-    }
-    if (!syscall_proc_is_memory(first))
-        return false;
-    *result = move_by_file(copies, number);
-    return true;
+    if (number == SYS_process_vm_readv || number == SYS_process_vm_writev)
+        return syscall_proc_is_own_thread(first) ? move_by_vector(copies) : THREAD_NOT_EMULATED;
+    return syscall_proc_is_memory(first) ? move_by_file(copies, number) : THREAD_NOT_EMULATED;
 }

@@ -6,7 +6,7 @@
 
 #include "node/syscall/marshal.h"
 
-/* Makes a call with data, if it is one of those. */
-bool syscall_self_memory(struct syscall_copies *copies, long number, long *result);
+/* Makes a call with data if it is one of those, and otherwise returns THREAD_NOT_EMULATED. */
+long syscall_self_memory(struct syscall_copies *copies, long number);
 
 #endif

@@ -53,7 +53,7 @@ enum {
 #define TIMER_OUT          OUT(struct itimerspec)
 #define EVENTS             FILLS(2, struct epoll_event)
 
-/* The kernel's, which is shorter than libc's. */
+/* The kernel's struct termios, which is shorter than libc's. */
 typedef char kernel_termios[36];
 
 static const struct syscall_signature signatures[] = {
@@ -74,62 +74,41 @@ static const struct syscall_signature signatures[] = {
     [SYS_fadvise64]       = CALL(V),
     [SYS_readahead]       = CALL(V),
     [SYS_sync_file_range] = CALL(V),
-    [SYS_pipe]            = CALL(OUT(int[2])),
     [SYS_pipe2]           = CALL(OUT(int[2])),
     [SYS_sendfile]        = CALL(V, V, OUT(off_t)),
     [SYS_splice]          = CALL(V, OUT(off_t), V, OUT(off_t)),
     [SYS_tee]             = CALL(V),
     [SYS_vmsplice]        = CALL(V, DATA(SPLICED_VECTOR)),
     [SYS_copy_file_range] = CALL(V, OUT(off_t), V, OUT(off_t)),
-    [SYS_getdents]        = CALL(V, FILLS(2, char)),
     [SYS_getdents64]      = CALL(V, FILLS(2, char)),
     [SYS_getrandom]       = CALL(FILL_BYTES(1)),
     [SYS_memfd_create]    = CALL(TEXT),
 
     /* Files by name */
-    [SYS_open]              = CALL(TEXT),
-    [SYS_creat]             = CALL(TEXT),
     [SYS_openat]            = CALL(V, TEXT),
     [SYS_openat2]           = CALL(V, TEXT, IN_BYTES(3)),
-    [SYS_stat]              = CALL(TEXT, OUT(struct stat)),
-    [SYS_lstat]             = CALL(TEXT, OUT(struct stat)),
     [SYS_fstat]             = CALL(V, OUT(struct stat)),
     [SYS_newfstatat]        = CALL(V, TEXT, OUT(struct stat)),
     [SYS_statx]             = CALL(V, TEXT, V, V, OUT(struct statx)),
     [SYS_statfs]            = CALL(TEXT, OUT(struct statfs)),
     [SYS_fstatfs]           = CALL(V, OUT(struct statfs)),
-    [SYS_access]            = CALL(TEXT),
     [SYS_faccessat]         = CALL(V, TEXT),
     [SYS_faccessat2]        = CALL(V, TEXT),
     [SYS_getcwd]            = CALL(FILL_BYTES(1)),
     [SYS_chdir]             = CALL(TEXT),
-    [SYS_mkdir]             = CALL(TEXT),
     [SYS_mkdirat]           = CALL(V, TEXT),
-    [SYS_mknod]             = CALL(TEXT),
     [SYS_mknodat]           = CALL(V, TEXT),
-    [SYS_rmdir]             = CALL(TEXT),
-    [SYS_unlink]            = CALL(TEXT),
     [SYS_unlinkat]          = CALL(V, TEXT),
-    [SYS_rename]            = CALL(TEXT, TEXT),
     [SYS_renameat]          = CALL(V, TEXT, V, TEXT),
     [SYS_renameat2]         = CALL(V, TEXT, V, TEXT),
-    [SYS_link]              = CALL(TEXT, TEXT),
     [SYS_linkat]            = CALL(V, TEXT, V, TEXT),
-    [SYS_symlink]           = CALL(TEXT, TEXT),
     [SYS_symlinkat]         = CALL(TEXT, V, TEXT),
-    [SYS_readlink]          = CALL(TEXT, FILLS(2, char)),
     [SYS_readlinkat]        = CALL(V, TEXT, FILLS(3, char)),
     [SYS_truncate]          = CALL(TEXT),
-    [SYS_chmod]             = CALL(TEXT),
     [SYS_fchmodat]          = CALL(V, TEXT),
     [CALL_FCHMODAT2]        = CALL(V, TEXT),
-    [SYS_chown]             = CALL(TEXT),
-    [SYS_lchown]            = CALL(TEXT),
     [SYS_fchownat]          = CALL(V, TEXT),
     [SYS_utimensat]         = CALL(V, TEXT, IN(struct timespec[2])),
-    [SYS_utime]             = CALL(TEXT, IN(time_t[2])),
-    [SYS_utimes]            = CALL(TEXT, IN(struct timespec[2])),
-    [SYS_futimesat]         = CALL(V, TEXT, IN(struct timespec[2])),
     [SYS_chroot]            = CALL(TEXT),
     [SYS_getxattr]          = CALL(TEXT, TEXT, FILL_BYTES(3)),
     [SYS_lgetxattr]         = CALL(TEXT, TEXT, FILL_BYTES(3)),
@@ -137,17 +116,13 @@ static const struct syscall_signature signatures[] = {
     [SYS_inotify_add_watch] = CALL(V, TEXT),
 
     /* Waiting */
-    [SYS_poll]            = CALL(OUTS(1, struct pollfd)),
     [SYS_ppoll]           = CALL(OUTS(1, struct pollfd), V, TIME_OUT, MASK),
-    [SYS_select]          = CALL(V, FDS, FDS, FDS, TIME_OUT),
     [SYS_pselect6]        = CALL(V, FDS, FDS, FDS, TIME_OUT, BY(SYSCALL_MASK_PAIR, 0)),
     [SYS_epoll_ctl]       = CALL(V, V, V, IN(struct epoll_event)),
-    [SYS_epoll_wait]      = CALL(V, EVENTS),
     [SYS_epoll_pwait]     = CALL(V, EVENTS, V, V, MASK),
     [SYS_epoll_pwait2]    = CALL(V, EVENTS, V, TIME, MASK),
     [SYS_nanosleep]       = CALL(TIME, TIME_OUT),
     [SYS_clock_nanosleep] = CALL(V, V, TIME, TIME_OUT),
-    [SYS_pause]           = CALL(V),
     [SYS_flock]           = CALL(V),
     [SYS_fsync]           = CALL(V),
     [SYS_fdatasync]       = CALL(V),
@@ -183,11 +158,9 @@ static const struct syscall_signature signatures[] = {
     [SYS_rt_sigqueueinfo]   = CALL(V, V, IN(siginfo_t)),
     [SYS_rt_tgsigqueueinfo] = CALL(V, V, V, IN(siginfo_t)),
     [SYS_signalfd4]         = CALL(V, IN(uint64_t)),
-    [SYS_signalfd]          = CALL(V, IN(uint64_t)),
     [SYS_pidfd_send_signal] = CALL(V, V, IN(siginfo_t)),
     [SYS_adjtimex]          = CALL(OUT(struct timex)),
     [SYS_clock_adjtime]     = CALL(V, OUT(struct timex)),
-    [SYS_time]              = CALL(OUT(time_t)),
     [SYS_gettimeofday]      = CALL(TIME_OUT, OUT(int[2])),
     [SYS_clock_gettime]     = CALL(V, TIME_OUT),
     [SYS_clock_getres]      = CALL(V, TIME_OUT),
@@ -212,7 +185,6 @@ static const struct syscall_signature signatures[] = {
     [SYS_getegid]           = CALL(V),
     [SYS_close]             = CALL(V),
     [SYS_dup]               = CALL(V),
-    [SYS_dup2]              = CALL(V),
     [SYS_dup3]              = CALL(V),
     [SYS_socket]            = CALL(V),
     [SYS_set_robust_list]   = CALL(V),
@@ -261,7 +233,6 @@ static const struct syscall_signature signatures[] = {
     [SYS_process_vm_writev]  = CALL(V, DATA(READ_VECTOR), V, INS(4, struct iovec)),
 
     /* These use no memory, but a stale register may look as if they did. */
-    [SYS_alarm]                  = CALL(V),
     [SYS_umask]                  = CALL(V),
     [SYS_fchdir]                 = CALL(V),
     [SYS_fchmod]                 = CALL(V),
@@ -270,17 +241,13 @@ static const struct syscall_signature signatures[] = {
     [SYS_shutdown]               = CALL(V),
     [SYS_sync]                   = CALL(V),
     [SYS_syncfs]                 = CALL(V),
-    [SYS_eventfd]                = CALL(V),
     [SYS_eventfd2]               = CALL(V),
-    [SYS_epoll_create]           = CALL(V),
     [SYS_epoll_create1]          = CALL(V),
     [SYS_timerfd_create]         = CALL(V),
-    [SYS_inotify_init]           = CALL(V),
     [SYS_inotify_init1]          = CALL(V),
     [SYS_inotify_rm_watch]       = CALL(V),
     [SYS_timer_delete]           = CALL(V),
     [SYS_timer_getoverrun]       = CALL(V),
-    [SYS_getpgrp]                = CALL(V),
     [SYS_getpgid]                = CALL(V),
     [SYS_setpgid]                = CALL(V),
     [SYS_getsid]                 = CALL(V),
@@ -311,6 +278,43 @@ static const struct syscall_signature signatures[] = {
     [SYS_setns]                  = CALL(V),
     [SYS_pidfd_getfd]            = CALL(V),
     [SYS_fanotify_init]          = CALL(V),
+
+    /* The old calls, which newer architectures lack. */
+#ifdef SYS_open
+    [SYS_pipe]         = CALL(OUT(int[2])),
+    [SYS_getdents]     = CALL(V, FILLS(2, char)),
+    [SYS_open]         = CALL(TEXT),
+    [SYS_creat]        = CALL(TEXT),
+    [SYS_stat]         = CALL(TEXT, OUT(struct stat)),
+    [SYS_lstat]        = CALL(TEXT, OUT(struct stat)),
+    [SYS_access]       = CALL(TEXT),
+    [SYS_mkdir]        = CALL(TEXT),
+    [SYS_mknod]        = CALL(TEXT),
+    [SYS_rmdir]        = CALL(TEXT),
+    [SYS_unlink]       = CALL(TEXT),
+    [SYS_rename]       = CALL(TEXT, TEXT),
+    [SYS_link]         = CALL(TEXT, TEXT),
+    [SYS_symlink]      = CALL(TEXT, TEXT),
+    [SYS_readlink]     = CALL(TEXT, FILLS(2, char)),
+    [SYS_chmod]        = CALL(TEXT),
+    [SYS_chown]        = CALL(TEXT),
+    [SYS_lchown]       = CALL(TEXT),
+    [SYS_utime]        = CALL(TEXT, IN(time_t[2])),
+    [SYS_utimes]       = CALL(TEXT, IN(struct timespec[2])),
+    [SYS_futimesat]    = CALL(V, TEXT, IN(struct timespec[2])),
+    [SYS_poll]         = CALL(OUTS(1, struct pollfd)),
+    [SYS_select]       = CALL(V, FDS, FDS, FDS, TIME_OUT),
+    [SYS_epoll_wait]   = CALL(V, EVENTS),
+    [SYS_pause]        = CALL(V),
+    [SYS_signalfd]     = CALL(V, IN(uint64_t)),
+    [SYS_time]         = CALL(OUT(time_t)),
+    [SYS_dup2]         = CALL(V),
+    [SYS_alarm]        = CALL(V),
+    [SYS_eventfd]      = CALL(V),
+    [SYS_epoll_create] = CALL(V),
+    [SYS_inotify_init] = CALL(V),
+    [SYS_getpgrp]      = CALL(V),
+#endif
 };
 
 static const struct syscall_signature
@@ -399,7 +403,8 @@ struct syscall_signature syscall_signature_of(long number, const long arguments[
     return (unsigned long)number < BASE_COUNT(signatures) ? signatures[number] : unknown;
 }
 
-/* Those of terminals and of performance counters, and the common ones of sockets. */
+/* The ioctls whose structures hold no pointers: those of terminals and performance counters, and the common
+ * ones of sockets. */
 static bool is_flat_ioctl(unsigned command)
 {
     return _IOC_TYPE(command) == 'T' || _IOC_TYPE(command) == '$' ||
@@ -416,13 +421,15 @@ bool syscall_signature_may_follow_pointers(long number, const long arguments[ARC
         return (int)arguments[0] == PR_SET_SECCOMP || (int)arguments[0] == PR_SET_MM;
     case SYS_semctl:
         return (int)arguments[2] == GETALL || (int)arguments[2] == SETALL;
+#ifdef SYS_modify_ldt
+    case SYS_modify_ldt:
+#endif
     case SYS_add_key:
     case SYS_bpf:
     case SYS_fsconfig:
     case SYS_getsockopt:
     case SYS_init_module:
     case SYS_keyctl:
-    case SYS_modify_ldt:
     case SYS_ptrace:
     case SYS_seccomp:
     case SYS_setsockopt:

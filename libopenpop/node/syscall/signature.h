@@ -1,8 +1,13 @@
-/* Which memory each system call of x86-64 Linux reads and writes, from the manual pages. Pure. */
+/* Which memory each system call reads and writes, from the manual pages. Pure. */
 #ifndef OPENPOP_SYSCALL_SIGNATURE_H
 #define OPENPOP_SYSCALL_SIGNATURE_H
 
 #include "common/arch/raw.h"
+
+#include <limits.h>
+
+/* The kernel moves no more than this in one call. */
+#define SYSCALL_TRANSFER_MAX ((size_t)INT_MAX & ~(size_t)4095)
 
 enum syscall_use {
     SYSCALL_VALUE,

@@ -1,7 +1,7 @@
 #include "node/syscall/transfer.h"
 
 #include "common/base/compiler.h"
-#include "node/syscall/forward.h"
+#include "node/syscall/pin.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -30,8 +30,8 @@ struct transfer {
 
 static long call(const struct transfer *transfer, long number, const long arguments[ARCH_RAW_ARGUMENTS])
 {
-    return syscall_forward_pinned(transfer->copies->scratch.thread, number, arguments, transfer->vector.runs,
-                                  transfer->vector.run_count);
+    return syscall_pin_call(transfer->copies->scratch.thread, number, arguments, transfer->vector.runs,
+                            transfer->vector.run_count);
 }
 
 static long call_as_message(struct transfer *transfer, const long arguments[ARCH_RAW_ARGUMENTS])
@@ -150,7 +150,7 @@ static long move_nothing(struct transfer *transfer)
 
 /* ---- Files ---- */
 
-/* 0 for a read that is better served by a copy. */
+/* How many bytes the call will use, or 0 for a read that is better served by a copy. */
 static size_t expected_of_file(const struct transfer *transfer, const struct stat *status)
 {
     if (!transfer->data->filled) {
@@ -225,7 +225,7 @@ static long write_pieces(struct transfer *transfer, size_t piece)
 static long write_stream(struct transfer *transfer, size_t capacity)
 {
     size_t size = transfer->data->size;
-    /* A pipe adds the odd bytes of a write to its last page. */
+    /* A pipe merges the odd bytes of a write into its last page, so the first piece must include them. */
     size_t piece = 2 * capacity + size % coherence_page_size;
     if (capacity && transfer->number == SYS_vmsplice)
         return move_slice(transfer, (struct syscall_slice){.end = BASE_MIN(piece, size)});
@@ -249,7 +249,7 @@ long syscall_transfer(struct syscall_copies *copies, long number)
     transfer.descriptor = (int)copies->arguments[0];
     transfer.flags = flags_of(number, copies->arguments);
 
-    /* TCP then discards the bytes, and counts them all the same. */
+    /* With MSG_TRUNC, TCP counts the bytes but discards them. */
     if (copies->data.filled && (transfer.flags & (MSG_TRUNC | MSG_ERRQUEUE)) == MSG_TRUNC &&
         socket_option(&transfer, SO_TYPE) == SOCK_STREAM &&
         socket_option(&transfer, SO_PROTOCOL) == IPPROTO_TCP)

@@ -1,5 +1,5 @@
-/* Reads and writes of every form and size. Each is one call to the kernel, as far as anyone can tell, and
- * fetches little more of its buffers than it uses.
+/* Reads and writes of every form and size. Each is as atomic as one call to the kernel, and fetches little
+ * more of its buffers than it uses.
  *
  * A small one goes through a copy. A large one is made in place, with its pages pinned. At home, for the
  * thread's own SIGSYS handler. */

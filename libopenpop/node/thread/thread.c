@@ -15,7 +15,7 @@ struct job_launch thread_launch;
 
 static bool opened[THREAD_MAX_SLOTS];
 static uint32_t slot_count;
-/* At the origin, which opens its slots in order, and never uses the first again. */
+/* The slots that are free for reuse, at the origin. The main thread's slot is never among them. */
 static struct thread *vacant;
 
 static struct thread *thread_in(uint32_t slot)

@@ -74,7 +74,6 @@ struct thread {
     uintptr_t thread_pointer;
     struct coherence_thread dsm;
     uint32_t space_generation; /* at the last fault outside shared memory */
-    uint64_t shuffle;          /* a random number generator */
     bool prompt;               /* it has short time slices */
     bool working;              /* counted as being in the program's code */
     uint32_t enlisted;         /* 1 + its number in the team that spans nodes, or 0 */
@@ -107,7 +106,7 @@ struct thread {
     struct thread_pending {
         _Atomic uint64_t held;     /* the signals in held_info and signal_queue */
         _Atomic uint64_t awaited;  /* by a call such as sigwait or sigsuspend */
-        _Atomic uint64_t directed; /* fault signals that another thread is about to queue for this one */
+        _Atomic uint64_t directed; /* reserved signals that another thread is about to queue for this one */
         unsigned queue_length;
         siginfo_t held_info[SIGSYS + 1];
     } pending;

@@ -9,6 +9,12 @@
 #define ARCH_ELF_MACHINE EM_X86_64
 #define ARCH_SYS_THREAD_REGISTERS SYS_arch_prctl
 #define ARCH_PRIVATE_REGISTER "the GS register"
+/* The positions of the last two arguments of clone(2). */
+#define ARCH_CLONE_CHILD_TID 3
+#define ARCH_CLONE_TLS 4
+/* Where the addresses of a process end. */
+#define ARCH_USER_END ((UINT64_C(1) << 47) - 4096)
+#define ARCH_VDSO_PREFIX "__vdso_"
 #define ARCH_JUMP_SIZE 14
 /* Room for every XSAVE component, AMX included. */
 #define ARCH_VECTOR_STATE_MAX 16384

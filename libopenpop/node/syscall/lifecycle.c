@@ -1,4 +1,4 @@
-#include "node/syscall/clone.h"
+#include "node/syscall/lifecycle.h"
 
 #include "common/freestanding/freestanding.h"
 #include "node/collective/futex.h"
@@ -18,8 +18,8 @@
 #include <sched.h>
 #include <unistd.h>
 
-/* For these the kernel would write to shared memory, or set what we set ourselves. */
-#define DONE_BY_HAND (CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | CLONE_SETTLS)
+/* We emulate these flags. The kernel would write to shared memory, or replace what we have set. */
+#define EMULATED_FLAGS (CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | CLONE_SETTLS)
 
 struct clone_call {
     unsigned long flags;
@@ -28,7 +28,7 @@ struct clone_call {
     uintptr_t thread_pointer;
 };
 
-/* The program's. The service thread must not keep the process alive after them. */
+/* The program's threads. The helper threads must not keep the process alive after the last of them. */
 static _Atomic unsigned living_threads = 1;
 
 static void store_tid(int32_t *where, long tid)
@@ -40,7 +40,7 @@ static void inherit(struct thread *child, const struct thread *parent, const str
                     const struct clone_call *call)
 {
     bool is_vfork_child = !(call->flags & CLONE_THREAD);
-    syscall_copies_release(child);
+    syscall_scratch_release(child);
     child->is_vfork_child = is_vfork_child;
     child->prompt = parent->prompt;
     child->mask = parent->mask;
@@ -61,7 +61,7 @@ static void inherit(struct thread *child, const struct thread *parent, const str
     child->inbox.thread_pointer = call->flags & CLONE_SETTLS ? call->thread_pointer : parent->thread_pointer;
 }
 
-/* A thread, or a vfork child: it has the job's memory, so it needs a slot to fault from. */
+/* Makes a thread or a vfork child. Both use the job's memory, so they need a slot to take faults on. */
 static long clone_in_job(struct thread *parent, const struct arch_context *context,
                          const struct clone_call *call)
 {
@@ -75,9 +75,10 @@ static long clone_in_job(struct thread *parent, const struct arch_context *conte
     if (child->is_vfork_child)
         process_migrate_admit(child, 0);
 
+    /* When a vfork returns, its child has left the slot. */
     bool waits = child->is_vfork_child;
     _Atomic int32_t descriptor = -1;
-    long tid = process_spawn(child, call->flags & ~(unsigned long)DONE_BY_HAND, &descriptor);
+    long tid = process_spawn(child, call->flags & ~(unsigned long)EMULATED_FLAGS, &descriptor);
     if (tid < 0 || waits) {
         atomic_store(&child->arrived, false);
         thread_vacate(child);
@@ -116,12 +117,13 @@ static long fork_out_of_job(struct thread *thread, struct arch_context *context,
                            call->flags);
     space_begin(&thread->dsm);
     space_fetch(0, UINT64_MAX);
-    uint64_t all = UINT64_MAX, before = 0;
-    ARCH_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    uint64_t mask = thread_sigmask(SIG_BLOCK, UINT64_MAX);
     int32_t descriptor = -1;
+    long arguments[ARCH_RAW_ARGUMENTS] = {
+        (long)(call->flags & ~(unsigned long)(CLONE_CHILD_SETTID | CLONE_PARENT_SETTID)),
+        [ARCH_CLONE_CHILD_TID] = (long)call->child_tid, [ARCH_CLONE_TLS] = (long)call->thread_pointer};
     transport_progress_lock();
-    long child = ARCH_RAW(SYS_clone, call->flags & ~(unsigned long)(CLONE_CHILD_SETTID | CLONE_PARENT_SETTID),
-                          0, &descriptor, call->child_tid, call->thread_pointer);
+    long child = ARCH_RAW(SYS_clone, arguments[0], 0, &descriptor, arguments[3], arguments[4]);
     if (child == 0) {
         leave_job(thread, context);
         if (call->flags & CLONE_CHILD_SETTID)
@@ -131,7 +133,7 @@ static long fork_out_of_job(struct thread *thread, struct arch_context *context,
         return 0;
     }
     transport_progress_unlock();
-    ARCH_RAW(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+    thread_sigmask(SIG_SETMASK, mask);
     space_end();
     if (child > 0 && (call->flags & CLONE_PIDFD))
         store_tid(call->descriptor, descriptor);
@@ -150,7 +152,7 @@ static long read_clone3(struct clone_call *call, const char *given, size_t size)
         return size < sizeof fields ? -EINVAL : -E2BIG;
     if (arch_copy_checked(&fields, given, sizeof fields))
         return -EFAULT;
-    /* Those who want what clone cannot say, such as a control group, fall back as on an older kernel. */
+    /* What clone cannot express, such as a control group, is refused as by an older kernel. */
     for (size_t at = sizeof fields; at < size; at++) {
         char byte;
         if (arch_copy_checked(&byte, given + at, 1))
@@ -176,7 +178,11 @@ static long read_clone3(struct clone_call *call, const char *given, size_t size)
 long syscall_clone(struct thread *thread, struct arch_context *context, long number,
                    const long arguments[ARCH_RAW_ARGUMENTS])
 {
-    struct clone_call call = {.flags = SIGCHLD | (number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0)};
+    struct clone_call call = {.flags = SIGCHLD};
+#ifdef SYS_vfork
+    if (number == SYS_vfork)
+        call.flags |= CLONE_VM | CLONE_VFORK;
+#endif
     long result = number == SYS_clone3 ? read_clone3(&call, (const char *)arguments[0], arguments[1]) : 0;
     if (result)
         return result;
@@ -184,9 +190,9 @@ long syscall_clone(struct thread *thread, struct arch_context *context, long num
         call = (struct clone_call){.flags = (uint32_t)arguments[0],
                                    .stack = (uintptr_t)arguments[1],
                                    .parent_tid = (int32_t *)arguments[2],
-                                   .child_tid = (int32_t *)arguments[3],
+                                   .child_tid = (int32_t *)arguments[ARCH_CLONE_CHILD_TID],
                                    .descriptor = (int32_t *)arguments[2],
-                                   .thread_pointer = (uintptr_t)arguments[4]};
+                                   .thread_pointer = (uintptr_t)arguments[ARCH_CLONE_TLS]};
     if ((call.flags & CLONE_PIDFD) && (call.flags & CLONE_PARENT_SETTID) &&
         call.descriptor == call.parent_tid)
         return -EINVAL;
@@ -196,8 +202,12 @@ long syscall_clone(struct thread *thread, struct arch_context *context, long num
                                  : fork_out_of_job(thread, context, &call);
 }
 
-void syscall_clone_exit(struct thread *thread, int status)
+long syscall_exit(struct thread *thread, int status)
 {
+    /* A signal for the process must go to a thread that will live to handle it. */
+    process_signal_block_programs();
+    if (atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
+        return ARCH_RAW_RESTART;
     process_robust_abandon(thread);
     process_watch_end(thread);
     if (thread->clear_tid) {
@@ -214,4 +224,29 @@ void syscall_clone_exit(struct thread *thread, int status)
         process_trace_writer_flush(true);
     for (;;)
         ARCH_RAW(last ? SYS_exit_group : SYS_exit, status);
+}
+
+static long end_program(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+{
+    bool paused = process_robust_gather(thread);
+    long result = arch_raw_call_unless(&thread->interrupted, number, arguments);
+    if (paused)
+        space_end();
+    return result;
+}
+
+long syscall_exit_group(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+{
+    process_trace_writer_flush(true);
+    return end_program(thread, SYS_exit_group, arguments);
+}
+
+long syscall_kill(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+{
+    int signal = (int)arguments[number == SYS_tgkill ? 2 : 1];
+    if (number == SYS_tgkill && (int)arguments[1] == thread->home_tid)
+        process_signal_report_raise(thread, signal);
+    bool may_end_program = signal > 0 && signal <= ARCH_SIGNAL_MAX && !process_signal_is_caught(signal) &&
+                           (int)arguments[0] == ARCH_RAW(SYS_getpid);
+    return may_end_program ? end_program(thread, number, arguments) : THREAD_NOT_EMULATED;
 }

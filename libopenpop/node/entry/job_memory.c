@@ -1,0 +1,87 @@
+#include "node/collective/node_local.h"
+#include "node/entry/job.h"
+#include "node/entry/run.h"
+#include "node/space/share.h"
+
+struct allocation {
+    unsigned node;
+    size_t size;
+    void *block;
+};
+
+static void allocate_inside(void *argument)
+{
+    struct allocation *allocation = argument;
+    allocation->block = collective_node_local_allocate(thread_self(), allocation->node, allocation->size);
+}
+
+static void *allocate_local(unsigned node, size_t size)
+{
+    struct allocation allocation = {.node = node, .size = size};
+    entry_run(allocate_inside, &allocation);
+    return allocation.block;
+}
+
+static void offer_inside(void *argument)
+{
+    thread_self()->offer = *(const struct thread_offer *)argument;
+}
+
+static void offer(unsigned node, const void *address)
+{
+    entry_run(offer_inside, &(struct thread_offer){node, (uintptr_t)address});
+}
+
+static void phase_inside(void *key)
+{
+    coherence_begin_phase(*(const uint64_t *)key);
+}
+
+static void phase(uint64_t key)
+{
+    entry_run(phase_inside, &key);
+}
+
+struct hint {
+    uintptr_t first, last;
+    enum coherence_right right;
+};
+
+static void hint_inside(void *argument)
+{
+    struct hint hint = *(const struct hint *)argument;
+    if (hint.right == COHERENCE_NONE)
+        coherence_release(hint.first, hint.last);
+    else
+        space_prefetch(hint.first, hint.last, hint.right);
+}
+
+static void prefetch(uintptr_t first, uintptr_t last, bool to_write)
+{
+    entry_run(hint_inside, &(struct hint){first, last, to_write ? COHERENCE_WRITE : COHERENCE_READ});
+}
+
+static void release(uintptr_t first, uintptr_t last)
+{
+    entry_run(hint_inside, &(struct hint){first, last, COHERENCE_NONE});
+}
+
+static void give_back_inside(void *unused)
+{
+    (void)unused;
+    coherence_give_back();
+}
+
+static void give_back(void)
+{
+    entry_run(give_back_inside, NULL);
+}
+
+const struct job_memory entry_job_memory = {
+    .allocate_local = allocate_local,
+    .offer = offer,
+    .phase = phase,
+    .prefetch = prefetch,
+    .release = release,
+    .give_back = give_back,
+};
