@@ -4,7 +4,8 @@
 
 /* Time gained counts this much more than time spent. */
 #define GAIN_WEIGHT 10
-/* A smaller gain may be noise, and is not worth a team that is too large for the other regions' nodes. */
+/* A region gets more nodes than the others only for this gain. Less may be noise, and would not repay a team
+ * that is too large for the other regions' nodes. */
 #define LEAST_GAIN_NS 100e6
 
 static double gain(const struct policy_epoch *epoch)
@@ -17,7 +18,8 @@ static double weight(const struct policy_epoch *epoch)
     return epoch->wall_ns + GAIN_WEIGHT * gain(epoch);
 }
 
-/* The sums of the epochs on the nodes that weigh most: of `*region`, or with NULL of the whole run. */
+/* Sums the epochs of each set of nodes, and returns the sum with the most weight. Considers only those of
+ * `*region`, or all if `region` is NULL. */
 static struct policy_epoch best_nodes(const struct policy_decision *decisions, unsigned count,
                                       const void *const *region)
 {

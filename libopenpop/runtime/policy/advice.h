@@ -5,13 +5,13 @@
 #include "runtime/policy/scopes.h"
 
 struct policy_advice {
-    const void *region; /* NULL for all that have no advice of their own */
+    const void *region; /* NULL for all regions that have no advice of their own */
     uint64_t nodes;
     double speedup;
 };
 
-/* Returns their number, which is 0 if nothing was measured. The first has no region, and the others differ
- * from it in their nodes. */
+/* Returns the number of entries, which is 0 if nothing was measured. The first is the default, and the
+ * others are for regions that need other nodes. */
 unsigned policy_advise(const struct policy_decision *decisions, unsigned count,
                        struct policy_advice advice[POLICY_SCOPES]);
 

@@ -8,10 +8,11 @@
 #define NOISE 1.15
 /* An empty core gets the next thread unless a busy one is this much better: sharing costs switches. */
 #define SHARING_PENALTY 1.1
+/* The search stops at this efficiency. */
 #define CLOSE_ENOUGH 0.9
 #define LEAST_GAIN 1.1
 
-/* Levels the cores from `top` down to the noise, and returns the highest speed below them, or 0. */
+/* Gives the cores within noise of `top` their mean speed. Returns the highest speed below them, or 0. */
 static double level_from(double *speeds, unsigned cores, double top)
 {
     double sum = 0;
@@ -63,8 +64,8 @@ void policy_balance_distribute(const double *speeds, unsigned cores, unsigned si
         threads[next_core(speeds, cores, threads)]++;
 }
 
-/* Adds threads one by one. Only a team that the next thread would delay is complete: stopping sooner leaves
- * equal cores with unequal loads, at the whim of noise. */
+/* Adds threads one by one. A size is a candidate only if the next thread would lengthen the loop. Other sizes
+ * give equal cores unequal loads, and noise would decide among them. */
 static struct policy_balance search(const double *speeds, unsigned cores, double total, unsigned *threads)
 {
     memset(threads, 0, cores * sizeof *threads);

@@ -11,7 +11,7 @@
 /* Gives cores whose speeds differ by no more than noise their mean. False if that makes all equal. */
 bool policy_balance_level(double *speeds, unsigned cores);
 
-/* Shares out a team of `size` so that its last thread ends soonest. Of equal cores the earlier get more. */
+/* Distributes a team of `size` so that its last thread ends soonest. Of equal cores the earlier get more. */
 void policy_balance_distribute(const double *speeds, unsigned cores, unsigned size, unsigned *threads);
 
 struct policy_balance {
@@ -21,7 +21,7 @@ struct policy_balance {
 };
 
 /* The smallest team that comes close to the ideal split, or one thread a core if that gains little.
- * `threads` receives its deal. */
+ * `threads` receives the number of threads on each core. */
 struct policy_balance policy_balance_choose(const double *speeds, unsigned cores, unsigned *threads);
 
 #endif

@@ -45,8 +45,8 @@ static double median(double a, double b, double c)
     return BASE_MAX(BASE_MIN(a, b), BASE_MIN(BASE_MAX(a, b), c));
 }
 
-/* A passing disturbance must not shape the whole run. So a second measurement has to give the same team, or
- * else a third settles it. */
+/* A brief disturbance must not decide the whole run. So we measure again, and if that gives another team
+ * size, we take the median of three measurements. */
 static void confirm(struct policy_balancer *balance)
 {
     unsigned count;
@@ -66,7 +66,7 @@ static void confirm(struct policy_balancer *balance)
     free(third);
 }
 
-/* Serial code runs where thread 0 does. Its domain goes first, so that each domain's threads are a run. */
+/* Serial code runs where thread 0 does. Its domain goes first, and each domain's threads have consecutive numbers. */
 static void put_home_first(struct policy_balancer *balance)
 {
     struct policy_cpu *cpus = balance->cpus;
@@ -138,8 +138,7 @@ const struct policy_balancer *policy_balancer_get(void)
     return policy_balancer_known();
 }
 
-/* Where a domain's CPUs are alike and none is shared, the kernel chooses better: it knows the hyperthreads.
- */
+/* If a domain's CPUs are alike and none is shared, the kernel chooses better, as it knows the hyperthreads. */
 static bool needs_own_cpu(const struct policy_balancer *balance, const unsigned *threads, unsigned cpu)
 {
     for (unsigned i = 0; i < balance->cpu_count; i++)

@@ -19,8 +19,8 @@
 #define SLIGHT_IMBALANCE 1.02
 /* A probe whose iterations differ this much from the loop's average predicts nothing. */
 #define UNTYPICAL 1.4
-/* Chunks move data. These are the parts of a loop's time that faults may take, beside a tail and in a pool.
- */
+/* Dynamic chunks move data. A loop gets a tail, or a pool, only if faults take less than this share of its
+ * time. */
 #define TAIL_FAULT_SHARE 0.03
 #define POOL_FAULT_SHARE 0.1
 
@@ -31,9 +31,11 @@
 #define LEASE_LENGTH 200
 
 /* Measured executions of a new plan before its first lease. */
-#define TRIALS 2
-#define STRIKES 2
-#define FAILURES 2
+#define CHECKS 2
+/* A plan is dropped if it does not fit so many times in a row. */
+#define MOST_MISFITS 2
+/* After so many dropped plans in a row, the loop uses a pool. */
+#define MOST_FAILURES 2
 /* Two buffers that swap roles take two executions to settle. */
 #define PROBES_TO_FALL_BACK 3
 #define FIRST_PATIENCE 16
@@ -58,7 +60,7 @@ static void enter(struct policy_cache *cache, enum policy_mode mode)
 {
     cache->mode = mode;
     cache->age = 0;
-    cache->strikes = 0;
+    cache->misfits = 0;
     cache->has_tail = false;
     cache->tail_faults = false;
 }
@@ -88,7 +90,7 @@ void policy_cache_init(struct policy_cache *cache, const struct policy_machine *
 unsigned policy_cache_lease(const struct policy_cache *cache, const struct policy_machine *machine,
                             uint64_t count)
 {
-    if (cache->mode == POLICY_PROBE || cache->age < TRIALS || cache->strikes > 0)
+    if (cache->mode == POLICY_PROBE || cache->age < CHECKS || cache->misfits > 0)
         return 0;
     double execution_ns = cache->iteration_ns * (double)count / working_threads(cache, machine);
     /* Busy nodes answer far more slowly than at the start. Reporting costs about as much as setting up. */
@@ -109,9 +111,9 @@ static bool shows_speeds(const struct policy_machine *machine, const struct poli
         return true;
     for (unsigned d = 0; d < machine->domain_count; d++) {
         uint64_t work_ns = policy_sample_work_ns(&samples[d]);
-        bool drowned = (double)work_ns < LEAST_WORK_SHARE * (double)samples[d].busy_ns ||
+        bool too_noisy = (double)work_ns < LEAST_WORK_SHARE * (double)samples[d].busy_ns ||
                        work_ns < WORTHWHILE * policy_overhead_ns(machine) * machine->domains[d].threads;
-        if (samples[d].iterations > 0 && drowned)
+        if (samples[d].iterations > 0 && too_noisy)
             return false;
     }
     return true;
@@ -206,7 +208,7 @@ static int fallback_node(struct policy_cache *cache, const struct policy_machine
     return (int)policy_best_node(machine, cache->speeds, cache->criterion);
 }
 
-/* A first transfer flows away from home. Only if pages also come back are the nodes fighting over them. */
+/* A first transfer flows away from the home node. The nodes contend for pages only if that one faults too. */
 static bool home_thrashes(const struct policy_machine *machine, const struct policy_sample *samples)
 {
     struct policy_sample home = {0};
@@ -242,7 +244,7 @@ static bool has_several_domains(const struct policy_cache *cache, const struct p
     return working > 1;
 }
 
-/* Of the first domain that worked. */
+/* The time of an iteration in the first domain that worked. */
 static double home_cost(const struct policy_machine *machine, const struct policy_sample *samples)
 {
     for (unsigned d = 0; d < machine->domain_count; d++)
@@ -273,7 +275,7 @@ static double mean_work_ns(const struct policy_cache *cache, const struct policy
 }
 
 /* Given speeds, and the schedule of a fallback, are the user's choice. */
-static bool is_ours_to_split(const struct policy_cache *cache, const struct policy_machine *machine)
+static bool may_choose_split(const struct policy_cache *cache, const struct policy_machine *machine)
 {
     return !machine->speeds && cache->node == POLICY_ALL_NODES;
 }
@@ -281,12 +283,12 @@ static bool is_ours_to_split(const struct policy_cache *cache, const struct poli
 static bool chunks_are_cheap(const struct policy_cache *cache, const struct policy_machine *machine,
                              const struct policy_sample *total, double fault_share)
 {
-    return is_ours_to_split(cache, machine) &&
+    return may_choose_split(cache, machine) &&
            (double)total->fault_ns < fault_share * (double)total->busy_ns &&
            mean_work_ns(cache, machine, total) > LONG_LOOP * (double)policy_overhead_ns(machine);
 }
 
-/* The iterations differ, or the cores of one domain do. */
+/* No fixed split fits if the iterations differ, or the cores of one domain do. */
 static bool no_split_would_fit(const struct policy_cache *cache, const struct policy_machine *machine,
                                const struct policy_sample *samples, uint64_t slowest_ns)
 {
@@ -300,12 +302,12 @@ static void end_probe(struct policy_cache *cache, const struct policy_machine *m
                       const struct policy_sample *samples, uint64_t slowest_ns)
 {
     revise_weights(cache, machine);
-    cache->strikes = no_split_would_fit(cache, machine, samples, slowest_ns) ? cache->strikes + 1 : 0;
+    cache->misfits = no_split_would_fit(cache, machine, samples, slowest_ns) ? cache->misfits + 1 : 0;
     unsigned least = cache->node == POLICY_ALL_NODES ? 2 : PROBES_TO_FALL_BACK;
-    if (cache->strikes >= STRIKES)
+    if (cache->misfits >= MOST_MISFITS)
         enter(cache, POLICY_POOL);
     else if (cache->age >= machine->probe_count ||
-             (cache->age >= least && !cache->changed && cache->strikes == 0))
+             (cache->age >= least && !cache->changed && cache->misfits == 0))
         enter(cache, POLICY_PLAN);
     cache->changed = false;
 }
@@ -328,16 +330,16 @@ static void retry_when_due(struct policy_cache *cache, const struct policy_machi
     probe_again(cache, machine);
 }
 
-static bool is_lopsided(const struct policy_cache *cache, const struct policy_machine *machine,
+static bool is_unbalanced(const struct policy_cache *cache, const struct policy_machine *machine,
                         const struct policy_sample *total, uint64_t slowest_ns)
 {
     double mean_ns = mean_work_ns(cache, machine, total);
-    return is_ours_to_split(cache, machine) && (double)slowest_ns > IMBALANCE * mean_ns &&
+    return may_choose_split(cache, machine) && (double)slowest_ns > IMBALANCE * mean_ns &&
            (double)slowest_ns > mean_ns + WORTHWHILE * (double)policy_overhead_ns(machine);
 }
 
-/* Faults over a whole execution outrank any probe. The first execution of a plan moves the data, so it is
- * not judged; a fallback that still faults has its data taken home between executions. */
+/* Faults over a whole execution count for more than any probe. The first execution of a plan moves the data, so it is
+ * not judged. If a fallback to another node still faults, serial code takes its data home between executions. */
 static bool plan_thrashes(struct policy_cache *cache, const struct policy_machine *machine,
                           const struct policy_sample *total)
 {
@@ -370,25 +372,25 @@ static void check_plan(struct policy_cache *cache, const struct policy_machine *
     if (!revise_tail(cache, machine, total, slowest_ns))
         return;
     bool thrashing = plan_thrashes(cache, machine, total);
-    if (!thrashing && !is_lopsided(cache, machine, total, slowest_ns)) {
-        cache->strikes = 0;
+    if (!thrashing && !is_unbalanced(cache, machine, total, slowest_ns)) {
+        cache->misfits = 0;
         cache->failures = 0;
         if (cache->node != POLICY_ALL_NODES)
             retry_when_due(cache, machine);
-    } else if (++cache->strikes < STRIKES) {
+    } else if (++cache->misfits < MOST_MISFITS) {
         return;
     } else if (thrashing) {
         bool first = cache->node == POLICY_ALL_NODES;
         use_node(cache, machine, first ? fallback_node(cache, machine) : (int)policy_home_node(machine));
         enter(cache, POLICY_PLAN);
-    } else if (++cache->failures < FAILURES) {
+    } else if (++cache->failures < MOST_FAILURES) {
         probe_again(cache, machine);
     } else {
         enter(cache, POLICY_POOL);
     }
 }
 
-/* A pool moves data about, so across nodes it can cost more than the imbalance that it mends. */
+/* A pool moves data about, so across nodes it can cost more than the imbalance that it removes. */
 static void check_pool(struct policy_cache *cache, const struct policy_machine *machine,
                        const struct policy_sample *total)
 {
@@ -426,7 +428,7 @@ bool policy_cache_outcome(const struct policy_cache *cache, const struct policy_
     outcome->criterion = cache->criterion;
     /* A loop that runs once never settles, and a probe's tail of chunks serves it better than a guess. */
     outcome->mode = cache->node != POLICY_ALL_NODES ? POLICY_PLAN
-                    : cache->strikes > 0            ? POLICY_PROBE
+                    : cache->misfits > 0            ? POLICY_PROBE
                                                     : cache->mode;
     for (unsigned d = 0; d < machine->domain_count; d++)
         outcome->speeds[d] = cache->brief ? 1 : cache->speeds[d];

@@ -2,10 +2,11 @@
  *
  *   PROBE  until two probes in a row agree, or the probe count is reached; then
  *   PLAN   one fixed split. If it drifts twice in a row, PROBE again; if the new plan fails too,
- *   POOL   threads take chunks as they come, and after a while PROBE again.
+ *   POOL   threads take chunks dynamically, and after a while PROBE again.
  *
- * In a long loop a failed plan is dear and chunks are cheap. So if its probes show that no split would fit,
- * it goes straight to POOL; and if its plan is a little off, free threads take the tail.
+ * In a long loop a bad split costs much and dynamic chunks cost little. So it goes straight to POOL if its
+ * probes show that no split would fit. If its plan is only a little off, the last iterations (the tail) go
+ * to whichever thread is free.
  *
  * No clock and no threads: the caller serialises the calls on one cache, and always passes the same machine.
  * Reports may come late, after further executions have begun. */
@@ -41,23 +42,23 @@ struct policy_cache {
     /* The rest is private. */
     double *costs;       /* moving average of an iteration's time in each domain, in an arbitrary unit */
     uint32_t *candidate; /* room for the weights that the speeds now suggest */
-    double evidence;     /* behind `costs`, in whole executions */
+    double evidence;     /* how much `costs` rests on, in whole executions */
     struct policy_sample traffic; /* decaying sum of the samples that count for faults */
     unsigned age;                 /* measured executions in this mode */
-    unsigned patience;            /* the age at which a fallback or a pool is questioned */
-    unsigned strikes;             /* measured executions in a row that the plan did not fit */
+    unsigned patience;            /* the age at which a fallback or a pool probes again */
+    unsigned misfits;             /* measured executions in a row that the plan did not fit */
     unsigned failures;            /* plans in a row that never fitted */
     double probe_ns;              /* of an iteration of the last probe, in the home domain */
     double setup_ns;              /* moving average, for one thread */
-    bool tail_faults;             /* so this plan does without one */
-    bool changed;                 /* the plan, since the last probe ended */
+    bool tail_faults;             /* a tail caused faults, so this plan gets none */
+    bool changed;                 /* the weights have changed since the last probe ended */
 };
 
 /* A cache lives in a block of the caller's, of this size. */
 uint64_t policy_cache_size(const struct policy_machine *machine);
 void policy_cache_init(struct policy_cache *cache, const struct policy_machine *machine);
 
-/* What a cache has come to, for another run of the program to start with. */
+/* A cache's conclusions, for another run of the program to start with. */
 struct policy_outcome {
     enum policy_mode mode;
     int node;
@@ -69,17 +70,17 @@ struct policy_outcome {
 bool policy_cache_outcome(const struct policy_cache *cache, const struct policy_machine *machine,
                           struct policy_outcome *outcome);
 
-/* For a fresh cache, without given speeds. Later measurements overrule both, as they do their own past. */
+/* For a fresh cache, without given speeds. Later measurements overrule what these set. */
 void policy_cache_assume_speed(struct policy_cache *cache, unsigned domain, double speed);
 void policy_cache_resume(struct policy_cache *cache, const struct policy_machine *machine,
                          const struct policy_outcome *outcome);
 
-/* How many executions of about `count` iterations may follow the next one on its plan, unmeasured. */
+/* The lease: how many executions of about `count` iterations may follow the next one on its plan, unmeasured. */
 unsigned policy_cache_lease(const struct policy_cache *cache, const struct policy_machine *machine,
                             uint64_t count);
 
 /* Takes in a probe. Returns how many of the `left` iterations to split by the weights; the others, the last
- * ones, go to whoever is free, which mends a wrong prediction. */
+ * ones, go to whoever is free, which corrects a wrong prediction. */
 uint64_t policy_cache_probed(struct policy_cache *cache, const struct policy_machine *machine,
                              const struct policy_sample *samples, uint64_t left);
 

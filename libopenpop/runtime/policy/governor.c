@@ -25,7 +25,7 @@
 /* It lies on pages of its own, because other nodes read the runtime's globals all the time. */
 struct governor {
     /* Only the primary thread writes these. */
-    _Atomic(const void *) region; /* NULL between regions */
+    _Atomic(struct policy_region *) region; /* NULL between regions */
     _Atomic uint64_t calls;
     bool is_counting;
     uint64_t counting_since_ns;
@@ -180,24 +180,25 @@ static bool must_force(const struct governor *governor)
            !awaits_region(governor);
 }
 
+static struct policy_placement *placement_of(struct governor *governor)
+{
+    return policy_scopes_placement(&governor->scopes);
+}
+
 static void end_window(struct governor *governor)
 {
     struct job_activity since[JOB_MAX_NODES];
-    const void *region = governor->region;
+    struct policy_region *region = governor->region;
     uint64_t calls = governor->calls;
     read_activity(governor, since);
     uint64_t now = BASE_MAX(base_clock_ns(), governor->window_began_ns + 1);
     bool ran_throughout = region && calls == governor->window_calls && calls == governor->calls;
+    placement_of(governor)->is_forced = governor->is_forcing;
     if (!awaits_region(governor))
         policy_scopes_step(&governor->scopes, &governor->job, (double)(now - governor->window_began_ns),
                            since, ran_throughout ? region : NULL);
     governor->window_began_ns = now;
     governor->window_calls = calls;
-}
-
-static struct policy_placement *placement_of(struct governor *governor)
-{
-    return policy_scopes_placement(&governor->scopes);
 }
 
 /* Tells the team if its nodes have changed. */
@@ -371,7 +372,7 @@ bool policy_governor_domain_of(unsigned number, unsigned *domain)
 
 static struct policy_decision decision_of(const struct governor *governor, const void *region)
 {
-    return policy_scopes_decision(&governor->scopes, policy_scopes_find(&governor->scopes, region));
+    return policy_scopes_decision(&governor->scopes, policy_region_of(region)->scope);
 }
 
 unsigned policy_governor_fit(const void *region, unsigned size, bool may_cut)
@@ -421,17 +422,18 @@ void policy_governor_stop_counting(void)
     unlock(governor);
 }
 
-void policy_governor_begin_region(const void *region)
+void policy_governor_begin_region(const void *address)
 {
     struct governor *governor = active();
     if (!governor)
         return;
     if (governor->calls++ == 0)
         start_counting(governor);
-    if (policy_scopes_find(&governor->scopes, region) != governor->scope) {
+    struct policy_region *region = policy_region_of(address);
+    if (region->scope != governor->scope) {
         lock(governor);
         end_window(governor);
-        policy_scopes_enter(&governor->scopes, policy_scopes_find(&governor->scopes, region));
+        policy_scopes_enter(&governor->scopes, region->scope);
         announce(governor);
         unlock(governor);
     }

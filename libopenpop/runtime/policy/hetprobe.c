@@ -4,7 +4,7 @@
 
 #include "common/base/compiler.h"
 
-/* In a thread's fair share of a loop. */
+/* A thread's fair share of a loop holds at least so many grains. */
 #define LEAST_GRAINS 16
 
 void policy_sample_add(struct policy_sample *sum, const struct policy_sample *sample)

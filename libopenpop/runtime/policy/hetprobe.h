@@ -1,5 +1,5 @@
-/* HetProbe's decisions from one set of measurements: how much to probe, whether several nodes pay, which node
- * to use if not, and each thread's part. policy/cache.h strings them together over time. Pure; any thread. */
+/* HetProbe's arithmetic for one set of measurements: how much to probe, what the samples tell the cost model,
+ * and each thread's share of the loop. policy/cache.h combines these over time. Pure; any thread. */
 #ifndef OPENPOP_POLICY_HETPROBE_H
 #define OPENPOP_POLICY_HETPROBE_H
 
@@ -16,7 +16,7 @@ struct policy_domain {
     uint32_t cache_kib; /* for each CPU; 0 if unknown */
 };
 
-/* Where a team sits, and the user's settings. */
+/* Where a team runs, and the user's settings. */
 struct policy_machine {
     unsigned domain_count;
     const struct policy_domain *domains; /* node by node; the first with threads is the team's home */
@@ -40,9 +40,9 @@ struct policy_sample {
 };
 
 enum policy_criterion {
-    POLICY_BY_SPEED,      /* no counters: the most throughput */
-    POLICY_BY_THROUGHPUT, /* few cache misses: the same */
-    POLICY_BY_CACHE,      /* many: the most cache for each CPU */
+    POLICY_BY_SPEED,      /* there are no counters, so the node with the most throughput */
+    POLICY_BY_THROUGHPUT, /* the same node, because cache misses are rare */
+    POLICY_BY_CACHE,      /* misses are frequent, so the node with the most cache for each CPU */
 };
 
 void policy_sample_add(struct policy_sample *sum, const struct policy_sample *sample);
@@ -83,7 +83,7 @@ double policy_break_even_ns(const struct policy_machine *machine, const struct p
 enum policy_criterion policy_node_criterion(const struct policy_machine *machine,
                                             const struct policy_sample *total);
 
-/* Caches decide only if all are known and they differ. */
+/* As policy_cost_caches_differ, for the nodes that the team uses. */
 bool policy_caches_differ(const struct policy_machine *machine);
 
 /* The node for a loop that cannot use several. `speeds` has a core's speed in each domain, in any unit. */
@@ -93,7 +93,8 @@ unsigned policy_best_node(const struct policy_machine *machine, const double *sp
 /* Fills in the weight of a thread in each domain: its speed on `node` (or POLICY_ALL_NODES), 0 elsewhere. */
 void policy_weigh(const struct policy_machine *machine, const double *speeds, int node, uint32_t *weights);
 
-/* A thread's arguments for loop_weighted_part, and its rank among the threads that have any weight. */
+/* A thread's weight, the sums of the weights before it and of all, and its rank among the `takers`, the
+ * threads that have any weight. */
 struct policy_share {
     uint64_t before;
     uint64_t weight;

@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include "runtime/heap/apart.h"
-#include "runtime/policy/region.h"
 #include "runtime/policy/remember.h"
 #include "runtime/policy/speeds.h"
 #include "runtime/settings/settings.h"
@@ -66,7 +65,7 @@ static struct policy_history *make_history(const void *site, const unsigned *thr
     const struct policy_machine *machine = &history->machine;
     history->machine = describe_machine(threads);
     history->state = make_state(machine);
-    policy_remember_loop(site, machine, &history->state->cache, &history->state->lock);
+    policy_remember_loop(site, history);
     /* Counting costs system calls, and tells only which cache suits a loop. */
     history->counts_events = !machine->spread && policy_spans_nodes(machine) &&
                              (settings_get()->events || policy_caches_differ(machine));

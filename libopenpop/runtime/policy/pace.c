@@ -26,9 +26,9 @@ bool policy_pace_add(struct policy_pace *pace, uint64_t time_ns)
 
 static double running_part(const struct policy_pace *pace)
 {
-    uint64_t turns_ns = pace->last_gap.time_ns - pace->first_gap.time_ns;
-    if (turns_ns >= pace->now.time_ns / 2)
-        return (double)(pace->last_gap.running_ns - pace->first_gap.running_ns + 1) / (double)(turns_ns + 1);
+    uint64_t slices_ns = pace->last_gap.time_ns - pace->first_gap.time_ns;
+    if (slices_ns >= pace->now.time_ns / 2)
+        return (double)(pace->last_gap.running_ns - pace->first_gap.running_ns + 1) / (double)(slices_ns + 1);
     /* A gap that does not recur is an accident, unless it took most of the time. */
     uint64_t excused_ns = pace->longest_gap_ns < pace->now.time_ns / 2 ? pace->longest_gap_ns : 0;
     return (double)(pace->now.running_ns + 1) / (double)(pace->now.time_ns - excused_ns + 1);

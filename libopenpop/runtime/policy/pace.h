@@ -1,7 +1,7 @@
 /* A CPU's speed, from the times at which a thread on it finished equal bursts of work. Pure; any thread.
  *
  * A competing process takes the CPU for milliseconds at a time. So the speed is the rate while running, times
- * the part of the time that the thread ran, and that part is taken over whole turns of the two. */
+ * the part of the time that the thread ran, and that part is averaged over whole time slices of both. */
 #ifndef OPENPOP_POLICY_PACE_H
 #define OPENPOP_POLICY_PACE_H
 

@@ -62,7 +62,7 @@ static char **environment_without_preloads(void)
     return environment;
 }
 
-/* In a process between this one and the helper. It has our memory and its own descriptors. */
+/* Runs in an intermediate process, which shares our memory but has its own descriptors. */
 static int supervise(void *argument)
 {
     struct trial *trial = argument;
@@ -84,7 +84,7 @@ static int supervise(void *argument)
     return 0;
 }
 
-/* A process that has called exec always sends SIGCHLD to its parent. The one between sends none. */
+/* A process that has called exec always sends SIGCHLD to its parent. The intermediate one sends none. */
 static void run_helper(void)
 {
     struct trial trial = {.argv = {helper}, .environment = environment_without_preloads()};

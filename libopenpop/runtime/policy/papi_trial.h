@@ -7,10 +7,10 @@
 #include <stdbool.h>
 
 #define POLICY_PAPI_TRIAL_SECONDS 3
-/* The helper writes a byte there if it lives. */
+/* The helper writes a byte there if it survives. */
 #define POLICY_PAPI_TRIAL_DESCRIPTOR 3
 
-/* Whether the helper came through in time, with or without PAPI. Only the first call runs it. */
+/* Whether the helper ended normally and in time, with or without PAPI. Only the first call runs it. */
 bool policy_papi_trial_passes(void);
 
 /* Before that, for a program that is not in the helper's folder, as the runtime is. */

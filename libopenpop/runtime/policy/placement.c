@@ -4,22 +4,26 @@
 
 #define MS 1e6
 
-/* Debt that ends a epoch, and the most credit that a good phase can carry into a bad one. */
+/* This much debt ends an epoch. */
 #define MOST_DEBT_NS (15 * MS)
+/* A good phase of the program carries at most this much credit into a bad one. */
 #define MOST_CREDIT_NS (100 * MS)
 /* The first transfer of data is no debt, but may lose only this much, or this share of the run so far. */
 #define TRANSFER_ALLOWANCE_NS (150 * MS)
 #define TRANSFER_SHARE 0.1
-/* With this much of the single node's speed, half of the nodes may yet gain. */
+/* If the nodes reached this share of a single node's speed, half of them are tried next. */
 #define NEAR_MISS 0.7
 /* A retry waits twice as long after each further failure. */
 #define MOST_DOUBLINGS 5U
 /* Short enough that several fall within one call of a long region. */
 #define LONGEST_WINDOW_NS (20 * MS)
 #define REMEMBERED_RETRY_COST_NS (250 * MS)
-/* In a row. A team that is only on its way to another node has fewer. */
-#define MOST_LEANING_WINDOWS 5
-/* So many threads beyond twice the CPUs are moved without a thought. */
+/* So many windows in a row that depend on the origin send the team there. */
+#define MOST_DEPENDENT_WINDOWS 5
+/* A thread is migrated by force only after it has computed for a while, which takes long if it thrashes.
+ * Until it has left the origin, its faults say nothing about the new node. */
+#define MOST_WINDOWS_IN_TRANSIT 50
+/* A team counts as large if it has this many threads more than twice the CPUs. */
 #define FEW_THREADS 16
 
 static uint64_t bit(unsigned node)
@@ -47,7 +51,7 @@ static bool begin_epoch(struct policy_placement *placement, uint64_t nodes, enum
     *ended = placement->epoch;
     placement->epoch = (struct policy_epoch){.nodes = nodes, .cause = cause};
     placement->credit_ns = 0;
-    placement->leaning_windows = 0;
+    placement->dependent_windows = 0;
     return true;
 }
 
@@ -60,15 +64,15 @@ static bool retreat(struct policy_placement *placement, const struct policy_job 
         cause == POLICY_THRASHING && epoch->alone_ns > NEAR_MISS * (epoch->wall_ns - epoch->settling_ns);
     placement->failures = gained ? 0 : placement->failures + 1;
     double lost_ns = BASE_MAX(epoch->wall_ns - epoch->alone_ns, MOST_DEBT_NS);
-    /* The pages must also come back. A transfer that was given up has shown no thrashing, so it is spared
-     * that. */
+    /* After a failed try the pages must also come back. A transfer that was cut short has not shown that it
+     * would fail, so it is not charged for that. */
     placement->retry_cost_ns = lost_ns + (gained || cause == POLICY_TRANSFER ? 0 : epoch->settling_ns);
     return begin_epoch(placement, policy_cost_best_nodes(job, near_miss ? count_of(epoch->nodes) / 2 : 1),
                        cause, ended);
 }
 
-/* True if the credit is used up. */
-static bool book(struct policy_placement *placement, double gain_ns)
+/* Returns true if the debt is now too high. */
+static bool add_credit(struct policy_placement *placement, double gain_ns)
 {
     placement->credit_ns = BASE_MIN(placement->credit_ns + gain_ns, MOST_CREDIT_NS);
     return placement->credit_ns < -MOST_DEBT_NS;
@@ -88,7 +92,7 @@ bool policy_placement_step(struct policy_placement *placement, const struct poli
 
     if (count_of(epoch->nodes) > 1) {
         double gain = window.alone_ns - wall_ns;
-        if (book(placement, gain < 0 ? BASE_MIN(gain + window.settling_ns, 0) : gain))
+        if (add_credit(placement, gain < 0 ? BASE_MIN(gain + window.settling_ns, 0) : gain))
             return retreat(placement, job, POLICY_THRASHING, ended);
         if (epoch->wall_ns - epoch->alone_ns >
             BASE_MAX(TRANSFER_ALLOWANCE_NS, TRANSFER_SHARE * (job->head_start_ns + placement->elapsed_ns)))
@@ -96,15 +100,16 @@ bool policy_placement_step(struct policy_placement *placement, const struct poli
         return false;
     }
     unsigned node = (unsigned)__builtin_ctzll(epoch->nodes);
-    placement->leaning_windows =
-        node != 0 && policy_cost_depends_on_origin(job, node, activity) ? placement->leaning_windows + 1 : 0;
-    if (placement->leaning_windows == MOST_LEANING_WINDOWS ||
-        (node != 0 && book(placement, policy_cost_gain_over_origin(job, node, wall_ns, activity)))) {
+    placement->dependent_windows =
+        node != 0 && policy_cost_depends_on_origin(job, node, activity) ? placement->dependent_windows + 1 : 0;
+    bool in_transit = placement->is_forced && activity[0].fault_ns > 0;
+    if (placement->dependent_windows >= (in_transit ? MOST_WINDOWS_IN_TRANSIT : MOST_DEPENDENT_WINDOWS) ||
+        (node != 0 && add_credit(placement, policy_cost_gain_over_origin(job, node, wall_ns, activity)))) {
         placement->retry_cost_ns += MOST_DEBT_NS;
         return begin_epoch(placement, bit(0), POLICY_NEEDS_ORIGIN, ended);
     }
     unsigned doublings = BASE_MIN(placement->failures ? placement->failures - 1 : 0, MOST_DOUBLINGS);
-    if (!placement->held_back &&
+    if (!placement->may_not_retry &&
         epoch->wall_ns > placement->retry_cost_ns * (POLICY_RETRY_PATIENCE << doublings))
         return begin_epoch(placement, policy_job_nodes(job), POLICY_RETRY, ended);
     return false;

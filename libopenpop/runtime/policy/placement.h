@@ -1,9 +1,9 @@
-/* Which nodes a team should use, decided again and again from how the nodes have spent their time. Pure.
+/* Decides when a team gives up nodes and when it tries them again. Pure.
  *
- * The time in which CPUs ran the program's own code says how long the best single node would have taken for
- * the same work. Serial code is in it, and so are the faults that it pays for what a region left elsewhere.
- * Time gained over that node is credit, and time lost is debt. A little debt ends the use of the nodes;
- * another try follows once its likely cost is a small part of the time since. */
+ * A placement epoch is a span of time with one set of nodes. For each window of it, policy/cost.h estimates
+ * the time that the best single node would have taken. Time gained over that node is credit, and time lost
+ * is debt. A little debt ends the epoch. The team tries all nodes again once the likely cost of that is a
+ * small part of the time since. */
 #ifndef OPENPOP_POLICY_PLACEMENT_H
 #define OPENPOP_POLICY_PLACEMENT_H
 
@@ -17,13 +17,13 @@ enum policy_cause {
     POLICY_REMEMBERED,   /* from an earlier run */
     POLICY_THRASHING,    /* pages or threads wait for one another longer than the nodes gain */
     POLICY_TRANSFER,     /* the first transfer of the data is taking too long */
-    POLICY_NEEDS_ORIGIN, /* on another node, the trips to the origin cost more than its speed gains */
+    POLICY_NEEDS_ORIGIN, /* on another node, the traffic with the origin costs more than its speed gains */
     POLICY_LARGE_TEAM,   /* moving so many threads would take long */
     POLICY_RETRY,
-    POLICY_LONG_REGION, /* it is placed by itself from now on */
+    POLICY_LONG_REGION, /* the region gets a scope of its own; see policy/scopes.h */
 };
 
-/* The sums of a span of time with one set of nodes. */
+/* A placement epoch, with the sums of its windows' estimates. */
 struct policy_epoch {
     uint64_t nodes; /* a bit for each */
     enum policy_cause cause;
@@ -35,25 +35,28 @@ struct policy_epoch {
 struct policy_placement {
     struct policy_epoch epoch;
     double credit_ns;
-    unsigned leaning_windows; /* in a row, in which traffic with the origin undid the node's gain */
+    unsigned dependent_windows; /* in a row; see policy_cost_depends_on_origin */
     double elapsed_ns;
     double retry_cost_ns; /* what the nodes lost when they were last tried */
     unsigned failures;    /* in a row */
-    bool held_back;       /* the caller allows no retry now */
+
+    /* The caller sets these before a step. */
+    bool may_not_retry;
+    bool is_forced; /* threads are being migrated by force, and may not all have arrived */
 };
 
 /* The team has far more threads than the job has CPUs. */
 bool policy_placement_is_large(const struct policy_job *job);
 
-/* `remembered` is a set of nodes, or 0. */
+/* `remembered` is the set of nodes that an earlier run advised, or 0. */
 struct policy_placement policy_placement_start(const struct policy_job *job, uint64_t remembered);
 
-/* Takes in a window of time, and each node's activity in it. True if another epoch begins; then `ended` has
- * the one before. */
+/* Takes in a window of time and each node's activity in it. Returns true if another epoch begins, and then
+ * stores the one before in `ended`. */
 bool policy_placement_step(struct policy_placement *placement, const struct policy_job *job, double wall_ns,
                            const struct job_activity *activity, struct policy_epoch *ended);
 
-/* Begins a epoch on every node. */
+/* Begins an epoch on every node. */
 void policy_placement_retry(struct policy_placement *placement, const struct policy_job *job,
                             struct policy_epoch *ended);
 
@@ -62,7 +65,7 @@ void policy_placement_retry(struct policy_placement *placement, const struct pol
 bool policy_placement_resize(struct policy_placement *placement, const struct policy_job *job,
                              unsigned size_before, struct policy_epoch *ended);
 
-/* Counts time that was lost later, in fetching back what these nodes had. */
+/* Adds time that a later region lost in fetching pages back from these nodes. */
 void policy_placement_charge(struct policy_placement *placement, double ns);
 
 /* Chooses as many nodes again, after the job's description has changed. */

@@ -6,7 +6,25 @@
 #define OPENPOP_POLICY_REGION_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
+
+#include "runtime/policy/cache.h"
+#include "runtime/sync/lock.h"
+
+/* The part of a history that changes. `lock` guards it, and is never held across the program's code. */
+struct policy_history_state {
+    struct sync_lock lock;
+    struct policy_sample *samples; /* room for one a domain */
+    struct policy_cache cache;     /* last, because its arrays follow it */
+};
+
+/* What HetProbe knows of a loop on one team. It is never written again, so every node keeps a copy. */
+struct policy_history {
+    struct policy_history *next; /* of the same loop */
+    struct policy_machine machine;
+    struct policy_history_state *state;
+    struct policy_remembered_loop *remembered; /* its entry for the file of OPENPOP_REMEMBER, or NULL */
+    bool counts_events;                        /* its probes use the hardware counters */
+};
 
 struct policy_region {
     struct policy_region *next; /* in its bucket */

@@ -6,20 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
 #include "common/job/job.h"
 #include "runtime/policy/advice.h"
 #include "runtime/policy/remember_file.h"
 #include "runtime/settings/settings.h"
-
-/* A loop of this run. Its cache is read only at exit, so running it costs nothing more. */
-struct watched {
-    struct watched *next;
-    struct policy_remembered_loop *loop;
-    const struct policy_machine *machine;
-    const struct policy_cache *cache;
-    struct sync_lock *lock;
-};
 
 static char *path; /* NULL if nothing is remembered */
 static pid_t owner;
@@ -29,7 +19,6 @@ static struct policy_decisions recalled;
 static bool may_replace;
 static bool placement_is_fixed;
 static policy_decision_lister *list_decisions;
-static struct watched *watched;
 
 static void read_file(void)
 {
@@ -45,7 +34,7 @@ static void read_file(void)
     errno = saved;
 }
 
-/* Locks, unless nothing is remembered. The file is read on first use, so that a wrapper such as a shell,
+/* Takes the lock; returns false without it if nothing is remembered. The file is read on first use, so that a wrapper such as a shell,
  * which inherits the setting, neither warns of it nor replaces it. */
 static bool enter(void)
 {
@@ -64,8 +53,8 @@ static void stop_in_child(void)
     path = NULL;
 }
 
-/* Only under dyn-var. A team that fits the node cannot show whether more nodes would pay, so the placement
- * stays. */
+/* Under dyn-var, a program that kept to one node starts with a thread for each of its CPUs. Such a team
+ * cannot show whether more nodes would pay, so the stored placement is then left as it is. */
 static void size_team_for_one_node(void)
 {
     const struct settings *settings = settings_get();
@@ -116,7 +105,7 @@ void policy_remember_placement(struct policy_scopes *scopes, const struct policy
     for (unsigned i = 0; i < last.region_count; i++) {
         const void *region = policy_locate(last.regions[i].module, last.regions[i].offset);
         if (region)
-            policy_scopes_resume(scopes, job, region, last.regions[i].placement.nodes);
+            policy_scopes_resume(scopes, job, policy_region_of(region), last.regions[i].placement.nodes);
     }
     errno = saved;
 }
@@ -138,20 +127,20 @@ void policy_remember_note_unshared(void)
     pthread_mutex_unlock(&lock);
 }
 
-/* The link that leads to the same loop on a team with the same seating, or else the list's end. */
+/* The link to the same loop with the same threads in each domain, or else the list's end. */
 static struct policy_remembered_loop **find(struct policy_remembered_loop **link,
                                             const struct policy_remembered_loop *loop)
 {
-    size_t seating_size = recalled.domains->count * sizeof *loop->threads;
+    size_t size = recalled.domains->count * sizeof *loop->threads;
     while (*link && ((*link)->offset != loop->offset || strcmp((*link)->module, loop->module) != 0 ||
-                     memcmp((*link)->threads, loop->threads, seating_size) != 0))
+                     memcmp((*link)->threads, loop->threads, size) != 0))
         link = &(*link)->next;
     return link;
 }
 
-void policy_remember_loop(const void *site, const struct policy_machine *machine, struct policy_cache *cache,
-                          struct sync_lock *cache_lock)
+void policy_remember_loop(const void *site, struct policy_history *history)
 {
+    const struct policy_machine *machine = &history->machine;
     /* Given speeds are the user's choice for this run alone. */
     if (!path || machine->speeds)
         return;
@@ -167,27 +156,28 @@ void policy_remember_loop(const void *site, const struct policy_machine *machine
     }
     const struct policy_remembered_loop *earlier = *find(&recalled.loops, loop);
     if (earlier)
-        policy_cache_resume(cache, machine, &earlier->outcome);
-    struct watched *entry = base_alloc(1, sizeof *entry);
-    *entry = (struct watched){watched, loop, machine, cache, cache_lock};
-    watched = entry;
+        policy_cache_resume(&history->state->cache, machine, &earlier->outcome);
+    history->remembered = loop;
     pthread_mutex_unlock(&lock);
 }
 
 /* Puts the loop first, so that those which no longer run are the first to be forgotten. */
-static void update(const struct watched *entry)
+static void store_outcome(const struct policy_history *history)
 {
-    sync_lock_acquire(entry->lock);
-    bool measured = policy_cache_outcome(entry->cache, entry->machine, &entry->loop->outcome);
-    sync_lock_release(entry->lock);
+    struct policy_remembered_loop *loop = history->remembered;
+    if (!loop)
+        return;
+    sync_lock_acquire(&history->state->lock);
+    bool measured = policy_cache_outcome(&history->state->cache, &history->machine, &loop->outcome);
+    sync_lock_release(&history->state->lock);
     if (!measured)
         return;
-    struct policy_remembered_loop **link = find(&recalled.loops, entry->loop);
+    struct policy_remembered_loop **link = find(&recalled.loops, loop);
     struct policy_remembered_loop *earlier = *link;
     if (earlier)
         *link = earlier->next;
-    entry->loop->next = recalled.loops;
-    recalled.loops = entry->loop;
+    loop->next = recalled.loops;
+    recalled.loops = loop;
     free(earlier);
 }
 
@@ -213,8 +203,9 @@ __attribute__((destructor)) static void write_at_exit(void)
         return;
     pthread_mutex_lock(&lock);
     if (may_replace) {
-        for (const struct watched *entry = watched; entry; entry = entry->next)
-            update(entry);
+        for (const struct policy_region *region = NULL; (region = policy_region_next(region));)
+            for (const struct policy_history *history = region->histories; history; history = history->next)
+                store_outcome(history);
         if (list_decisions)
             take_advice();
         policy_decisions_write(path, &recalled);

@@ -4,9 +4,7 @@
 #ifndef OPENPOP_POLICY_REMEMBER_H
 #define OPENPOP_POLICY_REMEMBER_H
 
-#include "runtime/policy/cache.h"
 #include "runtime/policy/scopes.h"
-#include "runtime/sync/lock.h"
 
 /* For the library's constructor, after job_find. */
 void policy_remember_startup(void);
@@ -25,9 +23,7 @@ void policy_remember_placement(struct policy_scopes *scopes, const struct policy
 bool policy_remember_recall_unshared(void);
 void policy_remember_note_unshared(void);
 
-/* Starts the fresh cache of the HetProbe loop at code address `site` where the last run left it, and has it
- * stored at exit. All three must live until then. */
-void policy_remember_loop(const void *site, const struct policy_machine *machine, struct policy_cache *cache,
-                          struct sync_lock *cache_lock);
+/* Starts the new history of the loop at `site` where the last run left it, and has it stored at exit. */
+void policy_remember_loop(const void *site, struct policy_history *history);
 
 #endif

@@ -6,7 +6,7 @@
  * loses it with this little. */
 #define LONG_NS 30e6
 #define SHORT_NS 5e6
-/* Stands for the cost of a try that has not been made. */
+/* The assumed cost of a new scope's first try. */
 #define FIRST_TRY_COST_NS 5e6
 /* Pages that still move after so many visits will move at every one. */
 #define SETTLING_VISITS 2
@@ -27,28 +27,20 @@ void policy_scopes_start(struct policy_scopes *scopes, const struct policy_job *
     scopes->count = 1;
 }
 
-void policy_scopes_resume(struct policy_scopes *scopes, const struct policy_job *job, const void *region,
+void policy_scopes_resume(struct policy_scopes *scopes, const struct policy_job *job, struct policy_region *region,
                           uint64_t remembered)
 {
-    if (scopes->count == POLICY_SCOPES)
+    if (scopes->count == POLICY_SCOPES || region->scope != 0)
         return;
     scopes->items[scopes->count].placement = policy_placement_start(job, remembered);
     scopes->items[scopes->count].region = region;
-    scopes->count++;
-}
-
-unsigned policy_scopes_find(const struct policy_scopes *scopes, const void *region)
-{
-    for (unsigned scope = 1; scope < scopes->count; scope++)
-        if (scopes->items[scope].region == region)
-            return scope;
-    return 0;
+    region->scope = scopes->count++;
 }
 
 struct policy_decision policy_scopes_decision(const struct policy_scopes *scopes, unsigned scope)
 {
     const struct policy_scope *item = &scopes->items[scope];
-    return (struct policy_decision){item->region, item->placement.epoch, item->before};
+    return (struct policy_decision){item->region ? item->region->address : NULL, item->placement.epoch, item->before};
 }
 
 bool policy_scopes_have_come_home(const struct policy_scopes *scopes)
@@ -63,7 +55,9 @@ bool policy_scopes_have_come_home(const struct policy_scopes *scopes)
 static void note_end(struct policy_scopes *scopes, struct policy_scope *scope, struct policy_epoch ended)
 {
     scopes->ended_count = BASE_MIN(scopes->ended_count + 1, POLICY_HISTORY);
-    scopes->ended[scopes->ended_count - 1] = (struct policy_decision){scope->region, ended, scope->before};
+    struct policy_decision *decision = &scopes->ended[scopes->ended_count - 1];
+    *decision = policy_scopes_decision(scopes, (unsigned)(scope - scopes->items));
+    decision->epoch = ended;
     scope->before = ended;
     scope->untried = false;
     scope->visits = 0;
@@ -74,6 +68,7 @@ void policy_scopes_enter(struct policy_scopes *scopes, unsigned scope)
     struct policy_scope *left = &scopes->items[scopes->current];
     if (scopes->current != 0 && scopes->visit_ns < SHORT_NS) {
         note_end(scopes, left, left->placement.epoch);
+        left->region->scope = 0;
         left->region = NULL;
     }
     if (is_spread(left))
@@ -93,7 +88,8 @@ void policy_scopes_resize(struct policy_scopes *scopes, const struct policy_job 
     }
 }
 
-static void promote(struct policy_scopes *scopes, const struct policy_job *job, const void *region)
+/* Gives the running region a scope of its own, if one is free. */
+static void promote(struct policy_scopes *scopes, const struct policy_job *job, struct policy_region *region)
 {
     unsigned index = 1;
     while (index < scopes->count && is_used(scopes, index))
@@ -104,7 +100,7 @@ static void promote(struct policy_scopes *scopes, const struct policy_job *job, 
     scope->placement = scopes->items[0].placement;
     scope->before = scope->placement.epoch;
     scope->placement.epoch = (struct policy_epoch){.nodes = scope->before.nodes, .cause = POLICY_LONG_REGION};
-    /* A loss so far is most likely this region's, so it takes that along. */
+    /* This region most likely caused any loss so far, so the new scope takes it over. */
     struct policy_placement *rest = &scopes->items[0].placement;
     if (is_spread(scope) && rest->epoch.wall_ns > rest->epoch.alone_ns) {
         scope->placement.epoch = rest->epoch;
@@ -120,6 +116,7 @@ static void promote(struct policy_scopes *scopes, const struct policy_job *job, 
         scope->placement.failures = 0;
     }
     scope->region = region;
+    region->scope = index;
     scopes->count = BASE_MAX(scopes->count, index + 1);
     scopes->current = scopes->last_spread = index;
     scopes->visit_ns = scopes->running_ns;
@@ -138,8 +135,8 @@ static void retry_all(struct policy_scopes *scopes, const struct policy_job *job
     }
 }
 
-/* The part of a window's loss that is the doing of a try. Away from the origin, system calls lose time too.
- */
+/* The part of a window's loss that the last try caused. On a single node other than the origin, that is only
+ * the time of faults; system calls lose the rest. */
 static double lost_to_try(uint64_t nodes, double lost_ns, const struct job_activity *activity)
 {
     unsigned node = (unsigned)__builtin_ctzll(nodes);
@@ -147,7 +144,7 @@ static double lost_to_try(uint64_t nodes, double lost_ns, const struct job_activ
 }
 
 void policy_scopes_step(struct policy_scopes *scopes, const struct policy_job *job, double wall_ns,
-                        struct job_activity *activity, const void *region)
+                        struct job_activity *activity, struct policy_region *region)
 {
     struct policy_scope *scope = &scopes->items[scopes->current],
                         *payer = &scopes->items[scopes->last_spread];
@@ -155,7 +152,7 @@ void policy_scopes_step(struct policy_scopes *scopes, const struct policy_job *j
     for (unsigned node = 0; node < job->node_count && scope->visits > SETTLING_VISITS; node++)
         activity[node].settling_ns = 0;
 
-    scope->placement.held_back =
+    scope->placement.may_not_retry =
         !scope->untried && scopes->since_retry_ns < POLICY_RETRY_PATIENCE * scopes->lost_ns;
     struct policy_epoch ended;
     double before_ns = scope->placement.epoch.alone_ns;
@@ -170,7 +167,7 @@ void policy_scopes_step(struct policy_scopes *scopes, const struct policy_job *j
     bool alone = scope->untried;
     if (changed) {
         note_end(scopes, scope, ended);
-        /* Its own pages are about to come back, or all scopes to start afresh. */
+        /* The next faults fetch this scope's own pages, so no other is charged for them. */
         scopes->last_spread = scopes->current;
     }
     if (changed && scope->placement.epoch.cause == POLICY_RETRY && !alone)

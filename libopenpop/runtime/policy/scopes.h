@@ -1,56 +1,57 @@
-/* Placement region by region. Pure; one thread at a time, but for policy_scopes_find.
+/* Placement region by region. Pure; one thread at a time.
  *
- * A region that runs long enough to be worth moving the team for is a scope with a placement of its own. All
- * other regions share the first scope. Serial code belongs to the scope before it, and a scope on several
- * nodes pays for the pages that later ones must fetch back. Scopes give up their nodes one by one, but try
- * them again together: regions that share data may gain only if all are spread. Only a scope's first try
- * comes early, and alone. */
+ * A scope is a set of regions that share one placement. A region that runs long enough to be worth moving
+ * the team for gets a scope of its own, whose number is in its record. All other regions share scope 0.
+ * Serial code belongs to the scope before it. A scope on several nodes is charged for the pages that later
+ * scopes must fetch back.
+ *
+ * Scopes give up their nodes one by one, but try them again together, because regions that share data may
+ * gain only if all of them are spread. Only a new scope's first try comes early and alone. */
 #ifndef OPENPOP_POLICY_SCOPES_H
 #define OPENPOP_POLICY_SCOPES_H
 
 #include "runtime/policy/placement.h"
+#include "runtime/policy/region.h"
 
 #define POLICY_SCOPES 32
-/* Of the epochs that have ended, so many are kept; a later one replaces the last. */
+/* So many epochs that have ended are kept. Each further one replaces the last. */
 #define POLICY_HISTORY 224
 #define POLICY_DECISIONS (POLICY_HISTORY + POLICY_SCOPES)
 
 struct policy_decision {
-    const void *region; /* NULL for the first scope */
+    const void *region; /* its address; NULL for scope 0 */
     struct policy_epoch epoch;
-    struct policy_epoch before; /* what led to it */
+    struct policy_epoch before; /* the epoch that led to this one */
 };
 
 struct policy_scope {
-    _Atomic(const void *) region; /* NULL in the first scope, and in one that is free */
+    struct policy_region *region; /* NULL in scope 0, and in a free one */
     struct policy_placement placement;
     struct policy_epoch before;
     unsigned visits; /* in this epoch */
-    bool untried;    /* it is on one node for the sake of other regions */
+    bool untried;    /* it inherited a single node from other regions, and has not tried more itself */
 };
 
 struct policy_scopes {
     unsigned current;
     unsigned last_spread; /* while that scope is on several nodes, it pays for what others fetch back */
-    const void *blamed;   /* the region that ran when the first scope last fell back */
-    _Atomic unsigned count;
+    const struct policy_region *blamed; /* the region that ran when scope 0 last fell back */
+    unsigned count;
     double visit_ns;                /* the work of the current scope since it was entered */
-    double running_ns;              /* the work of the running region, while it is in the first scope */
+    double running_ns;              /* the work of the running region, while it is in scope 0 */
     double since_retry_ns, lost_ns; /* by all scopes since they last tried together, fetching back included */
     struct policy_scope items[POLICY_SCOPES];
     unsigned ended_count;
     struct policy_decision ended[POLICY_HISTORY];
 };
 
-/* `scopes` is zeroed. */
+/* `scopes` must be zeroed. `remembered` is as for policy_placement_start. */
 void policy_scopes_start(struct policy_scopes *scopes, const struct policy_job *job, uint64_t remembered);
-/* Then gives a region a scope that starts on the nodes which an earlier run chose, while there is room. */
-void policy_scopes_resume(struct policy_scopes *scopes, const struct policy_job *job, const void *region,
+/* After that, gives a region a scope that starts on the nodes which an earlier run chose, while there is room. */
+void policy_scopes_resume(struct policy_scopes *scopes, const struct policy_job *job, struct policy_region *region,
                           uint64_t remembered);
 
-/* Any thread. */
-unsigned policy_scopes_find(const struct policy_scopes *scopes, const void *region);
-/* End the window first. */
+/* Makes `scope` the current one. End the window first. */
 void policy_scopes_enter(struct policy_scopes *scopes, unsigned scope);
 
 /* After job->team_size has changed. */
@@ -59,7 +60,7 @@ void policy_scopes_resize(struct policy_scopes *scopes, const struct policy_job 
 /* Takes in a window, as policy_placement_step does, but may change `activity`. `region` is NULL unless one
  * call of it has run throughout. */
 void policy_scopes_step(struct policy_scopes *scopes, const struct policy_job *job, double wall_ns,
-                        struct job_activity *activity, const void *region);
+                        struct job_activity *activity, struct policy_region *region);
 
 static inline struct policy_placement *policy_scopes_placement(struct policy_scopes *scopes)
 {
@@ -70,7 +71,7 @@ static inline struct policy_placement *policy_scopes_placement(struct policy_sco
 bool policy_scopes_have_come_home(const struct policy_scopes *scopes);
 
 struct policy_decision policy_scopes_decision(const struct policy_scopes *scopes, unsigned scope);
-/* Those that have ended, in order, and then those in force. Returns their number. */
+/* Lists the epochs that have ended, in order, and then those in force. Returns their number. */
 unsigned policy_scopes_list(const struct policy_scopes *scopes,
                             struct policy_decision decisions[POLICY_DECISIONS]);
 

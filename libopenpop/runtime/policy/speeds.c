@@ -18,7 +18,7 @@
 
 /* For a domain's speed, this many of its CPUs stand for all. */
 #define SAMPLED_CPUS 8
-/* Some 20 microseconds. */
+/* A burst takes some 20 microseconds. */
 #define BURST_STEPS 8192
 
 /* The child of a job's fork has other domains, and starts afresh. */
@@ -61,7 +61,7 @@ static void *time_cpu(void *argument)
     if (job_current)
         job_current->migration.move(topo_domains()->items[cpu->domain].node);
     topo_bind_to_cpu(number);
-    /* The first one fetches the pages. */
+    /* The first burst is not timed, because it fetches the pages. */
     burst();
     struct policy_pace pace = {0};
     uint64_t start = base_clock_ns();

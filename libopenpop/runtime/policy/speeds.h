@@ -1,4 +1,4 @@
-/* How fast the CPUs of the machine, or of all nodes of a job, are. The fastest has 1. Any thread; results
+/* The speeds of the network, and of the CPUs of all nodes. The fastest CPU has 1. Any thread; results
  * stay valid for the life of the process.
  *
  * A measurement runs a thread on each CPU concerned, all at once, and takes 16 ms, or 40 ms if another
@@ -8,7 +8,7 @@
 
 #include "runtime/policy/cost.h"
 
-/* A later one outranks an earlier one. */
+/* A later source overrules an earlier one. */
 enum policy_speeds_source {
     POLICY_SPEEDS_HINTED, /* by the kinds of core; all 1 if there is only one kind */
     POLICY_SPEEDS_MEASURED,

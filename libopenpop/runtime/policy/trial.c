@@ -4,9 +4,9 @@
 
 #define MS 1e6
 
-/* Two turns of a competing process at their longest. Barriers further apart cost nothing. */
+/* Two of the longest time slices of a competing process. Barriers further apart than this cost nothing. */
 #define COARSE_NS (25 * MS)
-/* Another strategy may cost a long loop dear, so those must be a small part of the recent past. */
+/* A wrong strategy would slow a long loop badly, so trials run only if such loops have lately been rare. */
 #define MOST_COARSE_SHARE 0.25
 #define MEMORY_NS (4000 * MS)
 #define WINDOW_NS (48 * MS)
@@ -16,8 +16,8 @@
 /* The rest after a trial doubles each time. */
 #define FIRST_REST_NS (1000 * MS)
 #define MOST_DOUBLINGS 5U
-/* A thread is found spinning only after some 100 us, which is too dear this often. */
-#define DEAR_SPIN_PERIOD_NS (0.5 * MS)
+/* The spin detector needs some 100 us, which costs too much if threads spin this often. */
+#define COSTLY_SPIN_PERIOD_NS (0.5 * MS)
 
 static bool is_fine_grained(struct policy_trial *trial, struct policy_barrier barrier)
 {
@@ -73,7 +73,8 @@ static enum policy_strategy after_window(struct policy_trial *trial, double rate
     return trial->best;
 }
 
-/* A window should hold whole steps of the program, so it ends where it began, if that comes again. */
+/* A window should hold whole steps of the program, so it ends at the barrier where it began. If that one does
+ * not come again, it ends after three times as long. */
 static bool ends_window(const struct policy_trial *trial, const void *site)
 {
     unsigned times = site == trial->window_site ? 1 : 3;
@@ -107,5 +108,5 @@ bool policy_trial_meet(struct policy_trial *trial, struct policy_barrier barrier
 bool policy_trial_regrets_sharing(const struct policy_trial *trial)
 {
     return trial->best != POLICY_BY_CPU_SPEED ||
-           trial->spins * DEAR_SPIN_PERIOD_NS > trial->fine_ns + trial->coarse_ns;
+           trial->spins * COSTLY_SPIN_PERIOD_NS > trial->fine_ns + trial->coarse_ns;
 }

@@ -2,6 +2,8 @@
 #include "runtime/policy/scopes.h"
 #include "support/unit.h"
 
+#include <string.h>
+
 #define MS 1e6
 #define SECOND 1e9
 
@@ -254,17 +256,21 @@ static void faults_below_the_break_even_outweigh_seeming_work(void **state)
     assert_in_range(ms_until_retreat(&job, spinning, spinning), 20, 60);
 }
 
+static struct policy_region records[2];
+
 /* Runs the regions in turn, 100 times. Each loses `refetch_ns` if the one before was on other nodes. */
 static double alternate(struct policy_scopes *scopes, const struct phase regions[2], double refetch_ns)
 {
+    memset(records, 0, sizeof records);
     struct policy_job job = equal_nodes(2, 1);
     policy_scopes_start(scopes, &job, 0);
     double total_ns = 0;
     uint64_t nodes = 3;
     for (int call = 0; call < 200; call++) {
         const struct phase *region = &regions[call % 2];
-        if (policy_scopes_find(scopes, region) != scopes->current)
-            policy_scopes_enter(scopes, policy_scopes_find(scopes, region));
+        struct policy_region *record = &records[call % 2];
+        if (record->scope != scopes->current)
+            policy_scopes_enter(scopes, record->scope);
         for (double left = region->alone_ns; left > 0;) {
             struct job_activity activity[JOB_MAX_NODES] = {0};
             if (nodes != policy_scopes_placement(scopes)->epoch.nodes) {
@@ -276,7 +282,7 @@ static double alternate(struct policy_scopes *scopes, const struct phase regions
             }
             bool first = left == region->alone_ns;
             left -= act(&job, nodes, region, nodes == 3 ? region->efficiency : 1, 2 * MS, activity);
-            policy_scopes_step(scopes, &job, 2 * MS, activity, first ? NULL : region);
+            policy_scopes_step(scopes, &job, 2 * MS, activity, first ? NULL : record);
             total_ns += 2 * MS;
         }
     }
@@ -284,11 +290,12 @@ static double alternate(struct policy_scopes *scopes, const struct phase regions
 }
 
 /* The windows that pass until the team leaves a node of twice the origin's speed, up to 100. */
-static unsigned windows_away(double busy, struct job_activity away)
+static unsigned windows_away_while(bool is_forced, double busy, struct job_activity away)
 {
     struct policy_job job = equal_nodes(2, 1);
     job.nodes[0].speed = 0.5;
     struct policy_placement placement = policy_placement_start(&job, 2);
+    placement.is_forced = is_forced;
     away.busy_ns = (uint64_t)(busy * 20 * MS);
     struct job_activity activity[2] = {{.fault_ns = away.fault_ns - away.settling_ns}, away};
     struct policy_epoch ended;
@@ -298,6 +305,19 @@ static unsigned windows_away(double busy, struct job_activity away)
     assert_int_equal(placement.epoch.nodes, windows < 100 ? 1 : 2);
     assert_int_equal(placement.epoch.cause, windows < 100 ? POLICY_NEEDS_ORIGIN : POLICY_REMEMBERED);
     return windows;
+}
+
+static unsigned windows_away(double busy, struct job_activity away)
+{
+    return windows_away_while(false, busy, away);
+}
+
+static void a_team_in_transit_gets_time_to_arrive(void **state)
+{
+    (void)state;
+    assert_in_range(windows_away_while(true, 0.1, (struct job_activity){.fault_ns = 8000000}), 25, 75);
+    /* No thread faults at the origin, so all have arrived. */
+    assert_in_range(windows_away_while(true, 0.7, (struct job_activity){.messages = 1000}), 3, 5);
 }
 
 static void system_calls_bring_the_team_home(void **state)
@@ -326,9 +346,9 @@ static void long_regions_are_placed_apart(void **state)
     const struct phase regions[] = {{100 * MS, 1, 0.05, 0, 0, 0}, {200 * MS, 1, 1, 0, 0, 0}};
     assert_true(alternate(&scopes[0], regions, 2 * MS) < 1.1 * 100 * 200 * MS);
     assert_int_equal(
-        policy_scopes_decision(&scopes[0], policy_scopes_find(&scopes[0], &regions[0])).epoch.nodes, 1);
+        policy_scopes_decision(&scopes[0], records[0].scope).epoch.nodes, 1);
     assert_int_equal(
-        policy_scopes_decision(&scopes[0], policy_scopes_find(&scopes[0], &regions[1])).epoch.nodes, 3);
+        policy_scopes_decision(&scopes[0], records[1].scope).epoch.nodes, 3);
 
     assert_false(policy_scopes_have_come_home(&scopes[0]));
 
@@ -351,7 +371,7 @@ static void a_region_pays_for_pages_that_come_back_later(void **state)
     policy_scopes_start(&scopes, &job, 0);
     scopes.count = 3;
     for (unsigned scope = 1; scope < 3; scope++) {
-        scopes.items[scope].region = &scopes.items[scope];
+        scopes.items[scope].region = &records[scope - 1];
         scopes.items[scope].placement = policy_placement_start(&job, 1);
     }
     for (unsigned scope = 0; scope < 3; scope++) {
@@ -400,7 +420,7 @@ static void a_large_team_waits_until_moving_it_is_cheap(void **state)
 {
     (void)state;
     static struct policy_scopes scopes;
-    static const char region;
+    static struct policy_region region;
     struct policy_job job = equal_nodes(2, 4);
     policy_scopes_start(&scopes, &job, 0);
     job.team_size = 32;
@@ -440,6 +460,7 @@ int main(void)
         cmocka_unit_test(a_transfer_that_is_undone_is_thrashing),
         cmocka_unit_test(a_long_serial_start_buys_a_long_transfer),
         cmocka_unit_test(faults_below_the_break_even_outweigh_seeming_work),
+        cmocka_unit_test(a_team_in_transit_gets_time_to_arrive),
         cmocka_unit_test(system_calls_bring_the_team_home),
         cmocka_unit_test(long_regions_are_placed_apart),
         cmocka_unit_test(a_retry_waits_for_all_that_the_last_one_cost),

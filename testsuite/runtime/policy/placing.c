@@ -1,9 +1,11 @@
-/* Programs that thrash until placement `auto` has put all their threads on one node. None ends otherwise. */
+/* Programs that thrash until placement `auto` has put all their threads on the node that the second
+ * argument names. None ends otherwise. On a loaded machine the team may pass through other nodes first. */
 #include "support/nodes.h"
 
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* Several times what earns a region a placement of its own. */
@@ -20,6 +22,7 @@ static long counts[PAGES * STRIDE], rounds;
 __attribute__((used)) static _Thread_local char ballast[9 << 20];
 static _Atomic int places[MOST_THREADS];
 static _Atomic bool over;
+static int wanted_node;
 
 static void fight(void)
 {
@@ -33,8 +36,8 @@ static void fight(void)
 
 static bool together(int threads)
 {
-    for (int i = 1; i < threads; i++)
-        if (places[i] != places[0])
+    for (int i = 0; i < threads; i++)
+        if (places[i] != wanted_node + 1)
             return false;
     return true;
 }
@@ -78,7 +81,7 @@ static void without_barriers(void)
     check_counts();
 }
 
-/* A thread that is summoned in a dynamic loop takes its further chunks from where it is. */
+/* A thread that is migrated by force in a dynamic loop takes its further chunks from where it is. */
 static void within_a_loop(void)
 {
     enum {
@@ -105,7 +108,7 @@ static void within_a_loop(void)
 }
 
 /* Ends once all but thread 0 have left the origin, where they were together. There is no barrier. */
-static void summoned_seats(void)
+static void forced_by_speed(void)
 {
     between_regions();
     static _Atomic int away;
@@ -224,7 +227,7 @@ static void nested(void)
 #pragma omp barrier
 #pragma omp single
             {
-                /* A team that was only summoned would be back on its old node after the barrier. */
+                /* A team that was only migrated by force would be back on its old node after the barrier. */
                 streak = openpop_get_node_num() == 0 ? streak + 1 : 0;
                 if (outer == 1 && streak == 2000)
                     over = true;
@@ -235,7 +238,7 @@ static void nested(void)
     puts("0");
 }
 
-/* Thread 0 waits at the join, so only the other thread's own calls can tell it of the summons. */
+/* Thread 0 waits at the join, so only the other thread's own calls can tell it of the forced migration. */
 static void only_calls(void)
 {
 #pragma omp parallel num_threads(2)
@@ -276,7 +279,8 @@ static void large_team(void)
 
 int main(int count, char **arguments)
 {
-    (void)count;
+    CHECK_EQUAL(count, 3);
+    wanted_node = (int)strtol(arguments[2], NULL, 10);
     static const struct nodes_case cases[] = {{"between_regions", between_regions},
                                               {"at_barriers", at_barriers},
                                               {"without_barriers", without_barriers},
@@ -284,7 +288,7 @@ int main(int count, char **arguments)
                                               {"spinning", spinning},
                                               {"calling", calling},
                                               {"within_a_loop", within_a_loop},
-                                              {"summoned_seats", summoned_seats},
+                                              {"forced_by_speed", forced_by_speed},
                                               {"two_regions", two_regions},
                                               {"with_places", with_places},
                                               {"nested", nested},

@@ -9,7 +9,7 @@ require_cluster
 # ends_on NODE NODES CASE
 ends_on() {
     echo "+ $*" >&2
-    expect_equal "$("$OPENPOP" run -n "$2" --stats "$STATS" "$PROGRAMS/runtime/policy/placing" "$3")" "$1" "the node"
+    expect_equal "$("$OPENPOP" run -n "$2" --stats "$STATS" "$PROGRAMS/runtime/policy/placing" "$3" "$1")" "$1" "the node"
     expect_stats 'all(node["faults"] for node in nodes)' 'placements[0]["decision"] == "all nodes"' \
         "any(p['nodes'] == [$1] and 'for what one would do' in p['reason'] for p in placements)"
 }
@@ -36,7 +36,7 @@ ends_on 0 2 in_critical
 ends_on 0 2 only_calls
 OMP_PLACES=threads OMP_PROC_BIND=spread ends_on 0 2 with_places
 OMP_PROC_BIND=spread ends_on 0 2 without_barriers
-expect_equal "$("$OPENPOP" run -n 2 --stats "$STATS" "$PROGRAMS/runtime/policy/placing" large_team)" 0 "the threads away"
+expect_equal "$("$OPENPOP" run -n 2 --stats "$STATS" "$PROGRAMS/runtime/policy/placing" large_team 0)" 0 "the threads away"
 expect_stats 'any(p["nodes"] == [0] and "far more threads" in p["reason"] for p in placements)'
 
 # A region without faults is not held to the break-even, and the program runs until that one has been spread.
@@ -45,7 +45,7 @@ expect_stats '{p["region"] for p in placements} == {None, 0, 1}'
 
 # By speed, two of three threads belong on the second node; by CPUs, only one.
 if (($(nproc) == 2)); then
-    OMP_NUM_THREADS=3 OPENPOP_SPEEDS=1,1.2 OPENPOP_BALANCE=true ends_on 0 2 summoned_seats
+    OMP_NUM_THREADS=3 OPENPOP_SPEEDS=1,1.2 OPENPOP_BALANCE=true ends_on 0 2 forced_by_speed
 fi
 
 # The thread that decides must not keep the process alive.

@@ -30,7 +30,7 @@ expect_afresh "" "$program" "$SCRATCH/kept"
 expect_resumed "$program"
 expect_equal "$(grep -c ^loop kept)" 1 "the loops after two runs"
 
-# Another seating is another entry, and the first stays.
+# Another binding of the team is another entry, and the first stays.
 OMP_NUM_THREADS=3 expect_afresh "" "$program"
 expect_equal "$(grep -c ^loop kept)" 2 "the loops after two team sizes"
 expect_resumed "$program"
