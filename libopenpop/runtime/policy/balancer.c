@@ -66,7 +66,8 @@ static void confirm(struct policy_balancer *balance)
     free(third);
 }
 
-/* Serial code runs where thread 0 does. Its domain goes first, and each domain's threads have consecutive numbers. */
+/* Serial code runs where thread 0 does. Its domain goes first, and each domain's threads have consecutive
+ * numbers. */
 static void put_home_first(struct policy_balancer *balance)
 {
     struct policy_cpu *cpus = balance->cpus;
@@ -138,7 +139,8 @@ const struct policy_balancer *policy_balancer_get(void)
     return policy_balancer_known();
 }
 
-/* If a domain's CPUs are alike and none is shared, the kernel chooses better, as it knows the hyperthreads. */
+/* If a domain's CPUs are alike and none is shared, the kernel chooses better, as it knows the hyperthreads.
+ */
 static bool needs_own_cpu(const struct policy_balancer *balance, const unsigned *threads, unsigned cpu)
 {
     for (unsigned i = 0; i < balance->cpu_count; i++)

@@ -112,7 +112,7 @@ static bool shows_speeds(const struct policy_machine *machine, const struct poli
     for (unsigned d = 0; d < machine->domain_count; d++) {
         uint64_t work_ns = policy_sample_work_ns(&samples[d]);
         bool too_noisy = (double)work_ns < LEAST_WORK_SHARE * (double)samples[d].busy_ns ||
-                       work_ns < WORTHWHILE * policy_overhead_ns(machine) * machine->domains[d].threads;
+                         work_ns < WORTHWHILE * policy_overhead_ns(machine) * machine->domains[d].threads;
         if (samples[d].iterations > 0 && too_noisy)
             return false;
     }
@@ -331,15 +331,16 @@ static void retry_when_due(struct policy_cache *cache, const struct policy_machi
 }
 
 static bool is_unbalanced(const struct policy_cache *cache, const struct policy_machine *machine,
-                        const struct policy_sample *total, uint64_t slowest_ns)
+                          const struct policy_sample *total, uint64_t slowest_ns)
 {
     double mean_ns = mean_work_ns(cache, machine, total);
     return may_choose_split(cache, machine) && (double)slowest_ns > IMBALANCE * mean_ns &&
            (double)slowest_ns > mean_ns + WORTHWHILE * (double)policy_overhead_ns(machine);
 }
 
-/* Faults over a whole execution count for more than any probe. The first execution of a plan moves the data, so it is
- * not judged. If a fallback to another node still faults, serial code takes its data home between executions. */
+/* Faults over a whole execution count for more than any probe. The first execution of a plan moves the data,
+ * so it is not judged. If a fallback to another node still faults, serial code takes its data home between
+ * executions. */
 static bool plan_thrashes(struct policy_cache *cache, const struct policy_machine *machine,
                           const struct policy_sample *total)
 {

@@ -75,7 +75,8 @@ void policy_cache_assume_speed(struct policy_cache *cache, unsigned domain, doub
 void policy_cache_resume(struct policy_cache *cache, const struct policy_machine *machine,
                          const struct policy_outcome *outcome);
 
-/* The lease: how many executions of about `count` iterations may follow the next one on its plan, unmeasured. */
+/* The lease: how many executions of about `count` iterations may follow the next one on its plan, unmeasured.
+ */
 unsigned policy_cache_lease(const struct policy_cache *cache, const struct policy_machine *machine,
                             uint64_t count);
 

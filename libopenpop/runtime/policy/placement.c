@@ -100,8 +100,9 @@ bool policy_placement_step(struct policy_placement *placement, const struct poli
         return false;
     }
     unsigned node = (unsigned)__builtin_ctzll(epoch->nodes);
-    placement->dependent_windows =
-        node != 0 && policy_cost_depends_on_origin(job, node, activity) ? placement->dependent_windows + 1 : 0;
+    placement->dependent_windows = node != 0 && policy_cost_depends_on_origin(job, node, activity)
+                                       ? placement->dependent_windows + 1
+                                       : 0;
     bool in_transit = placement->is_forced && activity[0].fault_ns > 0;
     if (placement->dependent_windows >= (in_transit ? MOST_WINDOWS_IN_TRANSIT : MOST_DEPENDENT_WINDOWS) ||
         (node != 0 && add_credit(placement, policy_cost_gain_over_origin(job, node, wall_ns, activity)))) {

@@ -34,8 +34,8 @@ static void read_file(void)
     errno = saved;
 }
 
-/* Takes the lock; returns false without it if nothing is remembered. The file is read on first use, so that a wrapper such as a shell,
- * which inherits the setting, neither warns of it nor replaces it. */
+/* Takes the lock; returns false without it if nothing is remembered. The file is read on first use, so that a
+ * wrapper such as a shell, which inherits the setting, neither warns of it nor replaces it. */
 static bool enter(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

@@ -27,8 +27,8 @@ void policy_scopes_start(struct policy_scopes *scopes, const struct policy_job *
     scopes->count = 1;
 }
 
-void policy_scopes_resume(struct policy_scopes *scopes, const struct policy_job *job, struct policy_region *region,
-                          uint64_t remembered)
+void policy_scopes_resume(struct policy_scopes *scopes, const struct policy_job *job,
+                          struct policy_region *region, uint64_t remembered)
 {
     if (scopes->count == POLICY_SCOPES || region->scope != 0)
         return;
@@ -40,7 +40,8 @@ void policy_scopes_resume(struct policy_scopes *scopes, const struct policy_job 
 struct policy_decision policy_scopes_decision(const struct policy_scopes *scopes, unsigned scope)
 {
     const struct policy_scope *item = &scopes->items[scope];
-    return (struct policy_decision){item->region ? item->region->address : NULL, item->placement.epoch, item->before};
+    return (struct policy_decision){item->region ? item->region->address : NULL, item->placement.epoch,
+                                    item->before};
 }
 
 bool policy_scopes_have_come_home(const struct policy_scopes *scopes)

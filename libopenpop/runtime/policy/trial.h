@@ -44,7 +44,8 @@ struct policy_barrier {
 /* Takes in a barrier that the team has reached under trial->strategy. True if that changes. */
 bool policy_trial_meet(struct policy_trial *trial, struct policy_barrier barrier);
 
-/* After a trial: whether a team that cannot shrink would have done better with one thread a CPU from the start. */
+/* After a trial: whether a team that cannot shrink would have done better with one thread a CPU from the
+ * start. */
 bool policy_trial_regrets_sharing(const struct policy_trial *trial);
 
 #endif

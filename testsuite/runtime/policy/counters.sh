@@ -37,7 +37,7 @@ expect_choice True "for its caches"
 
 # A team that falls back as a whole.
 OPENPOP_MIGRATION=true OPENPOP_EVENTS=perf::TASK-CLOCK,perf::CPU-CLOCK \
-    "$OPENPOP" run -n 2 --stats "$STATS" "$PROGRAMS/runtime/policy/placing" at_barriers
+    "$OPENPOP" run -n 2 --stats "$STATS" "$PROGRAMS/runtime/policy/placing" at_barriers 0
 expect_stats 'any("Hardware counters saw" in p["reason"] for p in placements)'
 
 expect_failure 0 "PAPI cannot count 'NO_SUCH_EVENT'" counting perf::PAGE-FAULTS,NO_SUCH_EVENT "$program"

@@ -345,10 +345,8 @@ static void long_regions_are_placed_apart(void **state)
     static struct policy_scopes scopes[3];
     const struct phase regions[] = {{100 * MS, 1, 0.05, 0, 0, 0}, {200 * MS, 1, 1, 0, 0, 0}};
     assert_true(alternate(&scopes[0], regions, 2 * MS) < 1.1 * 100 * 200 * MS);
-    assert_int_equal(
-        policy_scopes_decision(&scopes[0], records[0].scope).epoch.nodes, 1);
-    assert_int_equal(
-        policy_scopes_decision(&scopes[0], records[1].scope).epoch.nodes, 3);
+    assert_int_equal(policy_scopes_decision(&scopes[0], records[0].scope).epoch.nodes, 1);
+    assert_int_equal(policy_scopes_decision(&scopes[0], records[1].scope).epoch.nodes, 3);
 
     assert_false(policy_scopes_have_come_home(&scopes[0]));
 

@@ -1,4 +1,5 @@
-/* Made-up programs reach barriers at a rate that depends on the strategy, or spin after turns of some length. */
+/* Made-up programs reach barriers at a rate that depends on the strategy, or spin after turns of some length.
+ */
 #include "runtime/policy/trial.h"
 #include "common/spin/sample.h"
 #include "common/spin/spin.h"
