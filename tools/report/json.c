@@ -1,152 +1,149 @@
-/* docs/report.md describes the fields. One that is removed, or changes its meaning, raises the version. */
-#include <inttypes.h>
+/* The report as JSON. The manual promises these fields: to remove one, or change its meaning, raise the
+ * version. */
 #include <math.h>
 
+#include "common/base/json.h"
 #include "tools/report/output.h"
 
 #define JSON_VERSION 1
 
-static void string(FILE *out, const char *before, const char *text)
-{
-    PRINT("%s%s", before, text ? "\"" : "null");
-    if (text) {
-        words_write(out, WORDS_JSON, text);
-        PRINT("\"");
-    }
-}
-
-static const char *separator(size_t index)
-{
-    return index == 0 ? "\n    " : ",\n    ";
-}
-
-static void print_place(FILE *out, const struct place *place)
+static void print_place(struct base_json *json, const char *key, const struct place *place)
 {
     if (!place) {
-        PRINT("null");
+        base_json_text(json, key, NULL);
         return;
     }
-    string(out, "{\"text\": ", place->text);
-    string(out, ", \"file\": ", place->file);
-    if (place->file)
-        PRINT(", \"line\": %u", place->line);
-    else
-        PRINT(", \"line\": null");
-    string(out, ", \"function\": ", place->function);
-    string(out, ", \"inside\": ", place->inside);
-    string(out, ", \"module\": ", place->module ? place->module->path : NULL);
-    PRINT(", \"offset\": \"0x%" PRIx64 "\"}", place->offset);
+    base_json_open(json, key, '{');
+    base_json_text(json, "text", place->text);
+    base_json_text(json, "file", place->file);
+    base_json_number(json, "line", place->file ? (double)place->line : NAN, 0);
+    base_json_text(json, "function", place->function);
+    base_json_text(json, "inside", place->inside);
+    base_json_text(json, "module", place->module ? place->module->path : NULL);
+    base_json_address(json, "offset", place->offset);
+    base_json_close(json, '}');
 }
 
-static void print_cell(FILE *out, enum column_type type, union cell cell)
+static void print_cell(struct base_json *json, const struct column *column, union cell cell)
 {
-    if (type < COLUMN_PLACE)
-        string(out, "", cell.text);
-    else if (type == COLUMN_PLACE)
-        print_place(out, cell.place);
-    else if (type == COLUMN_ADDRESS)
-        PRINT("\"0x%" PRIx64 "\"", cell.address);
-    else if (isnan(cell.number))
-        PRINT("null");
+    if (column->type < COLUMN_PLACE)
+        base_json_text(json, column->key, cell.text);
+    else if (column->type == COLUMN_PLACE)
+        print_place(json, column->key, cell.place);
+    else if (column->type == COLUMN_ADDRESS)
+        base_json_address(json, column->key, cell.address);
     else
-        PRINT("%.*f", type == COLUMN_SHARE ? 4 : 0, cell.number);
+        base_json_number(json, column->key, cell.number, column->type == COLUMN_SHARE ? 4 : 0);
 }
 
-static void print_sheet(FILE *out, const struct sheet *sheet)
+static void print_sheet(struct base_json *json, const struct sheet *sheet)
 {
-    PRINT("  \"%s\": [", sheet->key);
+    base_json_open(json, sheet->key, '[');
     for (size_t row = 0; row < sheet->row_count; row++) {
-        PRINT("%s", separator(row));
-        for (size_t i = 0; i < sheet->column_count; i++) {
-            PRINT("%s\"%s\": ", i == 0 ? "{" : ", ", sheet->columns[i].key);
-            print_cell(out, sheet->columns[i].type, sheet->cells[row * sheet->column_count + i]);
-        }
-        PRINT("}");
+        base_json_open(json, NULL, '{');
+        for (size_t i = 0; i < sheet->column_count; i++)
+            print_cell(json, &sheet->columns[i], sheet->cells[row * sheet->column_count + i]);
+        base_json_close(json, '}');
     }
-    PRINT("],\n");
+    base_json_close(json, ']');
 }
 
-static void print_sentences(FILE *out, const char *key, const struct sentences *sentences)
+static void print_sentences(struct base_json *json, const char *key, const struct sentences *sentences)
 {
-    PRINT("  \"%s\": [", key);
+    base_json_open(json, key, '[');
     for (size_t i = 0; i < sentences->count; i++)
-        string(out, separator(i), sentences->items[i]);
-    PRINT("],\n");
+        base_json_text(json, NULL, sentences->items[i]);
+    base_json_close(json, ']');
 }
 
-static void print_findings(FILE *out, const struct findings *findings)
+static void print_finding(struct base_json *json, const struct finding *finding)
 {
-    PRINT("  \"findings\": [");
-    for (size_t i = 0; i < findings->count; i++) {
-        const struct finding *finding = &findings->items[i];
-        PRINT("%s{\"kind\": \"%s\", \"lost_ns\": %.0f, \"faults\": %" PRIu64, separator(i), finding->kind,
-              finding->ns, finding->faults);
-        string(out, ", \"title\": ", finding->title);
-        string(out, ", \"evidence\": ", finding->evidence);
-        string(out, ", \"advice\": ", finding->advice);
-        string(out, ", \"data\": ", finding->object ? finding->object->name : NULL);
-        PRINT(", \"places\": [");
-        for (size_t j = 0; j < FINDING_PLACES && finding->places[j]; j++) {
-            PRINT("%s", j > 0 ? ", " : "");
-            print_place(out, finding->places[j]);
-        }
-        PRINT("]}");
-    }
-    PRINT("],\n");
+    base_json_open(json, NULL, '{');
+    base_json_text(json, "kind", finding->kind);
+    base_json_number(json, "lost_ns", finding->ns, 0);
+    base_json_count(json, "faults", finding->faults);
+    base_json_text(json, "title", finding->title);
+    base_json_text(json, "evidence", finding->evidence);
+    base_json_text(json, "advice", finding->advice);
+    base_json_text(json, "data", finding->object ? finding->object->name : NULL);
+    base_json_open(json, "places", '[');
+    for (size_t i = 0; i < FINDING_PLACES && finding->places[i]; i++)
+        print_place(json, NULL, finding->places[i]);
+    base_json_close(json, ']');
+    base_json_close(json, '}');
 }
 
-static void print_modules(FILE *out)
+static void print_modules(struct base_json *json)
 {
     static const char *const states[] = {[BINARY_LINES] = "lines",
                                          [BINARY_SYMBOLS] = "symbols",
                                          [BINARY_STRIPPED] = "stripped",
                                          [BINARY_CHANGED] = "changed",
                                          [BINARY_MISSING] = "missing"};
-    size_t count, printed = 0;
+    size_t count;
     const struct module *modules = modules_all(&count);
-    PRINT("  \"modules\": [");
+    base_json_open(json, "modules", '[');
     for (size_t i = 0; i < count; i++) {
         if (!modules[i].binary)
             continue;
-        PRINT("%s{\"state\": \"%s\"", separator(printed++), states[binary_state(modules[i].binary)]);
-        string(out, ", \"path\": ", modules[i].path);
-        PRINT("}");
+        base_json_open(json, NULL, '{');
+        base_json_text(json, "state", states[binary_state(modules[i].binary)]);
+        base_json_text(json, "path", modules[i].path);
+        base_json_close(json, '}');
     }
-    PRINT("],\n");
+    base_json_close(json, ']');
 }
 
-static void print_history(FILE *out, const struct profile *profile)
+static void print_history(struct base_json *json, const struct profile *profile)
 {
-    PRINT("  \"interval_ns\": %" PRIu64 ",\n  \"faults_over_time\": [", profile->interval_ns);
+    base_json_count(json, "interval_ns", profile->interval_ns);
+    base_json_open(json, "faults_over_time", '[');
     for (unsigned node = 0; node < profile->start->node_count; node++) {
-        PRINT("%s", separator(node));
+        base_json_open(json, NULL, '[');
         for (unsigned i = 0; i < PROFILE_INTERVALS; i++)
-            PRINT("%c%" PRIu64, i == 0 ? '[' : ',', profile->history[node][i]);
-        PRINT("]");
+            base_json_count(json, NULL, profile->history[node][i]);
+        base_json_close(json, ']');
     }
-    PRINT("]\n");
+    base_json_close(json, ']');
+}
+
+static void print_totals(struct base_json *json, const struct profile *profile,
+                         const struct breakdown *shares)
+{
+    base_json_count(json, "time_ns", profile->ns);
+    base_json_count(json, "faults", profile->tally.faults);
+    base_json_number(json, "lost_ns", profile->tally.ns, 0);
+    base_json_open(json, "dropped", '{');
+    base_json_count(json, "faults", profile->dropped.faults);
+    base_json_count(json, "other_records", profile->dropped.others);
+    base_json_count(json, "heap_blocks", profile->dropped.thinned_blocks);
+    base_json_close(json, '}');
+    base_json_open(json, "shares", '{');
+    base_json_number(json, "work", shares->work, 4);
+    base_json_number(json, "faults", shares->faults, 4);
+    base_json_number(json, "barriers", shares->barriers, 4);
+    base_json_number(json, "serial", shares->serial, 4);
+    base_json_close(json, '}');
 }
 
 void output_json(FILE *out, const struct report *report)
 {
-    const struct profile *profile = report->profile;
-    const struct breakdown *shares = &report->findings->breakdown;
-    PRINT("{\n  \"version\": %d,\n", JSON_VERSION);
-    string(out, "  \"command\": ", profile->start->command);
-    PRINT(",\n  \"complete\": %s,\n", profile->complete ? "true" : "false");
-    PRINT("  \"time_ns\": %" PRIu64 ",\n  \"faults\": %" PRIu64 ",\n  \"lost_ns\": %.0f,\n", profile->ns,
-          profile->tally.faults, profile->tally.ns);
-    PRINT("  \"dropped\": {\"faults\": %" PRIu64 ", \"other_records\": %" PRIu64 ", \"heap_blocks\": %" PRIu64
-          "},\n",
-          profile->dropped.faults, profile->dropped.others, profile->dropped.thinned_blocks);
-    PRINT("  \"shares\": {\"work\": %.4f, \"faults\": %.4f, \"barriers\": %.4f, \"serial\": %.4f},\n",
-          shares->work, shares->faults, shares->barriers, shares->serial);
-    print_sentences(out, "verdict", &report->findings->verdict);
-    print_findings(out, report->findings);
-    print_sentences(out, "notes", &report->findings->notes);
+    const struct findings *findings = report->findings;
+    struct base_json *json = &(struct base_json){.out = out, .shows_bytes = true};
+    base_json_open(json, NULL, '{');
+    base_json_count(json, "version", JSON_VERSION);
+    base_json_text(json, "command", report->profile->start->command);
+    base_json_flag(json, "complete", report->profile->complete);
+    print_totals(json, report->profile, &findings->breakdown);
+    print_sentences(json, "verdict", &findings->verdict);
+    base_json_open(json, "findings", '[');
+    for (size_t i = 0; i < findings->count; i++)
+        print_finding(json, &findings->items[i]);
+    base_json_close(json, ']');
+    print_sentences(json, "notes", &findings->notes);
     for (size_t i = 0; i < SHEETS; i++)
-        print_sheet(out, &report->sheets->items[i]);
-    print_modules(out);
-    print_history(out, profile);
-    PRINT("}\n");
+        print_sheet(json, &report->sheets->items[i]);
+    print_modules(json);
+    print_history(json, report->profile);
+    base_json_close(json, '}');
 }

@@ -58,15 +58,13 @@ static void print_page(FILE *out, const void *report)
     output_page(out, report);
 }
 
-static const char *name_region(void *context, uint64_t function)
+static const char *name_region(uint64_t function)
 {
-    (void)context;
     return places_of_region(function)->text;
 }
 
-static const char *name_code(void *context, uint64_t instruction)
+static const char *name_code(uint64_t instruction)
 {
-    (void)context;
     return places_of_code(instruction)->text;
 }
 
@@ -101,8 +99,7 @@ int main(int argc, char **argv)
         sheets_free(&sheets);
     }
     if (request.timeline)
-        write_file(request.timeline, print_timeline,
-                   &(struct trace_timeline_names){name_region, name_code, NULL});
+        write_file(request.timeline, print_timeline, &(struct trace_timeline_names){name_region, name_code});
     if (trace_reader_error(reader))
         refuse_trace();
     sheets_make(&sheets, &profile, request.top ? request.top : request.json ? OTHER_ROWS : TEXT_ROWS);

@@ -14,34 +14,15 @@ static bool continues(char byte)
     return ((unsigned char)byte & 0xc0) == 0x80;
 }
 
-/* Of a valid character of that length. */
-static uint32_t decode(const char *text, size_t length)
-{
-    uint32_t character = (unsigned char)text[0] & (length > 1 ? 0x7fU >> length : 0x7f);
-    for (size_t i = 1; i < length; i++)
-        character = character << 6 | (text[i] & 0x3f);
-    return character;
-}
-
-/* C0, C1, and those that break a line or turn the direction of the text around them. */
-static bool is_control(uint32_t character)
-{
-    return character < 0x20 || (character >= 0x7f && character < 0xa0) ||
-           (character >= 0x2028 && character <= 0x202e) || (character >= 0x2066 && character <= 0x2069);
-}
-
 void words_write(FILE *out, enum words_syntax syntax, const char *text)
 {
     while (*text) {
-        size_t length = base_json_character_length((const unsigned char *)text);
-        uint32_t character = decode(text, length);
-        if (length == 0 || (is_control(character) && syntax != WORDS_JSON)) {
+        uint32_t character;
+        bool is_control;
+        size_t length = base_json_decode(text, &character, &is_control);
+        if (length == 0 || is_control) {
             length = 1;
-            (void)fprintf(out, syntax == WORDS_JSON ? "\\\\x%02x" : "\\x%02x", (unsigned char)*text);
-        } else if (syntax == WORDS_JSON && (is_control(character) || *text == '<')) {
-            (void)fprintf(out, "\\u%04" PRIx32, character);
-        } else if (syntax == WORDS_JSON && strchr("\"\\", *text)) {
-            (void)fprintf(out, "\\%c", *text);
+            (void)fprintf(out, "\\x%02x", (unsigned char)*text);
         } else if (syntax == WORDS_HTML && strchr("<>&\"'", *text)) {
             (void)fprintf(out, "&#%d;", *text);
         } else {

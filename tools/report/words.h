@@ -1,5 +1,5 @@
-/* Text and numbers as the report writes them. Names from the program may hold any bytes; every one of them
- * leaves through words_write. */
+/* Text and numbers as the report writes them. Names from the program may hold any bytes; they are
+ * printed only by words_write and as JSON. */
 #ifndef OPENPOP_TOOLS_REPORT_WORDS_H
 #define OPENPOP_TOOLS_REPORT_WORDS_H
 
@@ -8,12 +8,11 @@
 
 enum words_syntax {
     WORDS_TERMINAL,
-    WORDS_HTML,
-    WORDS_JSON
+    WORDS_HTML
 };
 
-/* Writes valid UTF-8 that means nothing in the syntax. A byte that is not UTF-8 becomes the text \xNN. So
- * does a control character, except in JSON, which has an escape of its own. */
+/* Writes valid UTF-8 that means nothing in the syntax. A control character, or a byte that is not UTF-8,
+ * becomes the text \xNN. */
 void words_write(FILE *out, enum words_syntax syntax, const char *text);
 
 /* The text lasts as long as the process. */

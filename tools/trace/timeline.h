@@ -6,14 +6,13 @@
 
 #include "tools/trace/reader.h"
 
-/* Each returns any text, which need last only until the next call, or NULL to have the address shown. */
+/* Where a function is NULL, the address is shown. */
 struct trace_timeline_names {
-    const char *(*region)(void *context, uint64_t function);
-    const char *(*code)(void *context, uint64_t instruction);
-    void *context;
+    const char *(*region)(uint64_t function);
+    const char *(*code)(uint64_t instruction);
 };
 
-/* Rewinds the reader and streams all of it. False if the reader fails; the caller checks `out`. */
-bool trace_timeline_write(struct trace_reader *reader, const struct trace_timeline_names *names, FILE *out);
+/* Rewinds the reader and streams all of it. Errors stay in the reader and in `out`. */
+void trace_timeline_write(struct trace_reader *reader, const struct trace_timeline_names *names, FILE *out);
 
 #endif

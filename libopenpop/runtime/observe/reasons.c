@@ -167,8 +167,8 @@ static void mention_fallbacks(const struct observe_region *region, struct observ
 {
     unsigned loops = 0;
     unsigned fallbacks = 0;
-    for (struct observe_code *code = atomic_load(&region->loops); code; code = code->next) {
-        struct observe_verdict *verdict = ((struct observe_loop *)code)->verdict;
+    for (struct observe_loop *loop = region->loops; loop; loop = loop->code.next) {
+        struct observe_verdict *verdict = loop->verdict;
         pthread_mutex_lock(&verdict->lock);
         loops++;
         fallbacks += verdict->known && verdict->cache.node != POLICY_ALL_NODES;
@@ -186,7 +186,7 @@ static const char *how_many(uint64_t nodes)
     return used <= 1 ? "one node" : used == observe_node_count() ? "all nodes" : "some nodes";
 }
 
-static void explain_retreat(const struct policy_decision *decision, struct observe_reason *words)
+static void explain_fallback(const struct policy_decision *decision, struct observe_reason *words)
 {
     const struct policy_epoch *before = &decision->before;
     say(words, "%d nodes took %.0f ms for what one would do in about %.0f ms.",
@@ -227,7 +227,7 @@ void observe_explain_decision(const struct policy_decision *decision, struct obs
             "After %.1f s on one node, the program may have changed phase, so every node is tried again.",
             decision->before.wall_ns / 1e9);
     else
-        explain_retreat(decision, words);
+        explain_fallback(decision, words);
     if (epoch->nodes & (epoch->nodes - 1))
         say(words, "They have taken %.0f ms for what one would do in about %.0f ms.", epoch->wall_ns / 1e6,
             epoch->alone_ns / 1e6);
@@ -251,7 +251,7 @@ void observe_explain_region(const struct observe_region *region, struct observe_
     } else if (used <= 1) {
         say(words, "The team has one thread, is nested, or is bound to the places of one node.");
     } else {
-        say(words, "Placement '%s' seats the team on %u of %u nodes.",
+        say(words, "Placement '%s' puts the team on %u of %u nodes.",
             placement == SETTINGS_PLACEMENT_SPREAD ? "spread" : "auto", used, nodes);
         mention_fallbacks(region, words);
     }

@@ -7,58 +7,50 @@
 #include "common/base/clock.h"
 #include "common/base/compiler.h"
 #include "common/base/module.h"
-#include "runtime/heap/heap.h"
+#include "runtime/heap/apart.h"
+#include "runtime/policy/region.h"
 #include "runtime/team/layout.h"
-#include "runtime/team/memory.h"
 
-#define BUCKETS 256
-
-typedef _Atomic(struct observe_code *) code_list;
-
-static code_list regions[BUCKETS];
 static _Atomic uint64_t most_threads[JOB_MAX_NODES];
 
-static struct observe_code *find(struct observe_code *code, const void *address)
+/* Returns the link to the record of `address`, or else the empty link at the end of the list. */
+static _Atomic(void *) *seek(_Atomic(void *) *link, const void *address)
 {
-    while (code && code->address != address)
-        code = code->next;
-    return code;
+    for (struct observe_code *code; (code = atomic_load(link)) && code->address != address;)
+        link = &code->next;
+    return link;
 }
 
 /* Not from malloc: a leak checker in the program would not see our heap point to it. */
 static char *keep(const char *text)
 {
-    return text ? memcpy(team_alloc(strlen(text) + 1), text, strlen(text)) : NULL;
+    return text ? memcpy(heap_alloc_apart(strlen(text) + 1), text, strlen(text)) : NULL;
 }
 
-static struct observe_code *find_or_add(code_list *list, const void *address,
-                                        struct observe_code *(*make)(void))
+static void *find_or_add(_Atomic(void *) *list, const void *address, struct observe_code *(*make)(void))
 {
     static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
-    /* Pairs with the release below. */
-    struct observe_code *code = find(atomic_load_explicit(list, memory_order_acquire), address);
-    if (code)
+    struct observe_code *code = atomic_load(seek(list, address));
+    /* Another thread may just have filled the empty link with another record. */
+    if (code && code->address == address)
         return code;
 
-    /* Outside our lock, as it takes one of the loader's. */
-    struct observe_code located = {.address = address, .offset = (uintptr_t)address};
-    struct dl_phdr_info module;
-    if (base_module_at(address, &module)) {
-        located.module = base_module_path(&module);
-        located.offset -= module.dlpi_addr;
-    }
+    /* This takes a lock of the loader's, so it comes before ours. */
+    struct dl_phdr_info module = {0};
+    char *path = base_module_at(address, &module) ? base_module_path(&module) : NULL;
 
     pthread_mutex_lock(&adding);
-    located.next = atomic_load_explicit(list, memory_order_relaxed);
-    code = find(located.next, address);
+    _Atomic(void *) *link = seek(list, address);
+    code = atomic_load(link);
     if (!code) {
         code = make();
-        *code = located;
-        code->module = keep(located.module);
-        atomic_store_explicit(list, code, memory_order_release);
+        code->address = address;
+        code->module = keep(path);
+        code->offset = (uintptr_t)address - module.dlpi_addr;
+        atomic_store(link, code);
     }
     pthread_mutex_unlock(&adding);
-    free(located.module);
+    free(path);
     return code;
 }
 
@@ -71,16 +63,15 @@ static void raise_to(_Atomic uint64_t *most, uint64_t value)
 
 static struct observe_code *make_region(void)
 {
-    struct observe_region *region = team_alloc(sizeof *region);
-    region->calls = team_alloc(sizeof *region->calls);
+    struct observe_region *region = heap_alloc_apart(sizeof *region);
+    region->calls = heap_alloc_apart(sizeof *region->calls);
     atomic_init(&region->calls->first_ns, base_clock_ns());
     return &region->code;
 }
 
 static struct observe_region *region_of(const void *function)
 {
-    code_list *bucket = &regions[(uintptr_t)function / 16 % BUCKETS];
-    return (struct observe_region *)find_or_add(bucket, function, make_region);
+    return find_or_add(&policy_region_of(function)->stats, function, make_region);
 }
 
 static void note_node(struct observe_calls *calls, unsigned node, unsigned threads)
@@ -121,11 +112,12 @@ struct observe_region **observe_regions(size_t *count)
 {
     struct observe_region **all = NULL;
     *count = 0;
-    for (unsigned bucket = 0; bucket < BUCKETS; bucket++)
-        for (struct observe_code *code = atomic_load(&regions[bucket]); code; code = code->next) {
-            all = base_resize(all, *count + 1, sizeof *all);
-            all[(*count)++] = (struct observe_region *)code;
-        }
+    for (struct policy_region *region = NULL; (region = policy_region_next(region));) {
+        if (!atomic_load(&region->stats))
+            continue;
+        all = base_resize(all, *count + 1, sizeof *all);
+        all[(*count)++] = atomic_load(&region->stats);
+    }
     if (all)
         qsort(all, *count, sizeof *all, by_first_call);
     return all;
@@ -134,17 +126,17 @@ struct observe_region **observe_regions(size_t *count)
 static struct observe_code *make_loop(void)
 {
     unsigned nodes = observe_node_count();
-    struct observe_loop *loop = team_alloc(sizeof *loop + nodes * sizeof *loop->work);
-    loop->verdict = team_alloc(sizeof *loop->verdict);
+    struct observe_loop *loop = heap_alloc_apart(sizeof *loop + nodes * sizeof *loop->work);
+    loop->verdict = heap_alloc_apart(sizeof *loop->verdict);
     pthread_mutex_init(&loop->verdict->lock, NULL);
     for (unsigned node = 0; node < nodes; node++)
-        loop->work[node] = team_alloc(sizeof *loop->work[node]);
+        loop->work[node] = heap_alloc_apart(sizeof *loop->work[node]);
     return &loop->code;
 }
 
 struct observe_loop *observe_loop_of(const void *function, const void *site)
 {
-    return (struct observe_loop *)find_or_add(&region_of(function)->loops, site, make_loop);
+    return find_or_add(&region_of(function)->loops, site, make_loop);
 }
 
 static void copy_speeds(struct observe_verdict *verdict, const struct policy_machine *machine,
@@ -153,7 +145,7 @@ static void copy_speeds(struct observe_verdict *verdict, const struct policy_mac
     if (verdict->domain_count != machine->domain_count) {
         verdict->domain_count = machine->domain_count;
         heap_free(verdict->speeds);
-        verdict->speeds = team_alloc(machine->domain_count * sizeof *verdict->speeds);
+        verdict->speeds = heap_alloc_apart(machine->domain_count * sizeof *verdict->speeds);
     }
     double fastest = 0;
     for (unsigned d = 0; d < machine->domain_count; d++)

@@ -1,5 +1,6 @@
-/* What the statistics and the trace keep about regions and their loops. Any thread. Records are only ever
- * added, so readers need no lock to walk them. */
+/* What the statistics and the trace keep about regions and their loops. Any thread. Each record hangs
+ * from the region's own in policy/region.h. Records are only ever added, so readers need no lock to walk
+ * them. */
 #ifndef OPENPOP_OBSERVE_RECORDS_H
 #define OPENPOP_OBSERVE_RECORDS_H
 
@@ -12,7 +13,7 @@
 
 /* The first member of each record. */
 struct observe_code {
-    struct observe_code *next;
+    _Atomic(void *) next; /* of a loop: the one that its region met next */
     const void *address;
     /* Found when the record is made, as the module may be gone by the exit. */
     char *module; /* NULL if the address is in none */
@@ -21,15 +22,16 @@ struct observe_code {
 
 struct observe_region {
     struct observe_code code;
-    _Atomic(struct observe_code *) loops;
-    /* Written at every call. Loops on other nodes read the members above, so these lie elsewhere. */
+    _Atomic(void *) loops; /* the first struct observe_loop */
+    /* These are written at every call, so they have a page of their own: other nodes read the members above.
+     */
     struct observe_calls {
         _Atomic uint64_t count;
         _Atomic uint64_t ns;
         _Atomic uint64_t first_ns; /* when the first call began */
         _Atomic uint64_t team_size;
         _Atomic uint64_t nodes; /* a bit for each that has had threads */
-        _Atomic bool spans;     /* a team of several that may use any node has run it */
+        _Atomic bool spans;     /* it has had a team of several threads that may use any node */
     } * calls;
 };
 
@@ -38,8 +40,9 @@ struct observe_work {
     _Atomic uint64_t executions;
 };
 
+/* HetProbe's latest decision about a loop. */
 struct observe_verdict {
-    pthread_mutex_t lock; /* of all the rest */
+    pthread_mutex_t lock; /* of the members that are not atomic */
     bool known;
     bool given_speeds;
     bool spans_nodes;
@@ -53,7 +56,7 @@ struct observe_verdict {
 struct observe_loop {
     struct observe_code code;
     struct observe_verdict *verdict;
-    struct observe_work *work[]; /* one a node */
+    struct observe_work *work[]; /* for each node, on a page of its own */
 };
 
 static inline unsigned observe_node_count(void)

@@ -1,12 +1,9 @@
 #include "runtime/observe/stats_json.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/base/compiler.h"
-#include "common/base/file.h"
 #include "common/base/json.h"
 #include "common/base/module.h"
 #include "runtime/observe/reasons.h"
@@ -15,251 +12,214 @@
 
 #define FORMAT_VERSION 1
 
-static const char *comma(size_t index)
+static void print_node(struct base_json *json, unsigned node)
 {
-    return index > 0 ? "," : "";
+    struct job_counters counters = {0};
+    _Static_assert(sizeof counters == 12 * sizeof(uint64_t), "a counter is not printed");
+    if (job_current)
+        job_current->metrics.counters(node, &counters);
+    base_json_open(json, NULL, '{');
+    base_json_count(json, "threads", observe_node_threads(node));
+    base_json_count(json, "faults", counters.faults);
+    base_json_count(json, "fault_ns", counters.fault_ns);
+    base_json_count(json, "pages_in", counters.pages_in);
+    base_json_count(json, "pages_prefetched", counters.prefetched);
+    base_json_count(json, "pages_out", counters.pages_out);
+    base_json_count(json, "messages", counters.messages);
+    base_json_count(json, "posts", counters.posts);
+    base_json_count(json, "bytes", counters.bytes);
+    base_json_count(json, "arrivals", counters.arrivals);
+    base_json_count(json, "system_calls", counters.system_calls);
+    base_json_count(json, "homecomings", counters.homecomings);
+    base_json_count(json, "cpu_ns", counters.cpu_ns);
+    base_json_close(json, '}');
 }
 
-static void print_nodes(FILE *out)
+static void print_domain(struct base_json *json, const struct topo_domain *domain)
 {
-    base_file_print(out, "  \"nodes\": [");
-    for (unsigned node = 0; node < observe_node_count(); node++) {
-        struct job_counters counters = {0};
-        if (job_current)
-            job_current->metrics.counters(node, &counters);
-        const struct {
-            const char *name;
-            uint64_t value;
-        } fields[] = {
-            {"faults", counters.faults},
-            {"fault_ns", counters.fault_ns},
-            {"pages_in", counters.pages_in},
-            {"pages_prefetched", counters.prefetched},
-            {"pages_out", counters.pages_out},
-            {"messages", counters.messages},
-            {"posts", counters.posts},
-            {"bytes", counters.bytes},
-            {"arrivals", counters.arrivals},
-            {"system_calls", counters.system_calls},
-            {"homecomings", counters.homecomings},
-            {"cpu_ns", counters.cpu_ns},
-        };
-        _Static_assert(BASE_COUNT(fields) * sizeof(uint64_t) == sizeof counters, "a counter is not printed");
-        base_file_print(out, "%s\n    {\"threads\": %" PRIu64, comma(node), observe_node_threads(node));
-        for (size_t i = 0; i < BASE_COUNT(fields); i++)
-            base_file_print(out, ", \"%s\": %" PRIu64, fields[i].name, fields[i].value);
-        base_file_print(out, "}");
-    }
-    base_file_print(out, "\n  ],\n");
+    base_json_open(json, NULL, '{');
+    base_json_count(json, "node", domain->node);
+    base_json_count(json, "cpus", domain->cpu_count);
+    base_json_number(json, "numa_node", domain->numa_node, 0);
+    base_json_count(json, "cache_kib", domain->cache_kib);
+    base_json_close(json, '}');
 }
 
-static void print_domains(FILE *out)
-{
-    const struct topo_domains *domains = topo_domains();
-    base_file_print(out, "  \"domains\": [");
-    for (unsigned d = 0; d < domains->count; d++) {
-        const struct topo_domain *domain = &domains->items[d];
-        base_file_print(out, "%s\n    {\"node\": %u, \"cpus\": %u, \"numa_node\": %d, \"cache_kib\": %u}",
-                        comma(d), domain->node, domain->cpu_count, domain->numa_node, domain->cache_kib);
-    }
-    base_file_print(out, "\n  ],\n");
-}
-
-static void print_code(FILE *out, const struct observe_code *code)
+static void print_code(struct base_json *json, const struct observe_code *code)
 {
     char *symbol = base_module_symbol(code->module, code->offset);
-    base_file_print(out, "\"module\": ");
-    base_json_print_text(out, code->module);
-    base_file_print(out, ", \"offset\": \"0x%" PRIxPTR "\", \"symbol\": ", code->offset);
-    base_json_print_text(out, symbol);
+    base_json_text(json, "module", code->module);
+    base_json_address(json, "offset", code->offset);
+    base_json_text(json, "symbol", symbol);
     free(symbol);
 }
 
-static void print_words(FILE *out, const struct observe_reason *words)
+static void print_reason(struct base_json *json, const struct observe_reason *words)
 {
-    base_file_print(out, "\"decision\": \"%s\", \"reason\": ", words->decision);
-    base_json_print_text(out, words->reason);
+    base_json_text(json, "decision", words->decision);
+    base_json_text(json, "reason", words->reason);
 }
 
-static void print_time(FILE *out, const char *name, bool known, double ns)
+static void print_if_known(struct base_json *json, const char *key, bool known, double number)
 {
-    if (known && isfinite(ns))
-        base_file_print(out, ", \"%s\": %.0f", name, ns);
-    else
-        base_file_print(out, ", \"%s\": null", name);
+    base_json_number(json, key, known ? number : NAN, 0);
 }
 
-static void print_verdict(FILE *out, const struct observe_verdict *verdict)
+static void print_verdict(struct base_json *json, const struct observe_verdict *verdict)
 {
     const struct policy_cache *cache = &verdict->cache;
     struct observe_reason words;
     observe_explain_loop(verdict, &words);
-    print_words(out, &words);
-    base_file_print(out, ",\n        \"probes\": %" PRIu64 ", \"speeds\": [", verdict->probes);
+    print_reason(json, &words);
+    base_json_count(json, "probes", verdict->probes);
+    base_json_open(json, "speeds", '[');
     for (unsigned d = 0; d < verdict->domain_count; d++)
-        base_file_print(out, "%s%.4g", d > 0 ? ", " : "", verdict->speeds[d]);
-    if (verdict->known && cache->node != POLICY_ALL_NODES)
-        base_file_print(out, "], \"node\": %d", cache->node);
-    else
-        base_file_print(out, "], \"node\": null");
-    print_time(out, "fault_period_ns", verdict->spans_nodes, cache->fault_period_ns);
-    print_time(out, "break_even_ns", verdict->spans_nodes, cache->break_even_ns);
-    base_file_print(out, ", \"hardware_counters\": %s", cache->counted.instructions > 0 ? "true" : "false");
+        base_json_format(json, NULL, "%.4g", verdict->speeds[d]);
+    base_json_close(json, ']');
+    print_if_known(json, "node", verdict->known && cache->node != POLICY_ALL_NODES, cache->node);
+    print_if_known(json, "fault_period_ns", verdict->spans_nodes, cache->fault_period_ns);
+    print_if_known(json, "break_even_ns", verdict->spans_nodes, cache->break_even_ns);
+    base_json_flag(json, "hardware_counters", cache->counted.instructions > 0);
 }
 
-static void print_loop(FILE *out, const struct observe_loop *loop)
+static void print_loop(struct base_json *json, const struct observe_loop *loop)
 {
-    base_file_print(out, "\n       {");
-    print_code(out, &loop->code);
+    base_json_open(json, NULL, '{');
+    print_code(json, &loop->code);
     uint64_t executions = 0;
-    base_file_print(out, ",\n        \"iterations\": [");
+    base_json_open(json, "iterations", '[');
     for (unsigned node = 0; node < observe_node_count(); node++) {
-        base_file_print(out, "%s%" PRIu64, node > 0 ? ", " : "", atomic_load(&loop->work[node]->iterations));
-        executions += atomic_load(&loop->work[node]->executions);
+        base_json_count(json, NULL, loop->work[node]->iterations);
+        executions += loop->work[node]->executions;
     }
-    base_file_print(out, "], \"calls\": %" PRIu64 ",\n        ", executions);
+    base_json_close(json, ']');
+    base_json_count(json, "calls", executions);
     pthread_mutex_lock(&loop->verdict->lock);
-    print_verdict(out, loop->verdict);
+    print_verdict(json, loop->verdict);
     pthread_mutex_unlock(&loop->verdict->lock);
-    base_file_print(out, "}");
+    base_json_close(json, '}');
 }
 
-/* The list has the newest first. */
-static void print_loops(FILE *out, const struct observe_code *newest)
+static void print_region(struct base_json *json, const struct observe_region *region)
 {
-    for (const struct observe_code *printed = NULL; printed != newest;) {
-        const struct observe_code *code = newest;
-        while (code->next != printed)
-            code = code->next;
-        base_file_print(out, "%s", printed ? "," : "");
-        print_loop(out, (const struct observe_loop *)code);
-        printed = code;
-    }
-}
-
-static void print_region(FILE *out, const struct observe_region *region)
-{
-    const struct observe_calls *calls = region->calls;
     struct observe_reason words;
     observe_explain_region(region, &words);
-    base_file_print(out, "\n    {");
-    print_code(out, &region->code);
-    base_file_print(
-        out, ",\n     \"calls\": %" PRIu64 ", \"time_ns\": %" PRIu64 ", \"team_size\": %" PRIu64 ",\n     ",
-        atomic_load(&calls->count), atomic_load(&calls->ns), atomic_load(&calls->team_size));
-    print_words(out, &words);
-    base_file_print(out, ",\n     \"loops\": [");
-    print_loops(out, atomic_load(&region->loops));
-    base_file_print(out, "]}");
+    base_json_open(json, NULL, '{');
+    print_code(json, &region->code);
+    base_json_count(json, "calls", region->calls->count);
+    base_json_count(json, "time_ns", region->calls->ns);
+    base_json_count(json, "team_size", region->calls->team_size);
+    print_reason(json, &words);
+    base_json_open(json, "loops", '[');
+    for (const struct observe_loop *loop = region->loops; loop; loop = loop->code.next)
+        print_loop(json, loop);
+    base_json_close(json, ']');
+    base_json_close(json, '}');
 }
 
-static void print_balance(FILE *out)
+static void print_balance(struct base_json *json, const struct policy_balancer *balance)
 {
-    const struct policy_balancer *balance = policy_balancer_known();
-    if (!balance)
-        return;
     struct observe_reason words;
     observe_explain_balance(balance, &words);
-    base_file_print(out, "  \"balance\": {");
-    print_words(out, &words);
-    base_file_print(out, ",\n    \"trials\": %u", policy_balancer_last_trial().trials);
-    base_file_print(out, ", \"team_size\": %u, \"efficiency\": %.3f, \"gain\": %.3f, \"cpus\": [",
-                    balance->team.size, balance->team.efficiency, balance->team.gain);
-    for (unsigned i = 0; i < balance->cpu_count; i++)
-        base_file_print(out, "%s\n      {\"domain\": %u, \"cpu\": %u, \"speed\": %.4g, \"threads\": %u}",
-                        comma(i), balance->cpus[i].domain, balance->cpus[i].number, balance->cpus[i].speed,
-                        balance->threads[i]);
-    base_file_print(out, "]},\n");
+    base_json_open(json, "balance", '{');
+    print_reason(json, &words);
+    base_json_count(json, "trials", policy_balancer_last_trial().trials);
+    base_json_count(json, "team_size", balance->team.size);
+    base_json_number(json, "efficiency", balance->team.efficiency, 3);
+    base_json_number(json, "gain", balance->team.gain, 3);
+    base_json_open(json, "cpus", '[');
+    for (unsigned i = 0; i < balance->cpu_count; i++) {
+        base_json_open(json, NULL, '{');
+        base_json_count(json, "domain", balance->cpus[i].domain);
+        base_json_count(json, "cpu", balance->cpus[i].number);
+        base_json_format(json, "speed", "%.4g", balance->cpus[i].speed);
+        base_json_count(json, "threads", balance->threads[i]);
+        base_json_close(json, '}');
+    }
+    base_json_close(json, ']');
+    base_json_close(json, '}');
 }
 
-static void print_shrinking(FILE *out)
+static void print_shrinking(struct base_json *json, unsigned smallest)
 {
-    if (!policy_team_may_be_cut())
-        return;
     struct observe_reason words;
     observe_explain_shrinking(&words);
-    base_file_print(out, "  \"shrinking\": {");
-    print_words(out, &words);
-    if (policy_team_smallest_cut())
-        base_file_print(out, ", \"team_size\": %u},\n", policy_team_smallest_cut());
-    else
-        base_file_print(out, ", \"team_size\": null},\n");
+    base_json_open(json, "shrinking", '{');
+    print_reason(json, &words);
+    print_if_known(json, "team_size", smallest > 0, smallest);
+    base_json_close(json, '}');
 }
 
-static void print_waiting(FILE *out)
+static void print_waiting(struct base_json *json, struct sync_wakeup wakeup)
 {
-    if (!sync_sleeps_by_the_clock())
-        return;
-    struct sync_wakeup wakeup = sync_wakeup_known();
     struct observe_reason words;
     observe_explain_waiting(&wakeup, &words);
-    base_file_print(out, "  \"waiting\": {");
-    print_words(out, &words);
-    print_time(out, "spin_ns", true, (double)wakeup.awake_ns);
-    print_time(out, "wakeup_ns", wakeup.latency_ns > 0, (double)wakeup.latency_ns);
-    base_file_print(out, "},\n");
+    base_json_open(json, "waiting", '{');
+    print_reason(json, &words);
+    base_json_count(json, "spin_ns", wakeup.awake_ns);
+    print_if_known(json, "wakeup_ns", wakeup.latency_ns > 0, (double)wakeup.latency_ns);
+    base_json_close(json, '}');
 }
 
-static void print_region_number(FILE *out, struct observe_region *const *regions, size_t count,
-                                const void *region)
+static void print_placement(struct base_json *json, const struct policy_decision *decision,
+                            struct observe_region *const *regions, size_t region_count)
 {
-    size_t number = 0;
-    while (number < count && regions[number]->code.address != region)
-        number++;
-    if (number < count)
-        base_file_print(out, "%zu", number);
-    else
-        base_file_print(out, "null");
-}
-
-static void print_placements(FILE *out, struct observe_region *const *regions, size_t region_count)
-{
-    static struct policy_decision decisions[POLICY_DECISIONS];
-    unsigned count = policy_governor_list(decisions);
-    base_file_print(out, "  \"placements\": [");
-    for (unsigned i = 0; i < count; i++) {
-        const struct policy_epoch *epoch = &decisions[i].epoch;
-        struct observe_reason words = {0};
-        observe_explain_decision(&decisions[i], &words);
-        base_file_print(out, "%s\n    {\"nodes\": [", comma(i));
-        for (uint64_t nodes = epoch->nodes; nodes; nodes &= nodes - 1)
-            base_file_print(out, "%s%d", nodes == epoch->nodes ? "" : ", ", __builtin_ctzll(nodes));
-        base_file_print(out, "], \"region\": ");
-        print_region_number(out, regions, region_count, decisions[i].region);
-        print_time(out, "time_ns", true, epoch->wall_ns);
-        print_time(out, "one_node_ns", true, epoch->alone_ns);
-        print_time(out, "settling_ns", true, epoch->settling_ns);
-        print_time(out, "fault_period_ns", true, epoch->work_ns / epoch->faults);
-        print_time(out, "break_even_ns", policy_prices_of_job().break_even_ns > 0,
-                   policy_prices_of_job().break_even_ns);
-        base_file_print(out, ",\n     ");
-        print_words(out, &words);
-        base_file_print(out, "}");
-    }
-    base_file_print(out, "\n  ],\n");
+    const struct policy_epoch *epoch = &decision->epoch;
+    double break_even_ns = policy_prices_of_job().break_even_ns;
+    struct observe_reason words = {0};
+    observe_explain_decision(decision, &words);
+    size_t region = 0;
+    while (region < region_count && regions[region]->code.address != decision->region)
+        region++;
+    base_json_open(json, NULL, '{');
+    base_json_open(json, "nodes", '[');
+    for (uint64_t nodes = epoch->nodes; nodes; nodes &= nodes - 1)
+        base_json_count(json, NULL, (unsigned)__builtin_ctzll(nodes));
+    base_json_close(json, ']');
+    print_if_known(json, "region", region < region_count, (double)region);
+    base_json_number(json, "time_ns", epoch->wall_ns, 0);
+    base_json_number(json, "one_node_ns", epoch->alone_ns, 0);
+    base_json_number(json, "settling_ns", epoch->settling_ns, 0);
+    base_json_number(json, "fault_period_ns", epoch->work_ns / epoch->faults, 0);
+    print_if_known(json, "break_even_ns", break_even_ns > 0, break_even_ns);
+    print_reason(json, &words);
+    base_json_close(json, '}');
 }
 
 void observe_stats_print(FILE *out, const void *unused)
 {
     (void)unused;
-    base_file_print(out, "{\n  \"version\": %d,\n", FORMAT_VERSION);
-    if (job_current)
-        base_file_print(out, "  \"transport\": \"%s\",\n", job_current->rdma ? "rdma" : "tcp");
-    else
-        base_file_print(out, "  \"transport\": null,\n");
-    print_nodes(out);
-    print_domains(out);
-    print_balance(out);
-    print_shrinking(out);
-    print_waiting(out);
+    struct base_json *json = &(struct base_json){.out = out};
+    base_json_open(json, NULL, '{');
+    base_json_count(json, "version", FORMAT_VERSION);
+    base_json_text(json, "transport", !job_current ? NULL : job_current->rdma ? "rdma" : "tcp");
+    base_json_open(json, "nodes", '[');
+    for (unsigned node = 0; node < observe_node_count(); node++)
+        print_node(json, node);
+    base_json_close(json, ']');
+    base_json_open(json, "domains", '[');
+    for (unsigned d = 0; d < topo_domains()->count; d++)
+        print_domain(json, &topo_domains()->items[d]);
+    base_json_close(json, ']');
+
+    if (policy_balancer_known())
+        print_balance(json, policy_balancer_known());
+    if (policy_team_may_be_cut())
+        print_shrinking(json, policy_team_smallest_cut());
+    if (sync_sleeps_by_the_clock())
+        print_waiting(json, sync_wakeup_known());
+
     size_t count;
     struct observe_region **regions = observe_regions(&count);
-    print_placements(out, regions, count);
-    base_file_print(out, "  \"regions\": [");
-    for (size_t i = 0; i < count; i++) {
-        base_file_print(out, "%s", comma(i));
-        print_region(out, regions[i]);
-    }
-    base_file_print(out, "\n  ]\n}\n");
+    static struct policy_decision decisions[POLICY_DECISIONS];
+    base_json_open(json, "placements", '[');
+    for (unsigned i = 0, end = policy_governor_list(decisions); i < end; i++)
+        print_placement(json, &decisions[i], regions, count);
+    base_json_close(json, ']');
+    base_json_open(json, "regions", '[');
+    for (size_t i = 0; i < count; i++)
+        print_region(json, regions[i]);
+    base_json_close(json, ']');
+    base_json_close(json, '}');
     free(regions);
 }

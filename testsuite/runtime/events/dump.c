@@ -111,9 +111,9 @@ static void print_all(struct trace_reader *reader)
         puts(trace_reader_is_complete(reader) ? "complete" : "cut");
 }
 
-static const char *awkward_name(void *context, uint64_t function)
+static const char *awkward_name(uint64_t function)
 {
-    (void)context, (void)function;
+    (void)function;
     return "a\"b\\c\n\xc3\xa9\xff";
 }
 
