@@ -13,8 +13,10 @@
 #define ARRAY_TASKS 65536
 
 extern int delay_steps;
+/* The bodies that this thread has run. */
+extern _Thread_local long work_done;
 
-/* What every body does: dependent steps of about a nanosecond. Returns `value`. */
+/* Dependent steps of about a nanosecond each. Returns `value`. */
 static inline long delay(long value)
 {
     unsigned noise = (unsigned)value;
@@ -24,6 +26,12 @@ static inline long delay(long value)
     }
     __asm__ volatile("" : "+r"(value));
     return value;
+}
+
+static inline long body(long value)
+{
+    work_done++;
+    return delay(value);
 }
 
 bool run_parallel(long count);

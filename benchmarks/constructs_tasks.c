@@ -26,13 +26,13 @@ static long fibonacci(int n)
     long a = 0;
     long b = 0;
     if (n < 2)
-        return delay(n);
+        return body(n);
 #pragma omp task shared(a)
     a = fibonacci(n - 1);
 #pragma omp task shared(b)
     b = fibonacci(n - 2);
 #pragma omp taskwait
-    return a + b;
+    return body(a + b);
 }
 
 static bool recursive(void)
@@ -44,7 +44,7 @@ static bool producer(void)
 {
     for (int i = 0; i < ARRAY_TASKS; i++) {
 #pragma omp task
-        cells[i] = (int)delay(i + 1);
+        cells[i] = (int)body(i + 1);
     }
 #pragma omp taskwait
     return cells_count_up();
@@ -54,7 +54,7 @@ static bool batches(void)
 {
     for (int i = 0; i < ARRAY_TASKS; i++) {
 #pragma omp task
-        cells[i] = (int)delay(i + 1);
+        cells[i] = (int)body(i + 1);
         if (i % BATCH == BATCH - 1) {
 #pragma omp taskwait
         }
@@ -66,7 +66,7 @@ static bool loop(void)
 {
 #pragma omp taskloop grainsize(1)
     for (unsigned i = 0; i < ARRAY_TASKS; i++)
-        cells[i] = (int)delay(i + 1);
+        cells[i] = (int)body(i + 1);
     return cells_count_up();
 }
 
@@ -75,7 +75,7 @@ static bool chains(void)
     for (long i = 0; i < ARRAY_TASKS; i++) {
         int *cell = &cells[i % CHAINS * LINE];
 #pragma omp task depend(inout : cell[0])
-        *cell = (int)delay(*cell + 1);
+        *cell = (int)body(*cell + 1);
     }
 #pragma omp taskwait
     bool right = true;
@@ -93,14 +93,14 @@ static bool wavefront(void)
             int *up = cell - (SIDE + 1);
             int *left = cell - 1;
 #pragma omp task depend(in : up[0], left[0]) depend(out : cell[0])
-            *cell = (int)delay((*up > *left ? *up : *left) + 1);
+            *cell = (int)body((*up > *left ? *up : *left) + 1);
         }
     }
 #pragma omp taskwait
     return cells[SIDE * (SIDE + 1) + SIDE] == 2 * SIDE - 1;
 }
 
-/* Each round is a region, in which one thread makes the tasks. */
+/* Each round is a region. The same thread makes the tasks in each, or the rounds would even out the split. */
 static bool in_rounds(bool (*make_tasks)(void), long rounds)
 {
     bool right = true;
@@ -108,7 +108,7 @@ static bool in_rounds(bool (*make_tasks)(void), long rounds)
         if (make_tasks != recursive)
             memset(cells, 0, sizeof cells);
 #pragma omp parallel
-#pragma omp single
+#pragma omp master
         right = make_tasks();
     }
     return right;

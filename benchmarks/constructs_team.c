@@ -43,7 +43,7 @@ bool run_parallel(long count)
     int threads = begin();
     for (long i = 0; i < count; i++) {
 #pragma omp parallel
-        set(omp_get_thread_num(), delay(get(omp_get_thread_num()) + 1));
+        set(omp_get_thread_num(), body(get(omp_get_thread_num()) + 1));
     }
     bool right = true;
     for (int thread = 0; thread < threads; thread++)
@@ -60,7 +60,7 @@ bool run_barrier(long count)
         int own = omp_get_thread_num();
         int next = (own + 1) % omp_get_num_threads();
         for (long i = 1; i <= count; i++) {
-            bool looks = delay(i) % BARRIERS_A_LOOK == 0;
+            bool looks = body(i) % BARRIERS_A_LOOK == 0;
             if (looks)
                 set(own, i);
 #pragma omp barrier
@@ -75,6 +75,8 @@ bool run_single(long count)
     long sum = 0;
 #pragma omp parallel reduction(+ : sum)
     for (long i = 1; i <= count; i++) {
+        /* Every thread takes part through the barrier, whichever runs the block. */
+        work_done++;
 #pragma omp single
         sum += delay(i);
     }
@@ -89,7 +91,7 @@ bool run_reduction(long count)
         long sum = 0;
 #pragma omp parallel for reduction(+ : sum)
         for (long i = 0; i < length; i++)
-            sum += delay(i);
+            sum += body(i);
         right &= sum == sum_below(length);
     }
     return right;
@@ -102,7 +104,7 @@ static bool run_dynamic(long loops, long length)
     for (long loop = 0; loop < loops; loop++) {
 #pragma omp for schedule(dynamic, 1)
         for (long i = 0; i < length; i++)
-            sum += delay(i);
+            sum += body(i);
     }
     return sum == loops * sum_below(length);
 }
@@ -117,30 +119,43 @@ bool run_dynamic_short(long count)
     return run_dynamic(count, (long)SHORT_LOOP_EACH * omp_get_max_threads());
 }
 
+/* For the holder of the lock. The threads compete for `count` entries, so one that is starved shows in the
+ * split. */
+static bool enter(long *entries, long count)
+{
+    if (*entries >= count)
+        return false;
+    *entries = body(*entries + 1);
+    return true;
+}
+
+/* A thread works as long outside the lock as inside, or it would take the lock again before any other could. */
 bool run_critical(long count)
 {
     _Alignas(LINE) long entries = 0;
-#pragma omp parallel for
-    for (long i = 0; i < count; i++) {
+    long total = 0;
+#pragma omp parallel reduction(+ : total) firstprivate(count)
+    for (bool entered = true; entered; total += delay(entered)) {
 #pragma omp critical
-        entries = delay(entries + 1);
+        entered = enter(&entries, count);
     }
-    return entries == count;
+    return total == count;
 }
 
 bool run_lock(long count)
 {
     _Alignas(LINE) long entries = 0;
     _Alignas(LINE) omp_lock_t lock;
+    long total = 0;
     omp_init_lock(&lock);
-#pragma omp parallel for
-    for (long i = 0; i < count; i++) {
+#pragma omp parallel reduction(+ : total) firstprivate(count)
+    for (bool entered = true; entered; total += delay(entered)) {
         omp_set_lock(&lock);
-        entries = delay(entries + 1);
+        entered = enter(&entries, count);
         omp_unset_lock(&lock);
     }
     omp_destroy_lock(&lock);
-    return entries == count;
+    return total == count;
 }
 
 bool run_ordered(long count)
@@ -149,7 +164,7 @@ bool run_ordered(long count)
 #pragma omp parallel for ordered schedule(dynamic, 1)
     for (long i = 0; i < count; i++) {
 #pragma omp ordered
-        next += delay(i) == next;
+        next += body(i) == next;
     }
     return next == count;
 }
@@ -162,7 +177,7 @@ bool run_ordered_static(long count)
 #pragma omp parallel for ordered schedule(static, 1)
     for (long i = 0; i < count; i++) {
 #pragma omp ordered
-        next += delay(i) == next;
+        next += body(i) == next;
     }
     return next == count;
 }
@@ -180,7 +195,7 @@ bool run_floor_barrier(long count)
     _Atomic long *arrivals = &counts[0].value;
     set(0, 0);
 #pragma omp parallel num_threads(2)
-    for (long i = 1, rounds = omp_get_num_threads() == 2 ? count : 0; i <= rounds; i++)
+    for (long i = 1, rounds = omp_get_num_threads() == 2 ? count : 0; i <= rounds; i++, work_done++)
         if (atomic_fetch_add(arrivals, 1) + 1 < 2 * i)
             await(arrivals, 2 * i);
     return get(0) == 2 * count;
@@ -195,6 +210,7 @@ bool run_floor_handoff(long count)
     for (long i = omp_get_num_threads() == 2 ? omp_get_thread_num() : count; i < count; i += 2) {
         await(turn, i);
         set(0, i + 1);
+        work_done++;
     }
     return get(0) == count;
 }

@@ -35,7 +35,7 @@ nanoseconds() {
     local start=${EPOCHREALTIME/[.,]/} output
     output=$("$OPENPOP" run "$@" "${command[@]}" 2>"$folder/errors") ||
         die "status $? from openpop run $* ${command[*]}: $(<"$folder/errors")"
-    if [[ $name == empty-* ]]; then echo "${output##* }"; else echo "$((${EPOCHREALTIME/[.,]/} - start))000"; fi
+    if [[ $name == empty-* ]]; then cut -d" " -f2 <<<"$output"; else echo "$((${EPOCHREALTIME/[.,]/} - start))000"; fi
 }
 
 # median EXPRESSION, over lines of the time without a trace and with one

@@ -7,6 +7,9 @@ from typing import Literal
 # time: ours over the best reference's. speed: the inverse. absolute: ours in the table's unit, with no ratio.
 Measure = Literal["time", "speed", "absolute"]
 
+# Marks a field that stored results may lack.
+ADDED_LATER = {"optional": True}
+
 
 @dataclass
 class Row:
@@ -18,6 +21,9 @@ class Row:
     stopped: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     commands: dict[str, str] = field(default_factory=dict)
+    # For each contender, the busiest thread's percentage of the work; and those that left nearly all to one.
+    splits: dict[str, float] = field(default_factory=dict, metadata=ADDED_LATER)
+    one_sided: list[str] = field(default_factory=list, metadata=ADDED_LATER)
 
 
 @dataclass
@@ -92,11 +98,16 @@ class Summary:
 
 
 def summary(table: Table, subject: str) -> Summary | None:
-    """None if the subject left a case unfinished, because the rest would flatter it."""
+    """None if the subject left a case unfinished, because the rest would flatter it.
+
+    A row in which the subject left nearly all work to one thread does not count.
+    A peer that did so still competes.
+    """
     if table.measure == "absolute" or any(subject in (*row.errors, *row.stopped) for row in table.rows):
         return None
     rows = [row for row in table.rows if row.goal is not None or table.mean_goal is None]
-    medians = [found.median for row in rows if (found := figure(table, row, subject))]
+    shared = [row for row in rows if subject not in row.one_sided]
+    medians = [found.median for row in shared if (found := figure(table, row, subject))]
     if len(medians) < 2:
         return None
     return Summary(geometric_mean(medians), min(medians) if table.measure == "speed" else max(medians))

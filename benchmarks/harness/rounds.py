@@ -18,6 +18,9 @@ class Reading:
     # What every contender must agree on. Empty if the program verifies itself, or shows no result.
     result: str = ""
     on_one_node: float = 0
+    # The busiest thread's percentage of the work, if the program counts it.
+    split: float | None = None
+    one_sided: bool = False
 
 
 @dataclass
@@ -86,6 +89,10 @@ def run_case(case: Case, unit: str, launcher: Launcher, rounds: int, timeout: fl
         print(file=sys.stderr)
     for name, found in readings.items():
         row.samples[name] = [reading.value for reading in found]
+        if splits := [reading.split for reading in found if reading.split is not None]:
+            row.splits[name] = median(splits)
+        if 2 * sum(reading.one_sided for reading in found) >= len(found):
+            row.one_sided.append(name)
         if (share := median(reading.on_one_node for reading in found)) >= 0.01:
             row.notes.append(f"{name}: placed on one node for {share:.0%} of the time")
     return row

@@ -9,7 +9,7 @@ from types import UnionType
 from typing import Any, Literal, get_args, get_origin
 
 from . import Refusal
-from .results import Results, Table
+from .results import ADDED_LATER, Results, Table
 
 FORMAT = "openpop-bench"
 VERSION = 1
@@ -45,9 +45,8 @@ def _convert(value: object, kind: Any, where: str) -> Any:  # noqa: ANN401
     if origin is UnionType:
         return None if value is None else _convert(value, parts[0], where)
     if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
-        return kind(
-            **{f.name: _convert(value.get(f.name), f.type, f"{where}.{f.name}") for f in fields(kind)}
-        )
+        wanted = [f for f in fields(kind) if f.name in value or f.metadata != ADDED_LATER]
+        return kind(**{f.name: _convert(value.get(f.name), f.type, f"{where}.{f.name}") for f in wanted})
     if origin is list and isinstance(value, list):
         return [_convert(item, parts[0], f"{where}[{index}]") for index, item in enumerate(value)]
     if origin is dict and isinstance(value, dict):

@@ -63,6 +63,13 @@ def _number(label: str, text: str) -> float:
     return float(found[1])
 
 
+def _read_construct(run: Run) -> Reading:
+    found = re.search(r"^\S+ (\d+\.\d+) (\d+)%( one-sided)?$", run.stdout, re.MULTILINE)
+    if not found or float(found[1]) == 0:
+        raise RunFailed("it printed no time")
+    return Reading(float(found[1]), split=float(found[2]), one_sided=bool(found[3]))
+
+
 def constructs(lineup: Lineup, _sizes: Sizes) -> list[Plan]:
     program = lineup.build.file("benchmarks/constructs")
     listing = subprocess.run([program, "--list"], capture_output=True, text=True, check=False)
@@ -77,7 +84,7 @@ def constructs(lineup: Lineup, _sizes: Sizes) -> list[Plan]:
         return Case(
             name,
             _fixed(program, name),
-            lambda run: Reading(_number(name, run.stdout)),
+            _read_construct,
             runners,
             CONSTRUCT_GOALS.get(kind),
             ["bare atomics on two threads, for scale"] if kind == "floor" else [],

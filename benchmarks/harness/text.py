@@ -28,15 +28,16 @@ def _verdict(table: Table, value: float | None, goal: float | None) -> str:
 
 
 def _cells(table: Table, row: Row) -> list[str]:
+    names = (*table.references, *table.subjects)
     times = [
-        _amount(median(row.samples[name])) if name in row.samples else absence(row, name)
-        for name in (*table.references, *table.subjects)
+        _amount(median(row.samples[name])) if name in row.samples else absence(row, name) for name in names
     ]
     figures = [figure(table, row, subject) for subject in table.subjects]
     return [
         row.name,
         *times,
         *(show_spread(found) if found else "" for found in figures),
+        " ".join(f"{row.splits[name]:.0f}" for name in names if name in row.splits),
         (best_reference(table, row) or "") if len(table.references) > 1 else "",
         _verdict(table, figures[0].median if figures[0] else None, row.goal),
     ]
@@ -48,7 +49,7 @@ def _summary_lines(table: Table) -> list[list[str]]:
 
     def line(name: str, values: list[float | None], goal: float | None) -> list[str]:
         shown = ["" if value is None else f"{value:.2f}" for value in values]
-        return [name, *blank, *shown, "", _verdict(table, values[0], goal)]
+        return [name, *blank, *shown, "", "", _verdict(table, values[0], goal)]
 
     if not any(summaries):
         return []
@@ -76,7 +77,13 @@ def _grid(header: list[str], body: list[list[str]]) -> list[str]:
 def _remarks(table: Table) -> list[str]:
     cases: dict[str, list[str]] = {}
     for row in table.rows:
-        for remark in (*(f"FAILED on {name}: {error}" for name, error in row.errors.items()), *row.notes):
+        failures = [f"FAILED on {name}: {error}" for name, error in row.errors.items()]
+        one_sided = [
+            f"on {name} one thread did nearly all the work"
+            + (", so the mean leaves this out" if name in table.subjects else "")
+            for name in row.one_sided
+        ]
+        for remark in (*failures, *one_sided, *row.notes):
             cases.setdefault(remark, []).append(row.name)
     return [printable(f"- {', '.join(names)}: {remark}") for remark, names in cases.items()]
 
@@ -87,6 +94,7 @@ def _table(table: Table) -> list[str]:
         "case",
         *(f"{name}, {table.unit}" for name in (*table.references, *table.subjects)),
         *(measure if len(table.subjects) == 1 else f"{name}: ratio" for name in table.subjects),
+        "busiest thread, %",
         "best peer",
         "goal",
     ]

@@ -60,7 +60,27 @@ bench 0 constructs --list
 expect_contains "$shown" constructs/barrier
 bench 0 constructs --rounds 1 --only constructs/critical --json one.json
 expect_results one.json 'list(rows) == ["constructs/critical"] and rows["constructs/critical"]["goal"] == 1' \
-    'results["tables"][0]["mean_goal"] is None'
+    'results["tables"][0]["mean_goal"] is None' '0 < rows["constructs/critical"]["splits"]["libopenpop"] <= 100'
+# A team of one, where two threads were asked for, leaves all the work to one thread.
+expect_contains "$(OMP_NUM_THREADS=2 OMP_THREAD_LIMIT=1 "$TOP_BUILDDIR/benchmarks/constructs" lock)" "100% one-sided"
+
+# The mean leaves out a one-sided row of ours, but not a peer's. The last row has the fields of release 0.1.
+python3 - <<'PYTHON'
+import json
+results = json.load(open("one.json"))
+table = results["tables"][0]
+row = {key: value for key, value in table["rows"][0].items() if key not in ("splits", "one_sided")}
+peer = table["references"][0]
+table["rows"] = [
+    row | {"name": "ours", "samples": {peer: [100], "libopenpop": [1]}, "one_sided": ["libopenpop"]},
+    row | {"name": "theirs", "samples": {peer: [1], "libopenpop": [9]}, "one_sided": [peer]},
+    row | {"name": "old", "samples": {peer: [1], "libopenpop": [1]}},
+]
+json.dump(results, open("sided.json", "w"))
+PYTHON
+bench 0 show sided.json
+expect_contains "$shown" "ours: on libopenpop one thread did nearly all the work"
+expect_contains "$(grep 'geometric mean' <<<"$shown")" " 3.00 "
 
 # Stand-ins for outside programs, each with one fault. They load a runtime by running a kernel.
 mkdir -p "my programs/inputs"
