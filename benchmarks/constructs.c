@@ -1,11 +1,11 @@
 /* The cost of OpenMP's constructs, in the manner of EPCC. `constructs [--delay STEPS] [NAME...]` prints
- * `NAME NANOSECONDS SPLIT%` for each: the medians of several batches. The split is the busiest thread's share of
- * the work, which shows whether the runtime used the whole team. Every batch checks its result. The program
- * uses only OpenMP, so one binary times any runtime.
+ * `NAME NANOSECONDS SPLIT%` for each: the medians of several batches. The split is the busiest thread's share
+ * of the work, which shows whether the runtime used the whole team. Every batch checks its result. The
+ * program uses only OpenMP, so one binary times any runtime.
  *
  * Tasks and locks have a small body, because a runtime does best to leave empty ones to one thread. The other
- * bodies are nearly empty. --delay sets the length of all. The body's time is not subtracted, because a ratio of
- * two small differences is mostly noise. */
+ * bodies are nearly empty. --delay sets the length of all. The body's time is not subtracted, because a ratio
+ * of two small differences is mostly noise. */
 #include "constructs.h"
 
 #include <omp.h>

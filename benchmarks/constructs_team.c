@@ -129,7 +129,8 @@ static bool enter(long *entries, long count)
     return true;
 }
 
-/* A thread works as long outside the lock as inside, or it would take the lock again before any other could. */
+/* A thread works as long outside the lock as inside, or it would take the lock again before any other could.
+ */
 bool run_critical(long count)
 {
     _Alignas(LINE) long entries = 0;

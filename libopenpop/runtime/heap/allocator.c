@@ -4,9 +4,9 @@
 #include "common/base/message.h"
 #include "common/base/sanitizer.h"
 #include "runtime/heap/heap.h"
-#include "runtime/heap/huge.h"
 #include "runtime/heap/memory.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>

@@ -63,7 +63,9 @@ struct heap_arena *heap_arena_acquire(unsigned domain_number, int numa_node)
     arena = heap_memory_map(sizeof *arena, numa_node);
     if (!arena)
         return NULL;
-    arena->domain = domain_number;
+    arena->domain = arena->pages.domain = domain_number;
+    arena->slabs.pages = &arena->pages;
+    arena->pages.arena = arena;
     arena->pages.numa_node = numa_node;
     arena->pages.frugal = heap_memory_is_limited();
     atomic_init(&arena->held, true);
@@ -99,16 +101,6 @@ static void collect_if_idle(struct heap_arena *arena)
         heap_arena_release(arena);
 }
 
-struct heap_run *heap_arena_take_run(struct heap_arena *arena, size_t pages, size_t alignment)
-{
-    struct heap_run *run = heap_pages_take(&arena->pages, pages, alignment);
-    if (run) {
-        run->arena = arena;
-        run->domain = (uint16_t)arena->domain;
-    }
-    return run;
-}
-
 static void collect_runs(struct heap_arena *arena)
 {
     size_t pages = 0;
@@ -125,7 +117,7 @@ static void collect_runs(struct heap_arena *arena)
 void heap_arena_collect(struct heap_arena *arena)
 {
     if (atomic_load_explicit(&arena->returned_blocks, memory_order_relaxed))
-        heap_slab_give_list(atomic_exchange(&arena->returned_blocks, NULL));
+        heap_slab_give_list(&arena->slabs, atomic_exchange(&arena->returned_blocks, NULL));
     if (atomic_load_explicit(&arena->returned_runs, memory_order_relaxed))
         collect_runs(arena);
 }

@@ -40,8 +40,6 @@ struct heap_arena {
 struct heap_arena *heap_arena_acquire(unsigned domain, int numa_node);
 void heap_arena_release(struct heap_arena *arena);
 
-/* For the holder: as heap_pages_take. */
-struct heap_run *heap_arena_take_run(struct heap_arena *arena, size_t pages, size_t alignment);
 /* For the holder: takes back what the inbox has. */
 void heap_arena_collect(struct heap_arena *arena);
 /* For the holder: also delivers the parcels and empties the bins. */

@@ -2,8 +2,11 @@
 #ifndef OPENPOP_HEAP_ENTRIES_H
 #define OPENPOP_HEAP_ENTRIES_H
 
+#include <stdbool.h>
+#include <stddef.h>
+
 #include "common/base/compiler.h"
-#include "runtime/heap/heap.h"
+#include "runtime/heap/limits.h"
 
 BASE_EXPORT void *openpop_private_alloc(size_t size) __attribute__((malloc));
 BASE_EXPORT void *openpop_private_alloc_zeroed(size_t size) __attribute__((malloc));

@@ -123,7 +123,7 @@ static size_t pages_for(size_t size)
 static void *alloc_small(struct heap_arena *arena, const struct request *request, unsigned size_class)
 {
     struct heap_bin *bin = &arena->slabs.bins[size_class];
-    if (!bin->blocks && !heap_slab_refill(arena, size_class))
+    if (!bin->blocks && !heap_slab_refill(&arena->slabs, size_class))
         return NULL;
     void *block = heap_bin_pop(bin);
     heap_sanitizer_allow(block, request->size);
@@ -139,7 +139,7 @@ static void *open_large(const struct heap_run *run, size_t size)
 
 static void *alloc_large(struct heap_arena *arena, const struct request *request)
 {
-    struct heap_run *run = heap_arena_take_run(arena, pages_for(request->size), request->alignment);
+    struct heap_run *run = heap_pages_take(&arena->pages, pages_for(request->size), request->alignment);
     if (!run)
         return NULL;
     void *block = open_large(run, request->size);
@@ -344,7 +344,7 @@ void heap_free(void *block)
     if (BASE_LIKELY(bin->room > 0))
         heap_bin_push(bin, block);
     else
-        heap_slab_give(run, block);
+        heap_slab_give(&arena->slabs, run, block);
 }
 
 /* Whoever asks may use all of it. */

@@ -11,8 +11,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define HEAP_ALIGNMENT 16
-#define HEAP_MAX_DOMAINS 1024
+#include "runtime/heap/limits.h"
 
 /* From now on the calling thread allocates in `domain` (below HEAP_MAX_DOMAINS); threads start in domain 0.
  * The domain's new memory prefers `numa_node`; -1 states no preference. Cheap when nothing changes. */

@@ -4,9 +4,6 @@
 
 #include "runtime/heap/run.h"
 
-/* Beyond any address space, and low enough that sums do not overflow. */
-#define HEAP_MAX_SIZE (SIZE_MAX / 4)
-
 /* Zeroed and untouched. NULL when memory runs out. */
 void *heap_huge_alloc(unsigned domain, int numa_node, size_t alignment, size_t size);
 void heap_huge_free(struct heap_run *run);

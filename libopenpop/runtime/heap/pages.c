@@ -139,6 +139,8 @@ struct heap_run *heap_pages_take(struct heap_pages *pages, size_t count, size_t 
         return NULL;
     run = cut(pages, run, (-(uintptr_t)run->start & (alignment - 1)) >> HEAP_PAGE_SHIFT, count);
     heap_run_set_kind(run, HEAP_RUN_LARGE);
+    run->arena = pages->arena;
+    run->domain = (uint16_t)pages->domain;
     run->discarded = false;
     heap_map_set(run->start, run);
     return run;

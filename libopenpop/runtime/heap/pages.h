@@ -12,6 +12,8 @@
 #define HEAP_PARKED_RUNS 8
 
 struct heap_pages {
+    struct heap_arena *arena; /* copied into each run, like the domain */
+    unsigned domain;
     struct heap_retention retention;
     unsigned gives; /* paces the look at the clock */
     bool frugal;    /* the address space was limited when the arena was made */

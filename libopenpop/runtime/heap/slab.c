@@ -1,7 +1,5 @@
 #include "runtime/heap/slab.h"
 
-#include "runtime/heap/arena.h"
-
 enum {
     SLAB_PAGES = 8, /* at least */
     BIN_BLOCKS = 64,
@@ -32,24 +30,24 @@ static void map_slab(const struct heap_run *slab, struct heap_run *entry)
         heap_map_set(page, entry);
 }
 
-static struct heap_run *create_slab(struct heap_arena *arena, unsigned size_class)
+static struct heap_run *create_slab(struct heap_slabs *slabs, unsigned size_class)
 {
-    struct heap_run *slab = heap_arena_take_run(arena, slab_pages(size_class), HEAP_PAGE);
+    struct heap_run *slab = heap_pages_take(slabs->pages, slab_pages(size_class), HEAP_PAGE);
     if (!slab)
         return NULL;
     heap_run_set_kind(slab, HEAP_RUN_SLAB);
     slab->size_class = (uint16_t)size_class;
     slab->block_size = block_size(size_class);
     slab->divisor = UINT64_MAX / slab->block_size + 1;
-    arena->slabs.last_key += (uintptr_t)UINT64_C(0x9e3779b97f4a7c15);
-    slab->key = arena->slabs.last_key ^ (uintptr_t)arena << 16;
+    slabs->last_key += (uintptr_t)UINT64_C(0x9e3779b97f4a7c15);
+    slab->key = slabs->last_key ^ (uintptr_t)slabs << 16;
     slab->free_blocks = NULL;
     slab->free_count = 0;
     slab->carved = 0;
     slab->capacity = (uint32_t)heap_run_size(slab) / slab->block_size;
     map_slab(slab, slab);
     heap_sanitizer_forbid(slab->start, heap_run_size(slab));
-    heap_run_link(&arena->slabs.open[size_class], slab);
+    heap_run_link(&slabs->open[size_class], slab);
     return slab;
 }
 
@@ -74,68 +72,67 @@ static bool is_open(const struct heap_run *slab)
     return slab->free_blocks || slab->carved < slab->capacity;
 }
 
-bool heap_slab_refill(struct heap_arena *arena, unsigned size_class)
+bool heap_slab_refill(struct heap_slabs *slabs, unsigned size_class)
 {
-    struct heap_run *slab = arena->slabs.open[size_class];
+    struct heap_run *slab = slabs->open[size_class];
     if (!slab)
-        slab = create_slab(arena, size_class);
+        slab = create_slab(slabs, size_class);
     if (!slab)
         return false;
     if (!slab->free_blocks)
         carve(slab);
-    struct heap_bin *bin = &arena->slabs.bins[size_class];
+    struct heap_bin *bin = &slabs->bins[size_class];
     bin->blocks = slab->free_blocks;
     bin->room = (intptr_t)BASE_MIN(BIN_BLOCKS, BIN_BYTES / slab->block_size) - (intptr_t)slab->free_count;
     slab->free_blocks = NULL;
     slab->free_count = 0;
     if (!is_open(slab))
-        heap_run_unlink(&arena->slabs.open[size_class], slab);
+        heap_run_unlink(&slabs->open[size_class], slab);
     return true;
 }
 
 /* Returns whether that emptied the slab, which is then gone. */
-static inline bool give(struct heap_run *slab, struct heap_block *block)
+static inline bool give(struct heap_slabs *slabs, struct heap_run *slab, struct heap_block *block)
 {
-    struct heap_arena *arena = slab->arena;
     if (!is_open(slab))
-        heap_run_link(&arena->slabs.open[slab->size_class], slab);
+        heap_run_link(&slabs->open[slab->size_class], slab);
     heap_block_link(block, slab->free_blocks);
     slab->free_blocks = block;
     if (BASE_LIKELY(++slab->free_count < slab->carved))
         return false;
-    heap_run_unlink(&arena->slabs.open[slab->size_class], slab);
+    heap_run_unlink(&slabs->open[slab->size_class], slab);
     map_slab(slab, NULL);
-    heap_pages_give(&arena->pages, slab);
+    heap_pages_give(slabs->pages, slab);
     return true;
 }
 
-void heap_slab_give_list(struct heap_block *blocks)
+void heap_slab_give_list(struct heap_slabs *slabs, struct heap_block *blocks)
 {
     while (blocks) {
         struct heap_block *next = heap_block_next(blocks);
-        give(heap_map_find(blocks), blocks);
+        give(slabs, heap_map_find(blocks), blocks);
         blocks = next;
     }
 }
 
 /* It stays without room until the next refill. */
-static void close_bin(struct heap_bin *bin)
+static void close_bin(struct heap_slabs *slabs, struct heap_bin *bin)
 {
     struct heap_block *blocks = bin->blocks;
     *bin = (struct heap_bin){0};
-    heap_slab_give_list(blocks);
+    heap_slab_give_list(slabs, blocks);
 }
 
-void heap_slab_give(struct heap_run *slab, struct heap_block *block)
+void heap_slab_give(struct heap_slabs *slabs, struct heap_run *slab, struct heap_block *block)
 {
-    struct heap_bin *bin = &slab->arena->slabs.bins[slab->size_class];
+    struct heap_bin *bin = &slabs->bins[slab->size_class];
     /* The class is shrinking, and each block in its bin could keep a whole slab alive. */
-    if (give(slab, block))
-        close_bin(bin);
+    if (give(slabs, slab, block))
+        close_bin(slabs, bin);
 }
 
 void heap_slab_empty_bins(struct heap_slabs *slabs)
 {
     for (unsigned size_class = 0; size_class < HEAP_SIZE_CLASSES; size_class++)
-        close_bin(&slabs->bins[size_class]);
+        close_bin(slabs, &slabs->bins[size_class]);
 }

@@ -3,8 +3,8 @@
 #ifndef OPENPOP_HEAP_SLAB_H
 #define OPENPOP_HEAP_SLAB_H
 
-#include "runtime/heap/heap.h"
-#include "runtime/heap/run.h"
+#include "runtime/heap/limits.h"
+#include "runtime/heap/pages.h"
 #include "runtime/heap/sanitizer.h"
 
 #define HEAP_SMALL_SIZE ((size_t)16 << 10)
@@ -25,6 +25,7 @@ struct heap_slabs {
     struct heap_bin bins[HEAP_SIZE_CLASSES];
     struct heap_run *open[HEAP_SIZE_CLASSES]; /* the slabs that have a block to give */
     uintptr_t last_key;
+    struct heap_pages *pages; /* where slabs come from */
 };
 
 /* Any thread. `size` is at most HEAP_SMALL_SIZE. */
@@ -82,11 +83,11 @@ static inline void heap_bin_push(struct heap_bin *bin, struct heap_block *block)
 }
 
 /* Fills an empty bin. False when memory runs out. */
-bool heap_slab_refill(struct heap_arena *arena, unsigned size_class);
+bool heap_slab_refill(struct heap_slabs *slabs, unsigned size_class);
 /* Puts a block that is marked free back in its slab. */
-void heap_slab_give(struct heap_run *slab, struct heap_block *block);
+void heap_slab_give(struct heap_slabs *slabs, struct heap_run *slab, struct heap_block *block);
 /* The same for a list of the arena's blocks. */
-void heap_slab_give_list(struct heap_block *blocks);
+void heap_slab_give_list(struct heap_slabs *slabs, struct heap_block *blocks);
 void heap_slab_empty_bins(struct heap_slabs *slabs);
 
 #endif

@@ -33,6 +33,12 @@ static inline void settings_cpus_add(struct settings_cpus *set, unsigned cpu)
 unsigned settings_cpus_count(const struct settings_cpus *set);
 /* The lowest CPU above `after`, or -1. Start with -1. */
 int settings_cpus_next(const struct settings_cpus *set, int after);
+
+static inline bool settings_cpus_is_empty(const struct settings_cpus *set)
+{
+    return settings_cpus_next(set, -1) < 0;
+}
+
 void settings_cpus_keep(struct settings_cpus *set, const struct settings_cpus *other);
 void settings_cpus_join(struct settings_cpus *set, const struct settings_cpus *other);
 void settings_cpus_drop(struct settings_cpus *set, const struct settings_cpus *other);

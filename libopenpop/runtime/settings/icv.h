@@ -3,40 +3,7 @@
 #ifndef OPENPOP_SETTINGS_ICV_H
 #define OPENPOP_SETTINGS_ICV_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#define SETTINGS_MAX_ACTIVE_LEVELS 255
-#define SETTINGS_NO_THREAD_LIMIT INT32_MAX
-
-/* omp_sched_t's values, and ours. */
-enum settings_schedule_kind {
-    SETTINGS_STATIC = 1,
-    SETTINGS_DYNAMIC = 2,
-    SETTINGS_GUIDED = 3,
-    SETTINGS_AUTO = 4,
-    SETTINGS_HETPROBE = 5,
-};
-
-/* omp_proc_bind_t's values. */
-enum settings_bind {
-    SETTINGS_BIND_FALSE,
-    SETTINGS_BIND_TRUE,
-    SETTINGS_BIND_PRIMARY,
-    SETTINGS_BIND_CLOSE,
-    SETTINGS_BIND_SPREAD,
-    SETTINGS_BIND_IN_TURN, /* libomp's for KMP_AFFINITY: each thread takes the next place, round and round */
-};
-
-/* In place of true: OMP_SCHEDULE says static without a modifier, which only libgomp reports as monotonic. */
-#define SETTINGS_MONOTONIC_BY_KIND 2
-
-struct settings_schedule {
-    int32_t chunk; /* 0: none given, which only static and hetprobe allow */
-    uint16_t kind; /* enum settings_schedule_kind */
-    uint8_t monotonic;
-    bool implied; /* neither OMP_SCHEDULE nor the program chose it */
-};
+#include "runtime/settings/values.h"
 
 struct settings_icvs {
     uintptr_t default_allocator; /* an omp_allocator_handle_t; 0: the one that OMP_ALLOCATOR describes */

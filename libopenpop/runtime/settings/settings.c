@@ -1,158 +1,177 @@
-/* Reads the environment through the table. */
+/* The process's settings. Each change publishes a new copy, and none is freed, so readers take no lock. */
+#include "runtime/settings/settings.h"
+
 #include "common/base/alloc.h"
 #include "common/base/compiler.h"
+#include "common/base/file.h"
 #include "common/base/message.h"
-#include "runtime/settings/table.h"
+#include "common/job/job.h"
+#include "runtime/settings/read.h"
 
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define SHOWN_BYTES 200
+#pragma weak settings_on_completion
 
-enum settings_verdict settings_parse(const struct settings_entry *entry, const char *text, void *field)
+/* Recursive, because settings_on_completion may ask for the settings. */
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static struct settings_reading own;
+static struct settings_reading all;
+static struct settings first_copy;
+static _Atomic(const struct settings *) current;
+static atomic_bool begun;
+static atomic_bool complete;
+
+/* What settings_override got before completion, oldest first. */
+static char **early_overrides;
+static unsigned early_override_count;
+
+static void publish(const struct settings *settings)
 {
-    char *clean = entry->flags & SETTINGS_VERBATIM ? base_copy_string(text) : settings_scan_trim(text);
-    if (!*clean && !(entry->flags & SETTINGS_VERBATIM)) {
-        free(clean);
-        return SETTINGS_EMPTY;
-    }
-    const char *at = clean;
-    void *value = base_alloc(1, entry->type->size);
-    bool understood = entry->type->parse(entry, &at, value) && settings_scan_end(&at);
-    if (understood && field)
-        memcpy(field, value, entry->type->size);
-    else if (entry->type->release)
-        entry->type->release(value);
-    free(value);
-    free(clean);
-    return understood ? SETTINGS_TAKEN : SETTINGS_REFUSED;
+    struct settings *copy = base_alloc(1, sizeof *copy);
+    *copy = *settings;
+    atomic_store_explicit(&current, copy, memory_order_release);
 }
 
-static const struct settings_entry *find_entry(const char *name)
+static void read_own(void)
 {
-    for (const struct settings_entry *entry = settings_table; entry->name; entry++)
-        if (strcmp(entry->name, name) == 0)
-            return entry;
-    return NULL;
+    int saved = errno;
+    settings_read_own(&own);
+    first_copy = settings_settle(&own);
+    atomic_store_explicit(&current, &first_copy, memory_order_release);
+    errno = saved;
+}
+
+static void ensure_own(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_own);
+}
+
+__attribute__((noinline, cold)) static const struct settings *get_first(void)
+{
+    if (!settings_on_completion)
+        return settings_complete();
+    ensure_own();
+    return atomic_load_explicit(&current, memory_order_acquire);
+}
+
+const struct settings *settings_get(void)
+{
+    const struct settings *settings = atomic_load_explicit(&current, memory_order_acquire); /* publish */
+    return BASE_LIKELY(settings) ? settings : get_first();
+}
+
+static void read_all(void)
+{
+    all = own;
+    settings_read_openmp(&all, settings_linked());
+    for (unsigned i = 0; i < early_override_count; i++)
+        settings_assign(&all, early_overrides[i]);
+    struct settings settings = settings_settle(&all);
+    publish(&settings);
+}
+
+__attribute__((noinline, cold)) static void complete_once(void)
+{
+    int saved = errno;
+    ensure_own();
+    pthread_mutex_lock(&lock);
+    if (!atomic_exchange(&begun, true)) {
+        read_all();
+        if (settings_on_completion)
+            settings_on_completion();
+        atomic_store_explicit(&complete, true, memory_order_release);
+    }
+    pthread_mutex_unlock(&lock);
+    errno = saved;
+}
+
+const struct settings *settings_complete(void)
+{
+    if (BASE_UNLIKELY(!atomic_load_explicit(&complete, memory_order_acquire))) /* complete_once */
+        complete_once();
+    return atomic_load_explicit(&current, memory_order_acquire); /* publish */
+}
+
+bool settings_completion_has_begun(void)
+{
+    return atomic_load(&begun);
+}
+
+/* The places may be in use. */
+static void keep_binding(struct settings *fresh, const struct settings *old, const char *assignments)
+{
+    if (!old->quiet && (strstr(assignments, "AFFINITY=") || strstr(assignments, "KMP_HW_SUBSET") ||
+                        strstr(assignments, "OMP_PLACES") || strstr(assignments, "OMP_PROC_BIND")))
+        base_warn("ignoring the binding in '%.200s': it must be set before the first use of OpenMP",
+                  assignments);
+    fresh->proc_bind = old->proc_bind;
+    fresh->bind_given = old->bind_given;
+    fresh->places = old->places;
+    fresh->cpu_affinity = old->cpu_affinity;
+    fresh->affinity = old->affinity;
+    fresh->subset = old->subset;
+}
+
+void settings_override(const char *assignments)
+{
+    pthread_mutex_lock(&lock);
+    if (atomic_load(&begun)) {
+        settings_assign(&all, assignments);
+        struct settings settings = settings_settle(&all);
+        keep_binding(&settings, settings_get(), assignments);
+        publish(&settings);
+    } else {
+        early_overrides = base_resize(early_overrides, early_override_count + 1, sizeof(char *));
+        early_overrides[early_override_count++] = base_copy_string(assignments);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void settings_after_fork(bool read_again)
+{
+    lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    /* A thread that was reading them is gone. */
+    if (read_again || !atomic_load(&complete)) {
+        atomic_store(&begun, false);
+        atomic_store(&complete, false);
+    }
 }
 
 bool settings_accepts(const char *name, const char *text)
 {
-    const struct settings_entry *entry = find_entry(name);
+    const struct settings_entry *entry = settings_find(name);
     return entry && settings_parse(entry, text, NULL) != SETTINGS_REFUSED;
 }
 
 const char *settings_accepted_forms(const char *name)
 {
-    const struct settings_entry *entry = find_entry(name);
+    const struct settings_entry *entry = settings_find(name);
     return entry ? entry->forms : NULL;
-}
-
-static void warn_refused(const struct settings_entry *entry, const char *name, const char *text)
-{
-    /* Escapes keep the message on one line, and show what an editor or a paste has slipped in. */
-    char shown[SHOWN_BYTES + sizeof "\\xff"];
-    size_t length = 0;
-    for (; *text && length < SHOWN_BYTES; text++) {
-        unsigned char byte = *text;
-        length += snprintf(shown + length, sizeof shown - length, byte < ' ' || byte > '~' ? "\\x%02x" : "%c",
-                           byte);
-    }
-    base_warn("ignoring %s='%s%s': expected %s (default: %s)", name, shown, *text ? "..." : "", entry->forms,
-              entry->initial ? entry->initial : entry->otherwise);
 }
 
 void settings_warn_refused(const char *name, const char *text)
 {
-    const struct settings_entry *entry = find_entry(name);
+    const struct settings_entry *entry = settings_find(name);
     if (entry)
-        warn_refused(entry, name, text);
+        settings_warn_entry(entry, name, text);
 }
 
-static bool take(struct settings_reading *reading, const struct settings_entry *entry, const char *name,
-                 const char *text, bool replaces)
+char *settings_claim_path(const char *variable, const char *name)
 {
-    bool *given = &reading->given[entry->offset];
-    void *field = *given && !replaces ? NULL : (char *)&reading->values + entry->offset;
-    enum settings_verdict verdict = text ? settings_parse(entry, text, field) : SETTINGS_EMPTY;
-    bool quiet = reading->given[offsetof(struct settings, warnings)] && !reading->values.warnings;
-    if (verdict == SETTINGS_REFUSED && !quiet)
-        warn_refused(entry, name, text);
-    *given |= verdict == SETTINGS_TAKEN;
-    return verdict == SETTINGS_TAKEN;
-}
-
-static bool read_variable(struct settings_reading *reading, const struct settings_entry *entry,
-                          const char *name)
-{
-    return take(reading, entry, name, entry->flags & SETTINGS_TRUSTED ? secure_getenv(name) : getenv(name),
-                false);
-}
-
-static void read_entry(struct settings_reading *reading, const struct settings_entry *entry)
-{
-    if (read_variable(reading, entry, entry->name) || !(entry->flags & SETTINGS_PER_DEVICE) ||
-        reading->values.like_libomp)
-        return;
-    char name[64];
-    (void)snprintf(name, sizeof name, "%s_ALL", entry->name);
-    (void)read_variable(reading, entry, name);
-}
-
-static bool is_openmps(const struct settings_entry *entry)
-{
-    return strncmp(entry->name, "OMP_", 4) == 0 || strncmp(entry->name, "GOMP_", 5) == 0 ||
-           strncmp(entry->name, "KMP_", 4) == 0;
-}
-
-static void take_default(struct settings_reading *reading, const struct settings_entry *entry)
-{
-    const char *initial =
-        reading->values.like_libomp && entry->libomp_initial ? entry->libomp_initial : entry->initial;
-    if (!reading->given[entry->offset] && initial)
-        (void)settings_parse(entry, initial, (char *)&reading->values + entry->offset);
-}
-
-void settings_read_own(struct settings_reading *reading)
-{
-    *reading = (struct settings_reading){.values = {
-                                             .thread_limit = SETTINGS_NO_THREAD_LIMIT,
-                                             .spin_count = SETTINGS_SPIN_DEFAULT,
-                                             .fault_period_us = -1,
-                                         }};
-    for (const struct settings_entry *entry = settings_table; entry->name; entry++) {
-        if (is_openmps(entry))
-            continue;
-        read_entry(reading, entry);
-        take_default(reading, entry);
-    }
-}
-
-void settings_read_openmp(struct settings_reading *reading, struct settings_linked linked)
-{
-    reading->values.like_libomp = linked.libomp_first;
-    /* This one decides whether the others get warnings. */
-    const struct settings_entry *warnings = find_entry("KMP_WARNINGS");
-    if (linked.libomp_first)
-        read_entry(reading, warnings);
-    for (const struct settings_entry *entry = settings_table; entry->name; entry++) {
-        if (!is_openmps(entry))
-            continue;
-        if (entry != warnings && (settings_applies(entry, &reading->values) ||
-                                  (linked.libomp && (entry->flags & SETTINGS_ANY_LIBOMP))))
-            read_entry(reading, entry);
-        take_default(reading, entry);
-    }
-}
-
-void settings_assign(struct settings_reading *reading, const char *assignments)
-{
-    char *copy = base_copy_string(assignments);
-    for (char *rest = copy; rest;) {
-        char *text = strsep(&rest, "|");
-        const struct settings_entry *entry = find_entry(strsep(&text, "="));
-        if (entry && is_openmps(entry))
-            (void)take(reading, entry, entry->name, text, true);
-    }
-    free(copy);
+    if (!name)
+        return NULL;
+    int saved = errno;
+    char *path = base_file_absolute(name);
+    if (!path)
+        base_warn("%s: cannot tell where '%s' is: %s", variable, name, strerror(errno));
+    /* A wrapper script must pass the variable on to the program that it starts. */
+    if (job_current && !settings_get()->supervisor)
+        unsetenv(variable);
+    errno = saved;
+    return path;
 }

@@ -1,6 +1,6 @@
 /* How the variables affect one another, under libgomp's rules or libomp's. */
 #include "common/base/compiler.h"
-#include "runtime/settings/table.h"
+#include "runtime/settings/read.h"
 
 #include <limits.h>
 

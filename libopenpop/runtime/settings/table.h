@@ -1,10 +1,10 @@
-/* The table of settings, which drives parsing, display and the manual's list. Constant; any thread. */
+/* The table of settings, which drives parsing and display. A test checks docs/settings.md against it.
+ * Constant; any thread. */
 #ifndef OPENPOP_SETTINGS_TABLE_H
 #define OPENPOP_SETTINGS_TABLE_H
 
-#include "runtime/settings/loaded.h"
 #include "runtime/settings/scan.h"
-#include "runtime/settings/settings.h"
+#include "runtime/settings/values.h"
 
 struct settings_entry;
 
@@ -34,9 +34,8 @@ enum settings_flag {
 struct settings_entry {
     const char *name;
     const struct settings_type *type;
-    size_t offset; /* in struct settings */
-    const char *meaning;
-    const char *forms;
+    size_t offset;              /* in struct settings */
+    const char *forms;          /* what it accepts, for warnings */
     const char *initial;        /* the default, as text to parse */
     const char *otherwise;      /* or else in words */
     const char *libomp_initial; /* if it differs */
@@ -71,29 +70,6 @@ extern const struct settings_type settings_type_speeds;       /* struct settings
 extern const struct settings_type settings_type_division;     /* struct settings_division */
 extern const struct settings_type settings_type_cpu_affinity; /* struct settings_division */
 extern const struct settings_type settings_type_allocator;    /* struct settings_allocator */
-
-enum settings_verdict {
-    SETTINGS_EMPTY,
-    SETTINGS_TAKEN,
-    SETTINGS_REFUSED,
-};
-
-/* Sets `field`, or only judges the text if that is NULL. Empty and refused text change nothing. */
-enum settings_verdict settings_parse(const struct settings_entry *entry, const char *text, void *field);
-
-/* The variables as they were read, before they affect one another. */
-struct settings_reading {
-    struct settings values;
-    bool given[sizeof(struct settings)]; /* at the offset of each field that a variable set */
-};
-
-/* These read the environment as it is now. The first starts a reading, and the second adds to it. */
-void settings_read_own(struct settings_reading *reading);
-void settings_read_openmp(struct settings_reading *reading, struct settings_linked linked);
-/* See settings_override. */
-void settings_assign(struct settings_reading *reading, const char *assignments);
-/* The result shares its texts and lists with the reading. */
-struct settings settings_settle(const struct settings_reading *reading);
 
 /* Whether a program with these settings reads the variable. */
 static inline bool settings_applies(const struct settings_entry *entry, const struct settings *settings)

@@ -3,6 +3,7 @@
 #include "common/base/compiler.h"
 #include "common/base/message.h"
 #include "common/job/job.h"
+#include "runtime/topo/machine.h"
 #include "runtime/topo/select.h"
 #include "runtime/topo/topo.h"
 
@@ -13,12 +14,6 @@
 static struct settings_cpus first_mask; /* empty until noted */
 static struct settings_cpus found_mask;
 static bool has_changed_mask;
-static struct settings_cpus subset; /* empty if there is none */
-
-static bool is_empty(const struct settings_cpus *cpus)
-{
-    return settings_cpus_next(cpus, -1) < 0;
-}
 
 /* The kernel leaves out the CPUs that do not exist, and refuses if those are all. */
 static void change_mask(const struct settings_cpus *cpus)
@@ -33,7 +28,7 @@ static struct settings_cpus subset_of(const struct settings_cpus *allowed)
         topo_machine_load(settings->hwloc_synthetic, settings->hwloc_xml_file, allowed);
     struct settings_cpus cpus = topo_select_subset(&machine, &settings->subset);
     free(machine.items);
-    if (is_empty(&cpus) && !settings->quiet)
+    if (settings_cpus_is_empty(&cpus) && !settings->quiet)
         base_warn("ignoring KMP_HW_SUBSET='%.200s': it asks for more than this process may use",
                   settings->subset.text);
     return cpus;
@@ -59,7 +54,7 @@ static void confine_job(void)
     for (unsigned i = 0; i < topo_domains()->count; i++)
         settings_cpus_join(&numbers, &topo_domains()->items[i].cpus);
     struct settings_cpus cpus = subset_of(&numbers);
-    if (!is_empty(&cpus))
+    if (!settings_cpus_is_empty(&cpus))
         size_default_team(
             BASE_MAX(topo_cpu_count() * settings_cpus_count(&cpus) / settings_cpus_count(&numbers), 1));
 }
@@ -69,18 +64,19 @@ static void confine_machine(void)
     struct settings_cpus cpus;
     if (settings_get()->affinity.leaves_mask)
         change_mask(memset(&cpus, 0xff, sizeof cpus));
-    subset = (struct settings_cpus){0};
-    if (!settings_get()->subset.text)
-        return;
-    cpus = topo_thread_cpus();
-    subset = subset_of(&cpus);
-    settings_cpus_keep(&cpus, &subset);
-    change_mask(&cpus);
+    struct settings_cpus subset = {0};
+    if (settings_get()->subset.text) {
+        cpus = topo_thread_cpus();
+        subset = subset_of(&cpus);
+        settings_cpus_keep(&cpus, &subset);
+        change_mask(&cpus);
+    }
+    topo_set_subset(&subset);
 }
 
 void topo_confine_note_mask(void)
 {
-    if (job_current || is_empty(&first_mask))
+    if (job_current || settings_cpus_is_empty(&first_mask))
         first_mask = topo_thread_cpus();
 }
 
@@ -112,17 +108,4 @@ void topo_confine_undo(void)
     if (has_changed_mask)
         change_mask(&found_mask);
     has_changed_mask = false;
-}
-
-struct topo_machine topo_confined_machine(void)
-{
-    const struct settings *settings = settings_get();
-    const struct topo_machine *machine = topo_machine();
-    struct settings_cpus cpus = machine->cpus;
-    if (!is_empty(&subset))
-        settings_cpus_keep(&cpus, &subset);
-    /* The child of a fork may have narrowed its mask since the machine was loaded. */
-    if (!settings->hwloc_synthetic && !settings->hwloc_xml_file)
-        settings_cpus_keep(&cpus, topo_process_cpus());
-    return topo_select_part(machine, is_empty(&cpus) ? &machine->cpus : &cpus);
 }

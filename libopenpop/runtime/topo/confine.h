@@ -2,8 +2,6 @@
 #ifndef OPENPOP_TOPO_CONFINE_H
 #define OPENPOP_TOPO_CONFINE_H
 
-#include "runtime/topo/machine.h"
-
 /* While the program is being loaded. The first call counts, or in a job the last. Calls no malloc. */
 void topo_confine_note_mask(void);
 /* Gives the caller that mask again. */
@@ -15,8 +13,5 @@ void topo_confine(void);
 void topo_confine_to_first_place(void);
 /* Gives the caller the mask that topo_confine found, if it has changed it. */
 void topo_confine_undo(void);
-
-/* What is left of the machine. Release its items with free(). Any thread. */
-struct topo_machine topo_confined_machine(void);
 
 #endif

@@ -53,7 +53,7 @@ static struct settings_cpu_list trim(const struct topo_machine *machine, const s
     for (unsigned i = 0; i < list->count; i++) {
         struct settings_cpus set = list->sets[i];
         settings_cpus_keep(&set, &machine->cpus);
-        if (settings_cpus_next(&set, -1) >= 0)
+        if (!settings_cpus_is_empty(&set))
             settings_cpu_list_append(&kept, &set);
     }
     return kept;

@@ -4,8 +4,8 @@
 
 #include "common/job/job.h"
 #include "runtime/settings/settings.h"
-#include "runtime/topo/machine.h"
-#include "runtime/topo/topo.h"
+#include "runtime/topo/cpu_table.h"
+#include "runtime/topo/domain.h"
 
 /* Listed domains lose the CPUs that the machine lacks, and empty ones are dropped. If that leaves none, the
  * division is `auto`. */

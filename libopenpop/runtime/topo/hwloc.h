@@ -2,7 +2,7 @@
 #ifndef OPENPOP_TOPO_HWLOC_H
 #define OPENPOP_TOPO_HWLOC_H
 
-#include "runtime/topo/machine.h"
+#include "runtime/topo/cpu_table.h"
 
 /* Either description may be NULL. `allowed` counts only under HWLOC_THISSYSTEM. If neither can be loaded,
  * warns and returns no CPUs. */

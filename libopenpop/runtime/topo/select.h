@@ -3,7 +3,7 @@
 #define OPENPOP_TOPO_SELECT_H
 
 #include "runtime/settings/settings.h"
-#include "runtime/topo/machine.h"
+#include "runtime/topo/cpu_table.h"
 
 /* The part of the machine within `cpus`; it may be empty. Release its items with free(). */
 struct topo_machine topo_select_part(const struct topo_machine *machine, const struct settings_cpus *cpus);

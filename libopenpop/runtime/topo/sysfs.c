@@ -115,7 +115,7 @@ static void read_numa_nodes(struct reader *reader)
 {
     struct settings_cpus nodes = list_in(read_text(reader, "node/online"));
     /* A kernel without NUMA lists none. */
-    if (settings_cpus_next(&nodes, -1) < 0)
+    if (settings_cpus_is_empty(&nodes))
         SETTINGS_EACH_CPU (cpu, &reader->online)
             reader->cpus[cpu].numa_node = 0;
     for (int node = SETTINGS_MAX_CPUS - 1; node >= 0; node--) {

@@ -6,7 +6,7 @@
 #ifndef OPENPOP_TOPO_SYSFS_H
 #define OPENPOP_TOPO_SYSFS_H
 
-#include "runtime/topo/machine.h"
+#include "runtime/topo/cpu_table.h"
 
 /* Every CPU in `allowed`, even if the files under `root`, which is /sys/devices/system, are missing. */
 struct topo_machine topo_sysfs_read(const char *root, const struct settings_cpus *allowed);

@@ -2,8 +2,8 @@
 #include "runtime/topo/topo.h"
 
 #include "common/base/message.h"
-#include "runtime/topo/confine.h"
 #include "runtime/topo/divide.h"
+#include "runtime/topo/machine.h"
 #include "runtime/topo/select.h"
 
 #include <pthread.h>
@@ -23,7 +23,13 @@ struct layout {
 static struct layout machine_layout = EMPTY_LAYOUT;
 static struct layout job_layout = EMPTY_LAYOUT;
 static struct topo_machine used_machine;
+static struct settings_cpus subset;
 static topo_calibrator *calibrator;
+
+void topo_set_subset(const struct settings_cpus *cpus)
+{
+    subset = *cpus;
+}
 
 void topo_set_calibrator(topo_calibrator *function)
 {
@@ -99,9 +105,22 @@ static void lay_out_places(struct layout *layout, const struct topo_machine *mac
     }
 }
 
+static struct topo_machine usable_machine(void)
+{
+    const struct settings *settings = settings_get();
+    const struct topo_machine *machine = topo_machine();
+    struct settings_cpus cpus = machine->cpus;
+    if (!settings_cpus_is_empty(&subset))
+        settings_cpus_keep(&cpus, &subset);
+    /* The child of a fork may have narrowed its mask since the machine was loaded. */
+    if (!settings->hwloc_synthetic && !settings->hwloc_xml_file)
+        settings_cpus_keep(&cpus, topo_process_cpus());
+    return topo_select_part(machine, settings_cpus_is_empty(&cpus) ? &machine->cpus : &cpus);
+}
+
 static void lay_out_machine(void)
 {
-    used_machine = topo_confined_machine();
+    used_machine = usable_machine();
     const struct settings_division *division = &settings_get()->domains;
     machine_layout.domains = topo_divide_domains(&used_machine, division);
     warn_of_unusable("OPENPOP_DOMAINS", &division->list, &machine_layout.domains, &used_machine.cpus);

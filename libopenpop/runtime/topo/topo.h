@@ -5,38 +5,8 @@
 #ifndef OPENPOP_TOPO_TOPO_H
 #define OPENPOP_TOPO_TOPO_H
 
-#include "runtime/settings/cpus.h"
-
-struct topo_domain {
-    unsigned node;      /* the machine; 0 outside a job */
-    unsigned cpu_count; /* at least 1 */
-    int numa_node;      /* -1 if unknown or several */
-    unsigned cache_kib; /* last-level cache for each CPU; 0 if unknown */
-    unsigned kind;      /* of its cores; 0 is the fastest */
-    double speed;       /* of one CPU: given, calibrated, or else a hint where the fastest has 1 */
-    struct settings_cpus cpus;
-};
-
-/* At least one. Node by node, and fast cores first. Listed domains may share CPUs. */
-struct topo_domains {
-    unsigned count;
-    unsigned node_count;
-    struct topo_domain *items;
-    bool speeds_given;      /* by OPENPOP_SPEEDS, one for each */
-    bool speeds_calibrated; /* by OPENPOP_CALIBRATION; OPENPOP_SPEEDS still wins */
-};
-
-struct topo_place {
-    unsigned node;
-    unsigned domain; /* the one that holds most of its CPUs */
-    struct settings_cpus cpus;
-};
-
-/* None unless topo_binding() is TOPO_BIND_PLACES. */
-struct topo_places {
-    unsigned count;
-    struct topo_place *items;
-};
+#include "runtime/topo/domain.h"
+#include "runtime/topo/mask.h"
 
 enum topo_binding {
     TOPO_BIND_NOTHING,
@@ -44,23 +14,13 @@ enum topo_binding {
     TOPO_BIND_PLACES,
 };
 
-/* Records the calling thread's affinity mask as the process's, unless one has been recorded. */
-void topo_startup(void);
-/* Records it in any case. No other thread may be using OpenMP. */
-void topo_record_mask(void);
 /* For start-up. The function is called whenever domains are made, and may set their speeds. */
 typedef void topo_calibrator(struct topo_domains *domains);
 void topo_set_calibrator(topo_calibrator *function);
-/* In the child of a fork: has the domains and places made again when they are next needed. */
+/* Before the domains are made: restricts them to these CPUs. An empty set removes the restriction. */
+void topo_set_subset(const struct settings_cpus *cpus);
+/* In the child of a fork: the domains and places are made again when they are next needed. */
 void topo_forget_layout(void);
-/* The CPUs in that mask, or those of all nodes in a job. */
-unsigned topo_cpu_count(void);
-/* The same, capped by the control group's CPU quota. */
-unsigned topo_default_team_size(void);
-/* Makes the CPUs of one node a job's default team size. Before any other thread runs. */
-void topo_size_team_for_node(unsigned node);
-/* The CPUs that the calling thread may run on now. */
-struct settings_cpus topo_thread_cpus(void);
 /* Gives the calling thread the process's mask again, or in a job its node's CPUs. Safe in the child of a
  * fork. */
 void topo_unbind(void);

@@ -1,8 +1,9 @@
 #!/bin/bash
-# The manual lists the settings as the table has them. testsuite/runtime/settings/list prints the rows.
+# The manual lists every setting of the table with its default, and no other.
 # shellcheck source=testsuite/support/common.sh
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 
-"$PROGRAMS/runtime/settings/list" >"$SCRATCH/table"
-sed -n '/^## Variables/,/^## [^V]/p' "$TOP_SRCDIR/docs/settings.md" | grep '^| `' >"$SCRATCH/manual"
+"$PROGRAMS/runtime/settings/list" | sort >"$SCRATCH/table"
+# The first two cells of each row.
+grep -E '^\| .[A-Z]+_' "$TOP_SRCDIR/docs/settings.md" | cut -d'|' -f1-3 | sed 's/$/|/' | sort >"$SCRATCH/manual"
 diff "$SCRATCH/manual" "$SCRATCH/table" || fail "docs/settings.md differs from libopenpop/runtime/settings/table.c"

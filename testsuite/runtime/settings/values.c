@@ -1,6 +1,8 @@
 /* What each setting takes and refuses, and how settings affect one another. */
 #include "common/base/compiler.h"
-#include "runtime/settings/table.h"
+#include "runtime/settings/icv.h"
+#include "runtime/settings/read.h"
+#include "runtime/settings/settings.h"
 #include "support/unit.h"
 
 #include <stdlib.h>
@@ -130,7 +132,7 @@ static void every_entry_is_whole(void **state)
 {
     (void)state;
     for (const struct settings_entry *entry = settings_table; entry->name; entry++) {
-        assert_true(entry->meaning && entry->forms && !entry->initial != !entry->otherwise);
+        assert_true(entry->forms && !entry->initial != !entry->otherwise);
         if (entry->initial)
             assert_int_equal(settings_parse(entry, entry->initial, NULL), SETTINGS_TAKEN);
         if (!(entry->flags & SETTINGS_VERBATIM))

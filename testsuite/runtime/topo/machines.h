@@ -2,8 +2,11 @@
 #ifndef OPENPOP_TOPO_MACHINES_H
 #define OPENPOP_TOPO_MACHINES_H
 
-#include "runtime/settings/table.h"
+#include "runtime/settings/icv.h"
+#include "runtime/settings/read.h"
 #include "runtime/topo/divide.h"
+#include "runtime/topo/machine.h"
+#include "runtime/topo/topo.h"
 #include "support/unit.h"
 
 #include <stdlib.h>
@@ -17,11 +20,8 @@ static inline struct topo_machine synthetic(const char *description)
 /* Release with free(division.list.sets). */
 static inline struct settings_division division_of(const char *variable, const char *text)
 {
-    const struct settings_entry *entry = settings_table;
-    while (strcmp(entry->name, variable) != 0)
-        entry++;
     struct settings_division division = {0};
-    assert_int_equal(settings_parse(entry, text, &division), SETTINGS_TAKEN);
+    assert_int_equal(settings_parse(settings_find(variable), text, &division), SETTINGS_TAKEN);
     return division;
 }
 

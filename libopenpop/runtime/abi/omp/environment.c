@@ -3,6 +3,8 @@
 #include "runtime/abi/omp/routine.h"
 #include "runtime/policy/team.h"
 #include "runtime/settings/display.h"
+#include "runtime/settings/icv.h"
+#include "runtime/settings/settings.h"
 #include "runtime/topo/topo.h"
 
 #include <stdlib.h>
