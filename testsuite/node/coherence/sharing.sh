@@ -4,6 +4,8 @@
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/support/stats.sh
 . "$TOP_SRCDIR/testsuite/support/stats.sh"
+# shellcheck source=testsuite/node/process/shuffle.sh
+. "$TOP_SRCDIR/testsuite/node/process/shuffle.sh"
 require_cluster
 
 # in_job NODES PROGRAM CASE
@@ -26,7 +28,7 @@ for mprotect in false true; do
     expect_stats 'sum(node["pages_in"] for node in nodes) > 10 * sum(node["faults"] for node in nodes)'
     in_job 2 process/own-malloc strings
     OMP_NUM_THREADS=5 in_job 3 process/moving at_barriers
-    OPENPOP_SHUFFLE=3 in_job 3 process/moving at_faults
+    shuffled 3 in_job 3 process/moving anywhere
 done
 unset OPENPOP_MPROTECT
 

@@ -58,8 +58,8 @@ static void at_barriers(void)
         CHECK_EQUAL(private_data[i], i + ROUNDS * omp_get_thread_num());
 }
 
-/* Under OPENPOP_SHUFFLE: the sums stay in vector registers while their thread faults from node to node. */
-static void at_faults(void)
+/* Under shuffle.c: the sums stay in vector registers while their thread migrates. */
+static void anywhere(void)
 {
     enum {
         PAGES = 600,
@@ -71,21 +71,26 @@ static void at_faults(void)
         numbers[i * STRIDE] = (double)i;
 #pragma omp parallel
     {
-        vector sums = {0};
         uint64_t nodes = 0;
         int own = omp_get_thread_num() % openpop_get_num_nodes();
-        for (long i = 0; i < PAGES; i += 20) {
-            /* Threads that all reached the node of the data would fault no more. */
-            openpop_move_to_domain(nodes_first_domain(own));
-            for (long j = i; j < i + 20; j++)
-                sums += (vector){1, 2} * numbers[j * STRIDE];
-            if (openpop_get_node_num() != own)
-                nodes |= UINT64_C(1) << own | UINT64_C(1) << openpop_get_node_num();
-            for (long j = i; j < i + 20; j++)
-                numbers[j * STRIDE + 1 + omp_get_thread_num()] = 1;
+        /* Each thread goes on until it has been moved in the middle of a sum. */
+        while (!nodes) {
+            vector sums = {0};
+            for (long i = 0; i < PAGES; i += 20) {
+                /* Threads that had all reached the node of the data would fault no more. */
+                openpop_move_to_domain(nodes_first_domain(own));
+                int before = openpop_get_node_num();
+                for (long j = i; j < i + 20; j++)
+                    sums += (vector){1, 2} * numbers[j * STRIDE];
+                int after = openpop_get_node_num();
+                if (after != before)
+                    nodes |= UINT64_C(1) << own | UINT64_C(1) << after;
+                for (long j = i; j < i + 20; j++)
+                    numbers[j * STRIDE + 1 + omp_get_thread_num()] = 1;
+            }
+            CHECK_EQUAL(sums[0], PAGES * (PAGES - 1) / 2);
+            CHECK_EQUAL(sums[1], PAGES * (PAGES - 1));
         }
-        CHECK_EQUAL(sums[0], PAGES * (PAGES - 1) / 2);
-        CHECK_EQUAL(sums[1], PAGES * (PAGES - 1));
 #pragma omp atomic
         nodes_seen |= nodes;
     }
@@ -132,6 +137,6 @@ int main(int count, char **arguments)
 {
     (void)count;
     static const struct nodes_case cases[] = {
-        {"at_barriers", at_barriers}, {"at_faults", at_faults}, {"clocks", clocks}, {0}};
+        {"at_barriers", at_barriers}, {"anywhere", anywhere}, {"clocks", clocks}, {0}};
     return nodes_main(arguments[1], cases);
 }

@@ -186,7 +186,11 @@ static void bystanding_owner(void)
         kill(getpid(), SIGTERM);
     if (strcmp(ending, "crash") == 0)
         *(volatile char *)map_with(PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1) = 1;
-    if (strcmp(ending, "exec") == 0)
+    /* The blocked signals include those by which a job fetches pages. */
+    sigset_t all;
+    if (strcmp(ending, "blocked_exec") == 0)
+        CHECK(sigfillset(&all) == 0 && sigprocmask(SIG_BLOCK, &all, NULL) == 0);
+    if (strstr(ending, "exec"))
         execlp("true", "true", (char *)NULL);
     _exit(0);
 }

@@ -11,6 +11,7 @@ tells_of_death() {
     for ENDING in exit abort kill exec; do
         expect_equal "$(run_in "$1" threads bystanding_owner || true)" 'told told ' "what it finds after $ENDING"
     done
+    ENDING=blocked_exec prints "$1" 'told told ' threads bystanding_owner
 }
 
 in_each_setup run_in futexes

@@ -4,6 +4,8 @@
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/runtime/events/common.sh
 . "$TOP_SRCDIR/testsuite/runtime/events/common.sh"
+# shellcheck source=testsuite/node/process/shuffle.sh
+. "$TOP_SRCDIR/testsuite/node/process/shuffle.sh"
 require_cluster
 
 cd "$SCRATCH"
@@ -58,17 +60,17 @@ expect_trace '{0, 1, 2} <= {d.subject for d in decision}' 'any(f.node == 1 for f
 echo "Totals follow threads that move in mid-region, and all nodes use one clock." >&2
 own_clocks=()
 if unshare --user --map-root-user --time true; then
-    own_clocks=(unshare --user --map-root-user env LD_PRELOAD="$PROGRAMS/node/process/own-clock.so")
+    own_clocks=(unshare --user --map-root-user env LD_PRELOAD="$PROGRAMS/node/process/own-clock.so:$PROGRAMS/node/process/shuffle.so")
 fi
-OPENPOP_SHUFFLE=3 "${own_clocks[@]}" "${job[@]}" -n 3 "$TRACED"
+shuffled 3 "${own_clocks[@]}" "${job[@]}" -n 3 "$TRACED"
 expect_trace 'any(f.node > 0 for f in fault) and any(m.cause == 4 and m.region for m in migration)' \
     'all(0 < r.time < end[0].time + 10e9 < 1000e9 for r in fault + share + migration)' \
     'total(share_total, "calls") == 2 and total(share_total, "barriers") == 80' \
     'total(region_total, "ns") >= region[0].ns > total(region_total, "ns") / 2'
 
-echo "The trace starts wherever a fault has left the first thread, which depends on its stack's layout." >&2
-for ((padding = 0; padding < 4096; padding += 128)); do
-    PADDING=$(printf "%${padding}s" '') OPENPOP_SHUFFLE=3 "${job[@]}" -n 3 "$TRACED"
+echo "The trace starts on whichever node the first thread is." >&2
+for ((seed = 0; seed < 32; seed++)); do
+    shuffled $seed "${job[@]}" -n 3 "$TRACED"
 done
 expect_trace complete
 
