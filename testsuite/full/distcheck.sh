@@ -36,7 +36,7 @@ build install
 # The target that distcheck makes after its build is the one chance to keep an installation.
 build distcheck AM_DISTCHECK_DVI_TARGET="install prefix=$SCRATCH/from-archive" ${VARIANT_TESTS:+TESTS="$VARIANT_TESTS"}
 expect_contains "$(tar -tf libopenpop-*.tar.gz)" /tools/pages/openpop-run.1
-gcc -fopenmp -Iinclude testsuite/tools/launch/seated.c -D_GNU_SOURCE -o ../app
+gcc -fopenmp -Iinclude testsuite/tools/launch/bindings.c -D_GNU_SOURCE -o ../app
 cd ..
 rm -rf clone origin
 
@@ -53,7 +53,7 @@ expect_failure 125 "built without PMIx" env OMPI_COMM_WORLD_SIZE=2 PMIX_RANK=0 "
 
 require_cluster
 for prefix in "$SCRATCH/from git" "$SCRATCH/from-archive"; do
-    seats=$("${as_user[@]}" "$prefix/bin/openpop" run -n 2 --placement spread --stats "$STATS" ./app)
-    expect_equal "$(cut -d' ' -f2 <<<"$seats" | sort -u | paste -sd' ')" "0 1" "the nodes of $prefix"
+    bindings=$("${as_user[@]}" "$prefix/bin/openpop" run -n 2 --placement spread --stats "$STATS" ./app)
+    expect_equal "$(cut -d' ' -f2 <<<"$bindings" | sort -u | paste -sd' ')" "0 1" "the nodes of $prefix"
     expect_stats 'nodes[1]["faults"] > 0'
 done

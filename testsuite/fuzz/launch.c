@@ -11,10 +11,12 @@
 
 #include "common/base/compiler.h"
 #include "tools/command/command.h"
-#include "tools/launch/ending.h"
-#include "tools/launch/hosts.h"
-#include "tools/launch/meeting.h"
-#include "tools/launch/wire.h"
+#include "tools/command/message.h"
+#include "tools/launch/bootstrap/files.h"
+#include "tools/launch/bootstrap/protocol.h"
+#include "tools/launch/bootstrap/start.h"
+#include "tools/launch/launchers/hosts.h"
+#include "tools/launch/supervisor/exit.h"
 
 enum target {
     HANDSHAKE,
@@ -78,24 +80,24 @@ static bool try_start(void)
     char *words[] = {"/a", "digest", "", "b", NULL}, bytes[256];
     fill_file("", 0);
     uint64_t limit = 1;
-    REQUIRE(wire_send(file, &limit, sizeof limit));
+    REQUIRE(command_send(file, &limit, sizeof limit));
     for (int list = 0; list < 4; list++)
-        REQUIRE(wire_send_list(file, &words[tape_below(&tape, BASE_COUNT(words))]));
+        REQUIRE(command_send_list(file, &words[tape_below(&tape, BASE_COUNT(words))]));
     size_t size = (size_t)pread(file, bytes, sizeof bytes, 0);
     tape_damage(&tape, bytes, size);
     fill_file(bytes, tape_below(&tape, 4) ? size : tape_below(&tape, size));
 
-    struct wire_start start = {0};
+    struct bootstrap_start start = {0};
     char **files = NULL;
-    bool whole = wire_receive_start(file, &start) && wire_receive_list(file, &files);
+    bool whole = bootstrap_start_receive(file, &start) && command_receive_list(file, &files);
     REQUIRE(whole || errno == EPROTO || errno == EPIPE || errno == ECANCELED);
     if (whole) {
         REQUIRE(start.argv[0] && strlen(start.folder) + strlen(start.path) + size_of_list(start.argv) +
                                          size_of_list(start.environment) + size_of_list(files) <
                                      size);
-        free((char *)survey_difference(words, files));
+        free((char *)bootstrap_files_difference(words, files));
     }
-    while (wire_skip(file)) {
+    while (command_skip(file)) {
     }
     free(start.argv);
     free(start.environment);
@@ -105,35 +107,35 @@ static bool try_start(void)
 
 static void require_address(const struct mesh_address *address)
 {
-    REQUIRE(address->size <= sizeof address->storage && address_port(address) <= UINT16_MAX);
+    REQUIRE(address->size <= sizeof address->storage && mesh_address_port(address) <= UINT16_MAX);
 }
 
 static bool try_plan(void)
 {
-    static struct meeting_plan plan;
-    static struct meeting_report report;
-    struct mesh_address address = mesh_loopback();
-    struct address contact = {.node_count = 2,
-                              .join_timeout_s = 1,
-                              .link_timeout_s = 2,
-                              .address_count = 1,
-                              .addresses = {address}};
-    tape_damage(&tape, &contact.node_count, 5 * sizeof contact.node_count);
-    tape_damage(&tape, &contact, sizeof contact);
-    if (!address_is_sound(&contact, 1))
+    static struct bootstrap_plan plan;
+    static struct bootstrap_report report;
+    struct mesh_address address = mesh_address_loopback();
+    struct bootstrap_address origin = {.node_count = 2,
+                                       .join_timeout_s = 1,
+                                       .link_timeout_s = 2,
+                                       .address_count = 1,
+                                       .addresses = {address}};
+    tape_damage(&tape, &origin.node_count, 5 * sizeof origin.node_count);
+    tape_damage(&tape, &origin, sizeof origin);
+    if (!bootstrap_address_is_valid(&origin, 1))
         return false;
-    for (unsigned i = 0; i < contact.address_count; i++)
-        require_address(&contact.addresses[i]);
+    for (unsigned i = 0; i < origin.address_count; i++)
+        require_address(&origin.addresses[i]);
 
     report.addresses[0] = report.addresses[1] = address;
-    report.survey.refusal[0] = '\0';
-    report.survey.domain_count = 1;
-    report.survey.domains[0] = (struct job_domain){.node = 1, .cpu_count = 1, .cpus = {2}};
-    tape_damage(&tape, &report.survey.domain_count, sizeof(uint32_t) + sizeof(struct job_domain));
+    report.refusal[0] = '\0';
+    report.domain_count = 1;
+    report.domains[0] = (struct job_domain){.node = 1, .cpu_count = 1, .cpus = {2}};
+    tape_damage(&tape, &report.domain_count, sizeof(uint32_t) + sizeof(struct job_domain));
     tape_damage(&tape, report.addresses, sizeof report.addresses);
-    if (!meeting_check_report(&report, 1, contact.node_count))
+    if (!bootstrap_check_report(&report, 1, origin.node_count))
         return false;
-    REQUIRE(report.survey.domain_count * contact.node_count <= JOB_MAX_DOMAINS);
+    REQUIRE(report.domain_count * origin.node_count <= JOB_MAX_DOMAINS);
 
     plan.job.version = JOB_LAUNCH_VERSION;
     plan.job.node_count = plan.job.domain_count = 2;
@@ -143,7 +145,7 @@ static bool try_plan(void)
     }
     tape_damage(&tape, &plan.job, offsetof(struct job_launch, domains[2]));
     tape_damage(&tape, plan.addresses[1], 2 * sizeof address);
-    if (!meeting_check_plan(&plan, contact.node_count))
+    if (!bootstrap_check_plan(&plan, origin.node_count))
         return false;
     for (unsigned i = 0; i < plan.job.domain_count; i++)
         REQUIRE(plan.job.domains[i].node < plan.job.node_count && plan.job.domains[i].cpu_count > 0);
@@ -171,9 +173,9 @@ static size_t make_text(char *text, size_t room, const char *const *pieces, size
     return length;
 }
 
-static void refuse(bool second_hand, const char *text)
+static void refuse(bool secondary, const char *text)
 {
-    REQUIRE(!second_hand && *text);
+    REQUIRE(!secondary && *text);
     longjmp(refusal, 1);
 }
 
@@ -185,7 +187,7 @@ static bool try_hosts(void)
         "::1",      "=",      " slots=2",   "-",        "\xff\xfe", "\xfe\xff", "\xef\xbb\xbf",
         "\xc2\xa0", "[1-3]",  "[01,7]",     "*",        "//",       "ssh://",   ":22",
         " port=",   " user=", " 4 all.q@a", " binding="};
-    static struct hosts hosts;
+    static struct launcher_hosts hosts;
     static char text[512], path[64];
     while (hosts.count > 0)
         free(hosts.names[--hosts.count]);
@@ -194,9 +196,9 @@ static bool try_hosts(void)
     if (setjmp(refusal))
         return false;
     if (tape_below(&tape, 4))
-        hosts_from_list(&hosts, text);
+        launcher_hosts_from_list(&hosts, text);
     else
-        hosts_from_file(&hosts, path);
+        launcher_hosts_from_file(&hosts, path);
     REQUIRE(hosts.count > 0 && hosts.count <= JOB_MAX_NODES);
     /* ssh must not take a name for an option, nor a shell for more than a word. */
     for (unsigned i = 0; i < hosts.count; i++)
@@ -209,11 +211,11 @@ static bool try_words(void)
 {
     static const char *const pieces[] = {"node ", "node 0", "node 63", "node 64", "99999999999999999999",
                                          " (",    "%s"};
-    char host[ADDRESS_NAME_SIZE] = "", text[sizeof(struct freestanding_words)];
+    char host[COMMAND_HOST_SIZE] = "", text[sizeof(struct freestanding_words)];
     memset(host, 'h', tape_below(&tape, sizeof host));
-    ending_set_host(0, host);
+    supervisor_set_host(0, host);
     make_text(text, sizeof text, pieces, BASE_COUNT(pieces));
-    size_t length = strlen(ending_with_hosts(text));
+    size_t length = strlen(supervisor_with_hosts(text));
     REQUIRE(length >= strlen(text));
     return length > strlen(text);
 }

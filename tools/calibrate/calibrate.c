@@ -15,12 +15,12 @@
 #include "common/base/file.h"
 #include "runtime/policy/calibration.h"
 #include "runtime/sync/wakeup.h"
-#include "tools/calibrate/gauge.h"
+#include "tools/calibrate/measure.h"
 #include "tools/calibrate/sweep.h"
 #include "tools/command/command.h"
 #include "tools/command/options.h"
+#include "tools/launch/launchers/tasks.h"
 #include "tools/launch/run.h"
-#include "tools/launch/tasks.h"
 
 #define MS UINT64_C(1000000)
 
@@ -67,7 +67,7 @@ static _Noreturn void refuse_output(const char *path, int error)
     COMMAND_FAIL("cannot write the calibration to '%s': %s", path, strerror(error));
 }
 
-/* So that a bad name costs no measurements. */
+/* Finds a bad name before the measurements. */
 static void check_output(const char *path)
 {
     struct stat status;
@@ -101,7 +101,7 @@ static struct peaks measure_speeds(struct policy_calibration *calibration)
     puts("Core speed\n  domain  node  CPUs  Mflop/s a CPU  against domain 0");
     for (unsigned d = 0; d < domains->count; d++) {
         const struct topo_domain *domain = &domains->items[d];
-        double speed = gauge_speed(d, time_for_each(domains->count));
+        double speed = calibrate_measure_speed(d, time_for_each(domains->count));
         calibration->speeds[d] = speed;
         nodes[domain->node] += speed * domain->cpu_count;
         peaks.all_nodes += speed * domain->cpu_count;
@@ -134,7 +134,7 @@ static void measure_wakeups(struct policy_calibration *calibration)
 {
     uint64_t ns[WAKEUPS];
     puts("\nWake-up latency");
-    unsigned count = gauge_wakeups(ns, WAKEUPS, ALL_NS / 2);
+    unsigned count = calibrate_measure_wakeups(ns, WAKEUPS, ALL_NS / 2);
     print_histogram(ns, count);
     uint64_t usual_ns = ns[count * 9 / 10];
     calibration->spin_ns = sync_wakeup_awake_ns_for(usual_ns);
@@ -144,7 +144,7 @@ static void measure_wakeups(struct policy_calibration *calibration)
         printf("  A waiting thread spins for %" PRIu64 " ns before it sleeps.\n", calibration->spin_ns);
 }
 
-/* The slowest link counts. */
+/* The calibration keeps the figures of the slowest link. */
 static void measure_links(struct policy_calibration *calibration)
 {
     const struct topo_domains *domains = topo_domains();
@@ -154,7 +154,7 @@ static void measure_links(struct policy_calibration *calibration)
         unsigned node = domains->items[d].node;
         if (node == domains->items[d - 1].node)
             continue;
-        struct gauge_link link = gauge_link(d, ALL_NS / (domains->node_count - 1));
+        struct calibrate_measure_link link = calibrate_measure_link(d, ALL_NS / (domains->node_count - 1));
         calibration->fault_cost_ns = BASE_MAX(calibration->fault_cost_ns, link.fault_cost_ns);
         calibration->bytes_per_second = BASE_MIN(calibration->bytes_per_second, link.bytes_per_second);
         printf("  %7u  %14.1f  %15.0f\n", node, (double)link.fault_cost_ns / 1e3,
@@ -164,17 +164,17 @@ static void measure_links(struct policy_calibration *calibration)
 
 static int by_throughput(const void *left, const void *right)
 {
-    double a = ((const struct gauge_point *)left)->operations_per_second;
-    double b = ((const struct gauge_point *)right)->operations_per_second;
+    double a = ((const struct calibrate_measure_point *)left)->operations_per_second;
+    double b = ((const struct calibrate_measure_point *)right)->operations_per_second;
     return (a > b) - (a < b);
 }
 
-static struct gauge_point median_point(unsigned operations_per_byte, double page_ns)
+static struct calibrate_measure_point median_point(unsigned operations_per_byte, double page_ns)
 {
-    struct gauge_point trials[TRIALS];
+    struct calibrate_measure_point trials[TRIALS];
     unsigned pages = (unsigned)BASE_MIN(TRIAL_NS / page_ns, MOST_PAGES - 1) + 1;
     for (unsigned i = 0; i < TRIALS; i++)
-        trials[i] = gauge_point(operations_per_byte, pages);
+        trials[i] = calibrate_measure_point(operations_per_byte, pages);
     qsort(trials, TRIALS, sizeof *trials, by_throughput);
     return trials[TRIALS / 2];
 }
@@ -190,7 +190,8 @@ static void measure_sweep(struct policy_calibration *calibration, struct peaks p
             (double)operations * (double)job_current->page_size * BASE_NS_PER_SECOND / peaks.slowest_cpu;
         if (work_ns > LONGEST_PAGE_NS)
             break;
-        struct gauge_point point = median_point(operations, work_ns + (double)calibration->fault_cost_ns);
+        struct calibrate_measure_point point =
+            median_point(operations, work_ns + (double)calibration->fault_cost_ns);
         points[count] = (struct calibrate_sweep_point){point.fault_period_ns,
                                                        point.operations_per_second / peaks.best_node};
         near_peak = point.operations_per_second >= NEAR_PEAK * peaks.all_nodes ? near_peak + 1 : 0;
@@ -216,7 +217,7 @@ static void measure_break_even(struct policy_calibration *calibration, struct pe
 
 static void measure(struct policy_calibration *calibration)
 {
-    /* Each line is progress, also through a pipe. */
+    /* Each line shows progress, so it is written at once even to a pipe. */
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     struct peaks peaks = measure_speeds(calibration);
     measure_wakeups(calibration);
@@ -237,12 +238,13 @@ int calibrate_main(char **argv)
     unsetenv("OPENPOP_TRACE");
     unsetenv("OPENPOP_CALIBRATION");
     unsetenv("OPENPOP_REMEMBER");
-    /* With any other placement, a job that cannot start would run on one node, and try again. */
+    /* With another placement, a job that cannot start would run this command on one node, which would try
+     * again. */
     command_set_variable("OPENPOP_PLACEMENT", "spread");
     job_find();
     const struct settings *settings = command_settings();
-    if (!job_current &&
-        (settings->nodes > 1 || settings->hosts || settings->host_file || tasks_are_several(settings)))
+    if (!job_current && (settings->nodes > 1 || settings->hosts || settings->host_file ||
+                         launcher_tasks_are_several(settings)))
         return run_as_job(output);
     if (output)
         check_output(output);

@@ -50,6 +50,13 @@ void command_set_variable(const char *name, const char *value)
         COMMAND_FAIL("cannot set %s: %s", name, strerror(errno));
 }
 
+const char *command_host_name(void)
+{
+    static char name[COMMAND_HOST_SIZE];
+    (void)gethostname(name, sizeof name - 1);
+    return name;
+}
+
 char *command_own_path(void)
 {
     static char path[PATH_MAX];

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/message.h"
 #include "common/job/launch.h"
@@ -31,10 +32,18 @@ static inline const char *command_plural(unsigned count)
     return count == 1 ? "" : "s";
 }
 
+static inline bool command_starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 /* Of a list that ends with NULL. */
 size_t command_list_length(char *const *list);
 
 void command_set_variable(const char *name, const char *value);
+
+#define COMMAND_HOST_SIZE 256
+const char *command_host_name(void);
 
 /* The real path of the running command. */
 char *command_own_path(void);

@@ -173,15 +173,10 @@ const char *command_option(const char *name)
     return given[row];
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 static bool is_read_quietly(const char *entry)
 {
-    if (!starts_with(entry, "OPENPOP_"))
-        return !starts_with(entry, "OMP_") && !starts_with(entry, "GOMP_");
+    if (!command_starts_with(entry, "OPENPOP_"))
+        return !command_starts_with(entry, "OMP_") && !command_starts_with(entry, "GOMP_");
     char *name = base_copy_string(entry);
     char *value = name;
     strsep(&value, "=");

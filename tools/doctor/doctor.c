@@ -1,24 +1,13 @@
-/* `openpop doctor`: its command line, and the form of its findings. */
 #include "tools/doctor/doctor.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "tools/command/command.h"
 #include "tools/command/options.h"
-
-#define WIDTH 100
-#define MARGIN 23
-#define TRIAL_SECONDS 60
-
-static unsigned problems;
+#include "tools/doctor/finding.h"
+#include "tools/doctor/machine.h"
+#include "tools/doctor/program.h"
 
 static const struct command_usage usage = {
     .operands = COMMAND_OPERANDS_LAST,
@@ -44,98 +33,6 @@ static const struct command_usage usage = {
                "  127  PROGRAM was not found.",
 };
 
-/* From the margin on. Names from a program's file must not steer the terminal. */
-static void print_wrapped(const char *text)
-{
-    size_t column = MARGIN;
-    while (*(text += strspn(text, " \n"))) {
-        size_t length = strcspn(text, " \n");
-        if (column > MARGIN && column + length >= WIDTH) {
-            printf("\n%*s", MARGIN, "");
-            column = MARGIN;
-        } else if (column > MARGIN) {
-            putchar(' ');
-            column++;
-        }
-        for (column += length; length > 0; length--, text++)
-            putchar(iscntrl((unsigned char)*text) ? '?' : *text);
-    }
-    putchar('\n');
-}
-
-__attribute__((format(printf, 4, 0))) static void print_finding(const char *verdict, const char *topic,
-                                                                const char *advice, const char *format,
-                                                                va_list arguments)
-{
-    char *text;
-    if (vasprintf(&text, format, arguments) < 0)
-        COMMAND_FAIL("out of memory");
-    printf("%-8s %-14s", verdict, topic);
-    print_wrapped(text);
-    free(text);
-    if (advice) {
-        printf("%*s", MARGIN, "-> ");
-        print_wrapped(advice);
-    }
-    (void)fflush(stdout);
-}
-
-void doctor_ok(const char *topic, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    print_finding("ok", topic, NULL, format, arguments);
-    va_end(arguments);
-}
-
-void doctor_note(const char *topic, const char *advice, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    print_finding("note", topic, advice, format, arguments);
-    va_end(arguments);
-}
-
-void doctor_problem(const char *topic, const char *advice, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    print_finding("PROBLEM", topic, advice, format, arguments);
-    va_end(arguments);
-    problems++;
-}
-
-struct doctor_trial doctor_try(const char *path, char *const argv[], void (*prepare)(void))
-{
-    int ends[2], status = -1;
-    pid_t child;
-    if (pipe2(ends, O_CLOEXEC) != 0 || (child = fork()) < 0)
-        COMMAND_FAIL("cannot start a process: %s", strerror(errno));
-    if (child == 0) {
-        dup2(ends[1], STDOUT_FILENO);
-        dup2(ends[1], STDERR_FILENO);
-        alarm(TRIAL_SECONDS);
-        if (prepare)
-            prepare();
-        execv(path, argv);
-        COMMAND_FAIL("cannot run '%s': %s", path, strerror(errno));
-    }
-    close(ends[1]);
-    FILE *stream = fdopen(ends[0], "r");
-    if (!stream)
-        COMMAND_FAIL("out of memory");
-    char *output = NULL;
-    size_t room = 0;
-    bool has_spoken = getdelim(&output, &room, '\0', stream) > 0;
-    (void)fclose(stream);
-    waitpid(child, &status, 0);
-    struct doctor_trial trial = {status == 0,
-                                 command_format("%s%s", has_spoken ? output : "",
-                                                WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "")};
-    free(output);
-    return trial;
-}
-
 int doctor_main(char **argv)
 {
     char **words = command_parse(&usage, argv);
@@ -149,6 +46,7 @@ int doctor_main(char **argv)
     (void)signal(SIGCHLD, SIG_DFL);
     bool can_run = doctor_check_machine();
     bool may_wrap = *words && !doctor_check_program(&program, can_run);
+    unsigned problems = doctor_problem_count();
     if (problems > 0)
         printf("\n%u problem%s.\n", problems, command_plural(problems));
     else if (may_wrap)

@@ -1,3 +1,5 @@
+#include "tools/doctor/machine.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,21 +11,25 @@
 #include "runtime/settings/settings.h"
 #include "runtime/topo/topo.h"
 #include "tools/command/command.h"
-#include "tools/doctor/doctor.h"
-#include "tools/launch/environment.h"
-#include "tools/launch/pmix.h"
-#include "tools/launch/system.h"
+#include "tools/command/process.h"
+#include "tools/doctor/finding.h"
+#include "tools/launch/bootstrap/system.h"
+#include "tools/launch/launchers/pmix.h"
+#include "tools/launch/program/preload.h"
+#include "tools/launch/program/program.h"
 #include "tools/relay/rdma.h"
 
 #define IN_A_CONTAINER "In a container, allow it in the seccomp profile."
 
-/* The user's settings and launcher would make a trial another job, and have it write their files. */
-static void forget_settings(void)
+/* Clears the environment. With the user's variables a trial could join a launcher's job, or overwrite files.
+ */
+static void prepare_trial(void)
 {
     static const char *const names[] = {"LD_LIBRARY_PATH", "OPENPOP_MPROTECT"};
     const char *values[BASE_COUNT(names)];
     for (size_t i = 0; i < BASE_COUNT(names); i++)
         values[i] = getenv(names[i]);
+    alarm(DOCTOR_TRIAL_SECONDS);
     environ = NULL;
     for (size_t i = 0; i < BASE_COUNT(names); i++)
         if (values[i])
@@ -35,18 +41,18 @@ static bool check_run(const char *topic, char *nodes, const char *success, const
 {
     char *self = realpath("/proc/self/exe", NULL);
     if (!self) {
-        doctor_problem(topic, "Mount /proc.", "cannot read /proc/self/exe: %s", strerror(errno));
+        DOCTOR_PROBLEM(topic, "Mount /proc.", "cannot read /proc/self/exe: %s", strerror(errno));
         return false;
     }
     char *words[] = {self, "run", "-n", nodes, "--placement", "spread", self, "--version", NULL};
-    struct doctor_trial trial = doctor_try(self, words, forget_settings);
+    struct command_output trial = command_capture(self, words, prepare_trial);
     /* The loader only warns of a library that it cannot preload. */
-    bool works = trial.succeeded && strcmp(trial.output, "openpop " PACKAGE_VERSION "\n") == 0;
+    bool works = trial.succeeded && strcmp(trial.text, "openpop " PACKAGE_VERSION "\n") == 0;
     if (works)
-        doctor_ok(topic, "%s", success);
+        DOCTOR_OK(topic, "%s", success);
     else
-        doctor_problem(topic, advice, "a trial run failed: %s", trial.output);
-    free(trial.output);
+        DOCTOR_PROBLEM(topic, advice, "a trial run failed: %s", trial.text);
+    free(trial.text);
     free(self);
     return works;
 }
@@ -56,31 +62,31 @@ static bool check_run(const char *topic, char *nodes, const char *success, const
 static bool check_part(const char *topic, const char *obstacle, const char *success, const char *advice)
 {
     if (obstacle)
-        doctor_problem(topic, advice, "%s", obstacle);
+        DOCTOR_PROBLEM(topic, advice, "%s", obstacle);
     else
-        doctor_ok(topic, "%s", success);
+        DOCTOR_OK(topic, "%s", success);
     return !obstacle;
 }
 
 static bool check_faults(void)
 {
     static const char advice[] = "userfaultfd needs Linux 5.11 with write protection. " IN_A_CONTAINER;
-    const char *obstacle = system_fault_obstacle();
+    const char *obstacle = bootstrap_system_fault_obstacle();
     bool is_chosen = settings_get()->use_mprotect;
-    if (obstacle || (!is_chosen && system_has_userfaultfd()))
+    if (obstacle || (!is_chosen && bootstrap_system_has_userfaultfd()))
         return check_part("page faults", obstacle, "caught with userfaultfd", advice);
-    doctor_note("page faults", is_chosen ? "Unset OPENPOP_MPROTECT." : advice,
+    DOCTOR_NOTE("page faults", is_chosen ? "Unset OPENPOP_MPROTECT." : advice,
                 "caught with mprotect, which is slower than userfaultfd and is limited by vm.max_map_count");
     return true;
 }
 
 static void check_jobs(bool can_run)
 {
-    bool able = check_part("addresses", system_layout_obstacle(), "randomisation can be turned off",
+    bool able = check_part("addresses", bootstrap_system_layout_obstacle(), "randomisation can be turned off",
                            "Nodes need that call to have equal addresses. " IN_A_CONTAINER);
     able &= check_faults();
-    able &= check_part("system calls", system_dispatch_obstacle(), "intercepted with Syscall User Dispatch",
-                       "Use Linux 5.11 or later. " IN_A_CONTAINER);
+    able &= check_part("system calls", bootstrap_system_dispatch_obstacle(),
+                       "intercepted with Syscall User Dispatch", "Use Linux 5.11 or later. " IN_A_CONTAINER);
     if (able && can_run)
         check_run("two nodes", "2", "a job starts and ends on this machine",
                   "Remove that cause. A job needs the loopback interface, a whole installation, and no "
@@ -92,8 +98,8 @@ static void check_jobs(bool can_run)
 static void check_jobs(bool can_run)
 {
     (void)can_run;
-    doctor_problem("two nodes", "Build on x86-64, without --disable-cluster. One machine works as it is.",
-                   "%s", system_obstacle());
+    DOCTOR_PROBLEM("two nodes", "Build on x86-64, without --disable-cluster. One machine works as it is.",
+                   "%s", bootstrap_system_obstacle());
 }
 
 #endif
@@ -103,13 +109,12 @@ static void check_rdma(void)
     struct relay_rdma_text found;
     bool is_present = relay_rdma_present(&found);
     if (is_present && relay_rdma_usable(2, settings_get()->interface, &found))
-        doctor_ok("RDMA", "%s", found.text);
+        DOCTOR_OK("RDMA", "%s", found.text);
     else
-        doctor_note("RDMA",
+        DOCTOR_NOTE("RDMA",
                     is_present
                         ? "Install librdmacm1 and ibverbs-providers, load rdma_ucm, give the device's "
-                          "interface an IP "
-                          "address, and see that 'ulimit -l' allows some MiB."
+                          "interface an IP address, and see that 'ulimit -l' allows some MiB."
                         : "With an InfiniBand or RoCE card, load its driver and build with librdmacm-dev.",
                     "%s; jobs will use TCP", found.text);
 }
@@ -117,25 +122,25 @@ static void check_rdma(void)
 static void check_counters(void)
 {
     static const char effect[] = "HetProbe will choose between nodes by their measured speed alone";
-    char *folder = environment_library_folder();
+    char *folder = program_preload_folder();
     policy_papi_trial_set_folder(folder);
     free(folder);
     bool counts = policy_counters_start();
     policy_counters_stop();
     if (counts)
-        doctor_ok("counters", "PAPI counts %s",
+        DOCTOR_OK("counters", "PAPI counts %s",
                   settings_get()->events ? settings_get()->events : "cache misses and instructions");
     else if (!OPENPOP_PAPI)
-        doctor_note("counters", "Configure without --without-papi.", "openpop was built without PAPI; %s",
+        DOCTOR_NOTE("counters", "Configure without --without-papi.", "openpop was built without PAPI; %s",
                     effect);
     else if (!policy_papi_trial_passes())
-        doctor_note("counters", "See whether papi_avail works, and try another version of PAPI.",
+        DOCTOR_NOTE("counters", "See whether papi_avail works, and try another version of PAPI.",
                     "PAPI crashes or hangs here, and is left alone; %s", effect);
     else if (!policy_counters_found_papi())
-        doctor_note("counters", "Install PAPI (Debian: libpapi-dev), or put it in LD_LIBRARY_PATH.",
+        DOCTOR_NOTE("counters", "Install PAPI (Debian: libpapi-dev), or put it in LD_LIBRARY_PATH.",
                     "PAPI is missing; %s", effect);
     else
-        doctor_note("counters",
+        DOCTOR_NOTE("counters",
                     "Set kernel.perf_event_paranoid to 2 or less, or name events from papi_avail in "
                     "OPENPOP_EVENTS. Most virtual machines have no counters.",
                     "PAPI cannot count the events; %s", effect);
@@ -147,9 +152,9 @@ static void check_ssh(void)
     command[strcspn(command, " ")] = '\0';
     char *path = program_path(command);
     if (path)
-        doctor_ok("ssh", "--hosts uses %s", path);
+        DOCTOR_OK("ssh", "--hosts uses %s", path);
     else
-        doctor_note("ssh", "For --hosts, install OpenSSH's client, or name another in OPENPOP_SSH.",
+        DOCTOR_NOTE("ssh", "For --hosts, install OpenSSH's client, or name another in OPENPOP_SSH.",
                     "cannot find '%s'", command);
     free(path);
     free(command);
@@ -159,13 +164,13 @@ static void check_slurm(const char *no_pmix)
 {
     char *path = program_path("srun");
     if (!path)
-        doctor_note("Slurm", "On a Slurm cluster, run this where you submit jobs. Elsewhere use --hosts.",
+        DOCTOR_NOTE("Slurm", "On a Slurm cluster, run this where you submit jobs. Elsewhere use --hosts.",
                     "cannot find 'srun'");
     else if (no_pmix)
-        doctor_note("Slurm", "The nodes must share your home folder, or --shared-folder.",
+        DOCTOR_NOTE("Slurm", "The nodes must share your home folder, or --shared-folder.",
                     "%s works, but without PMIx: %s", path, no_pmix);
     else
-        doctor_ok("Slurm", "%s, and PMIx for its --mpi=pmix", path);
+        DOCTOR_OK("Slurm", "%s, and PMIx for its --mpi=pmix", path);
     free(path);
 }
 
@@ -181,25 +186,25 @@ static void check_mpirun(const char *no_pmix)
 {
     char *path = program_path("mpirun");
     if (!path)
-        doctor_note("mpirun", "To launch with it, install Open MPI or load its module.",
+        DOCTOR_NOTE("mpirun", "To launch with it, install Open MPI or load its module.",
                     "cannot find 'mpirun'");
     else if (is_mpich(path))
-        doctor_note("mpirun", "Use Open MPI's, srun or --hosts.", "%s is MPICH's, which offers no PMIx",
+        DOCTOR_NOTE("mpirun", "Use Open MPI's, srun or --hosts.", "%s is MPICH's, which offers no PMIx",
                     path);
     else if (no_pmix)
-        doctor_note("mpirun",
+        DOCTOR_NOTE("mpirun",
                     OPENPOP_PMIX ? "Install PMIx (Debian: libpmix2), or put it in LD_LIBRARY_PATH."
                                  : "Configure without --without-pmix.",
                     "%s needs PMIx: %s", path, no_pmix);
     else
-        doctor_ok("mpirun", "%s, and PMIx", path);
+        DOCTOR_OK("mpirun", "%s, and PMIx", path);
     free(path);
 }
 
 static void check_launchers(void)
 {
     check_ssh();
-    const char *no_pmix = pmix_load();
+    const char *no_pmix = launcher_pmix_load();
     check_slurm(no_pmix);
     check_mpirun(no_pmix);
 }
@@ -209,17 +214,17 @@ static void check_cpus(void)
     unsigned usable = topo_cpu_count(), worth = topo_default_team_size();
     long online = sysconf(_SC_NPROCESSORS_ONLN);
     if (worth < usable)
-        doctor_note(
+        DOCTOR_NOTE(
             "CPUs",
             "Set OMP_DYNAMIC=true or OMP_NUM_THREADS, or raise the control group's quota (Docker: --cpus).",
             "a CPU quota allows %u CPU%s, but the default team has %u threads", worth, command_plural(worth),
             usable);
     else if (usable < online)
-        doctor_note("CPUs",
+        DOCTOR_NOTE("CPUs",
                     "For more, give srun --cpus-per-task, give mpirun --bind-to none, or leave out taskset.",
                     "this process may use %u of the machine's %ld", usable, online);
     else
-        doctor_ok("CPUs", "all %u may be used", usable);
+        DOCTOR_OK("CPUs", "all %u may be used", usable);
 }
 
 bool doctor_check_machine(void)

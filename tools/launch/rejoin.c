@@ -1,4 +1,5 @@
-/* `openpop rejoin`: what a process becomes on its way from a wrapper to the next program (handover.h). */
+#include "tools/launch/rejoin.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
@@ -7,14 +8,14 @@
 
 #include "tools/command/command.h"
 #include "tools/command/options.h"
-#include "tools/launch/control.h"
-#include "tools/launch/ending.h"
-#include "tools/launch/environment.h"
-#include "tools/launch/handover.h"
-#include "tools/launch/local.h"
-#include "tools/launch/origin.h"
+#include "tools/launch/bootstrap/origin.h"
+#include "tools/launch/launchers/local.h"
+#include "tools/launch/program/preload.h"
 #include "tools/launch/run.h"
-#include "tools/launch/supervisor.h"
+#include "tools/launch/supervisor/control.h"
+#include "tools/launch/supervisor/handover.h"
+#include "tools/launch/supervisor/job_file.h"
+#include "tools/launch/supervisor/supervisor.h"
 
 static const struct command_usage usage = {
     .operands = COMMAND_OPERANDS_LAST,
@@ -26,6 +27,7 @@ static const struct command_usage usage = {
                "      Start 'openpop rejoin' between nice and the program.",
 };
 
+/* The node library has hidden the next program's LD_ variables, so that they do not affect this command. */
 static void reveal_variables(void)
 {
     unsetenv("LD_LIBRARY_PATH");
@@ -36,19 +38,17 @@ static void reveal_variables(void)
 }
 
 static _Noreturn void replace_origin(const struct settings *settings, const struct program *program,
-                                     const struct handover *handover, int link)
+                                     const struct supervisor_handover *handover, int link)
 {
-    /* Only the thread that the supervisor forked had this. */
+    /* The exec may have come from another thread than the one that had this set. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    handover_restore_cpus();
-    handover_note_cpus();
-    struct inspection inspection = inspection_make(program);
-    if (!run_can_span(settings, program->path, &inspection, handover->node_count))
-        run_on_one_node(program);
-    ending_process()->has_openmp |= inspection.has_openmp;
+    struct program_inspection inspection = program_inspect(program);
+    if (!launch_can_span(settings, program->path, &inspection, handover->node_count))
+        launch_on_one_node(program);
+    supervisor_file_process()->has_openmp |= inspection.openmp != NULL;
     if (handover->is_local)
-        local_rejoin(settings, program, &inspection, link);
-    origin_rejoin(settings, program, &inspection, link);
+        launcher_local_rejoin(settings, program, &inspection, link);
+    bootstrap_origin_rejoin(settings, program, &inspection, link);
 }
 
 int launch_rejoin_main(char **argv)
@@ -61,24 +61,25 @@ int launch_rejoin_main(char **argv)
     command_fill_closed_streams();
     struct program program = {command_format("%s%s", strchr(words[1], '/') ? "" : "./", words[1]), words + 2};
 
-    struct handover handover;
-    int link = control_call(words[0], JOB_LAUNCH_REJOIN);
-    bool answered = link >= 0 && handover_receive(link, &handover);
+    struct supervisor_handover handover;
+    int link = supervisor_control_call(words[0], JOB_LAUNCH_REJOIN);
+    bool answered = link >= 0 && supervisor_handover_receive(link, &handover);
     /* A wrapper may end, and its job with it, while a child is on its way. */
     if (!answered && link >= 0 && errno != EPIPE)
         COMMAND_FAIL("cannot pass the job on to '%s': %s", program.path, strerror(errno));
-    environment_reset();
+    program_preload_reset();
     struct settings settings = *command_settings();
     if (!answered) {
-        run_tell_of_obstacle(&settings, program.path, 0, "it cannot reach the job's supervisor");
-        run_on_one_node(&program);
+        launch_report_obstacle(&settings, program.path, 0, "it cannot reach the job's supervisor");
+        launch_on_one_node(&program);
     }
     settings.nodes = (int)handover.node_count;
     if (handover.is_for_child) {
-        unsigned gathered = handover.is_local ? 0 : origin_gather_again(link);
+        if (!handover.is_local)
+            bootstrap_origin_gather_for_child(link);
         close(link);
         supervisor_is_for_child = true;
-        run_launch(&settings, &program, gathered);
+        launch_job(&settings, &program, handover.is_local ? 0 : handover.node_count);
     }
     replace_origin(&settings, &program, &handover, link);
 }

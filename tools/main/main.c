@@ -9,7 +9,9 @@
 #include "tools/command/command.h"
 #include "tools/command/options.h"
 #include "tools/doctor/doctor.h"
-#include "tools/launch/environment.h"
+#include "tools/launch/join.h"
+#include "tools/launch/program/preload.h"
+#include "tools/launch/rejoin.h"
 #include "tools/launch/run.h"
 #include "tools/report/request.h"
 #include "tools/topology/topology.h"
@@ -19,7 +21,7 @@ static int execute_report(char **argv)
 {
     request_parse((int)command_list_length(argv), argv);
 #ifdef OPENPOP_LIBDW
-    char *path = command_format("%s/openpop-report", environment_library_folder());
+    char *path = command_format("%s/openpop-report", program_preload_folder());
     execv(path, argv);
     COMMAND_FAIL("cannot run %s: %s", path, strerror(errno));
 #else

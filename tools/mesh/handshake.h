@@ -5,9 +5,9 @@
  *   caller -> listener   MAC(secret, "caller", all of the above)
  *   listener -> caller   MAC(secret, "listener", all of the above)
  *
- * The caller goes first, so a stranger who connects is told nothing that depends on the secret. Not a byte
- * past the handshake is read. It is the same in every version, so that a node of another can be told from a
- * stranger. One thread for each handshake; call sodium_init first. */
+ * The caller goes first, so an outsider who connects is told nothing that depends on the secret. Not a byte
+ * past the handshake is read. It is the same in every version, so that a node of another can be told from an
+ * outsider. One thread for each handshake; call sodium_init first. */
 #ifndef OPENPOP_MESH_HANDSHAKE_H
 #define OPENPOP_MESH_HANDSHAKE_H
 
@@ -38,7 +38,7 @@ enum mesh_handshake_state {
     MESH_HANDSHAKE_AWAITS_PROOF,
     MESH_HANDSHAKE_PROVED,
     MESH_HANDSHAKE_BROKEN,  /* the connection ended */
-    MESH_HANDSHAKE_REFUSED, /* the other side is no member of the job */
+    MESH_HANDSHAKE_REFUSED, /* the other side is no node of the job */
 };
 
 struct mesh_handshake {

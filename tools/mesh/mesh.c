@@ -17,14 +17,14 @@
 
 #define NS_PER_MS 1000000
 
-/* Unproved connections that a listener keeps. One more pushes out the oldest, so strangers cannot use up the
- * descriptors. That may hit a true peer, which then calls again. */
-#define MAX_GUESTS (2 * JOB_MAX_NODES)
+/* Unproved connections that a listener keeps. One more replaces the oldest, so that outsiders cannot use up
+ * the descriptors. If that was a real node, it calls again. */
+#define MAX_INCOMING (2 * JOB_MAX_NODES)
 #define MAX_CALLS 32
 
 /* A slot holds one connection that is not proved yet. Slot i, below the node's number, calls node i. */
-#define FIRST_GUEST JOB_MAX_NODES
-#define SLOTS (FIRST_GUEST + MAX_GUESTS)
+#define FIRST_INCOMING JOB_MAX_NODES
+#define SLOTS (FIRST_INCOMING + MAX_INCOMING)
 
 struct joining {
     const struct mesh *mesh;
@@ -32,7 +32,7 @@ struct joining {
     struct mesh_error *error;
     uint64_t deadline_ms;
     bool gone[JOB_MAX_NODES];
-    unsigned guests; /* accepted so far */
+    unsigned accepted;
     unsigned calls[JOB_MAX_NODES];
     struct mesh_handshake handshakes[SLOTS];
     struct pollfd polled[SLOTS]; /* fd is -1 in a free slot; POLLOUT while a call is connecting */
@@ -49,14 +49,6 @@ bool mesh_new_secret(struct mesh_secret *secret)
 void mesh_forget_secret(struct mesh_secret *secret)
 {
     sodium_memzero(secret->bytes, sizeof secret->bytes);
-}
-
-struct mesh_address mesh_loopback(void)
-{
-    struct sockaddr_in loopback = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    struct mesh_address address = {.size = sizeof loopback};
-    memcpy(&address.storage, &loopback, sizeof loopback);
-    return address;
 }
 
 static int new_socket(const struct mesh_address *address)
@@ -84,9 +76,9 @@ static uint64_t now_ms(void)
     return base_clock_ns() / NS_PER_MS;
 }
 
-/* The first failure stands. */
-__attribute__((format(printf, 3, 4))) static void blame(struct joining *joining, unsigned peer,
-                                                        const char *format, ...)
+/* Only the first failure is kept. The other nodes then have `linger_ms` left to arrive. */
+__attribute__((format(printf, 3, 4))) static void record_failure(struct joining *joining, unsigned peer,
+                                                                 const char *format, ...)
 {
     struct mesh_error *error = joining->error;
     if (*error->text)
@@ -102,7 +94,7 @@ __attribute__((format(printf, 3, 4))) static void blame(struct joining *joining,
 
 static bool fail(struct joining *joining, unsigned peer, const char *cause)
 {
-    blame(joining, peer, "node %u cannot join node %u: %s", joining->mesh->node, peer, cause);
+    record_failure(joining, peer, "node %u cannot join node %u: %s", joining->mesh->node, peer, cause);
     return false;
 }
 
@@ -174,7 +166,7 @@ static bool serve_call(struct joining *joining, unsigned peer)
     }
 }
 
-static bool serve_guest(struct joining *joining, unsigned slot)
+static bool serve_incoming(struct joining *joining, unsigned slot)
 {
     enum mesh_handshake_state state = mesh_handshake_advance(&joining->handshakes[slot]);
     unsigned peer = joining->handshakes[slot].peer;
@@ -182,9 +174,10 @@ static bool serve_guest(struct joining *joining, unsigned slot)
         joining->sockets[peer] < 0) {
         unsigned version = joining->handshakes[slot].peer_version;
         if (version != JOB_LAUNCH_VERSION)
-            blame(joining, peer,
-                  "node %u is refused: its openpop has protocol version %u, and that of node %u has %d", peer,
-                  version, joining->mesh->node, JOB_LAUNCH_VERSION);
+            record_failure(
+                joining, peer,
+                "node %u is refused: its openpop has protocol version %u, and that of node %u has %d", peer,
+                version, joining->mesh->node, JOB_LAUNCH_VERSION);
         return keep(joining, slot);
     }
     if (state >= MESH_HANDSHAKE_PROVED)
@@ -192,10 +185,10 @@ static bool serve_guest(struct joining *joining, unsigned slot)
     return true;
 }
 
-static bool drop_oldest_guest(struct joining *joining)
+static bool drop_oldest_incoming(struct joining *joining)
 {
-    for (unsigned age = 0; age < MAX_GUESTS; age++) {
-        unsigned slot = FIRST_GUEST + (joining->guests + age) % MAX_GUESTS;
+    for (unsigned age = 0; age < MAX_INCOMING; age++) {
+        unsigned slot = FIRST_INCOMING + (joining->accepted + age) % MAX_INCOMING;
         if (joining->polled[slot].fd >= 0) {
             hang_up(joining, slot);
             return true;
@@ -204,17 +197,17 @@ static bool drop_oldest_guest(struct joining *joining)
     return false;
 }
 
-static bool admit_guest(struct joining *joining)
+static bool accept_incoming(struct joining *joining)
 {
     int fd = accept4(joining->mesh->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0) {
         int cause = errno;
         /* Other errors are those of the one connection, which accept passes on. */
-        if ((cause == EMFILE || cause == ENFILE) && !drop_oldest_guest(joining))
+        if ((cause == EMFILE || cause == ENFILE) && !drop_oldest_incoming(joining))
             return fail(joining, first_missing(joining), strerror(cause));
         return true;
     }
-    unsigned slot = FIRST_GUEST + joining->guests++ % MAX_GUESTS;
+    unsigned slot = FIRST_INCOMING + joining->accepted++ % MAX_INCOMING;
     hang_up(joining, slot);
     joining->polled[slot] = (struct pollfd){.fd = fd, .events = POLLIN};
     joining->handshakes[slot] = mesh_handshake_answer(fd, joining->mesh->secret, joining->mesh->node);
@@ -234,10 +227,10 @@ static bool serve_once(struct joining *joining, int timeout_ms)
         }
     }
     unsigned first_lifeline = count;
-    const int *lifelines = joining->mesh->lifelines;
-    for (unsigned peer = 0; lifelines && peer < joining->mesh->node_count; peer++) {
-        if (lifelines[peer] >= 0 && !joining->gone[peer]) {
-            live[count] = (struct pollfd){.fd = lifelines[peer], .events = POLLIN};
+    const int *liveness = joining->mesh->liveness;
+    for (unsigned peer = 0; liveness && peer < joining->mesh->node_count; peer++) {
+        if (liveness[peer] >= 0 && !joining->gone[peer]) {
+            live[count] = (struct pollfd){.fd = liveness[peer], .events = POLLIN};
             slots[count++] = peer;
         }
     }
@@ -246,13 +239,14 @@ static bool serve_once(struct joining *joining, int timeout_ms)
     for (unsigned i = 1; i < count; i++) {
         if (live[i].revents && i >= first_lifeline) {
             joining->gone[slots[i]] = true;
-            blame(joining, slots[i], "node %u has died before the program started", slots[i]);
+            record_failure(joining, slots[i], "node %u has died before the program started", slots[i]);
         } else if (live[i].revents &&
-                   !(slots[i] < FIRST_GUEST ? serve_call : serve_guest)(joining, slots[i])) {
+                   !(slots[i] < FIRST_INCOMING ? serve_call : serve_incoming)(joining, slots[i])) {
             return false;
         }
     }
-    return !live[0].revents || first_missing(joining) == joining->mesh->node_count || admit_guest(joining);
+    return !live[0].revents || first_missing(joining) == joining->mesh->node_count ||
+           accept_incoming(joining);
 }
 
 static bool connect_all(struct joining *joining)
@@ -267,9 +261,9 @@ static bool connect_all(struct joining *joining)
     while (first_missing(joining) < mesh->node_count) {
         uint64_t now = now_ms();
         if (now >= joining->deadline_ms) {
-            blame(joining, first_missing(joining),
-                  "node %u did not reach node %u within %u s (--join-timeout)", first_missing(joining),
-                  mesh->node, mesh->timeout_ms / 1000);
+            record_failure(joining, first_missing(joining),
+                           "node %u did not reach node %u within %u s (--join-timeout)",
+                           first_missing(joining), mesh->node, mesh->timeout_ms / 1000);
             return false;
         }
         if (!serve_once(joining, (int)(joining->deadline_ms - now)))

@@ -1,18 +1,11 @@
 /* Connects one node of a job to all the others, however they were started. Each node calls those with lower
- * numbers and answers those with higher ones. A connection that does not prove the secret
- * (mesh/handshake.h) neither joins nor holds up the others. For launchers: it needs libsodium. Any thread.
- */
+ * numbers and answers those with higher ones. A connection that does not prove the secret (handshake.h) is
+ * dropped, and does not delay the others. Any thread. */
 #ifndef OPENPOP_MESH_MESH_H
 #define OPENPOP_MESH_MESH_H
 
-#include <sys/socket.h>
-
+#include "tools/mesh/address.h"
 #include "tools/mesh/handshake.h"
-
-struct mesh_address {
-    struct sockaddr_storage storage;
-    socklen_t size;
-};
 
 struct mesh {
     unsigned node;
@@ -24,7 +17,7 @@ struct mesh {
     unsigned first_node; /* those below it take no part */
     /* By node, or NULL: descriptors that become readable when that node is gone, or -1. It may be the array
      * that mesh_join fills. */
-    const int *lifelines;
+    const int *liveness;
     unsigned linger_ms; /* how long the others may still arrive after one is gone or refused */
 };
 
@@ -36,9 +29,6 @@ struct mesh_error {
 /* Returns false if libsodium cannot start. */
 bool mesh_new_secret(struct mesh_secret *secret);
 void mesh_forget_secret(struct mesh_secret *secret);
-
-/* 127.0.0.1, with the port left for mesh_listen to choose. */
-struct mesh_address mesh_loopback(void);
 
 /* Returns a listening socket and completes `address` with its port, or returns -1 and sets errno. */
 int mesh_listen(struct mesh_address *address);

@@ -1,9 +1,10 @@
+#include "tools/topology/draw.h"
+
 #include <stdio.h>
 #include <string.h>
 
 #include "runtime/topo/machine.h"
 #include "tools/command/command.h"
-#include "tools/topology/topology.h"
 
 #define WIDTH 100
 #define BAR_WIDTH 32
@@ -112,7 +113,7 @@ static char *describe_binding(const struct team_position *position)
     return text;
 }
 
-static bool sit_together(const struct team_position *a, const struct team_position *b)
+static bool are_bound_alike(const struct team_position *a, const struct team_position *b)
 {
     return a->domain == b->domain && a->cpu == b->cpu && a->seat.place == b->seat.place;
 }
@@ -123,7 +124,8 @@ static void draw_threads(const char *stem, unsigned domain, const struct team_pr
     bool any = false;
     for (unsigned first = 0, last; first < team->size; first = last + 1) {
         const struct team_position *position = &team->seats[first].position;
-        for (last = first; last + 1 < team->size && sit_together(position, &team->seats[last + 1].position);)
+        for (last = first;
+             last + 1 < team->size && are_bound_alike(position, &team->seats[last + 1].position);)
             last++;
         if (position->domain != domain)
             continue;

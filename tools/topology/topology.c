@@ -8,9 +8,10 @@
 #include "runtime/topo/machine.h"
 #include "tools/command/command.h"
 #include "tools/command/options.h"
-#include "tools/launch/local.h"
-#include "tools/launch/node.h"
-#include "tools/launch/system.h"
+#include "tools/launch/bootstrap/node.h"
+#include "tools/launch/bootstrap/system.h"
+#include "tools/launch/launchers/local.h"
+#include "tools/topology/draw.h"
 
 static const struct command_usage usage = {
     .id = COMMAND_TOPOLOGY,
@@ -31,7 +32,7 @@ static const struct command_usage usage = {
                "      Try a larger machine.",
 };
 
-/* All nodes are this machine, so a thread that measures one's CPUs is there already. */
+/* All nodes are on this machine, so a thread need not migrate to measure a node's CPUs. */
 static void stay(unsigned node)
 {
     (void)node;
@@ -43,12 +44,12 @@ static unsigned origin(void)
 }
 
 /* Leaves the process as `openpop run -n` would leave the program, but starts nothing. */
-static void imagine_job(const struct settings *settings)
+static void simulate_job(const struct settings *settings)
 {
     static struct job_launch job;
     static struct settings_cpus shares[JOB_MAX_NODES];
     static struct job span = {.domains = job.domains, .migration.node = origin, .migration.move = stay};
-    local_describe_job(&job, shares, settings);
+    launcher_local_describe_job(&job, shares, settings);
     span.node_count = job.node_count;
     span.domain_count = job.domain_count;
     span.crowded = job.crowded;
@@ -56,10 +57,10 @@ static void imagine_job(const struct settings *settings)
     job_current = &span;
 }
 
-/* The CPUs of a process are recorded once, so a new one has to look at those that are left. */
+/* The runtime reads the affinity mask only once, so the command must start again after it has changed. */
 static _Noreturn void start_again_on_origin(const struct settings *settings)
 {
-    node_pin_to_origin((unsigned)settings->nodes);
+    bootstrap_node_pin_to_origin((unsigned)settings->nodes);
     unsetenv("OPENPOP_NODES");
     char *words[] = {"openpop", "topology", NULL};
     program_exec(&(struct program){"/proc/self/exe", words}, false);
@@ -119,11 +120,11 @@ int topology_main(char **argv)
     topo_startup();
     if (settings->nodes > 1 && settings->placement == SETTINGS_PLACEMENT_ORIGIN)
         start_again_on_origin(settings);
-    const char *obstacle = settings->nodes > 1 ? system_obstacle() : NULL;
+    const char *obstacle = settings->nodes > 1 ? bootstrap_system_obstacle() : NULL;
     if (obstacle)
         base_warn("a run cannot have these %d nodes here: %s", settings->nodes, obstacle);
     if (settings->nodes > 1)
-        imagine_job(settings);
+        simulate_job(settings);
     policy_calibration_startup();
 
     struct team_preview team = team_preview();

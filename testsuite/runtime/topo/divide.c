@@ -1,6 +1,6 @@
 /* Domains, places and shares of synthetic machines. */
 #include "runtime/topo/machines.h"
-#include "tools/launch/partition.h"
+#include "tools/launch/bootstrap/partition.h"
 
 #include <hwloc.h>
 #include <unistd.h>
@@ -38,7 +38,7 @@ static void expect_places(const struct topo_machine *machine, const char *text, 
 static void expect_shares(const struct topo_machine *machine, unsigned count, const char *wanted)
 {
     struct settings_cpus shares[JOB_MAX_NODES];
-    assert_int_equal(launch_partition_machine(machine, &(struct settings_division){0}, count, shares),
+    assert_int_equal(bootstrap_partition_machine(machine, &(struct settings_division){0}, count, shares),
                      count > machine->count);
     expect_sets(shares, sizeof *shares, count, wanted);
 }
@@ -157,7 +157,7 @@ static void shares_cover_uneven_machines_once(void **state)
         unsigned count = 1 + unit_random(&seed) % machine.count % JOB_MAX_NODES;
         struct settings_cpus shares[JOB_MAX_NODES];
         struct settings_cpus all = {0};
-        assert_false(launch_partition_machine(&machine, &(struct settings_division){0}, count, shares));
+        assert_false(bootstrap_partition_machine(&machine, &(struct settings_division){0}, count, shares));
         for (unsigned i = 0; i < count; i++) {
             assert_true(settings_cpus_count(&shares[i]) > 0);
             assert_int_equal(settings_cpus_shared(&shares[i], &all), 0);

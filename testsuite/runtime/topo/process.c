@@ -1,6 +1,6 @@
 /* The process's own topology: the real machine, then a made-up job, then the machine again. */
 #include "runtime/topo/machines.h"
-#include "tools/launch/partition.h"
+#include "tools/launch/bootstrap/partition.h"
 
 #include <sched.h>
 #include <unistd.h>
@@ -63,9 +63,9 @@ static void describes_a_share(void **state)
 {
     (void)state;
     struct settings_cpus shares[2];
-    assert_int_equal(launch_partition_cpus(2, shares), topo_cpu_count() < 2);
+    assert_int_equal(bootstrap_partition_cpus(2, shares), topo_cpu_count() < 2);
     struct job_domain domain;
-    assert_int_equal(launch_describe_domains(&shares[1], 5, &domain, 1), 1);
+    assert_int_equal(bootstrap_partition_domains(&shares[1], 5, &domain, 1), 1);
     assert_int_equal(domain.node, 5);
     assert_int_equal(domain.cpu_count, settings_cpus_count(&shares[1]));
     assert_memory_equal(domain.cpus, &shares[1], sizeof domain.cpus);

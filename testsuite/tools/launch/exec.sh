@@ -26,9 +26,9 @@ expect_equal "$(stat -c %a trace)" 600 "the rights of the trace"
 
 # A wrapper's choice of CPUs is divided. Without one, all are divided again.
 nodes=(-n 2)
-seats() { run --placement spread "$@" "$HELPERS/seated" | sort; }
-expect_equal "$(seats env env)" "$(seats)" "the threads' CPUs after exec"
-expect_equal "$(seats timeout 100)" "$(seats)" "the threads' CPUs in a child"
+bindings() { run --placement spread "$@" "$HELPERS/bindings" | sort; }
+expect_equal "$(bindings env env)" "$(bindings)" "the threads' CPUs after exec"
+expect_equal "$(bindings timeout 100)" "$(bindings)" "the threads' CPUs in a child"
 allowed=(sed -n 's/^Cpus_allowed_list:.*\b\([0-9]\+\)$/\1/p' /proc/self/status)
 last=$("${allowed[@]}")
 spans "$last"$'\n' taskset -c "$last" env "${allowed[@]}"

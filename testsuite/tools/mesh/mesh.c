@@ -31,7 +31,7 @@ static void prepare(unsigned count)
 {
     assert_true(mesh_new_secret(&secret));
     for (unsigned i = 0; i < count; i++) {
-        addresses[i] = mesh_loopback();
+        addresses[i] = mesh_address_loopback();
         nodes[i].mesh = (struct mesh){.node = i,
                                       .node_count = count,
                                       .addresses = addresses,
@@ -151,7 +151,7 @@ static void a_node_of_another_job_does_not_join(void **state)
     start(0, 1);
     struct mesh_secret other;
     assert_true(mesh_new_secret(&other));
-    struct mesh_address own = mesh_loopback();
+    struct mesh_address own = mesh_address_loopback();
     struct node stranger = {.mesh = nodes[1].mesh};
     stranger.mesh.secret = &other;
     stranger.mesh.listener = mesh_listen(&own);
@@ -187,7 +187,7 @@ static void a_node_that_hangs_up_ends_the_wait(void **state)
 {
     (void)state;
     prepare(4);
-    nodes[0].mesh.lifelines = nodes[0].sockets;
+    nodes[0].mesh.liveness = nodes[0].sockets;
     nodes[0].mesh.timeout_ms = INT32_MAX;
     start(0, 1);
     nodes[1].mesh.node_count = 2;

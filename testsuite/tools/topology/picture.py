@@ -1,4 +1,4 @@
-"""Reads the picture of `openpop topology`, and prints what seated.c should."""
+"""Reads the picture of `openpop topology`, and prints what bindings.c should."""
 
 import os
 import re

@@ -60,7 +60,7 @@ like_a_run() {
         shift
     done
     env "${settings[@]}" "$OPENPOP" topology "$@" | python3 "$TOP_SRCDIR/testsuite/tools/topology/picture.py" >drawn
-    env "${settings[@]}" "$OPENPOP" run "$@" "$PROGRAMS/tools/launch/seated" >seen
+    env "${settings[@]}" "$OPENPOP" run "$@" "$PROGRAMS/tools/launch/bindings" >seen
     [[ -s seen ]] || fail "no thread reported"
     diff <(sort -n drawn | cut -d' ' -f"1-${FIELDS-}") <(sort -n seen | cut -d' ' -f"1-${FIELDS-}")
 }

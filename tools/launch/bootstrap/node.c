@@ -1,0 +1,155 @@
+#include "tools/launch/bootstrap/node.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/base/compiler.h"
+#include "tools/command/command.h"
+#include "tools/command/options.h"
+#include "tools/launch/bootstrap/partition.h"
+#include "tools/launch/bootstrap/system.h"
+#include "tools/launch/supervisor/job_file.h"
+#include "tools/relay/rdma.h"
+
+/* Higher numbers would only make the kernel's table of every forked child larger. */
+#define DESCRIPTOR_CEILING 1024
+/* For the node library's own descriptors. */
+#define DESCRIPTORS_LEFT_ON_TOP 8
+/* For the standard streams and the loader. */
+#define DESCRIPTORS_LEFT_BELOW 8
+
+static int open_null(void)
+{
+    int fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        COMMAND_FAIL("cannot open /dev/null: %s", strerror(errno));
+    return fd;
+}
+
+struct bootstrap_descriptors bootstrap_node_reserve_descriptors(unsigned node_count)
+{
+    struct rlimit limit = {.rlim_cur = DESCRIPTOR_CEILING};
+    (void)getrlimit(RLIMIT_NOFILE, &limit);
+    int number = (int)BASE_MIN(limit.rlim_cur, DESCRIPTOR_CEILING) - DESCRIPTORS_LEFT_ON_TOP;
+    /* Listeners and new connections sit below, before they are moved. */
+    int lowest = DESCRIPTORS_LEFT_BELOW + (int)node_count;
+    struct bootstrap_descriptors descriptors = {0};
+    int filler = open_null();
+    for (unsigned taken = 0; taken < node_count;) {
+        if (--number < lowest)
+            COMMAND_FAIL("a limit of %ju open files is too low for %u nodes: raise it with 'ulimit -n'",
+                         (uintmax_t)limit.rlim_cur, node_count);
+        if (fcntl(number, F_GETFD) < 0 && dup3(filler, number, O_CLOEXEC) == number)
+            descriptors.numbers[taken++] = number;
+    }
+    close(filler);
+    return descriptors;
+}
+
+/* If the origin has no RDMA device, the nodes have nothing to agree on. */
+static enum job_transport propose_transport(const struct settings *settings)
+{
+    struct relay_rdma_text why;
+    if (settings->transport == SETTINGS_TRANSPORT_TCP)
+        return JOB_TRANSPORT_TCP;
+    bool required = settings->transport == SETTINGS_TRANSPORT_RDMA;
+    if (relay_rdma_present(&why))
+        return required ? JOB_TRANSPORT_RDMA : JOB_TRANSPORT_EITHER;
+    if (required)
+        COMMAND_FAIL("--transport is rdma, but node 0 cannot use RDMA: %s", why.text);
+    return JOB_TRANSPORT_TCP;
+}
+
+/* Settles job->transport. With RDMA the sockets are closed and become -1. */
+static void agree_on_transport(struct job_launch *job, const struct mesh *mesh, int sockets[])
+{
+    if (job->transport == JOB_TRANSPORT_TCP)
+        return;
+    struct relay_rdma_text why;
+    enum relay_rdma_outcome outcome =
+        relay_rdma_join(mesh, sockets, command_settings()->interface, job, &why);
+    if (outcome == RELAY_RDMA_BROKEN)
+        COMMAND_FAIL("%s", why.text);
+    if (outcome != RELAY_RDMA_CONNECTED && job->transport == JOB_TRANSPORT_RDMA)
+        COMMAND_FAIL("--transport is rdma, but %s", why.text);
+    if (outcome == RELAY_RDMA_TIMED_OUT && mesh->node == 0)
+        base_warn("using TCP ('--transport tcp' saves the wait), because %s", why.text);
+    job->transport = outcome == RELAY_RDMA_CONNECTED ? JOB_TRANSPORT_RDMA : JOB_TRANSPORT_TCP;
+}
+void bootstrap_node_describe_job(struct job_launch *job, const struct settings *settings, unsigned node_count)
+{
+    job->version = JOB_LAUNCH_VERSION;
+    job->node_count = node_count;
+    job->transport = propose_transport(settings);
+    job->hold_us = (uint32_t)settings->page_hold_us;
+    job->read_ahead = (uint32_t)settings->read_ahead_pages;
+    job->prefetch = settings->prefetch;
+    job->use_mprotect = settings->use_mprotect;
+    job->shuffle = (uint32_t)settings->shuffle;
+}
+
+void bootstrap_node_pin(const struct settings_cpus *cpus)
+{
+    /* EINVAL: the CPUs are those of a synthetic machine, and the real one has none of them. */
+    if (sched_setaffinity(0, sizeof *cpus, (const cpu_set_t *)cpus) != 0 && errno != EINVAL)
+        COMMAND_FAIL("cannot bind a node to its CPUs: %s", strerror(errno));
+}
+
+void bootstrap_node_pin_to_origin(unsigned node_count)
+{
+    struct settings_cpus shares[JOB_MAX_NODES];
+    bootstrap_partition_cpus(node_count, shares);
+    bootstrap_node_pin(&shares[0]);
+}
+
+/* The new descriptor outlives exec. */
+static int move_descriptor(int from, int to)
+{
+    if ((from == to ? fcntl(to, F_SETFD, 0) : dup2(from, to)) < 0)
+        COMMAND_FAIL("cannot use descriptor %d: %s", to, strerror(errno));
+    if (from != to)
+        close(from);
+    return to;
+}
+
+static void publish_job(const struct job_launch *job, int number)
+{
+    int fd = supervisor_file_descriptor();
+    if (pwrite(fd, job, sizeof *job, 0) != sizeof *job)
+        COMMAND_FAIL("cannot store the job's description in a memfd: %s", strerror(errno));
+    move_descriptor(fd, number);
+}
+
+void bootstrap_node_start(struct job_launch *job, const struct mesh *mesh,
+                          const struct bootstrap_descriptors *descriptors, const struct program *program)
+{
+    struct job_launch_process *process = supervisor_file_process();
+    int sockets[JOB_MAX_NODES];
+    struct mesh_error error;
+    if (!mesh_join(mesh, sockets, &error))
+        COMMAND_FAIL_SECONDARY("%s", error.text);
+
+    agree_on_transport(job, mesh, sockets);
+    job->node = mesh->node;
+    const int *number = &descriptors->numbers[1];
+    for (unsigned peer = 0; peer < JOB_MAX_NODES; peer++) {
+        bool connected = peer < mesh->node_count && sockets[peer] >= 0;
+        job->sockets[peer] = connected ? move_descriptor(sockets[peer], *number++) : -1;
+    }
+    publish_job(job, descriptors->numbers[0]);
+
+    if (mesh->node != 0) {
+        move_descriptor(open_null(), STDIN_FILENO);
+        move_descriptor(open_null(), STDOUT_FILENO);
+    }
+    if (!bootstrap_system_fix_layout())
+        COMMAND_FAIL("cannot turn address randomisation off: %s", strerror(errno));
+    (void)snprintf(process->program, sizeof process->program, "%s", program->argv[0]);
+    process->stage = JOB_LAUNCH_LOADING;
+    program_exec(program, mesh->node != 0);
+}
