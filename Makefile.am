@@ -108,7 +108,7 @@ include benchmarks/kernels/module.am
 include benchmarks/scale/module.am
 include testsuite/support/module.am
 include testsuite/benchmarks/module.am
-include testsuite/common/arch/module.am
+include testsuite/common/spin/module.am
 include testsuite/full/module.am
 include testsuite/fuzz/module.am
 include testsuite/node/coherence/module.am

@@ -63,9 +63,7 @@ static inline uintptr_t arch_context_sp(const struct arch_context *context)
     return arch_registers_sp(&context->machine);
 }
 
-void arch_context_set_pc(struct arch_context *context, uintptr_t pc);
 void arch_context_set_sp(struct arch_context *context, uintptr_t sp);
-uint64_t arch_context_flags(const struct arch_context *context);
 /* The PROT_ bit that a page fault was for. */
 int arch_context_access(const struct arch_context *context);
 /* A digest of the integer registers. If it and the program counter are equal at two faults, the instruction

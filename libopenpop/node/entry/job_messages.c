@@ -6,7 +6,6 @@
 #include "node/entry/libc.h"
 #include "node/entry/run.h"
 #include "node/process/forced.h"
-#include "node/process/watch.h"
 
 struct post {
     void *to;
@@ -80,7 +79,7 @@ static void wait_inside(void *argument)
     struct transport_patience patience = {.interrupted = &thread->interrupted,
                                           .deadline = futex.timed ? &deadline : NULL};
     if (!futex.timed)
-        process_watch_rest(thread);
+        spin_detector_pause(&thread->spin);
     if (node_of(futex.word) == (int)transport_node) {
         coherence_let_go(&thread->dsm);
         transport_progress_wait(futex.word, futex.value, &patience);

@@ -2,7 +2,7 @@
 #include "node/entry/run.h"
 #include "node/process/affinity.h"
 #include "node/process/forced.h"
-#include "node/process/watch.h"
+#include "node/process/spin.h"
 #include "node/transport/progress.h"
 
 #include <string.h>
@@ -44,7 +44,7 @@ static void enlist_inside(void *argument)
     if (number != JOB_NO_NUMBER || !thread->enlisted)
         thread->enlisted = number + 1;
     process_forced_arrive(thread);
-    process_watch_begin(thread);
+    process_spin_start(thread);
 }
 
 static void enlist(unsigned number)

@@ -1,6 +1,5 @@
 #include "node/entry/run.h"
 
-#include "node/process/watch.h"
 #include "node/transport/activity.h"
 
 struct call {
@@ -15,7 +14,7 @@ void entry_set_working(struct thread *thread, bool working)
     thread->working = working;
     thread->leaving &= working;
     if (working)
-        process_watch_resume(thread);
+        spin_detector_resume(&thread->spin);
 }
 
 static void run_inside(void *argument)

@@ -6,8 +6,8 @@
 #include "node/process/forced.h"
 #include "node/process/migrate.h"
 #include "node/process/signal.h"
+#include "node/process/spin.h"
 #include "node/process/trace.h"
-#include "node/process/watch.h"
 #include "node/syscall/dispatch.h"
 #include "node/transport/progress.h"
 
@@ -42,12 +42,9 @@ void entry_trap(int signal, siginfo_t *info, void *interrupted)
     if (process_traced)
         process_trace_trap(thread, info, context, call);
     if (call) {
-        process_watch_rest(thread);
+        spin_detector_pause(&thread->spin);
         syscall_dispatch(thread, context);
-    } else if (process_watch_sent(info)) {
-        process_watch_look(thread, info, context);
-        obey_forced_migration(thread, context);
-    } else if (process_watch_snared(thread, info, context)) {
+    } else if (process_spin_sample(thread, info, context)) {
         obey_forced_migration(thread, context);
     } else if (is_fault(info)) {
         if (entry_fault(thread, info, context))

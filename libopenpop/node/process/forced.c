@@ -62,9 +62,9 @@ static bool assign(struct thread *thread, unsigned node_count)
 
 unsigned process_forced_target(struct thread *thread)
 {
-    if (!thread->watch.ticked)
+    if (!thread->ticked)
         return transport_node;
-    thread->watch.ticked = false;
+    thread->ticked = false;
     return assign(thread, transport_node_count) ? thread->assigned_node : transport_node;
 }
 

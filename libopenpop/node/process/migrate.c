@@ -9,9 +9,9 @@
 #include "node/process/robust.h"
 #include "node/process/signal.h"
 #include "node/process/spawn.h"
+#include "node/process/spin.h"
 #include "node/process/trace.h"
 #include "node/process/usage.h"
-#include "node/process/watch.h"
 #include "node/transport/progress.h"
 
 #include <sched.h>
@@ -167,7 +167,7 @@ static void arrive(struct thread *thread, struct arch_context *context)
         transport_progress_be_prompt(thread->prompt = false);
     thread->enlisted = (uint32_t)header->enlisted;
     process_forced_arrive(thread);
-    process_watch_begin(thread);
+    process_spin_start(thread);
     thread->dsm.faults = header->faults;
     thread->dsm.fault_ns = header->fault_ns;
     if (header->reason == THREAD_FOR_FAULT)
@@ -201,7 +201,7 @@ static void depart(struct thread *thread, const struct arch_context *context, un
     arch_context_save(context, &thread->outbox);
     thread->outbox.thread_pointer = thread->thread_pointer;
     coherence_let_go(&thread->dsm);
-    process_watch_rest(thread);
+    spin_detector_pause(&thread->spin);
     transport_progress_lock();
     thread->resident = false;
     header.affinity = thread->affinity;

@@ -4,7 +4,6 @@
 #include "common/freestanding/freestanding.h"
 #include "node/linux/maps.h"
 #include "node/linux/remap.h"
-#include "node/process/snare.h"
 #include "node/space/files.h"
 #include "node/space/mlock.h"
 #include "node/space/space.h"
@@ -51,13 +50,11 @@ static void prepare_to_remove(uint64_t start, uint64_t size)
     if (!is_valid(start, size))
         return;
     refuse_our_addresses(start, size);
-    process_snare_make_way(start, size);
     space_stop(start, start + whole_pages(size));
 }
 
 static void withdraw(uint64_t start, uint64_t end)
 {
-    process_snare_make_way(start, end - start);
     space_withdraw(start, end);
 }
 

@@ -9,7 +9,6 @@
 #include "node/process/signal.h"
 #include "node/process/trace.h"
 #include "node/process/usage.h"
-#include "node/process/watch.h"
 #include "node/space/memory.h"
 #include "node/space/mlock.h"
 #include "node/syscall/aio.h"
@@ -57,7 +56,7 @@ long syscall_dispatch_anywhere(struct thread *thread, long number, const long ar
     case SYS_gettid:
         return thread->home_tid;
     case SYS_sched_yield:
-        process_watch_rest(thread);
+        spin_detector_pause(&thread->spin);
         coherence_let_go(&thread->dsm);
         /* The thread stays counted as awake, or the one to which it yields would poll. */
         return ARCH_RAW(SYS_sched_yield);

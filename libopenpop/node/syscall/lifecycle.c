@@ -6,10 +6,8 @@
 #include "node/process/migrate.h"
 #include "node/process/robust.h"
 #include "node/process/signal.h"
-#include "node/process/snare.h"
 #include "node/process/spawn.h"
 #include "node/process/trace_writer.h"
-#include "node/process/watch.h"
 #include "node/space/space.h"
 #include "node/syscall/descriptors.h"
 #include "node/syscall/exec.h"
@@ -102,7 +100,6 @@ static void leave_job(struct thread *thread, struct arch_context *context)
 {
     thread_in_job = false;
     syscall_descriptors_drop();
-    process_snare_lift_all();
     space_expose(0, UINT64_MAX);
     collective_node_local_map_others();
     process_signal_hand_back(thread, context);
@@ -209,7 +206,8 @@ long syscall_exit(struct thread *thread, int status)
     if (atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
         return ARCH_RAW_RESTART;
     process_robust_abandon(thread);
-    process_watch_end(thread);
+    spin_detector_stop(&thread->spin);
+    thread->enlisted = 0;
     if (thread->clear_tid) {
         store_tid(thread->clear_tid, 0);
         collective_futex_wake_any(thread, (uintptr_t)thread->clear_tid | COLLECTIVE_FUTEX_PUBLIC, 1);

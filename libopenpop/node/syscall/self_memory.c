@@ -1,7 +1,6 @@
 #include "node/syscall/self_memory.h"
 
 #include "common/base/compiler.h"
-#include "node/process/snare.h"
 #include "node/space/space.h"
 #include "node/syscall/proc.h"
 
@@ -38,7 +37,6 @@ static long force(int file, char *buffer, char *address, size_t size, bool fille
     uint64_t page = BASE_ROUND_DOWN((uintptr_t)address, coherence_page_size);
     space_begin(&thread_self()->dsm);
     if (coherence_map_at(&coherence_mappings, page)) {
-        process_snare_make_way(page, coherence_page_size);
         space_withdraw(page, page + coherence_page_size);
     }
     long result = ARCH_RAW(filled ? SYS_pread64 : SYS_pwrite64, file, piece, size, address);

@@ -11,8 +11,7 @@
 #define OPENPOP_THREAD_THREAD_H
 
 #include "common/arch/context.h"
-#include "common/spin/sample.h"
-#include "common/spin/spin.h"
+#include "common/spin/detector.h"
 #include "common/trace/course.h"
 #include "node/coherence/driver.h"
 #include "node/thread/cpus.h"
@@ -56,15 +55,6 @@ struct thread_migration_header {
     struct thread_cpus affinity;
 };
 
-struct thread_watch {
-    bool has_tick_timer, has_glance_timer, glancing, ticked;
-    int tick_timer, glance_timer;
-    uint64_t eager_until;  /* it has spun lately */
-    uint64_t snared_state; /* its registers at the last snare */
-    struct spin_sample glance;
-    struct spin_spin spin;
-};
-
 struct thread {
     struct thread *self; /* for arch_private_pointer */
     uint32_t slot;
@@ -77,7 +67,8 @@ struct thread {
     bool prompt;               /* it has short time slices */
     bool working;              /* counted as being in the program's code */
     uint32_t enlisted;         /* 1 + its number in the team that spans nodes, or 0 */
-    struct thread_watch watch;
+    struct spin_detector spin;
+    bool ticked; /* by that detector, since forced migration last looked */
     struct trace_course course;
     /* A page to send along with its next post. */
     struct thread_offer {

@@ -6,8 +6,8 @@
 #include "runtime/heap/heap.h"
 #include "runtime/team/host.h"
 #include "runtime/team/memory.h"
-#include "runtime/team/nudge.h"
 #include "runtime/team/signal.h"
+#include "runtime/team/spin.h"
 #include "runtime/topo/divide.h"
 
 static _Atomic bool has_bound;
@@ -127,7 +127,7 @@ void team_weigh_members(struct team *team)
 
 void team_meet_on_trial(struct team_thread *self, const void *site)
 {
-    if (policy_balancer_meet(site, team_nudge_take_spins(), team_icvs(self)->dynamic))
+    if (policy_balancer_meet(site, team_spin_take_count(), team_icvs(self)->dynamic))
         self->flags |= TEAM_RESEAT;
 }
 
@@ -187,7 +187,7 @@ static void bind_thread(const struct team_position *position, bool was_bound)
         topo_bind_to_cpu(position->cpu - 1);
     else
         topo_bind_to_domain(position->domain);
-    team_nudge_watch(position->cpu_mates > 0);
+    team_spin_detect(position->cpu_mates > 0);
     heap_set_domain(position->domain, topo_domains()->items[position->domain].numa_node);
 }
 

@@ -7,8 +7,8 @@
 #include "runtime/team/binding.h"
 #include "runtime/team/form.h"
 #include "runtime/team/host.h"
-#include "runtime/team/nudge.h"
 #include "runtime/team/signal.h"
+#include "runtime/team/spin.h"
 
 void (*team_binding_hook)(struct team_thread *self);
 
@@ -118,7 +118,7 @@ void team_end(struct team_thread *self)
     events_emit(EVENTS_REGION_END, self, NULL, NULL);
     team_current = parent;
     if (BASE_UNLIKELY(self->position.cpu_mates))
-        team_nudge_rest();
+        team_spin_pause();
     if (BASE_UNLIKELY(parent->reserved_workers)) {
         atomic_fetch_sub(&self->team->contention->workers, parent->reserved_workers);
         parent->reserved_workers = 0;

@@ -1,8 +1,6 @@
-/* Made-up programs reach barriers at a rate that depends on the strategy, or spin after turns of some length.
+/* Made-up programs reach barriers at a rate that depends on the strategy.
  */
 #include "runtime/policy/trial.h"
-#include "common/spin/sample.h"
-#include "common/spin/spin.h"
 #include "support/unit.h"
 
 #define US 1e3
@@ -115,52 +113,6 @@ static void frequent_spins_are_regretted_whichever_way_wins(void **state)
     }
 }
 
-/* Every 100th turn is a long stretch of work, which must not spoil the aim. */
-static void looks_follow_the_length_of_turns(void **state)
-{
-    (void)state;
-    uint64_t random = 1;
-    for (uint64_t mean_ns = 50000; mean_ns <= 800000; mean_ns *= 4) {
-        struct spin_sample glance = {0};
-        uint64_t looks = 0, spun_ns = 0, turns = 10000;
-        for (uint64_t turn = 0; turn < turns; turn++) {
-            uint64_t turn_ns = turn % 100 ? mean_ns * (90 + unit_random(&random) % 21) / 100 : 5000000;
-            uint64_t now = 0;
-            for (; now < turn_ns; looks++) {
-                now += spin_sample_delay_ns(&glance);
-                spin_sample_learn(&glance, now >= turn_ns);
-            }
-            spun_ns += now - turn_ns;
-        }
-        assert_in_range(looks, turns, turns * 3 / 2);
-        assert_in_range(spun_ns / turns, 0, mean_ns * 3 / 10);
-    }
-}
-
-static void a_spin_loop_is_soon_known_at_one_look(void **state)
-{
-    (void)state;
-    struct spin_spin spin = {0};
-    unsigned looks = 0;
-    for (uint64_t turn = 0; turn < 1000; turn++)
-        for (looks++; !spin_look(&spin, 0x1000 + looks % 3 * 2, turn); looks++)
-            continue;
-    assert_in_range(looks, 1001, 1010);
-}
-
-static void a_busy_loop_that_once_stood_still_is_cleared(void **state)
-{
-    (void)state;
-    struct spin_spin spin = {0};
-    unsigned wrong = 0;
-    /* Every 100th look comes before the thread has had a CPU again. */
-    for (uint64_t look = 0, progress = 0; look < 10000; look++) {
-        progress += look % 100 != 1;
-        wrong += spin_look(&spin, 0x1000, progress);
-    }
-    assert_in_range(wrong, 100, 300);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -171,9 +123,6 @@ int main(void)
         cmocka_unit_test(a_change_of_phase_is_followed),
         cmocka_unit_test(a_pipeline_is_judged_by_whole_steps),
         cmocka_unit_test(frequent_spins_are_regretted_whichever_way_wins),
-        cmocka_unit_test(a_spin_loop_is_soon_known_at_one_look),
-        cmocka_unit_test(a_busy_loop_that_once_stood_still_is_cleared),
-        cmocka_unit_test(looks_follow_the_length_of_turns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -38,19 +38,9 @@ void arch_write_jump(void *code, void (*target)(void))
     memcpy((char *)code + sizeof jump, (const void *)&target, sizeof target);
 }
 
-void arch_context_set_pc(struct arch_context *context, uintptr_t pc)
-{
-    context->machine.gregs[REG_RIP] = (greg_t)pc;
-}
-
 void arch_context_set_sp(struct arch_context *context, uintptr_t sp)
 {
     context->machine.gregs[REG_RSP] = (greg_t)sp;
-}
-
-uint64_t arch_context_flags(const struct arch_context *context)
-{
-    return (uint64_t)context->machine.gregs[REG_EFL];
 }
 
 int arch_context_access(const struct arch_context *context)

@@ -1,0 +1,55 @@
+#include "node/process/spin.h"
+
+#include "common/arch/registers.h"
+#include "node/transport/progress.h"
+
+/* A yield that returns sooner has not let another thread work. */
+#define MIN_TURN_NS 10000
+
+static long call(long number, long first, long second, long third)
+{
+    return ARCH_RAW(number, first, second, third, 0);
+}
+
+/* SIGSEGV is never blocked in a job. */
+static const struct spin_system node_system = {.call = call, .signal = SIGSEGV, .tick_ns = 2000000};
+
+void process_spin_start(struct thread *thread)
+{
+    thread->ticked = false;
+    if (thread->enlisted)
+        spin_detector_start(&thread->spin, &node_system);
+}
+
+static uint64_t digest_of(const struct thread *thread, const struct arch_context *context)
+{
+    struct arch_registers now = arch_registers_of(&context->machine);
+    uint64_t frame[ARCH_REGISTERS_MOST_FRAME_WORDS];
+    if (!arch_copy_checked(frame, now.frame, now.frame_words * sizeof *frame))
+        now.digest = arch_registers_fold(now.digest, frame, now.frame_words);
+    /* An instruction that faults repeatedly also leaves the registers unchanged, but it is not a spin. */
+    return now.digest + thread->dsm.faults;
+}
+
+/* A yield is the cheapest hand-off, but the kernel may pick the same thread again. It then has to sleep. */
+static void give_up_cpu(void)
+{
+    uint64_t before = arch_raw_now();
+    ARCH_RAW(SYS_sched_yield);
+    if (arch_raw_now() - before < MIN_TURN_NS)
+        transport_progress_step_aside();
+}
+
+bool process_spin_sample(struct thread *thread, const siginfo_t *info, const struct arch_context *context)
+{
+    enum spin_signal signal = spin_signal_of(info);
+    if (info->si_signo != node_system.signal || signal == SPIN_NO_SIGNAL)
+        return false;
+    thread->ticked |= signal == SPIN_TICK;
+    if (thread_is_in_library(thread, context) || !transport_progress_is_crowded())
+        spin_detector_skip(&thread->spin, signal);
+    else if (spin_detector_sample(&thread->spin, signal, arch_context_pc(context),
+                                  digest_of(thread, context)))
+        give_up_cpu();
+    return true;
+}

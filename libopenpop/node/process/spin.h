@@ -1,0 +1,15 @@
+/* Runs the spin detector for the threads of the team that spans nodes. Its ticks also drive forced migration.
+ * For a thread on its private stack. */
+#ifndef OPENPOP_PROCESS_SPIN_H
+#define OPENPOP_PROCESS_SPIN_H
+
+#include "node/thread/thread.h"
+
+/* After the thread has enlisted in a team, or has arrived on this node. */
+void process_spin_start(struct thread *thread);
+
+/* Returns false unless the detector sent this signal. Yields if the thread spins on a CPU that others need.
+ */
+bool process_spin_sample(struct thread *thread, const siginfo_t *info, const struct arch_context *context);
+
+#endif
