@@ -3,25 +3,24 @@
 #include "runtime/loop/pool.h"
 #include "runtime/loop/site.h"
 
-/* Of two members that come together, one sees the other: all accesses are sequentially consistent. */
+/* All accesses are sequentially consistent, so of two members that arrive together, one sees the other. */
 static bool is_site_complete(const struct team_thread *self)
 {
     for (unsigned distance = 1; distance < self->size; distance++) {
         unsigned member = loop_member_after(self, distance);
-        if (loop_site_of(self, member) == self->site &&
-            !loop_has_arrived(self, loop_pool_of(self->team->members[member])))
+        if (loop_site_of(self, member) == self->site && !loop_has_arrived(self, loop_pool_of(self, member)))
             return false;
     }
     return true;
 }
 
-/* A post that overtakes a later one only costs its readers a wait. */
+/* If an older post overwrites a newer one, the readers only wait until their time-out. */
 static void post(const struct team_thread *self, struct loop_site *share, _Atomic uint64_t *word)
 {
     job_current->messages.post((void *)word, &self->loop.sequence, sizeof self->loop.sequence, &share->event);
 }
 
-/* Two sites just tell each other. */
+/* Reports to the first site. With only two sites, each reports to the other, which saves the answer. */
 static void report(const struct team_thread *self)
 {
     struct loop_site *own = loop_site(self, self->site);
@@ -51,12 +50,11 @@ static bool have_all_arrived(const struct team_thread *self)
 
 bool loop_arrival_await(struct team_thread *self, uint64_t patience_ns)
 {
-    /* The child of a fork has left the job, and the rest of the loop to its parent. */
-    if (self->layout->site_count > 1 && !job_current)
+    if (loop_has_left_job(self))
         return true;
-    /* If others have begun on the caller's tickets, they have stopped waiting. */
-    bool is_late = loop_pool_sequence(loop_pool_of(self)) >= self->loop.sequence;
-    atomic_store(&loop_pool_of(self)->arrived, self->loop.sequence);
+    /* If others have begun to run this member's chunks, they have stopped waiting. */
+    bool is_late = loop_pool_sequence(loop_pool_of(self, self->number)) >= self->loop.sequence;
+    atomic_store(&loop_pool_of(self, self->number)->arrived, self->loop.sequence);
     if (is_site_complete(self))
         report(self);
     uint64_t deadline_ns = is_late ? 0 : base_clock_ns() + patience_ns;

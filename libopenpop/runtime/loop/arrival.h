@@ -1,9 +1,9 @@
-/* Whether all members have reached a loop that sets tickets aside for each. Until they have, a member must
- * not pass over an absent one's tickets: its own chunk may wait for those, and none might be left to steal
- * them.
+/* Whether all members have reached a loop that pre-assigns chunks to each. Until they have, a member must
+ * start an absent member's lower chunks before its own. Its own may wait for those, and then no thread
+ * might be left to steal them.
  *
- * Each node reports to the first, which answers when all have. For a team of several. `self` is the caller's
- * own descriptor. */
+ * Each site reports to the first, which answers when all have. For a team of several. `self` is the
+ * caller's own descriptor. */
 #ifndef OPENPOP_LOOP_ARRIVAL_H
 #define OPENPOP_LOOP_ARRIVAL_H
 

@@ -1,19 +1,39 @@
-/* How many tickets a domain's pool takes from the team's counter at a time. The other domains take from a
- * pool only at the end, so a batch trades visits to the counter against imbalance. Always at least 1. Pure;
- * any thread. */
+/* How many chunks a pool takes from the team's counter at a time. Large batches save visits to the counter,
+ * and small ones keep the load even. Every result is at least 1. Pure; any thread. */
 #ifndef OPENPOP_LOOP_BATCH_H
 #define OPENPOP_LOOP_BATCH_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Bounds on a batch, in tickets for each thread of the domain. */
-#define LOOP_BATCH_NEAR 16
-#define LOOP_BATCH_FAR 1024
+#include "common/base/compiler.h"
 
-/* For a dynamic loop of `tickets` in all, of which the pool knows `taken` to be gone (the end of its last
- * batch; 0 at first). `remote`: the counter is on another node. */
-uint64_t loop_dynamic_batch(uint64_t tickets, uint64_t taken, unsigned domain_threads, unsigned team_threads,
-                            bool remote);
+/* The most chunks in a batch for each thread that takes from the pool. */
+#define LOOP_BATCH_MOST_EACH 1024
+/* A batch is at most this fraction of the pool's fair share of what is left. Stealing from another node is
+ * slow, so there the margin is wide. */
+#define LOOP_BATCH_FRACTION 2
+#define LOOP_BATCH_FRACTION_ACROSS_NODES 8
+/* On one node, a smaller limit saves less stealing than the extra visits cost. */
+#define LOOP_BATCH_LEAST_LIMIT 32
+
+/* The largest batch for a pool that serves `takers` of a team's `threads`, when at most `left` chunks remain.
+ */
+static inline uint64_t loop_batch_limit(uint64_t left, unsigned takers, unsigned threads, bool spans_nodes)
+{
+    uint64_t share = left / threads;
+    uint64_t each = share / (spans_nodes ? LOOP_BATCH_FRACTION_ACROSS_NODES : LOOP_BATCH_FRACTION);
+    uint64_t limit = BASE_MIN(BASE_MAX(each, 1), LOOP_BATCH_MOST_EACH) * takers;
+    if (!spans_nodes)
+        return BASE_MAX(limit, LOOP_BATCH_LEAST_LIMIT);
+    return share > 0 ? limit : 1;
+}
+
+/* The size that would last `wanted_ns`, given that `size` chunks lasted `ns`. It shrinks at once but at most
+ * doubles, because a few quick chunks say little about the next. */
+static inline uint64_t loop_batch_resize(uint64_t size, uint64_t ns, uint64_t wanted_ns)
+{
+    return BASE_MIN(BASE_MAX(size * wanted_ns / (ns + 1), 1), 2 * size);
+}
 
 #endif

@@ -1,6 +1,6 @@
-/* The chunks of the static, dynamic and guided schedules, the same that libgomp gives. A dynamic or guided
- * loop is a fixed sequence of chunks, numbered from 0: threads share only a counter of these tickets.
- * `threads` and `chunk` are at least 1. Pure; any thread. */
+/* The chunks of the static, dynamic and guided schedules, which are the same as libgomp's. A dynamic or
+ * guided loop is a fixed sequence of chunks, so threads share only a counter of chunk indices. `threads`
+ * and `chunk` are at least 1. Pure; any thread. */
 #ifndef OPENPOP_LOOP_CHUNKS_H
 #define OPENPOP_LOOP_CHUNKS_H
 
@@ -21,13 +21,13 @@ static inline uint64_t loop_dynamic_chunks(uint64_t count, uint64_t chunk)
     return loop_divide_up(count, chunk);
 }
 
-/* schedule(dynamic, chunk): the chunk of `ticket`. False for any ticket past the last, UINT64_MAX included.
+/* schedule(dynamic, chunk): the chunk of `index`. False for any index past the last, UINT64_MAX included.
  */
-static inline bool loop_dynamic_chunk(uint64_t count, uint64_t chunk, uint64_t ticket,
+static inline bool loop_dynamic_chunk(uint64_t count, uint64_t chunk, uint64_t index,
                                       struct loop_range *range)
 {
     uint64_t begin;
-    if (__builtin_mul_overflow(ticket, chunk, &begin) || begin >= count)
+    if (__builtin_mul_overflow(index, chunk, &begin) || begin >= count)
         return false;
     *range = loop_range_from(begin, chunk, count);
     return true;
@@ -37,31 +37,46 @@ static inline bool loop_dynamic_chunk(uint64_t count, uint64_t chunk, uint64_t t
 static inline bool loop_static_chunk(uint64_t count, uint64_t chunk, unsigned threads, unsigned thread,
                                      uint64_t round, struct loop_range *range)
 {
-    uint64_t ticket;
-    if (__builtin_mul_overflow(round, threads, &ticket) || __builtin_add_overflow(ticket, thread, &ticket))
+    uint64_t index;
+    if (__builtin_mul_overflow(round, threads, &index) || __builtin_add_overflow(index, thread, &index))
         return false;
-    return loop_dynamic_chunk(count, chunk, ticket, range);
+    return loop_dynamic_chunk(count, chunk, index, range);
 }
 
-/* A thread's private place in a guided loop: where the chunk of `ticket` begins. Zero it for each loop. */
+/* A thread's private place in a guided loop: where the chunk of `index` begins. Zero it for each loop. */
 struct loop_guided_cursor {
-    uint64_t ticket;
+    uint64_t index;
     uint64_t begin;
 };
 
-/* schedule(guided, chunk): the chunk of `ticket`, which must be higher than any that the cursor has seen.
- * False for any ticket past the last, UINT64_MAX included. */
+/* schedule(guided, chunk): the chunk of `index`, which must be higher than any that the cursor has seen.
+ * False for any index past the last, UINT64_MAX included. */
 static inline bool loop_guided_chunk(struct loop_guided_cursor *cursor, uint64_t count, uint64_t chunk,
-                                     unsigned threads, uint64_t ticket, struct loop_range *range)
+                                     unsigned threads, uint64_t index, struct loop_range *range)
 {
     while (cursor->begin < count) {
         uint64_t size = loop_divide_up(count - cursor->begin, threads);
         *range = loop_range_from(cursor->begin, BASE_MAX(size, chunk), count);
         cursor->begin = range->end;
-        if (cursor->ticket++ == ticket)
+        if (cursor->index++ == index)
             return true;
     }
     return false;
+}
+
+static inline uint64_t loop_weighted_boundary(struct loop_range whole, uint64_t before, uint64_t total)
+{
+    return whole.begin + (uint64_t)(((unsigned __int128)loop_range_size(whole) * before + total / 2) / total);
+}
+
+/* The part of `whole` for one of several takers in a row. `before` is the sum of the weights ahead of it, and
+ * `total`, which is not 0, the sum of all. The parts tile `whole`, each is within one iteration of its exact
+ * share, and a weight of 0 gets nothing. */
+static inline struct loop_range loop_weighted_part(struct loop_range whole, uint64_t before, uint64_t weight,
+                                                   uint64_t total)
+{
+    return (struct loop_range){loop_weighted_boundary(whole, before, total),
+                               loop_weighted_boundary(whole, before + weight, total)};
 }
 
 /* A taskloop's tasks. Each gets `size` iterations, or what is left; the first `larger` get one more. */
@@ -89,8 +104,5 @@ static inline uint64_t loop_split_begin(const struct loop_split *split, uint64_t
 {
     return task == split->tasks ? count : task * split->size + BASE_MIN(task, split->larger);
 }
-
-/* Walks the whole sequence, about threads * ln(count) steps: keep it off the hot path. */
-uint64_t loop_guided_chunks(uint64_t count, uint64_t chunk, unsigned threads);
 
 #endif

@@ -1,26 +1,33 @@
-/* The numbers 0, 1, 2, ... of a loop's chunks, each for one member of the team. A member's tickets rise.
- * `self` is the caller's own descriptor. */
+/* The plain counter, which hands out a loop's chunk indices in order. It lies in the loop's slot, or, if the
+ * team spans nodes, on the origin. `self` is the caller's own descriptor. */
 #ifndef OPENPOP_LOOP_COUNTER_H
 #define OPENPOP_LOOP_COUNTER_H
 
-#include "runtime/loop/state.h"
+#include "runtime/loop/site.h"
 
-/* Where the team's counter is. */
-enum loop_source {
-    LOOP_FROM_SLOT,
-    LOOP_FROM_ORIGIN, /* for a team on several nodes */
-};
+/* Every member calls this once in a loop that uses the counter. */
+static inline void loop_counter_begin(struct team_thread *self)
+{
+    struct loop *loop = loop_of(self);
+    self->loop.sequence++;
+    loop->guide = (struct loop_guided_cursor){0};
+    loop->counts_at_origin = loop_spans_nodes(self);
+    if (!loop->counts_at_origin)
+        loop_slot(self);
+}
 
-/* Every member calls this once in a loop that has tickets. */
-void loop_counter_begin(struct team_thread *self);
-
-/* Straight from the counter. When none are left, one past the last or higher, up to UINT64_MAX. Draw until
- * then before the next loop, unless a barrier comes first. */
-uint64_t loop_counter_draw(struct team_thread *self);
-
-/* In place of that, for a dynamic loop in a team of several groups: from the pool of the group's first
- * member, which takes batches from the counter. UINT64_MAX once the counter has run out; go on with
- * loop/steal.h. */
-uint64_t loop_counter_draw_pooled(struct team_thread *self);
+/* Takes `count` indices and returns the first. When none is left, that is past the last. The origin counts
+ * for one loop at a time, so draw until then before the next loop, unless a barrier comes first.
+ *
+ * A thief that has seen the counter run out acquires the locking of every pool that was refilled before. */
+static inline uint64_t loop_counter_draw(struct team_thread *self, uint64_t count)
+{
+    const struct loop *loop = loop_of(self);
+    if (!loop->counts_at_origin)
+        return atomic_fetch_add_explicit(&loop_shared(loop)->counter, count, memory_order_acq_rel);
+    if (loop_has_left_job(self))
+        return LOOP_NO_CHUNK;
+    return job_current->messages.claim(&self->layout->sites[0].shared->tickets, self->loop.sequence, count);
+}
 
 #endif

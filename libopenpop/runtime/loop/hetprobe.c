@@ -1,26 +1,20 @@
-/* One member's way through a HetProbe loop. */
 #include "runtime/loop/hetprobe.h"
 
 #include "common/base/clock.h"
-#include "runtime/events/events.h"
 #include "runtime/loop/arrival.h"
 #include "runtime/loop/counter.h"
 #include "runtime/loop/pool.h"
 #include "runtime/loop/record.h"
-#include "runtime/loop/state.h"
 #include "runtime/loop/steal.h"
 #include "runtime/policy/counters.h"
 #include "runtime/topo/topo.h"
 
+/* A probing execution goes through all of these (see loop/hetprobe_execution.h). Others begin at PLANNED. */
 enum stage {
-    WHOLE, /* in a team of one */
-    IN_ORDER,
-    PROBE,
-    REPORT,
-    EARLY,
+    BEFORE_PROBE,
+    IN_PROBE,
+    EARLY_BATCHES,
     PLANNED,
-    STEALING,
-    ENDED,
 };
 
 static struct policy_sample read_meters(void)
@@ -31,64 +25,63 @@ static struct policy_sample read_meters(void)
     return now;
 }
 
-/* A thread that has moved to another machine may find its meters behind. */
+/* After a move to another machine, the clock and the counters may be lower than before. */
 static uint64_t advance(uint64_t from, uint64_t to)
 {
     return to > from ? to - from : 0;
 }
 
-/* Empty if others have run all of the member's tickets. */
-static struct policy_sample measure(const struct loop_hetprobe *member)
+static uint64_t chunks_of(const struct team_thread *self)
 {
-    if (member->taken == 0)
-        return (struct policy_sample){0};
-    struct policy_sample now = read_meters();
-    return (struct policy_sample){.iterations = member->taken,
-                                  .busy_ns = advance(member->start.busy_ns, now.busy_ns),
-                                  .faults = advance(member->start.faults, now.faults),
-                                  .fault_ns = advance(member->start.fault_ns, now.fault_ns),
-                                  .setup_ns = member->start.setup_ns};
+    return loop_of(self)->dispenser.last + 1;
 }
 
-/* The plan sets `split` aside for particular members. What follows goes in batches to whoever is free. */
+/* A sample counts chunks as its iterations. It is empty if others have run all of the member's chunks. */
+static struct policy_sample measure(const struct team_thread *self)
+{
+    const struct loop *loop = loop_of(self);
+    const struct policy_sample *start = &loop->probe.start;
+    uint64_t chunks = loop->iterations / loop->chunk - start->iterations;
+    if (chunks == 0)
+        return (struct policy_sample){0};
+    struct policy_sample now = read_meters();
+    return (struct policy_sample){.iterations = chunks,
+                                  .busy_ns = advance(start->busy_ns, now.busy_ns),
+                                  .faults = advance(start->faults, now.faults),
+                                  .fault_ns = advance(start->fault_ns, now.fault_ns),
+                                  .setup_ns = start->setup_ns};
+}
+
+/* The plan pre-assigns `split` to the members. What follows it goes in batches to whichever member is
+ * free. */
 static void follow_plan(struct team_thread *self, struct loop_range split)
 {
     struct loop_hetprobe *member = &loop_of(self)->probe;
     bool is_pooled = loop_plan_is_pooled(member->plan);
     member->split = split;
-    member->rest = (struct loop_range){is_pooled ? split.begin : split.end, member->tickets};
+    member->rest = (struct loop_range){is_pooled ? split.begin : split.end, chunks_of(self)};
     member->stage = PLANNED;
+    loop_of(self)->dispenser.is_left_out = member->plan->share.weight == 0;
     if (is_pooled)
         loop_slot(self);
 }
 
 static void follow_plan_throughout(struct team_thread *self)
 {
-    struct loop_hetprobe *member = &loop_of(self)->probe;
-    const struct loop_plan *plan = member->plan;
+    const struct loop_plan *plan = loop_of(self)->probe.plan;
     if (plan->has_tail || loop_plan_is_pooled(plan))
         loop_counter_begin(self);
     else
         self->loop.sequence++;
-    member->last_member = plan->last_member;
-    uint64_t tail = plan->has_tail ? policy_cache_tail(member->tickets) : 0;
-    follow_plan(self, (struct loop_range){0, member->tickets - tail});
-}
-
-static loop_refiller refill;
-
-static struct loop_steal_rules rules_of(const struct team_thread *self)
-{
-    const struct loop_hetprobe *member = &loop_of(self)->probe;
-    bool is_left_out = member->plan && member->plan->share.weight == 0;
-    return (struct loop_steal_rules){refill, member->last_member, topo_domains()->speeds_given, is_left_out};
+    loop_of(self)->dispenser.last_member = plan->last_member;
+    uint64_t tail = plan->has_tail ? policy_cache_tail(chunks_of(self)) : 0;
+    follow_plan(self, (struct loop_range){0, chunks_of(self) - tail});
 }
 
 static void await_members(struct team_thread *self)
 {
-    struct loop_steal_rules rules = rules_of(self);
-    if (!loop_arrival_await(self, loop_steal_patience_ns(self, &rules)))
-        loop_of(self)->method = LOOP_HETPROBE_LOWEST;
+    if (!loop_arrival_await(self, loop_steal_patience_ns(self)))
+        loop_of(self)->method = LOOP_LOWEST_FIRST;
 }
 
 static void begin_measured(struct team_thread *self)
@@ -96,77 +89,26 @@ static void begin_measured(struct team_thread *self)
     struct loop_hetprobe *member = &loop_of(self)->probe;
     struct loop_record *record = loop_of(self)->record;
     uint64_t earlier_fault_ns = job_current ? read_meters().fault_ns : 0;
-    struct loop_execution *execution = loop_execution_join(self, member->tickets);
+    struct loop_execution *execution = loop_execution_join(self, chunks_of(self));
     member->execution = execution;
     if (execution->mode == POLICY_PROBE) {
         loop_counter_begin(self);
-        member->stage = PROBE;
+        member->stage = BEFORE_PROBE;
         member->probe_size = execution->probe_size;
         member->plan = NULL;
     } else {
-        loop_plan_follow(&record->plan, record->weights, self, execution, member->tickets);
+        loop_plan_follow(&record->plan, record->weights, self, execution, chunks_of(self));
         record->lease = execution->lease;
         follow_plan_throughout(self);
     }
     await_members(self);
     if (execution->mode == POLICY_PROBE)
-        member->counting = execution->history->counts_events && self->number == 0 && policy_counters_start();
-    /* Last, so that the faults on our own shared pages are not the loop's. */
+        member->counts_events =
+            execution->history->counts_events && self->number == 0 && policy_counters_start();
+    /* This comes last, so that faults on the runtime's own pages are not charged to the loop. */
     member->start = read_meters();
+    member->start.iterations = loop_of(self)->iterations / loop_of(self)->chunk;
     member->start.setup_ns = advance(earlier_fault_ns, member->start.fault_ns);
-}
-
-void loop_hetprobe_begin(struct team_thread *self, bool in_order)
-{
-    struct loop *loop = loop_of(self);
-    struct loop_hetprobe *member = &loop->probe;
-    uint64_t tickets = loop_dynamic_chunks(loop->count, loop->chunk);
-    *member = (struct loop_hetprobe){.tickets = tickets, .stage = WHOLE};
-    if (self->size == 1 || tickets == 0)
-        return;
-    if (in_order || tickets >= LOOP_DECIDED) {
-        member->stage = IN_ORDER;
-        loop_counter_begin(self);
-        return;
-    }
-    struct loop_record *record = loop->record;
-    member->plan = &record->plan;
-    if (tickets < 2 * (uint64_t)self->size) {
-        record->lease = 0;
-        loop_plan_equal_parts(&record->plan, self, tickets);
-    } else if (record->lease > 0) {
-        record->lease--;
-    } else {
-        begin_measured(self);
-        return;
-    }
-    follow_plan_throughout(self);
-    await_members(self);
-}
-
-/* Under the pool's lock. The loop's last ticket goes into no pool. */
-static void fill(const struct team_thread *self, struct loop_pool *pool, struct loop_range tickets)
-{
-    uint64_t last = loop_of(self)->probe.tickets - 1;
-    loop_pool_fill(pool, self->loop.sequence,
-                   (struct loop_range){BASE_MIN(tickets.begin, last), BASE_MIN(tickets.end, last)});
-}
-
-/* Locks the pool and makes it the current loop's. False, and no lock, if it has moved on to a later one. */
-static bool lock_pool(const struct team_thread *self, struct loop_pool *pool)
-{
-    sync_lock_acquire(&pool->refill);
-    if (loop_pool_sequence(pool) > self->loop.sequence) {
-        sync_lock_release(&pool->refill);
-        return false;
-    }
-    if (loop_pool_sequence(pool) < self->loop.sequence) {
-        atomic_store_explicit(&pool->served, LOOP_POOL_UNSERVED, memory_order_relaxed);
-        pool->pieces = 0;
-        pool->is_final = false;
-        fill(self, pool, (struct loop_range){0});
-    }
-    return true;
 }
 
 static bool take_by_cursor(const struct team_thread *self, struct loop_range *batch)
@@ -186,11 +128,11 @@ static bool take_by_cursor(const struct team_thread *self, struct loop_range *ba
     return false;
 }
 
-/* A message for each batch costs less than passing the cursor's page to and fro. But the origin's tickets
- * serve one loop at a time, so every member has to see them run out. */
-static bool draws_tickets(const struct team_thread *self, const struct loop_plan *plan)
+/* A message for each batch costs less than moving the cursor's page back and forth. But the origin counts
+ * for one loop at a time, so this works only if every member sees the counter run out. */
+static bool uses_origin_counter(const struct team_thread *self, const struct loop_plan *plan)
 {
-    return loop_of(self)->source == LOOP_FROM_ORIGIN && plan->share.takers == self->size &&
+    return loop_of(self)->counts_at_origin && plan->share.takers == self->size &&
            plan->division != LOOP_EQUAL_BATCHES;
 }
 
@@ -200,9 +142,9 @@ static bool take_from_rest(struct team_thread *self, struct loop_range *batch)
     struct loop_range *rest = &member->rest;
     if (rest->begin == rest->end)
         return false;
-    bool found = draws_tickets(self, member->plan)
-                     ? loop_guided_chunk(&member->guide, loop_range_size(*rest), member->plan->batch,
-                                         POLICY_POOL_FINENESS * self->size, loop_counter_draw(self), batch)
+    bool found = uses_origin_counter(self, member->plan)
+                     ? loop_guided_chunk(&loop_of(self)->guide, loop_range_size(*rest), member->plan->batch,
+                                         POLICY_POOL_FINENESS * self->size, loop_counter_draw(self, 1), batch)
                      : take_by_cursor(self, batch);
     if (found)
         *batch = (struct loop_range){rest->begin + batch->begin, rest->begin + batch->end};
@@ -211,56 +153,38 @@ static bool take_from_rest(struct team_thread *self, struct loop_range *batch)
     return found;
 }
 
-/* What a member runs next: its probe, then the pieces of its part, then batches. Without a plan the caller is
- * before its own probe, or has seen the early batches take the whole loop. */
-static bool next_piece(struct team_thread *self, unsigned number, struct loop_pool *pool,
-                       struct loop_range *piece)
+/* A member's pool gets its probe, then the pieces of its part, and then batches of the rest. A caller
+ * without a plan either has not run its own probe yet, or has seen the early batches use up the loop. */
+static bool supply(struct team_thread *self, unsigned number, struct loop_pool *pool,
+                   struct loop_range *piece)
 {
     const struct loop_hetprobe *member = &loop_of(self)->probe;
     uint64_t probes = member->probe_size > 0;
-    if (pool->pieces < probes) {
-        *piece = loop_range_from(member->probe_size * number, member->probe_size, member->tickets);
-        pool->pieces++;
+    if (pool->batches < probes) {
+        *piece = loop_range_from(member->probe_size * number, member->probe_size, chunks_of(self));
+        pool->batches++;
         return true;
     }
     if (!member->plan)
         return false;
     struct policy_share share = loop_plan_share(member->plan, self, number);
-    if (!loop_plan_piece(member->plan, &share, member->split, pool->pieces - probes, piece))
+    if (!loop_plan_piece(member->plan, &share, member->split, pool->batches - probes, piece))
         return share.weight > 0 && take_from_rest(self, piece);
-    pool->pieces++;
+    pool->batches++;
     pool->is_final = member->plan->division == LOOP_BY_WEIGHT && member->rest.begin == member->rest.end;
     return true;
-}
-
-static bool refill(struct team_thread *self, unsigned number)
-{
-    struct loop_pool *pool = loop_pool_of(self->team->members[number]);
-    /* Without writing, which would take the page from a member on another node. */
-    if (!loop_pool_is_empty(pool) && loop_pool_sequence(pool) == self->loop.sequence)
-        return true;
-    if (!lock_pool(self, pool))
-        return false;
-    bool has_tickets = !loop_pool_is_empty(pool);
-    for (struct loop_range piece;
-         !has_tickets && !pool->is_final && next_piece(self, number, pool, &piece);) {
-        fill(self, pool, piece);
-        has_tickets = !loop_pool_is_empty(pool);
-    }
-    sync_lock_release(&pool->refill);
-    return has_tickets;
 }
 
 static void report_probe(struct team_thread *self)
 {
     struct loop_hetprobe *member = &loop_of(self)->probe;
-    struct policy_sample probe = measure(member);
-    if (member->counting) {
+    struct policy_sample probe = measure(self);
+    if (member->counts_events) {
         struct policy_counts counts = policy_counters_stop();
         probe.misses = counts.misses;
         probe.instructions = counts.instructions;
     }
-    member->early_batch = policy_pool_grain(member->tickets, self->size, loop_sample_chunk_ns(&probe),
+    member->early_batch = policy_pool_grain(chunks_of(self), self->size, loop_sample_chunk_ns(&probe),
                                             policy_overhead_ns(&member->execution->history->machine));
     loop_execution_probed(member->execution, self, &probe);
 }
@@ -272,13 +196,13 @@ static uint64_t fill_early(struct team_thread *self)
     const struct loop_hetprobe *member = &loop_of(self)->probe;
     struct loop_execution *execution = member->execution;
     uint64_t cursor = atomic_load(&execution->cursor); /* acquires the decision from publish_split */
-    while (cursor < member->tickets) {
+    while (cursor < chunks_of(self)) {
         uint64_t size =
-            BASE_MIN(policy_pool_chunk(member->tickets - cursor, self->size, 1), member->probe_size / 4);
+            BASE_MIN(policy_pool_chunk(chunks_of(self) - cursor, self->size, 1), member->probe_size / 4);
         struct loop_range batch =
-            loop_range_from(cursor, BASE_MAX(size, member->early_batch), member->tickets);
+            loop_range_from(cursor, BASE_MAX(size, member->early_batch), chunks_of(self));
         if (atomic_compare_exchange_weak(&execution->cursor, &cursor, batch.end)) {
-            fill(self, loop_pool_of(self), batch);
+            loop_pool_fill(self, loop_of(self)->dispenser.pool, batch);
             return 0;
         }
     }
@@ -289,14 +213,14 @@ static void take_early(struct team_thread *self)
 {
     struct loop_hetprobe *member = &loop_of(self)->probe;
     struct loop_record *record = loop_of(self)->record;
-    sync_lock_acquire(&loop_pool_of(self)->refill);
+    sync_lock_acquire(&loop_of(self)->dispenser.pool->lock);
     uint64_t cursor = fill_early(self);
-    sync_lock_release(&loop_pool_of(self)->refill);
+    sync_lock_release(&loop_of(self)->dispenser.pool->lock);
     if (cursor == 0)
         return;
     member->stage = PLANNED;
     if (cursor == LOOP_DECIDED) {
-        loop_plan_follow(&record->plan, record->weights, self, member->execution, member->tickets);
+        loop_plan_follow(&record->plan, record->weights, self, member->execution, chunks_of(self));
         member->plan = &record->plan;
         follow_plan(self, member->execution->split);
     }
@@ -306,12 +230,10 @@ static void begin_stealing(struct team_thread *self)
 {
     struct loop_hetprobe *member = &loop_of(self)->probe;
     if (member->execution) {
-        struct policy_sample whole = measure(member);
+        struct policy_sample whole = measure(self);
         loop_execution_finished(member->execution, self, &whole);
     }
-    struct loop_steal_rules rules = rules_of(self);
-    loop_steal_begin(self, &rules);
-    member->stage = STEALING;
+    loop_steal_begin(self);
 }
 
 /* Refills the member's pool, or moves on to a later stage. */
@@ -319,134 +241,118 @@ static void step(struct team_thread *self)
 {
     struct loop_hetprobe *member = &loop_of(self)->probe;
     switch (member->stage) {
-    case PROBE:
-        refill(self, self->number);
-        member->stage = REPORT;
+    case BEFORE_PROBE:
+        loop_pool_refill(self, self->number);
+        member->stage = IN_PROBE;
         break;
-    case REPORT:
+    case IN_PROBE:
         report_probe(self);
-        member->stage = EARLY;
+        member->stage = EARLY_BATCHES;
         break;
-    case EARLY:
+    case EARLY_BATCHES:
         take_early(self);
         break;
     default:
-        if (!refill(self, self->number))
+        if (!loop_pool_refill(self, self->number))
             begin_stealing(self);
     }
 }
 
-static bool take_own(struct team_thread *self, uint64_t *ticket)
+static bool take_own(struct team_thread *self, uint64_t *index)
 {
     struct loop_hetprobe *member = &loop_of(self)->probe;
-    if (!loop_pool_serve(loop_pool_of(self), self->loop.sequence, ticket))
+    struct loop_pool *pool = loop_of(self)->dispenser.pool;
+    if (!loop_pool_serve(self, pool, index))
         return false;
-    member->taken++;
-    if (BASE_UNLIKELY(loop_pool_is_empty(loop_pool_of(self))) && member->stage == PLANNED &&
-        member->rest.begin == member->rest.end) {
-        struct loop_steal_rules rules = rules_of(self);
-        loop_steal_report_early(self, &rules);
-    }
+    if (!loop_pool_has_chunks(self, pool) && member->stage == PLANNED &&
+        member->rest.begin == member->rest.end)
+        loop_steal_report_early(self);
     return true;
 }
 
-static uint64_t peek(const struct team_thread *self, struct loop_pool *pool)
-{
-    sync_lock_acquire(&pool->refill);
-    uint64_t ticket = loop_pool_peek(pool, self->loop.sequence);
-    sync_lock_release(&pool->refill);
-    return ticket;
-}
-
-/* The lowest ticket that is set aside for a member, or UINT64_MAX. Others may take from its pool meanwhile.
- */
-static uint64_t lowest_ticket(struct team_thread *self, unsigned number)
+/* The lowest chunk that is pre-assigned to a member, or LOOP_NO_CHUNK. Others may take it meanwhile. */
+static uint64_t lowest_chunk(struct team_thread *self, unsigned number)
 {
     for (;;) {
-        uint64_t ticket = peek(self, loop_pool_of(self->team->members[number]));
-        if (ticket != UINT64_MAX)
-            return ticket;
-        if (number != self->number ? !refill(self, number) : loop_of(self)->probe.stage == STEALING)
-            return UINT64_MAX;
+        uint64_t index = loop_pool_peek(self, loop_pool_of(self, number));
+        if (index != LOOP_NO_CHUNK)
+            return index;
+        if (number != self->number ? !loop_pool_refill(self, number) : loop_of(self)->dispenser.is_stealing)
+            return LOOP_NO_CHUNK;
         if (number == self->number)
             step(self);
     }
 }
 
-/* Chooses among the caller's pool and those of absent members. False if the absent have no tickets. */
+/* Finds the lowest chunk in the caller's pool and those of absent members. False if the absent have none. */
 static bool find_lowest(struct team_thread *self)
 {
     struct loop_hetprobe *member = &loop_of(self)->probe;
-    uint64_t least = lowest_ticket(self, self->number);
-    member->lowest = loop_pool_of(self);
-    member->bound = UINT64_MAX;
+    uint64_t least = lowest_chunk(self, self->number);
+    member->lowest = loop_of(self)->dispenser.pool;
+    member->bound = LOOP_NO_CHUNK;
     for (unsigned number = 0; number < self->size; number++) {
-        struct loop_pool *pool = loop_pool_of(self->team->members[number]);
-        uint64_t ticket = loop_has_arrived(self, pool) ? UINT64_MAX : lowest_ticket(self, number);
-        member->bound = BASE_MIN(member->bound, BASE_MAX(ticket, least));
-        if (ticket < least) {
-            least = ticket;
+        struct loop_pool *pool = loop_pool_of(self, number);
+        uint64_t index = loop_has_arrived(self, pool) ? LOOP_NO_CHUNK : lowest_chunk(self, number);
+        member->bound = BASE_MIN(member->bound, BASE_MAX(index, least));
+        if (index < least) {
+            least = index;
             member->lowest = pool;
         }
     }
-    return member->lowest != loop_pool_of(self) || member->bound != UINT64_MAX;
+    return member->lowest != loop_of(self)->dispenser.pool || member->bound != LOOP_NO_CHUNK;
 }
 
-/* A member that has arrived only ever runs a chunk below those that it holds. So if the absent members'
- * tickets are not passed over either, the loop's lowest chunk always has a thread, and a chunk may wait for
- * any earlier one. False once no absent member has tickets. */
-static bool take_lowest(struct team_thread *self, uint64_t *ticket)
+/* Takes the lowest chunk among the caller's and those of absent members, so that the loop's lowest chunk
+ * always has a thread. False once no absent member has chunks. */
+static bool take_lowest(struct team_thread *self, uint64_t *index)
 {
     struct loop_hetprobe *member = &loop_of(self)->probe;
     do {
         struct loop_pool *pool = member->lowest;
-        bool is_own = pool == loop_pool_of(self);
-        if (pool && (is_own || !loop_has_arrived(self, pool)) &&
-            loop_pool_take_sparing(pool, self->loop.sequence, 0, member->bound, ticket)) {
-            atomic_store_explicit(&pool->served, *ticket, memory_order_relaxed);
-            member->taken += is_own;
+        if (pool && (pool == loop_of(self)->dispenser.pool || !loop_has_arrived(self, pool)) &&
+            loop_pool_serve_if(self, pool, 0, member->bound, index))
             return true;
-        }
     } while (find_lowest(self));
-    loop_of(self)->method = LOOP_HETPROBE;
+    loop_of(self)->method = LOOP_DISPENSED;
     return false;
 }
 
-static uint64_t draw(struct team_thread *self)
+void loop_hetprobe_begin(struct team_thread *self)
 {
-    struct loop_hetprobe *member = &loop_of(self)->probe;
-    if (member->stage == IN_ORDER)
-        return loop_counter_draw(self);
-    for (uint64_t ticket; member->stage != STEALING;) {
+    struct loop *loop = loop_of(self);
+    struct loop_record *record = loop->record;
+    uint64_t chunks = loop_dynamic_chunks(loop->count, loop->chunk);
+    loop->probe = (struct loop_hetprobe){.plan = &record->plan};
+    /* The last chunk of a pool goes through take_own. */
+    loop->dispenser = (struct loop_dispenser){.supply = supply,
+                                              .pool = loop_pool_of(self, self->number),
+                                              .spared = 1,
+                                              .last = chunks - 1,
+                                              .is_preassigned = true,
+                                              .is_patient = topo_domains()->speeds_given};
+    if (chunks < 2 * (uint64_t)self->size) {
+        record->lease = 0;
+        loop_plan_equal_parts(&record->plan, self, chunks);
+    } else if (record->lease > 0) {
+        record->lease--;
+    } else {
+        begin_measured(self);
+        return;
+    }
+    follow_plan_throughout(self);
+    await_members(self);
+}
+
+uint64_t loop_hetprobe_draw(struct team_thread *self)
+{
+    uint64_t index;
+    if (loop_of(self)->method == LOOP_LOWEST_FIRST && take_lowest(self, &index))
+        return index;
+    while (!loop_of(self)->dispenser.is_stealing) {
+        if (take_own(self, &index))
+            return index;
         step(self);
-        if (take_own(self, &ticket))
-            return ticket;
     }
-    struct loop_steal_rules rules = rules_of(self);
-    return loop_steal_next(self, &rules);
-}
-
-static bool next_chunk(struct team_thread *self, struct loop_range *range)
-{
-    struct loop *loop = loop_of(self);
-    if (BASE_UNLIKELY(loop->probe.stage == WHOLE || loop->probe.stage == ENDED)) {
-        *range = (struct loop_range){0, loop->probe.stage == WHOLE ? loop->count : 0};
-        loop->probe.stage = ENDED;
-        return range->end > 0;
-    }
-    uint64_t ticket;
-    if (!(loop->method == LOOP_HETPROBE_LOWEST && take_lowest(self, &ticket)) && !take_own(self, &ticket))
-        ticket = draw(self);
-    return loop_dynamic_chunk(loop->count, loop->chunk, ticket, range);
-}
-
-bool loop_hetprobe_next(struct team_thread *self, struct loop_range *range)
-{
-    struct loop *loop = loop_of(self);
-    if (next_chunk(self, range)) {
-        loop->iterations += loop_range_size(*range);
-        return true;
-    }
-    events_emit(EVENTS_LOOP_END, self, loop->key, &(union events_detail){.iterations = loop->iterations});
-    return false;
+    return loop_steal_next(self);
 }

@@ -9,7 +9,7 @@
 
 struct opening {
     const struct team_thread *self;
-    uint64_t tickets;
+    uint64_t chunks;
 };
 
 static void copy_decision(struct loop_execution *execution)
@@ -38,12 +38,12 @@ static void open_execution(void *memory, const void *argument)
     const struct policy_cache *cache = &history->state->cache;
     execution->history = history;
     execution->key = loop_of(self)->key;
-    execution->tickets = opening->tickets;
+    execution->chunks = opening->chunks;
     execution->weights = (uint32_t *)&execution->reports[self->size];
 
     sync_lock_acquire(&history->state->lock);
     execution->mode = cache->mode;
-    execution->lease = policy_cache_lease(cache, &history->machine, execution->tickets);
+    execution->lease = policy_cache_lease(cache, &history->machine, execution->chunks);
     execution->has_tail = cache->has_tail;
     execution->iteration_ns = cache->iteration_ns;
     copy_decision(execution);
@@ -51,17 +51,17 @@ static void open_execution(void *memory, const void *argument)
 
     if (execution->mode == POLICY_PROBE) {
         execution->probe_size =
-            policy_probe_size(execution->tickets, self->size, history->machine.probe_share);
+            policy_probe_size(execution->chunks, self->size, history->machine.probe_share);
         atomic_init(&execution->cursor, execution->probe_size * self->size);
     }
 }
 
-struct loop_execution *loop_execution_join(struct team_thread *self, uint64_t tickets)
+struct loop_execution *loop_execution_join(struct team_thread *self, uint64_t chunks)
 {
     size_t size = sizeof(struct loop_execution) + self->size * sizeof(struct loop_report) +
                   topo_domains()->count * sizeof(uint32_t);
     return team_slot_memory(loop_slot(self), TEAM_SLOT_HETPROBE, size, open_execution,
-                            &(struct opening){self, tickets});
+                            &(struct opening){self, chunks});
 }
 
 /* Each count releases the caller's report, and the last acquires them all. */
@@ -109,7 +109,7 @@ void loop_execution_probed(struct loop_execution *execution, const struct team_t
     if (!is_last(&execution->probed, self))
         return;
     struct policy_history *history = execution->history;
-    uint64_t left = execution->tickets - atomic_load_explicit(&execution->cursor, memory_order_relaxed);
+    uint64_t left = execution->chunks - atomic_load_explicit(&execution->cursor, memory_order_relaxed);
 
     sync_lock_acquire(&history->state->lock);
     const struct policy_sample *samples = gather(execution, self, true);
@@ -122,7 +122,7 @@ void loop_execution_probed(struct loop_execution *execution, const struct team_t
     sync_lock_release(&history->state->lock);
 
     execution->iteration_ns = loop_sample_chunk_ns(probe);
-    publish_split(execution, execution->tickets, left - fixed);
+    publish_split(execution, execution->chunks, left - fixed);
 }
 
 /* As policy_cache_finished wants it. */

@@ -27,7 +27,7 @@ struct loop_execution {
     /* Set by the first thread to come. */
     struct policy_history *history;
     const void *key;
-    uint64_t tickets;
+    uint64_t chunks;
     enum policy_mode mode;
     unsigned lease;
     bool has_tail;
@@ -45,14 +45,14 @@ struct loop_execution {
     struct loop_report reports[]; /* one a thread */
 };
 
-/* The computing time of one ticket. A sample counts tickets as its iterations. */
+/* The computing time of one chunk. A sample counts chunks as its iterations. */
 static inline double loop_sample_chunk_ns(const struct policy_sample *sample)
 {
     return (double)policy_sample_work_ns(sample) / (double)BASE_MAX(sample->iterations, 1);
 }
 
-/* Every member calls this once. The loop has at least two tickets for each. */
-struct loop_execution *loop_execution_join(struct team_thread *self, uint64_t tickets);
+/* Every member calls this once. The loop has at least two chunks for each. */
+struct loop_execution *loop_execution_join(struct team_thread *self, uint64_t chunks);
 
 /* The last member to call decides. */
 void loop_execution_probed(struct loop_execution *execution, const struct team_thread *self,

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "runtime/loop/chunks.h"
-#include "runtime/loop/weighted.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/layout.h"
 
@@ -56,14 +55,14 @@ static void use_fallback_schedule(struct loop_plan *plan)
 }
 
 void loop_plan_follow(struct loop_plan *plan, uint32_t *weights, const struct team_thread *self,
-                      const struct loop_execution *execution, uint64_t tickets)
+                      const struct loop_execution *execution, uint64_t chunks)
 {
     const struct policy_machine *machine = &execution->history->machine;
     *plan = (struct loop_plan){
         .machine = machine,
         .weights = memcpy(weights, execution->weights, machine->domain_count * sizeof *weights),
         .division = execution->mode == POLICY_POOL ? LOOP_SHRINKING_BATCHES : LOOP_BY_WEIGHT,
-        .batch = policy_pool_grain(tickets, self->size, execution->iteration_ns, policy_overhead_ns(machine)),
+        .batch = policy_pool_grain(chunks, self->size, execution->iteration_ns, policy_overhead_ns(machine)),
         .has_tail = execution->has_tail,
     };
     plan->share = share_of(plan, self, self->number);
@@ -72,9 +71,9 @@ void loop_plan_follow(struct loop_plan *plan, uint32_t *weights, const struct te
         use_fallback_schedule(plan);
 }
 
-void loop_plan_equal_parts(struct loop_plan *plan, const struct team_thread *self, uint64_t tickets)
+void loop_plan_equal_parts(struct loop_plan *plan, const struct team_thread *self, uint64_t chunks)
 {
-    *plan = (struct loop_plan){.last_member = (unsigned)BASE_MIN(tickets, self->size) - 1};
+    *plan = (struct loop_plan){.last_member = (unsigned)BASE_MIN(chunks, self->size) - 1};
     plan->share = share_of(plan, self, self->number);
 }
 

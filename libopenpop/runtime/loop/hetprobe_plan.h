@@ -1,4 +1,4 @@
-/* How a team divides the tickets of one execution of a HetProbe loop. Any member can work out any other's
+/* How a team divides the chunks of one execution of a HetProbe loop. Any member can work out any other's
  * part, and so act for one that is late. `self` is the caller's own descriptor. */
 #ifndef OPENPOP_LOOP_HETPROBE_PLAN_H
 #define OPENPOP_LOOP_HETPROBE_PLAN_H
@@ -8,7 +8,7 @@
 /* How the members that have any weight divide a range. */
 enum loop_division {
     LOOP_BY_WEIGHT,
-    LOOP_IN_TURNS,         /* of `batch` tickets */
+    LOOP_IN_TURNS,         /* of `batch` chunks */
     LOOP_EQUAL_BATCHES,    /* of `batch`, to whoever is free */
     LOOP_SHRINKING_BATCHES /* down to `batch`, to whoever is free */
 };
@@ -25,8 +25,8 @@ struct loop_plan {
 
 /* Sets the plan by the execution's decision, and copies its weights to `weights`. */
 void loop_plan_follow(struct loop_plan *plan, uint32_t *weights, const struct team_thread *self,
-                      const struct loop_execution *execution, uint64_t tickets);
-void loop_plan_equal_parts(struct loop_plan *plan, const struct team_thread *self, uint64_t tickets);
+                      const struct loop_execution *execution, uint64_t chunks);
+void loop_plan_equal_parts(struct loop_plan *plan, const struct team_thread *self, uint64_t chunks);
 
 struct policy_share loop_plan_share(const struct loop_plan *plan, const struct team_thread *self,
                                     unsigned member);

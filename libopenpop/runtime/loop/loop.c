@@ -1,61 +1,42 @@
 #include "runtime/loop/loop.h"
 
-#include "common/job/job.h"
+#include "runtime/events/events.h"
 #include "runtime/loop/counter.h"
-#include "runtime/loop/steal.h"
+#include "runtime/loop/hetprobe.h"
 #include "runtime/loop/trial.h"
 #include "runtime/settings/settings.h"
-#include "runtime/team/layout.h"
 #include "runtime/topo/topo.h"
-
-/* With fewer tickets for each member, batches gain nothing. */
-#define MIN_BATCHED 16
 
 static void use_counter(struct team_thread *self)
 {
     struct loop *loop = loop_of(self);
-    loop->guide = (struct loop_guided_cursor){0};
     loop_counter_begin(self);
-    bool counted = !loop->guided && !loop->ordered && loop->source == LOOP_FROM_SLOT;
-    loop->method = counted ? LOOP_COUNTED : LOOP_CHUNK_INDICES;
+    bool is_plain = !loop->guided && !loop->ordered && !loop->counts_at_origin && !loop->is_hetprobe;
+    loop->method = is_plain ? LOOP_COUNTED : LOOP_IN_ORDER;
 }
 
-/* A member's chunks would not rise if it had to steal, and one that cancels leaves its tickets behind. */
+/* Stealing would break the rising order of a member's chunks, and a member that cancels would leave its
+ * pool behind. */
 static bool may_leave_order(const struct team_thread *self)
 {
     return self->size > 1 && !loop_of(self)->monotonic && !self->team->cancellable;
 }
 
-/* For a dynamic loop whose chunks may start out of order. LOOP_COUNTED if that gains nothing. */
-static enum loop_method quickest_method(const struct team_thread *self, uint64_t tickets)
+static void use_dispenser(struct team_thread *self)
 {
-    if (tickets < MIN_BATCHED * (uint64_t)self->size)
-        return LOOP_COUNTED;
-    if (self->layout->group_count > 1)
-        return LOOP_POOLED;
-    return job_current ? LOOP_COUNTED : LOOP_BATCHED;
+    loop_of(self)->method = LOOP_DISPENSED;
+    if (loop_of(self)->is_hetprobe)
+        loop_hetprobe_begin(self);
+    else
+        loop_dispenser_begin(self);
 }
 
-static void use_dynamic(struct team_thread *self, bool in_order)
+static void follow_verdict(struct team_thread *self)
 {
-    struct loop *loop = loop_of(self);
-    uint64_t tickets = in_order ? 0 : loop_dynamic_chunks(loop->count, loop->chunk);
-    enum loop_method method = in_order ? LOOP_COUNTED : quickest_method(self, tickets);
-    use_counter(self);
-    if (method == LOOP_BATCHED)
-        loop_local_batch_begin(self, tickets);
-    if (method != LOOP_COUNTED)
-        loop->method = method;
-}
-
-static void use_verdict(struct team_thread *self, bool in_order)
-{
-    if (loop_of(self)->is_hetprobe) {
-        loop_of(self)->method = LOOP_HETPROBE;
-        loop_hetprobe_begin(self, in_order);
-    } else {
-        use_dynamic(self, in_order);
-    }
+    if (loop_of(self)->record->has_passed)
+        use_dispenser(self);
+    else
+        use_counter(self);
 }
 
 static void use_after_trial(struct team_thread *self)
@@ -65,7 +46,7 @@ static void use_after_trial(struct team_thread *self)
     if (!loop->record->has_passed && loop_trial_begin(self))
         loop->method = LOOP_TRIAL;
     else
-        use_verdict(self, !loop->record->has_passed);
+        follow_verdict(self);
 }
 
 static void use(struct team_thread *self, unsigned kind, uint64_t chunk)
@@ -78,14 +59,14 @@ static void use(struct team_thread *self, unsigned kind, uint64_t chunk)
     }
     loop->chunk = BASE_MAX(chunk, 1);
     loop->guided = kind == SETTINGS_GUIDED;
-    if (!loop->guided && may_leave_order(self) &&
-        quickest_method(self, loop_dynamic_chunks(loop->count, loop->chunk)) != LOOP_COUNTED)
+    if (!loop->guided && may_leave_order(self) && loop_dispenser_pays(self))
         use_after_trial(self);
     else
         use_counter(self);
 }
 
-/* Whoever names or tunes the schedule has asked for blocks, as with schedule(static). */
+/* A user who names or tunes HetProbe has asked for blocks, as with schedule(static), so no trial is
+ * needed. */
 static bool is_hetprobe_asked_for(void)
 {
     const struct settings *settings = settings_get();
@@ -99,11 +80,13 @@ static void use_hetprobe(struct team_thread *self, uint64_t chunk)
     loop->chunk = BASE_MAX(chunk, 1);
     loop->is_hetprobe = true;
     loop->iterations = 0;
-    if (!may_leave_order(self)) {
-        use_verdict(self, true);
+    if (self->size == 1 || loop->count == 0) {
+        loop->method = LOOP_BLOCK;
+    } else if (!may_leave_order(self) || loop->count >= LOOP_DECIDED) {
+        use_counter(self);
     } else if (is_hetprobe_asked_for()) {
         loop->record = loop_record_find(self);
-        use_verdict(self, false);
+        use_dispenser(self);
     } else {
         use_after_trial(self);
     }
@@ -116,6 +99,7 @@ static void reset(struct loop *loop, uint64_t count, enum loop_order order)
     loop->doacross = NULL;
     loop->round = 0;
     loop->is_hetprobe = false;
+    loop->guided = false;
     loop->order.left = 0;
     loop->ordered = order == LOOP_ORDERED;
     loop->monotonic = order != LOOP_ANY_ORDER;
@@ -164,68 +148,51 @@ void loop_sections_begin(struct team_thread *self, uint64_t count)
     use(self, SETTINGS_DYNAMIC, 1);
 }
 
-static const struct loop_steal_rules stealing_batches = {0};
-
-/* `ticket` is UINT64_MAX if the counter has run out. */
-static bool chunk_or_steal(struct team_thread *self, uint64_t ticket, struct loop_range *range)
-{
-    struct loop *loop = loop_of(self);
-    if (ticket == UINT64_MAX) {
-        if (loop->method != LOOP_STEALING)
-            loop_steal_begin(self, &stealing_batches);
-        loop->method = LOOP_STEALING;
-        ticket = loop_steal_next(self, &stealing_batches);
-    }
-    return loop_dynamic_chunk(loop->count, loop->chunk, ticket, range);
-}
-
 static bool next_chunk(struct team_thread *self, struct loop_range *range)
 {
     struct loop *loop = loop_of(self);
+    if (BASE_UNLIKELY(loop->method == LOOP_TRIAL)) {
+        if (loop_trial_next(self, range))
+            return true;
+        follow_verdict(self);
+    }
     switch (loop->method) {
-    case LOOP_COUNTED:
-        return false;
-    case LOOP_BATCHED:
-        return chunk_or_steal(self, loop_local_batch_draw(self), range);
-    case LOOP_POOLED:
-        return chunk_or_steal(self, loop_counter_draw_pooled(self), range);
-    case LOOP_STEALING:
-        return chunk_or_steal(self, UINT64_MAX, range);
     case LOOP_BLOCK:
-        if (loop->round++ > 0)
-            return false;
         *range = loop_static_block(loop->count, self->size, self->number);
-        return range->begin < range->end;
+        return loop->round++ == 0 && range->begin < range->end;
     case LOOP_WEIGHTED:
         *range = loop_weighted_block(self, loop->count, self->number);
         return loop->round++ == 0 && range->begin < range->end;
     case LOOP_CYCLIC:
         return loop_static_chunk(loop->count, loop->chunk, self->size, self->number, loop->round++, range);
-    case LOOP_HETPROBE:
-    case LOOP_HETPROBE_LOWEST:
-        return loop_hetprobe_next(self, range);
+    case LOOP_DISPENSED:
+    case LOOP_LOWEST_FIRST:
+        return loop_dynamic_chunk(loop->count, loop->chunk,
+                                  loop->is_hetprobe ? loop_hetprobe_draw(self) : loop_dispenser_draw(self),
+                                  range);
     default:
         if (loop->guided)
             return loop_guided_chunk(&loop->guide, loop->count, loop->chunk, self->size,
-                                     loop_counter_draw(self), range);
-        return loop_dynamic_chunk(loop->count, loop->chunk, loop_counter_draw(self), range);
+                                     loop_counter_draw(self, 1), range);
+        return loop_dynamic_chunk(loop->count, loop->chunk, loop_counter_draw(self, 1), range);
     }
 }
 
 bool loop_next_slowly(struct team_thread *self, struct loop_range *range)
 {
-    if (BASE_UNLIKELY(loop_of(self)->method == LOOP_TRIAL)) {
-        if (loop_trial_next(self, range))
-            return true;
-        use_verdict(self, !loop_of(self)->record->has_passed);
-        if (loop_next_quickly(self, range))
-            return true;
-    }
-    if (!loop_of(self)->ordered)
-        return next_chunk(self, range);
-    loop_ordered_end_chunk(self);
-    if (!next_chunk(self, range))
+    struct loop *loop = loop_of(self);
+    if (loop->method == LOOP_COUNTED)
         return false;
-    loop_ordered_begin_chunk(self, *range);
+    if (loop->ordered)
+        loop_ordered_end_chunk(self);
+    if (!next_chunk(self, range)) {
+        if (loop->is_hetprobe)
+            events_emit(EVENTS_LOOP_END, self, loop->key,
+                        &(union events_detail){.iterations = loop->iterations});
+        return false;
+    }
+    loop->iterations += loop_range_size(*range);
+    if (loop->ordered)
+        loop_ordered_begin_chunk(self, *range);
     return true;
 }

@@ -7,11 +7,8 @@
 #ifndef OPENPOP_LOOP_LOOP_H
 #define OPENPOP_LOOP_LOOP_H
 
-#include "runtime/loop/hetprobe.h"
-#include "runtime/loop/local_batch.h"
+#include "runtime/loop/dispenser.h"
 #include "runtime/loop/ordered.h"
-#include "runtime/loop/state.h"
-#include "runtime/loop/weighted.h"
 
 enum loop_order {
     LOOP_ANY_ORDER,
@@ -20,7 +17,7 @@ enum loop_order {
     LOOP_DOACROSS,
 };
 
-/* As a kind of schedule, beside those of enum settings_schedule_kind: look at run-sched-var. */
+/* A kind of schedule, besides those of enum settings_schedule_kind: use run-sched-var. */
 #define LOOP_RUNTIME 0
 
 struct loop_schedule {
@@ -28,11 +25,12 @@ struct loop_schedule {
     enum loop_order order;
     uint64_t chunk;  /* 0 if none was given */
     const void *key; /* names the loop in the program */
-    /* Its static blocks may follow the team's weights. Not for GCC: they must match those that it inlines. */
+    /* Static blocks may follow the team's weights. Not for GCC, whose inlined blocks they must match. */
     bool weighted;
 };
 
-/* A loop with one iteration for each thread expects each to get one. */
+/* Whether static blocks follow the team's weights. In a loop with one iteration a thread, each expects
+ * one. */
 static inline bool loop_is_weighted(const struct team_thread *self, uint64_t count)
 {
     return BASE_UNLIKELY(self->team->weights) && self->size > 1 && count > self->size;
@@ -54,12 +52,10 @@ void loop_begin(struct team_thread *self, uint64_t count, const struct loop_sche
 static inline bool loop_next_quickly(struct team_thread *self, struct loop_range *range)
 {
     struct loop *loop = loop_of(self);
-    if (loop->method == LOOP_BATCHED)
-        return loop_local_batch_take(self, range);
     if (loop->method != LOOP_COUNTED)
-        return loop->method == LOOP_HETPROBE && loop_hetprobe_take(self, range);
-    uint64_t ticket = atomic_fetch_add_explicit(&loop_shared(loop)->counter, 1, memory_order_relaxed);
-    return loop_dynamic_chunk(loop->count, loop->chunk, ticket, range);
+        return loop->method == LOOP_DISPENSED && loop_dispenser_take(self, range);
+    uint64_t index = atomic_fetch_add_explicit(&loop_shared(loop)->counter, 1, memory_order_relaxed);
+    return loop_dynamic_chunk(loop->count, loop->chunk, index, range);
 }
 
 bool loop_next_slowly(struct team_thread *self, struct loop_range *range);

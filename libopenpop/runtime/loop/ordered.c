@@ -3,11 +3,11 @@
 #include "common/base/sanitizer.h"
 #include "runtime/sync/event.h"
 
-/* Fewer turns do not repay the making of mailboxes. */
+/* With fewer chunks for each member, allocating separate turns does not pay. */
 #define MIN_CHUNKS_EACH 16
-#define MAX_MAILBOXES 256
+#define MAX_TURNS 256
 
-struct loop_mailbox {
+struct loop_padded_turn {
     struct loop_turn turn;
     char gap[ARCH_CACHE_LINE - sizeof(struct loop_turn)];
 };
@@ -16,24 +16,24 @@ void loop_ordered_begin(struct team_thread *self)
 {
     struct loop *loop = loop_of(self);
     struct loop_ordered *order = &loop->order;
-    order->mailboxes = NULL;
+    order->turns = NULL;
     if (job_current || self->size == 1 || loop->chunk == 0 ||
         loop->count / loop->chunk < (uint64_t)MIN_CHUNKS_EACH * self->size)
         return;
     unsigned count = 2;
-    while (count < BASE_MIN(self->size, MAX_MAILBOXES))
+    while (count < BASE_MIN(self->size, MAX_TURNS))
         count *= 2;
     order->mask = count - 1;
-    order->mailboxes =
-        team_slot_memory(loop->slot, TEAM_SLOT_ORDERED, count * sizeof *order->mailboxes, NULL, NULL);
+    order->turns = team_slot_memory(loop->slot, TEAM_SLOT_ORDERED, count * sizeof *order->turns, NULL, NULL);
 }
 
-/* Chunks may share one: the turns in it only rise, and none comes before all lower ones. */
+/* Several chunks may share a turn. That is safe, because its value only rises, and reaches a chunk only
+ * after all lower chunks have passed. */
 static struct loop_turn *turn_of(const struct loop *loop, uint64_t iteration)
 {
     const struct loop_ordered *order = &loop->order;
-    return order->mailboxes ? &order->mailboxes[iteration / loop->chunk & order->mask].turn
-                            : &loop_shared(loop)->turn;
+    return order->turns ? &order->turns[iteration / loop->chunk & order->mask].turn
+                        : &loop_shared(loop)->turn;
 }
 
 void loop_ordered_begin_chunk(struct team_thread *self, struct loop_range chunk)

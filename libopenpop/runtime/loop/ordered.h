@@ -1,5 +1,5 @@
-/* The turn of an ordered loop, which goes from chunk to chunk. In a long loop on one machine, neighbouring
- * chunks wait for it in different mailboxes, so passing it on disturbs and wakes the next thread alone.
+/* The turn of an ordered loop, which passes from chunk to chunk. In a long loop on one machine,
+ * neighbouring chunks wait on different cache lines, so passing the turn disturbs only the next thread.
  * `self` is the caller's own descriptor. */
 #ifndef OPENPOP_LOOP_ORDERED_H
 #define OPENPOP_LOOP_ORDERED_H

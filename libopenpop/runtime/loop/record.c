@@ -8,13 +8,13 @@
 #define FIRST_CAPACITY 32
 #define MAX_CAPACITY 16384
 
-/* A loop's address cannot name its record: a compiler may copy the call, as after a `single nowait`, and
- * members then pass different ones. So records go by the region, the loop's place in it and its magnitude.
- * Places wrap around, to serve a region that repeats 1, 2, 3, 4, 6 or 12 loops. With another period, loops of
- * like size may share a record. */
+/* A loop's address cannot identify its record, because a compiler may duplicate the call, as after a
+ * `single nowait`, and members then pass different addresses. So the key is the region, the loop's
+ * position in it and the magnitude of its count. Positions wrap around, which suits a region that repeats
+ * 1, 2, 3, 4, 6 or 12 loops. With another period, loops of similar size may share a record. */
 #define PLACES 12
 
-/* Freed whenever the team is formed or seated anew. */
+/* team/ frees this whenever the team is formed or its bindings change. */
 struct table {
     unsigned capacity; /* a power of two */
     unsigned used;

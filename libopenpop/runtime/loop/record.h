@@ -1,8 +1,8 @@
-/* What one member of a team keeps of the program's loops. For its own thread alone.
+/* What one member of a team remembers about the program's loops. For its own thread alone.
  *
- * A record lets the member choose how to run a loop without asking anyone. That is right only because every
- * member holds the same records at the same loop, so all that adds, changes or drops one must follow from
- * what all members see alike. */
+ * A record lets the member choose how to run a loop without asking the others. That is correct only
+ * because every member holds the same records at the same loop. So a record may be added, changed or
+ * dropped only for reasons that all members see alike. */
 #ifndef OPENPOP_LOOP_RECORD_H
 #define OPENPOP_LOOP_RECORD_H
 
@@ -15,7 +15,10 @@ struct loop_record {
     /* See loop/trial.h. */
     bool has_passed;
     unsigned failures;
-    unsigned rest; /* executions before the next trial */
+    unsigned backoff; /* executions before the next trial */
+
+    /* See loop/dispenser.c. Members may differ in this. */
+    uint64_t first_batch_size;
 
     /* HetProbe repeats `plan` for `lease` more executions. */
     unsigned lease;

@@ -1,13 +1,13 @@
-/* Across nodes, a single counts as a loop with one ticket, which the origin hands out. The winner tells the
- * other nodes. Those wait a while for that before they ask: the block's data and system calls are on the
- * origin, and programs count on a `single nowait` being quick. */
+/* Across nodes, a single is a loop of one chunk, which the origin hands out. The winner tells the other
+ * nodes. They wait a while for that before they ask, because the block's data and system calls are on the
+ * origin, and because programs count on a `single nowait` being quick. */
 #include "runtime/loop/single.h"
 
 #define GRACE_FETCHES 64
 #define LEAST_GRACE_NS 10000000
 #define MOST_GRACE_NS 100000000
 
-/* A post that overtakes a later one only costs its readers a wait. */
+/* If an older post overwrites a newer one, the readers only wait until their time-out. */
 static bool claim(const struct team_thread *self, bool is_at_site)
 {
     const struct team_layout *layout = self->layout;
@@ -45,23 +45,23 @@ static void await_winner(const struct team_thread *self)
 bool loop_single_across_nodes(struct team_thread *self)
 {
     uint64_t sequence = ++self->loop.sequence;
-    /* A thread that was summoned would be carried back to its site. */
+    /* A thread that was forced to another node asks by itself, since touching its site would move it back. */
     if (job_current->migration.node() != self->layout->sites[self->site].node)
         return claim(self, false);
     if (is_claimed(self))
         return false;
     struct loop_site *site = loop_site(self, self->site);
-    /* Since the last barrier, the origin's threads have been missing already. */
+    /* There is no wait if the origin's threads have already missed a single in this phase. */
     if (self->site != 0 && atomic_load(&site->single_won_phase) != self->phase)
         await_winner(self);
     bool won = false;
-    sync_lock_acquire(&site->asking);
+    sync_lock_acquire(&site->single_lock);
     if (!is_claimed(self)) {
         won = claim(self, true);
         atomic_store(&site->claimed_single, sequence);
     }
     if (won)
         atomic_store(&site->single_won_phase, self->phase);
-    sync_lock_release(&site->asking);
+    sync_lock_release(&site->single_lock);
     return won;
 }

@@ -1,4 +1,4 @@
-/* Waiting for the team's other members with a time-out, on an event of the caller's own node. For a team of
+/* The members of a team on one node, and waiting on their node-local event with a time-out. For a team of
  * several. `self` is the caller's own descriptor. */
 #ifndef OPENPOP_LOOP_SITE_H
 #define OPENPOP_LOOP_SITE_H
@@ -7,10 +7,16 @@
 #include "runtime/loop/state.h"
 #include "runtime/sync/event.h"
 
-/* In the child of a fork, no team is. */
+/* False in the child of a fork, which has left the job. */
 static inline bool loop_spans_nodes(const struct team_thread *self)
 {
     return BASE_UNLIKELY(job_current) && self->size > 1 && self->layout->site_count > 1;
+}
+
+/* True in the child of a fork in a team that spanned nodes. It leaves the rest of a loop to its parent. */
+static inline bool loop_has_left_job(const struct team_thread *self)
+{
+    return self->layout->site_count > 1 && !job_current;
 }
 
 static inline struct loop_site *loop_site(const struct team_thread *self, unsigned site)

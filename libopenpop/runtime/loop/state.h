@@ -1,124 +1,141 @@
-/* The state of work-sharing constructs, which lies in the storage that team/share.h sets aside. */
+/* The state of work-sharing constructs. It lies in the storage that team/share.h sets aside. Members are the
+ * threads of a team, and a site is its members on one node. A chunk index numbers a loop's chunks from 0. */
 #ifndef OPENPOP_LOOP_STATE_H
 #define OPENPOP_LOOP_STATE_H
 
 #include "runtime/loop/chunks.h"
-#include "runtime/loop/hetprobe_member.h"
+#include "runtime/policy/hetprobe.h"
 #include "runtime/team/layout.h"
 
+/* As a chunk index: none is left. */
+#define LOOP_NO_CHUNK UINT64_MAX
+
+/* How a member gets its next chunk. */
 enum loop_method {
-    LOOP_COUNTED, /* dynamic, straight from the slot, not ordered: the case that must be fastest */
-    LOOP_BATCHED,
+    LOOP_COUNTED,   /* dynamic, from the counter in the slot, inline */
+    LOOP_DISPENSED, /* from a pool, inline: see loop/dispenser.h */
     LOOP_BLOCK,
     LOOP_WEIGHTED,
     LOOP_CYCLIC,
-    LOOP_CHUNK_INDICES,
-    LOOP_POOLED,
-    LOOP_STEALING, /* after LOOP_BATCHED or LOOP_POOLED */
-    LOOP_HETPROBE,
-    LOOP_HETPROBE_LOWEST, /* while members may be absent */
-    LOOP_TRIAL,           /* before any of those that start chunks out of order */
+    LOOP_IN_ORDER,     /* from the counter, in every case that LOOP_COUNTED does not cover */
+    LOOP_LOWEST_FIRST, /* HetProbe, while members are absent: see loop/arrival.h */
+    LOOP_TRIAL,        /* see loop/trial.h */
 };
 
-/* Of an ordered loop. */
+/* Whose turn it is in an ordered loop. */
 struct loop_turn {
-    _Atomic uint64_t reached; /* the iterations before it are past their ordered regions */
+    _Atomic uint64_t reached; /* the iterations before this one are past their ordered regions */
     _Atomic uint32_t event;
 };
 
 /* What a team shares during one loop. */
 struct loop_shared {
     _Atomic uint64_t counter;
+    _Atomic uint64_t trial;
     struct loop_turn turn;
-    _Atomic uint64_t trial; /* see loop/trial.h */
 };
 
-/* What the members on one node share. Constructs are known by their `sequence`. */
+/* What the members of a site share. The words hold constructs' sequence numbers, so they are never reset. */
 struct loop_site {
     _Atomic uint32_t event;
-    _Atomic uint64_t news[JOB_MAX_NODES];    /* from each site: see loop/steal.c */
-    _Atomic uint64_t arrived[JOB_MAX_NODES]; /* the same: see loop/arrival.c */
+    _Atomic uint64_t ending[JOB_MAX_NODES];  /* by site: see loop/steal.c */
+    _Atomic uint64_t arrived[JOB_MAX_NODES]; /* by site: see loop/arrival.c */
     _Atomic uint64_t all_arrived;
-    struct job_counter last;           /* the last ticket of a loop */
-    struct sync_lock asking;           /* the origin for a single */
-    _Atomic uint64_t claimed_single;   /* the latest that is known to have its thread */
-    _Atomic uint64_t single_won_phase; /* the last in which a thread of this node ran one */
+    struct job_counter last_chunk;
+    struct sync_lock single_lock;      /* held while a member asks the origin for a single */
+    _Atomic uint64_t claimed_single;   /* the latest single that is known to have its thread */
+    _Atomic uint64_t single_won_phase; /* the last phase in which a member of this site ran one */
 };
 
-/* A member's batch of a loop's tickets. `next` and `end` only ever rise, from loop to loop too. */
+/* A batch of chunks, from which any member may take. `next` and `end` only rise, from loop to loop too. */
 struct loop_pool {
     _Atomic uint64_t next;
     _Atomic uint64_t end;
-    _Atomic uint64_t offset;   /* from `next` to its ticket */
+    _Atomic uint64_t offset;   /* from `next` to its chunk index */
     _Atomic uint64_t sequence; /* of the batch's loop */
-    _Atomic uint64_t served;   /* the ticket that a thread of its own node took last */
+    _Atomic uint64_t served;   /* the last chunk that a member of its own site took, or LOOP_NO_CHUNK */
     _Atomic uint64_t arrived;  /* the last HetProbe loop that its member has reached */
-    struct sync_lock refill;
-    /* Under `refill`. */
-    bool is_final;   /* that loop has no more batches for it */
-    uint64_t pieces; /* that HetProbe had set aside for its member, and has put here */
+    struct sync_lock lock;
+
+    /* These describe the current loop, and are written under the lock. */
+    bool is_final;    /* the pool will get no more batches */
+    uint64_t batches; /* so far */
+    uint64_t batch_size;
+    uint64_t filled_ns;
+    _Atomic uint64_t second_batch_size; /* 0 until it is known */
 };
 
-#define LOOP_PACES 8
+/* Finds the next batch for the empty, locked pool of `member`. False if there is none. */
+typedef bool loop_supplier(struct team_thread *self, unsigned member, struct loop_pool *pool,
+                           struct loop_range *batch);
 
-/* What a member remembers of one of the program's dynamic loops: see loop/pace.h. */
-struct loop_pace {
-    const void *key;
-    uint32_t chunk_ns;
+/* A member's view of the dispenser. */
+struct loop_dispenser {
+    loop_supplier *supply;
+    struct loop_pool *pool; /* that it takes from until it steals */
+    unsigned spared;        /* so many of the pool's chunks are left to the slow path */
+    uint64_t last;          /* the index of the loop's last chunk */
+    unsigned last_member;   /* who should run that chunk; all members must agree */
+    bool is_preassigned;    /* chunks are set aside for members, so a thief must refill their pools too */
+    bool is_patient;        /* even within a site, steal only from a pool that stands still */
+    bool is_left_out;       /* this site should run no chunks, so it is slow to steal */
+    bool is_stealing;
 };
 
-/* How a member fills its own pool: see loop/local_batch.h. */
-struct loop_local_batch {
-    struct loop_pace pace; /* at this point of the loop */
-    uint64_t last_ticket;
-    uint64_t seen;  /* the counter, at its last visit */
-    uint64_t drawn; /* tickets, at that visit */
-    uint64_t refilled_ns;
-    bool has_timed;
-};
-
-/* How a member helps to end a loop: see loop/steal.h. */
+/* A member's progress in loop/steal.c. */
 struct loop_steal {
-    unsigned passed; /* members, from itself on, that it need not steal from on its own node */
+    unsigned passed; /* members, counted from itself, whose pools it has found empty or remote */
     bool has_stolen; /* from the next of them */
     bool is_over;
 
-    /* Its looks at the whole team. */
-    unsigned watched; /* the first member whose pool may have tickets */
-    bool has_looked;  /* at that pool, and seen `served` */
-    bool is_eager;    /* it had to steal in the last loop */
+    /* For polling the pools of the whole team. */
+    unsigned polled; /* the first member whose pool may have chunks */
+    bool has_polled; /* that pool, and read `served` */
     bool had_to_steal;
+    bool is_eager;      /* it had to steal in the last loop */
     unsigned doublings; /* of the first interval */
     uint64_t served;
-    uint64_t served_ns; /* when it first saw that */
+    uint64_t served_ns; /* when it first read that value */
     uint64_t interval_ns;
-    uint64_t look_ns; /* the next */
+    uint64_t next_poll_ns;
 };
 
-/* See loop/trial.h. */
-struct loop_trial_part {
-    unsigned role;
-    uint64_t began_ns;
+/* A member's progress in loop/hetprobe.c. Ranges are of chunk indices. */
+struct loop_hetprobe {
+    unsigned stage;
+    const struct loop_plan *plan; /* NULL until a probe has led to a decision */
+    struct loop_range split;      /* what the plan divides among the members */
+    struct loop_range rest;       /* for whichever member is free; empty once it has run out */
+
+    /* While members are absent: the pool with the lowest chunk, and the lowest chunk of any other pool. */
+    struct loop_pool *lowest;
+    uint64_t bound;
+
+    struct loop_execution *execution; /* NULL if this execution is not measured */
+    uint64_t probe_size;              /* 0 if it has no probe */
+    uint64_t early_batch;
+    struct policy_sample start; /* the member's counters as it began */
+    bool counts_events;         /* with the hardware counters, during its probe */
 };
 
-/* A member's place in an ordered loop: see loop/ordered.h. */
+/* A member's progress in loop/ordered.c. */
 struct loop_ordered {
     struct loop_range chunk;
-    uint64_t left; /* regions that the chunk may still run; 0 once the turn is passed on */
+    uint64_t left; /* ordered regions that the chunk may still run; 0 once the turn is passed on */
     struct loop_turn *from;
     struct loop_turn *to;
-    struct loop_mailbox *mailboxes; /* NULL if the slot's turn serves all */
+    struct loop_padded_turn *turns; /* NULL if all chunks use the turn in the slot */
     unsigned mask;
 };
 
 /* A member's own view of its current loop. */
 struct loop {
-    uint8_t method; /* enum loop_method */
-    uint8_t source; /* enum loop_source */
+    enum loop_method method;
     bool is_hetprobe;
     bool guided;
     bool ordered;
     bool monotonic;
+    bool counts_at_origin;
     uint64_t count;
     uint64_t chunk;
     struct team_slot *slot; /* NULL until the loop needs one */
@@ -128,25 +145,22 @@ struct loop {
     uint64_t stride;
     uint64_t limit;
 
-    uint64_t round;
-    struct loop_pool *pool; /* that it last drew from, in a team of several groups */
+    uint64_t iterations; /* that the member has started; exact in a HetProbe loop only */
+    struct loop_dispenser dispenser;
+    uint64_t round; /* of a static schedule or a trial */
     struct loop_guided_cursor guide;
-    const void *key; /* as in loop_schedule */
-    struct loop_pace *pace;
-    struct loop_local_batch stash;
-    struct loop_steal steal;
+    const void *key; /* as in struct loop_schedule */
     struct loop_record *record;
-    struct loop_trial_part trial;
+    uint64_t alone_since_ns; /* when it began to run a trial's chunks alone, or 0 */
+    struct loop_steal steal;
     struct loop_hetprobe probe;
-    uint64_t iterations; /* that it has run of a HetProbe loop, for the statistics */
     struct loop_ordered order;
     struct loop_doacross *doacross;
-    void *nest; /* a front's record of a doacross nest, from before the loop begins to after it ends */
-    struct loop_pace paces[LOOP_PACES];
+    void *nest; /* a front's record of a doacross nest, from before the loop begins until after it ends */
 };
 
 #define LOOP_FITS(type, holder)                                                                              \
-    _Static_assert(sizeof(struct type) <= sizeof((struct holder *)0)->storage, #type " fits")
+    _Static_assert(sizeof(struct type) <= sizeof((struct holder *)0)->storage, #type " fits its storage")
 LOOP_FITS(loop, team_loop);
 LOOP_FITS(loop_pool, team_pool);
 LOOP_FITS(loop_site, team_site_share);
@@ -157,22 +171,23 @@ static inline struct loop *loop_of(const struct team_thread *self)
     return (struct loop *)self->loop.storage;
 }
 
-static inline struct loop_pool *loop_pool_of(const struct team_thread *member)
+static inline struct loop_pool *loop_pool_of(const struct team_thread *self, unsigned member)
 {
-    return (struct loop_pool *)member->pool.storage;
+    return (struct loop_pool *)(member == self->number ? self : self->team->members[member])->pool.storage;
 }
 
-static inline struct loop_shared *loop_shared(const struct loop *loop)
-{
-    return (struct loop_shared *)loop->slot->storage;
-}
-
-/* The current loop's slot, taken on first use. If one member asks in a loop, all must. */
+/* The current loop's slot, taken on first use. If one member asks for it in a loop, all must. */
 static inline struct team_slot *loop_slot(struct team_thread *self)
 {
     if (!loop_of(self)->slot)
         loop_of(self)->slot = team_slot_take(self);
     return loop_of(self)->slot;
+}
+
+/* The loop must have its slot. */
+static inline struct loop_shared *loop_shared(const struct loop *loop)
+{
+    return (struct loop_shared *)loop->slot->storage;
 }
 
 #endif

@@ -1,157 +1,178 @@
 #include "runtime/loop/steal.h"
 
-#include "runtime/loop/pace.h"
 #include "runtime/loop/pool.h"
 #include "runtime/loop/site.h"
 
-#define NONE_LEFT UINT64_MAX
-
-/* Times between looks at a pool. The first across nodes is in page fetches: a look costs its owner two. */
-#define FIRST_LOOK_FETCHES 32
-#define LEAST_LOOK_NS (UINT64_C(1) << 22)
-#define MOST_LOOK_NS (UINT64_C(1) << 27)
-/* The first time doubles after a loop whose looks were in vain, as on a busy machine. */
+/* The intervals between polls of a pool. Across nodes the first is also at least this many page fetches,
+ * since a poll costs the pool's owner two. */
+#define FIRST_POLL_FETCHES 32
+#define LEAST_POLL_NS (UINT64_C(1) << 22)
+#define MOST_POLL_NS (UINT64_C(1) << 27)
+/* The first interval doubles after a loop in which polling found nothing to steal, as on a busy machine. */
 #define MAX_DOUBLINGS 3
-/* After a loop in which the member had to steal, since the same thread is likely to be missing again. */
-#define EAGER_LOOK_NS (UINT64_C(1) << 18)
-/* A pool stands still after one such time if its owner has not begun, and otherwise after this many. */
+/* The first interval after a loop in which the member had to steal. The same thread is likely to be absent
+ * again. */
+#define EAGER_POLL_NS (UINT64_C(1) << 18)
+/* A pool stands still after one interval if its owner has not begun, and otherwise after this many. */
 #define BEGUN_INTERVALS 16
 /* About the time that a sleeping thread takes to wake. */
 #define NEARBY_PATIENCE_NS 50000
 
-/* What a site tells another of a loop. Whatever it tells of a later loop implies both. */
-enum news {
+/* A thief gives way to an owner that takes this many chunks in this time. */
+#define GIVE_WAY_CHUNKS 3
+#define GIVE_WAY_NS 70
+
+/* What a site reports of a loop. A report of a later loop implies both. */
+enum site_state {
     SITE_IS_EMPTY,
     LAST_IS_TAKEN,
 };
 
-static uint64_t word_of(const struct team_thread *self, enum news news)
+static uint64_t word_of(const struct team_thread *self, enum site_state state)
 {
-    return 2 * self->loop.sequence + news;
+    return 2 * self->loop.sequence + state;
 }
 
-static struct loop_pool *pool_of(const struct team_thread *self, unsigned member)
+static unsigned last_site(const struct team_thread *self)
 {
-    return loop_pool_of(self->team->members[member]);
+    return loop_site_of(self, loop_of(self)->dispenser.last_member);
 }
 
-/* True for the first of the caller's site to note it. */
-static bool note(const struct team_thread *self, enum news news)
+/* True for the first member of the site to record it. */
+static bool record_state(const struct team_thread *self, enum site_state state)
 {
-    return loop_site_raise(&loop_site(self, self->site)->news[self->site], word_of(self, news));
+    return loop_site_raise(&loop_site(self, self->site)->ending[self->site], word_of(self, state));
 }
 
-/* News that is overtaken by older news only costs its reader a look. */
-static void tell(const struct team_thread *self, unsigned site, enum news news)
+/* If an older report overwrites a newer one, the reader only has to poll. */
+static void send_state(const struct team_thread *self, unsigned site, enum site_state state)
 {
-    struct loop_site *share = loop_site(self, site);
-    uint64_t word = word_of(self, news);
+    struct loop_site *target = loop_site(self, site);
+    uint64_t word = word_of(self, state);
     if (site == self->site)
-        sync_event_signal(&share->event);
+        sync_event_signal(&target->event);
     else
-        job_current->messages.post((void *)&share->news[self->site], &word, sizeof word, &share->event);
+        job_current->messages.post((void *)&target->ending[self->site], &word, sizeof word, &target->event);
 }
 
-static unsigned sites_that_told(const struct team_thread *self, enum news news)
+static unsigned sites_in_state(const struct team_thread *self, enum site_state state)
 {
-    const struct loop_site *share = loop_site(self, self->site);
+    const struct loop_site *own = loop_site(self, self->site);
     unsigned count = 0;
     for (unsigned site = 0; site < self->layout->site_count; site++)
-        count += atomic_load(&share->news[site]) >= word_of(self, news);
+        count += atomic_load(&own->ending[site]) >= word_of(self, state);
     return count;
 }
 
 static bool is_known_empty(const struct team_thread *self)
 {
-    return atomic_load(&loop_site(self, self->site)->news[self->site]) >= word_of(self, SITE_IS_EMPTY);
+    return atomic_load(&loop_site(self, self->site)->ending[self->site]) >= word_of(self, SITE_IS_EMPTY);
 }
 
-static bool has_tickets(struct team_thread *self, const struct loop_steal_rules *rules, unsigned member)
+/* False is final. */
+static bool has_chunks(struct team_thread *self, unsigned member)
 {
-    if (rules->refill)
-        return rules->refill(self, member);
-    struct loop_pool *pool = pool_of(self, member);
-    sync_lock_await_free(&pool->refill); /* a batch may be on its way in */
-    return !loop_pool_is_empty(pool) && loop_pool_sequence(pool) == self->loop.sequence;
+    if (loop_of(self)->dispenser.is_preassigned)
+        return loop_pool_refill(self, member);
+    struct loop_pool *pool = loop_pool_of(self, member);
+    sync_lock_await_free(&pool->lock); /* a batch may be on its way in */
+    return loop_pool_has_chunks(self, pool);
 }
 
-/* Passes over the empty pools of the caller's site. NULL if all are. */
-static struct loop_pool *find_nearby(struct team_thread *self, const struct loop_steal_rules *rules)
+/* Waits while the pool empties so quickly that the cache misses of stealing would slow it down. */
+static void give_way(const struct loop_pool *pool)
+{
+    uint64_t end = atomic_load_explicit(&pool->end, memory_order_relaxed);
+    uint64_t next = atomic_load_explicit(&pool->next, memory_order_relaxed);
+    for (uint64_t expected = 0; next < end && next >= expected;) {
+        expected = next + GIVE_WAY_CHUNKS;
+        for (uint64_t began = base_clock_ns(); base_clock_ns() - began < GIVE_WAY_NS;)
+            arch_cpu_relax();
+        next = atomic_load_explicit(&pool->next, memory_order_relaxed);
+    }
+}
+
+/* The next pool of the caller's site that has chunks, or NULL. */
+static struct loop_pool *find_nearby(struct team_thread *self)
 {
     struct loop_steal *steal = &loop_of(self)->steal;
     for (; steal->passed < self->size && !is_known_empty(self); steal->passed++, steal->has_stolen = false) {
         unsigned member = loop_member_after(self, steal->passed);
-        if (loop_site_of(self, member) == self->site && has_tickets(self, rules, member))
-            return pool_of(self, member);
+        if (loop_site_of(self, member) == self->site && has_chunks(self, member))
+            return loop_pool_of(self, member);
     }
     steal->passed = self->size;
     return NULL;
 }
 
-static void report(const struct team_thread *self, const struct loop_steal_rules *rules)
+static void report(const struct team_thread *self)
 {
-    if (note(self, SITE_IS_EMPTY))
-        tell(self, loop_site_of(self, rules->last_member), SITE_IS_EMPTY);
+    if (record_state(self, SITE_IS_EMPTY))
+        send_state(self, last_site(self), SITE_IS_EMPTY);
 }
 
-static bool take_nearby(struct team_thread *self, const struct loop_steal_rules *rules, uint64_t *ticket)
+static bool take_nearby(struct team_thread *self, uint64_t *index)
 {
     struct loop_steal *steal = &loop_of(self)->steal;
-    for (struct loop_pool *pool; (pool = find_nearby(self, rules));) {
-        if (rules->is_patient)
+    for (struct loop_pool *pool; (pool = find_nearby(self));) {
+        if (loop_of(self)->dispenser.is_patient)
             return false;
         if (!steal->has_stolen)
-            loop_pace_give_way(&pool->next, atomic_load_explicit(&pool->end, memory_order_relaxed));
-        steal->has_stolen = loop_pool_serve(pool, self->loop.sequence, ticket);
+            give_way(pool);
+        steal->has_stolen = loop_pool_serve(self, pool, index);
         if (steal->has_stolen)
             return true;
     }
-    report(self, rules);
+    report(self);
     return false;
 }
 
-static uint64_t take_last(struct team_thread *self, const struct loop_steal_rules *rules)
+static uint64_t take_last(struct team_thread *self)
 {
     struct loop *loop = loop_of(self);
-    bool won = note(self, LAST_IS_TAKEN);
+    bool won = record_state(self, LAST_IS_TAKEN);
     if (won && loop_spans_nodes(self))
-        won = job_current->messages.claim(&loop_site(self, loop_site_of(self, rules->last_member))->last,
-                                          self->loop.sequence, 1) == 0;
+        won = job_current->messages.claim(&loop_site(self, last_site(self))->last_chunk, self->loop.sequence,
+                                          1) == 0;
     for (unsigned site = 0; won && site < self->layout->site_count; site++)
-        tell(self, site, LAST_IS_TAKEN);
+        send_state(self, site, LAST_IS_TAKEN);
     loop->steal.is_over = true;
-    return won ? loop_dynamic_chunks(loop->count, loop->chunk) - 1 : NONE_LEFT;
+    return won ? loop->dispenser.last : LOOP_NO_CHUNK;
 }
 
-static bool may_take_last(const struct team_thread *self, const struct loop_steal_rules *rules)
+static bool may_take_last(const struct team_thread *self)
 {
-    bool is_ours = rules->is_patient ? self->number == rules->last_member
-                                     : self->site == loop_site_of(self, rules->last_member);
-    return is_ours && sites_that_told(self, SITE_IS_EMPTY) == self->layout->site_count;
+    const struct loop_dispenser *dispenser = &loop_of(self)->dispenser;
+    bool is_ours =
+        dispenser->is_patient ? self->number == dispenser->last_member : self->site == last_site(self);
+    return is_ours && sites_in_state(self, SITE_IS_EMPTY) == self->layout->site_count;
 }
 
 /* A power of two. */
-static uint64_t first_interval_ns(const struct loop_steal *steal, const struct loop_steal_rules *rules)
+static uint64_t first_interval_ns(const struct team_thread *self)
 {
+    const struct loop_steal *steal = &loop_of(self)->steal;
+    const struct loop_dispenser *dispenser = &loop_of(self)->dispenser;
     if (steal->is_eager)
-        return EAGER_LOOK_NS;
-    uint64_t ns = rules->is_patient || rules->is_left_out ? MOST_LOOK_NS : LEAST_LOOK_NS << steal->doublings;
-    while (job_current && ns < MOST_LOOK_NS && ns < FIRST_LOOK_FETCHES * job_current->fault_cost_ns)
+        return EAGER_POLL_NS;
+    uint64_t ns =
+        dispenser->is_patient || dispenser->is_left_out ? MOST_POLL_NS : LEAST_POLL_NS << steal->doublings;
+    while (job_current && ns < MOST_POLL_NS && ns < FIRST_POLL_FETCHES * job_current->fault_cost_ns)
         ns *= 2;
     return ns;
 }
 
-uint64_t loop_steal_patience_ns(const struct team_thread *self, const struct loop_steal_rules *rules)
+uint64_t loop_steal_patience_ns(const struct team_thread *self)
 {
-    if (!loop_spans_nodes(self) && !rules->is_patient)
+    if (!loop_spans_nodes(self) && !loop_of(self)->dispenser.is_patient)
         return NEARBY_PATIENCE_NS;
-    return 2 * first_interval_ns(&loop_of(self)->steal, rules);
+    return 2 * first_interval_ns(self);
 }
 
 /* At a multiple of the interval, so that one fetch of a page serves all the node's threads. */
-static void schedule_look(struct loop_steal *steal)
+static void schedule_poll(struct loop_steal *steal)
 {
-    steal->look_ns = BASE_ROUND_UP(base_clock_ns() + steal->interval_ns, steal->interval_ns);
+    steal->next_poll_ns = BASE_ROUND_UP(base_clock_ns() + steal->interval_ns, steal->interval_ns);
 }
 
 enum finding {
@@ -161,98 +182,97 @@ enum finding {
 };
 
 /* An owner that has begun may only be waiting for pages, and a thief would take more of them away. */
-static bool stands_still(struct loop_steal *steal, const struct loop_steal_rules *rules, uint64_t served)
+static bool stands_still(struct team_thread *self, uint64_t served)
 {
-    if (steal->has_looked && served != steal->served) {
-        steal->interval_ns = BASE_MIN(2 * steal->interval_ns, MOST_LOOK_NS);
+    struct loop_steal *steal = &loop_of(self)->steal;
+    if (steal->has_polled && served != steal->served) {
+        steal->interval_ns = BASE_MIN(2 * steal->interval_ns, MOST_POLL_NS);
         steal->had_to_steal = false;
     }
-    if (!steal->has_looked || served != steal->served) {
-        steal->has_looked = true;
+    if (!steal->has_polled || served != steal->served) {
+        steal->has_polled = true;
         steal->served = served;
         steal->served_ns = base_clock_ns();
     }
     if (steal->had_to_steal)
         return true;
-    uint64_t limit_ns =
-        first_interval_ns(steal, rules) * (served == LOOP_POOL_UNSERVED ? 1 : BEGUN_INTERVALS);
-    return base_clock_ns() - steal->served_ns >= BASE_MIN(limit_ns, MOST_LOOK_NS);
+    uint64_t limit_ns = first_interval_ns(self) * (served == LOOP_NO_CHUNK ? 1 : BEGUN_INTERVALS);
+    return base_clock_ns() - steal->served_ns >= BASE_MIN(limit_ns, MOST_POLL_NS);
 }
 
-/* Watches the first pool in the team that has tickets. After one that stood still, it does not wait for the
- * next. */
-static enum finding look(struct team_thread *self, const struct loop_steal_rules *rules, uint64_t *ticket)
+/* Polls the first pool in the team that has chunks. Once one pool has stood still, the caller does not
+ * wait for the next. */
+static enum finding poll_pools(struct team_thread *self, uint64_t *index)
 {
     struct loop_steal *steal = &loop_of(self)->steal;
-    while (steal->watched < self->size) {
-        if (!has_tickets(self, rules, steal->watched)) {
-            steal->watched++;
-            steal->has_looked = false;
+    while (steal->polled < self->size) {
+        if (!has_chunks(self, steal->polled)) {
+            steal->polled++;
+            steal->has_polled = false;
             continue;
         }
-        struct loop_pool *pool = pool_of(self, steal->watched);
-        steal->had_to_steal =
-            stands_still(steal, rules, atomic_load_explicit(&pool->served, memory_order_relaxed));
+        struct loop_pool *pool = loop_pool_of(self, steal->polled);
+        steal->had_to_steal = stands_still(self, atomic_load_explicit(&pool->served, memory_order_relaxed));
         if (!steal->had_to_steal)
             return BEING_SERVED;
-        if (loop_pool_take(pool, self->loop.sequence, ticket))
+        if (loop_pool_take_if(self, pool, 0, LOOP_NO_CHUNK, index))
             return STOLEN;
     }
     return ALL_EMPTY;
 }
 
-static uint64_t await_others(struct team_thread *self, const struct loop_steal_rules *rules)
+static uint64_t await_others(struct team_thread *self)
 {
     struct loop_steal *steal = &loop_of(self)->steal;
     struct sync_spin spin = {0};
     for (;;) {
         uint32_t seen = loop_site_read_event(self);
-        if (sites_that_told(self, LAST_IS_TAKEN) > 0)
-            return NONE_LEFT;
-        if (may_take_last(self, rules))
-            return take_last(self, rules);
+        if (sites_in_state(self, LAST_IS_TAKEN) > 0)
+            return LOOP_NO_CHUNK;
+        if (may_take_last(self))
+            return take_last(self);
         if (steal->interval_ns == 0) {
-            steal->interval_ns = first_interval_ns(steal, rules);
-            schedule_look(steal);
+            steal->interval_ns = first_interval_ns(self);
+            schedule_poll(steal);
         }
-        if (loop_site_pause(self, seen, &spin, steal->look_ns))
+        if (loop_site_pause(self, seen, &spin, steal->next_poll_ns))
             continue;
-        uint64_t ticket = NONE_LEFT;
-        enum finding finding = look(self, rules, &ticket);
+        uint64_t index = LOOP_NO_CHUNK;
+        enum finding finding = poll_pools(self, &index);
         if (finding == STOLEN)
-            return ticket;
+            return index;
         if (finding == ALL_EMPTY)
-            return take_last(self, rules);
-        schedule_look(steal);
+            return take_last(self);
+        schedule_poll(steal);
     }
 }
 
-void loop_steal_begin(struct team_thread *self, const struct loop_steal_rules *rules)
+void loop_steal_begin(struct team_thread *self)
 {
     struct loop_steal *steal = &loop_of(self)->steal;
-    bool looked_in_vain = steal->watched > 0 || steal->has_looked;
-    unsigned doublings = steal->had_to_steal ? 0 : BASE_MIN(steal->doublings + looked_in_vain, MAX_DOUBLINGS);
+    bool polled_in_vain = steal->polled > 0 || steal->has_polled;
+    unsigned doublings = steal->had_to_steal ? 0 : BASE_MIN(steal->doublings + polled_in_vain, MAX_DOUBLINGS);
     *steal = (struct loop_steal){.is_eager = steal->had_to_steal, .doublings = doublings};
-    /* The child of a fork has left the job, and the rest of the loop to its parent. */
-    steal->is_over = self->layout->site_count > 1 && !job_current;
+    steal->is_over = loop_has_left_job(self);
+    loop_of(self)->dispenser.is_stealing = true;
     /* Of two members that finish together, one must see the other's pool empty. */
-    if (rules->is_patient)
+    if (loop_of(self)->dispenser.is_patient)
         atomic_thread_fence(memory_order_seq_cst);
 }
 
-uint64_t loop_steal_next(struct team_thread *self, const struct loop_steal_rules *rules)
+uint64_t loop_steal_next(struct team_thread *self)
 {
-    uint64_t ticket = NONE_LEFT;
-    if (loop_of(self)->steal.is_over || take_nearby(self, rules, &ticket))
-        return ticket;
-    return await_others(self, rules);
+    uint64_t index = LOOP_NO_CHUNK;
+    if (loop_of(self)->steal.is_over || take_nearby(self, &index))
+        return index;
+    return await_others(self);
 }
 
-void loop_steal_report_early(struct team_thread *self, const struct loop_steal_rules *rules)
+void loop_steal_report_early(struct team_thread *self)
 {
-    if (!loop_spans_nodes(self) || self->site == loop_site_of(self, rules->last_member))
+    if (!loop_spans_nodes(self) || self->site == last_site(self))
         return;
     loop_of(self)->steal.passed = 0;
-    if (!find_nearby(self, rules))
-        report(self, rules);
+    if (!find_nearby(self))
+        report(self);
 }

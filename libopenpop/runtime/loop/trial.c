@@ -1,21 +1,20 @@
 #include "runtime/loop/trial.h"
 
 #include "runtime/loop/site.h"
-#include "runtime/loop/state.h"
 
 /* The slot's word counts the chunks that were taken, and holds the verdict above. */
 #define PASSED (UINT64_C(1) << 63)
 #define FAILED (UINT64_C(1) << 62)
 #define VERDICT (PASSED | FAILED)
 
-/* Of two neighbours that wait for each other, one is among two chunks in a row. */
+/* If neighbouring chunks wait for each other in pairs, one of any two in a row waits. */
 #define LEAST_CHUNKS 2
-/* Beyond those, the lone member stops at this fraction of its fair share, or of the time allowed. */
+/* Beyond those chunks, the member that runs alone stops at this fraction of its fair share or of the time. */
 #define FRACTION 4
 #define MOST_ALONE_NS 200000
 
-/* On one machine a trial may take a small part of what the shared counter would cost. Across nodes there is
- * far more to gain, and the first chunks wait for their pages. */
+/* On one machine a trial may take a small part of the time that the plain counter would cost. Across nodes
+ * there is far more to gain, and the first chunks have to wait for their pages. */
 #define LEAST_ALLOWED_NS 10000
 #define ALLOWED_NS_A_CHUNK 2
 #define LONG_NS 50000000
@@ -24,15 +23,9 @@
 
 /* Each failure doubles the time allowed, and multiplies the executions until the next trial. */
 #define MAX_FAILURES 4
-#define REST_BITS 3
+#define BACKOFF_BITS 3
 
-enum role {
-    UNKNOWN,
-    ALONE,
-    DONE,
-};
-
-static uint64_t tickets_of(const struct loop *loop)
+static uint64_t chunks_of(const struct loop *loop)
 {
     return loop_dynamic_chunks(loop->count, loop->chunk);
 }
@@ -40,7 +33,7 @@ static uint64_t tickets_of(const struct loop *loop)
 static uint64_t allowed_ns(const struct team_thread *self)
 {
     uint64_t ns = LEAST_ALLOWED_NS +
-                  BASE_MIN(tickets_of(loop_of(self)), LONG_NS / ALLOWED_NS_A_CHUNK) * ALLOWED_NS_A_CHUNK;
+                  BASE_MIN(chunks_of(loop_of(self)), LONG_NS / ALLOWED_NS_A_CHUNK) * ALLOWED_NS_A_CHUNK;
     if (loop_spans_nodes(self))
         ns = BASE_MAX(BASE_MIN(ALLOWED_FETCHES * job_current->fault_cost_ns, MOST_ALLOWED_NS), LONG_NS);
     return ns << loop_of(self)->record->failures;
@@ -49,18 +42,18 @@ static uint64_t allowed_ns(const struct team_thread *self)
 bool loop_trial_begin(struct team_thread *self)
 {
     struct loop *loop = loop_of(self);
-    if (loop->record->rest > 0) {
-        loop->record->rest--;
+    if (loop->record->backoff > 0) {
+        loop->record->backoff--;
         return false;
     }
-    if (tickets_of(loop) < 1 + LEAST_CHUNKS + 1)
+    if (chunks_of(loop) < 1 + LEAST_CHUNKS + 1)
         return false;
     loop_slot(self);
-    loop->trial = (struct loop_trial_part){.role = UNKNOWN};
+    loop->alone_since_ns = 0;
     return true;
 }
 
-/* Whichever verdict comes first holds. Returns the word with it. */
+/* The first verdict holds. Returns the word that has it. */
 static uint64_t decide(const struct team_thread *self, uint64_t verdict)
 {
     uint64_t word = atomic_load(&loop_shared(loop_of(self))->trial);
@@ -73,7 +66,8 @@ static uint64_t decide(const struct team_thread *self, uint64_t verdict)
     return word | verdict;
 }
 
-/* The word is read only after a signal, since across nodes each look takes its page from the lone member. */
+/* The word is read only after a signal, because across nodes each read takes its page from the member that
+ * runs alone. */
 static void await_verdict(const struct team_thread *self)
 {
     uint64_t deadline_ns = base_clock_ns() + allowed_ns(self);
@@ -91,35 +85,34 @@ static void await_verdict(const struct team_thread *self)
 }
 
 /* False if there is a verdict, or if `end` chunks have been taken. */
-static bool take(struct team_thread *self, uint64_t end, uint64_t *ticket)
+static bool take(struct team_thread *self, uint64_t end, uint64_t *index)
 {
-    *ticket = atomic_load(&loop_shared(loop_of(self))->trial);
-    while (*ticket < end)
-        if (atomic_compare_exchange_weak(&loop_shared(loop_of(self))->trial, ticket, *ticket + 1))
+    *index = atomic_load(&loop_shared(loop_of(self))->trial);
+    while (*index < end)
+        if (atomic_compare_exchange_weak(&loop_shared(loop_of(self))->trial, index, *index + 1))
             return true;
     return false;
 }
 
-static bool take_alone(struct team_thread *self, uint64_t *ticket)
+static bool take_alone(struct team_thread *self, uint64_t *index)
 {
     const struct loop *loop = loop_of(self);
     uint64_t chunks = LEAST_CHUNKS;
-    if (base_clock_ns() - loop->trial.began_ns < BASE_MIN(allowed_ns(self) / FRACTION, MOST_ALONE_NS))
-        chunks = BASE_MAX(BASE_MIN(tickets_of(loop) / self->size / FRACTION, MOST_ALONE_NS), chunks);
-    return take(self, 1 + chunks, ticket);
+    if (base_clock_ns() - loop->alone_since_ns < BASE_MIN(allowed_ns(self) / FRACTION, MOST_ALONE_NS))
+        chunks = BASE_MAX(BASE_MIN(chunks_of(loop) / self->size / FRACTION, MOST_ALONE_NS), chunks);
+    return take(self, 1 + chunks, index);
 }
 
-static bool arrive(struct team_thread *self, uint64_t *ticket)
+/* The first member gets chunk 0, but holds it back until the verdict. The second gets chunk 1 and runs alone.
+ */
+static bool arrive(struct team_thread *self, uint64_t *index)
 {
-    struct loop_trial_part *part = &loop_of(self)->trial;
-    bool has_ticket = take(self, 2, ticket);
-    if (has_ticket && *ticket == 1) {
-        *part = (struct loop_trial_part){.role = ALONE, .began_ns = base_clock_ns()};
-    } else {
+    bool has_chunk = take(self, 2, index);
+    if (has_chunk && *index == 1)
+        loop_of(self)->alone_since_ns = base_clock_ns();
+    else
         await_verdict(self);
-        part->role = DONE;
-    }
-    return has_ticket;
+    return has_chunk;
 }
 
 static void conclude(struct loop *loop, uint64_t word)
@@ -128,7 +121,7 @@ static void conclude(struct loop *loop, uint64_t word)
     record->has_passed = word & PASSED;
     if (!record->has_passed) {
         record->failures = BASE_MIN(record->failures + 1, MAX_FAILURES);
-        record->rest = (1U << REST_BITS * record->failures) - 1;
+        record->backoff = (1U << BACKOFF_BITS * record->failures) - 1;
     }
     uint64_t iterations = (word & ~VERDICT) * loop->chunk;
     loop->first += iterations * loop->stride;
@@ -138,14 +131,13 @@ static void conclude(struct loop *loop, uint64_t word)
 bool loop_trial_next(struct team_thread *self, struct loop_range *range)
 {
     struct loop *loop = loop_of(self);
-    uint64_t ticket;
-    bool has_ticket = loop->trial.role == UNKNOWN ? arrive(self, &ticket)
-                                                  : loop->trial.role == ALONE && take_alone(self, &ticket);
-    if (!has_ticket) {
+    uint64_t index;
+    bool has_chunk =
+        loop->round++ == 0 ? arrive(self, &index) : loop->alone_since_ns != 0 && take_alone(self, &index);
+    if (!has_chunk) {
         conclude(loop, decide(self, PASSED));
         return false;
     }
-    loop_dynamic_chunk(loop->count, loop->chunk, ticket, range);
-    loop->iterations += loop->chunk;
+    loop_dynamic_chunk(loop->count, loop->chunk, index, range);
     return true;
 }

@@ -1,10 +1,11 @@
-/* Whether a loop's chunks may start out of order. libgomp starts them in order, and programs rely on that:
- * an iteration may wait for an earlier one, or for a later one that another thread is about to take. Out of
- * order, every member could end up waiting, and none would be left to steal.
+/* Tests whether a loop's chunks may start out of order. libgomp starts them in order, and programs rely on
+ * that: an iteration may wait for a later one that another thread is about to take. Out of order, every
+ * member could end up waiting, and none would be left to steal.
  *
- * So a loop runs in order until it has passed a trial. The first member to come holds chunk 0 back, and the
- * second runs the following chunks alone. If a few of them end, they need neither earlier nor later ones. If
- * time runs out first, the loop goes on in order, and is tried again after ever more executions.
+ * So a loop runs in order until it has passed a trial. The first member to arrive holds chunk 0 back, and
+ * the second runs the following chunks alone. If a few of those end, they need neither earlier nor later
+ * chunks. If time runs out first, the loop goes on in order, and is tried again after exponentially more
+ * executions.
  *
  * For a team of several. `self` is the caller's own descriptor. */
 #ifndef OPENPOP_LOOP_TRIAL_H

@@ -40,7 +40,7 @@ struct team_slot {
 struct team_loop {
     uint64_t sequence; /* numbers the constructs that use a shared counter; the same in all members */
     void *hetprobe;    /* its records of loops, which team/ frees with heap_free */
-    _Alignas(uint64_t) char storage[768]; /* struct loop */
+    _Alignas(uint64_t) char storage[640]; /* struct loop */
 };
 
 /* The part of a member's state that other members write too. */

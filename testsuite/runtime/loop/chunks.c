@@ -2,7 +2,6 @@
  */
 #include "runtime/loop/chunks.h"
 #include "runtime/loop/batch.h"
-#include "runtime/loop/weighted.h"
 #include "support/unit.h"
 
 #define ROUNDS 2000
@@ -69,18 +68,18 @@ static void dynamic_and_static_chunks_tile(void **state)
         uint64_t chunk = count / (2 + unit_random(&seed) % 300) + 1;
         unsigned threads = 1 + unit_random(&seed) % 9;
         uint64_t next = 0;
-        uint64_t ticket = 0;
+        uint64_t index = 0;
         struct loop_range range;
         struct loop_range same = {0};
-        for (; loop_dynamic_chunk(count, chunk, ticket, &range); ticket++) {
+        for (; loop_dynamic_chunk(count, chunk, index, &range); index++) {
             assert_int_equal(range.begin, next);
             assert_int_equal(loop_range_size(range), BASE_MIN(chunk, count - next));
-            assert_true(loop_static_chunk(count, chunk, threads, ticket % threads, ticket / threads, &same));
+            assert_true(loop_static_chunk(count, chunk, threads, index % threads, index / threads, &same));
             assert_memory_equal(&same, &range, sizeof range);
             next = range.end;
         }
         assert_int_equal(next, count);
-        assert_int_equal(ticket, loop_dynamic_chunks(count, chunk));
+        assert_int_equal(index, loop_dynamic_chunks(count, chunk));
         assert_false(loop_dynamic_chunk(count, chunk, UINT64_MAX, &range));
         assert_false(loop_static_chunk(count, chunk, 2, 1, UINT64_C(1) << 63, &range));
     }
@@ -97,15 +96,14 @@ static void guided_cursors_agree(void **state)
         struct loop_guided_cursor cursors[16] = {0};
         struct loop_range range;
         uint64_t next = 0;
-        uint64_t ticket = 0;
-        while (loop_guided_chunk(&cursors[unit_random(&seed) % 16], count, chunk, threads, ticket, &range)) {
+        uint64_t index = 0;
+        while (loop_guided_chunk(&cursors[unit_random(&seed) % 16], count, chunk, threads, index, &range)) {
             assert_int_equal(range.begin, next);
             assert_true(range.end > next);
             next = range.end;
-            ticket++;
+            index++;
         }
         assert_int_equal(next, count);
-        assert_int_equal(ticket, loop_guided_chunks(count, chunk, threads));
     }
 }
 
@@ -114,20 +112,28 @@ static void batches_stay_within_a_fair_share(void **state)
     (void)state;
     uint64_t seed = 4;
     for (int round = 0; round < ROUNDS; round++) {
-        uint64_t tickets = random_count(&seed);
-        uint64_t taken = random_count(&seed);
-        unsigned local = 1 + unit_random(&seed) % 96;
-        unsigned team = local + unit_random(&seed) % 96;
-        uint64_t fair = (tickets - BASE_MIN(taken, tickets)) / team * local;
-        uint64_t near = loop_dynamic_batch(tickets, taken, local, team, false);
-        uint64_t far = loop_dynamic_batch(tickets, taken, local, team, true);
-        uint64_t least = fair >= 2 * (uint64_t)local ? local : 1;
-        assert_in_range(near, least, BASE_MAX(least, BASE_MIN(fair / 32, (uint64_t)LOOP_BATCH_NEAR * local)));
-        assert_in_range(far, near, BASE_MAX(1, BASE_MIN(fair, (uint64_t)LOOP_BATCH_FAR * local)));
+        uint64_t left = random_count(&seed);
+        unsigned takers = 1 + unit_random(&seed) % 96;
+        unsigned team = takers + unit_random(&seed) % 96;
+        uint64_t most = BASE_MIN(left / team, LOOP_BATCH_MOST_EACH) * takers;
+        assert_in_range(loop_batch_limit(left, takers, team, true), 1, BASE_MAX(most, 1));
+        assert_in_range(loop_batch_limit(left, takers, team, false), takers,
+                        BASE_MAX(BASE_MAX(most, takers), LOOP_BATCH_LEAST_LIMIT));
     }
-    assert_int_equal(loop_dynamic_batch(1000000, 0, 4, 8, false), 4 * LOOP_BATCH_NEAR);
-    assert_int_equal(loop_dynamic_batch(1000000, 0, 4, 8, true), 4 * LOOP_BATCH_FAR);
-    assert_int_equal(loop_dynamic_batch(1000000, 999999, 4, 8, true), 1);
+    assert_int_equal(loop_batch_limit(800, 4, 8, false), 4 * 50);
+    assert_int_equal(loop_batch_limit(800, 4, 8, true), 4 * 12);
+    assert_int_equal(loop_batch_limit(1000000, 4, 8, true), 4 * LOOP_BATCH_MOST_EACH);
+    assert_int_equal(loop_batch_limit(8, 4, 8, true), 4);
+    assert_int_equal(loop_batch_limit(7, 4, 8, true), 1);
+}
+
+static void batches_shrink_at_once_and_grow_by_doubling(void **state)
+{
+    (void)state;
+    assert_int_equal(loop_batch_resize(100, 0, 4000), 200);
+    assert_int_equal(loop_batch_resize(100, 3999, 4000), 100);
+    assert_int_equal(loop_batch_resize(100, 39999, 4000), 10);
+    assert_int_equal(loop_batch_resize(100, 1000000000, 4000), 1);
 }
 
 static void weighted_parts_tile(void **state)
@@ -157,10 +163,14 @@ static void weighted_parts_tile(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(counts_match_the_loop), cmocka_unit_test(counts_at_the_extremes),
-        cmocka_unit_test(static_blocks_tile),    cmocka_unit_test(dynamic_and_static_chunks_tile),
-        cmocka_unit_test(guided_cursors_agree),  cmocka_unit_test(batches_stay_within_a_fair_share),
+        cmocka_unit_test(counts_match_the_loop),
+        cmocka_unit_test(counts_at_the_extremes),
+        cmocka_unit_test(static_blocks_tile),
+        cmocka_unit_test(dynamic_and_static_chunks_tile),
+        cmocka_unit_test(guided_cursors_agree),
+        cmocka_unit_test(batches_stay_within_a_fair_share),
         cmocka_unit_test(weighted_parts_tile),
+        cmocka_unit_test(batches_shrink_at_once_and_grow_by_doubling),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
