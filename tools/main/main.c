@@ -19,7 +19,7 @@
 /* The report is a program of its own, so that no other command loads libdw or needs it. */
 static int execute_report(char **argv)
 {
-    request_parse((int)command_list_length(argv), argv);
+    report_request_parse(argv);
 #ifdef OPENPOP_LIBDW
     char *path = command_format("%s/openpop-report", program_preload_folder());
     execv(path, argv);

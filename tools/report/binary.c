@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/arch/decode.h"
 #include "common/base/alloc.h"
 #include "common/base/compiler.h"
 #include "tools/command/command.h"
@@ -16,18 +17,17 @@
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define LONGEST_BUILD_ID 64
-#define LONGEST_CALL 7
 #define FORTRAN_MODULE "_MOD_"
 
 /* From libstdc++, whose header is not for C. */
 char *__cxa_demangle(const char *name, char *buffer, size_t *length, int *status);
 
 struct binary {
-    enum binary_state state;
+    enum report_binary_state state;
     Elf *elf;
     Elf *debug_elf; /* a separate file of debug information */
     struct lines *lines;
-    struct binary_symbol *symbols; /* by address */
+    struct report_binary_symbol *symbols; /* by address */
     size_t symbol_count;
 };
 
@@ -66,7 +66,7 @@ static Elf *open_same_build(char *path, const uint8_t *build_id, size_t size)
     return NULL;
 }
 
-/* Looks where gdb does. */
+/* Looks for a separate file of debug information in the places where gdb does. */
 static Elf *open_debug_file(Elf *elf, const char *path)
 {
     const void *bytes;
@@ -108,7 +108,7 @@ static bool read_symbols(struct binary *binary, Elf *elf, GElf_Word table_type)
         if (name && *name && symbol.st_size > 0 && symbol.st_shndx != SHN_UNDEF &&
             (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT))
             *TABLE_APPEND(binary->symbols, binary->symbol_count) =
-                (struct binary_symbol){symbol.st_value, symbol.st_size, name, type != STT_OBJECT};
+                (struct report_binary_symbol){symbol.st_value, symbol.st_size, name, type != STT_OBJECT};
     }
     return data != NULL;
 }
@@ -116,12 +116,13 @@ static bool read_symbols(struct binary *binary, Elf *elf, GElf_Word table_type)
 /* Of several names for one address the shortest comes last, and is the one found. */
 static int by_address(const void *left, const void *right)
 {
-    const struct binary_symbol *a = left, *b = right;
+    const struct report_binary_symbol *a = left, *b = right;
     return a->address != b->address ? TABLE_ORDER(a->address, b->address)
                                     : TABLE_ORDER(strlen(b->name), strlen(a->name));
 }
 
-struct binary *binary_open(const char *path, const uint8_t *build_id, size_t build_id_size, bool with_lines)
+struct binary *report_binary_open(const char *path, const uint8_t *build_id, size_t build_id_size,
+                                  bool with_lines)
 {
     struct binary *binary = base_alloc(1, sizeof *binary);
     elf_version(EV_CURRENT);
@@ -132,11 +133,11 @@ struct binary *binary_open(const char *path, const uint8_t *build_id, size_t bui
         return binary;
     }
     binary->elf = elf;
-    binary->lines = with_lines ? lines_open(elf) : NULL;
+    binary->lines = with_lines ? report_lines_open(elf) : NULL;
     if (!binary->lines)
         binary->debug_elf = open_debug_file(elf, path);
     if (binary->debug_elf && with_lines)
-        binary->lines = lines_open(binary->debug_elf);
+        binary->lines = report_lines_open(binary->debug_elf);
 
     bool has_all = read_symbols(binary, elf, SHT_SYMTAB) ||
                    (binary->debug_elf && read_symbols(binary, binary->debug_elf, SHT_SYMTAB));
@@ -147,19 +148,19 @@ struct binary *binary_open(const char *path, const uint8_t *build_id, size_t bui
     return binary;
 }
 
-enum binary_state binary_state(const struct binary *binary)
+enum report_binary_state report_binary_state(const struct binary *binary)
 {
     return binary->state;
 }
 
-const struct binary_symbol *binary_symbol(const struct binary *binary, uint64_t address)
+const struct report_binary_symbol *report_binary_symbol(const struct binary *binary, uint64_t address)
 {
     size_t count = TABLE_UP_TO(binary->symbols, binary->symbol_count, address);
-    const struct binary_symbol *symbol = count > 0 ? &binary->symbols[count - 1] : NULL;
+    const struct report_binary_symbol *symbol = count > 0 ? &binary->symbols[count - 1] : NULL;
     return symbol && address - symbol->address < symbol->size ? symbol : NULL;
 }
 
-const char *binary_section(const struct binary *binary, uint64_t address)
+const char *report_binary_section(const struct binary *binary, uint64_t address)
 {
     size_t names;
     if (!binary->elf || elf_getshdrstrndx(binary->elf, &names) != 0)
@@ -175,7 +176,7 @@ const char *binary_section(const struct binary *binary, uint64_t address)
     return "";
 }
 
-struct lines *binary_lines(const struct binary *binary)
+struct lines *report_binary_lines(const struct binary *binary)
 {
     return binary->lines;
 }
@@ -196,69 +197,30 @@ static const uint8_t *code_at(Elf *elf, uint64_t address, size_t length)
     return NULL;
 }
 
-/* The length of an x86-64 instruction of one opcode byte, by its ModRM byte. */
-static int length_with_operand(uint8_t modrm)
+bool report_binary_follows_call(const struct binary *binary, uint64_t address)
 {
-    static const int displacements[] = {0, 1, 4, 0};
-    int mode = modrm >> 6, base = modrm & 7;
-    return 2 + (mode != 3 && base == 4) + (mode == 0 && base == 5 ? 4 : displacements[mode]);
+    const uint8_t *code = code_at(binary->elf, address - ARCH_DECODE_CALL_SIZE, ARCH_DECODE_CALL_SIZE);
+    return code && arch_decode_ends_with_call(code);
 }
 
-/* Only x86-64 runs jobs, so only its stacks are in traces. */
-bool binary_follows_call(const struct binary *binary, uint64_t address)
+uint64_t report_binary_if_true(const struct binary *binary, uint64_t return_address)
 {
-    enum {
-        CALL_RELATIVE = 0xe8,
-        GROUP_5 = 0xff,
-        OPERATION_BITS = 0x38,
-        CALL_INDIRECT = 0x10
-    };
-    const uint8_t *code = code_at(binary->elf, address - LONGEST_CALL, LONGEST_CALL);
-    for (int length = 2; code && length <= LONGEST_CALL; length++) {
-        const uint8_t *start = code + LONGEST_CALL - length;
-        if ((length == 5 && start[0] == CALL_RELATIVE) ||
-            (start[0] == GROUP_5 && (start[1] & OPERATION_BITS) == CALL_INDIRECT &&
-             length_with_operand(start[1]) == length))
-            return true;
-    }
-    return false;
+    const uint8_t *code = code_at(binary->elf, return_address, ARCH_DECODE_BRANCH_SIZE);
+    return code ? arch_decode_target_if_true(code, return_address) : 0;
 }
 
-uint64_t binary_if_true(const struct binary *binary, uint64_t return_address)
-{
-    enum {
-        JUMP_IF_ZERO = 0x74,
-        NEAR = 0x0f,
-        NEAR_JUMP_IF_ZERO = 0x84,
-        LONGEST = 8
-    };
-    static const uint8_t test[] = {0x84, 0xc0}, compare_with_1[] = {0x3c, 0x01};
-    const uint8_t *code = code_at(binary->elf, return_address, LONGEST);
-    if (!code || (memcmp(code, test, 2) != 0 && memcmp(code, compare_with_1, 2) != 0))
-        return 0;
-    bool near = code[2] == NEAR;
-    unsigned jumps_unless_zero = code[2 + near] ^ (near ? NEAR_JUMP_IF_ZERO : JUMP_IF_ZERO);
-    if (jumps_unless_zero > 1)
-        return 0;
-    int32_t distance = code[3] - (code[3] > INT8_MAX ? 256 : 0);
-    if (near)
-        memcpy(&distance, code + 4, sizeof distance);
-    bool jumps_if_true = jumps_unless_zero == (code[0] == test[0]);
-    return return_address + (near ? 8 : 4) + (jumps_if_true ? distance : 0);
-}
-
-const char *binary_demangle(const char *name)
+const char *report_binary_demangle(const char *name)
 {
     /* A variable that was copied from a library carries its version: stdout@GLIBC_2.2.5. */
-    const char *plain = words_keep("%.*s", (int)strcspn(name, "@"), name);
+    const char *plain = report_words_keep("%.*s", (int)strcspn(name, "@"), name);
     const char *in_module = strncmp(plain, "__", 2) == 0 ? strstr(plain + 2, FORTRAN_MODULE) : NULL;
     if (in_module)
-        return words_keep("%.*s::%s", (int)(in_module - plain - 2), plain + 2,
-                          in_module + strlen(FORTRAN_MODULE));
+        return report_words_keep("%.*s::%s", (int)(in_module - plain - 2), plain + 2,
+                                 in_module + strlen(FORTRAN_MODULE));
     /* Without the test of its prefix, a variable `d` would be read as the type `double`. */
     int status;
     char *spelled = strncmp(plain, "_Z", 2) == 0 ? __cxa_demangle(plain, NULL, NULL, &status) : NULL;
-    const char *kept = spelled ? words_keep("%s", spelled) : plain;
+    const char *kept = spelled ? report_words_keep("%s", spelled) : plain;
     free(spelled);
     return kept;
 }

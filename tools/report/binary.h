@@ -10,7 +10,7 @@
 
 #include "tools/report/lines.h"
 
-enum binary_state {
+enum report_binary_state {
     BINARY_LINES,
     BINARY_SYMBOLS,  /* built without -g */
     BINARY_STRIPPED, /* only what it exports */
@@ -18,7 +18,7 @@ enum binary_state {
     BINARY_MISSING,
 };
 
-struct binary_symbol {
+struct report_binary_symbol {
     uint64_t address;
     uint64_t size;
     const char *name; /* mangled */
@@ -29,27 +29,28 @@ struct binary;
 
 /* `build_id` is what the file had when it ran. With a size of 0 the file is taken on trust. It stays open
  * for good. */
-struct binary *binary_open(const char *path, const uint8_t *build_id, size_t build_id_size, bool with_lines);
+struct binary *report_binary_open(const char *path, const uint8_t *build_id, size_t build_id_size,
+                                  bool with_lines);
 
-enum binary_state binary_state(const struct binary *binary);
+enum report_binary_state report_binary_state(const struct binary *binary);
 
 /* The one that holds the address, or NULL. */
-const struct binary_symbol *binary_symbol(const struct binary *binary, uint64_t address);
+const struct report_binary_symbol *report_binary_symbol(const struct binary *binary, uint64_t address);
 
 /* The name of the one that holds the address, or "". */
-const char *binary_section(const struct binary *binary, uint64_t address);
+const char *report_binary_section(const struct binary *binary, uint64_t address);
 
 /* NULL without debug information. */
-struct lines *binary_lines(const struct binary *binary);
+struct lines *report_binary_lines(const struct binary *binary);
 
 /* Whether the instruction that ends at the address is a call. That tells a return address from other words on
  * a stack. */
-bool binary_follows_call(const struct binary *binary, uint64_t address);
+bool report_binary_follows_call(const struct binary *binary, uint64_t address);
 
-/* Where x86-64 code goes on if the call returns a true bool, or 0 if it does not branch on that at once. */
-uint64_t binary_if_true(const struct binary *binary, uint64_t return_address);
+/* Where the code goes on if the call returns a true bool, or 0 if it does not branch on that at once. */
+uint64_t report_binary_if_true(const struct binary *binary, uint64_t return_address);
 
 /* A symbol as its source spells it. */
-const char *binary_demangle(const char *name);
+const char *report_binary_demangle(const char *name);
 
 #endif

@@ -1,16 +1,18 @@
-/* What the report concludes from a profile, in words. docs/report.md lists the conditions of each finding. */
+/* What the report concludes from a profile, in words. */
 #ifndef OPENPOP_TOOLS_REPORT_FINDINGS_H
 #define OPENPOP_TOOLS_REPORT_FINDINGS_H
 
 #include "tools/report/profile.h"
 
 #define FINDING_PLACES 3
-/* Of the run. A finding is judged against the parallel part, unless it is even smaller than this. */
+/* A finding is weighed against the time in regions, but must also cost at least this share of the whole run.
+ */
 #define FINDINGS_LEAST_PART 0.002
 
 struct finding {
     const char *kind;  /* for programs */
     const char *title; /* begins with a capital, and names a place */
+    const char *cost;  /* `ns` and `faults` as a sentence */
     const char *evidence;
     const char *advice;
     double ns; /* lost, over all threads */
@@ -40,15 +42,10 @@ struct findings {
     struct sentences notes; /* on what the report could not see */
 };
 
-void findings_draw(struct findings *findings, const struct profile *profile);
-
-/* What it costs, as a sentence. */
-const char *findings_cost(const struct finding *finding);
-
-/* The steps of findings_draw, in order. */
-void findings_of_regions(struct findings *findings, const struct profile *profile);
-void findings_of_sharing(struct findings *findings, const struct profile *profile);
-void findings_note_limits(struct findings *findings, const struct profile *profile);
+/* Each of these adds to `findings`. Call them in this order. */
+void report_findings_of_regions(struct findings *findings, const struct profile *profile);
+void report_findings_of_sharing(struct findings *findings, const struct profile *profile);
+void report_findings_note_limits(struct findings *findings, const struct profile *profile);
 
 #define FINDINGS_TINY_REGIONS "tiny_regions"
 

@@ -81,13 +81,13 @@ static void print_modules(struct base_json *json)
                                          [BINARY_CHANGED] = "changed",
                                          [BINARY_MISSING] = "missing"};
     size_t count;
-    const struct module *modules = modules_all(&count);
+    const struct module *modules = report_modules_all(&count);
     base_json_open(json, "modules", '[');
     for (size_t i = 0; i < count; i++) {
         if (!modules[i].binary)
             continue;
         base_json_open(json, NULL, '{');
-        base_json_text(json, "state", states[binary_state(modules[i].binary)]);
+        base_json_text(json, "state", states[report_binary_state(modules[i].binary)]);
         base_json_text(json, "path", modules[i].path);
         base_json_close(json, '}');
     }
@@ -126,7 +126,7 @@ static void print_totals(struct base_json *json, const struct profile *profile,
     base_json_close(json, '}');
 }
 
-void output_json(FILE *out, const struct report *report)
+void report_output_json(FILE *out, const struct report *report)
 {
     const struct findings *findings = report->findings;
     struct base_json *json = &(struct base_json){.out = out, .shows_bytes = true};

@@ -46,7 +46,7 @@ static struct range *find_range(const struct ranges *ranges, uint64_t address)
     return count > 0 && address < ranges->items[count - 1].end ? &ranges->items[count - 1] : NULL;
 }
 
-struct lines *lines_open(Elf *elf)
+struct lines *report_lines_open(Elf *elf)
 {
     struct lines *lines = base_alloc(1, sizeof *lines);
     lines->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
@@ -54,7 +54,7 @@ struct lines *lines_open(Elf *elf)
     Dwarf_Die die;
     while (lines->dwarf && dwarf_get_units(lines->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0)
         add_ranges(&lines->units, &die);
-    TABLE_SORT(lines->units.items, lines->units.count, table_by_first_word);
+    TABLE_SORT(lines->units.items, lines->units.count, report_table_by_first_word);
     if (lines->units.count > 0)
         return lines;
     dwarf_end(lines->dwarf);
@@ -78,7 +78,7 @@ static struct range *find_function(struct lines *lines, struct range *unit, uint
 {
     if (!unit->listed) {
         list_functions(&lines->functions, &unit->die, 0);
-        TABLE_SORT(lines->functions.items, lines->functions.count, table_by_first_word);
+        TABLE_SORT(lines->functions.items, lines->functions.count, report_table_by_first_word);
         for (size_t i = 0; i < lines->units.count; i++)
             lines->units.items[i].listed |= lines->units.items[i].die.addr == unit->die.addr;
     }
@@ -146,7 +146,7 @@ static bool answer_with(Dwarf_Die *unit, struct position position, struct lines_
     return true;
 }
 
-bool lines_find(struct lines *lines, uint64_t address, struct lines_answer *answer)
+bool report_lines_find(struct lines *lines, uint64_t address, struct lines_answer *answer)
 {
     struct range *unit = find_range(&lines->units, address);
     if (!unit)
@@ -161,7 +161,7 @@ bool lines_find(struct lines *lines, uint64_t address, struct lines_answer *answ
 }
 
 /* Several rows may have the address. dwarf_getsrc_die gives the last, which can be in the body already. */
-bool lines_find_entry(struct lines *lines, uint64_t address, struct lines_answer *answer)
+bool report_lines_find_entry(struct lines *lines, uint64_t address, struct lines_answer *answer)
 {
     struct range *unit = find_range(&lines->units, address);
     Dwarf_Lines *rows;
@@ -176,5 +176,5 @@ bool lines_find_entry(struct lines *lines, uint64_t address, struct lines_answer
             !ends && dwarf_linebeginstatement(row, &statement) == 0 && statement)
             return answer_with(&unit->die, position_of(row), answer);
     }
-    return lines_find(lines, address, answer);
+    return report_lines_find(lines, address, answer);
 }

@@ -15,12 +15,12 @@ struct lines_answer {
 struct lines;
 
 /* NULL if the file describes no code. */
-struct lines *lines_open(Elf *elf);
+struct lines *report_lines_open(Elf *elf);
 
 /* Code that was inlined from a system header counts for the line that called it. */
-bool lines_find(struct lines *lines, uint64_t address, struct lines_answer *answer);
+bool report_lines_find(struct lines *lines, uint64_t address, struct lines_answer *answer);
 
 /* The line on which the function at the address begins: for an outlined region, its directive. */
-bool lines_find_entry(struct lines *lines, uint64_t address, struct lines_answer *answer);
+bool report_lines_find_entry(struct lines *lines, uint64_t address, struct lines_answer *answer);
 
 #endif

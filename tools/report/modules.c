@@ -23,16 +23,16 @@ static bool is_system_library(const char *name)
     return false;
 }
 
-void modules_add(const struct trace_module *record)
+void report_modules_add(const struct trace_module *record)
 {
     /* If a library was closed and another took its addresses, the first one keeps them. */
     size_t index = TABLE_UP_TO(modules, module_count, record->start);
-    if (module_count == MOST_MODULES || modules_find(record->start))
+    if (module_count == MOST_MODULES || report_modules_find(record->start))
         return;
     (void)TABLE_APPEND(modules, module_count);
     struct module *module = &modules[index];
     memmove(module + 1, module, (module_count - 1 - index) * sizeof *module);
-    const char *path = words_keep("%s", record->path);
+    const char *path = report_words_keep("%s", record->path);
     *module = (struct module){
         .start = record->start,
         .end = record->end,
@@ -47,21 +47,21 @@ void modules_add(const struct trace_module *record)
     module->is_system = !module->is_program && (module->is_runtime || is_system_library(module->name));
 }
 
-struct module *modules_find(uint64_t address)
+struct module *report_modules_find(uint64_t address)
 {
     size_t count = TABLE_UP_TO(modules, module_count, address);
     return count > 0 && address < modules[count - 1].end ? &modules[count - 1] : NULL;
 }
 
-struct binary *modules_binary(struct module *module)
+struct binary *report_modules_binary(struct module *module)
 {
     if (!module->binary)
         module->binary =
-            binary_open(module->path, module->build_id, module->build_id_size, !module->is_system);
+            report_binary_open(module->path, module->build_id, module->build_id_size, !module->is_system);
     return module->binary;
 }
 
-struct module *modules_all(size_t *count)
+struct module *report_modules_all(size_t *count)
 {
     *count = module_count;
     return modules;

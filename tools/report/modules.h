@@ -13,19 +13,19 @@ struct module {
     size_t build_id_size;
     bool is_program;
     bool is_runtime;
-    bool is_system;        /* the runtime, libc and their like: no place for the user to change */
+    bool is_system;        /* the runtime, libc and similar libraries: no place for the user to change */
     struct binary *binary; /* NULL if nothing has needed it */
 };
 
 /* Every module is added before the first is looked for. */
-void modules_add(const struct trace_module *record);
+void report_modules_add(const struct trace_module *record);
 
 /* NULL if none holds the address. */
-struct module *modules_find(uint64_t address);
+struct module *report_modules_find(uint64_t address);
 
 /* Opens the file when first asked. Not for the runtime, whose names are of no use to the user. */
-struct binary *modules_binary(struct module *module);
+struct binary *report_modules_binary(struct module *module);
 
-struct module *modules_all(size_t *count);
+struct module *report_modules_all(size_t *count);
 
 #endif

@@ -3,11 +3,12 @@
 #include "tools/report/table.h"
 #include "tools/report/words.h"
 
-#define NOTE(...) (*TABLE_APPEND(findings->notes.items, findings->notes.count) = words_keep(__VA_ARGS__))
+#define NOTE(...)                                                                                            \
+    (*TABLE_APPEND(findings->notes.items, findings->notes.count) = report_words_keep(__VA_ARGS__))
 
 static void note_module(struct findings *findings, const struct module *module)
 {
-    enum binary_state state = binary_state(module->binary);
+    enum report_binary_state state = report_binary_state(module->binary);
     if (state == BINARY_CHANGED)
         NOTE("%s has changed since the run: its build ID differs. No names are taken from it. Trace the new "
              "build, or put the old one back.",
@@ -26,35 +27,35 @@ static void note_module(struct findings *findings, const struct module *module)
              module->path);
 }
 
-void findings_note_limits(struct findings *findings, const struct profile *profile)
+void report_findings_note_limits(struct findings *findings, const struct profile *profile)
 {
     const struct trace_dropped *dropped = &profile->dropped;
     if (!profile->complete)
         NOTE("The trace was cut short after %s: the program crashed, was killed or still runs. The figures "
              "cover what was written.",
-             words_time((double)profile->ns).text);
+             report_words_time((double)profile->ns).text);
     if (dropped->faults > 0 || dropped->others > 0)
         NOTE("The recorder dropped %s faults and %s other records for lack of room, so the figures are too "
              "low.",
-             words_count(dropped->faults).text, words_count(dropped->others).text);
+             report_words_count(dropped->faults).text, report_words_count(dropped->others).text);
     if (dropped->thinned_blocks > 0)
         NOTE("The recorder left out %s heap blocks, as the program allocates very often. Faults on them "
              "count as other memory.",
-             words_count(dropped->thinned_blocks).text);
-    if (pages_overflowed())
+             report_words_count(dropped->thinned_blocks).text);
+    if (report_pages_overflowed())
         NOTE("There were too many pages to follow them all. The busiest were kept, but their own counts may "
              "be too low. The sums for lines and data are exact.");
-    if (places_overflowed() || objects_overflowed())
+    if (report_places_overflowed() || report_objects_overflowed())
         NOTE("There were too many places or blocks to name them all. The rest count as other code and other "
              "memory.");
-    if (disputes_overflowed())
+    if (report_conflicts_overflowed())
         NOTE("Too many pieces of data have faults to judge them all. Later ones are ranked, but draw no "
              "finding.");
     if (profile->regions.overflowed)
         NOTE("There were too many regions, threads or decisions to list them all. The later ones are left "
              "out.");
     size_t count;
-    const struct module *modules = modules_all(&count);
+    const struct module *modules = report_modules_all(&count);
     for (size_t i = 0; i < count; i++) {
         if (modules[i].binary)
             note_module(findings, &modules[i]);

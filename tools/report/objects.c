@@ -9,7 +9,7 @@
 #include "tools/report/words.h"
 
 #define MOST_OBJECTS 32768
-/* Live at one time. The second half is kept for large blocks. */
+/* The most blocks that are followed at one time. Half of them are reserved for large blocks. */
 #define MOST_BLOCKS 262144
 #define LARGE_BLOCK 65536
 #define USES (TRACE_STACK + 1)
@@ -29,12 +29,12 @@ static struct object runtime = {.kind = OBJECT_OTHER, .name = "the runtime's own
 /* A new one has no name yet. */
 static struct object *intern(enum object_kind kind, uint64_t first, uint64_t second)
 {
-    struct table_link *link = table_add(&objects, (uint64_t[]){first ^ (uint64_t)kind << 60, second});
-    if (link && !link->target) {
-        struct object *object = link->target = base_alloc(1, sizeof *object);
-        object->kind = kind;
-    }
-    return link ? link->target : &other;
+    struct object *object =
+        report_table_intern(&objects, first ^ (uint64_t)kind << 60, second, sizeof *object);
+    if (!object)
+        return &other;
+    object->kind = kind;
+    return object;
 }
 
 /* Blocks that overlap are equal. */
@@ -85,7 +85,7 @@ static struct object *stack_of(unsigned thread)
 {
     struct object *object = intern(OBJECT_STACK, thread, 0);
     if (!object->name)
-        object->name = words_keep("the stack of thread %u", thread);
+        object->name = report_words_keep("the stack of thread %u", thread);
     return object;
 }
 
@@ -93,15 +93,15 @@ static void name_in_full(struct object *object, bool with_caller)
 {
     with_caller &= object->caller != NULL;
     object->name =
-        words_keep("%s from %s%s%s", object->kind == OBJECT_HEAP ? "heap" : "mmap", object->site->text,
-                   with_caller ? " via " : "", with_caller ? object->caller->text : "");
+        report_words_keep("%s from %s%s%s", object->kind == OBJECT_HEAP ? "heap" : "mmap", object->site->text,
+                          with_caller ? " via " : "", with_caller ? object->caller->text : "");
 }
 
 /* Callers are named only once a site has several. */
 static void name_by_site(struct object *object)
 {
     static struct table firsts = TABLE_OF_LINKS(MOST_OBJECTS);
-    struct table_link *first = table_add(&firsts, (uint64_t[]){(uintptr_t)object->site, object->kind});
+    struct table_link *first = report_table_add(&firsts, (uint64_t[]){(uintptr_t)object->site, object->kind});
     name_in_full(object, first->target != NULL);
     if (first->target)
         name_in_full(first->target, true);
@@ -109,13 +109,13 @@ static void name_by_site(struct object *object)
         first->target = object;
 }
 
-/* By the program's innermost two calls, since the innermost is often a wrapper of malloc that serves all. */
+/* A block is known by the program's innermost two calls, since the innermost is often a wrapper of malloc. */
 static struct object *allocated_by(const struct trace_memory *record)
 {
     const struct place *site = NULL, *caller = NULL;
     for (unsigned i = 0; i < record->caller_count && !caller; i++) {
-        const struct place *place = places_of_call(record->callers[i]);
-        /* The runtime's own mappings are the heap, of which this is a block without a record. */
+        const struct place *place = report_places_of_call(record->callers[i]);
+        /* A mapping that the runtime makes is part of its heap, and not of the line that called malloc. */
         bool in_runtime = place->module && place->module->is_runtime;
         if ((site && place->is_library) || (in_runtime && record->use == TRACE_MAPPING))
             break;
@@ -134,7 +134,7 @@ static struct object *allocated_by(const struct trace_memory *record)
     return object;
 }
 
-void objects_allocate(const struct trace_memory *record)
+void report_objects_allocate(const struct trace_memory *record)
 {
     if (record->use >= USES)
         return;
@@ -148,7 +148,7 @@ void objects_allocate(const struct trace_memory *record)
     add_block(record->use, (struct block){record->address, end, object});
 }
 
-void objects_release(const struct trace_release *record)
+void report_objects_release(const struct trace_release *record)
 {
     if (record->use < USES)
         clear(record->use, record->address, record->address + BASE_MAX(record->size, 1));
@@ -156,30 +156,32 @@ void objects_release(const struct trace_release *record)
 
 static struct object_hit in_module(struct module *module, uint64_t address)
 {
-    const struct binary_symbol *symbol = binary_symbol(modules_binary(module), address - module->bias);
+    const struct report_binary_symbol *symbol =
+        report_binary_symbol(report_modules_binary(module), address - module->bias);
     if (symbol && symbol->is_code)
         symbol = NULL;
     uint64_t start = symbol ? symbol->address + module->bias : 0;
-    /* It lies just before the initialised globals, so one of those can take it from the other nodes. */
+    /* The GOT lies just before the initialised globals, so it can suffer false sharing with one of them. */
     bool in_got =
-        !symbol && strncmp(binary_section(modules_binary(module), address - module->bias), ".got", 4) == 0;
+        !symbol &&
+        strncmp(report_binary_section(report_modules_binary(module), address - module->bias), ".got", 4) == 0;
     struct object *object =
         intern(symbol ? OBJECT_GLOBAL : OBJECT_OTHER, module->start, symbol ? start : in_got);
     if (!object->name && symbol) {
-        object->name = binary_demangle(symbol->name);
+        object->name = report_binary_demangle(symbol->name);
         object->size = symbol->size;
     } else if (!object->name) {
-        object->name = words_keep("%s of %s", in_got ? "the GOT" : "unnamed data", module->name);
+        object->name = report_words_keep("%s of %s", in_got ? "the GOT" : "unnamed data", module->name);
     }
     return (struct object_hit){object, start};
 }
 
-struct object_hit objects_find(uint64_t address)
+struct object_hit report_objects_find(uint64_t address)
 {
     const struct block *block = find_block(TRACE_HEAP, address, address + 1);
     if (!block)
         block = find_block(TRACE_STACK, address, address + 1);
-    struct module *module = block ? NULL : modules_find(address);
+    struct module *module = block ? NULL : report_modules_find(address);
     if (module)
         return module->is_runtime ? (struct object_hit){&runtime, 0} : in_module(module, address);
     if (!block)
@@ -189,7 +191,7 @@ struct object_hit objects_find(uint64_t address)
     return (struct object_hit){block->object, block->object->kind == OBJECT_STACK ? 0 : block->start};
 }
 
-const char *objects_kind_name(enum object_kind kind)
+const char *report_objects_kind_name(enum object_kind kind)
 {
     static const char *const names[] = {[OBJECT_GLOBAL] = "global",
                                         [OBJECT_HEAP] = "heap",
@@ -199,12 +201,7 @@ const char *objects_kind_name(enum object_kind kind)
     return names[kind];
 }
 
-static int by_cost(const void *left, const void *right)
-{
-    return tally_order(&(*(struct object *const *)left)->tally, &(*(struct object *const *)right)->tally);
-}
-
-struct object **objects_ranked(size_t *count)
+struct object **report_objects_ranked(size_t *count)
 {
     struct object **ranked = NULL;
     const struct table_link *links = objects.items;
@@ -215,11 +212,11 @@ struct object **objects_ranked(size_t *count)
         if (object->tally.faults > 0)
             *TABLE_APPEND(ranked, *count) = object;
     }
-    TABLE_SORT(ranked, *count, by_cost);
+    TABLE_SORT(ranked, *count, report_tally_by_cost);
     return ranked;
 }
 
-bool objects_overflowed(void)
+bool report_objects_overflowed(void)
 {
     return lost_blocks || objects.overflowed;
 }

@@ -14,12 +14,12 @@ enum object_kind {
 };
 
 struct object {
+    struct tally tally; /* first, for report_tally_by_cost */
     enum object_kind kind;
     const char *name;           /* fits in a sentence */
     const struct place *site;   /* of the allocation, or NULL */
     const struct place *caller; /* of the function that holds it, or NULL */
     uint64_t size;              /* of the largest block; 0 if unknown */
-    struct tally tally;
 };
 
 struct object_hit {
@@ -27,17 +27,17 @@ struct object_hit {
     uint64_t start; /* of the variable or block; 0 if unknown */
 };
 
-void objects_allocate(const struct trace_memory *record);
-void objects_release(const struct trace_release *record);
+void report_objects_allocate(const struct trace_memory *record);
+void report_objects_release(const struct trace_release *record);
 
 /* Always finds one, if only "other memory". */
-struct object_hit objects_find(uint64_t address);
+struct object_hit report_objects_find(uint64_t address);
 
-const char *objects_kind_name(enum object_kind kind);
+const char *report_objects_kind_name(enum object_kind kind);
 
 /* Those with faults, the costliest first. */
-struct object **objects_ranked(size_t *count);
+struct object **report_objects_ranked(size_t *count);
 
-bool objects_overflowed(void);
+bool report_objects_overflowed(void);
 
 #endif

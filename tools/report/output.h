@@ -12,18 +12,9 @@ struct report {
     const struct sheets *sheets;
 };
 
-void output_text(FILE *out, const struct report *report);
-void output_json(FILE *out, const struct report *report);
-void output_page(FILE *out, const struct report *report);
-
-/* The page's pictures. */
-void output_breakdown(FILE *out, const struct report *report);
-void output_history(FILE *out, const struct profile *profile);
-void output_page_map(FILE *out, const struct profile *profile);
-void output_domains(FILE *out, const struct profile *profile);
-
-/* `before` and `after` are markup, and `text` is not. */
-void output_html(FILE *out, const char *before, const char *text, const char *after);
+void report_output_text(FILE *out, const struct report *report);
+void report_output_json(FILE *out, const struct report *report);
+void report_output_page(FILE *out, const struct report *report);
 
 #define PRINT(...) base_file_print(out, __VA_ARGS__)
 

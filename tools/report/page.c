@@ -1,6 +1,8 @@
-/* The page needs its script only to sort, and holds no name in a script or a style. */
+/* The report as one HTML page. Its script only sorts tables. No name from the program goes into a script or a
+ * style. */
 #include <math.h>
 
+#include "tools/report/charts.h"
 #include "tools/report/output.h"
 
 static const char style[] =
@@ -10,21 +12,14 @@ static const char script[] =
 #include "tools/report/page.js.inc"
     ;
 
-void output_html(FILE *out, const char *before, const char *text, const char *after)
-{
-    PRINT("%s", before);
-    words_write(out, WORDS_HTML, text);
-    PRINT("%s", after);
-}
-
 static void print_place(FILE *out, const struct place *place)
 {
     const char *where = place->file ? place->file : place->module ? place->module->path : "";
-    output_html(out, "<td class=name title=\"", where, "\">");
-    output_html(out, "<span>", place->text, "</span>");
+    report_words_html(out, "<td class=name title=\"", where, "\">");
+    report_words_html(out, "<span>", place->text, "</span>");
     if (place->file && place->function) {
-        output_html(out, "<small title=\"", place->function, "\">");
-        output_html(out, "", place->function, "</small>");
+        report_words_html(out, "<small title=\"", place->function, "\">");
+        report_words_html(out, "", place->function, "</small>");
     }
 }
 
@@ -36,17 +31,17 @@ static void print_cell(FILE *out, enum column_type type, union cell cell)
                                            [COLUMN_PLACE] = "<td class=word>",
                                            [COLUMN_ADDRESS] = "<td class=name><span>"};
     struct words buffer;
-    const char *text = sheets_spell(type, cell, &buffer);
+    const char *text = report_sheets_spell(type, cell, &buffer);
     if (type == COLUMN_PLACE && cell.place)
         print_place(out, cell.place);
     else if (type < COLUMN_INDEX)
-        output_html(out, openings[type], text,
-                    type == COLUMN_NAME || type == COLUMN_ADDRESS ? "</span>" : "");
+        report_words_html(out, openings[type], text,
+                          type == COLUMN_NAME || type == COLUMN_ADDRESS ? "</span>" : "");
     else {
         PRINT("<td class=number data-value=%.10g", isnan(cell.number) ? -1 : cell.number);
         if (type == COLUMN_SHARE)
             PRINT(" style=--share:%.1f%%", 100 * fmin(cell.number, 1));
-        output_html(out, ">", text, "");
+        report_words_html(out, ">", text, "");
     }
 }
 
@@ -54,7 +49,7 @@ static void print_sheet(FILE *out, const struct sheets *sheets, const struct she
 {
     PRINT("<section id=%s><h2>%s</h2><div class=scroll><table><thead><tr>", sheet->key, sheet->title);
     for (const struct column *column = sheet->columns; column->key; column++) {
-        if (sheets_show(sheets, column->shown, IN_PAGE))
+        if (report_sheets_show(sheets, column->shown, IN_PAGE))
             PRINT("<th scope=col%s><button>%s</button>", column->type >= COLUMN_INDEX ? " class=number" : "",
                   column->title);
     }
@@ -62,14 +57,14 @@ static void print_sheet(FILE *out, const struct sheets *sheets, const struct she
     for (size_t row = 0; row < sheet->row_count; row++) {
         PRINT("<tr>");
         for (size_t i = 0; i < sheet->column_count; i++) {
-            if (sheets_show(sheets, sheet->columns[i].shown, IN_PAGE))
+            if (report_sheets_show(sheets, sheet->columns[i].shown, IN_PAGE))
                 print_cell(out, sheet->columns[i].type, sheet->cells[row * sheet->column_count + i]);
         }
         PRINT("</tr>\n");
     }
     PRINT("</table></div>");
     if (sheet->left_out > 0)
-        PRINT("<p class=hint>And %s more, which --top shows.</p>", words_count(sheet->left_out).text);
+        PRINT("<p class=hint>And %s more, which --top shows.</p>", report_words_count(sheet->left_out).text);
     PRINT("</section>\n");
 }
 
@@ -78,11 +73,11 @@ static void print_verdict(FILE *out, const struct report *report)
     const struct findings *findings = report->findings;
     PRINT("<section id=verdict><h2>Verdict</h2><p>");
     for (size_t i = 0; i < findings->verdict.count; i++)
-        output_html(out, "", findings->verdict.items[i], "\n");
+        report_words_html(out, "", findings->verdict.items[i], "\n");
     PRINT("</p>");
-    output_breakdown(out, report);
+    report_charts_breakdown(out, &findings->breakdown);
     for (size_t i = 0; i < findings->notes.count; i++)
-        output_html(out, "<p class=note>", findings->notes.items[i], "</p>\n");
+        report_words_html(out, "<p class=note>", findings->notes.items[i], "</p>\n");
     PRINT("</section>\n");
 }
 
@@ -91,38 +86,38 @@ static void print_findings(FILE *out, const struct findings *findings)
     PRINT("<section id=findings><h2>What to change</h2><ol>\n");
     for (size_t i = 0; i < findings->count; i++) {
         const struct finding *finding = &findings->items[i];
-        output_html(out, "<li><h3>", finding->title, "</h3>");
-        output_html(out, "<p>", findings_cost(finding), " ");
-        output_html(out, "", finding->evidence, "</p>");
-        output_html(out, "<p><b>Fix:</b> ", finding->advice, "</p>\n");
+        report_words_html(out, "<li><h3>", finding->title, "</h3>");
+        report_words_html(out, "<p>", finding->cost, " ");
+        report_words_html(out, "", finding->evidence, "</p>");
+        report_words_html(out, "<p><b>Fix:</b> ", finding->advice, "</p>\n");
     }
     PRINT("</ol></section>\n");
 }
 
-void output_page(FILE *out, const struct report *report)
+void report_output_page(FILE *out, const struct report *report)
 {
     const struct profile *profile = report->profile;
     PRINT("<!DOCTYPE html>\n<html lang=en><meta charset=utf-8>\n"
           "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n"
           "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'; "
           "script-src 'unsafe-inline'\">\n");
-    output_html(out, "<title>openpop report: ", profile->start->command, "</title>\n");
+    report_words_html(out, "<title>openpop report: ", profile->start->command, "</title>\n");
     PRINT("<style>\n%s</style>\n<main><header><h1>openpop report</h1>", style);
-    output_html(out, "<code>", profile->start->command, "</code></header>\n");
+    report_words_html(out, "<code>", profile->start->command, "</code></header>\n");
     print_verdict(out, report);
     if (report->findings->count > 0)
         print_findings(out, report->findings);
     if (profile->tally.faults > 0)
-        output_history(out, profile);
+        report_charts_history(out, profile);
     PRINT("<div class=pair>");
     if (profile->page_count > 0)
-        output_page_map(out, profile);
+        report_charts_page_map(out, profile);
     if (profile->regions.whole.part_count > 0)
-        output_domains(out, profile);
+        report_charts_domains(out, profile);
     PRINT("</div>\n");
     for (size_t i = 0; i < SHEETS; i++) {
         const struct sheet *sheet = &report->sheets->items[i];
-        if (sheet->row_count > 0 && sheets_show(report->sheets, sheet->shown, IN_PAGE))
+        if (sheet->row_count > 0 && report_sheets_show(report->sheets, sheet->shown, IN_PAGE))
             print_sheet(out, report->sheets, sheet);
     }
     PRINT("</main>\n<script>\n%s</script>\n</html>\n", script);

@@ -9,12 +9,12 @@
 #define SETS 8192
 #define WAYS 8
 #define SPOTS 32
-/* Once all spots are taken, one fault in so many replaces a spot that was hit only once. */
+/* Once all spots are taken, one fault in this many replaces a spot that was hit only once. */
 #define SPOT_TURNOVER 16
-/* A page is fought over if one fault in so many met a rival between the same two barriers. */
-#define FIGHT_RATIO 8
+/* A page is contended if, in one fault of this many, the rival came between the same two barriers. */
+#define CONTENTION_RATIO 8
 
-/* An address on which faults happened. */
+/* A spot is an address within a page on which faults happened. */
 struct spot {
     uint16_t offset;
     uint8_t node;   /* the first */
@@ -28,10 +28,10 @@ struct spot {
 
 struct page {
     struct hot_page hot;
-    struct touch write;   /* the latest */
-    struct touch read[2]; /* since then: the latest, and the latest of another node than that */
+    struct access write;   /* the latest */
+    struct access read[2]; /* since then: the latest, and the latest of another node than that */
     struct vote vote;
-    uint64_t fights;
+    uint64_t contended_faults;
     uint8_t returns[CAUSES];
     struct spot spots[SPOTS];
 };
@@ -47,7 +47,7 @@ static struct set sets[SETS];
 static uint64_t page_bytes;
 static bool evicted;
 
-void pages_start(uint32_t page_size)
+void report_pages_start(uint32_t page_size)
 {
     page_bytes = page_size;
 }
@@ -55,7 +55,7 @@ void pages_start(uint32_t page_size)
 static struct page *page_of(uint64_t address)
 {
     uint64_t number = address / page_bytes;
-    struct set *set = &sets[table_hash(&number, 1) % SETS];
+    struct set *set = &sets[report_table_hash(&number, 1) % SETS];
     unsigned way = 0;
     for (unsigned i = 0; i < WAYS; i++) {
         if (set->weights[i] > 0 && set->numbers[i] == number) {
@@ -74,10 +74,10 @@ static struct page *page_of(uint64_t address)
     return set->pages[way];
 }
 
-/* Returns the touch's spot, or NULL if there is no room for it. */
-static const struct spot *mark_spot(struct page *page, const struct touch *touch)
+/* Returns the access's spot, or NULL if there is no room for it. */
+static const struct spot *mark_spot(struct page *page, const struct access *access)
 {
-    uint16_t offset = (uint16_t)(touch->address % page_bytes);
+    uint16_t offset = (uint16_t)(access->address % page_bytes);
     struct spot *spot = page->spots;
     while (spot < page->spots + SPOTS && spot->used && spot->offset != offset)
         spot++;
@@ -91,11 +91,11 @@ static const struct spot *mark_spot(struct page *page, const struct touch *touch
     if (spot->used)
         spot->revisited = true;
     else
-        *spot = (struct spot){.offset = offset, .node = touch->node, .used = true};
-    spot->several |= spot->node != touch->node;
-    if (touch->write) {
-        spot->several_write |= spot->written && spot->writer != touch->node;
-        spot->writer = touch->node;
+        *spot = (struct spot){.offset = offset, .node = access->node, .used = true};
+    spot->several |= spot->node != access->node;
+    if (access->write) {
+        spot->several_write |= spot->written && spot->writer != access->node;
+        spot->writer = access->node;
         spot->written = true;
     }
     return spot;
@@ -106,7 +106,7 @@ static bool is_shared(const struct spot *spot)
     return spot && spot->several && spot->written;
 }
 
-/* As in a histogram, where two faults in a row seldom have the same address. */
+/* Finds true sharing as in a histogram, where two faults in a row seldom have the same address. */
 static bool is_shared_all_over(const struct page *page)
 {
     unsigned revisited = 0, shared = 0;
@@ -117,101 +117,97 @@ static bool is_shared_all_over(const struct page *page)
     return page->spots[SPOTS - 1].used && shared > 0 && 4 * shared >= revisited;
 }
 
-/* Only a write takes a page from a reader. NULL if read-ahead did it. */
-static const struct touch *rival_of(const struct page *page, const struct touch *touch)
+/* The other node's access that took the page away. Only a write takes it from a reader. NULL if a prefetch
+ * took it. */
+static const struct access *rival_of(const struct page *page, const struct access *access)
 {
-    if (page->write.place && page->write.node != touch->node)
+    if (page->write.place && page->write.node != access->node)
         return &page->write;
-    const struct touch *read = &page->read[page->read[0].node == touch->node];
-    return touch->write && read->place ? read : NULL;
+    const struct access *read = &page->read[page->read[0].node == access->node];
+    return access->write && read->place ? read : NULL;
 }
 
-static enum cause kind_of_fight(const struct page *page, const struct spot *spot)
+static enum cause kind_of_sharing(const struct page *page, const struct spot *spot)
 {
     return is_shared(spot) || is_shared_all_over(page) ? CAUSE_TRUE : CAUSE_FALSE;
 }
 
-static enum cause judge(struct page *page, const struct touch *touch, const struct spot *spot,
-                        const struct touch *rival)
+static enum cause judge(struct page *page, const struct access *access, const struct spot *spot,
+                        const struct access *rival)
 {
-    if (rival && rival->thread == touch->thread && rival->serial == touch->serial)
+    if (rival && rival->thread == access->thread && rival->serial == access->serial)
         return CAUSE_MOVED;
-    if (touch->in_runtime)
+    if (access->in_runtime)
         return CAUSE_RUNTIME;
-    if (touch->serial || (rival && rival->serial))
+    if (access->serial || (rival && rival->serial))
         return CAUSE_SERIAL;
     if (!rival)
         return CAUSE_UNKNOWN;
-    if (rival->phase == touch->phase) {
-        page->fights++;
-        return kind_of_fight(page, spot);
+    if (rival->phase == access->phase) {
+        page->contended_faults++;
+        return kind_of_sharing(page, spot);
     }
     /* A barrier lay between the two. An update may fault twice, and its read then goes with its write. */
-    bool updates = touch->write || (spot && spot->written && (!spot->several || spot->several_write));
+    bool updates = access->write || (spot && spot->written && (!spot->several || spot->several_write));
     /* A read may have been given the page to write. The write that followed then left no fault. */
     if (!updates || !(rival->write || rival->own_bytes))
         return CAUSE_FLOW;
-    if (FIGHT_RATIO * page->fights >= page->hot.tally.faults)
-        return kind_of_fight(page, spot);
-    /* The node that has the page writes without a fault, so one fault a phase can be a fight too. */
-    if (rival->place == touch->place && spot && spot->revisited && !spot->several)
+    if (CONTENTION_RATIO * page->contended_faults >= page->hot.tally.faults)
+        return kind_of_sharing(page, spot);
+    /* The node that has the page writes without a fault, so one fault a phase can be false sharing too. */
+    if (rival->place == access->place && spot && spot->revisited && !spot->several)
         return CAUSE_FALSE;
     return CAUSE_SPLIT;
 }
 
-static void remember(struct page *page, const struct touch *touch, const struct spot *spot)
+static void remember(struct page *page, const struct access *access, const struct spot *spot)
 {
-    if (touch->write) {
-        page->write = *touch;
+    if (access->write) {
+        page->write = *access;
         memset(page->read, 0, sizeof page->read);
         return;
     }
-    if (page->read[0].node != touch->node)
+    if (page->read[0].node != access->node)
         page->read[1] = page->read[0];
-    page->read[0] = *touch;
+    page->read[0] = *access;
     page->read[0].own_bytes = spot && spot->written && !spot->several;
 }
 
-struct pages_answer pages_explain(const struct touch *touch, uint64_t ns)
+struct pages_answer report_pages_explain(const struct access *access, uint64_t ns)
 {
-    struct page *page = page_of(touch->address);
-    const struct spot *spot = mark_spot(page, touch);
+    struct page *page = page_of(access->address);
+    const struct spot *spot = mark_spot(page, access);
     struct pages_answer answer = {.cause = CAUSE_FIRST};
-    if (touch->again) {
-        const struct touch *rival = rival_of(page, touch);
-        answer.cause = judge(page, touch, spot, rival);
+    if (access->again) {
+        const struct access *rival = rival_of(page, access);
+        answer.cause = judge(page, access, spot, rival);
         if (rival)
             answer.rival = *rival;
         uint8_t *returns = &page->returns[answer.cause];
         answer.recurs = *returns < 2 && ++*returns == 2;
     }
-    remember(page, touch, spot);
-    tally_vote(&page->vote, touch->data.object);
+    remember(page, access, spot);
+    report_tally_vote(&page->vote, access->data.object);
     page->hot.object = page->vote.object;
-    tally_add(&page->hot.tally, answer.cause, touch->node, touch->write, ns);
+    report_tally_add(&page->hot.tally, answer.cause, access->node, access->write, ns);
     return answer;
 }
 
-static int by_cost(const void *left, const void *right)
+struct hot_page **report_pages_ranked(size_t most, size_t *count)
 {
-    return tally_order(&((const struct hot_page *)left)->tally, &((const struct hot_page *)right)->tally);
-}
-
-struct hot_page *pages_ranked(size_t most, size_t *count)
-{
-    struct hot_page *ranked = NULL;
+    struct hot_page **ranked = NULL;
     *count = 0;
     for (size_t i = 0; i < (size_t)SETS * WAYS; i++) {
-        const struct page *page = sets[i / WAYS].pages[i % WAYS];
+        struct page *page = sets[i / WAYS].pages[i % WAYS];
         if (page)
-            *TABLE_APPEND(ranked, *count) = page->hot;
+            *TABLE_APPEND(ranked, *count) = &page->hot;
     }
-    TABLE_SORT(ranked, *count, by_cost);
+    TABLE_SORT(ranked, *count, report_tally_by_cost);
     *count = BASE_MIN(*count, most);
     return ranked;
 }
 
-bool pages_overflowed(void)
+bool report_pages_overflowed(void)
 {
     return evicted;
 }

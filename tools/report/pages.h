@@ -9,7 +9,7 @@
 #include "tools/report/objects.h"
 
 /* One fault. */
-struct touch {
+struct access {
     uint64_t address;
     struct object_hit data;
     struct place *place; /* NULL for no fault at all */
@@ -25,23 +25,23 @@ struct touch {
 
 struct pages_answer {
     enum cause cause;
-    struct touch rival; /* that took the page away */
-    bool recurs;        /* the page has just come back for this cause the second time */
+    struct access rival; /* the other node's access that took the page away */
+    bool recurs;         /* the page has just come back for this cause the second time */
 };
 
 struct hot_page {
+    struct tally tally; /* first, for report_tally_by_cost */
     uint64_t address;
     const struct object *object; /* with most of its faults, if one has */
-    struct tally tally;
 };
 
-void pages_start(uint32_t page_size);
-struct pages_answer pages_explain(const struct touch *touch, uint64_t ns);
+void report_pages_start(uint32_t page_size);
+struct pages_answer report_pages_explain(const struct access *access, uint64_t ns);
 
 /* At most `most`, the costliest first. */
-struct hot_page *pages_ranked(size_t most, size_t *count);
+struct hot_page **report_pages_ranked(size_t most, size_t *count);
 
 /* Whether a page has had to give way. The tallies of pages are then too low. */
-bool pages_overflowed(void);
+bool report_pages_overflowed(void);
 
 #endif

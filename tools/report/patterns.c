@@ -6,12 +6,12 @@
 
 #define FEWEST_REPEATS 200
 #define LEAST_PART_OF_REGIONS 0.05
-/* Of a fork and join, or of a barrier, on one machine. */
-#define MEETING_NS 1000.0
-/* Work that is not this many times as long as the meeting after it is too short. */
-#define WORK_PER_MEETING 10
-/* A `single` that runs about once a call is there to create tasks, or to serve a region that is the problem.
- */
+/* What a fork and join, or a barrier, takes on one machine. */
+#define SYNC_NS 1000.0
+/* Work that is not this many times as long as the synchronisation after it is too short. */
+#define WORK_PER_SYNC 10
+/* A `single` that runs only about once in each call usually creates tasks. If not, the region itself is the
+ * problem. */
 #define SINGLES_PER_CALL 4
 
 static bool spans(uint64_t nodes)
@@ -19,10 +19,10 @@ static bool spans(uint64_t nodes)
     return nodes & (nodes - 1);
 }
 
-/* Across nodes a meeting is a round trip, as a fault is, and usually moves a page too. */
-static double meeting_ns(const struct profile *profile, const struct region *region)
+/* Across nodes a barrier is a round trip, as a fault is, and usually moves a page too. */
+static double sync_ns(const struct profile *profile, const struct region *region)
 {
-    return BASE_MAX(spans(region->nodes) ? 2 * (double)profile->start->fault_cost_ns : 0, MEETING_NS);
+    return BASE_MAX(spans(region->nodes) ? 2 * (double)profile->start->fault_cost_ns : 0, SYNC_NS);
 }
 
 static bool matters(const struct profile *profile, double ns)
@@ -34,9 +34,8 @@ static bool matters(const struct profile *profile, double ns)
 static bool is_tiny(const struct profile *profile, const struct region *region)
 {
     return region->calls >= FEWEST_REPEATS && region->team_size > 1 && region->shares > 0 &&
-           region->spent.work_ns / region->shares < WORK_PER_MEETING * meeting_ns(profile, region) &&
-           region->spent.work_ns <
-               (WORK_PER_MEETING - 1) * (region->spent.barrier_ns + region->spent.fault_ns);
+           region->spent.work_ns / region->shares < WORK_PER_SYNC * sync_ns(profile, region) &&
+           region->spent.work_ns < (WORK_PER_SYNC - 1) * (region->spent.barrier_ns + region->spent.fault_ns);
 }
 
 static void tiny_regions(struct findings *findings, const struct profile *profile)
@@ -58,13 +57,14 @@ static void tiny_regions(struct findings *findings, const struct profile *profil
     }
     if (!first || !matters(profile, ns))
         return;
-    finding.title = words_keep("Many tiny regions at %s", first->place->text);
-    finding.evidence = words_keep(
+    finding.title = report_words_keep("Many tiny regions at %s", first->place->text);
+    finding.evidence = report_words_keep(
         "The region began %s times. A call took %s, in which a thread worked for %s.%s",
-        words_count(first->calls).text, words_time(first->ns / (double)first->calls).text,
-        first->spent.work_ns > 0 ? words_time(first->spent.work_ns / first->shares).text : "next to no time",
-        count > 1 ? words_keep(" The same goes for %zu more, such as that at %s.", count - 1,
-                               finding.places[1]->text)
+        report_words_count(first->calls).text, report_words_time(first->ns / (double)first->calls).text,
+        first->spent.work_ns > 0 ? report_words_time(first->spent.work_ns / first->shares).text
+                                 : "next to no time",
+        count > 1 ? report_words_keep(" The same goes for %zu more, such as that at %s.", count - 1,
+                                      finding.places[1]->text)
                   : "");
     finding.advice =
         "Move the 'parallel' directive out of the loop around it and keep only 'for' inside, with 'nowait' "
@@ -90,22 +90,22 @@ static void single_for_master(struct findings *findings, const struct profile *p
         !matters(profile, region->ns))
         return;
     /* With fewer barriers than that it has `nowait`, and costs next to nothing. */
-    double meetings = (double)single->count * region->team_size;
-    if (region->barriers < 0.9 * meetings ||
-        region->spent.work_ns / meetings >= WORK_PER_MEETING * meeting_ns(profile, region))
+    double arrivals = (double)single->count * region->team_size;
+    if (region->barriers < 0.9 * arrivals ||
+        region->spent.work_ns / arrivals >= WORK_PER_SYNC * sync_ns(profile, region))
         return;
-    const struct place *place = places_of_single(single->code);
+    const struct place *place = report_places_of_single(single->code);
     *TABLE_APPEND(findings->items, findings->count) = (struct finding){
         .kind = "single",
-        .title = words_keep("A 'single' where 'master' may do at %s", place->text),
-        .evidence =
-            words_keep("It ran %s times%s, with only %s of work a thread in between. Each time the team "
-                       "elects a thread, and unless it has 'nowait', waits for it.",
-                       words_count(single->count).text, spans(single->nodes) ? " on changing nodes" : "",
-                       words_time(region->spent.work_ns / meetings).text),
+        .title = report_words_keep("A 'single' where 'master' may do at %s", place->text),
+        .evidence = report_words_keep(
+            "It ran %s times%s, with only %s of work a thread in between. Each time the team "
+            "elects a thread, and unless it has 'nowait', waits for it.",
+            report_words_count(single->count).text, spans(single->nodes) ? " on changing nodes" : "",
+            report_words_time(region->spent.work_ns / arrivals).text),
         .advice = "Use 'master': it needs no election, has no barrier, and keeps the block's data with one "
                   "thread. Add a 'barrier' only if the others need the result before the next one.",
-        .ns = region->spent.barrier_ns * BASE_MIN(meetings / region->barriers, 1),
+        .ns = region->spent.barrier_ns * BASE_MIN(arrivals / region->barriers, 1),
         .places = {place},
     };
 }
@@ -116,21 +116,21 @@ static void system_calls(struct findings *findings, const struct profile *profil
     /* Each way takes at least about as long as a fault. */
     double ns = BASE_MAX(region->trip_ns, 2 * (double)region->trips * (double)profile->start->fault_cost_ns);
     if (region->trips < FEWEST_REPEATS || !matters(profile, region->ns) ||
-        WORK_PER_MEETING * ns < region->spent.work_ns / region->team_size)
+        WORK_PER_SYNC * ns < region->spent.work_ns / region->team_size)
         return;
     *TABLE_APPEND(findings->items, findings->count) = (struct finding){
         .kind = "system_calls",
-        .title = words_keep("System calls in the region at %s", region->place->text),
-        .evidence = words_keep(
+        .title = report_words_keep("System calls in the region at %s", region->place->text),
+        .evidence = report_words_keep(
             "Threads went to the first node and back %s times, for a system call or a shared mapping.",
-            words_count(region->trips).text),
+            report_words_count(region->trips).text),
         .advice = "Do input and output before or after the region, or in larger pieces.",
         .ns = ns,
         .places = {region->place},
     };
 }
 
-void findings_of_regions(struct findings *findings, const struct profile *profile)
+void report_findings_of_regions(struct findings *findings, const struct profile *profile)
 {
     tiny_regions(findings, profile);
     for (size_t i = 0; i < profile->regions.single_count; i++)

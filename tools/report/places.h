@@ -7,8 +7,9 @@
 #include "tools/report/tally.h"
 
 struct place {
-    const char *text; /* such as "solve.c:41" */
-    const char *file; /* NULL without debug information */
+    struct tally tally; /* first, for report_tally_by_cost */
+    const char *text;   /* such as "solve.c:41" */
+    const char *file;   /* NULL without debug information */
     unsigned line;
     const char *function;        /* NULL without symbols */
     const struct module *module; /* NULL if unknown */
@@ -16,31 +17,30 @@ struct place {
     const char *inside;          /* the library's function in which the faults happened, or NULL */
     bool is_region;              /* the place is only the region that led there */
     bool is_library;             /* not the program's own code */
-    struct tally tally;
     struct vote vote;
 };
 
-struct place *places_of_code(uint64_t instruction);
-struct place *places_of_call(uint64_t return_address);
+struct place *report_places_of_code(uint64_t instruction);
+struct place *report_places_of_call(uint64_t return_address);
 
 /* The directive of a region, by its outlined function. */
-struct place *places_of_region(uint64_t function);
+struct place *report_places_of_region(uint64_t function);
 
 /* A `single`, by the return address of its call: the directive or the start of its block. */
-struct place *places_of_single(uint64_t return_address);
+struct place *report_places_of_single(uint64_t return_address);
 
 /* A fault in a library counts for the line that called it, or else for its region. */
-struct place *places_of_fault(const struct trace_fault *fault);
+struct place *report_places_of_fault(const struct trace_fault *fault);
 
 /* Those with faults, the costliest first. */
-struct place **places_ranked(size_t *count);
+struct place **report_places_ranked(size_t *count);
 
 /* The one that more than half of its faults are on, or NULL. */
-static inline const struct object *places_main_object(const struct place *place)
+static inline const struct object *report_places_main_object(const struct place *place)
 {
     return 2 * place->vote.faults > place->tally.faults ? place->vote.object : NULL;
 }
 
-bool places_overflowed(void);
+bool report_places_overflowed(void);
 
 #endif

@@ -15,7 +15,7 @@ static void survey(struct profile *profile, const union trace_record *record)
 {
     profile->ns = BASE_MAX(profile->ns, record->head.time);
     if (record->head.kind == TRACE_MODULE) {
-        modules_add(&record->module);
+        report_modules_add(&record->module);
     } else if (record->head.kind == TRACE_DOMAIN) {
         profile->domain_cpus[record->domain.domain] = record->domain.cpu_count;
     } else if (record->head.kind == TRACE_DROPPED) {
@@ -28,12 +28,12 @@ static void survey(struct profile *profile, const union trace_record *record)
 
 static void add_fault(struct profile *profile, const struct trace_fault *fault)
 {
-    const struct module *module = modules_find(fault->code);
+    const struct module *module = report_modules_find(fault->code);
     bool outside = fault->head.flags & TRACE_FAULT_OUTSIDE;
-    struct touch touch = {
+    struct access access = {
         .address = fault->address,
-        .data = objects_find(fault->address),
-        .place = places_of_fault(fault),
+        .data = report_objects_find(fault->address),
+        .place = report_places_of_fault(fault),
         .phase = fault->phase,
         .thread = (uint16_t)fault->thread,
         .node = (uint8_t)fault->head.node,
@@ -42,16 +42,16 @@ static void add_fault(struct profile *profile, const struct trace_fault *fault)
         .serial = outside && fault->thread == 0,
         .in_runtime = (module && module->is_runtime) || (outside && fault->thread > 0),
     };
-    struct pages_answer answer = pages_explain(&touch, fault->ns);
-    disputes_add(&touch, &answer, fault->ns);
-    tally_vote(&touch.place->vote, touch.data.object);
-    struct tally *tallies[] = {&profile->tally, &profile->nodes[touch.node], &touch.place->tally,
-                               &touch.data.object->tally};
+    struct pages_answer answer = report_pages_explain(&access, fault->ns);
+    report_conflicts_add(&access, &answer, fault->ns);
+    report_tally_vote(&access.place->vote, access.data.object);
+    struct tally *tallies[] = {&profile->tally, &profile->nodes[access.node], &access.place->tally,
+                               &access.data.object->tally};
     for (size_t i = 0; i < BASE_COUNT(tallies); i++)
-        tally_add(tallies[i], answer.cause, touch.node, touch.write, fault->ns);
-    if (touch.serial)
+        report_tally_add(tallies[i], answer.cause, access.node, access.write, fault->ns);
+    if (access.serial)
         profile->serial_fault_ns += (double)fault->ns;
-    profile->history[touch.node][BASE_MIN(fault->head.time / profile->interval_ns, PROFILE_INTERVALS - 1)]++;
+    profile->history[access.node][BASE_MIN(fault->head.time / profile->interval_ns, PROFILE_INTERVALS - 1)]++;
 }
 
 static void analyse(struct profile *profile, const union trace_record *record)
@@ -59,10 +59,10 @@ static void analyse(struct profile *profile, const union trace_record *record)
     if (record->head.kind == TRACE_FAULT)
         add_fault(profile, &record->fault);
     else if (record->head.kind == TRACE_MEMORY)
-        objects_allocate(&record->memory);
+        report_objects_allocate(&record->memory);
     else if (record->head.kind == TRACE_RELEASE)
-        objects_release(&record->release);
-    regions_add(record);
+        report_objects_release(&record->release);
+    report_regions_add(record);
 }
 
 /* The pass takes the progress from `from` to `to`. */
@@ -84,34 +84,34 @@ static bool run_pass(struct profile *profile, struct trace_reader *reader,
 
 static void settle_causes(struct profile *profile)
 {
-    profile->disputes = disputes_settle(&profile->dispute_count);
+    profile->conflicts = report_conflicts_settle(&profile->conflict_count);
     for (size_t i = 0; i < profile->place_count; i++)
-        disputes_relabel(places_main_object(profile->places[i]), &profile->places[i]->tally);
+        report_conflicts_relabel(report_places_main_object(profile->places[i]), &profile->places[i]->tally);
     for (size_t i = 0; i < profile->object_count; i++)
-        disputes_relabel(profile->objects[i], &profile->objects[i]->tally);
+        report_conflicts_relabel(profile->objects[i], &profile->objects[i]->tally);
     for (size_t i = 0; i < profile->page_count; i++)
-        disputes_relabel(profile->pages[i].object, &profile->pages[i].tally);
+        report_conflicts_relabel(profile->pages[i]->object, &profile->pages[i]->tally);
 }
 
-bool profile_read(struct profile *profile, struct trace_reader *reader)
+bool report_profile_read(struct profile *profile, struct trace_reader *reader)
 {
     if (trace_reader_error(reader) || !run_pass(profile, reader, survey, 0, FIRST_PASS))
         return false;
     profile->start = trace_reader_start(reader);
     profile->complete = trace_reader_is_complete(reader);
     profile->interval_ns = profile->ns / PROFILE_INTERVALS + 1;
-    pages_start(profile->start->page_size);
+    report_pages_start(profile->start->page_size);
     if (!trace_reader_rewind(reader) || !run_pass(profile, reader, analyse, FIRST_PASS, 1))
         return false;
-    regions_finish(&profile->regions);
-    profile->places = places_ranked(&profile->place_count);
-    profile->objects = objects_ranked(&profile->object_count);
-    profile->pages = pages_ranked(PROFILE_HOT_PAGES, &profile->page_count);
+    report_regions_finish(&profile->regions);
+    profile->places = report_places_ranked(&profile->place_count);
+    profile->objects = report_objects_ranked(&profile->object_count);
+    profile->pages = report_pages_ranked(PROFILE_HOT_PAGES, &profile->page_count);
     settle_causes(profile);
     return true;
 }
 
-double profile_thread_ns(const struct profile *profile)
+double report_profile_thread_ns(const struct profile *profile)
 {
     return (double)BASE_MAX(profile->ns, 1) * BASE_MAX(profile->regions.whole.team_size, 1);
 }

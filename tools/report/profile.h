@@ -3,7 +3,7 @@
 #ifndef OPENPOP_TOOLS_REPORT_PROFILE_H
 #define OPENPOP_TOOLS_REPORT_PROFILE_H
 
-#include "tools/report/disputes.h"
+#include "tools/report/conflicts.h"
 #include "tools/report/regions.h"
 #include "tools/trace/reader.h"
 
@@ -28,19 +28,19 @@ struct profile {
     size_t place_count;
     struct object **objects;
     size_t object_count;
-    struct hot_page *pages;
+    struct hot_page **pages;
     size_t page_count;
-    struct dispute *disputes;
-    size_t dispute_count;
+    struct conflict *conflicts;
+    size_t conflict_count;
 };
 
 /* Shows progress if standard error is a terminal. False if the reader fails. */
-bool profile_read(struct profile *profile, struct trace_reader *reader);
+bool report_profile_read(struct profile *profile, struct trace_reader *reader);
 
-/* The run's length times the size of its largest team: what shares of time are shares of. */
-double profile_thread_ns(const struct profile *profile);
+/* The run's length times the size of its largest team: the whole to which shares of time refer. */
+double report_profile_thread_ns(const struct profile *profile);
 
-static inline bool profile_is_job(const struct profile *profile)
+static inline bool report_profile_is_job(const struct profile *profile)
 {
     return profile->start->node_count > 1;
 }

@@ -7,28 +7,28 @@
 #include "tools/report/table.h"
 
 #define MOST_REGIONS 16384
-#define MOST_SEATS 262144
+#define MOST_SHARES 262144
 #define MOST_DECISIONS 4096
 /* In place of a function. */
 #define WHOLE UINT64_MAX
 
 /* One thread in one domain in one region. */
-struct seat {
+struct share {
     uint64_t function, thread, domain;
     unsigned node;
     double calls, ns, barrier_ns;
 };
 
 /* One node in one region. */
-struct visit {
+struct node_time {
     uint64_t function, node;
     double busy_ns, barrier_ns;
     double busy_fault_ns, barrier_fault_ns;
 };
 
 static struct table all = TABLE_OF(struct region, 1, MOST_REGIONS);
-static struct table seats = TABLE_OF(struct seat, 3, MOST_SEATS);
-static struct table visits = TABLE_OF(struct visit, 2, MOST_SEATS);
+static struct table shares = TABLE_OF(struct share, 3, MOST_SHARES);
+static struct table node_times = TABLE_OF(struct node_time, 2, MOST_SHARES);
 static struct table singles = TABLE_OF(struct single, 2, MOST_REGIONS);
 static struct table decisions = TABLE_OF(struct decision, 3, MOST_REGIONS + MOST_DECISIONS);
 static struct region whole = {.function = WHOLE};
@@ -37,7 +37,7 @@ static bool fell_back;
 static struct region *region_of(uint64_t function)
 {
     static struct region ignored;
-    struct region *region = function == WHOLE ? &whole : table_add(&all, &function);
+    struct region *region = function == WHOLE ? &whole : report_table_add(&all, &function);
     return region ? region : &ignored;
 }
 
@@ -56,22 +56,22 @@ static void add_share(uint64_t function, const struct trace_share_total *total)
     struct region *region = region_of(function);
     region->shares += (double)total->calls;
     region->barriers += (double)total->barriers;
-    struct seat *seat = table_add(&seats, (uint64_t[]){function, total->thread, total->domain});
-    if (!seat)
+    struct share *share = report_table_add(&shares, (uint64_t[]){function, total->thread, total->domain});
+    if (!share)
         return;
-    seat->node = total->head.node;
-    seat->calls += (double)total->calls;
-    seat->ns += (double)total->ns;
-    seat->barrier_ns += (double)total->barrier_ns;
+    share->node = total->head.node;
+    share->calls += (double)total->calls;
+    share->ns += (double)total->ns;
+    share->barrier_ns += (double)total->barrier_ns;
 }
 
 static void add_fault(uint64_t function, const struct trace_fault *fault)
 {
     region_of(function)->faults++;
-    struct visit *visit = table_add(&visits, (uint64_t[]){function, fault->head.node});
-    if (visit)
-        *(fault->head.flags & TRACE_FAULT_BARRIER ? &visit->barrier_fault_ns : &visit->busy_fault_ns) +=
-            (double)fault->ns;
+    struct node_time *node_time = report_table_add(&node_times, (uint64_t[]){function, fault->head.node});
+    if (node_time)
+        *(fault->head.flags & TRACE_FAULT_BARRIER ? &node_time->barrier_fault_ns
+                                                  : &node_time->busy_fault_ns) += (double)fault->ns;
 }
 
 /* A trip is timed until the thread sets out again, so without its way back. */
@@ -89,7 +89,7 @@ static void add_migration(const struct trace_migration *migration)
 
 static void add_single(const struct trace_single_total *total)
 {
-    struct single *single = table_add(&singles, (uint64_t[]){total->code, total->region});
+    struct single *single = report_table_add(&singles, (uint64_t[]){total->code, total->region});
     if (single && total->count > 0) {
         single->count += total->count;
         single->nodes |= UINT64_C(1) << total->head.node;
@@ -121,7 +121,7 @@ static void add_decision(const struct trace_decision *record)
     if (of_placement && (record->head.flags & TRACE_DECISION_REPEATED))
         decision = latest_placement(record->region);
     if (!decision)
-        decision = table_add(&decisions, key);
+        decision = report_table_add(&decisions, key);
     if (!decision)
         return;
     if (!decision->decision)
@@ -132,7 +132,7 @@ static void add_decision(const struct trace_decision *record)
     decision->reason = base_copy_string(record->reason);
 }
 
-void regions_add(const union trace_record *record)
+void report_regions_add(const union trace_record *record)
 {
     switch (record->head.kind) {
     case TRACE_REGION_TOTAL:
@@ -165,19 +165,19 @@ void regions_add(const union trace_record *record)
     }
 }
 
-static double busy_ns(const struct seat *seat)
+static double busy_ns(const struct share *share)
 {
-    return BASE_MAX(seat->ns - seat->barrier_ns, 0);
+    return BASE_MAX(share->ns - share->barrier_ns, 0);
 }
 
-static struct part *part_of(struct region *region, const struct seat *seat)
+static struct part *part_of(struct region *region, const struct share *share)
 {
     for (size_t i = region->part_count; i-- > 0;) {
-        if (region->parts[i].domain == seat->domain)
+        if (region->parts[i].domain == share->domain)
             return &region->parts[i];
     }
     struct part *part = TABLE_APPEND(region->parts, region->part_count);
-    *part = (struct part){.domain = (unsigned)seat->domain, .node = seat->node};
+    *part = (struct part){.domain = (unsigned)share->domain, .node = share->node};
     return part;
 }
 
@@ -193,33 +193,36 @@ static void add_spending(struct spending *sum, struct spending spent)
     sum->barrier_ns += spent.barrier_ns;
 }
 
-/* A fault names its node but not its domain, so each seat takes its part of the node's. */
-static void spend(struct region *region, const struct seat *seat, double join_ns)
+/* A fault names its node but not its domain, so the node's faults are divided among its threads in proportion
+ * to their time. */
+static void spend(struct region *region, const struct share *share, double join_ns)
 {
-    const struct visit *visit = table_find(&visits, (uint64_t[]){seat->function, seat->node});
-    double busy = busy_ns(seat), waiting = seat->ns - busy;
-    double while_busy = visit ? busy * fraction(visit->busy_fault_ns, visit->busy_ns) : 0;
-    double while_waiting = visit ? waiting * fraction(visit->barrier_fault_ns, visit->barrier_ns) : 0;
+    const struct node_time *node_time =
+        report_table_find(&node_times, (uint64_t[]){share->function, share->node});
+    double busy = busy_ns(share), waiting = share->ns - busy;
+    double while_busy = node_time ? busy * fraction(node_time->busy_fault_ns, node_time->busy_ns) : 0;
+    double while_waiting =
+        node_time ? waiting * fraction(node_time->barrier_fault_ns, node_time->barrier_ns) : 0;
     struct spending spent = {busy - while_busy, while_busy + while_waiting,
                              waiting - while_waiting + join_ns};
-    struct part *part = part_of(region, seat);
+    struct part *part = part_of(region, share);
     part->threads++;
     add_spending(&part->spent, spent);
     add_spending(&region->spent, spent);
 }
 
-/* `first` to `end` are the seats of one thread. Returns how long it was busy. */
-static double spend_thread(struct region *region, const struct seat *first, const struct seat *end)
+/* `first` to `end` are the shares of one thread. Returns how long it was busy. */
+static double spend_thread(struct region *region, const struct share *first, const struct share *end)
 {
     double calls = 0, ns = 0, busy = 0;
-    for (const struct seat *seat = first; seat < end; seat++) {
-        calls += seat->calls;
-        ns += seat->ns;
-        busy += busy_ns(seat);
+    for (const struct share *share = first; share < end; share++) {
+        calls += share->calls;
+        ns += share->ns;
+        busy += busy_ns(share);
     }
     double join_ns = BASE_MAX(region->ns * fraction(calls, (double)region->calls) - ns, 0);
-    for (const struct seat *seat = first; seat < end; seat++)
-        spend(region, seat, join_ns * (ns > 0 ? seat->ns / ns : 1 / (double)(end - first)));
+    for (const struct share *share = first; share < end; share++)
+        spend(region, share, join_ns * (ns > 0 ? share->ns / ns : 1 / (double)(end - first)));
     return busy;
 }
 
@@ -228,12 +231,12 @@ static int by_domain(const void *left, const void *right)
     return TABLE_ORDER(((const struct part *)left)->domain, ((const struct part *)right)->domain);
 }
 
-/* `first` to `end` are the seats of one region. */
-static void spend_region(const struct seat *first, const struct seat *end)
+/* `first` to `end` are the shares of one region. */
+static void spend_region(const struct share *first, const struct share *end)
 {
     struct region *region = region_of(first->function);
     double most = 0, sum = 0, threads = 0;
-    for (const struct seat *next = first; first < end; first = next) {
+    for (const struct share *next = first; first < end; first = next) {
         while (next < end && next->thread == first->thread)
             next++;
         double busy = spend_thread(region, first, next);
@@ -247,24 +250,25 @@ static void spend_region(const struct seat *first, const struct seat *end)
 
 static int by_region_and_thread(const void *left, const void *right)
 {
-    const struct seat *a = left, *b = right;
+    const struct share *a = left, *b = right;
     return a->function != b->function ? TABLE_ORDER(a->function, b->function)
                                       : TABLE_ORDER(a->thread, b->thread);
 }
 
 static void spend_all(void)
 {
-    struct seat *sorted = seats.items;
-    TABLE_SORT(sorted, seats.count, by_region_and_thread);
-    for (size_t i = 0; i < seats.count; i++) {
-        struct visit *visit = table_find(&visits, (uint64_t[]){sorted[i].function, sorted[i].node});
-        if (visit) {
-            visit->busy_ns += busy_ns(&sorted[i]);
-            visit->barrier_ns += sorted[i].ns - busy_ns(&sorted[i]);
+    struct share *sorted = shares.items;
+    TABLE_SORT(sorted, shares.count, by_region_and_thread);
+    for (size_t i = 0; i < shares.count; i++) {
+        struct node_time *node_time =
+            report_table_find(&node_times, (uint64_t[]){sorted[i].function, sorted[i].node});
+        if (node_time) {
+            node_time->busy_ns += busy_ns(&sorted[i]);
+            node_time->barrier_ns += sorted[i].ns - busy_ns(&sorted[i]);
         }
     }
-    for (size_t first = 0, next = 0; first < seats.count; first = next) {
-        while (next < seats.count && sorted[next].function == sorted[first].function)
+    for (size_t first = 0, next = 0; first < shares.count; first = next) {
+        while (next < shares.count && sorted[next].function == sorted[first].function)
             next++;
         spend_region(&sorted[first], &sorted[next]);
     }
@@ -275,7 +279,7 @@ static int by_time(const void *left, const void *right)
     return TABLE_ORDER(((const struct region *)right)->ns, ((const struct region *)left)->ns);
 }
 
-void regions_finish(struct regions *regions)
+void report_regions_finish(struct regions *regions)
 {
     spend_all();
     *regions = (struct regions){
@@ -283,12 +287,12 @@ void regions_finish(struct regions *regions)
         .singles = singles.items,
         .single_count = singles.count,
         .fell_back = fell_back,
-        .overflowed = all.overflowed || seats.overflowed || visits.overflowed || singles.overflowed ||
+        .overflowed = all.overflowed || shares.overflowed || node_times.overflowed || singles.overflowed ||
                       decisions.overflowed,
     };
     for (size_t i = 0; i < decisions.count; i++) {
         const struct decision *decision = (struct decision *)decisions.items + i;
-        struct region *region = table_find(&all, &decision->function);
+        struct region *region = report_table_find(&all, &decision->function);
         if (decision->subject != TRACE_OF_REGION) {
             *TABLE_APPEND(regions->decisions, regions->decision_count) = *decision;
         } else if (region) {
@@ -300,5 +304,5 @@ void regions_finish(struct regions *regions)
     regions->count = all.count;
     TABLE_SORT(regions->ranked, regions->count, by_time);
     for (size_t i = 0; i < regions->count; i++)
-        regions->ranked[i].place = places_of_region(regions->ranked[i].function);
+        regions->ranked[i].place = report_places_of_region(regions->ranked[i].function);
 }

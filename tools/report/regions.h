@@ -65,12 +65,12 @@ struct regions {
 };
 
 /* Takes any record, and ignores those that say nothing of regions. */
-void regions_add(const union trace_record *record);
+void report_regions_add(const union trace_record *record);
 
 /* Call it once, after the last record. */
-void regions_finish(struct regions *regions);
+void report_regions_finish(struct regions *regions);
 
-static inline double regions_total(struct spending spent)
+static inline double report_regions_total(struct spending spent)
 {
     return spent.work_ns + spent.fault_ns + spent.barrier_ns;
 }

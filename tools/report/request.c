@@ -35,9 +35,8 @@ static size_t parse_top(const char *value)
     return (size_t)rows;
 }
 
-struct request request_parse(int argc, char **argv)
+struct request report_request_parse(char **argv)
 {
-    (void)argc;
     char **traces = command_parse(&usage, argv);
     if (!traces[0])
         COMMAND_FAIL("no trace given: make one with 'openpop run --trace FILE PROGRAM'");

@@ -14,6 +14,6 @@ struct request {
 };
 
 /* Ends the process after help or a mistake. */
-struct request request_parse(int argc, char **argv);
+struct request report_request_parse(char **argv);
 
 #endif

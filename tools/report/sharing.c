@@ -8,7 +8,7 @@
 
 #define FEWEST_FAULTS 24
 
-/* Data that crosses in fewer phases is only being handed out or gathered. */
+/* Data that moves between nodes in fewer phases is only being distributed or gathered. */
 #define FEWEST_PHASES 6
 #define LEAST_PART_OF_FAULTS 0.04
 #define LEAST_PART_OF_WORK 0.02
@@ -16,57 +16,40 @@
 #define FIRST_TRANSFER_FAULTS 200
 #define FIRST_TRANSFER_PART 0.2
 
+enum role {
+    READER = 1,
+    WRITER = 2,
+    SERIAL = 4,
+    PARALLEL = 8,
+    ANYONE = READER | WRITER
+};
+
 static const char *quoted(const struct object *object)
 {
-    return object->kind == OBJECT_GLOBAL ? words_keep("'%s'", object->name) : object->name;
+    return object->kind == OBJECT_GLOBAL ? report_words_keep("'%s'", object->name) : object->name;
 }
 
-/* The most frequent party that is as wanted, other than `except`; or NULL. */
-static const struct place *party(const struct dispute *dispute, bool (*wanted)(const struct party *),
-                                 const struct place *except)
+/* The most frequent party, other than `except`, that has had one of the roles; or NULL. */
+static const struct place *find_party(const struct conflict *conflict, unsigned roles,
+                                      const struct place *except)
 {
-    for (unsigned i = 0; i < DISPUTE_PARTIES && dispute->parties[i].place; i++) {
-        const struct party *candidate = &dispute->parties[i];
+    for (unsigned i = 0; i < CONFLICT_PARTIES && conflict->parties[i].place; i++) {
+        const struct party *party = &conflict->parties[i];
+        unsigned own = (party->write ? WRITER : READER) | (party->serial ? SERIAL : PARALLEL);
         /* One that is far behind the first took part once or twice, as an initialisation does. */
-        if (candidate->place != except && wanted(candidate) &&
-            16 * candidate->weight >= dispute->parties[0].weight)
-            return candidate->place;
+        if (party->place != except && (own & roles) && 16 * party->weight >= conflict->parties[0].weight)
+            return party->place;
     }
     return NULL;
 }
 
-static bool is_any(const struct party *party)
+/* Chooses a place for each of two roles. Returns the first, which is the line to change. */
+static const char *choose_places(struct finding *finding, const struct conflict *conflict, unsigned first,
+                                 unsigned second)
 {
-    return party->place;
-}
-
-static bool is_writer(const struct party *party)
-{
-    return party->write;
-}
-
-static bool is_reader(const struct party *party)
-{
-    return !party->write;
-}
-
-static bool is_serial(const struct party *party)
-{
-    return party->serial;
-}
-
-static bool is_parallel(const struct party *party)
-{
-    return !party->serial;
-}
-
-/* Returns the first, which is the line to change. */
-static const char *choose_places(struct finding *finding, const struct dispute *dispute,
-                                 bool (*first)(const struct party *), bool (*second)(const struct party *))
-{
-    const struct place *place = party(dispute, first, NULL);
-    finding->places[0] = place ? place : dispute->parties[0].place;
-    finding->places[1] = party(dispute, second, finding->places[0]);
+    const struct place *place = find_party(conflict, first, NULL);
+    finding->places[0] = place ? place : conflict->parties[0].place;
+    finding->places[1] = find_party(conflict, second, finding->places[0]);
     return finding->places[0]->text;
 }
 
@@ -75,61 +58,62 @@ static const char *second_place(const struct finding *finding)
     return finding->places[finding->places[1] != NULL]->text;
 }
 
-static const char *describe(const struct touch *touch, bool with_name)
+static const char *describe(const struct access *access, bool with_name)
 {
-    uint64_t offset = touch->address - touch->data.start;
-    const char *what = touch->data.start ? words_keep("byte %s", words_count(offset).text)
-                                         : words_keep("address %#llx", (unsigned long long)offset);
-    return words_keep("node %u %s %s%s%s at %s", touch->node, touch->write ? "writes" : "reads", what,
-                      with_name ? " of " : "", with_name ? quoted(touch->data.object) : "",
-                      touch->place->text);
+    uint64_t offset = access->address - access->data.start;
+    const char *what = access->data.start ? report_words_keep("byte %s", report_words_count(offset).text)
+                                          : report_words_keep("address %#llx", (unsigned long long)offset);
+    return report_words_keep("node %u %s %s%s%s at %s", access->node, access->write ? "writes" : "reads",
+                             what, with_name ? " of " : "", with_name ? quoted(access->data.object) : "",
+                             access->place->text);
 }
 
-static void false_sharing(struct finding *finding, const struct dispute *dispute,
+static void false_sharing(struct finding *finding, const struct conflict *conflict,
                           const struct profile *profile)
 {
-    const char *place = choose_places(finding, dispute, is_writer, is_any);
-    const char *page = words_keep("%u", profile->start->page_size);
-    bool two = dispute->neighbour != dispute->object;
+    const char *place = choose_places(finding, conflict, WRITER, ANYONE);
+    const char *page = report_words_keep("%u", profile->start->page_size);
+    bool two = conflict->neighbour != conflict->object;
     finding->kind = "false_sharing";
-    finding->title = two ? words_keep("False sharing between %s and %s at %s", quoted(dispute->object),
-                                      quoted(dispute->neighbour), place)
-                         : words_keep("False sharing of %s at %s", quoted(dispute->object), place);
+    finding->title = two ? report_words_keep("False sharing between %s and %s at %s",
+                                             quoted(conflict->object), quoted(conflict->neighbour), place)
+                         : report_words_keep("False sharing of %s at %s", quoted(conflict->object), place);
     finding->evidence =
-        words_keep("Nodes take a page from one another to use different bytes of it: %s, and %s.",
-                   describe(&dispute->example[0], two), describe(&dispute->example[1], two));
+        report_words_keep("Nodes take a page from one another to use different bytes of it: %s, and %s.",
+                          describe(&conflict->example[0], two), describe(&conflict->example[1], two));
     if (two)
-        finding->advice = words_keep("Put the one that is written on a page of its own: align it to %s "
-                                     "bytes, and pad its size to a multiple of that.",
-                                     page);
-    else if (dispute->pages > 2 * (uint64_t)profile->start->node_count)
-        finding->advice = words_keep(
+        finding->advice =
+            report_words_keep("Put the one that is written on a page of its own: align it to %s "
+                              "bytes, and pad its size to a multiple of that.",
+                              page);
+    else if (conflict->pages > 2 * (uint64_t)profile->start->node_count)
+        finding->advice = report_words_keep(
             "The threads' elements are interleaved. Give each thread one contiguous block of whole pages (%s "
             "bytes): use schedule(static) or larger chunks, and divide the array by its outermost dimension.",
             page);
     else
-        finding->advice =
-            words_keep("Let each thread work in a private variable and store it once, or use a reduction. "
-                       "Otherwise align each thread's part to a page (%s bytes); a cache line is not enough.",
-                       page);
+        finding->advice = report_words_keep(
+            "Let each thread work in a private variable and store it once, or use a reduction. "
+            "Otherwise align each thread's part to a page (%s bytes); a cache line is not enough.",
+            page);
 }
 
-static void true_sharing(struct finding *finding, const struct dispute *dispute)
+static void true_sharing(struct finding *finding, const struct conflict *conflict)
 {
-    const char *place = choose_places(finding, dispute, is_writer, is_any);
+    const char *place = choose_places(finding, conflict, WRITER, ANYONE);
     finding->kind = "true_sharing";
-    finding->title = words_keep("True sharing of %s at %s", quoted(dispute->object), place);
+    finding->title = report_words_keep("True sharing of %s at %s", quoted(conflict->object), place);
     finding->evidence = "Several nodes use the same bytes, and each write takes the page from the others.";
     finding->advice = "Padding will not help. Update it less often: use a reduction, or keep a copy for each "
                       "thread and combine the copies once, after the loop.";
 }
 
-static void exchange(struct finding *finding, const struct dispute *dispute)
+static void exchange(struct finding *finding, const struct conflict *conflict)
 {
-    const char *place = choose_places(finding, dispute, is_writer, is_reader);
+    const char *place = choose_places(finding, conflict, WRITER, READER);
     finding->kind = "exchange";
-    finding->title = words_keep("Exchange of %s, written at %s", quoted(dispute->object), place);
-    finding->evidence = words_keep(
+    finding->title = report_words_keep("Exchange of %s, written at %s", quoted(conflict->object), place);
+    finding->evidence = report_words_keep(
         "This is true sharing across barriers: what one node writes at %s, another then uses at %s.", place,
         second_place(finding));
     finding->advice = "If a thread needs only what it wrote itself, give both loops the same bounds and "
@@ -137,19 +121,19 @@ static void exchange(struct finding *finding, const struct dispute *dispute)
                       "helps: a larger problem, or several steps at a time.";
 }
 
-static void different_splits(struct finding *finding, const struct dispute *dispute)
+static void different_splits(struct finding *finding, const struct conflict *conflict)
 {
-    const char *place = choose_places(finding, dispute, is_writer, is_writer);
+    const char *place = choose_places(finding, conflict, WRITER, WRITER);
     finding->kind = "different_splits";
     if (finding->places[1]) {
-        finding->title = words_keep("Loops at %s and %s split %s differently", place, second_place(finding),
-                                    quoted(dispute->object));
+        finding->title = report_words_keep("Loops at %s and %s split %s differently", place,
+                                           second_place(finding), quoted(conflict->object));
         finding->evidence = "Pages that one node writes in the one loop, another node writes in the other.";
         finding->advice = "Make each thread handle the same elements in both: the same bounds, the same "
                           "dimension outermost, and schedule(static).";
     } else {
-        finding->title =
-            words_keep("The loop at %s splits %s differently each time", place, quoted(dispute->object));
+        finding->title = report_words_keep("The loop at %s splits %s differently each time", place,
+                                           quoted(conflict->object));
         finding->evidence =
             "Pages that one node writes in one run of the loop, another node writes in the next.";
         finding->advice =
@@ -157,72 +141,73 @@ static void different_splits(struct finding *finding, const struct dispute *disp
     }
 }
 
-static void serial_access(struct finding *finding, const struct dispute *dispute)
+static void serial_access(struct finding *finding, const struct conflict *conflict)
 {
-    const char *place = choose_places(finding, dispute, is_serial, is_parallel);
+    const char *place = choose_places(finding, conflict, SERIAL, PARALLEL);
     finding->kind = "serial_access";
-    finding->title = words_keep("Serial code at %s takes %s back", place, quoted(dispute->object));
-    finding->evidence = words_keep(
+    finding->title = report_words_keep("Serial code at %s takes %s back", place, quoted(conflict->object));
+    finding->evidence = report_words_keep(
         "Between regions the first thread fetches the pages, and the others then fetch them again at %s.",
         second_place(finding));
-    finding->advice = dispute->object->kind == OBJECT_STACK
+    finding->advice = conflict->object->kind == OBJECT_STACK
                           ? "A region's shared variables lie on that stack. Start fewer regions, by moving "
                             "the 'parallel' directive out of the loop around it."
                           : "Do that step in a parallel loop with the same split, or less often. If it uses "
                             "other variables than the region does, put those on a page of their own.";
 }
 
-static void runtime(struct finding *finding, const struct dispute *dispute)
+static void runtime(struct finding *finding, const struct conflict *conflict)
 {
-    const char *place = choose_places(finding, dispute, is_parallel, is_any);
+    const char *place = choose_places(finding, conflict, PARALLEL, ANYONE);
     finding->kind = "synchronisation";
-    finding->title = words_keep("Synchronisation across nodes at %s", place);
+    finding->title = report_words_keep("Synchronisation across nodes at %s", place);
     finding->evidence = "The faults are inside the runtime: on locks, 'critical', 'ordered', tasks, the "
                         "counter of a dynamic loop, or blocks that one node allocates and another frees.";
     finding->advice =
         "Synchronise less often: use a reduction in place of a lock, and larger tasks or chunks.";
 }
 
-static void moving_threads(struct finding *finding, const struct dispute *dispute)
+static void moving_threads(struct finding *finding, const struct conflict *conflict)
 {
-    const char *place = choose_places(finding, dispute, is_writer, is_any);
+    const char *place = choose_places(finding, conflict, WRITER, ANYONE);
     finding->kind = "moving_threads";
-    finding->title = words_keep("A thread takes %s from node to node at %s", quoted(dispute->object), place);
+    finding->title =
+        report_words_keep("A thread takes %s from node to node at %s", quoted(conflict->object), place);
     finding->evidence = "It goes to the first node for each system call, and the pages that it uses there "
                         "must follow it both ways.";
     finding->advice = "Do input and output in larger pieces, without a flush for each line, or run with "
                       "--placement origin.";
 }
 
-static bool matters(const struct profile *profile, const struct dispute *dispute)
+static bool matters(const struct profile *profile, const struct conflict *conflict)
 {
-    if (dispute->faults < FEWEST_FAULTS ||
-        (dispute->ns < LEAST_PART_OF_FAULTS * profile->tally.ns &&
-         (double)dispute->faults < LEAST_PART_OF_FAULTS * (double)profile->tally.faults))
+    if (conflict->faults < FEWEST_FAULTS ||
+        (conflict->ns < LEAST_PART_OF_FAULTS * profile->tally.ns &&
+         (double)conflict->faults < LEAST_PART_OF_FAULTS * (double)profile->tally.faults))
         return false;
-    /* After a fallback the faults cost little, but they are what cost the nodes. */
+    /* After a fallback the faults have taken little time, but they are why the other nodes were given up. */
     return profile->regions.fell_back ||
-           (dispute->ns >= LEAST_PART_OF_WORK * profile->regions.whole.spent.work_ns &&
-            dispute->ns >= FINDINGS_LEAST_PART * profile_thread_ns(profile));
+           (conflict->ns >= LEAST_PART_OF_WORK * profile->regions.whole.spent.work_ns &&
+            conflict->ns >= FINDINGS_LEAST_PART * report_profile_thread_ns(profile));
 }
 
 /* Each move of a team, and even each start of a region, may take a few faults that the program cannot help.
  */
-static bool is_incessant(const struct dispute *dispute)
+static bool is_frequent(const struct conflict *conflict)
 {
-    return dispute->faults >= 4 * FEWEST_FAULTS && dispute->faults >= 4 * dispute->phases;
+    return conflict->faults >= 4 * FEWEST_FAULTS && conflict->faults >= 4 * conflict->phases;
 }
 
-/* As opposed to the pages that follow a team when placement moves it. */
-static bool shuttles(const struct dispute *dispute)
+/* Whether the same pages move again and again, and not just once when placement moves the team. */
+static bool moves_repeatedly(const struct conflict *conflict)
 {
-    return dispute->pages > 0 && dispute->faults >= FEWEST_FAULTS * dispute->pages;
+    return conflict->pages > 0 && conflict->faults >= FEWEST_FAULTS * conflict->pages;
 }
 
-static bool is_own(const struct dispute *dispute)
+static bool is_own(const struct conflict *conflict)
 {
-    const struct place *place = party(dispute, is_serial, NULL);
-    return dispute->object->kind != OBJECT_OTHER || (place && !place->is_library);
+    const struct place *place = find_party(conflict, SERIAL, NULL);
+    return conflict->object->kind != OBJECT_OTHER || (place && !place->is_library);
 }
 
 static bool has_tiny_regions(const struct findings *findings)
@@ -234,50 +219,51 @@ static bool has_tiny_regions(const struct findings *findings)
     return false;
 }
 
-static void judge(struct findings *findings, const struct dispute *dispute, const struct profile *profile)
+static void judge(struct findings *findings, const struct conflict *conflict, const struct profile *profile)
 {
-    struct finding finding = {.ns = dispute->ns, .faults = dispute->faults, .object = dispute->object};
-    bool repeats = dispute->phases >= FEWEST_PHASES;
-    /* Each start of a region moves a page of the stack, and that finding has been made. */
-    bool explained = dispute->object->kind == OBJECT_STACK && has_tiny_regions(findings);
-    if (dispute->cause == CAUSE_FALSE)
-        false_sharing(&finding, dispute, profile);
-    else if (dispute->cause == CAUSE_TRUE)
-        true_sharing(&finding, dispute);
-    else if (dispute->cause == CAUSE_FLOW && repeats)
-        exchange(&finding, dispute);
-    else if (dispute->cause == CAUSE_SPLIT && repeats)
-        different_splits(&finding, dispute);
-    else if (dispute->cause == CAUSE_SERIAL && repeats && !explained && is_own(dispute))
-        serial_access(&finding, dispute);
-    else if (dispute->cause == CAUSE_RUNTIME && is_incessant(dispute))
-        runtime(&finding, dispute);
-    else if (dispute->cause == CAUSE_MOVED && is_incessant(dispute) && shuttles(dispute))
-        moving_threads(&finding, dispute);
+    struct finding finding = {.ns = conflict->ns, .faults = conflict->faults, .object = conflict->object};
+    bool repeats = conflict->phases >= FEWEST_PHASES;
+    /* Each start of a region moves a page of the stack, which the finding about tiny regions already
+     * explains. */
+    bool explained = conflict->object->kind == OBJECT_STACK && has_tiny_regions(findings);
+    if (conflict->cause == CAUSE_FALSE)
+        false_sharing(&finding, conflict, profile);
+    else if (conflict->cause == CAUSE_TRUE)
+        true_sharing(&finding, conflict);
+    else if (conflict->cause == CAUSE_FLOW && repeats)
+        exchange(&finding, conflict);
+    else if (conflict->cause == CAUSE_SPLIT && repeats)
+        different_splits(&finding, conflict);
+    else if (conflict->cause == CAUSE_SERIAL && repeats && !explained && is_own(conflict))
+        serial_access(&finding, conflict);
+    else if (conflict->cause == CAUSE_RUNTIME && is_frequent(conflict))
+        runtime(&finding, conflict);
+    else if (conflict->cause == CAUSE_MOVED && is_frequent(conflict) && moves_repeatedly(conflict))
+        moving_threads(&finding, conflict);
     if (finding.kind)
         *TABLE_APPEND(findings->items, findings->count) = finding;
 }
 
 static void first_transfer(struct findings *findings, const struct profile *profile)
 {
-    const struct dispute *largest = NULL;
+    const struct conflict *largest = NULL;
     uint64_t faults = 0;
-    for (size_t i = 0; i < profile->dispute_count; i++) {
-        const struct dispute *dispute = &profile->disputes[i];
-        if (dispute->cause != CAUSE_FIRST)
+    for (size_t i = 0; i < profile->conflict_count; i++) {
+        const struct conflict *conflict = &profile->conflicts[i];
+        if (conflict->cause != CAUSE_FIRST)
             continue;
-        faults += dispute->faults;
-        if (!largest || dispute->ns > largest->ns)
-            largest = dispute;
+        faults += conflict->faults;
+        if (!largest || conflict->ns > largest->ns)
+            largest = conflict;
     }
     double ns = profile->tally.cause_ns[CAUSE_FIRST];
-    double whole = profile->regions.fell_back ? 2 * profile->tally.ns : profile_thread_ns(profile);
+    double whole = profile->regions.fell_back ? 2 * profile->tally.ns : report_profile_thread_ns(profile);
     if (!largest || faults < FIRST_TRANSFER_FAULTS || ns < FIRST_TRANSFER_PART * whole)
         return;
     const struct place *place = largest->parties[0].place;
     *TABLE_APPEND(findings->items, findings->count) = (struct finding){
         .kind = "first_transfer",
-        .title = words_keep("The first transfer of %s at %s", quoted(largest->object), place->text),
+        .title = report_words_keep("The first transfer of %s at %s", quoted(largest->object), place->text),
         .evidence = "Nodes wait for pages that they never had, of this and any other data.",
         .advice = "Fill the data in a parallel loop with the same split as the loops that use it, so that "
                   "each page begins on its node. Otherwise only a longer run pays for the transfer.",
@@ -288,12 +274,12 @@ static void first_transfer(struct findings *findings, const struct profile *prof
     };
 }
 
-void findings_of_sharing(struct findings *findings, const struct profile *profile)
+void report_findings_of_sharing(struct findings *findings, const struct profile *profile)
 {
-    for (size_t i = 0; i < profile->dispute_count; i++) {
-        const struct dispute *dispute = &profile->disputes[i];
-        if (matters(profile, dispute))
-            judge(findings, dispute, profile);
+    for (size_t i = 0; i < profile->conflict_count; i++) {
+        const struct conflict *conflict = &profile->conflicts[i];
+        if (matters(profile, conflict))
+            judge(findings, conflict, profile);
     }
     first_transfer(findings, profile);
 }

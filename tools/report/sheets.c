@@ -23,7 +23,7 @@
     NUMBER((counted).ns), NUMBER(share_of((counted).ns, profile->tally.ns)), NUMBER((counted).faults),       \
         NUMBER((counted).writes),                                                                            \
     {                                                                                                        \
-        (counted).faults > 0 ? tally_cause_name(tally_main_cause(&(counted))) : NULL                         \
+        (counted).faults > 0 ? report_tally_cause_name(report_tally_main_cause(&(counted))) : NULL           \
     }
 
 static double share_of(double part, double whole)
@@ -61,7 +61,7 @@ static void list_lines(struct sheet *sheet, const struct profile *profile, size_
     begin(sheet, "lines", "Source lines by time lost to faults", columns, IN_BOTH);
     for (size_t i = 0, count = take(sheet, profile->place_count, most); i < count; i++) {
         const struct place *place = profile->places[i];
-        const struct object *object = places_main_object(place);
+        const struct object *object = report_places_main_object(place);
         ROW(sheet, {.place = place}, TALLY_CELLS(place->tally), {object ? object->name : NULL});
     }
 }
@@ -75,7 +75,7 @@ static void list_data(struct sheet *sheet, const struct profile *profile, size_t
     begin(sheet, "data", "Globals and allocation sites by time lost to faults", columns, IN_BOTH);
     for (size_t i = 0, count = take(sheet, profile->object_count, most); i < count; i++) {
         const struct object *object = profile->objects[i];
-        ROW(sheet, {object->name}, TALLY_CELLS(object->tally), {objects_kind_name(object->kind)},
+        ROW(sheet, {object->name}, TALLY_CELLS(object->tally), {report_objects_kind_name(object->kind)},
             NUMBER(object->size > 0 ? (double)object->size : NAN), {.place = object->site});
     }
 }
@@ -88,7 +88,7 @@ static void list_pages(struct sheet *sheet, const struct profile *profile, size_
                                             {0}};
     begin(sheet, "pages", "Pages by time lost to faults", columns, IN_PAGE);
     for (size_t i = 0; i < BASE_MIN(profile->page_count, most); i++) {
-        const struct hot_page *page = &profile->pages[i];
+        const struct hot_page *page = profile->pages[i];
         ROW(sheet, {.address = page->address}, TALLY_CELLS(page->tally), {page->object->name});
     }
 }
@@ -117,7 +117,7 @@ static void list_regions(struct sheet *sheet, const struct profile *profile, siz
     begin(sheet, "regions", "Parallel regions by time", columns, IN_BOTH);
     for (size_t i = 0, count = take(sheet, profile->regions.count, most); i < count; i++) {
         const struct region *region = &profile->regions.ranked[i];
-        double total = regions_total(region->spent);
+        double total = report_regions_total(region->spent);
         ROW(sheet, {.place = region->place}, NUMBER(region->ns), NUMBER(region->calls),
             NUMBER(region->team_size), NUMBER(share_of(region->spent.work_ns, total)),
             NUMBER(share_of(region->spent.fault_ns, total)),
@@ -126,7 +126,7 @@ static void list_regions(struct sheet *sheet, const struct profile *profile, siz
     }
 }
 
-/* The sheet of all regions together has no use for the first. */
+/* The sheet for all regions together leaves out the first column. */
 static const struct column part_columns[] = {{"place", "Region", COLUMN_PLACE, IN_BOTH},
                                              {"domain", "Domain", COLUMN_INDEX, IN_BOTH},
                                              {"node", "Node", COLUMN_INDEX, IN_BOTH | ONLY_JOBS},
@@ -160,9 +160,9 @@ static void list_parts(struct sheet *sheet, const struct profile *profile, size_
     /* With one domain it repeats the regions, and with one region the domains. */
     bool repeats = profile->regions.whole.part_count < 2 || profile->regions.count < 2;
     begin(sheet, "region_domains", "Regions by domain", part_columns,
-          repeats                   ? 0
-          : profile_is_job(profile) ? IN_PAGE
-                                    : IN_BOTH);
+          repeats                          ? 0
+          : report_profile_is_job(profile) ? IN_PAGE
+                                           : IN_BOTH);
     for (size_t i = 0; i < BASE_MIN(profile->regions.count, most); i++)
         add_parts(sheet, profile, &profile->regions.ranked[i]);
 }
@@ -182,8 +182,9 @@ static void add_decisions(struct sheet *sheet, const struct profile *profile, en
         }
         /* The loop of a `parallel for` is known by its region. */
         bool is_combined = decision->code == decision->function;
-        const struct place *place = subject == TRACE_OF_LOOP && !is_combined ? places_of_call(decision->code)
-                                    : decision->function ? places_of_region(decision->function)
+        const struct place *place = subject == TRACE_OF_LOOP && !is_combined
+                                        ? report_places_of_call(decision->code)
+                                    : decision->function ? report_places_of_region(decision->function)
                                                          : NULL;
         ROW(sheet, {names[subject]}, {.place = place},
             NUMBER(subject == TRACE_OF_PLACEMENT ? (double)decision->time : NAN), {decision->decision},
@@ -200,11 +201,12 @@ static void list_decisions(struct sheet *sheet, const struct profile *profile, s
                                             {"reason", "Reason", COLUMN_PROSE, IN_BOTH},
                                             {0}};
     begin(sheet, "decisions", "Placement", columns, IN_BOTH);
-    for (size_t i = 0, count = take(sheet, profile_is_job(profile) ? profile->regions.count : 0, most);
+    for (size_t i = 0, count = take(sheet, report_profile_is_job(profile) ? profile->regions.count : 0, most);
          i < count; i++) {
         const struct region *region = &profile->regions.ranked[i];
-        const char *unsaid = words_keep("It had threads on %d of %u nodes. The trace ends before the reason.",
-                                        __builtin_popcountll(region->nodes), profile->start->node_count);
+        const char *unsaid =
+            report_words_keep("It had threads on %d of %u nodes. The trace ends before the reason.",
+                              __builtin_popcountll(region->nodes), profile->start->node_count);
         ROW(sheet, {"region"}, {.place = region->place}, NUMBER(NAN), {region->decision},
             {region->reason ? region->reason : unsaid});
     }
@@ -213,10 +215,10 @@ static void list_decisions(struct sheet *sheet, const struct profile *profile, s
     add_decisions(sheet, profile, TRACE_OF_BALANCE, most);
 }
 
-void sheets_make(struct sheets *sheets, const struct profile *profile, size_t most)
+void report_sheets_make(struct sheets *sheets, const struct profile *profile, size_t most)
 {
     struct sheet *items = sheets->items;
-    sheets->of_job = profile_is_job(profile);
+    sheets->of_job = report_profile_is_job(profile);
     list_lines(&items[SHEET_LINES], profile, most);
     list_data(&items[SHEET_DATA], profile, most);
     list_regions(&items[SHEET_REGIONS], profile, most);
@@ -228,13 +230,7 @@ void sheets_make(struct sheets *sheets, const struct profile *profile, size_t mo
     list_pages(&items[SHEET_PAGES], profile, most);
 }
 
-void sheets_free(struct sheets *sheets)
-{
-    for (size_t i = 0; i < SHEETS; i++)
-        free(sheets->items[i].cells);
-}
-
-const char *sheets_spell(enum column_type type, union cell cell, struct words *buffer)
+const char *report_sheets_spell(enum column_type type, union cell cell, struct words *buffer)
 {
     if (type == COLUMN_PLACE)
         return cell.place ? cell.place->text : "-";
@@ -245,12 +241,12 @@ const char *sheets_spell(enum column_type type, union cell cell, struct words *b
     else if (isnan(cell.number))
         return "-";
     else if (type == COLUMN_TIME)
-        *buffer = words_time(cell.number);
+        *buffer = report_words_time(cell.number);
     else if (type == COLUMN_SHARE)
-        *buffer = words_share(cell.number);
+        *buffer = report_words_share(cell.number);
     else if (type == COLUMN_BYTES)
-        *buffer = words_bytes(cell.number);
+        *buffer = report_words_bytes(cell.number);
     else
-        *buffer = words_count(cell.number < 0x1p64 ? (uint64_t)cell.number : UINT64_MAX);
+        *buffer = report_words_count(cell.number < 0x1p64 ? (uint64_t)cell.number : UINT64_MAX);
     return buffer->text;
 }

@@ -6,7 +6,7 @@
 #include "tools/report/words.h"
 
 enum column_type {
-    COLUMN_WORD,  /* ours */
+    COLUMN_WORD,  /* a short term of the report's own */
     COLUMN_NAME,  /* from the program, and of any length */
     COLUMN_PROSE, /* sentences */
     COLUMN_PLACE,
@@ -70,16 +70,15 @@ struct sheets {
 };
 
 /* Each ranking gets its first `most` entries. */
-void sheets_make(struct sheets *sheets, const struct profile *profile, size_t most);
-void sheets_free(struct sheets *sheets);
+void report_sheets_make(struct sheets *sheets, const struct profile *profile, size_t most);
 
 /* `where` is IN_TEXT or IN_PAGE. */
-static inline bool sheets_show(const struct sheets *sheets, unsigned shown, unsigned where)
+static inline bool report_sheets_show(const struct sheets *sheets, unsigned shown, unsigned where)
 {
     return (shown & where) && (sheets->of_job || !(shown & ONLY_JOBS));
 }
 
-/* A cell for people. The text may be in `buffer`. */
-const char *sheets_spell(enum column_type type, union cell cell, struct words *buffer);
+/* A cell as the text and the page show it. The text may be in `buffer`. */
+const char *report_sheets_spell(enum column_type type, union cell cell, struct words *buffer);
 
 #endif

@@ -7,7 +7,7 @@
 #define FIRST_SLOTS 16
 
 /* The capacity is the count, rounded up to a power of two. */
-void *table_grow(void *array, size_t count, size_t size)
+void *report_table_grow(void *array, size_t count, size_t size)
 {
     if (!array || (count & (count - 1)) == 0)
         array = base_resize(array, count > 0 ? 2 * count : 1, size);
@@ -22,12 +22,12 @@ static uint64_t word_at(const void *bytes, size_t offset)
     return word;
 }
 
-int table_by_first_word(const void *left, const void *right)
+int report_table_by_first_word(const void *left, const void *right)
 {
     return TABLE_ORDER(word_at(left, 0), word_at(right, 0));
 }
 
-size_t table_up_to(const void *array, size_t count, size_t size, uint64_t word)
+size_t report_table_up_to(const void *array, size_t count, size_t size, uint64_t word)
 {
     size_t low = 0;
     while (low < count) {
@@ -40,7 +40,7 @@ size_t table_up_to(const void *array, size_t count, size_t size, uint64_t word)
     return low;
 }
 
-uint64_t table_hash(const void *key, size_t words)
+uint64_t report_table_hash(const void *key, size_t words)
 {
     uint64_t hash = 0;
     for (size_t i = 0; i <= words; i++) {
@@ -58,14 +58,14 @@ static void *item_at(const struct table *table, size_t index)
 /* The key's slot, or else the free one where it belongs. */
 static uint32_t *slot_of(const struct table *table, const void *key)
 {
-    for (uint64_t hash = table_hash(key, table->key_words);; hash++) {
+    for (uint64_t hash = report_table_hash(key, table->key_words);; hash++) {
         uint32_t *slot = &table->slots[hash & (table->slot_count - 1)];
         if (!*slot || memcmp(item_at(table, *slot - 1), key, table->key_words * sizeof(uint64_t)) == 0)
             return slot;
     }
 }
 
-void *table_find(const struct table *table, const void *key)
+void *report_table_find(const struct table *table, const void *key)
 {
     uint32_t slot = table->count > 0 ? *slot_of(table, key) : 0;
     return slot ? item_at(table, slot - 1) : NULL;
@@ -80,9 +80,9 @@ static void double_slots(struct table *table)
         *slot_of(table, item_at(table, i)) = (uint32_t)i + 1;
 }
 
-void *table_add(struct table *table, const void *key)
+void *report_table_add(struct table *table, const void *key)
 {
-    void *item = table_find(table, key);
+    void *item = report_table_find(table, key);
     if (item)
         return item;
     if (table->count == table->limit) {
@@ -91,8 +91,16 @@ void *table_add(struct table *table, const void *key)
     }
     if (2 * table->count >= table->slot_count)
         double_slots(table);
-    table->items = table_grow(table->items, table->count, table->item_size);
+    table->items = report_table_grow(table->items, table->count, table->item_size);
     item = memcpy(item_at(table, table->count), key, table->key_words * sizeof(uint64_t));
     *slot_of(table, key) = (uint32_t)++table->count;
     return item;
+}
+
+void *report_table_intern(struct table *links, uint64_t first, uint64_t second, size_t size)
+{
+    struct table_link *link = report_table_add(links, (uint64_t[]){first, second});
+    if (link && !link->target)
+        link->target = base_alloc(1, size);
+    return link ? link->target : NULL;
 }

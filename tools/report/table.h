@@ -10,19 +10,20 @@
 #define TABLE_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* Adds a zeroed item to an array that has only ever grown by this, and returns its address. */
-#define TABLE_APPEND(array, count) ((array) = table_grow(array, count, sizeof *(array)), &(array)[(count)++])
-void *table_grow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
+#define TABLE_APPEND(array, count)                                                                           \
+    ((array) = report_table_grow(array, count, sizeof *(array)), &(array)[(count)++])
+void *report_table_grow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
 
 #define TABLE_SORT(array, count, order) ((count) > 1 ? qsort(array, count, sizeof *(array), order) : (void)0)
 
 /* For items that begin with a uint64_t: their order by it, and how many of a sorted array are at most `word`.
  */
-int table_by_first_word(const void *left, const void *right);
-#define TABLE_UP_TO(array, count, word) table_up_to(array, count, sizeof *(array), word)
-size_t table_up_to(const void *array, size_t count, size_t size, uint64_t word);
+int report_table_by_first_word(const void *left, const void *right);
+#define TABLE_UP_TO(array, count, word) report_table_up_to(array, count, sizeof *(array), word)
+size_t report_table_up_to(const void *array, size_t count, size_t size, uint64_t word);
 
-/* Items begin with their key, which is whole uint64_ts. They lie in `items` in the order of their coming, and
- * move when one is added. */
+/* Items begin with their key, which is whole uint64_ts. They lie in `items` in the order in which they were
+ * added, and move when one is added. */
 struct table {
     size_t item_size;
     size_t key_words;
@@ -39,10 +40,10 @@ struct table {
         .item_size = sizeof(type), .key_words = (words), .limit = (most)                                     \
     }
 
-void *table_find(const struct table *table, const void *key);
+void *report_table_find(const struct table *table, const void *key);
 
 /* A new item is zero but for its key. Returns NULL for a new key once the table is full. */
-void *table_add(struct table *table, const void *key);
+void *report_table_add(struct table *table, const void *key);
 
 /* For items that must not move: the table holds a key of two words and a pointer. */
 struct table_link {
@@ -52,6 +53,10 @@ struct table_link {
 
 #define TABLE_OF_LINKS(most) TABLE_OF(struct table_link, 2, most)
 
-uint64_t table_hash(const void *key, size_t words);
+/* The target for that key, which is `size` zeroed bytes at first. NULL for a new key once the table is full.
+ */
+void *report_table_intern(struct table *links, uint64_t first, uint64_t second, size_t size);
+
+uint64_t report_table_hash(const void *key, size_t words);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "tools/report/table.h"
 
-void tally_add(struct tally *tally, enum cause cause, unsigned node, bool write, uint64_t ns)
+void report_tally_add(struct tally *tally, enum cause cause, unsigned node, bool write, uint64_t ns)
 {
     tally->faults++;
     tally->writes += write;
@@ -11,7 +11,7 @@ void tally_add(struct tally *tally, enum cause cause, unsigned node, bool write,
     tally->cause_ns[cause] += (double)ns;
 }
 
-enum cause tally_main_cause(const struct tally *tally)
+enum cause report_tally_main_cause(const struct tally *tally)
 {
     enum cause most = CAUSE_FALSE;
     for (enum cause cause = CAUSE_FALSE; cause < CAUSE_UNKNOWN; cause++) {
@@ -23,7 +23,7 @@ enum cause tally_main_cause(const struct tally *tally)
     return tally->cause_ns[most] > 0 ? most : CAUSE_UNKNOWN;
 }
 
-const char *tally_cause_name(enum cause cause)
+const char *report_tally_cause_name(enum cause cause)
 {
     static const char *const names[CAUSES] = {
         [CAUSE_FIRST] = "first transfer", [CAUSE_FALSE] = "false sharing",    [CAUSE_TRUE] = "true sharing",
@@ -33,12 +33,13 @@ const char *tally_cause_name(enum cause cause)
     return names[cause];
 }
 
-int tally_order(const struct tally *a, const struct tally *b)
+int report_tally_by_cost(const void *left, const void *right)
 {
+    const struct tally *a = *(const struct tally *const *)left, *b = *(const struct tally *const *)right;
     return a->ns != b->ns ? TABLE_ORDER(b->ns, a->ns) : TABLE_ORDER(b->faults, a->faults);
 }
 
-void tally_vote(struct vote *vote, const struct object *object)
+void report_tally_vote(struct vote *vote, const struct object *object)
 {
     if (vote->lead == 0 && vote->object != object)
         *vote = (struct vote){.object = object};

@@ -15,7 +15,7 @@ enum cause {
     CAUSE_SERIAL,  /* serial code and a region take turns */
     CAUSE_RUNTIME, /* a lock, a task or the like */
     CAUSE_MOVED,   /* the thread itself took it away, when it ran on another node */
-    CAUSE_UNKNOWN, /* it left by read-ahead, of which there is no record */
+    CAUSE_UNKNOWN, /* another node prefetched it, of which there is no record */
     CAUSES
 };
 
@@ -27,23 +27,24 @@ struct tally {
     double cause_ns[CAUSES];
 };
 
-void tally_add(struct tally *tally, enum cause cause, unsigned node, bool write, uint64_t ns);
+void report_tally_add(struct tally *tally, enum cause cause, unsigned node, bool write, uint64_t ns);
 
 /* The one that lost most time; CAUSE_UNKNOWN only if no cause of a page's return is known. */
-enum cause tally_main_cause(const struct tally *tally);
+enum cause report_tally_main_cause(const struct tally *tally);
 
-const char *tally_cause_name(enum cause cause);
+const char *report_tally_cause_name(enum cause cause);
 
-/* The costliest first. */
-int tally_order(const struct tally *a, const struct tally *b);
+/* Sorts pointers to structs that begin with a tally, the costliest first. */
+int report_tally_by_cost(const void *left, const void *right);
 
-/* Finds the object that most faults are on, if one has most, in fixed memory. */
+/* Boyer and Moore's majority vote: finds the object that has more than half of the faults, if there is one.
+ */
 struct vote {
-    const struct object *object; /* the only one that can have */
+    const struct object *object; /* the only candidate */
     uint64_t lead;
-    uint64_t faults; /* that it has at least */
+    uint64_t faults; /* a lower bound of the candidate's */
 };
 
-void tally_vote(struct vote *vote, const struct object *object);
+void report_tally_vote(struct vote *vote, const struct object *object);
 
 #endif

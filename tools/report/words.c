@@ -9,12 +9,16 @@
 #include "tools/command/command.h"
 #include "tools/report/table.h"
 
+/* Every text that has been made, so that a leak checker sees them. */
+static char **kept;
+static size_t kept_count;
+
 static bool continues(char byte)
 {
     return ((unsigned char)byte & 0xc0) == 0x80;
 }
 
-void words_write(FILE *out, enum words_syntax syntax, const char *text)
+static void write_escaped(FILE *out, const char *text, bool as_html)
 {
     while (*text) {
         uint32_t character;
@@ -23,7 +27,7 @@ void words_write(FILE *out, enum words_syntax syntax, const char *text)
         if (length == 0 || is_control) {
             length = 1;
             (void)fprintf(out, "\\x%02x", (unsigned char)*text);
-        } else if (syntax == WORDS_HTML && strchr("<>&\"'", *text)) {
+        } else if (as_html && strchr("<>&\"'", *text)) {
             (void)fprintf(out, "&#%d;", *text);
         } else {
             (void)fwrite(text, 1, length, out);
@@ -32,12 +36,16 @@ void words_write(FILE *out, enum words_syntax syntax, const char *text)
     }
 }
 
-const char *words_keep(const char *format, ...)
+void report_words_html(FILE *out, const char *before, const char *text, const char *after)
 {
-    /* So that a leak checker sees them. */
-    static char **kept;
-    static size_t count;
-    char **text = TABLE_APPEND(kept, count);
+    (void)fputs(before, out);
+    write_escaped(out, text, true);
+    (void)fputs(after, out);
+}
+
+const char *report_words_keep(const char *format, ...)
+{
+    char **text = TABLE_APPEND(kept, kept_count);
     va_list arguments;
     va_start(arguments, format);
     int length = vasprintf(text, format, arguments);
@@ -47,19 +55,19 @@ const char *words_keep(const char *format, ...)
     return *text;
 }
 
-char *words_printable(const char *text)
+char *report_words_printable(const char *text)
 {
     char *printable = NULL;
     size_t size;
     FILE *out = open_memstream(&printable, &size);
     if (out)
-        words_write(out, WORDS_TERMINAL, text);
+        write_escaped(out, text, false);
     if (!out || fclose(out) != 0)
         COMMAND_FAIL("out of memory");
-    return printable;
+    return *TABLE_APPEND(kept, kept_count) = printable;
 }
 
-size_t words_width(const char *text)
+size_t report_words_width(const char *text)
 {
     size_t width = 0;
     for (; *text; text++)
@@ -67,7 +75,7 @@ size_t words_width(const char *text)
     return width;
 }
 
-size_t words_prefix(const char *text, size_t count)
+size_t report_words_prefix(const char *text, size_t count)
 {
     size_t length = 0;
     while (text[length] && (continues(text[length]) || count-- > 0))
@@ -75,7 +83,7 @@ size_t words_prefix(const char *text, size_t count)
     return length;
 }
 
-struct words words_count(uint64_t count)
+struct words report_words_count(uint64_t count)
 {
     char digits[24];
     struct words words = {0};
@@ -101,17 +109,17 @@ static struct words scaled(double value, double step, const char *const units[4]
     return words;
 }
 
-struct words words_time(double ns)
+struct words report_words_time(double ns)
 {
     return ns == 0 ? (struct words){"0"} : scaled(ns, 1000, (const char *const[]){"ns", "us", "ms", "s"});
 }
 
-struct words words_bytes(double bytes)
+struct words report_words_bytes(double bytes)
 {
     return scaled(bytes, 1024, (const char *const[]){"B", "KiB", "MiB", "GiB"});
 }
 
-struct words words_share(double share)
+struct words report_words_share(double share)
 {
     struct words words = {"<1%"};
     if (share == 0 || share >= 0.005)
@@ -119,7 +127,7 @@ struct words words_share(double share)
     return words;
 }
 
-const char *words_plural(uint64_t count)
+const char *report_words_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
 }

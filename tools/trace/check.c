@@ -30,56 +30,6 @@ static bool are_nodes(uint64_t nodes, const struct trace_start *start)
     return nodes >> (start->node_count - 1) >> 1 == 0;
 }
 
-static bool is_sound_start(const struct trace_start *start)
-{
-    return ends_with_zero(&start->head) && start->node_count - 1 < TRACE_MAX_NODES &&
-           start->domain_count - 1 < TRACE_MAX_DOMAINS && __builtin_popcount(start->page_size) == 1 &&
-           start->fault_cost_ns <= TRACE_MAX_NS;
-}
-
-static bool is_sound_module(const struct trace_module *module)
-{
-    return ends_with_zero(&module->head) && module->start <= module->end &&
-           module->build_id_size <= TRACE_MAX_BUILD_ID;
-}
-
-static bool is_sound_region(const struct trace_region *region, const struct trace_start *start)
-{
-    return region->ns <= TRACE_MAX_NS && are_nodes(region->nodes, start) &&
-           region->team_size <= TRACE_MAX_THREADS && region->thread < TRACE_MAX_THREADS;
-}
-
-static bool is_sound_share(const struct trace_share *share, const struct trace_start *start)
-{
-    return share->ns <= TRACE_MAX_NS && share->barrier_ns <= TRACE_MAX_NS &&
-           share->thread < TRACE_MAX_THREADS && share->domain < start->domain_count;
-}
-
-static bool is_sound_region_total(const struct trace_region_total *total, const struct trace_start *start)
-{
-    return total->ns <= TRACE_MAX_NS && are_nodes(total->nodes, start) &&
-           total->team_size <= TRACE_MAX_THREADS;
-}
-
-static bool is_sound_share_total(const struct trace_share_total *total, const struct trace_start *start)
-{
-    return total->ns <= TRACE_MAX_NS && total->barrier_ns <= TRACE_MAX_NS &&
-           total->thread < TRACE_MAX_THREADS && total->domain < start->domain_count;
-}
-
-static bool is_sound_decision(const struct trace_decision *decision, const struct trace_start *start)
-{
-    return ends_with_zero(&decision->head) && decision->decision[sizeof decision->decision - 1] == '\0' &&
-           are_nodes(decision->nodes, start);
-}
-
-static bool is_sound_memory(const struct trace_memory *memory)
-{
-    return memory->caller_count <= TRACE_MAX_CALLERS &&
-           sizeof *memory + memory->caller_count * sizeof *memory->callers <= memory->head.size &&
-           memory->size <= UINT64_MAX - memory->address && memory->thread < TRACE_MAX_THREADS;
-}
-
 bool trace_record_is_sound(const union trace_record *record, const struct trace_start *start)
 {
     const struct trace_head *head = &record->head;
@@ -87,29 +37,43 @@ bool trace_record_is_sound(const union trace_record *record, const struct trace_
         return false;
     switch (head->kind) {
     case TRACE_START:
-        return &record->start == start && is_sound_start(start);
+        return &record->start == start && ends_with_zero(&start->head) &&
+               start->node_count - 1 < TRACE_MAX_NODES && start->domain_count - 1 < TRACE_MAX_DOMAINS &&
+               __builtin_popcount(start->page_size) == 1 && start->fault_cost_ns <= TRACE_MAX_NS;
     case TRACE_DOMAIN:
         return record->domain.domain < start->domain_count && record->domain.node < start->node_count;
     case TRACE_MODULE:
-        return is_sound_module(&record->module);
+        return ends_with_zero(head) && record->module.start <= record->module.end &&
+               record->module.build_id_size <= TRACE_MAX_BUILD_ID;
     case TRACE_FAULT:
         return record->fault.ns <= TRACE_MAX_NS && record->fault.thread < TRACE_MAX_THREADS;
     case TRACE_MIGRATION:
         return record->migration.to < start->node_count && record->migration.thread < TRACE_MAX_THREADS;
     case TRACE_REGION:
-        return is_sound_region(&record->region, start);
+        return record->region.ns <= TRACE_MAX_NS && are_nodes(record->region.nodes, start) &&
+               record->region.team_size <= TRACE_MAX_THREADS && record->region.thread < TRACE_MAX_THREADS;
     case TRACE_SHARE:
-        return is_sound_share(&record->share, start);
+        return record->share.ns <= TRACE_MAX_NS && record->share.barrier_ns <= TRACE_MAX_NS &&
+               record->share.thread < TRACE_MAX_THREADS && record->share.domain < start->domain_count;
     case TRACE_REGION_TOTAL:
-        return is_sound_region_total(&record->region_total, start);
+        return record->region_total.ns <= TRACE_MAX_NS && are_nodes(record->region_total.nodes, start) &&
+               record->region_total.team_size <= TRACE_MAX_THREADS;
     case TRACE_SHARE_TOTAL:
-        return is_sound_share_total(&record->share_total, start);
+        return record->share_total.ns <= TRACE_MAX_NS && record->share_total.barrier_ns <= TRACE_MAX_NS &&
+               record->share_total.thread < TRACE_MAX_THREADS &&
+               record->share_total.domain < start->domain_count;
     case TRACE_SINGLE_TOTAL:
         return record->single_total.thread < TRACE_MAX_THREADS;
     case TRACE_DECISION:
-        return is_sound_decision(&record->decision, start);
+        return ends_with_zero(head) &&
+               record->decision.decision[sizeof record->decision.decision - 1] == '\0' &&
+               are_nodes(record->decision.nodes, start);
     case TRACE_MEMORY:
-        return is_sound_memory(&record->memory);
+        return record->memory.caller_count <= TRACE_MAX_CALLERS &&
+               sizeof record->memory + record->memory.caller_count * sizeof *record->memory.callers <=
+                   head->size &&
+               record->memory.size <= UINT64_MAX - record->memory.address &&
+               record->memory.thread < TRACE_MAX_THREADS;
     case TRACE_RELEASE:
         return record->release.size <= UINT64_MAX - record->release.address;
     default:

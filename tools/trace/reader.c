@@ -166,7 +166,7 @@ struct trace_reader *trace_reader_open(const char *path)
     struct trace_reader *reader = base_alloc(1, sizeof *reader);
     struct stat status;
     reader->path = base_copy_string(path);
-    /* Or a pipe would keep us waiting for its writer. */
+    /* Without O_NONBLOCK, a pipe would keep us waiting for its writer. */
     reader->file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (reader->file < 0 || fstat(reader->file, &status) != 0) {
         fail(reader, "cannot be read: %s", strerror(errno));

@@ -1,4 +1,4 @@
-/* Puts records that come nearly in order of time into that order, by holding some back. */
+/* Puts records that come nearly in order of time into that order, by holding some back in a binary heap. */
 #ifndef OPENPOP_TOOLS_TRACE_WINDOW_H
 #define OPENPOP_TOOLS_TRACE_WINDOW_H
 

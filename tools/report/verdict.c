@@ -1,5 +1,4 @@
-/* The verdict: a few sentences that a user who reads nothing else can act on. */
-#include "tools/report/findings.h"
+#include "tools/report/verdict.h"
 
 #include <ctype.h>
 
@@ -7,7 +6,8 @@
 #include "tools/report/table.h"
 #include "tools/report/words.h"
 
-#define SAY(...) (*TABLE_APPEND(findings->verdict.items, findings->verdict.count) = words_keep(__VA_ARGS__))
+#define SAY(...)                                                                                             \
+    (*TABLE_APPEND(findings->verdict.items, findings->verdict.count) = report_words_keep(__VA_ARGS__))
 
 #define MOST_FINDINGS 10
 /* A share of the time that is worth a sentence. */
@@ -16,7 +16,7 @@
 static struct breakdown break_down(const struct profile *profile)
 {
     const struct region *whole = &profile->regions.whole;
-    double all = profile_thread_ns(profile);
+    double all = report_profile_thread_ns(profile);
     struct breakdown shares = {whole->spent.work_ns / all, whole->spent.fault_ns / all,
                                whole->spent.barrier_ns / all, 0};
     /* Serial code that waits for a page keeps the whole team waiting. */
@@ -33,14 +33,16 @@ static void say_times(struct findings *findings, const struct profile *profile)
     const struct breakdown *shares = &findings->breakdown;
     unsigned threads = profile->regions.whole.team_size;
     SAY("The %s %s, with %u thread%s on %s.", profile->complete ? "run took" : "trace was cut short after",
-        words_time((double)profile->ns).text, threads, words_plural(threads),
-        profile_is_job(profile) ? words_keep("%u nodes", profile->start->node_count) : "one machine");
+        report_words_time((double)profile->ns).text, threads, report_words_plural(threads),
+        report_profile_is_job(profile) ? report_words_keep("%u nodes", profile->start->node_count)
+                                       : "one machine");
     SAY("Of the threads' time, %s went to parallel work, %s%s to waiting for one another and %s to serial "
         "code.",
-        words_share(shares->work).text,
-        profile_is_job(profile) ? words_keep("%s to waiting for pages, ", words_share(shares->faults).text)
-                                : "",
-        words_share(shares->barriers).text, words_share(shares->serial).text);
+        report_words_share(shares->work).text,
+        report_profile_is_job(profile)
+            ? report_words_keep("%s to waiting for pages, ", report_words_share(shares->faults).text)
+            : "",
+        report_words_share(shares->barriers).text, report_words_share(shares->serial).text);
 }
 
 /* Returns whether some of the job's nodes were left idle. */
@@ -58,20 +60,22 @@ static bool say_placement(struct findings *findings, const struct profile *profi
     if (profile->regions.fell_back)
         SAY("The runtime gave up nodes that did not pay: node %u did %s of the work, with threads taking "
             "turns on its CPUs. To see the full cost of using them all, trace with --placement spread.",
-            busiest, words_share(share).text);
-    else if (profile_is_job(profile) && !(whole->nodes & (whole->nodes - 1)))
+            busiest, report_words_share(share).text);
+    else if (report_profile_is_job(profile) && !(whole->nodes & (whole->nodes - 1)))
         SAY("No team left node %u.", busiest);
     else
         return false;
     return true;
 }
 
-/* A thread also waits at a barrier for one that waits for a page, and then the fault is what to mend. */
+/* Whether waits at barriers are a problem of their own. They may just be waits for a thread that has faulted.
+ */
 static bool waits_for_work(const struct findings *findings, const struct profile *profile)
 {
     double explained = findings->breakdown.faults;
     for (size_t i = 0; i < findings->count; i++)
-        explained += findings->items[i].faults > 0 ? 0 : findings->items[i].ns / profile_thread_ns(profile);
+        explained +=
+            findings->items[i].faults > 0 ? 0 : findings->items[i].ns / report_profile_thread_ns(profile);
     return profile->regions.count > 0 && findings->breakdown.barriers >= BASE_MAX(LARGE, 3 * explained);
 }
 
@@ -85,12 +89,14 @@ static void say_waiting(struct findings *findings, const struct profile *profile
     if (2 * worst->imbalance * (worst->spent.work_ns + worst->spent.fault_ns) >= worst->spent.barrier_ns)
         SAY("Threads wait most in the region at %s, whose busiest thread takes %s longer than the average. "
             "If its iterations differ, try schedule(dynamic); if the cores do, try --balance.",
-            worst->place->text, words_share(worst->imbalance).text);
+            worst->place->text, report_words_share(worst->imbalance).text);
     else
         SAY("Threads wait most in the region at %s, where they meet every %s. Fewer barriers would help, or "
             "more even work between them. Check also that each thread has a free CPU.",
             worst->place->text,
-            words_time(regions_total(worst->spent) / BASE_MAX(worst->barriers + worst->shares, 1)).text);
+            report_words_time(report_regions_total(worst->spent) /
+                              BASE_MAX(worst->barriers + worst->shares, 1))
+                .text);
 }
 
 static void give_verdict(struct findings *findings, const struct profile *profile)
@@ -100,12 +106,13 @@ static void give_verdict(struct findings *findings, const struct profile *profil
         SAY(profile->complete
                 ? "The program ran no parallel region in its %s, so more cores cannot help it."
                 : "The trace was cut short after %s, before the times of any region were written.",
-            words_time((double)profile->ns).text);
+            report_words_time((double)profile->ns).text);
         return;
     }
     say_times(findings, profile);
     size_t said = findings->verdict.count;
-    /* The share also has the threads that a small team leaves idle. */
+    /* The serial share also counts the threads that a small team leaves idle, so bound it by the time outside
+     * regions. */
     double serial =
         BASE_MIN(shares->serial, 1 - profile->regions.whole.ns / (double)BASE_MAX(profile->ns, 1));
     if (serial >= 2 * LARGE)
@@ -120,7 +127,8 @@ static void give_verdict(struct findings *findings, const struct profile *profil
         SAY("%s: %c%s.", lead, tolower((unsigned char)title[0]), title + 1);
     } else if (shares->faults >= LARGE && profile->place_count > 0) {
         SAY("No one pattern explains the %s faults. Their main cause is: %s.",
-            words_count(profile->tally.faults).text, tally_cause_name(tally_main_cause(&profile->tally)));
+            report_words_count(profile->tally.faults).text,
+            report_tally_cause_name(report_tally_main_cause(&profile->tally)));
     }
     bool crowded = say_placement(findings, profile);
     if (profile->regions.whole.team_size == 1)
@@ -137,20 +145,20 @@ static int by_cost(const void *left, const void *right)
     return TABLE_ORDER(((const struct finding *)right)->ns, ((const struct finding *)left)->ns);
 }
 
-void findings_draw(struct findings *findings, const struct profile *profile)
+void report_verdict_draw(struct findings *findings, const struct profile *profile)
 {
     findings->breakdown = break_down(profile);
-    findings_of_regions(findings, profile);
-    findings_of_sharing(findings, profile);
+    report_findings_of_regions(findings, profile);
+    report_findings_of_sharing(findings, profile);
     TABLE_SORT(findings->items, findings->count, by_cost);
     findings->count = BASE_MIN(findings->count, MOST_FINDINGS);
+    for (size_t i = 0; i < findings->count; i++) {
+        struct finding *item = &findings->items[i];
+        item->cost = report_words_keep(
+            "Threads lost %s%s.", report_words_time(item->ns).text,
+            item->faults > 0 ? report_words_keep(" in %s faults", report_words_count(item->faults).text)
+                             : "");
+    }
     give_verdict(findings, profile);
-    findings_note_limits(findings, profile);
-}
-
-const char *findings_cost(const struct finding *finding)
-{
-    return words_keep("Threads lost %s%s.", words_time(finding->ns).text,
-                      finding->faults > 0 ? words_keep(" in %s faults", words_count(finding->faults).text)
-                                          : "");
+    report_findings_note_limits(findings, profile);
 }
