@@ -76,6 +76,7 @@ include libopenpop/node/process/module.am
 include libopenpop/node/space/module.am
 include libopenpop/node/syscall/module.am
 include libopenpop/node/thread/module.am
+include libopenpop/node/trace/module.am
 include libopenpop/node/transport/module.am
 include libopenpop/runtime/abi/gomp/module.am
 include libopenpop/runtime/abi/kmp/module.am

@@ -13,7 +13,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/compiler.h"
-#include "common/trace/seal.h"
+#include "common/trace/checksum.h"
 #include "tools/trace/check.h"
 #include "tools/trace/window.h"
 
@@ -129,7 +129,7 @@ static bool read_header(struct trace_reader *reader)
         return false;
     if (!whole || memcmp(header.magic, TRACE_MAGIC, sizeof header.magic) != 0)
         return fail(reader, "is not a trace: make one with 'openpop run --trace FILE'");
-    if (header.checksum != trace_seal_header(header.version).checksum || header.version == 0)
+    if (header.checksum != trace_make_header(header.version).checksum || header.version == 0)
         return damaged(reader, 0, "its header is wrong");
     if (header.version > TRACE_VERSION)
         return fail(reader,

@@ -155,9 +155,9 @@ static void print_fault(struct timeline *timeline, const struct trace_fault *fau
 static void print_migration(struct timeline *timeline, const struct trace_migration *migration)
 {
     static const char *const causes[] = {
-        [TRACE_SEATED] = "a new placement",          [TRACE_SYSTEM_CALL] = "a system call",
+        [TRACE_ASSIGNED] = "a new placement",        [TRACE_SYSTEM_CALL] = "a system call",
         [TRACE_HOME_MEMORY] = "the origin's memory", [TRACE_SIGNAL] = "a signal",
-        [TRACE_ANCHORED] = "the runtime's memory",   [TRACE_RETURN] = "back to its node"};
+        [TRACE_NODE_LOCAL] = "the runtime's memory", [TRACE_RETURN] = "back to its node"};
     if (!has_room_for(timeline, &migration->head))
         return;
     begin_slice(timeline, &migration->head, migration->thread, FAULTS, 0);

@@ -40,7 +40,7 @@ static void drain_ring(struct trace_batch *batch, struct trace_log *log, size_t 
 
 static uint64_t growth(uint64_t value, uint64_t *reported)
 {
-    /* A stopwatch that started after `now` was read is behind, and may be negative. */
+    /* A timer that started after `now` was read is behind, and may be negative. */
     uint64_t grown = (uint64_t)BASE_MAX((int64_t)(value - *reported), 0);
     *reported += grown;
     return grown;
@@ -53,7 +53,7 @@ static void report_tally(struct trace_batch *batch, const struct trace_tally *ta
     uint64_t grown[TRACE_FIGURES];
     for (unsigned i = 0; i < TRACE_FIGURES; i++) {
         uint64_t value = atomic_load_explicit(&tally->figures[i], memory_order_relaxed);
-        if (i >= TRACE_SHARE_WATCH)
+        if (i >= TRACE_SHARE_TIMER)
             value = (uint64_t)((int64_t)(value + (value & 1) * (2 * now - 1)) / 2);
         grown[i] = growth(value, &reported[i]);
     }
@@ -62,25 +62,25 @@ static void report_tally(struct trace_batch *batch, const struct trace_tally *ta
                                            .region = key->region, .code = key->single,
                                            .count = grown[TRACE_SHARES], .thread = key->member.thread};
         add_record(batch, &total.head, now);
-    } else if (grown[TRACE_SHARES] | grown[TRACE_SHARE_WATCH] | grown[TRACE_BARRIERS] |
-               grown[TRACE_BARRIER_WATCH]) {
+    } else if (grown[TRACE_SHARES] | grown[TRACE_SHARE_TIMER] | grown[TRACE_BARRIERS] |
+               grown[TRACE_BARRIER_TIMER]) {
         struct trace_share_total total = {TRACE_HEAD(TRACE_SHARE_TOTAL, trace_share_total),
                                           .region = key->region,
                                           .calls = grown[TRACE_SHARES],
-                                          .ns = grown[TRACE_SHARE_WATCH],
+                                          .ns = grown[TRACE_SHARE_TIMER],
                                           .barriers = grown[TRACE_BARRIERS],
-                                          .barrier_ns = grown[TRACE_BARRIER_WATCH],
+                                          .barrier_ns = grown[TRACE_BARRIER_TIMER],
                                           .thread = key->member.thread,
                                           .domain = key->member.domain,
                                           .level = key->member.level};
         add_record(batch, &total.head, now);
     }
-    if (grown[TRACE_FORKS] | grown[TRACE_TIMED_FORKS] | grown[TRACE_FORK_WATCH]) {
+    if (grown[TRACE_FORKS] | grown[TRACE_TIMED_FORKS] | grown[TRACE_FORK_TIMER]) {
         struct trace_region_total total = {TRACE_HEAD(TRACE_REGION_TOTAL, trace_region_total),
                                            .region = key->region,
                                            .calls = grown[TRACE_FORKS],
                                            .timed_calls = grown[TRACE_TIMED_FORKS],
-                                           .ns = grown[TRACE_FORK_WATCH],
+                                           .ns = grown[TRACE_FORK_TIMER],
                                            .nodes = tally->nodes,
                                            .team_size = (uint32_t)tally->team_size,
                                            .level = key->member.level};

@@ -14,10 +14,10 @@ enum trace_step {
     TRACE_LEAVE, /* any member has finished its share */
     TRACE_JOIN,  /* the primary thread ends the region */
     TRACE_ARRIVE,
-    TRACE_PASS,   /* the barrier at which it arrived */
-    TRACE_SINGLE, /* the thread runs the `single` at `code` */
-    TRACE_HELP,   /* it begins to run tasks, perhaps while it waits at a barrier or a join */
-    TRACE_IDLE,   /* it has run out of them */
+    TRACE_PASS,        /* the barrier at which it arrived */
+    TRACE_SINGLE,      /* the thread runs the `single` at `code` */
+    TRACE_TASKS_BEGIN, /* it begins to run tasks, perhaps while it waits at a barrier or a join */
+    TRACE_TASKS_END,   /* it has run out of them */
 };
 
 /* Copied and compared as one word: a wide load of narrow stores would stall. */
@@ -48,10 +48,10 @@ struct trace_event {
 #define TRACE_WANTS_MODULES 1U
 #define TRACE_WANTS_REASON 2U /* for the region that has just ended */
 
-enum trace_news {
-    TRACE_OLD,
+enum trace_change {
+    TRACE_UNCHANGED,
     TRACE_REPEATED, /* for the 2nd, 4th, 8th time and so on */
-    TRACE_NEW
+    TRACE_CHANGED
 };
 
 struct trace_recorder {
@@ -61,7 +61,7 @@ struct trace_recorder {
     void (*put)(struct trace_head *record);
     unsigned (*step)(enum trace_step step, const struct trace_event *event);
     /* Whether a decision about `subject` is worth a record. Equal decisions have equal digests. */
-    enum trace_news (*judge)(uint64_t subject, uint64_t digest);
+    enum trace_change (*change_of)(uint64_t subject, uint64_t digest);
 
     /* Only in a job. Call the first for every heap block, and put its record if it returns true. */
     bool (*wants_block)(uint64_t address, uint64_t size);

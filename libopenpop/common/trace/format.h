@@ -124,12 +124,12 @@ struct trace_fault {
 };
 
 enum trace_cause {
-    TRACE_SEATED,      /* the team's layout, placement or the program gave the thread another node */
+    TRACE_ASSIGNED,    /* the team's layout, placement or the program gave the thread another node */
     TRACE_SYSTEM_CALL, /* `detail` is its number */
     TRACE_HOME_MEMORY, /* it touched memory that only the origin has, or it crashed */
     TRACE_SIGNAL,
-    TRACE_ANCHORED, /* it touched the runtime's own memory on that node */
-    TRACE_RETURN,   /* back to its seat after one of the four above */
+    TRACE_NODE_LOCAL, /* it touched the runtime's own memory on that node */
+    TRACE_RETURN,     /* back to its seat after one of the four above */
 };
 
 /* A thread left head.node. */

@@ -4,7 +4,7 @@
 
 #include "common/base/compiler.h"
 
-void trace_log_enrol(struct trace_log *log)
+void trace_log_register(struct trace_log *log)
 {
     log->next = atomic_load(&trace_node.logs);
     while (!atomic_compare_exchange_weak(&trace_node.logs, &log->next, log))

@@ -20,11 +20,11 @@ enum trace_figure {
     TRACE_BARRIERS,
     TRACE_FORKS,
     TRACE_TIMED_FORKS,
-    /* Stopwatches: twice the time so far. While one runs it is odd, and less twice the time when it began. So
+    /* timers: twice the time so far. While one runs it is odd, and less twice the time when it began. So
      * the collector can tell from one word how far a call has come that may never end. */
-    TRACE_SHARE_WATCH,
-    TRACE_BARRIER_WATCH,
-    TRACE_FORK_WATCH,
+    TRACE_SHARE_TIMER,
+    TRACE_BARRIER_TIMER,
+    TRACE_FORK_TIMER,
     TRACE_FIGURES
 };
 
@@ -55,8 +55,8 @@ struct trace_log {
     _Atomic uint64_t written; /* bytes that have gone into the ring */
     _Atomic uint32_t tally_count;
     _Atomic uint64_t losses[TRACE_LOSSES];
-    uint64_t drawn[2], last_drawn[2]; /* how many regions and shares have had records, and when */
-    struct trace_tally overflow;      /* never collected */
+    uint64_t recorded[2], last_recorded[2]; /* how many regions and shares have had records, and when */
+    struct trace_tally overflow;            /* never collected */
 
     /* The collector's. */
     _Alignas(ARCH_CACHE_LINE) _Atomic uint64_t collected;
@@ -69,7 +69,7 @@ struct trace_log {
 };
 
 /* Makes the log known to the collector, for ever. */
-void trace_log_enrol(struct trace_log *log);
+void trace_log_register(struct trace_log *log);
 
 /* Fills in the head's node and time. Without room, it counts the record as lost. */
 void trace_log_put(struct trace_log *log, struct trace_head *record, uint64_t time);

@@ -15,7 +15,7 @@ static struct {
     _Atomic uint32_t repeats, changes, tick;
 } subjects[SUBJECTS];
 
-void trace_time_the_clock(void)
+void trace_measure_clock(void)
 {
     trace_node.reading_ns = UINT64_MAX;
     for (unsigned trial = 0; trial < CLOCK_TRIALS; trial++) {
@@ -26,19 +26,19 @@ void trace_time_the_clock(void)
     }
 }
 
-enum trace_news trace_judge(uint64_t subject, uint64_t digest)
+enum trace_change trace_change_of(uint64_t subject, uint64_t digest)
 {
     __typeof__(&subjects[0]) known = &subjects[trace_hash(subject) % SUBJECTS];
     digest = subject ^ (digest + 1) * UINT64_C(0xbf58476d1ce4e5b9);
     if (known->digest == digest) {
         uint32_t repeats = ++known->repeats;
-        return repeats & (repeats - 1) ? TRACE_OLD : TRACE_REPEATED;
+        return repeats & (repeats - 1) ? TRACE_UNCHANGED : TRACE_REPEATED;
     }
     if (known->changes >= FREE_CHANGES && known->tick == trace_tick())
-        return TRACE_OLD;
+        return TRACE_UNCHANGED;
     known->digest = digest;
     known->repeats = 1;
     known->changes++;
     known->tick = trace_tick();
-    return TRACE_NEW;
+    return TRACE_CHANGED;
 }

@@ -1,4 +1,4 @@
-/* The recorder's view of its node. This file, log.h, course.h, collect.h and seal.h need no libc: they are
+/* The recorder's view of its node. This file, log.h, timing.h, collect.h and seal.h need no libc: they are
  * built into both the runtime and the cluster library. */
 #ifndef OPENPOP_TRACE_NODE_H
 #define OPENPOP_TRACE_NODE_H
@@ -31,10 +31,10 @@ static inline uint64_t trace_hash(uint64_t value)
 }
 
 /* Sets reading_ns. Before anything is recorded. */
-void trace_time_the_clock(void);
+void trace_measure_clock(void);
 
 /* As in struct trace_recorder. Any thread; a race costs at most a record too many. */
-enum trace_news trace_judge(uint64_t subject, uint64_t digest);
+enum trace_change trace_change_of(uint64_t subject, uint64_t digest);
 
 /* Each of the two libraries defines these. */
 uint64_t trace_host_now(void);

@@ -15,13 +15,12 @@
 #include "node/process/migrate.h"
 #include "node/process/signal.h"
 #include "node/process/spawn.h"
-#include "node/process/trace.h"
-#include "node/process/trace_writer.h"
 #include "node/process/usage.h"
 #include "node/space/image.h"
 #include "node/space/space.h"
 #include "node/syscall/exec.h"
 #include "node/syscall/rejoin.h"
+#include "node/trace/recorder.h"
 
 #include <sys/personality.h>
 
@@ -69,7 +68,7 @@ static void describe_job(uint64_t fault_cost_ns)
         .messages = entry_job_messages,
         .migration = entry_job_migration,
         .metrics = entry_job_metrics,
-        .recorder = &process_trace_recorder,
+        .recorder = &trace_job_recorder,
     };
 }
 
@@ -147,7 +146,7 @@ void entry_join_open(size_t page_size, struct linux_mapping vdso)
     entry_job_metrics_open();
     process_forced_open();
     process_usage_open();
-    process_trace_writer_open();
+    trace_open();
     process_affinity_open();
     process_clock_open();
     entry_vdso_open(vdso);

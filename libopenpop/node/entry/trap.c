@@ -7,8 +7,8 @@
 #include "node/process/migrate.h"
 #include "node/process/signal.h"
 #include "node/process/spin.h"
-#include "node/process/trace.h"
 #include "node/syscall/dispatch.h"
+#include "node/trace/recorder.h"
 #include "node/transport/progress.h"
 
 /* si_code of an intercepted call; libc's headers may lack it. */
@@ -39,8 +39,8 @@ void entry_trap(int signal, siginfo_t *info, void *interrupted)
     bool outermost = call || !thread_is_in_library(thread, context);
     if (outermost)
         entry_set_working(thread, false);
-    if (process_traced)
-        process_trace_trap(thread, info, context, call);
+    if (trace_is_enabled)
+        trace_note_trap(thread, info, context, call);
     if (call) {
         spin_detector_pause(&thread->spin);
         syscall_dispatch(thread, context);

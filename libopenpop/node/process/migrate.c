@@ -10,8 +10,8 @@
 #include "node/process/signal.h"
 #include "node/process/spawn.h"
 #include "node/process/spin.h"
-#include "node/process/trace.h"
 #include "node/process/usage.h"
+#include "node/trace/recorder.h"
 #include "node/transport/progress.h"
 
 #include <sched.h>
@@ -160,8 +160,8 @@ static void arrive(struct thread *thread, struct arch_context *context)
     process_usage_arrive(thread);
     process_clock_reach(header->departed);
     thread->assigned_node = header->assigned_node;
-    if (process_traced)
-        process_trace_arrival(thread);
+    if (trace_is_enabled)
+        trace_note_arrival(thread);
     /* The thread will work here now, and short time slices would only cause more context switches. */
     if (thread->prompt && thread->assigned_node == 0)
         transport_progress_be_prompt(thread->prompt = false);
@@ -196,8 +196,8 @@ static void depart(struct thread *thread, const struct arch_context *context, un
     thread->storm.left = header.departed;
     thread->storm.travelled = true;
     thread->storm.staying = false;
-    if (process_traced)
-        header.course = *process_trace_departure(thread, context, node, reason);
+    if (trace_is_enabled)
+        header.timing = *trace_note_departure(thread, context, node, reason);
     arch_context_save(context, &thread->outbox);
     thread->outbox.thread_pointer = thread->thread_pointer;
     coherence_let_go(&thread->dsm);

@@ -4,8 +4,8 @@
 #include "common/freestanding/freestanding.h"
 #include "node/process/pending.h"
 #include "node/process/robust.h"
-#include "node/process/trace_writer.h"
 #include "node/thread/uaccess.h"
+#include "node/trace/writer.h"
 #include "node/transport/progress.h"
 
 #define RESERVED PROCESS_RESERVED_SIGNALS
@@ -138,14 +138,14 @@ void process_signal_report_raise(const struct thread *thread, int signal)
 {
     if (fatal_name(signal) && actions[signal].handler == (uintptr_t)SIG_DFL) {
         report(signal, thread->assigned_node);
-        process_trace_writer_flush(false);
+        trace_writer_flush(false);
     }
 }
 
 /* Lets the kernel take the default action as soon as the library is left. */
 static void take_default(const siginfo_t *info, struct thread *thread)
 {
-    process_trace_writer_flush(false);
+    trace_writer_flush(false);
     set_action(info->si_signo, &default_action);
     thread_sigmask(SIG_SETMASK, UINT64_MAX);
     thread->mask &= ~ARCH_SIGNAL_BIT(info->si_signo);

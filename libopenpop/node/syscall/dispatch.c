@@ -7,7 +7,6 @@
 #include "node/process/pending.h"
 #include "node/process/robust.h"
 #include "node/process/signal.h"
-#include "node/process/trace.h"
 #include "node/process/usage.h"
 #include "node/space/memory.h"
 #include "node/space/mlock.h"
@@ -20,6 +19,7 @@
 #include "node/syscall/pin.h"
 #include "node/syscall/proc.h"
 #include "node/thread/uaccess.h"
+#include "node/trace/recorder.h"
 #include "node/transport/progress.h"
 
 #include <sys/ptrace.h>
@@ -84,7 +84,7 @@ static long emulate_at_home(struct thread *thread, struct arch_context *context,
     case SYS_brk:
     case SYS_shmat:
     case SYS_shmdt:
-        return process_trace_mapping(thread, number, arguments, space_memory_call(thread, number, arguments));
+        return trace_note_mapping(thread, number, arguments, space_memory_call(thread, number, arguments));
     case SYS_mlock:
     case SYS_mlock2:
     case SYS_munlock:

@@ -5,13 +5,13 @@
 #include "node/process/affinity.h"
 #include "node/process/robust.h"
 #include "node/process/signal.h"
-#include "node/process/trace_writer.h"
 #include "node/space/space.h"
 #include "node/syscall/descriptors.h"
 #include "node/syscall/exec.h"
 #include "node/syscall/executable.h"
 #include "node/syscall/marshal.h"
 #include "node/syscall/rejoin.h"
+#include "node/trace/writer.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -77,7 +77,7 @@ long syscall_exec(struct thread *thread, long number, const long arguments[ARCH_
 {
     if (process_affinity_before_exec(thread))
         process->has_chosen_cpus = true;
-    process_trace_writer_flush(false);
+    trace_writer_flush(false);
     struct syscall_signature signature = syscall_signature_of(number, arguments);
     struct syscall_copies copies;
     syscall_marshal(&copies, thread, &signature, arguments);

@@ -7,11 +7,11 @@
 #include "node/process/robust.h"
 #include "node/process/signal.h"
 #include "node/process/spawn.h"
-#include "node/process/trace_writer.h"
 #include "node/space/space.h"
 #include "node/syscall/descriptors.h"
 #include "node/syscall/exec.h"
 #include "node/syscall/marshal.h"
+#include "node/trace/writer.h"
 
 #include <sched.h>
 #include <unistd.h>
@@ -219,7 +219,7 @@ long syscall_exit(struct thread *thread, int status)
     }
     bool last = !thread->is_vfork_child && --living_threads == 0;
     if (last)
-        process_trace_writer_flush(true);
+        trace_writer_flush(true);
     for (;;)
         ARCH_RAW(last ? SYS_exit_group : SYS_exit, status);
 }
@@ -235,7 +235,7 @@ static long end_program(struct thread *thread, long number, const long arguments
 
 long syscall_exit_group(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
 {
-    process_trace_writer_flush(true);
+    trace_writer_flush(true);
     return end_program(thread, SYS_exit_group, arguments);
 }
 

@@ -12,7 +12,7 @@
 
 #include "common/arch/context.h"
 #include "common/spin/detector.h"
-#include "common/trace/course.h"
+#include "common/trace/timing.h"
 #include "node/coherence/driver.h"
 #include "node/thread/cpus.h"
 
@@ -51,7 +51,7 @@ struct thread_migration_header {
     uint64_t enlisted;
     uint64_t departed;         /* on the job's clock */
     uint64_t home_ns, away_ns; /* of CPU time */
-    struct trace_course course;
+    struct trace_timing timing;
     struct thread_cpus affinity;
 };
 
@@ -69,7 +69,7 @@ struct thread {
     uint32_t enlisted;         /* 1 + its number in the team that spans nodes, or 0 */
     struct spin_detector spin;
     bool ticked; /* by that detector, since forced migration last looked */
-    struct trace_course course;
+    struct trace_timing timing;
     /* A page to send along with its next post. */
     struct thread_offer {
         unsigned node; /* 0 if there is none */

@@ -13,9 +13,9 @@
 #include "common/base/compiler.h"
 #include "common/base/message.h"
 #include "common/base/thread.h"
+#include "common/trace/checksum.h"
 #include "common/trace/collect.h"
-#include "common/trace/course.h"
-#include "common/trace/seal.h"
+#include "common/trace/timing.h"
 #include "runtime/topo/topo.h"
 
 /* Above the numbers that programs and shells choose for themselves, but within the kernel's first table: to
@@ -23,18 +23,18 @@
 #define LOWEST_DESCRIPTOR 50
 
 /* Passes from a thread that has ended to a new one. */
-struct desk {
-    struct trace_course course;
-    struct desk *next_free;
+struct buffer {
+    struct trace_timing timing;
+    struct buffer *next_free;
     struct trace_log log;
 };
 
-static _Thread_local struct desk *own_desk;
+static _Thread_local struct buffer *own_buffer;
 static uint64_t zero_ns;
-static pthread_key_t desk_key;
+static pthread_key_t buffer_key;
 
-static pthread_mutex_t desks_lock = PTHREAD_MUTEX_INITIALIZER; /* of the five below */
-static struct desk *free_desks;
+static pthread_mutex_t buffers_lock = PTHREAD_MUTEX_INITIALIZER; /* of the five below */
+static struct buffer *free_buffers;
 static unsigned users;
 static bool started, has_writer, exiting;
 static bool abandoned;
@@ -92,7 +92,7 @@ static void write_batch(struct trace_batch *batch)
 {
     if (batch->block.size == 0)
         return;
-    batch->block = trace_seal_block(sequence++, batch->records, batch->block.size);
+    batch->block = trace_make_block(sequence++, batch->records, batch->block.size);
     write_all(batch, sizeof batch->block + batch->block.size);
 }
 
@@ -102,7 +102,7 @@ static bool write_round(bool last)
     static struct trace_batch *batch;
     pthread_mutex_lock(&file_lock);
     if (!batch) {
-        struct trace_header header = trace_seal_header(TRACE_VERSION);
+        struct trace_header header = trace_make_header(TRACE_VERSION);
         write_all(&header, sizeof header);
         batch = map(sizeof *batch);
     }
@@ -142,14 +142,14 @@ static void *write_periodically(void *unused)
         nanosleep(&(struct timespec){.tv_nsec = TRACE_TICK_NS}, NULL);
         trace_node.tick++;
         needed = write_round(false);
-        pthread_mutex_lock(&desks_lock);
+        pthread_mutex_lock(&buffers_lock);
         has_writer = needed = needed && users > 0;
-        pthread_mutex_unlock(&desks_lock);
+        pthread_mutex_unlock(&buffers_lock);
     }
     return unused;
 }
 
-/* With desks_lock. Without a writer, all is written at the exit. */
+/* With buffers_lock. Without a writer, all is written at the exit. */
 static void provide_writer(void)
 {
     if (!started || has_writer || exiting)
@@ -164,41 +164,41 @@ static void provide_writer(void)
         pthread_detach(writer);
 }
 
-static void leave_desk(void *left)
+static void leave_buffer(void *left)
 {
-    struct desk *desk = left;
+    struct buffer *buffer = left;
     if (abandoned)
         return;
-    trace_course_suspend(&desk->course, &desk->log, true);
-    desk->course = (struct trace_course){0};
-    own_desk = NULL;
-    pthread_mutex_lock(&desks_lock);
-    desk->next_free = free_desks;
-    free_desks = desk;
+    trace_timing_suspend(&buffer->timing, &buffer->log, true);
+    buffer->timing = (struct trace_timing){0};
+    own_buffer = NULL;
+    pthread_mutex_lock(&buffers_lock);
+    buffer->next_free = free_buffers;
+    free_buffers = buffer;
     users--;
-    pthread_mutex_unlock(&desks_lock);
+    pthread_mutex_unlock(&buffers_lock);
 }
 
-__attribute__((noinline)) static struct desk *take_desk(void)
+__attribute__((noinline)) static struct buffer *take_buffer(void)
 {
-    pthread_mutex_lock(&desks_lock);
-    struct desk *desk = free_desks;
-    if (desk) {
-        free_desks = desk->next_free;
+    pthread_mutex_lock(&buffers_lock);
+    struct buffer *buffer = free_buffers;
+    if (buffer) {
+        free_buffers = buffer->next_free;
     } else {
-        desk = map(sizeof *desk);
-        trace_log_enrol(&desk->log);
+        buffer = map(sizeof *buffer);
+        trace_log_register(&buffer->log);
     }
     users++;
     provide_writer();
-    pthread_mutex_unlock(&desks_lock);
-    pthread_setspecific(desk_key, desk);
-    return own_desk = desk;
+    pthread_mutex_unlock(&buffers_lock);
+    pthread_setspecific(buffer_key, buffer);
+    return own_buffer = buffer;
 }
 
-static struct desk *my_desk(void)
+static struct buffer *my_buffer(void)
 {
-    return BASE_LIKELY(own_desk) ? own_desk : take_desk();
+    return BASE_LIKELY(own_buffer) ? own_buffer : take_buffer();
 }
 
 static void start(int opened)
@@ -210,38 +210,38 @@ static void start(int opened)
         file = opened;
     fstat(file, &file_identity);
     write_round_in_program(false);
-    pthread_mutex_lock(&desks_lock);
+    pthread_mutex_lock(&buffers_lock);
     started = true;
     provide_writer();
-    pthread_mutex_unlock(&desks_lock);
+    pthread_mutex_unlock(&buffers_lock);
 }
 
 static void put(struct trace_head *record)
 {
-    trace_log_put(&my_desk()->log, record, record->kind == TRACE_START ? 0 : trace_host_now());
+    trace_log_put(&my_buffer()->log, record, record->kind == TRACE_START ? 0 : trace_host_now());
 }
 
 static unsigned step(enum trace_step step, const struct trace_event *event)
 {
-    struct desk *desk = my_desk();
-    return trace_course_steps[step](&desk->course, &desk->log, event);
+    struct buffer *buffer = my_buffer();
+    return trace_timing_steps[step](&buffer->timing, &buffer->log, event);
 }
 
 const struct trace_recorder *observe_recorder_open(void)
 {
     static const struct trace_recorder recorder = {
-        .start = start, .put = put, .step = step, .judge = trace_judge};
+        .start = start, .put = put, .step = step, .change_of = trace_change_of};
     zero_ns = base_clock_ns();
-    trace_time_the_clock();
-    pthread_key_create(&desk_key, leave_desk);
+    trace_measure_clock();
+    pthread_key_create(&buffer_key, leave_buffer);
     return &recorder;
 }
 
 void observe_recorder_note_exit(void)
 {
-    pthread_mutex_lock(&desks_lock);
+    pthread_mutex_lock(&buffers_lock);
     exiting = true;
-    pthread_mutex_unlock(&desks_lock);
+    pthread_mutex_unlock(&buffers_lock);
 }
 
 void observe_recorder_finish(void)

@@ -148,7 +148,7 @@ __attribute__((always_inline)) static inline void record_step(const struct event
     const struct trace_recorder *recorder = trace.recorder;
     if (!recorder)
         return;
-    if (step == TRACE_HELP || step == TRACE_IDLE) {
+    if (step == TRACE_TASKS_BEGIN || step == TRACE_TASKS_END) {
         recorder->step(step, &(struct trace_event){0});
         return;
     }
@@ -183,8 +183,8 @@ STEP_HANDLER(on_region_end, TRACE_JOIN)
 STEP_HANDLER(on_barrier_begin, TRACE_ARRIVE)
 STEP_HANDLER(on_barrier_end, TRACE_PASS)
 STEP_HANDLER(on_single, TRACE_SINGLE)
-STEP_HANDLER(on_tasks_begin, TRACE_HELP)
-STEP_HANDLER(on_tasks_end, TRACE_IDLE)
+STEP_HANDLER(on_tasks_begin, TRACE_TASKS_BEGIN)
+STEP_HANDLER(on_tasks_end, TRACE_TASKS_END)
 
 static void on_loop_decided(const struct events_event *event)
 {

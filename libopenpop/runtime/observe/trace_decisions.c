@@ -6,20 +6,20 @@
 #include "runtime/observe/reasons.h"
 #include "runtime/observe/recorder.h"
 
-static void put(const struct trace_recorder *recorder, struct trace_decision decision, enum trace_news news,
-                const struct observe_reason *words)
+static void put(const struct trace_recorder *recorder, struct trace_decision decision,
+                enum trace_change change, const struct observe_reason *words)
 {
     decision.head.kind = TRACE_DECISION;
-    decision.head.flags = news == TRACE_NEW ? 0 : TRACE_DECISION_REPEATED;
+    decision.head.flags = change == TRACE_CHANGED ? 0 : TRACE_DECISION_REPEATED;
     memcpy(decision.decision, words->decision, strnlen(words->decision, sizeof decision.decision - 1));
     observe_put_text(recorder, &decision.head, sizeof decision, words->reason);
 }
 
-static enum trace_news judge(const struct trace_recorder *recorder, const struct trace_decision *decision,
-                             uint64_t detail)
+static enum trace_change change_of(const struct trace_recorder *recorder,
+                                   const struct trace_decision *decision, uint64_t detail)
 {
-    return recorder->judge(decision->region + 3 * decision->code + decision->subject,
-                           decision->nodes * 31 + detail);
+    return recorder->change_of(decision->region + 3 * decision->code + decision->subject,
+                               decision->nodes * 31 + detail);
 }
 
 static uint64_t all_nodes(void)
@@ -38,8 +38,9 @@ void observe_trace_loop(const struct trace_recorder *recorder, const struct even
                                       .code = (uintptr_t)event->code,
                                       .nodes = cache->node == POLICY_ALL_NODES ? all_nodes()
                                                                                : UINT64_C(1) << cache->node};
-    enum trace_news news = judge(recorder, &decision, 4 * cache->mode + 2 * cache->brief + cache->has_tail);
-    if (news == TRACE_OLD)
+    enum trace_change change =
+        change_of(recorder, &decision, 4 * cache->mode + 2 * cache->brief + cache->has_tail);
+    if (change == TRACE_UNCHANGED)
         return;
     struct observe_loop *loop = observe_loop_of(self->function, event->code);
     struct observe_reason words;
@@ -47,7 +48,7 @@ void observe_trace_loop(const struct trace_recorder *recorder, const struct even
     pthread_mutex_lock(&loop->verdict->lock);
     observe_explain_loop(loop->verdict, &words);
     pthread_mutex_unlock(&loop->verdict->lock);
-    put(recorder, decision, news, &words);
+    put(recorder, decision, change, &words);
 }
 
 static void put_placement(const struct trace_recorder *recorder, const struct policy_decision *placement,
@@ -56,12 +57,12 @@ static void put_placement(const struct trace_recorder *recorder, const struct po
     struct trace_decision decision = {.subject = TRACE_OF_PLACEMENT,
                                       .region = (uintptr_t)placement->region,
                                       .nodes = placement->epoch.nodes};
-    enum trace_news news = judge(recorder, &decision, placement->epoch.cause);
-    if (news == TRACE_OLD && !last)
+    enum trace_change change = change_of(recorder, &decision, placement->epoch.cause);
+    if (change == TRACE_UNCHANGED && !last)
         return;
     struct observe_reason words = {0};
     observe_explain_decision(placement, &words);
-    put(recorder, decision, news, &words);
+    put(recorder, decision, change, &words);
 }
 
 /* The one in force for a region is its last in the list. */
@@ -90,12 +91,12 @@ static void put_reason(const struct trace_recorder *recorder, const struct obser
     struct policy_decision placement;
     if (region->calls->spans && policy_governor_decision_of(region->code.address, &placement))
         decision.nodes = placement.epoch.nodes;
-    enum trace_news news = judge(recorder, &decision, 0);
-    if (news != TRACE_NEW && !job_current)
+    enum trace_change change = change_of(recorder, &decision, 0);
+    if (change != TRACE_CHANGED && !job_current)
         return;
     struct observe_reason words;
     observe_explain_region(region, &words);
-    put(recorder, decision, news, &words);
+    put(recorder, decision, change, &words);
 }
 
 void observe_trace_region_reason(const struct trace_recorder *recorder, const struct team_thread *primary)
@@ -118,6 +119,6 @@ void observe_trace_last_reasons(const struct trace_recorder *recorder)
     if (!policy_balancer_known())
         return;
     observe_explain_balance(policy_balancer_known(), &words);
-    put(recorder, (struct trace_decision){.subject = TRACE_OF_BALANCE, .nodes = all_nodes()}, TRACE_NEW,
+    put(recorder, (struct trace_decision){.subject = TRACE_OF_BALANCE, .nodes = all_nodes()}, TRACE_CHANGED,
         &words);
 }

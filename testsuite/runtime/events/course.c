@@ -1,5 +1,5 @@
 /* The recorder's totals, estimates and bounds, on a clock that the test drives. */
-#include "common/trace/course.h"
+#include "common/trace/timing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +13,7 @@
 
 static uint64_t now = 1, readings;
 static struct trace_log *the_log;
-static struct trace_course course;
+static struct trace_timing timing;
 static uint32_t phase;
 
 static struct sums {
@@ -73,8 +73,8 @@ static void spend(uint64_t ns)
 static void step_in(unsigned domain, enum trace_step step, uint64_t code)
 {
     phase += step == TRACE_FORK || step == TRACE_PASS;
-    trace_course_steps[step](
-        &course, the_log,
+    trace_timing_steps[step](
+        &timing, the_log,
         &(struct trace_event){.code = code, .phase = phase, .member = trace_member(0, (uint16_t)domain, 1)});
 }
 
@@ -93,8 +93,8 @@ static int begin(void **state)
     (void)state;
     collect(true);
     the_log = calloc(1, sizeof *the_log);
-    trace_log_enrol(the_log);
-    course = (struct trace_course){0};
+    trace_log_register(the_log);
+    timing = (struct trace_timing){0};
     sums = (struct sums){0};
     readings = 0;
     return 0;
@@ -163,23 +163,24 @@ static void tasks_are_work(void **state)
 {
     (void)state;
     step(TRACE_ENTER), step(TRACE_ARRIVE), spend(1 * MS);
-    step(TRACE_HELP), spend(10 * MS), step(TRACE_IDLE), spend(2 * MS), step(TRACE_PASS), step(TRACE_LEAVE);
-    spend(4 * MS), step(TRACE_HELP), spend(20 * MS), step(TRACE_IDLE), spend(8 * MS);
+    step(TRACE_TASKS_BEGIN), spend(10 * MS), step(TRACE_TASKS_END), spend(2 * MS), step(TRACE_PASS),
+        step(TRACE_LEAVE);
+    spend(4 * MS), step(TRACE_TASKS_BEGIN), spend(20 * MS), step(TRACE_TASKS_END), spend(8 * MS);
     collect(true);
     assert_int_equal(sums.barrier_ns, 3 * MS);
     assert_int_equal(sums.share_ns[0], 33 * MS);
-    assert_int_equal(course.depth, 0);
+    assert_int_equal(timing.depth, 0);
 }
 
 static void time_follows_the_thread(void **state)
 {
     (void)state;
     step(TRACE_ENTER), spend(1 * MS), step(TRACE_ARRIVE), step_in(1, TRACE_PASS, 0), spend(2 * MS);
-    trace_course_suspend(&course, the_log, true);
+    trace_timing_suspend(&timing, the_log, true);
     the_log = calloc(1, sizeof *the_log);
-    trace_log_enrol(the_log);
+    trace_log_register(the_log);
     spend(4 * MS);
-    trace_course_resume(&course, the_log);
+    trace_timing_resume(&timing, the_log);
     spend(8 * MS), step(TRACE_LEAVE);
     collect(true);
     assert_int_equal(sums.share_ns[0], 1 * MS);
@@ -195,7 +196,7 @@ static void deep_nesting_unwinds(void **state)
         step(TRACE_LEAVE), step(TRACE_JOIN);
     collect(true);
     assert_int_equal(sums.calls, TRACE_DEPTH);
-    assert_int_equal(course.depth, 0);
+    assert_int_equal(timing.depth, 0);
 }
 
 static void what_has_no_room_is_counted(void **state)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/trace/seal.h"
+#include "common/trace/checksum.h"
 
 struct handmade {
     FILE *out;
@@ -24,7 +24,7 @@ static inline void handmade_write(struct handmade *trace, const void *bytes, siz
 
 static inline void handmade_end_block(struct handmade *trace)
 {
-    struct trace_block block = trace_seal_block(trace->sequence++, trace->records, trace->size);
+    struct trace_block block = trace_make_block(trace->sequence++, trace->records, trace->size);
     handmade_write(trace, &block, sizeof block);
     handmade_write(trace, trace->records, trace->size);
     trace->size = 0;
@@ -55,7 +55,7 @@ static inline struct handmade *handmade_create(const char *path)
         perror(path);
         exit(1);
     }
-    struct trace_header header = trace_seal_header(TRACE_VERSION);
+    struct trace_header header = trace_make_header(TRACE_VERSION);
     handmade_write(trace, &header, sizeof header);
     return trace;
 }

@@ -130,7 +130,7 @@ static void missing_and_surplus_blocks_are_found(void **state)
 static void a_newer_version_is_refused(void **state)
 {
     (void)state;
-    struct trace_header header = trace_seal_header(TRACE_VERSION + 1);
+    struct trace_header header = trace_make_header(TRACE_VERSION + 1);
     write_bytes(&header, sizeof header);
     expect_error("use a newer one");
 }

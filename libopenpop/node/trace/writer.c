@@ -1,10 +1,10 @@
-#include "node/process/trace_writer.h"
+#include "node/trace/writer.h"
 
+#include "common/arch/raw.h"
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
+#include "common/trace/checksum.h"
 #include "common/trace/collect.h"
-#include "common/trace/seal.h"
-#include "node/process/trace.h"
 #include "node/thread/helper.h"
 #include "node/transport/progress.h"
 
@@ -15,7 +15,7 @@
 #define NODE_PATIENCE_NS UINT64_C(5000000000)
 #define FLUSH_PATIENCE_NS UINT64_C(30000000000)
 
-struct question {
+struct request {
     uint64_t offset; /* the trace's time less the node's own, modulo 2^64 */
     uint32_t tick;
     uint16_t records; /* the offset is known */
@@ -23,7 +23,7 @@ struct question {
 };
 
 /* Followed by records. */
-struct answer {
+struct reply {
     uint64_t own_time;
     uint64_t whole;
 };
@@ -41,12 +41,13 @@ static struct peer {
 } peers[JOB_MAX_NODES];
 
 static _Atomic uint64_t own_offset;
-static _Atomic uint32_t answers;
+static _Atomic uint32_t replies;
 
 /* Others ask for a thorough round by counting up `wanted`; the writer brings `done` up to it. */
 static _Atomic uint32_t wanted, done;
 static _Atomic bool ending;
-static long owner;
+static _Atomic long owner; /* the process that has the writer, or 0 */
+static void (*enable_recording)(void);
 
 /* The writer's. */
 static int file = -1;
@@ -65,20 +66,19 @@ static struct trace_batch *batch_of(unsigned node)
     return peers[node].batch;
 }
 
-static void on_question(const struct transport_message *message)
+static void on_request(const struct transport_message *message)
 {
-    const struct question *question = message->body;
-    struct answer answer = {.own_time = arch_raw_now(), .whole = true};
+    const struct request *request = message->body;
+    struct reply reply = {.own_time = arch_raw_now(), .whole = true};
     struct trace_batch *batch = batch_of(transport_node);
     transport_progress_require(message, message->from == 0);
-    if (question->records) {
-        own_offset = question->offset;
-        trace_node.tick = question->tick;
-        process_trace_enable();
-        answer.whole = trace_collect(batch, question->thorough);
+    if (request->records) {
+        own_offset = request->offset;
+        trace_node.tick = request->tick;
+        enable_recording();
+        reply.whole = trace_collect(batch, request->thorough);
     }
-    transport_link_send(0, TRANSPORT_TRACE_RECORDS, &answer, sizeof answer, batch->records,
-                        batch->block.size);
+    transport_link_send(0, TRANSPORT_TRACE_RECORDS, &reply, sizeof reply, batch->records, batch->block.size);
 }
 
 /* The node read its clock between our two readings. The offset moves no further than that demands. */
@@ -94,28 +94,29 @@ static void bound_offset(struct peer *peer, uint64_t own_time)
     peer->has_offset = true;
 }
 
-static void on_answer(const struct transport_message *message)
+static void on_reply(const struct transport_message *message)
 {
-    const struct answer *answer = message->body;
+    const struct reply *reply = message->body;
     struct peer *peer = &peers[message->from];
-    size_t size = message->size - sizeof *answer;
+    size_t size = message->size - sizeof *reply;
     transport_progress_require(message, peer->state == ASKED && size <= TRACE_MAX_BLOCK &&
                                             size % sizeof(uint64_t) == 0);
-    bound_offset(peer, answer->own_time);
-    memcpy(batch_of(message->from)->records, answer + 1, size);
+    bound_offset(peer, reply->own_time);
+    memcpy(batch_of(message->from)->records, reply + 1, size);
     peer->batch->block.size = (uint32_t)size;
-    peer->whole = answer->whole;
+    peer->whole = reply->whole;
     peer->state = ANSWERED;
-    answers++;
-    ARCH_RAW(SYS_futex, &answers, FUTEX_WAKE_PRIVATE, 1);
+    replies++;
+    ARCH_RAW(SYS_futex, &replies, FUTEX_WAKE_PRIVATE, 1);
 }
 
-void process_trace_writer_open(void)
+void trace_writer_open(void (*enable)(void))
 {
+    enable_recording = enable;
     trace_node.number = transport_node;
     own_offset = -arch_raw_now();
-    transport_progress_handle(TRANSPORT_TRACE, sizeof(struct question), on_question);
-    transport_progress_handle(TRANSPORT_TRACE_RECORDS, sizeof(struct answer), on_answer);
+    transport_progress_handle(TRANSPORT_TRACE, sizeof(struct request), on_request);
+    transport_progress_handle(TRANSPORT_TRACE_RECORDS, sizeof(struct reply), on_reply);
 }
 
 static void give_up(long error)
@@ -149,7 +150,7 @@ static void write_batch(struct trace_batch *batch)
 {
     if (batch->block.size == 0)
         return;
-    batch->block = trace_seal_block(sequence++, batch->records, batch->block.size);
+    batch->block = trace_make_block(sequence++, batch->records, batch->block.size);
     write_all(batch, sizeof batch->block + batch->block.size);
 }
 
@@ -161,8 +162,8 @@ static bool await_change(_Atomic uint32_t *word, uint32_t seen, uint64_t deadlin
            -ETIMEDOUT;
 }
 
-/* Asks the node, or writes its answer. True once it has no more to send. */
-static bool attend_to(unsigned node, struct question question)
+/* Asks the node, or writes its reply. True once it has no more to send. */
+static bool poll_node(unsigned node, struct request request)
 {
     struct peer *peer = &peers[node];
     transport_progress_lock();
@@ -175,26 +176,26 @@ static bool attend_to(unsigned node, struct question question)
     if (finished) {
         peer->state = IDLE;
     } else if (answered || peer->state == IDLE) {
-        question.offset = peer->offset;
+        request.offset = peer->offset;
         peer->state = ASKED;
         peer->asked = trace_host_now();
-        transport_link_send(node, TRANSPORT_TRACE, &question, sizeof question, NULL, 0);
+        transport_link_send(node, TRANSPORT_TRACE, &request, sizeof request, NULL, 0);
     }
     transport_progress_unlock();
     return finished;
 }
 
-/* False if some node has not answered in time. Its answer then counts in the next round. */
+/* False if some node has not answered in time. Its reply then counts in the next round. */
 static bool gather(bool records, bool thorough)
 {
-    struct question question = {.tick = trace_tick(), .records = records, .thorough = thorough};
+    struct request request = {.tick = trace_tick(), .records = records, .thorough = thorough};
     uint64_t missing = (UINT64_MAX >> (64 - transport_node_count)) - 1;
     for (;;) {
-        uint32_t seen = answers;
+        uint32_t seen = replies;
         for (unsigned node = 1; node < transport_node_count; node++)
-            if ((missing >> node & 1) && attend_to(node, question))
+            if ((missing >> node & 1) && poll_node(node, request))
                 missing &= ~(UINT64_C(1) << node);
-        if (!missing || !await_change(&answers, seen, arch_raw_now() + NODE_PATIENCE_NS))
+        if (!missing || !await_change(&replies, seen, arch_raw_now() + NODE_PATIENCE_NS))
             return !missing;
     }
 }
@@ -216,7 +217,7 @@ static void write_periodically(void *unused)
 {
     (void)unused;
     transport_progress_be_prompt(true);
-    struct trace_header header = trace_seal_header(TRACE_VERSION);
+    struct trace_header header = trace_make_header(TRACE_VERSION);
     write_all(&header, sizeof header);
     for (unsigned round = 0; round < FIRST_ROUNDS; round++)
         gather(false, false);
@@ -248,20 +249,20 @@ static void await_writer(uint32_t count)
     transport_progress_count_awake(1);
 }
 
-void process_trace_writer_start(int opened)
+void trace_writer_start(int opened)
 {
     file = freestanding_keep(opened);
-    owner = ARCH_RAW(SYS_getpid);
     uint32_t count = ++wanted;
     thread_spawn_helper(write_periodically);
     await_writer(count);
-    process_trace_enable();
+    owner = ARCH_RAW(SYS_getpid);
+    enable_recording();
 }
 
-void process_trace_writer_flush(bool exits)
+void trace_writer_flush(bool exits)
 {
     /* A vfork child has our memory. */
-    if (!process_traced || ARCH_RAW(SYS_getpid) != owner)
+    if (!owner || ARCH_RAW(SYS_getpid) != owner)
         return;
     if (exits)
         ending = true;

@@ -1,6 +1,6 @@
 /* The checksums of a trace. Pure, and without libc. Any thread, after the first call has returned. */
-#ifndef OPENPOP_TRACE_SEAL_H
-#define OPENPOP_TRACE_SEAL_H
+#ifndef OPENPOP_TRACE_CHECKSUM_H
+#define OPENPOP_TRACE_CHECKSUM_H
 
 #include <stddef.h>
 
@@ -8,7 +8,7 @@
 
 uint32_t trace_checksum(const void *bytes, size_t size);
 
-struct trace_header trace_seal_header(uint32_t version);
-struct trace_block trace_seal_block(uint32_t sequence, const void *records, uint32_t size);
+struct trace_header trace_make_header(uint32_t version);
+struct trace_block trace_make_block(uint32_t sequence, const void *records, uint32_t size);
 
 #endif

@@ -1,4 +1,4 @@
-#include "common/trace/course.h"
+#include "common/trace/timing.h"
 
 #include "common/base/compiler.h"
 
@@ -7,7 +7,7 @@
 #define FIRST_CREDIT_NS (64 * TIMING_NS)
 #define SAMPLE_ONE_IN 64
 /* Calls get records of their own: the first so many, and then as many each time the run grows e-fold. */
-#define DRAWN 2048
+#define RECORDED_CALLS 2048
 
 /* Keeps the path of an untimed call short. */
 #define SLOW __attribute__((noinline))
@@ -45,34 +45,34 @@ static void learn(uint64_t *usual, uint64_t ns, unsigned readings)
         *usual = *usual ? *usual - *usual / 16 + ns : 16 * ns;
 }
 
-static inline void charge(struct trace_frame *frame, enum trace_figure watch, uint64_t ns)
+static inline void charge(struct trace_frame *frame, enum trace_figure timer, uint64_t ns)
 {
-    trace_add(&frame->tally->figures[watch], 2 * ns);
+    trace_add(&frame->tally->figures[timer], 2 * ns);
 }
 
-static inline unsigned bit_of(enum trace_figure watch)
+static inline unsigned bit_of(enum trace_figure timer)
 {
-    return 1U << (watch - TRACE_SHARE_WATCH);
+    return 1U << (timer - TRACE_SHARE_TIMER);
 }
 
-static void start(struct trace_frame *frame, enum trace_figure watch, uint64_t now)
+static void start(struct trace_frame *frame, enum trace_figure timer, uint64_t now)
 {
-    trace_add(&frame->tally->figures[watch], 1 - 2 * now);
-    frame->watches |= bit_of(watch);
+    trace_add(&frame->tally->figures[timer], 1 - 2 * now);
+    frame->timers |= bit_of(timer);
 }
 
-static void stop(struct trace_frame *frame, enum trace_figure watch, uint64_t now)
+static void stop(struct trace_frame *frame, enum trace_figure timer, uint64_t now)
 {
-    trace_add(&frame->tally->figures[watch], 2 * now - 1);
-    frame->watches &= ~bit_of(watch);
+    trace_add(&frame->tally->figures[timer], 2 * now - 1);
+    frame->timers &= ~bit_of(timer);
 }
 
-/* Starts or stops the stopwatches that are to run on, in this tally or another. */
+/* Starts or stops the timers that are to run on, in this tally or another. */
 static void switch_all(struct trace_frame *frame, bool on, uint64_t now)
 {
-    for (enum trace_figure watch = TRACE_SHARE_WATCH; watch < TRACE_FIGURES; watch++)
-        if (frame->watches & bit_of(watch))
-            trace_add(&frame->tally->figures[watch], on ? 1 - 2 * now : 2 * now - 1);
+    for (enum trace_figure timer = TRACE_SHARE_TIMER; timer < TRACE_FIGURES; timer++)
+        if (frame->timers & bit_of(timer))
+            trace_add(&frame->tally->figures[timer], on ? 1 - 2 * now : 2 * now - 1);
 }
 
 /* A call that was taken for a short one is found out if it outlasts a whole tick. */
@@ -93,35 +93,36 @@ static void find_tally(struct trace_frame *frame, struct trace_log *log)
 }
 
 /* The workers of a nested team are not drawn, as they go by the number of their primary thread. */
-static bool is_drawn(const struct trace_course *course, const struct trace_frame *frame,
-                     struct trace_log *log, enum part part, uint64_t now)
+static bool gets_record(const struct trace_timing *timing, const struct trace_frame *frame,
+                        struct trace_log *log, enum part part, uint64_t now)
 {
-    if (frame->member.level > frame - course->frames + 1 ||
-        (log->drawn[part] >= DRAWN && since(log->last_drawn[part], now) < now / DRAWN))
+    if (frame->member.level > frame - timing->frames + 1 ||
+        (log->recorded[part] >= RECORDED_CALLS &&
+         since(log->last_recorded[part], now) < now / RECORDED_CALLS))
         return false;
-    log->drawn[part]++;
-    log->last_drawn[part] = now;
+    log->recorded[part]++;
+    log->last_recorded[part] = now;
     return true;
 }
 
-static void draw_share(const struct trace_course *course, struct trace_frame *frame, struct trace_log *log,
-                       uint64_t now)
+static void record_share(const struct trace_timing *timing, struct trace_frame *frame, struct trace_log *log,
+                         uint64_t now)
 {
     struct trace_share share = {
         TRACE_HEAD(TRACE_SHARE, trace_share), .ns = since(frame->entered, now),
         .barrier_ns = frame->barrier_ns,      .region = frame->region,
         .thread = frame->member.thread,       .domain = frame->tally->key.member.domain,
         .level = frame->member.level};
-    if (is_drawn(course, frame, log, SHARE, now))
+    if (gets_record(timing, frame, log, SHARE, now))
         trace_log_put(log, &share.head, now);
     frame->entered = now;
     frame->barrier_ns = 0;
 }
 
 /* NULL outside any region, and in one that is nested too deep. */
-static inline struct trace_frame *innermost(struct trace_course *course)
+static inline struct trace_frame *innermost(struct trace_timing *timing)
 {
-    return BASE_LIKELY(course->depth - 1 < TRACE_DEPTH) ? &course->frames[course->depth - 1] : NULL;
+    return BASE_LIKELY(timing->depth - 1 < TRACE_DEPTH) ? &timing->frames[timing->depth - 1] : NULL;
 }
 
 static inline void note_nodes(struct trace_frame *frame, uint64_t nodes)
@@ -134,19 +135,19 @@ static inline void note_nodes(struct trace_frame *frame, uint64_t nodes)
 SLOW static void begin_timed(struct trace_frame *frame)
 {
     frame->forked = frame->entered = frame->arrived = trace_host_now();
-    start(frame, TRACE_SHARE_WATCH, frame->entered);
+    start(frame, TRACE_SHARE_TIMER, frame->entered);
     if (frame->leads) {
-        start(frame, TRACE_FORK_WATCH, frame->forked);
+        start(frame, TRACE_FORK_TIMER, frame->forked);
         trace_add(&frame->tally->figures[TRACE_TIMED_FORKS], 1);
     }
 }
 
-static inline struct trace_frame *begin(struct trace_course *course, struct trace_log *log,
+static inline struct trace_frame *begin(struct trace_timing *timing, struct trace_log *log,
                                         const struct trace_event *event, bool leads)
 {
-    course->thread = event->member.thread;
-    course->depth++;
-    struct trace_frame *frame = innermost(course);
+    timing->thread = event->member.thread;
+    timing->depth++;
+    struct trace_frame *frame = innermost(timing);
     if (!frame)
         return NULL;
     if (frame->region != event->code || frame->member.word != event->member.word || !frame->tally) {
@@ -166,15 +167,15 @@ static inline struct trace_frame *begin(struct trace_course *course, struct trac
     return frame;
 }
 
-static unsigned on_enter(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
+static unsigned on_enter(struct trace_timing *timing, struct trace_log *log, const struct trace_event *event)
 {
-    begin(course, log, event, false);
+    begin(timing, log, event, false);
     return 0;
 }
 
-static unsigned on_fork(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
+static unsigned on_fork(struct trace_timing *timing, struct trace_log *log, const struct trace_event *event)
 {
-    struct trace_frame *frame = begin(course, log, event, true);
+    struct trace_frame *frame = begin(timing, log, event, true);
     if (!frame)
         return 0;
     note_nodes(frame, event->nodes);
@@ -184,29 +185,29 @@ static unsigned on_fork(struct trace_course *course, struct trace_log *log, cons
     return trace_add(&frame->tally->figures[TRACE_FORKS], 1) == 1 ? TRACE_WANTS_MODULES : 0;
 }
 
-SLOW static unsigned leave_timed(const struct trace_course *course, struct trace_frame *frame,
+SLOW static unsigned leave_timed(const struct trace_timing *timing, struct trace_frame *frame,
                                  struct trace_log *log)
 {
     uint64_t now = trace_host_now(), ns = since(frame->forked, now);
-    stop(frame, TRACE_SHARE_WATCH, now);
+    stop(frame, TRACE_SHARE_TIMER, now);
     learn(&frame->tally->calls.usual_ns[SHARE], ns, 1);
     earn(&frame->tally->calls, frame->leads ? 0 : ns);
-    draw_share(course, frame, log, now);
+    record_share(timing, frame, log, now);
     return 0;
 }
 
-static unsigned on_leave(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
+static unsigned on_leave(struct trace_timing *timing, struct trace_log *log, const struct trace_event *event)
 {
     (void)event;
-    struct trace_frame *frame = innermost(course);
-    course->in_single = false;
+    struct trace_frame *frame = innermost(timing);
+    timing->in_single = false;
     if (!frame)
         return 0;
     frame->left = true;
-    course->depth -= !frame->leads;
+    timing->depth -= !frame->leads;
     if (BASE_UNLIKELY(frame->timed))
-        return leave_timed(course, frame, log);
-    charge(frame, TRACE_SHARE_WATCH, estimate(&frame->tally->calls, SHARE, frame->tick));
+        return leave_timed(timing, frame, log);
+    charge(frame, TRACE_SHARE_TIMER, estimate(&frame->tally->calls, SHARE, frame->tick));
     return 0;
 }
 
@@ -216,7 +217,7 @@ static inline unsigned wants_after(const struct trace_frame *frame)
     return forks & (forks - 1) ? 0 : TRACE_WANTS_REASON;
 }
 
-SLOW static unsigned join_timed(const struct trace_course *course, struct trace_frame *frame,
+SLOW static unsigned join_timed(const struct trace_timing *timing, struct trace_frame *frame,
                                 struct trace_log *log, const struct trace_event *event)
 {
     uint64_t now = trace_host_now();
@@ -228,10 +229,10 @@ SLOW static unsigned join_timed(const struct trace_course *course, struct trace_
                                   .level = frame->member.level,
                                   .thread = frame->member.thread,
                                   .phase = 2 * frame->first_phase};
-    stop(frame, TRACE_FORK_WATCH, now);
+    stop(frame, TRACE_FORK_TIMER, now);
     learn(&frame->tally->calls.usual_ns[REGION], region.ns, 2);
     earn(&frame->tally->calls, region.ns);
-    if (is_drawn(course, frame, log, REGION, now))
+    if (gets_record(timing, frame, log, REGION, now))
         trace_log_put(log, &region.head, now);
     else
         trace_add(&log->losses[TRACE_THINNED_CALLS], 1);
@@ -239,16 +240,16 @@ SLOW static unsigned join_timed(const struct trace_course *course, struct trace_
 }
 
 /* A thread gets beyond TRACE_DEPTH only as the primary one, so it is here that it comes back. */
-static unsigned on_join(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
+static unsigned on_join(struct trace_timing *timing, struct trace_log *log, const struct trace_event *event)
 {
-    struct trace_frame *frame = innermost(course);
-    course->depth -= course->depth > 0;
+    struct trace_frame *frame = innermost(timing);
+    timing->depth -= timing->depth > 0;
     if (!frame)
         return 0;
     note_nodes(frame, event->nodes);
     if (BASE_UNLIKELY(frame->timed))
-        return join_timed(course, frame, log, event);
-    charge(frame, TRACE_FORK_WATCH, estimate(&frame->tally->calls, REGION, frame->tick));
+        return join_timed(timing, frame, log, event);
+    charge(frame, TRACE_FORK_TIMER, estimate(&frame->tally->calls, REGION, frame->tick));
     trace_add(&log->losses[TRACE_THINNED_CALLS], 1);
     return wants_after(frame);
 }
@@ -261,15 +262,15 @@ SLOW static unsigned arrive_timed(struct trace_frame *frame)
     frame->arrived = frame->idle_since = now;
     frame->wait_ns = 0;
     frame->barrier_tick = trace_tick();
-    start(frame, TRACE_BARRIER_WATCH, now);
+    start(frame, TRACE_BARRIER_TIMER, now);
     return 0;
 }
 
-static unsigned on_arrive(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
+static unsigned on_arrive(struct trace_timing *timing, struct trace_log *log, const struct trace_event *event)
 {
     (void)log, (void)event;
-    struct trace_frame *frame = innermost(course);
-    course->in_single = false;
+    struct trace_frame *frame = innermost(timing);
+    timing->in_single = false;
     if (!frame)
         return 0;
     frame->waiting = true;
@@ -284,7 +285,7 @@ SLOW static unsigned pass_slowly(struct trace_frame *frame, struct trace_log *lo
     uint64_t now = trace_host_now();
     if (frame->timed_wait) {
         uint64_t ns = frame->wait_ns + since(frame->idle_since, now);
-        stop(frame, TRACE_BARRIER_WATCH, now);
+        stop(frame, TRACE_BARRIER_TIMER, now);
         learn(&frame->tally->barriers.usual_ns[SHARE], ns, 1);
         frame->barrier_ns += ns;
     }
@@ -297,16 +298,16 @@ SLOW static unsigned pass_slowly(struct trace_frame *frame, struct trace_log *lo
     return 0;
 }
 
-static unsigned on_pass(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
+static unsigned on_pass(struct trace_timing *timing, struct trace_log *log, const struct trace_event *event)
 {
-    struct trace_frame *frame = innermost(course);
+    struct trace_frame *frame = innermost(timing);
     if (!frame)
         return 0;
     frame->waiting = false;
     frame->phase = event->phase;
     if (BASE_LIKELY(!frame->timed_wait)) {
         uint64_t ns = estimate(&frame->tally->barriers, SHARE, frame->barrier_tick);
-        charge(frame, TRACE_BARRIER_WATCH, ns);
+        charge(frame, TRACE_BARRIER_TIMER, ns);
         frame->barrier_ns += ns;
     }
     if (BASE_UNLIKELY(frame->timed_wait || event->member.domain != frame->member.domain))
@@ -314,89 +315,93 @@ static unsigned on_pass(struct trace_course *course, struct trace_log *log, cons
     return 0;
 }
 
-static unsigned on_single(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
+static unsigned on_single(struct trace_timing *timing, struct trace_log *log, const struct trace_event *event)
 {
-    const struct trace_frame *frame = innermost(course);
-    course->in_single = frame;
+    const struct trace_frame *frame = innermost(timing);
+    timing->in_single = frame;
     if (frame)
-        trace_add(&trace_log_tally(log, frame->region, event->code, trace_member(course->thread, 0, 0))
+        trace_add(&trace_log_tally(log, frame->region, event->code, trace_member(timing->thread, 0, 0))
                        ->figures[TRACE_SHARES],
                   1);
     return 0;
 }
 
 /* Tasks are work: they interrupt the wait at a barrier, and prolong a share that had ended. */
-static unsigned help(struct trace_course *course, struct trace_log *log, bool helping)
+static unsigned switch_tasks(struct trace_timing *timing, struct trace_log *log, bool runs_tasks)
 {
-    struct trace_frame *frame = course->depth ? innermost(course) : course->frames;
-    bool prolongs = frame && frame->left && (course->depth > 0 || !frame->leads);
-    if (!frame || frame->helping == helping || !(prolongs || (frame->waiting && frame->timed_wait)))
+    struct trace_frame *frame = timing->depth ? innermost(timing) : timing->frames;
+    bool prolongs = frame && frame->left && (timing->depth > 0 || !frame->leads);
+    if (!frame || frame->runs_tasks == runs_tasks || !(prolongs || (frame->waiting && frame->timed_wait)))
         return 0;
     uint64_t now = trace_host_now();
-    frame->helping = helping;
-    if (!prolongs && helping) {
-        stop(frame, TRACE_BARRIER_WATCH, now);
+    frame->runs_tasks = runs_tasks;
+    if (!prolongs && runs_tasks) {
+        stop(frame, TRACE_BARRIER_TIMER, now);
         frame->wait_ns += since(frame->idle_since, now);
     } else if (!prolongs) {
-        start(frame, TRACE_BARRIER_WATCH, frame->idle_since = now);
-    } else if (helping) {
-        course->depth += !frame->leads;
+        start(frame, TRACE_BARRIER_TIMER, frame->idle_since = now);
+    } else if (runs_tasks) {
+        timing->depth += !frame->leads;
         find_tally(frame, log);
-        start(frame, TRACE_SHARE_WATCH, frame->entered = now);
+        start(frame, TRACE_SHARE_TIMER, frame->entered = now);
     } else {
-        stop(frame, TRACE_SHARE_WATCH, now);
-        draw_share(course, frame, log, now);
-        course->depth -= !frame->leads;
+        stop(frame, TRACE_SHARE_TIMER, now);
+        record_share(timing, frame, log, now);
+        timing->depth -= !frame->leads;
     }
     return 0;
 }
 
-static unsigned on_help(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
+static unsigned on_tasks_begin(struct trace_timing *timing, struct trace_log *log,
+                               const struct trace_event *event)
 {
     (void)event;
-    return help(course, log, true);
+    return switch_tasks(timing, log, true);
 }
 
-static unsigned on_idle(struct trace_course *course, struct trace_log *log, const struct trace_event *event)
+static unsigned on_tasks_end(struct trace_timing *timing, struct trace_log *log,
+                             const struct trace_event *event)
 {
     (void)event;
-    return help(course, log, false);
+    return switch_tasks(timing, log, false);
 }
 
-__typeof__(on_fork) *const trace_course_steps[] = {
-    [TRACE_FORK] = on_fork,     [TRACE_ENTER] = on_enter,   [TRACE_LEAVE] = on_leave,
-    [TRACE_JOIN] = on_join,     [TRACE_ARRIVE] = on_arrive, [TRACE_PASS] = on_pass,
-    [TRACE_SINGLE] = on_single, [TRACE_HELP] = on_help,     [TRACE_IDLE] = on_idle};
+__typeof__(on_fork) *const trace_timing_steps[] = {
+    [TRACE_FORK] = on_fork,          [TRACE_ENTER] = on_enter,
+    [TRACE_LEAVE] = on_leave,        [TRACE_JOIN] = on_join,
+    [TRACE_ARRIVE] = on_arrive,      [TRACE_PASS] = on_pass,
+    [TRACE_SINGLE] = on_single,      [TRACE_TASKS_BEGIN] = on_tasks_begin,
+    [TRACE_TASKS_END] = on_tasks_end};
 
-void trace_course_suspend(struct trace_course *course, struct trace_log *log, bool for_good)
+void trace_timing_suspend(struct trace_timing *timing, struct trace_log *log, bool for_good)
 {
-    course->suspended = trace_host_now();
-    for (unsigned i = BASE_MIN(course->depth, TRACE_DEPTH); i-- > 0;) {
-        struct trace_frame *frame = &course->frames[i];
-        switch_all(frame, false, course->suspended);
-        if (for_good && (frame->watches & bit_of(TRACE_SHARE_WATCH)))
-            draw_share(course, frame, log, course->suspended);
+    timing->suspended = trace_host_now();
+    for (unsigned i = BASE_MIN(timing->depth, TRACE_DEPTH); i-- > 0;) {
+        struct trace_frame *frame = &timing->frames[i];
+        switch_all(frame, false, timing->suspended);
+        if (for_good && (frame->timers & bit_of(TRACE_SHARE_TIMER)))
+            record_share(timing, frame, log, timing->suspended);
     }
 }
 
-void trace_course_resume(struct trace_course *course, struct trace_log *log)
+void trace_timing_resume(struct trace_timing *timing, struct trace_log *log)
 {
     for (unsigned i = 0; i < TRACE_DEPTH; i++)
-        course->frames[i].tally = NULL;
-    for (unsigned i = 0; i < BASE_MIN(course->depth, TRACE_DEPTH); i++) {
-        find_tally(&course->frames[i], log);
-        switch_all(&course->frames[i], true, course->suspended);
+        timing->frames[i].tally = NULL;
+    for (unsigned i = 0; i < BASE_MIN(timing->depth, TRACE_DEPTH); i++) {
+        find_tally(&timing->frames[i], log);
+        switch_all(&timing->frames[i], true, timing->suspended);
     }
 }
 
-void trace_course_locate(const struct trace_course *course, struct trace_fault *fault)
+void trace_timing_locate(const struct trace_timing *timing, struct trace_fault *fault)
 {
-    unsigned depth = BASE_MIN(course->depth, TRACE_DEPTH);
-    const struct trace_frame *frame = &course->frames[depth ? depth - 1 : 0];
+    unsigned depth = BASE_MIN(timing->depth, TRACE_DEPTH);
+    const struct trace_frame *frame = &timing->frames[depth ? depth - 1 : 0];
     fault->region = frame->region;
-    fault->thread = course->thread;
-    fault->phase = 2 * course->frames[0].phase + (depth == 0);
+    fault->thread = timing->thread;
+    fault->phase = 2 * timing->frames[0].phase + (depth == 0);
     fault->head.flags |= (depth == 0 ? TRACE_FAULT_OUTSIDE : 0) |
-                         (course->in_single ? TRACE_FAULT_SINGLE : 0) |
+                         (timing->in_single ? TRACE_FAULT_SINGLE : 0) |
                          (frame->waiting ? TRACE_FAULT_BARRIER : 0);
 }

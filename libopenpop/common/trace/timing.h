@@ -3,8 +3,8 @@
  * Reading the clock would be a tenth of a tiny region. So a region earns the right to be timed by the time
  * that it takes; of the other calls a sample is timed, the same in every thread, and the rest count as usual
  * ones. */
-#ifndef OPENPOP_TRACE_COURSE_H
-#define OPENPOP_TRACE_COURSE_H
+#ifndef OPENPOP_TRACE_TIMING_H
+#define OPENPOP_TRACE_TIMING_H
 
 #include "common/trace/log.h"
 
@@ -22,32 +22,32 @@ struct trace_frame {
     uint64_t nodes;
     uint32_t tick, barrier_tick; /* when the call began, and its last barrier */
     uint32_t phase, first_phase;
-    uint8_t watches; /* a bit for each that runs, from TRACE_SHARE_WATCH */
+    uint8_t timers; /* a bit for each that runs, from TRACE_SHARE_TIMER */
     bool leads, timed;
     bool waiting, timed_wait; /* at a barrier */
-    bool left, helping;       /* its share is over; it runs tasks nonetheless */
+    bool left, runs_tasks;    /* its share is over; it runs tasks nonetheless */
 };
 
 /* Starts zeroed, and travels with its thread. */
-struct trace_course {
+struct trace_timing {
     uint32_t depth;
     uint32_t thread;
     uint64_t suspended; /* when */
     bool in_single;
-    bool has_told_stack;
+    bool has_recorded_stack;
     struct trace_frame frames[TRACE_DEPTH]; /* the first stays as it was after the region */
 };
 
 /* One for each enum trace_step. They return the TRACE_WANTS_ bits: a new region asks for the modules. */
-extern unsigned (*const trace_course_steps[])(struct trace_course *course, struct trace_log *log,
+extern unsigned (*const trace_timing_steps[])(struct trace_timing *timing, struct trace_log *log,
                                               const struct trace_event *event)
     __attribute__((visibility("hidden")));
 
 /* Before the thread leaves this log, and when it has come to another. */
-void trace_course_suspend(struct trace_course *course, struct trace_log *log, bool for_good);
-void trace_course_resume(struct trace_course *course, struct trace_log *log);
+void trace_timing_suspend(struct trace_timing *timing, struct trace_log *log, bool for_good);
+void trace_timing_resume(struct trace_timing *timing, struct trace_log *log);
 
 /* Fills in the region, thread and phase, and the flags that follow from them. */
-void trace_course_locate(const struct trace_course *course, struct trace_fault *fault);
+void trace_timing_locate(const struct trace_timing *timing, struct trace_fault *fault);
 
 #endif

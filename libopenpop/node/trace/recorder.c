@@ -1,9 +1,9 @@
-#include "node/process/trace.h"
+#include "node/trace/recorder.h"
 
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "node/linux/maps.h"
-#include "node/process/trace_writer.h"
+#include "node/trace/writer.h"
 #include "node/transport/progress.h"
 
 #include <string.h>
@@ -17,7 +17,7 @@
 #define MARKS (1U << 20)
 
 /* Of one slot. */
-struct desk {
+struct buffer {
     uint64_t address, code, stack; /* of the last trap */
     bool in_call;
     uint32_t tick;
@@ -25,9 +25,9 @@ struct desk {
     struct trace_log log;
 };
 
-_Atomic bool process_traced;
+_Atomic bool trace_is_enabled;
 
-static struct desk *desks[THREAD_MAX_SLOTS];
+static struct buffer *buffers[THREAD_MAX_SLOTS];
 static _Atomic bool has_new_code;
 /* By hash, the blocks of which this node has made a record. Only their releases are worth one. */
 static _Atomic bool marks[MARKS];
@@ -42,34 +42,34 @@ unsigned trace_host_domain(unsigned domain)
     return domain;
 }
 
-static struct desk *desk_of(const struct thread *thread)
+static struct buffer *buffer_of(const struct thread *thread)
 {
-    struct desk **desk = &desks[thread->slot];
-    if (BASE_UNLIKELY(!*desk)) {
-        *desk = freestanding_map(sizeof **desk);
-        trace_log_enrol(&(*desk)->log);
+    struct buffer **buffer = &buffers[thread->slot];
+    if (BASE_UNLIKELY(!*buffer)) {
+        *buffer = freestanding_map(sizeof **buffer);
+        trace_log_register(&(*buffer)->log);
     }
-    return *desk;
+    return *buffer;
 }
 
 static void put_now(const struct thread *thread, struct trace_head *record)
 {
-    trace_log_put(&desk_of(thread)->log, record, record->kind == TRACE_START ? 0 : trace_host_now());
+    trace_log_put(&buffer_of(thread)->log, record, record->kind == TRACE_START ? 0 : trace_host_now());
 }
 
 /* ---- Faults, moves and mappings ---- */
 
-void process_trace_trap(struct thread *thread, const siginfo_t *info, const struct arch_context *context,
-                        bool is_call)
+void trace_note_trap(struct thread *thread, const siginfo_t *info, const struct arch_context *context,
+                     bool is_call)
 {
-    struct desk *desk = desk_of(thread);
+    struct buffer *buffer = buffer_of(thread);
     bool inside = thread_is_in_library(thread, context);
     if (info->si_code > 0)
-        desk->address = is_call ? 0 : (uintptr_t)info->si_addr;
+        buffer->address = is_call ? 0 : (uintptr_t)info->si_addr;
     if (!inside) {
-        desk->code = arch_context_pc(context);
-        desk->stack = arch_context_sp(context);
-        desk->in_call = is_call;
+        buffer->code = arch_context_pc(context);
+        buffer->stack = arch_context_sp(context);
+        buffer->in_call = is_call;
     }
 }
 
@@ -92,44 +92,49 @@ static void on_wait(struct coherence_thread *waiter, uint64_t page, enum coheren
                     uint64_t ns)
 {
     struct thread *thread = (void *)((char *)waiter - offsetof(struct thread, dsm));
-    const struct desk *desk = desk_of(thread);
-    bool exact = desk->address / coherence_page_size == page;
+    const struct buffer *buffer = buffer_of(thread);
+    bool exact = buffer->address / coherence_page_size == page;
     struct trace_fault fault = {TRACE_HEAD(TRACE_FAULT, trace_fault), .ns = ns,
-                                .address = exact ? desk->address : page * coherence_page_size,
-                                .code = desk->code, .caller = word_at(desk->stack)};
+                                .address = exact ? buffer->address : page * coherence_page_size,
+                                .code = buffer->code, .caller = word_at(buffer->stack)};
     fault.head.flags = (right == COHERENCE_WRITE ? TRACE_FAULT_WRITE : 0) | (again ? TRACE_FAULT_AGAIN : 0) |
-                       (desk->in_call || !exact ? TRACE_FAULT_SYSTEM : 0);
-    trace_course_locate(&thread->course, &fault);
+                       (buffer->in_call || !exact ? TRACE_FAULT_SYSTEM : 0);
+    trace_timing_locate(&thread->timing, &fault);
     put_now(thread, &fault.head);
 }
 
-void process_trace_enable(void)
+static void enable(void)
 {
-    if (process_traced)
+    if (trace_is_enabled)
         return;
-    trace_time_the_clock();
+    trace_measure_clock();
     coherence_on_wait = on_wait;
-    process_traced = true;
+    trace_is_enabled = true;
+}
+
+void trace_open(void)
+{
+    trace_writer_open(enable);
 }
 
 static enum trace_cause cause_of(const struct thread *thread, unsigned node,
                                  enum thread_migration_reason reason)
 {
     if (reason == THREAD_FOR_WORK && node != thread->assigned_node)
-        return TRACE_ANCHORED;
+        return TRACE_NODE_LOCAL;
     if (reason == THREAD_FOR_WORK)
-        return thread->assigned_node == thread->migration.assigned_node ? TRACE_RETURN : TRACE_SEATED;
+        return thread->assigned_node == thread->migration.assigned_node ? TRACE_RETURN : TRACE_ASSIGNED;
     return reason == THREAD_FOR_CALL    ? TRACE_SYSTEM_CALL
            : reason == THREAD_FOR_FAULT ? TRACE_HOME_MEMORY
                                         : TRACE_SIGNAL;
 }
 
-const struct trace_course *process_trace_departure(struct thread *thread, const struct arch_context *context,
-                                                   unsigned node, enum thread_migration_reason reason)
+const struct trace_timing *trace_note_departure(struct thread *thread, const struct arch_context *context,
+                                                unsigned node, enum thread_migration_reason reason)
 {
     struct trace_fault where = {0};
     long arguments[ARCH_RAW_ARGUMENTS];
-    trace_course_locate(&thread->course, &where);
+    trace_timing_locate(&thread->timing, &where);
     struct trace_migration migration = {
         TRACE_HEAD(TRACE_MIGRATION, trace_migration),
         .code = arch_context_pc(context),
@@ -138,15 +143,15 @@ const struct trace_course *process_trace_departure(struct thread *thread, const 
         .to = (uint16_t)node,
         .cause = cause_of(thread, node, reason),
         .detail = reason == THREAD_FOR_CALL ? (uint64_t)arch_context_call(context, arguments) : 0};
-    trace_course_suspend(&thread->course, &desk_of(thread)->log, migration.cause == TRACE_SEATED);
+    trace_timing_suspend(&thread->timing, &buffer_of(thread)->log, migration.cause == TRACE_ASSIGNED);
     put_now(thread, &migration.head);
-    return &thread->course;
+    return &thread->timing;
 }
 
-void process_trace_arrival(struct thread *thread)
+void trace_note_arrival(struct thread *thread)
 {
-    thread->course = thread->migration.course;
-    trace_course_resume(&thread->course, &desk_of(thread)->log);
+    thread->timing = thread->migration.timing;
+    trace_timing_resume(&thread->timing, &buffer_of(thread)->log);
 }
 
 static void put_release(const struct thread *thread, enum trace_use use, uint64_t address, uint64_t size)
@@ -164,19 +169,19 @@ static void put_mapping(const struct thread *thread, uint64_t address, uint64_t 
     } whole = {.record = {.head = {.kind = TRACE_MEMORY, .size = sizeof whole},
                           .address = address,
                           .size = size,
-                          .thread = thread->course.thread,
+                          .thread = thread->timing.thread,
                           .use = TRACE_MAPPING}};
     transport_progress_lock();
-    whole.record.callers[0] = word_at(desk_of(thread)->stack);
+    whole.record.callers[0] = word_at(buffer_of(thread)->stack);
     transport_progress_unlock();
     whole.record.caller_count = whole.record.callers[0] != 0;
     put_now(thread, &whole.record.head);
 }
 
-long process_trace_mapping(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
-                           long result)
+long trace_note_mapping(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
+                        long result)
 {
-    if (!process_traced || arch_raw_failed(result))
+    if (!trace_is_enabled || arch_raw_failed(result))
         return result;
     if (number == SYS_munmap || number == SYS_mremap)
         put_release(thread, TRACE_MAPPING, (uint64_t)arguments[0], (uint64_t)arguments[1]);
@@ -206,7 +211,7 @@ static const struct thread *starter;
 
 static bool may_put(void)
 {
-    return process_traced || thread_self() == starter;
+    return trace_is_enabled || thread_self() == starter;
 }
 
 static void put_inside(void *argument)
@@ -217,7 +222,7 @@ static void put_inside(void *argument)
     if (room.record.head.kind == TRACE_START)
         starter = thread;
     if (room.record.head.kind == TRACE_MEMORY) {
-        room.record.memory.thread = thread->course.thread;
+        room.record.memory.thread = thread->timing.thread;
         marks[trace_hash(room.record.memory.address) % MARKS] = true;
     }
     put_now(thread, &room.record.head);
@@ -231,7 +236,7 @@ static void put(struct trace_head *record)
 /* Thread-local data lie at the top of a stack, and another mapping may follow without a gap. */
 static void put_stack(struct thread *thread, uint64_t within)
 {
-    struct trace_memory stack = {TRACE_HEAD(TRACE_MEMORY, trace_memory), .thread = thread->course.thread,
+    struct trace_memory stack = {TRACE_HEAD(TRACE_MEMORY, trace_memory), .thread = thread->timing.thread,
                                  .use = TRACE_STACK};
     uint64_t top = thread->thread_pointer > within
                        ? BASE_ROUND_UP(thread->thread_pointer + 1, coherence_page_size)
@@ -241,7 +246,7 @@ static void put_stack(struct thread *thread, uint64_t within)
     stack.address = mapping ? mapping->start : 0;
     stack.size = mapping ? BASE_MIN(mapping->end, top) - mapping->start : 0;
     transport_progress_unlock();
-    thread->course.has_told_stack = true;
+    thread->timing.has_recorded_stack = true;
     if (stack.size)
         put_now(thread, &stack.head);
 }
@@ -256,8 +261,8 @@ static void step_inside(void *argument)
 {
     struct thread *thread = thread_self();
     struct step copy = *(volatile struct step *)argument;
-    unsigned wants = trace_course_steps[copy.step](&thread->course, &desk_of(thread)->log, &copy.event);
-    if (BASE_UNLIKELY(!thread->course.has_told_stack) && thread->course.depth > 0)
+    unsigned wants = trace_timing_steps[copy.step](&thread->timing, &buffer_of(thread)->log, &copy.event);
+    if (BASE_UNLIKELY(!thread->timing.has_recorded_stack) && thread->timing.depth > 0)
         put_stack(thread, (uintptr_t)argument);
     /* Listing the modules writes to the loader's pages, so it is done only where there is something to find.
      */
@@ -302,18 +307,18 @@ static void wants_block_inside(void *argument)
         return;
     volatile struct block *block = argument;
     uint64_t size = block->size;
-    struct desk *desk = desk_of(thread_self());
-    uint32_t ticks = trace_tick() - desk->tick,
-             *count = &desk->blocks[(size >= MEDIUM_BLOCK) + (size >= LARGE_BLOCK)];
-    desk->tick += ticks;
-    for (unsigned i = 0; ticks && i < BASE_COUNT(desk->blocks); i++)
-        desk->blocks[i] -= (uint32_t)BASE_MIN(desk->blocks[i], (uint64_t)ticks * BLOCKS_A_TICK);
+    struct buffer *buffer = buffer_of(thread_self());
+    uint32_t ticks = trace_tick() - buffer->tick,
+             *count = &buffer->blocks[(size >= MEDIUM_BLOCK) + (size >= LARGE_BLOCK)];
+    buffer->tick += ticks;
+    for (unsigned i = 0; ticks && i < BASE_COUNT(buffer->blocks); i++)
+        buffer->blocks[i] -= (uint32_t)BASE_MIN(buffer->blocks[i], (uint64_t)ticks * BLOCKS_A_TICK);
     /* While nothing empties the ring, an interpreter's small blocks must not crowd out its arrays. */
     size_t spared = TRACE_RING_SIZE / 2;
-    if (!process_traced && size < LARGE_BLOCK)
+    if (!trace_is_enabled && size < LARGE_BLOCK)
         spared = size < MEDIUM_BLOCK ? TRACE_RING_SIZE / 8 * 7 : TRACE_RING_SIZE / 4 * 3;
-    if (*count >= BLOCKS_AT_ONCE || trace_log_room(&desk->log) < spared) {
-        trace_add(&desk->log.losses[TRACE_THINNED_BLOCKS], 1);
+    if (*count >= BLOCKS_AT_ONCE || trace_log_room(&buffer->log) < spared) {
+        trace_add(&buffer->log.losses[TRACE_THINNED_BLOCKS], 1);
         return;
     }
     ++*count;
@@ -334,7 +339,7 @@ static void start_inside(void *argument)
     int *file = argument;
     if (transport_node != 0)
         return;
-    process_trace_writer_start(*file);
+    trace_writer_start(*file);
     *file = -1;
 }
 
@@ -345,9 +350,9 @@ static void start(int file)
         arch_trap(ARCH_TRAP_NUMBER, 0, 0, 0);
 }
 
-const struct trace_recorder process_trace_recorder = {.start = start,
-                                                      .put = put,
-                                                      .step = step,
-                                                      .judge = trace_judge,
-                                                      .wants_block = wants_block,
-                                                      .release_block = release_block};
+const struct trace_recorder trace_job_recorder = {.start = start,
+                                                  .put = put,
+                                                  .step = step,
+                                                  .change_of = trace_change_of,
+                                                  .wants_block = wants_block,
+                                                  .release_block = release_block};

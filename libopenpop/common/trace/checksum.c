@@ -1,4 +1,4 @@
-#include "common/trace/seal.h"
+#include "common/trace/checksum.h"
 
 #define POLYNOMIAL 0xedb88320U
 
@@ -36,14 +36,14 @@ uint32_t trace_checksum(const void *bytes, size_t size)
     return ~sum;
 }
 
-struct trace_header trace_seal_header(uint32_t version)
+struct trace_header trace_make_header(uint32_t version)
 {
     struct trace_header header = {.magic = TRACE_MAGIC, .version = version};
     header.checksum = trace_checksum(&header, offsetof(struct trace_header, checksum));
     return header;
 }
 
-struct trace_block trace_seal_block(uint32_t sequence, const void *records, uint32_t size)
+struct trace_block trace_make_block(uint32_t sequence, const void *records, uint32_t size)
 {
     struct trace_block block = {
         .sequence = sequence, .size = size, .records_checksum = trace_checksum(records, size)};
