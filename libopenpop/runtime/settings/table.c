@@ -201,8 +201,6 @@ const struct settings_entry settings_table[] = {
      .min = 0, .max = 1024, .initial = "256", .flags = SETTINGS_VERBOSE},
     {BOOLEAN(OPENPOP_PREFETCH, prefetch), .initial = "true", .flags = SETTINGS_VERBOSE},
     {BOOLEAN(OPENPOP_MPROTECT, use_mprotect), .initial = "false", .flags = SETTINGS_VERBOSE},
-    {SETTING(OPENPOP_SHUFFLE, integer, shuffle), .forms = "a whole number from 2", .min = 2, .max = INT_MAX,
-     .otherwise = "none does", .flags = SETTINGS_VERBOSE},
     {SETTING(OPENPOP_PROBE_SHARE, percent, probe_share_percent), .forms = "a percentage above 0, up to 100",
      .max = 100, .initial = "10", .flags = SETTINGS_VERBOSE},
     {SETTING(OPENPOP_PROBE_COUNT, integer, probe_count), .forms = "a whole number from 1 to 1000000",

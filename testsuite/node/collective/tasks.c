@@ -158,7 +158,7 @@ static void work_between_moves(int round, uint64_t results[TASKS], int *count)
     }
 }
 
-/* Each barrier both ends tasks that have changed nodes and reseats the team. Its size changes too. */
+/* Each barrier both ends tasks that have changed nodes and places the team anew. Its size changes too. */
 static void among_moves(void)
 {
     uint64_t wanted = sum_serially(), results[TASKS];

@@ -67,7 +67,7 @@ static void pinning(void)
     }
     CHECK_EQUAL(sched_setaffinity(0, sizeof all, &all), 0);
     check_mask(&all);
-    check_seat();
+    check_node();
 }
 
 static int cpu_in_kernel(void)

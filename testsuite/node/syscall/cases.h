@@ -1,8 +1,8 @@
 /* The frame of these programs: PROGRAM NODES [CASE]. NODES is 1 on libgomp, which shows that the expectations
  * are the real system's. A case runs in a team whose threads are checked to be on the nodes meant for them.
  * For C and C++. */
-#ifndef OPENPOP_CLUSTER_SYSTEM_CASES_H
-#define OPENPOP_CLUSTER_SYSTEM_CASES_H
+#ifndef OPENPOP_NODE_SYSCALL_CASES_H
+#define OPENPOP_NODE_SYSCALL_CASES_H
 
 #include <errno.h>
 #include <omp.h>
@@ -45,7 +45,7 @@ static inline void check_away(void)
     CHECK(nodes == 1 || node_now() != 0);
 }
 
-static inline void check_seat(void)
+static inline void check_node(void)
 {
     int me = omp_get_thread_num();
     CHECK_EQUAL(omp_get_num_threads(), TEAM);
@@ -61,7 +61,7 @@ static inline bool turn_of(int thread)
     BARRIER();
     if (omp_get_thread_num() != thread)
         return false;
-    check_seat();
+    check_node();
     return true;
 }
 
@@ -171,7 +171,7 @@ static inline int run_cases(const struct test_case *cases, size_t count, int arg
             (void)fprintf(stderr, "  %s\n", each->name);
 #pragma omp parallel num_threads(TEAM)
         {
-            check_seat();
+            check_node();
             each->run();
         }
         ran++;

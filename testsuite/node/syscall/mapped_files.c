@@ -85,7 +85,7 @@ static void check_contents(int seed, bool has_own)
 {
     for (size_t i = 0; i < SIZE; i++)
         CHECK_EQUAL(area[i], pattern(i, has_own && i / PAGE == OWN ? 1 : seed));
-    check_seat();
+    check_node();
 }
 
 static void map_anew(int protection)
@@ -248,7 +248,7 @@ static void follow_writer(void (*map)(int), int protection, void (*tell)(void), 
         {
             CHECK(is_filled(area, SIZE, seed));
             if (!flag)
-                check_seat();
+                check_node();
         }
     }
     AT_HOME CHECK(close(asks[1]) == 0 && status_of(child) == 0 && munmap(area, SIZE) == 0);

@@ -277,7 +277,7 @@ static void where_pages_are(void)
         else
             CHECK(errno == ENOSYS || errno == EPERM);
     }
-    IN_TURN CHECK(is_filled(area, PAGE, 7)), check_seat();
+    IN_TURN CHECK(is_filled(area, PAGE, 7)), check_node();
 }
 
 static void discard_own_data(void)

@@ -39,7 +39,7 @@ static void read_every_page(const volatile char *bytes, size_t size)
 static void untouched_memory(void)
 {
     AWAY area = map_fresh(2 * LARGE), read_every_page(area, LARGE);
-    IN_TURN read_every_page(area, 2 * LARGE), check_seat();
+    IN_TURN read_every_page(area, 2 * LARGE), check_node();
     AT_HOME CHECK(status_field("RssAnon:") < LARGE / 2 / 1024);
     AT_HOME CHECK_EQUAL(area[5]++ + area[LARGE + 5]++, 0);
     IN_TURN CHECK_EQUAL(area[5]++ + area[LARGE + 5]++, 2 + 2 * turn);
@@ -62,7 +62,7 @@ static void huge_reservation(void)
     const size_t size = (size_t)1 << 42;
     AWAY area = map_with(size, PROT_NONE, ANONYMOUS | MAP_NORESERVE, -1);
     AWAY CHECK_EQUAL(mprotect(area, size, READ_WRITE), 0);
-    IN_TURN CHECK_EQUAL(area[size / 2]++, turn), check_seat();
+    IN_TURN CHECK_EQUAL(area[size / 2]++, turn), check_node();
     AWAY CHECK_EQUAL(madvise(area, size, MADV_DONTNEED) | area[size / 2] | munmap(area, size), 0);
 }
 
@@ -93,7 +93,7 @@ static void locked(void)
     AWAY fill(area = map_fresh(SIZE + 2 * PAGE), PAGE, 2);
     BETWEEN CHECK(mlock(area, SIZE) == 0 && status_field("VmLck:") == SIZE / 1024);
     AT_HOME CHECK_EQUAL(resident_pages(), SIZE / PAGE);
-    IN_TURN CHECK_EQUAL(area[PAGE]++, turn), check_seat();
+    IN_TURN CHECK_EQUAL(area[PAGE]++, turn), check_node();
     AWAY CHECK_EQUAL(status_field("VmLck:"), SIZE / 1024);
     AWAY CHECK_ERROR(madvise(area, SIZE, MADV_DONTNEED), EINVAL);
     AWAY CHECK_ERROR(msync(area, SIZE, MS_INVALIDATE), EBUSY);
@@ -121,7 +121,7 @@ static void pinned_allocator(void)
         omp_alloctrait_t trait = {omp_atk_pinned, omp_atv_true};
         area = omp_alloc(SIZE, omp_init_allocator(omp_default_mem_space, 1, &trait));
     }
-    IN_TURN area[turn] = 1, check_seat();
+    IN_TURN area[turn] = 1, check_node();
     AT_HOME CHECK(status_field("VmLck:") >= SIZE / 1024);
 }
 
@@ -129,7 +129,7 @@ static void all_locked(void)
 {
     AWAY area = map_fresh(SIZE);
     AWAY CHECK(mlockall(MCL_CURRENT) == 0 && resident_pages() == SIZE / PAGE);
-    IN_TURN CHECK_EQUAL(area[0]++, turn), check_seat();
+    IN_TURN CHECK_EQUAL(area[0]++, turn), check_node();
     AWAY CHECK(munlockall() == 0 && status_field("VmLck:") == 0);
 }
 
@@ -142,7 +142,7 @@ static void lock_limit(void)
     AWAY CHECK(mlockall(MCL_FUTURE) == 0 &&
                mmap(NULL, 2 * SIZE, READ_WRITE, ANONYMOUS, -1, 0) == MAP_FAILED && errno == EAGAIN);
     AWAY CHECK(munlockall() == 0 && mlock(area, SIZE) == 0);
-    IN_TURN CHECK_EQUAL(area[0]++, turn), check_seat();
+    IN_TURN CHECK_EQUAL(area[0]++, turn), check_node();
 }
 
 static void memory_policy(void)

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdint.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 
 #include "cases.h"
 
@@ -147,6 +148,35 @@ static void killed_owner(void)
         pthread_mutex_t *locks = watched_mutexes();
         CHECK(pthread_key_create(&key, NULL) == 0);
         CHECK(pthread_create(&thread, NULL, hold_all, locks) == 0 && pthread_join(thread, NULL) == 0);
+    }
+}
+
+static timer_t storm;
+static _Atomic int storm_left = 200;
+
+static void on_storm(int signal)
+{
+    (void)signal;
+    if (--storm_left == 0)
+        timer_delete(storm);
+}
+
+/* After a storm of signals a thread stays at the origin for a while, even when it came for a system call. */
+static void owner_after_storm(void)
+{
+    AWAY
+    {
+        pthread_mutex_t *locks = watched_mutexes();
+        struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGUSR1};
+        event._sigev_un._tid = gettid();
+        CHECK(signal(SIGUSR1, on_storm) != SIG_ERR && timer_create(CLOCK_MONOTONIC, &event, &storm) == 0);
+        CHECK_EQUAL(timer_settime(storm, 0, &(struct itimerspec){{0, 20000}, {0, 20000}}, NULL), 0);
+        while (storm_left > 0)
+            node_now();
+        node_now();
+        getppid();
+        CHECK(pthread_mutex_lock(locks) == 0 && pthread_mutex_lock(locks + 1) == 0);
+        kill(getpid(), SIGKILL);
     }
 }
 
@@ -417,11 +447,22 @@ static void clone_calls(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(mutexes),     CASE(priority_inheritance), CASE(robust),
-        CASE(conditions),  CASE(readers_and_writers),  CASE(semaphores_and_barriers),
-        CASE(once),        CASE(cancellation),         CASE(many_threads),
-        CASE(own_stack),   CASE(team_in_own_thread),   CASE(threads_of_libc),
-        CASE(clone_calls), NAMED_CASE(killed_owner),   NAMED_CASE(bystanding_owner),
+        CASE(mutexes),
+        CASE(priority_inheritance),
+        CASE(robust),
+        CASE(conditions),
+        CASE(readers_and_writers),
+        CASE(semaphores_and_barriers),
+        CASE(once),
+        CASE(cancellation),
+        CASE(many_threads),
+        CASE(own_stack),
+        CASE(team_in_own_thread),
+        CASE(threads_of_libc),
+        CASE(clone_calls),
+        NAMED_CASE(killed_owner),
+        NAMED_CASE(bystanding_owner),
+        NAMED_CASE(owner_after_storm),
     };
     return RUN_CASES(cases);
 }

@@ -7,6 +7,7 @@
 
 tells_of_death() {
     expect_equal "$(run_in "$1" threads killed_owner || true)" 'told told ' "what the other process finds"
+    expect_equal "$(run_in "$1" threads owner_after_storm || true)" 'told told ' "what it finds after a storm"
     local -x ENDING
     for ENDING in exit abort kill exec; do
         expect_equal "$(run_in "$1" threads bystanding_owner || true)" 'told told ' "what it finds after $ENDING"
