@@ -115,7 +115,7 @@ check_job() {
     chmod 777 "${STATS%/*}"
     expect_equal "$("${job[@]}" --stats "$STATS" ./placed sum)" "$(./placed sum)" "the sum"
     expect_stats 'len(nodes) == 2 and all(n["threads"] == 4 and n["faults"] and n["pages_in"] for n in nodes)'
-    expect_equal "$("${job[@]}" ./placed cpus)" '0f f0' "the CPUs that each node's threads ran on"
+    expect_equal "$("${job[@]}" ./placed cpus)" '01 02' "the NUMA nodes that each node's threads ran on"
 }
 
 # starves STATUS NODE COMMAND...: the command's job needs more memory on that node than $group has.

@@ -40,14 +40,14 @@ static void print_masks(void)
     }
 }
 
-/* Prints the CPUs that the threads of each of two nodes may use. */
+/* Prints the NUMA nodes on which the threads of each of two nodes ran, as masks. */
 static void print_cpus_of_nodes(void)
 {
     unsigned masks[2] = {0};
 #pragma omp parallel reduction(| : masks)
-    {
-        int node = newer_openpop_get_node_num();
-        masks[node] |= own_mask();
+    for (int i = 0; i < 20; i++) {
+        usleep(1000);
+        masks[newer_openpop_get_node_num()] |= 1U << sched_getcpu() / CPUS_PER_NUMA_NODE;
     }
     printf("%02x %02x", masks[0], masks[1]);
 }

@@ -18,10 +18,12 @@ build_variant() {
     make -s -j"${BUILD_JOBS:-$(nproc)}" check-programs >/dev/null
 }
 
+NATIVE_TESTS='^testsuite/tools/(command|launch|doctor|calibrate|topology)/.*\.sh$|/harness.sh$'
+
 # check_variant WRAPPER...: runs `make check` in the current build, less the tests of the `openpop` command and of
 # bench.py. Those preload the runtime into the system's own programs, and start the native compilers.
 check_variant() {
     local tests
-    tests=${VARIANT_TESTS:-$(make -s list-tests | grep -v -e '^testsuite/tools/' -e '/harness.sh$' | paste -sd' ')}
+    tests=${VARIANT_TESTS:-$(make -s list-tests | grep -vE "$NATIVE_TESTS" | paste -sd' ')}
     VERBOSE=1 "$@" make -s check TESTS="$tests" TEST_TIMEOUT=600
 }

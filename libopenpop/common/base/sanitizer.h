@@ -16,6 +16,17 @@ void base_tsan_release(const void *token) BASE_SANITIZER_HOOK("__tsan_release");
 void base_tsan_acquire(const void *token) BASE_SANITIZER_HOOK("__tsan_acquire");
 void base_msan_unpoison(const void *start, size_t size) BASE_SANITIZER_HOOK("__msan_unpoison");
 
+/* For a runtime that is itself sanitized, where its code may run before the sanitizer's constructor. */
+#if defined(__SANITIZE_ADDRESS__)
+void base_sanitizer_init(void) BASE_SANITIZER_HOOK("__asan_init");
+#define BASE_SANITIZER_START() base_sanitizer_init()
+#elif defined(__SANITIZE_THREAD__)
+void base_sanitizer_init(void) BASE_SANITIZER_HOOK("__tsan_init");
+#define BASE_SANITIZER_START() base_sanitizer_init()
+#else
+#define BASE_SANITIZER_START() ((void)0)
+#endif
+
 /* Then memory for the program must come from malloc, to be checked and to be searched for pointers. A
  * sanitizer that GCC links in exports only what it replaces, so any replacement of malloc counts. */
 static inline bool base_sanitizer_watches_malloc(void)

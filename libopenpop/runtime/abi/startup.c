@@ -2,6 +2,7 @@
  * loaded, be that at the start or in a dlopen, and libomp at its first use. Nothing here starts a thread. */
 #include <pthread.h>
 
+#include "common/base/sanitizer.h"
 #include "common/job/job.h"
 #include "runtime/abi/critical.h"
 #include "runtime/abi/omp/display.h"
@@ -48,7 +49,7 @@ void settings_on_completion(void)
 BASE_EXPORT void abi_module_loaded(void);
 __asm__(".symver abi_module_loaded, __gmon_start__@OMP_1.0");
 
-void abi_module_loaded(void)
+static void note_module(void)
 {
     static _Atomic unsigned long long seen;
     if (!atomic_load(&started)) {
@@ -65,6 +66,12 @@ void abi_module_loaded(void)
     if (linked.libgomp)
         settings_complete();
     is_loading_copy = false;
+}
+
+__attribute__((no_sanitize("address", "thread"))) void abi_module_loaded(void)
+{
+    BASE_SANITIZER_START();
+    note_module();
 }
 
 static bool is_outside_every_construct(const struct team_thread *self)

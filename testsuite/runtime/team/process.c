@@ -267,14 +267,15 @@ static void *use_teams_while_cancelled(void *sizes)
 /* A region is no cancellation point, though the first one reads files. */
 static void case_cancelled(void)
 {
-    int sizes = 0;
+    /* An emulator has threads of its own. */
+    int sizes = 0, threads = count_threads("RSD");
     pthread_t thread;
     void *result;
     CHECK_EQUAL(pthread_create(&thread, NULL, use_teams_while_cancelled, &sizes), 0);
     CHECK_EQUAL(pthread_join(thread, &result), 0);
     CHECK(result == PTHREAD_CANCELED);
     CHECK_EQUAL(sizes, 1 + 3 + 2);
-    await_threads("RSD", 1);
+    await_threads("RSD", threads);
 }
 
 int main(int count, char **arguments)
