@@ -51,7 +51,7 @@ static void be_node(unsigned node, const struct trial *trial)
     relay = (struct relay){.node = node,
                            .node_count = count,
                            .sockets = sockets[node],
-                           .bell = -1,
+                           .wake_socket = -1,
                            .memory = memfd_create("rings", 0),
                            .answer_ms = PATIENCE_MS,
                            .connect_ms = special ? trial->connect_ms : PATIENCE_MS};

@@ -55,7 +55,7 @@ static pid_t start_listener(enum key shown)
     if (child == 0) {
         struct relay_rdma_text why;
         alarm(120);
-        board->whole = take_part(0, shown, &why) == RELAY_FABRIC_WHOLE;
+        board->whole = take_part(0, shown, &why) == RELAY_FABRIC_CONNECTED;
         pause();
     }
     await(&board->listening);
@@ -68,7 +68,7 @@ static void call(enum key shown, const char *refusal)
     pid_t child = fork();
     if (child == 0) {
         struct relay_rdma_text why;
-        CHECK_EQUAL(take_part(1, shown, &why), refusal ? RELAY_FABRIC_FAILED : RELAY_FABRIC_WHOLE);
+        CHECK_EQUAL(take_part(1, shown, &why), refusal ? RELAY_FABRIC_FAILED : RELAY_FABRIC_CONNECTED);
         CHECK(!refusal || strstr(why.text, refusal));
         if (!refusal)
             await(&board->whole);

@@ -17,7 +17,7 @@ struct relay_fabric_peer {
 
 enum relay_fabric_state {
     RELAY_FABRIC_CONNECTING,
-    RELAY_FABRIC_WHOLE,
+    RELAY_FABRIC_CONNECTED,
     RELAY_FABRIC_FAILED,
 };
 
@@ -38,8 +38,8 @@ enum {
  * there, and stores it with its port. `text` names the device, or says why there is none. */
 bool relay_fabric_listen(struct mesh_address *address, const char *interface, struct relay_rdma_text *text);
 
-/* Registers the slots, and calls the nodes with lower numbers. Opens each of `flows` before its connection is
- * made. The arrays are by peer, and must stay. */
+/* Registers the slots, and connects to the nodes with lower numbers. Opens each of `flows` before its
+ * connection is made. The arrays are by peer, and must stay. */
 enum relay_fabric_state relay_fabric_connect(struct job_rings *rings, const struct relay_fabric_peer peers[],
                                              struct relay_flow flows[], struct relay_rdma_text *why);
 /* Takes one of the RELAY_FABRIC_EVENTS, if there is any. Stops listening once all nodes are connected. */

@@ -1,4 +1,4 @@
-/* Each node calls those with lower numbers. Both ends show a random key that they got over their
+/* Each node connects to those with lower numbers. Both ends send a random key that they got over their
  * authenticated TCP connection. Any other request is rejected at once, and leaves nothing behind. */
 #include "tools/relay/verbs.h"
 
@@ -10,7 +10,7 @@
 #define RETRIES 7
 
 /* The private data of a request, and of its answer. */
-struct pass {
+struct credentials {
     uint32_t node;
     unsigned char key[RELAY_FABRIC_KEY_SIZE];
 };
@@ -20,27 +20,29 @@ static const struct relay_fabric_peer *peers;
 static struct relay_flow *flows;
 static bool connected[JOB_MAX_NODES];
 
-/* Returns the peer whose pass the event holds, or the node count. */
-static unsigned bearer(const struct rdma_cm_event *event)
+/* Returns the peer whose credentials the event holds, or the node count. */
+static unsigned authenticated_peer(const struct rdma_cm_event *event)
 {
-    struct pass pass;
+    struct credentials credentials;
     unsigned count = rings->shape.node_count;
-    if (!event->param.conn.private_data || event->param.conn.private_data_len < sizeof pass)
+    if (!event->param.conn.private_data || event->param.conn.private_data_len < sizeof credentials)
         return count;
-    memcpy(&pass, event->param.conn.private_data, sizeof pass);
-    bool valid = pass.node < count && pass.node != rings->shape.node &&
-                 sodium_memcmp(pass.key, peers[pass.node].own_key, sizeof pass.key) == 0;
-    return valid ? pass.node : count;
+    memcpy(&credentials, event->param.conn.private_data, sizeof credentials);
+    bool valid = credentials.node < count && credentials.node != rings->shape.node &&
+                 sodium_memcmp(credentials.key, peers[credentials.node].own_key, sizeof credentials.key) == 0;
+    return valid ? credentials.node : count;
 }
 
 /* `step` is rdma_connect or rdma_accept. Returns 0 or an errno. */
-static int show_pass(unsigned peer, int (*step)(struct rdma_cm_id *, struct rdma_conn_param *))
+static int send_credentials(unsigned peer, int (*step)(struct rdma_cm_id *, struct rdma_conn_param *))
 {
-    struct pass pass = {.node = rings->shape.node};
-    memcpy(pass.key, peers[peer].key, sizeof pass.key);
+    struct credentials credentials = {.node = rings->shape.node};
+    memcpy(credentials.key, peers[peer].key, sizeof credentials.key);
     /* Credits keep a receive posted, so a missing one is an error and is not retried. */
-    struct rdma_conn_param parameters = {
-        .private_data = &pass, .private_data_len = sizeof pass, .retry_count = RETRIES, .rnr_retry_count = 0};
+    struct rdma_conn_param parameters = {.private_data = &credentials,
+                                         .private_data_len = sizeof credentials,
+                                         .retry_count = RETRIES,
+                                         .rnr_retry_count = 0};
     if (relay_verbs.connections[peer]->verbs != relay_verbs.device)
         return EXDEV;
     int error = relay_verbs_open_flow(rings, peer, &flows[peer]);
@@ -84,12 +86,12 @@ unsigned relay_fabric_missing(void)
     return peer;
 }
 
-/* Returns the node count for a stranger. */
+/* Returns the node count for an unknown peer. */
 static unsigned peer_of(const struct rdma_cm_event *event)
 {
     unsigned count = rings->shape.node_count, peer = 0;
     if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
-        peer = bearer(event);
+        peer = authenticated_peer(event);
         return peer > rings->shape.node && peer < count && !relay_verbs.connections[peer] ? peer : count;
     }
     while (peer < count && relay_verbs.connections[peer] != event->id)
@@ -98,7 +100,7 @@ static unsigned peer_of(const struct rdma_cm_event *event)
 }
 
 /* Returns why the connection has failed, or NULL. */
-static const char *follow(unsigned peer, const struct rdma_cm_event *event)
+static const char *handle_event(unsigned peer, const struct rdma_cm_event *event)
 {
     int error = 0;
     switch (event->event) {
@@ -106,14 +108,14 @@ static const char *follow(unsigned peer, const struct rdma_cm_event *event)
         error = relay_verbs.rdma_resolve_route(event->id, RESOLVE_MS) == 0 ? 0 : errno;
         break;
     case RDMA_CM_EVENT_ROUTE_RESOLVED:
-        error = show_pass(peer, relay_verbs.rdma_connect);
+        error = send_credentials(peer, relay_verbs.rdma_connect);
         break;
     case RDMA_CM_EVENT_CONNECT_REQUEST:
         relay_verbs.connections[peer] = event->id;
-        error = show_pass(peer, relay_verbs.rdma_accept);
+        error = send_credentials(peer, relay_verbs.rdma_accept);
         break;
     case RDMA_CM_EVENT_ESTABLISHED:
-        if (peer < rings->shape.node && bearer(event) != peer)
+        if (peer < rings->shape.node && authenticated_peer(event) != peer)
             return "a stranger answered";
         connected[peer] = true;
         break;
@@ -129,13 +131,13 @@ enum relay_fabric_state relay_fabric_advance(struct relay_rdma_text *why)
     if (relay_verbs.rdma_get_cm_event(relay_verbs.events, &event) != 0)
         return errno == EAGAIN ? RELAY_FABRIC_CONNECTING : fail(why, relay_fabric_missing(), strerror(errno));
     unsigned count = rings->shape.node_count, peer = peer_of(event);
-    const char *cause = peer < count ? follow(peer, event) : NULL;
-    struct rdma_cm_id *stranger =
+    const char *cause = peer < count ? handle_event(peer, event) : NULL;
+    struct rdma_cm_id *rejected =
         peer == count && event->event == RDMA_CM_EVENT_CONNECT_REQUEST ? event->id : NULL;
     relay_verbs.rdma_ack_cm_event(event);
-    if (stranger) {
-        relay_verbs.rdma_reject(stranger, NULL, 0);
-        relay_verbs.rdma_destroy_id(stranger);
+    if (rejected) {
+        relay_verbs.rdma_reject(rejected, NULL, 0);
+        relay_verbs.rdma_destroy_id(rejected);
     }
     if (cause)
         return fail(why, peer, cause);
@@ -143,5 +145,5 @@ enum relay_fabric_state relay_fabric_advance(struct relay_rdma_text *why)
         return RELAY_FABRIC_CONNECTING;
     relay_verbs.rdma_destroy_id(relay_verbs.listener);
     relay_verbs.listener = NULL;
-    return RELAY_FABRIC_WHOLE;
+    return RELAY_FABRIC_CONNECTED;
 }

@@ -10,7 +10,7 @@
 
 #include "common/base/compiler.h"
 
-/* Far more than the job's own calls, so that strangers' requests crowd out none. */
+/* Far more than the job's own requests, so that unrelated requests cannot crowd them out. */
 #define BACKLOG 1024
 
 /* The order in which addresses are tried. */

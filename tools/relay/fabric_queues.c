@@ -28,13 +28,13 @@ static uint32_t most_sends(const struct job_rings_shape *shape)
 bool relay_verbs_open_queues(struct job_rings *rings, struct relay_rdma_text *why)
 {
     const struct job_rings_shape *shape = &rings->shape;
-    size_t size = job_rings_size(shape) - JOB_RINGS_BOARD_SIZE;
+    size_t size = job_rings_size(shape) - JOB_RINGS_HEADER_SIZE;
     domain = relay_verbs.ibv_alloc_pd(relay_verbs.device);
     if (!domain)
         return relay_rdma_say(why, "the device gives no protection domain: %s", strerror(errno));
     /* No remote access: a peer can only fill the receives that we post. */
     region =
-        relay_verbs.ibv_reg_mr(domain, (char *)rings + JOB_RINGS_BOARD_SIZE, size, IBV_ACCESS_LOCAL_WRITE);
+        relay_verbs.ibv_reg_mr(domain, (char *)rings + JOB_RINGS_HEADER_SIZE, size, IBV_ACCESS_LOCAL_WRITE);
     if (!region)
         return relay_rdma_say(why, "%zu KiB cannot be registered (%s): see 'ulimit -l'", size >> 10,
                               strerror(errno));

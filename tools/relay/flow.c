@@ -52,10 +52,10 @@ static void post_receives(struct relay_flow *flow)
 
 struct relay_flow relay_flow_open(struct job_rings *rings, unsigned peer, relay_flow_post *post)
 {
-    bool calling = peer < rings->shape.node;
+    bool connects = peer < rings->shape.node;
     struct relay_flow flow = {
-        .rings = rings, .peer = peer, .post = post, .allowance = calling ? rings->shape.slot_count : 0};
-    ring_of(&flow)->granted = calling ? 0 : rings->shape.slot_count;
+        .rings = rings, .peer = peer, .post = post, .allowance = connects ? rings->shape.slot_count : 0};
+    ring_of(&flow)->granted = connects ? 0 : rings->shape.slot_count;
     post_receives(&flow);
     return flow;
 }
@@ -68,7 +68,7 @@ static void post_send(struct relay_flow *flow, enum relay_flow_work work, struct
     flow->error = flow->post(flow->peer, work, slot, (uint32_t)sizeof *slot + slot->size);
 }
 
-static bool owes(const struct relay_flow *flow)
+static bool credits_due(const struct relay_flow *flow)
 {
     return flow->receives - ring_of(flow)->granted >= flow->rings->shape.slot_count / 2;
 }
@@ -80,7 +80,7 @@ bool relay_flow_advance(struct relay_flow *flow)
     post_receives(flow);
     while (!flow->error && flow->sends != ring_of(flow)->filled && flow->allowance - flow->spent > 1)
         post_send(flow, RELAY_FLOW_SEND, job_rings_outgoing(rings, flow->peer, flow->sends++));
-    if (!flow->error && owes(flow) && !flow->granting && flow->allowance != flow->spent) {
+    if (!flow->error && credits_due(flow) && !flow->granting && flow->allowance != flow->spent) {
         flow->granting = true;
         post_send(flow, RELAY_FLOW_GRANT,
                   job_rings_slot(rings, flow->peer, (size_t)2 * rings->shape.slot_count));
@@ -121,7 +121,8 @@ bool relay_flow_complete(struct relay_flow *flow, enum relay_flow_work work, uin
 bool relay_flow_awaits_sends(const struct relay_flow *flow)
 {
     const struct job_ring *ring = ring_of(flow);
-    return ring->filled - ring->sent >= flow->rings->shape.slot_count / 2 || (flow->granting && owes(flow));
+    return ring->filled - ring->sent >= flow->rings->shape.slot_count / 2 ||
+           (flow->granting && credits_due(flow));
 }
 
 bool relay_flow_is_idle(const struct relay_flow *flow)

@@ -2,7 +2,7 @@
  *
  * A slot is sent only into a receive that the peer is known to have posted. Every slot tells how many have
  * been. The last such credit is kept for an empty slot that returns half a ring or more, so the two sides are
- * never both without one. The caller of a connection sends first, as iWARP demands. */
+ * never both without one. The side that connected sends first, as iWARP demands. */
 #ifndef OPENPOP_RELAY_FLOW_H
 #define OPENPOP_RELAY_FLOW_H
 
@@ -35,7 +35,7 @@ struct relay_flow relay_flow_open(struct job_rings *rings, unsigned peer, relay_
 /* Posts all that may be posted. Returns whether there was any. */
 bool relay_flow_advance(struct relay_flow *flow);
 
-/* Takes a successful completion. Returns whether the node must be called. A malformed slot sets EPROTO. */
+/* Takes a successful completion. Returns whether the node must be woken. A malformed slot sets EPROTO. */
 bool relay_flow_complete(struct relay_flow *flow, enum relay_flow_work work, uint32_t size);
 
 /* Whether the completion of a send should wake the relay. Otherwise only arrivals and the node need to. */

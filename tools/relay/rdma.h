@@ -29,7 +29,7 @@ bool relay_rdma_usable(unsigned node_count, const char *interface, struct relay_
 enum relay_rdma_outcome relay_rdma_join(const struct mesh *mesh, int sockets[], const char *interface,
                                         struct job_launch *job, struct relay_rdma_text *why);
 
-/* Returns false. */
+/* Formats `text`. Returns false, for a caller that fails with that reason. */
 bool relay_rdma_say(struct relay_rdma_text *text, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

@@ -10,7 +10,7 @@
 #include "common/base/compiler.h"
 
 /* How long the last messages of a node that has ended may take. */
-#define PARTING_NS BASE_NS_PER_SECOND
+#define DRAIN_NS BASE_NS_PER_SECOND
 /* Soft-RoCE raises no event for a send that fails, unless every completion is asked for. */
 #define SEND_CHECK_MS 200
 #define BATCH 32
@@ -25,19 +25,19 @@ static struct relay *relay;
 static struct job_rings *rings;
 static bool stopped[JOB_MAX_NODES]; /* this node, and peers that have ended or failed */
 static bool device_failed;
-static uint64_t parting_deadline; /* 0 while the node lives */
+static uint64_t drain_deadline; /* 0 while the node lives */
 
 #define EACH_PEER(peer)                                                                                      \
     for (unsigned peer = 0; (peer) < relay->node_count; (peer)++)                                            \
         if (!stopped[peer])
 
-static void call_node(void)
+static void wake_node(void)
 {
-    if (!atomic_exchange(&rings->node_called, true))
-        send(relay->bell, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (!atomic_exchange(&rings->node_woken, true))
+        send(relay->wake_socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-/* The origin alone speaks, so that the user gets one message. */
+/* Only the origin reports a failure, so that the user gets one message. */
 static void announce(unsigned node, struct report report)
 {
     if (rings->failed)
@@ -49,7 +49,7 @@ static void announce(unsigned node, struct report report)
                        "the RDMA connection from node %u to node %u has failed (%s)", node, report.peer,
                        report.status < 0 ? strerror(-report.status) : relay_fabric_describe(report.status));
     rings->failed = true;
-    call_node();
+    wake_node();
 }
 
 static void fail(unsigned peer, int status)
@@ -77,7 +77,7 @@ static bool take_completions(void)
     struct relay_fabric_completion completions[BATCH];
     int count = device_failed ? 0 : relay_fabric_poll(completions, BATCH);
     check_device(count);
-    bool news = false;
+    bool must_wake = false;
     for (int i = 0; i < count; i++) {
         const struct relay_fabric_completion *done = &completions[i];
         if (stopped[done->peer])
@@ -85,10 +85,10 @@ static bool take_completions(void)
         if (done->status)
             fail(done->peer, done->status);
         else
-            news |= relay_flow_complete(&relay->flows[done->peer], done->work, done->size);
+            must_wake |= relay_flow_complete(&relay->flows[done->peer], done->work, done->size);
     }
-    if (news)
-        call_node();
+    if (must_wake)
+        wake_node();
     return count > 0;
 }
 
@@ -105,7 +105,7 @@ static bool step(void)
     return busy;
 }
 
-static void hear_peer(unsigned peer)
+static void read_peer_socket(unsigned peer)
 {
     struct report report;
     ssize_t got = recv(relay->sockets[peer], &report, sizeof report, MSG_DONTWAIT);
@@ -118,26 +118,26 @@ static void hear_peer(unsigned peer)
         }
         stopped[peer] = true;
         rings->peers[peer].ended = true;
-        call_node();
+        wake_node();
     }
 }
 
-static void hear_node(void)
+static void read_wake_socket(void)
 {
-    char calls[64];
-    ssize_t got = recv(relay->bell, calls, sizeof calls, MSG_DONTWAIT);
+    char wakeups[64];
+    ssize_t got = recv(relay->wake_socket, wakeups, sizeof wakeups, MSG_DONTWAIT);
     if (got == 0 || (got < 0 && errno != EAGAIN))
-        parting_deadline = base_clock_ns() + PARTING_NS;
+        drain_deadline = base_clock_ns() + DRAIN_NS;
 }
 
 static void await_events(int timeout_ms)
 {
     struct pollfd polled[RELAY_FABRIC_DESCRIPTORS + 1 + JOB_MAX_NODES];
-    struct pollfd *bell = &polled[RELAY_FABRIC_DESCRIPTORS], *sockets = bell + 1;
+    struct pollfd *wake_socket = &polled[RELAY_FABRIC_DESCRIPTORS], *sockets = wake_socket + 1;
     for (unsigned which = 0; which < RELAY_FABRIC_DESCRIPTORS; which++)
         polled[which] =
             (struct pollfd){.fd = device_failed ? -1 : relay_fabric_descriptor(which), .events = POLLIN};
-    *bell = (struct pollfd){.fd = parting_deadline ? -1 : relay->bell, .events = POLLIN};
+    *wake_socket = (struct pollfd){.fd = drain_deadline ? -1 : relay->wake_socket, .events = POLLIN};
     for (unsigned peer = 0; peer < relay->node_count; peer++)
         sockets[peer] =
             (struct pollfd){.fd = rings->peers[peer].ended ? -1 : relay->sockets[peer], .events = POLLIN};
@@ -145,26 +145,26 @@ static void await_events(int timeout_ms)
     rings->relay_asleep = false;
     for (unsigned peer = 0; peer < relay->node_count; peer++) {
         if (sockets[peer].revents)
-            hear_peer(peer);
+            read_peer_socket(peer);
     }
-    /* The messages first: someone waits for them. */
+    /* Messages go first, since a thread waits for them. */
     step();
     for (unsigned which = 0; which < RELAY_FABRIC_DESCRIPTORS; which++) {
         if (polled[which].revents)
             check_device(relay_fabric_acknowledge(which));
     }
-    if (bell->revents)
-        hear_node();
+    if (wake_socket->revents)
+        read_wake_socket();
 }
 
-static bool has_parted(void)
+static bool has_drained(void)
 {
-    if (!parting_deadline)
+    if (!drain_deadline)
         return false;
     EACH_PEER(peer)
     {
         if (rings->peers[peer].sent != rings->peers[peer].filled)
-            return base_clock_ns() >= parting_deadline;
+            return base_clock_ns() >= drain_deadline;
     }
     return true;
 }
@@ -174,10 +174,11 @@ void relay_run(struct relay *given)
     relay = given;
     rings = relay->rings;
     stopped[relay->node] = true;
-    while (!has_parted()) {
-        /* Whatever happens after these two either wakes the relay or is found by the step. */
+    while (!has_drained()) {
+        /* After the flag is set and the queue is armed, any event either wakes the relay or is found by the
+         * step. */
         rings->relay_asleep = true;
-        bool sends_too = parting_deadline, idle = !parting_deadline;
+        bool sends_too = drain_deadline, idle = !drain_deadline;
         EACH_PEER(peer)
         {
             sends_too |= relay_flow_awaits_sends(&relay->flows[peer]);

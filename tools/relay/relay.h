@@ -11,7 +11,7 @@
 struct relay {
     unsigned node, node_count;
     const int *sockets; /* by peer */
-    int bell;           /* a socket to the node; it ends when the node does */
+    int wake_socket;    /* a socket to the node; it ends when the node does */
     int memory;         /* an empty memfd, for the rings */
     const char *interface;
     unsigned answer_ms;  /* how long other nodes may take to answer over TCP */

@@ -79,7 +79,7 @@ static bool wait_once(struct round *round, int also, uint64_t deadline)
     for (unsigned peer = 0; peer < count; peer++)
         polled[peer] =
             (struct pollfd){.fd = is_awaited(round, peer) ? relay->sockets[peer] : -1, .events = POLLIN};
-    polled[count] = (struct pollfd){.fd = relay->bell, .events = POLLIN};
+    polled[count] = (struct pollfd){.fd = relay->wake_socket, .events = POLLIN};
     polled[count + 1] = (struct pollfd){.fd = also, .events = POLLIN};
     uint64_t now = base_clock_ns();
     if (now >= deadline)
@@ -94,8 +94,8 @@ static bool wait_once(struct round *round, int also, uint64_t deadline)
     return true;
 }
 
-/* The first node with the weightiest of the votes that are in. */
-static unsigned decider(const struct round *round)
+/* The first node with the highest of the votes that have arrived. */
+static unsigned deciding_node(const struct round *round)
 {
     unsigned found = relay->node;
     for (unsigned node = relay->node_count; node-- > 0;) {
@@ -107,10 +107,10 @@ static unsigned decider(const struct round *round)
 
 static bool all_agree(const struct round *round)
 {
-    return round->ballots[decider(round)].vote == AGREES;
+    return round->ballots[deciding_node(round)].vote == AGREES;
 }
 
-static void hold(struct round *round)
+static void exchange(struct round *round)
 {
     for (unsigned peer = 0; peer < relay->node_count; peer++) {
         if (peer == relay->node)
@@ -176,7 +176,7 @@ static enum vote connect_all(const struct round *offers, struct round *results, 
         if (!all_agree(results))
             return FOLLOWS;
     }
-    return state == RELAY_FABRIC_WHOLE ? AGREES : REFUSES;
+    return state == RELAY_FABRIC_CONNECTED ? AGREES : REFUSES;
 }
 
 enum relay_rdma_outcome relay_agree(struct relay *given, struct relay_rdma_text *why)
@@ -184,14 +184,14 @@ enum relay_rdma_outcome relay_agree(struct relay *given, struct relay_rdma_text 
     static struct round offers, results;
     relay = given;
     make_offer(&offers.ballots[relay->node]);
-    hold(&offers);
+    exchange(&offers);
     struct ballot *own = &results.ballots[relay->node];
     own->vote = all_agree(&offers) ? connect_all(&offers, &results, &own->why) : FOLLOWS;
-    hold(&results);
+    exchange(&results);
     if (all_agree(&results))
         return RELAY_RDMA_CONNECTED;
     const struct round *round = all_agree(&offers) ? &results : &offers;
-    unsigned node = decider(round);
+    unsigned node = deciding_node(round);
     relay_rdma_say(why, "node %u cannot use RDMA: %s", node, round->ballots[node].why.text);
     return round->ballots[node].vote == TIMED_OUT ? RELAY_RDMA_TIMED_OUT : RELAY_RDMA_REFUSED;
 }

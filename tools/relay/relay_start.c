@@ -20,7 +20,7 @@
 /* How long a job that could use TCP waits for RDMA. */
 #define AUTO_CONNECT_MS 10000
 /* The shortest slice that the kernel grants (since Linux 6.12; earlier ones ignore it). */
-#define PROMPT_SLICE_NS 100000
+#define SHORT_SLICE_NS 100000
 
 struct verdict {
     enum relay_rdma_outcome outcome;
@@ -61,7 +61,7 @@ static bool is_needed(const struct relay *relay, long descriptor)
         if (relay->sockets[peer] == descriptor)
             return true;
     }
-    return descriptor == relay->bell || descriptor == relay->memory;
+    return descriptor == relay->wake_socket || descriptor == relay->memory;
 }
 
 /* Whoever reads from the program's pipes must see them end when it closes them. */
@@ -90,7 +90,7 @@ static void ask_for_short_slices(void)
         int32_t nice;
         uint32_t priority;
         uint64_t slice, unused[2];
-    } wanted = {.size = sizeof wanted, .nice = getpriority(PRIO_PROCESS, 0), .slice = PROMPT_SLICE_NS};
+    } wanted = {.size = sizeof wanted, .nice = getpriority(PRIO_PROCESS, 0), .slice = SHORT_SLICE_NS};
     if (sched_getscheduler(0) == SCHED_OTHER)
         syscall(SYS_sched_setattr, 0, &wanted, 0);
 }
@@ -104,7 +104,7 @@ static _Noreturn void become_relay(struct relay *relay)
         (void)setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     struct verdict verdict = {0};
     verdict.outcome = relay_agree(relay, &verdict.why);
-    send(relay->bell, &verdict, sizeof verdict, MSG_NOSIGNAL);
+    send(relay->wake_socket, &verdict, sizeof verdict, MSG_NOSIGNAL);
     if (verdict.outcome == RELAY_RDMA_CONNECTED) {
         ask_for_short_slices();
         relay_run(relay);
@@ -112,7 +112,7 @@ static _Noreturn void become_relay(struct relay *relay)
     _exit(0);
 }
 
-/* As a grandchild, which the program's wait() does not see, and with every signal blocked for good. */
+/* Starts the relay as a grandchild, which the program's wait() does not see, with every signal blocked. */
 static bool spawn(struct relay *relay)
 {
     sigset_t signals, before, pending;
@@ -139,7 +139,7 @@ static bool spawn(struct relay *relay)
 }
 
 /* Returns a copy that outlives exec, above the standard streams, which may be closed. */
-static int hand_on(int descriptor)
+static int make_inheritable(int descriptor)
 {
     return fcntl(descriptor, F_DUPFD, STDERR_FILENO + 1);
 }
@@ -154,20 +154,20 @@ enum relay_rdma_outcome relay_rdma_join(const struct mesh *mesh, int sockets[], 
                           .interface = interface,
                           .answer_ms = mesh->timeout_ms + connect_ms,
                           .connect_ms = connect_ms};
-    /* Or the relay would keep a copy for as long as the job runs. */
+    /* Otherwise the relay would keep a copy for as long as the job runs. */
     mesh_forget_secret((struct mesh_secret *)mesh->secret);
-    int bell[2];
-    bool ready = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, bell) == 0;
-    relay.bell = ready ? bell[1] : -1;
+    int wake_socket[2];
+    bool ready = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, wake_socket) == 0;
+    relay.wake_socket = ready ? wake_socket[1] : -1;
     relay.memory = memfd_create("openpop-rings", MFD_CLOEXEC);
     if (!ready || relay.memory < 0 || !spawn(&relay)) {
         relay_rdma_say(why, "node %u cannot start its RDMA relay: %s", mesh->node, strerror(errno));
         return RELAY_RDMA_BROKEN;
     }
-    close(relay.bell);
+    close(relay.wake_socket);
 
     struct verdict verdict;
-    if (recv(bell[0], &verdict, sizeof verdict, MSG_WAITALL) != sizeof verdict) {
+    if (recv(wake_socket[0], &verdict, sizeof verdict, MSG_WAITALL) != sizeof verdict) {
         relay_rdma_say(why, "the RDMA relay of node %u did not start; '--transport tcp' needs none",
                        mesh->node);
         return RELAY_RDMA_BROKEN;
@@ -177,10 +177,10 @@ enum relay_rdma_outcome relay_rdma_join(const struct mesh *mesh, int sockets[], 
             close(sockets[peer]);
             sockets[peer] = -1;
         }
-        job->relay = hand_on(bell[0]);
-        job->rings = hand_on(relay.memory);
+        job->relay = make_inheritable(wake_socket[0]);
+        job->rings = make_inheritable(relay.memory);
     }
-    close(bell[0]);
+    close(wake_socket[0]);
     close(relay.memory);
     *why = verdict.why;
     return verdict.outcome;

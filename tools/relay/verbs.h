@@ -25,7 +25,7 @@ struct relay_verbs {
 #undef RELAY_VERBS_POINTER
 
     struct rdma_event_channel *events;
-    struct rdma_cm_id *listener; /* NULL once the job is whole */
+    struct rdma_cm_id *listener; /* NULL once all nodes are connected */
     struct ibv_context *device;
     struct rdma_cm_id *connections[JOB_MAX_NODES];
 };

@@ -3,6 +3,7 @@
 #include "common/arch/cpu.h"
 #include "common/arch/raw.h"
 #include "common/base/compiler.h"
+#include "common/freestanding/text.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -21,122 +22,106 @@ enum {
 extern const Elf64_Ehdr own_header __asm__("__ehdr_start") __attribute__((visibility("hidden")));
 
 static unsigned own_node;
-static int failure = 1;
+static int exit_status = 1;
 static _Atomic uintptr_t next_address = FREESTANDING_MEMORY;
 static int kept[FREESTANDING_KEPT_MAX];
 static unsigned kept_count;
-static struct freestanding_words *words;
-static long words_process; /* a child of vfork has our memory, and a life of its own */
+static struct freestanding_words *record;
+static long record_process; /* a child of vfork shares our memory, but its failure is not the node's */
 
 struct line {
     size_t length;
     char text[512];
 };
 
-static void put(struct line *line, char character)
+static void put(struct line *line, const char *text)
 {
-    if (line->length < sizeof line->text - 1)
-        line->text[line->length++] = character;
+    while (*text && line->length < sizeof line->text - 1)
+        line->text[line->length++] = *text++;
 }
 
-static void put_text(struct line *line, const char *text)
-{
-    while (*text)
-        put(line, *text++);
-}
-
-static void put_number(struct line *line, uint64_t value, unsigned base)
+static void put_number(struct line *line, uint64_t value, char conversion)
 {
     char digits[24];
-    unsigned count = 0;
-    do {
-        digits[count++] = "0123456789abcdef"[value % base];
-        value /= base;
-    } while (value);
-    while (count)
-        put(line, digits[--count]);
+    bool negative = conversion == 'd' && (int64_t)value < 0;
+    freestanding_text_put_number(digits, negative ? -value : value, conversion == 'x' ? 16 : 10, 1);
+    put(line, negative ? "-" : "");
+    put(line, digits);
 }
 
-static void put_signed(struct line *line, long value)
-{
-    if (value < 0)
-        put(line, '-');
-    put_number(line, value < 0 ? -(uint64_t)value : (uint64_t)value, 10);
-}
-
-enum voice {
+enum severity {
     WARNING,
-    LAST_WORDS,
-    SECOND_HAND
+    FAILURE,
+    SECONDARY_FAILURE
 };
 
-/* The first stand. Later ones wait, or their thread could end the process in the middle of those. */
-static void leave_words(const char *text, size_t length, enum voice voice)
+/* The first message stays. Other threads wait for it, or they could end the process while it is written. */
+static void record_failure(const struct line *line, enum severity severity)
 {
     static struct freestanding_lock lock;
     freestanding_lock(&lock);
-    if (!*words->text) {
-        words->second_hand = voice == SECOND_HAND;
-        memcpy(words->text, text, length);
+    if (!*record->text) {
+        record->second_hand = severity == SECONDARY_FAILURE;
+        memcpy(record->text, line->text, line->length);
     }
     freestanding_unlock(&lock);
 }
 
-static void write_line(enum voice voice, const char *format, va_list arguments)
+static void write_line(enum severity severity, const char *format, va_list arguments)
 {
     struct line line = {0};
-    _Static_assert(sizeof line.text <= sizeof words->text, "a line fits");
-    bool diverted = voice != WARNING && words && words_process == ARCH_RAW(SYS_getpid);
-    put_text(&line, diverted ? "" : "openpop: ");
+    _Static_assert(sizeof line.text <= sizeof record->text, "a line fits");
+    bool recorded = severity != WARNING && record && record_process == ARCH_RAW(SYS_getpid);
+    put(&line, recorded ? "" : "openpop: ");
     for (; *format; format++) {
         if (*format != '%') {
-            put(&line, *format);
+            put(&line, (char[]){*format, 0});
             continue;
         }
         bool wide = format[1] == 'l';
         format += wide ? 2 : 1;
         if (*format == 's')
-            put_text(&line, va_arg(arguments, const char *));
-        else if (*format == 'd')
-            put_signed(&line, wide ? va_arg(arguments, long) : va_arg(arguments, int));
+            put(&line, va_arg(arguments, const char *));
+        else if (wide)
+            put_number(&line, va_arg(arguments, unsigned long), *format);
         else
-            put_number(&line, wide ? va_arg(arguments, unsigned long) : va_arg(arguments, unsigned),
-                       *format == 'x' ? 16 : 10);
+            put_number(&line, *format == 'd' ? (uint64_t)va_arg(arguments, int) : va_arg(arguments, unsigned),
+                       *format);
     }
     line.text[line.length] = '\n';
-    if (diverted)
-        leave_words(line.text, line.length, voice);
+    if (recorded)
+        record_failure(&line, severity);
     else
         ARCH_RAW(SYS_write, 2, line.text, line.length + 1);
 }
 
-__attribute__((format(printf, 2, 3))) static void say(enum voice voice, const char *format, ...)
+__attribute__((format(printf, 2, 3))) static void print(enum severity severity, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    write_line(voice, format, arguments);
+    write_line(severity, format, arguments);
     va_end(arguments);
 }
 
 static _Noreturn void fail(void)
 {
     for (;;)
-        ARCH_RAW(SYS_exit_group, failure);
+        ARCH_RAW(SYS_exit_group, exit_status);
 }
 
 void freestanding_start(unsigned node, int failure_status)
 {
     own_node = node;
-    failure = failure_status;
+    exit_status = failure_status;
 }
 
 void freestanding_divert(int descriptor, size_t offset)
 {
-    words = (void *)freestanding_check(ARCH_RAW(SYS_mmap, freestanding_map(sizeof *words), sizeof *words,
-                                                PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor,
-                                                offset),
-                                       "map the job's description");
-    words_process = ARCH_RAW(SYS_getpid);
+    record = (void *)freestanding_check(ARCH_RAW(SYS_mmap, freestanding_map(sizeof *record), sizeof *record,
+                                                 PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor,
+                                                 offset),
+                                        "map the job's description");
+    record_process = ARCH_RAW(SYS_getpid);
 }
 
 void freestanding_warn(const char *format, ...)
@@ -151,7 +136,7 @@ void freestanding_explain(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    write_line(LAST_WORDS, format, arguments);
+    write_line(FAILURE, format, arguments);
     va_end(arguments);
 }
 
@@ -159,14 +144,14 @@ void freestanding_fatal(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    write_line(LAST_WORDS, format, arguments);
+    write_line(FAILURE, format, arguments);
     va_end(arguments);
     fail();
 }
 
 void freestanding_lose(unsigned node)
 {
-    say(SECOND_HAND, "node %u has lost its connection to node %u; ending the job", own_node, node);
+    print(SECONDARY_FAILURE, "node %u has lost its connection to node %u; ending the job", own_node, node);
     fail();
 }
 
@@ -239,8 +224,7 @@ int freestanding_keep(int descriptor)
 {
     struct rlimit limit = {0};
     ARCH_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
-    /* Above the program's limit where that can be raised for a moment, since no call of its own reaches
-     * there. */
+    /* The program cannot reach descriptors above its soft limit, so that is raised for a moment. */
     int lowest = BASE_MAX((int)BASE_MIN(limit.rlim_max, KEPT_END) - FREESTANDING_KEPT_MAX, 3);
     if (descriptor < lowest) {
         ARCH_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, (&(struct rlimit){limit.rlim_max, limit.rlim_max}), NULL);

@@ -1,4 +1,4 @@
-/* What the cluster library has in place of libc: messages, memory, descriptors and a lock, all private to
+/* What the node library has in place of libc: messages, memory, descriptors and a lock, all private to
  * the node. Any thread, signal handlers included. */
 #ifndef OPENPOP_FREESTANDING_FREESTANDING_H
 #define OPENPOP_FREESTANDING_FREESTANDING_H
@@ -10,29 +10,29 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Addresses that the kernel does not reach by itself, so the origin never gives them to the program. */
+/* The library's own address ranges: its tables, its threads' descriptors, and node-local memory. The kernel
+ * never chooses these addresses for the program. */
 #define FREESTANDING_MEMORY UINT64_C(0x080000000000)
 #define FREESTANDING_THREADS UINT64_C(0x090000000000)
 #define FREESTANDING_NODE_LOCAL UINT64_C(0x0a0000000000)
 #define FREESTANDING_END UINT64_C(0x0b0000000000)
 
-/* The status of freestanding_fatal, and the node that messages name. */
+/* Sets the node that messages name, and the exit status of freestanding_fatal. */
 void freestanding_start(unsigned node, int failure_status);
 
-/* Why a node ends. The process that started it reads them, so that a job has one message however many fail.
- */
+/* Why a node failed. Its parent process reads this, so that a job prints one message however many fail. */
 struct freestanding_words {
     uint32_t second_hand; /* it only lost another node, which may know more */
     char text[1020];
 };
 
-/* From now on last words go to this place in a file, and not to standard error. */
+/* From now on a failure is recorded at this place in a file, and not written to standard error. */
 void freestanding_divert(int descriptor, size_t offset);
 
 /* These know %s, %d, %u, %ld, %lu and %lx. */
 void freestanding_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void freestanding_fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* Last words, for a process that is about to die of a signal. */
+/* Reports a failure and returns, for a process that is about to die of a signal. */
 void freestanding_explain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Ends this node because another is gone. */
 _Noreturn void freestanding_lose(unsigned node);
@@ -58,6 +58,7 @@ int freestanding_keep(int descriptor);
 /* The lowest of our descriptors that is at least `from`, or -1. */
 int freestanding_next_kept(unsigned from);
 
+/* node/transport/progress.h gives the order of all these locks. */
 struct freestanding_lock {
     _Atomic uint32_t state; /* 0 free, 1 held, 2 held with sleepers */
 };

@@ -11,7 +11,7 @@ void job_find(void)
 
 void job_set_fault_cost(uint64_t ns)
 {
-    /* The cluster library's own is private to each node. This copy is shared. */
+    /* The node library's struct is private to each node, whereas this copy is shared. */
     static struct job calibrated;
     calibrated = *job_current;
     calibrated.fault_cost_ns = ns;

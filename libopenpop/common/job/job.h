@@ -30,7 +30,7 @@ struct job {
     uint32_t domain_count;
     const struct job_domain *domains; /* node by node, the origin's first */
     bool crowded;                     /* some nodes share a CPU, so spinning only delays them */
-    bool rdma;                        /* carries the messages, and not TCP */
+    bool rdma;                        /* messages travel over RDMA, and not TCP */
     size_t page_size;
     uint64_t fault_cost_ns; /* of fetching one page, measured as the job starts */
 
@@ -44,13 +44,13 @@ struct job {
 /* NULL on one machine. Set before any other thread runs. */
 extern const struct job *job_current;
 
-/* Sets job_current from the cluster library, if that is loaded. Call at start-up and in a fork's child. */
+/* Sets job_current from the node library, if that is loaded. Call at start-up and in a fork's child. */
 void job_find(void);
 
 /* Puts a calibrated cost in place of the estimate. In a job, before any other thread runs. */
 void job_set_fault_cost(uint64_t ns);
 
-/* The cluster library's one export. NULL outside a job, as in the child of a fork. */
+/* The node library's one export. NULL outside a job, as in the child of a fork. */
 const struct job *openpop_cluster_job(void) __attribute__((visibility("default")));
 
 #endif

@@ -1,5 +1,5 @@
-/* What `openpop run` hands to each node's process. The secret is not in it: the peers have proved
- * themselves before the program starts. */
+/* What `openpop run` hands to each node's process. The secret is not in it: the peers are
+ * authenticated before the program starts. */
 #ifndef OPENPOP_JOB_LAUNCH_H
 #define OPENPOP_JOB_LAUNCH_H
 
@@ -10,11 +10,11 @@
 
 /* Holds the number of an inherited descriptor, with one struct job_launch at offset 0. */
 #define JOB_LAUNCH_VARIABLE "OPENPOP_JOB"
-/* Where that file has the node's last words (freestanding/freestanding.h). A multiple of any page size. */
+/* Where that file has the node's failure message (freestanding.h). A multiple of any page size. */
 #define JOB_LAUNCH_WORDS_OFFSET (256 << 10)
-/* Where the origin's has its struct job_launch_process. */
+/* Where the origin's file has its struct job_launch_process. */
 #define JOB_LAUNCH_PROCESS_OFFSET (320 << 10)
-/* The first two of LD_PRELOAD, and the last of GLIBC_TUNABLES. */
+/* The first two entries of LD_PRELOAD, and the last of GLIBC_TUNABLES. */
 #define JOB_LAUNCH_CLUSTER_LIBRARY "libopenpop-cluster.so"
 #define JOB_LAUNCH_MALLOC_LIBRARY "libopenpop-malloc.so"
 #define JOB_LAUNCH_TUNABLE "glibc.pthread.rseq=0"
@@ -38,7 +38,7 @@ struct job_launch {
     uint32_t crowded;               /* some nodes share a CPU */
     uint32_t hold_us;               /* how long a page stays with the thread that fetched it */
     uint32_t read_ahead;            /* most pages in one transfer */
-    uint32_t prefetch;              /* what a phase faulted on before */
+    uint32_t prefetch;              /* whether to use the prefetch history */
     uint32_t use_mprotect;          /* even where userfaultfd works */
     uint32_t shuffle;               /* if not 0, one fault in so many moves its thread to a random node */
     int32_t sockets[JOB_MAX_NODES]; /* inherited TCP connections, by peer; -1 for this node */
@@ -49,11 +49,12 @@ struct job_launch {
     struct job_domain domains[JOB_MAX_DOMAINS];
 };
 
-_Static_assert(sizeof(struct job_launch) <= JOB_LAUNCH_WORDS_OFFSET, "the job ends before the last words");
+_Static_assert(sizeof(struct job_launch) <= JOB_LAUNCH_WORDS_OFFSET,
+               "the job ends before the failure message");
 
 enum job_launch_stage {
     JOB_LAUNCH_LAUNCHING, /* the process is the `openpop` command */
-    JOB_LAUNCH_LOADING,   /* that has executed the program */
+    JOB_LAUNCH_LOADING,   /* it has executed the program */
     JOB_LAUNCH_JOINED,
     JOB_LAUNCH_LEAVING /* the program executes a file that `openpop rejoin` could not be given */
 };
@@ -61,7 +62,7 @@ enum job_launch_stage {
 /* What the origin's process, which may become one program after another, shares with its supervisor. */
 struct job_launch_process {
     _Atomic uint32_t stage;
-    uint32_t has_chosen_cpus;         /* the program has, as taskset does */
+    uint32_t has_chosen_cpus;         /* a program has set its affinity, as taskset does */
     uint32_t has_children;            /* some program has started one */
     uint32_t has_openmp;              /* some program was linked with it */
     uint64_t cpus[JOB_MAX_CPUS / 64]; /* before the launcher divided them */
@@ -71,7 +72,8 @@ struct job_launch_process {
     char library_path[32 << 10];      /* "LD_LIBRARY_PATH=..." as the command needs it; or empty */
 };
 
-/* `openpop rejoin` gets the next program's LD_ variables with this for their first letter. */
+/* Replaces the first letter of the next program's LD_ variables, so that they do not affect `openpop rejoin`.
+ */
 #define JOB_LAUNCH_HIDDEN_LETTER '\1'
 
 /* Names the supervisor's abstract socket, to a program that may be a wrapper and to its children. */

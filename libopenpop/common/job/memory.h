@@ -19,8 +19,7 @@ struct job_memory {
     /* A hint, from one thread of each node: the phase that `key` names begins. Pages that it faulted on
      * before are fetched ahead. */
     void (*phase)(uint64_t key);
-    /* Hints about the bytes from `first` to `last`: fetch them to this node, or send them back to the origin.
-     */
+    /* Hints about the bytes from `first` to `last`: fetch them to this node, or return them to the origin. */
     void (*prefetch)(uintptr_t first, uintptr_t last, bool to_write);
     void (*release)(uintptr_t first, uintptr_t last);
     /* A hint: send the origin every page that this node has written. */

@@ -14,7 +14,7 @@
 #define JOB_EVENT_SLEEPER 1U
 #define JOB_EVENT_STEP 2U
 
-/* Hands out the tickets of one loop after another. Anchored, and touched through `claim` alone. */
+/* Hands out the chunk indices of one loop after another. Node-local, and touched through `claim` alone. */
 struct job_counter {
     uint64_t loop;
     uint64_t next;
@@ -26,9 +26,9 @@ struct job_messages {
      * sleeper bit and wakes its sleepers. Both are node-local on one node. Posts from one node to another
      * arrive in order. */
     void (*post)(void *to, const void *from, size_t size, _Atomic uint32_t *event);
-    /* One round trip. Takes `count` tickets of `loop` and returns the first; they start at 0. Returns
-     * UINT64_MAX if a higher loop has begun: whoever began it had seen this one run out. */
-    uint64_t (*claim)(struct job_counter *tickets, uint64_t loop, uint64_t count);
+    /* One round trip. Takes `count` chunk indices of `loop` and returns the first; they start at 0.
+     * Returns UINT64_MAX if a later loop has begun, which means that this one has run out. */
+    uint64_t (*claim)(struct job_counter *counter, uint64_t loop, uint64_t count);
 
     /* Futexes, for either kind of memory. `wait` serves the network before it sleeps, so call it early
      * instead of spinning long. On shared memory both cost messages. */

@@ -9,7 +9,7 @@ struct job_counters {
     uint64_t fault_ns;
     uint64_t pages_in;
     uint64_t pages_out;
-    uint64_t prefetched; /* pages that it asked for, or recalled, before a thread faulted on them */
+    uint64_t prefetched; /* pages that it asked for, or invalidated, before a thread faulted on them */
     uint64_t messages;   /* sent, of every kind */
     uint64_t posts;      /* the messages that `post` sent */
     uint64_t bytes;

@@ -6,7 +6,7 @@
 
 #define JOB_NO_NUMBER (UINT32_MAX - 1)
 
-/* Sends the enlisted threads from `first` up to `end` to a node. */
+/* The thread numbers, from `first` up to `end`, that must migrate to one node. */
 struct job_forced_migration {
     uint32_t first, end;
 };
@@ -24,12 +24,11 @@ struct job_migration {
      * of them, the result is all of its CPUs. */
     void (*number_cpus)(uint64_t *cpus, unsigned node);
 
-    /* Makes the calling thread known as that number of the team that spans; JOB_NO_NUMBER leaves it any that
-     * it has. From now on it yields its CPU when it spins in the program's code and another thread needs that
-     * CPU. */
+    /* Records the calling thread's number in the team that spans nodes, for `force`; JOB_NO_NUMBER keeps the
+     * old one. From now on the spin detector samples the thread. */
     void (*enlist)(unsigned number);
-    /* For a team that reaches no barrier. One entry a node, or NULL to withdraw them. While an entry stands,
-     * a thread that is elsewhere goes to its node within a few milliseconds of computing. */
+    /* Forced migration, for a team that reaches no barrier. One entry a node, or NULL to cancel. Until then a
+     * thread that is elsewhere migrates to its node within a few milliseconds of computing. */
     void (*force)(const struct job_forced_migration *ranges);
 };
 

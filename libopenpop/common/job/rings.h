@@ -13,7 +13,7 @@
 
 #define JOB_RINGS_LINE 64
 /* Where the slots begin: a multiple of any page size. */
-#define JOB_RINGS_BOARD_SIZE 65536
+#define JOB_RINGS_HEADER_SIZE 65536
 
 /* On the wire. One of size 0 carries only its allowance. */
 struct job_slot {
@@ -43,13 +43,13 @@ struct job_rings_shape {
 struct job_rings {
     struct job_rings_shape shape;
     _Alignas(JOB_RINGS_LINE) _Atomic bool relay_asleep;
-    _Alignas(JOB_RINGS_LINE) _Atomic bool node_called;
+    _Alignas(JOB_RINGS_LINE) _Atomic bool node_woken;
     _Atomic bool failed; /* only on the origin */
     char failure[200];
     struct job_ring peers[JOB_MAX_NODES];
 };
 
-_Static_assert(sizeof(struct job_rings) <= JOB_RINGS_BOARD_SIZE, "the slots follow the board");
+_Static_assert(sizeof(struct job_rings) <= JOB_RINGS_HEADER_SIZE, "the slots follow the header");
 
 /* A peer has its two rings, and then room for a slot of size 0. */
 static inline size_t job_rings_stride(const struct job_rings_shape *shape)
@@ -59,13 +59,13 @@ static inline size_t job_rings_stride(const struct job_rings_shape *shape)
 
 static inline size_t job_rings_size(const struct job_rings_shape *shape)
 {
-    return JOB_RINGS_BOARD_SIZE + (shape->node_count - 1) * job_rings_stride(shape);
+    return JOB_RINGS_HEADER_SIZE + (shape->node_count - 1) * job_rings_stride(shape);
 }
 
 static inline struct job_slot *job_rings_slot(struct job_rings *rings, unsigned peer, size_t index)
 {
     const struct job_rings_shape *shape = &rings->shape;
-    size_t first = JOB_RINGS_BOARD_SIZE + (peer - (peer > shape->node)) * job_rings_stride(shape);
+    size_t first = JOB_RINGS_HEADER_SIZE + (peer - (peer > shape->node)) * job_rings_stride(shape);
     return (void *)((char *)rings + first + index * shape->slot_size);
 }
 
@@ -79,15 +79,15 @@ static inline struct job_slot *job_rings_incoming(struct job_rings *rings, unsig
     return job_rings_slot(rings, peer, rings->shape.slot_count + count % rings->shape.slot_count);
 }
 
-/* Whether enough slots are free again to be worth a message of its own. */
-static inline bool job_rings_owe(const struct job_rings *rings, unsigned peer)
+/* Whether enough receive slots are free again to send the peer a message only for those credits. */
+static inline bool job_rings_credits_due(const struct job_rings *rings, unsigned peer)
 {
     const struct job_ring *ring = &rings->peers[peer];
     return ring->taken + rings->shape.slot_count - ring->granted >= rings->shape.slot_count / 2;
 }
 
-/* Both return the bytes that they moved. Afterwards the relay has work if `write` moved any, or if the rings
- * owe. When `write` stops short, the relay calls the node as soon as there is room. */
+/* Both return the bytes that they moved. Afterwards the relay has work if `write` moved any, or if
+ * job_rings_credits_due. When `write` stops short, the relay wakes the node as soon as there is room. */
 size_t job_rings_write(struct job_rings *rings, unsigned peer, const struct iovec *parts, size_t count);
 size_t job_rings_read(struct job_rings *rings, unsigned peer, void *bytes, size_t size);
 

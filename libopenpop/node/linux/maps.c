@@ -1,52 +1,23 @@
 #include "node/linux/maps.h"
 
 #include "common/arch/raw.h"
+#include "common/freestanding/text.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 
-/* Enough for all before a file's name, which we do not need. */
+/* Of a line of /proc/self/maps. Only the start of the name is needed. */
 enum {
     LINE_KEPT = 128
 };
 
-static uintptr_t read_hex(const char **text)
-{
-    uintptr_t value = 0;
-    for (;; ++*text) {
-        char digit = **text;
-        if (digit >= '0' && digit <= '9')
-            value = value * 16 + (uintptr_t)(digit - '0');
-        else if (digit >= 'a' && digit <= 'f')
-            value = value * 16 + (uintptr_t)(digit - 'a' + 10);
-        else
-            return value;
-    }
-}
-
-static const char *next_field(const char *text)
-{
-    while (*text && *text != ' ')
-        text++;
-    while (*text == ' ')
-        text++;
-    return text;
-}
-
-static bool begins_with(const char *text, const char *start)
-{
-    while (*start && *text == *start)
-        text++, start++;
-    return !*start;
-}
-
 static enum linux_mapping_source source_named(const char *name)
 {
-    if (!*name || begins_with(name, "[heap]") || begins_with(name, "[anon:"))
+    if (!*name || freestanding_text_after(name, "[heap]") || freestanding_text_after(name, "[anon:"))
         return LINUX_MAPPING_ANONYMOUS;
-    if (begins_with(name, "[stack]"))
+    if (freestanding_text_after(name, "[stack]"))
         return LINUX_MAPPING_STACK;
-    if (begins_with(name, "[vdso]"))
+    if (freestanding_text_after(name, "[vdso]"))
         return LINUX_MAPPING_VDSO;
     return *name == '[' ? LINUX_MAPPING_OTHER : LINUX_MAPPING_FILE;
 }
@@ -54,13 +25,13 @@ static enum linux_mapping_source source_named(const char *name)
 /* start-end rwxp offset device inode name */
 static struct linux_mapping parse_line(const char *text)
 {
-    struct linux_mapping mapping = {.start = read_hex(&text)};
+    struct linux_mapping mapping = {.start = freestanding_text_number(&text, 16)};
     text++;
-    mapping.end = read_hex(&text);
-    const char *flags = next_field(text);
+    mapping.end = freestanding_text_number(&text, 16);
+    const char *flags = freestanding_text_skip(text, 1);
     mapping.protection = (flags[0] == 'r' ? PROT_READ : 0) | (flags[1] == 'w' ? PROT_WRITE : 0) |
                          (flags[2] == 'x' ? PROT_EXEC : 0);
-    const char *name = next_field(next_field(next_field(next_field(flags))));
+    const char *name = freestanding_text_skip(flags, 4);
     mapping.source = flags[3] == 'p' ? source_named(name) : LINUX_MAPPING_OTHER;
     return mapping;
 }
@@ -93,7 +64,7 @@ long linux_maps_read(struct linux_mapping *mappings, size_t capacity)
 
 bool linux_maps_can_read(uintptr_t address)
 {
-    /* The kernel reads the set before it refuses the operation. */
+    /* rt_sigprocmask reads the signal set before it refuses the invalid operation. */
     uintptr_t set = address - address % sizeof(uint64_t);
     return set && ARCH_RAW(SYS_rt_sigprocmask, -1, set, NULL, sizeof(uint64_t)) != -EFAULT;
 }

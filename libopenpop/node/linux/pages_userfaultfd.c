@@ -15,7 +15,7 @@ static size_t page;
 
 static long new_descriptor(void)
 {
-    /* The kind that needs no privilege. */
+    /* Handling only faults from user mode needs no privilege. */
     long descriptor = ARCH_RAW(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
     if (descriptor < 0)
         return descriptor;
@@ -43,24 +43,48 @@ static long track(struct linux_range range)
     return ARCH_RAW(SYS_ioctl, faults, UFFDIO_REGISTER, &request);
 }
 
-/* A request fails with ENOENT if it spans two of the kernel's mappings, whose borders we do not know. */
-static size_t halved(size_t size)
+/* Makes one request for the start of a range. Returns how many bytes it covered, or -errno. */
+typedef long operation(struct uffdio_range range, const char *data, bool writable);
+
+static long write_protect(struct uffdio_range range, const char *data, bool writable)
 {
-    return size / page / 2 * page;
+    (void)data;
+    struct uffdio_writeprotect request = {range, writable ? UFFDIO_WRITEPROTECT_MODE_DONTWAKE
+                                                          : UFFDIO_WRITEPROTECT_MODE_WP};
+    long result = ARCH_RAW(SYS_ioctl, faults, UFFDIO_WRITEPROTECT, &request);
+    return result ? result : (long)range.len;
 }
 
-static long protect(struct linux_range range, bool writable)
+static long copy(struct uffdio_range range, const char *data, bool writable)
+{
+    struct uffdio_copy request = {.dst = range.start,
+                                  .src = (uintptr_t)(data ? data : zeros),
+                                  .len = data || range.len < sizeof zeros ? range.len : sizeof zeros,
+                                  .mode = UFFDIO_COPY_MODE_DONTWAKE | (writable ? 0 : UFFDIO_COPY_MODE_WP)};
+    long result = ARCH_RAW(SYS_ioctl, faults, UFFDIO_COPY, &request);
+    return request.copy > 0 ? request.copy : result;
+}
+
+static long map_zero_page(struct uffdio_range range, const char *data, bool writable)
+{
+    (void)data, (void)writable;
+    struct uffdio_zeropage request = {range, .mode = UFFDIO_ZEROPAGE_MODE_DONTWAKE};
+    long result = ARCH_RAW(SYS_ioctl, faults, UFFDIO_ZEROPAGE, &request);
+    return request.zeropage > 0 ? request.zeropage : result;
+}
+
+/* A request fails with ENOENT if it spans two of the kernel's mappings, whose borders we do not know. It is
+ * then halved. */
+static long cover(operation *operate, struct linux_range range, const char *data, bool writable)
 {
     for (size_t done = 0, step = range.size; done < range.size;) {
-        struct uffdio_writeprotect request = {.range = {range.start + done, step},
-                                              .mode = writable ? UFFDIO_WRITEPROTECT_MODE_DONTWAKE
-                                                               : UFFDIO_WRITEPROTECT_MODE_WP};
-        long result = ARCH_RAW(SYS_ioctl, faults, UFFDIO_WRITEPROTECT, &request);
-        if (result == 0) {
-            done += step;
+        long result =
+            operate((struct uffdio_range){range.start + done, step}, data ? data + done : NULL, writable);
+        if (result > 0) {
+            done += (size_t)result;
             step = range.size - done;
         } else if (result == -ENOENT && step > page) {
-            step = halved(step);
+            step = step / page / 2 * page;
         } else if (result != -EAGAIN) {
             return result;
         }
@@ -68,9 +92,15 @@ static long protect(struct linux_range range, bool writable)
     return 0;
 }
 
+static long protect(struct linux_range range, bool writable)
+{
+    return cover(write_protect, range, NULL, writable);
+}
+
 static long untrack(struct linux_range range)
 {
-    /* Older kernels leave the pages marked, which would count again after the next `track`. */
+    /* Older kernels leave the write-protect bits set, which would take effect again after the next `track`.
+     */
     long result = protect(range, true);
     struct uffdio_range request = {range.start, range.size};
     return result ? result : ARCH_RAW(SYS_ioctl, faults, UFFDIO_UNREGISTER, &request);
@@ -78,52 +108,19 @@ static long untrack(struct linux_range range)
 
 static long install(struct linux_range range, const void *data, bool writable)
 {
-    for (size_t done = 0, step = range.size; done < range.size;) {
-        struct uffdio_copy request = {.dst = range.start + done,
-                                      .src = data ? (uintptr_t)data + done : (uintptr_t)zeros,
-                                      .len = data || step < sizeof zeros ? step : sizeof zeros,
-                                      .mode =
-                                          UFFDIO_COPY_MODE_DONTWAKE | (writable ? 0 : UFFDIO_COPY_MODE_WP)};
-        long result = ARCH_RAW(SYS_ioctl, faults, UFFDIO_COPY, &request);
-        if (request.copy > 0) {
-            done += (size_t)request.copy;
-            step = range.size - done;
-        } else if (result == -ENOENT && step > page) {
-            step = halved(step);
-        } else if (result != -EAGAIN) {
-            return result;
-        }
-    }
+    long result = cover(copy, range, data, writable);
     /* Linux 5.14 and 5.15 ignore the mode on a read-only mapping, which mprotect may yet make writable. */
-    return writable || (range.protection & PROT_WRITE) ? 0 : protect(range, false);
-}
-
-static long map_zero_page(struct linux_range range)
-{
-    for (size_t done = 0, step = range.size; done < range.size;) {
-        struct uffdio_zeropage request = {.range = {range.start + done, step},
-                                          .mode = UFFDIO_ZEROPAGE_MODE_DONTWAKE};
-        long result = ARCH_RAW(SYS_ioctl, faults, UFFDIO_ZEROPAGE, &request);
-        if (request.zeropage > 0) {
-            done += (size_t)request.zeropage;
-            step = range.size - done;
-        } else if (result == -ENOENT && step > page) {
-            step = halved(step);
-        } else if (result != -EAGAIN) {
-            return result;
-        }
-    }
-    return 0;
+    return result || writable || (range.protection & PROT_WRITE) ? result : protect(range, false);
 }
 
 static long clear(struct linux_range range, bool writable)
 {
     if (writable)
-        return map_zero_page(range);
+        return cover(map_zero_page, range, NULL, true);
     /* The zero page cannot be mapped write-protected in one step. */
     long result =
         ARCH_RAW(SYS_mprotect, range.start, range.size, (range.protection | PROT_READ) & ~PROT_WRITE);
-    result = result ? result : map_zero_page(range);
+    result = result ? result : cover(map_zero_page, range, NULL, true);
     result = result ? result : protect(range, false);
     return result ? result : ARCH_RAW(SYS_mprotect, range.start, range.size, range.protection);
 }

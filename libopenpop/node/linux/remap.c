@@ -4,7 +4,7 @@
 
 #include <sys/mman.h>
 
-/* The room is given back at once, or it would count twice against `ulimit -v`. */
+/* Finds a free range. It is unmapped at once, or it would count twice against `ulimit -v`. */
 static long find_room(size_t size)
 {
     long room = ARCH_RAW(SYS_mmap, 0, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

@@ -1,8 +1,17 @@
-/* A node's switchboard: one lock over all protocol state, a handler for each kind of message, and waiting.
+/* The progress engine: it delivers a node's messages to their handlers, and lets threads wait for them.
  *
- * Messages are served by the service thread, or by a thread that waits and has a CPU to spare: that saves
- * a wake-up on each side of a round trip. Handlers run with the lock held.
- * Whoever holds the lock must not touch shared memory, for a fault needs the lock too. */
+ * Messages are served by the service thread, or by a thread that waits and has a CPU to spare, which saves a
+ * wake-up on each side of a round trip. Handlers run with the progress lock, which covers all protocol state.
+ *
+ * The node library's locks are taken in this order. No thread holds two of one level.
+ *   1. The locks of emulated calls: syscall/exec.c, syscall/proc.c, process/cpu_timer.c and
+ *      collective/pi_futex.c. Their holders may fault on the program's memory.
+ *   2. space_begin, at the origin. Its holder may fault too; any other thread that faults may wait for it.
+ *   3. The locks that allow one request at a time: space/share.c and process/usage.c.
+ *   4. The progress lock. Its holder never waits for another node, and never faults.
+ *   5. Leaves, which guard a few variables: transport/activity.c, process/clock.c, process/signal.c and
+ *      syscall/aio.c.
+ *   6. The lock of the failure message, in freestanding.c. */
 #ifndef OPENPOP_TRANSPORT_PROGRESS_H
 #define OPENPOP_TRANSPORT_PROGRESS_H
 
@@ -41,7 +50,7 @@ enum transport_kind {
 
 typedef void transport_handler(const struct transport_message *message);
 
-/* These never change once the hub is open. */
+/* These never change after transport_progress_open. */
 extern unsigned transport_node, transport_node_count;
 
 void transport_progress_open(const struct job_launch *job);
@@ -62,8 +71,8 @@ _Noreturn void transport_progress_serve(void);
 void transport_progress_lock(void);
 void transport_progress_unlock(void);
 
-/* Lock held. transport_progress_signal, for a sleeper that will soon want the lock: if it took this CPU at
- * once, it would only have to give it back. */
+/* Lock held. Like transport_progress_signal, but wakes the sleeper when the lock is dropped. Otherwise it
+ * might preempt this thread, only to wait for the lock. */
 void transport_progress_signal_at_unlock(_Atomic uint32_t *event);
 
 /* Lock held. Has `alarm` called, with the lock, at `deadline` or before. UINT64_MAX is never. */
@@ -76,15 +85,13 @@ struct transport_patience {
     bool real_time; /* the deadline's clock, else monotonic */
 };
 
-/* The rest need the lock not to be held, but for transport_progress_signal and transport_progress_wake, which
- * do not care. */
+/* Call the rest without the lock. Only transport_progress_signal and transport_progress_wake allow both. */
 
 /* Serves messages for a while, then sleeps, if *word is still `seen`. Returns what futex(2) does. */
-long transport_progress_wait(_Atomic uint32_t *word, uint32_t seen,
-                             const struct transport_patience *patience);
-/* The same for an event word (see span.h). `seen` was read before the caller tested its condition. */
+long transport_progress_wait(_Atomic uint32_t *word, uint32_t seen, const struct transport_patience *limits);
+/* The same for an event word (see job/messages.h). `seen` was read before the caller tested its condition. */
 long transport_progress_await(_Atomic uint32_t *event, uint32_t seen,
-                              const struct transport_patience *patience);
+                              const struct transport_patience *limits);
 /* Waits through any interruption for the event to be signalled after `seen` was read. */
 void transport_progress_await_signal(_Atomic uint32_t *event, uint32_t seen);
 void transport_progress_signal(_Atomic uint32_t *event);
@@ -92,12 +99,11 @@ void transport_progress_wake(_Atomic uint32_t *word, int count);
 
 /* Counts the program's threads that want a CPU here: +1 when one starts or wakes, -1 when it may block. */
 void transport_progress_count_awake(int change);
-/* More of them want a CPU than there are to spare. */
+/* Whether more of them want a CPU than there are to spare. */
 bool transport_progress_is_crowded(void);
-/* For a thread that spins: sleeps until another spins or blocks, or for a moment. It still counts as awake.
- */
+/* For a thread that spins: sleeps until another yields or blocks, for 1 ms at most. It counts as awake. */
 void transport_progress_step_aside(void);
-/* Lets the calling thread preempt a busy one when it wakes, or gives it the usual time slice again. */
-void transport_progress_be_prompt(bool prompt);
+/* Gives the calling thread a short time slice, so that it preempts a busy one when it wakes, or the usual. */
+void transport_progress_be_prompt(bool short_slice);
 
 #endif

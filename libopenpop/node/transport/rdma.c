@@ -70,7 +70,7 @@ static long rdma_read(unsigned node, void *bytes, size_t size)
         return TRANSPORT_STREAM_ENDED;
     }
     size_t got = job_rings_read(rings, node, bytes, size);
-    if (job_rings_owe(rings, node))
+    if (job_rings_credits_due(rings, node))
         wake_relay();
     return (long)got;
 }
@@ -83,9 +83,9 @@ static void rdma_await_room(unsigned node, bool wanted)
 static bool rdma_pending(void)
 {
     /* The relay may need the very CPU on which this thread polls. */
-    if (!rings->node_called)
+    if (!rings->node_woken)
         ARCH_RAW(SYS_sched_yield);
-    return rings->node_called;
+    return rings->node_woken;
 }
 
 static void serve_peer(unsigned node, transport_stream_ready *readable, transport_stream_ready *writable)
@@ -107,7 +107,7 @@ static void rdma_serve(transport_stream_ready *readable, transport_stream_ready 
     long got = ARCH_RAW(SYS_recvfrom, wake_socket, wakeups, sizeof wakeups, MSG_DONTWAIT);
     bool orphaned = got <= 0 && got != -EAGAIN && got != -EINTR;
     /* Cleared after the read, so that the socket is readable whenever the flag stays set. */
-    rings->node_called = false;
+    rings->node_woken = false;
     if (rings->failed)
         freestanding_fatal("%s; ending the job", rings->failure);
     if (orphaned)

@@ -1,4 +1,4 @@
-/* Pages that travel before they are needed: by habit, and by the hints of openpop.h. For two threads. */
+/* Prefetching by the history, and by the hints of openpop.h. For two threads. */
 #include "support/nodes.h"
 
 #include <sys/mman.h>

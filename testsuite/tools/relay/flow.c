@@ -30,7 +30,7 @@ static struct side {
     struct job_rings *rings;
     struct relay_flow flow;
     struct queue receives, sends, unacknowledged, completions;
-    bool relay_awake, awaits_sends, node_called, awaits_room, has_heard;
+    bool relay_awake, awaits_sends, node_woken, awaits_room, has_heard;
     size_t wanted, offered, written, read; /* bytes of the stream */
 } sides[2];
 
@@ -62,7 +62,7 @@ static int post(unsigned peer, enum relay_flow_work kind, void *bytes, uint32_t 
 {
     struct side *side = &sides[!peer];
     uint32_t slots = side->rings->shape.slot_count;
-    assert_true((char *)bytes >= (char *)side->rings + JOB_RINGS_BOARD_SIZE &&
+    assert_true((char *)bytes >= (char *)side->rings + JOB_RINGS_HEADER_SIZE &&
                 (char *)bytes + size <= (char *)side->rings + job_rings_size(&side->rings->shape));
     push(kind == RELAY_FLOW_RECEIVE ? &side->receives : &side->sends, (struct work){kind, bytes, size});
     assert_true(length(&side->receives) <= slots);
@@ -109,7 +109,7 @@ static bool run_relay(unsigned node)
     bool busy = length(&side->completions) > 0;
     for (unsigned batch = 1 + below(4); batch && length(&side->completions); batch--) {
         struct work done = pop(&side->completions);
-        side->node_called |= relay_flow_complete(&side->flow, done.kind, done.size);
+        side->node_woken |= relay_flow_complete(&side->flow, done.kind, done.size);
     }
     side->relay_awake = relay_flow_advance(&side->flow) || busy;
     assert_int_equal(side->flow.error, 0);
@@ -151,9 +151,9 @@ static bool serve(unsigned node)
 {
     struct side *side = &sides[node];
     const struct job_ring *ring = &side->rings->peers[!node];
-    if (!side->node_called)
+    if (!side->node_woken)
         return false;
-    side->node_called = false;
+    side->node_woken = false;
     if (side->awaits_room)
         write_offered(node);
     while (ring->taken != ring->arrived) {
@@ -161,7 +161,7 @@ static bool serve(unsigned node)
         size_t got = job_rings_read(side->rings, !node, bytes, 1 + below(sizeof bytes));
         for (size_t i = 0; i < got; i++)
             assert_int_equal(bytes[i], byte_at(!node, side->read++));
-        side->relay_awake |= job_rings_owe(side->rings, !node);
+        side->relay_awake |= job_rings_credits_due(side->rings, !node);
     }
     return true;
 }
