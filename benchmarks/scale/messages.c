@@ -11,7 +11,7 @@
 
 #pragma weak openpop_cluster_job
 
-static const struct job *span;
+static const struct job *job;
 static _Thread_local long work_done;
 
 /* The nodes share a CPU. This lets all threads advance together, as they would on their own. */
@@ -27,7 +27,7 @@ static double take_share_away(void)
 #pragma omp parallel reduction(+ : all, away)
     {
         all = work_done;
-        away = span->migration.node() != 0 ? work_done : 0;
+        away = job->migration.node() != 0 ? work_done : 0;
         work_done = 0;
     }
     return (double)away / (double)all;
@@ -36,9 +36,9 @@ static double take_share_away(void)
 /* Adds each node's count so far, the one that --stats reports, times `sign`. */
 static void add_counts(double *sums, double sign)
 {
-    for (unsigned node = 0; node < span->node_count; node++) {
+    for (unsigned node = 0; node < job->node_count; node++) {
         struct job_counters counters;
-        span->metrics.counters(node, &counters);
+        job->metrics.counters(node, &counters);
         sums[node] += sign * (double)counters.messages;
     }
 }
@@ -59,15 +59,15 @@ static void count(const char *name, int times)
     add_run(sums, -1, name, 1);
     add_run(sums, 1, name, 1 + times);
     printf("%f", take_share_away());
-    for (unsigned node = 0; node < span->node_count; node++)
+    for (unsigned node = 0; node < job->node_count; node++)
         printf(" %f", sums[node] / times);
     putchar('\n');
 }
 
 int main(int argc, char **argv)
 {
-    span = openpop_cluster_job ? openpop_cluster_job() : NULL;
-    if (argc % 2 == 0 || !span) {
+    job = openpop_cluster_job ? openpop_cluster_job() : NULL;
+    if (argc % 2 == 0 || !job) {
         (void)fputs("usage: openpop run -n N messages [TIMES OPERATION]...\n", stderr);
         return EXIT_FAILURE;
     }

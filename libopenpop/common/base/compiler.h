@@ -1,4 +1,4 @@
-/* Small spellings that every folder uses. */
+/* Macros that every folder uses. */
 #ifndef OPENPOP_BASE_COMPILER_H
 #define OPENPOP_BASE_COMPILER_H
 

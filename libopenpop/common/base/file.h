@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* A name that still holds when the program has changed its folder. Release it with free(). NULL, with errno
- * set, if the current folder has no name. */
+/* An absolute name, which stays valid when the program changes its directory. Release it with free(). NULL,
+ * with errno set, if the current directory has no name. */
 char *base_file_absolute(const char *name);
 
 /* Whether `path` exists and can only be added to: a device, a pipe, or a name for an open file. */

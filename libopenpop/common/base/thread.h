@@ -5,7 +5,7 @@
 
 #include <pthread.h>
 
-/* For a thread that runs none of the program's regions. */
+/* The stack size of a thread that runs none of the program's regions. */
 #define BASE_HELPER_STACK ((size_t)2 << 20)
 /* Less thread-local data than this is not worth a larger stack. */
 #define BASE_TLS_UNIT ((size_t)64 << 10)

@@ -1,6 +1,12 @@
-/* Each word has a lock of its own, as under the compilers' runtimes. Once both compilers' code has used a
- * name, its sections first take a common lock too. A thread goes without that one where waiting would hang a
- * program that works under those runtimes. */
+/* Each name word has its own lock, as under the compilers' runtimes. When both compilers' code has used one
+ * name, the two sections are paired: each then takes a common lock before its own.
+ *
+ * Under separate runtimes a program may enter one compiler's section from inside the other's, so a thread
+ * skips the common lock in two cases:
+ * - It holds that lock itself, or an ancestor in its nest of teams does.
+ * - The pairing was a guess, and one holder has kept it waiting for PAIRING_TIMEOUT_NS. In a stripped program
+ *   any of clang's sections may be the unnamed one, so all are paired with GCC's unnamed section at first.
+ */
 #include "runtime/abi/critical.h"
 
 #include <errno.h>
@@ -22,24 +28,21 @@
 #define SYMBOL_PREFIX ".gomp_critical_user_"
 #define CLANG_SUFFIX ".var"
 
-/* A section that is only guessed to be the unnamed one stops counting as such after a wait this long. */
-#define PATIENCE_NS 2000000000
+#define PAIRING_TIMEOUT_NS 2000000000
 #define POLL_NS 100000
 
 struct abi_section {
     _Alignas(SMALLEST_PAGE) struct sync_lock lock;
     _Atomic(const struct team_thread *) holder;
     _Atomic(struct abi_section *) common; /* NULL in a common section itself */
-    struct abi_section *common_held;      /* the holder's alone */
-    /* Clang's unnamed section looks like any other once its symbol is gone. Set in such a section and in its
-     * common one. */
-    atomic_bool is_guess;
-    /* Of a common section: through which one it was last entered, and how often. */
-    _Atomic(struct abi_section *) entrance;
+    struct abi_section *common_held;      /* the common section that the holder took, if any */
+    atomic_bool is_guess;                 /* it was paired without knowing its name */
+    /* Only in a common section. They tell a waiter who holds it, and whether it changes hands. */
+    _Atomic(struct abi_section *) entered_through;
     atomic_uint entries;
 };
 
-/* Never freed, and `word` is never followed: its module may be gone. */
+/* A record is never freed. `word` is not dereferenced, because its module may have been unloaded. */
 struct name {
     struct name *next;
     const abi_critical_name *word;
@@ -100,11 +103,11 @@ static void pair_if_alike(struct name *gcc, struct name *clang)
     if (!common)
         common = new_section();
     if (is_guess)
-        common->is_guess = clang->section->is_guess = true;
+        clang->section->is_guess = true;
     gcc->section->common = clang->section->common = common;
 }
 
-/* Under the lock. One compiler's code alone reads no symbols. */
+/* The caller holds names_lock. Symbols are read only once both compilers have sections. */
 static struct abi_section *find_or_add(const abi_critical_name *word, enum abi_compiler compiler)
 {
     for (struct name *known = names; known; known = known->next)
@@ -119,7 +122,7 @@ static struct abi_section *find_or_add(const abi_critical_name *word, enum abi_c
     return fresh->section;
 }
 
-/* By the caller, or by a thread that waits for the end of the caller's region. */
+/* Whether the holder is the caller, or a thread that waits for the end of the caller's region. */
 static bool is_held_by_ancestor(const struct abi_section *section, const struct team_thread *self)
 {
     const struct team_thread *holder = atomic_load_explicit(&section->holder, memory_order_relaxed);
@@ -131,18 +134,18 @@ static bool is_held_by_ancestor(const struct abi_section *section, const struct 
 /* Ends a guessed pairing that has kept `own` waiting too long for one holder of `other`. */
 static bool gives_up(struct abi_section *own, struct abi_section *other, uint64_t waited_ns)
 {
-    struct abi_section *held = other->entrance;
+    struct abi_section *held = other->entered_through;
     if (!held)
         held = other;
     struct abi_section *suspect = held->is_guess && !own->is_guess ? held : own;
-    if (!suspect->is_guess || waited_ns < PATIENCE_NS)
+    if (!suspect->is_guess || waited_ns < PAIRING_TIMEOUT_NS)
         return false;
     atomic_store(&suspect->common, NULL);
     return true;
 }
 
-/* Takes the lock of `other`, which is the common section of `own` or has the same one. False if the caller
- * must go without. It polls, because a sleep on the lock has no time limit. */
+/* Takes the lock of `other`, which is paired with `own` or is their common section. Returns false if the
+ * caller must skip it. This polls, because a sleep on the lock has no time limit. */
 static bool take_other(struct abi_section *own, struct abi_section *other, const struct team_thread *self)
 {
     if (sync_lock_try(&other->lock))
@@ -175,7 +178,7 @@ first_use(abi_critical_name *word, enum abi_compiler compiler, const struct team
     struct abi_section *section = find_or_add(word, compiler);
     struct name *all = names;
     sync_lock_release(&names_lock);
-    /* Threads may have entered the others before those had a common lock. */
+    /* Waits for threads that entered the paired sections before there was a common lock. */
     struct abi_section *common = section->common;
     for (struct name *name = all; common && name; name = name->next) {
         struct abi_section *other = name->section;
@@ -195,7 +198,7 @@ __attribute__((noinline)) static void enter_with_common(struct abi_section *sect
     if (common) {
         base_sanitizer_acquire(common);
         atomic_store_explicit(&common->holder, self, memory_order_relaxed);
-        atomic_store_explicit(&common->entrance, section, memory_order_relaxed);
+        atomic_store_explicit(&common->entered_through, section, memory_order_relaxed);
         common->entries++;
     }
     team_lock_acquire(self, &section->lock);
@@ -215,7 +218,7 @@ void abi_critical_enter(abi_critical_name *name, enum abi_compiler compiler)
     struct abi_section *section = atomic_load_explicit(name, memory_order_acquire); /* first_use */
     if (BASE_UNLIKELY(!section))
         section = first_use(name, compiler, self);
-    /* The lock is taken first: looking before would fetch its line, or its page, twice. */
+    /* Reading `common` before taking the lock would fetch their cache line, or page, twice. */
     team_lock_acquire(self, &section->lock);
     if (BASE_UNLIKELY(atomic_load_explicit(&section->common, memory_order_relaxed))) {
         team_lock_release(self, &section->lock);
@@ -237,7 +240,7 @@ void abi_critical_leave(abi_critical_name *name)
     team_lock_release(team_current, &section->lock);
 }
 
-/* A reduction's combiner may update atomically, or reduce. */
+/* This nests, because a reduction's combiner may itself update atomically or reduce. */
 void abi_atomic_begin(void)
 {
     if (atomic_depth++ > 0)

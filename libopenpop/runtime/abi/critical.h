@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-/* The zeroed word that a compiler gives each name. Its symbol tells the name. */
+/* The compiler emits one zeroed word for each name. Only the word's symbol tells the name. */
 typedef _Atomic(struct abi_section *) abi_critical_name;
 
 enum abi_compiler {

@@ -18,8 +18,8 @@ void *abi_device_offload_routine(const char *name);
 int abi_device_count(void);
 
 bool abi_device_names_host(int device);
-/* The same, for work on the device. Ends the process for omp_invalid_device, and under
- * OMP_TARGET_OFFLOAD=mandatory for all but the host. */
+/* The same, before work runs on the device. Ends the process for omp_invalid_device, and for any device but
+ * the host under OMP_TARGET_OFFLOAD=mandatory. */
 bool abi_device_check(int device);
 
 /* Counts the images of code for other devices that are loaded; `change` is 1 or -1. */

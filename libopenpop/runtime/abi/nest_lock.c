@@ -2,7 +2,7 @@
 
 #include "common/base/message.h"
 
-/* Each look takes the line from the holder, so looks get rarer, up to this many steps apart. */
+/* Each attempt takes the cache line from the holder, so a waiter backs off, by at most this many steps. */
 #define MAX_BACKOFF 64
 
 void abi_nest_lock_overflow(void)

@@ -51,7 +51,7 @@ static inline bool abi_nest_lock_take(struct abi_nest_lock *lock, uint64_t bits)
 _Noreturn void abi_nest_lock_overflow(void);
 void abi_nest_lock_acquire_slowly(struct abi_nest_lock *lock, const void *owner);
 
-/* How often the owner now holds the lock, or 0 if another does. */
+/* Returns the new nesting depth, or 0 if another owner holds the lock. */
 static inline unsigned abi_nest_lock_try(struct abi_nest_lock *lock, const void *owner)
 {
     uint64_t seen = atomic_load_explicit(&lock->state, memory_order_relaxed);

@@ -22,11 +22,11 @@ static atomic_bool started;
 static bool awaits_libgomp;
 static _Thread_local bool is_loading_copy;
 
-/* These need the calibration, and so must follow the constructor. */
+/* These steps need the calibration, so they must run after the constructor. */
 static void show_and_bind(void)
 {
     abi_environment_startup();
-    /* libomp leaves the thread unbound through most routines, and so too the threads that it makes. */
+    /* libomp binds the initial thread only at its first region, so threads made before that are unbound. */
     if (!settings_get()->like_libomp)
         topo_confine_to_first_place();
 }
@@ -35,8 +35,8 @@ void settings_on_completion(void)
 {
     topo_confine();
     abi_affinity_startup();
-    /* A copy of libgomp is about to do the same, and would complain of the places that a bound thread lacks.
-     */
+    /* A wheel's copy of libgomp is about to do the same, and would warn of places outside a bound thread's
+     * mask. */
     if (atomic_load(&started) && !is_loading_copy)
         show_and_bind();
 }

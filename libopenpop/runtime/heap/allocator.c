@@ -20,17 +20,6 @@ enum {
     LOWEST_ADDRESS = 4096, /* other handles are pointers */
 };
 
-enum trait_key {
-    SYNC_HINT = 1,
-    ALIGNMENT,
-    ACCESS,
-    POOL_SIZE,
-    FALLBACK,
-    FALLBACK_DATA,
-    PINNED,
-    PARTITION
-};
-
 enum trait_value {
     CONTENDED = 3,
     PRIVATE = 6,
@@ -88,37 +77,37 @@ static bool is_default_or_within(uintptr_t value, uintptr_t first, uintptr_t las
 }
 
 /* Returns whether the trait is valid. */
-static bool apply(struct allocator *allocator, struct heap_trait trait)
+static bool apply(struct allocator *allocator, struct settings_trait trait)
 {
     bool is_default = trait.value == DEFAULT_VALUE;
     switch (trait.key) {
-    case SYNC_HINT:
+    case SETTINGS_SYNC_HINT:
         return is_default_or_within(trait.value, CONTENDED, PRIVATE);
-    case ALIGNMENT:
+    case SETTINGS_ALIGNMENT:
         allocator->alignment = is_default ? 1 : trait.value;
         return __builtin_popcountll(allocator->alignment) == 1;
-    case ACCESS:
+    case SETTINGS_ACCESS:
         return is_default_or_within(trait.value, ALL, CGROUP);
-    case POOL_SIZE:
+    case SETTINGS_POOL_SIZE:
         allocator->pool_size = is_default ? NO_POOL : trait.value;
         return true;
-    case FALLBACK:
+    case SETTINGS_FALLBACK:
         allocator->fallback = is_default ? TO_DEFAULT_MEMORY : trait.value;
         return is_default_or_within(trait.value, TO_DEFAULT_MEMORY, TO_ALLOCATOR);
-    case FALLBACK_DATA:
+    case SETTINGS_FALLBACK_DATA:
         allocator->fallback_handle = is_default ? HEAP_DEFAULT_ALLOCATOR : trait.value;
         return true;
-    case PINNED:
+    case SETTINGS_PINNED:
         allocator->pinned = trait.value == true;
         return is_default_or_within(trait.value, false, true);
-    case PARTITION:
+    case SETTINGS_PARTITION:
         return is_default_or_within(trait.value, ENVIRONMENT, INTERLEAVED);
     default:
         return false;
     }
 }
 
-uintptr_t heap_allocator_create(uintptr_t space, const struct heap_trait *traits, size_t count)
+uintptr_t heap_allocator_create(uintptr_t space, int64_t count, const struct settings_trait *traits)
 {
     if (space > LAST_STANDARD_SPACE && space != MANAGED_SPACE)
         return HEAP_NULL_ALLOCATOR;
@@ -130,7 +119,7 @@ uintptr_t heap_allocator_create(uintptr_t space, const struct heap_trait *traits
                                     .fallback = TO_DEFAULT_MEMORY,
                                     .fallback_handle = HEAP_DEFAULT_ALLOCATOR,
                                     .unavailable = space == MANAGED_SPACE};
-    for (size_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count; i++) {
         if (!apply(allocator, traits[i])) {
             heap_free(allocator);
             return HEAP_NULL_ALLOCATOR;

@@ -5,21 +5,13 @@
 #ifndef OPENPOP_HEAP_ALLOCATOR_H
 #define OPENPOP_HEAP_ALLOCATOR_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "runtime/settings/values.h"
 
 #define HEAP_NULL_ALLOCATOR 0
 #define HEAP_DEFAULT_ALLOCATOR 1
 
-/* omp_alloctrait_t. */
-struct heap_trait {
-    int key;
-    uintptr_t value;
-};
-
 /* HEAP_NULL_ALLOCATOR if the space or a trait is not valid. */
-uintptr_t heap_allocator_create(uintptr_t space, const struct heap_trait *traits, size_t count);
+uintptr_t heap_allocator_create(uintptr_t space, int64_t count, const struct settings_trait *traits);
 /* Does nothing to a predefined allocator or the null one. */
 void heap_allocator_destroy(uintptr_t handle);
 

@@ -3,17 +3,17 @@
 #include "common/base/message.h"
 #include "runtime/heap/memory.h"
 
-/* A parcel leaves at 32 KiB or 64 blocks. */
+/* A batch is delivered when it has 32 KiB or 64 blocks. */
 enum {
-    PARCEL_WEIGHT = 32 << 10,
-    LEAST_BLOCK_WEIGHT = PARCEL_WEIGHT / 64,
+    BATCH_WEIGHT = 32 << 10,
+    LEAST_BLOCK_WEIGHT = BATCH_WEIGHT / 64,
 };
 
 /* In a mapping of its own. */
 struct domain {
     struct heap_arena *_Atomic arenas; /* only grows */
     struct heap_arena *_Atomic released_last;
-    atomic_size_t idle; /* never too low */
+    atomic_size_t idle; /* at least the number of idle arenas */
 };
 
 static alignas(HEAP_PAGE) struct domain *_Atomic domains[HEAP_MAX_DOMAINS];
@@ -67,7 +67,7 @@ struct heap_arena *heap_arena_acquire(unsigned domain_number, int numa_node)
     arena->slabs.pages = &arena->pages;
     arena->pages.arena = arena;
     arena->pages.numa_node = numa_node;
-    arena->pages.frugal = heap_memory_is_limited();
+    arena->pages.space_limited = heap_memory_is_limited();
     atomic_init(&arena->held, true);
     atomic_init(&arena->allowance, heap_pages_allowance(&arena->pages));
     arena->next = atomic_load(&domain->arenas);
@@ -81,9 +81,9 @@ static bool has_returns(struct heap_arena *arena)
     return atomic_load(&arena->returned_blocks) || atomic_load(&arena->returned_runs);
 }
 
-/* The holder clears `held` and then reads the inbox; a sender fills the inbox and then reads `held`. All four
- * are sequentially consistent, so one of the two sees the other, and nothing is left lying in an idle arena.
- */
+/* The holder clears `held` and then reads the remote free lists; a sender pushes and then reads `held`. All
+ * four accesses are sequentially consistent, so one thread sees the other, and no block stays in an idle
+ * arena's lists. */
 void heap_arena_release(struct heap_arena *arena)
 {
     struct domain *domain = atomic_load(&domains[arena->domain]);
@@ -122,38 +122,38 @@ void heap_arena_collect(struct heap_arena *arena)
         collect_runs(arena);
 }
 
-static void deliver(struct heap_parcel *parcel)
+static void deliver(struct heap_batch *batch)
 {
-    struct heap_arena *to = parcel->to;
+    struct heap_arena *to = batch->to;
     if (!to)
         return;
     struct heap_block *waiting = atomic_load_explicit(&to->returned_blocks, memory_order_relaxed);
     do
-        heap_block_link(parcel->last, waiting);
-    while (!atomic_compare_exchange_weak(&to->returned_blocks, &waiting, parcel->first));
-    parcel->to = NULL;
+        heap_block_link(batch->last, waiting);
+    while (!atomic_compare_exchange_weak(&to->returned_blocks, &waiting, batch->first));
+    batch->to = NULL;
     collect_if_idle(to);
 }
 
 void heap_arena_return_block(struct heap_arena *held, const struct heap_run *slab, struct heap_block *block)
 {
-    struct heap_parcel alone = {.to = slab->arena, .first = block, .last = block};
+    struct heap_batch alone = {.to = slab->arena, .first = block, .last = block};
     if (!held) {
         deliver(&alone);
         return;
     }
     uint64_t hash = (uintptr_t)slab->arena * UINT64_C(0x9e3779b97f4a7c15);
-    struct heap_parcel *parcel = &held->parcels[(hash >> 48) % HEAP_PARCELS];
-    if (parcel->to == slab->arena) {
-        heap_block_link(block, parcel->first);
-        parcel->first = block;
+    struct heap_batch *batch = &held->batches[(hash >> 48) % HEAP_BATCHES];
+    if (batch->to == slab->arena) {
+        heap_block_link(block, batch->first);
+        batch->first = block;
     } else {
-        deliver(parcel);
-        *parcel = alone;
+        deliver(batch);
+        *batch = alone;
     }
-    parcel->weight += BASE_MAX(slab->block_size, LEAST_BLOCK_WEIGHT);
-    if (parcel->weight >= PARCEL_WEIGHT)
-        deliver(parcel);
+    batch->weight += BASE_MAX(slab->block_size, LEAST_BLOCK_WEIGHT);
+    if (batch->weight >= BATCH_WEIGHT)
+        deliver(batch);
 }
 
 void heap_arena_return_run(struct heap_run *run)
@@ -173,8 +173,8 @@ void heap_arena_return_run(struct heap_run *run)
 
 void heap_arena_flush(struct heap_arena *arena)
 {
-    for (size_t i = 0; i < HEAP_PARCELS; i++)
-        deliver(&arena->parcels[i]);
+    for (size_t i = 0; i < HEAP_BATCHES; i++)
+        deliver(&arena->batches[i]);
     heap_arena_collect(arena);
     heap_slab_empty_bins(&arena->slabs);
     heap_pages_give_parked(&arena->pages);

@@ -1,19 +1,20 @@
-/* An arena belongs to one domain for good, and is held by at most one thread at a time. Only its holder works
- * on it; other threads leave the blocks that they free in its inbox. An arena without a holder is idle: the
- * next thread of the domain takes it over, and until then whoever fills its inbox also empties it.
+/* An arena always belongs to one domain, and is held by at most one thread at a time. Only its holder works
+ * on it. Other threads push the blocks that they free onto its remote free lists. An arena without a holder
+ * is idle: the next thread of the domain takes it over, and until then a thread that pushes also drains the
+ * lists.
  *
- * So the heap has no lock, and nobody waits. That makes fork safe with no handler: in the child, the arenas
- * of the threads that vanished just stay held. */
+ * So the heap has no lock, and no thread waits. That makes fork safe without a handler: in the child, the
+ * arenas of the other threads just stay held. */
 #ifndef OPENPOP_HEAP_ARENA_H
 #define OPENPOP_HEAP_ARENA_H
 
 #include "runtime/heap/pages.h"
 #include "runtime/heap/slab.h"
 
-#define HEAP_PARCELS 8
+#define HEAP_BATCHES 8
 
 /* Small blocks of another arena, gathered so that one atomic operation delivers many. */
-struct heap_parcel {
+struct heap_batch {
     struct heap_arena *to;
     struct heap_block *first;
     struct heap_block *last;
@@ -21,12 +22,13 @@ struct heap_parcel {
 };
 
 struct heap_arena {
-    /* The holder's. */
+    /* Only the holder uses these. */
     struct heap_slabs slabs;
     struct heap_pages pages;
-    struct heap_parcel parcels[HEAP_PARCELS];
+    struct heap_batch batches[HEAP_BATCHES];
 
-    /* Everyone's, on a page apart: across machines a page has one writer at a time. */
+    /* Any thread writes these. They have their own page, because across nodes a page has one writer at a
+     * time. */
     alignas(HEAP_PAGE) struct heap_block *_Atomic returned_blocks;
     struct heap_run *_Atomic returned_runs;
     atomic_size_t returned_pages;
@@ -40,12 +42,12 @@ struct heap_arena {
 struct heap_arena *heap_arena_acquire(unsigned domain, int numa_node);
 void heap_arena_release(struct heap_arena *arena);
 
-/* For the holder: takes back what the inbox has. */
+/* For the holder: drains the remote free lists. */
 void heap_arena_collect(struct heap_arena *arena);
-/* For the holder: also delivers the parcels and empties the bins. */
+/* For the holder: also delivers its batches and empties its bins. */
 void heap_arena_flush(struct heap_arena *arena);
-/* Gives back all that can go from `held`, which may be NULL, and from the idle arenas. Returns whether any
- * did. */
+/* Returns to the system the free memory of `held`, which may be NULL, and of the idle arenas. Returns whether
+ * there was any. */
 bool heap_arena_trim(struct heap_arena *held);
 
 /* Any thread: frees a block of an arena that it does not hold. `held` is the one that it holds, or NULL. */

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A thread that only frees takes an arena, for its parcels, after this many. Not at once: libc frees a few
+/* A thread that only frees takes an arena, for its batches, after this many. Not at once: libc frees a few
  * blocks after a thread's destructors have run, and an arena taken then would never be released. */
 enum {
     FREES_BEFORE_ARENA = 256
@@ -41,7 +41,7 @@ static _Thread_local struct {
     unsigned domain;
     int numa_node;
     unsigned frees_without_arena;
-    unsigned largest_unmapped; /* of the blocks that were huge only because they grew */
+    unsigned largest_unmapped; /* the largest freed block that had a mapping only because it grew */
     struct heap_run *spare;
     size_t last_huge_pages;
     bool exiting; /* from now on each call borrows an arena */
@@ -253,16 +253,6 @@ void *heap_alloc_aligned(size_t alignment, size_t size)
     return block ? block : alloc_here(alignment, size, false);
 }
 
-void *heap_alloc_aligned_in(unsigned domain, int numa_node, size_t alignment, size_t size)
-{
-    return alloc(&(struct request){domain, numa_node, alignment, size, false});
-}
-
-void *heap_alloc_in(unsigned domain, int numa_node, size_t size)
-{
-    return heap_alloc_aligned_in(domain, numa_node, HEAP_ALIGNMENT, size);
-}
-
 __attribute__((cold)) _Noreturn static void reject(const char *action, const void *block, const char *reason)
 {
     base_warn("cannot %s %p: %s", action, block, reason);
@@ -298,9 +288,10 @@ static void free_huge(struct heap_run *run)
         self.largest_unmapped = BASE_MAX(self.largest_unmapped, (unsigned)size);
     bool again = run->pages == self.last_huge_pages;
     self.last_huge_pages = run->pages;
-    /* The arena's destructor drops the spare, and a frugal arena has found a limit. */
+    /* A spare needs an arena, whose destructor frees it at thread exit. Under an address-space limit none is
+     * kept. */
     if (!job_current || !again || size < HEAP_HUGE_SIZE || size > LARGEST_SPARE || !own_arena() ||
-        self.arena->pages.frugal) {
+        self.arena->pages.space_limited) {
         heap_huge_free(run);
         return;
     }
@@ -347,7 +338,7 @@ void heap_free(void *block)
         heap_slab_give(&arena->slabs, run, block);
 }
 
-/* Whoever asks may use all of it. */
+/* Returns the usable size, and tells AddressSanitizer that the caller may use all of it. */
 static size_t open_whole_block(const struct heap_run *run, const void *block)
 {
     size_t size = heap_run_kind(run) == HEAP_RUN_SLAB ? run->block_size : heap_run_block_size(run);
@@ -362,12 +353,6 @@ size_t heap_usable_size(const void *block)
     const struct heap_run *run = heap_map_find(block);
     check_live("measure", run, block);
     return open_whole_block(run, block);
-}
-
-int heap_domain_of(const void *block)
-{
-    const struct heap_run *run = heap_map_find(block);
-    return run && heap_run_kind(run) != HEAP_RUN_FREE ? run->domain : -1;
 }
 
 /* Resizes without copying, or returns NULL. */
@@ -424,13 +409,14 @@ void *heap_realloc(void *block, size_t size)
 
 void *heap_realloc_to(unsigned domain, int numa_node, void *block, size_t size)
 {
+    const struct request request = {domain, numa_node, HEAP_ALIGNMENT, size, false};
     if (!block)
-        return heap_alloc_in(domain, numa_node, size);
+        return alloc(&request);
     struct heap_run *run = heap_map_find(block);
     check_live("resize", run, block);
     size_t usable = open_whole_block(run, block);
     void *resized = run->domain == domain ? resize(run, block, usable, size) : NULL;
-    return resized ? resized : move(block, usable, heap_alloc_in(domain, numa_node, size), size);
+    return resized ? resized : move(block, usable, alloc(&request), size);
 }
 
 /* Aliases, so that malloc reaches the heap in one jump. */

@@ -21,10 +21,6 @@ void *heap_alloc(size_t size) __attribute__((malloc));
 void *heap_alloc_zeroed(size_t size) __attribute__((malloc));
 /* `alignment` is a power of two. */
 void *heap_alloc_aligned(size_t alignment, size_t size) __attribute__((malloc));
-/* In a named domain, whichever the calling thread's is. */
-void *heap_alloc_in(unsigned domain, int numa_node, size_t size) __attribute__((malloc));
-void *heap_alloc_aligned_in(unsigned domain, int numa_node, size_t alignment, size_t size)
-    __attribute__((malloc));
 
 /* `block` may be NULL. On failure it stays as it was. A block that moves goes to the caller's domain. */
 void *heap_realloc(void *block, size_t size);
@@ -36,8 +32,6 @@ void heap_free(void *block);
 
 /* At least the size that was asked for; 0 for NULL. */
 size_t heap_usable_size(const void *block);
-/* The domain of a live block, or -1 for a pointer that is not the heap's. */
-int heap_domain_of(const void *block);
 
 /* Gives back now all the free memory that no other running thread holds. Returns whether there was any. */
 bool heap_trim(void);

@@ -2,8 +2,8 @@
 
 #include "runtime/heap/memory.h"
 
-/* glibc begins a block of this size 16 bytes into a page. The same layout in the caches gives the same speed:
- * a blocked factorisation of 4,096 columns is a tenth slower from the start of a line. */
+/* glibc starts such a block 16 bytes into a page, and the same cache layout gives the same speed. A blocked
+ * factorisation of 4,096 columns is a tenth slower if it starts on a cache line. */
 #define GLIBC_LEAD 16
 
 static size_t mapped_size(const struct heap_run *run)
@@ -39,7 +39,8 @@ void *heap_huge_alloc(unsigned domain, int numa_node, size_t alignment, size_t s
     return publish(run, offset, mapped);
 }
 
-/* Here and below the entry goes first: once the addresses are unmapped, another thread may be given them. */
+/* Here and below the map entry is cleared first, because another thread may get the addresses once they are
+ * unmapped. */
 void heap_huge_free(struct heap_run *run)
 {
     heap_map_set(run->start, NULL);

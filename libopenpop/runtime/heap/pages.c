@@ -12,10 +12,10 @@ enum {
     GIVES_PER_CLOCK_READ = 64,
 };
 
-/* Across machines, giving back shared pages pauses the job, so that has to be rare and large. */
+/* In a job, giving back shared pages pauses every node, so it must be rare and large. */
 static size_t always_kept(const struct heap_pages *pages)
 {
-    return job_current && !pages->frugal ? 128 * MIB : MIB;
+    return job_current && !pages->space_limited ? 128 * MIB : MIB;
 }
 
 static size_t smallest_purge(void)
@@ -94,8 +94,8 @@ static struct heap_run *find_fit(const struct heap_pages *pages, size_t count)
 
 static struct heap_run *grow(struct heap_pages *pages, size_t count)
 {
-    size_t step = pages->frugal ? BASE_MAX(BASE_MAX(pages->mapped_pages / 8, count), MIB / 4)
-                                : BASE_MAX(BASE_MAX(3 * pages->mapped_pages, 4 * count), MIB);
+    size_t step = pages->space_limited ? BASE_MAX(BASE_MAX(pages->mapped_pages / 8, count), MIB / 4)
+                                       : BASE_MAX(BASE_MAX(3 * pages->mapped_pages, 4 * count), MIB);
     step = BASE_MIN(step, LARGEST_STEP);
     struct heap_region *region = heap_region_create(step, pages->numa_node);
     while (!region && step > count) {

@@ -15,8 +15,8 @@ struct heap_pages {
     struct heap_arena *arena; /* copied into each run, like the domain */
     unsigned domain;
     struct heap_retention retention;
-    unsigned gives; /* paces the look at the clock */
-    bool frugal;    /* the address space was limited when the arena was made */
+    unsigned gives;     /* paces the look at the clock */
+    bool space_limited; /* the address space was limited when the arena was made */
     int numa_node;
     size_t mapped_pages;
     struct heap_region *regions;

@@ -1,8 +1,8 @@
-/* Decides when an arena gives its dirty free pages back. Numbers in, numbers out; all of them count pages.
+/* Decides when an arena gives its dirty free pages back to the system. Pure; all numbers count pages.
  *
- * An arena keeps few at first. If it soon needs again what it gave back, it learns to keep that much more,
- * and forgets that slowly. While it grows past its peak, the dirty pages evidently do not fit, and go back.
- */
+ * An arena keeps few at first. If it soon needs the pages that it gave back, it keeps that many more, and the
+ * extra allowance decays slowly. While it grows past its peak, its dirty pages do not fit the requests, so
+ * they go back. */
 #ifndef OPENPOP_HEAP_RETENTION_H
 #define OPENPOP_HEAP_RETENTION_H
 

@@ -39,14 +39,14 @@ struct heap_run {
     uint16_t lead; /* unused bytes before a huge block */
     _Atomic(enum heap_run_kind) kind;
 
-    /* The arena holder's. */
+    /* Only the arena's holder uses these. */
     alignas(64) struct heap_run *next;
     struct heap_run *previous;
     struct heap_block *free_blocks;
     uint32_t free_count;
     uint32_t carved; /* blocks so far; memory past them is untouched */
     uint32_t capacity;
-    bool discarded; /* returning, and its pages have gone back to the system */
+    bool discarded; /* it is HEAP_RUN_RETURNING, and its pages have gone back to the system */
 };
 
 static inline enum heap_run_kind heap_run_kind(const struct heap_run *run)

@@ -115,7 +115,7 @@ void heap_slab_give_list(struct heap_slabs *slabs, struct heap_block *blocks)
     }
 }
 
-/* It stays without room until the next refill. */
+/* The bin then accepts no block until its next refill. */
 static void close_bin(struct heap_slabs *slabs, struct heap_bin *bin)
 {
     struct heap_block *blocks = bin->blocks;

@@ -18,7 +18,7 @@ struct heap_block {
 
 struct heap_bin {
     struct heap_block *blocks;
-    intptr_t room; /* for more; none if it is 0 or less */
+    intptr_t room; /* how many more blocks fit; may be negative */
 };
 
 struct heap_slabs {

@@ -4,16 +4,6 @@
 
 #include <stdlib.h>
 
-enum trait_key {
-    SYNC_HINT = 1,
-    ALIGNMENT,
-    ACCESS,
-    POOL_SIZE,
-    FALLBACK,
-    PINNED = 7,
-    PARTITION
-};
-
 static const struct settings_word allocators[] = {{"omp_default_mem_alloc", 1},
                                                   {"omp_large_cap_mem_alloc", 2},
                                                   {"omp_const_mem_alloc", 3},
@@ -36,19 +26,22 @@ static const struct settings_word spaces[] = {{"omp_default_mem_space", 0},
                                               {NULL, 0}};
 
 static const struct settings_word keys[] = {
-    {"sync_hint", SYNC_HINT}, {"alignment", ALIGNMENT}, {"access", ACCESS},       {"pool_size", POOL_SIZE},
-    {"fallback", FALLBACK},   {"pinned", PINNED},       {"partition", PARTITION}, {NULL, 0}};
+    {"sync_hint", SETTINGS_SYNC_HINT}, {"alignment", SETTINGS_ALIGNMENT},
+    {"access", SETTINGS_ACCESS},       {"pool_size", SETTINGS_POOL_SIZE},
+    {"fallback", SETTINGS_FALLBACK},   {"pinned", SETTINGS_PINNED},
+    {"partition", SETTINGS_PARTITION}, {NULL, 0}};
 
 static const struct settings_word *const trait_values[] = {
-    [SYNC_HINT] =
+    [SETTINGS_SYNC_HINT] =
         (const struct settings_word[]){
             {"contended", 3}, {"uncontended", 4}, {"serialized", 5}, {"private", 6}, {NULL, 0}},
-    [ACCESS] =
+    [SETTINGS_ACCESS] =
         (const struct settings_word[]){{"all", 7}, {"thread", 8}, {"pteam", 9}, {"cgroup", 10}, {NULL, 0}},
-    [FALLBACK] =
+    [SETTINGS_FALLBACK] =
         (const struct settings_word[]){{"default_mem_fb", 11}, {"null_fb", 12}, {"abort_fb", 13}, {NULL, 0}},
-    [PINNED] = (const struct settings_word[]){{"false", 0}, {"true", 1}, {"0", 0}, {"1", 1}, {NULL, 0}},
-    [PARTITION] =
+    [SETTINGS_PINNED] =
+        (const struct settings_word[]){{"false", 0}, {"true", 1}, {"0", 0}, {"1", 1}, {NULL, 0}},
+    [SETTINGS_PARTITION] =
         (const struct settings_word[]){
             {"environment", 15}, {"nearest", 16}, {"blocked", 17}, {"interleaved", 18}, {NULL, 0}},
 };
@@ -68,7 +61,7 @@ static bool scan_trait(const char **at, struct settings_trait *trait)
     if (!settings_scan_integer(at, 1, INT64_MAX, &number))
         return false;
     trait->value = number;
-    return trait->key != ALIGNMENT || (number & (number - 1)) == 0;
+    return trait->key != SETTINGS_ALIGNMENT || (number & (number - 1)) == 0;
 }
 
 static bool parse_allocator(SETTINGS_ENTRY, const char **at, void *field)

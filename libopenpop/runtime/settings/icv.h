@@ -8,15 +8,15 @@
 struct settings_icvs {
     uintptr_t default_allocator; /* an omp_allocator_handle_t; 0: the one that OMP_ALLOCATOR describes */
     struct settings_schedule schedule;
-    uint32_t nthreads; /* 0: nobody chose, so policy_team_default_size() */
+    uint32_t nthreads; /* 0: the default team size */
     uint32_t thread_limit;
     int32_t default_device;
-    uint16_t max_active_levels; /* UINT16_MAX for any more too */
+    uint16_t max_active_levels; /* saturates at UINT16_MAX */
     uint8_t bind;               /* enum settings_bind */
     bool dynamic;
 };
 
-/* Those of a thread's initial task. Completes the settings. Call job_find first: a job changes the
+/* The ICVs of a thread's initial task. Completes the settings. Call job_find first, because a job changes the
  * default schedule. */
 struct settings_icvs settings_initial_icvs(void);
 
@@ -31,7 +31,7 @@ static inline void settings_icvs_limit_threads(struct settings_icvs *icvs, unsig
         icvs->thread_limit = limit < SETTINGS_NO_THREAD_LIMIT ? limit : SETTINGS_NO_THREAD_LIMIT;
 }
 
-/* The two ICVs of teams constructs, which the whole process shares. 0 if nobody chose. */
+/* The two ICVs of teams constructs, which the whole process shares. 0 if unset. */
 int settings_num_teams(void);
 int settings_teams_thread_limit(void);
 /* A negative number changes nothing. */

@@ -9,8 +9,8 @@
 struct settings_linked {
     bool libgomp;      /* under any name, such as that of a wheel's own copy */
     bool libomp;       /* or Intel's libiomp5 */
-    bool libgomp_copy; /* such a copy, which is loaded and acts on the settings too */
-    bool libomp_first; /* so the loader would have given it GCC's calls too */
+    bool libgomp_copy; /* such a copy is loaded, and acts on the settings too */
+    bool libomp_first; /* libomp comes first, so the loader would have bound GCC's calls to it too */
 };
 
 struct settings_linked settings_linked(void);

@@ -102,7 +102,7 @@ bool settings_completion_has_begun(void)
     return atomic_load(&begun);
 }
 
-/* The places may be in use. */
+/* Threads may already be bound to the places, so the binding cannot change. */
 static void keep_binding(struct settings *fresh, const struct settings *old, const char *assignments)
 {
     if (!old->quiet && (strstr(assignments, "AFFINITY=") || strstr(assignments, "KMP_HW_SUBSET") ||
@@ -135,7 +135,7 @@ void settings_override(const char *assignments)
 void settings_after_fork(bool read_again)
 {
     lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-    /* A thread that was reading them is gone. */
+    /* If another thread was completing the settings, it does not exist in the child. */
     if (read_again || !atomic_load(&complete)) {
         atomic_store(&begun, false);
         atomic_store(&complete, false);

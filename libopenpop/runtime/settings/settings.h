@@ -6,15 +6,16 @@
 
 #include "runtime/settings/values.h"
 
-/* Until completion, OpenMP's variables count as unset. A thread that has a descriptor is past that. Safe
- * before the library's constructor has run. The first call may call malloc. */
+/* The settings are complete once OpenMP's variables have been read. Until then those count as unset. A thread
+ * with a descriptor always sees complete settings. This is safe before the library's constructor has run. The
+ * first call may call malloc. */
 const struct settings *settings_get(void);
 
-/* The same for a use of OpenMP: reads its variables, unless that has been done. */
+/* Completes the settings, unless that has been done, and returns them. */
 const struct settings *settings_complete(void);
 bool settings_completion_has_begun(void);
-/* Called within the completion, while other threads wait. Only the runtime library defines it; a program
- * without it has complete settings from the start. */
+/* Called during completion, while other threads wait. Only the runtime library defines it. A program without
+ * it, such as a tool, has complete settings from the start. */
 void settings_on_completion(void);
 
 /* Assignments such as "A=1|B=2", which hide the environment's. After completion, binding cannot change. */

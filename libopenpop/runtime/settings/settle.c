@@ -75,7 +75,8 @@ static void settle_stack_size(struct settings *settings, const bool *given)
 {
     if (GIVEN(gomp_stack_size) && (settings->like_libomp || !GIVEN(stack_size)))
         settings->stack_size = settings->gomp_stack_size;
-    /* If both runtimes would have run, our workers stand for those of either. */
+    /* In a program that mixes both runtimes, one worker may run either compiler's code, so the larger size
+     * wins. */
     if (GIVEN(kmp_stack_size) && (settings->like_libomp || settings->kmp_stack_size > settings->stack_size))
         settings->stack_size = settings->kmp_stack_size;
     settings->gomp_stack_size = settings->kmp_stack_size = settings->stack_size;

@@ -28,7 +28,7 @@ enum settings_flag {
     SETTINGS_VERBATIM = 16,    /* blanks and quotes belong to the value */
     SETTINGS_TRUSTED = 32,     /* ignored in a set-user-ID program */
     SETTINGS_LIBOMP = 64,      /* read only if libomp would have run the program */
-    SETTINGS_ANY_LIBOMP = 128, /* or any part of it */
+    SETTINGS_ANY_LIBOMP = 128, /* read if any module was linked against libomp */
 };
 
 struct settings_entry {
@@ -37,8 +37,8 @@ struct settings_entry {
     size_t offset;              /* in struct settings */
     const char *forms;          /* what it accepts, for warnings */
     const char *initial;        /* the default, as text to parse */
-    const char *otherwise;      /* or else in words */
-    const char *libomp_initial; /* if it differs */
+    const char *otherwise;      /* the default in words, if `initial` is NULL */
+    const char *libomp_initial; /* the default under libomp, if it differs */
     unsigned flags;
     int64_t min, max;                  /* of a number */
     const struct settings_word *words; /* of a choice */

@@ -146,15 +146,30 @@ struct settings_subset {
 
 #define SETTINGS_MAX_TRAITS 8
 
+/* omp_alloctrait_key_t's values. */
+enum settings_trait_key {
+    SETTINGS_SYNC_HINT = 1,
+    SETTINGS_ALIGNMENT,
+    SETTINGS_ACCESS,
+    SETTINGS_POOL_SIZE,
+    SETTINGS_FALLBACK,
+    SETTINGS_FALLBACK_DATA,
+    SETTINGS_PINNED,
+    SETTINGS_PARTITION
+};
+
+/* omp_alloctrait_t. */
+struct settings_trait {
+    int key;
+    uintptr_t value;
+};
+
 /* OMP_ALLOCATOR, in omp.h's numbers. */
 struct settings_allocator {
     uintptr_t handle; /* a predefined allocator, or 0: make one from the memory space and the traits */
     uintptr_t memory_space;
     unsigned trait_count;
-    struct settings_trait {
-        int key;
-        uintptr_t value;
-    } traits[SETTINGS_MAX_TRAITS];
+    struct settings_trait traits[SETTINGS_MAX_TRAITS];
     char *text;
 };
 

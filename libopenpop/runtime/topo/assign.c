@@ -3,8 +3,8 @@
 #include "common/base/compiler.h"
 #include "common/base/message.h"
 
-/* How many places after its parent's a thread sits when they fill the partition in turn. Each place gets an
- * equal run of threads, and those left over go round once more. */
+/* The distance from the parent's place under the close policy. Each place gets an equal run of threads, and
+ * the threads left over get one place each. */
 static unsigned steps_from_parent(unsigned places, unsigned team_size, unsigned thread)
 {
     unsigned run = team_size / places;
@@ -12,7 +12,7 @@ static unsigned steps_from_parent(unsigned places, unsigned team_size, unsigned 
 }
 
 /* Cuts the partition into one part for each thread, the larger parts first. Thread 0 has its parent's. */
-static struct topo_position spread_seat(struct topo_position parent, unsigned team_size, unsigned thread)
+static struct topo_position spread_position(struct topo_position parent, unsigned team_size, unsigned thread)
 {
     unsigned size = parent.partition_count / team_size;
     unsigned larger = parent.partition_count % team_size;
@@ -30,7 +30,7 @@ struct topo_position topo_assign_position(enum settings_bind policy, struct topo
     if (policy == SETTINGS_BIND_PRIMARY || places == 0)
         return parent;
     if (policy == SETTINGS_BIND_SPREAD && team_size <= places)
-        return spread_seat(parent, team_size, thread);
+        return spread_position(parent, team_size, thread);
     unsigned offset = parent.place - parent.partition_first + steps_from_parent(places, team_size, thread);
     unsigned place = parent.partition_first + offset % places;
     if (policy == SETTINGS_BIND_SPREAD)
@@ -38,55 +38,54 @@ struct topo_position topo_assign_position(enum settings_bind policy, struct topo
     return (struct topo_position){place, parent.partition_first, places};
 }
 
-/* Hands out a run of thread numbers to one group of CPUs after another. */
-struct dealer {
+/* Divides thread numbers among groups of CPUs, in proportion to their sizes. */
+struct partition {
     uint64_t threads;
     uint64_t cpus;
     unsigned groups_left;
-    bool one_each;
+    bool one_each; /* there are enough threads for every group to get one */
     uint64_t cpus_passed;
-    unsigned first; /* of the run that was dealt last */
-    unsigned end;
+    unsigned first, end; /* the thread numbers of the latest group */
 };
 
-static struct dealer start_dealing(unsigned threads, unsigned cpus, unsigned groups)
+static struct partition begin_partition(unsigned threads, unsigned cpus, unsigned groups)
 {
-    return (struct dealer){
+    return (struct partition){
         .threads = threads, .cpus = cpus, .groups_left = groups, .one_each = threads >= groups};
 }
 
-static void deal(struct dealer *dealer, unsigned cpus)
+static void next_group(struct partition *partition, unsigned cpus)
 {
-    BASE_ASSERT(dealer->cpus > 0);
-    dealer->cpus_passed += cpus;
-    dealer->groups_left--;
-    dealer->first = dealer->end;
-    uint64_t end = (dealer->threads * dealer->cpus_passed + dealer->cpus - 1) / dealer->cpus;
-    if (dealer->one_each) {
-        end = BASE_MAX(end, dealer->first + 1);
-        end = BASE_MIN(end, dealer->threads - dealer->groups_left);
+    BASE_ASSERT(partition->cpus > 0);
+    partition->cpus_passed += cpus;
+    partition->groups_left--;
+    partition->first = partition->end;
+    uint64_t end = (partition->threads * partition->cpus_passed + partition->cpus - 1) / partition->cpus;
+    if (partition->one_each) {
+        end = BASE_MAX(end, partition->first + 1);
+        end = BASE_MIN(end, partition->threads - partition->groups_left);
     }
-    dealer->end = end;
+    partition->end = end;
 }
 
 /* Consecutive domains, and their CPUs. */
-struct stretch {
+struct range {
     unsigned first;
     unsigned count;
     unsigned cpus;
 };
 
-static struct stretch node_around(const struct topo_domains *domains, unsigned domain)
+static struct range domains_of_node(const struct topo_domains *domains, unsigned domain)
 {
     unsigned node = domains->items[domain].node;
-    struct stretch stretch = {.first = domain};
-    while (stretch.first > 0 && domains->items[stretch.first - 1].node == node)
-        stretch.first--;
-    for (unsigned i = stretch.first; i < domains->count && domains->items[i].node == node; i++) {
-        stretch.count++;
-        stretch.cpus += domains->items[i].cpu_count;
+    struct range range = {.first = domain};
+    while (range.first > 0 && domains->items[range.first - 1].node == node)
+        range.first--;
+    for (unsigned i = range.first; i < domains->count && domains->items[i].node == node; i++) {
+        range.count++;
+        range.cpus += domains->items[i].cpu_count;
     }
-    return stretch;
+    return range;
 }
 
 static unsigned domain_in_node(const struct topo_domains *domains, unsigned home, unsigned threads,
@@ -94,12 +93,12 @@ static unsigned domain_in_node(const struct topo_domains *domains, unsigned home
 {
     if (threads <= domains->items[home].cpu_count)
         return home;
-    struct stretch node = node_around(domains, home);
+    struct range node = domains_of_node(domains, home);
     BASE_ASSERT(node.count > 0);
-    struct dealer dealer = start_dealing(threads, node.cpus, node.count);
+    struct partition partition = begin_partition(threads, node.cpus, node.count);
     for (unsigned domain = home;; domain = node.first + (domain - node.first + 1) % node.count) {
-        deal(&dealer, domains->items[domain].cpu_count);
-        if (thread < dealer.end)
+        next_group(&partition, domains->items[domain].cpu_count);
+        if (thread < partition.end)
             return domain;
     }
 }
@@ -112,13 +111,13 @@ unsigned topo_assign_domain(const struct topo_domains *domains, unsigned home, u
     unsigned cpus = 0;
     for (unsigned i = 0; i < domains->count; i++)
         cpus += domains->items[i].cpu_count;
-    struct dealer dealer = start_dealing(team_size, cpus, domains->node_count);
+    struct partition partition = begin_partition(team_size, cpus, domains->node_count);
     for (;;) {
         BASE_ASSERT(home < domains->count);
-        struct stretch node = node_around(domains, home);
-        deal(&dealer, node.cpus);
-        if (thread < dealer.end)
-            return domain_in_node(domains, home, dealer.end - dealer.first, thread - dealer.first);
+        struct range node = domains_of_node(domains, home);
+        next_group(&partition, node.cpus);
+        if (thread < partition.end)
+            return domain_in_node(domains, home, partition.end - partition.first, thread - partition.first);
         home = (node.first + node.count) % domains->count;
     }
 }

@@ -1,4 +1,4 @@
-/* Which thread of a team goes where. Pure; any thread. */
+/* Assigns the threads of a team to places or domains. Pure; any thread. */
 #ifndef OPENPOP_TOPO_ASSIGN_H
 #define OPENPOP_TOPO_ASSIGN_H
 
@@ -13,8 +13,8 @@ struct topo_position {
     unsigned partition_count;
 };
 
-/* libgomp's choice. `policy` is the proc_bind clause, or else the ICV, and is not SETTINGS_BIND_FALSE.
- * Thread 0 keeps its parent's place. A place's domain is topo_places()->items[place].domain. */
+/* Chooses as libgomp does. `policy` is the proc_bind clause, or else the ICV, and is not SETTINGS_BIND_FALSE.
+ * Thread 0 keeps its parent's place. */
 struct topo_position topo_assign_position(enum settings_bind policy, struct topo_position parent,
                                           unsigned team_size, unsigned thread);
 

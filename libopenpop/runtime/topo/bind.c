@@ -42,7 +42,7 @@ void topo_unbind(void)
         set_mask(topo_process_cpus());
 }
 
-/* In a job only places show in the program's mask, as they alone do under libgomp. */
+/* In a job, sched_getaffinity reports only a binding to a place, as it would under libgomp. */
 static void bind_to(struct settings_cpus cpus, int place_node)
 {
     if (job_current) {

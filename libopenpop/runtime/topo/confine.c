@@ -42,8 +42,8 @@ static void size_default_team(unsigned size)
         settings_override(assignment);
 }
 
-/* The nodes keep their CPUs, so only the default team shrinks: to the mask, if the program has narrowed that,
- * or by the share that the subset has of this machine. */
+/* In a job the nodes keep their CPUs, and only the default team shrinks: to the size of the mask if the
+ * program has narrowed it, or to the fraction of this machine that KMP_HW_SUBSET selects. */
 static void confine_job(void)
 {
     if (settings_cpus_count(&found_mask) < settings_cpus_count(&first_mask))

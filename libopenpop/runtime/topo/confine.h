@@ -1,10 +1,12 @@
-/* What the settings do to the mask of the thread that completes them. Only that thread, or a fork's child. */
+/* Applies the settings to the affinity mask of the thread that reads them. Only that thread may call these,
+ * or the child of a fork. */
 #ifndef OPENPOP_TOPO_CONFINE_H
 #define OPENPOP_TOPO_CONFINE_H
 
-/* While the program is being loaded. The first call counts, or in a job the last. Calls no malloc. */
+/* Saves the mask while the program is being loaded. The first call counts, or in a job the last. Calls no
+ * malloc. */
 void topo_confine_note_mask(void);
-/* Gives the caller that mask again. */
+/* Restores the saved mask. */
 void topo_confine_restore_mask(void);
 
 /* Applies KMP_HW_SUBSET and norespect to the caller's mask, and records that as the process's. */

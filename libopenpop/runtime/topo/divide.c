@@ -131,12 +131,12 @@ struct topo_domains topo_divide_domains(const struct topo_machine *machine,
     return domains;
 }
 
-struct topo_domains topo_divide_job_domains(const struct job *span)
+struct topo_domains topo_divide_job_domains(const struct job *job)
 {
-    struct topo_domains domains = {.count = span->domain_count, .node_count = span->node_count};
+    struct topo_domains domains = {.count = job->domain_count, .node_count = job->node_count};
     domains.items = base_alloc(domains.count, sizeof *domains.items);
     for (unsigned i = 0; i < domains.count; i++) {
-        const struct job_domain *from = &span->domains[i];
+        const struct job_domain *from = &job->domains[i];
         domains.items[i] = (struct topo_domain){.node = from->node,
                                                 .cpu_count = from->cpu_count,
                                                 .numa_node = from->numa_node,
@@ -187,23 +187,6 @@ static struct topo_places one_for_each_domain(const struct topo_domains *domains
     return places;
 }
 
-static struct topo_places limited(struct topo_places places, const struct settings_division *division)
-{
-    if (division->limit)
-        places.count = BASE_MIN(places.count, division->limit);
-    return places;
-}
-
-struct topo_places topo_divide_places(const struct topo_machine *machine, const struct topo_domains *domains,
-                                      const struct settings_division *division)
-{
-    if (division->unit == SETTINGS_UNIT_DOMAINS)
-        return limited(one_for_each_domain(domains), division);
-    struct topo_places places = {0};
-    add_places(&places, machine, 0, domains, division);
-    return limited(places, division);
-}
-
 /* A job knows only domains: each CPU counts as a core, each domain as a cache and the node as a socket. */
 static struct topo_machine machine_of_node(const struct topo_domains *domains, unsigned node)
 {
@@ -220,16 +203,22 @@ static struct topo_machine machine_of_node(const struct topo_domains *domains, u
     return machine;
 }
 
-struct topo_places topo_divide_job_places(const struct topo_domains *domains,
-                                          const struct settings_division *division)
+struct topo_places topo_divide_places(const struct topo_machine *machine, const struct topo_domains *domains,
+                                      const struct settings_division *division)
 {
-    if (division->unit == SETTINGS_UNIT_DOMAINS)
-        return limited(one_for_each_domain(domains), division);
     struct topo_places places = {0};
-    for (unsigned node = 0; node < domains->node_count; node++) {
-        struct topo_machine machine = machine_of_node(domains, node);
-        add_places(&places, &machine, node, domains, division);
-        free(machine.items);
+    if (division->unit == SETTINGS_UNIT_DOMAINS) {
+        places = one_for_each_domain(domains);
+    } else if (machine) {
+        add_places(&places, machine, 0, domains, division);
+    } else {
+        for (unsigned node = 0; node < domains->node_count; node++) {
+            struct topo_machine of_node = machine_of_node(domains, node);
+            add_places(&places, &of_node, node, domains, division);
+            free(of_node.items);
+        }
     }
-    return limited(places, division);
+    if (division->limit)
+        places.count = BASE_MIN(places.count, division->limit);
+    return places;
 }

@@ -11,13 +11,12 @@
  * division is `auto`. */
 struct topo_domains topo_divide_domains(const struct topo_machine *machine,
                                         const struct settings_division *division);
-struct topo_domains topo_divide_job_domains(const struct job *span);
+struct topo_domains topo_divide_job_domains(const struct job *job);
 
-/* Listed places are trimmed likewise, and may leave none. In a job a list is applied to each node in turn. */
+/* Listed places are trimmed likewise, and none may be left. `machine` is NULL in a job, where a list applies
+ * to each node in turn. */
 struct topo_places topo_divide_places(const struct topo_machine *machine, const struct topo_domains *domains,
                                       const struct settings_division *division);
-struct topo_places topo_divide_job_places(const struct topo_domains *domains,
-                                          const struct settings_division *division);
 
 /* The domain of `node` that holds most of `cpus`. Of equals, the smallest and then the first. */
 unsigned topo_domain_holding(const struct topo_domains *domains, unsigned node,

@@ -1,15 +1,16 @@
 #include "runtime/topo/hwloc.h"
 
+#include "common/base/alloc.h"
 #include "common/base/message.h"
-#include "runtime/settings/overlay.h"
 #include "runtime/settings/settings.h"
 
 #include <dlfcn.h>
 #include <hwloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-/* That of every version 2. */
+/* Every release of hwloc 2 has this SONAME. */
 #define LIBRARY "libhwloc.so.15"
 _Static_assert(HWLOC_VERSION_MAJOR == 2, "the header goes with LIBRARY");
 
@@ -35,25 +36,35 @@ static struct {
     EACH_FUNCTION(DECLARE)
 } api;
 
-/* In a namespace of its own, our copy and the program's cannot bind to each other. */
-static int find_functions(void *unused)
+/* hwloc's plugins find I/O devices, which takes most of its time. Only a variable turns them off, so the
+ * namespace's libc gets its own copy of the environment. */
+static void disable_plugins(char ***their_environment)
 {
-    (void)unused;
-    void *library = dlmopen(LM_ID_NEWLM, LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    bool found = library;
-    EACH_FUNCTION(FIND)
-    return found;
+    static char **copy;
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    copy = base_alloc(count + 2, sizeof *copy);
+    copy[0] = (char *)"HWLOC_PLUGINS_PATH=/dev/null";
+    for (size_t i = 0; i < count; i++)
+        copy[i + 1] = environ[i];
+    *their_environment = copy;
 }
 
+/* In a namespace of its own, our hwloc and the program's cannot bind to each other. */
 static bool load_library(void)
 {
-    static bool loaded;
-    /* The plugins find I/O devices and take most of the time. The namespace's libc keeps the environment
-     * that it is loaded with. */
-    loaded = loaded || settings_overlay("HWLOC_PLUGINS_PATH=/dev/null", find_functions, NULL);
-    if (!loaded)
+    static bool found;
+    if (found)
+        return true;
+    void *library = dlmopen(LM_ID_NEWLM, LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    found = library;
+    EACH_FUNCTION(FIND)
+    if (found)
+        disable_plugins(dlsym(library, "environ"));
+    else
         base_warn("ignoring HWLOC_SYNTHETIC and HWLOC_XMLFILE, which need hwloc 2.4 or later: %s", dlerror());
-    return loaded;
+    return found;
 }
 
 static hwloc_topology_t load_topology(const char *variable, const char *text,

@@ -10,7 +10,7 @@
 
 static struct settings_cpus process_cpus;
 static unsigned process_cpu_count;
-/* Relaxed: the number is all there is. It stays, even if the quota changes. */
+/* Relaxed order is enough, because no other data depends on it. It stays even if the quota changes. */
 static atomic_uint known_team_size;
 static unsigned job_team_size; /* 0: the CPUs of every node */
 
@@ -39,7 +39,7 @@ static struct settings_cpus node_cpus(unsigned node)
 void topo_record_mask(void)
 {
     atomic_store_explicit(&known_team_size, 0, memory_order_relaxed);
-    /* In a job they serve the child of a fork, which has the origin's CPUs alone. */
+    /* In a job only the child of a fork uses this mask, and it runs on the origin's CPUs. */
     process_cpus = job_current ? node_cpus(0) : topo_thread_cpus();
     process_cpu_count = settings_cpus_count(&process_cpus);
 }

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The group that has a controller. Version 1 has it if it is mounted there. */
+/* The process's control group for one controller. Version 1 wins if the controller is mounted there. */
 struct group {
     const char *controller;
     /* Called for the group's folder and then for its ancestors'. */

@@ -6,8 +6,8 @@
 
 #define TOPO_NO_QUOTA UINT_MAX
 
-/* The tightest quota of the group and its ancestors, rounded up to whole CPUs. `root` goes before every path
- * that is read, /proc/self included: "" but in tests. */
+/* The tightest quota of the group and its ancestors, rounded up to whole CPUs. `root` is a prefix for every
+ * path that is read, /proc/self included. Only tests pass anything but "". */
 unsigned topo_quota_cpus(const char *root);
 
 struct topo_quota_memory {

@@ -110,7 +110,7 @@ static void read_caches(struct reader *reader, int of)
     }
 }
 
-/* Downwards, so that a CPU which several nodes claim gets the lowest: the others are special memory. */
+/* This counts downwards, so that a CPU in several nodes gets the lowest. The others are special memory. */
 static void read_numa_nodes(struct reader *reader)
 {
     struct settings_cpus nodes = list_in(read_text(reader, "node/online"));

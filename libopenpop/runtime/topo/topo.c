@@ -12,14 +12,14 @@
 struct layout {
     struct topo_domains domains;
     struct topo_places places;
-    /* Apart, because a job may need its domains before the settings are complete. */
+    /* These are separate because a job may need its domains before the settings are complete. */
     pthread_once_t domains_once;
     pthread_once_t places_once;
 };
 
 #define EMPTY_LAYOUT ((struct layout){.domains_once = PTHREAD_ONCE_INIT, .places_once = PTHREAD_ONCE_INIT})
 
-/* The child of a job's fork turns from the second to the first. */
+/* The child of a job's fork is not part of the job, and switches to machine_layout. */
 static struct layout machine_layout = EMPTY_LAYOUT;
 static struct layout job_layout = EMPTY_LAYOUT;
 static struct topo_machine used_machine;
@@ -67,14 +67,6 @@ static void warn_of_unusable(const char *variable, const struct settings_cpu_lis
                   unusable, list->count, variable, example);
 }
 
-static struct topo_places divide_places(const struct topo_machine *machine,
-                                        const struct topo_domains *domains,
-                                        const struct settings_division *division)
-{
-    return machine ? topo_divide_places(machine, domains, division)
-                   : topo_divide_job_places(domains, division);
-}
-
 static const char *variable_of_places(const struct settings *settings)
 {
     if (settings->affinity.type != SETTINGS_AFFINITY_UNSET)
@@ -95,13 +87,13 @@ static void lay_out_places(struct layout *layout, const struct topo_machine *mac
     if (selects)
         division = (struct settings_division){.unit = SETTINGS_UNIT_LIST,
                                               .list = topo_select_places(machine, &settings->affinity)};
-    layout->places = divide_places(machine, &layout->domains, &division);
+    layout->places = topo_divide_places(machine, &layout->domains, &division);
     if (selects)
         free(division.list.sets);
     if (layout->places.count == 0 && settings->bind_given) {
         free(layout->places.items);
-        layout->places = divide_places(machine, &layout->domains,
-                                       &(struct settings_division){.unit = SETTINGS_UNIT_THREADS});
+        layout->places = topo_divide_places(machine, &layout->domains,
+                                            &(struct settings_division){.unit = SETTINGS_UNIT_THREADS});
     }
 }
 
@@ -172,7 +164,7 @@ enum topo_binding topo_binding(void)
     if (topo_places()->count > 0)
         return TOPO_BIND_PLACES;
     const struct settings *settings = settings_get();
-    /* Without places, OMP_PROC_BIND can only have said false. */
+    /* If OMP_PROC_BIND was given and there are no places, its value was false. */
     bool asked =
         (settings->domains.unit != SETTINGS_UNIT_UNSET || settings->balance) && !settings->bind_given;
     return asked || job_current ? TOPO_BIND_DOMAINS : TOPO_BIND_NOTHING;

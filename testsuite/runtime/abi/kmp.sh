@@ -9,6 +9,8 @@ in_every_team "$PROGRAMS/runtime/abi/kmp_calls"
 preloaded OMP_NUM_THREADS=3 OMP_SCHEDULE=hetprobe "$PROGRAMS/runtime/abi/kmp_calls"
 preloaded "$PROGRAMS/runtime/abi/kmp_atomics"
 preloaded "$PROGRAMS/runtime/abi/kmp_others"
+# Thread-local data must not come out of the stacks of target tasks' helper threads.
+preloaded OMP_STACKSIZE=512K "$PROGRAMS/runtime/abi/kmp_others"
 
 expect_contains "$(objdump -p "$LIBDIR/libomp.so.5" | tr -s ' ')" "SONAME libomp.so.5"
 # ldd knows only this machine's programs.

@@ -66,6 +66,8 @@ void *__kmpc_copyprivate_light(), *__kmpc_omp_task_alloc(), *__kmpc_omp_target_t
     *__kmpc_task_reduction_get_th_data(), *__kmpc_threadprivate(), *__kmpc_calloc(), *__kmpc_realloc(),
     *__kmpc_get_default_allocator(), *__kmpc_omp_get_target_async_handle_ptr();
 
+/* kmp.sh also runs this with stacks that are smaller. */
+__attribute__((used)) static _Thread_local char large[1 << 20];
 static atomic_int hits[COUNT];
 static atomic_int lasts;
 static atomic_int counter;

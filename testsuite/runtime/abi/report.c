@@ -1,4 +1,5 @@
-/* Prints what the runtime says, for scripts that compare it: icvs, cpus, seats [fresh], display or a format.
+/* Prints what the runtime says, for scripts that compare it: icvs, cpus, bindings [fresh], display or a
+ * format.
  */
 #include <omp.h>
 #include <sched.h>
@@ -31,7 +32,7 @@ static void print_cpus(FILE *out)
             (void)fprintf(out, count++ ? " %d" : "%d", cpu);
 }
 
-static void describe_seat(char *line, size_t size)
+static void describe_binding(char *line, size_t size)
 {
     static _Thread_local int partition[CPU_SETSIZE];
     partition[0] = -1;
@@ -47,23 +48,23 @@ static void describe_seat(char *line, size_t size)
     (void)fclose(out);
 }
 
-static void print_seats(int outer, int inner)
+static void print_binding(int outer, int inner)
 {
     char lines[MAX_OUTER][MAX_INNER][200] = {0};
 #pragma omp parallel num_threads(outer)
 #pragma omp parallel num_threads(inner)
-    describe_seat(lines[omp_get_ancestor_thread_num(1)][omp_get_thread_num()], sizeof lines[0][0] - 1);
+    describe_binding(lines[omp_get_ancestor_thread_num(1)][omp_get_thread_num()], sizeof lines[0][0] - 1);
     for (int i = 0; i < outer; i++)
         for (int j = 0; j < inner; j++)
             printf("%d of %d, %d of %d: %s\n", i, outer, j, inner, lines[i][j]);
 }
 
-static void print_all_seats(int with_new_threads)
+static void print_all_binding(int with_new_threads)
 {
     omp_set_max_active_levels(2);
     for (int outer = 1; outer <= MAX_OUTER; outer++) {
         for (int inner = 1; inner <= MAX_INNER; inner++) {
-            print_seats(outer, inner);
+            print_binding(outer, inner);
             if (with_new_threads)
                 omp_pause_resource_all(omp_pause_hard);
         }
@@ -91,8 +92,8 @@ int main(int count, char **arguments)
         print_icvs();
     } else if (strcmp(what, "cpus") == 0) {
         print_cpus(stdout);
-    } else if (strcmp(what, "seats") == 0) {
-        print_all_seats(count > 2);
+    } else if (strcmp(what, "bindings") == 0) {
+        print_all_binding(count > 2);
     } else if (strcmp(what, "display") == 0) {
         display();
     } else {

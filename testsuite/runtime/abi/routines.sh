@@ -12,9 +12,9 @@ domains=(HWLOC_SYNTHETIC='core:8 pu:1' 'OPENPOP_DOMAINS={0:4},{4:2},{6:2}' 'OPEN
 for run in on_libgomp preloaded; do
     $run "${settings[@]}" "$PROGRAMS/runtime/abi/routines"
 
-    shown=$($run OMP_DISPLAY_AFFINITY=true OMP_AFFINITY_FORMAT='seat %n/%N' "$report" display 2>&1)
-    expect_equal "$(grep -E '^(seat|given)' <<<"$shown" | LC_ALL=C sort | tr '\n' ,)" \
-        'given 0,seat 0/1,seat 0/2,seat 0/3,seat 1/2,seat 1/3,seat 2/3,' "the affinity lines"
+    shown=$($run OMP_DISPLAY_AFFINITY=true OMP_AFFINITY_FORMAT='thread %n/%N' "$report" display 2>&1)
+    expect_equal "$(grep -E '^(thread|given)' <<<"$shown" | LC_ALL=C sort | tr '\n' ,)" \
+        'given 0,thread 0/1,thread 0/2,thread 0/3,thread 1/2,thread 1/3,thread 2/3,' "the affinity lines"
     expect_contains "$shown" "OMP_DISPLAY_AFFINITY = 'TRUE'"
     [[ $shown != *GOMP_SPINCOUNT* ]] || fail "omp_display_env(0) is verbose"
 

@@ -122,13 +122,13 @@ static void domains_never_share_a_page(void **state)
             one->block = heap_realloc_to(one->domain, -1, one->block, one->size);
         } else if (step % 3 == 1) {
             heap_free(one->block);
-            one->block = heap_alloc_in(one->domain, -1, one->size);
+            one->block = heap_realloc_to(one->domain, -1, NULL, one->size);
         } else {
             heap_set_domain(one->domain, -1);
             heap_free(one->block);
             one->block = heap_alloc(one->size);
         }
-        assert_int_equal(heap_domain_of(one->block), one->domain);
+        assert_int_equal(heap_map_find(one->block)->domain, one->domain);
     }
     heap_set_domain(0, -1);
     qsort(placed, BASE_COUNT(placed), sizeof placed[0], by_address);
@@ -145,14 +145,14 @@ static void a_block_moves_between_domains_with_its_contents(void **state)
     (void)state;
     static const size_t sizes[] = {64, 1 << 20, HEAP_HUGE_SIZE};
     for (size_t i = 0; i < BASE_COUNT(sizes); i++) {
-        struct held held = hold(heap_alloc_in(3, 0, sizes[i]), sizes[i], i);
+        struct held held = hold(heap_realloc_to(3, 0, NULL, sizes[i]), sizes[i], i);
         assert_ptr_equal(heap_realloc_to(3, 0, held.block, sizes[i]), held.block);
         resized(&held, heap_realloc_to(4, 0, held.block, sizes[i]), sizes[i]);
-        assert_int_equal(heap_domain_of(held.block), 4);
+        assert_int_equal(heap_map_find(held.block)->domain, 4);
         release(&held);
     }
-    assert_int_equal(heap_domain_of(&state), -1);
-    assert_int_equal(heap_domain_of(NULL), -1);
+    assert_null(heap_map_find(&state));
+    assert_null(heap_map_find(NULL));
 }
 
 static void the_sanitizer_sees_where_blocks_end(void **state)

@@ -3,6 +3,7 @@
 #define OPENPOP_HEAP_PATTERNS_H
 
 #include "runtime/heap/heap.h"
+#include "runtime/heap/run.h"
 #include "support/check.h"
 #include "support/unit.h"
 

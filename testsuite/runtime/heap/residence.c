@@ -118,8 +118,8 @@ static void large_blocks_go_back_while_their_arena_is_held_elsewhere(void **stat
 static void a_job_across_machines_keeps_its_pages(void **state)
 {
     (void)state;
-    static const struct job span = {.node_count = 2};
-    job_current = &span;
+    static const struct job job = {.node_count = 2};
+    job_current = &job;
     heap_set_domain(4, -1);
     fill(32, MIB);
     free_scattered(32);
@@ -138,7 +138,7 @@ static void memory_prefers_the_domains_numa_node(void **state)
     static const size_t sizes[] = {64, MIB, HEAP_HUGE_SIZE};
     for (int node = 0; node < limit; node++) {
         for (size_t i = 0; i < BASE_COUNT(sizes) && (allowed >> node & 1); i++) {
-            char *block = memset(heap_alloc_in(100 + node, node, sizes[i]), 1, 64);
+            char *block = memset(heap_realloc_to(100 + node, node, NULL, sizes[i]), 1, 64);
             int found = -1;
             assert_int_equal(syscall(SYS_get_mempolicy, &found, NULL, 0L, block, MPOL_F_NODE | MPOL_F_ADDR),
                              0);

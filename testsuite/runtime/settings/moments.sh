@@ -72,21 +72,21 @@ expect_equal "$(shows KMP_SETTINGS=1 "${with_libomp[@]}" team)" 1 "displays afte
 expect_equal "$(shows KMP_AFFINITY=nearby "${with_libomp[@]}" team)" 1 "warnings"
 expect_equal "$(shows KMP_AFFINITY=nearby KMP_WARNINGS=off "${with_libomp[@]}" team)" 0 "warnings when they are off"
 
-# seated DIGITS NAME=VALUE...: on 2 sockets of 2 cores with 2 threads, numbered in that order
-seated() {
-    HWLOC_SYNTHETIC='pack:2 core:2 pu:2' for_libomp "seats 1$1;" OMP_NUM_THREADS=${#1} "${@:2}" seats
+# expect_bound DIGITS NAME=VALUE...: on 2 sockets of 2 cores with 2 threads, numbered in that order
+expect_bound() {
+    HWLOC_SYNTHETIC='pack:2 core:2 pu:2' for_libomp "bindings 1$1;" OMP_NUM_THREADS=${#1} "${@:2}" bindings
 }
 
-seated 0123456701 KMP_AFFINITY=granularity=fine,compact
-seated 002244 KMP_AFFINITY=compact
-seated 04261537 KMP_AFFINITY=granularity=thread,scatter
-seated 02461357 KMP_AFFINITY=granularity=fine,compact,1,0
-seated 345 KMP_AFFINITY=granularity=fine,compact,0,3
-seated 0246 KMP_AFFINITY=granularity=fine,balanced
-seated 713571 'KMP_AFFINITY=granularity=fine,proclist=[7,{1,2},3-5:2],explicit' OMP_PLACES=cores
-seated 626 KMP_HW_SUBSET=1c@1,1t 'KMP_AFFINITY=compact,0,1'
-seated 04 OMP_PROC_BIND=true
-seated 313 GOMP_CPU_AFFINITY=3,1
+expect_bound 0123456701 KMP_AFFINITY=granularity=fine,compact
+expect_bound 002244 KMP_AFFINITY=compact
+expect_bound 04261537 KMP_AFFINITY=granularity=thread,scatter
+expect_bound 02461357 KMP_AFFINITY=granularity=fine,compact,1,0
+expect_bound 345 KMP_AFFINITY=granularity=fine,compact,0,3
+expect_bound 0246 KMP_AFFINITY=granularity=fine,balanced
+expect_bound 713571 'KMP_AFFINITY=granularity=fine,proclist=[7,{1,2},3-5:2],explicit' OMP_PLACES=cores
+expect_bound 626 KMP_HW_SUBSET=1c@1,1t 'KMP_AFFINITY=compact,0,1'
+expect_bound 04 OMP_PROC_BIND=true
+expect_bound 313 GOMP_CPU_AFFINITY=3,1
 
 unset LD_LIBRARY_PATH
 require_cluster

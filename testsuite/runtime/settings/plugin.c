@@ -53,7 +53,7 @@ STEP(places)
 }
 
 /* The first CPU of each thread's place, as the digits after a 1. */
-STEP(seats)
+STEP(bindings)
 {
     long digits = 1;
 #pragma omp parallel for ordered schedule(static, 1)

@@ -1,4 +1,4 @@
-/* The domains of unbound teams. seats.sh compares places with libgomp's. */
+/* The domains of unbound teams. binding.sh compares places with libgomp's. */
 #include "runtime/topo/assign.h"
 #include "support/unit.h"
 

@@ -74,7 +74,7 @@ static void describes_a_share(void **state)
 static void expect_job_places(const char *text, const char *wanted, const char *domains)
 {
     struct settings_division division = division_of("OMP_PLACES", text);
-    struct topo_places places = topo_divide_job_places(topo_domains(), &division);
+    struct topo_places places = topo_divide_places(NULL, topo_domains(), &division);
     expect_sets(&places.items->cpus, sizeof *places.items, places.count, wanted);
     for (unsigned i = 0; i < places.count; i++) {
         assert_int_equal(places.items[i].domain, domains[i] - '0');
@@ -92,8 +92,8 @@ static void a_job_counts_every_node(void **state)
         {.node = 1, .cpu_count = 2, .cpus = {0x3}},
         {.node = 1, .cpu_count = 3, .cpus = {0x1c}, .numa_node = 1},
     };
-    static const struct job span = {.node_count = 2, .domain_count = 3, .domains = domains};
-    job_current = &span;
+    static const struct job job = {.node_count = 2, .domain_count = 3, .domains = domains};
+    job_current = &job;
     assert_int_equal(topo_cpu_count(), 7);
     assert_int_equal(topo_default_team_size(), 7);
     assert_int_equal(topo_domains()->count, 3);

@@ -8,10 +8,7 @@
 
 GOMP_ENTRY(void *, GOMP_alloc, size_t alignment, size_t size, uintptr_t handle)
 {
-    void *block = heap_allocator_alloc(abi_allocator_or_default(handle), alignment, size, false);
-    if (!block && size)
-        base_fatal("out of memory: the allocator of an allocate clause cannot give %zu bytes", size);
-    return block;
+    return abi_allocate_for_clause(alignment, size, handle);
 }
 
 GOMP_ENTRY(void, GOMP_free, void *block, uintptr_t handle)

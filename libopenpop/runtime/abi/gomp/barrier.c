@@ -29,7 +29,7 @@ GOMP_ENTRY(bool, GOMP_barrier_cancel, void)
 GOMP_ALIAS(GOMP_loop_end_cancel, GOMP_barrier_cancel);
 GOMP_ALIAS(GOMP_sections_end_cancel, GOMP_barrier_cancel);
 
-/* A thread leaves a construct by entering the next. */
+/* There is nothing to do: a construct's state is released when the thread enters the next one. */
 GOMP_ENTRY(void, GOMP_loop_end_nowait, void)
 {
 }

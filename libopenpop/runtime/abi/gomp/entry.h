@@ -1,4 +1,4 @@
-/* Spellings for GCC's entry points. Only compiled code calls them, so no header declares them. */
+/* Macros that define GCC's entry points. Only compiled code calls those, so no header declares them. */
 #ifndef OPENPOP_ABI_GOMP_ENTRY_H
 #define OPENPOP_ABI_GOMP_ENTRY_H
 

@@ -17,7 +17,7 @@ GOMP_ENTRY(void, GOMP_offload_unregister_ver, void)
 GOMP_ALIAS(GOMP_offload_register, GOMP_offload_register_ver);
 GOMP_ALIAS(GOMP_offload_unregister, GOMP_offload_unregister_ver);
 
-/* These let a plugin be loaded, by a tool that lists them for instance. Nothing can put it to work. */
+/* These exist only so that a plugin can be loaded, for example by a tool that lists plugins. */
 GOMP_ENTRY(void, GOMP_PLUGIN_fatal, void)
 {
     base_fatal("one of libgomp's device plugins called the runtime, but libopenpop runs on the host only");

@@ -25,8 +25,8 @@ GOMP_ENTRY(void, GOMP_parallel_end, void)
     free(combined);
 }
 
-/* The body expects each member to be in the construct already. Every member reads this, so it fills one line.
- */
+/* The outlined body expects its thread to have entered the loop or sections already. Every thread reads this
+ * struct, so it fits into one cache line. */
 struct combined {
     struct team_adapted region;
     void *data;

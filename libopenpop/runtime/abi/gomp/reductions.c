@@ -19,8 +19,8 @@ struct __attribute__((may_alias)) descriptor {
     size_t count;
     size_t chunk_size;
     union {
-        size_t alignment; /* on the way in */
-        char *chunks;     /* on the way out */
+        size_t alignment; /* as the compiler passes it */
+        char *chunks;     /* as the runtime returns it */
     };
     uintptr_t unused[2];
     /* The compiler leaves these two words to the runtime. */
@@ -34,7 +34,7 @@ _Static_assert(offsetof(struct descriptor, items) == 7 * sizeof(uintptr_t), "as 
 /* The chunks follow, at the alignment that they need. */
 struct block {
     _Atomic unsigned users;
-    _Atomic unsigned absent; /* users that have not yet come for it */
+    _Atomic unsigned absent; /* users that have not received it yet */
 };
 
 static const char format;
@@ -175,7 +175,7 @@ void gomp_reductions_share(struct team_thread *self, uintptr_t *words)
 {
     struct descriptor *descriptor = (struct descriptor *)words;
     struct team_slot *slot = team_slot_take(self);
-    /* In a cancelled region some members may never come, so until the last has, the block is the slot's. */
+    /* In a cancelled region some threads never arrive, so the slot owns the block until the last one has. */
     if (team_slot_claim(slot)) {
         struct block *block = create_block(descriptor, self->size, self->size);
         team_slot_keep(slot, TEAM_SLOT_REDUCTION, block);

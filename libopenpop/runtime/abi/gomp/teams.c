@@ -2,7 +2,7 @@
 #include "runtime/abi/gomp/entry.h"
 #include "runtime/team/region.h"
 
-/* libgomp's, when nobody chooses. */
+/* libgomp's number of teams when neither a clause nor an ICV gives one. */
 enum {
     DEFAULT_HOST_TEAMS = 3
 };
@@ -17,8 +17,8 @@ GOMP_ENTRY(void, GOMP_teams_reg, team_function *body, void *data, unsigned count
     team_run_league(team_self(), body, data, count ? count : DEFAULT_HOST_TEAMS, thread_limit);
 }
 
-/* Inside a target region, which holds nothing else: its initial thread plays each team in turn, for as long
- * as this returns true. */
+/* Inside a target region, which contains nothing else. Its initial thread runs the body once for each team,
+ * for as long as this returns true. */
 GOMP_ENTRY(bool, GOMP_teams4, unsigned least, unsigned most, unsigned thread_limit, bool first)
 {
     (void)most;

@@ -1,18 +1,13 @@
 /* The allocate clause and directive, depend objects' memory, and the uses_allocators clause. */
-#include "common/base/message.h"
 #include "runtime/abi/allocator.h"
 #include "runtime/abi/kmp/entry.h"
-#include "runtime/team/team.h"
 
-/* That of the widest vector. */
+/* The alignment of the widest vector type. */
 #define LARGEST_NATURAL_ALIGNMENT 64
 
 KMP_ENTRY(void *, __kmpc_aligned_alloc, KMP_THREAD, size_t alignment, size_t size, uintptr_t handle)
 {
-    void *block = heap_allocator_alloc(abi_allocator_or_default(handle), alignment, size, false);
-    if (!block && size)
-        base_fatal("out of memory: the allocator of an allocate clause cannot give %zu bytes", size);
-    return block;
+    return abi_allocate_for_clause(alignment, size, handle);
 }
 
 /* Clang does not pass the type's alignment, which divides its size. */
@@ -24,20 +19,13 @@ KMP_ENTRY(void *, __kmpc_alloc, KMP_THREAD, size_t size, uintptr_t handle)
 
 KMP_ENTRY(void *, __kmpc_calloc, KMP_THREAD, size_t count, size_t size, uintptr_t handle)
 {
-    size_t total;
-    return heap_allocator_alloc(abi_allocator_or_default(handle), 1,
-                                __builtin_mul_overflow(count, size, &total) ? SIZE_MAX : total, true);
+    return abi_allocate_zeroed(1, count, size, handle);
 }
 
 KMP_ENTRY(void *, __kmpc_realloc, KMP_THREAD, void *block, size_t size, uintptr_t handle,
           uintptr_t old_handle KMP_UNUSED)
 {
-    if (!block)
-        return heap_allocator_alloc(abi_allocator_or_default(handle), 1, size, false);
-    if (size)
-        return heap_allocator_realloc(handle, block, size);
-    heap_allocator_free(block);
-    return NULL;
+    return abi_reallocate(block, size, handle);
 }
 
 KMP_ENTRY(void, __kmpc_free, KMP_THREAD, void *block, uintptr_t handle KMP_UNUSED)
@@ -46,9 +34,9 @@ KMP_ENTRY(void, __kmpc_free, KMP_THREAD, void *block, uintptr_t handle KMP_UNUSE
 }
 
 KMP_ENTRY(uintptr_t, __kmpc_init_allocator, KMP_THREAD, uintptr_t space, int32_t count,
-          const struct heap_trait traits[])
+          const struct settings_trait traits[])
 {
-    return heap_allocator_create(space, traits, (size_t)BASE_MAX(count, 0));
+    return heap_allocator_create(space, count, traits);
 }
 
 KMP_ENTRY(void, __kmpc_destroy_allocator, KMP_THREAD, uintptr_t handle)
@@ -63,8 +51,7 @@ KMP_ENTRY(uintptr_t, __kmpc_get_default_allocator, KMP_THREAD)
 
 KMP_ENTRY(void, __kmpc_set_default_allocator, KMP_THREAD, uintptr_t handle)
 {
-    team_icvs(team_self())->default_allocator =
-        handle == HEAP_NULL_ALLOCATOR ? HEAP_DEFAULT_ALLOCATOR : handle;
+    abi_allocator_set_default(handle);
 }
 
 /* Older versions of omp.h declare these as variables. */

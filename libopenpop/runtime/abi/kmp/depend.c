@@ -1,5 +1,5 @@
-/* Dependences. The compiled code expands iterators and depend objects itself, into one list on its stack;
- * ours is smaller, so it goes there too. The second list that each call takes is always empty. */
+/* Task dependences. Compiled code expands iterators and depend objects into one list on its stack. The
+ * translated list is smaller, so it goes on the stack too. The second list of each call is always empty. */
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/abi/kmp/task.h"
 #include "runtime/team/team.h"

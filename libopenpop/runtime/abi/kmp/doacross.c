@@ -46,7 +46,8 @@ KMP_ENTRY(void, __kmpc_doacross_init, KMP_CALLER, int32_t depth, const struct di
     loop_of(team_self())->nest = nest;
 }
 
-/* Nobody says how many loops are collapsed: as many as it takes to have `count` iterations. */
+/* The compiler does not say how many loops are collapsed, so this multiplies their counts until it has
+ * `count`. */
 void kmp_doacross_begin(struct team_thread *self, uint64_t count, struct loop_schedule schedule)
 {
     struct nest *nest = loop_of(self)->nest;

@@ -1,4 +1,4 @@
-/* Spellings for clang's entry points. Only compiled code calls them, so no header declares them. */
+/* Macros that define clang's entry points. Only compiled code calls those, so no header declares them. */
 #ifndef OPENPOP_ABI_KMP_ENTRY_H
 #define OPENPOP_ABI_KMP_ENTRY_H
 
@@ -6,7 +6,7 @@
 
 #include "common/base/compiler.h"
 
-/* A construct's place in the program. */
+/* A construct's source location: LLVM's ident_t. */
 struct kmp_location {
     int32_t reserved;
     int32_t flags;
@@ -16,8 +16,7 @@ struct kmp_location {
 
 #define KMP_UNUSED __attribute__((unused))
 
-/* Compiled code only hands a thread's global number back to us, and team_self() says more. So all have this.
- */
+/* Every thread has this global number. Compiled code only passes it back, and we use team_self() instead. */
 #define KMP_THREAD_NUMBER 0
 
 /* How most parameter lists begin. */

@@ -1,4 +1,4 @@
-/* The routines that only clang's omp.h declares, but for those on affinity masks. */
+/* The routines that only clang's omp.h declares. masks.c has those for affinity masks. */
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
@@ -115,7 +115,7 @@ KMP_ENTRY(void, kmp_set_defaults, const char *assignments)
         icvs->schedule = after.schedule;
 }
 
-/* Members may be any number of loops apart already. */
+/* This has no effect, because threads may already be any number of nowait loops apart. */
 KMP_ENTRY(void, kmp_set_disp_num_buffers, int count KMP_UNUSED)
 {
 }

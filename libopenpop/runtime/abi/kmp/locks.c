@@ -1,5 +1,4 @@
-/* The lock routines in the form that Intel's compilers call. The locks are those of omp_set_lock and its kin.
- */
+/* The lock routines that Intel's compilers call. They work on the same locks as omp_set_lock. */
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/abi/nest_lock.h"
 #include "runtime/sync/lock.h"
@@ -45,7 +44,7 @@ KMP_ENTRY(void, __kmpc_unset_nest_lock, KMP_CALLER, struct abi_nest_lock *lock)
     abi_nest_lock_release(lock);
 }
 
-/* No lock holds anything outside its own bytes, and the hint is not used. */
+/* A lock owns no other resource, and the hint is not used. */
 KMP_ALIAS(__kmpc_destroy_lock, __kmpc_init_lock);
 KMP_ALIAS(__kmpc_destroy_nest_lock, __kmpc_init_nest_lock);
 KMP_ALIAS(__kmpc_init_lock_with_hint, __kmpc_init_lock);

@@ -9,7 +9,7 @@ enum severity {
     FATAL,
 };
 
-/* What a list in a num_threads clause leaves for the nested regions. */
+/* The rest of a num_threads list, which sizes the nested regions. */
 struct sizes {
     const int32_t *items;
     uint32_t count; /* the last item goes for all deeper levels */
@@ -25,13 +25,13 @@ struct clauses {
 };
 
 static _Thread_local struct clauses pushed;
-/* Those of the region that the thread is running; NULL unless it, or one around it, had a list. */
+/* The sizes of the running region. NULL unless it or an enclosing region had a list. */
 static _Thread_local const struct sizes *inherited;
 
 static struct clauses take_clauses(void)
 {
     struct clauses clauses = pushed;
-    /* In a job, other nodes may have copies of this page. */
+    /* A needless write would invalidate other nodes' copies of this page. */
     if (clauses.threads || clauses.bind)
         pushed = (struct clauses){0};
     return clauses;
@@ -112,7 +112,7 @@ static void check_strictly(const struct team *team, unsigned wanted, const struc
     base_warn("%s: the team has %u threads instead of %u", message, team->size, wanted);
 }
 
-/* Leaves in `clauses` the sizes for the regions within. */
+/* Stores the sizes for nested regions in `clauses`. */
 static void follow_sizes(struct kmp_call *call, const struct team *team, struct clauses *clauses)
 {
     if (clauses->threads)

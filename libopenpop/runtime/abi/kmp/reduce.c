@@ -1,16 +1,17 @@
-/* Reduction clauses. Each module passes a lock of its own, which would not exclude the others. */
+/* Reduction clauses. The lock that compiled code passes is ignored: each module has its own, so it would not
+ * exclude the other modules. */
 #include "runtime/abi/critical.h"
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/barrier.h"
 
-/* A thread that cancels skips the reduction, and the others could not tell. */
+/* A cancelled thread skips the reduction, and a tree reduction would wait for it for ever. */
 static bool all_take_part(const struct team_thread *self)
 {
     return !self->team->cancellable;
 }
 
-/* The teams of a league, and nested ones, may have the same original too. */
+/* Other teams of a league, and nested teams, may reduce into the same variable. */
 static bool needs_lock(const struct team_thread *self)
 {
     return team_active_level(self) > 0 || self->team->contention->league_size > 1;

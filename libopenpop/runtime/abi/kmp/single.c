@@ -24,7 +24,7 @@ KMP_ENTRY(int32_t, __kmpc_masked, KMP_CALLER, int32_t filter)
     return team_self()->number == (unsigned)filter;
 }
 
-/* None of them holds anything. */
+/* These constructs hold no state that would need releasing. */
 KMP_ENTRY(void, __kmpc_end_single, KMP_CALLER)
 {
 }
@@ -32,7 +32,7 @@ KMP_ENTRY(void, __kmpc_end_single, KMP_CALLER)
 KMP_ALIAS(__kmpc_end_master, __kmpc_end_single);
 KMP_ALIAS(__kmpc_end_masked, __kmpc_end_single);
 
-/* Stands for the barrier of its single too, which keeps the sender's variables alive. */
+/* This includes the single construct's barrier, which keeps the sender's variables alive. */
 KMP_ENTRY(void, __kmpc_copyprivate, KMP_CALLER, size_t size KMP_UNUSED, void *variables,
           void (*copy)(void *to, void *from), int32_t ran_single)
 {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/base/alloc.h"
+#include "common/base/thread.h"
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/abi/kmp/task.h"
 #include "runtime/settings/settings.h"
@@ -79,13 +80,8 @@ static void *help(void *unused)
 static bool start_helper(void)
 {
     pthread_t thread;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, team_host_stack_size());
-    bool started = pthread_create(&thread, &attributes, help, NULL) == 0;
-    pthread_attr_destroy(&attributes);
-    return started;
+    return base_thread_create(&thread, team_host_stack_size(), help, NULL) == 0 &&
+           pthread_detach(thread) == 0;
 }
 
 /* libomptarget unloads the code that helpers may be running. */

@@ -50,7 +50,7 @@ static void enter(void *call)
     run_teams(call, team_current, team_current->number, team_current->size);
 }
 
-/* The threads that play the teams' initial threads form a team of their own, whatever the ICVs allow. */
+/* The teams' initial threads run as a team of their own, whatever limits the ICVs set. */
 static void run_side_by_side(struct kmp_call *call, struct team_thread *self, unsigned count)
 {
     struct settings_icvs icvs = *team_icvs(self);

@@ -9,12 +9,12 @@
 #include "runtime/task/memory.h"
 #include "runtime/team/host.h"
 
-/* Never freed. All but `next` and `index` is set before the compiled code's cache points here. */
+/* Never freed. It is complete before the compiled code's cache points to it. */
 struct variable {
     struct variable *next;
     size_t index;
     void *original;
-    /* Only those of an array take its length. */
+    /* Only an array's constructor and destructor use `length`. */
     void *(*construct)(void *copy, size_t length);
     void (*destroy)(void *copy, size_t length);
     size_t length;
@@ -27,7 +27,7 @@ struct copy {
     size_t length;
 };
 
-/* A thread's, by the variables' indices. */
+/* One thread's copies, indexed like the variables. */
 struct copies {
     size_t count;
     struct copy *items;
@@ -35,15 +35,15 @@ struct copies {
 
 static struct sync_lock variables_lock;
 static struct variable *variables;
-static _Atomic(struct copies *) keeper;
-static pthread_key_t farewell;
+static _Atomic(struct copies *) owner_of_originals;
+static pthread_key_t exit_key;
 static _Thread_local struct copies *own;
 
 static void destroy_copies(void *argument)
 {
     struct copies *copies = argument;
-    /* The keeper's record stays, so that no later thread gets its address. */
-    if (copies == atomic_load(&keeper))
+    /* That record is never freed, so that no later thread gets its address. */
+    if (copies == atomic_load(&owner_of_originals))
         return;
     for (size_t i = copies->count; i-- > 0;)
         if (copies->items[i].destroy)
@@ -61,7 +61,7 @@ static struct variable *find_or_add(void *original)
     for (struct variable *variable = variables; variable; variable = variable->next)
         if (variable->original == original)
             return variable;
-    if (!variables && pthread_key_create(&farewell, destroy_copies) != 0)
+    if (!variables && pthread_key_create(&exit_key, destroy_copies) != 0)
         base_fatal("cannot keep threadprivate variables: the process has used up its pthread keys");
     struct variable *variable = base_alloc(1, sizeof *variable);
     *variable = (struct variable){
@@ -101,9 +101,9 @@ static void make_room(size_t index)
 {
     if (!own) {
         own = base_alloc(1, sizeof *own);
-        pthread_setspecific(farewell, own);
+        pthread_setspecific(exit_key, own);
         if (!team_self()->host->is_worker)
-            atomic_compare_exchange_strong(&keeper, &(struct copies *){NULL}, own);
+            atomic_compare_exchange_strong(&owner_of_originals, &(struct copies *){NULL}, own);
     }
     if (index < own->count)
         return;
@@ -115,7 +115,7 @@ static void make_room(size_t index)
 static void *make_copy(const struct variable *variable, size_t size)
 {
     make_room(variable->index);
-    if (own == atomic_load(&keeper))
+    if (own == atomic_load(&owner_of_originals))
         return own->items[variable->index].address = variable->original;
     /* A type's alignment divides both its size and the original's address. */
     size_t alignment = (size_t)1 << __builtin_ctzll(size | (uintptr_t)variable->original);

@@ -17,7 +17,7 @@
 static struct sync_lock format_lock;
 static char *chosen_format; /* NULL until the program sets one */
 
-/* Every function here that returns text, or takes it as `char *`, passes on the duty to free it. */
+/* Text that a function here returns, or takes as `char *`, is allocated, and the receiver frees it. */
 
 static char *current_format(void)
 {
@@ -117,7 +117,7 @@ static void list_pairs(char *ranges)
 
 static void print_cpus(FILE *out, const struct settings_field *field, int place)
 {
-    /* An initial thread has its place before it is bound there. */
+    /* The mask will not do for a thread with a place, because an initial thread may not be bound yet. */
     struct settings_cpus cpus = place >= 0 ? topo_shown_place(place) : topo_thread_cpus();
     char *text;
     size_t length;
@@ -166,7 +166,7 @@ static void print_field(FILE *out, const struct settings_field *field, const str
         print_number(out, field, numeric_field(self, field->type));
 }
 
-/* Returns where the format goes on. */
+/* Returns the rest of the format. */
 static const char *print_unknown_field(FILE *out, const char *at)
 {
     (void)fputs("undefined", out);
@@ -263,7 +263,7 @@ static bool has_changed(struct team_thread *self)
     return changed;
 }
 
-static void display_seat(struct team_thread *self)
+static void display_binding(struct team_thread *self)
 {
     const struct settings *settings = settings_get();
     if (settings->like_libomp ? !has_changed(self) : self->size == 1)
@@ -279,5 +279,5 @@ static void display_seat(struct team_thread *self)
 void abi_affinity_startup(void)
 {
     if (settings_get()->display_affinity || settings_get()->affinity.verbose)
-        team_binding_hook = display_seat;
+        team_binding_hook = display_binding;
 }

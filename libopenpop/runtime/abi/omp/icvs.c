@@ -31,7 +31,7 @@ ABI_GETTER(int, omp_get_max_threads)
 ABI_GETTER(int, omp_get_thread_limit)
 {
     int limit = (int)icvs()->thread_limit;
-    /* libomp keeps its own limit apart. */
+    /* KMP_DEVICE_THREAD_LIMIT limits teams, but libomp does not report it here. */
     return limit == settings_get()->device_thread_limit ? settings_get()->thread_limit : limit;
 }
 

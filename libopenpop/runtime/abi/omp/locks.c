@@ -49,7 +49,7 @@ static void unset(struct sync_lock *lock)
     sync_lock_release(lock);
 }
 
-/* No lock holds anything outside its own bytes. */
+/* A lock owns no other resource. */
 static void destroy(void *lock)
 {
     (void)lock;

@@ -123,7 +123,7 @@ ABI_ROUTINE(void, acc_get_property_string_h_, int number, int type, int property
         memcpy(result, text, strnlen(text, length));
 }
 
-/* From here on, the arguments do not matter. */
+/* The routines below ignore their arguments, and so declare none. */
 ABI_ROUTINE(void *, acc_get_cuda_stream, void)
 {
     return NULL;
@@ -160,7 +160,7 @@ ABI_ROUTINE(void, acc_prof_unregister, void)
 {
 }
 
-/* A profiling tool would bring its own. */
+/* A profiling tool overrides this with its own definition. */
 ABI_ROUTINE(void, acc_register_library, void)
 {
 }

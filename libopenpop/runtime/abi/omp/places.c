@@ -5,7 +5,7 @@
 #include "runtime/team/team.h"
 #include "runtime/topo/machine.h"
 
-/* Where a list of numbers goes: one of the two is set. */
+/* The array of 32-bit or of 64-bit integers that receives a list. Only one pointer is set. */
 struct output {
     int32_t *narrow;
     int64_t *wide;
@@ -36,7 +36,7 @@ static struct settings_cpus place_cpus(int place)
     return (unsigned)place < topo_places()->count ? topo_shown_place(place) : (struct settings_cpus){0};
 }
 
-static struct topo_position own_seat(void)
+static struct topo_position own_position(void)
 {
     const struct team_thread *self = team_self();
     return team_place(self) >= 0 ? self->position.seat
@@ -47,7 +47,7 @@ ABI_GETTER(int, omp_get_num_procs)
 {
     if (topo_binding() != TOPO_BIND_NOTHING || settings_get()->like_libomp)
         return (int)topo_cpu_count();
-    /* The mask is the program's own, and libgomp follows changes to it. */
+    /* The runtime has not bound this thread, and libgomp follows the program's changes to its mask. */
     struct settings_cpus cpus = topo_thread_cpus();
     return (int)settings_cpus_count(&cpus);
 }
@@ -92,14 +92,14 @@ ABI_ROUTINE(void, omp_get_place_proc_ids_8_, const int64_t *place, int64_t *ids)
 
 ABI_GETTER(int, omp_get_partition_num_places)
 {
-    return (int)own_seat().partition_count;
+    return (int)own_position().partition_count;
 }
 
 static void list_partition(struct output output)
 {
-    struct topo_position seat = own_seat();
-    for (unsigned i = 0; i < seat.partition_count; i++)
-        append(&output, (int)(seat.partition_first + i));
+    struct topo_position position = own_position();
+    for (unsigned i = 0; i < position.partition_count; i++)
+        append(&output, (int)(position.partition_first + i));
 }
 
 ABI_ROUTINE(void, omp_get_partition_place_nums, int *places)

@@ -1,4 +1,4 @@
-/* Where the calling thread stands among teams and levels; the clock; pausing. */
+/* The routines about threads, teams and nesting levels, the timing routines, and omp_pause_resource. */
 #include "common/base/clock.h"
 #include "runtime/abi/device.h"
 #include "runtime/abi/omp/routine.h"
@@ -6,7 +6,7 @@
 
 #define SOFT_PAUSE 1
 
-/* Any thread may ask these, and one that never runs a region needs no descriptor for them. */
+/* These do not create a descriptor, which a thread that never runs a region does not need. */
 ABI_GETTER(int, omp_get_thread_num)
 {
     const struct team_thread *self = team_current;
@@ -71,7 +71,7 @@ ABI_GETTER(double, omp_get_wtick)
     return (double)tick.tv_sec + (double)tick.tv_nsec / BASE_NS_PER_SECOND;
 }
 
-/* The workers end, but for those of clang's code in a soft pause. The ICVs stay. */
+/* Ends the workers, except that a soft pause keeps those of clang's code. The ICVs stay. */
 static int pause_device(int kind, int device)
 {
     if (device != ABI_INITIAL_DEVICE && device != abi_device_count())

@@ -10,8 +10,8 @@ last=${cpus##* }
 
 like_libgomp() {
     # libgomp may leave a reused thread in a wrong place, so it gets new threads for each team.
-    on_libgomp OMP_WAIT_POLICY=passive "$@" "$report" seats fresh >"$SCRATCH/theirs"
-    preloaded OMP_WAIT_POLICY=passive "$@" "$report" seats >"$SCRATCH/ours"
+    on_libgomp OMP_WAIT_POLICY=passive "$@" "$report" bindings fresh >"$SCRATCH/theirs"
+    preloaded OMP_WAIT_POLICY=passive "$@" "$report" bindings >"$SCRATCH/ours"
     diff "$SCRATCH/theirs" "$SCRATCH/ours" | head || fail "not as on libgomp: $*"
 }
 
@@ -28,9 +28,9 @@ like_libgomp OMP_PLACES="{$first}:7:0" OMP_PROC_BIND=close,close
 like_libgomp OMP_PLACES="{$last},{$first}" OMP_PROC_BIND=master,spread
 
 # A synthetic machine's places count, although no thread can be bound to most.
-seats=$(preloaded HWLOC_SYNTHETIC='package:2 l3:4 core:24 pu:2' OMP_PLACES=domains OMP_PROC_BIND=spread "$report" seats 2>&1)
-expect_contains "$seats" "3 of 4, 0 of 1: place 6 in 6+2"
-[[ $seats != *openpop:* ]] || fail "a warning: $seats"
+bindings=$(preloaded HWLOC_SYNTHETIC='package:2 l3:4 core:24 pu:2' OMP_PLACES=domains OMP_PROC_BIND=spread "$report" bindings 2>&1)
+expect_contains "$bindings" "3 of 4, 0 of 1: place 6 in 6+2"
+[[ $bindings != *openpop:* ]] || fail "a warning: $bindings"
 
 for setting in HWLOC_SYNTHETIC=nonsense HWLOC_XMLFILE="$SCRATCH/missing.xml" HWLOC_XMLFILE="$SCRATCH/ours"; do
     icvs=$(preloaded "$setting" OMP_PLACES=threads "$report" icvs 2>&1)
