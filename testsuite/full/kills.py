@@ -91,7 +91,7 @@ class Job:
                 return seconds
         return None
 
-    def keeper(self, node: int) -> int | None:
+    def supervisor(self, node: int) -> int | None:
         if self.launcher == "srun":
             return self.tasks[node].pid
         if self.launcher == "ssh" and node == 0:
@@ -106,9 +106,9 @@ class Job:
             nodes = children(self.tasks[0].pid)
             # Once one has been reaped, the list no longer tells which is which.
             return nodes[node] if len(nodes) == self.nodes else None
-        keeper = self.keeper(node)
-        keepers = {self.keeper(other) for other in range(self.nodes)}
-        for child in set(children(keeper) if keeper else []) - keepers:
+        supervisor = self.supervisor(node)
+        supervisors = {self.supervisor(other) for other in range(self.nodes)}
+        for child in set(children(supervisor) if supervisor else []) - supervisors:
             with contextlib.suppress(OSError):
                 if b"openpop-job" in Path(f"/proc/{child}/maps").read_bytes():
                     return child
@@ -123,13 +123,13 @@ class Job:
         return (self.folder / "stats.json").exists() and (self.folder / "stats.json").stat().st_size > 0
 
 
-def judge(job: Job, node: int, is_keeper: bool, status: int) -> tuple[str, str]:
+def judge(job: Job, node: int, is_supervisor: bool, status: int) -> tuple[str, str]:
     """The kind of end, and what is wrong with it."""
     lines = job.said.decode(errors="replace").splitlines()
     if not lines and job.completed():
         return "after the program's work", ""
     # These are the very process, or look like the one, that the user's shell reports.
-    if node == 0 and (job.launcher == "local" or (job.launcher == "ssh" and is_keeper)):
+    if node == 0 and (job.launcher == "local" or (job.launcher == "ssh" and is_supervisor)):
         return (
             "as the command itself",
             "" if status == signal.SIGKILL and not lines else "not silently, by SIGKILL",
@@ -153,15 +153,15 @@ def describe_hang(job: Job) -> str:
 
 def kill_once(job: Job, chance: random.Random, duration_s: float) -> Outcome:
     node = chance.randrange(job.nodes)
-    wants_keeper = job.launcher != "local" and chance.random() < 0.5
+    wants_supervisor = job.launcher != "local" and chance.random() < 0.5
     # Starting and ending are short, and hold most of the cases.
     part = chance.choice([chance.uniform(0, 0.3), chance.uniform(0, 1), chance.uniform(0.8, 1)])
     over = job.run_for(part * duration_s) is not None
-    victim, is_keeper = None, False
+    victim, is_supervisor = None, False
     while not over and not victim:
-        victim = None if wants_keeper else job.program(node)
+        victim = None if wants_supervisor else job.program(node)
         if not victim and job.launcher != "local":
-            victim, is_keeper = job.keeper(node), True
+            victim, is_supervisor = job.supervisor(node), True
         over = not victim and not job.tick()
     if over or not victim:
         status = job.finish()
@@ -173,9 +173,9 @@ def kill_once(job: Job, chance: random.Random, duration_s: float) -> Outcome:
     seconds = job.run_for(HANG_S)
     hang = describe_hang(job) if seconds is None else ""
     status = job.finish()
-    kind, problem = judge(job, node, is_keeper, status)
+    kind, problem = judge(job, node, is_supervisor, status)
     if hang or problem:
-        problem = f"node {node}'s {'keeper' if is_keeper else 'program'}, status {status}: {hang or problem}"
+        problem = f"node {node}'s {'supervisor' if is_supervisor else 'program'}, status {status}: {hang or problem}"
     return Outcome(kind, seconds or 0, problem)
 
 

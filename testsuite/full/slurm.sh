@@ -84,7 +84,7 @@ expect_failure 125 "node 0 (n1) did not arrive" srun -N2 "${without[@]}" 0 "${ru
 expect_failure 125 "node 1 (n2) did not reach node 0 (n1)" \
     srun -N2 --mpi=pmix "${without[@]}" 1 "${run[@]}" --join-timeout 1 true
 
-# Launchers signal the program as well as its keeper. A second copy of a real-time signal could not merge.
+# Launchers signal the program as well as its supervisor. A second copy of a real-time signal could not merge.
 has_logged() { grep -qs "$1" out-0; }
 srun -N2 --job-name signals --output out-%t "${run[@]}" "$PROGRAMS/tools/launch/log-signals" &
 eventually has_logged ready
@@ -119,8 +119,8 @@ ip link set n2-1 nomaster
 expect_end 125 "node 1 (n2) has been silent for 2 s"
 
 start_endless "${mpirun_here[@]}" "${run[@]}"
-for keeper in $(processes_of "$OPENPOP"); do
-    if grep -qsz OMPI_COMM_WORLD_RANK=1 "/proc/$keeper/environ"; then kill -KILL "$keeper"; fi
+for supervisor in $(processes_of "$OPENPOP"); do
+    if grep -qsz OMPI_COMM_WORLD_RANK=1 "/proc/$supervisor/environ"; then kill -KILL "$supervisor"; fi
 done
 expect_end '[1-9]*' "node 1 (head) has died"
 start_endless srun -N2 "${run[@]}"

@@ -24,15 +24,20 @@ void command_fail(bool secondary, const char *format, ...)
     exit(COMMAND_FAILED);
 }
 
-char *command_format(const char *format, ...)
+char *command_vformat(const char *format, va_list arguments)
 {
     char *text;
+    if (vasprintf(&text, format, arguments) < 0)
+        COMMAND_FAIL("out of memory");
+    return text;
+}
+
+char *command_format(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = command_vformat(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        COMMAND_FAIL("out of memory");
     return text;
 }
 

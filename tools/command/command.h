@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <stdarg.h>
 
 #include "common/base/message.h"
 #include "common/job/launch.h"
@@ -26,6 +27,7 @@ extern void (*command_failure_handler)(bool secondary, const char *text);
 
 /* Release with free(). */
 char *command_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *command_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
 static inline const char *command_plural(unsigned count)
 {

@@ -33,14 +33,11 @@ static void print_wrapped(const char *text)
 
 void doctor_finding(const char *verdict, const char *topic, const char *advice, const char *format, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        COMMAND_FAIL("out of memory");
-    problems += strcmp(verdict, "PROBLEM") == 0;
+    char *text = command_vformat(format, arguments);
+va_end(arguments);
+problems += strcmp(verdict, "PROBLEM") == 0;
     printf("%-8s %-14s", verdict, topic);
     print_wrapped(text);
     free(text);

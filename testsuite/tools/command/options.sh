@@ -18,6 +18,8 @@ expect_failure 125 "unknown command 'walk': use run" "$OPENPOP" walk
 expect_failure 125 "no program given" "$OPENPOP" run
 expect_failure 125 "no program given" "$OPENPOP" run -n 1 --
 expect_failure 125 "unknown option '--nodesx': use -n N, --placement auto|spread|origin" "$OPENPOP" run --nodesx true
+expect_failure 125 "unknown option '-x'" "$OPENPOP" run -n 1 -xy true
+expect_failure 125 "unknown option '--output'" "$OPENPOP" run --output file true
 expect_failure 125 "-n needs a value" "$OPENPOP" run -n
 for count in 0 -1 65 2.5 two '' 99999999999999999999; do
     expect_failure 125 "-n cannot be '$count': use " "$OPENPOP" run -n "$count" true
@@ -32,6 +34,10 @@ for form in '-n 1' -n1 '--nodes 1' --nodes=1 '-n 3 -n 1'; do
     expect_equal "$(OPENPOP_NODES=many "$OPENPOP" run "${words[@]}" printenv OPENPOP_NODES)" 1 "$form"
 done
 expect_equal "$(OPENPOP_NODES='' "$OPENPOP" run echo -e --help -n 2>&1)" "--help -n" "the program's own options"
+
+expect_equal "$("$OPENPOP" run --balance printenv OPENPOP_BALANCE)" true "a switch before the program"
+expect_equal "$(OPENPOP_BALANCE=true "$OPENPOP" run --balance=false printenv OPENPOP_BALANCE)" false "a switch's value"
+expect_equal "$("$OPENPOP" run echo -- -n 2)" "-- -n 2" "the program's own --"
 
 # The statistics file is emptied first, and keeps its place if the program changes directory.
 expect_equal "$("$OPENPOP" run --stats 'a b.json' printenv OPENPOP_STATS)" "$(pwd -P)/a b.json" "--stats"

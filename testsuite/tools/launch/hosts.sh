@@ -89,7 +89,9 @@ refuses "64 nodes at most, and 'n65' is one more" 'n[1-999999999]'
 refuses "100000 names at most" "n$(printf '[1,1,1,1]%.0s' {1..30})"
 refuses "larger than 1 MiB" "$(printf '%1048577s' a)"
 refuses "hosts names no host" '# none\n'
-refuses "is not text" 'a\0b'
+for text in 'a\0b' 'a\0b\n' '\xff\xfea\0b' '\xff\xfe\0\0a\0\0\0'; do
+    refuses "is not text" "$text"
+done
 refuses "64 nodes at most" "$(seq -f n%g 65)"
 expect_failure 125 "cannot read the host file 'missing'" "$OPENPOP" run --hostfile missing true
 expect_failure 125 "are both given" "$OPENPOP" run --hostfile hosts --hosts a true

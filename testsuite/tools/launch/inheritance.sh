@@ -21,7 +21,7 @@ changed() (
     exec env --ignore-signal=HUP,PIPE,CHLD --block-signal=USR1 nice -n 3 "$@"
 )
 
-# In a job, /proc shows the cluster library's own signals.
+# In a job, /proc shows the node library's own signals.
 look=(python3 -IS -c 'import os, resource, signal
 print(oct(os.umask(0)), os.nice(0), signal.pthread_sigmask(signal.SIG_BLOCK, []))
 print([signal.getsignal(number) for number in (signal.SIGHUP, signal.SIGCHLD, signal.SIGUSR2)])

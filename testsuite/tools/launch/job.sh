@@ -1,5 +1,5 @@
 #!/bin/bash
-# The launcher with the real cluster library: a job's streams, signals and every way for it to end.
+# The launcher with the real node library: a job's streams, signals and every way for it to end.
 # shellcheck source=testsuite/support/common.sh
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/tools/launch/launcher.sh

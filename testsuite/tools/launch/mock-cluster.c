@@ -1,4 +1,4 @@
-/* Stands in for the cluster library, so that the launcher is tested alone and with any program. Each node
+/* Stands in for the node library, so that the launcher is tested alone and with any program. Each node
  * checks what it was handed, and describes it in the file $MOCK_REPORTS/NODE. Nodes other than the origin
  * then wait for the origin's connection to close; or for ever, if MOCK_STUBBORN is set. */
 #include <fcntl.h>

@@ -45,6 +45,8 @@ for rank in 0 1 2; do echo "input $rank" >input-$rank; done
     refused "node 1 has '1' for" '"$OPENPOP" run --placement origin touch ran $PMI_RANK'
     refused "node 2 has more arguments" '"$OPENPOP" run touch ran $( ((PMI_RANK == 2)) && echo more)'
     refused "node 2 runs 'mkdir', and the first task 'touch'" 'p=(touch touch mkdir); "$OPENPOP" run ${p[PMI_RANK]} ran'
+    SLURM_STEP_NUM_NODES=3 SLURM_STEP_NODELIST='m,n[08,10]' refused "node 2 (n10) has more" \
+        '"$OPENPOP" run touch ran $( ((PMI_RANK == 2)) && echo more)'
     refused "node 1 starts in '$(pwd -P)/1'" 'cd $PMI_RANK; "$OPENPOP" run touch ../ran'
     refused "node 1 has an input of its own" '"$OPENPOP" run touch ran <input-$PMI_RANK'
     [[ ! -e ran ]] || fail "a refused program ran"

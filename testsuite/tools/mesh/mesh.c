@@ -13,7 +13,7 @@
 #define MAX_NODES 12
 #define PATIENT_MS 60000
 /* More than a listener keeps. */
-#define STRANGERS 300
+#define OUTSIDERS 300
 
 struct node {
     struct mesh mesh;
@@ -123,24 +123,24 @@ static void listeners_are_on_loopback(void **state)
     assert_int_equal(fcntl(nodes[0].mesh.listener, F_GETFD), -1);
 }
 
-static void silent_and_babbling_strangers_hold_nothing_up(void **state)
+static void silent_and_babbling_outsiders_hold_nothing_up(void **state)
 {
     (void)state;
     prepare(3);
     start(0, 1);
-    int strangers[STRANGERS];
+    int outsiders[OUTSIDERS];
     uint64_t seed = 1;
-    for (unsigned i = 0; i < STRANGERS; i++) {
-        strangers[i] = connect_to(0);
+    for (unsigned i = 0; i < OUTSIDERS; i++) {
+        outsiders[i] = connect_to(0);
         for (uint64_t words = i % 2 ? 0 : unit_random(&seed) % 16; words > 0; words--)
-            (void)send(strangers[i], &(uint64_t){unit_random(&seed)}, sizeof(uint64_t), MSG_NOSIGNAL);
+            (void)send(outsiders[i], &(uint64_t){unit_random(&seed)}, sizeof(uint64_t), MSG_NOSIGNAL);
     }
     start(1, 3);
     expect_full_mesh(3);
-    for (unsigned i = 0; i < STRANGERS; i++) {
+    for (unsigned i = 0; i < OUTSIDERS; i++) {
         char byte;
-        assert_true(read(strangers[i], &byte, 1) <= 0);
-        close(strangers[i]);
+        assert_true(read(outsiders[i], &byte, 1) <= 0);
+        close(outsiders[i]);
     }
 }
 
@@ -152,10 +152,10 @@ static void a_node_of_another_job_does_not_join(void **state)
     struct mesh_secret other;
     assert_true(mesh_new_secret(&other));
     struct mesh_address own = mesh_address_loopback();
-    struct node stranger = {.mesh = nodes[1].mesh};
-    stranger.mesh.secret = &other;
-    stranger.mesh.listener = mesh_listen(&own);
-    expect_failure(&stranger,
+    struct node outsider = {.mesh = nodes[1].mesh};
+    outsider.mesh.secret = &other;
+    outsider.mesh.listener = mesh_listen(&own);
+    expect_failure(&outsider,
                    "node 1 cannot join node 0: it keeps hanging up, as it would if its secret were another");
     start(1, 2);
     expect_full_mesh(2);
@@ -204,7 +204,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_pair_is_linked),
         cmocka_unit_test(listeners_are_on_loopback),
-        cmocka_unit_test(silent_and_babbling_strangers_hold_nothing_up),
+        cmocka_unit_test(silent_and_babbling_outsiders_hold_nothing_up),
         cmocka_unit_test(a_node_of_another_job_does_not_join),
         cmocka_unit_test(a_node_that_is_hung_up_on_calls_again),
         cmocka_unit_test(a_missing_node_is_named),

@@ -281,9 +281,9 @@ static void add_text(struct launcher_hosts *hosts, char *text, const char *sourc
     for (unsigned number = 1; *text; number++) {
         char *line = text;
         text += strcspn(text, "\r\n");
-        size_t ending = strncmp(text, "\r\n", 2) == 0 ? 2 : *text != '\0';
+        size_t line_end = strncmp(text, "\r\n", 2) == 0 ? 2 : *text != '\0';
         *text = '\0';
-        text += ending;
+        text += line_end;
         (void)snprintf(reader.place, sizeof reader.place, numbered ? "%.300s, line %u" : "%.300s", source,
                        number);
         add_line(&reader, line + (command_starts_with(line, UTF8_BOM) ? strlen(UTF8_BOM) : 0));
@@ -304,20 +304,20 @@ void launcher_hosts_from_list(struct launcher_hosts *hosts, const char *list)
     free(text);
 }
 
-/* Returns the text in UTF-8, or NULL if the bytes are no UTF-16 text. Releases them. */
-static char *from_utf16(char *bytes, size_t size)
+/* Replaces the text by its UTF-8 form, and updates the size. Leaves both as they are if that fails. */
+static void convert_utf16(char *text, size_t *size)
 {
-    size_t room = 2 * size;
-    char *text = base_alloc(room + 1, 1), *in = bytes, *out = text;
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    bool converted = converter != (iconv_t)-1 && iconv(converter, &in, &size, &out, &room) != (size_t)-1;
-    if (converter != (iconv_t)-1)
-        iconv_close(converter);
-    free(bytes);
-    if (converted && text + strlen(text) == out)
-        return text;
-    free(text);
-    return NULL;
+    if (converter == (iconv_t)-1)
+        return;
+    size_t left = *size, room = MAX_FILE_SIZE;
+    char *converted = base_alloc(room + 1, 1), *in = text, *out = converted;
+    if (iconv(converter, &in, &left, &out, &room) != (size_t)-1) {
+        *size = (size_t)(out - converted);
+        memcpy(text, converted, *size + 1);
+    }
+    iconv_close(converter);
+    free(converted);
 }
 
 void launcher_hosts_from_file(struct launcher_hosts *hosts, const char *path)
@@ -330,8 +330,10 @@ void launcher_hosts_from_file(struct launcher_hosts *hosts, const char *path)
     (void)fclose(file);
     if (size > MAX_FILE_SIZE)
         COMMAND_FAIL("the host file '%s' is larger than 1 MiB", path);
-    /* UTF-8 text has no NUL bytes. Windows PowerShell saves UTF-16, which has. */
-    if (strlen(text) != size && !(text = from_utf16(text, size)))
+    /* Windows PowerShell saves UTF-16. Its byte order mark starts with a byte that UTF-8 never has. */
+    if ((unsigned char)*text >= 0xfe)
+        convert_utf16(text, &size);
+    if (strlen(text) != size)
         COMMAND_FAIL("the host file '%s' is not text: save it as UTF-8", path);
     add_text(hosts, text, path, true);
     free(text);

@@ -222,10 +222,9 @@ static void copy_stream(int from, int to)
     ssize_t count;
     while ((count = read(from, block, sizeof block)) > 0) {
         if (!command_write(to, block, (size_t)count)) {
-            /* It is no error if the program has closed its input. */
             if (to == STDOUT_FILENO)
-                COMMAND_FAIL("cannot write to standard output: %s", strerror(errno));
-            return;
+COMMAND_FAIL("cannot write to standard output: %s", strerror(errno));
+return; /* the program has closed its input */
         }
     }
 }
