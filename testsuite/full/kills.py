@@ -175,7 +175,8 @@ def kill_once(job: Job, chance: random.Random, duration_s: float) -> Outcome:
     status = job.finish()
     kind, problem = judge(job, node, is_supervisor, status)
     if hang or problem:
-        problem = f"node {node}'s {'supervisor' if is_supervisor else 'program'}, status {status}: {hang or problem}"
+        role = "supervisor" if is_supervisor else "program"
+        problem = f"node {node}'s {role}, status {status}: {hang or problem}"
     return Outcome(kind, seconds or 0, problem)
 
 

@@ -3,10 +3,10 @@
 #ifndef OPENPOP_COMMAND_COMMAND_H
 #define OPENPOP_COMMAND_COMMAND_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <stdarg.h>
 
 #include "common/base/message.h"
 #include "common/job/launch.h"

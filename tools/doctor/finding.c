@@ -36,8 +36,8 @@ void doctor_finding(const char *verdict, const char *topic, const char *advice, 
     va_list arguments;
     va_start(arguments, format);
     char *text = command_vformat(format, arguments);
-va_end(arguments);
-problems += strcmp(verdict, "PROBLEM") == 0;
+    va_end(arguments);
+    problems += strcmp(verdict, "PROBLEM") == 0;
     printf("%-8s %-14s", verdict, topic);
     print_wrapped(text);
     free(text);

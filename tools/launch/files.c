@@ -71,8 +71,8 @@ void launch_prepare_files(const struct settings *settings, const struct program 
     /* A trace holds the command line and words of the stacks. */
     if (settings->trace_file)
         empty_file("the trace", settings->trace_file, S_IRUSR | S_IWUSR, program);
-    if (command_is_same_file(settings->stats_file, settings->trace_file) &&
-        !stat(settings->trace_file, &file) && S_ISREG(file.st_mode))
+    if (settings->trace_file && command_is_same_file(settings->stats_file, settings->trace_file) &&
+        stat(settings->trace_file, &file) == 0 && S_ISREG(file.st_mode))
         COMMAND_FAIL("cannot write both statistics and the trace to '%s'", settings->trace_file);
     make_absolute("OPENPOP_TRACE", settings->trace_file);
     make_absolute("OPENPOP_STATS", settings->stats_file);

@@ -223,8 +223,8 @@ static void copy_stream(int from, int to)
     while ((count = read(from, block, sizeof block)) > 0) {
         if (!command_write(to, block, (size_t)count)) {
             if (to == STDOUT_FILENO)
-COMMAND_FAIL("cannot write to standard output: %s", strerror(errno));
-return; /* the program has closed its input */
+                COMMAND_FAIL("cannot write to standard output: %s", strerror(errno));
+            return; /* the program has closed its input */
         }
     }
 }

@@ -206,7 +206,7 @@ static void handle_events(int signals)
         return;
     supervisor_signals_forward(supervisor_children[0]);
     launcher_has_ended = remote && polled[0].revents;
-    for (unsigned node = 1; node < count; node++) {
+    for (unsigned node = 1; remote && node < count; node++) {
         if (polled[node].revents)
             record_exit(node, remote->receive_exit(node));
     }
