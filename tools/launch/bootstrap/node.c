@@ -90,7 +90,6 @@ void bootstrap_node_describe_job(struct job_launch *job, const struct settings *
     job->read_ahead = (uint32_t)settings->read_ahead_pages;
     job->prefetch = settings->prefetch;
     job->use_mprotect = settings->use_mprotect;
-    job->shuffle = (uint32_t)settings->shuffle;
 }
 
 void bootstrap_node_pin(const struct settings_cpus *cpus)
