@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "common/base/compiler.h"
+#include "common/trace/checksum.h"
 
-/* Totals lag by at most this part of the run. Their number grows with its logarithm. */
+/* Totals lag by at most 1/32 of the run so far, so their number grows only with the logarithm of its length. */
 #define TOTALS_LAG 32
 #define TALLY_SIZE (sizeof(struct trace_region_total) + sizeof(struct trace_share_total))
 
@@ -135,4 +136,13 @@ void trace_collect_end(struct trace_batch *batch)
 {
     batch->block.size = 0;
     add_record(batch, &(struct trace_head)TRACE_HEAD(TRACE_END, trace_head), trace_host_now());
+}
+
+size_t trace_collect_finish(struct trace_batch *batch)
+{
+    static uint32_t sequence;
+    if (batch->block.size == 0)
+        return 0;
+    batch->block = trace_make_block(sequence++, batch->records, batch->block.size);
+    return sizeof batch->block + batch->block.size;
 }

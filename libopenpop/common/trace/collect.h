@@ -1,4 +1,4 @@
-/* Gathers the records of this node's logs. One thread at a time. */
+/* Gathers the records of this node's logs into blocks for the file. One thread at a time. */
 #ifndef OPENPOP_TRACE_COLLECT_H
 #define OPENPOP_TRACE_COLLECT_H
 
@@ -10,11 +10,14 @@ struct trace_batch {
     _Alignas(uint64_t) char records[TRACE_MAX_BLOCK];
 };
 
-/* Fills `records` and block.size. False if they were full: then call again for the rest. The totals come ever
- * more rarely as the run goes on, but always if `thorough`. */
+/* Fills `records` and block.size. False if they were full: then call again for the rest. Totals are included
+ * less and less often as the run goes on, and always if `thorough`. */
 bool trace_collect(struct trace_batch *batch, bool thorough);
 
 /* The batch that ends a trace. */
 void trace_collect_end(struct trace_batch *batch);
+
+/* Completes the block's header for its place in the file, and returns how many bytes of the batch to write. */
+size_t trace_collect_finish(struct trace_batch *batch);
 
 #endif

@@ -1,5 +1,6 @@
-/* What the runtime tells the recorder. On one machine that is events/recorder.h. In a job it is the cluster
- * library, whose memory is private to each node, so that recording moves no pages. Any thread. */
+/* The interface between the runtime and the recorder. On one machine the recorder is runtime/observe/recorder.h.
+ * In a job it is node/trace/recorder.h, whose memory is private to each node, so that recording moves no pages.
+ * Any thread. */
 #ifndef OPENPOP_TRACE_EVENT_H
 #define OPENPOP_TRACE_EVENT_H
 
@@ -13,8 +14,8 @@ enum trace_step {
     TRACE_ENTER, /* another member begins its share */
     TRACE_LEAVE, /* any member has finished its share */
     TRACE_JOIN,  /* the primary thread ends the region */
-    TRACE_ARRIVE,
-    TRACE_PASS,        /* the barrier at which it arrived */
+    TRACE_ARRIVE, /* the thread arrives at a barrier */
+    TRACE_PASS,        /* it leaves that barrier */
     TRACE_SINGLE,      /* the thread runs the `single` at `code` */
     TRACE_TASKS_BEGIN, /* it begins to run tasks, perhaps while it waits at a barrier or a join */
     TRACE_TASKS_END,   /* it has run out of them */
@@ -35,7 +36,7 @@ static inline union trace_member trace_member(uint32_t thread, uint16_t domain, 
     return (union trace_member){thread | (uint64_t)domain << 32 | (uint64_t)level << 48};
 }
 
-/* Each step reads only what it needs; the last two, nothing. */
+/* Each step reads only the fields that it needs. The two steps for tasks read none. */
 struct trace_event {
     uint64_t code;  /* of a region, its function */
     uint64_t nodes; /* at a fork and a join */
@@ -50,17 +51,17 @@ struct trace_event {
 
 enum trace_change {
     TRACE_UNCHANGED,
-    TRACE_REPEATED, /* for the 2nd, 4th, 8th time and so on */
+    TRACE_REPEATED, /* unchanged for the 2nd, 4th, 8th time and so on, so worth a record with newer figures */
     TRACE_CHANGED
 };
 
 struct trace_recorder {
-    /* Takes over the descriptor, and writes what has been put so far. From then on the rest works too. */
+    /* Takes over the descriptor, and writes what has been put so far. */
     void (*start)(int file);
     /* Fills in the head's node and time, and the thread of TRACE_MEMORY. */
     void (*put)(struct trace_head *record);
     unsigned (*step)(enum trace_step step, const struct trace_event *event);
-    /* Whether a decision about `subject` is worth a record. Equal decisions have equal digests. */
+    /* Compares a decision with the last one about `subject`. Equal decisions have equal digests. */
     enum trace_change (*change_of)(uint64_t subject, uint64_t digest);
 
     /* Only in a job. Call the first for every heap block, and put its record if it returns true. */

@@ -1,4 +1,4 @@
-/* The trace file. docs/trace.md describes it for other readers.
+/* The trace file. The runtime and the node library write it, and tools/trace/ reads it.
  *
  * A file is a header, then blocks of whole records. Numbers are little-endian, and nothing has padding.
  * Within a version, kinds, flags and values of enums may be added: a reader skips what it does not know. */
@@ -80,7 +80,7 @@ struct trace_start {
     char command[]; /* the program and its arguments, between spaces; cut if long */
 };
 
-/* TRACE_END is a bare head. It is the last record of a program that exited. */
+/* TRACE_END is only a head. It is the last record of a program that exited. */
 
 struct trace_domain {
     struct trace_head head;
@@ -93,7 +93,7 @@ struct trace_domain {
 #define TRACE_MODULE_PROGRAM 1U /* the executable */
 #define TRACE_MODULE_RUNTIME 2U /* a part of libopenpop */
 
-/* One that is opened later is noticed later still, so faults in it may come before this record. */
+/* A library that dlopen loads is noticed only later, so faults in it may come before its record. */
 struct trace_module {
     struct trace_head head;
     uint64_t bias;       /* an address in the process, less the same in the file */
@@ -116,8 +116,7 @@ struct trace_fault {
     uint64_t ns;
     uint64_t address;
     uint64_t code; /* the instruction */
-    uint64_t
-        caller; /* the word on top of the stack, or 0. In a leaf such as memcpy, it is the return address. */
+    uint64_t caller; /* the word on top of the stack, or 0; in a leaf function, the return address */
     uint64_t region; /* the innermost */
     uint32_t thread;
     uint32_t phase; /* the same in all threads of a team; rises at each barrier and region */
@@ -128,8 +127,8 @@ enum trace_cause {
     TRACE_SYSTEM_CALL, /* `detail` is its number */
     TRACE_HOME_MEMORY, /* it touched memory that only the origin has, or it crashed */
     TRACE_SIGNAL,
-    TRACE_NODE_LOCAL, /* it touched the runtime's own memory on that node */
-    TRACE_RETURN,     /* back to its seat after one of the four above */
+    TRACE_NODE_LOCAL, /* it touched node-local memory of the node that it goes to */
+    TRACE_RETURN,     /* back to its assigned node after one of the four above */
 };
 
 /* A thread left head.node. */
@@ -227,7 +226,7 @@ struct trace_decision {
 };
 
 enum trace_use {
-    TRACE_HEAP,    /* from malloc and its kin; lies within a mapping */
+    TRACE_HEAP,    /* from malloc and related functions; lies within a mapping */
     TRACE_MAPPING, /* from mmap or mremap */
     TRACE_STACK,   /* of `thread`, with its thread-local data; may lie within a mapping */
 };

@@ -20,8 +20,8 @@ enum trace_figure {
     TRACE_BARRIERS,
     TRACE_FORKS,
     TRACE_TIMED_FORKS,
-    /* timers: twice the time so far. While one runs it is odd, and less twice the time when it began. So
-     * the collector can tell from one word how far a call has come that may never end. */
+    /* Timers. A stopped timer holds twice its time so far. Starting it subtracts twice the current time and adds 1,
+     * so an odd value means that it runs. The collector can thus read the time of an unfinished call from one word. */
     TRACE_SHARE_TIMER,
     TRACE_BARRIER_TIMER,
     TRACE_FORK_TIMER,
@@ -31,7 +31,7 @@ enum trace_figure {
 /* Decides which of many short calls are timed. */
 struct trace_sampler {
     int64_t credit_ns;
-    uint64_t usual_ns[2];
+    uint64_t usual_ns[2]; /* 16 times the running mean of a short share, and of a short region */
 };
 
 struct trace_tally {
@@ -49,16 +49,16 @@ enum trace_loss {
     TRACE_LOSSES
 };
 
-/* Starts zeroed. Most of it is never touched. */
+/* Starts zeroed. Most of it is never touched, and so takes no memory. */
 struct trace_log {
     struct trace_log *next;
     _Atomic uint64_t written; /* bytes that have gone into the ring */
     _Atomic uint32_t tally_count;
     _Atomic uint64_t losses[TRACE_LOSSES];
     uint64_t recorded[2], last_recorded[2]; /* how many regions and shares have had records, and when */
-    struct trace_tally overflow;            /* never collected */
+    struct trace_tally overflow;            /* takes the counts once `tallies` is full; never collected */
 
-    /* The collector's. */
+    /* Only the collector writes these three. */
     _Alignas(ARCH_CACHE_LINE) _Atomic uint64_t collected;
     uint64_t reported_losses[TRACE_LOSSES];
     uint64_t reported[TRACE_TALLIES][TRACE_FIGURES];

@@ -5,7 +5,7 @@
 #define CLOCK_TRIALS 4
 #define CLOCK_READINGS 16
 #define SUBJECTS 4096
-/* After so many changes, a subject gets one record a tick. */
+/* After this many changes, a subject gets at most one record in each tick. */
 #define FREE_CHANGES 64
 
 struct trace_node trace_node;

@@ -1,5 +1,6 @@
-/* The recorder's view of its node. This file, log.h, timing.h, collect.h and seal.h need no libc: they are
- * built into both the runtime and the cluster library. */
+/* What all recording threads of one node share. Any thread.
+ *
+ * Nothing in this folder needs libc, because it is built into both the runtime and the node library. */
 #ifndef OPENPOP_TRACE_NODE_H
 #define OPENPOP_TRACE_NODE_H
 
@@ -30,15 +31,15 @@ static inline uint64_t trace_hash(uint64_t value)
     return value * UINT64_C(0x9e3779b97f4a7c15) >> 32;
 }
 
-/* Sets reading_ns. Before anything is recorded. */
+/* Sets reading_ns. Call it before anything is recorded. */
 void trace_measure_clock(void);
 
-/* As in struct trace_recorder. Any thread; a race costs at most a record too many. */
+/* See struct trace_recorder. A race between threads costs at most one record too many. */
 enum trace_change trace_change_of(uint64_t subject, uint64_t digest);
 
 /* Each of the two libraries defines these. */
 uint64_t trace_host_now(void);
-/* The domain under which a thread that is seated in `domain` counts while it is on this node. */
+/* The domain under which a thread that is bound to `domain` counts while it is on this node. */
 unsigned trace_host_domain(unsigned domain);
 
 #endif

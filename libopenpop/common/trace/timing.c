@@ -2,11 +2,11 @@
 
 #include "common/base/compiler.h"
 
-/* Timing a call or a barrier costs this much credit, which is many times its price. */
+/* Timing a call or a barrier uses up this much credit. That is far more than it takes, which keeps the overhead low. */
 #define TIMING_NS 25000
 #define FIRST_CREDIT_NS (64 * TIMING_NS)
 #define SAMPLE_ONE_IN 64
-/* Calls get records of their own: the first so many, and then as many each time the run grows e-fold. */
+/* This many calls get records of their own, and as many again each time the run's length grows by a factor of e. */
 #define RECORDED_CALLS 2048
 
 /* Keeps the path of an untimed call short. */
@@ -36,8 +36,8 @@ static void earn(struct trace_sampler *sampler, uint64_t ns)
     sampler->credit_ns += (int64_t)ns;
 }
 
-/* In sixteenths, and deaf to the long calls, for those pay for the timing of their like. The calls that it
- * stands for do not read the clock. */
+/* Updates a running mean, which is kept in sixteenths. It leaves out long calls, which earn enough credit to be
+ * timed, and the cost of reading the clock, which untimed calls do not pay. */
 static void learn(uint64_t *usual, uint64_t ns, unsigned readings)
 {
     ns = since(readings * trace_node.reading_ns, ns);
@@ -75,7 +75,7 @@ static void switch_all(struct trace_frame *frame, bool on, uint64_t now)
             trace_add(&frame->tally->figures[timer], on ? 1 - 2 * now : 2 * now - 1);
 }
 
-/* A call that was taken for a short one is found out if it outlasts a whole tick. */
+/* The time of an untimed call is the running mean, unless the count of ticks shows that it was long. */
 static inline uint64_t estimate(struct trace_sampler *sampler, enum part part, uint32_t first_tick)
 {
     int32_t ticks = (int32_t)(trace_tick() - first_tick);
@@ -92,7 +92,7 @@ static void find_tally(struct trace_frame *frame, struct trace_log *log)
     frame->tally = trace_log_tally(log, frame->region, 0, member);
 }
 
-/* The workers of a nested team are not drawn, as they go by the number of their primary thread. */
+/* The workers of a nested team get no records, since they would have the number of their primary thread. */
 static bool gets_record(const struct trace_timing *timing, const struct trace_frame *frame,
                         struct trace_log *log, enum part part, uint64_t now)
 {
@@ -239,7 +239,7 @@ SLOW static unsigned join_timed(const struct trace_timing *timing, struct trace_
     return wants_after(frame);
 }
 
-/* A thread gets beyond TRACE_DEPTH only as the primary one, so it is here that it comes back. */
+/* Only a primary thread can be nested deeper than TRACE_DEPTH, so the join is where its depth falls again. */
 static unsigned on_join(struct trace_timing *timing, struct trace_log *log, const struct trace_event *event)
 {
     struct trace_frame *frame = innermost(timing);
@@ -254,7 +254,7 @@ static unsigned on_join(struct trace_timing *timing, struct trace_log *log, cons
     return wants_after(frame);
 }
 
-/* Barriers earn their timing by the time between them. */
+/* The credit for timing barriers comes from the time between them. */
 SLOW static unsigned arrive_timed(struct trace_frame *frame)
 {
     uint64_t now = trace_host_now();

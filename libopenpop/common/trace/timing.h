@@ -1,8 +1,8 @@
-/* Follows one thread through regions and barriers, and keeps its totals. For that thread alone.
+/* Follows one thread through regions and barriers, and keeps its totals. Only that thread may call.
  *
- * Reading the clock would be a tenth of a tiny region. So a region earns the right to be timed by the time
- * that it takes; of the other calls a sample is timed, the same in every thread, and the rest count as usual
- * ones. */
+ * Reading the clock would add a tenth to the time of a tiny region. So each region has credit for timing, which
+ * grows with the time that its calls take. When that is spent, only a sample of the calls is timed, the same in every
+ * thread, and the others are estimated by the running mean. */
 #ifndef OPENPOP_TRACE_TIMING_H
 #define OPENPOP_TRACE_TIMING_H
 
@@ -13,7 +13,7 @@
 
 struct trace_frame {
     uint64_t region;
-    union trace_member member;    /* with the domain of the thread's seat */
+    union trace_member member;    /* with the domain that the thread is bound to */
     struct trace_tally *tally;    /* kept for the next call; NULL or in the current log */
     uint64_t forked, entered;     /* if the call is timed */
     uint64_t arrived;             /* at the last barrier that was timed, or else at the region */
@@ -23,12 +23,12 @@ struct trace_frame {
     uint32_t tick, barrier_tick; /* when the call began, and its last barrier */
     uint32_t phase, first_phase;
     uint8_t timers; /* a bit for each that runs, from TRACE_SHARE_TIMER */
-    bool leads, timed;
+    bool leads, timed; /* it is the primary thread; this call is timed */
     bool waiting, timed_wait; /* at a barrier */
-    bool left, runs_tasks;    /* its share is over; it runs tasks nonetheless */
+    bool left, runs_tasks;    /* its share is over; it is running tasks */
 };
 
-/* Starts zeroed, and travels with its thread. */
+/* Starts zeroed, and migrates with its thread. */
 struct trace_timing {
     uint32_t depth;
     uint32_t thread;
@@ -43,7 +43,7 @@ extern unsigned (*const trace_timing_steps[])(struct trace_timing *timing, struc
                                               const struct trace_event *event)
     __attribute__((visibility("hidden")));
 
-/* Before the thread leaves this log, and when it has come to another. */
+/* Call the first before a thread leaves its node or ends, and the second when it has arrived on another. */
 void trace_timing_suspend(struct trace_timing *timing, struct trace_log *log, bool for_good);
 void trace_timing_resume(struct trace_timing *timing, struct trace_log *log);
 

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-/* A thread may record so many heap blocks of each size at once, and earns more at each tick. Finding the
+/* A thread may record this many heap blocks of each size class in a burst, and a few more at each tick. Finding the
  * callers of one takes a few microseconds. */
 #define BLOCKS_AT_ONCE 4096
 #define BLOCKS_A_TICK 16
@@ -16,7 +16,7 @@
 #define LARGE_BLOCK (64U << 10)
 #define MARKS (1U << 20)
 
-/* Of one slot. */
+/* One for each thread slot. */
 struct buffer {
     uint64_t address, code, stack; /* of the last trap */
     bool in_call;
@@ -57,7 +57,7 @@ static void put_now(const struct thread *thread, struct trace_head *record)
     trace_log_put(&buffer_of(thread)->log, record, record->kind == TRACE_START ? 0 : trace_host_now());
 }
 
-/* ---- Faults, moves and mappings ---- */
+/* ---- Faults, migrations and mappings ---- */
 
 void trace_note_trap(struct thread *thread, const siginfo_t *info, const struct arch_context *context,
                      bool is_call)
@@ -73,7 +73,7 @@ void trace_note_trap(struct thread *thread, const siginfo_t *info, const struct 
     }
 }
 
-/* Lock held. 0 unless the page is here. */
+/* Reads the program's memory without faulting: 0 unless the page is on this node. Lock held. */
 static uint64_t word_at(uint64_t address)
 {
     const struct coherence_mapping *mapping = coherence_map_at(&coherence_mappings, address);
@@ -192,7 +192,7 @@ long trace_note_mapping(struct thread *thread, long number, const long arguments
     return result;
 }
 
-/* ---- For the runtime. A thread may move, or fault, until its arguments are on the private stack. ---- */
+/* ---- Calls from the runtime. A thread may fault or migrate until it has copied its arguments. ---- */
 
 /* Not entry_run: this is too short to be counted as time outside the program. */
 static void run_inside(void (*function)(void *), void *argument)
@@ -343,7 +343,7 @@ static void start_inside(void *argument)
     *file = -1;
 }
 
-/* The file is the origin's, and any fault on the way in may move the thread. */
+/* Only the origin has the descriptor. A fault on the way in may migrate the thread, which then tries again. */
 static void start(int file)
 {
     for (run_inside(start_inside, &file); file >= 0 && thread_in_job; run_inside(start_inside, &file))

@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-/* Rounds that set the clocks before anything is recorded. */
+/* Rounds that synchronise the clocks before anything is recorded. */
 #define FIRST_ROUNDS 4
 #define NODE_PATIENCE_NS UINT64_C(5000000000)
 #define FLUSH_PATIENCE_NS UINT64_C(30000000000)
@@ -18,7 +18,7 @@
 struct request {
     uint64_t offset; /* the trace's time less the node's own, modulo 2^64 */
     uint32_t tick;
-    uint16_t records; /* the offset is known */
+    uint16_t records; /* the offset is known, so the node may record and send records */
     uint16_t thorough;
 };
 
@@ -28,7 +28,7 @@ struct reply {
     uint64_t whole;
 };
 
-/* Under the hub's lock, but for the batch of one that has answered. */
+/* Under the lock. The writer reads the batch of a peer that has answered without it. */
 static struct peer {
     enum {
         IDLE,
@@ -49,9 +49,8 @@ static _Atomic bool ending;
 static _Atomic long owner; /* the process that has the writer, or 0 */
 static void (*enable_recording)(void);
 
-/* The writer's. */
+/* Once the writer runs, only it uses this. */
 static int file = -1;
-static uint32_t sequence;
 
 uint64_t trace_host_now(void)
 {
@@ -81,7 +80,7 @@ static void on_request(const struct transport_message *message)
     transport_link_send(0, TRANSPORT_TRACE_RECORDS, &reply, sizeof reply, batch->records, batch->block.size);
 }
 
-/* The node read its clock between our two readings. The offset moves no further than that demands. */
+/* The node read its clock between our request and its reply. The offset changes only as much as is needed to agree with that. */
 static void bound_offset(struct peer *peer, uint64_t own_time)
 {
     uint64_t lowest = peer->asked - own_time, highest = trace_host_now() - own_time;
@@ -148,10 +147,7 @@ static void write_all(const void *bytes, size_t size)
 
 static void write_batch(struct trace_batch *batch)
 {
-    if (batch->block.size == 0)
-        return;
-    batch->block = trace_make_block(sequence++, batch->records, batch->block.size);
-    write_all(batch, sizeof batch->block + batch->block.size);
+    write_all(batch, trace_collect_finish(batch));
 }
 
 /* False once the deadline has passed. */
@@ -242,7 +238,7 @@ static void await_writer(uint32_t count)
 {
     uint64_t deadline = arch_raw_now() + FLUSH_PATIENCE_NS;
     ARCH_RAW(SYS_futex, &wanted, FUTEX_WAKE_PRIVATE, 1);
-    /* Or the service thread would take this CPU for a busy one. */
+    /* Otherwise the progress engine would count this CPU as busy. */
     transport_progress_count_awake(-1);
     for (uint32_t seen; (int32_t)((seen = done) - count) < 0 && await_change(&done, seen, deadline);)
         continue;
@@ -261,7 +257,7 @@ void trace_writer_start(int opened)
 
 void trace_writer_flush(bool exits)
 {
-    /* A vfork child has our memory. */
+    /* A vfork child shares our memory, but has no writer. */
     if (!owner || ARCH_RAW(SYS_getpid) != owner)
         return;
     if (exits)

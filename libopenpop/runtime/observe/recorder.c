@@ -22,7 +22,7 @@
  * enlarge that takes milliseconds once there are threads. */
 #define LOWEST_DESCRIPTOR 50
 
-/* Passes from a thread that has ended to a new one. */
+/* One thread's recording. When the thread ends, a new one takes it over. */
 struct buffer {
     struct trace_timing timing;
     struct buffer *next_free;
@@ -33,16 +33,14 @@ static _Thread_local struct buffer *own_buffer;
 static uint64_t zero_ns;
 static pthread_key_t buffer_key;
 
-static pthread_mutex_t buffers_lock = PTHREAD_MUTEX_INITIALIZER; /* of the five below */
+static pthread_mutex_t buffers_lock = PTHREAD_MUTEX_INITIALIZER; /* of the variables below */
 static struct buffer *free_buffers;
 static unsigned users;
-static bool started, has_writer, exiting;
-static bool abandoned;
+static bool started, has_writer, exiting, abandoned;
 
-static pthread_mutex_t file_lock = PTHREAD_MUTEX_INITIALIZER; /* of the three below, and of collecting */
+static pthread_mutex_t file_lock = PTHREAD_MUTEX_INITIALIZER; /* of the two below, and of collecting */
 static int file = -1;
 static struct stat file_identity;
-static uint32_t sequence;
 
 uint64_t trace_host_now(void)
 {
@@ -78,7 +76,7 @@ static bool is_still_ours(void)
 
 static void write_all(const void *bytes, size_t size)
 {
-    if (file >= 0 && !is_still_ours())
+    if (size > 0 && file >= 0 && !is_still_ours())
         give_up("the program has closed its descriptor");
     for (size_t done = 0; file >= 0 && done < size;) {
         ssize_t wrote = write(file, (const char *)bytes + done, size - done);
@@ -90,10 +88,7 @@ static void write_all(const void *bytes, size_t size)
 
 static void write_batch(struct trace_batch *batch)
 {
-    if (batch->block.size == 0)
-        return;
-    batch->block = trace_make_block(sequence++, batch->records, batch->block.size);
-    write_all(batch, sizeof batch->block + batch->block.size);
+    write_all(batch, trace_collect_finish(batch));
 }
 
 /* False once there is no file. */
@@ -134,7 +129,7 @@ static void write_round_in_program(bool last)
     errno = saved;
 }
 
-/* It ends with its last user, or a program whose threads have all called pthread_exit would live on. */
+/* The writer ends with the last thread that records. Otherwise a program whose threads have all called pthread_exit would live on. */
 static void *write_periodically(void *unused)
 {
     topo_unbind();
@@ -149,7 +144,7 @@ static void *write_periodically(void *unused)
     return unused;
 }
 
-/* With buffers_lock. Without a writer, all is written at the exit. */
+/* Call it with buffers_lock held. If no writer can be started, everything is written at the exit. */
 static void provide_writer(void)
 {
     if (!started || has_writer || exiting)

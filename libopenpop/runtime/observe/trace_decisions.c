@@ -65,7 +65,7 @@ static void put_placement(const struct trace_recorder *recorder, const struct po
     put(recorder, decision, change, &words);
 }
 
-/* The one in force for a region is its last in the list. */
+/* Records the decision in force for each region, which is its last in the list. */
 static void put_placements(const struct trace_recorder *recorder, bool last)
 {
     struct policy_decision all[POLICY_DECISIONS];
@@ -101,7 +101,7 @@ static void put_reason(const struct trace_recorder *recorder, const struct obser
 
 void observe_trace_region_reason(const struct trace_recorder *recorder, const struct team_thread *primary)
 {
-    /* Elsewhere this would fetch the origin's pages. */
+    /* On another node this would fetch the origin's pages. */
     if (!job_current || job_current->migration.node() == 0)
         put_reason(recorder, observe_note_team(primary, primary->function));
 }

@@ -9,8 +9,8 @@ struct code {
     uintptr_t start, size;
 };
 
-/* Straight from libgcc: libc's backtrace reads a page that printing writes. All of a page, since every node
- * reads it. */
+/* libgcc's unwinder is called directly, because libc's backtrace reads a page that printing writes. Every node
+ * reads this struct, so it has a page of its own. */
 static struct {
     _Alignas(4096) __typeof__(_Unwind_Backtrace) *backtrace;
     __typeof__(_Unwind_GetIP) *get_address;
@@ -34,7 +34,7 @@ static struct code segment_around(const void *address)
     return segment ? (struct code){module.dlpi_addr + segment->p_vaddr, segment->p_memsz} : (struct code){0};
 }
 
-/* It stops at the runtime: above a region's frames lie variables that other nodes use. */
+/* The walk stops at the runtime, because above a region's frames lie variables that other nodes use. */
 static _Unwind_Reason_Code take_frame(struct _Unwind_Context *frame, void *argument)
 {
     struct walk *walk = argument;

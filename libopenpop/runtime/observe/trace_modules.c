@@ -30,7 +30,7 @@ static uint64_t digest_of(const char *name)
     return digest;
 }
 
-/* Notes it as known, in place of whatever was loaded there before. */
+/* Also notes the module as known, in place of any that was loaded at the same address before. */
 static bool is_new(const struct dl_phdr_info *info)
 {
     struct known module = {info->dlpi_addr, digest_of(info->dlpi_name)};

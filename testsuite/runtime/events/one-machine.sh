@@ -4,6 +4,8 @@
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/runtime/events/common.sh
 . "$TOP_SRCDIR/testsuite/runtime/events/common.sh"
+# shellcheck source=testsuite/support/stats.sh
+. "$TOP_SRCDIR/testsuite/support/stats.sh"
 
 cd "$SCRATCH"
 traced=(env LD_PRELOAD="$RUNTIME" OPENPOP_TRACE=trace)
@@ -31,6 +33,11 @@ expect_trace 'total(region_total, "calls") == 200000' \
 
 "${traced[@]}" OMP_SCHEDULE=hetprobe "$TRACED" probed
 expect_trace 'any(d.subject == 0 and "probed" in source(d.code) and d.text.endswith(".") for d in decision)'
+
+echo "The statistics and the trace both get every event." >&2
+"${traced[@]}" OPENPOP_STATS="$STATS" "$TRACED" tiny 300
+expect_trace 'total(region_total, "calls") == 300'
+expect_stats '[region["calls"] for region in regions] == [300]'
 
 echo "Children and wrappers leave the file alone." >&2
 if ! is_emulated; then
