@@ -110,6 +110,7 @@ include benchmarks/scale/module.am
 include testsuite/support/module.am
 include testsuite/benchmarks/module.am
 include testsuite/common/spin/module.am
+include testsuite/common/trace/module.am
 include testsuite/full/module.am
 include testsuite/fuzz/module.am
 include testsuite/node/coherence/module.am
@@ -117,7 +118,7 @@ include testsuite/node/collective/module.am
 include testsuite/node/process/module.am
 include testsuite/node/syscall/module.am
 include testsuite/runtime/abi/module.am
-include testsuite/runtime/events/module.am
+include testsuite/runtime/observe/module.am
 include testsuite/runtime/heap/module.am
 include testsuite/runtime/loop/module.am
 include testsuite/runtime/policy/module.am
@@ -134,3 +135,4 @@ include testsuite/tools/mesh/module.am
 include testsuite/tools/relay/module.am
 include testsuite/tools/report/module.am
 include testsuite/tools/topology/module.am
+include testsuite/tools/trace/module.am

@@ -37,5 +37,5 @@ expect_equal "$(unit_tests)" "" "the unit tests without cmocka"
 
 touch ../installed
 said=$(./bootstrap check 2>&1) || [[ $said != *Installing* && $said != *"install these"* ]] || skip "$said"
-expect_contains "$(unit_tests)" testsuite/runtime/events/reader
+expect_contains "$(unit_tests)" testsuite/tools/trace/reader
 expect_contains "$(grep '^CMOCKA_LIBS' build/Makefile)" -lcmocka

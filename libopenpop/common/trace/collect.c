@@ -5,7 +5,8 @@
 #include "common/base/compiler.h"
 #include "common/trace/checksum.h"
 
-/* Totals lag by at most 1/32 of the run so far, so their number grows only with the logarithm of its length. */
+/* Totals lag by at most 1/32 of the run so far, so their number grows only with the logarithm of its length.
+ */
 #define TOTALS_LAG 32
 #define TALLY_SIZE (sizeof(struct trace_region_total) + sizeof(struct trace_share_total))
 

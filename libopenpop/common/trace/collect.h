@@ -17,7 +17,8 @@ bool trace_collect(struct trace_batch *batch, bool thorough);
 /* The batch that ends a trace. */
 void trace_collect_end(struct trace_batch *batch);
 
-/* Completes the block's header for its place in the file, and returns how many bytes of the batch to write. */
+/* Completes the block's header for its place in the file, and returns how many bytes of the batch to write.
+ */
 size_t trace_collect_finish(struct trace_batch *batch);
 
 #endif

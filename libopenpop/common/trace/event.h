@@ -1,6 +1,6 @@
-/* The interface between the runtime and the recorder. On one machine the recorder is runtime/observe/recorder.h.
- * In a job it is node/trace/recorder.h, whose memory is private to each node, so that recording moves no pages.
- * Any thread. */
+/* The interface between the runtime and the recorder. On one machine the recorder is
+ * runtime/observe/recorder.h. In a job it is node/trace/recorder.h, whose memory is private to each node, so
+ * that recording moves no pages. Any thread. */
 #ifndef OPENPOP_TRACE_EVENT_H
 #define OPENPOP_TRACE_EVENT_H
 
@@ -10,11 +10,11 @@
 #include "common/trace/format.h"
 
 enum trace_step {
-    TRACE_FORK,  /* the primary thread begins a region, and its share of it */
-    TRACE_ENTER, /* another member begins its share */
-    TRACE_LEAVE, /* any member has finished its share */
-    TRACE_JOIN,  /* the primary thread ends the region */
-    TRACE_ARRIVE, /* the thread arrives at a barrier */
+    TRACE_FORK,        /* the primary thread begins a region, and its share of it */
+    TRACE_ENTER,       /* another member begins its share */
+    TRACE_LEAVE,       /* any member has finished its share */
+    TRACE_JOIN,        /* the primary thread ends the region */
+    TRACE_ARRIVE,      /* the thread arrives at a barrier */
     TRACE_PASS,        /* it leaves that barrier */
     TRACE_SINGLE,      /* the thread runs the `single` at `code` */
     TRACE_TASKS_BEGIN, /* it begins to run tasks, perhaps while it waits at a barrier or a join */

@@ -115,7 +115,7 @@ struct trace_fault {
     struct trace_head head;
     uint64_t ns;
     uint64_t address;
-    uint64_t code; /* the instruction */
+    uint64_t code;   /* the instruction */
     uint64_t caller; /* the word on top of the stack, or 0; in a leaf function, the return address */
     uint64_t region; /* the innermost */
     uint32_t thread;

@@ -20,8 +20,9 @@ enum trace_figure {
     TRACE_BARRIERS,
     TRACE_FORKS,
     TRACE_TIMED_FORKS,
-    /* Timers. A stopped timer holds twice its time so far. Starting it subtracts twice the current time and adds 1,
-     * so an odd value means that it runs. The collector can thus read the time of an unfinished call from one word. */
+    /* Timers. A stopped timer holds twice its time so far. Starting it subtracts twice the current time and
+     * adds 1, so an odd value means that it runs. The collector can thus read the time of an unfinished call
+     * from one word. */
     TRACE_SHARE_TIMER,
     TRACE_BARRIER_TIMER,
     TRACE_FORK_TIMER,

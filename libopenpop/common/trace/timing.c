@@ -2,11 +2,13 @@
 
 #include "common/base/compiler.h"
 
-/* Timing a call or a barrier uses up this much credit. That is far more than it takes, which keeps the overhead low. */
+/* Timing a call or a barrier uses up this much credit. That is far more than it takes, which keeps the
+ * overhead low. */
 #define TIMING_NS 25000
 #define FIRST_CREDIT_NS (64 * TIMING_NS)
 #define SAMPLE_ONE_IN 64
-/* This many calls get records of their own, and as many again each time the run's length grows by a factor of e. */
+/* This many calls get records of their own, and as many again each time the run's length grows by a factor of
+ * e. */
 #define RECORDED_CALLS 2048
 
 /* Keeps the path of an untimed call short. */
@@ -36,8 +38,8 @@ static void earn(struct trace_sampler *sampler, uint64_t ns)
     sampler->credit_ns += (int64_t)ns;
 }
 
-/* Updates a running mean, which is kept in sixteenths. It leaves out long calls, which earn enough credit to be
- * timed, and the cost of reading the clock, which untimed calls do not pay. */
+/* Updates a running mean, which is kept in sixteenths. It leaves out long calls, which earn enough credit to
+ * be timed, and the cost of reading the clock, which untimed calls do not pay. */
 static void learn(uint64_t *usual, uint64_t ns, unsigned readings)
 {
     ns = since(readings * trace_node.reading_ns, ns);

@@ -1,8 +1,8 @@
 /* Follows one thread through regions and barriers, and keeps its totals. Only that thread may call.
  *
- * Reading the clock would add a tenth to the time of a tiny region. So each region has credit for timing, which
- * grows with the time that its calls take. When that is spent, only a sample of the calls is timed, the same in every
- * thread, and the others are estimated by the running mean. */
+ * Reading the clock would add a tenth to the time of a tiny region. So each region has credit for timing,
+ * which grows with the time that its calls take. When that is spent, only a sample of the calls is timed, the
+ * same in every thread, and the others are estimated by the running mean. */
 #ifndef OPENPOP_TRACE_TIMING_H
 #define OPENPOP_TRACE_TIMING_H
 
@@ -22,8 +22,8 @@ struct trace_frame {
     uint64_t nodes;
     uint32_t tick, barrier_tick; /* when the call began, and its last barrier */
     uint32_t phase, first_phase;
-    uint8_t timers; /* a bit for each that runs, from TRACE_SHARE_TIMER */
-    bool leads, timed; /* it is the primary thread; this call is timed */
+    uint8_t timers;           /* a bit for each that runs, from TRACE_SHARE_TIMER */
+    bool leads, timed;        /* it is the primary thread; this call is timed */
     bool waiting, timed_wait; /* at a barrier */
     bool left, runs_tasks;    /* its share is over; it is running tasks */
 };

@@ -8,8 +8,8 @@
 
 #include <string.h>
 
-/* A thread may record this many heap blocks of each size class in a burst, and a few more at each tick. Finding the
- * callers of one takes a few microseconds. */
+/* A thread may record this many heap blocks of each size class in a burst, and a few more at each tick.
+ * Finding the callers of one takes a few microseconds. */
 #define BLOCKS_AT_ONCE 4096
 #define BLOCKS_A_TICK 16
 #define MEDIUM_BLOCK (1U << 10)
@@ -343,7 +343,8 @@ static void start_inside(void *argument)
     *file = -1;
 }
 
-/* Only the origin has the descriptor. A fault on the way in may migrate the thread, which then tries again. */
+/* Only the origin has the descriptor. A fault on the way in may migrate the thread, which then tries again.
+ */
 static void start(int file)
 {
     for (run_inside(start_inside, &file); file >= 0 && thread_in_job; run_inside(start_inside, &file))

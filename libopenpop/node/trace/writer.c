@@ -80,7 +80,8 @@ static void on_request(const struct transport_message *message)
     transport_link_send(0, TRANSPORT_TRACE_RECORDS, &reply, sizeof reply, batch->records, batch->block.size);
 }
 
-/* The node read its clock between our request and its reply. The offset changes only as much as is needed to agree with that. */
+/* The node read its clock between our request and its reply. The offset changes only as much as is needed to
+ * agree with that. */
 static void bound_offset(struct peer *peer, uint64_t own_time)
 {
     uint64_t lowest = peer->asked - own_time, highest = trace_host_now() - own_time;

@@ -129,7 +129,8 @@ static void write_round_in_program(bool last)
     errno = saved;
 }
 
-/* The writer ends with the last thread that records. Otherwise a program whose threads have all called pthread_exit would live on. */
+/* The writer ends with the last thread that records. Otherwise a program whose threads have all called
+ * pthread_exit would live on. */
 static void *write_periodically(void *unused)
 {
     topo_unbind();

@@ -1,5 +1,5 @@
-/* The recorder on one machine. A helper thread writes the file for as long as any thread that has recorded lives.
- * Any thread. */
+/* The recorder on one machine. A helper thread writes the file for as long as any thread that has recorded
+ * lives. Any thread. */
 #ifndef OPENPOP_OBSERVE_RECORDER_H
 #define OPENPOP_OBSERVE_RECORDER_H
 

@@ -9,8 +9,8 @@ struct code {
     uintptr_t start, size;
 };
 
-/* libgcc's unwinder is called directly, because libc's backtrace reads a page that printing writes. Every node
- * reads this struct, so it has a page of its own. */
+/* libgcc's unwinder is called directly, because libc's backtrace reads a page that printing writes. Every
+ * node reads this struct, so it has a page of its own. */
 static struct {
     _Alignas(4096) __typeof__(_Unwind_Backtrace) *backtrace;
     __typeof__(_Unwind_GetIP) *get_address;

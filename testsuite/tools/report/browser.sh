@@ -33,7 +33,7 @@ for condition in sys.argv[1:]:
 PYTHON
 }
 
-"$PROGRAMS/runtime/events/synthesize" run.trace 30000 1 4096
+"$PROGRAMS/tools/trace/synthesize" run.trace 30000 1 4096
 expect_page 1200 'reordered > 40' 'bars == [120] * 4' 'squares > 100' 'domains == 4' '"True sharing of heap" in text'
 
 require_cluster

@@ -1,6 +1,6 @@
 /* extremes FILE: writes a trace with the most nodes, the longest times, dropped records, a mapping that loses
  * a part, and no end. */
-#include "runtime/events/handmade.h"
+#include "tools/trace/handmade.h"
 
 #define CODE 0x400000
 #define MAPPING 0x7f0000000000

@@ -5,7 +5,7 @@
 # shellcheck source=testsuite/tools/report/support.sh
 . "$TOP_SRCDIR/testsuite/tools/report/support.sh"
 
-"$PROGRAMS/runtime/events/synthesize" run.trace 10000000 1 $((1 << 22))
+"$PROGRAMS/tools/trace/synthesize" run.trace 10000000 1 $((1 << 22))
 python3 - "$OPENPOP" <<'PYTHON'
 import contextlib
 import json
@@ -43,5 +43,5 @@ assert {int(page["address"], 16) for page in report["pages"][:16]} == hot
 assert any("too many pages" in note for note in report["notes"])
 PYTHON
 
-"$PROGRAMS/runtime/events/synthesize" run.trace 300000
+"$PROGRAMS/tools/trace/synthesize" run.trace 300000
 expect_equal "$("$OPENPOP" report run.trace 2>&1 >/dev/null)" "" "progress without a terminal"

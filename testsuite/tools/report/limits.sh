@@ -68,7 +68,7 @@ expect_contains "$text" "cut short"
 expect_contains "$text" "dropped 1,234 faults and 6 other records"
 expect_contains "$text" "left out 78 heap blocks"
 
-"$PROGRAMS/runtime/events/synthesize" run.trace 30000 1 4096
+"$PROGRAMS/tools/trace/synthesize" run.trace 30000 1 4096
 expect_report 'faults == 30000 and complete' 'kinds[0] == "true_sharing"' 'len(lines) == 100' \
     'all([row["lost_ns"] for row in rows] == sorted((row["lost_ns"] for row in rows), reverse=True) for rows in (lines, data))'
 expect_equal "$("$OPENPOP" report --top 3 run.trace | grep -c '^  heap from')" 3 "rows under --top 3"

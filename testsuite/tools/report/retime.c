@@ -1,7 +1,7 @@
 /* retime FROM TO WORK_NS: copies a trace, with fixed times in place of the measured ones, so that the
  * report's findings rest on what happened and not on how fast. A thread works for WORK_NS between two
  * meetings. */
-#include "runtime/events/handmade.h"
+#include "tools/trace/handmade.h"
 #include "tools/trace/reader.h"
 
 #define FAULT_NS 30000

@@ -1,6 +1,6 @@
 /* turns FILE: writes a trace in which two nodes update their own words of one page by turns, with a barrier
  * between. After its first turn, node 1 is given the page to write as soon as it reads. */
-#include "runtime/events/handmade.h"
+#include "tools/trace/handmade.h"
 
 #define CODE 0x400000
 #define DATA 0x7f0000000000

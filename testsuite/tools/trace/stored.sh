@@ -2,17 +2,17 @@
 # A trace of format version 1, from a job of two nodes, must open for ever. And the timeline is JSON.
 # shellcheck source=testsuite/support/common.sh
 . "$TOP_SRCDIR/testsuite/support/common.sh"
-# shellcheck source=testsuite/runtime/events/common.sh
-. "$TOP_SRCDIR/testsuite/runtime/events/common.sh"
+# shellcheck source=testsuite/tools/trace/common.sh
+. "$TOP_SRCDIR/testsuite/tools/trace/common.sh"
 
-TRACE=$TOP_SRCDIR/testsuite/runtime/events/version-1.trace
+TRACE=$TOP_SRCDIR/testsuite/tools/trace/version-1.trace
 expect_trace 'complete and start[0].text == "./app memory" and len(fault) == 205' \
     'all((domain, module, migration, region, share, region_total, share_total, single_total, decision))' \
     'all((memory, release, dropped))'
 # No field has moved.
 expect_equal "$(sha256sum <"$SCRATCH/dump" | cut -c 1-16)" 5eb4b30d454b25ec "the digest of its records"
 
-"$PROGRAMS/runtime/events/synthesize" "$SCRATCH/synthetic" 1500 1 512
+"$PROGRAMS/tools/trace/synthesize" "$SCRATCH/synthetic" 1500 1 512
 "$DUMP" "$SCRATCH/synthetic" timeline | python3 -c '
 import collections, json, sys
 events = json.load(sys.stdin)["traceEvents"]

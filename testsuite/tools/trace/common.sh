@@ -3,8 +3,8 @@
 command -v python3 >/dev/null || skip "python3 is missing"
 
 TRACE=$SCRATCH/trace
-TRACED=$PROGRAMS/runtime/events/traced
-DUMP=$PROGRAMS/runtime/events/dump
+TRACED=$PROGRAMS/runtime/observe/traced
+DUMP=$PROGRAMS/tools/trace/dump
 # What the traced program printed, if the conditions need it.
 SHOWN=$SCRATCH/shown
 : >"$SHOWN"
@@ -12,7 +12,7 @@ SHOWN=$SCRATCH/shown
 # expect_trace CONDITION...: see expect.py.
 expect_trace() {
     { cat "$SHOWN" && "$DUMP" "$TRACE"; } >"$SCRATCH/dump" || fail "the trace does not open"
-    python3 -B "$TOP_SRCDIR/testsuite/runtime/events/expect.py" "$SCRATCH/dump" "$@" ||
+    python3 -B "$TOP_SRCDIR/testsuite/tools/trace/expect.py" "$SCRATCH/dump" "$@" ||
         fail "in the trace: $(head -n 300 "$SCRATCH/dump")"
 }
 

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "common/base/compiler.h"
-#include "runtime/events/handmade.h"
 #include "support/unit.h"
+#include "tools/trace/handmade.h"
 #include "tools/trace/reader.h"
 
 #define NODES 2

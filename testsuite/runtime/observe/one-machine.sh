@@ -2,8 +2,8 @@
 # OPENPOP_TRACE on one machine: what is recorded, which process writes, and how a trace ends.
 # shellcheck source=testsuite/support/common.sh
 . "$TOP_SRCDIR/testsuite/support/common.sh"
-# shellcheck source=testsuite/runtime/events/common.sh
-. "$TOP_SRCDIR/testsuite/runtime/events/common.sh"
+# shellcheck source=testsuite/tools/trace/common.sh
+. "$TOP_SRCDIR/testsuite/tools/trace/common.sh"
 # shellcheck source=testsuite/support/stats.sh
 . "$TOP_SRCDIR/testsuite/support/stats.sh"
 

@@ -5,7 +5,7 @@ source "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/support/stats.sh
 source "$TOP_SRCDIR/testsuite/support/stats.sh"
 
-program=$PROGRAMS/runtime/team/stats_program
+program=$PROGRAMS/runtime/observe/stats_program
 export OMP_SCHEDULE=hetprobe
 cd "$SCRATCH"
 

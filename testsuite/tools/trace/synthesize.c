@@ -1,8 +1,8 @@
 /* synthesize FILE FAULTS [SEED [PAGES]]: writes the trace of an imaginary job of four nodes. Half of the
  * faults fall on a few hot pages, and the rest anywhere among PAGES, which lie in heap blocks that come and
  * go. */
-#include "runtime/events/handmade.h"
 #include "support/random.h"
+#include "tools/trace/handmade.h"
 
 #define NODES 4
 #define PAGE UINT64_C(4096)

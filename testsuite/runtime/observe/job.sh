@@ -2,8 +2,8 @@
 # `openpop run --trace` across nodes.
 # shellcheck source=testsuite/support/common.sh
 . "$TOP_SRCDIR/testsuite/support/common.sh"
-# shellcheck source=testsuite/runtime/events/common.sh
-. "$TOP_SRCDIR/testsuite/runtime/events/common.sh"
+# shellcheck source=testsuite/tools/trace/common.sh
+. "$TOP_SRCDIR/testsuite/tools/trace/common.sh"
 # shellcheck source=testsuite/node/process/shuffle.sh
 . "$TOP_SRCDIR/testsuite/node/process/shuffle.sh"
 require_cluster
@@ -48,7 +48,7 @@ events = json.load(sys.stdin)["traceEvents"]
 assert {event["pid"] for event in events if event["name"] == "write fault"} == {1, 2}' || fail "in the timeline"
 
 echo "Allocation sites are found through the languages' libraries." >&2
-"${job[@]}" "$PROGRAMS/runtime/events/objects" >"$SHOWN"
+"${job[@]}" "$PROGRAMS/runtime/observe/objects" >"$SHOWN"
 expect_trace 'all(any(m.address == address and m.node == node and
                       any("objects.cc" in source(c - 1) for c in m.callers) for m in memory)
                   for address, node in ((array, 0), (vector, 0), (remote, 1)))'
