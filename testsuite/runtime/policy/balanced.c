@@ -1,4 +1,4 @@
-/* For balance.sh. Prints one number for each thread of the default team:
+/* For balancer.sh. Prints one number for each thread of the default team:
  *     domains    its domain
  *     cpus       its CPU, or -1 if it may run on several of one machine; a job hides its binding
  *     relay      the laps that it ran, in a race where each spins until it has the baton
