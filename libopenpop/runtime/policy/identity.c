@@ -1,66 +1,30 @@
 #include "runtime/policy/identity.h"
 
-#include <elf.h>
-#include <link.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "common/base/compiler.h"
+#include "common/base/module.h"
 
 #define MAX_ID_BYTES 32
 
 struct search {
-    const void *address;
-    char *identity;
+    const char *identity;
     uint64_t offset;
-    bool named;
+    const void *address;
 };
 
-static bool holds(const struct dl_phdr_info *module, uintptr_t offset)
+static bool name(const struct dl_phdr_info *module, char identity[POLICY_IDENTITY_SIZE])
 {
-    for (unsigned i = 0; i < module->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD && offset - segment->p_vaddr < segment->p_memsz)
-            return true;
+    const uint8_t *id;
+    size_t size = base_module_build_id(module, &id);
+    if (size > 0) {
+        char *end = stpcpy(identity, "id-");
+        for (size_t i = 0; i < BASE_MIN(size, MAX_ID_BYTES); i++)
+            end += sprintf(end, "%02x", id[i]);
+        return true;
     }
-    return false;
-}
-
-static bool name_by_note(const char *notes, size_t size, size_t alignment, char *identity)
-{
-    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
-        const ElfW(Nhdr) *note = (const void *)(notes + at);
-        size_t owner = at + sizeof *note;
-        size_t bytes = (owner + note->n_namesz + alignment - 1) / alignment * alignment;
-        if (bytes + note->n_descsz > size)
-            break;
-        if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof ELF_NOTE_GNU &&
-            memcmp(notes + owner, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0) {
-            char *end = stpcpy(identity, "id-");
-            for (size_t i = 0; i < BASE_MIN(note->n_descsz, MAX_ID_BYTES); i++)
-                end += sprintf(end, "%02x", (unsigned char)notes[bytes + i]);
-            return true;
-        }
-        at = (bytes + note->n_descsz + alignment - 1) / alignment * alignment;
-    }
-    return false;
-}
-
-static bool name_by_build_id(const struct dl_phdr_info *module, char *identity)
-{
-    for (unsigned i = 0; i < module->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-        if (segment->p_type == PT_NOTE && holds(module, segment->p_vaddr) &&
-            name_by_note((const char *)(module->dlpi_addr + segment->p_vaddr), segment->p_memsz,
-                         segment->p_align == 8 ? 8 : 4, identity))
-            return true;
-    }
-    return false;
-}
-
-static bool name_by_file(const struct dl_phdr_info *module, char *identity)
-{
     struct stat file;
     if (stat(module->dlpi_name[0] ? module->dlpi_name : "/proc/self/exe", &file) != 0)
         return false;
@@ -69,51 +33,42 @@ static bool name_by_file(const struct dl_phdr_info *module, char *identity)
     return true;
 }
 
-static bool name(const struct dl_phdr_info *module, char *identity)
-{
-    return name_by_build_id(module, identity) || name_by_file(module, identity);
-}
-
-/* The program comes first. */
-static int visit(struct dl_phdr_info *module, size_t size, void *argument)
+/* The loader lists the program first. */
+static int name_first(struct dl_phdr_info *module, size_t size, void *identity)
 {
     (void)size;
-    struct search *search = argument;
-    search->offset = (uintptr_t)search->address - module->dlpi_addr;
-    if (search->address && !holds(module, search->offset))
-        return 0;
-    search->named = name(module, search->identity);
-    return 1;
+    return name(module, identity) ? 1 : -1;
+}
+
+bool policy_identify_program(char identity[POLICY_IDENTITY_SIZE])
+{
+    return dl_iterate_phdr(name_first, identity) > 0;
 }
 
 bool policy_identify(const void *address, char identity[POLICY_IDENTITY_SIZE], uint64_t *offset)
 {
-    struct search search = {.address = address, .identity = identity};
-    dl_iterate_phdr(visit, &search);
-    *offset = search.offset;
-    return search.named;
+    struct dl_phdr_info module;
+    if (!base_module_at(address, &module))
+        return false;
+    *offset = (uintptr_t)address - module.dlpi_addr;
+    return name(&module, identity);
 }
 
-struct location {
-    const char *identity;
-    uint64_t offset;
-    const void *address;
-};
-
-static int locate(struct dl_phdr_info *module, size_t size, void *argument)
+static int match(struct dl_phdr_info *module, size_t size, void *argument)
 {
     (void)size;
-    struct location *location = argument;
+    struct search *search = argument;
     char identity[POLICY_IDENTITY_SIZE];
-    if (holds(module, location->offset) && name(module, identity) &&
-        strcmp(identity, location->identity) == 0)
-        location->address = (const void *)(module->dlpi_addr + location->offset);
-    return location->address != NULL;
+    if (name(module, identity) && strcmp(identity, search->identity) == 0)
+        search->address = (const void *)(module->dlpi_addr + search->offset);
+    return search->address != NULL;
 }
 
+/* A damaged file may give an offset that is not in the module. */
 const void *policy_locate(const char *identity, uint64_t offset)
 {
-    struct location location = {.identity = identity, .offset = offset};
-    dl_iterate_phdr(locate, &location);
-    return location.address;
+    struct search search = {.identity = identity, .offset = offset};
+    struct dl_phdr_info holder;
+    dl_iterate_phdr(match, &search);
+    return base_module_at(search.address, &holder) ? search.address : NULL;
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/job/job.h"
+#include "runtime/heap/heap.h"
 #include "runtime/policy/advice.h"
 #include "runtime/policy/remember_file.h"
 #include "runtime/settings/settings.h"
@@ -24,8 +25,7 @@ static void read_file(void)
 {
     int saved = errno;
     struct policy_decisions decisions = {.domains = topo_domains()};
-    uint64_t unused;
-    bool replaceable = policy_identify(NULL, decisions.program, &unused) &&
+    bool replaceable = policy_identify_program(decisions.program) &&
                        policy_decisions_read(path, &decisions) != POLICY_STORED_FOREIGN;
     pthread_mutex_lock(&lock);
     recalled = decisions;
@@ -151,7 +151,7 @@ void policy_remember_loop(const void *site, struct policy_history *history)
     bool identified = policy_identify(site, loop->module, &loop->offset);
     errno = saved;
     if (!identified || !enter()) {
-        free(loop);
+        heap_free(loop);
         return;
     }
     const struct policy_remembered_loop *earlier = *find(&recalled.loops, loop);
@@ -178,7 +178,7 @@ static void store_outcome(const struct policy_history *history)
         *link = earlier->next;
     loop->next = recalled.loops;
     recalled.loops = loop;
-    free(earlier);
+    heap_free(earlier);
 }
 
 static void take_advice(void)

@@ -12,13 +12,12 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "common/base/alloc.h"
 #include "common/base/compiler.h"
 #include "common/base/message.h"
+#include "runtime/heap/heap.h"
 #include "runtime/settings/scan.h"
 
 /* In the order of their values. */
@@ -33,10 +32,13 @@ struct reading {
     unsigned loop_count;
 };
 
+/* Not from malloc: a leak checker in the program would not see that our heap points to it. */
 struct policy_remembered_loop *policy_remembered_loop_new(unsigned domain_count)
 {
     struct policy_remembered_loop *loop =
-        base_alloc(1, sizeof *loop + domain_count * (sizeof *loop->speeds + sizeof *loop->threads));
+        heap_alloc_zeroed(sizeof *loop + domain_count * (sizeof *loop->speeds + sizeof *loop->threads));
+    if (!loop)
+        base_fatal("out of memory: cannot remember a loop");
     loop->outcome.speeds = loop->speeds;
     loop->threads = (unsigned *)&loop->speeds[domain_count];
     return loop;
@@ -180,7 +182,7 @@ static void free_loops(struct policy_remembered_loop *loop)
 {
     while (loop) {
         struct policy_remembered_loop *next = loop->next;
-        free(loop);
+        heap_free(loop);
         loop = next;
     }
 }

@@ -39,7 +39,7 @@ struct policy_decisions {
     struct policy_remembered_loop *loops;
 };
 
-/* Zeroed. Release it with free(). */
+/* Zeroed. Release it with heap_free. */
 struct policy_remembered_loop *policy_remembered_loop_new(unsigned domain_count);
 
 /* Fills in the placements and the loops, if the file is for the `domains` and the `program` of `decisions`.

@@ -13,7 +13,6 @@
 #include "runtime/policy/calibration.h"
 #include "runtime/policy/pace.h"
 #include "runtime/settings/settings.h"
-#include "runtime/sync/lock.h"
 #include "runtime/topo/topo.h"
 
 /* For a domain's speed, this many of its CPUs stand for all. */
@@ -23,11 +22,9 @@
 
 /* The child of a job's fork has other domains, and starts afresh. */
 static _Atomic(struct policy_speeds *) known;
-static struct sync_lock measuring;
 
 static void forget_in_child(void)
 {
-    sync_lock_init(&measuring);
     atomic_store_explicit(&known, NULL, memory_order_relaxed);
 }
 
@@ -191,15 +188,11 @@ const struct policy_speeds *policy_speeds(void)
 {
     if (policy_speeds_known()->source != POLICY_SPEEDS_HINTED || !can_measure())
         return policy_speeds_known();
-    sync_lock_acquire(&measuring);
-    if (policy_speeds_known()->source == POLICY_SPEEDS_HINTED) {
-        unsigned count;
-        struct policy_cpu *cpus = list_cpus(SAMPLED_CPUS, false, &count);
-        if (measure(cpus, count))
-            publish_means(cpus, count);
-        free(cpus);
-    }
-    sync_lock_release(&measuring);
+    unsigned count;
+    struct policy_cpu *cpus = list_cpus(SAMPLED_CPUS, false, &count);
+    if (measure(cpus, count))
+        publish_means(cpus, count);
+    free(cpus);
     return policy_speeds_known();
 }
 

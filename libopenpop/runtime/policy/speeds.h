@@ -21,7 +21,8 @@ struct policy_speeds {
     double of_domain[]; /* of one CPU, for each of topo_domains(); above 0 */
 };
 
-/* The first call measures, unless speeds are given or stored, or the machine is a synthetic one. */
+/* The first call measures, unless speeds are given or stored, or the machine is a synthetic one. One thread
+ * at a time. */
 const struct policy_speeds *policy_speeds(void);
 /* Never measures or waits. */
 const struct policy_speeds *policy_speeds_known(void);

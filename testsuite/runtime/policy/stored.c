@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/compiler.h"
+#include "runtime/heap/heap.h"
 #include "runtime/policy/calibration.h"
 #include "runtime/policy/remember_file.h"
 #include "support/unit.h"
@@ -34,7 +35,7 @@ static bool read_calibration(void)
 
 static bool read_decisions(void)
 {
-    for (struct policy_remembered_loop *loop; (loop = decisions.loops) != NULL; free(loop))
+    for (struct policy_remembered_loop *loop; (loop = decisions.loops) != NULL; heap_free(loop))
         decisions.loops = loop->next;
     decisions = (struct policy_decisions){.domains = &domains, .program = PROGRAM};
     return policy_decisions_read(path, &decisions) == POLICY_STORED_READ;
