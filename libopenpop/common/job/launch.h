@@ -40,7 +40,6 @@ struct job_launch {
     uint32_t read_ahead;            /* most pages in one transfer */
     uint32_t prefetch;              /* whether to use the prefetch history */
     uint32_t use_mprotect;          /* even where userfaultfd works */
-    uint32_t shuffle;               /* if not 0, one fault in so many moves its thread to a random node */
     int32_t sockets[JOB_MAX_NODES]; /* inherited TCP connections, by peer; -1 for this node */
     uint32_t transport;             /* an enum job_transport */
     int32_t relay, rings;           /* inherited for RDMA, in place of the connections: see relay/relay.h */

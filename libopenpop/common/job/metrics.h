@@ -26,7 +26,7 @@ struct job_activity {
     uint64_t cpu_ns;      /* they ran anything of the job's */
     uint64_t faults;      /* that had to wait for another node */
     uint64_t messages;    /* sent */
-    uint64_t errands;     /* threads went to the origin for a system call, or for its memory */
+    uint64_t trips_home;  /* threads went to the origin for a system call, or for its memory */
     uint64_t fault_ns;    /* threads waited for pages */
     uint64_t settling_ns; /* of that, for pages that the node has not lost since threads last moved */
 };

@@ -3,7 +3,6 @@
 #ifndef OPENPOP_ENTRY_JOIN_H
 #define OPENPOP_ENTRY_JOIN_H
 
-#include "common/job/launch.h"
 #include "node/linux/maps.h"
 
 /* Opens the link of thread_launch, and sets the handler of every message. The fuzzer begins here. */

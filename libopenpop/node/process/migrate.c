@@ -172,6 +172,7 @@ static void arrive(struct thread *thread, struct arch_context *context)
     thread->dsm.fault_ns = header->fault_ns;
     if (header->reason == THREAD_FOR_FAULT)
         process_signal_expect_fault(thread, context, (int)header->signal, header->from);
+    /* A thread that came for a system call will run none of the program's code, unless it stays. */
     if (transport_node == 0 && (header->reason != THREAD_FOR_CALL || thread->assigned_node == 0))
         process_robust_resume(thread);
 }
@@ -253,6 +254,8 @@ void process_migrate_back(struct thread *thread, struct arch_context *context, b
     /* If a signal is pending, the thread goes back when its handler returns. */
     if (!thread->storm.staying && !atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
         process_migrate(thread, context, thread->assigned_node, THREAD_FOR_WORK, 0);
+    else if (transport_node == 0)
+        process_robust_resume(thread);
 }
 
 void process_migrate_begin(struct thread *thread, struct arch_context *context)

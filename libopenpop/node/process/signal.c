@@ -148,7 +148,9 @@ static void take_default(const siginfo_t *info, struct thread *thread)
     trace_writer_flush(false);
     set_action(info->si_signo, &default_action);
     thread_sigmask(SIG_SETMASK, UINT64_MAX);
-    thread->mask &= ~ARCH_SIGNAL_BIT(info->si_signo);
+    /* No handler may run before that. */
+    thread->mask = ~ARCH_SIGNAL_BIT(info->si_signo);
+    thread->pending.held &= thread->mask;
     send_to_self(info);
 }
 
@@ -213,6 +215,7 @@ void process_signal_fault(struct thread *thread, const siginfo_t *info, struct a
     }
     if (thread->fault_pc == arch_context_pc(context))
         report(info->si_signo, thread->fault_node);
+    process_robust_gather(thread);
     take_default(info, thread);
 }
 

@@ -10,7 +10,7 @@
 #include "node/space/space.h"
 #include "node/syscall/descriptors.h"
 #include "node/syscall/exec.h"
-#include "node/syscall/marshal.h"
+#include "node/syscall/scratch.h"
 #include "node/trace/writer.h"
 
 #include <sched.h>

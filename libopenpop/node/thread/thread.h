@@ -18,7 +18,7 @@
 
 #define THREAD_MAX_SLOTS 32768
 #define THREAD_MAX_FUTEXES 128 /* in one futex_waitv */
-#define THREAD_REPLY_SIZE 128
+#define THREAD_REPLY_SIZE 192
 #define THREAD_STACK_SIZE (256 << 10)
 #define THREAD_SCRATCH_SIZE (256 << 10)
 

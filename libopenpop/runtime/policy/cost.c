@@ -181,7 +181,7 @@ double policy_cost_gain_over_origin(const struct policy_job *job, unsigned node,
                                     const struct job_activity *activity)
 {
     double busy_ns = (double)activity[node].busy_ns, idle_ns = BASE_MAX(wall_ns - busy_ns, 0);
-    double migrating_ns = (double)activity[node].errands * MIGRATE_HOME_FETCHES * job->prices.fetch_ns;
+    double migrating_ns = (double)activity[node].trips_home * MIGRATE_HOME_FETCHES * job->prices.fetch_ns;
     return gain_by_speed(job, node, busy_ns) - BASE_MIN(idle_ns, migrating_ns);
 }
 
@@ -191,7 +191,7 @@ bool policy_cost_depends_on_origin(const struct policy_job *job, unsigned node,
                                    const struct job_activity *activity)
 {
     const struct job_activity *away = &activity[node];
-    double futexes = away->faults ? 0 : (double)away->messages - (double)away->errands - 1;
+    double futexes = away->faults ? 0 : (double)away->messages - (double)away->trips_home - 1;
     double futexes_ns = BASE_MAX(futexes, 0) * job->prices.fetch_ns;
     double faults_ns = FAULT_WAITS * (double)BASE_MIN(away->fault_ns, activity[0].fault_ns);
     return futexes_ns + faults_ns > gain_by_speed(job, node, BASE_MAX((double)away->busy_ns - futexes_ns, 0));

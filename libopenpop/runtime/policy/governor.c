@@ -159,7 +159,7 @@ static void read_activity(struct governor *governor, struct job_activity *since)
                                             .cpu_ns = now.cpu_ns - before.cpu_ns,
                                             .faults = now.faults - before.faults,
                                             .messages = now.messages - before.messages,
-                                            .errands = now.errands - before.errands,
+                                            .trips_home = now.trips_home - before.trips_home,
                                             .fault_ns = now.fault_ns - before.fault_ns,
                                             .settling_ns = now.settling_ns - before.settling_ns};
         governor->totals[node] = now;

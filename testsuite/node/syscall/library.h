@@ -1,6 +1,6 @@
 /* What library.c exports. */
-#ifndef OPENPOP_CLUSTER_SYSTEM_LIBRARY_H
-#define OPENPOP_CLUSTER_SYSTEM_LIBRARY_H
+#ifndef OPENPOP_NODE_SYSCALL_LIBRARY_H
+#define OPENPOP_NODE_SYSCALL_LIBRARY_H
 
 #include <dlfcn.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* The worlds of sequences.c, and its steps that read and write. */
-#ifndef OPENPOP_CLUSTER_SYSTEM_SEQUENCES_H
-#define OPENPOP_CLUSTER_SYSTEM_SEQUENCES_H
+#ifndef OPENPOP_NODE_SYSCALL_SEQUENCES_H
+#define OPENPOP_NODE_SYSCALL_SEQUENCES_H
 
 #include <fcntl.h>
 #include <poll.h>

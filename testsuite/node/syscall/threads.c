@@ -167,6 +167,7 @@ static void owner_after_storm(void)
     AWAY
     {
         pthread_mutex_t *locks = watched_mutexes();
+        CHECK_EQUAL(pthread_mutex_lock(locks), 0);
         struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGUSR1};
         event._sigev_un._tid = gettid();
         CHECK(signal(SIGUSR1, on_storm) != SIG_ERR && timer_create(CLOCK_MONOTONIC, &event, &storm) == 0);
@@ -175,7 +176,7 @@ static void owner_after_storm(void)
             node_now();
         node_now();
         getppid();
-        CHECK(pthread_mutex_lock(locks) == 0 && pthread_mutex_lock(locks + 1) == 0);
+        CHECK_EQUAL(pthread_mutex_lock(locks + 1), 0);
         kill(getpid(), SIGKILL);
     }
 }

@@ -9,7 +9,7 @@ tells_of_death() {
     expect_equal "$(run_in "$1" threads killed_owner || true)" 'told told ' "what the other process finds"
     expect_equal "$(run_in "$1" threads owner_after_storm || true)" 'told told ' "what it finds after a storm"
     local -x ENDING
-    for ENDING in exit abort kill exec; do
+    for ENDING in exit abort kill crash exec; do
         expect_equal "$(run_in "$1" threads bystanding_owner || true)" 'told told ' "what it finds after $ENDING"
     done
     ENDING=blocked_exec prints "$1" 'told told ' threads bystanding_owner

@@ -323,12 +323,12 @@ static void a_team_in_transit_gets_time_to_arrive(void **state)
 static void system_calls_bring_the_team_home(void **state)
 {
     (void)state;
-    assert_in_range(windows_away(0.1, (struct job_activity){.errands = 500}), 0, 2);
+    assert_in_range(windows_away(0.1, (struct job_activity){.trips_home = 500}), 0, 2);
     /* A loaded machine makes few calls in a window, and does nothing else. */
-    assert_in_range(windows_away(0, (struct job_activity){.errands = 5}), 10, 50);
-    assert_int_equal(windows_away(0.7, (struct job_activity){.errands = 500}), 100);
-    assert_int_equal(windows_away(0.1, (struct job_activity){.errands = 2}), 100);
-    assert_int_equal(windows_away(0, (struct job_activity){.errands = 0}), 100);
+    assert_in_range(windows_away(0, (struct job_activity){.trips_home = 5}), 10, 50);
+    assert_int_equal(windows_away(0.7, (struct job_activity){.trips_home = 500}), 100);
+    assert_int_equal(windows_away(0.1, (struct job_activity){.trips_home = 2}), 100);
+    assert_int_equal(windows_away(0, (struct job_activity){.trips_home = 0}), 100);
     /* So do pages that the origin keeps taking back. */
     assert_in_range(windows_away(0.1, (struct job_activity){.fault_ns = 8000000}), 3, 5);
     assert_int_equal(windows_away(0.9, (struct job_activity){.fault_ns = 2000000}), 100);
@@ -408,7 +408,8 @@ static void system_calls_do_not_hold_a_retry_back(void **state)
     policy_scopes_start(&scopes, &job, 2);
     for (unsigned windows = 0; windows < 1000 && scopes.ended_count == 0; windows++) {
         struct job_activity activity[JOB_MAX_NODES] = {
-            [1] = {.work_ns = 18 * MS, .busy_ns = 18 * MS, .cpu_ns = 20 * MS, .messages = 80, .errands = 80}};
+            [1] = {
+                .work_ns = 18 * MS, .busy_ns = 18 * MS, .cpu_ns = 20 * MS, .messages = 80, .trips_home = 80}};
         policy_scopes_step(&scopes, &job, 20 * MS, activity, NULL);
     }
     assert_int_equal(policy_scopes_placement(&scopes)->epoch.cause, POLICY_RETRY);
