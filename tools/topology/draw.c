@@ -106,7 +106,7 @@ static char *describe_binding(const struct team_position *position)
     if (position->cpu)
         return command_format("on [%d]", position->cpu - 1);
     char *cpus =
-        ranges_of(position->binding == TOPO_BIND_PLACES ? &topo_places()->items[position->seat.place].cpus
+        ranges_of(position->binding == TOPO_BIND_PLACES ? &topo_places()->items[position->affinity.place].cpus
                                                         : &topo_domains()->items[position->domain].cpus);
     char *text = command_format("on [%s]", cpus);
     free(cpus);
@@ -115,7 +115,7 @@ static char *describe_binding(const struct team_position *position)
 
 static bool are_bound_alike(const struct team_position *a, const struct team_position *b)
 {
-    return a->domain == b->domain && a->cpu == b->cpu && a->seat.place == b->seat.place;
+    return a->domain == b->domain && a->cpu == b->cpu && a->affinity.place == b->affinity.place;
 }
 
 static void draw_threads(const char *stem, unsigned domain, const struct team_preview *team)
@@ -123,9 +123,9 @@ static void draw_threads(const char *stem, unsigned domain, const struct team_pr
     struct row row = begin_row(stem, "threads");
     bool any = false;
     for (unsigned first = 0, last; first < team->size; first = last + 1) {
-        const struct team_position *position = &team->seats[first].position;
+        const struct team_position *position = &team->bindings[first].position;
         for (last = first;
-             last + 1 < team->size && are_bound_alike(position, &team->seats[last + 1].position);)
+             last + 1 < team->size && are_bound_alike(position, &team->bindings[last + 1].position);)
             last++;
         if (position->domain != domain)
             continue;

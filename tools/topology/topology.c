@@ -74,7 +74,7 @@ static void explain_team(const struct team_preview *team)
         [TOPO_BIND_PLACES] = "bound to places",
     };
     const struct settings *settings = settings_get();
-    enum topo_binding binding = team->seats[0].position.binding;
+    enum topo_binding binding = team->bindings[0].position.binding;
     printf("\nThe first team has %u thread%s, %s.\n", team->size, command_plural(team->size),
            bindings[binding]);
     bool is_default = settings->num_threads.values[0] == 0;
@@ -131,6 +131,6 @@ int topology_main(char **argv)
     topology_draw(&team, policy_speeds_known());
     explain_team(&team);
     explain_speeds(policy_speeds_known());
-    free(team.seats);
+    free(team.bindings);
     command_finish_output();
 }

@@ -5,6 +5,7 @@
 
 /* A yield that returns sooner has not let another thread work. */
 #define MIN_TURN_NS 10000
+#define MAX_FAILED_YIELDS 4
 
 static long call(long number, long first, long second, long third)
 {
@@ -31,12 +32,16 @@ static uint64_t digest_of(const struct thread *thread, const struct arch_context
     return now.digest + thread->dsm.faults;
 }
 
-/* A yield is the cheapest hand-off, but the kernel may pick the same thread again. It then has to sleep. */
+/* A yield is the cheapest hand-off, but the kernel may keep picking the same thread, which then has to sleep.
+ */
 static void give_up_cpu(void)
 {
+    static _Atomic unsigned failed_yields;
     uint64_t before = arch_raw_now();
     ARCH_RAW(SYS_sched_yield);
-    if (arch_raw_now() - before < MIN_TURN_NS)
+    if (arch_raw_now() - before >= MIN_TURN_NS)
+        failed_yields = 0;
+    else if (++failed_yields >= MAX_FAILED_YIELDS)
         transport_progress_step_aside();
 }
 

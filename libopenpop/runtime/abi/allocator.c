@@ -2,7 +2,7 @@
 
 #include "common/base/message.h"
 #include "runtime/settings/settings.h"
-#include "runtime/team/team.h"
+#include "runtime/team/initial.h"
 
 /* What OMP_ALLOCATOR describes by a memory space and traits. Made on first use. */
 static uintptr_t described_allocator(void)

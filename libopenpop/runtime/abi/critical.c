@@ -19,8 +19,8 @@
 #include "common/base/module.h"
 #include "common/base/sanitizer.h"
 #include "runtime/task/memory.h"
-#include "runtime/team/barrier.h"
-#include "runtime/team/form.h"
+#include "runtime/team/initial.h"
+#include "runtime/team/lock.h"
 
 /* In a job a lock's page follows the lock from node to node, so nothing else may lie on it. */
 #define SMALLEST_PAGE 4096

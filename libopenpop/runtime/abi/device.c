@@ -6,7 +6,7 @@
 #include "common/base/message.h"
 #include "runtime/settings/loaded.h"
 #include "runtime/settings/settings.h"
-#include "runtime/team/team.h"
+#include "runtime/team/initial.h"
 
 static atomic_int images;
 static atomic_bool warned;

@@ -13,8 +13,7 @@
 #include "runtime/policy/remember.h"
 #include "runtime/settings/loaded.h"
 #include "runtime/settings/settings.h"
-#include "runtime/team/form.h"
-#include "runtime/team/region.h"
+#include "runtime/team/initial.h"
 #include "runtime/topo/confine.h"
 #include "runtime/topo/topo.h"
 

@@ -45,7 +45,7 @@ static bool supply_from_counter(struct team_thread *self, unsigned member, struc
     (void)member;
     const struct loop *loop = loop_of(self);
     uint64_t last = loop->dispenser.last;
-    unsigned takers = shares_pool(self) ? self->quorum : 1;
+    unsigned takers = shares_pool(self) ? self->group_size : 1;
     uint64_t size = paced_size(self, pool, takers);
     uint64_t left = last - loop_pool_end(pool);
     pool->is_final = left == 0;
@@ -69,7 +69,7 @@ static bool refill(struct team_thread *self)
     const struct team_layout *layout = self->layout;
     bool is_shared = shares_pool(self);
     unsigned member =
-        is_shared ? layout->groups[layout->seats[self->number].group].first_thread : self->number;
+        is_shared ? layout->groups[layout->bindings[self->number].group].first_thread : self->number;
     loop_of(self)->dispenser.pool = loop_pool_of(self, member);
     if (!is_shared || !job_current)
         return loop_pool_refill(self, member);

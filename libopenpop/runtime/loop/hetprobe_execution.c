@@ -25,7 +25,7 @@ static struct policy_history *history_of(const struct team_thread *self)
     unsigned threads[topo_domains()->count];
     memset(threads, 0, sizeof threads);
     for (unsigned thread = 0; thread < self->size; thread++)
-        threads[self->layout->seats[thread].position.domain]++;
+        threads[self->layout->bindings[thread].position.domain]++;
     return policy_history_of(loop_of(self)->key, threads);
 }
 
@@ -78,7 +78,7 @@ static const struct policy_sample *gather(const struct loop_execution *execution
     memset(samples, 0, execution->history->machine.domain_count * sizeof *samples);
     for (unsigned thread = 0; thread < self->size; thread++) {
         const struct loop_report *report = &execution->reports[thread];
-        policy_sample_add(&samples[self->layout->seats[thread].position.domain],
+        policy_sample_add(&samples[self->layout->bindings[thread].position.domain],
                           probes ? &report->probe : &report->whole);
     }
     return samples;
@@ -132,7 +132,7 @@ static uint64_t slowest_ns(const struct loop_execution *execution, const struct 
     double slowest = 0;
     for (unsigned thread = 0; thread < self->size; thread++) {
         const struct policy_sample *whole = &execution->reports[thread].whole;
-        unsigned domain = self->layout->seats[thread].position.domain;
+        unsigned domain = self->layout->bindings[thread].position.domain;
         double ns = (double)policy_sample_work_ns(whole);
         if (execution->mode == POLICY_PROBE && whole->iterations > 0)
             ns *= (double)samples[domain].iterations / execution->history->machine.domains[domain].threads /

@@ -8,7 +8,7 @@
 
 static unsigned domain_of(const struct team_thread *self, unsigned member)
 {
-    return self->layout->seats[member].position.domain;
+    return self->layout->bindings[member].position.domain;
 }
 
 static struct policy_share share_of(const struct loop_plan *plan, const struct team_thread *self,

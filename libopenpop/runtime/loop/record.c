@@ -1,8 +1,8 @@
 #include "runtime/loop/record.h"
 
+#include "runtime/heap/apart.h"
 #include "runtime/heap/heap.h"
 #include "runtime/loop/state.h"
-#include "runtime/team/memory.h"
 #include "runtime/topo/topo.h"
 
 #define FIRST_CAPACITY 32
@@ -35,7 +35,7 @@ static struct table *start_afresh(struct team_thread *self, unsigned capacity)
     heap_free(self->loop.hetprobe);
     size_t size = BASE_ROUND_UP(sizeof(struct loop_record) + topo_domains()->count * sizeof(uint32_t),
                                 _Alignof(struct loop_record));
-    struct table *table = team_alloc(sizeof *table + capacity * size);
+    struct table *table = heap_alloc_apart(sizeof *table + capacity * size);
     *table = (struct table){.capacity = capacity, .record_size = size};
     self->loop.hetprobe = table;
     return table;

@@ -12,7 +12,7 @@ static bool claim(const struct team_thread *self, bool is_at_site)
 {
     const struct team_layout *layout = self->layout;
     uint64_t sequence = self->loop.sequence;
-    if (job_current->messages.claim(&layout->sites[0].shared->tickets, sequence, 1) != 0)
+    if (job_current->messages.claim(&layout->sites[0].shared->chunk_counter, sequence, 1) != 0)
         return false;
     for (unsigned site = 0; site < layout->site_count; site++) {
         struct loop_site *share = loop_site(self, site);

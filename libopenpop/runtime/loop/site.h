@@ -26,7 +26,7 @@ static inline struct loop_site *loop_site(const struct team_thread *self, unsign
 
 static inline unsigned loop_site_of(const struct team_thread *self, unsigned member)
 {
-    return self->layout->groups[self->layout->seats[member].group].site;
+    return self->layout->groups[self->layout->bindings[member].group].site;
 }
 
 static inline unsigned loop_member_after(const struct team_thread *self, unsigned distance)

@@ -6,6 +6,7 @@
 #include "runtime/loop/chunks.h"
 #include "runtime/policy/hetprobe.h"
 #include "runtime/team/layout.h"
+#include "runtime/team/slot.h"
 
 /* As a chunk index: none is left. */
 #define LOOP_NO_CHUNK UINT64_MAX

@@ -3,11 +3,9 @@
 #include <stdlib.h>
 
 #include "common/base/alloc.h"
-#include "runtime/heap/heap.h"
-#include "runtime/team/host.h"
-#include "runtime/team/memory.h"
-#include "runtime/team/signal.h"
+#include "runtime/heap/apart.h"
 #include "runtime/team/spin.h"
+#include "runtime/team/tree.h"
 #include "runtime/topo/divide.h"
 
 static _Atomic bool has_bound;
@@ -21,47 +19,47 @@ struct team_position team_initial_position(void)
 {
     struct team_position position = {.binding = topo_binding()};
     if (position.binding == TOPO_BIND_PLACES) {
-        position.seat.partition_count = topo_places()->count;
+        position.affinity.partition_count = topo_places()->count;
         position.domain = topo_places()->items[0].domain;
     }
     return position;
 }
 
 /* Narrows the partition to the run of places, around its own, that lie on the same node. */
-static struct topo_position within_node(struct topo_position seat)
+static struct topo_position within_node(struct topo_position affinity)
 {
     const struct topo_place *places = topo_places()->items;
-    unsigned first = seat.place;
+    unsigned first = affinity.place;
     unsigned end = first + 1;
-    while (first > seat.partition_first && places[first - 1].node == places[seat.place].node)
+    while (first > affinity.partition_first && places[first - 1].node == places[affinity.place].node)
         first--;
-    while (end < seat.partition_first + seat.partition_count && places[end].node == places[seat.place].node)
+    while (end < affinity.partition_first + affinity.partition_count &&
+           places[end].node == places[affinity.place].node)
         end++;
-    return (struct topo_position){seat.place, first, end - first};
+    return (struct topo_position){affinity.place, first, end - first};
 }
 
-static void move_position(struct team_position *position, unsigned domain)
+static void set_domain(struct team_position *position, unsigned domain)
 {
     position->domain = domain;
     position->binding = TOPO_BIND_DOMAINS;
     position->cpu = position->cpu_mates = 0;
 }
 
-/* Takes a position to `domain`, on another node. It keeps its place, and prefers a domain there whose CPUs
- * have the same numbers. */
-static void displace(struct team_position *position, unsigned domain)
+/* The position keeps its place, and prefers a domain on that node whose CPUs have the same numbers. */
+static void set_domain_on_other_node(struct team_position *position, unsigned domain)
 {
     if (position->binding != TOPO_BIND_PLACES) {
-        move_position(position, domain);
+        set_domain(position, domain);
         return;
     }
     const struct topo_domains *domains = topo_domains();
-    const struct settings_cpus *cpus = &topo_places()->items[position->seat.place].cpus;
+    const struct settings_cpus *cpus = &topo_places()->items[position->affinity.place].cpus;
     unsigned holder = topo_domain_holding(domains, node_of(domain), cpus);
     position->domain = settings_cpus_shared(cpus, &domains->items[holder].cpus) > 0 ? holder : domain;
 }
 
-/* By the team's binding policy and its parent's position. */
+/* Applies OpenMP's affinity rules: the team's proc_bind policy, from its parent's position. */
 static struct team_position choose_position(const struct team *team, unsigned number)
 {
     struct team_position position = team->parent_position;
@@ -70,34 +68,34 @@ static struct team_position choose_position(const struct team *team, unsigned nu
     position.cpu = position.cpu_mates = 0;
     if (position.binding == TOPO_BIND_PLACES) {
         struct topo_position parent =
-            job_current && !team->spans ? within_node(position.seat) : position.seat;
-        position.seat = topo_assign_position(team->bind, parent, team->size, number);
-        position.domain = topo_places()->items[position.seat.place].domain;
+            job_current && !team->spans ? within_node(position.affinity) : position.affinity;
+        position.affinity = topo_assign_position(team->bind, parent, team->size, number);
+        position.domain = topo_places()->items[position.affinity.place].domain;
         /* Placement may have taken the parent off its place's node. */
         if (!team->spans && node_of(position.domain) != node_of(team->parent_position.domain))
-            displace(&position, team->parent_position.domain);
+            set_domain_on_other_node(&position, team->parent_position.domain);
     } else {
         struct topo_domains domains = *topo_domains();
         if (!team->spans)
-            domains.node_count = 1; /* which keeps the team on its home's node */
+            domains.node_count = 1; /* this keeps the team on its parent's node */
         position.domain = topo_assign_domain(&domains, position.domain, team->size, number);
     }
     return position;
 }
 
-void team_choose_bindings(struct team *team, struct team_binding *seats)
+void team_choose_bindings(struct team *team, struct team_binding *bindings)
 {
     struct policy_binding *chosen = base_alloc(team->size, sizeof *chosen);
     for (unsigned number = 0; number < team->size; number++) {
-        seats[number].position = choose_position(team, number);
-        chosen[number].domain = seats[number].position.domain;
+        bindings[number].position = choose_position(team, number);
+        chosen[number].domain = bindings[number].position.domain;
     }
     if (team->size > 1)
         policy_team_bind(&team->policy, team->size, chosen);
     for (unsigned number = 0; number < team->size; number++) {
-        struct team_position *position = &seats[number].position;
+        struct team_position *position = &bindings[number].position;
         if (position->domain != chosen[number].domain)
-            displace(position, chosen[number].domain);
+            set_domain_on_other_node(position, chosen[number].domain);
         position->cpu = chosen[number].cpu;
         position->cpu_mates = chosen[number].cpu_mates;
     }
@@ -106,13 +104,13 @@ void team_choose_bindings(struct team *team, struct team_binding *seats)
 
 static uint64_t weight_of(const struct team *team, unsigned number)
 {
-    const struct team_position *position = &team->layout->seats[number].position;
+    const struct team_position *position = &team->layout->bindings[number].position;
     return policy_team_weight((struct policy_binding){position->domain, position->cpu, position->cpu_mates});
 }
 
-void team_weigh_members(struct team *team)
+void team_update_weights(struct team *team)
 {
-    team->reseated = false;
+    team->weights_are_stale = false;
     heap_free(team->weights);
     team->weights = NULL;
     unsigned alike = 1;
@@ -120,15 +118,15 @@ void team_weigh_members(struct team *team)
         alike++;
     if (alike == team->size)
         return;
-    team->weights = team_alloc((team->size + 1) * sizeof *team->weights);
+    team->weights = heap_alloc_apart((team->size + 1) * sizeof *team->weights);
     for (unsigned number = 0; number < team->size; number++)
         team->weights[number + 1] = team->weights[number] + weight_of(team, number);
 }
 
-void team_meet_on_trial(struct team_thread *self, const void *site)
+void team_report_to_trial(struct team_thread *self, const void *caller)
 {
-    if (policy_balancer_meet(site, team_spin_take_count(), team_icvs(self)->dynamic))
-        self->flags |= TEAM_RESEAT;
+    if (policy_balancer_meet(caller, team_spin_take_count(), team_icvs(self)->dynamic))
+        self->flags |= TEAM_REBIND;
 }
 
 bool team_request_binding(struct team_thread *self, unsigned number, unsigned domain)
@@ -140,31 +138,32 @@ bool team_request_binding(struct team_thread *self, unsigned number, unsigned do
         return false;
     policy_team_give_up(&team->policy);
     if (self->size == 1) {
-        move_position(&self->position, domain);
-        team_settle(self);
+        set_domain(&self->position, domain);
+        team_move_to_position(self);
     } else {
-        atomic_store_explicit(&team->wishes[number], domain + 1, memory_order_relaxed);
-        self->flags |= TEAM_RESEAT;
+        atomic_store_explicit(&team->requested_domains[number], domain + 1, memory_order_relaxed);
+        self->flags |= TEAM_REBIND;
     }
     return true;
 }
 
-void team_reseat(struct team *team)
+void team_rebind(struct team *team)
 {
     struct team_layout *old = team->layout;
-    struct team_binding *seats = team_alloc(team->size * sizeof *seats);
+    struct team_binding *bindings = heap_alloc_apart(team->size * sizeof *bindings);
     for (unsigned number = 0; number < team->size; number++)
-        seats[number].position = old->seats[number].position;
+        bindings[number].position = old->bindings[number].position;
     if (policy_team_check_bindings(&team->policy))
-        team_choose_bindings(team, seats);
+        team_choose_bindings(team, bindings);
     for (unsigned number = 0; number < team->size; number++) {
-        uint32_t wish = atomic_exchange_explicit(&team->wishes[number], 0, memory_order_relaxed);
-        if (wish != 0)
-            move_position(&seats[number].position, wish - 1);
+        uint32_t request =
+            atomic_exchange_explicit(&team->requested_domains[number], 0, memory_order_relaxed);
+        if (request != 0)
+            set_domain(&bindings[number].position, request - 1);
     }
     team_layout_destroy(team->retired);
     team->retired = old;
-    team->layout = team_layout_create(team, seats);
+    team->layout = team_layout_create(team, bindings);
 
     uint32_t singles = atomic_load_explicit(&team_layout_counters(old, 0)->singles, memory_order_relaxed);
     atomic_store_explicit(&team_layout_counters(team->layout, 0)->singles, singles, memory_order_relaxed);
@@ -182,7 +181,7 @@ static void bind_thread(const struct team_position *position, bool was_bound)
     if (!atomic_load_explicit(&has_bound, memory_order_relaxed))
         atomic_store_explicit(&has_bound, true, memory_order_relaxed);
     if (position->binding == TOPO_BIND_PLACES)
-        topo_bind_to_place(position->seat.place);
+        topo_bind_to_place(position->affinity.place);
     else if (position->cpu)
         topo_bind_to_cpu(position->cpu - 1);
     else
@@ -191,67 +190,68 @@ static void bind_thread(const struct team_position *position, bool was_bound)
     heap_set_domain(position->domain, topo_domains()->items[position->domain].numa_node);
 }
 
-void team_settle(struct team_thread *self)
+static bool key_is_bound(uint64_t position_key)
 {
-    uint64_t before = self->host->settled;
-    self->host->settled = team_position_key(&self->position);
-    /* Touching another node's anchored memory may have moved it. */
-    bool astray = job_current && job_current->migration.node() != node_of(self->position.domain);
-    /* Even if it is there already: a summons may have brought it, and only this call makes the node its own.
-     */
-    if (astray || (job_current && before != self->host->settled))
-        job_current->migration.move(node_of(self->position.domain));
-    if (astray || before != self->host->settled)
-        bind_thread(&self->position, before >> 48 > TOPO_BIND_NOTHING + 1);
+    return position_key >> 48 > TOPO_BIND_NOTHING + 1;
+}
+
+void team_move_to_position(struct team_thread *self)
+{
+    uint64_t before = self->os_thread->position_key;
+    self->os_thread->position_key = team_position_key(&self->position);
+    bool has_changed = before != self->os_thread->position_key;
+    /* Touching another node's node-local memory may have migrated the thread. */
+    bool is_elsewhere = job_current && job_current->migration.node() != node_of(self->position.domain);
+    if (has_changed || is_elsewhere) {
+        /* A forced migration may have brought it already, but only this call assigns it to the node. */
+        if (job_current)
+            job_current->migration.move(node_of(self->position.domain));
+        bind_thread(&self->position, key_is_bound(before));
+    }
     task_worker_settle(self->tasks, node_of(self->position.domain));
 }
 
-static unsigned summons_number(const struct team_thread *self)
+/* A nested team migrates with the member of the spanning team that it descends from. */
+static unsigned forced_migration_number(const struct team_thread *self)
 {
-    if (self->team->follows)
-        return team_spanning_ancestor(self->team)->number;
+    if (self->team->policy.ancestor)
+        return self->team->policy.ancestor_number;
     return self->team->spans ? self->number : JOB_NO_NUMBER;
 }
 
 static bool exceeds_quota(const struct team *team)
 {
-    unsigned worth = topo_default_team_size();
-    return worth < topo_cpu_count() && (team->size > worth || team->active_level > 1);
+    unsigned quota_cpus = topo_default_team_size();
+    return quota_cpus < topo_cpu_count() && (team->size > quota_cpus || team->active_level > 1);
 }
 
 void team_apply_binding(struct team_thread *self)
 {
     const struct team_layout *layout = self->team->layout;
-    const struct team_binding *seat = &layout->seats[self->number];
-    const struct team_group_plan *group = &layout->groups[seat->group];
+    const struct team_binding *binding = &layout->bindings[self->number];
+    const struct team_group_plan *group = &layout->groups[binding->group];
     const struct team_site_plan *site = &layout->sites[group->site];
     self->layout = layout;
     self->group = group->shared;
     self->site = group->site;
-    self->quorum = group->size;
-    self->join_quorum = group->size - (seat->group == 0);
-    self->arrivals = &team_layout_counters(layout, seat->group)->arrivals;
+    self->group_size = group->size;
+    self->join_count = group->size - (binding->group == 0);
+    self->arrivals = &team_layout_counters(layout, binding->group)->arrivals;
     self->singles = group->site == 0 ? &team_layout_counters(layout, 0)->singles : NULL;
     self->relays =
-        group->site != 0 && seat->group == site->first_group && self->number == group->first_thread;
+        group->site != 0 && binding->group == site->first_group && self->number == group->first_thread;
     self->task_pool = site->tasks;
-    self->task_slot = seat->task_slot;
-    self->position = seat->position;
+    self->task_slot = binding->task_slot;
+    self->position = binding->position;
     if (job_current)
-        job_current->migration.enlist(summons_number(self));
+        job_current->migration.enlist(forced_migration_number(self));
     else
         sync_set_over_quota(exceeds_quota(self->team));
     if (self->team->spans)
         sync_set_spread(layout->site_count > 1);
     if (self->number == 0)
         policy_team_before_move(&self->team->policy);
-    team_settle(self);
-}
-
-void team_change_binding(struct team_thread *self)
-{
-    team_apply_binding(self);
-    task_implicit_reslot(self->tasks, self->task_pool, self->task_slot);
+    team_move_to_position(self);
 }
 
 void team_undo_binding(void)

@@ -4,12 +4,13 @@
 
 #include "common/base/caller.h"
 #include "common/base/message.h"
-#include "runtime/heap/heap.h"
+#include "runtime/heap/apart.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/binding.h"
-#include "runtime/team/host.h"
-#include "runtime/team/memory.h"
-#include "runtime/team/signal.h"
+#include "runtime/team/slot.h"
+#include "runtime/team/stack.h"
+#include "runtime/team/tree.h"
+#include "runtime/team/worker.h"
 #include "runtime/team/wrapper.h"
 
 _Thread_local volatile bool team_pool_is_busy;
@@ -17,16 +18,18 @@ _Thread_local volatile bool team_pool_is_busy;
 struct request {
     unsigned size;
     enum settings_bind bind;
-    bool insists; /* a smaller team will not do */
+    bool is_exact; /* a smaller team is an error */
 };
 
-static struct team_thread *create_member(struct team *team, unsigned number, struct team_host *host)
+static void destroy_under(struct team_thread *owner);
+
+static struct team_thread *create_member(struct team *team, unsigned number, struct team_os_thread *os_thread)
 {
-    struct team_thread *member = team_alloc(sizeof *member);
+    struct team_thread *member = heap_alloc_apart(sizeof *member);
     member->team = team;
     member->number = number;
-    member->host = host;
-    member->tasks = &host->tasks;
+    member->os_thread = os_thread;
+    member->tasks = &os_thread->tasks;
     member->phase = 1;
     return member;
 }
@@ -35,30 +38,29 @@ static struct team *create_team(struct team_thread *parent)
 {
     if (team_level(parent) == 0)
         team_wrapper_note_region();
-    struct team *team = team_alloc(sizeof *team);
+    struct team *team = heap_alloc_apart(sizeof *team);
     team->size = 1;
     team->parent = parent;
     team->level = team_level(parent) + 1;
     team->contention = parent->team->contention;
     team->spans = job_current && team_active_level(parent) == 0 && team->contention->spans &&
                   settings_get()->placement != SETTINGS_PLACEMENT_ORIGIN;
-    team->follows = job_current && !team->spans && (parent->team->spans || parent->team->follows);
     policy_team_init(&team->policy, &parent->team->policy, parent->number, team->level, team->spans);
     team->cancellable = settings_get()->cancellation;
-    team->members = team_alloc(sizeof(struct team_thread *));
-    team->members[0] = create_member(team, 0, parent->host);
+    team->members = heap_alloc_apart(sizeof(struct team_thread *));
+    team->members[0] = create_member(team, 0, parent->os_thread);
     return team;
 }
 
-/* When this returns, every worker has left for its bell and no longer looks at the team. The caller need not
- * be the team's primary thread. */
+/* Afterwards no worker reads the team any more, so it may be changed or freed. The caller need not be the
+ * team's primary thread. */
 static void dismiss_workers(struct team *team)
 {
     struct team_thread *primary = team->members[0];
     if (team->size == 1)
         return;
-    struct team_start start = {.stamp = team_stamp(primary->phase++, TEAM_DISMISS)};
-    team_publish(team->layout, &start);
+    struct team_start start = {.phase_word = team_phase_word(primary->phase++, TEAM_DISMISS)};
+    team_start_all(team->layout, &start);
     team_join_await(primary, NULL);
 }
 
@@ -66,24 +68,25 @@ static void drop_layouts(struct team *team)
 {
     team_layout_destroy(team->layout);
     team_layout_destroy(team->retired);
-    heap_free(team->wishes);
+    heap_free(team->requested_domains);
     heap_free(team->weights);
     team->weights = NULL;
     team->layout = NULL;
     team->retired = NULL;
-    team->wishes = NULL;
+    team->requested_domains = NULL;
 }
 
-/* From the top down, so that a pooled team that grows again gets each worker back under its old number. */
+/* Goes from the highest number down, so that a pooled team that grows again gets each worker back under its
+ * old number. */
 static void shrink(struct team *team, unsigned size, bool waits)
 {
     while (team->size > size) {
         struct team_thread *member = team->members[--team->size];
-        team_destroy_under(member);
+        destroy_under(member);
         if (team->pooled)
-            team_host_spare(member->host);
+            team_worker_keep_idle(member->os_thread);
         else
-            team_host_end(member->host, waits);
+            team_worker_end(member->os_thread, waits);
         heap_free(member);
     }
 }
@@ -91,8 +94,8 @@ static void shrink(struct team *team, unsigned size, bool waits)
 static void report_refusal(const struct team *team, const struct request *request, int error)
 {
     static _Atomic bool warned;
-    size_t stack_kib = team_host_stack_size_of(team->pooled) >> 10;
-    if (request->insists)
+    size_t stack_kib = team_stack_size(team->pooled) >> 10;
+    if (request->is_exact)
         base_fatal(
             "a region asks for %u threads, but the system refuses more than %u (%s): raise its limits on "
             "threads and memory, or lower OMP_STACKSIZE (now %zuK)",
@@ -107,24 +110,24 @@ static void grow(struct team *team, const struct request *request)
 {
     if (team->size >= request->size)
         return;
-    struct team_thread **members = team_alloc(request->size * sizeof(struct team_thread *));
+    struct team_thread **members = heap_alloc_apart(request->size * sizeof(struct team_thread *));
     memcpy(members, team->members, team->size * sizeof(struct team_thread *));
     heap_free(team->members);
     team->members = members;
     for (; team->size < request->size; team->size++) {
         int error = 0;
-        struct team_host *host = team_host_hire(team->parent->host, team->pooled, &error);
-        if (!host) {
+        struct team_os_thread *os_thread = team_worker_acquire(team->parent->os_thread, team->pooled, &error);
+        if (!os_thread) {
             report_refusal(team, request, error);
             return;
         }
-        members[team->size] = create_member(team, team->size, host);
+        members[team->size] = create_member(team, team->size, os_thread);
     }
 }
 
-/* Members that left a cancelled region at different points disagree on these counts. Pools and the origin's
- * tickets remember loops, so that number must not fall. */
-static uint64_t last_loop(const struct team *team)
+/* Members that left a cancelled region at different points disagree on the sequence number. The shared chunk
+ * counters remember it, so it must not go back. */
+static uint64_t highest_loop_sequence(const struct team *team)
 {
     uint64_t sequence = 0;
     for (unsigned number = 0; number < team->size; number++)
@@ -132,11 +135,12 @@ static uint64_t last_loop(const struct team *team)
     return sequence;
 }
 
+/* Parks the workers, and clears what the last regions left behind. */
 static void stop(struct team *team)
 {
     dismiss_workers(team);
     team_slots_clear(team);
-    team->members[0]->loop.sequence = last_loop(team);
+    team->members[0]->loop.sequence = highest_loop_sequence(team);
     atomic_store_explicit(&team->cancelled, false, memory_order_relaxed);
 }
 
@@ -145,10 +149,10 @@ static void lay_out(struct team *team)
     drop_layouts(team);
     if (team->size == 1)
         return;
-    struct team_binding *seats = team_alloc(team->size * sizeof *seats);
-    team_choose_bindings(team, seats);
-    team->layout = team_layout_create(team, seats);
-    team->wishes = team_alloc(team->size * sizeof *team->wishes);
+    struct team_binding *bindings = heap_alloc_apart(team->size * sizeof *bindings);
+    team_choose_bindings(team, bindings);
+    team->layout = team_layout_create(team, bindings);
+    team->requested_domains = heap_alloc_apart(team->size * sizeof *team->requested_domains);
 }
 
 static void restart(struct team *team)
@@ -162,28 +166,28 @@ static void restart(struct team *team)
         member->loop.sequence = primary->loop.sequence;
         member->flags = 0;
         member->singles_met = 0;
-        member->newly_seated = true;
-        /* HetProbe's leases must be the same in every member. */
+        member->newly_bound = true;
+        /* All members must hold the same HetProbe records, and a new member has none. */
         heap_free(member->loop.hetprobe);
         member->loop.hetprobe = NULL;
     }
     if (team->size == 1) {
         primary->task_pool = NULL;
         primary->position = team->parent_position;
-        team_settle(primary);
+        team_move_to_position(primary);
         return;
     }
     team_apply_binding(primary);
     atomic_store_explicit(primary->singles, 0, memory_order_relaxed);
     for (unsigned number = 1; number < team->size; number++)
-        team_host_assign(team->members[number]->host, team->members[number]);
-    team_hosts_start(primary->host);
+        team_worker_assign(team->members[number]);
+    team_workers_start(primary->os_thread);
 }
 
 static bool fits(const struct team *team, const struct request *request)
 {
     return team->wanted_size == request->size && team->bind == request->bind &&
-           (team->size == request->size || !request->insists) &&
+           (team->size == request->size || !request->is_exact) &&
            memcmp(&team->parent_position, &team->parent->position, sizeof team->parent_position) == 0;
 }
 
@@ -199,15 +203,15 @@ __attribute__((noinline, cold)) static void reform(struct team *team, const stru
         grow(team, request);
         lay_out(team);
     } else if (team->size > 1) {
-        team_reseat(team);
+        team_rebind(team);
     }
     restart(team);
     base_caller_restore(caller);
 }
 
-void team_follow_placement(struct team *team)
+void team_rebind_for_placement(struct team *team)
 {
-    if (team->size > 1 && policy_team_must_move(&team->policy))
+    if (team->size > 1)
         reform(team, &(struct request){team->wanted_size, team->bind, false});
 }
 
@@ -266,15 +270,15 @@ static inline struct team *form(struct team_thread *self, team_function *body, u
         team_pool_is_busy = true;
     struct team_thread *primary = team->members[0];
     if (BASE_UNLIKELY(team->policy.on_trial) && policy_team_begin_trial(&team->policy, team->size))
-        primary->flags |= TEAM_RESEAT;
-    /* Flags that outlast a region tell of a cancellation or of a wish to move. */
+        primary->flags |= TEAM_REBIND;
+    /* Flags that outlast a region mean a cancellation or a request to move. */
     if (BASE_UNLIKELY(primary->flags || !fits(team, &request)))
         reform(team, &request);
-    else if (BASE_UNLIKELY(self->host->settled != team_position_key(&primary->position)) &&
-             !(team->follows && team->size == 1))
-        team_settle(primary);
-    if (BASE_UNLIKELY(team->reseated))
-        team_weigh_members(team);
+    else if (BASE_UNLIKELY(self->os_thread->position_key != team_position_key(&primary->position)) &&
+             !(team->policy.ancestor && team->size == 1))
+        team_move_to_position(primary);
+    if (BASE_UNLIKELY(team->weights_are_stale))
+        team_update_weights(team);
     return team;
 }
 
@@ -312,8 +316,8 @@ void team_release_under(struct team_thread *owner, enum team_release which)
 {
     release(owner->child, which);
     release(owner->serial_child, which);
-    if (owner->isolated)
-        team_release_under(&owner->isolated->thread, which);
+    if (owner->inner_initial)
+        team_release_under(&owner->inner_initial->thread, which);
 }
 
 static void set_contention(struct team *team, struct team_contention *contention)
@@ -341,17 +345,27 @@ static void destroy(struct team *team)
     if (!team)
         return;
     team_disband(team, false);
-    team_destroy_under(team->members[0]);
+    destroy_under(team->members[0]);
     team_node_local_release(team);
     heap_free(team->members[0]);
     heap_free(team->members);
     heap_free(team);
 }
 
-void team_destroy_under(struct team_thread *owner)
+/* Frees all that `owner` keeps, but not the descriptor. */
+static void destroy_under(struct team_thread *owner)
 {
     destroy(owner->child);
     destroy(owner->serial_child);
-    team_initial_destroy(owner->isolated);
+    team_initial_destroy(owner->inner_initial);
     heap_free(owner->loop.hetprobe);
+}
+
+void team_initial_destroy(struct team_initial *initial)
+{
+    if (!initial)
+        return;
+    destroy_under(&initial->thread);
+    team_slots_clear(&initial->team);
+    heap_free(initial);
 }

@@ -1,22 +1,21 @@
-/* Initial threads: those that the program made, and those that a target or teams region plays. */
+#include "runtime/team/initial.h"
+
+#include <pthread.h>
 #include <unistd.h>
 
 #include "common/base/caller.h"
 #include "common/base/message.h"
-#include "runtime/heap/heap.h"
+#include "runtime/heap/apart.h"
 #include "runtime/team/binding.h"
 #include "runtime/team/form.h"
-#include "runtime/team/host.h"
-#include "runtime/team/memory.h"
+#include "runtime/team/worker.h"
 
-_Thread_local struct team_thread *team_current;
+static pthread_key_t exit_key;
 
-static pthread_key_t farewell;
-
-/* A process ends with its last thread. So spare workers may stay only while we know that the main thread
- * lives. */
-static pthread_key_t main_farewell;
-static _Atomic bool main_lives;
+/* A process ends with its last thread. So idle workers may stay only while the main thread is known to be
+ * alive. */
+static pthread_key_t main_exit_key;
+static _Atomic bool main_is_alive;
 
 static struct team_initial *initial_of(struct team_thread *self)
 {
@@ -25,9 +24,9 @@ static struct team_initial *initial_of(struct team_thread *self)
     return (struct team_initial *)self;
 }
 
-static struct team_initial *create_initial(struct team_host *host)
+static struct team_initial *create_initial(struct team_os_thread *os_thread)
 {
-    struct team_initial *initial = team_alloc(sizeof *initial);
+    struct team_initial *initial = heap_alloc_apart(sizeof *initial);
     initial->member = &initial->thread;
     initial->team.size = 1;
     initial->team.members = &initial->member;
@@ -36,8 +35,8 @@ static struct team_initial *create_initial(struct team_host *host)
     initial->thread.team = &initial->team;
     initial->thread.size = 1;
     initial->thread.phase = 1;
-    initial->thread.host = host;
-    initial->thread.tasks = &host->tasks;
+    initial->thread.os_thread = os_thread;
+    initial->thread.tasks = &os_thread->tasks;
     return initial;
 }
 
@@ -47,52 +46,44 @@ static void place_initial(struct team_initial *initial, struct team_position pos
     initial->team.parent_position = position;
 }
 
-void team_initial_destroy(struct team_initial *initial)
-{
-    if (!initial)
-        return;
-    team_destroy_under(&initial->thread);
-    team_slots_clear(&initial->team);
-    heap_free(initial);
-}
-
 static void on_thread_exit(void *argument)
 {
     struct team_initial *initial = argument;
-    struct team_host *host = initial->thread.host;
+    struct team_os_thread *os_thread = initial->thread.os_thread;
     /* A thread that exits inside a region leaves a team that may still be running. */
     if (team_current != &initial->thread)
         return;
-    task_drain(&host->tasks);
-    task_implicit_end(&host->tasks, &initial->thread.implicit);
+    task_drain(&os_thread->tasks);
+    task_implicit_end(&os_thread->tasks, &initial->thread.implicit);
     team_current = NULL;
     team_initial_destroy(initial);
-    task_worker_release(&host->tasks);
-    heap_free(host);
-    team_hosts_add(-1);
-    if (!atomic_load(&main_lives))
-        team_hosts_end_spares();
+    task_worker_release(&os_thread->tasks);
+    heap_free(os_thread);
+    team_os_threads_add(-1);
+    if (!atomic_load(&main_is_alive))
+        team_workers_end_idle();
 }
 
 static void on_main_exit(void *unused)
 {
     (void)unused;
-    atomic_store(&main_lives, false);
+    atomic_store(&main_is_alive, false);
     policy_governor_give_up();
-    team_hosts_end_spares();
+    team_workers_end_idle();
 }
 
-static void watch_main_thread(void)
+static void track_main_thread(void)
 {
-    atomic_store(&main_lives, gettid() == getpid() && pthread_setspecific(main_farewell, &main_lives) == 0);
+    atomic_store(&main_is_alive,
+                 gettid() == getpid() && pthread_setspecific(main_exit_key, &main_is_alive) == 0);
 }
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 static void create_keys(void)
 {
-    if (pthread_key_create(&farewell, on_thread_exit) != 0 ||
-        pthread_key_create(&main_farewell, on_main_exit) != 0)
+    if (pthread_key_create(&exit_key, on_thread_exit) != 0 ||
+        pthread_key_create(&main_exit_key, on_main_exit) != 0)
         base_fatal("cannot start: the process has used up its pthread keys");
 }
 
@@ -101,13 +92,13 @@ struct team_thread *team_adopt_thread(void)
     struct base_caller caller = base_caller_save();
     pthread_once(&once, create_keys);
 
-    struct team_initial *initial = create_initial(team_alloc(sizeof(struct team_host)));
+    struct team_initial *initial = create_initial(heap_alloc_apart(sizeof(struct team_os_thread)));
     initial->contention.spans = job_current && gettid() == getpid();
     place_initial(initial, team_initial_position());
     struct settings_icvs icvs = settings_initial_icvs();
     task_initial_begin(initial->thread.tasks, &initial->thread.implicit, &icvs);
-    pthread_setspecific(farewell, initial);
-    team_hosts_add(1);
+    pthread_setspecific(exit_key, initial);
+    team_os_threads_add(1);
     team_current = &initial->thread;
     base_caller_restore(caller);
     return &initial->thread;
@@ -116,9 +107,9 @@ struct team_thread *team_adopt_thread(void)
 struct team_thread *team_initial_begin(struct team_thread *self, const struct settings_icvs *icvs,
                                        unsigned league_number, unsigned league_size)
 {
-    if (!self->isolated)
-        self->isolated = create_initial(self->host);
-    struct team_initial *initial = self->isolated;
+    if (!self->inner_initial)
+        self->inner_initial = create_initial(self->os_thread);
+    struct team_initial *initial = self->inner_initial;
     initial->outer = self;
     initial->contention.spans = self->team->contention->spans && team_active_level(self) == 0;
     initial->contention.league_number = league_number;
@@ -142,15 +133,15 @@ void team_run_league(struct team_thread *self, team_function *function, void *da
     struct settings_icvs icvs = *team_icvs(self);
     settings_icvs_limit_threads(&icvs, thread_limit ? thread_limit : (unsigned)settings_teams_thread_limit());
     /* Under libgomp a league's regions have the same workers as those before and after it. */
-    bool lends = team_level(self) == 0;
+    bool lends_team = team_level(self) == 0;
     for (unsigned number = 0; number < count; number++) {
         struct team_thread *member = team_initial_begin(self, &icvs, number, count);
         struct team *own = member->child;
-        if (lends)
+        if (lends_team)
             team_hand_over(self, member);
         function(data);
         team_initial_end(member);
-        if (lends) {
+        if (lends_team) {
             team_hand_over(member, self);
             member->child = own;
         }
@@ -163,7 +154,7 @@ static bool release(struct team_thread *self, enum team_release which)
         return false;
     team_release_under(self, which);
     if (which & TEAM_RELEASE_POOLED)
-        team_hosts_end_spares();
+        team_workers_end_idle();
     return true;
 }
 
@@ -171,8 +162,8 @@ static bool pause_workers(struct team_thread *self, enum team_release which)
 {
     if (!release(self, which))
         return false;
-    if (job_current && self->host->settled)
-        team_settle(self);
+    if (job_current && self->os_thread->position_key)
+        team_move_to_position(self);
     return true;
 }
 
@@ -190,28 +181,28 @@ bool team_pause_workers(struct team_thread *self)
 __attribute__((destructor)) static void end_pooled_workers(void)
 {
     struct team_thread *self = team_current;
-    if (self && !self->host->is_worker && !team_pool_is_busy)
+    if (self && !self->os_thread->is_worker && !team_pool_is_busy)
         release(self, TEAM_RELEASE_POOLED);
 }
 
-/* The other threads are gone and their memory is in any state, so it is abandoned, not freed. A region that
- * the thread is in goes on with that thread alone. */
+/* The other threads are gone and their memory may be in any state, so it is abandoned and not freed. If the
+ * thread is in a region, it continues there alone. */
 static void after_fork_in_child(void)
 {
     bool was_in_job = job_current;
     job_find();
     team_undo_binding();
-    watch_main_thread();
-    team_hosts_forget();
-    team_node_local_forget();
+    track_main_thread();
+    team_workers_after_fork();
+    team_node_local_after_fork();
 
     struct team_thread *self = team_current;
     while (self) {
         self->child = NULL;
         self->serial_child = NULL;
-        self->isolated = NULL;
+        self->inner_initial = NULL;
         self->size = 1;
-        self->host->settled = 0;
+        self->os_thread->position_key = 0;
         if (was_in_job) {
             self->position = team_initial_position();
             self->team->parent_position = self->position;
@@ -223,6 +214,6 @@ static void after_fork_in_child(void)
 void team_startup(void)
 {
     pthread_once(&once, create_keys);
-    watch_main_thread();
+    track_main_thread();
     pthread_atfork(NULL, NULL, after_fork_in_child);
 }

@@ -3,9 +3,8 @@
 #include <stdlib.h>
 
 #include "common/base/alloc.h"
-#include "runtime/heap/heap.h"
+#include "runtime/heap/apart.h"
 #include "runtime/settings/settings.h"
-#include "runtime/team/memory.h"
 
 /* The largest group that counts its arrivals on the line where it waits. */
 #define SMALL_GROUP 4
@@ -14,7 +13,7 @@ _Static_assert(offsetof(struct team_group, start.function) == ARCH_CACHE_LINE &&
                    offsetof(struct team_group, event) < ARCH_CACHE_LINE + ARCH_CACHE_LINE / 2,
                "what a waiter reads lies on one line");
 
-/* A thread, with what sorts it into the tree. Thread 0's node and domain count as the first. */
+/* A thread, with the rank that sorts it into the tree. Thread 0's node and domain come first. */
 struct entry {
     unsigned node;
     unsigned domain;
@@ -29,14 +28,14 @@ static int by_rank(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static struct entry *sort_threads(const struct team_binding *seats, unsigned size)
+static struct entry *sort_threads(const struct team_binding *bindings, unsigned size)
 {
     const struct topo_domain *domains = topo_domains()->items;
     struct entry *entries = base_alloc(size, sizeof *entries);
     for (unsigned thread = 0; thread < size; thread++) {
         struct entry *entry = &entries[thread];
-        entry->node = domains[seats[thread].position.domain].node;
-        entry->domain = settings_get()->hierarchy ? seats[thread].position.domain : 0;
+        entry->node = domains[bindings[thread].position.domain].node;
+        entry->domain = settings_get()->hierarchy ? bindings[thread].position.domain : 0;
         entry->thread = thread;
         uint64_t node = entry->node == entries->node ? 0 : entry->node + 1;
         uint64_t domain = entry->domain == entries->domain ? 0 : entry->domain + 1;
@@ -56,7 +55,7 @@ static bool begins_group(const struct entry *entries, unsigned i)
     return begins_site(entries, i) || entries[i].domain != entries[i - 1].domain;
 }
 
-/* In one piece, so that another node fetches it with one fault. */
+/* Allocates the layout in one block, so that another node fetches it with one fault. */
 static struct team_layout *allocate(const struct entry *entries, unsigned size)
 {
     unsigned groups = 0;
@@ -65,8 +64,8 @@ static struct team_layout *allocate(const struct entry *entries, unsigned size)
         groups += begins_group(entries, i);
         sites += begins_site(entries, i);
     }
-    struct team_layout *layout = team_alloc(sizeof *layout + groups * sizeof *layout->groups +
-                                            sites * (sizeof *layout->sites + sizeof *layout->peers));
+    struct team_layout *layout = heap_alloc_apart(sizeof *layout + groups * sizeof *layout->groups +
+                                                  sites * (sizeof *layout->sites + sizeof *layout->peers));
     layout->groups = (struct team_group_plan *)(layout + 1);
     layout->sites = (struct team_site_plan *)(layout->groups + groups);
     layout->peers = (struct task_peer *)(layout->sites + sites);
@@ -90,11 +89,11 @@ static void add_thread(struct team *team, struct team_layout *layout, const stru
             .first_thread = entry->thread,
         };
         site->group_count++;
-        site->join_quorum++;
+        site->join_count++;
     }
     layout->groups[layout->group_count - 1].size++;
-    layout->seats[entry->thread].group = layout->group_count - 1;
-    layout->seats[entry->thread].task_slot = site->size++;
+    layout->bindings[entry->thread].group = layout->group_count - 1;
+    layout->bindings[entry->thread].task_slot = site->size++;
 }
 
 static void make_task_pools(struct team_layout *layout, const struct entry *entries)
@@ -102,9 +101,9 @@ static void make_task_pools(struct team_layout *layout, const struct entry *entr
     for (unsigned i = 0; i < layout->site_count; i++) {
         struct team_site_plan *site = &layout->sites[i];
         site->tasks = task_pool_create(site->size);
-        for (unsigned seat = 0; seat < site->size; seat++, entries++)
-            task_pool_set_event(site->tasks, seat,
-                                &layout->groups[layout->seats[entries->thread].group].shared->event);
+        for (unsigned slot = 0; slot < site->size; slot++, entries++)
+            task_pool_set_event(site->tasks, slot,
+                                &layout->groups[layout->bindings[entries->thread].group].shared->event);
         layout->peers[i] =
             (struct task_peer){.pool = site->tasks, .inbox = &site->shared->inbox, .node = site->node};
     }
@@ -112,16 +111,16 @@ static void make_task_pools(struct team_layout *layout, const struct entry *entr
         task_pools_connect(layout->peers, layout->site_count);
 }
 
-struct team_layout *team_layout_create(struct team *team, struct team_binding *seats)
+struct team_layout *team_layout_create(struct team *team, struct team_binding *bindings)
 {
-    struct entry *entries = sort_threads(seats, team->size);
+    struct entry *entries = sort_threads(bindings, team->size);
     struct team_layout *layout = allocate(entries, team->size);
-    layout->seats = seats;
-    team->reseated = true;
+    layout->bindings = bindings;
+    team->weights_are_stale = true;
     for (unsigned i = 0; i < team->size; i++)
         add_thread(team, layout, entries, i);
     if (layout->groups[0].size == 1)
-        layout->sites[0].join_quorum--;
+        layout->sites[0].join_count--;
     make_task_pools(layout, entries);
     free(entries);
     return layout;
@@ -133,7 +132,7 @@ void team_layout_destroy(struct team_layout *layout)
         return;
     for (unsigned i = 0; i < layout->site_count; i++)
         task_pool_destroy(layout->sites[i].tasks);
-    heap_free(layout->seats);
+    heap_free(layout->bindings);
     heap_free(layout);
 }
 

@@ -1,11 +1,12 @@
-#include "runtime/team/barrier.h"
+#include "runtime/team/lock.h"
+
 #include "runtime/team/layout.h"
 
-/* A group's cohorts go to the first locks that it takes, for good. A team whose nodes have changed does
- * without until its next barrier, as touching a cohort would carry a summoned thread back. */
+/* A group's cohorts serve the first locks that it takes, permanently. A team whose nodes have changed uses
+ * none until its next barrier, because touching a cohort would undo a forced migration. */
 static struct sync_cohort *cohort_for(const struct team_thread *self, struct sync_lock *lock)
 {
-    if (!self || self->size == 1 || self->layout->group_count == 1 || self->quorum == 1)
+    if (!self || self->size == 1 || self->layout->group_count == 1 || self->group_size == 1)
         return NULL;
     if (self->held_count == TEAM_COHORTS_HELD || policy_team_must_move(&self->team->policy))
         return NULL;

@@ -4,7 +4,6 @@
 #include "common/base/message.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/binding.h"
-#include "runtime/team/form.h"
 
 static unsigned first_size(const struct settings_icvs *icvs)
 {
@@ -30,7 +29,7 @@ struct team_preview team_preview(void)
         .spans = job_current != NULL,
         .policy = {.is_outermost = true, .spans = job_current != NULL},
     };
-    struct team_binding *seats = base_alloc(team.size, sizeof *seats);
-    team_choose_bindings(&team, seats);
-    return (struct team_preview){team.size, seats};
+    struct team_binding *bindings = base_alloc(team.size, sizeof *bindings);
+    team_choose_bindings(&team, bindings);
+    return (struct team_preview){team.size, bindings};
 }

@@ -7,7 +7,7 @@
 
 struct team_preview {
     unsigned size;
-    struct team_binding *seats; /* only their positions are set; release with free() */
+    struct team_binding *bindings; /* only their positions are set; release with free() */
 };
 
 /* For a region without clauses. */

@@ -5,104 +5,39 @@
 #include "common/base/sanitizer.h"
 #include "runtime/events/events.h"
 #include "runtime/team/binding.h"
-#include "runtime/team/form.h"
-#include "runtime/team/host.h"
-#include "runtime/team/signal.h"
 #include "runtime/team/spin.h"
 
-void (*team_binding_hook)(struct team_thread *self);
-
-void team_adapter(void *adapted)
+/* In the child of a fork the descriptor's size is 1, whatever its team's. */
+static bool is_on_several_nodes(const struct team_thread *self)
 {
-    ((const struct team_adapted *)adapted)->enter(adapted);
-}
-
-static inline void enter(struct team_thread *self, team_function *function, const struct settings_icvs *icvs)
-{
-    self->function = function;
-    self->hetprobe_place = 0;
-    self->phase++;
-    task_implicit_begin(self->tasks, &self->implicit, icvs, self->task_pool, self->task_slot,
-                        (uint32_t)self->phase);
-    if (BASE_UNLIKELY(self->newly_seated)) {
-        self->newly_seated = false;
-        if (team_binding_hook)
-            team_binding_hook(self);
-    }
-}
-
-/* A thread that cancels goes straight to the end of the region, while others may wait at a barrier. So where
- * cancellation is on, threads at the end take part in barriers until no other is still running. */
-static inline void finish(struct team_thread *self)
-{
-    if (BASE_UNLIKELY(self->team->cancellable) && self->size > 1)
-        while (team_meet(self, 0, NULL) & TEAM_RUNNING)
-            continue;
-    task_drain(self->tasks);
-}
-
-void team_serve(struct team_thread *self)
-{
-    team_apply_binding(self);
-    team_current = self;
-    unsigned flags = team_await_release(self, self->group);
-    for (;;) {
-        if (BASE_UNLIKELY(self->relays))
-            team_relay(self);
-        if (BASE_UNLIKELY(flags & TEAM_DISMISS))
-            break;
-        const struct team_start *start = &self->group->start;
-        team_function *function = start->function;
-        void *data = start->data;
-        __builtin_prefetch(data); /* the primary thread has just written it */
-        enter(self, team_body_of(function, data), &start->icvs);
-        if (BASE_UNLIKELY(self->relays))
-            team_begin_phase(self->function, NULL);
-        events_emit(EVENTS_SHARE_BEGIN, self, self->function, NULL);
-        base_sanitizer_acquire(self->team);
-        function(data);
-        finish(self);
-        base_sanitizer_release(&self->team->members);
-        events_emit(EVENTS_SHARE_END, self, NULL, NULL);
-        team_join_arrive(self);
-        /* The implicit task lasts through the wait, in which the worker helps with the tasks of others. */
-        flags = team_await_release(self, self->group);
-        task_implicit_end(self->tasks, &self->implicit);
-    }
-    team_current = NULL;
-    self->phase++;
-    team_join_arrive(self);
-}
-
-static bool is_spread(const struct team *team)
-{
-    return team->size > 1 && team->layout->site_count > 1;
+    return BASE_UNLIKELY(self->team->spans) && self->size > 1 && self->team->layout->site_count > 1;
 }
 
 struct team_thread *team_begin(struct team *team, team_function *function, void *data)
 {
-    policy_team_begin_region(&team->policy, team->size, team_body_of(function, data));
+    team_function *body = team_body_of(function, data);
+    policy_team_begin_region(&team->policy, team->size, body);
     if (policy_team_must_move(&team->policy))
-        team_follow_placement(team);
+        team_rebind_for_placement(team);
     struct team_thread *self = team->members[0];
-    struct team_start start = {*team_icvs(self), function, data, team_stamp(self->phase, 0)};
+    struct team_start start = {*team_icvs(self), function, data, team_phase_word(self->phase, 0)};
     settings_icvs_descend(&start.icvs, team->level);
-    events_emit(EVENTS_REGION_BEGIN, self, team_body_of(function, data), NULL);
-    if (BASE_UNLIKELY(team->spans) && is_spread(team))
-        team_begin_phase(team_body_of(function, data), NULL);
+    events_emit(EVENTS_REGION_BEGIN, self, body, NULL);
+    if (is_on_several_nodes(self))
+        team_begin_phase(body, NULL);
     if (team->size > 1) {
         base_sanitizer_release(team);
-        team_publish(team->layout, &start);
+        team_start_all(team->layout, &start);
     }
     team_current = self;
-    enter(self, team_body_of(function, data), &start.icvs);
+    team_implicit_begin(self, body, &start.icvs);
     return self;
 }
 
 void team_end(struct team_thread *self)
 {
     struct team_thread *parent = self->team->parent;
-    finish(self);
+    team_implicit_finish(self);
     events_emit(EVENTS_SHARE_END, self, NULL, NULL);
     if (self->size > 1) {
         unsigned flags = team_join_await(self, self->tasks);
@@ -110,10 +45,10 @@ void team_end(struct team_thread *self)
         base_sanitizer_acquire(&self->team->members);
     }
     policy_team_end_region(&self->team->policy, self->size);
-    if (BASE_UNLIKELY(self->team->spans) && is_spread(self->team))
+    if (is_on_several_nodes(self))
         team_begin_phase(self->function, self->function);
     if (BASE_UNLIKELY(self->team->policy.on_trial))
-        team_meet_on_trial(self, (const void *)self->function);
+        team_report_to_trial(self, (const void *)self->function);
     task_implicit_end(self->tasks, &self->implicit);
     events_emit(EVENTS_REGION_END, self, NULL, NULL);
     team_current = parent;
@@ -136,8 +71,8 @@ __attribute__((noinline)) static void run(struct team *team, team_function *func
     team_end(self);
 }
 
-/* Other nodes read the region's arguments from the caller's frame. Frames on the same page would take it back
- * from them at every store. */
+/* Other nodes read the region's arguments from the caller's frame. If later frames shared that page, each
+ * store to them would invalidate those nodes' copies. */
 __attribute__((noinline)) static void run_on_fresh_page(struct team *team, team_function *function,
                                                         void *data)
 {

@@ -10,7 +10,7 @@
 #include "common/job/launch.h"
 #include "runtime/settings/settings.h"
 
-/* A supervisor that is gone has no job left to speak of, and anyone may have taken its name. */
+/* If the supervisor has ended, another user may have taken its socket name, so the peer is checked. */
 static void call_supervisor(const char *name)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};

@@ -5,6 +5,7 @@
 #include "runtime/loop/loop.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/barrier.h"
+#include "runtime/team/binding.h"
 #include "runtime/team/region.h"
 #include "support/check.h"
 #include "support/fake_job.h"

@@ -9,6 +9,8 @@
 #include "runtime/task/spawn.h"
 #include "runtime/task/wait.h"
 #include "runtime/team/barrier.h"
+#include "runtime/team/binding.h"
+#include "runtime/team/reduce.h"
 #include "runtime/team/region.h"
 #include "support/check.h"
 #include "support/fake_job.h"

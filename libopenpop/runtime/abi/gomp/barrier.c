@@ -1,5 +1,6 @@
 /* Barriers, the ends of work-sharing constructs, and cancellation. */
 #include "runtime/team/barrier.h"
+#include "runtime/team/initial.h"
 
 #include "runtime/abi/gomp/entry.h"
 #include "runtime/loop/loop.h"

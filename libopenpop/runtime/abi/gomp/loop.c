@@ -6,6 +6,7 @@
 #include "runtime/abi/gomp/entry.h"
 #include "runtime/abi/gomp/reductions.h"
 #include "runtime/loop/doacross.h"
+#include "runtime/team/initial.h"
 
 typedef unsigned long long ull;
 

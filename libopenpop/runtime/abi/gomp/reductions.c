@@ -8,6 +8,7 @@
 #include "runtime/task/wait.h"
 #include "runtime/team/barrier.h"
 #include "runtime/team/region.h"
+#include "runtime/team/slot.h"
 
 struct item {
     char *original;

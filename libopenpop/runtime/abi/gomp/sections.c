@@ -4,6 +4,7 @@
 #include "runtime/abi/gomp/reductions.h"
 #include "runtime/events/events.h"
 #include "runtime/loop/single.h"
+#include "runtime/team/initial.h"
 
 /* Sections count from 1; 0 says that none is left. */
 static unsigned next_section(struct team_thread *self)

@@ -4,7 +4,7 @@
 #include "runtime/abi/gomp/entry.h"
 #include "runtime/abi/gomp/target.h"
 #include "runtime/task/memory.h"
-#include "runtime/team/team.h"
+#include "runtime/team/initial.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -5,7 +5,7 @@
 #include "runtime/abi/gomp/entry.h"
 #include "runtime/task/group.h"
 #include "runtime/task/wait.h"
-#include "runtime/team/team.h"
+#include "runtime/team/initial.h"
 
 /* The event's handle is the task. GCC puts the task's own copy of it first in the data. */
 static void detach(struct task_worker *worker, struct task *task, void *event, long size)

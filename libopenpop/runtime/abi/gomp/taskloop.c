@@ -6,6 +6,7 @@
 #include "runtime/loop/chunks.h"
 #include "runtime/task/group.h"
 #include "runtime/task/wait.h"
+#include "runtime/team/initial.h"
 
 /* libgomp runs a loop with more tasks for each thread on the spot, in order. */
 #define DEFERRED_PER_THREAD 64

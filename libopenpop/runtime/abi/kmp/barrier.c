@@ -1,5 +1,6 @@
 /* Barriers, flush and cancellation. */
 #include "runtime/team/barrier.h"
+#include "runtime/team/initial.h"
 
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/loop/loop.h"

@@ -2,7 +2,7 @@
  * translated list is smaller, so it goes on the stack too. The second list of each call is always empty. */
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/abi/kmp/task.h"
-#include "runtime/team/team.h"
+#include "runtime/team/initial.h"
 
 enum kind {
     IN = 1,

@@ -7,6 +7,7 @@
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/loop/doacross.h"
 #include "runtime/task/memory.h"
+#include "runtime/team/initial.h"
 
 struct dimension {
     int64_t first;  /* 0 from clang */

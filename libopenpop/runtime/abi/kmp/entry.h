@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "common/base/compiler.h"
+#include "runtime/team/initial.h"
 
 /* A construct's source location: LLVM's ident_t. */
 struct kmp_location {

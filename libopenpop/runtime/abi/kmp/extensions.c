@@ -7,7 +7,8 @@
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/heap/heap.h"
 #include "runtime/settings/settings.h"
-#include "runtime/team/host.h"
+#include "runtime/team/initial.h"
+#include "runtime/team/stack.h"
 
 #define NO_TOOL (-2)
 
@@ -18,7 +19,7 @@ static _Atomic int library = -1;
 KMP_ENTRY(size_t, kmp_get_stacksize_s, void)
 {
     settings_complete();
-    return team_host_stack_size();
+    return team_stack_size(true);
 }
 
 KMP_ENTRY(int, kmp_get_stacksize, void)
@@ -29,12 +30,12 @@ KMP_ENTRY(int, kmp_get_stacksize, void)
 
 KMP_ENTRY(void, kmp_set_stacksize_s, size_t size)
 {
-    team_host_set_stack_size(size);
+    team_stack_set_size(size);
 }
 
 KMP_ENTRY(void, kmp_set_stacksize, int size)
 {
-    team_host_set_stack_size((size_t)BASE_MAX(size, 0));
+    team_stack_set_size((size_t)BASE_MAX(size, 0));
 }
 
 KMP_ENTRY(int, kmp_get_blocktime, void)

@@ -2,7 +2,7 @@
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/abi/nest_lock.h"
 #include "runtime/sync/lock.h"
-#include "runtime/team/team.h"
+#include "runtime/team/initial.h"
 
 KMP_ENTRY(void, __kmpc_init_lock, KMP_CALLER, struct sync_lock *lock)
 {

@@ -4,6 +4,7 @@
 #include "common/job/job.h"
 #include "runtime/abi/kmp/doacross.h"
 #include "runtime/abi/kmp/entry.h"
+#include "runtime/team/initial.h"
 
 /* A schedule's code is one of these kinds, with flags. */
 enum kind {

@@ -1,7 +1,6 @@
 /* Parallel regions. */
 #include "common/base/message.h"
 #include "runtime/abi/kmp/call.h"
-#include "runtime/team/host.h"
 
 enum severity {
     NOT_STRICT,
@@ -134,10 +133,10 @@ static void follow_sizes(struct kmp_call *call, const struct team *team, struct 
 
 static void reset_binding(struct team_thread *self)
 {
-    if (!settings_get()->affinity.resets || team_level(self) > 0 || self->host->is_worker)
+    if (!settings_get()->affinity.resets || team_level(self) > 0 || self->os_thread->is_worker)
         return;
     topo_unbind();
-    self->host->settled = 0;
+    self->os_thread->position_key = 0;
 }
 
 KMP_ENTRY(void, __kmpc_fork_call, KMP_LOCATION, int32_t count, team_function *body, ...)

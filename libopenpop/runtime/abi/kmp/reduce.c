@@ -1,9 +1,12 @@
 /* Reduction clauses. The lock that compiled code passes is ignored: each module has its own, so it would not
  * exclude the other modules. */
+#include "runtime/team/reduce.h"
 #include "runtime/abi/critical.h"
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/barrier.h"
+#include "runtime/team/initial.h"
+#include "runtime/team/slot.h"
 
 /* A cancelled thread skips the reduction, and a tree reduction would wait for it for ever. */
 static bool all_take_part(const struct team_thread *self)

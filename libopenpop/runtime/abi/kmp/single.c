@@ -4,6 +4,7 @@
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/events/events.h"
 #include "runtime/team/barrier.h"
+#include "runtime/team/initial.h"
 
 KMP_ENTRY(int32_t, __kmpc_single, KMP_CALLER)
 {

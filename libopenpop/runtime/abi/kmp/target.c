@@ -11,7 +11,8 @@
 #include "runtime/settings/settings.h"
 #include "runtime/task/finish.h"
 #include "runtime/task/wait.h"
-#include "runtime/team/host.h"
+#include "runtime/team/initial.h"
+#include "runtime/team/stack.h"
 
 #define MAX_HELPERS 8
 /* A process ends only with its last thread, so idle helpers must end too. */
@@ -80,8 +81,7 @@ static void *help(void *unused)
 static bool start_helper(void)
 {
     pthread_t thread;
-    return base_thread_create(&thread, team_host_stack_size(), help, NULL) == 0 &&
-           pthread_detach(thread) == 0;
+    return base_thread_create(&thread, team_stack_size(true), help, NULL) == 0 && pthread_detach(thread) == 0;
 }
 
 /* libomptarget unloads the code that helpers may be running. */

@@ -8,7 +8,7 @@
 #include "runtime/task/finish.h"
 #include "runtime/task/group.h"
 #include "runtime/task/wait.h"
-#include "runtime/team/team.h"
+#include "runtime/team/initial.h"
 
 enum flags {
     FINAL = 1 << 1,

@@ -7,7 +7,7 @@
 #include "runtime/task/group.h"
 #include "runtime/task/memory.h"
 #include "runtime/task/wait.h"
-#include "runtime/team/team.h"
+#include "runtime/team/initial.h"
 
 /* As clang lays it out. */
 struct item {

@@ -7,7 +7,7 @@
 #include "common/base/alloc.h"
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/task/memory.h"
-#include "runtime/team/host.h"
+#include "runtime/team/initial.h"
 
 /* Never freed. It is complete before the compiled code's cache points to it. */
 struct variable {
@@ -102,7 +102,7 @@ static void make_room(size_t index)
     if (!own) {
         own = base_alloc(1, sizeof *own);
         pthread_setspecific(exit_key, own);
-        if (!team_self()->host->is_worker)
+        if (!team_self()->os_thread->is_worker)
             atomic_compare_exchange_strong(&owner_of_originals, &(struct copies *){NULL}, own);
     }
     if (index < own->count)

@@ -2,8 +2,9 @@
 #include "runtime/abi/kmp/entry.h"
 #include "runtime/settings/settings.h"
 #include "runtime/team/barrier.h"
-#include "runtime/team/host.h"
 #include "runtime/team/region.h"
+#include "runtime/team/slot.h"
+#include "runtime/team/worker.h"
 
 #define SOFT_PAUSE 1
 
@@ -40,7 +41,7 @@ KMP_ENTRY(int32_t, __kmpc_bound_num_threads, KMP_LOCATION)
 
 KMP_ENTRY(int32_t, __kmpc_global_num_threads, KMP_LOCATION)
 {
-    return (int32_t)team_host_count();
+    return (int32_t)team_os_thread_count();
 }
 
 KMP_ALIAS(kmp_get_num_known_threads, __kmpc_global_num_threads);

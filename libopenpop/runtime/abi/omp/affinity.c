@@ -259,7 +259,7 @@ static bool has_changed(struct team_thread *self)
     int now[4] = {(int)team_level(self), (int)self->size, (int)self->team->bind, team_place(self)};
     bool changed = memcmp(shown, now, sizeof now) != 0;
     memcpy(shown, now, sizeof now);
-    self->newly_seated = true;
+    self->newly_bound = true;
     return changed;
 }
 

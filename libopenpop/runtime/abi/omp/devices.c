@@ -2,7 +2,7 @@
 #include "runtime/abi/device.h"
 #include "runtime/abi/omp/fortran_text.h"
 #include "runtime/abi/omp/routine.h"
-#include "runtime/team/team.h"
+#include "runtime/team/initial.h"
 
 #include <string.h>
 

@@ -1,7 +1,8 @@
 /* The routines of openpop.h. Its Fortran module binds to these same symbols. */
 #include "common/job/job.h"
 #include "runtime/heap/heap.h"
-#include "runtime/team/team.h"
+#include "runtime/team/binding.h"
+#include "runtime/team/initial.h"
 
 #include <errno.h>
 #include <openpop.h>

@@ -3,7 +3,7 @@
 #include "runtime/abi/omp/routine.h"
 #include "runtime/policy/team.h"
 #include "runtime/settings/settings.h"
-#include "runtime/team/team.h"
+#include "runtime/team/initial.h"
 
 #define MONOTONIC 0x80000000U
 

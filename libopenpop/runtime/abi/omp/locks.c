@@ -3,7 +3,7 @@
 #include "runtime/abi/nest_lock.h"
 #include "runtime/abi/omp/routine.h"
 #include "runtime/sync/lock.h"
-#include "runtime/team/team.h"
+#include "runtime/team/initial.h"
 
 #include <pthread.h>
 

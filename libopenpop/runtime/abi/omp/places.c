@@ -2,7 +2,7 @@
 #include "common/base/sanitizer.h"
 #include "runtime/abi/omp/routine.h"
 #include "runtime/settings/settings.h"
-#include "runtime/team/team.h"
+#include "runtime/team/initial.h"
 #include "runtime/topo/machine.h"
 
 /* The array of 32-bit or of 64-bit integers that receives a list. Only one pointer is set. */
@@ -39,7 +39,7 @@ static struct settings_cpus place_cpus(int place)
 static struct topo_position own_position(void)
 {
     const struct team_thread *self = team_self();
-    return team_place(self) >= 0 ? self->position.seat
+    return team_place(self) >= 0 ? self->position.affinity
                                  : (struct topo_position){.partition_count = has_one_place_of_all()};
 }
 

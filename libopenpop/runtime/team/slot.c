@@ -1,22 +1,21 @@
-#include "runtime/team/share.h"
+#include "runtime/team/slot.h"
 
 #include <string.h>
 
 #include "common/base/message.h"
 #include "common/base/sanitizer.h"
-#include "runtime/heap/heap.h"
-#include "runtime/sync/event.h"
-#include "runtime/team/memory.h"
+#include "runtime/heap/apart.h"
+#include "runtime/team/layout.h"
 
 #define BLOCK_SLOTS 16
 
-struct team_block {
-    _Atomic(struct team_block *) next;
+struct team_slot_block {
+    _Atomic(struct team_slot_block *) next;
     _Atomic uint32_t departures;
     struct team_slot slots[BLOCK_SLOTS];
 };
 
-static void free_slot_memory(struct team_block *block)
+static void free_slot_memory(struct team_slot_block *block)
 {
     for (unsigned i = 0; i < BLOCK_SLOTS; i++)
         if (atomic_load_explicit(&block->slots[i].claims, memory_order_relaxed))
@@ -25,25 +24,26 @@ static void free_slot_memory(struct team_block *block)
 }
 
 /* Puts a zeroed block at `link`, or frees it if another is there. Returns the one that is there now. */
-static struct team_block *append(_Atomic(struct team_block *) *link, struct team_block *block)
+static struct team_slot_block *append(_Atomic(struct team_slot_block *) *link, struct team_slot_block *block)
 {
-    struct team_block *found = NULL;
+    struct team_slot_block *found = NULL;
     if (atomic_compare_exchange_strong(link, &found, block))
         return block;
     heap_free(block);
     return found;
 }
 
-static struct team_block *follow(_Atomic(struct team_block *) *link)
+static struct team_slot_block *follow(_Atomic(struct team_slot_block *) *link)
 {
-    struct team_block *block = atomic_load_explicit(link, memory_order_acquire); /* append */
-    return block ? block : append(link, team_alloc(sizeof *block));
+    struct team_slot_block *block = atomic_load_explicit(link, memory_order_acquire); /* append */
+    return block ? block : append(link, heap_alloc_apart(sizeof *block));
 }
 
-/* The last to leave a block puts it behind the next, so a team in step goes round two blocks. */
-static struct team_block *leave(struct team_block *block, unsigned team_size)
+/* The last member to leave a block appends it to the next, so a team that keeps in step alternates between
+ * two blocks. */
+static struct team_slot_block *leave(struct team_slot_block *block, unsigned team_size)
 {
-    struct team_block *next = follow(&block->next);
+    struct team_slot_block *next = follow(&block->next);
     if (atomic_fetch_add_explicit(&block->departures, 1, memory_order_acq_rel) + 1 == team_size) {
         free_slot_memory(block);
         append(&next->next, memset(block, 0, sizeof *block));
@@ -53,7 +53,7 @@ static struct team_block *leave(struct team_block *block, unsigned team_size)
 
 struct team_slot *team_slot_take(struct team_thread *self)
 {
-    struct team_cursor *cursor = &self->cursor;
+    struct team_slot_cursor *cursor = &self->cursor;
     unsigned index = cursor->taken++ % BLOCK_SLOTS;
     if (BASE_UNLIKELY(index == 0))
         cursor->block = cursor->block ? leave(cursor->block, self->size) : follow(&self->team->first_block);
@@ -62,17 +62,17 @@ struct team_slot *team_slot_take(struct team_thread *self)
 
 void team_slots_clear(struct team *team)
 {
-    struct team_cursor last = team->members[0]->cursor;
+    struct team_slot_cursor last = team->members[0]->cursor;
     for (unsigned number = 0; number < team->size; number++) {
-        struct team_cursor *cursor = &team->members[number]->cursor;
+        struct team_slot_cursor *cursor = &team->members[number]->cursor;
         if (cursor->taken < last.taken)
             last = *cursor;
-        *cursor = (struct team_cursor){0};
+        *cursor = (struct team_slot_cursor){0};
     }
     /* The first block is still the head only if some member has taken no slot. */
-    struct team_block *first = atomic_exchange(&team->first_block, NULL);
-    for (struct team_block *block = last.block ? last.block : first; block;) {
-        struct team_block *next = atomic_load(&block->next);
+    struct team_slot_block *first = atomic_exchange(&team->first_block, NULL);
+    for (struct team_slot_block *block = last.block ? last.block : first; block;) {
+        struct team_slot_block *next = atomic_load(&block->next);
         free_slot_memory(block);
         heap_free(block);
         block = next;
@@ -107,7 +107,7 @@ void *team_slot_memory(struct team_slot *slot, enum team_slot_use use, size_t si
 {
     if (!claim(slot, use))
         return receive(slot, &slot->memory[use]);
-    void *memory = job_current ? team_alloc(size) : heap_alloc_zeroed(size);
+    void *memory = job_current ? heap_alloc_apart(size) : heap_alloc_zeroed(size);
     if (!memory)
         base_fatal("out of memory: cannot allocate %zu bytes for a work-sharing construct", size);
     if (prepare)
@@ -131,7 +131,7 @@ void *team_slot_receive(struct team_slot *slot)
     return receive(slot, &slot->message);
 }
 
-/* Through the groups' events, which a new task signals too. */
+/* The waiters also run tasks, so they wait on their groups' events, which new tasks signal too. */
 void team_slot_broadcast(struct team_thread *self, struct team_slot *slot, void *message)
 {
     base_sanitizer_release(&slot->message);

@@ -1,0 +1,3 @@
+#include "runtime/team/team.h"
+
+_Thread_local struct team_thread *team_current;
