@@ -18,7 +18,7 @@
 struct line {
     uintptr_t number;
     uint64_t holders; /* a bit for each domain that has a copy */
-    struct turns_stamp stamp;
+    struct turns_version version;
 };
 
 static struct line table[1 << TABLE_BITS];
@@ -56,7 +56,7 @@ static void touch(const volatile void *address, bool writes)
     }
     line->holders = (writes ? 0 : line->holders) | self->domain_bit;
     if (writes)
-        line->stamp = (struct turns_stamp){line->stamp.writes + 1, self->ns};
+        line->version = (struct turns_version){line->version.writes + 1, self->ns};
 }
 
 static void touch_range(const char *start, size_t size, bool writes)
@@ -69,7 +69,7 @@ static void before_load(const volatile void *address)
 {
     if (!turns_self)
         return;
-    turns_look(turns_self, address, &line_of(address)->stamp);
+    turns_look(turns_self, address, &line_of(address)->version);
     touch(address, false);
 }
 

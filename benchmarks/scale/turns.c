@@ -52,8 +52,8 @@ static uint64_t ready_at(const struct turns_thread *thread)
     uint64_t written = NEVER;
     for (unsigned i = 0; i < thread->watched_count; i++) {
         const struct turns_watched *watched = &thread->watched[i];
-        if (watched->stamp->writes != watched->writes && watched->stamp->ns < written)
-            written = watched->stamp->ns;
+        if (watched->version->writes != watched->writes && watched->version->ns < written)
+            written = watched->version->ns;
     }
     if (written == NEVER)
         return NEVER;
@@ -102,7 +102,7 @@ void turns_take(struct turns_thread *self)
     self->checked_ns = self->ns;
 }
 
-void turns_look(struct turns_thread *self, const volatile void *address, const struct turns_stamp *stamp)
+void turns_look(struct turns_thread *self, const volatile void *address, const struct turns_version *version)
 {
     struct turns_watched *watched = self->watched;
     while (watched < self->watched + self->watched_count && watched->address != address)
@@ -112,10 +112,10 @@ void turns_look(struct turns_thread *self, const volatile void *address, const s
         watched = self->watched;
     }
     if (watched == self->watched + self->watched_count) {
-        *watched = (struct turns_watched){.address = address, .stamp = stamp, .writes = stamp->writes};
+        *watched = (struct turns_watched){.address = address, .version = version, .writes = version->writes};
         self->watched_count++;
-    } else if (watched->writes != stamp->writes) {
-        watched->writes = stamp->writes;
+    } else if (watched->writes != version->writes) {
+        watched->writes = version->writes;
         watched->looks = 0;
     }
     /* Only a first look is news. The repeats run ahead, and their time is taken back if it is a wait. */

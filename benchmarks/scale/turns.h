@@ -10,7 +10,7 @@
 #define TURNS_MAX_WATCHED 16
 
 /* When a line was last written. */
-struct turns_stamp {
+struct turns_version {
     uint64_t writes;
     uint64_t ns;
 };
@@ -27,7 +27,7 @@ struct turns_thread {
     unsigned watched_count;
     struct turns_watched {
         const volatile void *address;
-        const struct turns_stamp *stamp;
+        const struct turns_version *version;
         uint64_t writes;
         unsigned looks;
         uint64_t looked_ns;
@@ -44,7 +44,7 @@ void turns_take(struct turns_thread *self);
 
 /* The same before an atomic load. A thread that keeps seeing the same is spinning, and skips ahead to its
  * first look after a write. */
-void turns_look(struct turns_thread *self, const volatile void *address, const struct turns_stamp *stamp);
+void turns_look(struct turns_thread *self, const volatile void *address, const struct turns_version *version);
 
 /* Seeded, and below `limit`. */
 uint64_t turns_random(uint64_t limit);

@@ -45,8 +45,8 @@ check_nested_places() {
     local settings
     for settings in 'OMP_PLACES=threads OMP_PROC_BIND=spread,close' 'OMP_PLACES=cores OMP_PROC_BIND=close,spread'; do
         read -ra settings <<<"$settings"
-        env "${settings[@]}" ./report seats fresh >theirs
-        preloaded "${settings[@]}" ./report seats >ours
+        env "${settings[@]}" ./report bindings fresh >theirs
+        preloaded "${settings[@]}" ./report bindings >ours
         diff theirs ours || fail "not as on libgomp: ${settings[*]}"
     done
 }

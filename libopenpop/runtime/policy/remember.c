@@ -10,6 +10,7 @@
 #include "runtime/heap/heap.h"
 #include "runtime/policy/advice.h"
 #include "runtime/policy/remember_file.h"
+#include "runtime/settings/icv.h"
 #include "runtime/settings/settings.h"
 
 static char *path; /* NULL if nothing is remembered */

@@ -243,7 +243,6 @@ struct settings {
     int read_ahead_pages;
     bool prefetch;
     bool use_mprotect;
-    int shuffle;
 
     double probe_share_percent;
     int probe_count;

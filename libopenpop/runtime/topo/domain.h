@@ -4,7 +4,6 @@
 #define OPENPOP_TOPO_DOMAIN_H
 
 #include "runtime/settings/cpus.h"
-#include "runtime/settings/icv.h"
 
 struct topo_domain {
     unsigned node;      /* the machine; 0 outside a job */
