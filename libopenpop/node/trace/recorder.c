@@ -205,6 +205,29 @@ static void run_inside(void (*function)(void *), void *argument)
         thread_take_deferred_signal();
 }
 
+struct origin_call {
+    void (*function)(void *);
+    void *argument;
+    bool done;
+};
+
+static void call_if_at_origin(void *argument)
+{
+    struct origin_call *call = argument;
+    if (transport_node != 0)
+        return;
+    call->function(call->argument);
+    call->done = true;
+}
+
+/* The thread may migrate again between going home and reaching the private stack, and then tries again. */
+static void run_at_origin(void (*function)(void *), void *argument)
+{
+    struct origin_call call = {function, argument, false};
+    for (run_inside(call_if_at_origin, &call); !call.done && thread_in_job; run_inside(call_if_at_origin, &call))
+        arch_trap(ARCH_TRAP_NUMBER, 0, 0, 0);
+}
+
 /* A wrapper's trace is written late, and its start must be the first record. So until then only the thread
  * that has put the start may put more. */
 static const struct thread *starter;
@@ -228,9 +251,10 @@ static void put_inside(void *argument)
     put_now(thread, &room.record.head);
 }
 
+/* The origin's records are written first, so the start must be among them. */
 static void put(struct trace_head *record)
 {
-    run_inside(put_inside, record);
+    (record->kind == TRACE_START ? run_at_origin : run_inside)(put_inside, record);
 }
 
 /* Thread-local data lie at the top of a stack, and another mapping may follow without a gap. */
@@ -334,21 +358,15 @@ static bool wants_block(uint64_t address, uint64_t size)
     return block.wanted;
 }
 
-static void start_inside(void *argument)
+static void start_inside(void *file)
 {
-    int *file = argument;
-    if (transport_node != 0)
-        return;
-    trace_writer_start(*file);
-    *file = -1;
+    trace_writer_start(*(int *)file);
 }
 
-/* Only the origin has the descriptor. A fault on the way in may migrate the thread, which then tries again.
- */
+/* Only the origin has the descriptor. */
 static void start(int file)
 {
-    for (run_inside(start_inside, &file); file >= 0 && thread_in_job; run_inside(start_inside, &file))
-        arch_trap(ARCH_TRAP_NUMBER, 0, 0, 0);
+    run_at_origin(start_inside, &file);
 }
 
 const struct trace_recorder trace_job_recorder = {.start = start,

@@ -71,6 +71,7 @@ expect_trace 'any(f.node > 0 for f in fault) and any(m.cause == 4 and m.region f
 echo "The trace starts on whichever node the first thread is." >&2
 for ((seed = 0; seed < 32; seed++)); do
     shuffled $seed "${job[@]}" -n 3 "$TRACED"
+    "$DUMP" "$TRACE" >/dev/null || fail "the trace of seed $seed does not open"
 done
 expect_trace complete
 
