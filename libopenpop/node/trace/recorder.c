@@ -224,7 +224,8 @@ static void call_if_at_origin(void *argument)
 static void run_at_origin(void (*function)(void *), void *argument)
 {
     struct origin_call call = {function, argument, false};
-    for (run_inside(call_if_at_origin, &call); !call.done && thread_in_job; run_inside(call_if_at_origin, &call))
+    for (run_inside(call_if_at_origin, &call); !call.done && thread_in_job;
+         run_inside(call_if_at_origin, &call))
         arch_trap(ARCH_TRAP_NUMBER, 0, 0, 0);
 }
 

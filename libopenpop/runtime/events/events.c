@@ -4,19 +4,18 @@
 
 struct events_table events_table;
 
-void events_subscribe(enum events_kind kind, events_handler *handler)
+void events_subscribe(unsigned kinds, events_handler *handler)
 {
-    unsigned count = 0;
-    while (events_table.handlers[kind][count])
-        count++;
-    assert(count < EVENTS_MAX_SUBSCRIBERS);
-    events_table.handlers[kind][count] = handler;
+    assert(events_table.count < BASE_COUNT(events_table.subscribers));
+    events_table.subscribers[events_table.count++] = (struct events_subscriber){kinds, handler};
+    events_table.kinds |= kinds;
 }
 
 void events_deliver(const struct team_thread *self, const void *code, const union events_detail *detail,
                     enum events_kind kind)
 {
-    const struct events_event event = {self, code, detail};
-    for (events_handler **handler = events_table.handlers[kind]; *handler; handler++)
-        (*handler)(&event);
+    const struct events_event event = {kind, self, code, detail};
+    for (unsigned i = 0; i < events_table.count; i++)
+        if (events_table.subscribers[i].kinds & kind)
+            events_table.subscribers[i].handler(&event);
 }

@@ -18,45 +18,35 @@ static char *path;
 static pid_t owner;
 static bool counting;
 
-static void on_region_begin(const struct events_event *event)
-{
-    if (!counting)
-        return;
-    atomic_fetch_add(&observe_note_team(event->self, event->code)->calls->count, 1);
-    ((struct team_thread *)event->self)->began_ns = base_clock_ns();
-}
-
-static void on_region_end(const struct events_event *event)
-{
-    if (!counting)
-        return;
-    const struct team_thread *self = event->self;
-    uint64_t now = base_clock_ns();
-    /* The team is noted again, because its threads may have moved. */
-    atomic_fetch_add(&observe_note_team(self, self->function)->calls->ns,
-                     now - BASE_MIN(self->began_ns, now));
-}
-
-static void on_loop_decided(const struct events_event *event)
-{
-    if (!counting)
-        return;
-    struct observe_loop *loop = observe_loop_of(event->self->function, event->code);
-    observe_note_decision(loop, event->detail);
-    loop->verdict->probes += event->detail->decision.probed;
-}
-
 /* Writes only to pages that belong to the caller's node. */
-static void on_loop_end(const struct events_event *event)
+static void count_iterations(const struct team_thread *self, const void *site, uint64_t iterations)
 {
-    const struct team_thread *self = event->self;
-    if (!counting || !self->function)
-        return;
     unsigned node = topo_domains()->items[team_domain(self)].node;
-    struct observe_work *work = observe_loop_of(self->function, event->code)->work[node];
-    atomic_fetch_add_explicit(&work->iterations, event->detail->iterations, memory_order_relaxed);
+    struct observe_work *work = observe_loop_of(self->function, site)->work[node];
+    atomic_fetch_add_explicit(&work->iterations, iterations, memory_order_relaxed);
     if (self->number == 0)
         atomic_fetch_add_explicit(&work->executions, 1, memory_order_relaxed);
+}
+
+static void on_event(const struct events_event *event)
+{
+    const struct team_thread *self = event->self;
+    if (!counting)
+        return;
+    if (event->kind == EVENTS_REGION_BEGIN) {
+        observe_note_team(self, event->code)->calls->count++;
+        ((struct team_thread *)self)->began_ns = base_clock_ns();
+    } else if (event->kind == EVENTS_REGION_END) {
+        uint64_t now = base_clock_ns();
+        /* The team is noted again, because its threads may have moved. */
+        observe_note_team(self, self->function)->calls->ns += now - BASE_MIN(self->began_ns, now);
+    } else if (event->kind == EVENTS_LOOP_DECIDED) {
+        struct observe_loop *loop = observe_loop_of(self->function, event->code);
+        observe_note_decision(loop, event->detail);
+        loop->verdict->probes += event->detail->decision.probed;
+    } else if (self->function) {
+        count_iterations(self, event->code, event->detail->iterations);
+    }
 }
 
 /* At the fork, another thread may have held one of the records' locks. */
@@ -73,10 +63,8 @@ void observe_stats_startup(void)
     owner = getpid();
     pthread_atfork(NULL, NULL, stop_in_child);
     counting = true;
-    events_subscribe(EVENTS_REGION_BEGIN, on_region_begin);
-    events_subscribe(EVENTS_REGION_END, on_region_end);
-    events_subscribe(EVENTS_LOOP_DECIDED, on_loop_decided);
-    events_subscribe(EVENTS_LOOP_END, on_loop_end);
+    events_subscribe(EVENTS_REGION_BEGIN | EVENTS_REGION_END | EVENTS_LOOP_DECIDED | EVENTS_LOOP_END,
+                     on_event);
 }
 
 __attribute__((destructor)) static void write_at_exit(void)

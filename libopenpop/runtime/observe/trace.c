@@ -140,18 +140,11 @@ static uint64_t nodes_of(const struct team *team)
     return nodes;
 }
 
-/* `step` is a constant, so each handler computes only what its step reads. */
-__attribute__((always_inline)) static inline void record_step(const struct events_event *event,
-                                                              enum trace_step step)
+/* `step` is a constant, so each copy computes only what its step reads. */
+__attribute__((always_inline)) static inline void
+record_step(const struct trace_recorder *recorder, const struct events_event *event, enum trace_step step)
 {
     const struct team_thread *self = event->self;
-    const struct trace_recorder *recorder = trace.recorder;
-    if (!recorder)
-        return;
-    if (step == TRACE_TASKS_BEGIN || step == TRACE_TASKS_END) {
-        recorder->step(step, &(struct trace_event){0});
-        return;
-    }
     bool begins = step == TRACE_FORK || step == TRACE_ENTER, leads = step == TRACE_FORK || step == TRACE_JOIN;
     if (step == TRACE_FORK && !trace.has_begun)
         begin();
@@ -170,70 +163,55 @@ __attribute__((always_inline)) static inline void record_step(const struct event
         observe_trace_region_reason(recorder, self);
 }
 
-#define STEP_HANDLER(name, step)                                                                             \
-    static void name(const struct events_event *event)                                                       \
-    {                                                                                                        \
-        record_step(event, step);                                                                            \
-    }
-
-STEP_HANDLER(on_region_begin, TRACE_FORK)
-STEP_HANDLER(on_share_begin, TRACE_ENTER)
-STEP_HANDLER(on_share_end, TRACE_LEAVE)
-STEP_HANDLER(on_region_end, TRACE_JOIN)
-STEP_HANDLER(on_barrier_begin, TRACE_ARRIVE)
-STEP_HANDLER(on_barrier_end, TRACE_PASS)
-STEP_HANDLER(on_single, TRACE_SINGLE)
-STEP_HANDLER(on_tasks_begin, TRACE_TASKS_BEGIN)
-STEP_HANDLER(on_tasks_end, TRACE_TASKS_END)
-
-static void on_loop_decided(const struct events_event *event)
-{
-    const struct trace_recorder *recorder = trace.recorder;
-    if (recorder)
-        observe_trace_loop(recorder, event);
-}
-
-static void on_placement(const struct events_event *event)
-{
-    (void)event;
-    const struct trace_recorder *recorder = trace.recorder;
-    if (recorder)
-        observe_trace_placements(recorder);
-}
-
-static void on_allocate(const struct events_event *event)
+static void on_event(const struct events_event *event)
 {
     const struct trace_recorder *recorder = trace.recorder;
     const union events_detail *detail = event->detail;
-    if (recorder && recorder->wants_block((uintptr_t)detail->block.start, detail->block.size))
-        observe_trace_block(recorder, detail->block.start, detail->block.size, event->code);
-}
-
-static void on_free(const struct events_event *event)
-{
-    const struct trace_recorder *recorder = trace.recorder;
-    if (recorder)
-        recorder->release_block((uintptr_t)event->detail->block.start);
-}
-
-static void subscribe(void)
-{
-    events_subscribe(EVENTS_REGION_BEGIN, on_region_begin);
-    events_subscribe(EVENTS_SHARE_BEGIN, on_share_begin);
-    events_subscribe(EVENTS_SHARE_END, on_share_end);
-    events_subscribe(EVENTS_REGION_END, on_region_end);
-    events_subscribe(EVENTS_BARRIER_BEGIN, on_barrier_begin);
-    events_subscribe(EVENTS_BARRIER_END, on_barrier_end);
-    events_subscribe(EVENTS_SINGLE, on_single);
-    events_subscribe(EVENTS_TASKS_BEGIN, on_tasks_begin);
-    events_subscribe(EVENTS_TASKS_END, on_tasks_end);
-    events_subscribe(EVENTS_LOOP_DECIDED, on_loop_decided);
-    events_subscribe(EVENTS_PLACEMENT, on_placement);
-    if (!trace.recorder->wants_block)
+    if (!recorder)
         return;
-    observe_trace_heap_startup();
-    events_subscribe(EVENTS_ALLOCATE, on_allocate);
-    events_subscribe(EVENTS_FREE, on_free);
+    switch (event->kind) {
+    case EVENTS_REGION_BEGIN:
+        record_step(recorder, event, TRACE_FORK);
+        break;
+    case EVENTS_SHARE_BEGIN:
+        record_step(recorder, event, TRACE_ENTER);
+        break;
+    case EVENTS_SHARE_END:
+        record_step(recorder, event, TRACE_LEAVE);
+        break;
+    case EVENTS_REGION_END:
+        record_step(recorder, event, TRACE_JOIN);
+        break;
+    case EVENTS_BARRIER_BEGIN:
+        record_step(recorder, event, TRACE_ARRIVE);
+        break;
+    case EVENTS_BARRIER_END:
+        record_step(recorder, event, TRACE_PASS);
+        break;
+    case EVENTS_SINGLE:
+        record_step(recorder, event, TRACE_SINGLE);
+        break;
+    case EVENTS_TASKS_BEGIN:
+    case EVENTS_TASKS_END:
+        recorder->step(event->kind == EVENTS_TASKS_BEGIN ? TRACE_TASKS_BEGIN : TRACE_TASKS_END,
+                       &(struct trace_event){0});
+        break;
+    case EVENTS_LOOP_DECIDED:
+        observe_trace_loop(recorder, event);
+        break;
+    case EVENTS_PLACEMENT:
+        observe_trace_placements(recorder);
+        break;
+    case EVENTS_ALLOCATE:
+        if (recorder->wants_block((uintptr_t)detail->block.start, detail->block.size))
+            observe_trace_block(recorder, detail->block.start, detail->block.size, event->code);
+        break;
+    case EVENTS_FREE:
+        recorder->release_block((uintptr_t)detail->block.start);
+        break;
+    default:
+        break;
+    }
 }
 
 static void stop_in_child(void)
@@ -251,7 +229,10 @@ void observe_trace_startup(void)
     clock_gettime(CLOCK_REALTIME, &loaded);
     pthread_atfork(NULL, NULL, stop_in_child);
     trace.recorder = job_current && job_current->recorder ? job_current->recorder : observe_recorder_open();
-    subscribe();
+    bool wants_heap = trace.recorder->wants_block;
+    if (wants_heap)
+        observe_trace_heap_startup();
+    events_subscribe(~(EVENTS_LOOP_END | (wants_heap ? 0U : EVENTS_ALLOCATE | EVENTS_FREE)), on_event);
     if (!job_current)
         return;
     describe_run(trace.recorder);
