@@ -29,6 +29,7 @@ void arch_set_thread_pointer(uintptr_t pointer);
  *   ARCH_ELF_MACHINE           e_machine of the programs that it runs
  *   ARCH_SYS_THREAD_REGISTERS  the system call with which a program can set the two pointers above
  *   ARCH_PRIVATE_REGISTER      where the private pointer is kept, for messages
+ *   ARCH_CLONE_CHILD_TID, _TLS the positions of those arguments of clone(2)
  *   ARCH_JUMP_SIZE             see arch_write_jump */
 #if defined(__x86_64__)
 #include "common/arch/x86_64/machine.h"
