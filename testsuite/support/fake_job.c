@@ -14,23 +14,23 @@
 
 struct fake_counts fake_counts;
 
-static _Alignas(PAGE) char anchored[FAKE_NODES][PAGES * PAGE];
+static _Alignas(PAGE) char node_local[FAKE_NODES][PAGES * PAGE];
 static _Atomic size_t used[FAKE_NODES];
 static _Thread_local unsigned here;
 
 int fake_node_of(const void *address)
 {
-    uintptr_t offset = (uintptr_t)address - (uintptr_t)anchored;
-    return offset < sizeof anchored ? (int)(offset / sizeof anchored[0]) : -1;
+    uintptr_t offset = (uintptr_t)address - (uintptr_t)node_local;
+    return offset < sizeof node_local ? (int)(offset / sizeof node_local[0]) : -1;
 }
 
-static void *anchor(unsigned node, size_t size)
+static void *allocate_local(unsigned node, size_t size)
 {
     size = (size + PAGE - 1) / PAGE * PAGE;
     size_t offset = atomic_fetch_add(&used[node], size);
-    CHECK(offset + size <= sizeof anchored[node]);
-    fake_counts.anchors++;
-    return anchored[node] + offset;
+    CHECK(offset + size <= sizeof node_local[node]);
+    fake_counts.local_blocks++;
+    return node_local[node] + offset;
 }
 
 static unsigned node(void)
@@ -165,7 +165,7 @@ const struct job *openpop_cluster_job(void)
         .domains = domains,
         .page_size = PAGE,
         .fault_cost_ns = 30000,
-        .memory.allocate_local = anchor,
+        .memory.allocate_local = allocate_local,
         .migration.node = node,
         .migration.move = move,
         .migration.bind = bind,

@@ -1,5 +1,5 @@
 /* A job of several nodes inside one process. A thread's node is a number that it carries; a post is done by
- * its sender. It ends the process if a thread waits on, or wakes, memory that is anchored on another node. */
+ * its sender. It ends the process if a thread waits on, or wakes, memory that is local to another node. */
 #ifndef OPENPOP_TESTSUITE_TEAM_FAKE_JOB_H
 #define OPENPOP_TESTSUITE_TEAM_FAKE_JOB_H
 
@@ -15,7 +15,7 @@ struct fake_counts {
     _Atomic long claims; /* from other nodes */
     _Atomic long offers;
     _Atomic long phases;
-    _Atomic long anchors;
+    _Atomic long local_blocks;
 };
 
 extern struct fake_counts fake_counts;

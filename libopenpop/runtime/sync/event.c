@@ -6,15 +6,15 @@
 
 void sync_event_wake(_Atomic uint32_t *event)
 {
-    /* Whoever set the bit before this either sleeps already or will find the word changed. Clearing alone
-     * would not do: another could set it again, and hide from the first that progress went unsignalled. */
+    /* Whoever has set the sleeper bit either sleeps already or will find the word changed. The count must
+     * rise too, or a second thread could set the bit again and the first would miss the change. */
     uint32_t found = atomic_load_explicit(event, memory_order_relaxed);
     while (!atomic_compare_exchange_weak(event, &found, (found & ~JOB_EVENT_SLEEPER) + JOB_EVENT_STEP))
         continue;
     sync_wake(event, INT_MAX);
 }
 
-/* False if the event has moved on. */
+/* Returns false if the event has changed. */
 static bool mark_sleeper(_Atomic uint32_t *event, uint32_t seen)
 {
     uint32_t found = seen & ~JOB_EVENT_SLEEPER;

@@ -1,8 +1,9 @@
-/* Event words, in the convention of job/job.h: a count of signals above a sleeper bit. Any thread.
+/* Event counts, in the format of job/messages.h: the number of signals, above a bit that is set if a thread
+ * sleeps. Any thread.
  *
- * A waiter reads the event, then tests its condition, then waits for the event to move on. A signaller makes
- * the condition true, then signals. The word must outlive the signal, which may still run when the waiter has
- * seen its condition and left. */
+ * A waiter reads the event, then tests its condition, then waits for the event to change. A signaller makes
+ * the condition true, then signals. The word must outlive the signal, which may still be running after the
+ * waiter has seen its condition and left. */
 #ifndef OPENPOP_SYNC_EVENT_H
 #define OPENPOP_SYNC_EVENT_H
 
@@ -25,7 +26,7 @@ static inline void sync_event_signal(_Atomic uint32_t *event)
         sync_event_wake(event);
 }
 
-/* A signal that wakes only one sleeper. The others sleep on until the next. */
+/* Wakes only one sleeper. The others sleep until the next signal. */
 static inline void sync_event_signal_one(_Atomic uint32_t *event)
 {
     if (atomic_fetch_add(event, JOB_EVENT_STEP) & JOB_EVENT_SLEEPER)
@@ -34,20 +35,21 @@ static inline void sync_event_signal_one(_Atomic uint32_t *event)
 
 /* Sleeps unless the event has had a signal since `seen`. May return early. */
 void sync_event_sleep(_Atomic uint32_t *event, uint32_t seen);
-/* The same for at most `ns`. In a job, only on an anchored event. */
+/* The same for at most `ns`. In a job, only on a node-local event. */
 void sync_event_sleep_for(_Atomic uint32_t *event, uint32_t seen, uint64_t ns);
 
-/* One step of a wait: a moment's spin, or else a sleep. */
+/* One step of a wait: it spins briefly, or sleeps once spinning is over. */
 static inline void sync_event_pause(_Atomic uint32_t *event, uint32_t seen, struct sync_spin *spin)
 {
     if (!sync_spin_step(spin))
         sync_event_sleep(event, seen);
 }
 
-/* For a counter that rises far more often than anyone sleeps: the event is written only for a sleeper. */
+/* For a counter that rises far more often than anyone sleeps on it. The event is written only for a sleeper.
+ */
 static inline void sync_progress_set(_Atomic uint64_t *progress, uint64_t value, _Atomic uint32_t *event)
 {
-    /* Both sequentially consistent, as in sync_progress_wait: one side sees the other. */
+    /* Both accesses are sequentially consistent, as in sync_progress_wait, so one side sees the other. */
     atomic_store(progress, value);
     if (BASE_UNLIKELY(atomic_load(event) & JOB_EVENT_SLEEPER))
         sync_event_signal(event);

@@ -1,13 +1,13 @@
 #include "runtime/sync/lock.h"
 
-/* Each look takes the line from the holder, so looks get rarer, up to this many steps apart. */
+/* Each poll takes the cache line from the holder, so polls back off, up to this many steps apart. */
 #define MAX_BACKOFF 64
 
 static bool spin_for(struct sync_lock *lock)
 {
     struct sync_spin spin = {0};
     for (unsigned backoff = 1; sync_spin_step(&spin); backoff = BASE_MIN(2 * backoff, MAX_BACKOFF)) {
-        /* Only pauses are skipped over: after a yield, look at once. */
+        /* The backoff counts only pauses. After a yield, poll at once. */
         for (unsigned step = 1; step < backoff && spin.pauses > 0; step++)
             sync_spin_step(&spin);
         if (atomic_load_explicit(&lock->state, memory_order_relaxed) == SYNC_LOCK_FREE && sync_lock_try(lock))

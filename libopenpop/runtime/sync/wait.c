@@ -10,7 +10,8 @@
 #include "runtime/settings/settings.h"
 #include "runtime/sync/wakeup.h"
 
-/* A thread that finds its core its own doubles its burst, so a system call seldom delays its waking. */
+/* A thread that has its core to itself doubles its burst, so that it is seldom in a yield when its wait ends.
+ */
 #define SHORTEST_BURST 128U
 #define MAX_DOUBLINGS 4
 #define JOB_PAUSES 32
@@ -18,19 +19,20 @@
 #define JOB_YIELDS 3
 #define JOB_YIELDING_NS 30000
 
-/* A thread that finds another on its core yields this many times without spinning, then looks again. */
+/* A thread that shares its core yields this many times without spinning, and then checks again. */
 #define CROWDED_YIELDS 64
 /* Where switches are not counted, a yield that takes this long must have been one. */
 #define SURE_SWITCH_NS 20000
 
-/* If none of our threads is seen on a CPU for this long after a yield, it gave a whole time slice away. A
- * sleeper would have got the core back at once, so yields there stop for a multiple of the loss, which
- * doubles each time that it soon happens again. */
+/* If no thread of the runtime returns from a yield on a CPU for this long, another process got a whole time
+ * slice. A sleeping thread would have preempted it on waking. So threads on that CPU sleep instead of
+ * yielding, for a multiple of the lost time. The multiple doubles if the loss recurs within SOON_LOSSES times
+ * its length. */
 #define SLICE_NS 500000
 #define MAX_MULTIPLE 16
 #define SOON_LOSSES 4
 #define MAX_PENALTY_NS 100000000
-#define SLEEPS_A_LONG_BURST 8
+#define SLEEPS_PER_LONG_BURST 8
 /* About the processor time of a sleep and a wake-up. */
 #define OVER_QUOTA_AWAKE_NS 20000
 
@@ -96,7 +98,7 @@ static void stop_yielding(struct cpu_record *cpu, uint64_t now, uint64_t lost)
                           memory_order_relaxed);
 }
 
-/* Returns the time that it took. What went to the work of our other threads is no loss. */
+/* Returns how long the yield took. Time that went to other threads of the runtime does not count as lost. */
 static uint64_t yield_core(uint64_t before)
 {
     atomic_store_explicit(&own_cpu()->yielded_at, before, memory_order_relaxed);
@@ -119,8 +121,8 @@ static long switches(void)
     return usage.ru_nivcsw;
 }
 
-/* Time alone does not tell: on some virtual machines an idle yield takes as long as a switch does elsewhere.
- */
+/* Finds out whether the core is shared. The time alone does not tell, because on some virtual machines a
+ * yield without a switch takes as long as a switch does elsewhere. */
 static void yield_and_learn(uint64_t now)
 {
     long before = switches();
@@ -132,12 +134,12 @@ static void yield_and_learn(uint64_t now)
     }
 }
 
-/* Two threads that each sleep sooner than the other wakes would go on doing so. One long burst gets them out.
- */
+/* Two threads can fall into a cycle in which each goes to sleep before the other has woken. An occasional
+ * long burst breaks it. */
 static bool spin_before_sleep(struct sync_spin *spin)
 {
     spin->spent = UINT64_MAX;
-    spin->pauses = ++core.sleeps % SLEEPS_A_LONG_BURST == 0 ? SHORTEST_BURST << MAX_DOUBLINGS : 0;
+    spin->pauses = ++core.sleeps % SLEEPS_PER_LONG_BURST == 0 ? SHORTEST_BURST << MAX_DOUBLINGS : 0;
     return spin->pauses > 0;
 }
 

@@ -1,13 +1,14 @@
-/* Waiting for another thread: spin, then yield, then sleep. Any thread; errno stays as it was.
+/* Waiting for another thread: spin, then yield, then sleep. Any thread; errno is preserved.
  *
  *     struct sync_spin spin = {0};
  *     while (!done())
  *         if (!sync_spin_step(&spin))
  *             sleep;
  *
- * Each thread learns from its yields whether it shares its core, and then stops spinning. OMP_WAIT_POLICY and
- * GOMP_SPINCOUNT bound the time before sleep. In a job there is only a very short spin, or a few yields on a
- * node with more threads than CPUs. */
+ * A thread spins in bursts of pause instructions, with a yield between two bursts. If a yield shows that it
+ * shares its core, it stops spinning and only yields. OMP_WAIT_POLICY and GOMP_SPINCOUNT bound the time
+ * before sleep. In a job there is only a very short spin, or a few yields on a node with more threads than
+ * CPUs. */
 #ifndef OPENPOP_SYNC_WAIT_H
 #define OPENPOP_SYNC_WAIT_H
 
@@ -24,19 +25,20 @@ struct sync_spin {
     uint64_t since;  /* the time of the first yield */
 };
 
-/* Whether that time is the one in wakeup.h: on one machine, without those settings. */
+/* Whether the time before sleep comes from wakeup.h. That holds on one machine, without those two settings.
+ */
 bool sync_sleeps_by_the_clock(void);
 
-/* Whether the caller's team is on several nodes. It then never yields, which would only delay the network. */
+/* Tells whether the caller's team is on several nodes. It then never yields, which would delay messages. */
 void sync_set_spread(bool spread);
 
-/* Whether the caller's team exceeds the CPU quota. It then sleeps soon, as spinning uses up the team's time.
+/* Tells whether the caller's team exceeds the CPU quota. It then sleeps soon, since spinning uses up quota.
  */
 void sync_set_over_quota(bool over);
 
 bool sync_spin_between_bursts(struct sync_spin *spin);
 
-/* Lets a moment pass. False, from then on, when it is better to sleep. */
+/* Pauses or yields once. Returns false, from then on, when it is better to sleep. */
 static inline bool sync_spin_step(struct sync_spin *spin)
 {
     if (spin->pauses == 0)

@@ -5,7 +5,7 @@
 #include "common/arch/cpu.h"
 #include "common/base/compiler.h"
 
-/* A wait that ends in a sleep is then at most 2% longer for its wake-up, nine times in ten. */
+/* Staying awake for this many latencies makes a wake-up add at most 2% to a wait, nine times in ten. */
 #define AWAKE_LATENCIES 50
 #define LEAST_AWAKE_NS UINT64_C(200000)
 #define MOST_AWAKE_NS UINT64_C(20000000)
@@ -14,7 +14,7 @@
 #define MOST_ESTIMATED_AWAKE_NS UINT64_C(3000000)
 #define WORD_BITS 6
 
-/* All relaxed: a race spoils one sample at most, and any time to stay awake is right. */
+/* All accesses are relaxed. A race spoils one sample at most, and the result affects only speed. */
 static struct {
     _Alignas(ARCH_CACHE_LINE) _Atomic uint64_t awake_ns;
     _Atomic uint64_t latency_ns;

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* An estimate is made from each so many wake-ups. */
+/* The number of wake-ups in each estimate. */
 #define SYNC_WAKEUP_SAMPLES 16
 
 struct sync_wakeup {
@@ -22,10 +22,10 @@ struct sync_wakeup sync_wakeup_known(void);
 /* The time to stay awake that suits such a latency. Pure. */
 uint64_t sync_wakeup_awake_ns_for(uint64_t latency_ns);
 
-/* Ends the estimates. */
+/* Sets the time to stay awake, and turns estimation off. */
 void sync_wakeup_calibrate(uint64_t awake_ns);
 
-/* A thread is about to wake those that sleep on `word`; a thread that slept on it has been woken. */
+/* Call the first before waking the sleepers on `word`, and the second in a thread that has been woken. */
 void sync_wakeup_sent(const void *word, uint64_t now_ns);
 void sync_wakeup_came(const void *word, uint64_t now_ns);
 

@@ -56,7 +56,7 @@ void region(int size)
     introduce();
 }
 
-/* The harness's time-out ends a wait in vain. */
+/* If the workers never end, the test times out. */
 void step(int ends, int pooled_ends = 0)
 {
     static int expected;

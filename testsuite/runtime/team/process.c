@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "support/check.h"
+#include "support/nodes.h"
 
 #define HANDLED 42
 
@@ -47,7 +48,7 @@ static int count_threads(const char *states)
     return count;
 }
 
-/* A thread is listed for a moment after it has been joined. The harness's time-out ends a wait in vain. */
+/* A thread is listed for a moment after it has been joined. If it stays, the test times out. */
 static void await_threads(const char *states, int most)
 {
     while (count_threads(states) > most)
@@ -88,6 +89,22 @@ static void case_fork(void)
 #pragma omp parallel num_threads(2)
     in_child(use_teams);
     use_teams();
+}
+
+/* The child finishes the region alone, outside the job that its team spanned. */
+static void case_fork_in_job(void)
+{
+    pid_t child = -1;
+#pragma omp parallel num_threads(2)
+    if (omp_get_thread_num() == 0)
+        child = fork();
+    else
+        CHECK_EQUAL(openpop_get_node_num(), 1);
+    if (child == 0)
+        _Exit(team_size(3));
+    int status;
+    CHECK_EQUAL(waitpid(child, &status, 0), child);
+    CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 3);
 }
 
 static void is_bound_in_a_region(void)
@@ -285,6 +302,7 @@ int main(int count, char **arguments)
         void (*run)(void);
     } cases[] = {
         {"fork", case_fork},
+        {"fork-in-job", case_fork_in_job},
         {"cancelled", case_cancelled},
         {"binding", case_binding},
         {"idle", case_idle},

@@ -229,11 +229,11 @@ static void wander(void *unused)
     uint64_t seed = self->number;
     unsigned domain = team_domain(self);
     for (unsigned round = 0; round < ROUNDS; round++) {
-        unsigned wish = unit_random(&seed) % FAKE_DOMAINS;
+        unsigned wanted = unit_random(&seed) % FAKE_DOMAINS;
         if (unit_random(&seed) % 3 == 0) {
-            bool allowed = self->number != 0 || topo_domains()->items[wish].node == 0;
-            CHECK_EQUAL(team_request_domain(self, wish), allowed);
-            domain = allowed ? wish : domain;
+            bool allowed = self->number != 0 || topo_domains()->items[wanted].node == 0;
+            CHECK_EQUAL(team_request_domain(self, wanted), allowed);
+            domain = allowed ? wanted : domain;
         }
         team_barrier(self);
         CHECK_EQUAL(team_domain(self), domain);
@@ -308,15 +308,15 @@ static void other_teams_stay_on_their_node(void **state)
     fork_team(nest, NULL, 5);
     check_runs(1, 5 * 6);
 
-    long anchors = 0;
+    long local_blocks = 0;
     for (int round = 0; round < 3; round++) {
-        anchors = fake_counts.anchors;
+        local_blocks = fake_counts.local_blocks;
         pthread_t thread;
         assert_int_equal(pthread_create(&thread, NULL, fork_at_home, NULL), 0);
         assert_int_equal(pthread_join(thread, NULL), 0);
     }
     check_runs(1, 3 * 6);
-    assert_int_equal(fake_counts.anchors, anchors);
+    assert_int_equal(fake_counts.local_blocks, local_blocks);
 }
 
 static void check_fresh_page(void *argument)
