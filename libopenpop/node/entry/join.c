@@ -53,8 +53,7 @@ static void on_greeting(const struct transport_message *message)
     collective_rpc_reply(message, &own, sizeof own);
 }
 
-/* Before any of the program's code runs on this node. */
-static void describe_job(uint64_t fault_cost_ns)
+static void describe_job(void)
 {
     job = (struct job){
         .node_count = thread_launch.node_count,
@@ -63,7 +62,6 @@ static void describe_job(uint64_t fault_cost_ns)
         .crowded = thread_launch.crowded,
         .rdma = thread_launch.transport == JOB_TRANSPORT_RDMA,
         .page_size = coherence_page_size,
-        .fault_cost_ns = fault_cost_ns,
         .memory = entry_job_memory,
         .messages = entry_job_messages,
         .migration = entry_job_migration,
@@ -80,7 +78,7 @@ const struct job *openpop_cluster_job(void)
 static void on_start(const struct transport_message *message)
 {
     transport_progress_require(message, message->from == 0);
-    describe_job(*(const uint64_t *)message->body);
+    job.fault_cost_ns = *(const uint64_t *)message->body;
 }
 
 static void compare_with(struct thread *thread, unsigned node)
@@ -126,11 +124,10 @@ static void lead(struct thread *thread)
     space_image_share(thread);
     entry_vdso_share();
 
-    uint64_t fault_cost = time_a_page(thread);
-    describe_job(fault_cost);
+    job.fault_cost_ns = time_a_page(thread);
     transport_progress_lock();
     for (unsigned node = 1; node < thread_launch.node_count; node++)
-        transport_link_send(node, TRANSPORT_START, &fault_cost, sizeof fault_cost, NULL, 0);
+        transport_link_send(node, TRANSPORT_START, &job.fault_cost_ns, sizeof job.fault_cost_ns, NULL, 0);
     transport_progress_unlock();
 }
 
@@ -150,6 +147,7 @@ void entry_join_open(size_t page_size, struct linux_mapping vdso)
     process_affinity_open();
     process_clock_open();
     entry_vdso_open(vdso);
+    describe_job();
     transport_progress_handle(TRANSPORT_GREET, sizeof(struct collective_rpc_header), on_greeting);
     transport_progress_handle(TRANSPORT_START, sizeof(uint64_t), on_start);
 }

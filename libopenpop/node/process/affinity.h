@@ -14,8 +14,7 @@
 void process_affinity_open(void);
 const struct thread_cpus *process_affinity_job_cpus(void);
 
-/* Lock held. For a new thread: clears the binding that it has from its creator or from the slot's last user.
- */
+/* Lock held. Clears the binding that a new thread has from its creator or from the slot's last user. */
 void process_affinity_begin(struct thread *thread);
 /* Lock held. Sets the thread's mask, and applies it on this node. */
 void process_affinity_adopt(struct thread *thread, const struct thread_cpus *mask);

@@ -11,6 +11,7 @@
 
 void process_migrate_open(void);
 
+/* `signal` is that of a THREAD_FOR_FAULT, and otherwise 0. */
 void process_migrate(struct thread *thread, struct arch_context *context, unsigned node,
                      enum thread_migration_reason reason, int signal);
 /* After a system call: returns the thread to its assigned node, unless signals keep it at home for now. */

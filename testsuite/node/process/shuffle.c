@@ -46,6 +46,7 @@ static uint64_t now_ns(void)
 /* It goes by way of a third node's node-local memory, which is the other way to migrate without a call. */
 static void migrate(void)
 {
+    CHECK(job->node_count > 1);
     own.node = (own.node + 1 + (unsigned)random_below(job->node_count - 1)) % job->node_count;
     (void)*node_local[(own.node + 1) % job->node_count];
     job->migration.move(own.node);
