@@ -10,11 +10,12 @@
 
 /* The most chunks in a batch for each thread that takes from the pool. */
 #define LOOP_BATCH_MOST_EACH 1024
-/* A batch is at most this fraction of the pool's fair share of what is left. Stealing from another node is
- * slow, so there the margin is wide. */
+/* A batch is at most this fraction of the pool's fair share of what is left. The margin grows with the
+ * cost of stealing: within a domain, between domains, and between nodes. */
 #define LOOP_BATCH_FRACTION 2
+#define LOOP_BATCH_FRACTION_SHARED 4
 #define LOOP_BATCH_FRACTION_ACROSS_NODES 8
-/* On one node, a smaller limit saves less stealing than the extra visits cost. */
+/* For one thread on one node, a smaller limit saves less stealing than the extra visits cost. */
 #define LOOP_BATCH_LEAST_LIMIT 32
 
 /* The largest batch for a pool that serves `takers` of a team's `threads`, when at most `left` chunks remain.
@@ -22,11 +23,12 @@
 static inline uint64_t loop_batch_limit(uint64_t left, unsigned takers, unsigned threads, bool spans_nodes)
 {
     uint64_t share = left / threads;
-    uint64_t each = share / (spans_nodes ? LOOP_BATCH_FRACTION_ACROSS_NODES : LOOP_BATCH_FRACTION);
+    unsigned fraction = takers > 1 ? LOOP_BATCH_FRACTION_SHARED : LOOP_BATCH_FRACTION;
+    uint64_t each = share / (spans_nodes ? LOOP_BATCH_FRACTION_ACROSS_NODES : fraction);
     uint64_t limit = BASE_MIN(BASE_MAX(each, 1), LOOP_BATCH_MOST_EACH) * takers;
-    if (!spans_nodes)
-        return BASE_MAX(limit, LOOP_BATCH_LEAST_LIMIT);
-    return share > 0 ? limit : 1;
+    if (spans_nodes)
+        return share > 0 ? limit : 1;
+    return takers > 1 ? limit : BASE_MAX(limit, LOOP_BATCH_LEAST_LIMIT);
 }
 
 /* The size that would last `wanted_ns`, given that `size` chunks lasted `ns`. It shrinks at once but at most

@@ -32,6 +32,16 @@ struct team_reduction {
     _Atomic uint32_t ended;  /* an event for the threads whose data is being combined */
 };
 
+/* A site's total of a reduction that spans nodes. */
+struct team_site_total {
+    struct sync_lock lock;
+    uint64_t sequence; /* of the reduction that `data` belongs to */
+    void *data;
+    /* In the first site only. */
+    _Atomic uint32_t event;
+    _Atomic(void *) received[JOB_MAX_NODES]; /* each other site's `data` */
+};
+
 struct team_cohort {
     _Alignas(ARCH_CACHE_LINE) _Atomic(struct sync_lock *) lock;
     struct sync_cohort queue;
@@ -61,6 +71,7 @@ struct team_site_share {
 struct team_site {
     _Alignas(ARCH_CACHE_LINE) _Atomic uint32_t arrivals; /* of its groups */
     _Alignas(ARCH_CACHE_LINE) struct team_reduction reduction;
+    _Alignas(ARCH_CACHE_LINE) struct team_site_total total;
     _Alignas(ARCH_CACHE_LINE) struct task_inbox inbox;
     _Alignas(ARCH_CACHE_LINE) struct team_site_share share;
     /* In the first site only. */
