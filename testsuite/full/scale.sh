@@ -61,10 +61,11 @@ done
 expect_row dynamic-512 '$4 > 0 && 1.5 * $4 < $5'
 
 require_cluster
-table=$(scale messages --nodes 3 --operations barrier reduction-tree)
+table=$(scale messages --nodes 3 --operations barrier)
 # Two for each node but the origin, though each has four threads.
 # shellcheck disable=SC2016
 expect_row barrier '$3 > 3.5 && $3 < 6'
+table=$(scale messages --nodes 8 --operations reduction-tree)
 # Two barriers, and one total from each node. The variable's page stays on the origin.
 # shellcheck disable=SC2016
-expect_row reduction-tree '$3 > 8 && $3 < 30'
+expect_row reduction-tree '$3 > 4 * 7 && $3 < 20 * 7'

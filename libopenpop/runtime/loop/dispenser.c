@@ -30,8 +30,9 @@ static uint64_t paced_size(const struct team_thread *self, struct loop_pool *poo
 {
     uint64_t began_ns = pool->filled_ns;
     pool->filled_ns = base_clock_ns();
+    uint64_t remembered = loop_of(self)->record->first_batch_size;
     if (pool->batches == 0)
-        return BASE_MAX(loop_of(self)->record->first_batch_size, 1);
+        return remembered ? remembered : takers;
     uint64_t size = loop_batch_resize(pool->batch_size, pool->filled_ns - began_ns,
                                       takers > 1 ? SHARED_BATCH_NS : BATCH_NS);
     if (pool->batches == 1)

@@ -4,8 +4,8 @@
 #include "common/base/sanitizer.h"
 #include "runtime/events/events.h"
 #include "runtime/sync/event.h"
-#include "runtime/team/layout.h"
 #include "runtime/team/barrier.h"
+#include "runtime/team/layout.h"
 
 /* How long the combining thread waits for the rest if no barrier follows. A thread that comes later than
  * this finds little contention at the original. */
@@ -112,7 +112,8 @@ static bool combine_level(struct team_reduction *reduction, unsigned size, struc
     return true;
 }
 
-/* Adds the caller's data to its site's total. True if the caller came first, so that its data is that total. */
+/* Adds the caller's data to its site's total. True if the caller came first, so that its data is that total.
+ */
 static bool add_to_site(const struct team_thread *self, const struct team_partial *own)
 {
     struct team_site_total *total = &self->layout->sites[self->site].shared->total;
@@ -140,8 +141,8 @@ static void *receive_total(struct team_site_total *root, unsigned site)
     }
 }
 
-/* Combines all totals on the origin, so that the pages of the original and of its lock stay there. The barrier
- * here completes the totals, and the one that follows the reduction keeps them alive. */
+/* Combines all totals on the origin, so that the pages of the original and of its lock stay there. The
+ * barrier here completes the totals, and the one that follows the reduction keeps them alive. */
 static bool combine_sites(struct team_thread *self, const struct team_partial *own, bool keeps)
 {
     /* The barrier may change the layout. */
@@ -150,7 +151,8 @@ static bool combine_sites(struct team_thread *self, const struct team_partial *o
     bool has_total = keeps && add_to_site(self, own);
     bool is_root = has_total && self->site == 0;
     if (has_total && !is_root)
-        job_current->messages.post((void *)&root->received[self->site], &own->data, sizeof own->data, &root->event);
+        job_current->messages.post((void *)&root->received[self->site], &own->data, sizeof own->data,
+                                   &root->event);
     team_barrier(self);
     for (unsigned site = 1; is_root && site < site_count; site++)
         own->combine(own->data, receive_total(root, site));

@@ -230,7 +230,7 @@ static void sections_wait(void)
 /* The others run the task while they wait for the value, or for the total. */
 static void waiting_threads_run_tasks(void)
 {
-    int maker = below(omp_get_max_threads()), sum = 0;
+    int creator = below(omp_get_max_threads()), sum = 0;
 #pragma omp parallel
     {
         int value = 0;
@@ -243,7 +243,7 @@ static void waiting_threads_run_tasks(void)
         }
 #pragma omp for schedule(static, 1) reduction(+ : sum)
         for (int i = 0; i < omp_get_num_threads(); i++) {
-            if (i == maker) {
+            if (i == creator) {
 #pragma omp task
                 finished++;
                 await_count(&finished, 2);

@@ -8,7 +8,7 @@
 
 #define TASK_COUNT 50000
 #define THIEF_COUNT 3
-#define MAX_LOOT 8
+#define MAX_STOLEN 8
 
 static struct task tasks[TASK_COUNT];
 static atomic_int taken[TASK_COUNT];
@@ -44,12 +44,12 @@ static int reset(void **state)
 static void ends_and_limits(void **state)
 {
     (void)state;
-    struct task *loot[MAX_LOOT];
-    struct task_theft theft = {is_before, &tasks[7], false, MAX_LOOT, loot, always};
+    struct task *stolen[MAX_STOLEN];
+    struct task_theft theft = {is_before, &tasks[7], false, MAX_STOLEN, stolen, always};
     for (int i = 0; i < 10; i++)
         push(i);
     assert_int_equal(task_deque_steal(&deque, &theft), 5);
-    assert_ptr_equal(loot[4], &tasks[4]);
+    assert_ptr_equal(stolen[4], &tasks[4]);
     assert_int_equal(task_deque_steal(&deque, &theft), 2);
     assert_int_equal(task_deque_steal(&deque, &theft), 0);
     assert_ptr_equal(task_deque_pop(&deque, 9), &tasks[9]);
@@ -86,11 +86,11 @@ static void extraction_keeps_the_order(void **state)
 
 static void *steal(void *argument)
 {
-    struct task *loot[MAX_LOOT];
-    struct task_theft theft = {is_wanted, NULL, argument != NULL, MAX_LOOT, loot, always};
+    struct task *stolen[MAX_STOLEN];
+    struct task_theft theft = {is_wanted, NULL, argument != NULL, MAX_STOLEN, stolen, always};
     for (unsigned round = 0; !owner_is_done; round++) {
         for (unsigned count = task_deque_steal(&deque, &theft); count > 0; count--)
-            taken[loot[count - 1] - tasks]++;
+            taken[stolen[count - 1] - tasks]++;
         struct task *task = round % 16 == 0 ? task_deque_extract(&deque, &theft, 0) : NULL;
         if (task)
             taken[task - tasks]++;

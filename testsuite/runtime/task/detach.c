@@ -124,8 +124,8 @@ static void dependences_hold_in_every_context(void)
     }
 }
 
-/* More tasks than any limit hang on an event that their maker fulfills only afterwards. */
-static void the_maker_is_never_blocked(void)
+/* More tasks than any limit hang on an event that their creator fulfills only afterwards. */
+static void the_creator_is_never_blocked(void)
 {
     int count = 0;
 #pragma omp parallel
@@ -175,7 +175,7 @@ int main(int argc, char **argv)
 #pragma omp parallel
     an_undeferred_task_holds_up_its_parent(0);
     dependences_hold_in_every_context();
-    the_maker_is_never_blocked();
+    the_creator_is_never_blocked();
     bodies_and_children_fulfill();
     return 0;
 }

@@ -1,4 +1,4 @@
-/* Tasks that wait, in their own code, for one another or for their maker. Each case ends under libgomp,
+/* Tasks that wait, in their own code, for one another or for their creator. Each case ends under libgomp,
  * whatever the timing. The arguments are a seed and a number of rounds; the team has two threads or more. */
 #include <omp.h>
 #include <stdatomic.h>
@@ -57,12 +57,12 @@ static void each_thread_makes_a_chain(void)
     expect_one_run_each(length * omp_get_max_threads());
 }
 
-/* Longer than libgomp defers, so that the maker runs some. */
+/* Longer than libgomp defers, so that the creator runs some. */
 static void one_thread_makes_a_long_chain(void)
 {
-    int maker = any_thread(), length = DEFERRED_EACH * omp_get_max_threads() + below(50);
+    int creator = any_thread(), length = DEFERRED_EACH * omp_get_max_threads() + below(50);
 #pragma omp parallel
-    if (omp_get_thread_num() == maker)
+    if (omp_get_thread_num() == creator)
         for (int i = 0; i < length; i++)
             make(i, i - 1);
     expect_one_run_each(length);
@@ -70,9 +70,9 @@ static void one_thread_makes_a_long_chain(void)
 
 static void every_other_task_waits_for_the_next(void)
 {
-    int maker = any_thread(), count = 2 + 2 * below(DEFERRED_EACH / 2);
+    int creator = any_thread(), count = 2 + 2 * below(DEFERRED_EACH / 2);
 #pragma omp parallel
-    if (omp_get_thread_num() == maker)
+    if (omp_get_thread_num() == creator)
         for (int i = 0; i < count; i++)
             make(i, i % 2 ? -1 : i + 1);
     expect_one_run_each(count);
@@ -81,11 +81,11 @@ static void every_other_task_waits_for_the_next(void)
 /* All but one of the other threads are busy, too. */
 static void any_free_thread_runs_the_tasks(void)
 {
-    int threads = omp_get_max_threads(), count = 1 + below(20), maker = any_thread();
-    int helper = (maker + 1 + below(threads - 1)) % threads;
+    int threads = omp_get_max_threads(), count = 1 + below(20), creator = any_thread();
+    int helper = (creator + 1 + below(threads - 1)) % threads;
 #pragma omp parallel
     {
-        if (omp_get_thread_num() == maker) {
+        if (omp_get_thread_num() == creator) {
             usleep(2000); /* so that the helper sleeps */
 #pragma omp taskloop nogroup num_tasks(count)
             for (int i = 0; i < count; i++)
@@ -97,12 +97,12 @@ static void any_free_thread_runs_the_tasks(void)
     expect_one_run_each(count);
 }
 
-/* As many as libgomp defers, whichever node the maker is on. */
-static void tasks_wait_for_their_maker(void)
+/* As many as libgomp defers, whichever node the creator is on. */
+static void tasks_wait_for_their_creator(void)
 {
-    int maker = any_thread(), count = DEFERRED_EACH * omp_get_max_threads();
+    int creator = any_thread(), count = DEFERRED_EACH * omp_get_max_threads();
 #pragma omp parallel
-    if (omp_get_thread_num() == maker) {
+    if (omp_get_thread_num() == creator) {
         for (int i = 1; i < count; i++) {
 #pragma omp task priority(i % 2)
             run(i, 0);
@@ -112,9 +112,9 @@ static void tasks_wait_for_their_maker(void)
     expect_one_run_each(count);
 }
 
-/* Such tasks are too small to be worth moving, but their maker must not run them. With a pause in the waits
+/* Such tasks are too small to be worth moving, but their creator must not run them. With a pause in the waits
  * they would not be small. */
-static void small_tasks_shake_hands_with_their_maker(void)
+static void small_tasks_shake_hands_with_their_creator(void)
 {
     atomic_int offered = 0, taken = 0;
     int count = 60;
@@ -142,10 +142,10 @@ static void small_tasks_shake_hands_with_their_maker(void)
 /* The other threads are busy, and each wait leaves a task behind that needs what follows it. */
 static void a_wait_runs_only_what_it_needs(void)
 {
-    int maker = any_thread(), children = 2 + below(5), value = 0;
+    int creator = any_thread(), children = 2 + below(5), value = 0;
 #pragma omp parallel
     {
-        if (omp_get_thread_num() == maker) {
+        if (omp_get_thread_num() == creator) {
             for (int i = 0; i < children; i++) {
 #pragma omp task
                 make(4 + i, 0);
@@ -173,10 +173,10 @@ static void a_wait_runs_only_what_it_needs(void)
 static void a_long_taskloop_is_a_chain(void)
 {
 #ifndef __clang__
-    int maker = any_thread(), count = (DEFERRED_EACH + 50) * omp_get_max_threads();
+    int creator = any_thread(), count = (DEFERRED_EACH + 50) * omp_get_max_threads();
     bool is_alone = below(2), has_group = below(4);
 #pragma omp parallel
-    if (omp_get_thread_num() != maker) {
+    if (omp_get_thread_num() != creator) {
         await_count(&ran[count - 1], is_alone);
     } else if (has_group) {
 #pragma omp taskloop grainsize(1)
@@ -201,8 +201,8 @@ int main(int argc, char **argv)
         one_thread_makes_a_long_chain();
         every_other_task_waits_for_the_next();
         any_free_thread_runs_the_tasks();
-        tasks_wait_for_their_maker();
-        small_tasks_shake_hands_with_their_maker();
+        tasks_wait_for_their_creator();
+        small_tasks_shake_hands_with_their_creator();
         a_wait_runs_only_what_it_needs();
         a_long_taskloop_is_a_chain();
     }

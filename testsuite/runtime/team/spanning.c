@@ -208,8 +208,13 @@ static void reduce(void *unused)
     struct team_thread *self = team_self();
     for (unsigned round = 0; round < 3; round++) {
         unsigned sum = self->number + round;
-        if (team_reduce(self, &sum, add, false))
+        bool precedes_barrier = round == 1;
+        if (team_reduce(self, &sum, add, precedes_barrier)) {
+            CHECK(!precedes_barrier || self->site == 0);
             totals[round] += sum;
+        }
+        if (precedes_barrier)
+            team_barrier(self);
     }
 }
 

@@ -43,7 +43,7 @@ static inline bool give_values(const struct loop *loop, struct loop_range range,
     return true;
 }
 
-/* Apart, so that the quick path saves no registers. */
+/* Not inlined, so that the quick path saves no registers. */
 static __attribute__((noinline)) bool next_values_slowly(void *begin, void *end, struct team_thread *self)
 {
     struct loop_range range;

@@ -1,4 +1,4 @@
-/* From GCC's loops, with their bounds and strides, to work/'s and back. Values are 64-bit patterns, so signed
+/* From GCC's loops, with their bounds and strides, to loop/'s and back. Values are 64-bit patterns, so signed
  * and unsigned loops differ only in how they are counted. `self` is the caller's own descriptor. */
 #ifndef OPENPOP_ABI_GOMP_LOOP_H
 #define OPENPOP_ABI_GOMP_LOOP_H

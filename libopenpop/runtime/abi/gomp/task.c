@@ -16,7 +16,7 @@ static void detach(struct task_worker *worker, struct task *task, void *event, l
         *(uintptr_t *)task->data = (uintptr_t)task;
 }
 
-/* Apart, so that the quick path saves few registers. */
+/* Not inlined, so that the quick path saves few registers. */
 static __attribute__((noinline)) void make_task(const struct gomp_task_code *code, bool deferrable,
                                                 unsigned flags, void **depend, int priority, void *event)
 {

@@ -8,7 +8,7 @@
 #include "runtime/task/wait.h"
 #include "runtime/team/initial.h"
 
-/* libgomp runs a loop with more tasks for each thread on the spot, in order. */
+/* If a loop has more tasks than this for each thread, libgomp runs them all at once, in order. */
 #define DEFERRED_PER_THREAD 64
 
 struct data_head {
@@ -27,7 +27,7 @@ struct taskloop {
     uint64_t count;
 };
 
-/* A loop of many tasks, which its runners take in batches. */
+/* A loop of many tasks, which several threads take in batches. */
 struct batches {
     const struct taskloop *loop;
     struct loop_split split;
@@ -51,13 +51,14 @@ static uint64_t first_value(const struct taskloop *loop, const struct loop_split
     return loop->start + loop_split_begin(split, loop->count, task) * loop->stride;
 }
 
-/* A body only reads such data, so one copy serves all the tasks that run at once. */
+/* The body only reads its data if that has no copy function, so one copy serves all the tasks that run at
+ * once. */
 static bool is_plain(const struct taskloop *loop)
 {
     return !loop->code.copy && loop->priority <= 0;
 }
 
-/* `copying` is NULL for the loop's only maker. */
+/* `copying` is NULL if one thread creates all the loop's tasks. */
 static void make_tasks(struct task_worker *worker, const struct taskloop *loop, struct loop_split split,
                        struct loop_range tasks, struct sync_lock *copying)
 {
@@ -109,8 +110,8 @@ static void run_batches(void *argument)
     heap_free(data);
 }
 
-/* Many tasks are left to a hidden task for each thread. Only in a group, where it does not matter whose
- * children the tasks are, and which keeps `batches` alive. */
+/* A loop of many tasks is run by one hidden task for each thread. That needs a taskgroup, in which it does
+ * not matter whose children the tasks are, and which keeps `batches` alive. */
 static void make_all(struct team_thread *self, const struct taskloop *loop, struct batches *batches)
 {
     struct loop_split split = split_of(loop, self->size);
