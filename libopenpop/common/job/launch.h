@@ -44,7 +44,6 @@ struct job_launch {
     uint32_t transport;             /* an enum job_transport */
     int32_t relay, rings;           /* inherited for RDMA, in place of the connections: see relay/relay.h */
     uint32_t domain_count;
-    uint32_t unused;
     struct job_domain domains[JOB_MAX_DOMAINS];
 };
 

@@ -137,10 +137,8 @@ static long protect_part(struct coherence_mapping part, int protection)
     if (part.kind != COHERENCE_LOCAL && part.protection == protection)
         return 0;
     part.protection = protection;
-    if (is_plainly_tracked(part) && (protection & READ_WRITE) && space_is_used_elsewhere(part)) {
-        space_protect(part);
+    if (is_plainly_tracked(part) && (protection & READ_WRITE) && space_protect(part))
         return 0;
-    }
     withdraw(part.start, part.end);
     part.kind = COHERENCE_LOCAL;
     part.view_offset = 0;

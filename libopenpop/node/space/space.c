@@ -185,17 +185,14 @@ void space_expose(uint64_t start, uint64_t end)
     }
 }
 
-bool space_is_used_elsewhere(struct coherence_mapping mapping)
+bool space_protect(struct coherence_mapping mapping)
 {
     transport_progress_lock();
     bool exclusive = coherence_protocol_is_exclusive(&coherence_node, coherence_pages_of(mapping));
     transport_progress_unlock();
+    if (!exclusive)
+        space_mirror_apply(SPACE_CHANGE_PROTECT, mapping);
     return !exclusive;
-}
-
-void space_protect(struct coherence_mapping mapping)
-{
-    space_mirror_apply(SPACE_CHANGE_PROTECT, mapping);
 }
 
 void space_discard(struct coherence_mapping mapping)

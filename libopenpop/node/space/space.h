@@ -29,9 +29,9 @@ void space_set_initial(struct coherence_mapping mapping);
 
 /* Makes the range local again, with its contents. */
 void space_withdraw(uint64_t start, uint64_t end);
-/* These three are for a tracked anonymous mapping. It must stay readable. */
-bool space_is_used_elsewhere(struct coherence_mapping mapping);
-void space_protect(struct coherence_mapping mapping);
+/* These two are for a tracked anonymous mapping. The first must leave it readable. It does nothing and
+ * returns false if no other node has a page of it, since withdrawing is then cheaper. */
+bool space_protect(struct coherence_mapping mapping);
 void space_discard(struct coherence_mapping mapping);
 
 /* Stops the range, and gives the origin a copy of every page that has been touched. */
