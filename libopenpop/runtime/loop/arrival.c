@@ -15,9 +15,9 @@ static bool is_site_complete(const struct team_thread *self)
 }
 
 /* If an older post overwrites a newer one, the readers only wait until their time-out. */
-static void post(const struct team_thread *self, struct loop_site *share, _Atomic uint64_t *word)
+static void post(struct loop_site *share, _Atomic uint64_t *word, uint64_t sequence)
 {
-    job_current->messages.post((void *)word, &self->loop.sequence, sizeof self->loop.sequence, &share->event);
+    job_current->messages.post((void *)word, &sequence, sizeof sequence, &share->event);
 }
 
 /* Reports to the first site. With only two sites, each reports to the other, which saves the answer. */
@@ -29,23 +29,31 @@ static void report(const struct team_thread *self)
     sync_event_signal(&own->event);
     if (self->site != 0 || self->layout->site_count == 2) {
         struct loop_site *other = loop_site(self, self->site == 0 ? 1 : 0);
-        post(self, other, &other->arrived[self->site]);
+        post(other, &other->arrived[self->site], self->loop.sequence);
     }
 }
 
-static bool have_all_arrived(const struct team_thread *self)
+static bool have_all_arrived(const struct team_thread *self, uint64_t sequence)
 {
     struct loop_site *own = loop_site(self, self->site);
     unsigned sites = self->layout->site_count;
-    if (atomic_load(&own->all_arrived) >= self->loop.sequence)
+    if (atomic_load(&own->all_arrived) >= sequence)
         return true;
     for (unsigned site = 0; site < sites; site++)
-        if (atomic_load(&own->arrived[site]) < self->loop.sequence)
+        if (atomic_load(&own->arrived[site]) < sequence)
             return false;
-    if (sites > 2 && loop_site_raise(&own->all_arrived, self->loop.sequence))
+    if (sites > 2 && loop_site_raise(&own->all_arrived, sequence))
         for (unsigned site = 1; site < sites; site++)
-            post(self, loop_site(self, site), &loop_site(self, site)->all_arrived);
+            post(loop_site(self, site), &loop_site(self, site)->all_arrived, sequence);
     return true;
+}
+
+/* A member that has not even reached the loop before is not worth waiting for. With more than two sites
+ * only the first can tell, because the others may not have been sent the answer. */
+static bool is_a_loop_behind(const struct team_thread *self)
+{
+    return (self->site == 0 || self->layout->site_count == 2) &&
+           !have_all_arrived(self, loop_of(self)->missed);
 }
 
 bool loop_arrival_await(struct team_thread *self, uint64_t patience_ns)
@@ -57,13 +65,14 @@ bool loop_arrival_await(struct team_thread *self, uint64_t patience_ns)
     atomic_store(&loop_pool_of(self, self->number)->arrived, self->loop.sequence);
     if (is_site_complete(self))
         report(self);
-    uint64_t deadline_ns = is_late ? 0 : base_clock_ns() + patience_ns;
+    uint64_t deadline_ns = is_late || is_a_loop_behind(self) ? 0 : base_clock_ns() + patience_ns;
     struct sync_spin spin = {0};
     for (;;) {
         uint32_t seen = loop_site_read_event(self);
-        if (have_all_arrived(self))
-            return true;
-        if (!loop_site_pause(self, seen, &spin, deadline_ns))
-            return false;
+        bool arrived = have_all_arrived(self, self->loop.sequence);
+        if (arrived || !loop_site_pause(self, seen, &spin, deadline_ns)) {
+            loop_of(self)->missed = arrived ? 0 : self->loop.sequence;
+            return arrived;
+        }
     }
 }

@@ -153,6 +153,7 @@ struct loop {
     const void *key; /* as in struct loop_schedule */
     struct loop_record *record;
     uint64_t alone_since_ns; /* when it began to run a trial's chunks alone, or 0 */
+    uint64_t missed; /* the sequence number of the last loop if some member did not arrive in time, or 0 */
     struct loop_steal steal;
     struct loop_hetprobe probe;
     struct loop_ordered order;
