@@ -33,10 +33,11 @@
 
 struct abi_section {
     _Alignas(SMALLEST_PAGE) struct sync_lock lock;
-    _Atomic(const struct team_thread *) holder;
-    _Atomic(struct abi_section *) common; /* NULL in a common section itself */
-    struct abi_section *common_held;      /* the common section that the holder took, if any */
-    atomic_bool is_guess;                 /* it was paired without knowing its name */
+    /* The rest has its own cache line, which a section that is neither paired nor nested never writes. */
+    _Alignas(ARCH_CACHE_LINE) _Atomic(struct abi_section *) common; /* NULL in a common section itself */
+    struct abi_section *common_held; /* the common section that the holder took, if any */
+    struct abi_section *outer;       /* the section that the holder entered before this one, if any */
+    atomic_bool is_guess;            /* it was paired without knowing its name */
     /* Only in a common section. They tell a waiter who holds it, and whether it changes hands. */
     _Atomic(struct abi_section *) entered_through;
     atomic_uint entries;
@@ -125,10 +126,13 @@ static struct abi_section *find_or_add(const abi_critical_name *word, enum abi_c
 /* Whether the holder is the caller, or a thread that waits for the end of the caller's region. */
 static bool is_held_by_ancestor(const struct abi_section *section, const struct team_thread *self)
 {
-    const struct team_thread *holder = atomic_load_explicit(&section->holder, memory_order_relaxed);
-    while (self && self != holder)
+    while (self) {
+        for (const struct abi_section *held = self->critical; held; held = held->outer)
+            if (held == section || held->common_held == section)
+                return true;
         self = self->team->parent ? self->team->parent : ((const struct team_initial *)self)->outer;
-    return self;
+    }
+    return false;
 }
 
 /* Ends a guessed pairing that has kept `own` waiting too long for one holder of `other`. */
@@ -197,19 +201,11 @@ __attribute__((noinline)) static void enter_with_common(struct abi_section *sect
         common = NULL;
     if (common) {
         base_sanitizer_acquire(common);
-        atomic_store_explicit(&common->holder, self, memory_order_relaxed);
         atomic_store_explicit(&common->entered_through, section, memory_order_relaxed);
         common->entries++;
     }
     team_lock_acquire(self, &section->lock);
     section->common_held = common;
-}
-
-static void leave_common(struct abi_section *common)
-{
-    atomic_store_explicit(&common->holder, NULL, memory_order_relaxed);
-    base_sanitizer_release(common);
-    sync_lock_release(&common->lock);
 }
 
 void abi_critical_enter(abi_critical_name *name, enum abi_compiler compiler)
@@ -218,26 +214,32 @@ void abi_critical_enter(abi_critical_name *name, enum abi_compiler compiler)
     struct abi_section *section = atomic_load_explicit(name, memory_order_acquire); /* first_use */
     if (BASE_UNLIKELY(!section))
         section = first_use(name, compiler, self);
-    /* Reading `common` before taking the lock would fetch their cache line, or page, twice. */
+    /* Reading `common` before taking the lock would fetch their page twice in a job. */
     team_lock_acquire(self, &section->lock);
     if (BASE_UNLIKELY(atomic_load_explicit(&section->common, memory_order_relaxed))) {
         team_lock_release(self, &section->lock);
         enter_with_common(section, self);
     }
     base_sanitizer_acquire(section);
-    atomic_store_explicit(&section->holder, self, memory_order_relaxed);
+    if (BASE_UNLIKELY(self->critical))
+        section->outer = self->critical;
+    self->critical = section;
 }
 
 void abi_critical_leave(abi_critical_name *name)
 {
     struct abi_section *section = atomic_load_explicit(name, memory_order_relaxed);
-    atomic_store_explicit(&section->holder, NULL, memory_order_relaxed);
+    struct team_thread *self = team_self();
+    self->critical = section->outer;
+    if (BASE_UNLIKELY(section->outer))
+        section->outer = NULL;
     if (BASE_UNLIKELY(section->common_held)) {
-        leave_common(section->common_held);
+        base_sanitizer_release(section->common_held);
+        sync_lock_release(&section->common_held->lock);
         section->common_held = NULL;
     }
     base_sanitizer_release(section);
-    team_lock_release(team_current, &section->lock);
+    team_lock_release(self, &section->lock);
 }
 
 /* This nests, because a reduction's combiner may itself update atomically or reduce. */

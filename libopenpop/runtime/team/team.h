@@ -131,6 +131,7 @@ struct team_thread {
         struct sync_cohort *cohort;
     } held[TEAM_COHORTS_HELD];
     unsigned held_count;
+    struct abi_section *critical; /* the innermost critical section that it is in, for abi/critical.c */
 
     uint32_t singles_met;
     struct team_slot_cursor cursor;

@@ -111,6 +111,11 @@ static void around_a_team(guard *outer, guard *in_team)
     count = 0;
 }
 
+static void enter_another_and_a_team(void)
+{
+    by_gcc.apart(enter_in_a_team);
+}
+
 /* The first argument names the compiler whose sections are used first. A second says that symbols are
  * missing. */
 int main(int argc, char **argv)
@@ -123,6 +128,9 @@ int main(int argc, char **argv)
     if (argc == 2)
         exclude(first->named, second->named);
     around_a_team(first->unnamed, second->unnamed);
+    first->unnamed(enter_another_and_a_team);
+    CHECK_EQUAL(count, 3);
+    count = 0;
     around_a_team(by_clang.named, by_clang.apart);
     overlap(by_gcc.unnamed, by_clang.apart);
     overlap(by_clang.named, by_clang.apart);
