@@ -18,7 +18,7 @@ HEADER=$LLVM/clang/19/include/omp.h
 # Debian installs one version of libomp at a time, so clang 14 borrows the newer.
 mkdir include
 ln -s "$HEADER" include
-FLAGS=(-O2 -fopenmp -D_GNU_SOURCE -iquote "$SOURCES")
+FLAGS=(-O2 -fopenmp -D_GNU_SOURCE -iquote "$SOURCES" -I"$TOP_SRCDIR/include")
 CLANG_FLAGS=("${FLAGS[@]}" -w -fopenmp-version=51 -isystem include -L"$LLVM")
 
 # symbols NM-OPTION FILE...: their names, without versions

@@ -3,8 +3,8 @@
 #include "runtime/loop/pool.h"
 #include "runtime/loop/site.h"
 
-/* The intervals between polls of a pool. Across nodes the first is also at least this many page fetches,
- * since a poll costs the pool's owner two. */
+/* The intervals between polls of a pool. Across nodes the first is also at least this many page fetches
+ * for each other site, since every site's poll costs the pool's owner two. */
 #define FIRST_POLL_FETCHES 32
 #define LEAST_POLL_NS (UINT64_C(1) << 22)
 #define MOST_POLL_NS (UINT64_C(1) << 27)
@@ -157,7 +157,8 @@ static uint64_t first_interval_ns(const struct team_thread *self)
         return EAGER_POLL_NS;
     uint64_t ns =
         dispenser->is_patient || dispenser->is_left_out ? MOST_POLL_NS : LEAST_POLL_NS << steal->doublings;
-    while (job_current && ns < MOST_POLL_NS && ns < FIRST_POLL_FETCHES * job_current->fault_cost_ns)
+    uint64_t fetches = (uint64_t)FIRST_POLL_FETCHES * BASE_MAX(self->layout->site_count - 1, 1);
+    while (job_current && ns < MOST_POLL_NS && ns < fetches * job_current->fault_cost_ns)
         ns *= 2;
     return ns;
 }
