@@ -25,7 +25,7 @@ static inline uint64_t loop_counter_draw(struct team_thread *self, uint64_t coun
     const struct loop *loop = loop_of(self);
     if (!loop->counts_at_origin)
         return atomic_fetch_add_explicit(&loop_shared(loop)->counter, count, memory_order_acq_rel);
-    if (loop_has_left_job(self))
+    if (!job_current) /* see loop_has_left_job */
         return LOOP_NO_CHUNK;
     return job_current->messages.claim(&self->layout->sites[0].shared->chunk_counter, self->loop.sequence,
                                        count);
