@@ -178,7 +178,7 @@ void policy_scopes_step(struct policy_scopes *scopes, const struct policy_job *j
 
     scopes->visit_ns += work_ns;
     scopes->running_ns = region ? scopes->running_ns + work_ns : 0;
-    if (scopes->current == 0 && scopes->running_ns >= LONG_NS)
+    if (region && scopes->current == 0 && scopes->running_ns >= LONG_NS)
         promote(scopes, job, region);
 }
 
