@@ -39,11 +39,11 @@ void spin_detector_start(struct spin_detector *detector, const struct spin_syste
     int timer = create_timer(system, tid, CLOCK_THREAD_CPUTIME_ID, SPIN_TICK);
     if (timer < 0)
         return;
-    *detector = (struct spin_detector){.system = system,
-                                       .tid = tid,
-                                       .tick_timer = timer,
-                                       .follow_up_timer = -1,
-                                       .first_delay_ns = MIN_DELAY_NS};
+    detector->system = system;
+    detector->tid = tid;
+    detector->tick_timer = timer;
+    detector->follow_up_timer = -1;
+    detector->first_delay_ns = BASE_MAX(detector->first_delay_ns, MIN_DELAY_NS);
     set_timer(system, timer, system->tick_ns, system->tick_ns);
 }
 
@@ -57,7 +57,8 @@ void spin_detector_stop(struct spin_detector *detector)
     system->call(SYS_timer_delete, detector->tick_timer, 0, 0);
     if (detector->follow_up_timer >= 0)
         system->call(SYS_timer_delete, detector->follow_up_timer, 0, 0);
-    *detector = (struct spin_detector){0};
+    detector->follow_up_armed = false;
+    detector->follow_ups_left = 0;
 }
 
 static bool in_same_loop(uintptr_t a, uintptr_t b)

@@ -23,9 +23,9 @@ struct spin_system {
     long tick_ns;
 };
 
-/* All zero while it is stopped. */
+/* Zero it before the first start. What it has learnt lasts from a stop to the next start. */
 struct spin_detector {
-    const struct spin_system *system;
+    const struct spin_system *system; /* NULL while it is stopped */
     int tid;
     int tick_timer;
     int follow_up_timer; /* -1 until it is needed */

@@ -28,11 +28,13 @@ static long call(long number, long first, long second, long third)
     return 0;
 }
 
+static const struct spin_system simulated = {.call = call, .signal = SIGURG, .tick_ns = 1000000};
+
 static void restart(int allowed)
 {
-    static const struct spin_system simulated = {.call = call, .signal = SIGURG, .tick_ns = 1000000};
     spin_detector_stop(&detector);
     assert_int_equal(timers_alive, 0);
+    detector = (struct spin_detector){0};
     timers_allowed = allowed;
     follow_up_ns = 0;
     spin_detector_start(&detector, &simulated);
@@ -128,6 +130,17 @@ static void follow_ups_pause_and_end(void **state)
     assert_int_equal(follow_up_ns, 0);
 }
 
+static void a_known_loop_outlasts_a_stop(void **state)
+{
+    (void)state;
+    restart(2);
+    spin_until_found(0);
+    spin_detector_stop(&detector);
+    assert_false(sample(SPIN_PC, 1));
+    spin_detector_start(&detector, &simulated);
+    assert_true(sample(SPIN_PC, 2));
+}
+
 static void refused_timers_are_done_without(void **state)
 {
     (void)state;
@@ -147,6 +160,7 @@ int main(void)
         cmocka_unit_test(a_busy_loop_gets_few_follow_ups),
         cmocka_unit_test(follow_ups_track_the_length_of_turns),
         cmocka_unit_test(follow_ups_pause_and_end),
+        cmocka_unit_test(a_known_loop_outlasts_a_stop),
         cmocka_unit_test(refused_timers_are_done_without),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
