@@ -1,5 +1,5 @@
 #!/usr/bin/env -S python3 -B
-"""Compares libopenpop with other OpenMP runtimes. See --help, and docs/benchmarks.md."""
+"""Compares libopenpop with other OpenMP runtimes. See --help, and docs/performance.md."""
 
 import os
 import shlex

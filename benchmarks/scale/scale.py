@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Counts what each construct costs on large machines and on many nodes, with the hierarchy on and off.
 
-Run `make scale` first. docs/scale.md explains the method.
+Run `make scale` first. docs/performance.md explains the method.
 """
 
 import argparse

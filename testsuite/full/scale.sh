@@ -1,5 +1,5 @@
 #!/bin/bash
-# The counts of docs/scale.md, on small cases.
+# The counts of docs/performance.md, on small cases.
 # shellcheck source=testsuite/support/common.sh
 . "$TOP_SRCDIR/testsuite/support/common.sh"
 MAKEFLAGS='' make -s -C "$TOP_BUILDDIR" -j"$(nproc)" scale

@@ -89,8 +89,8 @@ static void play_ioctl(unsigned long request, void *argument)
     }
 }
 
-long played_call(long number, long a, long b, long c, long d, long e, long f) __asm__("__wrap_arch_raw_call");
-long real_call(long number, long a, long b, long c, long d, long e, long f) __asm__("__real_arch_raw_call");
+long played_call(long number, long a, long b, long c, long d, long e, long f) __asm__("__wrap_arch_syscall");
+long real_call(long number, long a, long b, long c, long d, long e, long f) __asm__("__real_arch_syscall");
 long played_call(long number, long a, long b, long c, long d, long e, long f)
 {
     switch (number) {
@@ -121,7 +121,7 @@ long played_call(long number, long a, long b, long c, long d, long e, long f)
     }
 }
 
-long played_spawn(void) __asm__("__wrap_arch_raw_spawn");
+long played_spawn(void) __asm__("__wrap_arch_clone");
 long played_spawn(void)
 {
     return 1;
@@ -275,7 +275,7 @@ static void send_thread(unsigned from)
     size_t size = (sizeof move.migration + arch_state_size(&move.state)) % (2 * sizeof move);
     deliver(from, TRANSPORT_MOVE, &move, sizeof move, size);
     /* The thread would wait for that time at home. */
-    REQUIRE(transport_node != 0 || move.migration.departed / 4 < arch_raw_now());
+    REQUIRE(transport_node != 0 || move.migration.departed / 4 < arch_now_ns());
 }
 
 static void send_vdso(void)
@@ -297,9 +297,9 @@ static void fault(void)
     uint64_t page = FIRST_PAGE + tape_below(&tape, TRACKED_PAGES);
     if (access->waiting)
         return;
-    coherence_protocol_resume(&coherence_node, access, arch_raw_now());
+    coherence_protocol_resume(&coherence_node, access, arch_now_ns());
     coherence_protocol_fault(&coherence_node, access, page,
-                             tape_below(&tape, 2) ? COHERENCE_WRITE : COHERENCE_READ, 0, arch_raw_now());
+                             tape_below(&tape, 2) ? COHERENCE_WRITE : COHERENCE_READ, 0, arch_now_ns());
 }
 
 static void take_a_step(void)

@@ -211,7 +211,7 @@ static bool try_words(void)
 {
     static const char *const pieces[] = {"node ", "node 0", "node 63", "node 64", "99999999999999999999",
                                          " (",    "%s"};
-    char host[COMMAND_HOST_SIZE] = "", text[sizeof(struct freestanding_words)];
+    char host[COMMAND_HOST_SIZE] = "", text[sizeof(struct freestanding_failure)];
     memset(host, 'h', tape_below(&tape, sizeof host));
     supervisor_set_host(0, host);
     make_text(text, sizeof text, pieces, BASE_COUNT(pieces));

@@ -62,16 +62,16 @@ static void post(void *to, const void *from, size_t size, _Atomic uint32_t *even
         base_futex_wake(event, INT_MAX);
 }
 
-static uint64_t claim(struct job_counter *tickets, uint64_t loop, uint64_t count)
+static uint64_t claim(struct job_chunk_counter *counter, uint64_t loop, uint64_t count)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    CHECK(fake_node_of(tickets) >= 0);
-    fake_counts.claims += fake_node_of(tickets) != (int)here;
+    CHECK(fake_node_of(counter) >= 0);
+    fake_counts.claims += fake_node_of(counter) != (int)here;
     pthread_mutex_lock(&lock);
-    if (loop > tickets->loop)
-        *tickets = (struct job_counter){loop, 0};
-    uint64_t first = loop == tickets->loop ? tickets->next : UINT64_MAX;
-    tickets->next += loop == tickets->loop ? count : 0;
+    if (loop > counter->loop)
+        *counter = (struct job_chunk_counter){loop, 0};
+    uint64_t first = loop == counter->loop ? counter->next : UINT64_MAX;
+    counter->next += loop == counter->loop ? count : 0;
     pthread_mutex_unlock(&lock);
     return first;
 }
@@ -124,7 +124,7 @@ static void counters(unsigned of, struct job_counters *result)
     *result = (struct job_counters){0};
 }
 
-/* With no faults or messages to blame, the team is never placed elsewhere, nor summoned. */
+/* With no faults or messages to blame, the team is never placed elsewhere, nor forced to migrate. */
 static void activity(unsigned of, struct job_activity *result)
 {
     CHECK(of < FAKE_NODES);
@@ -136,14 +136,14 @@ static bool is_oversubscribed(void)
     return false;
 }
 
-static void enlist(unsigned number)
+static void register_thread(unsigned number)
 {
     (void)number;
 }
 
-static void summon(const struct job_forced_migration *summonses)
+static void force(const struct job_forced_migration *ranges)
 {
-    CHECK(!summonses);
+    CHECK(!ranges);
 }
 
 /* The fake nodes' CPUs are made up. */
@@ -180,8 +180,8 @@ const struct job *openpop_cluster_job(void)
         .metrics.thread_faults = thread_faults,
         .metrics.counters = counters,
         .metrics.activity = activity,
-        .migration.enlist = enlist,
-        .migration.force = summon,
+        .migration.register_thread = register_thread,
+        .migration.force = force,
     };
     return &span;
 }

@@ -20,7 +20,8 @@ enum command_operands {
     COMMAND_OPERANDS_ANYWHERE,
 };
 
-/* The manual pages and the completion are made from the help. docs/contributing.md gives its form. */
+/* The manual pages and the completion are made from the help. testsuite/tools/command/help.sh checks its
+ * form. */
 struct command_usage {
     enum command_id id; /* or 0 */
     enum command_operands operands;

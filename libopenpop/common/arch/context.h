@@ -3,8 +3,8 @@
 #ifndef OPENPOP_ARCH_CONTEXT_H
 #define OPENPOP_ARCH_CONTEXT_H
 
-#include "common/arch/raw.h"
 #include "common/arch/registers.h"
+#include "common/arch/syscall.h"
 
 #include <signal.h>
 #include <sys/mman.h>
@@ -17,7 +17,7 @@ static inline void arch_current_cpu(unsigned *cpu, unsigned *numa_node);
 static inline void *arch_private_pointer(void);
 void arch_set_private_pointer(void *pointer);
 /* Whether the program's call ARCH_SYS_THREAD_REGISTERS would change that pointer. */
-bool arch_call_sets_private_pointer(const long arguments[ARCH_RAW_ARGUMENTS]);
+bool arch_call_sets_private_pointer(const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 
 /* The base of TLS. */
 uintptr_t arch_thread_pointer(void);
@@ -78,13 +78,13 @@ bool arch_context_abandon_copy(struct arch_context *context);
 /* ---- Intercepted system calls ---- */
 
 /* Returns the call's number. */
-long arch_context_call(const struct arch_context *context, long arguments[ARCH_RAW_ARGUMENTS]);
+long arch_context_call(const struct arch_context *context, long arguments[ARCH_SYSCALL_ARGUMENTS]);
 void arch_context_set_result(struct arch_context *context, long result);
 /* Steps back, so that the call is made again. */
 void arch_context_repeat_call(struct arch_context *context);
 /* Undoes that, and gives the call a result. */
 void arch_context_skip_call(struct arch_context *context, long result);
-/* Makes an arch_raw_call_unless that the kernel has not finished return ARCH_RAW_RESTART. */
+/* Makes an arch_syscall_unless that the kernel has not finished return ARCH_SYSCALL_RESTART. */
 void arch_context_abandon_call(struct arch_context *context);
 
 /* ---- Migration ---- */

@@ -1,7 +1,7 @@
 #include "common/freestanding/freestanding.h"
 
 #include "common/arch/cpu.h"
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/base/compiler.h"
 #include "common/freestanding/text.h"
 
@@ -26,7 +26,7 @@ static int exit_status = 1;
 static _Atomic uintptr_t next_address = FREESTANDING_MEMORY;
 static int kept[FREESTANDING_KEPT_MAX];
 static unsigned kept_count;
-static struct freestanding_words *record;
+static struct freestanding_failure *record;
 static long record_process; /* a child of vfork shares our memory, but its failure is not the node's */
 
 struct line {
@@ -61,7 +61,7 @@ static void record_failure(const struct line *line, enum severity severity)
     static struct freestanding_lock lock;
     freestanding_lock(&lock);
     if (!*record->text) {
-        record->second_hand = severity == SECONDARY_FAILURE;
+        record->is_secondary = severity == SECONDARY_FAILURE;
         memcpy(record->text, line->text, line->length);
     }
     freestanding_unlock(&lock);
@@ -71,7 +71,7 @@ static void write_line(enum severity severity, const char *format, va_list argum
 {
     struct line line = {0};
     _Static_assert(sizeof line.text <= sizeof record->text, "a line fits");
-    bool recorded = severity != WARNING && record && record_process == ARCH_RAW(SYS_getpid);
+    bool recorded = severity != WARNING && record && record_process == ARCH_SYSCALL(SYS_getpid);
     put(&line, recorded ? "" : "openpop: ");
     for (; *format; format++) {
         if (*format != '%') {
@@ -92,7 +92,7 @@ static void write_line(enum severity severity, const char *format, va_list argum
     if (recorded)
         record_failure(&line, severity);
     else
-        ARCH_RAW(SYS_write, 2, line.text, line.length + 1);
+        ARCH_SYSCALL(SYS_write, 2, line.text, line.length + 1);
 }
 
 __attribute__((format(printf, 2, 3))) static void print(enum severity severity, const char *format, ...)
@@ -106,7 +106,7 @@ __attribute__((format(printf, 2, 3))) static void print(enum severity severity, 
 static _Noreturn void fail(void)
 {
     for (;;)
-        ARCH_RAW(SYS_exit_group, exit_status);
+        ARCH_SYSCALL(SYS_exit_group, exit_status);
 }
 
 void freestanding_start(unsigned node, int failure_status)
@@ -115,13 +115,13 @@ void freestanding_start(unsigned node, int failure_status)
     exit_status = failure_status;
 }
 
-void freestanding_divert(int descriptor, size_t offset)
+void freestanding_record_failures(int descriptor, size_t offset)
 {
-    record = (void *)freestanding_check(ARCH_RAW(SYS_mmap, freestanding_map(sizeof *record), sizeof *record,
-                                                 PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor,
-                                                 offset),
+    record = (void *)freestanding_check(ARCH_SYSCALL(SYS_mmap, freestanding_map(sizeof *record),
+                                                     sizeof *record, PROT_READ | PROT_WRITE,
+                                                     MAP_SHARED | MAP_FIXED, descriptor, offset),
                                         "map the job's description");
-    record_process = ARCH_RAW(SYS_getpid);
+    record_process = ARCH_SYSCALL(SYS_getpid);
 }
 
 void freestanding_warn(const char *format, ...)
@@ -132,7 +132,7 @@ void freestanding_warn(const char *format, ...)
     va_end(arguments);
 }
 
-void freestanding_explain(const char *format, ...)
+void freestanding_report_failure(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -149,7 +149,7 @@ void freestanding_fatal(const char *format, ...)
     fail();
 }
 
-void freestanding_lose(unsigned node)
+void freestanding_fatal_lost_node(unsigned node)
 {
     print(SECONDARY_FAILURE, "node %u has lost its connection to node %u; ending the job", own_node, node);
     fail();
@@ -158,7 +158,7 @@ void freestanding_lose(unsigned node)
 static _Noreturn void run_out_of_memory(const char *action)
 {
     struct rlimit space = {.rlim_cur = RLIM_INFINITY};
-    ARCH_RAW(SYS_prlimit64, 0, RLIMIT_AS, NULL, &space);
+    ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_AS, NULL, &space);
     if (space.rlim_cur != RLIM_INFINITY)
         freestanding_fatal("node %u cannot %s: out of memory, with 'ulimit -v' at %lu MiB", own_node, action,
                            space.rlim_cur >> 20);
@@ -169,16 +169,16 @@ long freestanding_check(long result, const char *action)
 {
     if (result == -ENOMEM)
         run_out_of_memory(action);
-    if (arch_raw_failed(result))
+    if (arch_syscall_failed(result))
         freestanding_fatal("node %u cannot %s: error %ld (see errno(3))", own_node, action, -result);
     return result;
 }
 
 bool freestanding_map_at(uintptr_t address, size_t size)
 {
-    return ARCH_RAW(SYS_mmap, address, size, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1,
-                    0) == (long)address;
+    return ARCH_SYSCALL(SYS_mmap, address, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1,
+                        0) == (long)address;
 }
 
 void *freestanding_map(size_t size)
@@ -192,7 +192,7 @@ void *freestanding_map(size_t size)
 
 void freestanding_unmap(void *block, size_t size)
 {
-    ARCH_RAW(SYS_munmap, block, BASE_ROUND_UP(size, MAP_UNIT));
+    ARCH_SYSCALL(SYS_munmap, block, BASE_ROUND_UP(size, MAP_UNIT));
 }
 
 void *freestanding_grow(void *block, size_t size, size_t new_size)
@@ -223,18 +223,19 @@ uintptr_t freestanding_own_end(void)
 int freestanding_keep(int descriptor)
 {
     struct rlimit limit = {0};
-    ARCH_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+    ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
     /* The program cannot reach descriptors above its soft limit, so that is raised for a moment. */
     int lowest = BASE_MAX((int)BASE_MIN(limit.rlim_max, KEPT_END) - FREESTANDING_KEPT_MAX, 3);
     if (descriptor < lowest) {
-        ARCH_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, (&(struct rlimit){limit.rlim_max, limit.rlim_max}), NULL);
+        ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_NOFILE, (&(struct rlimit){limit.rlim_max, limit.rlim_max}),
+                     NULL);
         long moved =
-            freestanding_check(ARCH_RAW(SYS_fcntl, descriptor, F_DUPFD, lowest), "keep a descriptor");
-        ARCH_RAW(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
-        ARCH_RAW(SYS_close, descriptor);
+            freestanding_check(ARCH_SYSCALL(SYS_fcntl, descriptor, F_DUPFD, lowest), "keep a descriptor");
+        ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
+        ARCH_SYSCALL(SYS_close, descriptor);
         descriptor = (int)moved;
     }
-    freestanding_check(ARCH_RAW(SYS_fcntl, descriptor, F_SETFD, FD_CLOEXEC), "keep a descriptor");
+    freestanding_check(ARCH_SYSCALL(SYS_fcntl, descriptor, F_SETFD, FD_CLOEXEC), "keep a descriptor");
     if (kept_count == FREESTANDING_KEPT_MAX)
         freestanding_check(-EMFILE, "keep a descriptor");
     kept[kept_count++] = descriptor;
@@ -262,11 +263,11 @@ void freestanding_lock(struct freestanding_lock *lock)
         arch_cpu_relax();
     }
     while (atomic_exchange_explicit(&lock->state, 2, memory_order_acquire) != 0)
-        ARCH_RAW(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, 2);
+        ARCH_SYSCALL(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, 2);
 }
 
 void freestanding_unlock(struct freestanding_lock *lock)
 {
     if (atomic_exchange_explicit(&lock->state, 0, memory_order_release) == 2)
-        ARCH_RAW(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
+        ARCH_SYSCALL(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
 }

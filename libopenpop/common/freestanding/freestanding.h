@@ -21,21 +21,21 @@
 void freestanding_start(unsigned node, int failure_status);
 
 /* Why a node failed. Its parent process reads this, so that a job prints one message however many fail. */
-struct freestanding_words {
-    uint32_t second_hand; /* it only lost another node, which may know more */
+struct freestanding_failure {
+    uint32_t is_secondary; /* it only lost another node, which may know more */
     char text[1020];
 };
 
 /* From now on a failure is recorded at this place in a file, and not written to standard error. */
-void freestanding_divert(int descriptor, size_t offset);
+void freestanding_record_failures(int descriptor, size_t offset);
 
 /* These know %s, %d, %u, %ld, %lu and %lx. */
 void freestanding_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void freestanding_fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Reports a failure and returns, for a process that is about to die of a signal. */
-void freestanding_explain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void freestanding_report_failure(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Ends this node because another is gone. */
-_Noreturn void freestanding_lose(unsigned node);
+_Noreturn void freestanding_fatal_lost_node(unsigned node);
 /* Returns `result`, unless it is an error: then ends the job with "cannot `action`". */
 long freestanding_check(long result, const char *action);
 

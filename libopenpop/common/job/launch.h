@@ -11,11 +11,11 @@
 /* Holds the number of an inherited descriptor, with one struct job_launch at offset 0. */
 #define JOB_LAUNCH_VARIABLE "OPENPOP_JOB"
 /* Where that file has the node's failure message (freestanding.h). A multiple of any page size. */
-#define JOB_LAUNCH_WORDS_OFFSET (256 << 10)
+#define JOB_LAUNCH_MESSAGE_OFFSET (256 << 10)
 /* Where the origin's file has its struct job_launch_process. */
 #define JOB_LAUNCH_PROCESS_OFFSET (320 << 10)
 /* The first two entries of LD_PRELOAD, and the last of GLIBC_TUNABLES. */
-#define JOB_LAUNCH_CLUSTER_LIBRARY "libopenpop-cluster.so"
+#define JOB_LAUNCH_NODE_LIBRARY "libopenpop-cluster.so"
 #define JOB_LAUNCH_MALLOC_LIBRARY "libopenpop-malloc.so"
 #define JOB_LAUNCH_TUNABLE "glibc.pthread.rseq=0"
 /* Nodes need equal addresses. Laid out from the bottom up, they also leave the main stack room to grow. */
@@ -47,7 +47,7 @@ struct job_launch {
     struct job_domain domains[JOB_MAX_DOMAINS];
 };
 
-_Static_assert(sizeof(struct job_launch) <= JOB_LAUNCH_WORDS_OFFSET,
+_Static_assert(sizeof(struct job_launch) <= JOB_LAUNCH_MESSAGE_OFFSET,
                "the job ends before the failure message");
 
 enum job_launch_stage {

@@ -15,7 +15,7 @@
 #define JOB_EVENT_STEP 2U
 
 /* Hands out the chunk indices of one loop after another. Node-local, and touched through `claim` alone. */
-struct job_counter {
+struct job_chunk_counter {
     uint64_t loop;
     uint64_t next;
 };
@@ -28,7 +28,7 @@ struct job_messages {
     void (*post)(void *to, const void *from, size_t size, _Atomic uint32_t *event);
     /* One round trip. Takes `count` chunk indices of `loop` and returns the first; they start at 0.
      * Returns UINT64_MAX if a later loop has begun, which means that this one has run out. */
-    uint64_t (*claim)(struct job_counter *counter, uint64_t loop, uint64_t count);
+    uint64_t (*claim)(struct job_chunk_counter *counter, uint64_t loop, uint64_t count);
 
     /* Futexes, for either kind of memory. `wait` serves the network before it sleeps, so call it early
      * instead of spinning long. On shared memory both cost messages. */

@@ -26,7 +26,7 @@ struct job_migration {
 
     /* Records the calling thread's number in the team that spans nodes, for `force`; JOB_NO_NUMBER keeps the
      * old one. From now on the spin detector samples the thread. */
-    void (*enlist)(unsigned number);
+    void (*register_thread)(unsigned number);
     /* Forced migration, for a team that reaches no barrier. One entry a node, or NULL to cancel. Until then a
      * thread that is elsewhere migrates to its node within a few milliseconds of computing. */
     void (*force)(const struct job_forced_migration *ranges);

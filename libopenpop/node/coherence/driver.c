@@ -1,6 +1,6 @@
 #include "node/coherence/driver.h"
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "node/coherence/check.h"
@@ -131,7 +131,7 @@ static void follow_up(uint64_t now)
 
 static void on_alarm(void)
 {
-    uint64_t now = arch_raw_now();
+    uint64_t now = arch_now_ns();
     coherence_protocol_retry(&coherence_node, now);
     follow_up(now);
 }
@@ -159,7 +159,7 @@ static void on_page(const struct transport_message *wire)
         coherence_check_message(&coherence_node, wire->from, message, transport_node_count, most_pages) &&
             is_about_shared_memory(message) &&
             wire->size == sizeof *message + (message->has_data ? size_of(message->run) : 0));
-    uint64_t now = arch_raw_now();
+    uint64_t now = arch_now_ns();
     if (coherence_node.deferred_count == coherence_node.deferred_capacity &&
         coherence_node.deferred_capacity < DEFERRED_MAX)
         grow_deferred();
@@ -188,7 +188,7 @@ static void send_prefetches(void)
 {
     if (!coherence_node.prefetches.count)
         return;
-    uint64_t now = arch_raw_now();
+    uint64_t now = arch_now_ns();
     transport_link_gather();
     coherence_protocol_retry(&coherence_node, now);
     transport_link_flush();
@@ -225,7 +225,7 @@ void coherence_open(const struct job_launch *job, size_t page_size)
 /* Lock held, also on return. */
 static void obtain(struct coherence_thread *thread, uint64_t page, enum coherence_right right, unsigned stuck)
 {
-    uint64_t began = arch_raw_now();
+    uint64_t began = arch_now_ns();
     uint32_t seen = atomic_load_explicit(&thread->event, memory_order_relaxed);
     uint32_t lost = coherence_table_entry(&coherence_node.table, page)->lost;
     bool settling = !lost || (int32_t)(lost - last_move) <= 0;
@@ -237,7 +237,7 @@ static void obtain(struct coherence_thread *thread, uint64_t page, enum coherenc
     transport_progress_unlock();
     transport_progress_await_signal(&thread->event, seen);
     transport_progress_lock();
-    uint64_t now = arch_raw_now();
+    uint64_t now = arch_now_ns();
     if (history && thread->access.window.first == thread->access.window.end)
         coherence_history_note(history, &coherence_node, page, right);
     coherence_protocol_resume(&coherence_node, &thread->access, now);
@@ -277,14 +277,14 @@ void coherence_fetch(struct coherence_thread *thread, uint64_t page, enum cohere
     transport_progress_unlock();
 }
 
-void coherence_let_go(struct coherence_thread *thread)
+void coherence_release_holds(struct coherence_thread *thread)
 {
     if (!thread->holding)
         return;
     thread->holding = false;
     transport_progress_lock();
-    uint64_t now = arch_raw_now();
-    coherence_protocol_let_go(&coherence_node, &thread->access, now);
+    uint64_t now = arch_now_ns();
+    coherence_protocol_release_holds(&coherence_node, &thread->access, now);
     follow_up(now);
     transport_progress_unlock();
 }
@@ -390,7 +390,7 @@ void coherence_note_move(void)
 
 static void set_paused(bool paused)
 {
-    uint64_t now = arch_raw_now();
+    uint64_t now = arch_now_ns();
     coherence_protocol_pause(&coherence_node, paused, now);
     follow_up(now);
 }

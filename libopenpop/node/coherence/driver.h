@@ -36,7 +36,7 @@ bool coherence_fault(struct coherence_thread *thread, uintptr_t address, int nee
 void coherence_fetch(struct coherence_thread *thread, uint64_t page, enum coherence_right right,
                      struct coherence_run window);
 /* Ends the thread's holds. Call it before the thread waits for another, leaves the node or ends. */
-void coherence_let_go(struct coherence_thread *thread);
+void coherence_release_holds(struct coherence_thread *thread);
 /* See coherence/history.h. */
 void coherence_begin_phase(uint64_t key);
 /* Starts to fetch those pages of the run that are shared. */

@@ -1,6 +1,6 @@
 #include "node/coherence/pages.h"
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "node/linux/pages.h"
@@ -86,7 +86,7 @@ void coherence_pages_protect(struct coherence_run run, bool writable)
 
 static void lock(struct linux_range range)
 {
-    if (ARCH_RAW(SYS_mlock2, range.start, range.size, MLOCK_ONFAULT) != 0)
+    if (ARCH_SYSCALL(SYS_mlock2, range.start, range.size, MLOCK_ONFAULT) != 0)
         freestanding_fatal(
             "node %u cannot lock the memory that the program has locked; raise 'ulimit -l' there",
             coherence_node.self);
@@ -97,7 +97,7 @@ void coherence_pages_drop(struct coherence_run run)
     for (struct linux_range range; next_range(&run, &range);) {
         bool locked = coherence_map_at(&coherence_mappings, range.start)->flags & COHERENCE_LOCKED;
         if (locked)
-            check(ARCH_RAW(SYS_munlock, range.start, range.size), "give up a page");
+            check(ARCH_SYSCALL(SYS_munlock, range.start, range.size), "give up a page");
         check(backend->drop(range), "give up a page");
         if (locked)
             lock(range);
@@ -124,7 +124,7 @@ static void open_present_pages(struct coherence_mapping mapping)
 
 static void set_protection(struct coherence_mapping mapping, int protection)
 {
-    check(ARCH_RAW(SYS_mprotect, mapping.start, mapping.end - mapping.start, protection),
+    check(ARCH_SYSCALL(SYS_mprotect, mapping.start, mapping.end - mapping.start, protection),
           "follow an mprotect");
 }
 
@@ -147,8 +147,8 @@ void coherence_pages_adopt(struct coherence_mapping mapping)
 void coherence_pages_map(struct coherence_mapping mapping)
 {
     /* No thread may touch it before it is tracked. */
-    freestanding_check(ARCH_RAW(SYS_mmap, mapping.start, mapping.end - mapping.start, PROT_NONE,
-                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0),
+    freestanding_check(ARCH_SYSCALL(SYS_mmap, mapping.start, mapping.end - mapping.start, PROT_NONE,
+                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0),
                        "map the program's memory");
     coherence_pages_track(mapping);
     if (mapping.flags & COHERENCE_LOCKED)

@@ -453,7 +453,8 @@ void coherence_protocol_resume(struct coherence_protocol *node, struct coherence
     coherence_protocol_retry(node, now);
 }
 
-void coherence_protocol_let_go(struct coherence_protocol *node, struct coherence_access *access, uint64_t now)
+void coherence_protocol_release_holds(struct coherence_protocol *node, struct coherence_access *access,
+                                      uint64_t now)
 {
     coherence_hold_release(access);
     coherence_protocol_retry(node, now);

@@ -95,8 +95,8 @@ bool coherence_protocol_fault(struct coherence_protocol *node, struct coherence_
 void coherence_protocol_resume(struct coherence_protocol *node, struct coherence_access *access,
                                uint64_t now);
 /* The thread has no more use for the pages that it holds. */
-void coherence_protocol_let_go(struct coherence_protocol *node, struct coherence_access *access,
-                               uint64_t now);
+void coherence_protocol_release_holds(struct coherence_protocol *node, struct coherence_access *access,
+                                      uint64_t now);
 
 /* False if there is no room to defer the message. */
 bool coherence_protocol_receive(struct coherence_protocol *node, unsigned from,

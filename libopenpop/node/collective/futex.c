@@ -61,7 +61,7 @@ static void wake_sleeper(struct thread_sleeper *sleeper, uint32_t bits)
         transport_progress_signal_at_unlock(&thread->futex_event);
     } else if (sleeper->node == IN_VECTOR) {
         atomic_fetch_add(&thread->vector_event, 1);
-        ARCH_RAW(SYS_futex, &thread->vector_event, FUTEX_WAKE_PRIVATE, 1);
+        ARCH_SYSCALL(SYS_futex, &thread->vector_event, FUTEX_WAKE_PRIVATE, 1);
     } else {
         transport_link_send(sleeper->node, TRANSPORT_FUTEX_WOKEN, &thread->slot, sizeof thread->slot, NULL,
                             0);
@@ -184,16 +184,16 @@ long collective_futex_compare(uintptr_t key, uint32_t seen)
 }
 
 static long sleep_in_queue(struct thread *thread, struct futex_request join, uint32_t seen,
-                           struct transport_patience patience)
+                           struct transport_wait_limits patience)
 {
     long result = collective_futex_compare(join.key, seen);
     if (result)
         return result;
-    coherence_let_go(&thread->dsm);
+    coherence_release_holds(&thread->dsm);
     uint32_t before = atomic_load(&thread->futex_event);
     ask(thread, join);
     result = collective_futex_compare(join.key, seen);
-    coherence_let_go(&thread->dsm);
+    coherence_release_holds(&thread->dsm);
     if (result)
         return ask(thread, (struct futex_request){.verb = WITHDRAW}) ? result : 0;
 
@@ -212,7 +212,7 @@ static long sleep_in_queue(struct thread *thread, struct futex_request join, uin
 }
 
 long collective_futex_wait(struct thread *thread, uintptr_t key, uint32_t seen, uint32_t bits,
-                           struct transport_patience patience)
+                           struct transport_wait_limits patience)
 {
     return sleep_in_queue(thread, (struct futex_request){.verb = JOIN, .key = key, .bits = bits}, seen,
                           patience);
@@ -220,7 +220,7 @@ long collective_futex_wait(struct thread *thread, uintptr_t key, uint32_t seen, 
 
 long collective_futex_wake(struct thread *thread, uintptr_t key, uint32_t count, uint32_t bits, bool counted)
 {
-    coherence_let_go(&thread->dsm);
+    coherence_release_holds(&thread->dsm);
     return ask(thread,
                (struct futex_request){
                    .verb = counted ? WAKE : WAKE_UNCOUNTED, .key = key, .count = count, .bits = bits});
@@ -232,12 +232,12 @@ long collective_futex_wake_any(struct thread *thread, uintptr_t key, uint32_t co
 {
     if (collective_futex_is_shared(key))
         return collective_futex_wake(thread, key, count, FUTEX_BITSET_MATCH_ANY, true);
-    return ARCH_RAW(SYS_futex, collective_futex_word(key), collective_futex_operation(key, FUTEX_WAKE),
-                    count);
+    return ARCH_SYSCALL(SYS_futex, collective_futex_word(key), collective_futex_operation(key, FUTEX_WAKE),
+                        count);
 }
 
 long collective_futex_wait_for_requeue(struct thread *thread, uintptr_t key, uint32_t seen, uintptr_t mutex,
-                                       struct transport_patience patience)
+                                       struct transport_wait_limits patience)
 {
     struct futex_request join = {.verb = JOIN, .key = key, .mutex = mutex, .bits = FUTEX_BITSET_MATCH_ANY};
     return sleep_in_queue(thread, join, seen, patience);

@@ -34,9 +34,9 @@ bool collective_futex_is_writable(uintptr_t key);
 /* 0 if the word is `seen`, else -EAGAIN or -EFAULT. */
 long collective_futex_compare(uintptr_t key, uint32_t seen);
 
-/* Returns what futex(2) does, or ARCH_RAW_RESTART. */
+/* Returns what futex(2) does, or ARCH_SYSCALL_RESTART. */
 long collective_futex_wait(struct thread *thread, uintptr_t key, uint32_t seen, uint32_t bits,
-                           struct transport_patience patience);
+                           struct transport_wait_limits patience);
 /* Returns how many it woke, or -EINVAL. Unless `counted`, it returns 0 and does not wait for the origin. */
 long collective_futex_wake(struct thread *thread, uintptr_t key, uint32_t count, uint32_t bits, bool counted);
 
@@ -47,7 +47,7 @@ long collective_futex_wake_any(struct thread *thread, uintptr_t key, uint32_t co
 
 /* Waits until collective_futex_requeue names the same `mutex`. */
 long collective_futex_wait_for_requeue(struct thread *thread, uintptr_t key, uint32_t seen, uintptr_t mutex,
-                                       struct transport_patience patience);
+                                       struct transport_wait_limits patience);
 
 struct collective_requeue {
     uintptr_t from, to;

@@ -96,9 +96,9 @@ uint64_t collective_node_local_posts(void)
 
 /* The first page of a range has counters of each node's allocated bytes. A node keeps its own, and the origin
  * keeps all of them, for the child of a fork. */
-static struct job_counter *used_bytes(unsigned holder, unsigned node)
+static struct job_chunk_counter *used_bytes(unsigned holder, unsigned node)
 {
-    return (struct job_counter *)range_of(holder) + node;
+    return (struct job_chunk_counter *)range_of(holder) + node;
 }
 
 static uint64_t size_to_map(uint64_t used)
@@ -118,11 +118,11 @@ static void map_own_range(uint64_t used)
 
 static uint64_t apply_claim(const struct claim *claim)
 {
-    struct job_counter *counter = (struct job_counter *)claim->counter;
+    struct job_chunk_counter *counter = (struct job_chunk_counter *)claim->counter;
     if (claim->loop < counter->loop)
         return UINT64_MAX;
     if (claim->loop > counter->loop)
-        *counter = (struct job_counter){.loop = claim->loop};
+        *counter = (struct job_chunk_counter){.loop = claim->loop};
     uint64_t first = counter->next;
     if (__builtin_add_overflow(first, claim->count, &counter->next))
         counter->next = UINT64_MAX;
@@ -135,12 +135,12 @@ static void on_claim(const struct transport_message *message)
 {
     const struct claim *claim = message->body;
     transport_progress_require(message,
-                               is_here(claim->counter, sizeof(struct job_counter), sizeof(uint64_t)));
+                               is_here(claim->counter, sizeof(struct job_chunk_counter), sizeof(uint64_t)));
     uint64_t first = apply_claim(claim);
     collective_rpc_reply(message, &first, sizeof first);
 }
 
-uint64_t collective_node_local_claim(struct thread *thread, struct job_counter *counter, uint64_t loop,
+uint64_t collective_node_local_claim(struct thread *thread, struct job_chunk_counter *counter, uint64_t loop,
                                      uint64_t count)
 {
     struct claim claim = {.counter = (uintptr_t)counter, .loop = loop, .count = count};

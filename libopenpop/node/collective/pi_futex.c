@@ -43,15 +43,15 @@ static void drop_shadow(struct shadow *shadow)
         shadow_count--;
 }
 
-static long lock_in_kernel(struct thread *thread, uintptr_t key, const struct transport_patience *patience)
+static long lock_in_kernel(struct thread *thread, uintptr_t key, const struct transport_wait_limits *patience)
 {
     int operation = !patience                                    ? FUTEX_TRYLOCK_PI
                     : patience->deadline && !patience->real_time ? LOCK_PI2
                                                                  : FUTEX_LOCK_PI;
     return thread_block(thread, SYS_futex,
-                        (long[ARCH_RAW_ARGUMENTS]){(long)collective_futex_word(key),
-                                                   collective_futex_operation(key, operation), 0,
-                                                   patience ? (long)patience->deadline : 0});
+                        (long[ARCH_SYSCALL_ARGUMENTS]){(long)collective_futex_word(key),
+                                                       collective_futex_operation(key, operation), 0,
+                                                       patience ? (long)patience->deadline : 0});
 }
 
 /* With `lock`. Returns NULL if the mutex was free, and is now the thread's. */
@@ -72,7 +72,8 @@ static struct shadow *take_or_join(const struct thread *thread, _Atomic uint32_t
     return shadow;
 }
 
-long collective_pi_futex_lock(struct thread *thread, uintptr_t key, const struct transport_patience *patience)
+long collective_pi_futex_lock(struct thread *thread, uintptr_t key,
+                              const struct transport_wait_limits *patience)
 {
     _Atomic uint32_t *word = collective_futex_word(key);
     if (!collective_futex_is_shared(key))
@@ -112,7 +113,7 @@ static long release(const struct thread *thread, uintptr_t key, uint32_t mark)
     struct shadow *shadow = find_shadow(word);
     long result = (atomic_load(word) & FUTEX_TID_MASK) == (uint32_t)thread->home_tid ? 0 : -EPERM;
     if (result == 0 && shadow) {
-        ARCH_RAW(SYS_futex, &shadow->private_word, FUTEX_UNLOCK_PI_PRIVATE);
+        ARCH_SYSCALL(SYS_futex, &shadow->private_word, FUTEX_UNLOCK_PI_PRIVATE);
         mark |= FUTEX_WAITERS;
     }
     /* The next owner writes its own id. */

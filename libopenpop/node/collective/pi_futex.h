@@ -7,10 +7,11 @@
 #include "node/thread/thread.h"
 #include "node/transport/progress.h"
 
-/* For a key of collective/futex.h. Without `patience` it only tries. Returns 0, -errno or ARCH_RAW_RESTART.
+/* For a key of collective/futex.h. Without `patience` it only tries. Returns 0, -errno or
+ * ARCH_SYSCALL_RESTART.
  */
 long collective_pi_futex_lock(struct thread *thread, uintptr_t key,
-                              const struct transport_patience *patience);
+                              const struct transport_wait_limits *patience);
 /* These are for shared memory only. */
 long collective_pi_futex_unlock(struct thread *thread, uintptr_t key);
 /* Unlocks it for an owner that ends. */

@@ -83,7 +83,7 @@ static bool clean(char *entry, bool may_wrap)
         if (may_wrap)
             preloads = end_of_item(preloads) + 1;
         else
-            drop_first(preloads, JOB_LAUNCH_CLUSTER_LIBRARY, sizeof JOB_LAUNCH_CLUSTER_LIBRARY - 1);
+            drop_first(preloads, JOB_LAUNCH_NODE_LIBRARY, sizeof JOB_LAUNCH_NODE_LIBRARY - 1);
         drop_first(preloads, JOB_LAUNCH_MALLOC_LIBRARY, sizeof JOB_LAUNCH_MALLOC_LIBRARY - 1);
     }
     return tunables ? drop_our_tunable(tunables) : !after(entry, JOB_LAUNCH_VARIABLE "=");

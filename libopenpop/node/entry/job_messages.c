@@ -19,7 +19,7 @@ static void post_inside(void *argument)
     const struct post *post = argument;
     struct thread *thread = thread_self();
     collective_node_local_post(thread, post->to, post->words, post->size, post->event);
-    coherence_let_go(&thread->dsm);
+    coherence_release_holds(&thread->dsm);
 }
 
 static void post(void *to, const void *from, size_t size, _Atomic uint32_t *event)
@@ -32,7 +32,7 @@ static void post(void *to, const void *from, size_t size, _Atomic uint32_t *even
 }
 
 struct claim {
-    struct job_counter *counter;
+    struct job_chunk_counter *counter;
     uint64_t loop, count, first;
     int forced_node; /* -1 if the thread may stay */
 };
@@ -46,7 +46,7 @@ static void claim_inside(void *argument)
     claim->forced_node = node == transport_node ? -1 : (int)node;
 }
 
-static uint64_t claim(struct job_counter *counter, uint64_t loop, uint64_t count)
+static uint64_t claim(struct job_chunk_counter *counter, uint64_t loop, uint64_t count)
 {
     struct claim request = {.counter = counter, .loop = loop, .count = count};
     entry_run(claim_inside, &request);
@@ -74,14 +74,13 @@ static void wait_inside(void *argument)
 {
     struct futex futex = *(const struct futex *)argument;
     struct thread *thread = thread_self();
-    struct timespec deadline =
-        futex.timed ? arch_raw_timespec(arch_raw_now() + futex.ns) : (struct timespec){0};
-    struct transport_patience patience = {.interrupted = &thread->interrupted,
-                                          .deadline = futex.timed ? &deadline : NULL};
+    struct timespec deadline = futex.timed ? arch_timespec(arch_now_ns() + futex.ns) : (struct timespec){0};
+    struct transport_wait_limits patience = {.interrupted = &thread->interrupted,
+                                             .deadline = futex.timed ? &deadline : NULL};
     if (!futex.timed)
         spin_detector_pause(&thread->spin);
     if (node_of(futex.word) == (int)transport_node) {
-        coherence_let_go(&thread->dsm);
+        coherence_release_holds(&thread->dsm);
         transport_progress_wait(futex.word, futex.value, &patience);
     } else if (collective_futex_is_shared((uintptr_t)futex.word)) {
         collective_futex_wait(thread, (uintptr_t)futex.word, futex.value, FUTEX_BITSET_MATCH_ANY, patience);

@@ -29,7 +29,7 @@ static struct report own_report(void)
     struct job_counters counters = {.messages = traffic.messages,
                                     .bytes = traffic.bytes,
                                     .posts = collective_node_local_posts(),
-                                    .cpu_ns = arch_raw_clock_ns(CLOCK_PROCESS_CPUTIME_ID)};
+                                    .cpu_ns = arch_clock_ns(CLOCK_PROCESS_CPUTIME_ID)};
     coherence_count(&counters);
     process_migrate_count(&counters);
     struct job_activity activity = {.messages = counters.messages,

@@ -37,19 +37,19 @@ static void bind(const uint64_t *cpus, int place_node)
     }
 }
 
-static void enlist_inside(void *argument)
+static void register_inside(void *argument)
 {
     struct thread *thread = thread_self();
     unsigned number = *(const unsigned *)argument;
-    if (number != JOB_NO_NUMBER || !thread->enlisted)
-        thread->enlisted = number + 1;
+    if (number != JOB_NO_NUMBER || !thread->team_number)
+        thread->team_number = number + 1;
     process_forced_arrive(thread);
     process_spin_start(thread);
 }
 
-static void enlist(unsigned number)
+static void register_thread(unsigned number)
 {
-    entry_run(enlist_inside, &number);
+    entry_run(register_inside, &number);
 }
 
 static void force_inside(void *ranges)
@@ -67,6 +67,6 @@ const struct job_migration entry_job_migration = {
     .move = move,
     .bind = bind,
     .number_cpus = process_affinity_number,
-    .enlist = enlist,
+    .register_thread = register_thread,
     .force = force,
 };

@@ -36,16 +36,16 @@ static struct job job;
 
 static void read_job(int descriptor)
 {
-    long got = ARCH_RAW(SYS_pread64, descriptor, &thread_launch, sizeof thread_launch, 0);
+    long got = ARCH_SYSCALL(SYS_pread64, descriptor, &thread_launch, sizeof thread_launch, 0);
     freestanding_start(thread_launch.node, JOB_LAUNCH_FAILURE);
     if (got != sizeof thread_launch || thread_launch.version != JOB_LAUNCH_VERSION ||
         thread_launch.node_count < 2 || thread_launch.node_count > JOB_MAX_NODES ||
         thread_launch.node >= thread_launch.node_count || thread_launch.domain_count > JOB_MAX_DOMAINS)
         freestanding_fatal("%s=%d does not name a job of this version; only `openpop run` may set it",
                            JOB_LAUNCH_VARIABLE, descriptor);
-    freestanding_divert(descriptor, JOB_LAUNCH_WORDS_OFFSET);
+    freestanding_record_failures(descriptor, JOB_LAUNCH_MESSAGE_OFFSET);
     syscall_exec_open(descriptor);
-    ARCH_RAW(SYS_close, descriptor);
+    ARCH_SYSCALL(SYS_close, descriptor);
 }
 
 static void on_greeting(const struct transport_message *message)
@@ -101,9 +101,9 @@ static uint64_t time_a_page(struct thread *thread)
 {
     uint64_t best = UINT64_MAX;
     for (int i = 0; i < ROUND_TRIPS; i++) {
-        uint64_t began = arch_raw_now();
+        uint64_t began = arch_now_ns();
         collective_rpc(thread, thread_launch.node_count - 1, TRANSPORT_GREET, thread->scratch, own.page_size);
-        uint64_t took = arch_raw_now() - began;
+        uint64_t took = arch_now_ns() - began;
         best = BASE_MIN(best, took);
     }
     return best;
@@ -182,7 +182,7 @@ static void join_if_asked(char **words, char **environment)
     own.page_size = entry_environment_page_size(environment);
     entry_environment_clean(environment);
     /* The layout is fixed now, and the program's children should be randomised as usual. */
-    ARCH_RAW(SYS_personality, ARCH_RAW(SYS_personality, UINT32_MAX) & ~JOB_LAUNCH_PERSONALITY);
+    ARCH_SYSCALL(SYS_personality, ARCH_SYSCALL(SYS_personality, UINT32_MAX) & ~JOB_LAUNCH_PERSONALITY);
     struct thread *first = thread_open(0);
     arch_call_on_stack(join, first, thread_stack_top(first));
 }

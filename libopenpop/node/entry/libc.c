@@ -20,7 +20,7 @@
 #pragma weak __errno_location
 
 struct call {
-    long number, arguments[ARCH_RAW_ARGUMENTS], result;
+    long number, arguments[ARCH_SYSCALL_ARGUMENTS], result;
 };
 
 static void call_inside(void *argument)
@@ -31,7 +31,7 @@ static void call_inside(void *argument)
     if (call->result != THREAD_NOT_EMULATED || transport_node != 0)
         return;
     if (call->number == SYS_getpid)
-        call->result = ARCH_RAW(SYS_getpid);
+        call->result = ARCH_SYSCALL(SYS_getpid);
     else if (call->number == SYS_rt_sigprocmask)
         call->result = process_signal_mask(thread, call->arguments);
     else
@@ -43,13 +43,13 @@ long entry_libc_call(long number, long a, long b, long c)
     struct call call = {number, {a, b, c, sizeof(uint64_t)}, THREAD_NOT_EMULATED};
     if (thread_in_job)
         entry_run(call_inside, &call);
-    bool must_trap = call.result == THREAD_NOT_EMULATED || call.result == ARCH_RAW_RESTART;
+    bool must_trap = call.result == THREAD_NOT_EMULATED || call.result == ARCH_SYSCALL_RESTART;
     return must_trap ? arch_trap_call(number, call.arguments) : call.result;
 }
 
 static long with_errno(long result)
 {
-    if (!arch_raw_failed(result))
+    if (!arch_syscall_failed(result))
         return result;
     errno = (int)-result;
     return -1;

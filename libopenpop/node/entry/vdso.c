@@ -40,7 +40,7 @@ static long vdso_clock_gettime(clockid_t clock, struct timespec *time)
     entry_run(read_inside, &reading);
     if (!reading.ns)
         return arch_trap(SYS_clock_gettime, clock, (long)time, 0);
-    *time = arch_raw_timespec(reading.ns);
+    *time = arch_timespec(reading.ns);
     return 0;
 }
 
@@ -99,10 +99,10 @@ static void redirect_libc(void)
     for (size_t i = 0; read_in_vdso && _rtld_global_ro && i < LOADER_WORDS; i++) {
         if (_rtld_global_ro[i] != (uintptr_t)read_in_vdso)
             continue;
-        long memory = ARCH_RAW(SYS_openat, AT_FDCWD, "/proc/self/mem", O_WRONLY);
-        ARCH_RAW(SYS_pwrite64, memory, &(uintptr_t){(uintptr_t)read_for_libc}, sizeof(uintptr_t),
-                 &_rtld_global_ro[i]);
-        ARCH_RAW(SYS_close, memory);
+        long memory = ARCH_SYSCALL(SYS_openat, AT_FDCWD, "/proc/self/mem", O_WRONLY);
+        ARCH_SYSCALL(SYS_pwrite64, memory, &(uintptr_t){(uintptr_t)read_for_libc}, sizeof(uintptr_t),
+                     &_rtld_global_ro[i]);
+        ARCH_SYSCALL(SYS_close, memory);
         return;
     }
 }
@@ -123,14 +123,15 @@ static void on_vdso(const struct transport_message *message)
     };
     size_t size = vdso.end - vdso.start;
     transport_progress_require(message, message->from == 0 && message->size == size);
-    freestanding_check(ARCH_RAW(SYS_mmap, vdso.start, size, PROT_READ | PROT_WRITE,
-                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+    freestanding_check(ARCH_SYSCALL(SYS_mmap, vdso.start, size, PROT_READ | PROT_WRITE,
+                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
                        "replace its vDSO");
     void *image = memcpy((void *)vdso.start, message->body, size);
     for (size_t i = 0; i < BASE_COUNT(functions); i++)
         transport_progress_require(message,
                                    arch_vdso_redirect(image, size, functions[i].name, functions[i].function));
-    freestanding_check(ARCH_RAW(SYS_mprotect, vdso.start, size, PROT_READ | PROT_EXEC), "replace its vDSO");
+    freestanding_check(ARCH_SYSCALL(SYS_mprotect, vdso.start, size, PROT_READ | PROT_EXEC),
+                       "replace its vDSO");
     find_clock_function();
 }
 
@@ -144,10 +145,12 @@ void entry_vdso_open(struct linux_mapping own_vdso)
 static void redirect_getcpu(void)
 {
     size_t size = vdso.end - vdso.start;
-    freestanding_check(ARCH_RAW(SYS_mprotect, vdso.start, size, PROT_READ | PROT_WRITE), "change its vDSO");
+    freestanding_check(ARCH_SYSCALL(SYS_mprotect, vdso.start, size, PROT_READ | PROT_WRITE),
+                       "change its vDSO");
     arch_vdso_redirect((void *)vdso.start, size, ARCH_VDSO_PREFIX "getcpu",
                        (void (*)(void))process_affinity_getcpu);
-    freestanding_check(ARCH_RAW(SYS_mprotect, vdso.start, size, PROT_READ | PROT_EXEC), "change its vDSO");
+    freestanding_check(ARCH_SYSCALL(SYS_mprotect, vdso.start, size, PROT_READ | PROT_EXEC),
+                       "change its vDSO");
 }
 
 void entry_vdso_share(void)

@@ -1,6 +1,6 @@
 #include "node/linux/maps.h"
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/freestanding/text.h"
 
 #include <fcntl.h>
@@ -38,13 +38,13 @@ static struct linux_mapping parse_line(const char *text)
 
 long linux_maps_read(struct linux_mapping *mappings, size_t capacity)
 {
-    long file = ARCH_RAW(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    long file = ARCH_SYSCALL(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return file;
     char block[4096] = {0}, line[LINE_KEPT] = {0};
     size_t count = 0, length = 0;
     long got;
-    while ((got = ARCH_RAW(SYS_read, file, block, sizeof block)) > 0) {
+    while ((got = ARCH_SYSCALL(SYS_read, file, block, sizeof block)) > 0) {
         for (long i = 0; i < got; i++) {
             if (block[i] != '\n') {
                 if (length < sizeof line - 1)
@@ -58,7 +58,7 @@ long linux_maps_read(struct linux_mapping *mappings, size_t capacity)
             length = 0;
         }
     }
-    ARCH_RAW(SYS_close, file);
+    ARCH_SYSCALL(SYS_close, file);
     return got < 0 ? got : (long)count;
 }
 
@@ -66,12 +66,12 @@ bool linux_maps_can_read(uintptr_t address)
 {
     /* rt_sigprocmask reads the signal set before it refuses the invalid operation. */
     uintptr_t set = address - address % sizeof(uint64_t);
-    return set && ARCH_RAW(SYS_rt_sigprocmask, -1, set, NULL, sizeof(uint64_t)) != -EFAULT;
+    return set && ARCH_SYSCALL(SYS_rt_sigprocmask, -1, set, NULL, sizeof(uint64_t)) != -EFAULT;
 }
 
 bool linux_maps_covers(uintptr_t start, uintptr_t end)
 {
-    return ARCH_RAW(SYS_msync, start, end - start, MS_ASYNC) == 0;
+    return ARCH_SYSCALL(SYS_msync, start, end - start, MS_ASYNC) == 0;
 }
 
 long linux_maps_own_pages(int pagemap, uint64_t first, size_t count, bool of_file, bool own[LINUX_MAPS_BATCH])
@@ -79,7 +79,7 @@ long linux_maps_own_pages(int pagemap, uint64_t first, size_t count, bool of_fil
     /* Documentation/admin-guide/mm/pagemap.rst */
     const uint64_t present = UINT64_C(1) << 63, swapped = UINT64_C(1) << 62, file = UINT64_C(1) << 61;
     uint64_t entries[LINUX_MAPS_BATCH] = {0};
-    long got = ARCH_RAW(SYS_pread64, pagemap, entries, count * sizeof *entries, first * sizeof *entries);
+    long got = ARCH_SYSCALL(SYS_pread64, pagemap, entries, count * sizeof *entries, first * sizeof *entries);
     if (got != (long)(count * sizeof *entries))
         return got < 0 ? got : -EIO;
     /* The huge zero page may count as a file's too. */

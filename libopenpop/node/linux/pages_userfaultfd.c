@@ -1,6 +1,6 @@
 #include "node/linux/pages.h"
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
@@ -16,16 +16,16 @@ static size_t page;
 static long new_descriptor(void)
 {
     /* Handling only faults from user mode needs no privilege. */
-    long descriptor = ARCH_RAW(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+    long descriptor = ARCH_SYSCALL(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
     if (descriptor < 0)
         return descriptor;
     struct uffdio_api api = {.api = UFFD_API,
                              .features = UFFD_FEATURE_SIGBUS | UFFD_FEATURE_PAGEFAULT_FLAG_WP};
     /* A kernel built without write protection may accept the request and leave the feature out. */
-    if (ARCH_RAW(SYS_ioctl, descriptor, UFFDIO_API, &api) == 0 &&
+    if (ARCH_SYSCALL(SYS_ioctl, descriptor, UFFDIO_API, &api) == 0 &&
         (api.features & UFFD_FEATURE_PAGEFAULT_FLAG_WP))
         return descriptor;
-    ARCH_RAW(SYS_close, descriptor);
+    ARCH_SYSCALL(SYS_close, descriptor);
     return -EOPNOTSUPP;
 }
 
@@ -40,7 +40,7 @@ static long track(struct linux_range range)
 {
     struct uffdio_register request = {.range = {range.start, range.size},
                                       .mode = UFFDIO_REGISTER_MODE_MISSING | UFFDIO_REGISTER_MODE_WP};
-    return ARCH_RAW(SYS_ioctl, faults, UFFDIO_REGISTER, &request);
+    return ARCH_SYSCALL(SYS_ioctl, faults, UFFDIO_REGISTER, &request);
 }
 
 /* Makes one request for the start of a range. Returns how many bytes it covered, or -errno. */
@@ -51,7 +51,7 @@ static long write_protect(struct uffdio_range range, const char *data, bool writ
     (void)data;
     struct uffdio_writeprotect request = {range, writable ? UFFDIO_WRITEPROTECT_MODE_DONTWAKE
                                                           : UFFDIO_WRITEPROTECT_MODE_WP};
-    long result = ARCH_RAW(SYS_ioctl, faults, UFFDIO_WRITEPROTECT, &request);
+    long result = ARCH_SYSCALL(SYS_ioctl, faults, UFFDIO_WRITEPROTECT, &request);
     return result ? result : (long)range.len;
 }
 
@@ -61,7 +61,7 @@ static long copy(struct uffdio_range range, const char *data, bool writable)
                                   .src = (uintptr_t)(data ? data : zeros),
                                   .len = data || range.len < sizeof zeros ? range.len : sizeof zeros,
                                   .mode = UFFDIO_COPY_MODE_DONTWAKE | (writable ? 0 : UFFDIO_COPY_MODE_WP)};
-    long result = ARCH_RAW(SYS_ioctl, faults, UFFDIO_COPY, &request);
+    long result = ARCH_SYSCALL(SYS_ioctl, faults, UFFDIO_COPY, &request);
     return request.copy > 0 ? request.copy : result;
 }
 
@@ -69,7 +69,7 @@ static long map_zero_page(struct uffdio_range range, const char *data, bool writ
 {
     (void)data, (void)writable;
     struct uffdio_zeropage request = {range, .mode = UFFDIO_ZEROPAGE_MODE_DONTWAKE};
-    long result = ARCH_RAW(SYS_ioctl, faults, UFFDIO_ZEROPAGE, &request);
+    long result = ARCH_SYSCALL(SYS_ioctl, faults, UFFDIO_ZEROPAGE, &request);
     return request.zeropage > 0 ? request.zeropage : result;
 }
 
@@ -103,7 +103,7 @@ static long untrack(struct linux_range range)
      */
     long result = protect(range, true);
     struct uffdio_range request = {range.start, range.size};
-    return result ? result : ARCH_RAW(SYS_ioctl, faults, UFFDIO_UNREGISTER, &request);
+    return result ? result : ARCH_SYSCALL(SYS_ioctl, faults, UFFDIO_UNREGISTER, &request);
 }
 
 static long install(struct linux_range range, const void *data, bool writable)
@@ -119,15 +119,15 @@ static long clear(struct linux_range range, bool writable)
         return cover(map_zero_page, range, NULL, true);
     /* The zero page cannot be mapped write-protected in one step. */
     long result =
-        ARCH_RAW(SYS_mprotect, range.start, range.size, (range.protection | PROT_READ) & ~PROT_WRITE);
+        ARCH_SYSCALL(SYS_mprotect, range.start, range.size, (range.protection | PROT_READ) & ~PROT_WRITE);
     result = result ? result : cover(map_zero_page, range, NULL, true);
     result = result ? result : protect(range, false);
-    return result ? result : ARCH_RAW(SYS_mprotect, range.start, range.size, range.protection);
+    return result ? result : ARCH_SYSCALL(SYS_mprotect, range.start, range.size, range.protection);
 }
 
 static long drop(struct linux_range range)
 {
-    return ARCH_RAW(SYS_madvise, range.start, range.size, MADV_DONTNEED);
+    return ARCH_SYSCALL(SYS_madvise, range.start, range.size, MADV_DONTNEED);
 }
 
 const struct linux_pages linux_pages_userfaultfd = {.signal = SIGBUS,

@@ -87,7 +87,7 @@ const struct thread_cpus *process_affinity_job_cpus(void)
 
 static bool give_kernel(int32_t tid, const struct thread_cpus *cpus)
 {
-    return ARCH_RAW(SYS_sched_setaffinity, tid, sizeof *cpus, cpus) == 0;
+    return ARCH_SYSCALL(SYS_sched_setaffinity, tid, sizeof *cpus, cpus) == 0;
 }
 
 static void apply(struct thread *thread)
@@ -135,7 +135,7 @@ static void on_change(const struct transport_message *message)
 
 void process_affinity_open(void)
 {
-    long size = ARCH_RAW(SYS_sched_getaffinity, 0, sizeof allowed, &allowed);
+    long size = ARCH_SYSCALL(SYS_sched_getaffinity, 0, sizeof allowed, &allowed);
     mask_size = size > 0 ? (size_t)size : 0;
     THREAD_EACH_CPU(cpu, &allowed)
     allowed_list[allowed_count++] = (uint16_t)cpu;
@@ -161,7 +161,7 @@ struct thread_cpus process_affinity_of(const struct thread *subject)
 
 /* ---- System calls ---- */
 
-long process_affinity_get(const struct thread *caller, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_affinity_get(const struct thread *caller, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     int32_t id = (int32_t)arguments[0];
     if (transport_node != 0 && id != 0 && id != caller->home_tid)
@@ -178,7 +178,7 @@ long process_affinity_get(const struct thread *caller, const long arguments[ARCH
     return thread_put_user(arguments[2], &mask, size) ? -EFAULT : (long)size;
 }
 
-long process_affinity_set(struct thread *caller, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_affinity_set(struct thread *caller, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     int32_t id = (int32_t)arguments[0];
     struct thread *subject = thread_with_id(caller, id == PROCESS_AFFINITY_BY_RUNTIME ? 0 : id);
@@ -190,10 +190,10 @@ long process_affinity_set(struct thread *caller, const long arguments[ARCH_RAW_A
         return -EFAULT;
     /* As on Linux, the program may ask for CPUs of its machine that it was not started on. */
     if (!thread_cpus_narrow(mask, &job_cpus)) {
-        long result = ARCH_RAW(SYS_sched_setaffinity, atomic_load(&subject->tid), sizeof *mask, mask);
+        long result = ARCH_SYSCALL(SYS_sched_setaffinity, atomic_load(&subject->tid), sizeof *mask, mask);
         if (result)
             return result;
-        ARCH_RAW(SYS_sched_getaffinity, atomic_load(&subject->tid), sizeof *mask, mask);
+        ARCH_SYSCALL(SYS_sched_getaffinity, atomic_load(&subject->tid), sizeof *mask, mask);
     }
     if (thread_cpus_equal(mask, &job_cpus))
         *mask = (struct thread_cpus){0};

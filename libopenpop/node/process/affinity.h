@@ -26,8 +26,8 @@ struct thread_cpus process_affinity_of(const struct thread *subject);
 void process_affinity_bind(struct thread *thread, struct thread_cpus cpus);
 
 /* sched_getaffinity, on any node, and sched_setaffinity, at home. They may return THREAD_NOT_EMULATED. */
-long process_affinity_get(const struct thread *caller, const long arguments[ARCH_RAW_ARGUMENTS]);
-long process_affinity_set(struct thread *caller, const long arguments[ARCH_RAW_ARGUMENTS]);
+long process_affinity_get(const struct thread *caller, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
+long process_affinity_set(struct thread *caller, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 /* The `pid` with which the runtime sets the caller's mask. */
 #define PROCESS_AFFINITY_BY_RUNTIME INT32_MIN
 

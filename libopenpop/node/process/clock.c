@@ -41,9 +41,9 @@ static void on_time(const struct transport_message *message)
     struct readings readings = {0};
     for (clockid_t clock = 0; clock < CLOCKS; clock++)
         if (clock != CLOCK_PROCESS_CPUTIME_ID && clock != CLOCK_THREAD_CPUTIME_ID && clock != CLOCK_MONOTONIC)
-            readings.ns[clock] = arch_raw_clock_ns(clock);
+            readings.ns[clock] = arch_clock_ns(clock);
     /* Read last, so that times derived from the other clocks are never ahead of the origin's. */
-    readings.ns[CLOCK_MONOTONIC] = arch_raw_now();
+    readings.ns[CLOCK_MONOTONIC] = arch_now_ns();
     _Static_assert(sizeof readings <= THREAD_REPLY_SIZE, "the readings fit a reply");
     collective_rpc_reply(message, &readings, sizeof readings);
 }
@@ -53,9 +53,9 @@ static void on_time(const struct transport_message *message)
  * back. */
 static void check_with_origin(struct thread *thread)
 {
-    uint64_t asked = arch_raw_now();
+    uint64_t asked = arch_now_ns();
     collective_rpc(thread, 0, TRANSPORT_TIME, NULL, 0);
-    uint64_t answered = arch_raw_now();
+    uint64_t answered = arch_now_ns();
     freestanding_lock(&lock);
     memcpy(&origin, thread->reply, sizeof origin);
     uint64_t lowest = origin.ns[CLOCK_MONOTONIC] - answered;
@@ -72,7 +72,7 @@ static uint64_t own_now(void)
     uint64_t before = arch_cycle_count(), passed = before - last_sample.cycles;
     if (passed < TRUSTED_CYCLES && ns_per_cycle > 0)
         return last_sample.ns + (uint64_t)((double)passed * ns_per_cycle);
-    uint64_t ns = arch_raw_now(), after = arch_cycle_count();
+    uint64_t ns = arch_now_ns(), after = arch_cycle_count();
     if (after - before >= PROMPT_CYCLES)
         return ns;
     last_sample = (struct sample){after, ns};
@@ -95,7 +95,7 @@ static uint64_t job_time(uint64_t own_time)
 uint64_t process_clock_now(void)
 {
     if (transport_node == 0)
-        return arch_raw_now();
+        return arch_now_ns();
     freestanding_lock(&lock);
     uint64_t seen = latest;
     freestanding_unlock(&lock);
@@ -106,7 +106,7 @@ void process_clock_reach(uint64_t time)
 {
     if (transport_node == 0) {
         /* Drift can put another node microseconds ahead. */
-        while (arch_raw_now() < time)
+        while (arch_now_ns() < time)
             continue;
         return;
     }

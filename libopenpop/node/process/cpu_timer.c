@@ -58,7 +58,7 @@ static uint64_t ns_of(struct timespec time, uint64_t unit)
 
 static struct timespec time_of(uint64_t ns, uint64_t unit)
 {
-    struct timespec time = arch_raw_timespec(BASE_ROUND_UP(ns, unit));
+    struct timespec time = arch_timespec(BASE_ROUND_UP(ns, unit));
     time.tv_nsec /= (long)unit;
     return time;
 }
@@ -71,14 +71,14 @@ static uint64_t less(uint64_t value, uint64_t ns)
 
 static long get_in_kernel(const struct timer *timer, struct itimerspec *found)
 {
-    return ARCH_RAW(is_interval_timer(timer) ? SYS_getitimer : SYS_timer_gettime, timer->id, found);
+    return ARCH_SYSCALL(is_interval_timer(timer) ? SYS_getitimer : SYS_timer_gettime, timer->id, found);
 }
 
 static long set_in_kernel(const struct timer *timer, int flags, const struct itimerspec *wanted,
                           struct itimerspec *old)
 {
-    return is_interval_timer(timer) ? ARCH_RAW(SYS_setitimer, timer->id, wanted, old)
-                                    : ARCH_RAW(SYS_timer_settime, timer->id, flags, wanted, old);
+    return is_interval_timer(timer) ? ARCH_SYSCALL(SYS_setitimer, timer->id, wanted, old)
+                                    : ARCH_SYSCALL(SYS_timer_settime, timer->id, flags, wanted, old);
 }
 
 static uint64_t away_ns_of(const struct timer *timer)
@@ -111,7 +111,7 @@ static void send_sample(int signal, uint64_t ns)
         chosen->usage.sampled_ns += BASE_MIN(ns, most);
         process_pending_post(chosen, &(siginfo_t){.si_signo = signal, .si_code = SI_KERNEL});
     } else {
-        ARCH_RAW(SYS_kill, ARCH_RAW(SYS_getpid), signal);
+        ARCH_SYSCALL(SYS_kill, ARCH_SYSCALL(SYS_getpid), signal);
     }
     transport_progress_unlock();
 }
@@ -141,7 +141,7 @@ static void advance_posix_timer(struct timer *timer, struct setting setting, uin
 {
     if (away_ns - timer->counted_ns < setting.value)
         return;
-    uint64_t expiry = arch_raw_clock_ns(timer->clock.id) + setting.value;
+    uint64_t expiry = arch_clock_ns(timer->clock.id) + setting.value;
     uint64_t earlier = less(expiry, away_ns - timer->counted_ns);
     timer->counted_ns += expiry - earlier;
     set_in_kernel(
@@ -165,25 +165,25 @@ static void advance(struct timer *timer)
 static void enforce_limit(void)
 {
     struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
-    ARCH_RAW(SYS_prlimit64, 0, RLIMIT_CPU, NULL, &limit);
+    ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_CPU, NULL, &limit);
     if (limit.rlim_cur == RLIM_INFINITY)
         return;
     uint64_t seconds =
-        (process_usage_away_ns(NULL) + arch_raw_clock_ns(CLOCK_PROCESS_CPUTIME_ID)) / THREAD_NS_PER_SECOND;
-    ARCH_RAW(SYS_prlimit64, 0, RLIMIT_CPU, NULL, &limit);
+        (process_usage_away_ns(NULL) + arch_clock_ns(CLOCK_PROCESS_CPUTIME_ID)) / THREAD_NS_PER_SECOND;
+    ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_CPU, NULL, &limit);
     if (seconds >= limit.rlim_max) {
-        ARCH_RAW(SYS_kill, ARCH_RAW(SYS_getpid), SIGKILL);
+        ARCH_SYSCALL(SYS_kill, ARCH_SYSCALL(SYS_getpid), SIGKILL);
     } else if (seconds >= limit.rlim_cur) {
         limit.rlim_cur++;
-        ARCH_RAW(SYS_prlimit64, 0, RLIMIT_CPU, &limit, NULL);
-        ARCH_RAW(SYS_kill, ARCH_RAW(SYS_getpid), SIGXCPU);
+        ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_CPU, &limit, NULL);
+        ARCH_SYSCALL(SYS_kill, ARCH_SYSCALL(SYS_getpid), SIGXCPU);
     }
 }
 
 static void run_helper(void *unused)
 {
     (void)unused;
-    transport_progress_be_prompt(true);
+    transport_progress_use_short_slice(true);
     for (;;) {
         uint32_t seen = atomic_load(&armings);
         bool any = false;
@@ -197,11 +197,11 @@ static void run_helper(void *unused)
         freestanding_unlock(&lock);
         enforce_limit();
         transport_progress_count_awake(-1);
-        struct timespec pause = arch_raw_timespec(any ? TICK_NS : IDLE_TICK_NS);
+        struct timespec pause = arch_timespec(any ? TICK_NS : IDLE_TICK_NS);
         if (any)
-            ARCH_RAW(SYS_nanosleep, &pause, NULL);
+            ARCH_SYSCALL(SYS_nanosleep, &pause, NULL);
         else
-            ARCH_RAW(SYS_futex, &armings, FUTEX_WAIT_PRIVATE, seen, &pause);
+            ARCH_SYSCALL(SYS_futex, &armings, FUTEX_WAIT_PRIVATE, seen, &pause);
     }
 }
 
@@ -252,11 +252,11 @@ static long set(struct timer *timer, int flags, long from, long to)
     timer->has_expired = false;
     timer->armed = true;
     armings++;
-    ARCH_RAW(SYS_futex, &armings, FUTEX_WAKE_PRIVATE, 1);
+    ARCH_SYSCALL(SYS_futex, &armings, FUTEX_WAKE_PRIVATE, 1);
     return result;
 }
 
-static long create(struct process_cpu_clock clock, const long arguments[ARCH_RAW_ARGUMENTS])
+static long create(struct process_cpu_clock clock, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     struct timer timer = {.clock = clock, .tid = clock.thread ? atomic_load(&clock.thread->tid) : 0};
     struct sigevent event;
@@ -264,11 +264,11 @@ static long create(struct process_cpu_clock clock, const long arguments[ARCH_RAW
         return -EAGAIN;
     if (arguments[1] && thread_get_user(&event, arguments[1], sizeof event))
         return -EFAULT;
-    long result = ARCH_RAW(SYS_timer_create, arguments[0], arguments[1] ? &event : NULL, &timer.id);
+    long result = ARCH_SYSCALL(SYS_timer_create, arguments[0], arguments[1] ? &event : NULL, &timer.id);
     if (result)
         return result;
     if (thread_put_user(arguments[2], &timer.id, sizeof timer.id)) {
-        ARCH_RAW(SYS_timer_delete, timer.id);
+        ARCH_SYSCALL(SYS_timer_delete, timer.id);
         return -EFAULT;
     }
     timers[timer_count++] = timer;
@@ -277,7 +277,8 @@ static long create(struct process_cpu_clock clock, const long arguments[ARCH_RAW
     return 0;
 }
 
-static long call_on_timer(const struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+static long call_on_timer(const struct thread *thread, long number,
+                          const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     int id = (int)arguments[0];
     struct process_cpu_clock clock;
@@ -300,11 +301,11 @@ static long call_on_timer(const struct thread *thread, long number, const long a
     if (number == SYS_timer_settime)
         return set(timer, (int)arguments[1], arguments[2], arguments[3]);
     *timer = timers[--timer_count];
-    return ARCH_RAW(SYS_timer_delete, id);
+    return ARCH_SYSCALL(SYS_timer_delete, id);
 }
 
 long process_cpu_timer_call(const struct thread *thread, long number,
-                            const long arguments[ARCH_RAW_ARGUMENTS])
+                            const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     if (thread->is_vfork_child)
         return THREAD_NOT_EMULATED;
@@ -314,24 +315,24 @@ long process_cpu_timer_call(const struct thread *thread, long number,
     return result;
 }
 
-long process_cpu_timer_sleep(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_cpu_timer_sleep(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     struct process_cpu_clock clock;
     if (!process_usage_find_clock(thread, (clockid_t)arguments[0], &clock) || clock.thread == thread)
         return THREAD_NOT_EMULATED;
-    struct timespec time, tick = arch_raw_timespec(TICK_NS);
+    struct timespec time, tick = arch_timespec(TICK_NS);
     bool absolute = arguments[1] & TIMER_ABSTIME;
     long result = thread_get_time(&time, arguments[2]);
     if (result)
         return result;
-    uint64_t now = process_usage_away_ns(clock.thread) + arch_raw_clock_ns(clock.id);
+    uint64_t now = process_usage_away_ns(clock.thread) + arch_clock_ns(clock.id);
     uint64_t end = thread_time_ns(time) + (absolute ? 0 : now);
     while (now < end && !atomic_load(&thread->interrupted)) {
-        thread_block(thread, SYS_nanosleep, (long[ARCH_RAW_ARGUMENTS]){(long)&tick});
-        now = process_usage_away_ns(clock.thread) + arch_raw_clock_ns(clock.id);
+        thread_block(thread, SYS_nanosleep, (long[ARCH_SYSCALL_ARGUMENTS]){(long)&tick});
+        now = process_usage_away_ns(clock.thread) + arch_clock_ns(clock.id);
     }
     if (now >= end)
         return 0;
-    time = arch_raw_timespec(end - now);
+    time = arch_timespec(end - now);
     return !absolute && arguments[3] && thread_put_user(arguments[3], &time, sizeof time) ? -EFAULT : -EINTR;
 }

@@ -9,8 +9,8 @@
 void process_cpu_timer_start(void);
 /* The calls on interval timers and POSIX timers. THREAD_NOT_EMULATED unless the clock is a CPU clock. */
 long process_cpu_timer_call(const struct thread *thread, long number,
-                            const long arguments[ARCH_RAW_ARGUMENTS]);
+                            const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 /* The same for clock_nanosleep. */
-long process_cpu_timer_sleep(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
+long process_cpu_timer_sleep(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 
 #endif

@@ -47,7 +47,7 @@ static bool assign(struct thread *thread, unsigned node_count)
 {
     if (!atomic_load_explicit(&any_range, memory_order_relaxed))
         return false;
-    unsigned number = thread->enlisted - 1, node = 0;
+    unsigned number = thread->team_number - 1, node = 0;
     transport_progress_lock();
     while (node < node_count && (number < ranges[node].first || number >= ranges[node].end))
         node++;

@@ -45,7 +45,7 @@ static bool can_arrive(const struct thread_migration_header *header)
         return header->slot < THREAD_MAX_SLOTS && header->reason == THREAD_FOR_WORK;
     const struct thread *thread = thread_find(header->slot);
     return thread && atomic_load(&thread->tid) > 0 && header->reason < THREAD_MIGRATION_REASONS &&
-           header->departed <= arch_raw_now() + MOST_DRIFT_NS;
+           header->departed <= arch_now_ns() + MOST_DRIFT_NS;
 }
 
 static void on_move(const struct transport_message *message)
@@ -82,7 +82,7 @@ static void on_migrate_home(const struct transport_message *message)
     struct thread *thread = thread_find(*(const uint32_t *)message->body);
     transport_progress_require(message, message->from == 0);
     if (thread && thread->resident && atomic_load(&thread->tid) > 0)
-        ARCH_RAW(SYS_tkill, atomic_load(&thread->tid), PROCESS_MIGRATE_HOME_SIGNAL);
+        ARCH_SYSCALL(SYS_tkill, atomic_load(&thread->tid), PROCESS_MIGRATE_HOME_SIGNAL);
 }
 
 void process_migrate_open(void)
@@ -129,14 +129,14 @@ static void await_state(struct thread *thread)
         uint32_t seen = atomic_load(&thread->arrival_event);
         if (atomic_exchange_explicit(&thread->arrived, false, memory_order_acquire))
             break;
-        struct transport_patience patience = {.interrupted =
-                                                  transport_node == 0 ? &thread->interrupted : NULL};
+        struct transport_wait_limits patience = {.interrupted =
+                                                     transport_node == 0 ? &thread->interrupted : NULL};
         struct timespec deadline;
         if (signal_waits_at_home(thread)) {
-            requested = requested ? requested : arch_raw_now();
+            requested = requested ? requested : arch_now_ns();
             request_migrate_home(thread);
-            deadline = arch_raw_timespec(arch_raw_now() + RETRY_PERIOD_NS);
-            patience = (struct transport_patience){.deadline = &deadline};
+            deadline = arch_timespec(arch_now_ns() + RETRY_PERIOD_NS);
+            patience = (struct transport_wait_limits){.deadline = &deadline};
         }
         transport_progress_await(&thread->arrival_event, seen, &patience);
     }
@@ -144,7 +144,7 @@ static void await_state(struct thread *thread)
      * come home. */
     if (signal_waits_at_home(thread))
         thread->storm.overtaken |=
-            !requested || requested - thread->storm.left < 2 * (arch_raw_now() - requested);
+            !requested || requested - thread->storm.left < 2 * (arch_now_ns() - requested);
 }
 
 static void arrive(struct thread *thread, struct arch_context *context)
@@ -164,8 +164,8 @@ static void arrive(struct thread *thread, struct arch_context *context)
         trace_note_arrival(thread);
     /* The thread will work here now, and short time slices would only cause more context switches. */
     if (thread->prompt && thread->assigned_node == 0)
-        transport_progress_be_prompt(thread->prompt = false);
-    thread->enlisted = (uint32_t)header->enlisted;
+        transport_progress_use_short_slice(thread->prompt = false);
+    thread->team_number = (uint32_t)header->team_number;
     process_forced_arrive(thread);
     process_spin_start(thread);
     thread->dsm.faults = header->faults;
@@ -192,7 +192,7 @@ static void depart(struct thread *thread, const struct arch_context *context, un
                                              .home_tid = thread->home_tid,
                                              .faults = thread->dsm.faults,
                                              .fault_ns = thread->dsm.fault_ns,
-                                             .enlisted = thread->enlisted,
+                                             .team_number = thread->team_number,
                                              .departed = process_clock_now()};
     thread->storm.left = header.departed;
     thread->storm.travelled = true;
@@ -201,7 +201,7 @@ static void depart(struct thread *thread, const struct arch_context *context, un
         header.timing = *trace_note_departure(thread, context, node, reason);
     arch_context_save(context, &thread->outbox);
     thread->outbox.thread_pointer = thread->thread_pointer;
-    coherence_let_go(&thread->dsm);
+    coherence_release_holds(&thread->dsm);
     spin_detector_pause(&thread->spin);
     transport_progress_lock();
     thread->resident = false;
@@ -215,7 +215,7 @@ static void depart(struct thread *thread, const struct arch_context *context, un
 
     /* Its system calls must not queue behind the threads that work at the origin. */
     if (transport_node == 0 && !thread->prompt)
-        transport_progress_be_prompt(thread->prompt = true);
+        transport_progress_use_short_slice(thread->prompt = true);
 }
 
 /* The thread may have taken the signal already, when it came home for a system call. */
@@ -249,8 +249,8 @@ static void detect_storm(struct thread *thread, uint64_t now)
 void process_migrate_back(struct thread *thread, struct arch_context *context, bool from_handler)
 {
     if (from_handler)
-        detect_storm(thread, arch_raw_now());
-    thread->storm.staying = thread->storm.count >= STORM_TRIPS && arch_raw_now() < thread->storm.stay_until;
+        detect_storm(thread, arch_now_ns());
+    thread->storm.staying = thread->storm.count >= STORM_TRIPS && arch_now_ns() < thread->storm.stay_until;
     /* If a signal is pending, the thread goes back when its handler returns. */
     if (!thread->storm.staying && !atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
         process_migrate(thread, context, thread->assigned_node, THREAD_FOR_WORK, 0);

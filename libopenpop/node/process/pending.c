@@ -16,8 +16,8 @@ static _Atomic uint64_t in_signalfds;
 
 static void kick(int32_t tid, int signal)
 {
-    ARCH_RAW(SYS_rt_tgsigqueueinfo, ARCH_RAW(SYS_getpid), tid, signal,
-             (&(siginfo_t){.si_signo = signal, .si_code = KICK}));
+    ARCH_SYSCALL(SYS_rt_tgsigqueueinfo, ARCH_SYSCALL(SYS_getpid), tid, signal,
+                 (&(siginfo_t){.si_signo = signal, .si_code = KICK}));
 }
 
 bool process_pending_is_kick(const siginfo_t *info)
@@ -120,16 +120,16 @@ bool process_pending_take(struct thread *thread, uint64_t wanted, siginfo_t *inf
 
 /* ---- System calls ---- */
 
-long process_pending_list(const struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_pending_list(const struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     uint64_t set = 0;
-    long result = ARCH_RAW(SYS_rt_sigpending, &set, arguments[1]);
+    long result = ARCH_SYSCALL(SYS_rt_sigpending, &set, arguments[1]);
     set = (set | held | thread->pending.held) & thread->mask;
     return result ? result : thread_put_user(arguments[0], &set, (size_t)arguments[1]);
 }
 
 /* The kernel waits for all but the reserved signals. Their handler holds them and interrupts the wait. */
-long process_pending_wait(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_pending_wait(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     struct timespec timeout;
     siginfo_t info;
@@ -141,12 +141,12 @@ long process_pending_wait(struct thread *thread, const long arguments[ARCH_RAW_A
     if (arguments[2] && thread_get_user(&timeout, arguments[2], sizeof timeout))
         return -EFAULT;
     uint64_t kernels = set & ~PROCESS_RESERVED_SIGNALS;
-    long result = ARCH_RAW_RESTART;
+    long result = ARCH_SYSCALL_RESTART;
     thread->pending.awaited = set;
     if (!process_pending_among(thread, set))
         result = thread_block(thread, SYS_rt_sigtimedwait,
-                              (long[ARCH_RAW_ARGUMENTS]){(long)&kernels, (long)&info,
-                                                         arguments[2] ? (long)&timeout : 0, sizeof set});
+                              (long[ARCH_SYSCALL_ARGUMENTS]){(long)&kernels, (long)&info,
+                                                             arguments[2] ? (long)&timeout : 0, sizeof set});
     thread->pending.awaited = 0;
     if (result < 0 && process_pending_take(thread, set, &info))
         result = info.si_signo;

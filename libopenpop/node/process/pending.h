@@ -35,8 +35,8 @@ bool process_pending_is_kick(const siginfo_t *info);
 void process_pending_kick_self(void);
 
 /* rt_sigpending and rt_sigtimedwait. */
-long process_pending_list(const struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
-long process_pending_wait(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
+long process_pending_list(const struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
+long process_pending_wait(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 /* Before rt_tgsigqueueinfo, whose siginfo does not show that the signal is for one thread. */
 void process_pending_note_directed(const struct thread *sender, int32_t id, int signal);
 /* Before signalfd, with the address of its mask. */

@@ -20,22 +20,22 @@ static _Atomic bool any_is_public;
 
 static void show_kernel(uintptr_t head)
 {
-    ARCH_RAW(SYS_set_robust_list, head, sizeof(struct robust_list_head));
+    ARCH_SYSCALL(SYS_set_robust_list, head, sizeof(struct robust_list_head));
 }
 
-long process_robust_set(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_robust_set(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
-    long result = ARCH_RAW(SYS_set_robust_list, arguments[0], arguments[1]);
+    long result = ARCH_SYSCALL(SYS_set_robust_list, arguments[0], arguments[1]);
     if (result == 0)
         thread->robust = (struct thread_robust){.head = (uintptr_t)arguments[0]};
     return result;
 }
 
-long process_robust_get(const struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_robust_get(const struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     uintptr_t head = 0;
     size_t size = 0;
-    long result = ARCH_RAW(SYS_get_robust_list, arguments[0], &head, &size);
+    long result = ARCH_SYSCALL(SYS_get_robust_list, arguments[0], &head, &size);
     const struct thread *subject = thread_with_id(thread, (int32_t)arguments[0]);
     if (subject)
         head = subject->robust.head;

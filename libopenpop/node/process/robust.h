@@ -6,8 +6,8 @@
 #include "node/thread/thread.h"
 
 /* set_robust_list and get_robust_list. */
-long process_robust_set(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
-long process_robust_get(const struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
+long process_robust_set(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
+long process_robust_get(const struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 
 /* Other processes must learn of the owner's death even if the program is killed. So before a thread migrates,
  * the kernel gets a private list of the mutexes that other processes can reach. Only the origin has their

@@ -33,7 +33,7 @@ static bool is_caught(const struct arch_action *action)
 
 static long set_action(int signal, const struct arch_action *action)
 {
-    return ARCH_RAW(SYS_rt_sigaction, signal, action, NULL, sizeof action->mask);
+    return ARCH_SYSCALL(SYS_rt_sigaction, signal, action, NULL, sizeof action->mask);
 }
 
 /* Only the handlers of faults may nest. Real-time signals block one another, to keep their order. */
@@ -43,7 +43,7 @@ static long intercept(int signal, uint64_t flags)
     return set_action(signal, &(struct arch_action){
                                   .handler = (uintptr_t)our_handler,
                                   .flags = SA_SIGINFO | SA_ONSTACK | ARCH_SA_RESTORER | flags,
-                                  .restorer = (uintptr_t)arch_raw_sigreturn,
+                                  .restorer = (uintptr_t)arch_sigreturn,
                                   .mask = ARCH_SIGNAL_BIT(signal) & QUEUED ? QUEUED : 0,
                               });
 }
@@ -84,7 +84,7 @@ void process_signal_open(struct thread *first, process_handler *handler)
 {
     our_handler = handler;
     for (int signal = 1; signal <= ARCH_SIGNAL_MAX; signal++) {
-        ARCH_RAW(SYS_rt_sigaction, signal, NULL, &actions[signal], sizeof actions->mask);
+        ARCH_SYSCALL(SYS_rt_sigaction, signal, NULL, &actions[signal], sizeof actions->mask);
         if (ARCH_SIGNAL_BIT(signal) & (transport_node == 0 ? RESERVED : RESERVED_AWAY))
             freestanding_check(
                 intercept(signal, SA_RESTART | (signal == PROCESS_MIGRATE_HOME_SIGNAL ? 0 : SA_NODEFER)),
@@ -105,7 +105,8 @@ void process_signal_block_programs(void)
 
 static long send_to_self(const siginfo_t *info)
 {
-    return ARCH_RAW(SYS_rt_tgsigqueueinfo, ARCH_RAW(SYS_getpid), ARCH_RAW(SYS_gettid), info->si_signo, info);
+    return ARCH_SYSCALL(SYS_rt_tgsigqueueinfo, ARCH_SYSCALL(SYS_getpid), ARCH_SYSCALL(SYS_gettid),
+                        info->si_signo, info);
 }
 
 static const char *fatal_name(int signal)
@@ -131,7 +132,7 @@ static const char *fatal_name(int signal)
 static void report(int signal, unsigned node)
 {
     if (node != 0 && fatal_name(signal))
-        freestanding_explain("the program got %s on node %u", fatal_name(signal), node);
+        freestanding_report_failure("the program got %s on node %u", fatal_name(signal), node);
 }
 
 void process_signal_report_raise(const struct thread *thread, int signal)
@@ -334,7 +335,7 @@ void process_signal_leave(struct thread *thread, struct arch_context *context)
 
 /* ---- System calls ---- */
 
-long process_signal_action(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_signal_action(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     int signal = (int)arguments[0];
     struct arch_action wanted;
@@ -374,7 +375,7 @@ static bool block_first(struct thread *thread, uint64_t mask)
     return !atomic_load_explicit(&thread->interrupted, memory_order_relaxed);
 }
 
-long process_signal_mask(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_signal_mask(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     uint64_t old = thread->mask, given;
     if (arguments[3] != sizeof given)
@@ -387,7 +388,7 @@ long process_signal_mask(struct thread *thread, const long arguments[ARCH_RAW_AR
             return -EINVAL;
         uint64_t mask = how == SIG_BLOCK ? old | given : how == SIG_UNBLOCK ? old & ~given : given;
         if (!block_first(thread, mask))
-            return ARCH_RAW_RESTART;
+            return ARCH_SYSCALL_RESTART;
         change_mask(thread, mask);
     }
     return arguments[2] ? thread_put_user(arguments[2], &old, sizeof old) : 0;
@@ -408,7 +409,7 @@ static long change_stack(struct thread *thread, const struct arch_context *conte
 }
 
 long process_signal_stack(struct thread *thread, const struct arch_context *context,
-                          const long arguments[ARCH_RAW_ARGUMENTS])
+                          const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     stack_t old = thread->signal_stack, wanted;
     old.ss_flags |= on_signal_stack(thread, context) ? SS_ONSTACK : 0;
@@ -450,7 +451,7 @@ void process_signal_show_mask(struct thread *thread, bool shown)
 
 static void restore_signal_stack(void *stack)
 {
-    ARCH_RAW(SYS_sigaltstack, stack, NULL);
+    ARCH_SYSCALL(SYS_sigaltstack, stack, NULL);
 }
 
 void process_signal_hand_back(struct thread *thread, struct arch_context *context)

@@ -42,10 +42,10 @@ void process_signal_report_raise(const struct thread *thread, int signal);
 void process_signal_leave(struct thread *thread, struct arch_context *context);
 
 /* The system calls, at home. */
-long process_signal_action(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
-long process_signal_mask(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
+long process_signal_action(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
+long process_signal_mask(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 long process_signal_stack(struct thread *thread, const struct arch_context *context,
-                          const long arguments[ARCH_RAW_ARGUMENTS]);
+                          const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 void process_signal_return(struct thread *thread, struct arch_context *context);
 /* For a call such as sigsuspend, which blocks under a mask of its own. The first returns the mask to give the
  * kernel, and the second is called if the result is EINTR. */

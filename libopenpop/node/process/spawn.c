@@ -13,22 +13,22 @@
 static void attach(struct thread *thread)
 {
     arch_set_private_pointer(thread);
-    atomic_store(&thread->tid, (int32_t)ARCH_RAW(SYS_set_tid_address, &thread->tid));
+    atomic_store(&thread->tid, (int32_t)ARCH_SYSCALL(SYS_set_tid_address, &thread->tid));
     if (transport_node == 0)
         thread->home_tid = atomic_load(&thread->tid);
     thread->thread_pointer = arch_thread_pointer();
     stack_t stack = {.ss_sp = (char *)thread_stack_top(thread) - THREAD_STACK_SIZE,
                      .ss_size = THREAD_STACK_SIZE};
-    freestanding_check(ARCH_RAW(SYS_sigaltstack, &stack, NULL), "set a signal stack");
-    freestanding_check(ARCH_RAW(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, arch_raw_begin,
-                                arch_raw_end - arch_raw_begin, NULL),
+    freestanding_check(ARCH_SYSCALL(SYS_sigaltstack, &stack, NULL), "set a signal stack");
+    freestanding_check(ARCH_SYSCALL(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
+                                    arch_syscall_begin, arch_syscall_end - arch_syscall_begin, NULL),
                        "intercept system calls (Syscall User Dispatch needs Linux 5.11)");
 }
 
 void process_spawn_first(struct thread *thread)
 {
-    ARCH_RAW(SYS_prctl, PR_GET_TID_ADDRESS, &thread->clear_tid);
-    ARCH_RAW(SYS_get_robust_list, 0, &thread->robust.head, &(size_t){0});
+    ARCH_SYSCALL(SYS_prctl, PR_GET_TID_ADDRESS, &thread->clear_tid);
+    ARCH_SYSCALL(SYS_get_robust_list, 0, &thread->robust.head, &(size_t){0});
     attach(thread);
     thread->resident = true;
     transport_progress_count_awake(1);
@@ -43,7 +43,7 @@ static void begin(void *slot)
     transport_progress_unlock();
     /* A proxy thread may have inherited short time slices from the service thread. */
     if (transport_node != 0)
-        transport_progress_be_prompt(false);
+        transport_progress_use_short_slice(false);
     process_signal_block_programs();
     arch_trap(ARCH_TRAP_NUMBER, THREAD_TRAP_BEGIN, 0, 0);
 }
@@ -58,7 +58,7 @@ long process_spawn(struct thread *thread, unsigned long flags, _Atomic int32_t *
     /* The child must take no signal before it has a slot. But a fatal signal must still end a parent that
      * waits in vfork. */
     uint64_t mask = thread_sigmask(SIG_BLOCK, is_vfork ? process_signal_intercepted() : UINT64_MAX);
-    long tid = arch_raw_spawn(flags, thread_stack_top(thread), for_parent, begin, thread);
+    long tid = arch_clone(flags, thread_stack_top(thread), for_parent, begin, thread);
     thread_sigmask(SIG_SETMASK, mask);
     if (tid < 0 && !is_vfork)
         transport_progress_count_awake(-1);

@@ -9,7 +9,7 @@
 
 static long call(long number, long first, long second, long third)
 {
-    return ARCH_RAW(number, first, second, third, 0);
+    return ARCH_SYSCALL(number, first, second, third, 0);
 }
 
 /* SIGSEGV is never blocked in a job. */
@@ -18,7 +18,7 @@ static const struct spin_system node_system = {.call = call, .signal = SIGSEGV, 
 void process_spin_start(struct thread *thread)
 {
     thread->ticked = false;
-    if (thread->enlisted)
+    if (thread->team_number)
         spin_detector_start(&thread->spin, &node_system);
 }
 
@@ -37,12 +37,12 @@ static uint64_t digest_of(const struct thread *thread, const struct arch_context
 static void give_up_cpu(void)
 {
     static _Atomic unsigned failed_yields;
-    uint64_t before = arch_raw_now();
-    ARCH_RAW(SYS_sched_yield);
-    if (arch_raw_now() - before >= MIN_TURN_NS)
+    uint64_t before = arch_now_ns();
+    ARCH_SYSCALL(SYS_sched_yield);
+    if (arch_now_ns() - before >= MIN_TURN_NS)
         failed_yields = 0;
     else if (++failed_yields >= MAX_FAILED_YIELDS)
-        transport_progress_step_aside();
+        transport_progress_yield();
 }
 
 bool process_spin_sample(struct thread *thread, const siginfo_t *info, const struct arch_context *context)

@@ -5,7 +5,7 @@
 
 #include "node/thread/thread.h"
 
-/* After the thread has enlisted in a team, or has arrived on this node. */
+/* After the thread has joined a team, or has arrived on this node. */
 void process_spin_start(struct thread *thread);
 
 /* Returns false unless the detector sent this signal. Yields if the thread spins on a CPU that others need.

@@ -51,7 +51,7 @@ static clockid_t clock_of(int32_t id, unsigned kind)
 static uint64_t away_ns_here(const struct thread *proxy)
 {
     return proxy->usage.offset +
-           arch_raw_clock_ns(clock_of(atomic_load(&proxy->tid), CLOCK_OF_THREAD | CLOCK_OF_RUN_TIME));
+           arch_clock_ns(clock_of(atomic_load(&proxy->tid), CLOCK_OF_THREAD | CLOCK_OF_RUN_TIME));
 }
 
 static void credit(struct thread *thread, uint64_t away_ns)
@@ -68,7 +68,7 @@ void process_usage_depart(struct thread *thread, struct thread_migration_header 
         threads_away++;
         /* The clock at home still runs a little while the thread is away. A timer on it would reveal that, so
          * the clock must then be read at home. */
-        header->home_ns = thread->usage.timed ? 0 : arch_raw_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        header->home_ns = thread->usage.timed ? 0 : arch_clock_ns(CLOCK_THREAD_CPUTIME_ID);
         header->away_ns = thread->usage.away_ns;
     } else {
         thread->usage.counting = false;
@@ -89,7 +89,7 @@ void process_usage_admit(struct thread *thread)
 void process_usage_arrive(struct thread *thread)
 {
     if (transport_node != 0) {
-        thread->usage.offset = thread->migration.away_ns - arch_raw_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        thread->usage.offset = thread->migration.away_ns - arch_clock_ns(CLOCK_THREAD_CPUTIME_ID);
         thread->usage.counting = true;
     }
 }
@@ -149,7 +149,7 @@ void process_usage_open(void)
 
 static void ask_nodes(void)
 {
-    uint64_t began = arch_raw_now(), began_cycles = arch_cycle_count();
+    uint64_t began = arch_now_ns(), began_cycles = arch_cycle_count();
     transport_progress_lock();
     uint32_t seen = atomic_load(&answered);
     for (unsigned node = 1; node < transport_node_count; node++) {
@@ -158,7 +158,7 @@ static void ask_nodes(void)
     }
     transport_progress_unlock();
     transport_progress_await_signal(&answered, seen);
-    uint64_t cycles = arch_cycle_count() - began_cycles, ns = arch_raw_now() - began + 1;
+    uint64_t cycles = arch_cycle_count() - began_cycles, ns = arch_now_ns() - began + 1;
     fresh_for = BASE_MIN(BASE_MAX(ns * FRESH_FACTOR, LEAST_FRESH_NS), MOST_FRESH_NS) * cycles / ns;
     asked_at = began_cycles;
 }
@@ -191,7 +191,7 @@ bool process_usage_find_clock(const struct thread *caller, clockid_t id, struct 
     int32_t owner = ~id >> CLOCK_BITS;
     *clock = (struct process_cpu_clock){.id = id};
     if (!(id & CLOCK_OF_THREAD))
-        return owner == 0 || owner == ARCH_RAW(SYS_getpid);
+        return owner == 0 || owner == ARCH_SYSCALL(SYS_getpid);
     clock->id = clock_of(owner ? owner : caller->home_tid, id & (CLOCK_OF_THREAD | CLOCK_OF_DEVICE));
     clock->thread = thread_with_id(caller, owner);
     return clock->thread;
@@ -201,7 +201,7 @@ static long get_times(long to)
 {
     struct tms ticks = {0};
     uint64_t ns = process_usage_away_ns(NULL);
-    long result = ARCH_RAW(SYS_times, &ticks);
+    long result = ARCH_SYSCALL(SYS_times, &ticks);
     ticks.tms_utime += (clock_t)(ns / NS_PER_TICK);
     return thread_put_user(to, &ticks, sizeof ticks) ? -EFAULT : result;
 }
@@ -210,8 +210,8 @@ static long get_clock(const struct process_cpu_clock *clock, long to)
 {
     struct timespec time = {0};
     uint64_t ns = process_usage_away_ns(clock->thread);
-    long result = ARCH_RAW(SYS_clock_gettime, clock->id, &time);
-    time = arch_raw_timespec(ns + thread_time_ns(time));
+    long result = ARCH_SYSCALL(SYS_clock_gettime, clock->id, &time);
+    time = arch_timespec(ns + thread_time_ns(time));
     return result ? result : thread_put_user(to, &time, sizeof time);
 }
 
@@ -219,14 +219,14 @@ static long get_usage(const struct thread *thread, int who, long to)
 {
     struct rusage usage = {0};
     uint64_t ns = process_usage_away_ns(who == RUSAGE_THREAD ? thread : NULL);
-    long result = ARCH_RAW(SYS_getrusage, who, &usage);
-    struct timespec user = arch_raw_timespec(ns + (uint64_t)usage.ru_utime.tv_sec * THREAD_NS_PER_SECOND +
-                                             (uint64_t)usage.ru_utime.tv_usec * 1000);
+    long result = ARCH_SYSCALL(SYS_getrusage, who, &usage);
+    struct timespec user = arch_timespec(ns + (uint64_t)usage.ru_utime.tv_sec * THREAD_NS_PER_SECOND +
+                                         (uint64_t)usage.ru_utime.tv_usec * 1000);
     usage.ru_utime = (struct timeval){.tv_sec = user.tv_sec, .tv_usec = user.tv_nsec / 1000};
     return result ? result : thread_put_user(to, &usage, sizeof usage);
 }
 
-long process_usage_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+long process_usage_call(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     struct process_cpu_clock clock;
     int first = (int)arguments[0];

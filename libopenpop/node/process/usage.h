@@ -30,6 +30,6 @@ bool process_usage_find_clock(const struct thread *caller, clockid_t id, struct 
 uint64_t process_usage_away_ns(const struct thread *thread);
 
 /* clock_gettime, getrusage or times. May return THREAD_NOT_EMULATED. */
-long process_usage_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
+long process_usage_call(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 
 #endif

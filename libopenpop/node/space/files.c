@@ -30,7 +30,7 @@ static void find_path(int descriptor, char *path, size_t size)
     char link[64];
     freestanding_text_put_number(freestanding_text_put(link, "/proc/thread-self/fd/"), (unsigned)descriptor,
                                  10, 1);
-    long length = ARCH_RAW(SYS_readlinkat, AT_FDCWD, link, path, size - 1);
+    long length = ARCH_SYSCALL(SYS_readlinkat, AT_FDCWD, link, path, size - 1);
     path[BASE_MAX(length, 0)] = 0;
 }
 
@@ -43,7 +43,8 @@ static uint32_t hash_of(const struct stat *status)
 uint32_t space_files_identify(int descriptor)
 {
     struct stat status = {0};
-    return ARCH_RAW(SYS_fstat, descriptor, &status) == 0 && S_ISREG(status.st_mode) ? hash_of(&status) : 0;
+    return ARCH_SYSCALL(SYS_fstat, descriptor, &status) == 0 && S_ISREG(status.st_mode) ? hash_of(&status)
+                                                                                        : 0;
 }
 
 /* ---- Whether a file has changed ---- */
@@ -60,7 +61,7 @@ static size_t next_watch;
 
 static bool is_older(const struct stat *status, int64_t ms)
 {
-    int64_t limit = (int64_t)(arch_raw_clock_ns(CLOCK_REALTIME) / 1000000) - ms;
+    int64_t limit = (int64_t)(arch_clock_ns(CLOCK_REALTIME) / 1000000) - ms;
     return status->st_mtim.tv_sec < limit / 1000 ||
            (status->st_mtim.tv_sec == limit / 1000 && status->st_mtim.tv_nsec / 1000000 < limit % 1000);
 }
@@ -68,7 +69,7 @@ static bool is_older(const struct stat *status, int64_t ms)
 static unsigned long file_system_of(int descriptor)
 {
     struct statfs system = {0};
-    ARCH_RAW(SYS_fstatfs, descriptor, &system);
+    ARCH_SYSCALL(SYS_fstatfs, descriptor, &system);
     return (unsigned long)system.f_type;
 }
 
@@ -85,14 +86,15 @@ static bool has_no_writer(int descriptor)
 {
     unsigned long type = file_system_of(descriptor);
     if ((type != EXT4_SUPER_MAGIC && type != XFS_SUPER_MAGIC && type != BTRFS_SUPER_MAGIC) ||
-        ARCH_RAW(SYS_fcntl, descriptor, F_GETLEASE) != F_UNLCK || ARCH_RAW(SYS_fcntl, descriptor, F_GETSIG))
+        ARCH_SYSCALL(SYS_fcntl, descriptor, F_GETLEASE) != F_UNLCK ||
+        ARCH_SYSCALL(SYS_fcntl, descriptor, F_GETSIG))
         return false;
     /* A writer that opens the file during the lease raises a signal. The default, SIGIO, would be fatal. */
-    ARCH_RAW(SYS_fcntl, descriptor, F_SETSIG, SIGURG);
-    bool granted = ARCH_RAW(SYS_fcntl, descriptor, F_SETLEASE, F_RDLCK) == 0;
+    ARCH_SYSCALL(SYS_fcntl, descriptor, F_SETSIG, SIGURG);
+    bool granted = ARCH_SYSCALL(SYS_fcntl, descriptor, F_SETLEASE, F_RDLCK) == 0;
     if (granted)
-        ARCH_RAW(SYS_fcntl, descriptor, F_SETLEASE, F_UNLCK);
-    ARCH_RAW(SYS_fcntl, descriptor, F_SETSIG, 0);
+        ARCH_SYSCALL(SYS_fcntl, descriptor, F_SETLEASE, F_UNLCK);
+    ARCH_SYSCALL(SYS_fcntl, descriptor, F_SETSIG, 0);
     return granted;
 }
 
@@ -103,7 +105,7 @@ static bool has_settled(int descriptor, const struct stat *status)
     if (is_older(status, SETTLING_MS))
         return true;
     if (status->st_size >= LARGE_FILE && !is_older(status, TICK_MS) && has_no_writer(descriptor))
-        ARCH_RAW(SYS_nanosleep, &(struct timespec){.tv_nsec = (TICK_MS + 1) * 1000000L}, NULL);
+        ARCH_SYSCALL(SYS_nanosleep, &(struct timespec){.tv_nsec = (TICK_MS + 1) * 1000000L}, NULL);
     /* Some file systems count whole seconds. */
     return status->st_mtim.tv_nsec && is_older(status, TICK_MS) && has_no_writer(descriptor);
 }
@@ -131,7 +133,7 @@ static bool may_have_changed(uint32_t file)
 {
     struct watch *watch = find_watch(file);
     struct stat now = {0};
-    if (!watch || ARCH_RAW(SYS_newfstatat, AT_FDCWD, watch->path, &now, 0) != 0 ||
+    if (!watch || ARCH_SYSCALL(SYS_newfstatat, AT_FDCWD, watch->path, &now, 0) != 0 ||
         !is_same_file(&now, &watch->status))
         return true;
     if (watch->settled && is_same_time(now.st_mtim, watch->status.st_mtim) &&
@@ -175,7 +177,7 @@ static void withdraw_file(uint32_t file)
 void space_files_watch(int descriptor)
 {
     struct stat status = {0};
-    ARCH_RAW(SYS_fstat, descriptor, &status);
+    ARCH_SYSCALL(SYS_fstat, descriptor, &status);
     struct watch *watch = find_watch(hash_of(&status));
     /* Two files with one hash share a watch, which then proves nothing. */
     if (watch && !is_same_file(&status, &watch->status))
@@ -228,12 +230,12 @@ static struct coherence_map shared_memory;
 bool space_files_may_be_written(int descriptor)
 {
     struct stat status = {0};
-    ARCH_RAW(SYS_fstat, descriptor, &status);
+    ARCH_SYSCALL(SYS_fstat, descriptor, &status);
     /* /dev/zero stands for anonymous memory. Counters and rings of the kernel's have no type. */
     if (!S_ISREG(status.st_mode))
         return S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode);
-    return (ARCH_RAW(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY || !keeps_times(descriptor) ||
-           !is_older(&status, SETTLING_MS);
+    return (ARCH_SYSCALL(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY ||
+           !keeps_times(descriptor) || !is_older(&status, SETTLING_MS);
 }
 
 uint64_t space_files_end_of_shared(uint64_t address)
@@ -274,7 +276,7 @@ static bool pins_memory(int descriptor)
                                           "/dev/knem",
                                           "/dev/xpmem"};
     struct stat status = {0};
-    if (ARCH_RAW(SYS_fstat, descriptor, &status) < 0 || !S_ISCHR(status.st_mode))
+    if (ARCH_SYSCALL(SYS_fstat, descriptor, &status) < 0 || !S_ISCHR(status.st_mode))
         return false;
     char path[64] = {0};
     find_path(descriptor, path, sizeof path);
@@ -307,7 +309,7 @@ static void after_open(struct thread *thread, long descriptor, long flags)
         keep_all_at_origin(thread);
 }
 
-void space_files_after_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
+void space_files_after_call(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS],
                             long result)
 {
     if (!thread_in_job)

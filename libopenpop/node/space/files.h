@@ -11,7 +11,7 @@
 #include "node/thread/thread.h"
 
 /* After every system call. */
-void space_files_after_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
+void space_files_after_call(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS],
                             long result);
 /* Before the program learns of another process in any other way, as by a signal. */
 void space_files_revalidate(struct thread *thread);

@@ -78,19 +78,19 @@ static bool add_mapping(struct coherence_mapping mapping)
 static bool has_huge_pages(int descriptor)
 {
     struct statfs system = {0};
-    ARCH_RAW(SYS_fstatfs, descriptor, &system);
+    ARCH_SYSCALL(SYS_fstatfs, descriptor, &system);
     return system.f_type == HUGETLBFS_MAGIC;
 }
 
-static long map(const long arguments[ARCH_RAW_ARGUMENTS])
+static long map(const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     uint64_t size = whole_pages((uint64_t)arguments[1]);
     int flags = (int)arguments[3], descriptor = (int)arguments[4];
     if (flags & MAP_FIXED)
         prepare_to_remove((uint64_t)arguments[0], size);
     long start =
-        ARCH_RAW(SYS_mmap, arguments[0], arguments[1], arguments[2], flags, descriptor, arguments[5]);
-    if (arch_raw_failed(start))
+        ARCH_SYSCALL(SYS_mmap, arguments[0], arguments[1], arguments[2], flags, descriptor, arguments[5]);
+    if (arch_syscall_failed(start))
         return start;
     struct coherence_mapping mapping = {.start = (uint64_t)start,
                                         .end = (uint64_t)start + size,
@@ -108,7 +108,7 @@ static long map(const long arguments[ARCH_RAW_ARGUMENTS])
         ((flags & MAP_ANONYMOUS) || (file && !has_huge_pages(descriptor))))
         mapping.kind = COHERENCE_LOCAL;
     if (!add_mapping(mapping)) {
-        ARCH_RAW(SYS_munmap, start, size);
+        ARCH_SYSCALL(SYS_munmap, start, size);
         return -EAGAIN;
     }
     if (is_private && mapping.file)
@@ -121,7 +121,7 @@ static long map(const long arguments[ARCH_RAW_ARGUMENTS])
 static long unmap(uint64_t start, uint64_t size)
 {
     prepare_to_remove(start, size);
-    long result = ARCH_RAW(SYS_munmap, start, size);
+    long result = ARCH_SYSCALL(SYS_munmap, start, size);
     if (result == 0)
         forget(start, start + whole_pages(size));
     return result;
@@ -142,7 +142,7 @@ static long protect_part(struct coherence_mapping part, int protection)
     withdraw(part.start, part.end);
     part.kind = COHERENCE_LOCAL;
     part.view_offset = 0;
-    long result = ARCH_RAW(SYS_mprotect, part.start, part.end - part.start, protection);
+    long result = ARCH_SYSCALL(SYS_mprotect, part.start, part.end - part.start, protection);
     if (result == 0)
         space_set(part);
     return result;
@@ -171,22 +171,23 @@ static long protect(uint64_t start, uint64_t size, int protection)
     const struct coherence_mapping *first = coherence_map_at(&coherence_mappings, start);
     int growth = first && (first->flags & COHERENCE_STACK) ? protection & PROT_GROWSDOWN : 0;
     if (!is_valid(start, size) || (protection & ~(READ_WRITE | PROT_EXEC | PROTECTION_SEMAPHORE | growth)))
-        return ARCH_RAW(SYS_mprotect, start, size, protection);
+        return ARCH_SYSCALL(SYS_mprotect, start, size, protection);
     protection &= READ_WRITE | PROT_EXEC;
     if (growth)
         start = protect_room_of_stack(start, protection);
     struct coherence_mapping part;
     for (uint64_t from = start; space_next(&from, end, &part); start = from) {
-        long result = start < part.start ? ARCH_RAW(SYS_mprotect, start, part.start - start, protection) : 0;
+        long result =
+            start < part.start ? ARCH_SYSCALL(SYS_mprotect, start, part.start - start, protection) : 0;
         if (result || (result = protect_part(part, protection)))
             return result;
     }
-    return start < end ? ARCH_RAW(SYS_mprotect, start, end - start, protection) : 0;
+    return start < end ? ARCH_SYSCALL(SYS_mprotect, start, end - start, protection) : 0;
 }
 
 /* Memory that moves or grows is withdrawn first, so that the kernel can do the work. Sharing may have split
  * the kernel's mapping into pieces. */
-static long remap(const long arguments[ARCH_RAW_ARGUMENTS])
+static long remap(const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     uint64_t old = (uint64_t)arguments[0], old_size = whole_pages((uint64_t)arguments[1]);
     uint64_t size = whole_pages((uint64_t)arguments[2]), kept = BASE_MIN(size, old_size);
@@ -197,11 +198,11 @@ static long remap(const long arguments[ARCH_RAW_ARGUMENTS])
     prepare_to_remove(old + kept, old_size - kept);
     if (flags & MREMAP_FIXED)
         prepare_to_remove((uint64_t)arguments[4], size);
-    long result = ARCH_RAW(SYS_mremap, old, arguments[1], arguments[2], flags, arguments[4]);
+    long result = ARCH_SYSCALL(SYS_mremap, old, arguments[1], arguments[2], flags, arguments[4]);
     const struct coherence_mapping *whole = coherence_map_at(&coherence_mappings, old);
     if (result == -EFAULT && kept && whole && !(whole->flags & COHERENCE_STACK) && whole->end - old >= kept)
         result = linux_remap_pieces(old, old_size, size, flags, (uint64_t)arguments[4], coherence_page_size);
-    if (arch_raw_failed(result))
+    if (arch_syscall_failed(result))
         return result;
     uint64_t moved = (uint64_t)result;
     refuse_our_addresses(moved, size);
@@ -265,7 +266,7 @@ static long advise_part(struct coherence_mapping part, int advice)
     }
     if (!leaves_pages_alone(advice))
         withdraw(part.start, part.end);
-    long result = ARCH_RAW(SYS_madvise, part.start, part.end - part.start, advice);
+    long result = ARCH_SYSCALL(SYS_madvise, part.start, part.end - part.start, advice);
     if (result == 0)
         note_advice(part.start, part.end, advice);
     return result;
@@ -278,14 +279,14 @@ static long advise(uint64_t start, uint64_t size, int advice)
     if (advice == ADVICE_GUARD_INSTALL || advice == ADVICE_GUARD_REMOVE)
         return -EINVAL;
     if (!is_valid(start, size))
-        return ARCH_RAW(SYS_madvise, start, size, advice);
+        return ARCH_SYSCALL(SYS_madvise, start, size, advice);
     uint64_t end = start + whole_pages(size);
     long result = 0;
     while (start < end && (result == 0 || result == -ENOMEM)) {
         struct coherence_mapping part = {.start = end};
         uint64_t from = start;
         space_next(&from, end, &part);
-        long step = start < part.start ? ARCH_RAW(SYS_madvise, start, part.start - start, advice)
+        long step = start < part.start ? ARCH_SYSCALL(SYS_madvise, start, part.start - start, advice)
                                        : advise_part(part, advice);
         start = start < part.start ? part.start : part.end;
         result = step ? step : result;
@@ -295,32 +296,32 @@ static long advise(uint64_t start, uint64_t size, int advice)
 
 static long move_break(uint64_t wanted)
 {
-    long before = ARCH_RAW(SYS_brk, 0);
+    long before = ARCH_SYSCALL(SYS_brk, 0);
     uint64_t old = whole_pages((uint64_t)before);
     if (wanted && wanted < old)
         space_stop(whole_pages(wanted), old);
-    long result = ARCH_RAW(SYS_brk, wanted);
+    long result = ARCH_SYSCALL(SYS_brk, wanted);
     uint64_t now = whole_pages((uint64_t)result);
     if (now <= old)
         forget(now, old);
     else if (!add_mapping((struct coherence_mapping){
                  .start = old, .end = now, .protection = READ_WRITE, .kind = COHERENCE_LOCAL}))
-        return ARCH_RAW(SYS_brk, before);
+        return ARCH_SYSCALL(SYS_brk, before);
     return result;
 }
 
 static long attach_segment(int segment, uint64_t address, int flags)
 {
     struct shmid_ds status = {0};
-    ARCH_RAW(SYS_shmctl, segment, IPC_STAT, &status);
+    ARCH_SYSCALL(SYS_shmctl, segment, IPC_STAT, &status);
     uint64_t size = whole_pages(status.shm_segsz);
     if (flags & SHM_REMAP)
         prepare_to_remove(BASE_ROUND_DOWN(address, coherence_page_size), size);
-    long start = ARCH_RAW(SYS_shmat, segment, address, flags);
-    if (arch_raw_failed(start))
+    long start = ARCH_SYSCALL(SYS_shmat, segment, address, flags);
+    if (arch_syscall_failed(start))
         return start;
     if (!add_mapping((struct coherence_mapping){.start = (uint64_t)start, .end = (uint64_t)start + size})) {
-        ARCH_RAW(SYS_shmdt, start);
+        ARCH_SYSCALL(SYS_shmdt, start);
         return -EAGAIN;
     }
     space_files_mark_shared((uint64_t)start, (uint64_t)start + size, true);
@@ -329,13 +330,13 @@ static long attach_segment(int segment, uint64_t address, int flags)
 
 static long detach_segment(uint64_t start)
 {
-    long result = ARCH_RAW(SYS_shmdt, start);
+    long result = ARCH_SYSCALL(SYS_shmdt, start);
     if (result == 0)
         space_files_mark_shared(start, space_files_end_of_shared(start), false);
     return result;
 }
 
-static long dispatch(long number, const long arguments[ARCH_RAW_ARGUMENTS])
+static long dispatch(long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     uint64_t start = (uint64_t)arguments[0], size = (uint64_t)arguments[1];
     switch (number) {
@@ -358,7 +359,7 @@ static long dispatch(long number, const long arguments[ARCH_RAW_ARGUMENTS])
     }
 }
 
-long space_memory_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+long space_memory_call(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     space_begin(&thread->dsm);
     long result = dispatch(number, arguments);

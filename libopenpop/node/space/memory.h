@@ -7,6 +7,6 @@
 
 #include "node/thread/thread.h"
 
-long space_memory_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
+long space_memory_call(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 
 #endif

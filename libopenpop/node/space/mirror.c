@@ -1,6 +1,6 @@
 #include "node/space/mirror.h"
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/freestanding/freestanding.h"
 #include "node/coherence/pages.h"
 #include "node/transport/progress.h"
@@ -43,7 +43,8 @@ uint32_t space_mirror_generation(void)
 
 static void unmap(struct coherence_mapping mapping)
 {
-    freestanding_check(ARCH_RAW(SYS_munmap, mapping.start, mapping.end - mapping.start), "follow a munmap");
+    freestanding_check(ARCH_SYSCALL(SYS_munmap, mapping.start, mapping.end - mapping.start),
+                       "follow a munmap");
     coherence_protocol_forget(&coherence_node, coherence_pages_of(mapping));
     space_mirror_record((struct coherence_mapping){.start = mapping.start, .end = mapping.end});
 }

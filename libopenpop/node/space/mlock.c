@@ -14,14 +14,14 @@ static int future;
 static void populate(uint64_t start, uint64_t end, int flags)
 {
     if (!(flags & MCL_ONFAULT))
-        ARCH_RAW(SYS_mlock, start, end - start);
+        ARCH_SYSCALL(SYS_mlock, start, end - start);
 }
 
 bool space_mlock_apply(struct coherence_mapping *mapping)
 {
     if (!future)
         return true;
-    if (ARCH_RAW(SYS_mlock2, mapping->start, mapping->end - mapping->start, MLOCK_ONFAULT) != 0)
+    if (ARCH_SYSCALL(SYS_mlock2, mapping->start, mapping->end - mapping->start, MLOCK_ONFAULT) != 0)
         return false;
     populate(mapping->start, mapping->end, future);
     mapping->flags |= COHERENCE_LOCKED;
@@ -46,15 +46,15 @@ static void mark_as_found(uint64_t start, uint64_t end)
 {
     for (struct coherence_mapping part; space_next(&start, end, &part);)
         mark(part.start, part.end,
-             ARCH_RAW(SYS_msync, part.start, part.end - part.start, MS_INVALIDATE) == -EBUSY);
+             ARCH_SYSCALL(SYS_msync, part.start, part.end - part.start, MS_INVALIDATE) == -EBUSY);
 }
 
-static long lock_range(long number, const long arguments[ARCH_RAW_ARGUMENTS])
+static long lock_range(long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     uint64_t start = BASE_ROUND_DOWN((uint64_t)arguments[0], coherence_page_size);
     uint64_t end = BASE_ROUND_UP((uint64_t)arguments[0] + (uint64_t)arguments[1], coherence_page_size);
     withdraw(start, end, number != SYS_munlock);
-    long result = ARCH_RAW(number, arguments[0], arguments[1], arguments[2]);
+    long result = ARCH_SYSCALL(number, arguments[0], arguments[1], arguments[2]);
     if (result == 0)
         mark(start, end, number != SYS_munlock);
     else
@@ -70,7 +70,7 @@ static void finish_locking_all(int flags)
     size_t count = (size_t)freestanding_check(linux_maps_read(mappings, capacity), "read /proc/self/maps");
     for (const struct linux_mapping *each = mappings; each < mappings + BASE_MIN(count, capacity); each++) {
         if (each->start >= FREESTANDING_MEMORY && each->end <= FREESTANDING_END)
-            ARCH_RAW(SYS_munlock, each->start, each->end - each->start);
+            ARCH_SYSCALL(SYS_munlock, each->start, each->end - each->start);
         else
             populate(each->start, each->end, flags);
     }
@@ -83,10 +83,10 @@ static long lock_all(int flags)
     if (!(flags & (MCL_CURRENT | MCL_FUTURE)) || (flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT)))
         return -EINVAL;
     /* This tells whether the process may lock memory at all. */
-    long result = ARCH_RAW(SYS_mlock, 0, 0);
+    long result = ARCH_SYSCALL(SYS_mlock, 0, 0);
     if (result == 0 && (flags & MCL_CURRENT)) {
         withdraw(0, UINT64_MAX, true);
-        result = ARCH_RAW(SYS_mlockall, MCL_CURRENT | MCL_ONFAULT);
+        result = ARCH_SYSCALL(SYS_mlockall, MCL_CURRENT | MCL_ONFAULT);
         if (result == 0)
             finish_locking_all(flags);
     }
@@ -100,10 +100,10 @@ static long unlock_all(void)
     future = 0;
     withdraw(0, UINT64_MAX, false);
     mark(0, UINT64_MAX, false);
-    return ARCH_RAW(SYS_munlockall);
+    return ARCH_SYSCALL(SYS_munlockall);
 }
 
-long space_mlock_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+long space_mlock_call(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     space_begin(&thread->dsm);
     long result = number == SYS_mlockall     ? lock_all((int)arguments[0])

@@ -5,7 +5,7 @@
 
 #include "node/thread/thread.h"
 
-long space_mlock_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
+long space_mlock_call(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 
 /* Inside space_begin. Locks a new mapping if MCL_FUTURE asks for that. False if it cannot be. */
 bool space_mlock_apply(struct coherence_mapping *mapping);

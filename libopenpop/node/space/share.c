@@ -1,6 +1,6 @@
 #include "node/space/share.h"
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "node/coherence/pages.h"
@@ -175,7 +175,7 @@ bool space_share_has_own_pages(struct coherence_mapping mapping)
 static bool fit_stack(struct coherence_mapping *part, uint64_t address)
 {
     struct rlimit limit = {0};
-    ARCH_RAW(SYS_prlimit64, 0, RLIMIT_STACK, NULL, &limit);
+    ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_STACK, NULL, &limit);
     part->start = BASE_MAX(part->start, BASE_ROUND_DOWN(address, STACK_WINDOW));
     if (stack_top - part->start >= limit.rlim_cur)
         part->start = address;
@@ -299,5 +299,5 @@ void space_share_open(void)
     transport_progress_handle(TRANSPORT_SHARE_DONE, sizeof(uint64_t), on_answer);
     if (transport_node == 0)
         pagemap = freestanding_keep((int)freestanding_check(
-            ARCH_RAW(SYS_openat, AT_FDCWD, "/proc/self/pagemap", O_RDONLY), "read /proc/self/pagemap"));
+            ARCH_SYSCALL(SYS_openat, AT_FDCWD, "/proc/self/pagemap", O_RDONLY), "read /proc/self/pagemap"));
 }

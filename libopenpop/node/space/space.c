@@ -1,6 +1,6 @@
 #include "node/space/space.h"
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "node/coherence/pages.h"
@@ -27,7 +27,7 @@ static void postpone_sharing(bool postponed)
 
 void space_begin(struct coherence_thread *thread)
 {
-    coherence_let_go(thread);
+    coherence_release_holds(thread);
     freestanding_lock(&changing);
     changer = thread;
     postpone_sharing(true);
@@ -37,7 +37,7 @@ void space_end(void)
 {
     if (stopped) {
         stopped = changer->access.privileged = false;
-        coherence_let_go(changer);
+        coherence_release_holds(changer);
         space_mirror_apply(SPACE_CHANGE_RESUME, (struct coherence_mapping){0});
     }
     postpone_sharing(false);
@@ -178,7 +178,7 @@ void space_expose(uint64_t start, uint64_t end)
 {
     for (struct coherence_mapping part; space_next(&start, end, &part);) {
         if (part.view_offset && (part.flags & COHERENCE_UNFORKED))
-            ARCH_RAW(SYS_munmap, part.start, part.end - part.start);
+            ARCH_SYSCALL(SYS_munmap, part.start, part.end - part.start);
         part.flags &= ~(uint32_t)COHERENCE_LOCKED;
         if (part.kind == COHERENCE_TRACKED && !(part.flags & COHERENCE_UNFORKED))
             (part.view_offset ? space_view_restore : coherence_pages_expose)(part);

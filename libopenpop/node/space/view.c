@@ -1,6 +1,6 @@
 #include "node/space/view.h"
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/freestanding/freestanding.h"
 #include "node/coherence/pages.h"
 #include "node/linux/maps.h"
@@ -20,17 +20,17 @@ static uint64_t reserve(uint64_t size)
     do {
         if (next_view + size > FREESTANDING_END)
             next_view = VIEWS;
-        view = ARCH_RAW(SYS_mmap, next_view, size, PROT_NONE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+        view = ARCH_SYSCALL(SYS_mmap, next_view, size, PROT_NONE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
         /* The gap keeps two views from counting as one mapping. */
         next_view += size + coherence_page_size;
     } while (view == -EEXIST);
-    return arch_raw_failed(view) ? 0 : (uint64_t)view;
+    return arch_syscall_failed(view) ? 0 : (uint64_t)view;
 }
 
 static long move(uint64_t from, uint64_t to, uint64_t size)
 {
-    return ARCH_RAW(SYS_mremap, from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to);
+    return ARCH_SYSCALL(SYS_mremap, from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to);
 }
 
 bool space_view_make(struct coherence_mapping *mapping)
@@ -38,12 +38,12 @@ bool space_view_make(struct coherence_mapping *mapping)
     uint64_t size = mapping->end - mapping->start, view = reserve(size);
     if (!view)
         return false;
-    if (arch_raw_failed(move(mapping->start, view, size))) {
-        ARCH_RAW(SYS_munmap, view, size);
+    if (arch_syscall_failed(move(mapping->start, view, size))) {
+        ARCH_SYSCALL(SYS_munmap, view, size);
         return false;
     }
     if (mapping->flags & COHERENCE_LOCKED)
-        ARCH_RAW(SYS_munlock, view, size);
+        ARCH_SYSCALL(SYS_munlock, view, size);
     mapping->view_offset = view - mapping->start;
     return true;
 }
@@ -65,10 +65,10 @@ void space_view_restore(struct coherence_mapping mapping)
     freestanding_check(move(mapping.start + mapping.view_offset, mapping.start, size),
                        "restore a mapping of a file");
     if (mapping.flags & COHERENCE_LOCKED)
-        ARCH_RAW(SYS_mlock2, mapping.start, size, MLOCK_ONFAULT);
+        ARCH_SYSCALL(SYS_mlock2, mapping.start, size, MLOCK_ONFAULT);
 }
 
 void space_view_remove(struct coherence_mapping mapping)
 {
-    ARCH_RAW(SYS_munmap, mapping.start + mapping.view_offset, mapping.end - mapping.start);
+    ARCH_SYSCALL(SYS_munmap, mapping.start + mapping.view_offset, mapping.end - mapping.start);
 }

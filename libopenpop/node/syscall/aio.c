@@ -66,7 +66,7 @@ static long destroy(uintptr_t id)
     struct context *context = lock_context(id);
     if (!context)
         return -EINVAL;
-    ARCH_RAW(SYS_munmap, id, size_of(context->capacity));
+    ARCH_SYSCALL(SYS_munmap, id, size_of(context->capacity));
     context->id = 0;
     announce_and_unlock(context);
     return 0;
@@ -83,9 +83,9 @@ static long set_up(unsigned events, uintptr_t *where)
     if (!context)
         return -EAGAIN;
     size_t capacity = BASE_MAX(2 * (size_t)events, LEAST_EVENTS);
-    long start =
-        ARCH_RAW(SYS_mmap, 0, size_of(capacity), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    context->id = id = arch_raw_failed(start) ? 0 : (uintptr_t)start;
+    long start = ARCH_SYSCALL(SYS_mmap, 0, size_of(capacity), PROT_READ | PROT_WRITE,
+                              MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    context->id = id = arch_syscall_failed(start) ? 0 : (uintptr_t)start;
     context->capacity = capacity;
     context->first = context->count = context->reserved = 0;
     freestanding_unlock(&lock);
@@ -98,7 +98,7 @@ static long set_up(unsigned events, uintptr_t *where)
 }
 
 struct call {
-    long number, arguments[ARCH_RAW_ARGUMENTS];
+    long number, arguments[ARCH_SYSCALL_ARGUMENTS];
 };
 
 /* Turns `call` into the system call that does the request. Returns 0, or the error that io_submit gives. */
@@ -108,11 +108,11 @@ static long translate(const struct iocb *block, struct iovec *buffer, struct cal
     bool reads = command == IOCB_CMD_PREAD || command == IOCB_CMD_PREADV;
     bool writes = command == IOCB_CMD_PWRITE || command == IOCB_CMD_PWRITEV;
     bool plain = command == IOCB_CMD_PREAD || command == IOCB_CMD_PWRITE;
-    long mode = ARCH_RAW(SYS_fcntl, block->aio_fildes, F_GETFL);
+    long mode = ARCH_SYSCALL(SYS_fcntl, block->aio_fildes, F_GETFL);
     if (block->aio_reserved2 || (long)block->aio_nbytes < 0)
         return -EINVAL;
     if (mode < 0 || (reads && (mode & O_ACCMODE) == O_WRONLY) || (writes && (mode & O_ACCMODE) == O_RDONLY) ||
-        ((block->aio_flags & IOCB_FLAG_RESFD) && ARCH_RAW(SYS_fcntl, block->aio_resfd, F_GETFD) < 0))
+        ((block->aio_flags & IOCB_FLAG_RESFD) && ARCH_SYSCALL(SYS_fcntl, block->aio_resfd, F_GETFD) < 0))
         return -EBADF;
     /* IOCB_CMD_POLL is refused too, as before Linux 4.18. */
     if ((!reads && !writes && command != IOCB_CMD_FSYNC && command != IOCB_CMD_FDSYNC) ||
@@ -127,7 +127,7 @@ static long translate(const struct iocb *block, struct iovec *buffer, struct cal
     call->arguments[1] = plain ? (long)buffer : (long)block->aio_buf;
     call->arguments[2] = plain ? 1 : (long)block->aio_nbytes;
     call->arguments[3] =
-        ARCH_RAW(SYS_lseek, block->aio_fildes, 0, SEEK_CUR) == -ESPIPE ? -1 : block->aio_offset;
+        ARCH_SYSCALL(SYS_lseek, block->aio_fildes, 0, SEEK_CUR) == -ESPIPE ? -1 : block->aio_offset;
     call->arguments[4] = 0;
     call->arguments[5] = block->aio_rw_flags;
     return 0;
@@ -159,14 +159,14 @@ static long submit_one(struct thread *thread, uintptr_t id, struct iocb *const *
     if (!(context = lock_context(id)))
         return -EINVAL;
     context->reserved--;
-    if (result != ARCH_RAW_RESTART)
+    if (result != ARCH_SYSCALL_RESTART)
         *event_at(context, context->count++) =
             (struct io_event){.data = block.aio_data, .obj = address, .res = result};
     announce_and_unlock(context);
-    if (result == ARCH_RAW_RESTART)
+    if (result == ARCH_SYSCALL_RESTART)
         return result;
     if (block.aio_flags & IOCB_FLAG_RESFD)
-        ARCH_RAW(SYS_write, block.aio_resfd, &(uint64_t){1}, sizeof(uint64_t));
+        ARCH_SYSCALL(SYS_write, block.aio_resfd, &(uint64_t){1}, sizeof(uint64_t));
     return 0;
 }
 
@@ -187,7 +187,7 @@ static long submit(struct thread *thread, uintptr_t id, long count, struct iocb 
     while (done < count) {
         result = submit_one(thread, id, blocks + done);
         /* As on Linux, a signal does not cut the list short. A deferred one stays blocked until we return. */
-        if (result == ARCH_RAW_RESTART && done)
+        if (result == ARCH_SYSCALL_RESTART && done)
             interrupted |= atomic_exchange(&thread->interrupted, 0);
         else if (result)
             break;
@@ -199,7 +199,7 @@ static long submit(struct thread *thread, uintptr_t id, long count, struct iocb 
     return done ? done : result;
 }
 
-static long get_events(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+static long get_events(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     long least = arguments[1], most = arguments[2], done = 0, waited = 0;
     struct timespec time = {0};
@@ -207,9 +207,9 @@ static long get_events(struct thread *thread, const long arguments[ARCH_RAW_ARGU
         return -EFAULT;
     if (least < 0 || most < least)
         return -EINVAL;
-    time = arch_raw_timespec(arch_raw_now() + (time.tv_sec < 0 ? 0 : thread_time_ns(time)));
-    struct transport_patience patience = {.interrupted = &thread->interrupted,
-                                          .deadline = arguments[4] ? &time : NULL};
+    time = arch_timespec(arch_now_ns() + (time.tv_sec < 0 ? 0 : thread_time_ns(time)));
+    struct transport_wait_limits patience = {.interrupted = &thread->interrupted,
+                                             .deadline = arguments[4] ? &time : NULL};
     for (struct context *context; (context = lock_context((uintptr_t)arguments[0]));) {
         uint32_t seen = context->change;
         bool found = done < most && context->count;
@@ -223,10 +223,10 @@ static long get_events(struct thread *thread, const long arguments[ARCH_RAW_ARGU
             done++;
         } else if (done >= least || waited == -ETIMEDOUT) {
             return done;
-        } else if (waited == -EINTR || waited == ARCH_RAW_RESTART) {
+        } else if (waited == -EINTR || waited == ARCH_SYSCALL_RESTART) {
             return done ? done : -EINTR;
         } else {
-            coherence_let_go(&thread->dsm);
+            coherence_release_holds(&thread->dsm);
             waited = transport_progress_wait(&context->change, seen, &patience);
         }
     }
@@ -240,7 +240,7 @@ static bool has_mask(const void *pair)
     return pair && (arch_copy_checked(&mask, pair, sizeof mask) || mask);
 }
 
-long syscall_aio(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+long syscall_aio(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     switch (number) {
     case SYS_io_setup:

@@ -6,6 +6,6 @@
 
 #include "node/thread/thread.h"
 
-long syscall_aio(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
+long syscall_aio(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 
 #endif

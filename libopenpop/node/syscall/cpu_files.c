@@ -56,15 +56,15 @@ void syscall_cpu_files_opened(int descriptor, const char *path)
     if (!is_list_of_cpus(path))
         return;
     char text[LIST_MAX] = "";
-    if (ARCH_RAW(SYS_pread64, descriptor, text, sizeof text - 1, 0) < 0)
+    if (ARCH_SYSCALL(SYS_pread64, descriptor, text, sizeof text - 1, 0) < 0)
         return;
     struct thread_cpus real = parse(text), all = real;
     THREAD_EACH_CPU(cpu, process_affinity_job_cpus())
     thread_cpus_add(&all, cpu);
-    long copy = thread_cpus_equal(&all, &real) ? -1 : ARCH_RAW(SYS_memfd_create, path, MFD_CLOEXEC);
+    long copy = thread_cpus_equal(&all, &real) ? -1 : ARCH_SYSCALL(SYS_memfd_create, path, MFD_CLOEXEC);
     if (copy < 0)
         return;
-    ARCH_RAW(SYS_pwrite64, copy, text, syscall_cpu_files_print(text, &all), 0);
+    ARCH_SYSCALL(SYS_pwrite64, copy, text, syscall_cpu_files_print(text, &all), 0);
     syscall_descriptors_replace(descriptor, (int)copy);
-    ARCH_RAW(SYS_close, copy);
+    ARCH_SYSCALL(SYS_close, copy);
 }

@@ -2,13 +2,13 @@
 #ifndef OPENPOP_SYSCALL_DESCRIPTORS_H
 #define OPENPOP_SYSCALL_DESCRIPTORS_H
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 
 #include <stdbool.h>
 
 bool syscall_descriptors_is_ours(int descriptor);
 /* Changes a call that probes one of ours so that the descriptor seems closed. */
-void syscall_descriptors_hide(long number, long arguments[ARCH_RAW_ARGUMENTS]);
+void syscall_descriptors_hide(long number, long arguments[ARCH_SYSCALL_ARGUMENTS]);
 /* Before dup2 or dup3: ends the job if the call would replace one of ours. */
 void syscall_descriptors_check_target(int descriptor);
 /* The path of an open file, or "". */
@@ -25,8 +25,8 @@ int syscall_descriptors_end(int least, int most);
 
 /* Closes ours in a fork's child. */
 void syscall_descriptors_drop(void);
-/* arch_raw_call_unless, for an exec in a vfork's child. Its arguments must be private copies. */
+/* arch_syscall_unless, for an exec in a vfork's child. Its arguments must be private copies. */
 long syscall_descriptors_exec(const _Atomic uint32_t *interrupted, long number,
-                              const long arguments[ARCH_RAW_ARGUMENTS]);
+                              const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 
 #endif

@@ -30,7 +30,7 @@ enum {
     CALL_MSEAL = 462
 };
 
-static long get_cpu(const long arguments[ARCH_RAW_ARGUMENTS])
+static long get_cpu(const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     unsigned found[2];
     process_affinity_getcpu(&found[0], &found[1]);
@@ -40,7 +40,7 @@ static long get_cpu(const long arguments[ARCH_RAW_ARGUMENTS])
     return 0;
 }
 
-static long set_thread_registers(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+static long set_thread_registers(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     if (arch_call_sets_private_pointer(arguments))
         freestanding_fatal("the program sets " ARCH_PRIVATE_REGISTER
@@ -50,16 +50,17 @@ static long set_thread_registers(struct thread *thread, const long arguments[ARC
     return result;
 }
 
-long syscall_dispatch_anywhere(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+long syscall_dispatch_anywhere(struct thread *thread, long number,
+                               const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     switch (number) {
     case SYS_gettid:
         return thread->home_tid;
     case SYS_sched_yield:
         spin_detector_pause(&thread->spin);
-        coherence_let_go(&thread->dsm);
+        coherence_release_holds(&thread->dsm);
         /* The thread stays counted as awake, or the one to which it yields would poll. */
-        return ARCH_RAW(SYS_sched_yield);
+        return ARCH_SYSCALL(SYS_sched_yield);
     case SYS_getcpu:
         return get_cpu(arguments);
     case SYS_sched_getaffinity:
@@ -72,7 +73,7 @@ long syscall_dispatch_anywhere(struct thread *thread, long number, const long ar
 }
 
 static long emulate_at_home(struct thread *thread, struct arch_context *context, long number,
-                            const long arguments[ARCH_RAW_ARGUMENTS])
+                            const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     switch (number) {
     /* Memory */
@@ -206,7 +207,7 @@ static long emulate_at_home(struct thread *thread, struct arch_context *context,
 }
 
 static long call_at_home(struct thread *thread, struct arch_context *context, long number,
-                         long arguments[ARCH_RAW_ARGUMENTS])
+                         long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     syscall_descriptors_hide(number, arguments);
     long result = emulate_at_home(thread, context, number, arguments);
@@ -228,7 +229,7 @@ static void on_trap(struct thread *thread, struct arch_context *context, long ar
 
 static void finish(struct arch_context *context, long result)
 {
-    if (result == ARCH_RAW_RESTART)
+    if (result == ARCH_SYSCALL_RESTART)
         arch_context_repeat_call(context);
     else
         arch_context_set_result(context, result);
@@ -236,17 +237,17 @@ static void finish(struct arch_context *context, long result)
 
 void syscall_dispatch(struct thread *thread, struct arch_context *context)
 {
-    long arguments[ARCH_RAW_ARGUMENTS], number = arch_context_call(context, arguments);
+    long arguments[ARCH_SYSCALL_ARGUMENTS], number = arch_context_call(context, arguments);
     if (number == ARCH_TRAP_NUMBER) {
         on_trap(thread, context, arguments[0]);
         return;
     }
-    coherence_let_go(&thread->dsm);
+    coherence_release_holds(&thread->dsm);
     thread->migration.reason = THREAD_FOR_WORK;
     long result = syscall_dispatch_anywhere(thread, number, arguments);
     bool made = result != THREAD_NOT_EMULATED;
     /* Only the origin knows whether a signal ends a futex wait or restarts it. */
-    if (made && (transport_node == 0 || result != ARCH_RAW_RESTART)) {
+    if (made && (transport_node == 0 || result != ARCH_SYSCALL_RESTART)) {
         finish(context, result);
     } else if (transport_node != 0) {
         arch_context_repeat_call(context);

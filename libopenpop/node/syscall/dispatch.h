@@ -9,6 +9,7 @@
 /* For the thread's own SIGSYS handler. */
 void syscall_dispatch(struct thread *thread, struct arch_context *context);
 /* The few calls that any node can answer by itself. Others are THREAD_NOT_EMULATED. */
-long syscall_dispatch_anywhere(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
+long syscall_dispatch_anywhere(struct thread *thread, long number,
+                               const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 
 #endif

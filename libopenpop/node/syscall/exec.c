@@ -22,8 +22,8 @@ static struct freestanding_lock lock;
 void syscall_exec_open(int descriptor)
 {
     process = (void *)freestanding_check(
-        ARCH_RAW(SYS_mmap, freestanding_map(sizeof *process), sizeof *process, PROT_READ | PROT_WRITE,
-                 MAP_SHARED | MAP_FIXED, descriptor, JOB_LAUNCH_PROCESS_OFFSET),
+        ARCH_SYSCALL(SYS_mmap, freestanding_map(sizeof *process), sizeof *process, PROT_READ | PROT_WRITE,
+                     MAP_SHARED | MAP_FIXED, descriptor, JOB_LAUNCH_PROCESS_OFFSET),
         "map the job's description");
     process->stage = JOB_LAUNCH_JOINED;
 }
@@ -43,7 +43,7 @@ static void name_program(const char *path)
 
 /* Executes `openpop rejoin` if the file is sure to start. Otherwise the kernel gets the original call, so
  * that the program sees the real error. */
-static long replace_program(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+static long replace_program(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     bool is_at = number == SYS_execveat;
     const char *path = arguments[is_at] ? (const char *)arguments[is_at] : "";
@@ -59,11 +59,11 @@ static long replace_program(struct thread *thread, long number, const long argum
         result = syscall_rejoin(process, &thread->interrupted, found, (char **)arguments[is_at + 1],
                                 (char **)arguments[is_at + 2]);
     }
-    if (result != ARCH_RAW_RESTART) {
+    if (result != ARCH_SYSCALL_RESTART) {
         char **words = (char **)arguments[is_at + 1];
         name_program(!*path && words && *words ? words[0] : path);
         process->stage = JOB_LAUNCH_LEAVING;
-        result = arch_raw_call_unless(&thread->interrupted, number, arguments);
+        result = arch_syscall_unless(&thread->interrupted, number, arguments);
     }
     process->stage = JOB_LAUNCH_JOINED;
     process_signal_show_mask(thread, false);
@@ -73,7 +73,7 @@ static long replace_program(struct thread *thread, long number, const long argum
     return result;
 }
 
-long syscall_exec(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+long syscall_exec(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     if (process_affinity_before_exec(thread))
         process->has_chosen_cpus = true;
@@ -81,7 +81,7 @@ long syscall_exec(struct thread *thread, long number, const long arguments[ARCH_
     struct syscall_signature signature = syscall_signature_of(number, arguments);
     struct syscall_copies copies;
     syscall_marshal(&copies, thread, &signature, arguments);
-    coherence_let_go(&thread->dsm);
+    coherence_release_holds(&thread->dsm);
     long result = copies.error;
     if (result == 0 && thread->is_vfork_child) {
         /* The child stays counted as awake, because it counts in place of its parent. */

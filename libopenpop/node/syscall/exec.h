@@ -9,7 +9,7 @@
 void syscall_exec_open(int descriptor);
 
 /* execve or execveat. At home, for the thread's own SIGSYS handler. */
-long syscall_exec(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
+long syscall_exec(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 
 /* The program starts a child. Any thread. */
 void syscall_exec_note_child(void);

@@ -22,7 +22,7 @@ static long call_with_data(struct syscall_copies *copies, long number)
 }
 
 /* NULL unless the call opens a file by name. */
-static const char *opened_path(long number, const long arguments[ARCH_RAW_ARGUMENTS])
+static const char *opened_path(long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
 #ifdef SYS_open
     if (number == SYS_open)
@@ -33,7 +33,7 @@ static const char *opened_path(long number, const long arguments[ARCH_RAW_ARGUME
 
 /* Sets `size` to that of the call's data. */
 static long call_with_copies(struct thread *thread, long number, const struct syscall_signature *signature,
-                             const long arguments[ARCH_RAW_ARGUMENTS], size_t *size)
+                             const long arguments[ARCH_SYSCALL_ARGUMENTS], size_t *size)
 {
     struct syscall_copies copies;
     syscall_marshal(&copies, thread, signature, arguments);
@@ -54,7 +54,8 @@ static long call_with_copies(struct thread *thread, long number, const struct sy
 }
 
 /* sendmmsg and recvmmsg, as the loops that they are in the kernel. */
-static long transfer_messages(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+static long transfer_messages(struct thread *thread, long number,
+                              const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     struct mmsghdr *headers = (struct mmsghdr *)arguments[1];
     struct timespec left;
@@ -62,12 +63,12 @@ static long transfer_messages(struct thread *thread, long number, const long arg
     long done = 0, result = timeout ? thread_get_time(&left, timeout) : 0;
     if (result)
         return result;
-    uint64_t end = timeout ? arch_raw_now() + thread_time_ns(left) : UINT64_MAX;
+    uint64_t end = timeout ? arch_now_ns() + thread_time_ns(left) : UINT64_MAX;
     long single = number == SYS_recvmmsg ? SYS_recvmsg : SYS_sendmsg, flags = (int)arguments[3];
     for (uint64_t now = 0; done < BASE_MIN((uint32_t)arguments[2], IOV_MAX) && now < end; done++) {
-        long one[ARCH_RAW_ARGUMENTS] = {arguments[0], (long)&headers[done],
-                                        (flags & ~MSG_WAITFORONE) |
-                                            (done && (flags & MSG_WAITFORONE) ? MSG_DONTWAIT : 0)};
+        long one[ARCH_SYSCALL_ARGUMENTS] = {arguments[0], (long)&headers[done],
+                                            (flags & ~MSG_WAITFORONE) |
+                                                (done && (flags & MSG_WAITFORONE) ? MSG_DONTWAIT : 0)};
         struct syscall_signature signature = syscall_signature_of(single, one);
         size_t size;
         result = call_with_copies(thread, single, &signature, one, &size);
@@ -79,15 +80,15 @@ static long transfer_messages(struct thread *thread, long number, const long arg
         if (single == SYS_sendmsg && (size_t)result < size)
             return done + 1;
         if (timeout) {
-            now = arch_raw_now();
-            left = arch_raw_timespec(end - BASE_MIN(now, end));
+            now = arch_now_ns();
+            left = arch_timespec(end - BASE_MIN(now, end));
             thread_put_user(timeout, &left, sizeof left);
         }
     }
     return done ? done : result;
 }
 
-long syscall_forward(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+long syscall_forward(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     if (number == SYS_sendmmsg || number == SYS_recvmmsg)
         return transfer_messages(thread, number, arguments);
@@ -96,7 +97,7 @@ long syscall_forward(struct thread *thread, long number, const long arguments[AR
                            : syscall_pin_unknown(thread, number, arguments);
 }
 
-long syscall_forward_finish(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
+long syscall_forward_finish(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS],
                             long result)
 {
     space_files_after_call(thread, number, arguments, result);
@@ -104,5 +105,5 @@ long syscall_forward_finish(struct thread *thread, long number, const long argum
      * work even so. */
     bool spurious = result == -EINTR && number != SYS_close &&
                     !atomic_load_explicit(&thread->interrupted, memory_order_relaxed);
-    return spurious ? ARCH_RAW_RESTART : result;
+    return spurious ? ARCH_SYSCALL_RESTART : result;
 }

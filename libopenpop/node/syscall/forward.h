@@ -8,10 +8,10 @@
 
 #include "node/thread/thread.h"
 
-/* Returns the call's result, or ARCH_RAW_RESTART. */
-long syscall_forward(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
+/* Returns the call's result, or ARCH_SYSCALL_RESTART. */
+long syscall_forward(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 /* The last step of every call that is made at home, forwarded or emulated. Returns the final result. */
-long syscall_forward_finish(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
+long syscall_forward_finish(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS],
                             long result);
 
 #endif

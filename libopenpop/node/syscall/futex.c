@@ -31,7 +31,7 @@ static bool is_aligned(uint64_t address)
 }
 
 static long wait_any(struct thread *thread, uintptr_t key, uint32_t seen, uint32_t bits,
-                     struct transport_patience patience)
+                     struct transport_wait_limits patience)
 {
     if (collective_futex_is_shared(key))
         return collective_futex_wait(thread, key, seen, bits, patience);
@@ -57,7 +57,7 @@ static long requeue_any(struct collective_requeue requeue)
     }
     if (ours)
         return collective_futex_requeue(&requeue);
-    return ARCH_RAW(
+    return ARCH_SYSCALL(
         SYS_futex, collective_futex_word(requeue.from),
         collective_futex_operation(requeue.from, requeue.seen ? FUTEX_CMP_REQUEUE : FUTEX_REQUEUE),
         requeue.to_wake, requeue.to_move, collective_futex_word(requeue.to),
@@ -70,7 +70,7 @@ struct call {
     int command;
     uintptr_t key, other;
     uint32_t value, second, third;
-    struct transport_patience patience;
+    struct transport_wait_limits patience;
 };
 
 static int32_t signed_field(uint32_t encoded, unsigned shift)
@@ -123,8 +123,8 @@ static long wake_with_operation(struct thread *thread, const struct call *call)
     _Atomic uint32_t *word = collective_futex_word(call->other);
     long second;
     if (!collective_futex_is_shared(call->other))
-        second = ARCH_RAW(SYS_futex, &unwatched, collective_futex_operation(call->other, FUTEX_WAKE_OP), 1,
-                          call->second, word, call->third);
+        second = ARCH_SYSCALL(SYS_futex, &unwatched, collective_futex_operation(call->other, FUTEX_WAKE_OP),
+                              1, call->second, word, call->third);
     else
         second = collective_futex_is_writable(call->other) ? operate(word, call->third) : -EFAULT;
     if (second < 0)
@@ -144,9 +144,9 @@ static long wait_then_lock(struct thread *thread, const struct call *call)
             ? collective_futex_wait_for_requeue(thread, call->key, call->value, call->other, call->patience)
             : wait_any(thread, call->key, call->value, FUTEX_BITSET_MATCH_ANY, call->patience);
     if (result)
-        return result == -EINTR ? ARCH_RAW_RESTART : result;
+        return result == -EINTR ? ARCH_SYSCALL_RESTART : result;
     result = collective_pi_futex_lock(thread, call->other, &call->patience);
-    return result == ARCH_RAW_RESTART ? -EAGAIN : result;
+    return result == ARCH_SYSCALL_RESTART ? -EAGAIN : result;
 }
 
 static long requeue(const struct call *call)
@@ -225,14 +225,14 @@ static unsigned traits_of(int operation)
 /* Ends the job if the kernel knows the operation, since a caller that relies on it would hang on ENOSYS. */
 static long refuse(int operation)
 {
-    if (ARCH_RAW(SYS_futex, MISALIGNED, operation, 0, NULL, MISALIGNED, 0) != -ENOSYS)
+    if (ARCH_SYSCALL(SYS_futex, MISALIGNED, operation, 0, NULL, MISALIGNED, 0) != -ENOSYS)
         freestanding_fatal(
             "the program uses futex operation %d, which does not work across nodes; use one node", operation);
     return -ENOSYS;
 }
 
-static long call_on_words(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS], unsigned traits,
-                          bool shared)
+static long call_on_words(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS],
+                          unsigned traits, bool shared)
 {
     int operation = (int)arguments[1];
     struct timespec time;
@@ -259,11 +259,11 @@ static long call_on_words(struct thread *thread, const long arguments[ARCH_RAW_A
     if (!is_aligned(arguments[0]) || ((traits & TWO_WORDS) && !is_aligned(arguments[4])))
         return -EINVAL;
     if (call.command == FUTEX_WAIT && call.patience.deadline)
-        time = arch_raw_timespec(arch_raw_now() + thread_time_ns(time));
+        time = arch_timespec(arch_now_ns() + thread_time_ns(time));
     return perform(thread, &call);
 }
 
-long syscall_futex(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+long syscall_futex(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     unsigned traits = traits_of((int)arguments[1]);
     bool shared = collective_futex_is_shared((uintptr_t)arguments[0]);
@@ -294,11 +294,11 @@ static long read_waiters(struct waiter *waiters, long given, unsigned count)
     return 0;
 }
 
-static long read_deadline(struct transport_patience *patience, struct timespec *time, long given,
+static long read_deadline(struct transport_wait_limits *patience, struct timespec *time, long given,
                           clockid_t clock)
 {
-    *patience = (struct transport_patience){.deadline = given ? time : NULL,
-                                            .real_time = given && clock == CLOCK_REALTIME};
+    *patience = (struct transport_wait_limits){.deadline = given ? time : NULL,
+                                               .real_time = given && clock == CLOCK_REALTIME};
     if (given && clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC)
         return -EINVAL;
     return given ? thread_get_time(time, given) : 0;
@@ -325,7 +325,7 @@ static long wait_for_vector(struct thread *thread, const struct waiter *waiters,
     bool slept = result == 0;
     if (slept)
         result = thread_block(thread, SYSCALL_FUTEX_WAITV,
-                              (long[ARCH_RAW_ARGUMENTS]){(long)given, count, 0, (long)deadline, clock});
+                              (long[ARCH_SYSCALL_ARGUMENTS]){(long)given, count, 0, (long)deadline, clock});
     long woken = -1;
     for (unsigned i = 0; i < joined; i++)
         if (given[i].address == event.address && !collective_futex_leave(thread, i, slept))
@@ -333,14 +333,14 @@ static long wait_for_vector(struct thread *thread, const struct waiter *waiters,
     return woken < 0 ? result : woken;
 }
 
-long syscall_futex2(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+long syscall_futex2(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     /* Any kernel that has the call refuses these arguments. */
-    long result = ARCH_RAW(number, 0);
+    long result = ARCH_SYSCALL(number, 0);
     if (result != -EINVAL)
         return result;
     struct waiter waiters[THREAD_MAX_FUTEXES];
-    struct transport_patience patience;
+    struct transport_wait_limits patience;
     struct timespec time;
     if (number == SYSCALL_FUTEX_WAITV) {
         unsigned count = (unsigned)arguments[1];
@@ -367,7 +367,7 @@ long syscall_futex2(struct thread *thread, long number, const long arguments[ARC
     uint64_t bits = arguments[waits ? 2 : 1];
     uintptr_t key = key_of(word.address, word.flags);
     if (!waits && !collective_futex_is_shared(key))
-        return ARCH_RAW(number, arguments[0], arguments[1], arguments[2], arguments[3]);
+        return ARCH_SYSCALL(number, arguments[0], arguments[1], arguments[2], arguments[3]);
     if (!is_valid(&word) || bits == 0 || bits > UINT32_MAX)
         return -EINVAL;
     if (!waits)

@@ -14,8 +14,8 @@ enum {
 };
 
 /* futex(2). Returns THREAD_NOT_EMULATED if the thread must migrate home for it. */
-long syscall_futex(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
+long syscall_futex(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 /* One of the four above, at home. */
-long syscall_futex2(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
+long syscall_futex2(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 
 #endif

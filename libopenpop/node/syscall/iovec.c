@@ -1,6 +1,6 @@
 #include "node/syscall/iovec.h"
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/base/compiler.h"
 #include "node/syscall/pin.h"
 #include "node/transport/progress.h"
@@ -127,7 +127,7 @@ static bool return_part(char *original, char *copy, size_t size)
         if (arch_copy_checked(original + done, copy + done, step))
             return false;
         if (step == RETURN_STEP)
-            ARCH_RAW(SYS_madvise, copy + done, step, MADV_DONTNEED);
+            ARCH_SYSCALL(SYS_madvise, copy + done, step, MADV_DONTNEED);
     }
     return true;
 }

@@ -116,15 +116,15 @@ static long fork_out_of_job(struct thread *thread, struct arch_context *context,
     space_fetch(0, UINT64_MAX);
     uint64_t mask = thread_sigmask(SIG_BLOCK, UINT64_MAX);
     int32_t descriptor = -1;
-    long arguments[ARCH_RAW_ARGUMENTS] = {
+    long arguments[ARCH_SYSCALL_ARGUMENTS] = {
         (long)(call->flags & ~(unsigned long)(CLONE_CHILD_SETTID | CLONE_PARENT_SETTID)),
         [ARCH_CLONE_CHILD_TID] = (long)call->child_tid, [ARCH_CLONE_TLS] = (long)call->thread_pointer};
     transport_progress_lock();
-    long child = ARCH_RAW(SYS_clone, arguments[0], 0, &descriptor, arguments[3], arguments[4]);
+    long child = ARCH_SYSCALL(SYS_clone, arguments[0], 0, &descriptor, arguments[3], arguments[4]);
     if (child == 0) {
         leave_job(thread, context);
         if (call->flags & CLONE_CHILD_SETTID)
-            store_tid(call->child_tid, ARCH_RAW(SYS_gettid));
+            store_tid(call->child_tid, ARCH_SYSCALL(SYS_gettid));
         if (call->stack)
             arch_context_set_sp(context, call->stack);
         return 0;
@@ -173,7 +173,7 @@ static long read_clone3(struct clone_call *call, const char *given, size_t size)
 }
 
 long syscall_clone(struct thread *thread, struct arch_context *context, long number,
-                   const long arguments[ARCH_RAW_ARGUMENTS])
+                   const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     struct clone_call call = {.flags = SIGCHLD};
 #ifdef SYS_vfork
@@ -204,15 +204,15 @@ long syscall_exit(struct thread *thread, int status)
     /* A signal for the process must go to a thread that will live to handle it. */
     process_signal_block_programs();
     if (atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
-        return ARCH_RAW_RESTART;
+        return ARCH_SYSCALL_RESTART;
     process_robust_abandon(thread);
     spin_detector_stop(&thread->spin);
-    thread->enlisted = 0;
+    thread->team_number = 0;
     if (thread->clear_tid) {
         store_tid(thread->clear_tid, 0);
         collective_futex_wake_any(thread, (uintptr_t)thread->clear_tid | COLLECTIVE_FUTEX_PUBLIC, 1);
     }
-    coherence_let_go(&thread->dsm);
+    coherence_release_holds(&thread->dsm);
     if (!thread->is_vfork_child) {
         thread_vacate(thread);
         transport_progress_count_awake(-1);
@@ -221,30 +221,30 @@ long syscall_exit(struct thread *thread, int status)
     if (last)
         trace_writer_flush(true);
     for (;;)
-        ARCH_RAW(last ? SYS_exit_group : SYS_exit, status);
+        ARCH_SYSCALL(last ? SYS_exit_group : SYS_exit, status);
 }
 
-static long end_program(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+static long end_program(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     bool paused = process_robust_gather(thread);
-    long result = arch_raw_call_unless(&thread->interrupted, number, arguments);
+    long result = arch_syscall_unless(&thread->interrupted, number, arguments);
     if (paused)
         space_end();
     return result;
 }
 
-long syscall_exit_group(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+long syscall_exit_group(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     trace_writer_flush(true);
     return end_program(thread, SYS_exit_group, arguments);
 }
 
-long syscall_kill(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+long syscall_kill(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     int signal = (int)arguments[number == SYS_tgkill ? 2 : 1];
     if (number == SYS_tgkill && (int)arguments[1] == thread->home_tid)
         process_signal_report_raise(thread, signal);
     bool may_end_program = signal > 0 && signal <= ARCH_SIGNAL_MAX && !process_signal_is_caught(signal) &&
-                           (int)arguments[0] == ARCH_RAW(SYS_getpid);
+                           (int)arguments[0] == ARCH_SYSCALL(SYS_getpid);
     return may_end_program ? end_program(thread, number, arguments) : THREAD_NOT_EMULATED;
 }

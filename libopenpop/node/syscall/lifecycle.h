@@ -7,11 +7,11 @@
 
 /* clone, clone3, fork or vfork. */
 long syscall_clone(struct thread *thread, struct arch_context *context, long number,
-                   const long arguments[ARCH_RAW_ARGUMENTS]);
+                   const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 /* exit and exit_group. They return only if a signal must be handled first. */
 long syscall_exit(struct thread *thread, int status);
-long syscall_exit_group(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
+long syscall_exit_group(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 /* kill and tgkill, which are THREAD_NOT_EMULATED unless they may end the program. */
-long syscall_kill(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
+long syscall_kill(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 
 #endif

@@ -70,7 +70,7 @@ static void *read_only_copy_of(struct syscall_copies *copies, const void *origin
         return fail(copies, -ENOMEM);
     memcpy(sealed, copy, size);
     uintptr_t first = BASE_ROUND_DOWN((uintptr_t)sealed, coherence_page_size);
-    ARCH_RAW(SYS_mprotect, first, (uintptr_t)sealed + size - first, PROT_READ);
+    ARCH_SYSCALL(SYS_mprotect, first, (uintptr_t)sealed + size - first, PROT_READ);
     return sealed;
 }
 
@@ -301,7 +301,7 @@ static void *copy_argument(struct syscall_copies *copies, struct syscall_argumen
                               argument.use == SYSCALL_FILL_VECTOR);
     case SYSCALL_SPLICED_VECTOR:
         return copy_of_vector(copies, original, (uint32_t)arguments[argument.count],
-                              (ARCH_RAW(SYS_fcntl, arguments[0], F_GETFL) & O_ACCMODE) == O_RDONLY);
+                              (ARCH_SYSCALL(SYS_fcntl, arguments[0], F_GETFL) & O_ACCMODE) == O_RDONLY);
     case SYSCALL_READ_MESSAGE:
     case SYSCALL_FILL_MESSAGE:
         return copy_of_message(copies, original, argument.use == SYSCALL_FILL_MESSAGE);
@@ -315,11 +315,11 @@ static void *copy_argument(struct syscall_copies *copies, struct syscall_argumen
 }
 
 void syscall_marshal(struct syscall_copies *copies, struct thread *thread,
-                     const struct syscall_signature *signature, const long arguments[ARCH_RAW_ARGUMENTS])
+                     const struct syscall_signature *signature, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     *copies = (struct syscall_copies){.scratch.thread = thread};
     memcpy(copies->arguments, arguments, sizeof copies->arguments);
-    for (int i = 0; i < ARCH_RAW_ARGUMENTS && !copies->error; i++) {
+    for (int i = 0; i < ARCH_SYSCALL_ARGUMENTS && !copies->error; i++) {
         struct syscall_argument argument = signature->arguments[i];
         /* The kernel may write an address's length even if the address is NULL. */
         if (argument.use != SYSCALL_VALUE && (arguments[i] || argument.use == SYSCALL_ADDRESS))

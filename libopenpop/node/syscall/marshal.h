@@ -7,8 +7,8 @@
 
 struct syscall_copies {
     struct syscall_scratch scratch;
-    long arguments[ARCH_RAW_ARGUMENTS]; /* for the kernel */
-    long error;                         /* of the first copy that failed */
+    long arguments[ARCH_SYSCALL_ARGUMENTS]; /* for the kernel */
+    long error;                             /* of the first copy that failed */
     bool has_mask;
     uint64_t mask; /* as the program gave it */
 
@@ -23,11 +23,11 @@ struct syscall_copies {
         const char *before; /* if set, what differs from it goes back */
         size_t size;
         size_t least, unit; /* otherwise, this much and this much more for each that the result counts */
-    } returns[ARCH_RAW_ARGUMENTS];
+    } returns[ARCH_SYSCALL_ARGUMENTS];
 };
 
 void syscall_marshal(struct syscall_copies *copies, struct thread *thread,
-                     const struct syscall_signature *signature, const long arguments[ARCH_RAW_ARGUMENTS]);
+                     const struct syscall_signature *signature, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 /* Copies back what the call wrote. Returns `result`, or -EFAULT. */
 long syscall_unmarshal(struct syscall_copies *copies, long result);
 

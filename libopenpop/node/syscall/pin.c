@@ -26,7 +26,7 @@ struct coherence_run syscall_pin_run(uintptr_t start, size_t size)
                                       coherence_page_size};
 }
 
-long syscall_pin_call(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
+long syscall_pin_call(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS],
                       const struct coherence_run *runs, size_t count)
 {
     if (!count)
@@ -42,7 +42,7 @@ long syscall_pin_call(struct thread *thread, long number, const long arguments[A
 static bool answers_soon(int descriptor)
 {
     struct stat status = {0};
-    ARCH_RAW(SYS_fstat, descriptor, &status);
+    ARCH_SYSCALL(SYS_fstat, descriptor, &status);
     return (status.st_mode & S_IFMT) && !S_ISCHR(status.st_mode);
 }
 
@@ -57,16 +57,16 @@ static bool is_any_tracked(void)
 }
 
 /* The call cannot be retried after an EFAULT, since it may have done part of its work. */
-long syscall_pin_unknown(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+long syscall_pin_unknown(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     bool deep = syscall_signature_may_follow_pointers(number, arguments);
     if (deep && (number != SYS_ioctl || answers_soon((int)arguments[0])))
         return syscall_pin_call(thread, number, arguments, &all_pages, 1);
 
-    struct coherence_run runs[ARCH_RAW_ARGUMENTS];
+    struct coherence_run runs[ARCH_SYSCALL_ARGUMENTS];
     size_t count = 0;
     /* The registers after an ioctl's one pointer are stale. */
-    int used = number == SYS_ioctl || number == SYS_fcntl ? 3 : ARCH_RAW_ARGUMENTS;
+    int used = number == SYS_ioctl || number == SYS_fcntl ? 3 : ARCH_SYSCALL_ARGUMENTS;
     transport_progress_lock();
     for (int i = 0; i < used; i++)
         if (coherence_map_at(&coherence_mappings, (uint64_t)arguments[i]))
@@ -85,7 +85,7 @@ static struct coherence_run node_mask_at(long address, long bits)
     return syscall_pin_run(address, BASE_MIN((uint64_t)bits / 8 + 8, NODE_MASK_SIZE));
 }
 
-long syscall_pin_ranges(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+long syscall_pin_ranges(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     struct coherence_run runs[3];
     size_t count = 0, size = (size_t)arguments[1];

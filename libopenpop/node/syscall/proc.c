@@ -28,7 +28,7 @@ static struct freestanding_lock copies_lock;
 
 bool syscall_proc_is_own_thread(int id)
 {
-    return ARCH_RAW(SYS_tgkill, ARCH_RAW(SYS_getpid), id, 0) == 0;
+    return ARCH_SYSCALL(SYS_tgkill, ARCH_SYSCALL(SYS_getpid), id, 0) == 0;
 }
 
 /* The name of a file within this process's folder, or within that of one of its threads. Else "". */
@@ -45,7 +45,7 @@ static const char *own_name(const char *path)
 static const char *name_of(int descriptor, char path[PATH_SIZE])
 {
     struct statfs system = {0};
-    if (ARCH_RAW(SYS_fstatfs, descriptor, &system) < 0 || system.f_type != PROC_SUPER_MAGIC)
+    if (ARCH_SYSCALL(SYS_fstatfs, descriptor, &system) < 0 || system.f_type != PROC_SUPER_MAGIC)
         return "";
     syscall_descriptors_path(descriptor, path, PATH_SIZE);
     return own_name(path);
@@ -63,27 +63,28 @@ void syscall_proc_opened(struct thread *thread, int descriptor)
     const char *name = name_of(descriptor, path);
     if (freestanding_text_equal(name, "mem"))
         has_opened_memory = true;
-    if (!syscall_proc_text_differs(name) || (ARCH_RAW(SYS_fcntl, descriptor, F_GETFL) & (O_PATH | O_ACCMODE)))
+    if (!syscall_proc_text_differs(name) ||
+        (ARCH_SYSCALL(SYS_fcntl, descriptor, F_GETFL) & (O_PATH | O_ACCMODE)))
         return;
-    long copy = ARCH_RAW(SYS_memfd_create, label, MFD_CLOEXEC);
+    long copy = ARCH_SYSCALL(SYS_memfd_create, label, MFD_CLOEXEC);
     struct stat status = {0};
     if (copy < 0)
         return;
     if (syscall_proc_text_write(&(struct syscall_scratch){.thread = thread}, name, descriptor, (int)copy) &&
-        ARCH_RAW(SYS_fstat, copy, &status) == 0) {
+        ARCH_SYSCALL(SYS_fstat, copy, &status) == 0) {
         device_of_copies = status.st_dev;
         syscall_descriptors_replace(descriptor, (int)copy);
     } else {
-        ARCH_RAW(SYS_lseek, descriptor, 0, SEEK_SET);
+        ARCH_SYSCALL(SYS_lseek, descriptor, 0, SEEK_SET);
     }
-    ARCH_RAW(SYS_close, copy);
+    ARCH_SYSCALL(SYS_close, copy);
 }
 
 /* The path of the file that a descriptor is a copy of, or NULL. */
 static const char *original_of(int descriptor, char link[PATH_SIZE])
 {
     struct stat status = {0};
-    if (!device_of_copies || ARCH_RAW(SYS_fstat, descriptor, &status) < 0 ||
+    if (!device_of_copies || ARCH_SYSCALL(SYS_fstat, descriptor, &status) < 0 ||
         status.st_dev != device_of_copies)
         return NULL;
     syscall_descriptors_path(descriptor, link, PATH_SIZE);
@@ -104,14 +105,14 @@ long syscall_proc_read(struct syscall_copies *copies, long number)
         at_offset || number == SYS_read || number == SYS_readv ? original_of(descriptor, link) : NULL;
     if (!path)
         return THREAD_NOT_EMULATED;
-    coherence_let_go(&copies->scratch.thread->dsm);
+    coherence_release_holds(&copies->scratch.thread->dsm);
     freestanding_lock(&copies_lock);
     long offset = at_offset && copies->arguments[3] != -1 ? copies->arguments[3]
-                                                          : ARCH_RAW(SYS_lseek, descriptor, 0, SEEK_CUR);
-    long original = offset == 0 ? ARCH_RAW(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC) : -1;
+                                                          : ARCH_SYSCALL(SYS_lseek, descriptor, 0, SEEK_CUR);
+    long original = offset == 0 ? ARCH_SYSCALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC) : -1;
     if (original >= 0) {
         syscall_proc_text_write(&copies->scratch, own_name(path), (int)original, descriptor);
-        ARCH_RAW(SYS_close, original);
+        ARCH_SYSCALL(SYS_close, original);
     }
     long result = syscall_transfer(copies, number);
     freestanding_unlock(&copies_lock);
@@ -134,7 +135,7 @@ static size_t drop_entries(char *entries, size_t size, bool (*is_ours)(int numbe
     return kept;
 }
 
-long syscall_proc_list(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS])
+long syscall_proc_list(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     char path[PATH_SIZE], *entries = thread->scratch;
     const char *name = name_of((int)arguments[0], path);
@@ -142,8 +143,8 @@ long syscall_proc_list(struct thread *thread, const long arguments[ARCH_RAW_ARGU
     if (!threads && !freestanding_text_equal(name, "fd") && !freestanding_text_equal(name, "fdinfo"))
         return THREAD_NOT_EMULATED;
     for (;;) {
-        long size = ARCH_RAW(SYS_getdents64, arguments[0], entries,
-                             BASE_MIN((uint32_t)arguments[2], THREAD_SCRATCH_SIZE));
+        long size = ARCH_SYSCALL(SYS_getdents64, arguments[0], entries,
+                                 BASE_MIN((uint32_t)arguments[2], THREAD_SCRATCH_SIZE));
         if (size <= 0)
             return size;
         size = (long)drop_entries(entries, (size_t)size,

@@ -11,7 +11,7 @@ void syscall_proc_opened(struct thread *thread, int descriptor);
 /* A read of such a memory file. Any other call with data is THREAD_NOT_EMULATED. */
 long syscall_proc_read(struct syscall_copies *copies, long number);
 /* getdents64, which is THREAD_NOT_EMULATED outside those folders. */
-long syscall_proc_list(struct thread *thread, const long arguments[ARCH_RAW_ARGUMENTS]);
+long syscall_proc_list(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 /* Whether the id is that of a kernel thread of this process. */
 bool syscall_proc_is_own_thread(int id);
 /* Whether it is /proc/self/mem. */

@@ -1,6 +1,6 @@
 #include "node/syscall/proc_text.h"
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "common/freestanding/text.h"
@@ -53,10 +53,10 @@ struct rewriter {
 static void flush(struct rewriter *rewriter)
 {
     struct rlimit limit = {0};
-    ARCH_RAW(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+    ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
     /* A write beyond the limit would raise SIGXFSZ. */
     if (rewriter->written + rewriter->pending > limit.rlim_cur ||
-        ARCH_RAW(SYS_pwrite64, rewriter->copy, rewriter->output, rewriter->pending, rewriter->written) !=
+        ARCH_SYSCALL(SYS_pwrite64, rewriter->copy, rewriter->output, rewriter->pending, rewriter->written) !=
             (long)rewriter->pending)
         rewriter->failed = true;
     rewriter->written += rewriter->pending;
@@ -83,7 +83,8 @@ static void for_each_line(struct rewriter *rewriter,
 {
     char *input = rewriter->input;
     long got;
-    for (size_t size = 0; (got = ARCH_RAW(SYS_read, rewriter->original, input + size, BLOCK - size)) > 0;) {
+    for (size_t size = 0;
+         (got = ARCH_SYSCALL(SYS_read, rewriter->original, input + size, BLOCK - size)) > 0;) {
         char *line = input;
         size += (size_t)got;
         for (char *end = input; end < input + size; end++) {
@@ -325,7 +326,7 @@ static void rewrite_maps(struct rewriter *rewriter)
 {
     space_begin(&rewriter->scratch->thread->dsm);
     for_each_line(rewriter, note_view);
-    ARCH_RAW(SYS_lseek, rewriter->original, 0, SEEK_SET);
+    ARCH_SYSCALL(SYS_lseek, rewriter->original, 0, SEEK_SET);
     for_each_line(rewriter, rewrite_maps_line);
     put_pending(rewriter);
     space_end();
@@ -336,10 +337,10 @@ static void rewrite_maps(struct rewriter *rewriter)
 static void copy_strings(struct rewriter *rewriter)
 {
     char *input = rewriter->input;
-    long stat = ARCH_RAW(SYS_openat, AT_FDCWD, "/proc/thread-self/stat", O_RDONLY | O_CLOEXEC);
-    long size = ARCH_RAW(SYS_pread64, stat, input, BLOCK, 0);
+    long stat = ARCH_SYSCALL(SYS_openat, AT_FDCWD, "/proc/thread-self/stat", O_RDONLY | O_CLOEXEC);
+    long size = ARCH_SYSCALL(SYS_pread64, stat, input, BLOCK, 0);
     size = BASE_MAX(size, 0);
-    ARCH_RAW(SYS_close, stat);
+    ARCH_SYSCALL(SYS_close, stat);
     input[size] = '\0';
     const char *first = stat_field(input, input + size, ARGUMENTS_FIELD);
     const char *last = stat_field(input, input + size, ENVIRONMENT_END_FIELD);
@@ -347,7 +348,7 @@ static void copy_strings(struct rewriter *rewriter)
     struct coherence_run run = syscall_pin_run(start, freestanding_text_number(&last, 10) - start);
     struct space_pinned_range pin = {.runs = &run, .count = 1};
     space_pin(&rewriter->scratch->thread->dsm, &pin);
-    while ((size = ARCH_RAW(SYS_read, rewriter->original, input, BLOCK)) > 0)
+    while ((size = ARCH_SYSCALL(SYS_read, rewriter->original, input, BLOCK)) > 0)
         put(rewriter, input, input + size);
     space_unpin(&pin);
     rewriter->failed |= size < 0;
@@ -388,7 +389,7 @@ bool syscall_proc_text_write(struct syscall_scratch *scratch, const char *name, 
     rewriter->copy = copy;
     file->rewrite(rewriter);
     flush(rewriter);
-    bool written = !rewriter->failed && ARCH_RAW(SYS_ftruncate, copy, rewriter->written) == 0;
+    bool written = !rewriter->failed && ARCH_SYSCALL(SYS_ftruncate, copy, rewriter->written) == 0;
     syscall_scratch_rewind(scratch, mark);
     return written;
 }

@@ -1,6 +1,6 @@
 #include "node/syscall/rejoin.h"
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/freestanding/freestanding.h"
 #include "common/freestanding/text.h"
 
@@ -48,8 +48,8 @@ long syscall_rejoin(struct job_launch_process *process, const _Atomic uint32_t *
     *end = *process->library_path ? process->library_path : NULL;
 
     swap_first_letters(environment, 'L', JOB_LAUNCH_HIDDEN_LETTER);
-    long arguments[ARCH_RAW_ARGUMENTS] = {(long)process->command, (long)new_words, (long)new_environment};
-    long result = arch_raw_call_unless(interrupted, SYS_execve, arguments);
+    long arguments[ARCH_SYSCALL_ARGUMENTS] = {(long)process->command, (long)new_words, (long)new_environment};
+    long result = arch_syscall_unless(interrupted, SYS_execve, arguments);
     swap_first_letters(environment, JOB_LAUNCH_HIDDEN_LETTER, 'L');
     freestanding_unmap(new_words, size);
     return result;
@@ -104,16 +104,16 @@ static bool ask(const char *supervisor, const struct job_launch_call *call, stru
     size_t length = 1;
     while (*supervisor && length < sizeof address.sun_path)
         address.sun_path[length++] = *supervisor++;
-    long link = ARCH_RAW(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    long link = ARCH_SYSCALL(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     /* The answer names a command to execute, and anyone may take the name of a job that has ended. */
     struct ucred peer = {0};
     bool agreed =
-        ARCH_RAW(SYS_connect, link, &address, offsetof(struct sockaddr_un, sun_path) + length) == 0 &&
-        ARCH_RAW(SYS_getsockopt, link, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-        peer.uid == ARCH_RAW(SYS_geteuid) &&
-        ARCH_RAW(SYS_sendto, link, call, sizeof *call, MSG_NOSIGNAL) == sizeof *call &&
-        ARCH_RAW(SYS_recvfrom, link, answer, sizeof *answer, MSG_WAITALL) == sizeof *answer;
-    ARCH_RAW(SYS_close, link);
+        ARCH_SYSCALL(SYS_connect, link, &address, offsetof(struct sockaddr_un, sun_path) + length) == 0 &&
+        ARCH_SYSCALL(SYS_getsockopt, link, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+        peer.uid == ARCH_SYSCALL(SYS_geteuid) &&
+        ARCH_SYSCALL(SYS_sendto, link, call, sizeof *call, MSG_NOSIGNAL) == sizeof *call &&
+        ARCH_SYSCALL(SYS_recvfrom, link, answer, sizeof *answer, MSG_WAITALL) == sizeof *answer;
+    ARCH_SYSCALL(SYS_close, link);
     return agreed;
 }
 
@@ -122,7 +122,7 @@ void syscall_rejoin_as_child(const char *supervisor, char *const *words, char *c
     static const _Atomic uint32_t never;
     static struct job_launch_process process;
     struct job_launch_call call = {.reason = JOB_LAUNCH_OFFER_CHILD};
-    if (ARCH_RAW(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", call.program, sizeof call.program - 1) > 0 &&
+    if (ARCH_SYSCALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", call.program, sizeof call.program - 1) > 0 &&
         wants_nodes(call.program) && ask(supervisor, &call, &process))
         syscall_rejoin(&process, &never, call.program, words, environment);
 }

@@ -4,7 +4,7 @@
 
 #include "common/job/launch.h"
 
-/* Returns only if that fails, as arch_raw_call_unless does. The lists are in private memory. */
+/* Returns only if that fails, as arch_syscall_unless does. The lists are in private memory. */
 long syscall_rejoin(struct job_launch_process *process, const _Atomic uint32_t *interrupted, char *path,
                     char *const *words, char *const *environment);
 

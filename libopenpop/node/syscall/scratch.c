@@ -1,6 +1,6 @@
 #include "node/syscall/scratch.h"
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 
@@ -28,10 +28,10 @@ void *syscall_scratch_map(struct syscall_scratch *scratch, size_t size)
     while (start == -EEXIST) {
         uint64_t offset = atomic_fetch_add(&area_used, whole + coherence_page_size) % AREA_SIZE;
         if (offset + whole < AREA_SIZE)
-            start = ARCH_RAW(SYS_mmap, AREA + offset, whole, PROT_READ | PROT_WRITE,
-                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+            start = ARCH_SYSCALL(SYS_mmap, AREA + offset, whole, PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
     }
-    if (arch_raw_failed(start))
+    if (arch_syscall_failed(start))
         return NULL;
     *(struct header *)start = (struct header){scratch->thread->overflow, whole};
     scratch->mapping = scratch->thread->overflow = (void *)start;
@@ -61,7 +61,7 @@ void syscall_scratch_rewind(struct syscall_scratch *scratch, struct syscall_scra
 {
     for (struct header *newest; (newest = mark.thread->overflow) != mark.mapping;) {
         mark.thread->overflow = newest->older;
-        ARCH_RAW(SYS_munmap, newest, newest->size);
+        ARCH_SYSCALL(SYS_munmap, newest, newest->size);
     }
     *scratch = mark;
 }

@@ -39,7 +39,7 @@ static long force(int file, char *buffer, char *address, size_t size, bool fille
     if (coherence_map_at(&coherence_mappings, page)) {
         space_withdraw(page, page + coherence_page_size);
     }
-    long result = ARCH_RAW(filled ? SYS_pread64 : SYS_pwrite64, file, piece, size, address);
+    long result = ARCH_SYSCALL(filled ? SYS_pread64 : SYS_pwrite64, file, piece, size, address);
     space_end();
     if (result < 0)
         return result;
@@ -90,15 +90,16 @@ static long move_by_file(const struct syscall_copies *copies, long number)
     bool at_position = number == SYS_read || number == SYS_write || number == SYS_readv ||
                        number == SYS_writev ||
                        ((number == SYS_preadv2 || number == SYS_pwritev2) && arguments[3] == -1);
-    long offset = at_position ? ARCH_RAW(SYS_lseek, arguments[0], 0, SEEK_CUR) : arguments[3];
+    long offset = at_position ? ARCH_SYSCALL(SYS_lseek, arguments[0], 0, SEEK_CUR) : arguments[3];
     /* Without data this only checks the descriptor's mode and the offset. */
-    long result = ARCH_RAW(copies->data.filled ? SYS_pread64 : SYS_pwrite64, arguments[0], NULL, 0, offset);
+    long result =
+        ARCH_SYSCALL(copies->data.filled ? SYS_pread64 : SYS_pwrite64, arguments[0], NULL, 0, offset);
     if (result < 0)
         return result;
     struct iovec memory = {(void *)offset, copies->data.size};
     result = move(&copies->data, (struct cursor){&memory, &memory + 1, 0}, (int)arguments[0]);
     if (at_position && result > 0)
-        ARCH_RAW(SYS_lseek, arguments[0], result, SEEK_CUR);
+        ARCH_SYSCALL(SYS_lseek, arguments[0], result, SEEK_CUR);
     return result;
 }
 

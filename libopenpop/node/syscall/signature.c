@@ -379,7 +379,7 @@ static struct syscall_signature of_ioctl(unsigned command)
     }
 }
 
-struct syscall_signature syscall_signature_of(long number, const long arguments[ARCH_RAW_ARGUMENTS])
+struct syscall_signature syscall_signature_of(long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     if (number == SYS_fcntl)
         return of_fcntl((int)arguments[1]);
@@ -403,7 +403,7 @@ static bool is_flat_ioctl(unsigned command)
            (command >= SIOCGIFNAME && command <= SIOCSIFTXQLEN && command != SIOCGIFCONF);
 }
 
-bool syscall_signature_may_follow_pointers(long number, const long arguments[ARCH_RAW_ARGUMENTS])
+bool syscall_signature_may_follow_pointers(long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     switch (number) {
     case SYS_ioctl:

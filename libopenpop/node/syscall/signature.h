@@ -2,7 +2,7 @@
 #ifndef OPENPOP_SYSCALL_SIGNATURE_H
 #define OPENPOP_SYSCALL_SIGNATURE_H
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 
 #include <limits.h>
 
@@ -37,7 +37,7 @@ enum syscall_use {
     SYSCALL_FILL_MESSAGE,
 };
 
-#define SYSCALL_NO_COUNT ARCH_RAW_ARGUMENTS
+#define SYSCALL_NO_COUNT ARCH_SYSCALL_ARGUMENTS
 
 struct syscall_argument {
     uint8_t use;
@@ -48,11 +48,11 @@ struct syscall_argument {
 
 struct syscall_signature {
     bool known;
-    struct syscall_argument arguments[ARCH_RAW_ARGUMENTS];
+    struct syscall_argument arguments[ARCH_SYSCALL_ARGUMENTS];
 };
 
-struct syscall_signature syscall_signature_of(long number, const long arguments[ARCH_RAW_ARGUMENTS]);
+struct syscall_signature syscall_signature_of(long number, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 /* For a call that is not known: false if it uses no more than a small structure behind each argument. */
-bool syscall_signature_may_follow_pointers(long number, const long arguments[ARCH_RAW_ARGUMENTS]);
+bool syscall_signature_may_follow_pointers(long number, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 
 #endif

@@ -28,13 +28,13 @@ struct transfer {
 
 /* ---- One call ---- */
 
-static long call(const struct transfer *transfer, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+static long call(const struct transfer *transfer, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     return syscall_pin_call(transfer->copies->scratch.thread, number, arguments, transfer->vector.runs,
                             transfer->vector.run_count);
 }
 
-static long call_as_message(struct transfer *transfer, const long arguments[ARCH_RAW_ARGUMENTS])
+static long call_as_message(struct transfer *transfer, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     bool receives = transfer->number == SYS_recvfrom;
     struct msghdr header = {.msg_name = (void *)arguments[4],
@@ -45,13 +45,13 @@ static long call_as_message(struct transfer *transfer, const long arguments[ARCH
     if (length && arch_copy_checked(&header.msg_namelen, length, sizeof header.msg_namelen))
         return -EFAULT;
     long result = call(transfer, receives ? SYS_recvmsg : SYS_sendmsg,
-                       (long[ARCH_RAW_ARGUMENTS]){arguments[0], (long)&header, arguments[3]});
+                       (long[ARCH_SYSCALL_ARGUMENTS]){arguments[0], (long)&header, arguments[3]});
     if (length && result >= 0)
         arch_copy_checked(length, &header.msg_namelen, sizeof header.msg_namelen);
     return result;
 }
 
-static long call_with_header(struct transfer *transfer, const long arguments[ARCH_RAW_ARGUMENTS])
+static long call_with_header(struct transfer *transfer, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     struct msghdr *header = (struct msghdr *)arguments[1], before = *header;
     header->msg_iov = transfer->vector.parts;
@@ -87,7 +87,7 @@ static long vectored(long number)
 static long call_with_vector(struct transfer *transfer)
 {
     const struct syscall_iovec *vector = &transfer->vector;
-    long number = transfer->number, arguments[ARCH_RAW_ARGUMENTS];
+    long number = transfer->number, arguments[ARCH_SYSCALL_ARGUMENTS];
     memcpy(arguments, transfer->copies->arguments, sizeof arguments);
     if (number == SYS_sendmsg || number == SYS_recvmsg)
         return call_with_header(transfer, arguments);
@@ -155,13 +155,13 @@ static size_t expected_of_file(const struct transfer *transfer, const struct sta
 {
     if (!transfer->data->filled) {
         struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
-        ARCH_RAW(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+        ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
         /* The files of /proc and /sys know no such limit, and have no blocks. */
         return status->st_blocks ? limit.rlim_cur : SIZE_MAX;
     }
     long offset = transfer->copies->arguments[3];
     if (transfer->number == SYS_read || transfer->number == SYS_readv || offset < 0)
-        offset = ARCH_RAW(SYS_lseek, transfer->descriptor, 0, SEEK_CUR);
+        offset = ARCH_SYSCALL(SYS_lseek, transfer->descriptor, 0, SEEK_CUR);
     return offset >= 0 && status->st_size - offset > SMALL ? (size_t)(status->st_size - offset) : 0;
 }
 
@@ -171,7 +171,7 @@ static int socket_option(const struct transfer *transfer, int name)
 {
     int value = 0;
     socklen_t size = sizeof value;
-    ARCH_RAW(SYS_getsockopt, transfer->descriptor, SOL_SOCKET, name, &value, &size);
+    ARCH_SYSCALL(SYS_getsockopt, transfer->descriptor, SOL_SOCKET, name, &value, &size);
     return value;
 }
 
@@ -180,7 +180,7 @@ static size_t capacity_of(const struct transfer *transfer, const struct stat *st
 {
     long capacity = 0;
     if (S_ISFIFO(status->st_mode))
-        capacity = ARCH_RAW(SYS_fcntl, transfer->descriptor, F_GETPIPE_SZ);
+        capacity = ARCH_SYSCALL(SYS_fcntl, transfer->descriptor, F_GETPIPE_SZ);
     else if (S_ISSOCK(status->st_mode) && socket_option(transfer, SO_TYPE) == SOCK_STREAM)
         capacity = socket_option(transfer, SO_SNDBUF);
     return BASE_ROUND_UP((size_t)BASE_MAX(capacity, 0), coherence_page_size);
@@ -189,7 +189,7 @@ static size_t capacity_of(const struct transfer *transfer, const struct stat *st
 static bool may_block(const struct transfer *transfer)
 {
     return !(transfer->flags & MSG_DONTWAIT) &&
-           !(ARCH_RAW(SYS_fcntl, transfer->descriptor, F_GETFL) & O_NONBLOCK) &&
+           !(ARCH_SYSCALL(SYS_fcntl, transfer->descriptor, F_GETFL) & O_NONBLOCK) &&
            !(transfer->number == SYS_pwritev2 && (transfer->copies->arguments[5] & RWF_NOWAIT));
 }
 
@@ -232,7 +232,7 @@ static long write_stream(struct transfer *transfer, size_t capacity)
     return capacity && !may_block(transfer) ? write_pieces(transfer, piece) : move_waiting(transfer);
 }
 
-static int flags_of(long number, const long arguments[ARCH_RAW_ARGUMENTS])
+static int flags_of(long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     if (number == SYS_sendmsg || number == SYS_recvmsg)
         return (int)arguments[2];
@@ -260,7 +260,7 @@ long syscall_transfer(struct syscall_copies *copies, long number)
         return copies->data.filled ? move_copy(&transfer) : move_in_place(&transfer, SIZE_MAX);
 
     struct stat status = {0};
-    if (ARCH_RAW(SYS_fstat, transfer.descriptor, &status) == -EBADF)
+    if (ARCH_SYSCALL(SYS_fstat, transfer.descriptor, &status) == -EBADF)
         return -EBADF;
     if (S_ISREG(status.st_mode))
         return move_in_place(&transfer, expected_of_file(&transfer, &status));

@@ -8,7 +8,7 @@
 
 #include "node/syscall/marshal.h"
 
-/* Makes a call whose copies have data. Returns its result, or ARCH_RAW_RESTART. */
+/* Makes a call whose copies have data. Returns its result, or ARCH_SYSCALL_RESTART. */
 long syscall_transfer(struct syscall_copies *copies, long number);
 
 #endif

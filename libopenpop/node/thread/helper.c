@@ -12,7 +12,7 @@ void thread_spawn_helper(void (*entry)(void *))
 {
     char *stack = freestanding_map(THREAD_STACK_SIZE);
     uint64_t mask = thread_sigmask(SIG_BLOCK, UINT64_MAX);
-    long tid = arch_raw_spawn(THREAD_CLONE_FLAGS, stack + THREAD_STACK_SIZE, NULL, entry, NULL);
+    long tid = arch_clone(THREAD_CLONE_FLAGS, stack + THREAD_STACK_SIZE, NULL, entry, NULL);
     thread_sigmask(SIG_SETMASK, mask);
     helpers[helper_count++ % MOST_HELPERS] = (int)freestanding_check(tid, "start a thread of its own");
 }

@@ -87,11 +87,11 @@ void thread_vacate(struct thread *thread)
     transport_progress_unlock();
 }
 
-long thread_block(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS])
+long thread_block(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
-    coherence_let_go(&thread->dsm);
+    coherence_release_holds(&thread->dsm);
     transport_progress_count_awake(-1);
-    long result = arch_raw_call_unless(&thread->interrupted, number, arguments);
+    long result = arch_syscall_unless(&thread->interrupted, number, arguments);
     transport_progress_count_awake(1);
     return result;
 }

@@ -48,7 +48,7 @@ struct thread_migration_header {
     uint32_t from;
     int32_t home_tid;
     uint64_t faults, fault_ns;
-    uint64_t enlisted;
+    uint64_t team_number;
     uint64_t departed;         /* on the job's clock */
     uint64_t home_ns, away_ns; /* of CPU time */
     struct trace_timing timing;
@@ -66,7 +66,7 @@ struct thread {
     uint32_t space_generation; /* at the last fault outside shared memory */
     bool prompt;               /* it has short time slices */
     bool working;              /* counted as being in the program's code */
-    uint32_t enlisted;         /* 1 + its number in the team that spans nodes, or 0 */
+    uint32_t team_number;      /* 1 + its number in the team that spans nodes, or 0 */
     struct spin_detector spin;
     bool ticked; /* by that detector, since forced migration last looked */
     struct trace_timing timing;
@@ -185,9 +185,9 @@ struct thread *thread_reserve(void);
 /* For a slot whose kernel thread has ended, or is about to. */
 void thread_vacate(struct thread *thread);
 
-/* Makes a system call that may block, on memory that the kernel can use as it is. Returns ARCH_RAW_RESTART if
- * a signal comes first. */
-long thread_block(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS]);
+/* Makes a system call that may block, on memory that the kernel can use as it is. Returns
+ * ARCH_SYSCALL_RESTART if a signal comes first. */
+long thread_block(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 
 /* On the program's stack, after a call into the node library that has left `interrupted` set. */
 void thread_take_deferred_signal(void);
@@ -196,7 +196,7 @@ void thread_take_deferred_signal(void);
 static inline uint64_t thread_sigmask(int how, uint64_t mask)
 {
     uint64_t old = 0;
-    ARCH_RAW(SYS_rt_sigprocmask, how, &mask, &old, sizeof mask);
+    ARCH_SYSCALL(SYS_rt_sigprocmask, how, &mask, &old, sizeof mask);
     return old;
 }
 

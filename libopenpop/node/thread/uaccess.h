@@ -3,7 +3,7 @@
 #ifndef OPENPOP_THREAD_UACCESS_H
 #define OPENPOP_THREAD_UACCESS_H
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/base/compiler.h"
 
 #define THREAD_NS_PER_SECOND 1000000000

@@ -133,7 +133,7 @@ const struct trace_timing *trace_note_departure(struct thread *thread, const str
                                                 unsigned node, enum thread_migration_reason reason)
 {
     struct trace_fault where = {0};
-    long arguments[ARCH_RAW_ARGUMENTS];
+    long arguments[ARCH_SYSCALL_ARGUMENTS];
     trace_timing_locate(&thread->timing, &where);
     struct trace_migration migration = {
         TRACE_HEAD(TRACE_MIGRATION, trace_migration),
@@ -178,10 +178,10 @@ static void put_mapping(const struct thread *thread, uint64_t address, uint64_t 
     put_now(thread, &whole.record.head);
 }
 
-long trace_note_mapping(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
+long trace_note_mapping(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS],
                         long result)
 {
-    if (!trace_is_enabled || arch_raw_failed(result))
+    if (!trace_is_enabled || arch_syscall_failed(result))
         return result;
     if (number == SYS_munmap || number == SYS_mremap)
         put_release(thread, TRACE_MAPPING, (uint64_t)arguments[0], (uint64_t)arguments[1]);

@@ -22,7 +22,7 @@ void trace_note_arrival(struct thread *thread);
 
 /* Call it after any system call that may have changed the mappings, even without a trace. Returns `result`.
  */
-long trace_note_mapping(struct thread *thread, long number, const long arguments[ARCH_RAW_ARGUMENTS],
+long trace_note_mapping(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS],
                         long result);
 
 #endif

@@ -1,6 +1,6 @@
 #include "node/trace/writer.h"
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "common/trace/checksum.h"
@@ -54,7 +54,7 @@ static int file = -1;
 
 uint64_t trace_host_now(void)
 {
-    int64_t now = (int64_t)(arch_raw_now() + atomic_load_explicit(&own_offset, memory_order_relaxed));
+    int64_t now = (int64_t)(arch_now_ns() + atomic_load_explicit(&own_offset, memory_order_relaxed));
     return (uint64_t)BASE_MAX(now, 0);
 }
 
@@ -68,7 +68,7 @@ static struct trace_batch *batch_of(unsigned node)
 static void on_request(const struct transport_message *message)
 {
     const struct request *request = message->body;
-    struct reply reply = {.own_time = arch_raw_now(), .whole = true};
+    struct reply reply = {.own_time = arch_now_ns(), .whole = true};
     struct trace_batch *batch = batch_of(transport_node);
     transport_progress_require(message, message->from == 0);
     if (request->records) {
@@ -107,14 +107,14 @@ static void on_reply(const struct transport_message *message)
     peer->whole = reply->whole;
     peer->state = ANSWERED;
     replies++;
-    ARCH_RAW(SYS_futex, &replies, FUTEX_WAKE_PRIVATE, 1);
+    ARCH_SYSCALL(SYS_futex, &replies, FUTEX_WAKE_PRIVATE, 1);
 }
 
 void trace_writer_open(void (*enable)(void))
 {
     enable_recording = enable;
     trace_node.number = transport_node;
-    own_offset = -arch_raw_now();
+    own_offset = -arch_now_ns();
     transport_progress_handle(TRANSPORT_TRACE, sizeof(struct request), on_request);
     transport_progress_handle(TRANSPORT_TRACE_RECORDS, sizeof(struct reply), on_reply);
 }
@@ -139,7 +139,7 @@ static void give_up(long error)
 static void write_all(const void *bytes, size_t size)
 {
     for (size_t written = 0; file >= 0 && written < size;) {
-        long result = ARCH_RAW(SYS_write, file, (const char *)bytes + written, size - written);
+        long result = ARCH_SYSCALL(SYS_write, file, (const char *)bytes + written, size - written);
         if (result < 0 && result != -EINTR)
             give_up(-result);
         written += (size_t)BASE_MAX(result, 0);
@@ -154,8 +154,8 @@ static void write_batch(struct trace_batch *batch)
 /* False once the deadline has passed. */
 static bool await_change(_Atomic uint32_t *word, uint32_t seen, uint64_t deadline)
 {
-    struct timespec time = arch_raw_timespec(deadline);
-    return ARCH_RAW(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, seen, &time, 0, FUTEX_BITSET_MATCH_ANY) !=
+    struct timespec time = arch_timespec(deadline);
+    return ARCH_SYSCALL(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, seen, &time, 0, FUTEX_BITSET_MATCH_ANY) !=
            -ETIMEDOUT;
 }
 
@@ -192,7 +192,7 @@ static bool gather(bool records, bool thorough)
         for (unsigned node = 1; node < transport_node_count; node++)
             if ((missing >> node & 1) && poll_node(node, request))
                 missing &= ~(UINT64_C(1) << node);
-        if (!missing || !await_change(&replies, seen, arch_raw_now() + NODE_PATIENCE_NS))
+        if (!missing || !await_change(&replies, seen, arch_now_ns() + NODE_PATIENCE_NS))
             return !missing;
     }
 }
@@ -207,13 +207,13 @@ static bool write_round(bool thorough)
 static void tell_done(uint32_t count)
 {
     done = count;
-    ARCH_RAW(SYS_futex, &done, FUTEX_WAKE_PRIVATE, INT32_MAX);
+    ARCH_SYSCALL(SYS_futex, &done, FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
 
 static void write_periodically(void *unused)
 {
     (void)unused;
-    transport_progress_be_prompt(true);
+    transport_progress_use_short_slice(true);
     struct trace_header header = trace_make_header(TRACE_VERSION);
     write_all(&header, sizeof header);
     for (unsigned round = 0; round < FIRST_ROUNDS; round++)
@@ -229,16 +229,16 @@ static void write_periodically(void *unused)
         if (thorough)
             tell_done(asked);
         if (file < 0)
-            ARCH_RAW(SYS_futex, &wanted, FUTEX_WAIT_PRIVATE, asked);
-        else if (!await_change(&wanted, asked, arch_raw_now() + TRACE_TICK_NS))
+            ARCH_SYSCALL(SYS_futex, &wanted, FUTEX_WAIT_PRIVATE, asked);
+        else if (!await_change(&wanted, asked, arch_now_ns() + TRACE_TICK_NS))
             trace_node.tick++;
     }
 }
 
 static void await_writer(uint32_t count)
 {
-    uint64_t deadline = arch_raw_now() + FLUSH_PATIENCE_NS;
-    ARCH_RAW(SYS_futex, &wanted, FUTEX_WAKE_PRIVATE, 1);
+    uint64_t deadline = arch_now_ns() + FLUSH_PATIENCE_NS;
+    ARCH_SYSCALL(SYS_futex, &wanted, FUTEX_WAKE_PRIVATE, 1);
     /* Otherwise the progress engine would count this CPU as busy. */
     transport_progress_count_awake(-1);
     for (uint32_t seen; (int32_t)((seen = done) - count) < 0 && await_change(&done, seen, deadline);)
@@ -252,14 +252,14 @@ void trace_writer_start(int opened)
     uint32_t count = ++wanted;
     thread_spawn_helper(write_periodically);
     await_writer(count);
-    owner = ARCH_RAW(SYS_getpid);
+    owner = ARCH_SYSCALL(SYS_getpid);
     enable_recording();
 }
 
 void trace_writer_flush(bool exits)
 {
     /* A vfork child shares our memory, but has no writer. */
-    if (!owner || ARCH_RAW(SYS_getpid) != owner)
+    if (!owner || ARCH_SYSCALL(SYS_getpid) != owner)
         return;
     if (exits)
         ending = true;

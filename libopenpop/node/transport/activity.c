@@ -11,7 +11,7 @@ static uint64_t opened_ns, opened_cycles, counted_until, work_cycles, busy_cycle
 void transport_activity_open(unsigned cpu_count)
 {
     cpus = (int)cpu_count;
-    opened_ns = arch_raw_now();
+    opened_ns = arch_now_ns();
     opened_cycles = counted_until = arch_cycle_count();
 }
 
@@ -53,7 +53,7 @@ void transport_activity_read(struct job_activity *activity)
 {
     freestanding_lock(&lock);
     catch_up();
-    double ns_per_cycle = (double)(arch_raw_now() - opened_ns) / (double)(counted_until - opened_cycles + 1);
+    double ns_per_cycle = (double)(arch_now_ns() - opened_ns) / (double)(counted_until - opened_cycles + 1);
     activity->work_ns = (uint64_t)((double)work_cycles * ns_per_cycle);
     activity->busy_ns = (uint64_t)((double)busy_cycles * ns_per_cycle);
     freestanding_unlock(&lock);

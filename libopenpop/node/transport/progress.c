@@ -1,7 +1,7 @@
 #include "node/transport/progress.h"
 
 #include "common/arch/cpu.h"
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/freestanding/freestanding.h"
 #include "node/transport/activity.h"
 
@@ -49,15 +49,15 @@ static void deliver(const struct transport_message *message)
 static void lost(unsigned node)
 {
     if (transport_node == 0)
-        freestanding_lose(node);
+        freestanding_fatal_lost_node(node);
     if (node == 0)
-        ARCH_RAW(SYS_exit_group, 0);
+        ARCH_SYSCALL(SYS_exit_group, 0);
 }
 
 static void service_watches(int operation, int descriptor, uint32_t events)
 {
     struct epoll_event event = {.events = events};
-    freestanding_check(ARCH_RAW(SYS_epoll_ctl, service_readiness, operation, descriptor, &event),
+    freestanding_check(ARCH_SYSCALL(SYS_epoll_ctl, service_readiness, operation, descriptor, &event),
                        "wait for messages");
 }
 
@@ -66,7 +66,7 @@ void transport_progress_open(const struct job_launch *job)
     transport_node = job->node;
     transport_node_count = job->node_count;
     cpu_set_t cpus = {0};
-    ARCH_RAW(SYS_sched_getaffinity, 0, sizeof cpus, &cpus);
+    ARCH_SYSCALL(SYS_sched_getaffinity, 0, sizeof cpus, &cpus);
     int cpu_count = 0;
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
         cpu_count += CPU_ISSET(cpu, &cpus);
@@ -81,9 +81,9 @@ void transport_progress_open(const struct job_launch *job)
     link_readiness =
         transport_link_open(stream, job, &(struct transport_link_events){.deliver = deliver, .lost = lost});
     service_readiness =
-        freestanding_keep((int)freestanding_check(ARCH_RAW(SYS_epoll_create1, 0), "wait for messages"));
+        freestanding_keep((int)freestanding_check(ARCH_SYSCALL(SYS_epoll_create1, 0), "wait for messages"));
     timer = freestanding_keep(
-        (int)freestanding_check(ARCH_RAW(SYS_timerfd_create, CLOCK_MONOTONIC, 0), "make a timer"));
+        (int)freestanding_check(ARCH_SYSCALL(SYS_timerfd_create, CLOCK_MONOTONIC, 0), "make a timer"));
     service_watches(EPOLL_CTL_ADD, link_readiness, EPOLLIN);
     service_watches(EPOLL_CTL_ADD, timer, EPOLLIN | EPOLLET);
 }
@@ -141,8 +141,8 @@ void transport_progress_set_alarm(uint64_t deadline, void (*alarm)(void))
         return;
     alarm_handler = alarm;
     atomic_store_explicit(&alarm_time, deadline, memory_order_relaxed);
-    struct itimerspec setting = {.it_value = arch_raw_timespec(deadline)};
-    freestanding_check(ARCH_RAW(SYS_timerfd_settime, timer, TFD_TIMER_ABSTIME, &setting, NULL),
+    struct itimerspec setting = {.it_value = arch_timespec(deadline)};
+    freestanding_check(ARCH_SYSCALL(SYS_timerfd_settime, timer, TFD_TIMER_ABSTIME, &setting, NULL),
                        "set a timer");
 }
 
@@ -155,7 +155,7 @@ static void serve_once(void)
 {
     transport_progress_lock();
     transport_link_serve();
-    if (alarm_due(NEVER - 1) && alarm_due(arch_raw_now())) {
+    if (alarm_due(NEVER - 1) && alarm_due(arch_now_ns())) {
         atomic_store_explicit(&alarm_time, NEVER, memory_order_relaxed);
         alarm_handler();
     }
@@ -165,7 +165,7 @@ static void serve_once(void)
 /* One step of polling. Returns false once nothing has come for `limit_ns`. */
 static bool poll_step(uint64_t *last_work, uint64_t limit_ns)
 {
-    uint64_t now = arch_raw_now();
+    uint64_t now = arch_now_ns();
     if (transport_link_pending() || alarm_due(now)) {
         serve_once();
         *last_work = now;
@@ -185,32 +185,32 @@ bool transport_progress_is_crowded(void)
 
 void transport_progress_serve(void)
 {
-    transport_progress_be_prompt(true);
+    transport_progress_use_short_slice(true);
     for (;;) {
         struct epoll_event events[2];
-        ARCH_RAW(SYS_epoll_pwait, service_readiness, events, 2, -1);
+        ARCH_SYSCALL(SYS_epoll_pwait, service_readiness, events, 2, -1);
         transport_activity_count_serving(1);
         serve_once();
         transport_activity_count_serving(-1);
-        for (uint64_t last_work = arch_raw_now(); awake_count() < spare_cpus;)
+        for (uint64_t last_work = arch_now_ns(); awake_count() < spare_cpus;)
             if (!poll_step(&last_work, SERVICE_POLL_NS))
                 break;
     }
 }
 
-static bool unchanged(_Atomic uint32_t *word, uint32_t seen, const struct transport_patience *limits)
+static bool unchanged(_Atomic uint32_t *word, uint32_t seen, const struct transport_wait_limits *limits)
 {
     /* Pairs with the release of whoever changes the word. */
     return atomic_load_explicit(word, memory_order_acquire) == seen &&
            !(limits->interrupted && atomic_load_explicit(limits->interrupted, memory_order_relaxed));
 }
 
-static void poll_while(_Atomic uint32_t *word, uint32_t seen, const struct transport_patience *limits)
+static void poll_while(_Atomic uint32_t *word, uint32_t seen, const struct transport_wait_limits *limits)
 {
     if (limits->deadline || transport_progress_is_crowded())
         return;
     bool is_poller = false;
-    for (uint64_t last_work = arch_raw_now();
+    for (uint64_t last_work = arch_now_ns();
          unchanged(word, seen, limits) && !transport_progress_is_crowded();) {
         if (is_poller) {
             if (!poll_step(&last_work, WAITER_POLL_NS))
@@ -219,7 +219,7 @@ static void poll_while(_Atomic uint32_t *word, uint32_t seen, const struct trans
             is_poller = true;
             /* Otherwise each message would also wake the service thread, perhaps on this very CPU. */
             service_watches(EPOLL_CTL_MOD, link_readiness, 0);
-        } else if (arch_raw_now() - last_work < WAITER_POLL_NS) {
+        } else if (arch_now_ns() - last_work < WAITER_POLL_NS) {
             arch_cpu_relax();
         } else {
             break;
@@ -231,7 +231,7 @@ static void poll_while(_Atomic uint32_t *word, uint32_t seen, const struct trans
     }
 }
 
-static long sleep_while(_Atomic uint32_t *word, uint32_t seen, const struct transport_patience *limits)
+static long sleep_while(_Atomic uint32_t *word, uint32_t seen, const struct transport_wait_limits *limits)
 {
     static const _Atomic uint32_t never;
     long operation = FUTEX_WAIT_BITSET_PRIVATE | (limits->real_time ? FUTEX_CLOCK_REALTIME : 0);
@@ -239,7 +239,7 @@ static long sleep_while(_Atomic uint32_t *word, uint32_t seen, const struct tran
     atomic_fetch_add(&asleep, 1);
     transport_progress_count_awake(-1);
     long result =
-        arch_raw_call_unless(limits->interrupted ? limits->interrupted : &never, SYS_futex, arguments);
+        arch_syscall_unless(limits->interrupted ? limits->interrupted : &never, SYS_futex, arguments);
     atomic_fetch_sub_explicit(&asleep, 1, memory_order_relaxed);
     /* A thread that was woken has been counted by its waker, since it needs a CPU before it runs. */
     if (result != 0)
@@ -247,13 +247,15 @@ static long sleep_while(_Atomic uint32_t *word, uint32_t seen, const struct tran
     return result;
 }
 
-long transport_progress_wait(_Atomic uint32_t *word, uint32_t seen, const struct transport_patience *limits)
+long transport_progress_wait(_Atomic uint32_t *word, uint32_t seen,
+                             const struct transport_wait_limits *limits)
 {
     poll_while(word, seen, limits);
     return atomic_load_explicit(word, memory_order_acquire) == seen ? sleep_while(word, seen, limits) : 0;
 }
 
-long transport_progress_await(_Atomic uint32_t *event, uint32_t seen, const struct transport_patience *limits)
+long transport_progress_await(_Atomic uint32_t *event, uint32_t seen,
+                              const struct transport_wait_limits *limits)
 {
     poll_while(event, seen, limits);
     if (!atomic_compare_exchange_strong(event, &seen, seen | JOB_EVENT_SLEEPER))
@@ -264,7 +266,7 @@ long transport_progress_await(_Atomic uint32_t *event, uint32_t seen, const stru
 void transport_progress_await_signal(_Atomic uint32_t *event, uint32_t seen)
 {
     for (uint32_t now; ((now = atomic_load(event)) ^ seen) < JOB_EVENT_STEP;)
-        transport_progress_await(event, now, &(struct transport_patience){0});
+        transport_progress_await(event, now, &(struct transport_wait_limits){0});
 }
 
 void transport_progress_signal(_Atomic uint32_t *event)
@@ -283,7 +285,7 @@ void transport_progress_wake(_Atomic uint32_t *word, int count)
     /* They are counted in advance, because they may take this CPU at once. */
     most = count < most ? count : most;
     atomic_fetch_add_explicit(&awake, most, memory_order_relaxed);
-    long woken = ARCH_RAW(SYS_futex, word, FUTEX_WAKE_PRIVATE, count);
+    long woken = ARCH_SYSCALL(SYS_futex, word, FUTEX_WAKE_PRIVATE, count);
     atomic_fetch_add_explicit(&awake, (woken > 0 ? (int)woken : 0) - most, memory_order_relaxed);
 }
 
@@ -291,7 +293,7 @@ void transport_progress_wake(_Atomic uint32_t *word, int count)
 static uint32_t pass_turn(void)
 {
     uint32_t next = atomic_fetch_add(&turn, 1) + 1;
-    ARCH_RAW(SYS_futex, &turn, FUTEX_WAKE_PRIVATE, 1);
+    ARCH_SYSCALL(SYS_futex, &turn, FUTEX_WAKE_PRIVATE, 1);
     return next;
 }
 
@@ -303,15 +305,15 @@ void transport_progress_count_awake(int change)
 }
 
 /* sched_yield will not do: the kernel may pick the same thread again for the rest of its slice. */
-void transport_progress_step_aside(void)
+void transport_progress_yield(void)
 {
     atomic_fetch_add(&yielding, 1);
-    struct timespec longest = arch_raw_timespec(YIELD_NS);
-    ARCH_RAW(SYS_futex, &turn, FUTEX_WAIT_PRIVATE, pass_turn(), &longest);
+    struct timespec longest = arch_timespec(YIELD_NS);
+    ARCH_SYSCALL(SYS_futex, &turn, FUTEX_WAIT_PRIVATE, pass_turn(), &longest);
     atomic_fetch_sub(&yielding, 1);
 }
 
-void transport_progress_be_prompt(bool short_slice)
+void transport_progress_use_short_slice(bool short_slice)
 {
     /* The first version of struct sched_attr, whose header clashes with libc's. */
     struct {
@@ -321,9 +323,9 @@ void transport_progress_be_prompt(bool short_slice)
         uint32_t priority;
         uint64_t runtime, deadline, period;
     } attributes = {0};
-    if (ARCH_RAW(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0 ||
+    if (ARCH_SYSCALL(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0 ||
         attributes.policy != SCHED_OTHER)
         return;
     attributes.runtime = short_slice ? SHORT_SLICE_NS : 0;
-    ARCH_RAW(SYS_sched_setattr, 0, &attributes, 0);
+    ARCH_SYSCALL(SYS_sched_setattr, 0, &attributes, 0);
 }

@@ -78,8 +78,8 @@ void transport_progress_signal_at_unlock(_Atomic uint32_t *event);
 void transport_progress_set_alarm(uint64_t deadline, void (*alarm)(void));
 
 /* What may end a sleep early. Either may be NULL. */
-struct transport_patience {
-    const _Atomic uint32_t *interrupted; /* as for arch_raw_call_unless */
+struct transport_wait_limits {
+    const _Atomic uint32_t *interrupted; /* as for arch_syscall_unless */
     const struct timespec *deadline;
     bool real_time; /* the deadline's clock, else monotonic */
 };
@@ -87,10 +87,11 @@ struct transport_patience {
 /* Call the rest without the lock. Only transport_progress_signal and transport_progress_wake allow both. */
 
 /* Serves messages for a while, then sleeps, if *word is still `seen`. Returns what futex(2) does. */
-long transport_progress_wait(_Atomic uint32_t *word, uint32_t seen, const struct transport_patience *limits);
+long transport_progress_wait(_Atomic uint32_t *word, uint32_t seen,
+                             const struct transport_wait_limits *limits);
 /* The same for an event word (see job/messages.h). `seen` was read before the caller tested its condition. */
 long transport_progress_await(_Atomic uint32_t *event, uint32_t seen,
-                              const struct transport_patience *limits);
+                              const struct transport_wait_limits *limits);
 /* Waits through any interruption for the event to be signalled after `seen` was read. */
 void transport_progress_await_signal(_Atomic uint32_t *event, uint32_t seen);
 void transport_progress_signal(_Atomic uint32_t *event);
@@ -101,8 +102,8 @@ void transport_progress_count_awake(int change);
 /* Whether more of them want a CPU than there are to spare. */
 bool transport_progress_is_crowded(void);
 /* For a thread that spins: sleeps until another yields or blocks, for 1 ms at most. It counts as awake. */
-void transport_progress_step_aside(void);
+void transport_progress_yield(void);
 /* Gives the calling thread a short time slice, so that it preempts a busy one when it wakes, or the usual. */
-void transport_progress_be_prompt(bool short_slice);
+void transport_progress_use_short_slice(bool short_slice);
 
 #endif

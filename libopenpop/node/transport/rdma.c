@@ -2,7 +2,7 @@
  * which either wakes the other. */
 #include "node/transport/stream.h"
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "common/job/rings.h"
@@ -23,14 +23,14 @@ static bool awaits_room[JOB_MAX_NODES], closed[JOB_MAX_NODES];
 static int rdma_open(const struct job_launch *job)
 {
     size_t size =
-        (size_t)freestanding_check(ARCH_RAW(SYS_lseek, job->rings, 0, SEEK_END), "map its RDMA buffers");
+        (size_t)freestanding_check(ARCH_SYSCALL(SYS_lseek, job->rings, 0, SEEK_END), "map its RDMA buffers");
     rings = freestanding_map(size);
-    freestanding_check(ARCH_RAW(SYS_mmap, rings, size, PROT_READ | PROT_WRITE,
-                                MAP_SHARED | MAP_FIXED | MAP_POPULATE, job->rings, 0),
+    freestanding_check(ARCH_SYSCALL(SYS_mmap, rings, size, PROT_READ | PROT_WRITE,
+                                    MAP_SHARED | MAP_FIXED | MAP_POPULATE, job->rings, 0),
                        "map its RDMA buffers");
-    freestanding_check(ARCH_RAW(SYS_madvise, rings, size, MADV_DONTFORK),
+    freestanding_check(ARCH_SYSCALL(SYS_madvise, rings, size, MADV_DONTFORK),
                        "keep its RDMA buffers from children");
-    ARCH_RAW(SYS_close, job->rings);
+    ARCH_SYSCALL(SYS_close, job->rings);
     closed[job->node] = true;
     wake_socket = freestanding_keep(job->relay);
     return wake_socket;
@@ -39,7 +39,7 @@ static int rdma_open(const struct job_launch *job)
 static void wake_relay(void)
 {
     if (rings->relay_asleep && atomic_exchange(&rings->relay_asleep, false))
-        ARCH_RAW(SYS_sendto, wake_socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+        ARCH_SYSCALL(SYS_sendto, wake_socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 /* The copy into the ring must not fault, so the kernel first checks that the program's pages can be read. */
@@ -48,7 +48,7 @@ static void require_readable(const struct iovec *part)
     uintptr_t start = (uintptr_t)part->iov_base;
     bool own = start >= FREESTANDING_MEMORY && start < FREESTANDING_NODE_LOCAL;
     if (!own && part->iov_len >= LEAST_PAGE_SIZE &&
-        ARCH_RAW(SYS_madvise, start, part->iov_len, POPULATE_READ) == -EFAULT)
+        ARCH_SYSCALL(SYS_madvise, start, part->iov_len, POPULATE_READ) == -EFAULT)
         freestanding_fatal(TRANSPORT_UNREADABLE);
 }
 
@@ -84,7 +84,7 @@ static bool rdma_pending(void)
 {
     /* The relay may need the very CPU on which this thread polls. */
     if (!rings->node_woken)
-        ARCH_RAW(SYS_sched_yield);
+        ARCH_SYSCALL(SYS_sched_yield);
     return rings->node_woken;
 }
 
@@ -104,7 +104,7 @@ static void serve_peer(unsigned node, transport_stream_ready *readable, transpor
 static void rdma_serve(transport_stream_ready *readable, transport_stream_ready *writable)
 {
     char wakeups[16];
-    long got = ARCH_RAW(SYS_recvfrom, wake_socket, wakeups, sizeof wakeups, MSG_DONTWAIT);
+    long got = ARCH_SYSCALL(SYS_recvfrom, wake_socket, wakeups, sizeof wakeups, MSG_DONTWAIT);
     bool orphaned = got <= 0 && got != -EAGAIN && got != -EINTR;
     /* Cleared after the read, so that the socket is readable whenever the flag stays set. */
     rings->node_woken = false;

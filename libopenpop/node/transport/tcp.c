@@ -1,7 +1,7 @@
 /* The streams as TCP connections, which the launcher has made and authenticated. */
 #include "node/transport/stream.h"
 
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "common/freestanding/freestanding.h"
 
 #include <string.h>
@@ -17,15 +17,15 @@ static _Atomic unsigned noticed;
 static void watch(unsigned node, int operation, uint32_t events)
 {
     struct epoll_event event = {.events = events, .data.u32 = node};
-    freestanding_check(ARCH_RAW(SYS_epoll_ctl, readiness, operation, sockets[node], &event),
+    freestanding_check(ARCH_SYSCALL(SYS_epoll_ctl, readiness, operation, sockets[node], &event),
                        "watch a connection");
 }
 
 static int tcp_open(const struct job_launch *job)
 {
     peer_count = job->node_count - 1;
-    readiness =
-        freestanding_keep((int)freestanding_check(ARCH_RAW(SYS_epoll_create1, 0), "watch its connections"));
+    readiness = freestanding_keep(
+        (int)freestanding_check(ARCH_SYSCALL(SYS_epoll_create1, 0), "watch its connections"));
     for (unsigned node = 0; node < job->node_count; node++) {
         if (node == job->node)
             continue;
@@ -43,12 +43,12 @@ static long send_parts(int socket, struct iovec *parts, size_t count)
     for (size_t i = 0; i < count; i++)
         size += parts[i].iov_len;
     if (size > sizeof joined)
-        return ARCH_RAW(SYS_sendmsg, socket, (&(struct msghdr){.msg_iov = parts, .msg_iovlen = count}),
-                        MSG_DONTWAIT | MSG_NOSIGNAL);
+        return ARCH_SYSCALL(SYS_sendmsg, socket, (&(struct msghdr){.msg_iov = parts, .msg_iovlen = count}),
+                            MSG_DONTWAIT | MSG_NOSIGNAL);
     for (size_t i = 0, at = 0; i < count; at += parts[i++].iov_len)
         if (parts[i].iov_len)
             memcpy(joined + at, parts[i].iov_base, parts[i].iov_len);
-    return ARCH_RAW(SYS_sendto, socket, joined, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    return ARCH_SYSCALL(SYS_sendto, socket, joined, size, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static size_t tcp_write(unsigned node, struct iovec *parts, size_t count)
@@ -61,7 +61,7 @@ static size_t tcp_write(unsigned node, struct iovec *parts, size_t count)
 
 static long tcp_read(unsigned node, void *bytes, size_t size)
 {
-    long got = ARCH_RAW(SYS_recvfrom, sockets[node], bytes, size, MSG_DONTWAIT);
+    long got = ARCH_SYSCALL(SYS_recvfrom, sockets[node], bytes, size, MSG_DONTWAIT);
     if (got > 0)
         return got;
     if (got == -EAGAIN || got == -EINTR)
@@ -79,7 +79,7 @@ static void tcp_await_room(unsigned node, bool wanted)
 static bool tcp_pending(void)
 {
     struct epoll_event events[2] = {0};
-    long count = ARCH_RAW(SYS_epoll_pwait, readiness, events, 2, 0);
+    long count = ARCH_SYSCALL(SYS_epoll_pwait, readiness, events, 2, 0);
     if (count == 1 && events[0].events == EPOLLIN)
         atomic_store_explicit(&noticed, events[0].data.u32 + 1, memory_order_relaxed);
     return count > 0;
@@ -93,7 +93,7 @@ static void tcp_serve(transport_stream_ready *readable, transport_stream_ready *
         return;
     }
     struct epoll_event events[JOB_MAX_NODES];
-    long count = ARCH_RAW(SYS_epoll_pwait, readiness, events, peer_count, 0);
+    long count = ARCH_SYSCALL(SYS_epoll_pwait, readiness, events, peer_count, 0);
     for (long i = 0; i < count; i++) {
         /* NOLINTNEXTLINE(clang-analyzer-core.*): the kernel wrote them. */
         struct epoll_event event = events[i];

@@ -42,7 +42,7 @@ struct loop_site {
     _Atomic uint64_t ending[JOB_MAX_NODES];  /* by site: see loop/steal.c */
     _Atomic uint64_t arrived[JOB_MAX_NODES]; /* by site: see loop/arrival.c */
     _Atomic uint64_t all_arrived;
-    struct job_counter last_chunk;
+    struct job_chunk_counter last_chunk;
     struct sync_lock single_lock;      /* held while a member asks the origin for a single */
     _Atomic uint64_t claimed_single;   /* the latest single that is known to have its thread */
     _Atomic uint64_t single_won_phase; /* the last phase in which a member of this site ran one */

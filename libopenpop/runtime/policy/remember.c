@@ -17,7 +17,7 @@ static char *path; /* NULL if nothing is remembered */
 static pid_t owner;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of all below */
-static struct policy_decisions recalled;
+static struct policy_decisions remembered;
 static bool may_replace;
 static bool placement_is_fixed;
 static policy_decision_lister *list_decisions;
@@ -29,7 +29,7 @@ static void read_file(void)
     bool replaceable = policy_identify_program(decisions.program) &&
                        policy_decisions_read(path, &decisions) != POLICY_STORED_FOREIGN;
     pthread_mutex_lock(&lock);
-    recalled = decisions;
+    remembered = decisions;
     may_replace = replaceable;
     pthread_mutex_unlock(&lock);
     errno = saved;
@@ -63,8 +63,8 @@ static void size_team_for_one_node(void)
                       settings_initial_icvs().dynamic;
     if (!enter())
         return;
-    uint64_t nodes = recalled.placement.nodes;
-    placement_is_fixed = __builtin_popcountll(nodes) == 1 && recalled.region_count == 0 &&
+    uint64_t nodes = remembered.placement.nodes;
+    placement_is_fixed = __builtin_popcountll(nodes) == 1 && remembered.region_count == 0 &&
                          settings->num_threads.values[0] == 0 && is_applied;
     if (placement_is_fixed)
         topo_size_team_for_node(__builtin_ctzll(nodes));
@@ -98,7 +98,7 @@ void policy_remember_placement(struct policy_scopes *scopes, const struct policy
         return;
     }
     list_decisions = placement_is_fixed ? NULL : list;
-    struct policy_decisions last = recalled;
+    struct policy_decisions last = remembered;
     /* A library's constructor may run a loop, so the loader's lock comes before ours. */
     pthread_mutex_unlock(&lock);
     int saved = errno;
@@ -115,7 +115,7 @@ bool policy_remember_recall_unshared(void)
 {
     if (!enter())
         return false;
-    bool unshared = recalled.unshared;
+    bool unshared = remembered.unshared;
     pthread_mutex_unlock(&lock);
     return unshared;
 }
@@ -124,7 +124,7 @@ void policy_remember_note_unshared(void)
 {
     if (!enter())
         return;
-    recalled.unshared = true;
+    remembered.unshared = true;
     pthread_mutex_unlock(&lock);
 }
 
@@ -132,7 +132,7 @@ void policy_remember_note_unshared(void)
 static struct policy_remembered_loop **find(struct policy_remembered_loop **link,
                                             const struct policy_remembered_loop *loop)
 {
-    size_t size = recalled.domains->count * sizeof *loop->threads;
+    size_t size = remembered.domains->count * sizeof *loop->threads;
     while (*link && ((*link)->offset != loop->offset || strcmp((*link)->module, loop->module) != 0 ||
                      memcmp((*link)->threads, loop->threads, size) != 0))
         link = &(*link)->next;
@@ -155,7 +155,7 @@ void policy_remember_loop(const void *site, struct policy_history *history)
         heap_free(loop);
         return;
     }
-    const struct policy_remembered_loop *earlier = *find(&recalled.loops, loop);
+    const struct policy_remembered_loop *earlier = *find(&remembered.loops, loop);
     if (earlier)
         policy_cache_resume(&history->state->cache, machine, &earlier->outcome);
     history->remembered = loop;
@@ -173,12 +173,12 @@ static void store_outcome(const struct policy_history *history)
     sync_lock_release(&history->state->lock);
     if (!measured)
         return;
-    struct policy_remembered_loop **link = find(&recalled.loops, loop);
+    struct policy_remembered_loop **link = find(&remembered.loops, loop);
     struct policy_remembered_loop *earlier = *link;
     if (earlier)
         *link = earlier->next;
-    loop->next = recalled.loops;
-    recalled.loops = loop;
+    loop->next = remembered.loops;
+    remembered.loops = loop;
     heap_free(earlier);
 }
 
@@ -189,12 +189,12 @@ static void take_advice(void)
     unsigned count = policy_advise(decisions, list_decisions(decisions), advice);
     if (count == 0)
         return;
-    recalled.placement = (struct policy_remembered){advice[0].nodes, advice[0].speedup};
-    recalled.region_count = 0;
+    remembered.placement = (struct policy_remembered){advice[0].nodes, advice[0].speedup};
+    remembered.region_count = 0;
     for (unsigned i = 1; i < count; i++) {
-        struct policy_remembered_region *region = &recalled.regions[recalled.region_count];
+        struct policy_remembered_region *region = &remembered.regions[remembered.region_count];
         region->placement = (struct policy_remembered){advice[i].nodes, advice[i].speedup};
-        recalled.region_count += policy_identify(advice[i].region, region->module, &region->offset);
+        remembered.region_count += policy_identify(advice[i].region, region->module, &region->offset);
     }
 }
 
@@ -209,7 +209,7 @@ __attribute__((destructor)) static void write_at_exit(void)
                 store_outcome(history);
         if (list_decisions)
             take_advice();
-        policy_decisions_write(path, &recalled);
+        policy_decisions_write(path, &remembered);
     }
     pthread_mutex_unlock(&lock);
 }

@@ -1,5 +1,5 @@
 /* The decisions that OPENPOP_REMEMBER keeps from one run of a program to its next: read on first use, and
- * stored when the program exits. Without that setting, and in the child of a fork, nothing is recalled or
+ * stored when the program exits. Without that setting, and in the child of a fork, nothing is read or
  * stored. Any thread. */
 #ifndef OPENPOP_POLICY_REMEMBER_H
 #define OPENPOP_POLICY_REMEMBER_H
@@ -15,7 +15,7 @@ unsigned policy_remember_team_size(void);
 typedef unsigned policy_decision_lister(struct policy_decision decisions[POLICY_DECISIONS]);
 
 /* Starts the zeroed `scopes` as the last run advised, or else on all nodes. At exit, the advice from `list`
- * is stored, unless the recalled placement has set this run's team size. */
+ * is stored, unless the remembered placement has set this run's team size. */
 void policy_remember_placement(struct policy_scopes *scopes, const struct policy_job *job,
                                policy_decision_lister *list);
 

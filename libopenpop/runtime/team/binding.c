@@ -244,7 +244,7 @@ void team_apply_binding(struct team_thread *self)
     self->task_slot = binding->task_slot;
     self->position = binding->position;
     if (job_current)
-        job_current->migration.enlist(forced_migration_number(self));
+        job_current->migration.register_thread(forced_migration_number(self));
     else
         sync_set_over_quota(exceeds_quota(self->team));
     if (self->team->spans)

@@ -75,7 +75,7 @@ struct team_site {
     _Alignas(ARCH_CACHE_LINE) struct task_inbox inbox;
     _Alignas(ARCH_CACHE_LINE) struct team_site_share share;
     /* In the first site only. */
-    _Alignas(ARCH_CACHE_LINE) struct job_counter chunk_counter;
+    _Alignas(ARCH_CACHE_LINE) struct job_chunk_counter chunk_counter;
     _Alignas(ARCH_CACHE_LINE) _Atomic uint64_t arrived[JOB_MAX_NODES]; /* each other site's last phase word */
 };
 

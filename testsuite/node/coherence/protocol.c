@@ -106,7 +106,7 @@ static void run_interleaving(uint64_t random)
             coherence_protocol_offer(&world->nodes[0].protocol, there,
                                      FIRST_PAGE + unit_random(&random) % pages);
         } else if (choice < 999 && thread->state == RUNNING && !thread->page_count) {
-            coherence_protocol_let_go(&node->protocol, &thread->access, world->now);
+            coherence_protocol_release_holds(&node->protocol, &thread->access, world->now);
         } else if (choice == 999 && step % 8 == 0) {
             discard_a_page(world, unit_random(&random) % pages);
         }
@@ -165,7 +165,7 @@ static void a_held_page_stays_until_the_hold_ends(void **state)
     world_touch(world, 0, FIRST_PAGE, COHERENCE_WRITE);
     assert_int_equal(world->now, fetched + HOLD_NS);
 
-    coherence_protocol_let_go(&world->nodes[0].protocol, &world->nodes[0].threads->access, world->now);
+    coherence_protocol_release_holds(&world->nodes[0].protocol, &world->nodes[0].threads->access, world->now);
     world_touch(world, 1, FIRST_PAGE, COHERENCE_WRITE);
     assert_int_equal(world->now, fetched + HOLD_NS);
     world_destroy(world);

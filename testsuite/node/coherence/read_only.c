@@ -1,6 +1,6 @@
 /* The userfaultfd back end on a kernel that, like Linux 5.14 and 5.15, ignores UFFDIO_COPY_MODE_WP in a
  * read-only mapping. */
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 #include "node/linux/pages.h"
 #include "support/unit.h"
 
@@ -13,7 +13,7 @@ enum {
     PAGE = 4096
 };
 
-long arch_raw_call(long number, long a, long b, long c, long d, long e, long f)
+long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     if (number == SYS_ioctl && (unsigned long)b == UFFDIO_COPY)
         ((struct uffdio_copy *)c)->mode &= ~UFFDIO_COPY_MODE_WP;

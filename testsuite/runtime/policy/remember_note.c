@@ -1,4 +1,4 @@
-/* In a fake job: prints the recalled nodes and the default team size. Then it claims to have gained on the
+/* In a fake job: prints the remembered nodes and the default team size. Then it claims to have gained on the
  * nodes of the first argument in short regions, and on those of the second in a long one. */
 #include <stdio.h>
 #include <stdlib.h>

@@ -39,7 +39,7 @@ static struct {
     const char *(*describe)(int status);
 } api;
 
-static const char address_key[KEY_SIZE] = "openpop.contact", size_key[KEY_SIZE] = "pmix.job.size";
+static const char address_key[KEY_SIZE] = "openpop.address", size_key[KEY_SIZE] = "pmix.job.size";
 static const char host_key[KEY_SIZE] = "pmix.hname";
 static struct process self;
 

@@ -74,8 +74,8 @@ static void preload(const char *const names[], size_t count)
 
 static bool is_our_preload(const char *item, const char *folder)
 {
-    static const char *const names[] = {JOB_LAUNCH_CLUSTER_LIBRARY, JOB_LAUNCH_MALLOC_LIBRARY,
-                                        RUNTIME_LIBRARY, CLANG_LIBRARY};
+    static const char *const names[] = {JOB_LAUNCH_NODE_LIBRARY, JOB_LAUNCH_MALLOC_LIBRARY, RUNTIME_LIBRARY,
+                                        CLANG_LIBRARY};
     size_t length = strlen(folder);
     if (strncmp(item, folder, length) == 0 && item[length] == '/')
         item += length + 1;
@@ -116,7 +116,7 @@ void program_preload_before_asan(void)
 
 void program_preload_job(const struct program_inspection *program, int descriptor, const char *supervisor)
 {
-    static const char *const names[] = {JOB_LAUNCH_CLUSTER_LIBRARY, JOB_LAUNCH_MALLOC_LIBRARY};
+    static const char *const names[] = {JOB_LAUNCH_NODE_LIBRARY, JOB_LAUNCH_MALLOC_LIBRARY};
     program_preload_runtime();
     preload(names, program->has_allocator ? 1 : BASE_COUNT(names));
     /* With rseq the kernel writes to a thread's TLS, which may be on another node. The last entry wins. */

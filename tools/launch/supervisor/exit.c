@@ -14,7 +14,7 @@ static char hosts[JOB_MAX_NODES][COMMAND_HOST_SIZE];
 
 struct supervisor_exit supervisor_exit_failure(bool secondary, const char *format, ...)
 {
-    struct supervisor_exit end = {.status = W_EXITCODE(COMMAND_FAILED, 0), .message.second_hand = secondary};
+    struct supervisor_exit end = {.status = W_EXITCODE(COMMAND_FAILED, 0), .message.is_secondary = secondary};
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(end.message.text, sizeof end.message.text, format, arguments);
@@ -25,7 +25,7 @@ struct supervisor_exit supervisor_exit_failure(bool secondary, const char *forma
 enum supervisor_exit_rank supervisor_exit_rank(const struct supervisor_exit *end)
 {
     if (*end->message.text)
-        return end->message.second_hand ? SUPERVISOR_EXIT_SECONDARY : SUPERVISOR_EXIT_CAUSE;
+        return end->message.is_secondary ? SUPERVISOR_EXIT_SECONDARY : SUPERVISOR_EXIT_CAUSE;
     if (WIFSIGNALED(end->status))
         return SUPERVISOR_EXIT_CAUSE;
     /* A node exits with 0 when the origin lets it go, as when the program executes another. */

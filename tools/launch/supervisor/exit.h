@@ -8,7 +8,7 @@
 /* Sent between supervisors as it is. */
 struct supervisor_exit {
     int32_t status; /* as from waitpid */
-    struct freestanding_words message;
+    struct freestanding_failure message;
 };
 
 /* How well an exit explains the failure of a job, from least to most. */

@@ -32,16 +32,16 @@ void supervisor_file_create(unsigned child)
         add_file(memfd_create("openpop-job", MFD_CLOEXEC));
 }
 
-const struct freestanding_words *supervisor_file_message(unsigned child)
+const struct freestanding_failure *supervisor_file_message(unsigned child)
 {
-    return (void *)(files[child] + JOB_LAUNCH_WORDS_OFFSET);
+    return (void *)(files[child] + JOB_LAUNCH_MESSAGE_OFFSET);
 }
 
 static void store_failure(bool secondary, const char *text)
 {
-    struct freestanding_words *message = (void *)supervisor_file_message(selected);
+    struct freestanding_failure *message = (void *)supervisor_file_message(selected);
     if (!*message->text) {
-        message->second_hand = secondary;
+        message->is_secondary = secondary;
         (void)snprintf(message->text, sizeof message->text, "%s", text);
     }
     _exit(COMMAND_FAILED);

@@ -9,7 +9,7 @@
 
 /* Creates the file if this child is the next and has none yet. */
 void supervisor_file_create(unsigned child);
-const struct freestanding_words *supervisor_file_message(unsigned child);
+const struct freestanding_failure *supervisor_file_message(unsigned child);
 
 /* In the child: closes the other files. From now on COMMAND_FAIL writes to this one and prints nothing. */
 void supervisor_file_select(unsigned child);

@@ -71,7 +71,7 @@ static void reap(void)
             continue;
         origin.has_ended = true;
         origin.end = supervisor_child_reaped(0, 0, status);
-        if (origin.end.message.second_hand)
+        if (origin.end.message.is_secondary)
             record_exit(0, origin.end);
     }
     /* A node that a handover has started is not reaped before that is over, since it resets `has_ended`. */
@@ -83,7 +83,7 @@ static void reap(void)
 
 static bool origin_ended_by_itself(void)
 {
-    return origin.has_ended && !origin.end.message.second_hand;
+    return origin.has_ended && !origin.end.message.is_secondary;
 }
 
 static bool is_over(void)
@@ -241,7 +241,7 @@ static int conclude(void)
     bool has_run = WIFEXITED(status) && WEXITSTATUS(status) != COMMAND_NOT_FOUND &&
                    WEXITSTATUS(status) != COMMAND_CANNOT_RUN && !*origin.end.message.text;
     if (has_run && process->stage == JOB_LAUNCH_LOADING) {
-        base_warn("the job did not form: '%s' has not loaded " JOB_LAUNCH_CLUSTER_LIBRARY, process->program);
+        base_warn("the job did not form: '%s' has not loaded " JOB_LAUNCH_NODE_LIBRARY, process->program);
         return status ? status : W_EXITCODE(COMMAND_FAILED, 0);
     }
     if (status == 0 && may_have_missed_child())

@@ -54,10 +54,10 @@ void arch_context_set_result(struct arch_context *context, long result)
     context->machine.gregs[REG_RAX] = result;
 }
 
-long arch_context_call(const struct arch_context *context, long arguments[ARCH_RAW_ARGUMENTS])
+long arch_context_call(const struct arch_context *context, long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
-    static const int places[ARCH_RAW_ARGUMENTS] = {REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9};
-    for (int i = 0; i < ARCH_RAW_ARGUMENTS; i++)
+    static const int places[ARCH_SYSCALL_ARGUMENTS] = {REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9};
+    for (int i = 0; i < ARCH_SYSCALL_ARGUMENTS; i++)
         arguments[i] = context->machine.gregs[places[i]];
     return (int)context->machine.gregs[REG_RAX];
 }
@@ -82,8 +82,8 @@ void arch_context_abandon_call(struct arch_context *context)
 {
     /* To restart a call the kernel steps back onto its instruction, which is inside the window. */
     uintptr_t pc = arch_context_pc(context);
-    if (pc >= (uintptr_t)arch_raw_window_begin && pc < (uintptr_t)arch_raw_window_end)
-        context->machine.gregs[REG_RIP] = (greg_t)arch_raw_abandoned;
+    if (pc >= (uintptr_t)arch_syscall_window_begin && pc < (uintptr_t)arch_syscall_window_end)
+        context->machine.gregs[REG_RIP] = (greg_t)arch_syscall_abandoned;
 }
 
 bool arch_context_abandon_copy(struct arch_context *context)
@@ -179,21 +179,21 @@ bool arch_context_leave_handler(struct arch_context *context, struct arch_frame_
 uintptr_t arch_thread_pointer(void)
 {
     uintptr_t pointer = 0;
-    ARCH_RAW(SYS_arch_prctl, ARCH_GET_FS, &pointer);
+    ARCH_SYSCALL(SYS_arch_prctl, ARCH_GET_FS, &pointer);
     return pointer;
 }
 
 void arch_set_thread_pointer(uintptr_t pointer)
 {
-    ARCH_RAW(SYS_arch_prctl, ARCH_SET_FS, pointer);
+    ARCH_SYSCALL(SYS_arch_prctl, ARCH_SET_FS, pointer);
 }
 
 void arch_set_private_pointer(void *pointer)
 {
-    ARCH_RAW(SYS_arch_prctl, ARCH_SET_GS, pointer);
+    ARCH_SYSCALL(SYS_arch_prctl, ARCH_SET_GS, pointer);
 }
 
-bool arch_call_sets_private_pointer(const long arguments[ARCH_RAW_ARGUMENTS])
+bool arch_call_sets_private_pointer(const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     return arguments[0] == ARCH_SET_GS;
 }

@@ -1,5 +1,5 @@
 /* System calls, and the other routines that the node library needs in place of libc. */
-#include "common/arch/raw.h"
+#include "common/arch/syscall.h"
 
 #include <asm/unistd.h>
 
@@ -8,9 +8,9 @@
 #define END(name) .cfi_endproc; .size name, . - name
 
 	.text
-LABEL(arch_raw_begin)
+LABEL(arch_syscall_begin)
 
-BEGIN(arch_raw_call)
+BEGIN(arch_syscall)
 	mov	%rdi, %rax
 	mov	%rsi, %rdi
 	mov	%rdx, %rsi
@@ -20,9 +20,9 @@ BEGIN(arch_raw_call)
 	mov	8(%rsp), %r9
 	syscall
 	ret
-END(arch_raw_call)
+END(arch_syscall)
 
-BEGIN(arch_raw_call_unless)
+BEGIN(arch_syscall_unless)
 	mov	%rdi, %r11
 	mov	%rsi, %rax
 	mov	0(%rdx), %rdi
@@ -31,18 +31,18 @@ BEGIN(arch_raw_call_unless)
 	mov	32(%rdx), %r8
 	mov	40(%rdx), %r9
 	mov	16(%rdx), %rdx
-LABEL(arch_raw_window_begin)
+LABEL(arch_syscall_window_begin)
 	cmpl	$0, (%r11)
-	jne	arch_raw_abandoned
+	jne	arch_syscall_abandoned
 	syscall
-LABEL(arch_raw_window_end)
+LABEL(arch_syscall_window_end)
 	ret
-LABEL(arch_raw_abandoned)
-	mov	$ARCH_RAW_RESTART, %rax
+LABEL(arch_syscall_abandoned)
+	mov	$ARCH_SYSCALL_RESTART, %rax
 	ret
-END(arch_raw_call_unless)
+END(arch_syscall_unless)
 
-BEGIN(arch_raw_spawn)
+BEGIN(arch_clone)
 	sub	$16, %rsi
 	mov	%rcx, 0(%rsi)
 	mov	%r8, 8(%rsi)
@@ -59,17 +59,17 @@ BEGIN(arch_raw_spawn)
 	pop	%rdi
 	call	*%rax
 	ud2
-END(arch_raw_spawn)
+END(arch_clone)
 
 /* Debuggers know a signal frame by this name's ending and these exact instructions. */
 	nop
-LABEL(arch_raw_sigreturn)
+LABEL(arch_sigreturn)
 __restore_rt:
 	movq	$__NR_rt_sigreturn, %rax
 	syscall
 	ud2
 
-LABEL(arch_raw_end)
+LABEL(arch_syscall_end)
 
 BEGIN(arch_call_on_stack)
 	push	%rbp
