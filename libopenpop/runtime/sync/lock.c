@@ -2,11 +2,15 @@
 
 /* Each poll takes the cache line from the holder, so polls back off, up to this many steps apart. */
 #define MAX_BACKOFF 64
+/* The backoff is this part of the wait so far, which bounds how late the release is noticed. */
+#define BACKOFF_SHARE 16
 
 static bool spin_for(struct sync_lock *lock)
 {
     struct sync_spin spin = {0};
-    for (unsigned backoff = 1; sync_spin_step(&spin); backoff = BASE_MIN(2 * backoff, MAX_BACKOFF)) {
+    for (unsigned waited = 0; sync_spin_step(&spin);) {
+        unsigned backoff = BASE_MIN(1 + waited / BACKOFF_SHARE, MAX_BACKOFF);
+        waited += backoff;
         /* The backoff counts only pauses. After a yield, poll at once. */
         for (unsigned step = 1; step < backoff && spin.pauses > 0; step++)
             sync_spin_step(&spin);
