@@ -100,5 +100,6 @@ int main(int argc, char **argv)
     report_sheets_make(&sheets, &profile, request.top ? request.top : request.json ? OTHER_ROWS : TEXT_ROWS);
     (request.json ? report_output_json : report_output_text)(stdout,
                                                              &(struct report){&profile, &findings, &sheets});
+    trace_reader_close(reader);
     command_finish_output();
 }
