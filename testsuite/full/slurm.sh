@@ -54,6 +54,10 @@ expect_failure 7 "" srun -N2 "${run[@]}" sh -c 'exit 7'
 
 works 2 srun -N2 --mpi=pmi2 "${run[@]}"
 
+# Only PMIx tells how many tasks there are.
+report=$("${mpirun_here[@]}" env -u OMPI_COMM_WORLD_SIZE "$OPENPOP" calibrate)
+expect_equal "$(grep -c 'Pages from node 0' <<<"$report")" 1 "the number of calibrations of two nodes"
+
 expect_failure 125 "offers no PMIx" srun -N2 --mpi=pmix env PMI_SIZE=4 MPI_LOCALNRANKS=2 "${run[@]}" true
 
 printf '%s\n' "0-1 $OPENPOP run echo %t" >several

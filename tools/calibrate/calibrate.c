@@ -81,11 +81,15 @@ static void check_output(const char *path)
     free(copy);
 }
 
-/* The other options have become variables, which the job inherits. */
-static int run_as_job(const char *output)
+/* Returns only if there is one node. The other options have become variables, which the job inherits. */
+static void run_as_job(const struct settings *settings, const char *output)
 {
-    return launch_run_main(
-        (char *[]){"run", command_own_path(), "calibrate", output ? "--output" : NULL, (char *)output, NULL});
+    char *run[] = {"run", command_own_path(), "calibrate", output ? "--output" : NULL, (char *)output, NULL};
+    if (settings->nodes > 1 || settings->hosts || settings->host_file)
+        exit(launch_run_main(run));
+    unsigned gathered = launcher_tasks_gather(settings, run + 1);
+    if (gathered)
+        launch_on_origin(settings, run + 1, gathered);
 }
 
 static uint64_t time_for_each(unsigned count)
@@ -243,9 +247,8 @@ int calibrate_main(char **argv)
     command_set_variable("OPENPOP_PLACEMENT", "spread");
     job_find();
     const struct settings *settings = command_settings();
-    if (!job_current && (settings->nodes > 1 || settings->hosts || settings->host_file ||
-                         launcher_tasks_are_several(settings)))
-        return run_as_job(output);
+    if (!job_current)
+        run_as_job(settings, output);
     if (output)
         check_output(output);
 

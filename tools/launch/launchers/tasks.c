@@ -199,12 +199,6 @@ static void gather(const struct tasks *tasks, char **argv)
                      supervisor_with_hosts(difference));
 }
 
-bool launcher_tasks_are_several(const struct settings *settings)
-{
-    return settings->nodes != 1 && (number_in("OMPI_COMM_WORLD_SIZE") > 1 ||
-                                    number_in("SLURM_STEP_NUM_TASKS") > 1 || sign_of_other_launcher());
-}
-
 unsigned launcher_tasks_gather(const struct settings *settings, char **argv)
 {
     if (settings->nodes == 1)

@@ -9,7 +9,4 @@
  * number of nodes, once they are gathered (bootstrap/origin.h). `argv` must be the same in every task. */
 unsigned launcher_tasks_gather(const struct settings *settings, char **argv);
 
-/* Whether this process is one of a launcher's several tasks, and not the program that they run. */
-bool launcher_tasks_are_several(const struct settings *settings);
-
 #endif
