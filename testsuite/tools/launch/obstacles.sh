@@ -15,10 +15,7 @@ expect_obstacle() {
     [[ ! -e reports/0 ]] || fail "a job started"
 }
 
-printf 'echo ran\n' >text
 install -m 4700 "$(type -P echo)" setuid
-chmod +x text
-expect_obstacle "it is not an ELF program" ./text
 expect_obstacle "it is setuid" ./setuid
 
 echo 'int puts(const char *); int main(void) { return puts("ran") < 0; }' >static.c
@@ -32,6 +29,10 @@ install "$(type -P echo)" foreign
 printf '\026' | dd of=foreign bs=1 seek=18 conv=notrunc status=none
 expect_failure 125 "not an ELF program for this architecture" "$OPENPOP" run -n 2 --placement spread ./foreign
 
+(
+    ulimit -f 100
+    expect_obstacle "ulimit -f" echo
+)
 expect_obstacle "this system does not allow personality" echo "$HELPERS/deny" personality
 for feature in userfaultfd protection; do
     expect_obstacle "this system does not allow userfaultfd" echo "$HELPERS/deny" $feature "$HELPERS/deny" memory

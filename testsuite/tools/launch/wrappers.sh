@@ -22,6 +22,7 @@ printf '#!./shim two  words \n' >nested
 printf '#!/missing\n' >no-interpreter
 printf '#!./circle\n' >circle
 echo true >text
+echo './app "$@"' >headless
 sed 's|/ld-linux|/no-linux|' app >no-loader
 cat >late <<'END'
 #!/usr/bin/env python3
@@ -41,7 +42,7 @@ int team(void)
 }
 END
 gcc -fopenmp -shared -fPIC team.c -o team.so
-chmod +x late ssh shim entry nested no-interpreter circle text no-loader
+chmod +x late ssh shim entry nested no-interpreter circle text headless no-loader
 echo 'int puts(const char *); int main(void) { return puts("static") < 0; }' | gcc -static -x c - -o static
 PATH=$PWD:$PATH
 by_ssh=(--ssh ./ssh --interface lo --hosts "127.0.0.1,a,b")
@@ -75,6 +76,7 @@ check_launcher() {
     expect_stats 'len(regions) == 1' 'all(node["threads"] for node in nodes)'
     grep -qa "/app ./entry a" trace || fail "the trace is not the program's"
     spans "3 changed" ./app change
+    spans "3 changed" ./headless change
     stays static "it is statically linked" env ./static
     spans "3 a"$'\n' sh -c './late a; true'
     warns 11 "it is a child that cannot" sh -c "$loader ./app; $loader ./app; true"

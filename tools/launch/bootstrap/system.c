@@ -13,6 +13,7 @@
 
 #include "common/job/launch.h"
 #include "runtime/settings/settings.h"
+#include "tools/launch/supervisor/job_file.h"
 
 #define PERSONALITY_QUERY 0xffffffff
 
@@ -87,6 +88,8 @@ const char *bootstrap_system_obstacle(void)
     /* Inside a job all of this is known to work, and the node library would refuse these calls. */
     if (openpop_cluster_job && openpop_cluster_job())
         return NULL;
+    if (!supervisor_file_fits())
+        return "ulimit -f is too low for the job's description";
     const char *obstacle = bootstrap_system_layout_obstacle();
     if (!obstacle)
         obstacle = bootstrap_system_fault_obstacle();

@@ -15,8 +15,10 @@
 #define LINE_SIZE 256
 #define MOST_SCRIPTS 4
 
+#define DEFAULT_LINE "#!/bin/sh"
+
 static const struct program_obstacle foreign = {"it is not an ELF program for this architecture",
-                                                "Build it for this machine, or begin a script with #!."};
+                                                "Build it for this machine."};
 static const struct program_obstacle privileged = {
     "it is setuid, setgid or has capabilities, so the loader preloads nothing",
     "Run a copy that has no such privileges."};
@@ -36,16 +38,20 @@ static const struct program_obstacle debugger = {"it is a debugger or tracer (it
 static const struct program_obstacle container = {
     "it changes namespaces, which a process with the job's threads cannot do", "Put 'openpop run' after it."};
 
-/* Replaces a script by its interpreter, as the kernel does. */
-static bool follow_script(struct program *program)
+/* Replaces a script by its interpreter, as the kernel does. execvp hands text without "#!" to the shell. */
+static bool follow_script(struct program *program, bool by_execvp)
 {
     char line[LINE_SIZE] = "";
     struct program_elf file;
     program_elf_open(&file, program->path);
     memcpy(line, file.bytes, BASE_MIN(file.size, sizeof line - 1));
+    bool is_text = *line && strlen(line) == BASE_MIN(file.size, sizeof line - 1);
     program_elf_close(&file);
-    if (strncmp(line, "#!", 2) != 0)
-        return false;
+    if (strncmp(line, "#!", 2) != 0) {
+        if (!by_execvp || !is_text)
+            return false;
+        memcpy(line, DEFAULT_LINE, sizeof DEFAULT_LINE);
+    }
     char *end = line + strcspn(line, "\n");
     while (end[-1] == ' ' || end[-1] == '\t')
         end--;
@@ -91,7 +97,7 @@ static bool is_loader(const char *path)
 static struct program_inspection find_executable(const struct program *program)
 {
     struct program_inspection found = {.image = *program};
-    for (int depth = 0; depth < MOST_SCRIPTS && follow_script(&found.image); depth++)
+    for (int depth = 0; depth < MOST_SCRIPTS && follow_script(&found.image, depth == 0); depth++)
         found.is_script = true;
     found.executable = is_loader(found.image.path) ? loaded_by(found.image.argv) : found.image.path;
     return found;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "tools/command/command.h"
@@ -26,8 +27,17 @@ static void add_file(int descriptor)
     files[file_count++] = file;
 }
 
+bool supervisor_file_fits(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= FILE_SIZE;
+}
+
 void supervisor_file_create(unsigned child)
 {
+    if (!supervisor_file_fits())
+        COMMAND_FAIL("ulimit -f is too low for the job's description, which takes %zu KiB",
+                     FILE_SIZE / 1024 + 1);
     if (child == file_count)
         add_file(memfd_create("openpop-job", MFD_CLOEXEC));
 }

@@ -7,6 +7,9 @@
 #include "common/freestanding/freestanding.h"
 #include "common/job/launch.h"
 
+/* RLIMIT_FSIZE applies to a memfd too, and a process that passes it gets SIGXFSZ. */
+bool supervisor_file_fits(void);
+
 /* Creates the file if this child is the next and has none yet. */
 void supervisor_file_create(unsigned child);
 const struct freestanding_failure *supervisor_file_message(unsigned child);
