@@ -7,6 +7,7 @@
 #include "runtime/loop/record.h"
 #include "runtime/loop/steal.h"
 #include "runtime/policy/counters.h"
+#include "runtime/policy/governor.h"
 #include "runtime/topo/topo.h"
 
 /* A probing execution goes through all of these (see loop/hetprobe_execution.h). Others begin at PLANNED. */
@@ -183,6 +184,7 @@ static void report_probe(struct team_thread *self)
         struct policy_counts counts = policy_counters_stop();
         probe.misses = counts.misses;
         probe.instructions = counts.instructions;
+        policy_governor_add_counts(counts);
     }
     member->early_batch = policy_pool_grain(chunks_of(self), self->size, loop_sample_chunk_ns(&probe),
                                             policy_overhead_ns(&member->execution->history->machine));

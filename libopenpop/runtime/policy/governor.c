@@ -10,7 +10,6 @@
 #include "runtime/events/events.h"
 #include "runtime/heap/apart.h"
 #include "runtime/policy/balancer.h"
-#include "runtime/policy/counters.h"
 #include "runtime/policy/remember.h"
 #include "runtime/settings/settings.h"
 #include "runtime/topo/assign.h"
@@ -41,7 +40,7 @@ struct governor {
     uint64_t visited;        /* the nodes that may have written pages since they last gave them back */
     uint64_t cut_for;        /* the nodes for which the latest region got fewer threads, or 0 */
     unsigned cut_size;
-    double misses;
+    struct policy_counts counted; /* by the hardware counters, in the first regions and in probes */
     uint64_t window_began_ns, window_calls;
     struct policy_job job;
     struct job_activity totals[JOB_MAX_NODES];
@@ -278,7 +277,6 @@ static struct governor *start(void)
     policy_remember_placement(&governor->scopes, &governor->job, policy_governor_list);
     governor->nodes = governor->visited = placement_of(governor)->epoch.nodes;
     governor->is_applied = true;
-    governor->misses = -1;
     read_activity(governor, since);
     governor->window_began_ns = base_clock_ns();
     /* Until now the program has had one thread, at the origin. */
@@ -405,21 +403,32 @@ static void start_counting(struct governor *governor)
     governor->counting_since_ns = base_clock_ns();
 }
 
+static double miss_rate(const struct governor *governor)
+{
+    struct policy_counts counted = governor->counted;
+    return counted.instructions > 0 ? policy_miss_rate(counted.misses, counted.instructions) : -1;
+}
+
+void policy_governor_add_counts(struct policy_counts counts)
+{
+    struct governor *governor = counts.instructions > 0 ? lock(started()) : NULL;
+    if (!governor)
+        return;
+    governor->counted.misses += counts.misses;
+    governor->counted.instructions += counts.instructions;
+    governor->job.misses_often = miss_rate(governor) > settings_get()->miss_threshold;
+    if (has_fallen_back(governor) && !has_given_up)
+        choose_again(governor);
+    unlock(governor);
+}
+
 void policy_governor_stop_counting(void)
 {
     struct governor *governor = started();
     if (!governor || !governor->is_counting)
         return;
-    struct policy_counts counts = policy_counters_stop();
     governor->is_counting = false;
-    if (counts.instructions == 0)
-        return;
-    lock(governor);
-    governor->misses = policy_miss_rate(counts.misses, counts.instructions);
-    governor->job.misses_often = governor->misses > settings_get()->miss_threshold;
-    if (has_fallen_back(governor) && !has_given_up)
-        choose_again(governor);
-    unlock(governor);
+    policy_governor_add_counts(policy_counters_stop());
 }
 
 void policy_governor_begin_region(const void *address)
@@ -490,7 +499,7 @@ double policy_governor_misses(void)
     struct governor *governor = lock(started());
     if (!governor)
         return -1;
-    double misses = governor->misses;
+    double misses = miss_rate(governor);
     unlock(governor);
     return misses;
 }

@@ -7,6 +7,7 @@
 #define OPENPOP_POLICY_GOVERNOR_H
 
 #include "runtime/policy/binding.h"
+#include "runtime/policy/counters.h"
 #include "runtime/policy/scopes.h"
 
 /* Rises with each change of nodes. */
@@ -27,6 +28,9 @@ unsigned policy_governor_fit(const void *region, unsigned size, bool may_cut);
 void policy_governor_begin_region(const void *region);
 void policy_governor_end_region(void);
 void policy_governor_stop_counting(void);
+/* A probe takes the hardware counters from the governor, and reports here what they saw. The team and its
+ * loops then choose a single node by the same cache misses. */
+void policy_governor_add_counts(struct policy_counts counts);
 
 /* Leaves threads where they are from now on: the program moves them itself, or has lost its main thread. */
 void policy_governor_give_up(void);

@@ -58,6 +58,21 @@ static void between_regions(void)
     check_counts();
 }
 
+/* Every region begins with a loop, so its probe takes the hardware counters from the governor at once. */
+static void after_probes(void)
+{
+    do {
+#pragma omp parallel
+        {
+#pragma omp for schedule(runtime)
+            for (int i = 0; i < 100; i++)
+                fight();
+            fight();
+        }
+    } while (!together(omp_get_max_threads()));
+    check_counts();
+}
+
 static void at_barriers(void)
 {
 #pragma omp parallel
@@ -282,6 +297,7 @@ int main(int count, char **arguments)
     CHECK_EQUAL(count, 3);
     wanted_node = (int)strtol(arguments[2], NULL, 10);
     static const struct nodes_case cases[] = {{"between_regions", between_regions},
+                                              {"after_probes", after_probes},
                                               {"at_barriers", at_barriers},
                                               {"without_barriers", without_barriers},
                                               {"changing_phase", changing_phase},
