@@ -17,11 +17,7 @@ enum {
     WATCHES_MAX = 64,
     /* A write through a mapping sets the file's time only if the page was clean. The kernel cleans one within
      * about 35 s; the rest allows for a busy disk, and for a file server's clock. */
-    SETTLING_MS = 600 * 1000,
-    /* Two writes within this time may get the same timestamp. */
-    TICK_MS = 20,
-    /* For a file of this size, waiting that long costs less than fetching it again. */
-    LARGE_FILE = 16 << 20
+    SETTLING_SECONDS = 600
 };
 
 /* Gives an empty string if it fails. */
@@ -59,55 +55,19 @@ static struct watch {
 } watches[WATCHES_MAX];
 static size_t next_watch;
 
-static bool is_older(const struct stat *status, int64_t ms)
+/* Whether every later write will change the timestamps. A read lease could tell sooner that the file has no
+ * writer, but it would block or fail another process's open, and signal the program. */
+static bool has_settled(const struct stat *status)
 {
-    int64_t limit = (int64_t)(arch_clock_ns(CLOCK_REALTIME) / 1000000) - ms;
-    return status->st_mtim.tv_sec < limit / 1000 ||
-           (status->st_mtim.tv_sec == limit / 1000 && status->st_mtim.tv_nsec / 1000000 < limit % 1000);
-}
-
-static unsigned long file_system_of(int descriptor)
-{
-    struct statfs system = {0};
-    ARCH_SYSCALL(SYS_fstatfs, descriptor, &system);
-    return (unsigned long)system.f_type;
+    return status->st_mtim.tv_sec < (int64_t)(arch_clock_ns(CLOCK_REALTIME) / 1000000000) - SETTLING_SECONDS;
 }
 
 /* A file system in memory never cleans its pages, so writes through a mapping may not change timestamps. */
 static bool keeps_times(int descriptor)
 {
-    unsigned long type = file_system_of(descriptor);
-    return type != TMPFS_MAGIC && type != RAMFS_MAGIC && type != HUGETLBFS_MAGIC;
-}
-
-/* The kernel grants a read lease, on the user's own file, only if no process has it open or mapped for
- * writing. Stacked and network file systems do not know all writers. */
-static bool has_no_writer(int descriptor)
-{
-    unsigned long type = file_system_of(descriptor);
-    if ((type != EXT4_SUPER_MAGIC && type != XFS_SUPER_MAGIC && type != BTRFS_SUPER_MAGIC) ||
-        ARCH_SYSCALL(SYS_fcntl, descriptor, F_GETLEASE) != F_UNLCK ||
-        ARCH_SYSCALL(SYS_fcntl, descriptor, F_GETSIG))
-        return false;
-    /* A writer that opens the file during the lease raises a signal. The default, SIGIO, would be fatal. */
-    ARCH_SYSCALL(SYS_fcntl, descriptor, F_SETSIG, SIGURG);
-    bool granted = ARCH_SYSCALL(SYS_fcntl, descriptor, F_SETLEASE, F_RDLCK) == 0;
-    if (granted)
-        ARCH_SYSCALL(SYS_fcntl, descriptor, F_SETLEASE, F_UNLCK);
-    ARCH_SYSCALL(SYS_fcntl, descriptor, F_SETSIG, 0);
-    return granted;
-}
-
-/* Whether every later write will change the timestamps. A new writer's first store to a page always does,
- * once the clock has moved on. */
-static bool has_settled(int descriptor, const struct stat *status)
-{
-    if (is_older(status, SETTLING_MS))
-        return true;
-    if (status->st_size >= LARGE_FILE && !is_older(status, TICK_MS) && has_no_writer(descriptor))
-        ARCH_SYSCALL(SYS_nanosleep, &(struct timespec){.tv_nsec = (TICK_MS + 1) * 1000000L}, NULL);
-    /* Some file systems count whole seconds. */
-    return status->st_mtim.tv_nsec && is_older(status, TICK_MS) && has_no_writer(descriptor);
+    struct statfs system = {0};
+    ARCH_SYSCALL(SYS_fstatfs, descriptor, &system);
+    return system.f_type != TMPFS_MAGIC && system.f_type != RAMFS_MAGIC && system.f_type != HUGETLBFS_MAGIC;
 }
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -140,7 +100,7 @@ static bool may_have_changed(uint32_t file)
         is_same_time(now.st_ctim, watch->status.st_ctim))
         return false;
     watch->status = now;
-    watch->settled = is_older(&now, SETTLING_MS);
+    watch->settled = has_settled(&now);
     return true;
 }
 
@@ -191,7 +151,7 @@ void space_files_watch(int descriptor)
         find_path(descriptor, watch->path, sizeof watch->path);
     watch->file = hash_of(&status);
     watch->status = status;
-    watch->settled = has_settled(descriptor, &status);
+    watch->settled = has_settled(&status);
     /* An earlier mapping of the file may be stale. */
     withdraw_file(watch->file);
 }
@@ -235,7 +195,7 @@ bool space_files_may_be_written(int descriptor)
     if (!S_ISREG(status.st_mode))
         return S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode);
     return (ARCH_SYSCALL(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY ||
-           !keeps_times(descriptor) || !is_older(&status, SETTLING_MS);
+           !keeps_times(descriptor) || !has_settled(&status);
 }
 
 uint64_t space_files_end_of_shared(uint64_t address)

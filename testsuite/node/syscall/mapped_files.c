@@ -219,7 +219,6 @@ static void map_new_file(int protection)
     CHECK(write(file, bytes, SIZE) == SIZE && close(file) == 0);
     nap_ms(50);
     area = map_with(SIZE, protection, MAP_PRIVATE, file = open("new", O_RDONLY));
-    CHECK(fcntl(file, F_GETLEASE) == F_UNLCK && fcntl(file, F_GETSIG) == 0);
 }
 
 static void map_file_then_open_to_write(int protection)
@@ -303,23 +302,52 @@ static void told_through_memory(void)
 }
 
 /* The script counts the pages that move. */
-static void read_between_calls(void (*map)(int))
+static void unchanged_file(void)
 {
-    AT_HOME map(PROT_READ);
+    AT_HOME map_old_file(PROT_READ);
     for (int round = 0; round < 50; round++) {
         AT_HOME CHECK_EQUAL(pread(file, &(char){0}, 1, 0), 1);
         AWAY check_contents(1, false);
     }
 }
 
-static void unchanged_file(void)
+/* ---- Mapping a file has no side effects, such as a lease would have ---- */
+
+static void descriptor_is_unchanged(void)
 {
-    read_between_calls(map_old_file);
+    AT_HOME
+    {
+        map_new_file(PROT_READ);
+        CHECK(munmap(area, SIZE) == 0 && fchmod(file, 0600) == 0 && fcntl(file, F_SETOWN, getpid()) == 0);
+        area = map_with(SIZE, PROT_READ, MAP_PRIVATE, file);
+        CHECK_EQUAL(fcntl(file, F_GETOWN), getpid());
+        CHECK(fcntl(file, F_GETLEASE) == F_UNLCK && fcntl(file, F_GETSIG) == 0);
+    }
+    IN_TURN check_contents(1, false);
 }
 
-static void unchanged_new_file(void)
+static void opened_by_another_process(void)
 {
-    read_between_calls(map_new_file);
+    AT_HOME
+    {
+        map_new_file(PROT_READ);
+        signalled = 0;
+        CHECK(signal(SIGURG, note_signal) != SIG_ERR && signal(SIGIO, note_signal) != SIG_ERR);
+        pid_t child = fork();
+        for (int i = 0; child == 0; i++) {
+            int writer = open("new", O_WRONLY | O_NONBLOCK);
+            if (writer < 0 || close(writer) != 0 || i == 20000)
+                _exit(writer < 0);
+        }
+        int status = -1;
+        while (waitpid(child, &status, WNOHANG) == 0) {
+            CHECK(munmap(area, SIZE) == 0 && fchmod(file, 0600) == 0);
+            area = map_with(SIZE, PROT_READ, MAP_PRIVATE, file);
+        }
+        CHECK_EQUAL(status, 0);
+        CHECK_EQUAL(signalled, 0);
+    }
+    IN_TURN check_contents(1, false);
 }
 
 /* ---- The file's end ---- */
@@ -387,8 +415,9 @@ int main(int argc, char **argv)
         CASE(written_through_another_mapping),
         CASE(told_through_memory),
         CASE(written_through_an_earlier_mapping),
+        CASE(descriptor_is_unchanged),
+        CASE(opened_by_another_process),
         NAMED_CASE(unchanged_file),
-        NAMED_CASE(unchanged_new_file),
     };
     return RUN_CASES(cases);
 }

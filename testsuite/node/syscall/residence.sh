@@ -34,10 +34,6 @@ if [[ $(stat -f -c %T .) != @(tmpfs|ramfs) ]]; then
     OPENPOP_STATS=$STATS run_in 2 mapped_files unchanged_file
     expect_stats '40 <= nodes[1]["pages_in"] < 1000'
 fi
-if [[ $(stat -f -c %T .) == @(ext2/ext3|xfs|btrfs) ]]; then
-    OPENPOP_STATS=$STATS run_in 2 mapped_files unchanged_new_file
-    expect_stats '40 <= nodes[1]["pages_in"] < 1000'
-fi
 
 (ulimit -S -v 400000 && ulimit -S -s "$(ulimit -H -s)" && in_each_setup run_in residence room_under_a_limit)
 (ulimit -S -v 400000 && LD_PRELOAD=$LIBDIR/libopenpop-malloc.so run_in 1 residence room_under_a_limit)
