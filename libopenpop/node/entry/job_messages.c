@@ -6,6 +6,7 @@
 #include "node/entry/libc.h"
 #include "node/entry/run.h"
 #include "node/process/forced.h"
+#include "node/process/signal.h"
 
 struct post {
     void *to;
@@ -77,6 +78,7 @@ static void wait_inside(void *argument)
     struct timespec deadline = futex.timed ? arch_timespec(arch_now_ns() + futex.ns) : (struct timespec){0};
     struct transport_wait_limits patience = {.interrupted = &thread->interrupted,
                                              .deadline = futex.timed ? &deadline : NULL};
+    process_signal_catch_fatal(thread);
     if (!futex.timed)
         spin_detector_pause(&thread->spin);
     if (node_of(futex.word) == (int)transport_node) {

@@ -45,6 +45,8 @@ void entry_trap(int signal, siginfo_t *info, void *interrupted)
         spin_detector_pause(&thread->spin);
         syscall_dispatch(thread, context);
     } else if (process_spin_sample(thread, info, context)) {
+        if (outermost)
+            process_signal_catch_fatal(thread);
         obey_forced_migration(thread, context);
     } else if (is_fault(info)) {
         if (entry_fault(thread, info, context))

@@ -140,6 +140,13 @@ static void look_for_public(struct thread *thread, uintptr_t flags, uintptr_t wo
         any_is_public = true;
 }
 
+bool process_robust_sample(struct thread *thread)
+{
+    if (!any_is_public && !thread->robust.noted)
+        walk(thread, look_for_public);
+    return any_is_public;
+}
+
 /* Walks the lists that the kernel would read in shared memory. Their threads may be running. */
 static void walk_all(visitor *visit)
 {

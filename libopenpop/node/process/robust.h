@@ -15,6 +15,10 @@ long process_robust_get(const struct thread *thread, const long arguments[ARCH_S
 void process_robust_depart(struct thread *thread);
 void process_robust_resume(struct thread *thread);
 
+/* Looks at the thread's list. Returns whether any thread has been seen to hold a mutex that other processes
+ * can reach. */
+bool process_robust_sample(struct thread *thread);
+
 /* For a thread that may be about to end the program. If any thread holds a mutex that other processes can
  * reach, brings the pages of all lists home, and returns true. The job is then paused until space_end. */
 bool process_robust_gather(struct thread *thread);

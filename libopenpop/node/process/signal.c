@@ -1,18 +1,24 @@
 #include "node/process/signal.h"
-#include "node/space/files.h"
 
 #include "common/freestanding/freestanding.h"
 #include "node/process/pending.h"
 #include "node/process/robust.h"
+#include "node/space/files.h"
 #include "node/thread/uaccess.h"
 #include "node/trace/writer.h"
 #include "node/transport/progress.h"
 
 #define RESERVED PROCESS_RESERVED_SIGNALS
 #define QUEUED PROCESS_QUEUED_SIGNALS
-#define RESERVED_AWAY                                                                                        \
-    (RESERVED | ARCH_SIGNAL_BIT(SIGILL) | ARCH_SIGNAL_BIT(SIGFPE) | ARCH_SIGNAL_BIT(SIGTRAP) |               \
-     ARCH_SIGNAL_BIT(PROCESS_MIGRATE_HOME_SIGNAL))
+#define OTHER_FAULTS (ARCH_SIGNAL_BIT(SIGILL) | ARCH_SIGNAL_BIT(SIGFPE) | ARCH_SIGNAL_BIT(SIGTRAP))
+#define RESERVED_AWAY (RESERVED | OTHER_FAULTS | ARCH_SIGNAL_BIT(PROCESS_MIGRATE_HOME_SIGNAL))
+/* The standard signals whose default action ends the program, but for SIGKILL and a profiler's samples. */
+#define FATAL                                                                                                \
+    (RESERVED | OTHER_FAULTS | ARCH_SIGNAL_BIT(SIGHUP) | ARCH_SIGNAL_BIT(SIGINT) |                           \
+     ARCH_SIGNAL_BIT(SIGQUIT) | ARCH_SIGNAL_BIT(SIGABRT) | ARCH_SIGNAL_BIT(SIGUSR1) |                        \
+     ARCH_SIGNAL_BIT(SIGUSR2) | ARCH_SIGNAL_BIT(SIGPIPE) | ARCH_SIGNAL_BIT(SIGALRM) |                        \
+     ARCH_SIGNAL_BIT(SIGTERM) | ARCH_SIGNAL_BIT(SIGSTKFLT) | ARCH_SIGNAL_BIT(SIGXCPU) |                      \
+     ARCH_SIGNAL_BIT(SIGXFSZ) | ARCH_SIGNAL_BIT(SIGIO) | ARCH_SIGNAL_BIT(SIGPWR))
 #define UNBLOCKABLE (ARCH_SIGNAL_BIT(SIGKILL) | ARCH_SIGNAL_BIT(SIGSTOP))
 /* The flags that the kernel must still see. */
 #define KERNEL_FLAGS (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT)
@@ -23,6 +29,10 @@
 static struct arch_action actions[ARCH_SIGNAL_MAX + 1];
 static struct freestanding_lock actions_lock;
 static _Atomic uint64_t intercepted; /* now or earlier */
+/* The signals whose default action we take ourselves. It only grows, under actions_lock. */
+static _Atomic uint64_t caught_fatal;
+/* The thread that has paused the job for good, and is about to end the program. */
+static struct thread *_Atomic dying;
 static process_handler *our_handler;
 static const struct arch_action default_action = {.handler = (uintptr_t)SIG_DFL};
 
@@ -58,11 +68,48 @@ uint64_t process_signal_intercepted(void)
     return intercepted;
 }
 
+static bool is_caught_fatal(int signal, const struct arch_action *action)
+{
+    return action->handler == (uintptr_t)SIG_DFL && (caught_fatal & ARCH_SIGNAL_BIT(signal));
+}
+
 static long install(int signal, const struct arch_action *action)
 {
-    if (ARCH_SIGNAL_BIT(signal) & RESERVED)
+    if ((ARCH_SIGNAL_BIT(signal) & RESERVED) || dying)
         return 0;
-    return is_caught(action) ? intercept(signal, action->flags & KERNEL_FLAGS) : set_action(signal, action);
+    return is_caught(action) || is_caught_fatal(signal, action)
+               ? intercept(signal, action->flags & KERNEL_FLAGS)
+               : set_action(signal, action);
+}
+
+void process_signal_catch_fatal(struct thread *thread)
+{
+    if (!space_files_any_shared || caught_fatal == FATAL || thread->is_vfork_child)
+        return;
+    uint64_t wanted = process_robust_sample(thread) ? FATAL : OTHER_FAULTS;
+    if (!(wanted & ~caught_fatal))
+        return;
+    freestanding_lock(&actions_lock);
+    caught_fatal |= wanted;
+    for (int signal = 1; signal <= ARCH_SIGNAL_MAX; signal++)
+        if (is_caught_fatal(signal, &actions[signal]))
+            install(signal, &actions[signal]);
+    freestanding_unlock(&actions_lock);
+}
+
+long process_signal_kill_self(struct thread *thread, int signal, long number,
+                              const long arguments[ARCH_SYSCALL_ARGUMENTS])
+{
+    /* A vfork child must not die with the lock, which is also its parent's. */
+    if (thread->is_vfork_child || !(caught_fatal & ~RESERVED & ARCH_SIGNAL_BIT(signal)))
+        return arch_syscall_unless(&thread->interrupted, number, arguments);
+    freestanding_lock(&actions_lock);
+    if (is_caught_fatal(signal, &actions[signal]))
+        set_action(signal, &default_action);
+    long result = arch_syscall_unless(&thread->interrupted, number, arguments);
+    install(signal, &actions[signal]);
+    freestanding_unlock(&actions_lock);
+    return result;
 }
 
 /* A signal that is held here is blocked, so that later ones of its number stay in the kernel's queue. */
@@ -146,8 +193,12 @@ void process_signal_report_raise(const struct thread *thread, int signal)
 /* Lets the kernel take the default action as soon as the library is left. */
 static void take_default(const siginfo_t *info, struct thread *thread)
 {
+    if (dying != thread && process_robust_gather(thread))
+        dying = thread;
     trace_writer_flush(false);
+    freestanding_lock(&actions_lock);
     set_action(info->si_signo, &default_action);
+    freestanding_unlock(&actions_lock);
     thread_sigmask(SIG_SETMASK, UINT64_MAX);
     /* No handler may run before that. */
     thread->mask = ~ARCH_SIGNAL_BIT(info->si_signo);
@@ -216,7 +267,6 @@ void process_signal_fault(struct thread *thread, const siginfo_t *info, struct a
     }
     if (thread->fault_pc == arch_context_pc(context))
         report(info->si_signo, thread->fault_node);
-    process_robust_gather(thread);
     take_default(info, thread);
 }
 
@@ -257,7 +307,7 @@ static void deliver(struct thread *thread, const siginfo_t *info, struct arch_co
         run_handler(thread, &action, info, context);
     } else if (is_sample(info)) {
         /* The profiler has removed its handler since the sample was sent. */
-    } else if (!(ARCH_SIGNAL_BIT(info->si_signo) & RESERVED)) {
+    } else if (!(ARCH_SIGNAL_BIT(info->si_signo) & RESERVED) && !is_caught_fatal(info->si_signo, &action)) {
         reinstall(info->si_signo);
         send_to_self(info);
     } else if (action.handler == (uintptr_t)SIG_DFL) {
@@ -273,7 +323,8 @@ static void reserved_arrived(struct thread *thread, const siginfo_t *info, struc
     bool acts_now = bit & ~thread->mask & ~thread->pending.awaited;
     if (process_pending_is_kick(info) || (acts_now && handler == (uintptr_t)SIG_IGN)) {
         /* There is nothing to hold. */
-    } else if (acts_now && handler == (uintptr_t)SIG_DFL && thread_is_in_library(thread, context)) {
+    } else if (acts_now && handler == (uintptr_t)SIG_DFL && !(bit & caught_fatal) &&
+               thread_is_in_library(thread, context)) {
         set_action(info->si_signo, &default_action);
         send_to_self(info);
     } else {

@@ -28,6 +28,15 @@ uint64_t process_signal_intercepted(void);
 /* Blocks all but the reserved signals, while a kernel thread starts or ends. */
 void process_signal_block_programs(void);
 
+/* A signal that ends the program must wait for process_robust_gather. So once the program has memory that
+ * other processes share, we catch the faults that it does not. Once it has been seen to hold a robust mutex
+ * there, we catch the other fatal signals too. Call this at each system call, sleep and tick. */
+void process_signal_catch_fatal(struct thread *thread);
+/* Makes a call by which the program sends itself a signal that it does not catch, after
+ * process_robust_gather. The kernel takes the default action, so that the sender does not run on. */
+long process_signal_kill_self(struct thread *thread, int signal, long number,
+                              const long arguments[ARCH_SYSCALL_ARGUMENTS]);
+
 /* Defers or delivers a signal that somebody has sent. Returns true if the thread must migrate home to take
  * it. */
 bool process_signal_arrived(struct thread *thread, siginfo_t *info, struct arch_context *context);

@@ -186,6 +186,7 @@ static void after_write(struct thread *thread, long descriptor)
 /* ---- Memory that other processes share ---- */
 
 static struct coherence_map shared_memory;
+atomic_bool space_files_any_shared;
 
 bool space_files_may_be_written(int descriptor)
 {
@@ -213,7 +214,8 @@ void space_files_mark_shared(uint64_t start, uint64_t end, bool shared)
     coherence_record(&shared_memory, (struct coherence_mapping){
                                          start, end, .kind = shared ? COHERENCE_LOCAL : COHERENCE_ABSENT,
                                          .file_offset = start});
-    space_share_forbid_files(shared_memory.count > 0);
+    space_files_any_shared = shared_memory.count > 0;
+    space_share_forbid_files(space_files_any_shared);
     transport_progress_unlock();
     if (shared)
         withdraw_file(ANY_FILE);

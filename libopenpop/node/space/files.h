@@ -19,6 +19,9 @@ void space_files_revalidate(struct thread *thread);
 /* The `file` of a struct coherence_mapping; 0 unless it is a regular file. */
 uint32_t space_files_identify(int descriptor);
 
+/* Whether the program has memory that it shares with another process. Always false on the other nodes. */
+extern atomic_bool space_files_any_shared;
+
 /* The rest are for the thread inside space_begin. */
 
 /* For a new private mapping of a regular file. */

@@ -213,6 +213,9 @@ static long call_at_home(struct thread *thread, struct arch_context *context, lo
     long result = emulate_at_home(thread, context, number, arguments);
     if (result == THREAD_NOT_EMULATED)
         result = syscall_forward(thread, number, arguments);
+    /* The call may have mapped the first memory that other processes share. */
+    if (thread_in_job && (number == SYS_mmap || number == SYS_shmat))
+        process_signal_catch_fatal(thread);
     return syscall_forward_finish(thread, number, arguments, result);
 }
 
@@ -242,6 +245,7 @@ void syscall_dispatch(struct thread *thread, struct arch_context *context)
         on_trap(thread, context, arguments[0]);
         return;
     }
+    process_signal_catch_fatal(thread);
     coherence_release_holds(&thread->dsm);
     thread->migration.reason = THREAD_FOR_WORK;
     long result = syscall_dispatch_anywhere(thread, number, arguments);
@@ -260,4 +264,6 @@ void syscall_dispatch(struct thread *thread, struct arch_context *context)
     }
     if (thread_in_job && thread->assigned_node != transport_node)
         process_migrate_back(thread, context, number == SYS_rt_sigreturn);
+    else if (thread_in_job && thread->robust.noted) /* assigned to the origin since it came for this call */
+        process_robust_resume(thread);
 }

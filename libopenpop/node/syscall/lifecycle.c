@@ -224,10 +224,13 @@ long syscall_exit(struct thread *thread, int status)
         ARCH_SYSCALL(last ? SYS_exit_group : SYS_exit, status);
 }
 
-static long end_program(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
+/* `signal` is 0 for an exit. */
+static long end_program(struct thread *thread, int signal, long number,
+                        const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     bool paused = process_robust_gather(thread);
-    long result = arch_syscall_unless(&thread->interrupted, number, arguments);
+    long result = signal ? process_signal_kill_self(thread, signal, number, arguments)
+                         : arch_syscall_unless(&thread->interrupted, number, arguments);
     if (paused)
         space_end();
     return result;
@@ -236,7 +239,7 @@ static long end_program(struct thread *thread, long number, const long arguments
 long syscall_exit_group(struct thread *thread, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
     trace_writer_flush(true);
-    return end_program(thread, SYS_exit_group, arguments);
+    return end_program(thread, 0, SYS_exit_group, arguments);
 }
 
 long syscall_kill(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
@@ -246,5 +249,5 @@ long syscall_kill(struct thread *thread, long number, const long arguments[ARCH_
         process_signal_report_raise(thread, signal);
     bool may_end_program = signal > 0 && signal <= ARCH_SIGNAL_MAX && !process_signal_is_caught(signal) &&
                            (int)arguments[0] == ARCH_SYSCALL(SYS_getpid);
-    return may_end_program ? end_program(thread, number, arguments) : THREAD_NOT_EMULATED;
+    return may_end_program ? end_program(thread, signal, number, arguments) : THREAD_NOT_EMULATED;
 }

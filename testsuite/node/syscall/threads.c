@@ -187,16 +187,80 @@ static struct {
 } contested;
 static _Atomic long *_Atomic beside_list;
 
-static void *hold_at_home(void *locks)
+static void lock_at_home(pthread_mutex_t *locks)
 {
     static _Thread_local _Atomic long own;
     make_mutex(&contested.lock, PTHREAD_PRIO_NONE, PTHREAD_MUTEX_ROBUST, PTHREAD_PROCESS_PRIVATE);
     CHECK(pthread_mutex_lock(locks) == 0 && pthread_mutex_lock(&contested.lock) == 0);
-    CHECK_EQUAL(pthread_mutex_lock((pthread_mutex_t *)locks + 1), 0);
+    CHECK_EQUAL(pthread_mutex_lock(locks + 1), 0);
     beside_list = &own;
+}
+
+static void *hold_at_home(void *locks)
+{
+    lock_at_home(locks);
     for (;;)
         pause();
     return NULL;
+}
+
+/* Starts a process that sends the program a signal, once its number is stored in the result. */
+static _Atomic int *start_killer(void)
+{
+    _Atomic int *number = (void *)map_with(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+    pid_t parent = getpid();
+    if (fork() == 0) {
+        while (!*number && getppid() == parent)
+            nap_ms(1);
+        _exit(*number && kill(parent, *number));
+    }
+    return number;
+}
+
+static volatile int zero;
+
+/* These endings make no system call. */
+static void end_by_signal(const char *ending, _Atomic int *killer)
+{
+    if (strcmp(ending, "division") == 0)
+        zero = 100 / zero;
+    if (strcmp(ending, "illegal") == 0)
+        __builtin_trap();
+    if (strcmp(ending, "terminated") == 0 || strcmp(ending, "sent_segv") == 0)
+        *killer = *ending == 't' ? SIGTERM : SIGSEGV;
+}
+
+static void *kill_and_exit(void *unused)
+{
+    (void)unused;
+    kill(getpid(), SIGTERM);
+    _exit(0);
+}
+
+/* The owner runs at the origin and makes no system call, while another node takes the pages of its list. */
+static void running_owner(void)
+{
+    static pthread_mutex_t *locks;
+    static _Atomic int *killer;
+    const char *ending = getenv("ENDING");
+    CHECK(ending);
+    AT_HOME locks = watched_mutexes(), killer = start_killer();
+    AWAY
+    {
+        while (!beside_list)
+            continue;
+        for (;; contested.writes++)
+            ++*beside_list;
+    }
+    while (omp_get_thread_num() != 0)
+        pause();
+    lock_at_home(locks);
+    /* Long enough for several of the kernel's ticks. */
+    for (volatile long i = 0; i < 100000000 || contested.writes == 0; i++)
+        continue;
+    end_by_signal(ending, killer);
+    for (;;)
+        continue;
 }
 
 /* The owner sleeps at the origin, while another node keeps taking the pages of its list. */
@@ -204,6 +268,8 @@ static void bystanding_owner(void)
 {
     const char *ending = getenv("ENDING");
     CHECK(ending);
+    static _Atomic int *killer;
+    AT_HOME killer = start_killer();
     AT_HOME CHECK_EQUAL(pthread_create(&thread, NULL, hold_at_home, watched_mutexes()), 0);
     while (!beside_list)
         nap_ms(1);
@@ -217,6 +283,21 @@ static void bystanding_owner(void)
         kill(getpid(), SIGTERM);
     if (strcmp(ending, "crash") == 0)
         *(volatile char *)map_with(PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1) = 1;
+    if (strcmp(ending, "thread_kill") == 0)
+        CHECK(pthread_create(&thread, NULL, kill_and_exit, NULL) == 0 && pthread_join(thread, NULL) == 0);
+    int ends[2];
+    if (strcmp(ending, "pipe") == 0)
+        CHECK(signal(SIGPIPE, SIG_DFL) != SIG_ERR && pipe(ends) == 0 && close(ends[0]) == 0 &&
+              write(ends[1], "", 1) == 1);
+    if (strcmp(ending, "bad_stack") == 0) {
+        stack_t stack = {.ss_sp = map_with(MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1), .ss_size = MIB};
+        struct sigaction action = {.sa_handler = on_storm, .sa_flags = SA_ONSTACK};
+        CHECK(sigaltstack(&stack, NULL) == 0 && sigaction(SIGUSR1, &action, NULL) == 0 &&
+              raise(SIGUSR1) == 0);
+    }
+    end_by_signal(ending, killer);
+    while (*killer)
+        pause();
     /* The blocked signals include those by which a job fetches pages. */
     sigset_t all;
     if (strcmp(ending, "blocked_exec") == 0)
@@ -224,6 +305,34 @@ static void bystanding_owner(void)
     if (strstr(ending, "exec"))
         execlp("true", "true", (char *)NULL);
     _exit(0);
+}
+
+/* A mutex that other processes can reach changes nothing else about fatal signals. */
+static void signals_of_an_owner(void)
+{
+    AWAY
+    {
+        pthread_mutex_t *lock =
+            (void *)map_with(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+        make_mutex(lock, PTHREAD_PRIO_NONE, PTHREAD_MUTEX_ROBUST, PTHREAD_PROCESS_SHARED);
+        CHECK_EQUAL(pthread_mutex_lock(lock), 0);
+        CHECK(signal(SIGTERM, SIG_IGN) == SIG_DFL && raise(SIGTERM) == 0);
+        CHECK(signal(SIGTERM, SIG_DFL) == SIG_IGN);
+        /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork) */
+        pid_t child = vfork();
+        if (child == 0)
+            _exit(kill(getpid(), SIGTERM));
+        /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork) */
+        CHECK_EQUAL(status_of(child), SIGTERM);
+        if ((child = fork()) == 0)
+            _exit(raise(SIGTERM));
+        CHECK_EQUAL(status_of(child), SIGTERM);
+        sigset_t set;
+        CHECK(sigemptyset(&set) == 0 && sigaddset(&set, SIGTERM) == 0);
+        CHECK(pthread_sigmask(SIG_BLOCK, &set, NULL) == 0 && raise(SIGTERM) == 0);
+        CHECK(sigwaitinfo(&set, NULL) == SIGTERM && pthread_sigmask(SIG_UNBLOCK, &set, NULL) == 0);
+        CHECK_EQUAL(pthread_mutex_unlock(lock), 0);
+    }
 }
 
 static void conditions(void)
@@ -451,6 +560,7 @@ int main(int argc, char **argv)
         CASE(mutexes),
         CASE(priority_inheritance),
         CASE(robust),
+        CASE(signals_of_an_owner),
         CASE(conditions),
         CASE(readers_and_writers),
         CASE(semaphores_and_barriers),
@@ -463,6 +573,7 @@ int main(int argc, char **argv)
         CASE(clone_calls),
         NAMED_CASE(killed_owner),
         NAMED_CASE(bystanding_owner),
+        NAMED_CASE(running_owner),
         NAMED_CASE(owner_after_storm),
     };
     return RUN_CASES(cases);
