@@ -127,13 +127,20 @@ static bool take_nearby(struct team_thread *self, uint64_t *index)
     return false;
 }
 
+/* Across nodes the claim must come before the record. The record lets the site's other members leave, and a
+ * claim of theirs for a later loop would make this one fail. */
 static uint64_t take_last(struct team_thread *self)
 {
     struct loop *loop = loop_of(self);
-    bool won = record_state(self, LAST_IS_TAKEN);
-    if (won && loop_spans_nodes(self))
-        won = job_current->messages.claim(&loop_site(self, last_site(self))->last_chunk, self->loop.sequence,
-                                          1) == 0;
+    bool won;
+    if (loop_spans_nodes(self)) {
+        struct job_chunk_counter *counter = &loop_site(self, last_site(self))->last_chunk;
+        won = job_current->messages.claim(counter, self->loop.sequence, 1) == 0;
+        if (won)
+            record_state(self, LAST_IS_TAKEN);
+    } else {
+        won = record_state(self, LAST_IS_TAKEN);
+    }
     for (unsigned site = 0; won && site < self->layout->site_count; site++)
         send_state(self, site, LAST_IS_TAKEN);
     loop->steal.is_over = true;

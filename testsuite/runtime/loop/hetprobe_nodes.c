@@ -7,6 +7,7 @@
 #include "runtime/team/barrier.h"
 #include "runtime/team/binding.h"
 #include "runtime/team/region.h"
+#include "support/await.h"
 #include "support/check.h"
 #include "support/fake_job.h"
 #include "support/unit.h"
@@ -155,12 +156,53 @@ static void a_move_ends_the_leases(void **state)
     }
 }
 
+static atomic_int holds_a_claim;
+static atomic_int overtakers;
+static _Atomic uint64_t held_loop;
+
+/* With `holds_a_claim`, the first claim of a last chunk stalls until that of a later loop has been made. */
+static uint64_t claim(struct job_chunk_counter *counter, uint64_t loop, uint64_t count)
+{
+    bool is_watched = holds_a_claim && counter != &team_self()->layout->sites[0].shared->chunk_counter;
+    if (is_watched && atomic_compare_exchange_strong(&held_loop, &(uint64_t){0}, loop))
+        await_count(&overtakers, 1);
+    uint64_t first = openpop_cluster_job()->messages.claim(counter, loop, count);
+    if (is_watched && loop > held_loop)
+        overtakers++;
+    return first;
+}
+
+/* The other nodes come late, so that they do not claim the chunk in place of the stalled member. */
+static void two_short_loops(void *data)
+{
+    struct trial *trial = data;
+    if (job_current->migration.node() != FAKE_NODES - 1)
+        await_count(&overtakers, 1);
+    for (int round = 0; round < 2; round++) {
+        loop_begin(team_self(), FAKE_CPUS, &(struct loop_schedule){.kind = LOOP_RUNTIME});
+        for (struct loop_range range; loop_next(team_self(), &range);)
+            trial->visits[range.begin]++;
+    }
+}
+
+static void a_stalled_claim_loses_no_chunk(void **state)
+{
+    struct trial *trial = *state;
+    holds_a_claim = true;
+    team_fork(team_self(), two_short_loops, trial, FAKE_CPUS, SETTINGS_BIND_FALSE);
+    holds_a_claim = false;
+    assert_true(overtakers > 0);
+    for (unsigned i = 0; i < FAKE_CPUS; i++)
+        assert_int_equal(trial->visits[i], 2);
+}
+
 int main(void)
 {
     /* A slow link makes the loop too brief for any delay of a thread to count as drift. */
     static struct job span;
     span = *openpop_cluster_job();
     span.metrics.thread_faults = thread_faults;
+    span.messages.claim = claim;
     span.fault_cost_ns = 1000000000;
     job_current = &span;
     topo_startup();
@@ -170,6 +212,7 @@ int main(void)
         cmocka_unit_test_setup(a_settled_loop_shares_nothing, new_loop),
         cmocka_unit_test_setup(members_may_name_a_loop_differently, new_loop),
         cmocka_unit_test_setup(a_move_ends_the_leases, new_loop),
+        cmocka_unit_test_setup(a_stalled_claim_loses_no_chunk, new_loop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
