@@ -2,6 +2,7 @@
 
 #include "runtime/loop/pool.h"
 #include "runtime/loop/site.h"
+#include "runtime/loop/steal.h"
 
 /* All accesses are sequentially consistent, so of two members that arrive together, one sees the other. */
 static bool is_site_complete(const struct team_thread *self)
@@ -48,31 +49,42 @@ static bool have_all_arrived(const struct team_thread *self, uint64_t sequence)
     return true;
 }
 
-/* A member that has not even reached the loop before is not worth waiting for. With more than two sites
- * only the first can tell, because the others may not have been sent the answer. */
-static bool is_a_loop_behind(const struct team_thread *self)
+/* False if the time ran out first. */
+static bool await_all(const struct team_thread *self, uint64_t sequence, uint64_t patience_ns)
 {
-    return (self->site == 0 || self->layout->site_count == 2) &&
-           !have_all_arrived(self, loop_of(self)->missed);
-}
-
-bool loop_arrival_await(struct team_thread *self, uint64_t patience_ns)
-{
-    if (loop_has_left_job(self))
-        return true;
-    /* If others have begun to run this member's chunks, they have stopped waiting. */
-    bool is_late = loop_pool_sequence(loop_pool_of(self, self->number)) >= self->loop.sequence;
-    atomic_store(&loop_pool_of(self, self->number)->arrived, self->loop.sequence);
-    if (is_site_complete(self))
-        report(self);
-    uint64_t deadline_ns = is_late || is_a_loop_behind(self) ? 0 : base_clock_ns() + patience_ns;
+    uint64_t deadline_ns = base_clock_ns() + patience_ns;
     struct sync_spin spin = {0};
     for (;;) {
         uint32_t seen = loop_site_read_event(self);
-        bool arrived = have_all_arrived(self, self->loop.sequence);
-        if (arrived || !loop_site_pause(self, seen, &spin, deadline_ns)) {
-            loop_of(self)->missed = arrived ? 0 : self->loop.sequence;
-            return arrived;
-        }
+        if (have_all_arrived(self, sequence))
+            return true;
+        if (!loop_site_pause(self, seen, &spin, deadline_ns))
+            return false;
     }
+}
+
+/* False if some member has not even reached the loop before, and so is not worth waiting for. Sites that
+ * shared its chunks would pass its pool's page back and forth. So only the site that ended that loop goes on
+ * at once. The others wait here, where they count as absent too, and join in only if the loop is long. */
+static bool has_team_caught_up(const struct team_thread *self, uint64_t patience_ns)
+{
+    uint64_t missed = loop_of(self)->missed;
+    return missed == 0 || await_all(self, missed, loop_steal_site_took_last(self, missed) ? 0 : patience_ns);
+}
+
+bool loop_arrival_await(struct team_thread *self)
+{
+    if (loop_has_left_job(self))
+        return true;
+    struct loop_pool *pool = loop_pool_of(self, self->number);
+    uint64_t patience_ns = loop_steal_patience_ns(self);
+    /* If others have begun to run this member's chunks, they have stopped waiting. */
+    bool waits = !loop_steal_is_over(self) && has_team_caught_up(self, patience_ns) &&
+                 loop_pool_sequence(pool) < self->loop.sequence;
+    atomic_store(&pool->arrived, self->loop.sequence);
+    if (is_site_complete(self))
+        report(self);
+    bool arrived = await_all(self, self->loop.sequence, waits ? patience_ns : 0);
+    loop_of(self)->missed = arrived ? 0 : self->loop.sequence;
+    return arrived || loop_steal_is_over(self);
 }

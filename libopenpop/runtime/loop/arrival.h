@@ -9,8 +9,9 @@
 
 #include "runtime/loop/state.h"
 
-/* Every member calls this once the loop has its sequence number. False if the time ran out first. */
-bool loop_arrival_await(struct team_thread *self, uint64_t patience_ns);
+/* Every member calls this once the loop has its sequence number. False if it has stopped waiting, and
+ * absent members may have chunks. */
+bool loop_arrival_await(struct team_thread *self);
 
 static inline bool loop_has_arrived(const struct team_thread *self, const struct loop_pool *pool)
 {

@@ -81,7 +81,7 @@ static void follow_plan_throughout(struct team_thread *self)
 
 static void await_members(struct team_thread *self)
 {
-    if (!loop_arrival_await(self, loop_steal_patience_ns(self)))
+    if (!loop_arrival_await(self))
         loop_of(self)->method = LOOP_LOWEST_FIRST;
 }
 

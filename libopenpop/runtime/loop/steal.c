@@ -69,6 +69,16 @@ static bool is_known_empty(const struct team_thread *self)
     return atomic_load(&loop_site(self, self->site)->ending[self->site]) >= word_of(self, SITE_IS_EMPTY);
 }
 
+bool loop_steal_is_over(const struct team_thread *self)
+{
+    return sites_in_state(self, LAST_IS_TAKEN) > 0;
+}
+
+bool loop_steal_site_took_last(const struct team_thread *self, uint64_t sequence)
+{
+    return atomic_load(&loop_site(self, self->site)->ending[self->site]) >= 2 * sequence + LAST_IS_TAKEN;
+}
+
 /* False is final. */
 static bool has_chunks(struct team_thread *self, unsigned member)
 {
@@ -235,13 +245,15 @@ static uint64_t await_others(struct team_thread *self)
     struct sync_spin spin = {0};
     for (;;) {
         uint32_t seen = loop_site_read_event(self);
-        if (sites_in_state(self, LAST_IS_TAKEN) > 0)
+        if (loop_steal_is_over(self))
             return LOOP_NO_CHUNK;
         if (may_take_last(self))
             return take_last(self);
         if (steal->interval_ns == 0) {
             steal->interval_ns = first_interval_ns(self);
-            schedule_poll(steal);
+            /* A site whose members are absent sends no report. */
+            if (loop_of(self)->missed != self->loop.sequence)
+                schedule_poll(steal);
         }
         if (loop_site_pause(self, seen, &spin, steal->next_poll_ns))
             continue;

@@ -16,6 +16,12 @@
 /* How long to wait for a member that has not reached the loop, before running its chunks. */
 uint64_t loop_steal_patience_ns(const struct team_thread *self);
 
+/* Whether the caller's site has heard that all chunks of the caller's loop have started. */
+bool loop_steal_is_over(const struct team_thread *self);
+
+/* Whether the caller's site took the last chunk of an earlier loop, or has since got through a later one. */
+bool loop_steal_site_took_last(const struct team_thread *self, uint64_t sequence);
+
 /* Call when the member's own pool will get no more batches. */
 void loop_steal_begin(struct team_thread *self);
 

@@ -34,3 +34,7 @@ expect_stats 'loops[0]["node"] is None and min(loops[0]["iterations"]) > 0'
 
 on_two_nodes "$loops" late
 expect_stats 'min(loops[0]["iterations"]) > 0'
+
+# With more than two nodes the origin answers for all, and a node's only thread may be the late one.
+"$OPENPOP" run -n 3 --stats "$STATS" "$loops" late
+expect_stats 'len(nodes) == 3 and min(loops[0]["iterations"]) > 0'
