@@ -1,5 +1,5 @@
 #!/bin/bash
-# A job and doctor survive a PAPI that crashes or hangs: see mock-papi.c.
+# A job and doctor use a PAPI that works, and survive one that crashes or hangs: see mock-papi.c.
 # shellcheck source=testsuite/support/common.sh
 source "$TOP_SRCDIR/testsuite/support/common.sh"
 # shellcheck source=testsuite/support/stats.sh
@@ -19,6 +19,13 @@ for mprotect in false true; do
     expect_stats 'loops[0]["hardware_counters"] and min(loops[0]["iterations"]) > 0'
 done
 expect_contains "$("$OPENPOP" doctor)" "PAPI counts a,b"
+
+# A team that falls back as a whole goes by the governor's counts, or by those of its probes.
+for case in at_barriers after_probes; do
+    OPENPOP_MIGRATION=true OPENPOP_SPEEDS=1,1 \
+        "$OPENPOP" run -n 2 --stats "$STATS" "$PROGRAMS/runtime/policy/placing" $case 0
+    expect_stats 'any("Hardware counters saw 1e+03 misses" in p["reason"] for p in placements)'
+done
 
 for mode in load crash abort exit start hang; do
     export MOCK_PAPI=$mode

@@ -35,8 +35,8 @@ expect_choice True "for its caches"
 counting perf::TASK-CLOCK,perf::CPU-CLOCK "$own_papi"
 expect_choice True "for its caches"
 
-# A team that falls back as a whole.
-OPENPOP_MIGRATION=true OPENPOP_EVENTS=perf::TASK-CLOCK,perf::CPU-CLOCK \
+# A team that falls back as a whole. Measured speeds could send it to the other node.
+OPENPOP_MIGRATION=true OPENPOP_SPEEDS=1,1 OPENPOP_EVENTS=perf::TASK-CLOCK,perf::CPU-CLOCK \
     "$OPENPOP" run -n 2 --stats "$STATS" "$PROGRAMS/runtime/policy/placing" at_barriers 0
 expect_stats 'any("Hardware counters saw" in p["reason"] for p in placements)'
 
