@@ -33,8 +33,8 @@ on_two_nodes --placement spread "$loops" thrash
 expect_stats 'loops[0]["node"] is None and min(loops[0]["iterations"]) > 0'
 
 on_two_nodes "$loops" late
-expect_stats 'min(loops[0]["iterations"]) > 0'
+expect_stats 'any(min(loop["iterations"]) > 0 for loop in loops)'
 
 # With more than two nodes the origin answers for all, and a node's only thread may be the late one.
 "$OPENPOP" run -n 3 --stats "$STATS" "$loops" late
-expect_stats 'len(nodes) == 3 and min(loops[0]["iterations"]) > 0'
+expect_stats 'len(nodes) == 3 and any(min(loop["iterations"]) > 0 for loop in loops)'

@@ -90,6 +90,18 @@ static void late(void)
         }
         expect_visits(0, COUNT, ROUNDS);
     }
+    /* Then all threads but one are late, so that each must work, whichever node it is on. */
+    for (int early = 0; early < THREADS; early++) {
+        atomic_int through = 0;
+#pragma omp parallel num_threads(THREADS)
+        {
+            await_count(&through, omp_get_thread_num() != early);
+            for (int round = 0; round < ROUNDS / 10; round++)
+                visit(0, 0, 1, COUNT, 0);
+            through++;
+        }
+        expect_visits(0, COUNT, ROUNDS / 10);
+    }
 }
 
 /* Cancelling lets threads skip different loops, which must not upset later regions. */
