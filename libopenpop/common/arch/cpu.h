@@ -21,6 +21,10 @@ static inline void arch_cpu_prefetch_to_write(const void *address);
 static inline uint32_t arch_fp_control(void);
 static inline void arch_set_fp_control(uint32_t control);
 
+/* Masks all floating-point exceptions of float and double, and returns the earlier controls and flags. */
+static inline uint64_t arch_fp_hold(void);
+static inline void arch_fp_restore(uint64_t held);
+
 #if defined(__x86_64__)
 #include "common/arch/x86_64/cpu.h"
 #elif defined(__aarch64__)

@@ -58,6 +58,20 @@ int freestanding_keep(int descriptor);
 /* The lowest of our descriptors that is at least `from`, or -1. */
 int freestanding_next_kept(unsigned from);
 
+/* A quotient with 32 bits after the point. Floating point would trap or set flags in the program's threads.
+ */
+static inline uint64_t freestanding_ratio(uint64_t numerator, uint64_t denominator)
+{
+    for (; numerator >> 32; numerator /= 2)
+        denominator /= 2;
+    return (numerator << 32) / (denominator ? denominator : 1);
+}
+
+static inline uint64_t freestanding_scale(uint64_t value, uint64_t ratio)
+{
+    return (uint64_t)(__extension__(unsigned __int128) value * ratio >> 32);
+}
+
 /* node/transport/progress.h gives the order of all these locks. */
 struct freestanding_lock {
     _Atomic uint32_t state; /* 0 free, 1 held, 2 held with sleepers */

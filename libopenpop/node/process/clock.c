@@ -34,7 +34,7 @@ static struct readings origin;
 static struct sample {
     uint64_t cycles, ns;
 } first_sample, last_sample;
-static double ns_per_cycle; /* 0 until it is known */
+static uint64_t ns_per_cycle; /* a freestanding_ratio; 0 until it is known */
 
 static void on_time(const struct transport_message *message)
 {
@@ -71,7 +71,7 @@ static uint64_t own_now(void)
 {
     uint64_t before = arch_cycle_count(), passed = before - last_sample.cycles;
     if (passed < TRUSTED_CYCLES && ns_per_cycle > 0)
-        return last_sample.ns + (uint64_t)((double)passed * ns_per_cycle);
+        return last_sample.ns + freestanding_scale(passed, ns_per_cycle);
     uint64_t ns = arch_now_ns(), after = arch_cycle_count();
     if (after - before >= PROMPT_CYCLES)
         return ns;
@@ -80,7 +80,7 @@ static uint64_t own_now(void)
     if (first_sample.ns && passed < CALIBRATION_CYCLES)
         return ns;
     if (first_sample.ns)
-        ns_per_cycle = (double)(ns - first_sample.ns) / (double)passed;
+        ns_per_cycle = freestanding_ratio(ns - first_sample.ns, passed);
     first_sample = last_sample;
     return ns;
 }

@@ -53,8 +53,8 @@ void transport_activity_read(struct job_activity *activity)
 {
     freestanding_lock(&lock);
     catch_up();
-    double ns_per_cycle = (double)(arch_now_ns() - opened_ns) / (double)(counted_until - opened_cycles + 1);
-    activity->work_ns = (uint64_t)((double)work_cycles * ns_per_cycle);
-    activity->busy_ns = (uint64_t)((double)busy_cycles * ns_per_cycle);
+    uint64_t ns_per_cycle = freestanding_ratio(arch_now_ns() - opened_ns, counted_until - opened_cycles);
+    activity->work_ns = freestanding_scale(work_cycles, ns_per_cycle);
+    activity->busy_ns = freestanding_scale(busy_cycles, ns_per_cycle);
     freestanding_unlock(&lock);
 }

@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "common/base/caller.h"
+
 struct events_table events_table;
 
 void events_subscribe(unsigned kinds, events_handler *handler)
@@ -14,6 +16,7 @@ void events_subscribe(unsigned kinds, events_handler *handler)
 void events_deliver(const struct team_thread *self, const void *code, const union events_detail *detail,
                     enum events_kind kind)
 {
+    BASE_CALLER_KEEP_FP;
     const struct events_event event = {kind, self, code, detail};
     for (unsigned i = 0; i < events_table.count; i++)
         if (events_table.subscribers[i].kinds & kind)

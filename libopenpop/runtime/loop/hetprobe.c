@@ -1,5 +1,6 @@
 #include "runtime/loop/hetprobe.h"
 
+#include "common/base/caller.h"
 #include "common/base/clock.h"
 #include "runtime/loop/arrival.h"
 #include "runtime/loop/counter.h"
@@ -87,6 +88,7 @@ static void await_members(struct team_thread *self)
 
 static void begin_measured(struct team_thread *self)
 {
+    BASE_CALLER_KEEP_FP;
     struct loop_hetprobe *member = &loop_of(self)->probe;
     struct loop_record *record = loop_of(self)->record;
     uint64_t earlier_fault_ns = job_current ? read_meters().fault_ns : 0;
@@ -241,6 +243,7 @@ static void begin_stealing(struct team_thread *self)
 /* Refills the member's pool, or moves on to a later stage. */
 static void step(struct team_thread *self)
 {
+    BASE_CALLER_KEEP_FP;
     struct loop_hetprobe *member = &loop_of(self)->probe;
     switch (member->stage) {
     case BEFORE_PROBE:

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/caller.h"
 #include "common/base/clock.h"
 #include "common/base/compiler.h"
 #include "common/base/message.h"
@@ -150,6 +151,7 @@ static void provide_writer(void)
 {
     if (!started || has_writer || exiting)
         return;
+    BASE_CALLER_KEEP_FP;
     pthread_t writer;
     sigset_t all, before;
     sigfillset(&all);

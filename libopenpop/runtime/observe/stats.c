@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/caller.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/message.h"
@@ -71,6 +72,7 @@ __attribute__((destructor)) static void write_at_exit(void)
 {
     if (!counting || getpid() != owner)
         return;
+    BASE_CALLER_KEEP_FP;
     struct stat status;
     size_t regions;
     free(observe_regions(&regions));

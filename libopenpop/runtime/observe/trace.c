@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/caller.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/message.h"
@@ -247,6 +248,7 @@ __attribute__((destructor)) static void finish_at_exit(void)
     struct stat status;
     if (!trace.recorder || getpid() != owner)
         return;
+    BASE_CALLER_KEEP_FP;
     /* A wrapper, such as a shell, exits after the program that it ran. */
     if (!trace.has_begun && stat(path, &status) == 0 && (status.st_size > 0 || base_file_is_stream(path)))
         return;

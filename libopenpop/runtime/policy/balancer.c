@@ -110,6 +110,7 @@ static void measure(struct policy_balancer *balance)
 
 static void decide(void)
 {
+    BASE_CALLER_KEEP_FP;
     struct base_caller caller = base_caller_save();
     decision.team = (struct policy_balance){policy_remember_team_size(), 1, 1};
     if (topo_binding() != TOPO_BIND_DOMAINS)
@@ -237,6 +238,7 @@ bool policy_balancer_meet(const void *site, unsigned spins, bool dynamic)
 {
     if (awaits_region || atomic_load_explicit(&has_given_up, memory_order_relaxed))
         return false;
+    BASE_CALLER_KEEP_FP;
     uint64_t now = base_clock_ns();
     unsigned trials = trial.trials;
     bool changed =

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/base/alloc.h"
+#include "common/base/caller.h"
 #include "common/base/clock.h"
 #include "common/base/thread.h"
 #include "runtime/events/events.h"
@@ -396,6 +397,7 @@ unsigned policy_governor_fit(const void *region, unsigned size, bool may_cut)
 
 static void start_counting(struct governor *governor)
 {
+    BASE_CALLER_KEEP_FP;
     lock(governor);
     bool wanted = settings_get()->events || policy_cost_caches_differ(&governor->job);
     unlock(governor);
@@ -427,6 +429,7 @@ void policy_governor_stop_counting(void)
     struct governor *governor = started();
     if (!governor || !governor->is_counting)
         return;
+    BASE_CALLER_KEEP_FP;
     governor->is_counting = false;
     policy_governor_add_counts(policy_counters_stop());
 }
@@ -440,6 +443,7 @@ void policy_governor_begin_region(const void *address)
         start_counting(governor);
     struct policy_region *region = policy_region_of(address);
     if (region->scope != governor->scope) {
+        BASE_CALLER_KEEP_FP;
         lock(governor);
         end_window(governor);
         policy_scopes_enter(&governor->scopes, region->scope);

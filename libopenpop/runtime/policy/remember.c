@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/caller.h"
 #include "common/job/job.h"
 #include "runtime/heap/heap.h"
 #include "runtime/policy/advice.h"
@@ -202,6 +203,7 @@ __attribute__((destructor)) static void write_at_exit(void)
 {
     if (!path || getpid() != owner)
         return;
+    BASE_CALLER_KEEP_FP;
     pthread_mutex_lock(&lock);
     if (may_replace) {
         for (const struct policy_region *region = NULL; (region = policy_region_next(region));)

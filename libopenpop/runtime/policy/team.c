@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "common/base/caller.h"
 #include "runtime/policy/region.h"
 #include "runtime/policy/remember.h"
 #include "runtime/settings/settings.h"
@@ -96,6 +97,7 @@ unsigned policy_team_fit(struct policy_fork fork, unsigned size)
     if (!may_cut && before == 0)
         return size;
 
+    BASE_CALLER_KEEP_FP;
     unsigned fitted = size;
     if (job_current)
         fitted = policy_governor_fit(fork.region, size, may_cut);
@@ -122,6 +124,7 @@ static void follow_ancestor(const struct policy_team *team, unsigned size, struc
 
 void policy_team_bind(struct policy_team *team, unsigned size, struct policy_binding *bindings)
 {
+    BASE_CALLER_KEEP_FP;
     team->changes_seen = atomic_load_explicit(&policy_governor_changes, memory_order_relaxed);
     team->strategy = team->on_trial ? policy_balancer_strategy() : POLICY_BY_CPU_SPEED;
     bool balanced = is_balanced(team) && node_of(bindings[0].domain) == 0;

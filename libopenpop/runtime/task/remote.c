@@ -1,5 +1,6 @@
 #include "runtime/task/remote.h"
 
+#include "common/base/caller.h"
 #include "common/base/clock.h"
 #include "runtime/policy/cost.h"
 #include "runtime/task/finish.h"
@@ -42,6 +43,7 @@ static struct reading read_meter(void)
  * is a gain. */
 static void settle(struct task_slot *slot, struct reading *meter, bool in_body)
 {
+    BASE_CALLER_KEEP_FP;
     struct reading now = read_meter();
     int64_t waited_ns = (int64_t)(now.fault_ns - meter->fault_ns);
     int64_t balance = slot->balance_ns - price_with_wait(now.faults - meter->faults, waited_ns);
@@ -191,6 +193,7 @@ static unsigned visit(struct task_worker *worker, const struct task_peer *victim
 
 unsigned task_remote_steal(struct task_worker *worker, const struct task_theft *theft, uint64_t *pause_ns)
 {
+    BASE_CALLER_KEEP_FP;
     unsigned count = 0;
     for (const struct task_peer *victim;
          count == 0 && (victim = find_offer(worker)) && (*pause_ns = time_until_visit(worker)) == 0;)

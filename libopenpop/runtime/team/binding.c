@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/alloc.h"
+#include "common/base/caller.h"
 #include "runtime/heap/apart.h"
 #include "runtime/team/spin.h"
 #include "runtime/team/tree.h"
@@ -110,6 +111,7 @@ static uint64_t weight_of(const struct team *team, unsigned number)
 
 void team_update_weights(struct team *team)
 {
+    BASE_CALLER_KEEP_FP;
     team->weights_are_stale = false;
     heap_free(team->weights);
     team->weights = NULL;

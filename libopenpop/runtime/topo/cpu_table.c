@@ -1,6 +1,7 @@
 #include "runtime/topo/cpu_table.h"
 
 #include "common/base/alloc.h"
+#include "common/base/caller.h"
 #include "common/base/compiler.h"
 
 #include <limits.h>
@@ -22,6 +23,7 @@ static double highest_rating(const struct topo_machine *machine, enum topo_ratin
 /* Does nothing, and returns false, unless every CPU has the rating and it shows several kinds. */
 static bool rank_kinds(struct topo_machine *machine, enum topo_rating rating)
 {
+    BASE_CALLER_KEEP_FP;
     double top = highest_rating(machine, rating, UINT_MAX);
     for (unsigned i = 0; i < machine->count; i++)
         if (!machine->items[i].ratings[rating])

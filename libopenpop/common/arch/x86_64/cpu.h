@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define ARCH_MXCSR_FLAGS 0x3fU
+#define ARCH_MXCSR_MASKS 0x1f80U
 
 static inline void arch_cpu_relax(void)
 {
@@ -30,6 +31,20 @@ static inline void arch_set_fp_control(uint32_t control)
     /* An old exception that is unmasked now would trap. */
     __asm__ volatile("fnclex; fldcw %0" : : "m"(x87));
     __builtin_ia32_ldmxcsr((uint16_t)control | (__builtin_ia32_stmxcsr() & ARCH_MXCSR_FLAGS));
+}
+
+static inline uint64_t arch_fp_hold(void)
+{
+    uint32_t held = __builtin_ia32_stmxcsr();
+    if (~held & ARCH_MXCSR_MASKS)
+        __builtin_ia32_ldmxcsr(held | ARCH_MXCSR_MASKS);
+    return held;
+}
+
+static inline void arch_fp_restore(uint64_t held)
+{
+    if (__builtin_ia32_stmxcsr() != held)
+        __builtin_ia32_ldmxcsr((uint32_t)held);
 }
 
 #endif
