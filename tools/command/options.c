@@ -57,7 +57,8 @@ static const struct row {
      "Also write one self-contained page, with charts and sortable tables."},
     {NULL, "--timeline", "FILE", NULL, COMMAND_REPORT, "Also write a timeline that Perfetto opens."},
     {NULL, "--top", "N", NULL, COMMAND_REPORT,
-     "List N entries in each ranking. The default is 10 in text, and otherwise 100."},
+     "List at most N findings, and N entries in each ranking. The default is 10, but 100 for rankings in "
+     "JSON and HTML."},
     {NULL, "--version", "", NULL, COMMAND_MAIN, "Print the version."},
     {"-h", "--help", "", NULL, ~0U, "Print this help."},
 };

@@ -18,9 +18,17 @@
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define LONGEST_BUILD_ID 64
 #define FORTRAN_MODULE "_MOD_"
+#define ANONYMOUS "(anonymous namespace)::"
+#define LONGEST_TEMPLATE_ARGUMENTS 16
 
 /* From libstdc++, whose header is not for C. */
 char *__cxa_demangle(const char *name, char *buffer, size_t *length, int *status);
+
+struct import {
+    uint64_t slot; /* in the GOT */
+    const char *name;
+    uint64_t address; /* 0 unless this file defines it too, as a library does what it exports */
+};
 
 struct binary {
     enum report_binary_state state;
@@ -29,6 +37,8 @@ struct binary {
     struct lines *lines;
     struct report_binary_symbol *symbols; /* by address */
     size_t symbol_count;
+    struct import *imports; /* by slot */
+    size_t import_count;
 };
 
 /* Holds no descriptor afterwards: a program may have more libraries than we may have open files. */
@@ -113,6 +123,29 @@ static bool read_symbols(struct binary *binary, Elf *elf, GElf_Word table_type)
     return data != NULL;
 }
 
+static void read_imports(struct binary *binary, Elf *elf)
+{
+    GElf_Shdr header, table;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA ||
+            !gelf_getshdr(elf_getscn(elf, header.sh_link), &table) || table.sh_type != SHT_DYNSYM)
+            continue;
+        Elf_Data *relocations = elf_getdata(section, NULL);
+        Elf_Data *symbols = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
+        GElf_Rela relocation;
+        GElf_Sym symbol;
+        for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
+            const char *name = gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol)
+                                   ? elf_strptr(elf, table.sh_link, symbol.st_name)
+                                   : NULL;
+            if (name && *name)
+                *TABLE_APPEND(binary->imports, binary->import_count) = (struct import){
+                    relocation.r_offset, name, symbol.st_shndx == SHN_UNDEF ? 0 : symbol.st_value};
+        }
+    }
+    TABLE_SORT(binary->imports, binary->import_count, report_table_by_first_word);
+}
+
 /* Of several names for one address the shortest comes last, and is the one found. */
 static int by_address(const void *left, const void *right)
 {
@@ -144,6 +177,7 @@ struct binary *report_binary_open(const char *path, const uint8_t *build_id, siz
     if (!has_all)
         read_symbols(binary, elf, SHT_DYNSYM);
     TABLE_SORT(binary->symbols, binary->symbol_count, by_address);
+    read_imports(binary, elf);
     binary->state = binary->lines ? BINARY_LINES : has_all ? BINARY_SYMBOLS : BINARY_STRIPPED;
     return binary;
 }
@@ -209,6 +243,54 @@ uint64_t report_binary_if_true(const struct binary *binary, uint64_t return_addr
     return code ? arch_decode_target_if_true(code, return_address) : 0;
 }
 
+static uint64_t callee_at(const struct binary *binary, uint64_t address)
+{
+    const uint8_t *code = code_at(binary->elf, address, ARCH_DECODE_JUMP_SIZE);
+    return code ? arch_decode_callee(code, address, ARCH_DECODE_JUMP_SIZE) : 0;
+}
+
+static const struct import *import_at(const struct binary *binary, uint64_t slot)
+{
+    size_t count = TABLE_UP_TO(binary->imports, binary->import_count, slot);
+    return count > 0 && binary->imports[count - 1].slot == slot ? &binary->imports[count - 1] : NULL;
+}
+
+/* Tries every byte as the start of an instruction. Bytes that only look like a call are harmless, since they
+ * hardly ever lead exactly to a function. */
+unsigned report_binary_classify_calls(const struct binary *binary, uint64_t function,
+                                      unsigned (*classify)(const char *name))
+{
+    struct table reached = TABLE_OF(uint64_t, 1, binary->symbol_count + 1);
+    report_table_add(&reached, &function);
+    unsigned classes = 0;
+    for (size_t i = 0; i < reached.count; i++) {
+        const struct report_binary_symbol *caller =
+            report_binary_symbol(binary, ((uint64_t *)reached.items)[i]);
+        const uint8_t *code =
+            caller && caller->size < UINT32_MAX
+                ? code_at(binary->elf, caller->address, caller->size + ARCH_DECODE_JUMP_SIZE)
+                : NULL;
+        for (uint64_t at = 0; code && at < caller->size; at++) {
+            uint64_t target = arch_decode_callee(code + at, caller->address + at, caller->size - at);
+            if (!target)
+                continue;
+            const struct import *import = import_at(binary, target);
+            if (!import && !report_binary_symbol(binary, target))
+                import = import_at(binary, callee_at(binary, target));
+            if (import) {
+                classes |= classify(import->name);
+                target = import->address;
+            }
+            const struct report_binary_symbol *callee = report_binary_symbol(binary, target);
+            if (callee && callee->address == target)
+                report_table_add(&reached, &target);
+        }
+    }
+    free(reached.items);
+    free(reached.slots);
+    return classes;
+}
+
 const char *report_binary_demangle(const char *name)
 {
     /* A variable that was copied from a library carries its version: stdout@GLIBC_2.2.5. */
@@ -222,5 +304,47 @@ const char *report_binary_demangle(const char *name)
     char *spelled = strncmp(plain, "_Z", 2) == 0 ? __cxa_demangle(plain, NULL, NULL, &status) : NULL;
     const char *kept = spelled ? report_words_keep("%s", spelled) : plain;
     free(spelled);
+    return kept;
+}
+
+/* The length of the text up to and including the bracket that closes its first character. */
+static size_t bracketed_length(const char *text)
+{
+    char closing = *text == '(' ? ')' : '>';
+    size_t length = 1;
+    for (unsigned depth = 1; depth > 0 && text[length]; length++)
+        depth += (text[length] == *text) - (text[length] == closing);
+    return length;
+}
+
+const char *report_binary_short_name(const char *name)
+{
+    const char *rest = report_binary_demangle(name);
+    if (strncmp(name, "_Z", 2) != 0)
+        return rest;
+    char *text = base_alloc(strlen(rest) + 1, 1), *end = text;
+    const char *start = text, *last_word = text;
+    for (size_t length; *rest; rest += length) {
+        length = *rest == '(' || *rest == '<' ? bracketed_length(rest) : 1;
+        if (strncmp(rest, "operator", 8) == 0 && (end == text || end[-1] == ':' || end[-1] == ' ')) {
+            /* Its brackets and spaces are part of the name. */
+            length = 8 + (strncmp(rest + 8, "()", 2) == 0 ? 2 : strspn(rest + 8, "<=>- "));
+            end = mempcpy(end, rest, length);
+        } else if (strncmp(rest, ANONYMOUS, strlen(ANONYMOUS)) == 0) {
+            length = strlen(ANONYMOUS);
+        } else if (*rest == '(') {
+            /* Only a function template has its return type in its name. */
+            if (start == text && end > text && end[-1] == '>')
+                start = last_word;
+            length += strncmp(rest + length, " const", 6) == 0 ? 6 : 0;
+        } else if (length > LONGEST_TEMPLATE_ARGUMENTS) {
+            end = stpcpy(end, "<...>");
+        } else {
+            end = mempcpy(end, rest, length);
+            last_word = *rest == ' ' ? end : last_word;
+        }
+    }
+    const char *kept = report_words_keep("%s", start);
+    free(text);
     return kept;
 }

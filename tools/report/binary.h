@@ -50,7 +50,15 @@ bool report_binary_follows_call(const struct binary *binary, uint64_t address);
 /* Where the code goes on if the call returns a true bool, or 0 if it does not branch on that at once. */
 uint64_t report_binary_if_true(const struct binary *binary, uint64_t return_address);
 
+/* Returns the union of `classify` over the imported functions that the function at the address calls, itself
+ * or through others in this file. Calls through pointers are not followed. */
+unsigned report_binary_classify_calls(const struct binary *binary, uint64_t function,
+                                      unsigned (*classify)(const char *name));
+
 /* A symbol as its source spells it. */
 const char *report_binary_demangle(const char *name);
+
+/* The same without C++'s return type, parameters and long template arguments. */
+const char *report_binary_short_name(const char *name);
 
 #endif

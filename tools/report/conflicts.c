@@ -49,6 +49,9 @@ void report_conflicts_add(const struct access *access, const struct pages_answer
     conflict->ns += (double)ns;
     conflict->phases += conflict->phases == 0 || conflict->last_phase != access->phase;
     conflict->last_phase = access->phase;
+    conflict->backward += access->address < conflict->last_address;
+    conflict->last_address = access->address;
+    conflict->mid_page += access->mid_page;
     conflict->pages += answer->recurs;
     add_party(conflict, (struct party){access->place, 1, access->write, access->serial});
     if (rival->place) {

@@ -21,6 +21,9 @@ struct conflict {
     double ns;
     uint64_t phases; /* in which it had faults */
     uint32_t last_phase;
+    uint64_t last_address;
+    uint64_t backward;                      /* faults below the one before */
+    uint64_t mid_page;                      /* faults far from both ends of their page */
     uint64_t pages;                         /* that came back more than once */
     struct party parties[CONFLICT_PARTIES]; /* the most frequent, first */
     struct access example[2];               /* the latest pair, with the lower node's first */

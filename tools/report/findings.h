@@ -39,6 +39,7 @@ struct findings {
     struct sentences verdict;
     struct finding *items; /* the costliest first */
     size_t count;
+    size_t left_out;
     struct sentences notes; /* on what the report could not see */
 };
 

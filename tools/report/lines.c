@@ -96,6 +96,7 @@ static bool is_system_header(const char *file)
 struct position {
     const char *file;
     unsigned line;
+    bool is_artificial; /* a call of a function that the compiler made, such as a static initialiser */
 };
 
 static struct position position_of(Dwarf_Line *row)
@@ -103,7 +104,7 @@ static struct position position_of(Dwarf_Line *row)
     int line;
     if (!row || dwarf_lineno(row, &line) != 0 || line <= 0)
         return (struct position){0};
-    return (struct position){dwarf_linesrc(row, NULL, NULL), (unsigned)line};
+    return (struct position){dwarf_linesrc(row, NULL, NULL), (unsigned)line, false};
 }
 
 static struct position call_of(Dwarf_Die *unit, Dwarf_Die *inlined)
@@ -115,11 +116,13 @@ static struct position call_of(Dwarf_Die *unit, Dwarf_Die *inlined)
         dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line) != 0 ||
         dwarf_getsrcfiles(unit, &files, NULL) != 0)
         return (struct position){0};
-    return (struct position){dwarf_filesrc(files, file, NULL, NULL), (unsigned)line};
+    return (struct position){dwarf_filesrc(files, file, NULL, NULL), (unsigned)line,
+                             dwarf_hasattr_integrate(inlined, DW_AT_artificial)};
 }
 
-/* Sets `found` to the innermost inlined call around the address that the program itself makes, if any. */
-static void find_own_call(Dwarf_Die *unit, Dwarf_Die scope, uint64_t address, struct position *found)
+/* Sets `found` to the innermost two inlined calls around the address that the program itself makes, if any.
+ */
+static void find_own_calls(Dwarf_Die *unit, Dwarf_Die scope, uint64_t address, struct position found[2])
 {
     for (unsigned depth = 0; depth < DEEPEST_NESTING && dwarf_child(&scope, &scope) == 0; depth++) {
         while (dwarf_haspc(&scope, address) != 1) {
@@ -127,8 +130,10 @@ static void find_own_call(Dwarf_Die *unit, Dwarf_Die scope, uint64_t address, st
                 return;
         }
         struct position call = call_of(unit, &scope);
-        if (call.file && call.line > 0 && !is_system_header(call.file))
-            *found = call;
+        if (call.file && call.line > 0 && !is_system_header(call.file)) {
+            found[1] = found[0];
+            found[0] = call;
+        }
     }
 }
 
@@ -146,18 +151,30 @@ static bool answer_with(Dwarf_Die *unit, struct position position, struct lines_
     return true;
 }
 
-bool report_lines_find(struct lines *lines, uint64_t address, struct lines_answer *answer)
+static bool find(struct lines *lines, uint64_t address, bool of_caller, struct lines_answer *answer)
 {
     struct range *unit = find_range(&lines->units, address);
     if (!unit)
         return false;
-    struct position position = position_of(dwarf_getsrc_die(&unit->die, address));
-    if (!position.file || is_system_header(position.file)) {
-        struct range *function = find_function(lines, unit, address);
-        if (function)
-            find_own_call(&unit->die, function->die, address, &position);
-    }
-    return answer_with(&unit->die, position, answer);
+    struct position position = position_of(dwarf_getsrc_die(&unit->die, address)), calls[2] = {0};
+    /* How many calls further out the answer lies. */
+    unsigned steps = of_caller + (!position.file || is_system_header(position.file));
+    struct range *function = steps > 0 ? find_function(lines, unit, address) : NULL;
+    if (function)
+        find_own_calls(&unit->die, function->die, address, calls);
+    if (of_caller)
+        return !calls[steps - 1].is_artificial && answer_with(&unit->die, calls[steps - 1], answer);
+    return answer_with(&unit->die, calls[0].file ? calls[0] : position, answer);
+}
+
+bool report_lines_find(struct lines *lines, uint64_t address, struct lines_answer *answer)
+{
+    return find(lines, address, false, answer);
+}
+
+bool report_lines_find_caller(struct lines *lines, uint64_t address, struct lines_answer *answer)
+{
+    return find(lines, address, true, answer);
 }
 
 /* Several rows may have the address. dwarf_getsrc_die gives the last, which can be in the body already. */

@@ -10,6 +10,7 @@
 #include "tools/report/verdict.h"
 #include "tools/trace/timeline.h"
 
+#define MOST_FINDINGS 10
 #define TEXT_ROWS 10
 #define OTHER_ROWS 100
 
@@ -86,7 +87,7 @@ int main(int argc, char **argv)
     reader = trace_reader_open(request.trace);
     if (!report_profile_read(&profile, reader))
         refuse_trace();
-    report_verdict_draw(&findings, &profile);
+    report_verdict_draw(&findings, &profile, request.top ? request.top : MOST_FINDINGS);
 
     /* The files come first, since a pager that quits early ends the process. */
     if (request.page) {

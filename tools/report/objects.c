@@ -97,12 +97,12 @@ static void name_in_full(struct object *object, bool with_caller)
                           with_caller ? " via " : "", with_caller ? object->caller->text : "");
 }
 
-/* Callers are named only once a site has several. */
-static void name_by_site(struct object *object)
+/* A caller is named if the site was inlined into it, or once the site has several. */
+static void name_by_site(struct object *object, bool is_inlined)
 {
     static struct table firsts = TABLE_OF_LINKS(MOST_OBJECTS);
     struct table_link *first = report_table_add(&firsts, (uint64_t[]){(uintptr_t)object->site, object->kind});
-    name_in_full(object, first->target != NULL);
+    name_in_full(object, is_inlined || first->target);
     if (first->target)
         name_in_full(first->target, true);
     else
@@ -112,15 +112,19 @@ static void name_by_site(struct object *object)
 /* A block is known by the program's innermost two calls, since the innermost is often a wrapper of malloc. */
 static struct object *allocated_by(const struct trace_memory *record)
 {
-    const struct place *site = NULL, *caller = NULL;
+    const struct place *site = NULL, *caller = NULL, *inlined_caller = NULL;
     for (unsigned i = 0; i < record->caller_count && !caller; i++) {
         const struct place *place = report_places_of_call(record->callers[i]);
         /* A mapping that the runtime makes is part of its heap, and not of the line that called malloc. */
         bool in_runtime = place->module && place->module->is_runtime;
         if ((site && place->is_library) || (in_runtime && record->use == TRACE_MAPPING))
             break;
-        if (!place->is_library)
-            *(site ? &caller : &site) = place;
+        if (site) {
+            caller = place;
+        } else if (!place->is_library) {
+            site = place;
+            caller = inlined_caller = report_places_of_inlined_caller(record->callers[i]);
+        }
     }
     if (!site)
         return &other;
@@ -129,7 +133,7 @@ static struct object *allocated_by(const struct trace_memory *record)
     if (!object->name) {
         object->site = site;
         object->caller = caller;
-        name_by_site(object);
+        name_by_site(object, inlined_caller != NULL);
     }
     return object;
 }
@@ -168,7 +172,7 @@ static struct object_hit in_module(struct module *module, uint64_t address)
     struct object *object =
         intern(symbol ? OBJECT_GLOBAL : OBJECT_OTHER, module->start, symbol ? start : in_got);
     if (!object->name && symbol) {
-        object->name = report_binary_demangle(symbol->name);
+        object->name = report_binary_short_name(symbol->name);
         object->size = symbol->size;
     } else if (!object->name) {
         object->name = report_words_keep("%s of %s", in_got ? "the GOT" : "unnamed data", module->name);

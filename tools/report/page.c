@@ -19,7 +19,7 @@ static void print_place(FILE *out, const struct place *place)
     report_words_html(out, "<span>", place->text, "</span>");
     if (place->file && place->function) {
         report_words_html(out, "<small title=\"", place->function, "\">");
-        report_words_html(out, "", place->function, "</small>");
+        report_words_html(out, "", place->short_function, "</small>");
     }
 }
 
@@ -91,7 +91,10 @@ static void print_findings(FILE *out, const struct findings *findings)
         report_words_html(out, "", finding->evidence, "</p>");
         report_words_html(out, "<p><b>Fix:</b> ", finding->advice, "</p>\n");
     }
-    PRINT("</ol></section>\n");
+    PRINT("</ol>");
+    if (findings->left_out > 0)
+        PRINT("<p class=hint>And %zu more, which --top shows.</p>", findings->left_out);
+    PRINT("</section>\n");
 }
 
 void report_output_page(FILE *out, const struct report *report)

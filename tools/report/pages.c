@@ -147,6 +147,9 @@ static enum cause judge(struct page *page, const struct access *access, const st
         page->contended_faults++;
         return kind_of_sharing(page, spot);
     }
+    /* A variable that is only read, such as a loop's bound, has lost its page to a neighbour. */
+    if (!access->write && rival->data.object != access->data.object && access->data.object->tally.writes == 0)
+        return CAUSE_FALSE;
     /* A barrier lay between the two. An update may fault twice, and its read then goes with its write. */
     bool updates = access->write || (spot && spot->written && (!spot->several || spot->several_write));
     /* A read may have been given the page to write. The write that followed then left no fault. */

@@ -18,6 +18,7 @@ struct access {
     uint8_t node;
     bool write : 1;
     bool again : 1;
+    bool mid_page : 1;
     bool serial : 1;
     bool in_runtime : 1;
     bool own_bytes : 1; /* of a rival: it read where its node, and no other, has written */

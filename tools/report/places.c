@@ -13,7 +13,8 @@
  * and the library's. */
 enum {
     AS_CODE,
-    AS_REGION
+    AS_REGION,
+    AS_INLINED_CALLER /* the same as AS_CODE where nothing was inlined */
 };
 
 static struct table by_address = TABLE_OF_LINKS(MOST_ADDRESSES);
@@ -42,14 +43,14 @@ static void name(struct place *place)
     if (place->file)
         place->text = report_words_keep("%s:%u", basename(place->file), place->line);
     else if (place->function)
-        place->text = place->function;
+        place->text = place->short_function;
     else if (place->module)
         place->text = report_words_keep("%s+0x%" PRIx64, place->module->name, place->offset);
     else
         place->text = report_words_keep("0x%" PRIx64, place->offset);
 }
 
-static struct place *resolve(uint64_t address, bool as_region)
+static struct place *resolve(uint64_t address, uint64_t role)
 {
     struct module *module = report_modules_find(address);
     struct binary *binary = module && !module->is_runtime ? report_modules_binary(module) : NULL;
@@ -57,8 +58,8 @@ static struct place *resolve(uint64_t address, bool as_region)
     const struct report_binary_symbol *symbol = binary ? report_binary_symbol(binary, offset) : NULL;
     struct lines *lines = binary ? report_binary_lines(binary) : NULL;
     struct lines_answer source = {0};
-    if (lines)
-        (as_region ? report_lines_find_entry : report_lines_find)(lines, offset, &source);
+    if (lines && !(role == AS_INLINED_CALLER && report_lines_find_caller(lines, offset, &source)))
+        (role == AS_REGION ? report_lines_find_entry : report_lines_find)(lines, offset, &source);
 
     struct place *place = source.file ? intern(hash_text(source.file), source.line)
                                       : intern(symbol ? symbol->address + module->bias : address, 0);
@@ -67,13 +68,14 @@ static struct place *resolve(uint64_t address, bool as_region)
             .file = source.file ? report_words_keep("%s", source.file) : NULL,
             .line = source.line,
             .function = symbol ? report_binary_demangle(symbol->name) : NULL,
+            .short_function = symbol ? report_binary_short_name(symbol->name) : NULL,
             .module = module,
             .offset = offset,
             .is_library = !module || module->is_system || source.in_system_header,
         };
         /* A call into a library passes through the PLT, which reads the GOT. */
         if (binary && !symbol && strncmp(report_binary_section(binary, offset), ".plt", 4) == 0) {
-            place->function = "the PLT";
+            place->function = place->short_function = "the PLT";
             place->is_library = true;
         }
         name(place);
@@ -86,7 +88,7 @@ static struct place *look_up(uint64_t address, uint64_t role)
 {
     struct table_link *link = report_table_add(&by_address, (uint64_t[]){address, role});
     if (link && !link->target)
-        link->target = resolve(address, role == AS_REGION);
+        link->target = resolve(address, role);
     return link ? link->target : &elsewhere;
 }
 
@@ -98,6 +100,12 @@ struct place *report_places_of_code(uint64_t instruction)
 struct place *report_places_of_call(uint64_t return_address)
 {
     return look_up(return_address - 1, AS_CODE);
+}
+
+struct place *report_places_of_inlined_caller(uint64_t return_address)
+{
+    struct place *caller = look_up(return_address - 1, AS_INLINED_CALLER);
+    return caller->file && caller != report_places_of_call(return_address) ? caller : NULL;
 }
 
 struct place *report_places_of_region(uint64_t function)
@@ -119,7 +127,7 @@ struct place *report_places_of_single(uint64_t return_address)
  * names them only in its debug information. Its memcpy is memmove. */
 static const char *library_name(const struct place *inner)
 {
-    const char *function = inner->function;
+    const char *function = inner->short_function;
     if (!function)
         return inner->module ? inner->module->name : inner->text;
     if (strncmp(function, "__mem", 5) != 0 && strncmp(function, "__str", 5) != 0)
@@ -148,6 +156,21 @@ static struct place *leading_to(const struct place *outer, const struct place *i
     return place;
 }
 
+static struct place *with_inlined_caller(struct place *inner, uint64_t instruction)
+{
+    const struct place *caller = report_places_of_inlined_caller(instruction + 1);
+    if (!caller || !inner->file || strcmp(caller->file, inner->file) == 0)
+        return inner;
+    struct place *place = intern((uintptr_t)caller, (uintptr_t)inner);
+    if (!place->text) {
+        *place = *inner;
+        place->text = report_words_keep("%s via %s", inner->text, caller->text);
+        place->tally = (struct tally){0};
+        place->vote = (struct vote){0};
+    }
+    return place;
+}
+
 static bool is_own_return_address(uint64_t word)
 {
     struct module *module = report_modules_find(word);
@@ -160,7 +183,7 @@ struct place *report_places_of_fault(const struct trace_fault *fault)
 {
     struct place *inner = report_places_of_code(fault->code);
     if (!inner->is_library)
-        return inner;
+        return with_inlined_caller(inner, fault->code);
     if (is_own_return_address(fault->caller))
         return leading_to(report_places_of_call(fault->caller), inner, false);
     if (fault->region && !(fault->head.flags & TRACE_FAULT_OUTSIDE))

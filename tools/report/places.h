@@ -12,16 +12,21 @@ struct place {
     const char *file;   /* NULL without debug information */
     unsigned line;
     const char *function;        /* NULL without symbols */
+    const char *short_function;  /* likewise */
     const struct module *module; /* NULL if unknown */
     uint64_t offset;             /* in the module's file, of the first instruction that was seen */
     const char *inside;          /* the library's function in which the faults happened, or NULL */
     bool is_region;              /* the place is only the region that led there */
     bool is_library;             /* not the program's own code */
+    uint64_t region;             /* of its latest fault in one, or 0 */
     struct vote vote;
 };
 
 struct place *report_places_of_code(uint64_t instruction);
 struct place *report_places_of_call(uint64_t return_address);
+
+/* The line that calls the inlined function which makes that call. NULL if no inlined function does. */
+struct place *report_places_of_inlined_caller(uint64_t return_address);
 
 /* The directive of a region, by its outlined function. */
 struct place *report_places_of_region(uint64_t function);
@@ -29,7 +34,8 @@ struct place *report_places_of_region(uint64_t function);
 /* A `single`, by the return address of its call: the directive or the start of its block. */
 struct place *report_places_of_single(uint64_t return_address);
 
-/* A fault in a library counts for the line that called it, or else for its region. */
+/* A fault in a library counts for the line that called it, or else for its region. One in a function that was
+ * inlined from another file names the caller too. */
 struct place *report_places_of_fault(const struct trace_fault *fault);
 
 /* Those with faults, the costliest first. */

@@ -9,6 +9,8 @@
 #define PROGRESS_RECORDS 262144
 /* The first pass's part of the time. */
 #define FIRST_PASS 0.3
+/* A sweep through an array enters each page within this many bytes of one end. */
+#define PAGE_EDGE 256
 
 /* Modules may be recorded after the faults in them, and the intervals depend on the run's length. */
 static void survey(struct profile *profile, const union trace_record *record)
@@ -30,6 +32,7 @@ static void add_fault(struct profile *profile, const struct trace_fault *fault)
 {
     const struct module *module = report_modules_find(fault->code);
     bool outside = fault->head.flags & TRACE_FAULT_OUTSIDE;
+    uint64_t offset = fault->address % profile->start->page_size;
     struct access access = {
         .address = fault->address,
         .data = report_objects_find(fault->address),
@@ -39,9 +42,12 @@ static void add_fault(struct profile *profile, const struct trace_fault *fault)
         .node = (uint8_t)fault->head.node,
         .write = fault->head.flags & TRACE_FAULT_WRITE,
         .again = fault->head.flags & TRACE_FAULT_AGAIN,
+        .mid_page = offset >= PAGE_EDGE && offset + PAGE_EDGE < profile->start->page_size,
         .serial = outside && fault->thread == 0,
         .in_runtime = (module && module->is_runtime) || (outside && fault->thread > 0),
     };
+    if (!outside)
+        access.place->region = fault->region;
     struct pages_answer answer = report_pages_explain(&access, fault->ns);
     report_conflicts_add(&access, &answer, fault->ns);
     report_tally_vote(&access.place->vote, access.data.object);

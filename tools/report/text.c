@@ -28,7 +28,7 @@ static void wrap(FILE *out, const char *lead, const char *text)
     PRINT("\n");
 }
 
-/* A long name loses its middle, which in C++ is the templates' arguments. */
+/* A long name loses its middle. */
 static char *fit(const struct sheet *sheet, size_t row, size_t column)
 {
     struct words buffer;
@@ -115,6 +115,9 @@ void report_output_text(FILE *out, const struct report *report)
         wrap(out, indent, report_words_keep("%s %s", finding->cost, finding->evidence));
         wrap(out, report_words_keep("%sFix: ", indent), finding->advice);
     }
+    if (findings->left_out > 0)
+        PRINT("\nAnd %zu more finding%s, which --top shows.\n", findings->left_out,
+              report_words_plural(findings->left_out));
     for (size_t i = 0; i < findings->notes.count; i++) {
         PRINT("%s", i == 0 ? "\n" : "");
         wrap(out, "Note: ", findings->notes.items[i]);

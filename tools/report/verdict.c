@@ -3,13 +3,13 @@
 #include <ctype.h>
 
 #include "common/base/compiler.h"
+#include "tools/report/constructs.h"
 #include "tools/report/table.h"
 #include "tools/report/words.h"
 
 #define SAY(...)                                                                                             \
     (*TABLE_APPEND(findings->verdict.items, findings->verdict.count) = report_words_keep(__VA_ARGS__))
 
-#define MOST_FINDINGS 10
 /* A share of the time that is worth a sentence. */
 #define LARGE 0.15
 
@@ -79,6 +79,18 @@ static bool waits_for_work(const struct findings *findings, const struct profile
     return profile->regions.count > 0 && findings->breakdown.barriers >= BASE_MAX(LARGE, 3 * explained);
 }
 
+static const char *advise_on_imbalance(const struct region *region)
+{
+    unsigned constructs = report_constructs_of_region(region->function);
+    if (constructs & CONSTRUCT_TASKS)
+        return "It creates tasks: split the longest, or create them first.";
+    if (constructs & CONSTRUCT_DYNAMIC_LOOP)
+        return "It has a loop that is scheduled at run time: try smaller chunks, or put the longest "
+               "iterations first.";
+    return "Divide the work more evenly: a static loop whose iterations differ may gain from "
+           "schedule(dynamic).";
+}
+
 static void say_waiting(struct findings *findings, const struct profile *profile)
 {
     const struct region *worst = profile->regions.ranked;
@@ -88,8 +100,8 @@ static void say_waiting(struct findings *findings, const struct profile *profile
     }
     if (2 * worst->imbalance * (worst->spent.work_ns + worst->spent.fault_ns) >= worst->spent.barrier_ns)
         SAY("Threads wait most in the region at %s, whose busiest thread takes %s longer than the average. "
-            "If its iterations differ, try schedule(dynamic); if the cores do, try --balance.",
-            worst->place->text, report_words_share(worst->imbalance).text);
+            "%s If the cores differ, try --balance.",
+            worst->place->text, report_words_share(worst->imbalance).text, advise_on_imbalance(worst));
     else
         SAY("Threads wait most in the region at %s, where they meet every %s. Fewer barriers would help, or "
             "more even work between them. Check also that each thread has a free CPU.",
@@ -145,13 +157,12 @@ static int by_cost(const void *left, const void *right)
     return TABLE_ORDER(((const struct finding *)right)->ns, ((const struct finding *)left)->ns);
 }
 
-void report_verdict_draw(struct findings *findings, const struct profile *profile)
+void report_verdict_draw(struct findings *findings, const struct profile *profile, size_t most_findings)
 {
     findings->breakdown = break_down(profile);
     report_findings_of_regions(findings, profile);
     report_findings_of_sharing(findings, profile);
     TABLE_SORT(findings->items, findings->count, by_cost);
-    findings->count = BASE_MIN(findings->count, MOST_FINDINGS);
     for (size_t i = 0; i < findings->count; i++) {
         struct finding *item = &findings->items[i];
         item->cost = report_words_keep(
@@ -160,5 +171,7 @@ void report_verdict_draw(struct findings *findings, const struct profile *profil
                              : "");
     }
     give_verdict(findings, profile);
+    findings->left_out = findings->count - BASE_MIN(findings->count, most_findings);
+    findings->count -= findings->left_out;
     report_findings_note_limits(findings, profile);
 }

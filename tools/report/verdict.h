@@ -5,6 +5,6 @@
 #include "tools/report/findings.h"
 
 /* Fills in all of `findings`, which starts zeroed. */
-void report_verdict_draw(struct findings *findings, const struct profile *profile);
+void report_verdict_draw(struct findings *findings, const struct profile *profile, size_t most_findings);
 
 #endif

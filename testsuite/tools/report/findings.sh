@@ -6,6 +6,10 @@
 . "$TOP_SRCDIR/testsuite/tools/report/support.sh"
 require_cluster
 
+line_of() {
+    grep -n "@$1 " "$TOP_SRCDIR/testsuite/tools/report/known.c" | cut -d: -f1
+}
+
 trace_job "$KNOWN" false
 expect_report 'kinds == ["false_sharing"]' 'at(findings[0]["places"][0]) == "false"' 'findings[0]["data"] == "counts"' \
     '"byte 0 at" in findings[0]["evidence"].split("node 1")[0] and "byte 8 at" in findings[0]["evidence"]' \
@@ -30,7 +34,44 @@ expect_report 'kinds == ["true_sharing"]' 'at(findings[0]["places"][0]) == "true
 
 trace_job "$KNOWN" splits
 expect_report 'kinds == ["different_splits"]' '{at(place) for place in findings[0]["places"]} == {"first-split", "second-split"}' \
-    'busiest(data)["cause"] == busiest(lines)["cause"] == "different splits"'
+    'busiest(data)["cause"] == busiest(lines)["cause"] == "different splits"' \
+    '"schedule" not in findings[0]["advice"]'
+
+OPENPOP_PREFETCH=false trace_job "$KNOWN" mixed
+expect_report '{(item["data"], "schedule(static)" in item["advice"]) for item in findings if item["kind"] == "different_splits"} == {("field", False), ("result", True)}'
+
+trace_job "$KNOWN" reduction
+expect_report 'at(finding("reduction")["places"][0]) == "reduction"' 'not any("use a reduction" in item["advice"] for item in findings)'
+
+trace_job "$KNOWN" random
+expect_report 'kinds == ["first_transfer"]' '"in no order" in findings[0]["advice"] and "split" not in findings[0]["advice"]' \
+    "findings[0]['data'].endswith(' via known.c:$(line_of table)')"
+trace_job "$KNOWN" sweep
+expect_report 'kinds == ["first_transfer"]' '"same split" in findings[0]["advice"]'
+
+trace_job "$KNOWN" inlined
+expect_report 'kinds == ["false_sharing"]' "findings[0]['places'][0]['text'] == 'header.h:3 via known.c:$(line_of inlined)'"
+
+trace_job "$KNOWN" tasks
+with_work 1000000000 1000
+expect_report '"It creates tasks" in verdict[-1] and "schedule" not in verdict[-1]'
+trace_job "$KNOWN" uneven
+with_work 1000000000 1000
+expect_report '"schedule(dynamic)" in verdict[-1]'
+
+cp "$KNOWN" renamed
+trace_job ./renamed false
+while read -r symbol name; do
+    objcopy --redefine-sym "counts=$symbol" "$KNOWN" renamed
+    expect_report "findings[0]['data'] == '$name'"
+done <<'NAMES'
+_ZZL9conj_gradPiS_PdE1d conj_grad::d
+_ZN12_GLOBAL__N_15tableE table
+_ZN4GridISt6vectorIdSaIdEEE5cellsE Grid<...>::cells
+_ZZNK4GridclEiE5cache Grid::operator()::cache
+_ZZN4GridlsEiE5cache Grid::operator<<::cache
+_Z3addIlESt6vectorIT_SaIS1_EEi add<long>
+NAMES
 
 trace_job "$KNOWN" exchange
 expect_report 'kinds == ["exchange"]' '[at(place) for place in findings[0]["places"]] == ["producer", "consumer"]'
@@ -62,7 +103,8 @@ trace_job "$KNOWN" printing
 expect_report 'finding("moving_threads")["data"] == "field"' 'at(finding("moving_threads")["places"][0]) == "printing"'
 
 trace_job "$KNOWN" lock
-expect_report 'at(finding("synchronisation")["places"][0]) == "lock"'
+expect_report 'at(finding("synchronisation")["places"][0]) == "lock"' \
+    '"critical" in finding("synchronisation")["advice"] and "tasks" not in finding("synchronisation")["advice"]'
 
 trace_job "$KNOWN" neighbours
 expect_report 'kinds == ["false_sharing"]' '"hits" in findings[0]["title"] and "misses" in findings[0]["title"]'
@@ -83,6 +125,9 @@ expect_report 'sorted(kinds) == ["false_sharing", "true_sharing"]' \
     'finding("false_sharing")["places"][0]["function"].startswith("void tally::add<long>(std::vector<")' \
     'finding("true_sharing")["data"] == "tally::Shared<long>::total"' \
     'at(next(item for item in data if item["kind"] == "heap")["site"]) == "vector"'
+expect_contains "$(report_text --top 1 --html page.html)" "And 1 more finding, which --top shows"
+expect_equal "$(grep -c '<li><h3>' page.html)" 1 "findings on the page under --top 1"
+expect_equal "$("$OPENPOP" report --top 1 --json run.trace | grep -c '"advice"')" 1 "findings in JSON under --top 1"
 
 (ulimit -c 0 && ! trace_job "$KNOWN" crash) || fail "the program did not crash"
 expect_report 'not complete and "cut short" in notes[0]' 'kinds == ["false_sharing"]'

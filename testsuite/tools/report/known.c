@@ -14,6 +14,9 @@
 #define PAGE_ROUNDS 600
 #define REPEATS 1000
 #define CALLS 300
+#define TABLE_PAGES 8192
+/* Too long for read-ahead, which would hide the faults. */
+#define STRIDE (9 * PAGE + 1000)
 #define LENGTH (32 * PAGE / (int)sizeof(double))
 #define ON_PAGES _Alignas(PAGE)
 
@@ -91,6 +94,67 @@ static void exchange(void)
         for (int i = 0; i < LENGTH; i++)
             result[i] = field[(i + LENGTH / 2) % LENGTH]; /* @consumer */
     }
+}
+
+/* Two splits as above, in a region that also has a dynamic loop. The threads take turns to run all of that
+ * loop. */
+static void mixed_schedules(void)
+{
+    static _Atomic int finished;
+#pragma omp parallel
+    for (int round = 0; round < ROUNDS / 2; round++) {
+#pragma omp for
+        for (int i = 0; i < LENGTH; i++)
+            field[i] += round;
+#pragma omp for schedule(static)
+        for (int i = 0; i < LENGTH; i++)
+            field[(i + LENGTH / 2) % LENGTH] *= 0.5;
+        while (omp_get_thread_num() != round % 2 && finished <= round)
+            continue;
+#pragma omp for schedule(dynamic, LENGTH) nowait
+        for (int i = 0; i < LENGTH; i++)
+            result[i * 5633 % LENGTH] = round; /* out of order, so that read-ahead does not hide the faults */
+        finished = round + 1;
+#pragma omp barrier
+    }
+}
+
+static void reduction(void)
+{
+#pragma omp parallel
+    for (int round = 0; round < PAGE_ROUNDS; round++) {
+#pragma omp for reduction(+ : total[:1]) /* @reduction */
+        for (int i = 0; i < 100; i++)
+            total[0] += i;
+    }
+}
+
+static inline __attribute__((always_inline)) char *allocate(size_t size)
+{
+    char *block = aligned_alloc(PAGE, size);
+    if (!block)
+        abort();
+    return memset(block, 1, size);
+}
+
+/* The threads read a table that serial code has filled, in one order or another. */
+static void read_table(int at_random)
+{
+    volatile char *table = allocate((size_t)TABLE_PAGES * PAGE); /* @table */
+#pragma omp parallel for
+    for (unsigned i = 0; i < TABLE_PAGES * PAGE / STRIDE; i++)
+        (void)table[at_random ? i * i * 2654435761U / 7 % (TABLE_PAGES * PAGE) : i * STRIDE];
+    free((void *)table);
+}
+
+static void random_reads(void)
+{
+    read_table(1);
+}
+
+static void sweep(void)
+{
+    read_table(0);
 }
 
 static void in_libc(void)
@@ -229,6 +293,30 @@ static void uneven(void)
     }
 }
 
+static __attribute__((noinline)) void create_task(void)
+{
+#pragma omp task
+    compute(10);
+}
+
+static void tasks(void)
+{
+#pragma omp parallel
+    create_task();
+}
+
+static inline __attribute__((always_inline)) void count_in_header(int thread);
+
+static void inlined(void)
+{
+#pragma omp parallel
+    for (int round = 0, thread = omp_get_thread_num(); round < PAGE_ROUNDS; round++) {
+        for (int i = 0; i < 20000; i++)
+            count_in_header(thread); /* @inlined */
+#pragma omp barrier
+    }
+}
+
 static void crash(void)
 {
     false_sharing();
@@ -251,6 +339,12 @@ int main(int argc, char **argv)
                 {"true", true_sharing},
                 {"splits", different_splits},
                 {"exchange", exchange},
+                {"mixed", mixed_schedules},
+                {"reduction", reduction},
+                {"random", random_reads},
+                {"sweep", sweep},
+                {"tasks", tasks},
+                {"inlined", inlined},
                 {"libc", in_libc},
                 {"serial", serial_access},
                 {"tiny", tiny_regions},
@@ -277,7 +371,13 @@ int main(int argc, char **argv)
     return 2;
 }
 
-/* Last, since the name holds for the rest of the file. */
+/* Last, since a name holds for the rest of the file. */
+#line 1 "header.h"
+static inline void count_in_header(int thread)
+{
+    counts[thread]--;
+}
+
 #line 1 "</script><img src=x onerror=alert(1)> \"'&amp;\033[31m.c"
 static void in_odd_file(void)
 {

@@ -1,20 +1,21 @@
-/* retime FROM TO WORK_NS: copies a trace, with fixed times in place of the measured ones, so that the
- * report's findings rest on what happened and not on how fast. A thread works for WORK_NS between two
- * meetings. */
+/* retime FROM TO WORK_NS [OTHERS_NS]: copies a trace, with fixed times in place of the measured ones, so that
+ * the report's findings rest on what happened and not on how fast. A thread works for WORK_NS between two
+ * meetings, or if it is not the first, for OTHERS_NS. */
 #include "tools/trace/handmade.h"
 #include "tools/trace/reader.h"
 
 #define FAULT_NS 30000
 #define MEETING_NS (2 * FAULT_NS)
 
-static uint64_t now, work_ns;
+static uint64_t now, work_ns, others_ns;
 /* Added at the end: totals come at any moment, and must not lengthen a trip to the origin. */
 static uint64_t regions_ns;
 
 static void retime_share(struct handmade *trace, struct trace_share_total *total)
 {
     total->barrier_ns = total->barriers * MEETING_NS;
-    total->ns = (total->calls + total->barriers) * work_ns + total->barrier_ns;
+    total->ns =
+        (total->calls + total->barriers) * (total->thread > 0 ? others_ns : work_ns) + total->barrier_ns;
     if (total->thread > 0)
         return;
     /* The region's own totals do not count barriers. */
@@ -47,9 +48,10 @@ static void copy(struct handmade *trace, const struct trace_head *head)
 
 int main(int argc, char **argv)
 {
-    if (argc != 4)
+    if (argc != 4 && argc != 5)
         return 2;
     work_ns = strtoull(argv[3], NULL, 10);
+    others_ns = strtoull(argv[argc - 1], NULL, 10);
     struct trace_reader *reader = trace_reader_open(argv[1]);
     struct handmade *trace = handmade_create(argv[2]);
     if (!trace_reader_error(reader))

@@ -6,9 +6,9 @@ cd "$SCRATCH" || exit
 
 KNOWN=$PROGRAMS/tools/report/known
 
-# with_work NANOSECONDS: makes run.trace from real.trace, with fixed times: see retime.c.
+# with_work NANOSECONDS [OTHERS]: makes run.trace from real.trace, with fixed times: see retime.c.
 with_work() {
-    "$PROGRAMS/tools/report/retime" real.trace run.trace "$1"
+    "$PROGRAMS/tools/report/retime" real.trace run.trace "$@"
 }
 
 # trace_job COMMAND...: records it on two nodes, as if its threads did little work.

@@ -48,3 +48,30 @@ uint64_t arch_decode_target_if_true(const uint8_t code[ARCH_DECODE_BRANCH_SIZE],
     bool jumps_if_true = jumps_unless_zero == (code[0] == test[0]);
     return address + (near ? 8 : 4) + (jumps_if_true ? distance : 0);
 }
+
+uint64_t arch_decode_callee(const uint8_t code[ARCH_DECODE_JUMP_SIZE], uint64_t address, uint64_t left)
+{
+    enum {
+        BND = 0xf2,
+        CALL_RELATIVE = 0xe8,
+        JUMP_RELATIVE = 0xe9,
+        JUMP_SHORT = 0xeb,
+        GROUP_5 = 0xff,
+        CALL_BY_SLOT = 0x15,
+        JUMP_BY_SLOT = 0x25
+    };
+    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
+    if (code[0] == JUMP_SHORT && left == 2)
+        return address + 2 + code[1] - (code[1] > INT8_MAX ? 256 : 0);
+    size_t at = memcmp(code, endbr64, sizeof endbr64) == 0 ? sizeof endbr64 : 0;
+    at += code[at] == BND;
+    if (code[at] == GROUP_5 && (code[at + 1] == CALL_BY_SLOT || code[at + 1] == JUMP_BY_SLOT))
+        at += 2;
+    else if (code[at] == CALL_RELATIVE || code[at] == JUMP_RELATIVE)
+        at += 1;
+    else
+        return 0;
+    int32_t distance;
+    memcpy(&distance, code + at, sizeof distance);
+    return address + at + sizeof distance + distance;
+}
