@@ -53,7 +53,7 @@ conformance() {
         in_every_team OMP_CANCELLATION=true ./program
     done
     for source in runtime/{loop,task}; do
-        build "$1" $source/progress.c
+        build "$1" "$source/progress.c"
         for threads in 2 5; do preloaded OMP_NUM_THREADS=$threads OMP_SCHEDULE=dynamic ./program 1 3; done
     done
     build "$1" runtime/task/floods.c

@@ -94,7 +94,7 @@ in_guest() {
         -object memory-backend-ram,id=m0,size=1G -numa node,nodeid=0,cpus=0-3,memdev=m0 \
         -object memory-backend-ram,id=m1,size=1G -numa node,nodeid=1,cpus=4-7,memdev=m1 \
         -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
-        -virtfs "local,path=${runtime/loop//,/,,}/io,mount_tag=io,security_model=none" \
+        -virtfs "local,path=${work//,/,,}/io,mount_tag=io,security_model=none" \
         -kernel "$GUEST_KERNEL"/boot/vmlinuz-* -initrd "$work/initrd" \
         -append 'console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests numa_balancing=disable' </dev/null || true
     [[ -s $work/io/status ]] || fail "the guest crashed or ran out of time"

@@ -118,7 +118,8 @@ static void make_all(struct team_thread *self, const struct taskloop *loop, stru
     uint64_t most = DEFERRED_PER_THREAD * (uint64_t)self->size;
     if (split.tasks > most && self->size > 1 &&
         (loop->flags & (GOMP_TASK_IF | GOMP_TASK_NOGROUP)) == GOMP_TASK_IF) {
-        *batches = (struct batches){.loop = loop, .split = split, .size = split.tasks / most};
+        *batches = (struct batches){
+            .loop = loop, .split = split, .size = split.tasks / self->size / DEFERRED_PER_THREAD};
         for (unsigned i = 0; i < self->size; i++)
             task_spawn(self->tasks, run_batches, &batches, sizeof(void *), _Alignof(void *), 0, NULL);
         return;
