@@ -142,8 +142,6 @@ for first in gcc clang; do
     preloaded ./program $first
     preloaded ./stripped $first stripped
 done
-said=$(preloaded ./program gcc thread 2>&1)
-expect_contains "$said" "no longer exclude each other"
 mv program critical
 
 # GCC's half as a library of its own, and as an object, whose GOMP_* calls then ask for LLVM's version.

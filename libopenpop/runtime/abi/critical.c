@@ -4,10 +4,8 @@
  * Under separate runtimes a program may enter one compiler's section from inside the other's, so a thread
  * skips the common lock in two cases:
  * - It holds that lock itself, or an ancestor in its nest of teams does.
- * - One holder has kept it waiting for long, and so may be waiting for it in turn. That ends the pairing.
- *
- * In a stripped program any of clang's sections may be the unnamed one, so all are paired with GCC's unnamed
- * section at first. Such a guess ends sooner, and without a warning.
+ * - The pairing was a guess, and one holder has kept it waiting for PAIRING_TIMEOUT_NS. In a stripped program
+ *   any of clang's sections may be the unnamed one, so all are paired with GCC's unnamed section at first.
  */
 #include "runtime/abi/critical.h"
 
@@ -16,10 +14,8 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
-#include "common/base/caller.h"
 #include "common/base/clock.h"
 #include "common/base/futex.h"
-#include "common/base/message.h"
 #include "common/base/module.h"
 #include "common/base/sanitizer.h"
 #include "runtime/task/memory.h"
@@ -32,8 +28,7 @@
 #define SYMBOL_PREFIX ".gomp_critical_user_"
 #define CLANG_SUFFIX ".var"
 
-#define GUESS_TIMEOUT_NS (2 * BASE_NS_PER_SECOND)
-#define PAIRING_TIMEOUT_NS (5 * BASE_NS_PER_SECOND)
+#define PAIRING_TIMEOUT_NS 2000000000
 #define POLL_NS 100000
 
 struct abi_section {
@@ -140,22 +135,16 @@ static bool is_held_by_ancestor(const struct abi_section *section, const struct 
     return false;
 }
 
-/* Ends a pairing that has kept `own` waiting too long for one holder of `other`. */
+/* Ends a guessed pairing that has kept `own` waiting too long for one holder of `other`. */
 static bool gives_up(struct abi_section *own, struct abi_section *other, uint64_t waited_ns)
 {
     struct abi_section *held = other->entered_through;
     if (!held)
         held = other;
     struct abi_section *suspect = held->is_guess && !own->is_guess ? held : own;
-    if (held == own || waited_ns < (suspect->is_guess ? GUESS_TIMEOUT_NS : PAIRING_TIMEOUT_NS))
+    if (held == own || !suspect->is_guess || waited_ns < PAIRING_TIMEOUT_NS)
         return false;
-    if (atomic_exchange(&suspect->common, NULL) && !suspect->is_guess) {
-        struct base_caller caller = base_caller_save();
-        base_warn(
-            "GCC's and clang's critical sections of one name no longer exclude each other, as under separate "
-            "runtimes: one seems to wait for the other");
-        base_caller_restore(caller);
-    }
+    atomic_store(&suspect->common, NULL);
     return true;
 }
 

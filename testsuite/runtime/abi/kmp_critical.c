@@ -1,7 +1,6 @@
 /* Built once by GCC and once by clang, into one program: sections of one name exclude each other, sections of
  * different names do not, and a lock serves both. */
 #include <omp.h>
-#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 
@@ -117,38 +116,12 @@ static void enter_another_and_a_team(void)
     by_gcc.apart(enter_in_a_team);
 }
 
-static void *enter(void *unused)
-{
-    inner(add_slowly);
-    return unused;
-}
-
-static void enter_in_a_thread(void)
-{
-    pthread_t thread;
-    CHECK_EQUAL(pthread_create(&thread, NULL, enter, NULL), 0);
-    CHECK_EQUAL(pthread_join(thread, NULL), 0);
-}
-
-/* This ends under separate runtimes, so it must end here. */
-static void around_a_thread(guard *outer, guard *in_thread)
-{
-    inner = in_thread;
-    for (int round = 0; round < ROUNDS; round++)
-        outer(enter_in_a_thread);
-    CHECK_EQUAL(count, ROUNDS);
-}
-
-/* The first argument names the compiler whose sections are used first. A second is "stripped" if symbols are
- * missing, or "thread" for around_a_thread. */
+/* The first argument names the compiler whose sections are used first. A second says that symbols are
+ * missing. */
 int main(int argc, char **argv)
 {
     const struct half *first = argv[1][0] == 'g' ? &by_gcc : &by_clang;
     const struct half *second = argv[1][0] == 'g' ? &by_clang : &by_gcc;
-    if (argc > 2 && argv[2][0] == 't') {
-        around_a_thread(first->named, second->named);
-        return 0;
-    }
     omp_init_nest_lock(&lock);
     exclude(first->unnamed, second->unnamed);
     exclude(first->locked, second->locked);
