@@ -33,7 +33,7 @@ static void gather_at_origin(void)
         take_turns(100);
         away = 0;
 #pragma omp parallel num_threads(2) reduction(+ : away)
-        away = openpop_get_node_num() != 0;
+        away += openpop_get_node_num() != 0;
     }
 }
 

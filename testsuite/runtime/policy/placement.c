@@ -429,12 +429,12 @@ static void a_large_team_waits_until_moving_it_is_cheap(void **state)
     job.team_size = 1000;
     policy_scopes_resize(&scopes, &job, 32);
     assert_int_equal(policy_scopes_placement(&scopes)->epoch.cause, POLICY_LARGE_TEAM);
-    double waited_ns = 0;
-    for (; policy_scopes_placement(&scopes)->epoch.nodes == 1; waited_ns += 20 * MS) {
+    unsigned windows = 0;
+    for (; policy_scopes_placement(&scopes)->epoch.nodes == 1; windows++) {
         struct job_activity activity[2] = {{.work_ns = 80 * MS, .busy_ns = 20 * MS, .cpu_ns = 80 * MS}};
         policy_scopes_step(&scopes, &job, 20 * MS, activity, &region);
     }
-    assert_in_range(waited_ns, 10 * SECOND, 20 * SECOND);
+    assert_in_range(windows * 20 * MS, 10 * SECOND, 20 * SECOND);
 
     /* Once it is spread, a few more threads do not send it back. */
     job.team_size = 1010;
