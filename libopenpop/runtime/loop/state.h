@@ -42,6 +42,7 @@ struct loop_site {
     _Atomic uint64_t ending[JOB_MAX_NODES];  /* by site: see loop/steal.c */
     _Atomic uint64_t arrived[JOB_MAX_NODES]; /* by site: see loop/arrival.c */
     _Atomic uint64_t all_arrived;
+    _Atomic uint64_t decided_trial; /* the latest that is known to have its verdict */
     struct job_chunk_counter last_chunk;
     struct sync_lock single_lock;      /* held while a member asks the origin for a single */
     _Atomic uint64_t claimed_single;   /* the latest single that is known to have its thread */

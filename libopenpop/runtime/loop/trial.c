@@ -49,8 +49,25 @@ bool loop_trial_begin(struct team_thread *self)
     if (chunks_of(loop) < 1 + LEAST_CHUNKS + 1)
         return false;
     loop_slot(self);
+    self->loop.sequence++;
     loop->alone_since_ns = 0;
     return true;
+}
+
+/* If an older post overwrites a newer one, the readers only wait until their time-out. */
+static void announce_verdict(const struct team_thread *self)
+{
+    uint64_t sequence = self->loop.sequence;
+    for (unsigned site = 0; site < self->layout->site_count; site++) {
+        struct loop_site *target = loop_site(self, site);
+        if (site == self->site) {
+            loop_site_raise(&target->decided_trial, sequence);
+            sync_event_signal(&target->event);
+        } else if (job_current) {
+            job_current->messages.post((void *)&target->decided_trial, &sequence, sizeof sequence,
+                                       &target->event);
+        }
+    }
 }
 
 /* The first verdict holds. Returns the word that has it. */
@@ -61,30 +78,26 @@ static uint64_t decide(const struct team_thread *self, uint64_t verdict)
         if (word & VERDICT)
             return word;
     } while (!atomic_compare_exchange_weak(&loop_shared(loop_of(self))->trial, &word, word | verdict));
-    for (unsigned site = 0; site < self->layout->site_count; site++)
-        team_signal_event(self, site, &loop_site(self, site)->event);
+    announce_verdict(self);
     return word | verdict;
 }
 
-/* The word is read only after a signal, because across nodes each read takes its page from the member that
- * runs alone. */
-static void await_verdict(const struct team_thread *self)
+/* False if the time ran out first. It does not read the slot's word, because across nodes each read takes its
+ * page from the member that runs alone. */
+static bool await_verdict(const struct team_thread *self, uint64_t ns)
 {
-    uint64_t deadline_ns = base_clock_ns() + allowed_ns(self);
+    uint64_t deadline_ns = base_clock_ns() + ns;
     struct sync_spin spin = {0};
     for (;;) {
         uint32_t seen = loop_site_read_event(self);
-        if (atomic_load(&loop_shared(loop_of(self))->trial) & VERDICT)
-            return;
-        while (loop_site_read_event(self) == seen)
-            if (!loop_site_pause(self, seen, &spin, deadline_ns)) {
-                decide(self, FAILED);
-                return;
-            }
+        if (atomic_load(&loop_site(self, self->site)->decided_trial) >= self->loop.sequence)
+            return true;
+        if (!loop_site_pause(self, seen, &spin, deadline_ns))
+            return false;
     }
 }
 
-/* False if there is a verdict, or if `end` chunks have been taken. */
+/* False if there is a verdict, or if `end` chunks have been taken. Then `index` gets the whole word. */
 static bool take(struct team_thread *self, uint64_t end, uint64_t *index)
 {
     *index = atomic_load(&loop_shared(loop_of(self))->trial);
@@ -107,11 +120,14 @@ static bool take_alone(struct team_thread *self, uint64_t *index)
  */
 static bool arrive(struct team_thread *self, uint64_t *index)
 {
+    /* If the first site has both of those members, the others need to fetch the word only once. */
+    if (self->site != 0 && self->layout->sites[0].size > 1)
+        await_verdict(self, allowed_ns(self) / FRACTION);
     bool has_chunk = take(self, 2, index);
     if (has_chunk && *index == 1)
         loop_of(self)->alone_since_ns = base_clock_ns();
-    else
-        await_verdict(self);
+    else if (!(*index & VERDICT) && !await_verdict(self, allowed_ns(self)))
+        decide(self, FAILED);
     return has_chunk;
 }
 
