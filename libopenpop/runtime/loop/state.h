@@ -93,6 +93,7 @@ struct loop_steal {
     /* For polling the pools of the whole team. */
     unsigned polled; /* the first member whose pool may have chunks */
     bool has_polled; /* that pool, and read `served` */
+    bool timed_out;  /* it has waited out an interval */
     bool had_to_steal;
     bool is_eager;      /* it had to steal in the last loop */
     unsigned doublings; /* of the first interval */

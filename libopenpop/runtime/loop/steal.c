@@ -257,6 +257,7 @@ static uint64_t await_others(struct team_thread *self)
         }
         if (loop_site_pause(self, seen, &spin, steal->next_poll_ns))
             continue;
+        steal->timed_out = steal->next_poll_ns != 0;
         uint64_t index = LOOP_NO_CHUNK;
         enum finding finding = poll_pools(self, &index);
         if (finding == STOLEN)
@@ -270,8 +271,8 @@ static uint64_t await_others(struct team_thread *self)
 void loop_steal_begin(struct team_thread *self)
 {
     struct loop_steal *steal = &loop_of(self)->steal;
-    bool polled_in_vain = steal->polled > 0 || steal->has_polled;
-    unsigned doublings = steal->had_to_steal ? 0 : BASE_MIN(steal->doublings + polled_in_vain, MAX_DOUBLINGS);
+    unsigned doublings =
+        steal->had_to_steal ? 0 : BASE_MIN(steal->doublings + steal->timed_out, MAX_DOUBLINGS);
     *steal = (struct loop_steal){.is_eager = steal->had_to_steal, .doublings = doublings};
     steal->is_over = loop_has_left_job(self);
     loop_of(self)->dispenser.is_stealing = true;
