@@ -122,7 +122,7 @@ static void batches_stay_within_a_fair_share(void **state)
     }
     assert_int_equal(loop_batch_limit(800, 4, 8, false), 4 * 25);
     assert_int_equal(loop_batch_limit(800, 1, 8, false), 50);
-    assert_int_equal(loop_batch_limit(800, 4, 8, true), 4 * 12);
+    assert_int_equal(loop_batch_limit(800, 4, 8, true), 4 * 13);
     assert_int_equal(loop_batch_limit(1000000, 4, 8, true), 4 * LOOP_BATCH_MOST_EACH);
     assert_int_equal(loop_batch_limit(8, 4, 8, true), 4);
     assert_int_equal(loop_batch_limit(7, 4, 8, true), 1);
