@@ -8,8 +8,8 @@ export OPENPOP SCRIPTS_TEST=$SCRATCH
 agrees() {
     local plain job
     echo "+ $1"
-    plain=$(seq 3 | sed 's/^/line/' | timeout 60 "${2-bash}" -c "$1" 2>&1; echo ", $?")
-    job=$(seq 3 | sed 's/^/line/' | run --placement spread "${2-bash}" -c "$1" 2>&1; echo ", $?")
+    plain=$(timeout 60 "${2-bash}" -c "$1" 2>&1 < <(printf 'line%s\n' 1 2 3); echo ", $?")
+    job=$(run --placement spread "${2-bash}" -c "$1" 2>&1 < <(printf 'line%s\n' 1 2 3); echo ", $?")
     expect_equal "$job" "${plain//1 ran/3 ran}" "the output of $1"
 }
 
