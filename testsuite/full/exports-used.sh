@@ -11,7 +11,7 @@
 export LC_ALL=C
 
 cd "$TOP_BUILDDIR"
-for test in $(make -s list-tests | grep -E '^testsuite/(abi|heap|task|team|work)/.*\.sh$' | grep -v _job); do
+for test in $(make -s list-tests | grep -E '^testsuite/runtime/(abi|heap|task|team|loop)/.*\.sh$' | grep -v _job); do
     LD_DEBUG=bindings LD_DEBUG_OUTPUT=$SCRATCH/log bash "$TOP_SRCDIR/$test" &>"$SCRATCH/output" ||
         (($? == 77)) || fail "$test: $(<"$SCRATCH/output")"
 done
