@@ -189,11 +189,11 @@ static long sleep_in_queue(struct thread *thread, struct futex_request join, uin
     long result = collective_futex_compare(join.key, seen);
     if (result)
         return result;
-    coherence_release_holds(&thread->dsm);
+    coherence_release_holds(&thread->coherence);
     uint32_t before = atomic_load(&thread->futex_event);
     ask(thread, join);
     result = collective_futex_compare(join.key, seen);
-    coherence_release_holds(&thread->dsm);
+    coherence_release_holds(&thread->coherence);
     if (result)
         return ask(thread, (struct futex_request){.verb = WITHDRAW}) ? result : 0;
 
@@ -220,7 +220,7 @@ long collective_futex_wait(struct thread *thread, uintptr_t key, uint32_t seen, 
 
 long collective_futex_wake(struct thread *thread, uintptr_t key, uint32_t count, uint32_t bits, bool counted)
 {
-    coherence_release_holds(&thread->dsm);
+    coherence_release_holds(&thread->coherence);
     return ask(thread,
                (struct futex_request){
                    .verb = counted ? WAKE : WAKE_UNCOUNTED, .key = key, .count = count, .bits = bits});

@@ -17,9 +17,9 @@ static bool resolve(struct thread *thread, const siginfo_t *info, struct arch_co
     uintptr_t address = (uintptr_t)info->si_addr;
     uint64_t digest = arch_context_digest(context) + arch_context_pc(context);
     if (coherence_pages_claims(info->si_signo, info->si_code) &&
-        coherence_fault(&thread->dsm, address, arch_context_access(context), digest))
+        coherence_fault(&thread->coherence, address, arch_context_access(context), digest))
         return true;
-    enum space_share_answer answer = space_share_ask_at_fault(&thread->dsm, address, digest);
+    enum space_share_answer answer = space_share_ask_at_fault(&thread->coherence, address, digest);
     if (answer != SPACE_SHARE_DONE) {
         /* The memory cannot be shared now, so the program's code migrates home. So does a system call whose
          * checked copy fails. */
@@ -33,7 +33,7 @@ static bool resolve(struct thread *thread, const siginfo_t *info, struct arch_co
     }
     /* The fault may have raced with a change of the mappings. If so, try again. */
     uint32_t seen = thread->space_generation;
-    thread->space_generation = space_settle(&thread->dsm);
+    thread->space_generation = space_settle(&thread->coherence);
     return seen != thread->space_generation;
 }
 

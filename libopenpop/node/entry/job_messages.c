@@ -20,7 +20,7 @@ static void post_inside(void *argument)
     const struct post *post = argument;
     struct thread *thread = thread_self();
     collective_node_local_post(thread, post->to, post->words, post->size, post->event);
-    coherence_release_holds(&thread->dsm);
+    coherence_release_holds(&thread->coherence);
 }
 
 static void post(void *to, const void *from, size_t size, _Atomic uint32_t *event)
@@ -82,7 +82,7 @@ static void wait_inside(void *argument)
     if (!futex.timed)
         spin_detector_pause(&thread->spin);
     if (node_of(futex.word) == (int)transport_node) {
-        coherence_release_holds(&thread->dsm);
+        coherence_release_holds(&thread->coherence);
         transport_progress_wait(futex.word, futex.value, &patience);
     } else if (collective_futex_is_shared((uintptr_t)futex.word)) {
         collective_futex_wait(thread, (uintptr_t)futex.word, futex.value, FUTEX_BITSET_MATCH_ANY, patience);

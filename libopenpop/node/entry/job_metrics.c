@@ -9,7 +9,7 @@
 
 static void thread_faults(uint64_t *count, uint64_t *ns)
 {
-    const struct coherence_thread *thread = &thread_self()->dsm;
+    const struct coherence_thread *thread = &thread_self()->coherence;
     *count = thread->faults;
     *ns = thread->fault_ns;
 }

@@ -14,10 +14,14 @@ static void move(unsigned node)
 
 static unsigned current_node(void)
 {
-    /* The storm of signals that kept the thread at home may have ended. */
-    if (transport_node == 0 && thread_self()->storm.staying && thread_self()->assigned_node != 0)
+    /* A storm of signals may have kept the thread at home. Its last signal can still come at any moment, so
+     * one attempt to leave is not enough. */
+    for (int attempts = 3;; attempts--) {
+        unsigned node = *(volatile unsigned *)&transport_node;
+        if (node != 0 || attempts == 0 || !thread_self()->storm.staying || thread_self()->assigned_node == 0)
+            return node != 0 ? node : *(volatile unsigned *)&transport_node;
         move(thread_self()->assigned_node);
-    return *(volatile unsigned *)&transport_node;
+    }
 }
 
 static void bind_inside(void *cpus)

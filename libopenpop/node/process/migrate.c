@@ -168,8 +168,8 @@ static void arrive(struct thread *thread, struct arch_context *context)
     thread->team_number = (uint32_t)header->team_number;
     process_forced_arrive(thread);
     process_spin_start(thread);
-    thread->dsm.faults = header->faults;
-    thread->dsm.fault_ns = header->fault_ns;
+    thread->coherence.faults = header->faults;
+    thread->coherence.fault_ns = header->fault_ns;
     if (header->reason == THREAD_FOR_FAULT)
         process_signal_expect_fault(thread, context, (int)header->signal, header->from);
     /* A thread that came for a system call will run none of the program's code, unless it stays. */
@@ -190,8 +190,8 @@ static void depart(struct thread *thread, const struct arch_context *context, un
                                              .signal = (uint32_t)signal,
                                              .from = transport_node,
                                              .home_tid = thread->home_tid,
-                                             .faults = thread->dsm.faults,
-                                             .fault_ns = thread->dsm.fault_ns,
+                                             .faults = thread->coherence.faults,
+                                             .fault_ns = thread->coherence.fault_ns,
                                              .team_number = thread->team_number,
                                              .departed = process_clock_now()};
     thread->storm.left = header.departed;
@@ -201,7 +201,7 @@ static void depart(struct thread *thread, const struct arch_context *context, un
         header.timing = *trace_note_departure(thread, context, node, reason);
     arch_context_save(context, &thread->outbox);
     thread->outbox.thread_pointer = thread->thread_pointer;
-    coherence_release_holds(&thread->dsm);
+    coherence_release_holds(&thread->coherence);
     spin_detector_pause(&thread->spin);
     transport_progress_lock();
     thread->resident = false;

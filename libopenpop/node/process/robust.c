@@ -164,7 +164,7 @@ bool process_robust_gather(struct thread *thread)
     walk_all(look_for_public);
     if (!any_is_public)
         return false;
-    space_begin(&thread->dsm);
+    space_begin(&thread->coherence);
     space_stop(0, UINT64_MAX);
     walk_all(touch);
     return true;

@@ -29,7 +29,7 @@ static uint64_t digest_of(const struct thread *thread, const struct arch_context
     if (!arch_copy_checked(frame, now.frame, now.frame_words * sizeof *frame))
         now.digest = arch_registers_fold(now.digest, frame, now.frame_words);
     /* An instruction that faults repeatedly also leaves the registers unchanged, but it is not a spin. */
-    return now.digest + thread->dsm.faults;
+    return now.digest + thread->coherence.faults;
 }
 
 /* A yield is the cheapest hand-off, but the kernel may keep picking the same thread, which then has to sleep.

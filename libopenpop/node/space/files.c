@@ -160,7 +160,7 @@ void space_files_revalidate(struct thread *thread)
 {
     if (!thread_in_job || !space_share_has_files)
         return;
-    space_begin(&thread->dsm);
+    space_begin(&thread->coherence);
     uint32_t unchanged = ANY_FILE;
     struct coherence_mapping part;
     for (uint64_t from = 0; next_shared_file(&from, &part);) {
@@ -178,7 +178,7 @@ static void after_write(struct thread *thread, long descriptor)
     uint32_t file = space_share_has_files ? space_files_identify((int)descriptor) : 0;
     if (!file)
         return;
-    space_begin(&thread->dsm);
+    space_begin(&thread->coherence);
     withdraw_file(file);
     space_end();
 }
@@ -251,7 +251,7 @@ static bool pins_memory(int descriptor)
 /* Which memory the device will be given cannot be told, so all of it stays at the origin. */
 static void keep_all_at_origin(struct thread *thread)
 {
-    space_begin(&thread->dsm);
+    space_begin(&thread->coherence);
     transport_progress_lock();
     bool first = space_share_forbid();
     transport_progress_unlock();

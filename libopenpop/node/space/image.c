@@ -64,7 +64,7 @@ void space_image_share(struct thread *thread)
 {
     uintptr_t ours = freestanding_own_start(),
               after_ours = BASE_ROUND_UP(freestanding_own_end(), coherence_page_size);
-    space_begin(&thread->dsm);
+    space_begin(&thread->coherence);
     for (size_t i = 0; i < count; i++) {
         struct linux_mapping below = mappings[i], above = mappings[i];
         if (below.source == LINUX_MAPPING_STACK) {

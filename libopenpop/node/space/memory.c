@@ -361,7 +361,7 @@ static long dispatch(long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 
 long space_memory_call(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
-    space_begin(&thread->dsm);
+    space_begin(&thread->coherence);
     long result = dispatch(number, arguments);
     space_end();
     return result;

@@ -105,7 +105,7 @@ static long unlock_all(void)
 
 long space_mlock_call(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
-    space_begin(&thread->dsm);
+    space_begin(&thread->coherence);
     long result = number == SYS_mlockall     ? lock_all((int)arguments[0])
                   : number == SYS_munlockall ? unlock_all()
                                              : lock_range(number, arguments);

@@ -226,7 +226,7 @@ static long get_events(struct thread *thread, const long arguments[ARCH_SYSCALL_
         } else if (waited == -EINTR || waited == ARCH_SYSCALL_RESTART) {
             return done ? done : -EINTR;
         } else {
-            coherence_release_holds(&thread->dsm);
+            coherence_release_holds(&thread->coherence);
             waited = transport_progress_wait(&context->change, seen, &patience);
         }
     }

@@ -58,7 +58,7 @@ long syscall_dispatch_anywhere(struct thread *thread, long number,
         return thread->home_tid;
     case SYS_sched_yield:
         spin_detector_pause(&thread->spin);
-        coherence_release_holds(&thread->dsm);
+        coherence_release_holds(&thread->coherence);
         /* The thread stays counted as awake, or the one to which it yields would poll. */
         return ARCH_SYSCALL(SYS_sched_yield);
     case SYS_getcpu:
@@ -246,7 +246,7 @@ void syscall_dispatch(struct thread *thread, struct arch_context *context)
         return;
     }
     process_signal_catch_fatal(thread);
-    coherence_release_holds(&thread->dsm);
+    coherence_release_holds(&thread->coherence);
     thread->migration.reason = THREAD_FOR_WORK;
     long result = syscall_dispatch_anywhere(thread, number, arguments);
     bool made = result != THREAD_NOT_EMULATED;

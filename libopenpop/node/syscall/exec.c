@@ -81,7 +81,7 @@ long syscall_exec(struct thread *thread, long number, const long arguments[ARCH_
     struct syscall_signature signature = syscall_signature_of(number, arguments);
     struct syscall_copies copies;
     syscall_marshal(&copies, thread, &signature, arguments);
-    coherence_release_holds(&thread->dsm);
+    coherence_release_holds(&thread->coherence);
     long result = copies.error;
     if (result == 0 && thread->is_vfork_child) {
         /* The child stays counted as awake, because it counts in place of its parent. */

@@ -112,7 +112,7 @@ static long fork_out_of_job(struct thread *thread, struct arch_context *context,
     if (call->flags & (CLONE_FILES | CLONE_VFORK))
         freestanding_fatal("the program calls clone with flags 0x%lx, which do not work across nodes",
                            call->flags);
-    space_begin(&thread->dsm);
+    space_begin(&thread->coherence);
     space_fetch(0, UINT64_MAX);
     uint64_t mask = thread_sigmask(SIG_BLOCK, UINT64_MAX);
     int32_t descriptor = -1;
@@ -212,7 +212,7 @@ long syscall_exit(struct thread *thread, int status)
         store_tid(thread->clear_tid, 0);
         collective_futex_wake_any(thread, (uintptr_t)thread->clear_tid | COLLECTIVE_FUTEX_PUBLIC, 1);
     }
-    coherence_release_holds(&thread->dsm);
+    coherence_release_holds(&thread->coherence);
     if (!thread->is_vfork_child) {
         thread_vacate(thread);
         transport_progress_count_awake(-1);

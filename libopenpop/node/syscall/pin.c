@@ -32,7 +32,7 @@ long syscall_pin_call(struct thread *thread, long number, const long arguments[A
     if (!count)
         return thread_block(thread, number, arguments);
     struct space_pinned_range pin = {.runs = runs, .count = count};
-    space_pin(&thread->dsm, &pin);
+    space_pin(&thread->coherence, &pin);
     long result = thread_block(thread, number, arguments);
     space_unpin(&pin);
     return result;

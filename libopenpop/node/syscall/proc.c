@@ -105,7 +105,7 @@ long syscall_proc_read(struct syscall_copies *copies, long number)
         at_offset || number == SYS_read || number == SYS_readv ? original_of(descriptor, link) : NULL;
     if (!path)
         return THREAD_NOT_EMULATED;
-    coherence_release_holds(&copies->scratch.thread->dsm);
+    coherence_release_holds(&copies->scratch.thread->coherence);
     freestanding_lock(&copies_lock);
     long offset = at_offset && copies->arguments[3] != -1 ? copies->arguments[3]
                                                           : ARCH_SYSCALL(SYS_lseek, descriptor, 0, SEEK_CUR);

@@ -324,7 +324,7 @@ static void rewrite_maps_line(struct rewriter *rewriter, const char *text, const
 
 static void rewrite_maps(struct rewriter *rewriter)
 {
-    space_begin(&rewriter->scratch->thread->dsm);
+    space_begin(&rewriter->scratch->thread->coherence);
     for_each_line(rewriter, note_view);
     ARCH_SYSCALL(SYS_lseek, rewriter->original, 0, SEEK_SET);
     for_each_line(rewriter, rewrite_maps_line);
@@ -347,7 +347,7 @@ static void copy_strings(struct rewriter *rewriter)
     uint64_t start = freestanding_text_number(&first, 10);
     struct coherence_run run = syscall_pin_run(start, freestanding_text_number(&last, 10) - start);
     struct space_pinned_range pin = {.runs = &run, .count = 1};
-    space_pin(&rewriter->scratch->thread->dsm, &pin);
+    space_pin(&rewriter->scratch->thread->coherence, &pin);
     while ((size = ARCH_SYSCALL(SYS_read, rewriter->original, input, BLOCK)) > 0)
         put(rewriter, input, input + size);
     space_unpin(&pin);

@@ -35,7 +35,7 @@ static long force(int file, char *buffer, char *address, size_t size, bool fille
     if (arch_copy_checked(piece, buffer, size) || (filled && arch_copy_checked(buffer, piece, size)))
         return -EFAULT;
     uint64_t page = BASE_ROUND_DOWN((uintptr_t)address, coherence_page_size);
-    space_begin(&thread_self()->dsm);
+    space_begin(&thread_self()->coherence);
     if (coherence_map_at(&coherence_mappings, page)) {
         space_withdraw(page, page + coherence_page_size);
     }

@@ -89,7 +89,7 @@ void thread_vacate(struct thread *thread)
 
 long thread_block(struct thread *thread, long number, const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
-    coherence_release_holds(&thread->dsm);
+    coherence_release_holds(&thread->coherence);
     transport_progress_count_awake(-1);
     long result = arch_syscall_unless(&thread->interrupted, number, arguments);
     transport_progress_count_awake(1);

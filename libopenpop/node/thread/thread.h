@@ -62,7 +62,7 @@ struct thread {
     int32_t home_tid;
     unsigned assigned_node; /* to which it returns after a system call or a signal */
     uintptr_t thread_pointer;
-    struct coherence_thread dsm;
+    struct coherence_thread coherence;
     uint32_t space_generation; /* at the last fault outside shared memory */
     bool prompt;               /* it has short time slices */
     bool working;              /* counted as being in the program's code */

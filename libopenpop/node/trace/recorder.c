@@ -91,7 +91,7 @@ static uint64_t word_at(uint64_t address)
 static void on_wait(struct coherence_thread *waiter, uint64_t page, enum coherence_right right, bool again,
                     uint64_t ns)
 {
-    struct thread *thread = (void *)((char *)waiter - offsetof(struct thread, dsm));
+    struct thread *thread = (void *)((char *)waiter - offsetof(struct thread, coherence));
     const struct buffer *buffer = buffer_of(thread);
     bool exact = buffer->address / coherence_page_size == page;
     struct trace_fault fault = {TRACE_HEAD(TRACE_FAULT, trace_fault), .ns = ns,
