@@ -40,7 +40,7 @@ static struct {
  * namespace's libc gets its own copy of the environment. */
 static void disable_plugins(char ***their_environment)
 {
-    static char **copy;
+    static char **volatile copy; /* where a leak checker can see it */
     size_t count = 0;
     while (environ && environ[count])
         count++;
