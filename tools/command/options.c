@@ -88,11 +88,12 @@ static _Noreturn void show_help(const struct command_usage *usage)
 
 static _Noreturn void refuse_unknown(const struct command_usage *usage, const char *word)
 {
-    const char *known = "";
+    char known[1024] = "";
     for (const struct row *row = rows; row < rows + BASE_COUNT(rows) - 1; row++) {
+        size_t length = strlen(known);
         if (takes(usage, row))
-            known = command_format("%s%s%s%s, ", known, row->letter ? row->letter : row->name,
-                                   *row->value ? " " : "", row->value);
+            (void)snprintf(known + length, sizeof known - length, "%s%s%s, ",
+                           row->letter ? row->letter : row->name, *row->value ? " " : "", row->value);
     }
     COMMAND_FAIL("unknown option '%s': use %s%s--help", word, known, *known ? "or " : "");
 }

@@ -7,7 +7,8 @@ PROCESS=$PROGRAMS/runtime/team/process
 SEGV=$((128 + 11))
 ulimit -c 0
 
-preloaded "$PROCESS" fork
+# ThreadSanitizer aborts when a child's thread gets the stack of one that the fork left behind, as glibc arranges.
+grep -qa __tsan_init "$RUNTIME" || preloaded "$PROCESS" fork
 preloaded "$PROCESS" binding
 preloaded OMP_PLACES=threads "$PROCESS" binding
 preloaded "$PROCESS" idle
