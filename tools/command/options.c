@@ -57,8 +57,7 @@ static const struct row {
      "Also write one self-contained page, with charts and sortable tables."},
     {NULL, "--timeline", "FILE", NULL, COMMAND_REPORT, "Also write a timeline that Perfetto opens."},
     {NULL, "--top", "N", NULL, COMMAND_REPORT,
-     "List at most N findings, and N entries in each ranking. The default is 10, but 100 for rankings in "
-     "JSON and HTML."},
+     "List at most N findings and rows. The default is 10, but 100 rows in JSON and HTML."},
     {NULL, "--version", "", NULL, COMMAND_MAIN, "Print the version."},
     {"-h", "--help", "", NULL, ~0U, "Print this help."},
 };
