@@ -227,7 +227,7 @@ static void send_change(void)
 /* A request of its own, or an answer to one of this node's. */
 static struct coherence_message likely_page_message(unsigned from, bool answers)
 {
-    struct coherence_message message = {.node = (uint8_t)from, .page = any_page()};
+    struct coherence_message message = {.node = (uint16_t)from, .page = any_page()};
     if (!answers || !request_count) {
         static const uint8_t verbs[] = {COHERENCE_ASK_READ, COHERENCE_ASK_WRITE, COHERENCE_INVALIDATE};
         message.verb = verbs[tape_below(&tape, BASE_COUNT(verbs))];
@@ -244,9 +244,9 @@ static struct coherence_message likely_page_message(unsigned from, bool answers)
     message.run =
         (struct coherence_run){message.page, tape_below(&tape, 2) ? message.page + 1 : message.asked.end};
     message.has_data = message.verb != COHERENCE_GIVE_UNTOUCHED && tape_below(&tape, 4);
-    message.copies = message.verb == COHERENCE_GIVE_OWNERSHIP
-                         ? tape_below(&tape, 1 << NODES) & ~(1U << transport_node)
-                         : 0;
+    message.copies.words[0] = message.verb == COHERENCE_GIVE_OWNERSHIP
+                                  ? tape_below(&tape, 1 << NODES) & ~(1U << transport_node)
+                                  : 0;
     return message;
 }
 

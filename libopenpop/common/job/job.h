@@ -12,8 +12,8 @@
 #include "common/job/messages.h"
 #include "common/job/metrics.h"
 #include "common/job/migration.h"
+#include "common/job/nodes.h"
 
-#define JOB_MAX_NODES 64
 #define JOB_MAX_DOMAINS 1024
 #define JOB_MAX_CPUS 1024
 

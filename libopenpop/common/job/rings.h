@@ -13,7 +13,7 @@
 
 #define JOB_RINGS_LINE 64
 /* Where the slots begin: a multiple of any page size. */
-#define JOB_RINGS_HEADER_SIZE 65536
+#define JOB_RINGS_HEADER_SIZE (256 << 10)
 
 /* On the wire. One of size 0 carries only its allowance. */
 struct job_slot {

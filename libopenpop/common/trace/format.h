@@ -14,7 +14,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are stored as
 
 #define TRACE_MAX_BLOCK (1U << 20) /* bytes of records */
 #define TRACE_MAX_RECORD 8192
-#define TRACE_MAX_NODES 64
+#define TRACE_MAX_NODES 1024
 #define TRACE_MAX_DOMAINS 1024
 #define TRACE_MAX_THREADS 65536
 #define TRACE_MAX_CALLERS 16

@@ -38,7 +38,8 @@ static bool can_take(struct coherence_protocol *node, unsigned from, const struc
 {
     bool untouched = answer->verb == COHERENCE_GIVE_UNTOUCHED;
     if (answer->node != node->self || !(is_offer(from, answer) || was_asked_for(node, answer)) ||
-        (answer->copies >> node->self & 1) || (untouched && (answer->has_data || answer->copies)))
+        job_nodes_has(&answer->copies, node->self) ||
+        (untouched && (answer->has_data || !job_nodes_is_empty(&answer->copies))))
         return false;
     /* A copy without data brings nothing, so a later owner's invalidation may have overtaken it. */
     if (answer->verb == COHERENCE_GIVE_COPY && !answer->has_data)
@@ -64,7 +65,7 @@ static bool awaits_acknowledgement(struct coherence_protocol *node, unsigned fro
 {
     for (uint64_t page = run.first; page < run.end; page++) {
         struct coherence_page entry = entry_of(node, page);
-        if (!entry.busy || entry.owner != node->self || !(entry.copies >> from & 1))
+        if (!entry.busy || entry.owner != node->self || !coherence_copies_has(&node->table, page, from))
             return false;
     }
     return node->outstanding > 0;
@@ -75,7 +76,8 @@ bool coherence_check_message(struct coherence_protocol *node, unsigned from,
                              uint64_t most_pages)
 {
     if (message->node >= node_count || !is_valid(message->asked, most_pages) ||
-        !is_valid(message->run, most_pages) || message->copies >> (node_count - 1) >> 1 ||
+        !is_valid(message->run, most_pages) ||
+        job_nodes_from(&message->copies, node_count) != JOB_MAX_NODES ||
         message->retry_right > COHERENCE_WRITE)
         return false;
     switch (message->verb) {

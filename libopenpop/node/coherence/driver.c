@@ -214,6 +214,7 @@ void coherence_open(const struct job_launch *job, size_t page_size)
     coherence_node.deferred = freestanding_map(FIRST_CAPACITY * sizeof(struct coherence_message));
     coherence_node.deferred_capacity = FIRST_CAPACITY;
     coherence_node.table.allocate = freestanding_map;
+    coherence_node.table.copy_words = (job->node_count + 63) / 64;
 
     history = job->prefetch ? freestanding_map(sizeof *history) : NULL;
 

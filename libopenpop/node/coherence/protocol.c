@@ -3,6 +3,7 @@
 #include "common/base/compiler.h"
 #include "node/coherence/readahead.h"
 
+#define ALL_COPIES JOB_MAX_NODES
 #define FOR_EACH_PAGE(page, run) for (uint64_t page = (run).first; page < (run).end; page++)
 
 static struct coherence_page *entry_of(struct coherence_protocol *node, uint64_t page)
@@ -10,32 +11,31 @@ static struct coherence_page *entry_of(struct coherence_protocol *node, uint64_t
     return coherence_table_entry(&node->table, page);
 }
 
-static uint64_t bit(unsigned node)
-{
-    return UINT64_C(1) << node;
-}
-
 static struct coherence_run overlap(struct coherence_run a, struct coherence_run b)
 {
     return (struct coherence_run){BASE_MAX(a.first, b.first), BASE_MIN(a.end, b.end)};
 }
 
-/* Whether one message can treat the two pages alike. Only the copies in `mask` have to agree. */
-static bool alike(const struct coherence_protocol *node, const struct coherence_page *a,
-                  const struct coherence_page *b, uint64_t mask)
+/* Whether one message can treat the two pages alike. They must agree on the copy of node `reader`, or on
+ * ALL_COPIES. */
+static bool alike(struct coherence_protocol *node, uint64_t model, uint64_t page, unsigned reader)
 {
-    return !b->busy && a->right == b->right && (a->owner == node->self) == (b->owner == node->self) &&
-           !((a->copies ^ b->copies) & mask);
+    struct coherence_table *table = &node->table;
+    const struct coherence_page *a = entry_of(node, model), *b = entry_of(node, page);
+    if (b->busy || a->right != b->right || (a->owner == node->self) != (b->owner == node->self))
+        return false;
+    if (reader == ALL_COPIES)
+        return coherence_copies_equal(table, model, page);
+    return coherence_copies_has(table, model, reader) == coherence_copies_has(table, page, reader);
 }
 
 static struct coherence_run run_alike(struct coherence_protocol *node, uint64_t page,
-                                      struct coherence_run bounds, uint64_t mask)
+                                      struct coherence_run bounds, unsigned reader)
 {
-    const struct coherence_page *model = entry_of(node, page);
     struct coherence_run run = {page, page + 1};
-    while (run.first > bounds.first && alike(node, model, entry_of(node, run.first - 1), mask))
+    while (run.first > bounds.first && alike(node, page, run.first - 1, reader))
         run.first--;
-    while (run.end < bounds.end && alike(node, model, entry_of(node, run.end), mask))
+    while (run.end < bounds.end && alike(node, page, run.end, reader))
         run.end++;
     return run;
 }
@@ -54,12 +54,12 @@ static void set_right(struct coherence_protocol *node, struct coherence_run run,
     }
 }
 
-static void set_owner(struct coherence_protocol *node, struct coherence_run run, unsigned owner,
-                      uint64_t copies)
+/* Also empties the sets of copies. */
+static void set_owner(struct coherence_protocol *node, struct coherence_run run, unsigned owner)
 {
     FOR_EACH_PAGE (page, run) {
-        entry_of(node, page)->owner = (uint8_t)owner;
-        entry_of(node, page)->copies = copies;
+        entry_of(node, page)->owner = (uint16_t)owner;
+        entry_of(node, page)->copy_words = 0;
     }
 }
 
@@ -90,7 +90,7 @@ static struct coherence_run load(struct coherence_protocol *node, uint64_t page,
                                  enum coherence_right right)
 {
     if (entry_of(node, page)->right == COHERENCE_NONE) {
-        bounds = run_alike(node, page, bounds, UINT64_MAX);
+        bounds = run_alike(node, page, bounds, ALL_COPIES);
         node->host->load(node, bounds);
         set_right(node, bounds, COHERENCE_READ);
     }
@@ -107,17 +107,17 @@ static struct coherence_run load(struct coherence_protocol *node, uint64_t page,
 /* This node owns the run and can read it. It may write once nobody else has a copy. */
 static void make_exclusive(struct coherence_protocol *node, struct coherence_run run)
 {
-    uint64_t copies = entry_of(node, run.first)->copies;
-    if (!copies) {
+    if (!entry_of(node, run.first)->copy_words) {
         node->host->protect(node, run, true);
         set_right(node, run, COHERENCE_WRITE);
         return;
     }
     set_busy(node, run, true);
     struct coherence_message invalidation = {
-        .verb = COHERENCE_INVALIDATE, .node = (uint8_t)node->self, .page = run.first, .run = run};
-    for (; copies; copies &= copies - 1)
-        node->host->send(node, (unsigned)__builtin_ctzll(copies), &invalidation);
+        .verb = COHERENCE_INVALIDATE, .node = (uint16_t)node->self, .page = run.first, .run = run};
+    struct job_nodes copies = coherence_copies_of(&node->table, run.first);
+    JOB_NODES_FOR_EACH (reader, &copies)
+        node->host->send(node, reader, &invalidation);
 }
 
 /* ---- This node's faults and prefetches ---- */
@@ -141,10 +141,10 @@ static void acquire(struct coherence_protocol *node, uint64_t page, struct coher
         unsigned owner = probable_owner(node, page, run);
         set_busy(node, run, true);
         FOR_EACH_PAGE (each, run)
-            entry_of(node, each)->sender = (uint8_t)owner;
+            entry_of(node, each)->sender = (uint16_t)owner;
         struct coherence_message message = {
             .verb = request->right == COHERENCE_WRITE ? COHERENCE_ASK_WRITE : COHERENCE_ASK_READ,
-            .node = (uint8_t)node->self,
+            .node = (uint16_t)node->self,
             .streak = request->streak,
             .retry_right = request->complete ? request->right : COHERENCE_NONE,
             .page = page,
@@ -171,7 +171,7 @@ static void fetch(struct coherence_protocol *node, const struct coherence_access
         coherence_readahead(&node->table, access->page, access->right, bounds, node->read_ahead);
     bool given = access->window.first < access->window.end;
     struct coherence_run run =
-        run_alike(node, access->page, given ? overlap(access->window, bounds) : ahead.window, UINT64_MAX);
+        run_alike(node, access->page, given ? overlap(access->window, bounds) : ahead.window, ALL_COPIES);
     const struct coherence_page *entry = entry_of(node, access->page);
     struct coherence_prefetch_request rest = {run, access->right, ahead.streak, ahead.descending, false};
     /* In pieces, so that the owner sends one while this node takes in another. */
@@ -209,7 +209,7 @@ static bool prefetch_step(struct coherence_protocol *node, struct coherence_pref
     if (extent.constant || (extent.backed && !entry->written))
         part.right = COHERENCE_READ;
     part.run = entry->busy ? (struct coherence_run){page, page + 1}
-                           : run_alike(node, page, overlap(piece, extent.run), UINT64_MAX);
+                           : run_alike(node, page, overlap(piece, extent.run), ALL_COPIES);
     /* Filling this node's own untouched pages would save no wait, and they might never be used. */
     bool untouched = entry->owner == node->self && entry->right == COHERENCE_NONE;
     if (!entry->busy && entry->right < part.right && !untouched) {
@@ -263,7 +263,7 @@ static void give_up(struct coherence_protocol *node, struct coherence_run run, u
     if (entry_of(node, run.first)->right != COHERENCE_NONE)
         node->host->drop(node, run);
     set_right(node, run, COHERENCE_NONE);
-    set_owner(node, run, owner, 0);
+    set_owner(node, run, owner);
     FOR_EACH_PAGE (page, run)
         entry_of(node, page)->written = true;
 }
@@ -273,16 +273,17 @@ static void give(struct coherence_protocol *node, const struct coherence_message
                  struct coherence_run bounds)
 {
     const struct coherence_page *entry = entry_of(node, request->page);
-    uint64_t requester = bit(request->node);
+    unsigned requester = request->node;
     struct coherence_message answer = *request;
     if (entry->right == COHERENCE_NONE)
         answer.verb = COHERENCE_GIVE_UNTOUCHED;
     else
         answer.verb = request->verb == COHERENCE_ASK_WRITE ? COHERENCE_GIVE_OWNERSHIP : COHERENCE_GIVE_COPY;
     answer.run =
-        run_alike(node, request->page, bounds, answer.verb == COHERENCE_GIVE_COPY ? requester : UINT64_MAX);
-    answer.has_data = entry->right != COHERENCE_NONE && !(entry->copies & requester);
-    answer.copies = entry->copies & ~requester;
+        run_alike(node, request->page, bounds, answer.verb == COHERENCE_GIVE_COPY ? requester : ALL_COPIES);
+    answer.copies = coherence_copies_of(&node->table, request->page);
+    answer.has_data = entry->right != COHERENCE_NONE && !job_nodes_has(&answer.copies, requester);
+    job_nodes_remove(&answer.copies, requester);
     answer.to_write = request->verb == COHERENCE_ASK_WRITE;
 
     /* Write-protect first, or a store after the data was read would be lost. */
@@ -293,7 +294,7 @@ static void give(struct coherence_protocol *node, const struct coherence_message
         return;
     }
     FOR_EACH_PAGE (page, answer.run)
-        entry_of(node, page)->copies |= requester;
+        coherence_copies_add(&node->table, page, requester);
 }
 
 static bool serve_request(struct coherence_protocol *node, const struct coherence_message *request,
@@ -371,7 +372,7 @@ static void take_pages(struct coherence_protocol *node, unsigned from, const str
         set_busy(node, answer->asked, false);
     FOR_EACH_PAGE (page, run) {
         entry_of(node, page)->streak = answer->streak;
-        entry_of(node, page)->sender = (uint8_t)from;
+        entry_of(node, page)->sender = (uint16_t)from;
     }
     /* A request that is retried begins with the page that must be granted, so only its end can be missing. */
     struct coherence_prefetch_request rest = {
@@ -379,25 +380,26 @@ static void take_pages(struct coherence_protocol *node, unsigned from, const str
     if (rest.right != COHERENCE_NONE)
         coherence_prefetch_add(&node->prefetches, rest);
     if (answer->verb == COHERENCE_GIVE_COPY) {
-        set_owner(node, run, from, 0);
+        set_owner(node, run, from);
         if (answer->has_data)
             install(node, run, data, COHERENCE_READ);
         return;
     }
-    set_owner(node, run, node->self, answer->copies);
+    set_owner(node, run, node->self);
+    coherence_copies_set(&node->table, run, &answer->copies);
     if (answer->verb == COHERENCE_GIVE_UNTOUCHED)
         clear(node, run, answer->to_write);
     else if (answer->has_data)
-        install(node, run, data, answer->copies ? COHERENCE_READ : COHERENCE_WRITE);
+        install(node, run, data, job_nodes_is_empty(&answer->copies) ? COHERENCE_WRITE : COHERENCE_READ);
     if (entry_of(node, run.first)->right != COHERENCE_WRITE)
         make_exclusive(node, run);
 }
 
 static void take_acknowledgement(struct coherence_protocol *node, unsigned from, struct coherence_run run)
 {
-    uint64_t copies = entry_of(node, run.first)->copies & ~bit(from);
-    set_owner(node, run, node->self, copies);
-    if (!copies) {
+    FOR_EACH_PAGE (page, run)
+        coherence_copies_remove(&node->table, page, from);
+    if (!entry_of(node, run.first)->copy_words) {
         set_busy(node, run, false);
         make_exclusive(node, run);
     }
@@ -471,11 +473,13 @@ void coherence_protocol_offer(struct coherence_protocol *node, unsigned to, uint
     struct coherence_extent extent;
     struct coherence_run run = {page, page + 1};
     if (node->paused || entry->owner != node->self || entry->busy || entry->right == COHERENCE_NONE ||
-        (entry->copies & bit(to)) || !node->host->extent(node, page, &extent) || extent.constant)
+        coherence_copies_has(&node->table, page, to) || !node->host->extent(node, page, &extent) ||
+        extent.constant)
         return;
     /* An offer ignores holds, except that of a thread which has not woken yet. */
     if (coherence_hold_narrow(node->accesses, &run, page, COHERENCE_READ, COHERENCE_NEVER - 1))
-        give(node, &(struct coherence_message){.verb = COHERENCE_ASK_READ, .node = (uint8_t)to, .page = page},
+        give(node,
+             &(struct coherence_message){.verb = COHERENCE_ASK_READ, .node = (uint16_t)to, .page = page},
              run);
 }
 
@@ -490,7 +494,7 @@ bool coherence_protocol_is_exclusive(struct coherence_protocol *node, struct coh
     for (uint64_t page = run.first; (page = coherence_table_skip(&node->table, page, run.end)) < run.end;
          page++) {
         const struct coherence_page *entry = entry_of(node, page);
-        if (entry->owner != node->self || entry->copies || entry->busy)
+        if (entry->owner != node->self || entry->copy_words || entry->busy)
             return false;
     }
     return true;

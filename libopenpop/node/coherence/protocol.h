@@ -11,6 +11,7 @@
 #ifndef OPENPOP_COHERENCE_PROTOCOL_H
 #define OPENPOP_COHERENCE_PROTOCOL_H
 
+#include "node/coherence/copies.h"
 #include "node/coherence/hold.h"
 #include "node/coherence/prefetch.h"
 
@@ -28,15 +29,15 @@ enum coherence_verb {
 /* On the wire as it is. */
 struct coherence_message {
     uint8_t verb;
-    uint8_t node;   /* the requester, or the owner that invalidates */
-    uint8_t streak; /* the requester's, returned in the answer */
+    uint8_t streak;      /* the requester's, returned in the answer */
+    uint8_t retry_right; /* also returned: the right to ask for again, to pages that are left out */
     uint8_t has_data;
-    uint16_t retry_right;       /* also returned: the right to ask for again, to pages that are left out */
+    uint16_t node;              /* the requester, or the owner that invalidates */
     uint16_t to_write;          /* in an answer: the request was for writing */
     uint64_t page;              /* the one that must be granted */
     struct coherence_run asked; /* empty in a copy that was offered */
     struct coherence_run run;   /* what is given or invalidated */
-    uint64_t copies;            /* that a new owner must invalidate */
+    struct job_nodes copies;    /* that a new owner must invalidate */
 };
 
 /* The pages around one that are mapped alike. */
@@ -84,7 +85,7 @@ struct coherence_protocol {
     struct coherence_prefetch_queue prefetches;
     bool paused;
     uint32_t clock;               /* logical: it counts changes of rights */
-    struct coherence_table table; /* set table.allocate */
+    struct coherence_table table; /* set table.allocate and table.copy_words */
 };
 
 /* True if the thread may try again at once; otherwise host->wake follows. `stuck` counts the faults in a row

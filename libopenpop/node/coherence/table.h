@@ -33,20 +33,27 @@ enum coherence_right {
 
 /* All zero is a page that was never touched and belongs to the origin. */
 struct coherence_page {
-    uint64_t copies; /* at the owner: the other nodes that have a copy, or have one on its way */
     uint32_t gained; /* when this node's right last grew, on its own logical clock */
     uint32_t lost;   /* when it last shrank */
-    uint8_t owner;   /* exact if it is this node; else a node that owned the page later than this one did */
-    uint8_t right;   /* COHERENCE_NONE at the owner: never touched, so all zeros */
-    uint8_t streak;  /* how many faults on consecutive pages led up to this one */
-    uint8_t sender;  /* the node that last sent it here, or was asked to */
-    bool busy;       /* this node has asked for the page, or is invalidating its copies */
-    bool written;    /* as far as this node knows, some node has had the right to write it */
+    uint16_t owner;  /* exact if it is this node; else a node that owned the page later than this one did */
+    uint16_t sender; /* the node that last sent it here, or was asked to */
+    uint16_t copy_words; /* a bit for each word of its set of copies that is not 0; see copies.h */
+    uint8_t right;       /* COHERENCE_NONE at the owner: never touched, so all zeros */
+    uint8_t streak;      /* how many faults on consecutive pages led up to this one */
+    bool busy;           /* this node has asked for the page, or is invalidating its copies */
+    bool written;        /* as far as this node knows, some node has had the right to write it */
+};
+
+/* The sets of copies lie word by word, so only the words of nodes that have copies take memory. */
+struct coherence_leaf {
+    struct coherence_page pages[COHERENCE_LEAF_PAGES];
+    uint64_t copies[][COHERENCE_LEAF_PAGES];
 };
 
 struct coherence_table {
     void *(*allocate)(size_t size); /* zeroed; never fails */
-    struct coherence_page *leaves[COHERENCE_PAGE_LIMIT / COHERENCE_LEAF_PAGES];
+    unsigned copy_words;            /* one for every 64 nodes of the job */
+    struct coherence_leaf *leaves[COHERENCE_PAGE_LIMIT / COHERENCE_LEAF_PAGES];
 };
 
 static inline bool coherence_table_has(const struct coherence_table *table, uint64_t page)
@@ -56,10 +63,10 @@ static inline bool coherence_table_has(const struct coherence_table *table, uint
 
 static inline struct coherence_page *coherence_table_entry(struct coherence_table *table, uint64_t page)
 {
-    struct coherence_page **leaf = &table->leaves[page / COHERENCE_LEAF_PAGES];
+    struct coherence_leaf **leaf = &table->leaves[page / COHERENCE_LEAF_PAGES];
     if (!*leaf)
-        *leaf = table->allocate(COHERENCE_LEAF_PAGES * sizeof **leaf);
-    return &(*leaf)[page % COHERENCE_LEAF_PAGES];
+        *leaf = table->allocate(sizeof **leaf + table->copy_words * sizeof *(*leaf)->copies);
+    return &(*leaf)->pages[page % COHERENCE_LEAF_PAGES];
 }
 
 /* The first page from `page` on, below `end`, whose entry may be other than zero; else `end`. */

@@ -9,10 +9,15 @@ static struct job_forced_migration ranges[JOB_MAX_NODES];
 /* Spares each tick the lock. Relaxed, since a later tick finds what this one misses. */
 static _Atomic bool any_range;
 
+static size_t size_of_ranges(void)
+{
+    return transport_node_count * sizeof *ranges;
+}
+
 /* Lock held. */
 static void store_ranges(const void *given)
 {
-    memcpy(ranges, given, sizeof ranges);
+    memcpy(ranges, given, size_of_ranges());
     bool any = false;
     for (unsigned node = 0; node < transport_node_count; node++)
         any |= ranges[node].first < ranges[node].end;
@@ -26,7 +31,7 @@ static void on_ranges(const struct transport_message *message)
 
 void process_forced_open(void)
 {
-    transport_progress_handle(TRANSPORT_FORCE_MIGRATION, sizeof ranges, on_ranges);
+    transport_progress_handle(TRANSPORT_FORCE_MIGRATION, size_of_ranges(), on_ranges);
 }
 
 void process_forced_set(const struct job_forced_migration *given)
@@ -38,7 +43,7 @@ void process_forced_set(const struct job_forced_migration *given)
     store_ranges(copy);
     for (unsigned node = 0; node < transport_node_count; node++)
         if (node != transport_node)
-            transport_link_send(node, TRANSPORT_FORCE_MIGRATION, copy, sizeof copy, NULL, 0);
+            transport_link_send(node, TRANSPORT_FORCE_MIGRATION, copy, size_of_ranges(), NULL, 0);
     transport_progress_unlock();
 }
 

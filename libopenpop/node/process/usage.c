@@ -34,7 +34,7 @@ struct report {
 /* At the origin, written under the lock. */
 static _Atomic uint64_t total_away_ns;
 static _Atomic unsigned threads_away;
-static uint64_t awaited; /* a bit for each node */
+static struct job_nodes awaited;
 static _Atomic uint32_t answered;
 
 static struct freestanding_lock asking;
@@ -125,10 +125,10 @@ static void report_proxies(void)
 static void on_usage(const struct transport_message *message)
 {
     const struct report *report = message->body;
-    uint64_t sender = UINT64_C(1) << message->from;
-    transport_progress_require(message, transport_node == 0 ? message->size <= sizeof *report &&
-                                                                  (!report->last || (awaited & sender))
-                                                            : message->from == 0);
+    bool is_awaited = job_nodes_has(&awaited, message->from);
+    transport_progress_require(message, transport_node == 0
+                                            ? message->size <= sizeof *report && (!report->last || is_awaited)
+                                            : message->from == 0);
     if (transport_node != 0) {
         report_proxies();
         return;
@@ -138,7 +138,10 @@ static void on_usage(const struct transport_message *message)
         if (thread && atomic_load(&thread->tid) == report->entries[i].home_tid)
             credit(thread, report->entries[i].away_ns);
     }
-    if (report->last && !(awaited &= ~sender))
+    if (!report->last)
+        return;
+    job_nodes_remove(&awaited, message->from);
+    if (job_nodes_is_empty(&awaited))
         transport_progress_signal(&answered);
 }
 
@@ -153,7 +156,7 @@ static void ask_nodes(void)
     transport_progress_lock();
     uint32_t seen = atomic_load(&answered);
     for (unsigned node = 1; node < transport_node_count; node++) {
-        awaited |= UINT64_C(1) << node;
+        job_nodes_add(&awaited, node);
         send_report(node, &(struct report){0}, 0);
     }
     transport_progress_unlock();

@@ -134,7 +134,7 @@ void space_share_forbid_files(bool forbid)
 static int pagemap;
 static uint64_t stack_top;
 static struct coherence_run requests[JOB_MAX_NODES];
-static uint64_t waiting_nodes;
+static struct job_nodes waiting_nodes;
 static bool is_postponed;
 
 void space_share_set_stack_top(uint64_t top)
@@ -280,8 +280,12 @@ static void answer(unsigned node)
 void space_share_postpone(bool postponed)
 {
     is_postponed = postponed;
-    for (; waiting_nodes && !postponed; waiting_nodes &= waiting_nodes - 1)
-        answer((unsigned)__builtin_ctzll(waiting_nodes));
+    if (postponed)
+        return;
+    JOB_NODES_FOR_EACH (node, &waiting_nodes) {
+        answer(node);
+        job_nodes_remove(&waiting_nodes, node);
+    }
 }
 
 static void on_request(const struct transport_message *message)
@@ -289,7 +293,7 @@ static void on_request(const struct transport_message *message)
     const struct coherence_run *run = message->body;
     transport_progress_require(message, transport_node == 0 && coherence_run_is_valid(*run));
     requests[message->from] = *run;
-    waiting_nodes |= UINT64_C(1) << message->from;
+    job_nodes_add(&waiting_nodes, message->from);
     space_share_postpone(is_postponed);
 }
 

@@ -186,14 +186,17 @@ static bool poll_node(unsigned node, struct request request)
 static bool gather(bool records, bool thorough)
 {
     struct request request = {.tick = trace_tick(), .records = records, .thorough = thorough};
-    uint64_t missing = (UINT64_MAX >> (64 - transport_node_count)) - 1;
+    struct job_nodes missing = job_nodes_all(transport_node_count);
+    job_nodes_remove(&missing, 0);
     for (;;) {
         uint32_t seen = replies;
-        for (unsigned node = 1; node < transport_node_count; node++)
-            if ((missing >> node & 1) && poll_node(node, request))
-                missing &= ~(UINT64_C(1) << node);
-        if (!missing || !await_change(&replies, seen, arch_now_ns() + NODE_PATIENCE_NS))
-            return !missing;
+        JOB_NODES_FOR_EACH (node, &missing)
+            if (poll_node(node, request))
+                job_nodes_remove(&missing, node);
+        if (job_nodes_is_empty(&missing))
+            return true;
+        if (!await_change(&replies, seen, arch_now_ns() + NODE_PATIENCE_NS))
+            return false;
     }
 }
 

@@ -37,7 +37,7 @@ static struct transport_link_events listener;
 static struct transport_link_traffic traffic;
 static const struct transport_stream *stream;
 static bool gathering;
-static uint64_t gathered; /* the peers whose backlog has not been tried yet */
+static struct job_nodes gathered; /* the peers whose backlog has not been tried yet */
 
 int transport_link_open(const struct transport_stream *over, const struct job_launch *job,
                         const struct transport_link_events *events)
@@ -88,8 +88,8 @@ static bool write_backlog(unsigned node)
 
 static void write_gathered(void)
 {
-    for (; gathered; gathered &= gathered - 1) {
-        unsigned node = (unsigned)__builtin_ctzll(gathered);
+    JOB_NODES_FOR_EACH (node, &gathered) {
+        job_nodes_remove(&gathered, node);
         if (!write_backlog(node))
             stream->await_room(node, true);
     }
@@ -134,7 +134,7 @@ void transport_link_send(unsigned to, uint32_t kind, const void *head, size_t he
             append(&peer->backlog, (const char *)parts[i].iov_base + skipped, parts[i].iov_len - skipped);
     }
     if (idle && gathers)
-        gathered |= UINT64_C(1) << to;
+        job_nodes_add(&gathered, to);
     else if (idle && peer->backlog.begin != peer->backlog.end)
         stream->await_room(to, true);
 }

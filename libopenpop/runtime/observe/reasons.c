@@ -180,17 +180,16 @@ static void mention_fallbacks(const struct observe_region *region, struct observ
         say(words, "HetProbe keeps %u of its %u loops on one node.", fallbacks, loops);
 }
 
-static const char *how_many(uint64_t nodes)
+static const char *how_many(unsigned used)
 {
-    unsigned used = (unsigned)__builtin_popcountll(nodes);
     return used <= 1 ? "one node" : used == observe_node_count() ? "all nodes" : "some nodes";
 }
 
 static void explain_fallback(const struct policy_decision *decision, struct observe_reason *words)
 {
     const struct policy_epoch *before = &decision->before;
-    say(words, "%d nodes took %.0f ms for what one would do in about %.0f ms.",
-        __builtin_popcountll(before->nodes), before->wall_ns / 1e6, before->alone_ns / 1e6);
+    say(words, "%u nodes took %.0f ms for what one would do in about %.0f ms.",
+        job_nodes_count(&before->nodes), before->wall_ns / 1e6, before->alone_ns / 1e6);
     if (decision->epoch.cause == POLICY_TRANSFER)
         say(words, "%.0f ms of that went to the first transfer of the data.", before->settling_ns / 1e6);
     else
@@ -208,7 +207,7 @@ static void explain_fallback(const struct policy_decision *decision, struct obse
 void observe_explain_decision(const struct policy_decision *decision, struct observe_reason *words)
 {
     const struct policy_epoch *epoch = &decision->epoch;
-    words->decision = how_many(epoch->nodes);
+    words->decision = how_many(job_nodes_count(&epoch->nodes));
     if (epoch->cause == POLICY_START)
         say(words, "Every node is tried at first.");
     else if (epoch->cause == POLICY_REMEMBERED)
@@ -219,16 +218,16 @@ void observe_explain_decision(const struct policy_decision *decision, struct obs
         say(words, "The region is long enough to be placed by itself, and keeps the nodes that it was on.");
     else if (epoch->cause == POLICY_NEEDS_ORIGIN)
         say(words,
-            "After %.0f ms on node %d, system calls and pages that went to the origin cost more than that "
+            "After %.0f ms on node %u, system calls and pages that went to the origin cost more than that "
             "node gained.",
-            decision->before.wall_ns / 1e6, __builtin_ctzll(decision->before.nodes));
+            decision->before.wall_ns / 1e6, job_nodes_first(&decision->before.nodes));
     else if (epoch->cause == POLICY_RETRY)
         say(words,
             "After %.1f s on one node, the program may have changed phase, so every node is tried again.",
             decision->before.wall_ns / 1e9);
     else
         explain_fallback(decision, words);
-    if (epoch->nodes & (epoch->nodes - 1))
+    if (job_nodes_count(&epoch->nodes) > 1)
         say(words, "They have taken %.0f ms for what one would do in about %.0f ms.", epoch->wall_ns / 1e6,
             epoch->alone_ns / 1e6);
 }
@@ -238,8 +237,9 @@ void observe_explain_region(const struct observe_region *region, struct observe_
     enum settings_placement placement = settings_get()->placement;
     struct policy_decision decision;
     unsigned nodes = observe_node_count();
-    unsigned used = __builtin_popcountll(atomic_load(&region->calls->nodes));
-    *words = (struct observe_reason){.decision = how_many(atomic_load(&region->calls->nodes))};
+    struct job_nodes visited = job_atomic_nodes_load(&region->calls->nodes);
+    unsigned used = job_nodes_count(&visited);
+    *words = (struct observe_reason){.decision = how_many(used)};
     if (nodes == 1) {
         say(words, "The program runs on one machine.");
     } else if (placement == SETTINGS_PLACEMENT_ORIGIN) {

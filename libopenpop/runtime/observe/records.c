@@ -77,7 +77,7 @@ static struct observe_region *region_of(const void *function)
 static void note_node(struct observe_calls *calls, unsigned node, unsigned threads)
 {
     raise_to(&most_threads[node], threads);
-    atomic_fetch_or(&calls->nodes, UINT64_C(1) << node);
+    job_atomic_nodes_add(&calls->nodes, node);
 }
 
 struct observe_region *observe_note_team(const struct team_thread *primary, const void *function)

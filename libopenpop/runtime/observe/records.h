@@ -30,8 +30,8 @@ struct observe_region {
         _Atomic uint64_t ns;
         _Atomic uint64_t first_ns; /* when the first call began */
         _Atomic uint64_t team_size;
-        _Atomic uint64_t nodes; /* a bit for each that has had threads */
-        _Atomic bool spans;     /* it has had a team of several threads that may use any node */
+        struct job_atomic_nodes nodes; /* that have had threads */
+        _Atomic bool spans;            /* it has had a team of several threads that may use any node */
     } * calls;
 };
 

@@ -173,8 +173,8 @@ static void print_placement(struct base_json *json, const struct policy_decision
         region++;
     base_json_open(json, NULL, '{');
     base_json_open(json, "nodes", '[');
-    for (uint64_t nodes = epoch->nodes; nodes; nodes &= nodes - 1)
-        base_json_count(json, NULL, (unsigned)__builtin_ctzll(nodes));
+    JOB_NODES_FOR_EACH (node, &epoch->nodes)
+        base_json_count(json, NULL, node);
     base_json_close(json, ']');
     print_if_known(json, "region", region < region_count, (double)region);
     base_json_number(json, "time_ns", epoch->wall_ns, 0);

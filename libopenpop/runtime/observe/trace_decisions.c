@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/alloc.h"
 #include "runtime/observe/reasons.h"
 #include "runtime/observe/recorder.h"
 
@@ -24,7 +25,7 @@ static enum trace_change change_of(const struct trace_recorder *recorder,
 
 static uint64_t all_nodes(void)
 {
-    return UINT64_MAX >> (64 - observe_node_count());
+    return job_nodes_all(observe_node_count()).words[0];
 }
 
 void observe_trace_loop(const struct trace_recorder *recorder, const struct events_event *event)
@@ -56,7 +57,7 @@ static void put_placement(const struct trace_recorder *recorder, const struct po
 {
     struct trace_decision decision = {.subject = TRACE_OF_PLACEMENT,
                                       .region = (uintptr_t)placement->region,
-                                      .nodes = placement->epoch.nodes};
+                                      .nodes = placement->epoch.nodes.words[0]};
     enum trace_change change = change_of(recorder, &decision, placement->epoch.cause);
     if (change == TRACE_UNCHANGED && !last)
         return;
@@ -68,7 +69,7 @@ static void put_placement(const struct trace_recorder *recorder, const struct po
 /* Records the decision in force for each region, which is its last in the list. */
 static void put_placements(const struct trace_recorder *recorder, bool last)
 {
-    struct policy_decision all[POLICY_DECISIONS];
+    struct policy_decision *all = base_alloc(POLICY_DECISIONS, sizeof *all);
     unsigned count = policy_governor_list(all);
     for (unsigned i = 0; i < count; i++) {
         unsigned later = i + 1;
@@ -77,6 +78,7 @@ static void put_placements(const struct trace_recorder *recorder, bool last)
         if (later == count)
             put_placement(recorder, &all[i], last);
     }
+    free(all);
 }
 
 void observe_trace_placements(const struct trace_recorder *recorder)
@@ -86,11 +88,12 @@ void observe_trace_placements(const struct trace_recorder *recorder)
 
 static void put_reason(const struct trace_recorder *recorder, const struct observe_region *region)
 {
-    struct trace_decision decision = {
-        .subject = TRACE_OF_REGION, .region = (uintptr_t)region->code.address, .nodes = region->calls->nodes};
+    struct trace_decision decision = {.subject = TRACE_OF_REGION,
+                                      .region = (uintptr_t)region->code.address,
+                                      .nodes = region->calls->nodes.words[0]};
     struct policy_decision placement;
     if (region->calls->spans && policy_governor_decision_of(region->code.address, &placement))
-        decision.nodes = placement.epoch.nodes;
+        decision.nodes = placement.epoch.nodes.words[0];
     enum trace_change change = change_of(recorder, &decision, 0);
     if (change != TRACE_CHANGED && !job_current)
         return;

@@ -27,7 +27,7 @@ static struct policy_epoch best_nodes(const struct policy_decision *decisions, u
     for (unsigned candidate = 0; candidate < count; candidate++) {
         struct policy_epoch sum = {.nodes = decisions[candidate].epoch.nodes};
         for (const struct policy_decision *each = decisions; each < decisions + count; each++) {
-            if (each->epoch.nodes == sum.nodes && (!region || each->region == *region)) {
+            if (job_nodes_equal(&each->epoch.nodes, &sum.nodes) && (!region || each->region == *region)) {
                 sum.wall_ns += each->epoch.wall_ns;
                 sum.alone_ns += each->epoch.alone_ns;
             }
@@ -38,10 +38,11 @@ static struct policy_epoch best_nodes(const struct policy_decision *decisions, u
     return best;
 }
 
-static bool is_worth_an_exception(const struct policy_epoch *own, uint64_t usual_nodes)
+static bool is_worth_an_exception(const struct policy_epoch *own, const struct job_nodes *usual_nodes)
 {
-    bool is_wider = __builtin_popcountll(own->nodes) > __builtin_popcountll(usual_nodes);
-    return own->nodes && own->nodes != usual_nodes && (!is_wider || gain(own) >= LEAST_GAIN_NS);
+    bool is_wider = job_nodes_count(&own->nodes) > job_nodes_count(usual_nodes);
+    return !job_nodes_is_empty(&own->nodes) && !job_nodes_equal(&own->nodes, usual_nodes) &&
+           (!is_wider || gain(own) >= LEAST_GAIN_NS);
 }
 
 static bool has_advice(const struct policy_advice *advice, unsigned count, const void *region)
@@ -61,10 +62,10 @@ unsigned policy_advise(const struct policy_decision *decisions, unsigned count,
                        struct policy_advice advice[POLICY_SCOPES])
 {
     struct policy_epoch usual = best_nodes(decisions, count, NULL);
-    if (!usual.nodes)
+    if (job_nodes_is_empty(&usual.nodes))
         return 0;
     struct policy_epoch short_regions = best_nodes(decisions, count, &(const void *){NULL});
-    if (is_worth_an_exception(&short_regions, usual.nodes))
+    if (is_worth_an_exception(&short_regions, &usual.nodes))
         usual = short_regions;
     advice[0] = advice_from(NULL, &usual);
     unsigned advised = 1;
@@ -72,7 +73,7 @@ unsigned policy_advise(const struct policy_decision *decisions, unsigned count,
         if (has_advice(advice, advised, decisions[i].region))
             continue;
         struct policy_epoch own = best_nodes(decisions, count, &decisions[i].region);
-        if (is_worth_an_exception(&own, usual.nodes))
+        if (is_worth_an_exception(&own, &usual.nodes))
             advice[advised++] = advice_from(decisions[i].region, &own);
     }
     return advised;

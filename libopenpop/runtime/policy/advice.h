@@ -6,7 +6,7 @@
 
 struct policy_advice {
     const void *region; /* NULL for all regions that have no advice of their own */
-    uint64_t nodes;
+    struct job_nodes nodes;
     double speedup;
 };
 

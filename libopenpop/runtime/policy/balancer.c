@@ -168,12 +168,13 @@ static double slowest_speed(void)
 }
 
 /* Returns the number of threads on each CPU. Release it with free(). */
-static unsigned *distribute(unsigned size, uint64_t nodes, enum policy_strategy strategy)
+static unsigned *distribute(unsigned size, const struct job_nodes *nodes, enum policy_strategy strategy)
 {
     const double unusable = 1e-30;
     double *speeds = base_alloc(decision.cpu_count, sizeof *speeds), slowest = slowest_speed();
     for (unsigned i = 0; i < decision.cpu_count; i++) {
-        double speed = nodes >> node_of(&decision.cpus[i]) & 1 ? assumed_speed(strategy, i, slowest) : 0;
+        double speed =
+            job_nodes_has(nodes, node_of(&decision.cpus[i])) ? assumed_speed(strategy, i, slowest) : 0;
         speeds[i] = BASE_MAX(speed, unusable);
     }
     unsigned first = 0, *threads = base_alloc(decision.cpu_count, sizeof *threads);
@@ -184,7 +185,7 @@ static unsigned *distribute(unsigned size, uint64_t nodes, enum policy_strategy 
     return threads;
 }
 
-void policy_balancer_bind(unsigned size, struct policy_binding *bindings, uint64_t nodes,
+void policy_balancer_bind(unsigned size, struct policy_binding *bindings, const struct job_nodes *nodes,
                           enum policy_strategy strategy)
 {
     unsigned *threads = distribute(size, nodes, strategy);

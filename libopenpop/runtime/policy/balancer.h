@@ -4,6 +4,7 @@
 #ifndef OPENPOP_POLICY_BALANCER_H
 #define OPENPOP_POLICY_BALANCER_H
 
+#include "common/job/nodes.h"
 #include "runtime/policy/balance.h"
 #include "runtime/policy/binding.h"
 #include "runtime/policy/speeds.h"
@@ -34,7 +35,7 @@ const struct policy_balancer *policy_balancer_known(void);
 
 /* Binds a team to the CPUs of `nodes`, a bit for each. Thread 0 gets the first of those nodes. The finding
  * must be POLICY_CPUS_UNEQUAL. */
-void policy_balancer_bind(unsigned size, struct policy_binding *bindings, uint64_t nodes,
+void policy_balancer_bind(unsigned size, struct policy_binding *bindings, const struct job_nodes *nodes,
                           enum policy_strategy strategy);
 
 /* The speed of a thread with this binding. 0 unless speeds are given, or were measured and differ. */

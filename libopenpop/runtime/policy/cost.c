@@ -36,17 +36,17 @@ void policy_node_add(struct policy_node *node, struct policy_node domain)
     node->cache_kib = BASE_MAX(node->cache_kib, domain.cache_kib);
 }
 
-uint64_t policy_job_nodes(const struct policy_job *job)
+struct job_nodes policy_job_nodes(const struct policy_job *job)
 {
     BASE_ASSERT(job->node_count > 0);
-    return UINT64_MAX >> (JOB_MAX_NODES - job->node_count);
+    return job_nodes_all(job->node_count);
 }
 
-unsigned policy_job_cpus(const struct policy_job *job, uint64_t nodes)
+unsigned policy_job_cpus(const struct policy_job *job, const struct job_nodes *nodes)
 {
     unsigned cpus = 0;
     for (unsigned node = 0; node < job->node_count; node++)
-        cpus += nodes >> node & 1 ? job->nodes[node].cpus : 0;
+        cpus += !nodes || job_nodes_has(nodes, node) ? job->nodes[node].cpus : 0;
     return cpus;
 }
 
@@ -60,7 +60,7 @@ double policy_cost_of_faults(const struct policy_prices *prices, double faults, 
 
 double policy_cost_of_spreading(const struct policy_job *job)
 {
-    double staying = (double)job->nodes[job->home].cpus / policy_job_cpus(job, UINT64_MAX);
+    double staying = (double)job->nodes[job->home].cpus / policy_job_cpus(job, NULL);
     return job->team_size * (1 - staying) * THREAD_MOVE_FETCHES * job->prices.fetch_ns;
 }
 
@@ -79,14 +79,14 @@ static double throughput(const struct policy_job *job, unsigned node)
     return BASE_MIN(job->nodes[node].cpus, job->team_size) * job->nodes[node].speed;
 }
 
-static unsigned best_of(const struct policy_job *job, uint64_t nodes, bool by_cache)
+static unsigned best_of(const struct policy_job *job, const struct job_nodes *taken, bool by_cache)
 {
     unsigned best = job->home;
     double to_beat = 0;
     for (unsigned node = 0; node < job->node_count; node++) {
         double merit = (by_cache ? job->nodes[node].cache_kib : throughput(job, node)) *
                        (node == job->home ? HOME_ADVANTAGE : 1);
-        if (nodes >> node & 1 && merit > to_beat) {
+        if (!job_nodes_has(taken, node) && merit > to_beat) {
             best = node;
             to_beat = merit;
         }
@@ -107,12 +107,12 @@ bool policy_cost_caches_differ(const struct policy_job *job)
     return differ;
 }
 
-uint64_t policy_cost_best_nodes(const struct policy_job *job, unsigned count)
+struct job_nodes policy_cost_best_nodes(const struct policy_job *job, unsigned count)
 {
     bool by_cache = count == 1 && job->misses_often && policy_cost_caches_differ(job);
-    uint64_t chosen = 0;
+    struct job_nodes chosen = {0};
     for (unsigned i = 0; i < count; i++)
-        chosen |= UINT64_C(1) << best_of(job, ~chosen, by_cache);
+        job_nodes_add(&chosen, best_of(job, &chosen, by_cache));
     return chosen;
 }
 
@@ -123,30 +123,32 @@ static double work_of(const struct policy_job *job, unsigned node, const struct 
     return BASE_MAX(work - (double)activity->faults * job->prices.fetch_ns * HIDDEN_FAULT_FETCHES, 0);
 }
 
-static double threads_on(const struct policy_job *job, uint64_t nodes, unsigned node)
+static double threads_on(const struct policy_job *job, unsigned all_cpus, unsigned node)
 {
-    return BASE_MAX(job->team_size * (double)job->nodes[node].cpus / policy_job_cpus(job, nodes), 1);
+    return BASE_MAX(job->team_size * (double)job->nodes[node].cpus / all_cpus, 1);
 }
 
 /* The most that `nodes` can gain over the best one at this fault period. It is 1 at the break-even. */
-static double most_speedup(const struct policy_job *job, uint64_t nodes, unsigned best, double period_ns)
+static double most_speedup(const struct policy_job *job, const struct job_nodes *nodes, unsigned best,
+                           double period_ns)
 {
     double ideal = 0;
     for (unsigned node = 0; node < job->node_count; node++)
-        ideal += nodes >> node & 1 ? throughput(job, node) / throughput(job, best) : 0;
+        ideal += job_nodes_has(nodes, node) ? throughput(job, node) / throughput(job, best) : 0;
     return ideal > 1 ? ideal * period_ns / (period_ns + (ideal - 1) * job->prices.break_even_ns) : 1;
 }
 
 /* The time that CPUs spent in the program's own code says how long the best node would have taken. */
-struct policy_estimate policy_cost_estimate(const struct policy_job *job, uint64_t nodes, double wall_ns,
-                                            const struct job_activity *activity)
+struct policy_estimate policy_cost_estimate(const struct policy_job *job, const struct job_nodes *nodes,
+                                            double wall_ns, const struct job_activity *activity)
 {
     struct policy_estimate window = {0};
-    unsigned first = (unsigned)__builtin_ctzll(nodes), best = best_of(job, UINT64_MAX, false);
+    unsigned first = job_nodes_first(nodes), best = best_of(job, &(struct job_nodes){0}, false);
+    unsigned all_cpus = policy_job_cpus(job, nodes);
     double weighed = 0, waiting = 0, settling = 0, refetching = 0;
     for (unsigned node = 0; node < job->node_count; node++) {
         const struct job_activity *own = &activity[node];
-        double work = work_of(job, node, own), threads = threads_on(job, nodes, node);
+        double work = work_of(job, node, own), threads = threads_on(job, all_cpus, node);
         settling = BASE_MAX(settling, (double)own->settling_ns / threads);
         refetching = BASE_MAX(refetching, ((double)own->fault_ns - (double)own->settling_ns) / threads);
         window.work_ns += work;
@@ -157,7 +159,7 @@ struct policy_estimate policy_cost_estimate(const struct policy_job *job, uint64
     /* Pages that one node takes for the first time, while another fetches them back, are not settling. */
     window.settling_ns = BASE_MIN(BASE_MAX(settling - refetching, 0), wall_ns);
     /* Thread 0 is on the first node. Time in which it left CPUs there unused is serial code. */
-    double cpus = BASE_MIN(threads_on(job, nodes, first), job->nodes[first].cpus);
+    double cpus = BASE_MIN(threads_on(job, all_cpus, first), job->nodes[first].cpus);
     double serial = BASE_MAX((double)activity[first].busy_ns - (double)activity[first].work_ns / cpus, 0);
     window.alone_ns =
         serial * job->nodes[first].speed / job->nodes[best].speed + weighed / throughput(job, best);

@@ -18,7 +18,7 @@ struct policy_node {
     double speed;       /* of one CPU. For policy_cost_estimate, the fastest has 1. */
 };
 
-/* A team and the nodes that it may use. A set of nodes has a bit for each. */
+/* A team and the nodes that it may use. */
 struct policy_job {
     struct policy_prices prices;
     unsigned team_size;
@@ -31,8 +31,9 @@ struct policy_job {
 
 /* Adds the CPUs of a domain to their node. */
 void policy_node_add(struct policy_node *node, struct policy_node domain);
-uint64_t policy_job_nodes(const struct policy_job *job);
-unsigned policy_job_cpus(const struct policy_job *job, uint64_t nodes);
+struct job_nodes policy_job_nodes(const struct policy_job *job);
+/* Of all nodes if `nodes` is NULL. */
+unsigned policy_job_cpus(const struct policy_job *job, const struct job_nodes *nodes);
 
 /* Prices. */
 
@@ -58,8 +59,8 @@ struct policy_estimate {
 };
 
 /* Judges a window of `wall_ns` in which the team used `nodes`. `activity` has an entry for every node. */
-struct policy_estimate policy_cost_estimate(const struct policy_job *job, uint64_t nodes, double wall_ns,
-                                            const struct job_activity *activity);
+struct policy_estimate policy_cost_estimate(const struct policy_job *job, const struct job_nodes *nodes,
+                                            double wall_ns, const struct job_activity *activity);
 
 /* For a window in which the team used only `node`, not the origin: the time gained by its speed, less the
  * time of migrations home. */
@@ -80,6 +81,6 @@ static inline double policy_miss_rate(uint64_t misses, uint64_t instructions)
 /* Caches matter only if all are known and they differ. */
 bool policy_cost_caches_differ(const struct policy_job *job);
 /* The best `count` nodes for a team that cannot use them all. */
-uint64_t policy_cost_best_nodes(const struct policy_job *job, unsigned count);
+struct job_nodes policy_cost_best_nodes(const struct policy_job *job, unsigned count);
 
 #endif

@@ -32,19 +32,19 @@ struct governor {
 
     pthread_mutex_t lock;   /* guards all the rest */
     _Atomic unsigned scope; /* a copy of scopes.current that may be read without the lock */
-    uint64_t nodes;         /* that the team has last been told to use */
+    struct job_nodes nodes; /* that the team has last been told to use */
     bool is_applied;        /* the team is bound to those */
     bool is_forcing;        /* a forced migration is under way */
     bool is_balanced;
-    unsigned *place_domains; /* the domain of each member's place; NULL without places */
-    uint64_t working;        /* the nodes that worked in the last window */
-    uint64_t visited;        /* the nodes that may have written pages since they last gave them back */
-    uint64_t cut_for;        /* the nodes for which the latest region got fewer threads, or 0 */
+    unsigned *place_domains;  /* the domain of each member's place; NULL without places */
+    struct job_nodes working; /* the nodes that worked in the last window */
+    struct job_nodes visited; /* the nodes that may have written pages since they last gave them back */
+    struct job_nodes cut_for; /* the nodes for which the latest region got fewer threads, or none */
     unsigned cut_size;
     struct policy_counts counted; /* by the hardware counters, in the first regions and in probes */
     uint64_t window_began_ns, window_calls;
     struct policy_job job;
-    struct job_activity totals[JOB_MAX_NODES];
+    struct job_activity *totals, *since; /* by node; `since` is the growth in the last window */
     struct policy_scopes scopes;
 };
 
@@ -81,21 +81,22 @@ static unsigned node_of(unsigned domain)
 }
 
 /* Spreads the team over `nodes` in proportion to their CPUs. A member whose place is there stays on it. */
-static void spread(const struct governor *governor, uint64_t nodes, struct policy_binding *bindings)
+static void spread(const struct governor *governor, const struct job_nodes *nodes,
+                   struct policy_binding *bindings)
 {
     const struct topo_domains *all = topo_domains();
-    struct topo_domains some = {.node_count = (unsigned)__builtin_popcountll(nodes),
+    struct topo_domains some = {.node_count = job_nodes_count(nodes),
                                 .items = base_alloc(all->count, sizeof *all->items)};
     unsigned *index = base_alloc(all->count, sizeof *index);
     for (unsigned domain = 0; domain < all->count; domain++) {
-        if (nodes >> node_of(domain) & 1) {
+        if (job_nodes_has(nodes, node_of(domain))) {
             index[some.count] = domain;
             some.items[some.count++] = all->items[domain];
         }
     }
     const unsigned *places = governor->place_domains;
     for (unsigned number = 0, size = governor->job.team_size; number < size; number++) {
-        bool stays = places && nodes >> node_of(places[number]) & 1;
+        bool stays = places && job_nodes_has(nodes, node_of(places[number]));
         bindings[number].domain = stays ? places[number] : index[topo_assign_domain(&some, 0, size, number)];
     }
     free(some.items);
@@ -107,15 +108,15 @@ static struct policy_binding *next_bindings(const struct governor *governor)
 {
     struct policy_binding *bindings = base_alloc(governor->job.team_size, sizeof *bindings);
     if (governor->is_balanced)
-        policy_balancer_bind(governor->job.team_size, bindings, governor->nodes, POLICY_BY_CPU_SPEED);
+        policy_balancer_bind(governor->job.team_size, bindings, &governor->nodes, POLICY_BY_CPU_SPEED);
     else
-        spread(governor, governor->nodes, bindings);
+        spread(governor, &governor->nodes, bindings);
     return bindings;
 }
 
 static void force_migration(struct governor *governor)
 {
-    struct job_forced_migration moves[JOB_MAX_NODES] = {0};
+    struct job_forced_migration *moves = base_alloc(job_current->node_count, sizeof *moves);
     struct policy_binding *bindings = next_bindings(governor);
     for (unsigned number = governor->job.team_size; number-- > 0;) {
         struct job_forced_migration *move = &moves[node_of(bindings[number].domain)];
@@ -124,6 +125,7 @@ static void force_migration(struct governor *governor)
     }
     free(bindings);
     job_current->migration.force(moves);
+    free(moves);
     governor->is_forcing = true;
 }
 
@@ -133,7 +135,7 @@ static void describe_nodes(struct policy_job *job)
     const double *speeds = policy_speeds_known()->of_domain;
     job->prices = policy_prices_of_job();
     job->node_count = job_current->node_count;
-    memset(job->nodes, 0, sizeof job->nodes);
+    memset(job->nodes, 0, job->node_count * sizeof *job->nodes);
     for (unsigned d = 0; d < domains->count; d++) {
         const struct topo_domain *domain = &domains->items[d];
         policy_node_add(&job->nodes[domain->node],
@@ -141,15 +143,16 @@ static void describe_nodes(struct policy_job *job)
     }
 }
 
-/* Renews the totals, and gives their growth in `since`. A node that the team has left is not asked, as that
+/* Renews `totals` and `since`. A node that the team has left is not asked, as that
  * would take the CPU from a thread here. */
-static void read_activity(struct governor *governor, struct job_activity *since)
+static void read_activity(struct governor *governor)
 {
-    uint64_t asked = governor->nodes | governor->working | 1;
-    governor->working = 0;
+    struct job_activity *since = governor->since;
+    struct job_nodes worked = governor->working;
+    governor->working = (struct job_nodes){0};
     for (unsigned node = 0; node < job_current->node_count; node++) {
         since[node] = (struct job_activity){0};
-        if (!(asked >> node & 1))
+        if (node != 0 && !job_nodes_has(&governor->nodes, node) && !job_nodes_has(&worked, node))
             continue;
         struct job_activity now, before = governor->totals[node];
         job_current->metrics.activity(node, &now);
@@ -163,15 +166,17 @@ static void read_activity(struct governor *governor, struct job_activity *since)
                                             .fault_ns = now.fault_ns - before.fault_ns,
                                             .settling_ns = now.settling_ns - before.settling_ns};
         governor->totals[node] = now;
-        governor->working |= (uint64_t)(since[node].work_ns > IDLE_NS) << node;
+        if (since[node].work_ns > IDLE_NS)
+            job_nodes_add(&governor->working, node);
     }
 }
 
 /* The team was cut too small for its new nodes, so it gets them only with the next region. */
 static bool awaits_region(const struct governor *governor)
 {
-    return governor->cut_for && governor->nodes != governor->cut_for &&
-           (governor->cut_size == 1 || policy_job_cpus(&governor->job, governor->nodes) > governor->cut_size);
+    return governor->cut_size && !job_nodes_equal(&governor->nodes, &governor->cut_for) &&
+           (governor->cut_size == 1 ||
+            policy_job_cpus(&governor->job, &governor->nodes) > governor->cut_size);
 }
 
 static bool must_force(const struct governor *governor)
@@ -187,16 +192,15 @@ static struct policy_placement *placement_of(struct governor *governor)
 
 static void end_window(struct governor *governor)
 {
-    struct job_activity since[JOB_MAX_NODES];
     struct policy_region *region = governor->region;
     uint64_t calls = governor->calls;
-    read_activity(governor, since);
+    read_activity(governor);
     uint64_t now = BASE_MAX(base_clock_ns(), governor->window_began_ns + 1);
     bool ran_throughout = region && calls == governor->window_calls && calls == governor->calls;
     placement_of(governor)->is_forced = governor->is_forcing;
     if (!awaits_region(governor))
         policy_scopes_step(&governor->scopes, &governor->job, (double)(now - governor->window_began_ns),
-                           since, ran_throughout ? region : NULL);
+                           governor->since, ran_throughout ? region : NULL);
     governor->window_began_ns = now;
     governor->window_calls = calls;
 }
@@ -205,7 +209,7 @@ static void end_window(struct governor *governor)
 static void announce(struct governor *governor)
 {
     governor->scope = governor->scopes.current;
-    if (placement_of(governor)->epoch.nodes == governor->nodes)
+    if (job_nodes_equal(&placement_of(governor)->epoch.nodes, &governor->nodes))
         return;
     governor->nodes = placement_of(governor)->epoch.nodes;
     governor->is_applied = false;
@@ -227,22 +231,24 @@ static uint64_t decide(struct governor *governor)
 }
 
 /* Returns the nodes that the team has left for good, once. */
-static uint64_t take_deserted_nodes(struct governor *governor)
+static struct job_nodes take_deserted_nodes(struct governor *governor)
 {
-    governor->visited |= governor->nodes;
-    bool has_left = governor->is_applied || governor->cut_size == 1 || governor->working <= 1;
+    job_nodes_join(&governor->visited, &governor->nodes);
+    bool has_left = governor->is_applied || governor->cut_size == 1 ||
+                    job_nodes_from(&governor->working, 1) == JOB_MAX_NODES;
     if (!has_left || !policy_scopes_have_come_home(&governor->scopes))
-        return 0;
-    uint64_t deserted = governor->visited & ~UINT64_C(1);
-    governor->visited = 0;
+        return (struct job_nodes){0};
+    struct job_nodes deserted = governor->visited;
+    job_nodes_remove(&deserted, 0);
+    governor->visited = (struct job_nodes){0};
     return deserted;
 }
 
 /* Their pages would otherwise return to the origin one fault at a time. */
-static void fetch_pages_from(uint64_t nodes)
+static void fetch_pages_from(const struct job_nodes *nodes)
 {
-    for (; nodes; nodes &= nodes - 1) {
-        job_current->migration.move((unsigned)__builtin_ctzll(nodes));
+    JOB_NODES_FOR_EACH (node, nodes) {
+        job_current->migration.move(node);
         job_current->memory.give_back();
     }
     job_current->migration.move(0);
@@ -257,10 +263,10 @@ static void *govern(void *argument)
                   NULL);
         lock(governor);
         ns = has_given_up ? 0 : decide(governor);
-        uint64_t deserted = ns ? take_deserted_nodes(governor) : 0;
+        struct job_nodes deserted = ns ? take_deserted_nodes(governor) : (struct job_nodes){0};
         unlock(governor);
-        if (deserted)
-            fetch_pages_from(deserted);
+        if (!job_nodes_is_empty(&deserted))
+            fetch_pages_from(&deserted);
         events_emit(EVENTS_PLACEMENT, NULL, NULL, NULL);
     }
     job_current->migration.force(NULL);
@@ -271,14 +277,15 @@ static void *govern(void *argument)
 static struct governor *start(void)
 {
     struct governor *governor = heap_alloc_apart(sizeof *governor);
-    struct job_activity since[JOB_MAX_NODES];
+    governor->totals = heap_alloc_apart(2 * sizeof *governor->totals * job_current->node_count);
+    governor->since = governor->totals + job_current->node_count;
     pthread_mutex_init(&governor->lock, NULL);
     describe_nodes(&governor->job);
     governor->job.team_size = 1;
     policy_remember_placement(&governor->scopes, &governor->job, policy_governor_list);
     governor->nodes = governor->visited = placement_of(governor)->epoch.nodes;
     governor->is_applied = true;
-    read_activity(governor, since);
+    read_activity(governor);
     governor->window_began_ns = base_clock_ns();
     /* Until now the program has had one thread, at the origin. */
     governor->job.head_start_ns = (double)governor->totals[0].busy_ns;
@@ -345,10 +352,10 @@ bool policy_governor_bind(unsigned size, struct policy_binding *bindings, bool b
         job_current->migration.force(NULL);
     governor->is_forcing = false;
     governor->is_applied = !awaits_region(governor);
-    uint64_t nodes = governor->is_applied ? governor->nodes : governor->cut_for;
+    const struct job_nodes *nodes = governor->is_applied ? &governor->nodes : &governor->cut_for;
     if (balanced)
         policy_balancer_bind(size, bindings, nodes, POLICY_BY_CPU_SPEED);
-    else if (nodes != policy_job_nodes(&governor->job))
+    else if (job_nodes_count(nodes) < governor->job.node_count)
         spread(governor, nodes, bindings);
     unlock(governor);
     return true;
@@ -385,11 +392,11 @@ unsigned policy_governor_fit(const void *region, unsigned size, bool may_cut)
         atomic_fetch_add_explicit(&policy_governor_changes, 1, memory_order_relaxed);
     }
     measure_speeds(governor);
-    uint64_t nodes = decision_of(governor, region).epoch.nodes;
+    struct job_nodes nodes = decision_of(governor, region).epoch.nodes;
     /* A team of one would stay on the origin. */
-    unsigned fitting = BASE_MAX(policy_job_cpus(&governor->job, nodes), nodes & 1 ? 1U : 2U);
-    bool cuts = may_cut && nodes != policy_job_nodes(&governor->job) && fitting < size;
-    governor->cut_for = cuts ? nodes : 0;
+    unsigned fitting = BASE_MAX(policy_job_cpus(&governor->job, &nodes), job_nodes_has(&nodes, 0) ? 1U : 2U);
+    bool cuts = may_cut && job_nodes_count(&nodes) < governor->job.node_count && fitting < size;
+    governor->cut_for = cuts ? nodes : (struct job_nodes){0};
     governor->cut_size = cuts ? fitting : 0;
     unlock(governor);
     return cuts ? fitting : size;

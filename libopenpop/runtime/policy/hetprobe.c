@@ -1,7 +1,9 @@
 #include "runtime/policy/hetprobe.h"
 
 #include <math.h>
+#include <stdlib.h>
 
+#include "common/base/alloc.h"
 #include "common/base/compiler.h"
 
 /* A thread's fair share of a loop holds at least so many grains. */
@@ -91,32 +93,39 @@ enum policy_criterion policy_node_criterion(const struct policy_machine *machine
     return misses > machine->miss_threshold ? POLICY_BY_CACHE : POLICY_BY_THROUGHPUT;
 }
 
-/* The team's nodes as the cost model sees them, with a CPU for each thread. */
-static struct policy_job describe_job(const struct policy_machine *machine, const double *speeds)
+/* The team's nodes as the cost model sees them, with a CPU for each thread. It is too large for a thread's
+ * stack; release it with free(). */
+static struct policy_job *describe_job(const struct policy_machine *machine, const double *speeds)
 {
-    struct policy_job job = {.prices = machine->prices, .home = policy_home_node(machine)};
+    struct policy_job *job = base_alloc(1, sizeof *job);
+    job->prices = machine->prices;
+    job->home = policy_home_node(machine);
     for (unsigned d = 0; d < machine->domain_count; d++) {
         const struct policy_domain *domain = &machine->domains[d];
-        policy_node_add(&job.nodes[domain->node],
+        policy_node_add(&job->nodes[domain->node],
                         (struct policy_node){domain->threads, domain->cache_kib, speeds ? speeds[d] : 1});
-        job.team_size += domain->threads;
-        job.node_count = domain->node + 1;
+        job->team_size += domain->threads;
+        job->node_count = domain->node + 1;
     }
     return job;
 }
 
 bool policy_caches_differ(const struct policy_machine *machine)
 {
-    struct policy_job job = describe_job(machine, NULL);
-    return policy_cost_caches_differ(&job);
+    struct policy_job *job = describe_job(machine, NULL);
+    bool differ = policy_cost_caches_differ(job);
+    free(job);
+    return differ;
 }
 
 unsigned policy_best_node(const struct policy_machine *machine, const double *speeds,
                           enum policy_criterion criterion)
 {
-    struct policy_job job = describe_job(machine, speeds);
-    job.misses_often = criterion == POLICY_BY_CACHE;
-    return (unsigned)__builtin_ctzll(policy_cost_best_nodes(&job, 1));
+    struct policy_job *job = describe_job(machine, speeds);
+    job->misses_often = criterion == POLICY_BY_CACHE;
+    struct job_nodes best = policy_cost_best_nodes(job, 1);
+    free(job);
+    return job_nodes_first(&best);
 }
 
 static bool takes_part(const struct policy_domain *domain, int node)

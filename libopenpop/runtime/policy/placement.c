@@ -26,26 +26,17 @@
 /* A team counts as large if it has this many threads more than twice the CPUs. */
 #define FEW_THREADS 16
 
-static uint64_t bit(unsigned node)
+struct policy_placement policy_placement_start(const struct policy_job *job, struct job_nodes remembered)
 {
-    return UINT64_C(1) << node;
-}
-
-static unsigned count_of(uint64_t nodes)
-{
-    return (unsigned)__builtin_popcountll(nodes);
-}
-
-struct policy_placement policy_placement_start(const struct policy_job *job, uint64_t remembered)
-{
-    remembered &= policy_job_nodes(job);
-    if (!remembered)
+    for (unsigned node = job->node_count; node < JOB_MAX_NODES; node++)
+        job_nodes_remove(&remembered, node);
+    if (job_nodes_is_empty(&remembered))
         return (struct policy_placement){.epoch = {.nodes = policy_job_nodes(job), .cause = POLICY_START}};
     return (struct policy_placement){.epoch = {.nodes = remembered, .cause = POLICY_REMEMBERED},
                                      .retry_cost_ns = REMEMBERED_RETRY_COST_NS};
 }
 
-static bool begin_epoch(struct policy_placement *placement, uint64_t nodes, enum policy_cause cause,
+static bool begin_epoch(struct policy_placement *placement, struct job_nodes nodes, enum policy_cause cause,
                         struct policy_epoch *ended)
 {
     *ended = placement->epoch;
@@ -67,8 +58,9 @@ static bool retreat(struct policy_placement *placement, const struct policy_job 
     /* After a failed try the pages must also come back. A transfer that was cut short has not shown that it
      * would fail, so it is not charged for that. */
     placement->retry_cost_ns = lost_ns + (gained || cause == POLICY_TRANSFER ? 0 : epoch->settling_ns);
-    return begin_epoch(placement, policy_cost_best_nodes(job, near_miss ? count_of(epoch->nodes) / 2 : 1),
-                       cause, ended);
+    return begin_epoch(placement,
+                       policy_cost_best_nodes(job, near_miss ? job_nodes_count(&epoch->nodes) / 2 : 1), cause,
+                       ended);
 }
 
 /* Returns true if the debt is now too high. */
@@ -82,7 +74,7 @@ bool policy_placement_step(struct policy_placement *placement, const struct poli
                            const struct job_activity *activity, struct policy_epoch *ended)
 {
     struct policy_epoch *epoch = &placement->epoch;
-    struct policy_estimate window = policy_cost_estimate(job, epoch->nodes, wall_ns, activity);
+    struct policy_estimate window = policy_cost_estimate(job, &epoch->nodes, wall_ns, activity);
     placement->elapsed_ns += wall_ns;
     epoch->wall_ns += wall_ns;
     epoch->alone_ns += window.alone_ns;
@@ -90,7 +82,7 @@ bool policy_placement_step(struct policy_placement *placement, const struct poli
     epoch->settling_ns += window.settling_ns;
     epoch->faults += window.faults;
 
-    if (count_of(epoch->nodes) > 1) {
+    if (job_nodes_count(&epoch->nodes) > 1) {
         double gain = window.alone_ns - wall_ns;
         if (add_credit(placement, gain < 0 ? BASE_MIN(gain + window.settling_ns, 0) : gain))
             return retreat(placement, job, POLICY_THRASHING, ended);
@@ -99,7 +91,7 @@ bool policy_placement_step(struct policy_placement *placement, const struct poli
             return retreat(placement, job, POLICY_TRANSFER, ended);
         return false;
     }
-    unsigned node = (unsigned)__builtin_ctzll(epoch->nodes);
+    unsigned node = job_nodes_first(&epoch->nodes);
     placement->dependent_windows = node != 0 && policy_cost_depends_on_origin(job, node, activity)
                                        ? placement->dependent_windows + 1
                                        : 0;
@@ -107,7 +99,7 @@ bool policy_placement_step(struct policy_placement *placement, const struct poli
     if (placement->dependent_windows >= (in_transit ? MOST_WINDOWS_IN_TRANSIT : MOST_DEPENDENT_WINDOWS) ||
         (node != 0 && add_credit(placement, policy_cost_gain_over_origin(job, node, wall_ns, activity)))) {
         placement->retry_cost_ns += MOST_DEBT_NS;
-        return begin_epoch(placement, bit(0), POLICY_NEEDS_ORIGIN, ended);
+        return begin_epoch(placement, job_nodes_only(0), POLICY_NEEDS_ORIGIN, ended);
     }
     unsigned doublings = BASE_MIN(placement->failures ? placement->failures - 1 : 0, MOST_DOUBLINGS);
     if (!placement->may_not_retry &&
@@ -124,7 +116,7 @@ void policy_placement_retry(struct policy_placement *placement, const struct pol
 
 bool policy_placement_is_large(const struct policy_job *job)
 {
-    return job->team_size > 2 * policy_job_cpus(job, UINT64_MAX) + FEW_THREADS;
+    return job->team_size > 2 * policy_job_cpus(job, NULL) + FEW_THREADS;
 }
 
 bool policy_placement_resize(struct policy_placement *placement, const struct policy_job *job,
@@ -138,7 +130,8 @@ bool policy_placement_resize(struct policy_placement *placement, const struct po
     if (job->team_size <= size_before + FEW_THREADS)
         return false;
     placement->retry_cost_ns = BASE_MAX(placement->retry_cost_ns, policy_cost_of_spreading(job));
-    return placement->epoch.nodes != bit(0) && begin_epoch(placement, bit(0), POLICY_LARGE_TEAM, ended);
+    return !job_nodes_is_only(&placement->epoch.nodes, 0) &&
+           begin_epoch(placement, job_nodes_only(0), POLICY_LARGE_TEAM, ended);
 }
 
 void policy_placement_charge(struct policy_placement *placement, double ns)
@@ -149,14 +142,14 @@ void policy_placement_charge(struct policy_placement *placement, double ns)
 
 void policy_placement_rechoose(struct policy_placement *placement, const struct policy_job *job)
 {
-    placement->epoch.nodes = policy_cost_best_nodes(job, count_of(placement->epoch.nodes));
+    placement->epoch.nodes = policy_cost_best_nodes(job, job_nodes_count(&placement->epoch.nodes));
 }
 
 double policy_placement_window_ns(const struct policy_placement *placement, const struct policy_job *job)
 {
     /* Each window costs a round trip to every node. Debt can grow no faster than time. */
     double least = BASE_MAX(5 * MS, 40 * job->prices.fetch_ns * job->node_count);
-    if (count_of(placement->epoch.nodes) == 1)
+    if (job_nodes_count(&placement->epoch.nodes) == 1)
         return BASE_MAX(least, LONGEST_WINDOW_NS);
     return BASE_MAX(least, BASE_MIN((placement->credit_ns + MOST_DEBT_NS) / 2, LONGEST_WINDOW_NS));
 }

@@ -25,7 +25,7 @@ enum policy_cause {
 
 /* A placement epoch, with the sums of its windows' estimates. */
 struct policy_epoch {
-    uint64_t nodes; /* a bit for each */
+    struct job_nodes nodes;
     enum policy_cause cause;
     double wall_ns;
     double alone_ns; /* what the best single node would have taken */
@@ -48,8 +48,8 @@ struct policy_placement {
 /* The team has far more threads than the job has CPUs. */
 bool policy_placement_is_large(const struct policy_job *job);
 
-/* `remembered` is the set of nodes that an earlier run advised, or 0. */
-struct policy_placement policy_placement_start(const struct policy_job *job, uint64_t remembered);
+/* `remembered` is the set of nodes that an earlier run advised, and may be empty. */
+struct policy_placement policy_placement_start(const struct policy_job *job, struct job_nodes remembered);
 
 /* Takes in a window of time and each node's activity in it. Returns true if another epoch begins, and then
  * stores the one before in `ended`. */

@@ -64,11 +64,11 @@ static void size_team_for_one_node(void)
                       settings_initial_icvs().dynamic;
     if (!enter())
         return;
-    uint64_t nodes = remembered.placement.nodes;
-    placement_is_fixed = __builtin_popcountll(nodes) == 1 && remembered.region_count == 0 &&
+    const struct job_nodes *nodes = &remembered.placement.nodes;
+    placement_is_fixed = job_nodes_count(nodes) == 1 && remembered.region_count == 0 &&
                          settings->num_threads.values[0] == 0 && is_applied;
     if (placement_is_fixed)
-        topo_size_team_for_node(__builtin_ctzll(nodes));
+        topo_size_team_for_node(job_nodes_first(nodes));
     pthread_mutex_unlock(&lock);
 }
 
@@ -95,7 +95,7 @@ void policy_remember_placement(struct policy_scopes *scopes, const struct policy
 {
     policy_remember_team_size();
     if (!enter()) {
-        policy_scopes_start(scopes, job, 0);
+        policy_scopes_start(scopes, job, (struct job_nodes){0});
         return;
     }
     list_decisions = placement_is_fixed ? NULL : list;

@@ -62,11 +62,12 @@ static bool scan_site(const char **at, char module[POLICY_IDENTITY_SIZE], uint64
 
 static bool scan_placement(const char **at, unsigned node_count, struct policy_remembered *placement)
 {
-    if (placement->nodes || !settings_scan_real(at, &placement->speedup) || !settings_scan_word(at, "nodes"))
+    if (!job_nodes_is_empty(&placement->nodes) || !settings_scan_real(at, &placement->speedup) ||
+        !settings_scan_word(at, "nodes"))
         return false;
     for (int64_t node; settings_scan_integer(at, 0, node_count - 1, &node);)
-        placement->nodes |= UINT64_C(1) << node;
-    return placement->nodes != 0;
+        job_nodes_add(&placement->nodes, (unsigned)node);
+    return !job_nodes_is_empty(&placement->nodes);
 }
 
 static bool scan_region(const char **at, struct policy_decisions *decisions)
@@ -136,8 +137,8 @@ static void print_placement(FILE *out, const struct policy_remembered *placement
 {
     double speedup = placement->speedup;
     base_file_print(out, " %.4g nodes", isfinite(speedup) && speedup > 0 ? speedup : 0);
-    for (uint64_t nodes = placement->nodes; nodes; nodes &= nodes - 1)
-        base_file_print(out, " %d", __builtin_ctzll(nodes));
+    JOB_NODES_FOR_EACH (node, &placement->nodes)
+        base_file_print(out, " %u", node);
     base_file_print(out, "\n");
 }
 
@@ -159,7 +160,7 @@ static void print_lines(FILE *out, const void *contents)
 {
     const struct policy_decisions *decisions = contents;
     base_file_print(out, "program %s\n", decisions->program);
-    if (decisions->placement.nodes) {
+    if (!job_nodes_is_empty(&decisions->placement.nodes)) {
         base_file_print(out, "placement");
         print_placement(out, &decisions->placement);
     }

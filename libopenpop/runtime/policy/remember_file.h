@@ -10,7 +10,7 @@
 #define POLICY_REMEMBER_MAX_LOOPS 4096
 
 struct policy_remembered {
-    uint64_t nodes; /* a bit for each node that the team should start on */
+    struct job_nodes nodes; /* that the team should start on */
     double speedup;
 };
 

@@ -13,7 +13,7 @@
 
 static bool is_spread(const struct policy_scope *scope)
 {
-    return scope->placement.epoch.nodes & (scope->placement.epoch.nodes - 1);
+    return job_nodes_count(&scope->placement.epoch.nodes) > 1;
 }
 
 static bool is_used(const struct policy_scopes *scopes, unsigned scope)
@@ -21,14 +21,15 @@ static bool is_used(const struct policy_scopes *scopes, unsigned scope)
     return scope == 0 || scopes->items[scope].region;
 }
 
-void policy_scopes_start(struct policy_scopes *scopes, const struct policy_job *job, uint64_t remembered)
+void policy_scopes_start(struct policy_scopes *scopes, const struct policy_job *job,
+                         struct job_nodes remembered)
 {
     scopes->items[0].placement = policy_placement_start(job, remembered);
     scopes->count = 1;
 }
 
 void policy_scopes_resume(struct policy_scopes *scopes, const struct policy_job *job,
-                          struct policy_region *region, uint64_t remembered)
+                          struct policy_region *region, struct job_nodes remembered)
 {
     if (scopes->count == POLICY_SCOPES || region->scope != 0)
         return;
@@ -47,10 +48,10 @@ struct policy_decision policy_scopes_decision(const struct policy_scopes *scopes
 bool policy_scopes_have_come_home(const struct policy_scopes *scopes)
 {
     for (unsigned scope = 1; scope < scopes->count; scope++)
-        if (is_used(scopes, scope) && scopes->items[scope].placement.epoch.nodes != 1)
+        if (is_used(scopes, scope) && !job_nodes_is_only(&scopes->items[scope].placement.epoch.nodes, 0))
             return false;
     const struct policy_placement *placement = &scopes->items[scopes->current].placement;
-    return placement->epoch.nodes == 1 && placement->failures > 0;
+    return job_nodes_is_only(&placement->epoch.nodes, 0) && placement->failures > 0;
 }
 
 static void note_end(struct policy_scopes *scopes, struct policy_scope *scope, struct policy_epoch ended)
@@ -138,10 +139,11 @@ static void retry_all(struct policy_scopes *scopes, const struct policy_job *job
 
 /* The part of a window's loss that the last try caused. On a single node other than the origin, that is only
  * the time of faults; system calls lose the rest. */
-static double lost_to_try(uint64_t nodes, double lost_ns, const struct job_activity *activity)
+static double lost_to_try(const struct job_nodes *nodes, double lost_ns, const struct job_activity *activity)
 {
-    unsigned node = (unsigned)__builtin_ctzll(nodes);
-    return nodes & (nodes - 1) || node == 0 ? lost_ns : BASE_MIN(lost_ns, (double)activity[node].fault_ns);
+    unsigned node = job_nodes_first(nodes);
+    return job_nodes_count(nodes) > 1 || node == 0 ? lost_ns
+                                                   : BASE_MIN(lost_ns, (double)activity[node].fault_ns);
 }
 
 void policy_scopes_step(struct policy_scopes *scopes, const struct policy_job *job, double wall_ns,
@@ -160,7 +162,7 @@ void policy_scopes_step(struct policy_scopes *scopes, const struct policy_job *j
     bool changed = policy_placement_step(&scope->placement, job, wall_ns, activity, &ended);
     const struct policy_epoch *epoch = changed ? &ended : &scope->placement.epoch;
     double work_ns = epoch->alone_ns - before_ns,
-           lost_ns = lost_to_try(epoch->nodes, wall_ns - work_ns, activity);
+           lost_ns = lost_to_try(&epoch->nodes, wall_ns - work_ns, activity);
     scopes->since_retry_ns += wall_ns;
     scopes->lost_ns = BASE_MAX(scopes->lost_ns + lost_ns, 0);
     if (fetches_back)

@@ -46,11 +46,12 @@ struct policy_scopes {
 };
 
 /* `scopes` must be zeroed. `remembered` is as for policy_placement_start. */
-void policy_scopes_start(struct policy_scopes *scopes, const struct policy_job *job, uint64_t remembered);
+void policy_scopes_start(struct policy_scopes *scopes, const struct policy_job *job,
+                         struct job_nodes remembered);
 /* After that, gives a region a scope that starts on the nodes which an earlier run chose, while there is
  * room. */
 void policy_scopes_resume(struct policy_scopes *scopes, const struct policy_job *job,
-                          struct policy_region *region, uint64_t remembered);
+                          struct policy_region *region, struct job_nodes remembered);
 
 /* Makes `scope` the current one. End the window first. */
 void policy_scopes_enter(struct policy_scopes *scopes, unsigned scope);

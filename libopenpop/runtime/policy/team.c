@@ -130,8 +130,10 @@ void policy_team_bind(struct policy_team *team, unsigned size, struct policy_bin
     bool balanced = is_balanced(team) && node_of(bindings[0].domain) == 0;
     if (team->is_governed && policy_governor_bind(size, bindings, balanced, &team->changes_seen))
         return;
-    if (balanced)
-        policy_balancer_bind(size, bindings, team->spans ? UINT64_MAX : 1, team->strategy);
+    if (balanced) {
+        struct job_nodes nodes = job_nodes_all(team->spans ? JOB_MAX_NODES : 1);
+        policy_balancer_bind(size, bindings, &nodes, team->strategy);
+    }
     if (team->ancestor)
         follow_ancestor(team, size, bindings);
 }

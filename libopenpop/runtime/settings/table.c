@@ -171,7 +171,7 @@ const struct settings_entry settings_table[] = {
      .otherwise = "quick estimates", .flags = SETTINGS_VERBOSE | SETTINGS_TRUSTED},
     {SETTING(OPENPOP_REMEMBER, text, remember_file), .forms = "a file name", .otherwise = "unset",
      .flags = SETTINGS_VERBOSE | SETTINGS_TRUSTED},
-    {SETTING(OPENPOP_NODES, integer, nodes), .forms = "a whole number from 1 to 64", .min = 1,
+    {SETTING(OPENPOP_NODES, integer, nodes), .forms = "a whole number from 1 to 1024", .min = 1,
      .max = JOB_MAX_NODES, .otherwise = "one node", .flags = SETTINGS_VERBOSE},
     {SETTING(OPENPOP_HOSTS, text, hosts),
      .forms = "names, addresses or ranges, with commas or spaces between them", .otherwise = "this machine",

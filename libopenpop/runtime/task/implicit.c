@@ -67,7 +67,7 @@ void task_worker_settle(struct task_worker *worker, unsigned node)
 {
     if (worker->node != node)
         free_blocks(worker);
-    worker->node = (uint8_t)node;
+    worker->node = (uint16_t)node;
 }
 
 void task_worker_release(struct task_worker *worker)

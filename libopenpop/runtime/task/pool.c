@@ -137,8 +137,8 @@ static void offer(struct task_pool *pool, uint32_t phase)
 {
     if (atomic_exchange(&pool->offered, phase) == phase)
         return;
-    if (pool->own)
-        atomic_store(&pool->to_notify, UINT64_MAX);
+    for (unsigned word = 0; pool->own && word * 64 < job_current->node_count; word++)
+        atomic_store(&pool->to_notify.words[word], UINT64_MAX);
     for (unsigned domain = 0; domain < pool->domain_count; domain++)
         task_pool_signal(pool, pool->events[domain]);
 }
@@ -193,11 +193,11 @@ void task_pool_wake_idle(struct task_pool *pool)
  * signalled, because all the threads of one may be busy. */
 static void notify_peers(struct task_pool *pool, uint32_t phase)
 {
-    uint64_t waiting = atomic_load(&pool->to_notify) ? atomic_exchange(&pool->to_notify, 0) : 0;
+    struct job_nodes waiting = job_atomic_nodes_take(&pool->to_notify);
     uint64_t tag = task_phase_tag(phase);
     for (unsigned i = 0; i < pool->peer_count; i++) {
         const struct task_peer *peer = &pool->peers[i];
-        if (peer == pool->own || !(waiting >> peer->node & 1))
+        if (peer == pool->own || !job_nodes_has(&waiting, peer->node))
             continue;
         _Atomic uint64_t *offer = &peer->inbox->offers[pool->own->node];
         bool is_here = job_current->migration.node() == peer->node;

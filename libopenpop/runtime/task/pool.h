@@ -60,9 +60,9 @@ struct task_pool {
     const struct task_peer *own; /* among `peers`; NULL if the team is on one node */
     const struct task_peer *peers;
     uint32_t peer_count;
-    _Atomic bool is_served;     /* its own node has run a task since a peer last looked */
-    _Atomic uint64_t fetched;   /* the last phase in which it took tasks from a peer */
-    _Atomic uint64_t to_notify; /* a bit for each node that waits for an offer; see `sleepers` */
+    _Atomic bool is_served;            /* its own node has run a task since a peer last looked */
+    _Atomic uint64_t fetched;          /* the last phase in which it took tasks from a peer */
+    struct job_atomic_nodes to_notify; /* the nodes that wait for an offer; see `sleepers` */
 
     /* Tasks with a priority, and those that a thread without a slot has made ready. The highest first. */
     _Alignas(ARCH_CACHE_LINE) _Atomic uint32_t shared_count;

@@ -153,7 +153,7 @@ static void ask_to_be_notified(const struct task_worker *worker, const struct ta
     /* Compare-and-swap, since an offer for the next phase may arrive at any moment. */
     _Atomic uint64_t *offer = &own->inbox->offers[victim->node];
     atomic_compare_exchange_strong(offer, &(uint64_t){task_phase_tag(worker->phase)}, 0);
-    atomic_fetch_or(&victim->pool->to_notify, UINT64_C(1) << own->node);
+    job_atomic_nodes_add(&victim->pool->to_notify, own->node);
     atomic_store(&victim->pool->sleepers, true);
     if (!has_tasks(victim->pool))
         return;

@@ -82,8 +82,8 @@ struct task {
     };
     uint32_t phase;
     int32_t priority;
+    uint16_t heap_node; /* the node whose heap it came from */
     uint8_t flags;
-    uint8_t heap_node;             /* the node whose heap it came from */
     bool has_deferred;             /* `count` or `graph` has been used */
     bool finished;                 /* the body has returned; for the thread that ran it */
     _Atomic bool is_half_complete; /* of a detached task: the body or the event is done */
@@ -134,7 +134,7 @@ struct task_worker {
     };
     uint32_t nesting; /* explicit tasks on the thread's stack */
     uint32_t spare_count;
-    uint8_t node;
+    uint16_t node;
     struct task *spares;
     struct task *detached;         /* for a front: detached, but not yet submitted or begun */
     struct task *frames;           /* for task_run_at_once */

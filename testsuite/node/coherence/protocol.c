@@ -9,7 +9,7 @@
 enum {
     HOLD_NS = 100000,
     STEP_NS = 1000,
-    INSTRUCTIONS = 40,
+    FEW_NODES = 8,
     STEP_LIMIT = 3000000
 };
 
@@ -27,7 +27,7 @@ static void assert_at_rest(struct world *world)
 {
     for (unsigned page = 0; page < world->page_count; page++) {
         unsigned owners = 0;
-        uint64_t readers = 0, copies = 0;
+        struct job_nodes readers = {0}, copies = {0};
         for (unsigned i = 0; i < world->node_count; i++) {
             struct coherence_protocol *protocol = &world->nodes[i].protocol;
             const struct coherence_page *entry = coherence_table_entry(&protocol->table, FIRST_PAGE + page);
@@ -35,11 +35,13 @@ static void assert_at_rest(struct world *world)
                          protocol->deferred_count);
             assert_int_equal(entry->right, world->nodes[i].mapped[page]);
             owners += entry->owner == i;
-            copies |= entry->copies;
-            readers |= (uint64_t)(entry->owner != i && entry->right != COHERENCE_NONE) << i;
+            struct job_nodes listed = coherence_copies_of(&protocol->table, FIRST_PAGE + page);
+            job_nodes_join(&copies, &listed);
+            if (entry->owner != i && entry->right != COHERENCE_NONE)
+                job_nodes_add(&readers, i);
         }
         assert_int_equal(owners, 1);
-        assert_int_equal(copies, readers);
+        assert_true(job_nodes_equal(&copies, &readers));
         /* The origin knows of every page that no longer is its file's. */
         assert_true(!world->truth[page] ||
                     coherence_table_entry(&world->nodes[0].protocol.table, FIRST_PAGE + page)->written);
@@ -63,24 +65,36 @@ static void discard_a_page(struct world *world, uint64_t index)
         coherence_protocol_pause(&world->nodes[i].protocol, false, world->now);
 }
 
-static void run_interleaving(uint64_t random)
+/* The first node from `node` on, in a circle, that has a message on its way to `to`; else `node`. */
+static unsigned next_sender(const struct node *to, unsigned node)
 {
-    unsigned nodes = 2 + unit_random(&random) % (MOST_NODES - 1),
-             threads = 1 + unit_random(&random) % MOST_THREADS;
-    unsigned pages = 1 + unit_random(&random) % 24, unfinished = nodes * threads;
+    unsigned next = job_nodes_from(&to->senders, node);
+    next = next < JOB_MAX_NODES ? next : job_nodes_first(&to->senders);
+    return next < JOB_MAX_NODES ? next : node;
+}
+
+/* Each thread runs so many instructions. */
+static void run_interleaving(uint64_t random, unsigned nodes, unsigned threads, unsigned pages,
+                             unsigned instructions)
+{
+    unsigned unfinished = nodes * threads;
+    /* A node of a large job gets as many turns in a hold as one of a small job. */
+    unsigned slowness = (nodes + FEW_NODES - 1) / FEW_NODES;
     struct world *world = world_create(nodes, pages, HOLD_NS, 1U << unit_random(&random) % 5);
     world->backed = unit_random(&random) % 3 == 0;
     /* One link is slow, so that messages on others overtake it. */
     unsigned slow_from = unit_random(&random) % nodes, slow_to = unit_random(&random) % nodes;
     for (unsigned step = 0; unfinished; step++) {
-        assert_true(step < STEP_LIMIT);
-        world->now += STEP_NS;
+        assert_true(step / slowness < STEP_LIMIT);
+        world->now += STEP_NS / slowness;
         unsigned here = unit_random(&random) % nodes, there = unit_random(&random) % nodes;
         unsigned choice = unit_random(&random) % 1000;
         struct node *node = &world->nodes[here];
         struct thread *thread = &node->threads[unit_random(&random) % threads];
         world_tick(node);
         if (choice < 600) {
+            /* Nearly all the queues of a large job are empty. */
+            there = nodes > FEW_NODES ? next_sender(node, there) : there;
             if (there != slow_from || here != slow_to || choice < 30)
                 world_deliver(world, there, here);
         } else if (choice < 604) {
@@ -98,16 +112,16 @@ static void run_interleaving(uint64_t random)
             if (coherence_protocol_discard(&world->nodes[0].protocol, (struct coherence_run){page, page + 1}))
                 world->truth[page - FIRST_PAGE] = 0;
         } else if (choice < 985) {
-            if (!thread->page_count && thread->completed < INSTRUCTIONS)
+            if (!thread->page_count && thread->completed < instructions)
                 choose_instruction(world, thread, &random);
-            if (world_step(node, thread) && thread->completed == INSTRUCTIONS)
+            if (world_step(node, thread) && thread->completed == instructions)
                 unfinished--;
         } else if (choice < 995 && there != 0) {
             coherence_protocol_offer(&world->nodes[0].protocol, there,
                                      FIRST_PAGE + unit_random(&random) % pages);
         } else if (choice < 999 && thread->state == RUNNING && !thread->page_count) {
             coherence_protocol_release_holds(&node->protocol, &thread->access, world->now);
-        } else if (choice == 999 && step % 8 == 0) {
+        } else if (choice == 999 && step % (8 * slowness * slowness) == 0) {
             discard_a_page(world, unit_random(&random) % pages);
         }
     }
@@ -124,8 +138,12 @@ static uint64_t seed_count = 300;
 static void random_interleavings_keep_one_writer_and_finish(void **state)
 {
     (void)state;
-    for (uint64_t seed = 1; seed <= seed_count; seed++)
-        run_interleaving(seed);
+    for (uint64_t seed = 1; seed <= seed_count; seed++) {
+        uint64_t random = seed;
+        unsigned nodes = 2 + unit_random(&random) % (FEW_NODES - 1), threads = 1 + unit_random(&random) % 3;
+        unsigned pages = 1 + unit_random(&random) % 24;
+        run_interleaving(random, nodes, threads, pages, 40);
+    }
 }
 
 /* The link is much slower than the hold, so without extended holds each page would be gone before the other

@@ -30,9 +30,11 @@ static void send_packet(struct coherence_protocol *protocol, unsigned to,
     struct node *node = node_of(protocol);
     struct queue *queue = &node->world->nodes[to].inbox[protocol->self];
     assert_int_not_equal(to, protocol->self);
-    assert_true(queue->sent - queue->received < QUEUE_LENGTH);
-    struct packet *packet = &queue->packets[queue->sent++ % QUEUE_LENGTH];
+    struct packet *packet = malloc(sizeof *packet);
     *packet = (struct packet){.message = *message};
+    *(queue->first ? &queue->last->next : &queue->first) = packet;
+    queue->last = packet;
+    job_nodes_add(&node->world->nodes[to].senders, protocol->self);
     node->world->messages++;
     node->messages++;
     if (!message->has_data)
@@ -111,7 +113,7 @@ struct world *world_create(unsigned node_count, unsigned page_count, uint64_t ho
 {
     static const struct coherence_host host = {extent, send_packet, install, clear,
                                                load,   protect,     drop,    wake};
-    struct world *world = calloc(1, sizeof *world);
+    struct world *world = calloc(1, sizeof *world + node_count * sizeof *world->nodes);
     world->node_count = node_count;
     world->page_count = page_count;
     world->now = 1;
@@ -122,30 +124,52 @@ struct world *world_create(unsigned node_count, unsigned page_count, uint64_t ho
         node->protocol.self = i;
         node->protocol.hold_ns = hold_ns;
         node->protocol.read_ahead = read_ahead;
-        node->protocol.deferred = node->deferred;
-        node->protocol.deferred_capacity = QUEUE_LENGTH;
         node->protocol.table.allocate = allocate;
+        node->protocol.table.copy_words = (node_count + 63) / 64;
+        node->inbox = calloc(node_count, sizeof *node->inbox);
     }
     return world;
 }
 
+static struct packet take_packet(struct queue *queue)
+{
+    struct packet packet = *queue->first;
+    free(queue->first);
+    queue->first = packet.next;
+    return packet;
+}
+
 void world_destroy(struct world *world)
 {
-    for (unsigned i = 0; i < world->node_count; i++)
+    for (unsigned i = 0; i < world->node_count; i++) {
         free(world->nodes[i].protocol.table.leaves[0]);
+        free(world->nodes[i].protocol.deferred);
+        for (struct queue *queue = world->nodes[i].inbox; queue < world->nodes[i].inbox + world->node_count;
+             queue++)
+            while (queue->first)
+                free(take_packet(queue).data);
+        free(world->nodes[i].inbox);
+    }
     free(world);
 }
 
 bool world_deliver(struct world *world, unsigned from, unsigned to)
 {
     struct queue *queue = &world->nodes[to].inbox[from];
-    if (queue->received == queue->sent)
+    if (!queue->first)
         return false;
-    struct packet packet = queue->packets[queue->received++ % QUEUE_LENGTH];
-    assert_true(coherence_check_message(&world->nodes[to].protocol, from, &packet.message, world->node_count,
-                                        MOST_PAGES));
-    assert_true(coherence_protocol_receive(&world->nodes[to].protocol, from, &packet.message, packet.data,
-                                           world->now));
+    struct packet packet = take_packet(queue);
+    if (!queue->first)
+        job_nodes_remove(&world->nodes[to].senders, from);
+    struct coherence_protocol *protocol = &world->nodes[to].protocol;
+    if (protocol->deferred_count == protocol->deferred_capacity) {
+        protocol->deferred_capacity = 2 * protocol->deferred_capacity + 16;
+        protocol->deferred =
+            reallocarray(protocol->deferred, protocol->deferred_capacity, sizeof *protocol->deferred);
+        assert_non_null(protocol->deferred);
+    }
+    assert_true(coherence_check_message(protocol, from, &packet.message, world->node_count, MOST_PAGES));
+    assert_true(coherence_protocol_receive(protocol, from, &packet.message, packet.data, world->now));
     free(packet.data);
     return true;
 }
@@ -198,8 +222,8 @@ void world_tick(struct node *node)
 static bool deliver_any(struct world *world)
 {
     bool delivered = false;
-    for (unsigned from = 0; from < world->node_count; from++)
-        for (unsigned to = 0; to < world->node_count; to++)
+    for (unsigned to = 0; to < world->node_count; to++)
+        JOB_NODES_FOR_EACH (from, &world->nodes[to].senders)
             delivered |= world_deliver(world, from, to);
     return delivered;
 }

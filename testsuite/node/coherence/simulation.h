@@ -5,10 +5,8 @@
 #include "node/coherence/history.h"
 
 enum {
-    MOST_NODES = 8,
-    MOST_THREADS = 3,
+    MOST_THREADS = 64,
     MOST_PAGES = 4096,
-    QUEUE_LENGTH = 256,
     FIRST_PAGE = 1000
 };
 
@@ -16,11 +14,11 @@ enum {
 struct packet {
     struct coherence_message message;
     uint64_t *data;
+    struct packet *next;
 };
 
 struct queue {
-    struct packet packets[QUEUE_LENGTH];
-    unsigned sent, received;
+    struct packet *first, *last;
 };
 
 struct thread {
@@ -42,11 +40,11 @@ struct node {
     struct world *world;
     struct coherence_history history;
     uint64_t messages;
-    struct coherence_message deferred[QUEUE_LENGTH];
     enum coherence_right mapped[MOST_PAGES]; /* what the hardware would allow */
     uint64_t contents[MOST_PAGES];
     struct thread threads[MOST_THREADS];
-    struct queue inbox[MOST_NODES];
+    struct queue *inbox;      /* by sender */
+    struct job_nodes senders; /* whose queues are not empty */
 };
 
 struct world {
@@ -55,7 +53,7 @@ struct world {
     uint64_t now, messages, pages_sent;
     uint64_t truth[MOST_PAGES];
     bool asked_to_write[MOST_PAGES];
-    struct node nodes[MOST_NODES];
+    struct node nodes[];
 };
 
 struct world *world_create(unsigned node_count, unsigned page_count, uint64_t hold_ns, uint32_t read_ahead);

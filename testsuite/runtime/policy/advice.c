@@ -15,13 +15,13 @@ static struct policy_advice advice[POLICY_SCOPES];
 static struct policy_decision ran(const void *region, uint64_t nodes, double seconds, double alone)
 {
     return (struct policy_decision){
-        .region = region, .epoch = {.nodes = nodes, .wall_ns = seconds * 1e9, .alone_ns = alone * 1e9}};
+        .region = region, .epoch = {.nodes = {{nodes}}, .wall_ns = seconds * 1e9, .alone_ns = alone * 1e9}};
 }
 
 static void expect_advice(unsigned index, const void *region, uint64_t nodes)
 {
     assert_ptr_equal(advice[index].region, region);
-    assert_int_equal(advice[index].nodes, nodes);
+    assert_int_equal(advice[index].nodes.words[0], nodes);
 }
 
 static void a_run_too_short_to_measure_gives_none(void **state)

@@ -6,6 +6,7 @@
 
 #define MS 1e6
 #define SECOND 1e9
+#define MOST_NODES 64
 
 /* A stretch of a program, by what it does on several nodes. */
 struct phase {
@@ -23,6 +24,12 @@ struct outcome {
     uint64_t nodes; /* at the end */
     enum policy_cause first_cause;
 };
+
+/* These tests write a set of nodes as a bit for each. */
+static struct job_nodes set_of(uint64_t bits)
+{
+    return (struct job_nodes){{bits}};
+}
 
 static struct policy_job equal_nodes(unsigned count, unsigned cpus)
 {
@@ -60,14 +67,14 @@ static double act(const struct policy_job *job, uint64_t nodes, const struct pha
 
 static struct outcome run(const struct policy_job *job, uint64_t remembered, const struct phase *phases)
 {
-    struct policy_placement placement = policy_placement_start(job, remembered);
+    struct policy_placement placement = policy_placement_start(job, set_of(remembered));
     struct outcome outcome = {0};
     uint64_t random = 1;
     /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it cannot compare doubles. */
     for (; phases->alone_ns > 0; phases++) {
         for (double left = phases->alone_ns, transfer = phases->transfer_ns; left > 0;) {
-            struct job_activity activity[JOB_MAX_NODES] = {0};
-            uint64_t nodes = placement.epoch.nodes;
+            struct job_activity activity[MOST_NODES] = {0};
+            uint64_t nodes = placement.epoch.nodes.words[0];
             int count = __builtin_popcountll(nodes);
             double wall_ns = policy_placement_window_ns(&placement, job);
             double jitter = phases->noise * ((double)(unit_random(&random) % 2001) / 1000 - 1);
@@ -83,13 +90,13 @@ static struct outcome run(const struct policy_job *job, uint64_t remembered, con
             outcome.spread_ns += count > 1 ? wall_ns : 0;
             struct policy_epoch ended;
             if (policy_placement_step(&placement, job, wall_ns, activity, &ended)) {
-                assert_int_equal(ended.nodes, nodes);
+                assert_int_equal(ended.nodes.words[0], nodes);
                 transfer = phases->transfer_ns;
                 outcome.first_cause = outcome.changes++ ? outcome.first_cause : placement.epoch.cause;
             }
         }
     }
-    outcome.nodes = placement.epoch.nodes;
+    outcome.nodes = placement.epoch.nodes.words[0];
     return outcome;
 }
 
@@ -202,7 +209,7 @@ static void sleeping_is_no_loss(void **state)
 {
     (void)state;
     struct policy_job job = equal_nodes(2, 1);
-    struct policy_placement placement = policy_placement_start(&job, 0);
+    struct policy_placement placement = policy_placement_start(&job, set_of(0));
     struct job_activity idle[2] = {{.messages = 1}, {.messages = 1}};
     struct policy_epoch ended;
     for (int window = 0; window < 100; window++)
@@ -213,7 +220,7 @@ static void sleeping_is_no_loss(void **state)
 static double ms_until_retreat(const struct policy_job *job, struct job_activity origin,
                                struct job_activity other)
 {
-    struct policy_placement placement = policy_placement_start(job, 0);
+    struct policy_placement placement = policy_placement_start(job, set_of(0));
     struct policy_epoch ended;
     int ms = 1;
     while (ms < 1000 &&
@@ -263,7 +270,7 @@ static double alternate(struct policy_scopes *scopes, const struct phase regions
 {
     memset(records, 0, sizeof records);
     struct policy_job job = equal_nodes(2, 1);
-    policy_scopes_start(scopes, &job, 0);
+    policy_scopes_start(scopes, &job, set_of(0));
     double total_ns = 0;
     uint64_t nodes = 3;
     for (int call = 0; call < 200; call++) {
@@ -272,11 +279,11 @@ static double alternate(struct policy_scopes *scopes, const struct phase regions
         if (record->scope != scopes->current)
             policy_scopes_enter(scopes, record->scope);
         for (double left = region->alone_ns; left > 0;) {
-            struct job_activity activity[JOB_MAX_NODES] = {0};
-            if (nodes != policy_scopes_placement(scopes)->epoch.nodes) {
+            struct job_activity activity[MOST_NODES] = {0};
+            if (nodes != policy_scopes_placement(scopes)->epoch.nodes.words[0]) {
                 activity[0].fault_ns = activity[0].settling_ns =
                     (uint64_t)(refetch_ns * (nodes == 3 ? 2 : 1));
-                nodes = policy_scopes_placement(scopes)->epoch.nodes;
+                nodes = policy_scopes_placement(scopes)->epoch.nodes.words[0];
                 total_ns += refetch_ns;
                 policy_scopes_step(scopes, &job, refetch_ns, activity, NULL);
             }
@@ -294,7 +301,7 @@ static unsigned windows_away_while(bool is_forced, double busy, struct job_activ
 {
     struct policy_job job = equal_nodes(2, 1);
     job.nodes[0].speed = 0.5;
-    struct policy_placement placement = policy_placement_start(&job, 2);
+    struct policy_placement placement = policy_placement_start(&job, set_of(2));
     placement.is_forced = is_forced;
     away.busy_ns = (uint64_t)(busy * 20 * MS);
     struct job_activity activity[2] = {{.fault_ns = away.fault_ns - away.settling_ns}, away};
@@ -302,7 +309,7 @@ static unsigned windows_away_while(bool is_forced, double busy, struct job_activ
     unsigned windows = 0;
     while (windows < 100 && !policy_placement_step(&placement, &job, 20 * MS, activity, &ended))
         windows++;
-    assert_int_equal(placement.epoch.nodes, windows < 100 ? 1 : 2);
+    assert_int_equal(placement.epoch.nodes.words[0], windows < 100 ? 1 : 2);
     assert_int_equal(placement.epoch.cause, windows < 100 ? POLICY_NEEDS_ORIGIN : POLICY_REMEMBERED);
     return windows;
 }
@@ -345,8 +352,8 @@ static void long_regions_are_placed_apart(void **state)
     static struct policy_scopes scopes[3];
     const struct phase regions[] = {{100 * MS, 1, 0.05, 0, 0, 0}, {200 * MS, 1, 1, 0, 0, 0}};
     assert_true(alternate(&scopes[0], regions, 2 * MS) < 1.1 * 100 * 200 * MS);
-    assert_int_equal(policy_scopes_decision(&scopes[0], records[0].scope).epoch.nodes, 1);
-    assert_int_equal(policy_scopes_decision(&scopes[0], records[1].scope).epoch.nodes, 3);
+    assert_int_equal(policy_scopes_decision(&scopes[0], records[0].scope).epoch.nodes.words[0], 1);
+    assert_int_equal(policy_scopes_decision(&scopes[0], records[1].scope).epoch.nodes.words[0], 3);
 
     assert_false(policy_scopes_have_come_home(&scopes[0]));
 
@@ -356,7 +363,7 @@ static void long_regions_are_placed_apart(void **state)
     alternate(&scopes[2], (struct phase[]){{4 * MS, 1, 0.05, 0, 0, 0}, {8 * MS, 1, 1, 0, 0, 0}}, 2 * MS);
     assert_int_equal(scopes[2].count, 1);
     assert_int_equal(policy_scopes_have_come_home(&scopes[2]),
-                     policy_scopes_placement(&scopes[2])->epoch.nodes == 1);
+                     policy_scopes_placement(&scopes[2])->epoch.nodes.words[0] == 1);
 }
 
 /* Of three regions in turn, the first is spread, the second leaves its data alone, and the third needs them.
@@ -366,14 +373,14 @@ static void a_region_pays_for_pages_that_come_back_later(void **state)
     (void)state;
     static struct policy_scopes scopes;
     struct policy_job job = equal_nodes(2, 1);
-    policy_scopes_start(&scopes, &job, 0);
+    policy_scopes_start(&scopes, &job, set_of(0));
     scopes.count = 3;
     for (unsigned scope = 1; scope < 3; scope++) {
         scopes.items[scope].region = &records[scope - 1];
-        scopes.items[scope].placement = policy_placement_start(&job, 1);
+        scopes.items[scope].placement = policy_placement_start(&job, set_of(1));
     }
     for (unsigned scope = 0; scope < 3; scope++) {
-        struct job_activity activity[JOB_MAX_NODES] = {0};
+        struct job_activity activity[MOST_NODES] = {0};
         policy_scopes_enter(&scopes, scope);
         act(&job, scope ? 1 : 3, &(struct phase){.parallel = 1}, scope < 2 ? 1 : 0.1, 100 * MS, activity);
         policy_scopes_step(&scopes, &job, 100 * MS, activity, NULL);
@@ -386,15 +393,15 @@ static void a_retry_waits_for_all_that_the_last_one_cost(void **state)
     (void)state;
     static struct policy_scopes scopes;
     struct policy_job job = equal_nodes(2, 1);
-    policy_scopes_start(&scopes, &job, 0);
+    policy_scopes_start(&scopes, &job, set_of(0));
     unsigned windows = 0;
     do {
         /* The first window thrashes, and the next ten wait for the pages to come back. */
-        struct job_activity activity[JOB_MAX_NODES] = {0};
+        struct job_activity activity[MOST_NODES] = {0};
         act(&job, windows ? 1 : 3, &(struct phase){.parallel = 1}, windows > 10 ? 1 : 0.01, 20 * MS,
             activity);
         policy_scopes_step(&scopes, &job, 20 * MS, activity, NULL);
-    } while (++windows < 1000 && policy_scopes_placement(&scopes)->epoch.nodes == 1);
+    } while (++windows < 1000 && policy_scopes_placement(&scopes)->epoch.nodes.words[0] == 1);
     assert_in_range(windows, 10 * POLICY_RETRY_PATIENCE, 12 * POLICY_RETRY_PATIENCE);
 }
 
@@ -405,9 +412,9 @@ static void system_calls_do_not_hold_a_retry_back(void **state)
     static struct policy_scopes scopes;
     struct policy_job job = equal_nodes(2, 1);
     job.nodes[0].speed = 0.5;
-    policy_scopes_start(&scopes, &job, 2);
+    policy_scopes_start(&scopes, &job, set_of(2));
     for (unsigned windows = 0; windows < 1000 && scopes.ended_count == 0; windows++) {
-        struct job_activity activity[JOB_MAX_NODES] = {
+        struct job_activity activity[MOST_NODES] = {
             [1] = {
                 .work_ns = 18 * MS, .busy_ns = 18 * MS, .cpu_ns = 20 * MS, .messages = 80, .trips_home = 80}};
         policy_scopes_step(&scopes, &job, 20 * MS, activity, NULL);
@@ -421,16 +428,16 @@ static void a_large_team_waits_until_moving_it_is_cheap(void **state)
     static struct policy_scopes scopes;
     static struct policy_region region;
     struct policy_job job = equal_nodes(2, 4);
-    policy_scopes_start(&scopes, &job, 0);
+    policy_scopes_start(&scopes, &job, set_of(0));
     job.team_size = 32;
     policy_scopes_resize(&scopes, &job, 8);
-    assert_int_equal(policy_scopes_placement(&scopes)->epoch.nodes, 3);
+    assert_int_equal(policy_scopes_placement(&scopes)->epoch.nodes.words[0], 3);
 
     job.team_size = 1000;
     policy_scopes_resize(&scopes, &job, 32);
     assert_int_equal(policy_scopes_placement(&scopes)->epoch.cause, POLICY_LARGE_TEAM);
     unsigned windows = 0;
-    for (; policy_scopes_placement(&scopes)->epoch.nodes == 1; windows++) {
+    for (; policy_scopes_placement(&scopes)->epoch.nodes.words[0] == 1; windows++) {
         struct job_activity activity[2] = {{.work_ns = 80 * MS, .busy_ns = 20 * MS, .cpu_ns = 80 * MS}};
         policy_scopes_step(&scopes, &job, 20 * MS, activity, &region);
     }
@@ -439,7 +446,7 @@ static void a_large_team_waits_until_moving_it_is_cheap(void **state)
     /* Once it is spread, a few more threads do not send it back. */
     job.team_size = 1010;
     policy_scopes_resize(&scopes, &job, 1000);
-    assert_int_equal(policy_scopes_placement(&scopes)->epoch.nodes, 3);
+    assert_int_equal(policy_scopes_placement(&scopes)->epoch.nodes.words[0], 3);
 }
 
 int main(void)

@@ -17,7 +17,7 @@ static unsigned list(struct policy_decision decisions[POLICY_DECISIONS])
     for (; claims[count]; count++)
         decisions[count] = (struct policy_decision){
             .region = count ? &long_region : NULL,
-            .epoch = {.nodes = strtoull(claims[count], NULL, 10), .wall_ns = 1e9, .alone_ns = 1.5e9}};
+            .epoch = {.nodes = {{strtoull(claims[count], NULL, 10)}}, .wall_ns = 1e9, .alone_ns = 1.5e9}};
     return count;
 }
 
@@ -32,7 +32,8 @@ int main(int argc, char **argv)
     for (unsigned scope = 0; scope < scopes.count; scope++) {
         struct policy_decision start = policy_scopes_decision(&scopes, scope);
         if (start.epoch.cause == POLICY_REMEMBERED)
-            printf("%s %d, ", start.region == &long_region ? "region" : "nodes", (int)start.epoch.nodes);
+            printf("%s %d, ", start.region == &long_region ? "region" : "nodes",
+                   (int)start.epoch.nodes.words[0]);
     }
     printf("%u threads\n", policy_team_plain_size());
     return 0;

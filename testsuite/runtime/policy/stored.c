@@ -124,11 +124,11 @@ static void reads_and_writes_version_1_decisions(void **state)
     char written[ROOM];
     load_fixture(&kinds[1], text);
     assert_true(accepts(&kinds[1], text, strlen(text)));
-    assert_int_equal(decisions.placement.nodes, 3);
+    assert_int_equal(decisions.placement.nodes.words[0], 3);
     assert_float_equal(decisions.placement.speedup, 1.6, 1e-6);
     assert_int_equal(decisions.region_count, 1);
     assert_int_equal(decisions.regions[0].offset, 4608);
-    assert_int_equal(decisions.regions[0].placement.nodes, 2);
+    assert_int_equal(decisions.regions[0].placement.nodes.words[0], 2);
     const struct policy_remembered_loop *second = decisions.loops->next;
     assert_int_equal(second->offset, 5120);
     assert_int_equal(second->threads[1], 96);
