@@ -6,46 +6,23 @@
 #include "runtime/team/binding.h"
 #include "runtime/team/tree.h"
 
-static void release_groups(const struct team_group_plan *groups, unsigned count, uint64_t phase_word)
-{
-    for (unsigned i = 0; i < count; i++)
-        team_announce(&groups[i].shared->start.phase_word, phase_word, &groups[i].shared->event);
-}
-
-/* For the last thread to arrive on another node than the primary thread's. The release is posted to the
- * node's first group, which need not be this thread's own. */
-static unsigned release_other_site(const struct team_thread *self, unsigned flags, const void *caller)
-{
-    const struct team_site_plan *site = &self->layout->sites[self->site];
-    const struct team_group_plan *groups = &self->layout->groups[site->first_group];
-    team_report_site(self, flags);
-    flags = team_await_release(self, groups[0].shared);
-    team_begin_phase(self->function, caller);
-    release_groups(groups + 1, site->group_count - 1, team_phase_word(self->phase, flags));
-    return flags;
-}
-
-/* For the last thread to arrive on the primary thread's node. Even after a rebinding, the release goes
- * through the old layout, because all threads wait there. */
-static unsigned release_team(const struct team_thread *self, unsigned flags, const void *caller)
+/* For the last thread to arrive on a node. Even after a rebinding, the release goes through the old layout,
+ * because all threads wait there. */
+static unsigned lead_site(const struct team_thread *self, unsigned flags, const void *caller)
 {
     const struct team_layout *layout = self->layout;
     if (layout->site_count > 1)
-        flags |= team_await_sites(self, self->tasks);
-    if (policy_team_must_move(&self->team->policy))
-        flags |= TEAM_REBIND;
-    if (BASE_UNLIKELY(flags & TEAM_REBIND))
-        team_rebind(self->team);
-
-    if (layout->site_count > 1)
-        team_begin_phase(self->function, caller);
-    uint64_t phase_word = team_phase_word(self->phase, flags);
-    for (unsigned site = 1; site < layout->site_count; site++) {
-        struct team_group *group = layout->groups[layout->sites[site].first_group].shared;
-        job_current->messages.post((void *)&group->start.phase_word, &phase_word, sizeof phase_word,
-                                   &group->event);
+        flags = team_site_arrive(self, flags, self->tasks);
+    if (self->site != 0) {
+        /* The release is posted to the node's first group, which need not be this thread's own. */
+        flags = team_await_release(self, layout->groups[layout->sites[self->site].first_group].shared);
+    } else {
+        if (policy_team_must_move(&self->team->policy))
+            flags |= TEAM_REBIND;
+        if (BASE_UNLIKELY(flags & TEAM_REBIND))
+            team_rebind(self->team);
     }
-    release_groups(layout->groups, layout->sites[0].group_count, phase_word);
+    team_site_release(self, flags, caller);
     return flags;
 }
 
@@ -71,7 +48,7 @@ unsigned team_run_barrier(struct team_thread *self, unsigned flags, const void *
     /* The last thread of each group arrives at the site, and the last of those leads the release. */
     if (team_arrive(self->arrivals, self->group_size, &flags) &&
         team_arrive(&site->shared->arrivals, site->group_count, &flags))
-        flags = self->site == 0 ? release_team(self, flags, caller) : release_other_site(self, flags, caller);
+        flags = lead_site(self, flags, caller);
     else
         flags = team_await_release(self, self->group);
 

@@ -85,6 +85,9 @@ struct team_site *team_node_local_site(struct team *team, unsigned node)
 
 void team_node_local_release(struct team *team)
 {
+    /* Arrivals go up the tree, so a post that came straight from another node may still be on its way. */
+    if (team->spans && job_current && job_current->node_count > 1 + TEAM_FAN_OUT)
+        return;
     sync_lock_acquire(&spares_lock);
     while (team->node_local) {
         struct team_node_local *block = team->node_local;

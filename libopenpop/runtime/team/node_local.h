@@ -9,6 +9,8 @@
 #include "runtime/team/team.h"
 
 #define TEAM_COHORTS 4
+/* The most children of a site. Sending a message takes a good part of the time that it travels. */
+#define TEAM_FAN_OUT 3
 
 /* What a fork tells the workers. It is written in this order, so whoever sees the phase word sees the rest.
  */
@@ -74,9 +76,8 @@ struct team_site {
     _Alignas(ARCH_CACHE_LINE) struct team_site_total total;
     _Alignas(ARCH_CACHE_LINE) struct task_inbox inbox;
     _Alignas(ARCH_CACHE_LINE) struct team_site_share share;
-    /* In the first site only. */
-    _Alignas(ARCH_CACHE_LINE) struct job_chunk_counter chunk_counter;
-    _Alignas(ARCH_CACHE_LINE) _Atomic uint64_t arrived[JOB_MAX_NODES]; /* each other site's last phase word */
+    _Alignas(ARCH_CACHE_LINE) _Atomic uint64_t arrived[TEAM_FAN_OUT]; /* each child's last phase word */
+    _Alignas(ARCH_CACHE_LINE) struct job_chunk_counter chunk_counter; /* in the first site only */
 };
 
 /* These create the memory on first use, and then return the same every time. They are for the one thread that

@@ -27,7 +27,7 @@ struct team_thread *team_begin(struct team *team, team_function *function, void 
         team_begin_phase(body, NULL);
     if (team->size > 1) {
         base_sanitizer_release(team);
-        team_start_all(team->layout, &start);
+        team_site_start(team->layout, 0, &start);
     }
     team_current = self;
     team_implicit_begin(self, body, &start.icvs);

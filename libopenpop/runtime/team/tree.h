@@ -85,22 +85,18 @@ static inline void team_begin_phase(team_function *region, const void *point)
     job_current->memory.phase((uintptr_t)region << 17 ^ (uintptr_t)point);
 }
 
-/* Tells the first site that all threads of the caller's site have arrived. */
-void team_report_site(const struct team_thread *self, unsigned flags);
-/* In the first site: waits for those reports, and returns their flags. */
-unsigned team_await_sites(const struct team_thread *self, struct task_worker *helper);
+/* For one thread of each site, in a team of several sites, once all threads of its node have arrived. Waits
+ * for the sites below, and then tells the site above. Returns `flags` with those of the sites below. */
+unsigned team_site_arrive(const struct team_thread *self, unsigned flags, struct task_worker *helper);
 
-/* The fork. The primary thread starts its own site's groups, and the first group of each other site. */
-void team_start_all(const struct team_layout *layout, const struct team_start *start);
-/* One thread of that first group starts the rest of its site. */
-void team_relay_start(const struct team_thread *self);
+/* For one thread of each site. These begin its node's next phase, after a barrier or at a fork: they tell the
+ * sites below, and then the site's own groups. The site above has told the first of those. */
+void team_site_release(const struct team_thread *self, unsigned flags, const void *caller);
+void team_site_start(const struct team_layout *layout, unsigned site, const struct team_start *start);
 
 /* A worker's half of the join. The team may be freed as soon as it has arrived. */
-void team_join_arrive(struct team_thread *self);
+void team_join_arrive(struct team_thread *self, struct task_worker *helper);
 /* The primary thread's half; returns the workers' flags. */
 unsigned team_join_await(const struct team_thread *self, struct task_worker *helper);
-
-/* A full barrier in a team of several, with `flags` added to the caller's own. Returns the flags of all. */
-unsigned team_run_barrier(struct team_thread *self, unsigned flags, const void *caller);
 
 #endif

@@ -42,7 +42,7 @@ static void run_regions(struct team_thread *self)
     unsigned flags = team_await_release(self, self->group);
     for (;;) {
         if (BASE_UNLIKELY(self->relays))
-            team_relay_start(self);
+            team_site_start(self->layout, self->site, &self->group->start);
         if (BASE_UNLIKELY(flags & TEAM_DISMISS))
             break;
         const struct team_start *start = &self->group->start;
@@ -58,14 +58,14 @@ static void run_regions(struct team_thread *self)
         team_implicit_finish(self);
         base_sanitizer_release(&self->team->members);
         events_emit(EVENTS_SHARE_END, self, NULL, NULL);
-        team_join_arrive(self);
+        team_join_arrive(self, self->tasks);
         /* The implicit task lasts through the wait, in which the worker helps with the tasks of others. */
         flags = team_await_release(self, self->group);
         task_implicit_end(self->tasks, &self->implicit);
     }
     team_current = NULL;
     self->phase++;
-    team_join_arrive(self);
+    team_join_arrive(self, NULL);
 }
 
 /* Returns the worker's next descriptor, or NULL when it must end. Acquires team_worker_assign or

@@ -24,6 +24,9 @@ for program in constructs constructs_cxx constructs_fortran; do
     in_job 3 false node/collective/$program-no-pie
 done
 
+# From five nodes on, some pass on the messages of others.
+in_job 6 false node/collective/constructs
+
 # The programs that test these on one machine.
 for program in runtime/loop/cancel runtime/loop/constructs runtime/task/detach runtime/task/loops; do
     in_job 2 false $program
