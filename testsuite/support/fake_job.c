@@ -106,8 +106,11 @@ static void offer(unsigned to, const void *address)
     fake_counts.offers++;
 }
 
+static _Atomic uint32_t phases;
+
 static void phase(uint64_t key)
 {
+    atomic_fetch_add_explicit(&phases, 1, memory_order_relaxed);
     CHECK(key);
     fake_counts.phases++;
 }
@@ -177,6 +180,7 @@ const struct job *openpop_cluster_job(void)
         .messages.wait_for = wait_for,
         .memory.offer = offer,
         .memory.phase = phase,
+        .memory.phases = &phases,
         .metrics.thread_faults = thread_faults,
         .metrics.counters = counters,
         .metrics.activity = activity,

@@ -19,6 +19,8 @@ struct job_memory {
     /* A hint, from one thread of each node: the phase that `key` names begins. Pages that it faulted on
      * before are fetched ahead. */
     void (*phase)(uint64_t key);
+    /* How many phases have begun on the caller's node. */
+    const _Atomic uint32_t *phases;
     /* Hints about the bytes from `first` to `last`: fetch them to this node, or return them to the origin. */
     void (*prefetch)(uintptr_t first, uintptr_t last, bool to_write);
     void (*release)(uintptr_t first, uintptr_t last);

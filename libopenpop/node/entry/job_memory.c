@@ -32,8 +32,11 @@ static void offer(unsigned node, const void *address)
     entry_run(offer_inside, &(struct thread_offer){node, (uintptr_t)address});
 }
 
+static _Atomic uint32_t phases;
+
 static void phase_inside(void *key)
 {
+    atomic_fetch_add_explicit(&phases, 1, memory_order_relaxed);
     coherence_begin_phase(*(const uint64_t *)key);
 }
 
@@ -81,6 +84,7 @@ const struct job_memory entry_job_memory = {
     .allocate_local = allocate_local,
     .offer = offer,
     .phase = phase,
+    .phases = &phases,
     .prefetch = prefetch,
     .release = release,
     .give_back = give_back,

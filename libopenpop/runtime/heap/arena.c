@@ -64,7 +64,7 @@ struct heap_arena *heap_arena_acquire(unsigned domain_number, int numa_node)
     if (!arena)
         return NULL;
     arena->domain = arena->pages.domain = domain_number;
-    arena->slabs.pages = &arena->pages;
+    arena->slabs.pages = arena->temporaries.pages = &arena->pages;
     arena->pages.arena = arena;
     arena->pages.numa_node = numa_node;
     arena->pages.space_limited = heap_memory_is_limited();
@@ -177,13 +177,14 @@ void heap_arena_flush(struct heap_arena *arena)
         deliver(&arena->batches[i]);
     heap_arena_collect(arena);
     heap_slab_empty_bins(&arena->slabs);
+    heap_temporaries_drop(&arena->temporaries);
     heap_pages_give_parked(&arena->pages);
 }
 
 static bool trim_held(struct heap_arena *arena)
 {
     const struct heap_retention *pages = &arena->pages.retention;
-    size_t before = pages->used + pages->dirty;
+    size_t before = pages->used + pages->dirty + arena->temporaries.kept;
     /* This may purge already. */
     heap_arena_flush(arena);
     return heap_pages_purge(&arena->pages) || pages->used + pages->dirty < before;

@@ -8,8 +8,8 @@
 #ifndef OPENPOP_HEAP_ARENA_H
 #define OPENPOP_HEAP_ARENA_H
 
-#include "runtime/heap/pages.h"
 #include "runtime/heap/slab.h"
+#include "runtime/heap/temporaries.h"
 
 #define HEAP_BATCHES 8
 
@@ -26,6 +26,7 @@ struct heap_arena {
     struct heap_slabs slabs;
     struct heap_pages pages;
     struct heap_batch batches[HEAP_BATCHES];
+    struct heap_temporaries temporaries;
 
     /* Any thread writes these. They have their own page, because across nodes a page has one writer at a
      * time. */
@@ -44,7 +45,7 @@ void heap_arena_release(struct heap_arena *arena);
 
 /* For the holder: drains the remote free lists. */
 void heap_arena_collect(struct heap_arena *arena);
-/* For the holder: also delivers its batches and empties its bins. */
+/* For the holder: also delivers its batches and empties its bins and its kept runs. */
 void heap_arena_flush(struct heap_arena *arena);
 /* Returns to the system the free memory of `held`, which may be NULL, and of the idle arenas. Returns whether
  * there was any. */

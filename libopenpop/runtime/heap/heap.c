@@ -24,16 +24,14 @@ enum {
     GROWING_HUGE_SIZE_IN_JOB = 8 << 20,
 };
 
-/* In a job, a thread that frees one size of huge block twice keeps the second, up to this size. A temporary
- * array then finds its pages on the nodes that use them. */
-#define LARGEST_SPARE ((size_t)256 << 20)
-
 struct request {
     unsigned domain;
     int numa_node;
     size_t alignment;
     size_t size;
     bool zeroed;
+    bool is_array; /* it gets a run, and starts `lead` bytes into it */
+    size_t lead;
 };
 
 static _Thread_local struct {
@@ -42,27 +40,15 @@ static _Thread_local struct {
     int numa_node;
     unsigned frees_without_arena;
     unsigned largest_unmapped; /* the largest freed block that had a mapping only because it grew */
-    struct heap_run *spare;
-    size_t last_huge_pages;
-    bool exiting; /* from now on each call borrows an arena */
+    bool exiting;              /* from now on each call borrows an arena */
 } self = {.numa_node = -1};
 
 static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
-static bool drop_spare(void)
-{
-    struct heap_run *spare = self.spare;
-    self.spare = NULL;
-    if (spare)
-        heap_huge_free(spare);
-    return spare;
-}
-
 static void leave_arena(void)
 {
-    drop_spare();
     struct heap_arena *arena = self.arena;
     if (!arena)
         return;
@@ -111,8 +97,7 @@ void heap_set_domain(unsigned domain, int numa_node)
 
 bool heap_trim(void)
 {
-    bool dropped = drop_spare();
-    return heap_arena_trim(self.arena) || dropped;
+    return heap_arena_trim(self.arena);
 }
 
 static size_t pages_for(size_t size)
@@ -130,22 +115,26 @@ static void *alloc_small(struct heap_arena *arena, const struct request *request
     return request->zeroed ? memset(block, 0, request->size) : block;
 }
 
-static void *open_large(const struct heap_run *run, size_t size)
+static void *open_block(struct heap_run *run, const struct request *request)
 {
+    run->lead = (uint16_t)request->lead;
     heap_sanitizer_forbid(run->start, heap_run_size(run));
-    heap_sanitizer_allow(run->start, size);
-    return run->start;
+    heap_sanitizer_allow(heap_run_block(run), request->size);
+    return heap_run_block(run);
 }
 
 static void *alloc_large(struct heap_arena *arena, const struct request *request)
 {
-    struct heap_run *run = heap_pages_take(&arena->pages, pages_for(request->size), request->alignment);
+    size_t size = request->lead + request->size;
+    struct heap_run *run = heap_pages_take(&arena->pages, pages_for(size), request->alignment);
     if (!run)
         return NULL;
-    void *block = open_large(run, request->size);
-    if (request->zeroed)
-        heap_region_zero(run, request->size);
-    return block;
+    run->counted = 0;
+    if (request->zeroed) {
+        heap_sanitizer_allow(run->start, size);
+        heap_region_zero(run, size);
+    }
+    return open_block(run, request);
 }
 
 static void *alloc_from(struct heap_arena *arena, const struct request *request)
@@ -153,7 +142,7 @@ static void *alloc_from(struct heap_arena *arena, const struct request *request)
     heap_arena_collect(arena);
     /* Slabs start on a page, and the class of a multiple of a power of two is such a multiple too. */
     size_t rounded = BASE_ROUND_UP(BASE_MAX(request->size, 1), request->alignment);
-    if (rounded <= HEAP_SMALL_SIZE && request->alignment <= HEAP_PAGE)
+    if (rounded <= HEAP_SMALL_SIZE && request->alignment <= HEAP_PAGE && !request->is_array)
         return alloc_small(arena, request, heap_size_class(rounded));
     return alloc_large(arena, request);
 }
@@ -161,24 +150,28 @@ static void *alloc_from(struct heap_arena *arena, const struct request *request)
 /* Free pages cannot serve a huge block, and would add to the peak. */
 static void make_way_for_huge(void)
 {
-    drop_spare();
     if (self.arena)
         heap_pages_purge_surplus(&self.arena->pages);
 }
 
+static void *alloc_huge(const struct request *request)
+{
+    make_way_for_huge();
+    size_t lead = request->is_array                      ? request->lead
+                  : request->alignment <= HEAP_HUGE_LEAD ? HEAP_HUGE_LEAD
+                                                         : 0;
+    void *block =
+        heap_huge_alloc(request->domain, request->numa_node, request->alignment, lead, request->size);
+    /* A zeroed block may be a sparse table, which huge pages would fill. */
+    if (block && request->is_array && !request->zeroed)
+        heap_huge_want_huge_pages(heap_map_find(block));
+    return block;
+}
+
 static void *try_alloc(const struct request *request)
 {
-    if (request->size >= HEAP_HUGE_SIZE || request->alignment >= HEAP_HUGE_SIZE) {
-        void *block = self.spare && !request->zeroed && self.spare->domain == request->domain
-                          ? heap_huge_reuse(self.spare, request->alignment, request->size)
-                          : NULL;
-        if (block) {
-            self.spare = NULL;
-            return block;
-        }
-        make_way_for_huge();
-        return heap_huge_alloc(request->domain, request->numa_node, request->alignment, request->size);
-    }
+    if (request->size >= HEAP_HUGE_SIZE || request->alignment >= HEAP_HUGE_SIZE)
+        return alloc_huge(request);
     struct heap_arena *arena = request->domain == self.domain ? own_arena() : NULL;
     if (arena) {
         heap_pages_prefer(&arena->pages, request->numa_node);
@@ -205,14 +198,59 @@ static void *alloc(const struct request *request)
     return block;
 }
 
-__attribute__((noinline)) static void *alloc_here(size_t alignment, size_t size, bool zeroed)
+static void *alloc_here(const struct request *request)
 {
-    if (size > HEAP_SMALL_SIZE && size < HEAP_HUGE_SIZE && alignment <= HEAP_PAGE && self.arena) {
-        const struct heap_run *run = heap_pages_unpark(&self.arena->pages, pages_for(size));
-        if (run)
-            return zeroed ? memset(open_large(run, size), 0, size) : open_large(run, size);
+    size_t size = request->size;
+    if ((size > HEAP_SMALL_SIZE || request->is_array) && size < HEAP_HUGE_SIZE &&
+        request->alignment <= HEAP_PAGE && self.arena) {
+        struct heap_run *run = heap_pages_unpark(&self.arena->pages, pages_for(request->lead + size));
+        if (run) {
+            run->counted = 0;
+            return request->zeroed ? memset(open_block(run, request), 0, size) : open_block(run, request);
+        }
     }
-    return alloc(&(struct request){self.domain, self.numa_node, alignment, size, zeroed});
+    return alloc(request);
+}
+
+/* In a job, a block that a loop may split among the nodes gets pages of its own. */
+static void *alloc_array(struct heap_temporaries *temporaries, const struct request *plain)
+{
+    struct request request = *plain;
+    request.is_array = true;
+    request.lead = heap_temporaries_lead(request.size, BASE_MAX(request.alignment, HEAP_ALIGNMENT),
+                                         job_current->node_count);
+    size_t length = pages_for(request.lead + request.size);
+    struct heap_run *run = heap_temporaries_take(temporaries, length, request.alignment);
+    if (run && request.zeroed) {
+        heap_sanitizer_allow(run->start, heap_run_size(run));
+        heap_temporaries_zero(run);
+    }
+    if (run)
+        return open_block(run, &request);
+    if (heap_temporaries_are_rows(temporaries, length))
+        return alloc_here(plain);
+    void *block = alloc_here(&request);
+    if (block)
+        heap_temporaries_add(temporaries, heap_map_find(block));
+    return block;
+}
+
+/* NULL on one machine, and under a limit on the address space, which kept runs would use up. */
+static struct heap_temporaries *own_temporaries(void)
+{
+    return job_current && own_arena() && !self.arena->pages.space_limited ? &self.arena->temporaries : NULL;
+}
+
+__attribute__((noinline)) static void *alloc_slowly(size_t alignment, size_t size, bool zeroed)
+{
+    struct request request = {.domain = self.domain,
+                              .numa_node = self.numa_node,
+                              .alignment = alignment,
+                              .size = size,
+                              .zeroed = zeroed};
+    struct heap_temporaries *temporaries =
+        size > HEAP_PAGE && size <= HEAP_MAX_SIZE && alignment <= HEAP_MAX_SIZE ? own_temporaries() : NULL;
+    return temporaries ? alloc_array(temporaries, &request) : alloc_here(&request);
 }
 
 /* NULL if the bin has none. */
@@ -232,14 +270,14 @@ static inline void *alloc_from_bin(size_t size)
 void *heap_alloc(size_t size)
 {
     void *block = alloc_from_bin(size);
-    return BASE_LIKELY(block) ? block : alloc_here(HEAP_ALIGNMENT, size, false);
+    return BASE_LIKELY(block) ? block : alloc_slowly(HEAP_ALIGNMENT, size, false);
 }
 
 void *heap_alloc_zeroed(size_t size)
 {
     void *block = alloc_from_bin(size);
     if (BASE_UNLIKELY(!block))
-        return alloc_here(HEAP_ALIGNMENT, size, true);
+        return alloc_slowly(HEAP_ALIGNMENT, size, true);
     /* If GCC knows that the size is small, it emits `rep stos`, which is slow to start. */
     __asm__("" : "+r"(size));
     return memset(block, 0, size);
@@ -250,7 +288,7 @@ void *heap_alloc_aligned(size_t alignment, size_t size)
     void *block = NULL;
     if (alignment <= HEAP_PAGE && size <= HEAP_SMALL_SIZE)
         block = alloc_from_bin(BASE_ROUND_UP(BASE_MAX(size, 1), alignment));
-    return block ? block : alloc_here(alignment, size, false);
+    return block ? block : alloc_slowly(alignment, size, false);
 }
 
 __attribute__((cold)) _Noreturn static void reject(const char *action, const void *block, const char *reason)
@@ -286,18 +324,9 @@ static void free_huge(struct heap_run *run)
     size_t size = heap_run_size(run);
     if (size < HEAP_HUGE_SIZE)
         self.largest_unmapped = BASE_MAX(self.largest_unmapped, (unsigned)size);
-    bool again = run->pages == self.last_huge_pages;
-    self.last_huge_pages = run->pages;
-    /* A spare needs an arena, whose destructor frees it at thread exit. Under an address-space limit none is
-     * kept. */
-    if (!job_current || !again || size < HEAP_HUGE_SIZE || size > LARGEST_SPARE || !own_arena() ||
-        self.arena->pages.space_limited) {
+    struct heap_temporaries *temporaries = run->domain == self.domain ? own_temporaries() : NULL;
+    if (!temporaries || !heap_temporaries_keep(temporaries, run))
         heap_huge_free(run);
-        return;
-    }
-    drop_spare();
-    heap_huge_set_aside(run);
-    self.spare = run;
 }
 
 __attribute__((noinline)) static void free_run(struct heap_run *run, void *block)
@@ -310,10 +339,10 @@ __attribute__((noinline)) static void free_run(struct heap_run *run, void *block
         return;
     }
     heap_sanitizer_forbid(run->start, heap_run_size(run));
-    if (run->arena == self.arena)
-        heap_pages_park(&run->arena->pages, run);
-    else
+    if (run->arena != self.arena)
         heap_arena_return_run(run);
+    else if (!job_current || !heap_temporaries_keep(&run->arena->temporaries, run))
+        heap_pages_park(&run->arena->pages, run);
 }
 
 void heap_free(void *block)
@@ -367,7 +396,7 @@ static void *resize(struct heap_run *run, void *block, size_t usable, size_t siz
     if (kind == HEAP_RUN_LARGE && run->arena == self.arena && size > HEAP_SMALL_SIZE &&
         size < HEAP_HUGE_SIZE) {
         heap_sanitizer_forbid(block, usable);
-        bool resized = heap_pages_resize(&run->arena->pages, run, pages_for(size));
+        bool resized = heap_pages_resize(&run->arena->pages, run, pages_for(run->lead + size));
         heap_sanitizer_allow(block, resized ? size : usable);
         return resized ? block : NULL;
     }
@@ -390,7 +419,7 @@ static void *alloc_growing(size_t size)
     if (size < (job_current ? GROWING_HUGE_SIZE_IN_JOB : GROWING_HUGE_SIZE) ||
         size <= self.largest_unmapped || size >= HEAP_HUGE_SIZE)
         return NULL;
-    return heap_huge_alloc(self.domain, self.numa_node, HEAP_PAGE, size);
+    return heap_huge_alloc(self.domain, self.numa_node, HEAP_PAGE, 0, size);
 }
 
 void *heap_realloc(void *block, size_t size)
@@ -409,7 +438,8 @@ void *heap_realloc(void *block, size_t size)
 
 void *heap_realloc_to(unsigned domain, int numa_node, void *block, size_t size)
 {
-    const struct request request = {domain, numa_node, HEAP_ALIGNMENT, size, false};
+    const struct request request = {
+        .domain = domain, .numa_node = numa_node, .alignment = HEAP_ALIGNMENT, .size = size};
     if (!block)
         return alloc(&request);
     struct heap_run *run = heap_map_find(block);

@@ -2,10 +2,6 @@
 
 #include "runtime/heap/memory.h"
 
-/* glibc starts such a block 16 bytes into a page, and the same cache layout gives the same speed. A blocked
- * factorisation of 4,096 columns is a tenth slower if it starts on a cache line. */
-#define GLIBC_LEAD 16
-
 static size_t mapped_size(const struct heap_run *run)
 {
     return (size_t)(heap_run_end(run) - (const char *)run);
@@ -19,10 +15,9 @@ static void *publish(struct heap_run *run, size_t offset, size_t mapped)
     return heap_run_block(run);
 }
 
-void *heap_huge_alloc(unsigned domain, int numa_node, size_t alignment, size_t size)
+void *heap_huge_alloc(unsigned domain, int numa_node, size_t alignment, size_t lead, size_t size)
 {
     size_t system_page = heap_system_page_size();
-    uint16_t lead = alignment <= GLIBC_LEAD ? GLIBC_LEAD : 0;
     alignment = BASE_MAX(alignment, system_page);
     size_t mapped = alignment + BASE_ROUND_UP(lead + BASE_MAX(size, 1), system_page);
     struct heap_run *run = heap_memory_map(mapped, numa_node);
@@ -34,7 +29,7 @@ void *heap_huge_alloc(unsigned domain, int numa_node, size_t alignment, size_t s
         return NULL;
     }
     run->domain = (uint16_t)domain;
-    run->lead = lead;
+    run->lead = (uint16_t)lead;
     heap_run_set_kind(run, HEAP_RUN_HUGE);
     return publish(run, offset, mapped);
 }
@@ -47,18 +42,9 @@ void heap_huge_free(struct heap_run *run)
     heap_memory_unmap(run, mapped_size(run));
 }
 
-void heap_huge_set_aside(struct heap_run *run)
+void heap_huge_want_huge_pages(struct heap_run *run)
 {
-    heap_map_set(run->start, NULL);
-}
-
-void *heap_huge_reuse(struct heap_run *run, size_t alignment, size_t size)
-{
-    size_t usable = heap_run_block_size(run);
-    if (size > usable || usable - size > usable / 8 || (uintptr_t)heap_run_block(run) % alignment)
-        return NULL;
-    heap_map_set(run->start, run);
-    return heap_run_block(run);
+    heap_memory_want_huge_pages(run, mapped_size(run));
 }
 
 void *heap_huge_resize(struct heap_run *run, size_t size)

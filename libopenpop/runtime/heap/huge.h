@@ -4,13 +4,14 @@
 
 #include "runtime/heap/run.h"
 
-/* Zeroed and untouched. NULL when memory runs out. */
-void *heap_huge_alloc(unsigned domain, int numa_node, size_t alignment, size_t size);
+/* glibc starts such a block 16 bytes into a page, and the same cache layout gives the same speed. A blocked
+ * factorisation of 4,096 columns is a tenth slower if it starts on a cache line. */
+#define HEAP_HUGE_LEAD 16
+
+/* Zeroed and untouched, `lead` bytes past an aligned page. NULL when memory runs out. */
+void *heap_huge_alloc(unsigned domain, int numa_node, size_t alignment, size_t lead, size_t size);
 void heap_huge_free(struct heap_run *run);
-/* Frees the block, and keeps its mapping for heap_huge_reuse, which returns NULL if it does not fit, or for
- * heap_huge_free. */
-void heap_huge_set_aside(struct heap_run *run);
-void *heap_huge_reuse(struct heap_run *run, size_t alignment, size_t size);
+void heap_huge_want_huge_pages(struct heap_run *run);
 /* Moves pages instead of copying them. NULL leaves the block as it was. */
 void *heap_huge_resize(struct heap_run *run, size_t size);
 

@@ -12,7 +12,7 @@ enum {
     GIVES_PER_CLOCK_READ = 64,
 };
 
-/* In a job, giving back shared pages pauses every node, so it must be rare and large. */
+/* In a job, giving back shared pages involves other nodes, so it must be rare and large. */
 static size_t always_kept(const struct heap_pages *pages)
 {
     return job_current && !pages->space_limited ? 128 * MIB : MIB;

@@ -21,7 +21,7 @@ enum heap_run_kind {
     HEAP_RUN_FREE,
     HEAP_RUN_SLAB,      /* small blocks of one size */
     HEAP_RUN_LARGE,     /* one block */
-    HEAP_RUN_RETURNING, /* a large block that was freed, but is not among the free runs yet */
+    HEAP_RUN_RETURNING, /* a freed block that is not among the free runs, or unmapped, yet */
     HEAP_RUN_HUGE,      /* one block in a mapping of its own, which starts with this struct */
 };
 
@@ -36,7 +36,7 @@ struct heap_run {
     uint32_t block_size;
     uint16_t size_class;
     uint16_t domain;
-    uint16_t lead; /* unused bytes before a huge block */
+    uint16_t lead; /* unused bytes before a large or huge block */
     _Atomic(enum heap_run_kind) kind;
 
     /* Only the arena's holder uses these. */
@@ -47,6 +47,13 @@ struct heap_run {
     uint32_t carved; /* blocks so far; memory past them is untouched */
     uint32_t capacity;
     bool discarded; /* it is HEAP_RUN_RETURNING, and its pages have gone back to the system */
+
+    /* Of an array in a job; see temporaries.h. */
+    bool spread;    /* a phase began during its last life */
+    bool reused;    /* it has been kept before */
+    uint32_t phase; /* in which this life began */
+    size_t counted; /* its length then; 0 in any other large or huge run */
+    uint64_t birth;
 };
 
 static inline enum heap_run_kind heap_run_kind(const struct heap_run *run)

@@ -118,7 +118,8 @@ static void large_blocks_go_back_while_their_arena_is_held_elsewhere(void **stat
 static void a_job_across_machines_keeps_its_pages(void **state)
 {
     (void)state;
-    static const struct job job = {.node_count = 2};
+    static const _Atomic uint32_t phases;
+    static const struct job job = {.node_count = 2, .memory.phases = &phases};
     job_current = &job;
     heap_set_domain(4, -1);
     fill(32, MIB);
