@@ -30,7 +30,7 @@ def make_plans(chosen: Namespace, lineup: Lineup, skipped: list[str]) -> list[Pl
         found, absent = catalogue.find(chosen.programs)
         skipped += absent
         plans.append(programs.against_peers(lineup, found))
-        plans.append(programs.on_two_nodes(lineup, found))
+        plans.append(programs.on_two_nodes(lineup, found, skipped))
         plans.append(programs.as_in_paper(lineup, found, chosen.speeds, chosen.chunk))
     return plans
 

@@ -14,6 +14,8 @@ from .launch import Run
 MOST_FILES = 500_000
 NPB_NAME = re.compile(r"(bt|cg|ep|ft|is|lu|mg|sp|ua)\.([SWABCDEF])(\.x)?")
 NPB_IN_PAPER = ("bt", "cg", "ep", "sp")
+# Their MPI versions need a square number of ranks.
+NPB_SQUARE = ("bt", "sp")
 
 # Gives what all runs must agree on, or raises RunFailed.
 Check = Callable[[Run], str]
@@ -58,6 +60,15 @@ def _prints(text: str) -> Check:
     return check
 
 
+def _shows(pattern: str, what: str) -> Check:
+    def check(run: Run) -> str:
+        if not (found := re.search(pattern, run.stdout)):
+            raise RunFailed(f"wrong result: it printed no {what}")
+        return f"{what} {found[1]}"
+
+    return check
+
+
 def _lud_verified(run: Run) -> str:
     if "dismatch" in run.stdout:
         raise RunFailed("wrong result: the factors' product is not the matrix")
@@ -82,6 +93,9 @@ class Recipe:
 
 
 RECIPES = {
+    "XSBench": Recipe(
+        "-t {threads} -s small", _shows(r"checksum: (\d+) \(Valid\)", "valid checksum"), in_paper=False
+    ),
     "blackscholes": Recipe("{threads} {input} prices", _files("prices"), ("in_*.txt",), scales=True),
     "euler3d_cpu": Recipe(
         "{input}", _files("density", "momentum", "density_energy"), ("fvcorr.domn.*", "mesh.*")
@@ -107,6 +121,9 @@ RECIPES = {
         longer="-n {threads} -s 4096",
         note="checked at size 256",
     ),
+    "lulesh": Recipe(
+        "-s 60 -i 12", _shows(r"Final Origin Energy *= *(\d\S*)", "final energy"), in_paper=False
+    ),
     "sc_omp": Recipe(
         "10 20 32 28672 28672 1000 none centres {threads}",
         _writes("centres"),
@@ -122,6 +139,8 @@ class Program:
     path: Path
     recipe: Recipe
     input: Path | None
+    # The same NPB program and class, built from NPB's MPI version.
+    mpi: Path | None = None
 
     def command(self, threads: int, arguments: str | None = None) -> list[str]:
         words = (arguments or self.recipe.arguments).split()
@@ -143,7 +162,18 @@ def _recipe(path: Path) -> Recipe | None:
         return None
     if npb := NPB_NAME.fullmatch(path.name):
         return Recipe("", _npb_verified, in_paper=npb[1] in NPB_IN_PAPER, scales=npb[1] == "ep")
-    return RECIPES.get(path.name)
+    # LULESH builds itself as lulesh2.0.
+    return RECIPES.get(path.name.removesuffix("2.0"))
+
+
+def _npb_key(path: Path) -> str | None:
+    npb = NPB_NAME.fullmatch(path.name)
+    return f"{npb[1]}.{npb[2]}" if npb else None
+
+
+def _is_npb_for_mpi(path: Path) -> bool:
+    """Both versions give their programs the same names."""
+    return bool(_npb_key(path) and re.search(rb"MPI_Init\0|mpi_init_", path.read_bytes()))
 
 
 def find(folder: Path) -> tuple[list[Program], list[str]]:
@@ -159,19 +189,29 @@ def find(folder: Path) -> tuple[list[Program], list[str]]:
         for path in sorted(files)
         if (recipe := _recipe(path)) and path.is_file() and os.access(path, os.R_OK | os.X_OK)
     }
+    for_mpi = [path for path in known if _is_npb_for_mpi(path)]
+    known = {path: recipe for path, recipe in known.items() if path not in for_mpi}
+    twins = {_npb_key(path): path for path in for_mpi}
     names = [path.name for path in known]
     if not known:
-        raise Refusal(f"{folder} holds no NPB program, such as ep.A.x, and none of {', '.join(RECIPES)}")
+        raise Refusal(
+            f"{folder} holds no NPB program for OpenMP, such as ep.A.x, and none of {', '.join(RECIPES)}"
+        )
     programs = []
-    absent = [name for name in RECIPES if name not in names]
+    absent = [name for name, recipe in RECIPES.items() if recipe not in known.values()]
     skipped = [f"{', '.join(absent)}: not in {folder}"] if absent else []
     for path, recipe in known.items():
         name = path.name if names.count(path.name) == 1 else str(path.relative_to(folder))
         inputs = [
             file for pattern in recipe.inputs for file in files if file.match(pattern) and file.is_file()
         ]
+        mpi = twins.get(_npb_key(path))
+        if mpi and path.name.startswith(NPB_SQUARE):
+            skipped.append(f"{name} with MPI: it needs a square number of ranks")
+            mpi = None
         if recipe.inputs and not inputs:
             skipped.append(f"{name}: no input named {' or '.join(recipe.inputs)} in {folder}")
         else:
-            programs.append(Program(name, path, recipe, max(inputs, key=os.path.getsize, default=None)))
+            largest = max(inputs, key=os.path.getsize, default=None)
+            programs.append(Program(name, path, recipe, largest, mpi))
     return programs, skipped

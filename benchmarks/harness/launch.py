@@ -21,7 +21,8 @@ CALLERS_SETTINGS = ("OMP_", "GOMP_", "KMP_", "LIBOMP_", "OPENPOP_", "LD_PRELOAD"
 @dataclass(frozen=True)
 class Contender:
     name: str
-    library: Path
+    # None if it uses no OpenMP runtime.
+    library: Path | None
     threads: int
     cpus: Sequence[int]
     # `openpop run` and its options. Without them, the library takes the place of libgomp.so.1.
@@ -32,6 +33,11 @@ class Contender:
     patience: float | None = None
     # OMP_NUM_THREADS is left unset; `threads` is only for a program that takes the number as an argument.
     default_team: bool = False
+    # Runs in place of the case's program.
+    program: Path | None = None
+
+    def words(self, command: Sequence[str]) -> list[str]:
+        return [*self.launcher, str(self.program or command[0]), *command[1:]]
 
     def variables(self) -> dict[str, str]:
         size = {} if self.default_team else {"OMP_NUM_THREADS": str(self.threads)}
@@ -50,9 +56,7 @@ class Run:
 
 def command_line(contender: Contender, command: Sequence[str]) -> str:
     settings = contender.variables()
-    return shlex.join(
-        [*(f"{name}={value}" for name, value in settings.items()), *contender.launcher, *command]
-    )
+    return shlex.join([*(f"{name}={value}" for name, value in settings.items()), *contender.words(command)])
 
 
 @contextmanager
@@ -144,7 +148,7 @@ class Launcher:
             name: value for name, value in os.environ.items() if not name.startswith(CALLERS_SETTINGS)
         }
         environment |= {**self._settings, **contender.variables()}
-        if not contender.launcher:
+        if contender.library and not contender.launcher:
             folders = [str(self._stand_in(contender.library)), environment.get("LD_LIBRARY_PATH")]
             environment["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
         return environment
@@ -157,13 +161,14 @@ class Launcher:
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             folder = Path(name)
             environment = self._environment(contender)
+            watch = watch and contender.library is not None
             has_stats = watch and contender.nodes > 1
             if watch:
                 environment |= {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": str(folder / "loader")}
             if has_stats:
                 environment["OPENPOP_STATS"] = str(folder / "stats.json")
             with _inherited(folder, contender.cpus):
-                status, seconds = _execute([*contender.launcher, *command], environment, limit)
+                status, seconds = _execute(contender.words(command), environment, limit)
             stdout, stderr = ((folder / name).read_text(errors="replace") for name in ("stdout", "stderr"))
             if seconds >= limit:
                 raise RunTooSlow(f"it was stopped after {limit:.3g} s")

@@ -19,8 +19,9 @@ suites (the default is the first four):
   kernels          our kernels on one machine; as the table 'crowded', with four threads a CPU
   nodes            the kernels on two one-core nodes, against libgomp on the same cores
   startup          loading, the first region, and starting and ending a job
-  programs FOLDER  NPB, Rodinia and PARSEC programs that you have built; as 'scaling', on
-                   two nodes; as 'paper', on one node, with speeds by hand, dynamic and HetProbe
+  programs FOLDER  NPB, LULESH, XSBench, Rodinia and PARSEC programs that you have built; as
+                   'scaling', on two nodes, beside NPB's MPI versions if they are in FOLDER too;
+                   as 'paper', on one node, with speeds by hand, dynamic and HetProbe
 
 'show' prints the tables of a stored comparison again. The status is 1 if a run failed or gave a
 wrong result, and 2 for bad input. A missed goal is no failure."""

@@ -1,6 +1,9 @@
 """The suite of outside programs: against the peers, on two nodes, and in the paper's configurations."""
 
-from dataclasses import dataclass
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass, replace
 
 from . import machine
 from .catalogue import Program
@@ -12,6 +15,13 @@ from .suites import SCALING_GOAL, WHOLE_PROGRAM_GOAL
 
 # A team that is forced onto both nodes can be a hundred times slower than one node.
 PATIENCE = 3
+# Shares of libgomp's speed, for programs whose nodes exchange much data, and for the mean of all.
+SHARING_GOAL, MEAN_GOAL = 0.75, 0.8
+# Open MPI would otherwise pass messages through shared memory. The ranks inherit their two CPUs.
+MPI_OVER_TCP = (
+    "-n 2 --host localhost:2 --bind-to none --mca pml ob1 --mca btl tcp,self"
+    " --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo"
+)
 
 
 @dataclass(kw_only=True)
@@ -40,11 +50,36 @@ def against_peers(lineup: Lineup, programs: list[Program]) -> Plan:
     )
 
 
-def on_two_nodes(lineup: Lineup, programs: list[Program]) -> Plan:
+def _two_mpi_ranks() -> Contender | None:
+    mpirun = shutil.which("mpirun")
+    if not mpirun:
+        return None
+    if b"Open MPI" not in subprocess.run([mpirun, "--version"], capture_output=True, check=False).stdout:
+        return None
+    launcher = [mpirun, *([] if os.geteuid() else ["--allow-run-as-root"]), *MPI_OVER_TCP.split()]
+    return Contender("MPI", None, 1, machine.cores_for_nodes()[:2], launcher, 2)
+
+
+def on_two_nodes(lineup: Lineup, programs: list[Program], skipped: list[str]) -> Plan:
     table, contenders = lineup.two_nodes_against_libgomp("scaling", "Whole programs")
-    return Plan(
-        table, [program_case(each, contenders, SCALING_GOAL) for each in programs if each.recipe.scales]
-    )
+    table.mean_goal = MEAN_GOAL
+    mpi = None
+    if any(program.mpi for program in programs):
+        if mpi := _two_mpi_ranks():
+            table.subjects.append(mpi.name)
+        else:
+            skipped.append("NPB's MPI versions: Open MPI's mpirun is not on the PATH")
+
+    def case(program: Program) -> Case:
+        goal = SCALING_GOAL if program.recipe.scales else SHARING_GOAL
+        if mpi and program.mpi:
+            return program_case(program, [*contenders, replace(mpi, program=program.mpi)], goal)
+        alone = program_case(program, contenders, goal)
+        if mpi:
+            alone.notes.append("no MPI version, so MPI's mean leaves this out")
+        return alone
+
+    return Plan(table, [case(program) for program in programs])
 
 
 def as_in_paper(lineup: Lineup, programs: list[Program], speeds: str, chunk: int) -> Plan:

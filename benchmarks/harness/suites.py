@@ -12,11 +12,14 @@ from .lineup import OURS, Lineup
 from .results import Table
 from .rounds import Case, Plan, Reading
 
-# By the first word of a construct's name.
+# By a construct's name, or else by its first word.
 CONSTRUCT_GOALS = {
     **dict.fromkeys(("parallel", "barrier", "single", "reduction"), 0.65),
     "dynamic": 0.6,
-    "tasks": 0.33,
+    # On two threads the bodies alone take about half of the best peer's time, and two thirds with one
+    # producer. These goals leave about a third of the peer's overhead on top of that.
+    "tasks": 0.65,
+    "tasks-producer": 0.8,
     **dict.fromkeys(("critical", "lock", "ordered"), 1.0),
 }
 WHOLE_PROGRAM_GOAL = 1.02
@@ -86,13 +89,13 @@ def constructs(lineup: Lineup, _sizes: Sizes) -> list[Plan]:
             _fixed(program, name),
             _read_construct,
             runners,
-            CONSTRUCT_GOALS.get(kind),
+            CONSTRUCT_GOALS.get(name, CONSTRUCT_GOALS.get(kind)),
             ["bare atomics on two threads, for scale"] if kind == "floor" else [],
         )
 
     threads = len(machine.cpus())
     table = lineup.table_against_peers("constructs", f"Constructs, {threads} threads", "ns")
-    table.mean_goal, table.worst_goal = 0.5, 1.05
+    table.mean_goal, table.worst_goal = 0.6, 1.05
     names = [name for name in listing.stdout.split() if threads > 1 or not name.startswith("floor-")]
     return [Plan(table, [case(name) for name in names])]
 

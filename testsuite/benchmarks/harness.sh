@@ -98,6 +98,8 @@ verified='echo " Verification    =   SUCCESSFUL"'
     stand_in blackscholes 'test -f "$2" && echo "price${LD_PRELOAD:+ too high}" >"$3"'
     stand_in sc_omp true
     stand_in kmeans true
+    stand_in lulesh2.0 'echo "Final Origin Energy = 4.9${LD_PRELOAD:+8}e+07"'
+    stand_in XSBench 'echo "Verification checksum: 7 (${LD_PRELOAD:+Not }Valid)"'
     stand_in ft.S.x "[[ \$LD_PRELOAD ]] && exec sleep 600; $verified"
 }
 touch "my programs/inputs/in_4.txt"
@@ -111,6 +113,8 @@ expect_results faults.json 'not rows["programs/ep.S.x"]["errors"]' \
     '"but should load" in rows["programs/mg.S.x"]["errors"]["libopenpop"]' \
     'list(rows["programs/blackscholes"]["errors"]) == ["libopenpop"]' \
     '"wrong result" in rows["programs/blackscholes"]["errors"]["libopenpop"]' \
+    '"final energy 4.98e+07" in rows["programs/lulesh2.0"]["errors"]["libopenpop"]' \
+    'rows["programs/XSBench"]["errors"] == {"libopenpop": "wrong result: it printed no valid checksum"}' \
     'rows["programs/sc_omp"]["errors"]["libopenpop"] == "it wrote no centres"'
 [[ $(paste -sd, order) =~ ^,+ours,ours,+$ ]] || fail "the rounds do not go back and forth: $(paste -sd, order)"
 bench 1 programs "my programs" --rounds 1 --only programs/ft --timeout 1 --json slow.json
@@ -140,6 +144,24 @@ C
         '"two nodes" in rows["scaling/ep.S"]["samples"] and rows["scaling/ep.S"]["goal"] == 0.95' \
         '"dynamic" in rows["paper/ep.S"]["stopped"]' \
         '"OPENPOP_SPEEDS=3,1" in rows["paper/ep.S"]["commands"]["by hand"]'
+
+    # MPI's versions have the same names. This mpirun runs its last argument.
+    mkdir paper/mpi bin
+    cp paper/ep.S paper/cg.S.x
+    cp paper/ep.S paper/bt.S.x
+    for name in cg bt; do
+        printf '#!/bin/bash\n# mpi_init_\n%s\n' "$verified" >paper/mpi/$name.S.x
+    done
+    # shellcheck disable=SC2016
+    printf '#!/bin/bash\n[[ $1 == --version ]] && exec echo "mpirun (Open MPI)"\nexec "${@: -1}"\n' >bin/mpirun
+    chmod +x paper/mpi/* bin/mpirun
+    PATH=$PWD/bin:$PATH bench 0 programs paper --only 'scaling/(cg|bt)' --rounds 1 --json mpi.json
+    expect_contains "$shown" "skipped bt.S.x with MPI: it needs a square number of ranks"
+    expect_results mpi.json 'results["tables"][0]["subjects"] == ["two nodes", "MPI"]' \
+        '{"two nodes", "MPI"} < set(rows["scaling/cg.S.x"]["samples"])' \
+        '"btl tcp,self" in rows["scaling/cg.S.x"]["commands"]["MPI"]' \
+        'rows["scaling/cg.S.x"]["commands"]["MPI"].endswith("/mpi/cg.S.x")' \
+        '"two nodes" in rows["scaling/bt.S.x"]["samples"] and "MPI" not in rows["scaling/bt.S.x"]["samples"]'
 fi
 
 # Figures that can be worked out by hand. The best peer has the least median, and ratios are taken round by round.
