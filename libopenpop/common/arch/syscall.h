@@ -50,7 +50,7 @@ extern const char arch_copy_instruction[], arch_copy_abandoned[];
 /* Makes a call that is intercepted like the program's, which puts the thread's whole state in a signal frame.
  * The fourth argument is 0. */
 long arch_trap(long number, long a, long b, long c);
-/* The same with four arguments. */
+/* The same with all six arguments. */
 long arch_trap_call(long number, const long arguments[ARCH_SYSCALL_ARGUMENTS]);
 
 #pragma GCC visibility pop

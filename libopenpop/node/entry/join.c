@@ -7,6 +7,7 @@
 #include "node/collective/rpc.h"
 #include "node/entry/environment.h"
 #include "node/entry/job.h"
+#include "node/entry/libc.h"
 #include "node/entry/trap.h"
 #include "node/entry/vdso.h"
 #include "node/process/affinity.h"
@@ -29,6 +30,10 @@
 /* What must be equal on all nodes. */
 struct fingerprint {
     uint64_t code, registers, page_size;
+};
+
+struct start {
+    uint64_t fault_cost_ns, has_redirected_libc;
 };
 
 static struct fingerprint own;
@@ -78,7 +83,10 @@ const struct job *openpop_cluster_job(void)
 static void on_start(const struct transport_message *message)
 {
     transport_progress_require(message, message->from == 0);
-    job.fault_cost_ns = *(const uint64_t *)message->body;
+    const struct start *start = message->body;
+    job.fault_cost_ns = start->fault_cost_ns;
+    if (start->has_redirected_libc && !entry_libc_redirect())
+        freestanding_fatal("node %u may not write to /proc/self/mem, though the origin may", transport_node);
 }
 
 static void compare_with(struct thread *thread, unsigned node)
@@ -125,9 +133,11 @@ static void lead(struct thread *thread)
     entry_vdso_share();
 
     job.fault_cost_ns = time_a_page(thread);
+    /* Only now, or libc's code would have differed from its file, and the other nodes would fetch it. */
+    struct start start = {job.fault_cost_ns, entry_libc_redirect()};
     transport_progress_lock();
     for (unsigned node = 1; node < thread_launch.node_count; node++)
-        transport_link_send(node, TRANSPORT_START, &job.fault_cost_ns, sizeof job.fault_cost_ns, NULL, 0);
+        transport_link_send(node, TRANSPORT_START, &start, sizeof start, NULL, 0);
     transport_progress_unlock();
 }
 
@@ -149,7 +159,7 @@ void entry_join_open(size_t page_size, struct linux_mapping vdso)
     entry_vdso_open(vdso);
     describe_job();
     transport_progress_handle(TRANSPORT_GREET, sizeof(struct collective_rpc_header), on_greeting);
-    transport_progress_handle(TRANSPORT_START, sizeof(uint64_t), on_start);
+    transport_progress_handle(TRANSPORT_START, sizeof(struct start), on_start);
 }
 
 /* On a private stack, since the main one is about to be replaced. */

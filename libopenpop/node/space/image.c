@@ -42,6 +42,14 @@ struct linux_mapping space_image_vdso(void)
     return (struct linux_mapping){0};
 }
 
+bool space_image_is_same_code(uintptr_t address, uintptr_t other)
+{
+    for (const struct linux_mapping *each = mappings; each < mappings + count; each++)
+        if (address >= each->start && address < each->end)
+            return is_code(each) && other >= each->start && other < each->end;
+    return false;
+}
+
 static void add_mapping(struct linux_mapping found)
 {
     struct coherence_mapping mapping = {

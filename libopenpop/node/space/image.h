@@ -9,6 +9,8 @@
 uint64_t space_image_survey(void);
 /* Empty if there is none. */
 struct linux_mapping space_image_vdso(void);
+/* Whether both addresses lie in the code of one program or library. */
+bool space_image_is_same_code(uintptr_t address, uintptr_t other);
 /* At the origin: records all of them, except this library's own, as the job's memory. */
 void space_image_share(struct thread *thread);
 

@@ -219,6 +219,23 @@ static long call_at_home(struct thread *thread, struct arch_context *context, lo
     return syscall_forward_finish(thread, number, arguments, result);
 }
 
+static void begin_call(struct thread *thread)
+{
+    process_signal_catch_fatal(thread);
+    coherence_release_holds(&thread->coherence);
+    thread->migration.reason = THREAD_FOR_WORK;
+}
+
+long syscall_dispatch_untrapped(struct thread *thread, long number, long arguments[ARCH_SYSCALL_ARGUMENTS])
+{
+    /* A trace notes the caller from the signal's context. */
+    if (transport_node != 0 || thread->assigned_node != 0 || thread->robust.noted || trace_is_enabled)
+        return THREAD_NOT_EMULATED;
+    spin_detector_pause(&thread->spin);
+    begin_call(thread);
+    return call_at_home(thread, NULL, number, arguments);
+}
+
 static void on_trap(struct thread *thread, struct arch_context *context, long argument)
 {
     if (argument == THREAD_TRAP_BEGIN) {
@@ -245,9 +262,7 @@ void syscall_dispatch(struct thread *thread, struct arch_context *context)
         on_trap(thread, context, arguments[0]);
         return;
     }
-    process_signal_catch_fatal(thread);
-    coherence_release_holds(&thread->coherence);
-    thread->migration.reason = THREAD_FOR_WORK;
+    begin_call(thread);
     long result = syscall_dispatch_anywhere(thread, number, arguments);
     bool made = result != THREAD_NOT_EMULATED;
     /* Only the origin knows whether a signal ends a futex wait or restarts it. */

@@ -11,5 +11,8 @@ void syscall_dispatch(struct thread *thread, struct arch_context *context);
 /* The few calls that any node can answer by itself. Others are THREAD_NOT_EMULATED. */
 long syscall_dispatch_anywhere(struct thread *thread, long number,
                                const long arguments[ARCH_SYSCALL_ARGUMENTS]);
+/* Outside the handler, for a call that needs no registers and changes no signal mask. THREAD_NOT_EMULATED
+ * unless the thread works at the origin. */
+long syscall_dispatch_untrapped(struct thread *thread, long number, long arguments[ARCH_SYSCALL_ARGUMENTS]);
 
 #endif

@@ -5,6 +5,7 @@
 #include <future>
 #include <iostream>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <stdexcept>
 #include <thread>
@@ -174,12 +175,37 @@ void keeps_exceptions()
     CHECK_EQUAL(caught, omp_get_thread_num());
 }
 
+void *read_for_ever(void *ended)
+{
+    std::shared_ptr<void> guard(ended, [](void *flag) { *static_cast<bool *>(flag) = true; });
+    int ends[2];
+    CHECK_EQUAL(pipe(ends), 0);
+    CHECK(read(ends[0], ends, 1) > 1);
+    return nullptr;
+}
+
+/* The unwinder must find its way out of whatever stands in for libc's function. */
+void cancels_a_read()
+{
+    IN_TURN
+    {
+        bool ended = false;
+        void *result = nullptr;
+        pthread_t thread;
+        CHECK_EQUAL(pthread_create(&thread, nullptr, read_for_ever, &ended), 0);
+        nap_ms(5);
+        CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, &result) == 0);
+        CHECK(result == PTHREAD_CANCELED && ended);
+    }
+}
+
 } // namespace
 
 int main(int argc, char **argv)
 {
     static const test_case cases[] = {CASE(containers),    CASE(local_static),     CASE(exceptions),
                                       CASE(streams),       CASE(threads),          CASE(keeps_identity),
-                                      CASE(keeps_mutexes), CASE(keeps_opened_tls), CASE(keeps_exceptions)};
+                                      CASE(keeps_mutexes), CASE(keeps_opened_tls), CASE(keeps_exceptions),
+                                      CASE(cancels_a_read)};
     return RUN_CASES(cases);
 }

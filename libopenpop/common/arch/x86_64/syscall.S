@@ -112,6 +112,8 @@ BEGIN(arch_trap_call)
 	mov	0(%rsi), %rdi
 	mov	16(%rsi), %rdx
 	mov	24(%rsi), %r10
+	mov	32(%rsi), %r8
+	mov	40(%rsi), %r9
 	mov	8(%rsi), %rsi
 	syscall
 	ret
