@@ -44,6 +44,15 @@ static void move(unsigned to)
     here = to;
 }
 
+static void signal_event(_Atomic uint32_t *event)
+{
+    uint32_t before = atomic_load(event);
+    while (!atomic_compare_exchange_weak(event, &before, (before + JOB_EVENT_STEP) & ~JOB_EVENT_SLEEPER))
+        continue;
+    if (before & JOB_EVENT_SLEEPER)
+        base_futex_wake(event, INT_MAX);
+}
+
 static void post(void *to, const void *from, size_t size, _Atomic uint32_t *event)
 {
     CHECK(size % 8 == 0 && size <= JOB_MAX_POST);
@@ -55,11 +64,18 @@ static void post(void *to, const void *from, size_t size, _Atomic uint32_t *even
         memcpy(&word, (const char *)from + 8 * i, 8);
         atomic_store_explicit((_Atomic uint64_t *)to + i, word, memory_order_release);
     }
-    uint32_t before = atomic_load(event);
-    while (!atomic_compare_exchange_weak(event, &before, (before + JOB_EVENT_STEP) & ~JOB_EVENT_SLEEPER))
-        continue;
-    if (before & JOB_EVENT_SLEEPER)
-        base_futex_wake(event, INT_MAX);
+    signal_event(event);
+}
+
+static void broadcast(void *const *blocks, unsigned count, struct job_notice notice)
+{
+    for (unsigned i = 0; i < count; i++) {
+        CHECK(fake_node_of(blocks[i]) >= 0);
+        _Atomic uint64_t *word = (_Atomic uint64_t *)((char *)blocks[i] + notice.word_at);
+        for (uint64_t seen = *word; seen < notice.value;)
+            atomic_compare_exchange_weak(word, &seen, notice.value);
+        signal_event((_Atomic uint32_t *)((char *)blocks[i] + notice.event_at));
+    }
 }
 
 static uint64_t claim(struct job_chunk_counter *counter, uint64_t loop, uint64_t count)
@@ -173,6 +189,7 @@ const struct job *openpop_cluster_job(void)
         .migration.move = move,
         .migration.bind = bind,
         .messages.post = post,
+        .messages.broadcast = broadcast,
         .messages.claim = claim,
         .messages.wait = wait,
         .messages.wake = wake,

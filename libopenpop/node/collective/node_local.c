@@ -89,6 +89,61 @@ void collective_node_local_post(struct thread *thread, void *to, const void *fro
     transport_progress_unlock();
 }
 
+/* Lock held. */
+static void apply_notice(const struct job_notice *notice, uint64_t block)
+{
+    _Atomic uint64_t *word = (_Atomic uint64_t *)(block + notice->word_at);
+    for (uint64_t seen = atomic_load(word); seen < notice->value;)
+        if (atomic_compare_exchange_weak(word, &seen, notice->value))
+            break;
+    transport_progress_signal((_Atomic uint32_t *)(block + notice->event_at));
+}
+
+/* Lock held. Splits the blocks into parts, and leaves each part to the node of its first block. */
+static void pass_on(const struct job_notice *notice, const uint64_t *blocks, size_t count)
+{
+    for (size_t parts = JOB_FAN_OUT, part; count > 0; parts--, blocks += part, count -= part) {
+        part = (count + parts - 1) / parts;
+        posts++;
+        transport_link_send(node_of((const void *)blocks[0]), TRANSPORT_BROADCAST, notice, sizeof *notice,
+                            blocks, part * sizeof *blocks);
+    }
+}
+
+static void on_broadcast(const struct transport_message *message)
+{
+    const struct job_notice *notice = message->body;
+    const uint64_t *blocks = (const uint64_t *)(notice + 1);
+    size_t count = (message->size - sizeof *notice) / sizeof *blocks;
+    transport_progress_require(message,
+                               is_here(blocks[0] + notice->word_at, sizeof(uint64_t), sizeof(uint64_t)) &&
+                                   is_here(blocks[0] + notice->event_at, sizeof(uint32_t), sizeof(uint32_t)));
+    for (size_t i = 1; i < count; i++) {
+        int node = collective_node_local_node(blocks[i]);
+        transport_progress_require(message, node >= 0 && node != (int)transport_node);
+    }
+    pass_on(notice, blocks + 1, count - 1);
+    apply_notice(notice, blocks[0]);
+}
+
+void collective_node_local_broadcast(struct thread *thread, void *const *blocks, unsigned count,
+                                     struct job_notice notice)
+{
+    uint64_t *others = (uint64_t *)thread->scratch, own = 0;
+    size_t other_count = 0;
+    for (unsigned i = 0; i < count; i++) {
+        if (node_of(blocks[i]) == transport_node)
+            own = (uintptr_t)blocks[i];
+        else
+            others[other_count++] = (uintptr_t)blocks[i];
+    }
+    transport_progress_lock();
+    pass_on(&notice, others, other_count);
+    if (own)
+        apply_notice(&notice, own);
+    transport_progress_unlock();
+}
+
 uint64_t collective_node_local_posts(void)
 {
     return posts;
@@ -172,6 +227,8 @@ void collective_node_local_open(void)
 {
     map_own_range(0);
     transport_progress_handle(TRANSPORT_POST, offsetof(struct post, words), on_post);
+    transport_progress_handle(TRANSPORT_BROADCAST, sizeof(struct job_notice) + sizeof(uint64_t),
+                              on_broadcast);
     transport_progress_handle(TRANSPORT_CLAIM, sizeof(struct claim), on_claim);
 }
 

@@ -16,6 +16,8 @@ int collective_node_local_node(uintptr_t address);
 void *collective_node_local_allocate(struct thread *thread, unsigned node, size_t size);
 void collective_node_local_post(struct thread *thread, void *to, const void *from, size_t size,
                                 _Atomic uint32_t *event);
+void collective_node_local_broadcast(struct thread *thread, void *const *blocks, unsigned count,
+                                     struct job_notice notice);
 uint64_t collective_node_local_claim(struct thread *thread, struct job_chunk_counter *counter, uint64_t loop,
                                      uint64_t count);
 

@@ -32,6 +32,27 @@ static void post(void *to, const void *from, size_t size, _Atomic uint32_t *even
     entry_run(post_inside, &(struct post){to, words, size, event});
 }
 
+struct broadcast {
+    void *const *blocks;
+    unsigned count;
+    struct job_notice notice;
+};
+
+static void broadcast_inside(void *argument)
+{
+    struct broadcast call = *(const struct broadcast *)argument;
+    collective_node_local_broadcast(thread_self(), call.blocks, call.count, call.notice);
+    coherence_release_holds(&thread_self()->coherence);
+}
+
+static void broadcast(void *const *blocks, unsigned count, struct job_notice notice)
+{
+    /* As in `post`, this takes the thread to the list if that cannot be shared. */
+    for (unsigned i = 0; i < count; i++)
+        (void)((void *const volatile *)blocks)[i];
+    entry_run(broadcast_inside, &(struct broadcast){blocks, count, notice});
+}
+
 struct claim {
     struct job_chunk_counter *counter;
     uint64_t loop, count, first;
@@ -147,6 +168,7 @@ static _Alignas(ARCH_CACHE_LINE) char scratch[JOB_SCRATCH_SIZE];
 
 const struct job_messages entry_job_messages = {
     .post = post,
+    .broadcast = broadcast,
     .claim = claim,
     .wait = wait,
     .wait_for = wait_for,

@@ -15,22 +15,18 @@ static bool is_site_complete(const struct team_thread *self)
     return true;
 }
 
-/* If an older post overwrites a newer one, the readers only wait until their time-out. */
-static void post(struct loop_site *share, _Atomic uint64_t *word, uint64_t sequence)
-{
-    job_current->messages.post((void *)word, &sequence, sizeof sequence, &share->event);
-}
-
-/* Reports to the first site. With only two sites, each reports to the other, which saves the answer. */
+/* Reports to the first site. With only two sites, each reports to the other, which saves the answer. If an
+ * older post overwrites a newer one, the readers only wait until their time-out. */
 static void report(const struct team_thread *self)
 {
-    struct loop_site *own = loop_site(self, self->site);
-    if (!loop_site_raise(&own->arrived[self->site], self->loop.sequence))
+    uint64_t sequence = self->loop.sequence;
+    if (!loop_site_raise(&loop_site_report(self, self->site, self->site)->arrived, sequence))
         return;
-    sync_event_signal(&own->event);
+    sync_event_signal(&loop_site(self, self->site)->event);
     if (self->site != 0 || self->layout->site_count == 2) {
-        struct loop_site *other = loop_site(self, self->site == 0 ? 1 : 0);
-        post(other, &other->arrived[self->site], self->loop.sequence);
+        unsigned other = self->site == 0 ? 1 : 0;
+        job_current->messages.post((void *)&loop_site_report(self, other, self->site)->arrived, &sequence,
+                                   sizeof sequence, &loop_site(self, other)->event);
     }
 }
 
@@ -41,11 +37,10 @@ static bool have_all_arrived(const struct team_thread *self, uint64_t sequence)
     if (atomic_load(&own->all_arrived) >= sequence)
         return true;
     for (unsigned site = 0; site < sites; site++)
-        if (atomic_load(&own->arrived[site]) < sequence)
+        if (atomic_load(&loop_site_report(self, self->site, site)->arrived) < sequence)
             return false;
     if (sites > 2 && loop_site_raise(&own->all_arrived, sequence))
-        for (unsigned site = 1; site < sites; site++)
-            post(loop_site(self, site), &loop_site(self, site)->all_arrived, sequence);
+        loop_site_announce(self, offsetof(struct loop_site, all_arrived), sequence);
     return true;
 }
 

@@ -33,6 +33,15 @@ static inline uint64_t loop_batch_limit(uint64_t left, unsigned takers, unsigned
     return takers > 1 ? limit : BASE_MAX(limit, LOOP_BATCH_LEAST_LIMIT);
 }
 
+/* The batch for a pool on another node than the counter's, of which `paced` chunks would outweigh the visit.
+ * It exceeds the limit only to get there, and so holds little time's work that others cannot take. */
+static inline uint64_t loop_batch_remote(uint64_t left, unsigned takers, unsigned threads, uint64_t paced)
+{
+    uint64_t most =
+        BASE_MIN(loop_divide_up(left / threads, LOOP_BATCH_FRACTION), LOOP_BATCH_MOST_EACH) * takers;
+    return BASE_MAX(loop_batch_limit(left, takers, threads, true), BASE_MIN(paced, most));
+}
+
 /* The size that would last `wanted_ns`, given that `size` chunks lasted `ns`. It shrinks at once but at most
  * doubles, because a few quick chunks say little about the next. */
 static inline uint64_t loop_batch_resize(uint64_t size, uint64_t ns, uint64_t wanted_ns)

@@ -3,7 +3,8 @@
  * supplier has run out, members steal from one another's pools (loop/steal.h).
  *
  * A dynamic loop's supplier is the team's counter. The threads of a domain share one pool, or each has its
- * own if the team has only one domain. HetProbe brings its own supplier.
+ * own if the team has only one domain. A node other than the origin fetches batches for all its domains at
+ * once, into one more pool. HetProbe brings its own supplier.
  *
  * A member never starts a chunk while its pool holds a lower one. So the lowest unfinished chunk always has a
  * thread, and a chunk may wait for any earlier one. For waits on later chunks, see loop/trial.h.

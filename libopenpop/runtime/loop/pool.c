@@ -22,9 +22,9 @@ static void open_for_loop(const struct team_thread *self, struct loop_pool *pool
 
 /* No member leaves a loop that has chunks left. So a pool of an earlier loop is empty, and a pool of a later
  * loop proves that this one has run out. */
-bool loop_pool_refill(struct team_thread *self, unsigned member)
+bool loop_pool_refill_from(struct team_thread *self, unsigned member, struct loop_pool *pool,
+                           loop_supplier *supply)
 {
-    struct loop_pool *pool = loop_pool_of(self, member);
     /* Locking would take the page away from a member on another node. */
     if (loop_pool_has_chunks(self, pool))
         return true;
@@ -35,10 +35,28 @@ bool loop_pool_refill(struct team_thread *self, unsigned member)
     struct loop_range batch;
     while (!(has_chunks = loop_pool_has_chunks(self, pool)) &&
            loop_pool_sequence(pool) == self->loop.sequence && !pool->is_final &&
-           loop_of(self)->dispenser.supply(self, member, pool, &batch))
+           supply(self, member, pool, &batch))
         loop_pool_fill(self, pool, batch);
     sync_lock_release(&pool->lock);
     return has_chunks;
+}
+
+/* As in loop_pool_take_if, a successful exchange proves that the fields belong to one batch. */
+bool loop_pool_take_batch(const struct team_thread *self, struct loop_pool *pool, uint64_t most,
+                          unsigned parts, struct loop_range *batch)
+{
+    uint64_t next = atomic_load_explicit(&pool->next, memory_order_relaxed), size;
+    do {
+        uint64_t end = atomic_load_explicit(&pool->end, memory_order_acquire); /* loop_pool_fill */
+        if (next >= end || loop_pool_sequence(pool) != self->loop.sequence)
+            return false;
+        size = BASE_MIN(most, loop_divide_up(end - next, parts));
+        batch->begin = next + atomic_load_explicit(&pool->offset, memory_order_relaxed);
+    } while (!atomic_compare_exchange_weak_explicit(&pool->next, &next, next + size, memory_order_release,
+                                                    memory_order_relaxed));
+    batch->end = batch->begin + size;
+    atomic_store_explicit(&pool->served, batch->begin, memory_order_relaxed);
+    return true;
 }
 
 uint64_t loop_pool_peek(const struct team_thread *self, struct loop_pool *pool)

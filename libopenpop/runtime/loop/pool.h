@@ -63,8 +63,19 @@ static inline uint64_t loop_pool_end(const struct loop_pool *pool)
 /* The pool must be empty, and the caller holds its lock. */
 void loop_pool_fill(const struct team_thread *self, struct loop_pool *pool, struct loop_range batch);
 
-/* Refills the pool of `member` from the loop's supplier, unless it has chunks. False if it stays empty. */
-bool loop_pool_refill(struct team_thread *self, unsigned member);
+/* Takes the pool's lowest chunks: up to `most`, and one of `parts` of what it has. False if it has none. */
+bool loop_pool_take_batch(const struct team_thread *self, struct loop_pool *pool, uint64_t most,
+                          unsigned parts, struct loop_range *batch);
+
+/* Refills the pool unless it has chunks. False if it stays empty. `member` is passed on to `supply`. */
+bool loop_pool_refill_from(struct team_thread *self, unsigned member, struct loop_pool *pool,
+                           loop_supplier *supply);
+
+/* The same for the pool of `member`, from the loop's supplier. */
+static inline bool loop_pool_refill(struct team_thread *self, unsigned member)
+{
+    return loop_pool_refill_from(self, member, loop_pool_of(self, member), loop_of(self)->dispenser.supply);
+}
 
 /* The index of the pool's lowest chunk, or LOOP_NO_CHUNK. */
 uint64_t loop_pool_peek(const struct team_thread *self, struct loop_pool *pool);

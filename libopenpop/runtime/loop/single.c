@@ -7,19 +7,12 @@
 #define LEAST_GRACE_NS 10000000
 #define MOST_GRACE_NS 100000000
 
-/* If an older post overwrites a newer one, the readers only wait until their time-out. */
-static bool claim(const struct team_thread *self, bool is_at_site)
+static bool claim(const struct team_thread *self)
 {
-    const struct team_layout *layout = self->layout;
-    uint64_t sequence = self->loop.sequence;
-    if (job_current->messages.claim(&layout->sites[0].shared->chunk_counter, sequence, 1) != 0)
+    if (job_current->messages.claim(&self->layout->sites[0].shared->chunk_counter, self->loop.sequence, 1) !=
+        0)
         return false;
-    for (unsigned site = 0; site < layout->site_count; site++) {
-        struct loop_site *share = loop_site(self, site);
-        if (site != self->site || !is_at_site)
-            job_current->messages.post((void *)&share->claimed_single, &sequence, sizeof sequence,
-                                       &share->event);
-    }
+    loop_site_announce(self, offsetof(struct loop_site, claimed_single), self->loop.sequence);
     return true;
 }
 
@@ -47,7 +40,7 @@ bool loop_single_across_nodes(struct team_thread *self)
     uint64_t sequence = ++self->loop.sequence;
     /* A thread that was forced to another node asks by itself, since touching its site would move it back. */
     if (job_current->migration.node() != self->layout->sites[self->site].node)
-        return claim(self, false);
+        return claim(self);
     if (is_claimed(self))
         return false;
     struct loop_site *site = loop_site(self, self->site);
@@ -57,8 +50,8 @@ bool loop_single_across_nodes(struct team_thread *self)
     bool won = false;
     sync_lock_acquire(&site->single_lock);
     if (!is_claimed(self)) {
-        won = claim(self, true);
-        atomic_store(&site->claimed_single, sequence);
+        won = claim(self);
+        loop_site_raise(&site->claimed_single, sequence);
     }
     if (won)
         atomic_store(&site->single_won_phase, self->phase);

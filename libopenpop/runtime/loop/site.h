@@ -24,6 +24,24 @@ static inline struct loop_site *loop_site(const struct team_thread *self, unsign
     return (struct loop_site *)self->layout->sites[site].shared->share.storage;
 }
 
+/* What `site` has heard from the site `sender`, which may be itself. */
+static inline struct team_report *loop_site_report(const struct team_thread *self, unsigned site,
+                                                   unsigned sender)
+{
+    return &self->layout->sites[site].shared->reports[sender];
+}
+
+/* The pool from which the site's groups refill theirs. It is the second pool of the site's first member,
+ * since thieves on other nodes must reach it. NULL if the groups go to the counter themselves. */
+static inline struct loop_pool *loop_site_pool(const struct team_thread *self, unsigned site)
+{
+    const struct team_site_plan *plan = &self->layout->sites[site];
+    if (site == 0 || plan->group_count == 1)
+        return NULL;
+    unsigned member = self->layout->groups[plan->first_group].first_thread;
+    return (struct loop_pool *)self->team->members[member]->pool.storage[1];
+}
+
 static inline unsigned loop_site_of(const struct team_thread *self, unsigned member)
 {
     return self->layout->groups[self->layout->bindings[member].group].site;
@@ -42,6 +60,21 @@ static inline bool loop_site_raise(_Atomic uint64_t *word, uint64_t value)
         if (atomic_compare_exchange_weak(word, &seen, value))
             return true;
     return false;
+}
+
+/* Raises the word at `offset` of every site's struct loop_site to `sequence`, and signals the
+ * sites' events. */
+static inline void loop_site_announce(const struct team_thread *self, size_t offset, uint64_t sequence)
+{
+    size_t at = offsetof(struct team_site, share.storage);
+    struct loop_site *own = loop_site(self, self->site);
+    if (loop_spans_nodes(self)) {
+        struct job_notice notice = {at + offset, at + offsetof(struct loop_site, event), sequence};
+        job_current->messages.broadcast(self->layout->blocks, self->layout->site_count, notice);
+    } else {
+        loop_site_raise((_Atomic uint64_t *)((char *)own + offset), sequence);
+        sync_event_signal(&own->event);
+    }
 }
 
 static inline uint32_t loop_site_read_event(const struct team_thread *self)

@@ -39,11 +39,11 @@ struct loop_shared {
 /* What the members of a site share. The words hold constructs' sequence numbers, so they are never reset. */
 struct loop_site {
     _Atomic uint32_t event;
-    _Atomic uint64_t ending[JOB_MAX_NODES];  /* by site: see loop/steal.c */
-    _Atomic uint64_t arrived[JOB_MAX_NODES]; /* by site: see loop/arrival.c */
+    _Atomic uint64_t last_taken; /* the latest loop whose last chunk has its thread */
     _Atomic uint64_t all_arrived;
     _Atomic uint64_t decided_trial; /* the latest that is known to have its verdict */
     struct job_chunk_counter last_chunk;
+    struct sync_lock refill;           /* held while fetching the site's next chunks */
     struct sync_lock single_lock;      /* held while a member asks the origin for a single */
     _Atomic uint64_t claimed_single;   /* the latest single that is known to have its thread */
     _Atomic uint64_t single_won_phase; /* the last phase in which a member of this site ran one */
@@ -166,7 +166,8 @@ struct loop {
 #define LOOP_FITS(type, holder)                                                                              \
     _Static_assert(sizeof(struct type) <= sizeof((struct holder *)0)->storage, #type " fits its storage")
 LOOP_FITS(loop, team_loop);
-LOOP_FITS(loop_pool, team_pool);
+_Static_assert(sizeof(struct loop_pool) <= sizeof((struct team_pool *)0)->storage[0],
+               "a pool fits its storage");
 LOOP_FITS(loop_site, team_site_share);
 LOOP_FITS(loop_shared, team_slot);
 
@@ -177,7 +178,7 @@ static inline struct loop *loop_of(const struct team_thread *self)
 
 static inline struct loop_pool *loop_pool_of(const struct team_thread *self, unsigned member)
 {
-    return (struct loop_pool *)(member == self->number ? self : self->team->members[member])->pool.storage;
+    return (struct loop_pool *)(member == self->number ? self : self->team->members[member])->pool.storage[0];
 }
 
 /* The current loop's slot, taken on first use. If one member asks for it in a loop, all must. */

@@ -22,7 +22,7 @@
 #define GIVE_WAY_CHUNKS 3
 #define GIVE_WAY_NS 70
 
-/* What a site reports of a loop. A report of a later loop implies both. */
+/* What a site records of a loop. A record of a later loop implies both. */
 enum site_state {
     SITE_IS_EMPTY,
     LAST_IS_TAKEN,
@@ -38,55 +38,58 @@ static unsigned last_site(const struct team_thread *self)
     return loop_site_of(self, loop_of(self)->dispenser.last_member);
 }
 
+static _Atomic uint64_t *own_state(const struct team_thread *self)
+{
+    return &loop_site_report(self, self->site, self->site)->ending;
+}
+
 /* True for the first member of the site to record it. */
 static bool record_state(const struct team_thread *self, enum site_state state)
 {
-    return loop_site_raise(&loop_site(self, self->site)->ending[self->site], word_of(self, state));
+    return loop_site_raise(own_state(self), word_of(self, state));
 }
 
-/* If an older report overwrites a newer one, the reader only has to poll. */
-static void send_state(const struct team_thread *self, unsigned site, enum site_state state)
+static bool are_all_sites_empty(const struct team_thread *self)
 {
-    struct loop_site *target = loop_site(self, site);
-    uint64_t word = word_of(self, state);
-    if (site == self->site)
-        sync_event_signal(&target->event);
-    else
-        job_current->messages.post((void *)&target->ending[self->site], &word, sizeof word, &target->event);
-}
-
-static unsigned sites_in_state(const struct team_thread *self, enum site_state state)
-{
-    const struct loop_site *own = loop_site(self, self->site);
-    unsigned count = 0;
     for (unsigned site = 0; site < self->layout->site_count; site++)
-        count += atomic_load(&own->ending[site]) >= word_of(self, state);
-    return count;
+        if (atomic_load(&loop_site_report(self, self->site, site)->ending) < word_of(self, SITE_IS_EMPTY))
+            return false;
+    return true;
 }
 
 static bool is_known_empty(const struct team_thread *self)
 {
-    return atomic_load(&loop_site(self, self->site)->ending[self->site]) >= word_of(self, SITE_IS_EMPTY);
-}
-
-bool loop_steal_is_over(const struct team_thread *self)
-{
-    return sites_in_state(self, LAST_IS_TAKEN) > 0;
+    return atomic_load(own_state(self)) >= word_of(self, SITE_IS_EMPTY);
 }
 
 bool loop_steal_site_took_last(const struct team_thread *self, uint64_t sequence)
 {
-    return atomic_load(&loop_site(self, self->site)->ending[self->site]) >= 2 * sequence + LAST_IS_TAKEN;
+    return atomic_load(own_state(self)) >= 2 * sequence + LAST_IS_TAKEN;
 }
 
-/* False is final. */
-static bool has_chunks(struct team_thread *self, unsigned member)
+bool loop_steal_is_over(const struct team_thread *self)
 {
-    if (loop_of(self)->dispenser.is_preassigned)
-        return loop_pool_refill(self, member);
-    struct loop_pool *pool = loop_pool_of(self, member);
+    return loop_steal_site_took_last(self, self->loop.sequence) ||
+           atomic_load(&loop_site(self, self->site)->last_taken) >= self->loop.sequence;
+}
+
+static bool has_chunks(const struct team_thread *self, struct loop_pool *pool)
+{
     sync_lock_await_free(&pool->lock); /* a batch may be on its way in */
     return loop_pool_has_chunks(self, pool);
+}
+
+/* The member's pool if that has chunks, or else its site's. NULL is final. */
+static struct loop_pool *find_chunks(struct team_thread *self, unsigned member)
+{
+    struct loop_pool *pool = loop_pool_of(self, member);
+    if (loop_of(self)->dispenser.is_preassigned)
+        return loop_pool_refill(self, member) ? pool : NULL;
+    /* Chunks move from the site's pool to the member's, so the other order could miss them. */
+    struct loop_pool *source = loop_site_pool(self, loop_site_of(self, member));
+    if (source && !has_chunks(self, source))
+        source = NULL;
+    return has_chunks(self, pool) ? pool : source;
 }
 
 /* Waits while the pool empties so quickly that the cache misses of stealing would slow it down. */
@@ -108,17 +111,26 @@ static struct loop_pool *find_nearby(struct team_thread *self)
     struct loop_steal *steal = &loop_of(self)->steal;
     for (; steal->passed < self->size && !is_known_empty(self); steal->passed++, steal->has_stolen = false) {
         unsigned member = loop_member_after(self, steal->passed);
-        if (loop_site_of(self, member) == self->site && has_chunks(self, member))
-            return loop_pool_of(self, member);
+        struct loop_pool *pool = loop_site_of(self, member) == self->site ? find_chunks(self, member) : NULL;
+        if (pool)
+            return pool;
     }
     steal->passed = self->size;
     return NULL;
 }
 
+/* If an older report overwrites a newer one, the reader only has to poll. */
 static void report(const struct team_thread *self)
 {
-    if (record_state(self, SITE_IS_EMPTY))
-        send_state(self, last_site(self), SITE_IS_EMPTY);
+    if (!record_state(self, SITE_IS_EMPTY))
+        return;
+    unsigned site = last_site(self);
+    uint64_t word = word_of(self, SITE_IS_EMPTY);
+    if (site == self->site)
+        sync_event_signal(&loop_site(self, site)->event);
+    else
+        job_current->messages.post((void *)&loop_site_report(self, site, self->site)->ending, &word,
+                                   sizeof word, &loop_site(self, site)->event);
 }
 
 static bool take_nearby(struct team_thread *self, uint64_t *index)
@@ -151,8 +163,10 @@ static uint64_t take_last(struct team_thread *self)
     } else {
         won = record_state(self, LAST_IS_TAKEN);
     }
-    for (unsigned site = 0; won && site < self->layout->site_count; site++)
-        send_state(self, site, LAST_IS_TAKEN);
+    if (won && loop_spans_nodes(self))
+        loop_site_announce(self, offsetof(struct loop_site, last_taken), self->loop.sequence);
+    else if (won)
+        sync_event_signal(&loop_site(self, self->site)->event);
     loop->steal.is_over = true;
     return won ? loop->dispenser.last : LOOP_NO_CHUNK;
 }
@@ -162,7 +176,7 @@ static bool may_take_last(const struct team_thread *self)
     const struct loop_dispenser *dispenser = &loop_of(self)->dispenser;
     bool is_ours =
         dispenser->is_patient ? self->number == dispenser->last_member : self->site == last_site(self);
-    return is_ours && sites_in_state(self, SITE_IS_EMPTY) == self->layout->site_count;
+    return is_ours && are_all_sites_empty(self);
 }
 
 /* A power of two. */
@@ -224,12 +238,12 @@ static enum finding poll_pools(struct team_thread *self, uint64_t *index)
 {
     struct loop_steal *steal = &loop_of(self)->steal;
     while (steal->polled < self->size) {
-        if (!has_chunks(self, steal->polled)) {
+        struct loop_pool *pool = find_chunks(self, steal->polled);
+        if (!pool) {
             steal->polled++;
             steal->has_polled = false;
             continue;
         }
-        struct loop_pool *pool = loop_pool_of(self, steal->polled);
         steal->had_to_steal = stands_still(self, atomic_load_explicit(&pool->served, memory_order_relaxed));
         if (!steal->had_to_steal)
             return BEING_SERVED;

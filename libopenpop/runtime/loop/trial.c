@@ -54,22 +54,6 @@ bool loop_trial_begin(struct team_thread *self)
     return true;
 }
 
-/* If an older post overwrites a newer one, the readers only wait until their time-out. */
-static void announce_verdict(const struct team_thread *self)
-{
-    uint64_t sequence = self->loop.sequence;
-    for (unsigned site = 0; site < self->layout->site_count; site++) {
-        struct loop_site *target = loop_site(self, site);
-        if (site == self->site) {
-            loop_site_raise(&target->decided_trial, sequence);
-            sync_event_signal(&target->event);
-        } else if (job_current) {
-            job_current->messages.post((void *)&target->decided_trial, &sequence, sizeof sequence,
-                                       &target->event);
-        }
-    }
-}
-
 /* The first verdict holds. Returns the word that has it. */
 static uint64_t decide(const struct team_thread *self, uint64_t verdict)
 {
@@ -78,7 +62,7 @@ static uint64_t decide(const struct team_thread *self, uint64_t verdict)
         if (word & VERDICT)
             return word;
     } while (!atomic_compare_exchange_weak(&loop_shared(loop_of(self))->trial, &word, word | verdict));
-    announce_verdict(self);
+    loop_site_announce(self, offsetof(struct loop_site, decided_trial), self->loop.sequence);
     return word | verdict;
 }
 

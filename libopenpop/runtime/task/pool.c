@@ -199,7 +199,7 @@ static void notify_peers(struct task_pool *pool, uint32_t phase)
         const struct task_peer *peer = &pool->peers[i];
         if (peer == pool->own || !job_nodes_has(&waiting, peer->node))
             continue;
-        _Atomic uint64_t *offer = &peer->inbox->offers[pool->own->node];
+        _Atomic uint64_t *offer = &peer->offers[pool->own->node];
         bool is_here = job_current->migration.node() == peer->node;
         if (is_here)
             atomic_store(offer, tag);

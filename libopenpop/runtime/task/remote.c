@@ -80,7 +80,7 @@ static const struct task_peer *find_offer(const struct task_worker *worker)
     const struct task_pool *pool = worker->pool;
     for (unsigned i = 0; i < pool->peer_count; i++) {
         const struct task_peer *peer = &pool->peers[(worker->slot->first_peer + i) % pool->peer_count];
-        if (atomic_load(&pool->own->inbox->offers[peer->node]) == task_phase_tag(worker->phase))
+        if (atomic_load(&pool->own->offers[peer->node]) == task_phase_tag(worker->phase))
             return peer;
     }
     return NULL;
@@ -151,7 +151,7 @@ static void ask_to_be_notified(const struct task_worker *worker, const struct ta
 {
     const struct task_peer *own = worker->pool->own;
     /* Compare-and-swap, since an offer for the next phase may arrive at any moment. */
-    _Atomic uint64_t *offer = &own->inbox->offers[victim->node];
+    _Atomic uint64_t *offer = &own->offers[victim->node];
     atomic_compare_exchange_strong(offer, &(uint64_t){task_phase_tag(worker->phase)}, 0);
     job_atomic_nodes_add(&victim->pool->to_notify, own->node);
     atomic_store(&victim->pool->sleepers, true);

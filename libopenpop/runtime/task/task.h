@@ -148,17 +148,17 @@ struct task_implicit {
     bool alone;
 };
 
-/* Where other nodes tell a pool that they have tasks. It is node-local, starts zeroed, and may serve one
+/* What a pool has made of other nodes' offers of tasks. It is node-local, starts zeroed, and may serve one
  * pool after another. */
 struct task_inbox {
-    _Atomic uint64_t offers[JOB_MAX_NODES]; /* by node: the phase in which that node has tasks */
-    _Atomic uint64_t noticed;               /* the last phase in which an offer was seen */
-    _Atomic uint64_t due_ns;                /* when a slot without credit may next steal */
+    _Atomic uint64_t noticed; /* the last phase in which an offer was seen */
+    _Atomic uint64_t due_ns;  /* when a slot without credit may next steal */
 };
 
 struct task_peer {
     struct task_pool *pool;
     struct task_inbox *inbox;
+    _Atomic uint64_t *offers; /* like the inbox; by node: the phase in which that node has tasks */
     unsigned node;
     _Atomic uint32_t *const *events; /* set by task_pools_connect: those of its slots, up to a NULL */
 };

@@ -64,11 +64,13 @@ static struct team_layout *allocate(const struct entry *entries, unsigned size)
         groups += begins_group(entries, i);
         sites += begins_site(entries, i);
     }
-    struct team_layout *layout = heap_alloc_apart(sizeof *layout + groups * sizeof *layout->groups +
-                                                  sites * (sizeof *layout->sites + sizeof *layout->peers));
+    struct team_layout *layout =
+        heap_alloc_apart(sizeof *layout + groups * sizeof *layout->groups +
+                         sites * (sizeof *layout->sites + sizeof *layout->peers + sizeof *layout->blocks));
     layout->groups = (struct team_group_plan *)(layout + 1);
     layout->sites = (struct team_site_plan *)(layout->groups + groups);
     layout->peers = (struct task_peer *)(layout->sites + sites);
+    layout->blocks = (void **)(layout->peers + sites);
     return layout;
 }
 
@@ -82,6 +84,7 @@ static void add_thread(struct team *team, struct team_layout *layout, const stru
             .first_group = layout->group_count,
         };
     struct team_site_plan *site = &layout->sites[layout->site_count - 1];
+    layout->blocks[layout->site_count - 1] = site->shared;
     if (begins_group(entries, i)) {
         layout->groups[layout->group_count++] = (struct team_group_plan){
             .shared = team_node_local_group(team, entry->node, entry->domain),
@@ -104,8 +107,10 @@ static void make_task_pools(struct team_layout *layout, const struct entry *entr
         for (unsigned slot = 0; slot < site->size; slot++, entries++)
             task_pool_set_event(site->tasks, slot,
                                 &layout->groups[layout->bindings[entries->thread].group].shared->event);
-        layout->peers[i] =
-            (struct task_peer){.pool = site->tasks, .inbox = &site->shared->inbox, .node = site->node};
+        layout->peers[i] = (struct task_peer){.pool = site->tasks,
+                                              .inbox = &site->shared->inbox,
+                                              .offers = team_node_local_offers(site->shared),
+                                              .node = site->node};
     }
     if (layout->site_count > 1)
         task_pools_connect(layout->peers, layout->site_count);

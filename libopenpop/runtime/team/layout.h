@@ -36,24 +36,25 @@ struct team_layout {
     struct team_group_plan *groups;
     struct team_site_plan *sites;
     struct task_peer *peers;       /* the sites again, as task/ sees them */
+    void **blocks;                 /* their `shared` again, for broadcasts */
     struct team_binding *bindings; /* by thread number */
 };
 
 /* The sites form a tree, numbered level by level. */
 static inline unsigned team_parent_site(unsigned site)
 {
-    return (site - 1) / TEAM_FAN_OUT;
+    return (site - 1) / JOB_FAN_OUT;
 }
 
 static inline unsigned team_child_site(unsigned site, unsigned index)
 {
-    return site * TEAM_FAN_OUT + 1 + index;
+    return site * JOB_FAN_OUT + 1 + index;
 }
 
 static inline unsigned team_child_count(const struct team_layout *layout, unsigned site)
 {
     unsigned first = team_child_site(site, 0);
-    return first < layout->site_count ? BASE_MIN(layout->site_count - first, TEAM_FAN_OUT) : 0;
+    return first < layout->site_count ? BASE_MIN(layout->site_count - first, JOB_FAN_OUT) : 0;
 }
 
 /* Takes ownership of `bindings`, which come from the heap with their positions set. */

@@ -19,6 +19,16 @@ struct team_node_local {
 static struct sync_lock spares_lock;
 static struct team_node_local *spares;
 
+static unsigned node_count(void)
+{
+    return job_current ? job_current->node_count : 1;
+}
+
+static size_t site_size(void)
+{
+    return sizeof(struct team_site) + node_count() * (sizeof(struct team_report) + sizeof(uint64_t));
+}
+
 static struct team_node_local *take_spare(unsigned node, unsigned domain)
 {
     sync_lock_acquire(&spares_lock);
@@ -36,7 +46,7 @@ static struct team_node_local *take_spare(unsigned node, unsigned domain)
 static void clear(struct team_node_local *block)
 {
     if (block->domain == SITE) {
-        memset(block->memory, 0, sizeof(struct team_site));
+        memset(block->memory, 0, site_size());
         return;
     }
     struct team_group *group = block->memory;
@@ -80,13 +90,18 @@ struct team_group *team_node_local_group(struct team *team, unsigned node, unsig
 
 struct team_site *team_node_local_site(struct team *team, unsigned node)
 {
-    return find_or_make(team, node, SITE, sizeof(struct team_site));
+    return find_or_make(team, node, SITE, site_size());
+}
+
+_Atomic uint64_t *team_node_local_offers(struct team_site *site)
+{
+    return (_Atomic uint64_t *)&site->reports[node_count()];
 }
 
 void team_node_local_release(struct team *team)
 {
-    /* Arrivals go up the tree, so a post that came straight from another node may still be on its way. */
-    if (team->spans && job_current && job_current->node_count > 1 + TEAM_FAN_OUT)
+    /* Arrivals go up the tree, so a post or a broadcast that took another way may still be under way. */
+    if (team->spans && node_count() > 2)
         return;
     sync_lock_acquire(&spares_lock);
     while (team->node_local) {

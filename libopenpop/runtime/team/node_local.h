@@ -9,8 +9,6 @@
 #include "runtime/team/team.h"
 
 #define TEAM_COHORTS 4
-/* The most children of a site. Sending a message takes a good part of the time that it travels. */
-#define TEAM_FAN_OUT 3
 
 /* What a fork tells the workers. It is written in this order, so whoever sees the phase word sees the rest.
  */
@@ -32,16 +30,6 @@ struct team_reduction {
     _Atomic uint32_t arrivals;
     _Atomic uint32_t rounds; /* how often all members have arrived */
     _Atomic uint32_t ended;  /* an event for the threads whose data is being combined */
-};
-
-/* A site's total of a reduction that spans nodes. */
-struct team_site_total {
-    struct sync_lock lock;
-    uint64_t sequence; /* of the reduction that `data` belongs to */
-    void *data;
-    /* In the first site only. */
-    _Atomic uint32_t event;
-    _Atomic(void *) received[JOB_MAX_NODES]; /* each other site's `data` */
 };
 
 struct team_cohort {
@@ -67,23 +55,32 @@ struct team_group {
 
 /* The site's state of work-sharing. It starts zeroed and belongs to loop/. */
 struct team_site_share {
-    _Alignas(uint64_t) char storage[16 * JOB_MAX_NODES + ARCH_CACHE_LINE]; /* struct loop_site */
+    _Alignas(uint64_t) char storage[2 * ARCH_CACHE_LINE]; /* struct loop_site */
+};
+
+/* What a site has heard from another about loops: see loop/steal.c and loop/arrival.c. */
+struct team_report {
+    _Atomic uint64_t ending;
+    _Atomic uint64_t arrived;
 };
 
 struct team_site {
     _Alignas(ARCH_CACHE_LINE) _Atomic uint32_t arrivals; /* of its groups */
     _Alignas(ARCH_CACHE_LINE) struct team_reduction reduction;
-    _Alignas(ARCH_CACHE_LINE) struct team_site_total total;
     _Alignas(ARCH_CACHE_LINE) struct task_inbox inbox;
     _Alignas(ARCH_CACHE_LINE) struct team_site_share share;
-    _Alignas(ARCH_CACHE_LINE) _Atomic uint64_t arrived[TEAM_FAN_OUT]; /* each child's last phase word */
+    _Alignas(ARCH_CACHE_LINE) _Atomic uint64_t arrived[JOB_FAN_OUT];  /* each child's last phase word */
     _Alignas(ARCH_CACHE_LINE) struct job_chunk_counter chunk_counter; /* in the first site only */
+    /* By site, with room for every node of the job. The offers of tasks follow, by node. */
+    _Alignas(ARCH_CACHE_LINE) struct team_report reports[];
 };
 
 /* These create the memory on first use, and then return the same every time. They are for the one thread that
  * is laying the team out. */
 struct team_group *team_node_local_group(struct team *team, unsigned node, unsigned domain);
 struct team_site *team_node_local_site(struct team *team, unsigned node);
+/* Does not touch the site. */
+_Atomic uint64_t *team_node_local_offers(struct team_site *site);
 
 /* Leaves an ended team's groups and sites to other teams. */
 void team_node_local_release(struct team *team);

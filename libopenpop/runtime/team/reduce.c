@@ -4,7 +4,6 @@
 #include "common/base/sanitizer.h"
 #include "runtime/events/events.h"
 #include "runtime/sync/event.h"
-#include "runtime/team/barrier.h"
 #include "runtime/team/layout.h"
 
 /* How long the combining thread waits for the rest if no barrier follows. A thread that comes later than
@@ -112,53 +111,6 @@ static bool combine_level(struct team_reduction *reduction, unsigned size, struc
     return true;
 }
 
-/* Adds the caller's data to its site's total. True if the caller came first, so that its data is that total.
- */
-static bool add_to_site(const struct team_thread *self, const struct team_partial *own)
-{
-    struct team_site_total *total = &self->layout->sites[self->site].shared->total;
-    sync_lock_acquire(&total->lock);
-    bool is_first = total->sequence != own->sequence;
-    if (is_first) {
-        total->sequence = own->sequence;
-        total->data = own->data;
-    } else {
-        own->combine(total->data, own->data);
-    }
-    sync_lock_release(&total->lock);
-    return is_first;
-}
-
-static void *receive_total(struct team_site_total *root, unsigned site)
-{
-    struct sync_spin spin = {0};
-    for (;;) {
-        uint32_t seen = sync_event_read(&root->event);
-        void *data = atomic_exchange(&root->received[site], NULL);
-        if (data)
-            return data;
-        sync_event_pause(&root->event, seen, &spin);
-    }
-}
-
-/* Combines all totals on the origin, so that the pages of the original and of its lock stay there. The
- * barrier here completes the totals, and the one that follows the reduction keeps them alive. */
-static bool combine_sites(struct team_thread *self, const struct team_partial *own, bool keeps)
-{
-    /* The barrier may change the layout. */
-    struct team_site_total *root = &self->layout->sites[0].shared->total;
-    unsigned site_count = self->layout->site_count;
-    bool has_total = keeps && add_to_site(self, own);
-    bool is_root = has_total && self->site == 0;
-    if (has_total && !is_root)
-        job_current->messages.post((void *)&root->received[self->site], &own->data, sizeof own->data,
-                                   &root->event);
-    team_barrier(self);
-    for (unsigned site = 1; is_root && site < site_count; site++)
-        own->combine(own->data, receive_total(root, site));
-    return is_root;
-}
-
 bool team_reduce(struct team_thread *self, void *data, team_combiner *combine, bool precedes_barrier)
 {
     if (self->size == 1)
@@ -174,7 +126,5 @@ bool team_reduce(struct team_thread *self, void *data, team_combiner *combine, b
     bool keeps = combine_level(&self->group->reduction, self->group_size, &own) &&
                  (site->group_count == 1 || combine_level(&site->shared->reduction, site->size, &own));
     events_emit(EVENTS_BARRIER_END, self, NULL, NULL);
-    if (precedes_barrier && job_current && self->layout->site_count > 1)
-        return combine_sites(self, &own, keeps);
     return keeps;
 }

@@ -9,10 +9,7 @@ typedef void team_combiner(void *into, void *from);
 
 /* The first member to arrive combines the `data` of those that arrive soon after, and never waits long.
  * Returns true if the caller's `data` went into no other's. It must then add it to the original, under a
- * lock.
- *
- * With `precedes_barrier`, a team that spans nodes waits for all members, and leaves the total to one
- * thread on the origin. `data` must then stay valid until the next barrier. */
+ * lock. With `precedes_barrier` it waits longer. */
 bool team_reduce(struct team_thread *self, void *data, team_combiner *combine, bool precedes_barrier);
 
 #endif

@@ -94,7 +94,7 @@ struct team_loop {
 
 /* The part of that state which other members write too. */
 struct team_pool {
-    _Alignas(uint64_t) char storage[ARCH_CACHE_LINE]; /* struct loop_pool */
+    _Alignas(uint64_t) char storage[2][ARCH_CACHE_LINE]; /* struct loop_pool */
 };
 
 /* How far a member has come in its team's chain of slots: see slot.h. */

@@ -117,6 +117,8 @@ static void batches_stay_within_a_fair_share(void **state)
         unsigned team = takers + unit_random(&seed) % 96;
         uint64_t most = BASE_MIN(left / team, LOOP_BATCH_MOST_EACH) * takers;
         assert_in_range(loop_batch_limit(left, takers, team, true), 1, BASE_MAX(most, 1));
+        assert_in_range(loop_batch_remote(left, takers, team, random_count(&seed)),
+                        loop_batch_limit(left, takers, team, true), BASE_MAX(most, 1));
         assert_in_range(loop_batch_limit(left, takers, team, false), takers,
                         BASE_MAX(BASE_MAX(most, takers), LOOP_BATCH_LEAST_LIMIT));
     }
@@ -126,6 +128,9 @@ static void batches_stay_within_a_fair_share(void **state)
     assert_int_equal(loop_batch_limit(1000000, 4, 8, true), 4 * LOOP_BATCH_MOST_EACH);
     assert_int_equal(loop_batch_limit(8, 4, 8, true), 4);
     assert_int_equal(loop_batch_limit(7, 4, 8, true), 1);
+    assert_int_equal(loop_batch_remote(800, 4, 8, 0), 4 * 13);
+    assert_int_equal(loop_batch_remote(800, 4, 8, 99), 99);
+    assert_int_equal(loop_batch_remote(800, 4, 8, 800), 4 * 50);
 }
 
 static void batches_shrink_at_once_and_grow_by_doubling(void **state)

@@ -209,10 +209,8 @@ static void reduce(void *unused)
     for (unsigned round = 0; round < 3; round++) {
         unsigned sum = self->number + round;
         bool precedes_barrier = round == 1;
-        if (team_reduce(self, &sum, add, precedes_barrier)) {
-            CHECK(!precedes_barrier || self->site == 0);
+        if (team_reduce(self, &sum, add, precedes_barrier))
             totals[round] += sum;
-        }
         if (precedes_barrier)
             team_barrier(self);
     }
