@@ -22,8 +22,6 @@ done
 in_job runtime/loop/progress 4 -n 2
 # Two domains on each node, so that one may be busy while the other is idle.
 HWLOC_SYNTHETIC='numa:4 core:1 pu:1' in_job runtime/task/progress 4 -n 2 --placement spread
-# Their pools refill from the node's.
-HWLOC_SYNTHETIC='numa:4 core:1 pu:1' in_job runtime/loop/progress 8 -n 2 --placement spread
 # Every loop falls back to one node, whose threads may be late.
 for schedule in static,3 guided; do
     OMP_SCHEDULE=hetprobe OPENPOP_MIGRATION=false OPENPOP_FAULT_PERIOD=1000000 OPENPOP_FALLBACK_SCHEDULE=$schedule \

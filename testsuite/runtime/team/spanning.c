@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "runtime/loop/loop.h"
+#include "runtime/loop/record.h"
 #include "runtime/loop/single.h"
 #include "runtime/settings/settings.h"
 #include "runtime/task/spawn.h"
@@ -12,6 +13,7 @@
 #include "runtime/team/binding.h"
 #include "runtime/team/reduce.h"
 #include "runtime/team/region.h"
+#include "support/await.h"
 #include "support/check.h"
 #include "support/fake_job.h"
 #include "support/unit.h"
@@ -135,6 +137,41 @@ static void other_nodes_claim_in_batches(void **state)
         check_runs(COUNT, 1);
     } while (fake_counts.claims > COUNT / 10);
     assert_int_not_equal(fake_counts.claims, 0);
+}
+
+static _Atomic int finished, stalled;
+
+/* One thread of node 1 fetches the node's first batch, and then waits for all other chunks. The other nodes
+ * come after that, and the rest of node 1 when all is done. */
+static void stall_in_first_chunk(void *stalls)
+{
+    struct team_thread *self = team_self();
+    bool is_first = stalls && self->number == 4;
+    if (stalls && !is_first)
+        await_count(job_current->migration.node() == 1 ? &finished : &stalled,
+                    job_current->migration.node() == 1 ? COUNT : 1);
+    loop_of(self)->first = 0;
+    loop_of(self)->stride = 1;
+    loop_begin(self, COUNT, &(struct loop_schedule){.kind = SETTINGS_DYNAMIC, .chunk = 1});
+    for (struct loop_range range; loop_next(self, &range); finished++) {
+        if (is_first && !atomic_exchange(&stalled, 1))
+            await_count(&finished, COUNT - 1);
+        runs[loop_of(self)->first + range.begin]++;
+    }
+    if (self->number == 0 && !stalls)
+        stalled = !loop_of(self)->record->has_passed;
+}
+
+static void other_nodes_take_what_a_stalled_node_has_fetched(void **state)
+{
+    (void)state;
+    do {
+        fork_team(stall_in_first_chunk, NULL, FAKE_CPUS);
+        check_runs(COUNT, 1);
+    } while (stalled);
+    finished = 0;
+    fork_team(stall_in_first_chunk, &stalled, FAKE_CPUS);
+    check_runs(COUNT, 1);
 }
 
 static void meet_singles(void *unused)
@@ -357,6 +394,7 @@ int main(void)
         cmocka_unit_test(messages_do_not_grow_with_threads),
         cmocka_unit_test(loops_and_singles_need_no_barrier),
         cmocka_unit_test(other_nodes_claim_in_batches),
+        cmocka_unit_test(other_nodes_take_what_a_stalled_node_has_fetched),
         cmocka_unit_test(at_most_one_thread_of_a_node_asks_for_a_single),
         cmocka_unit_test(idle_nodes_take_tasks),
         cmocka_unit_test(reductions_do_not_mix),
