@@ -115,6 +115,7 @@ include testsuite/full/module.am
 include testsuite/fuzz/module.am
 include testsuite/node/coherence/module.am
 include testsuite/node/collective/module.am
+include testsuite/node/linux/module.am
 include testsuite/node/process/module.am
 include testsuite/node/syscall/module.am
 include testsuite/runtime/abi/module.am

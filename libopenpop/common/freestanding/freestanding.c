@@ -181,11 +181,19 @@ bool freestanding_map_at(uintptr_t address, size_t size)
                         0) == (long)address;
 }
 
-void *freestanding_map(size_t size)
+uintptr_t freestanding_reserve(size_t size)
 {
     size = BASE_ROUND_UP(size, MAP_UNIT);
     uintptr_t address = atomic_fetch_add_explicit(&next_address, size, memory_order_relaxed);
-    if (address + size > FREESTANDING_THREADS || !freestanding_map_at(address, size))
+    if (address + size > FREESTANDING_THREADS)
+        freestanding_check(-ENOMEM, "map its own tables");
+    return address;
+}
+
+void *freestanding_map(size_t size)
+{
+    uintptr_t address = freestanding_reserve(size);
+    if (!freestanding_map_at(address, BASE_ROUND_UP(size, MAP_UNIT)))
         freestanding_check(-ENOMEM, "map its own tables");
     return (void *)address;
 }
@@ -203,6 +211,16 @@ void *freestanding_grow(void *block, size_t size, size_t new_size)
         freestanding_unmap(block, size);
     }
     return larger;
+}
+
+unsigned freestanding_cpu_count(void)
+{
+    uint64_t mask[JOB_MAX_CPUS / 64] = {0};
+    ARCH_SYSCALL(SYS_sched_getaffinity, 0, sizeof mask, mask);
+    unsigned count = 0;
+    for (unsigned cpu = 0; cpu < JOB_MAX_CPUS; cpu++)
+        count += mask[cpu / 64] >> cpu % 64 & 1;
+    return count ? count : 1;
 }
 
 uintptr_t freestanding_own_start(void)

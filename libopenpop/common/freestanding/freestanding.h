@@ -44,8 +44,13 @@ void *freestanding_map(size_t size) __attribute__((returns_nonnull));
 void freestanding_unmap(void *block, size_t size);
 /* Moves a block, which may be NULL, into a larger one. */
 void *freestanding_grow(void *block, size_t size, size_t new_size);
+/* Returns addresses for freestanding_map_at. */
+uintptr_t freestanding_reserve(size_t size);
 /* False if there is no memory. */
 bool freestanding_map_at(uintptr_t address, size_t size);
+
+/* How many CPUs the calling thread may use. */
+unsigned freestanding_cpu_count(void);
 
 /* Where the library itself lies. */
 uintptr_t freestanding_own_start(void);

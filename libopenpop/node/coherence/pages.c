@@ -3,10 +3,14 @@
 #include "common/arch/syscall.h"
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
-#include "node/linux/pages.h"
+#include "node/linux/frames.h"
+#include "node/linux/numa.h"
 
 #include <signal.h>
 #include <sys/mman.h>
+
+/* Fewer pages of zeros amid others are copied like them, which is faster than mapping the zero page. */
+#define LEAST_ZEROS 16
 
 static const struct linux_pages *backend;
 
@@ -16,8 +20,11 @@ void coherence_pages_open(bool use_mprotect)
     backend = descriptor >= 0 ? &linux_pages_userfaultfd : &linux_pages_mprotect;
     if (descriptor < 0)
         descriptor = freestanding_check(backend->descriptor(), "open /proc/self/mem");
-    freestanding_check(backend->open(freestanding_keep((int)descriptor), coherence_page_size),
-                       "capture faults");
+    int kept = freestanding_keep((int)descriptor);
+    freestanding_check(backend->open(kept, coherence_page_size), "capture faults");
+    if (backend == &linux_pages_userfaultfd)
+        linux_frames_open(kept, coherence_page_size);
+    linux_numa_open();
 }
 
 bool coherence_pages_claims(int signal, int code)
@@ -55,27 +62,96 @@ static bool is_zero(const char *page)
     return true;
 }
 
-/* Pages of zeros are mapped to the zero page: the program may only ever read them. */
+static struct linux_range after(struct linux_range range, size_t size)
+{
+    return (struct linux_range){range.start + size, range.size - size, range.protection};
+}
+
+static uint32_t flags_of(struct linux_range range)
+{
+    return coherence_map_at(&coherence_mappings, range.start)->flags;
+}
+
+/* Pages of zeros are mapped to the zero page, so that a sparse table takes no memory. */
+static void install_read_only(struct linux_range range, const char *data)
+{
+    size_t least = BASE_MIN(range.size, LEAST_ZEROS * coherence_page_size), done = 0;
+    for (size_t at = 0; at <= range.size; at += coherence_page_size) {
+        size_t zeros = at;
+        while (at < range.size && is_zero(data + at))
+            at += coherence_page_size;
+        if (at - zeros < least && at < range.size)
+            continue;
+        zeros = at - zeros < least ? at : zeros;
+        struct linux_range full = {range.start + done, zeros - done, range.protection};
+        struct linux_range empty = {range.start + zeros, at - zeros, range.protection};
+        if (full.size)
+            check(backend->install(full, data + done, false), "take in a page");
+        if (empty.size)
+            check(backend->clear(empty, false), "take in a page");
+        done = at;
+    }
+}
+
+static void install_writable(struct linux_range range, const char *data, int home)
+{
+    size_t done = linux_frames_install(range, data, home);
+    if (done == range.size)
+        return;
+    range = after(range, done);
+    /* Only pages that go back and forth make it worth keeping frames. */
+    if (coherence_table_entry(&coherence_node.table, range.start / coherence_page_size)->lost)
+        linux_frames_grow(range.size);
+    check(backend->install(range, data + done, true), "take in a page");
+}
+
+/* These pages take their memory now in any case, so huge pages waste none. */
+static void install_zeros(struct linux_range range)
+{
+    bool may_be_huge = !(flags_of(range) & COHERENCE_NOT_HUGE);
+    while (range.size) {
+        struct linux_range part = range;
+        part.size = may_be_huge ? linux_frames_clear_huge(range) : 0;
+        if (!part.size) {
+            part.size = BASE_MIN(range.size, LINUX_HUGE_PAGE - range.start % LINUX_HUGE_PAGE);
+            check(backend->install(part, NULL, true), "take in a page");
+        }
+        range = after(range, part.size);
+    }
+}
+
+/* Without `data`, it installs writable zeros. */
 void coherence_pages_install(struct coherence_run run, const void *data, bool writable)
 {
-    const char *next = data;
+    uintptr_t start = run.first * coherence_page_size;
     for (struct linux_range range; next_range(&run, &range);) {
-        for (uintptr_t end = range.start + range.size; range.start < end; range.start += range.size) {
-            bool zero = is_zero(next);
-            range.size = coherence_page_size;
-            while (range.start + range.size < end && is_zero(next + range.size) == zero)
-                range.size += coherence_page_size;
-            check(zero ? backend->clear(range, writable) : backend->install(range, next, writable),
-                  "take in a page");
-            next += range.size;
-        }
+        int home = linux_numa_home(&range);
+        run.first = (range.start + range.size) / coherence_page_size;
+        bool prefers = linux_numa_prefer(home);
+        if (!data)
+            install_zeros(range);
+        else if (writable)
+            install_writable(range, (const char *)data + (range.start - start), home);
+        else
+            install_read_only(range, (const char *)data + (range.start - start));
+        if (prefers)
+            linux_numa_reset();
     }
 }
 
 void coherence_pages_clear(struct coherence_run run, bool to_write)
 {
-    for (struct linux_range range; next_range(&run, &range);)
-        check(to_write ? backend->install(range, NULL, true) : backend->clear(range, true), "take in a page");
+    if (to_write)
+        coherence_pages_install(run, NULL, true);
+    else
+        for (struct linux_range range; next_range(&run, &range);)
+            check(backend->clear(range, true), "take in a page");
+}
+
+void coherence_pages_expect(struct coherence_run run)
+{
+    linux_numa_claim((struct linux_range){.start = run.first * coherence_page_size,
+                                          .size = (run.end - run.first) * coherence_page_size});
 }
 
 void coherence_pages_protect(struct coherence_run run, bool writable)
@@ -95,10 +171,13 @@ static void lock(struct linux_range range)
 void coherence_pages_drop(struct coherence_run run)
 {
     for (struct linux_range range; next_range(&run, &range);) {
-        bool locked = coherence_map_at(&coherence_mappings, range.start)->flags & COHERENCE_LOCKED;
+        bool locked = flags_of(range) & COHERENCE_LOCKED;
         if (locked)
             check(ARCH_SYSCALL(SYS_munlock, range.start, range.size), "give up a page");
-        check(backend->drop(range), "give up a page");
+        else
+            range = after(range, linux_frames_keep(range));
+        if (range.size)
+            check(backend->drop(range), "give up a page");
         if (locked)
             lock(range);
     }

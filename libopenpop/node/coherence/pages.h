@@ -10,6 +10,8 @@ void coherence_pages_open(bool use_mprotect);
 /* Whether such a signal can be a fault on a tracked page. */
 bool coherence_pages_claims(int signal, int code);
 
+/* The calling thread is going to use these pages, so they should come to its NUMA node. Needs no lock. */
+void coherence_pages_expect(struct coherence_run run);
 void coherence_pages_install(struct coherence_run run, const void *data, bool writable);
 void coherence_pages_clear(struct coherence_run run, bool to_write);
 void coherence_pages_protect(struct coherence_run run, bool writable);

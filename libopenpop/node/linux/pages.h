@@ -2,13 +2,15 @@
  * to one that is not writable, raises a signal in the thread that made it; the kernel's own access fails.
  *
  * `protection` is always the one that the program gave the range, which is private anonymous memory.
- * Each call returns 0 or -errno. One thread at a time. */
+ * Each call returns 0 or -errno. Several threads may work on different pages at once. */
 #ifndef OPENPOP_LINUX_PAGES_H
 #define OPENPOP_LINUX_PAGES_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#define LINUX_HUGE_PAGE ((size_t)2 << 20)
 
 struct linux_range {
     uintptr_t start;

@@ -2,6 +2,8 @@
 #include "support/nodes.h"
 
 #include <stdatomic.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum {
     PAGE = 4096,
@@ -123,6 +125,49 @@ static void sweeps(void)
     free(to);
 }
 
+/* Runs of 0 to 39 pages are all zeros. */
+static long value_in(long page, long round)
+{
+    return page % 50 < (page / 50 * 7 + round) % 40 ? 0 : page + round;
+}
+
+static void hand_on(long (*pages)[PAGE / sizeof(long)], long count, long round)
+{
+#pragma omp for
+    for (long i = 0; i < count; i++) {
+        long page = (i + round * (count / omp_get_num_threads())) % count;
+        /* The first access is a write, so the page comes with its ownership. */
+        CHECK_EQUAL(__atomic_exchange_n(&pages[page][1], value_in(page, round), __ATOMIC_RELAXED),
+                    round ? value_in(page, round - 1) : 0);
+    }
+    if (round % 3 == 2)
+        for (long page = 0; page < count; page++)
+            CHECK_EQUAL(pages[page][1], value_in(page, round));
+#pragma omp barrier
+}
+
+/* Pages go round the nodes, which reuse their frames. A fork makes some frames unfit for that. */
+static void rotation(void)
+{
+    enum {
+        COUNT = 1500
+    };
+    static _Alignas(PAGE) long pages[COUNT][PAGE / sizeof(long)];
+    for (long round = 0; round < 12; round++) {
+#pragma omp parallel
+        {
+            hand_on(pages, COUNT, round);
+            nodes_note();
+        }
+        if (round == 7) {
+            pid_t child = fork();
+            if (child == 0)
+                _exit(0);
+            CHECK_EQUAL(waitpid(child, NULL, 0), child);
+        }
+    }
+}
+
 static void barriers(void)
 {
 #pragma omp parallel
@@ -147,9 +192,9 @@ static void endless(void)
 int main(int count, char **arguments)
 {
     (void)count;
-    static const struct nodes_case cases[] = {{"atomics", atomics},       {"interleaved", interleaved},
-                                              {"straddling", straddling}, {"spinning", spinning},
-                                              {"sweeps", sweeps},         {"barriers", barriers},
-                                              {"endless", endless},       {0}};
+    static const struct nodes_case cases[] = {
+        {"atomics", atomics},   {"interleaved", interleaved}, {"straddling", straddling},
+        {"spinning", spinning}, {"sweeps", sweeps},           {"barriers", barriers},
+        {"rotation", rotation}, {"endless", endless},         {0}};
     return nodes_main(arguments[1], cases);
 }

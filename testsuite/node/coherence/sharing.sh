@@ -21,7 +21,7 @@ for mprotect in false true; do
         in_job $nodes coherence/sharing atomics
         OMP_NUM_THREADS=$((2 * nodes + 1)) in_job $nodes coherence/sharing interleaved
     done
-    for case in straddling spinning sweeps; do
+    for case in straddling spinning rotation sweeps; do
         in_job 3 coherence/sharing $case
     done
     # Some 20,000 pages change hands, in long runs.
