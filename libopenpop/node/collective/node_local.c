@@ -3,6 +3,7 @@
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "node/collective/rpc.h"
+#include "node/space/mirror.h"
 
 #include <string.h>
 
@@ -80,7 +81,8 @@ void collective_node_local_post(struct thread *thread, void *to, const void *fro
         posts++;
         if (thread->offer.node) {
             transport_link_gather();
-            coherence_offer(thread->offer.node, thread->offer.address);
+            if (space_mirror_is_sharer(thread->offer.node, thread->offer.address))
+                coherence_offer(thread->offer.node, thread->offer.address);
             thread->offer.node = 0;
         }
         transport_link_send(node, TRANSPORT_POST, &post, offsetof(struct post, words) + size, NULL, 0);

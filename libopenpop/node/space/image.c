@@ -2,6 +2,7 @@
 
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
+#include "node/space/mirror.h"
 #include "node/space/space.h"
 
 #include <sys/mman.h>
@@ -50,12 +51,13 @@ bool space_image_is_same_code(uintptr_t address, uintptr_t other)
     return false;
 }
 
-static void add_mapping(struct linux_mapping found)
+/* Returns the end of the list. */
+static struct coherence_mapping *add_mapping(struct coherence_mapping *end, struct linux_mapping found)
 {
     struct coherence_mapping mapping = {
         .start = found.start, .end = found.end, .protection = found.protection, .kind = COHERENCE_LOCAL};
     if (found.start >= found.end)
-        return;
+        return end;
     if (found.source == LINUX_MAPPING_STACK) {
         mapping.flags = COHERENCE_STACK;
         space_share_set_stack_top(found.end);
@@ -65,27 +67,31 @@ static void add_mapping(struct linux_mapping found)
         if (!(found.protection & PROT_WRITE) && !space_share_has_own_pages(mapping))
             mapping.kind = COHERENCE_LOADED;
     }
-    space_set_initial(mapping);
+    *end = mapping;
+    return end + 1;
 }
 
 void space_image_share(struct thread *thread)
 {
     uintptr_t ours = freestanding_own_start(),
               after_ours = BASE_ROUND_UP(freestanding_own_end(), coherence_page_size);
+    size_t size = 2 * count * sizeof(struct coherence_mapping);
+    struct coherence_mapping *list = freestanding_map(size), *end = list;
     space_begin(&thread->coherence);
     for (size_t i = 0; i < count; i++) {
         struct linux_mapping below = mappings[i], above = mappings[i];
         if (below.source == LINUX_MAPPING_STACK) {
             below.start = BASE_MAX(i ? mappings[i - 1].end : 0, below.end - STACK_ROOM);
-            add_mapping(below);
+            end = add_mapping(end, below);
         } else if (below.source != LINUX_MAPPING_OTHER && below.source != LINUX_MAPPING_VDSO &&
                    (below.end <= FREESTANDING_MEMORY || below.start >= FREESTANDING_END)) {
             /* The kernel may have joined our bss to a neighbour. */
             below.end = BASE_MIN(below.end, ours);
             above.start = BASE_MAX(above.start, after_ours);
-            add_mapping(below);
-            add_mapping(above);
+            end = add_mapping(add_mapping(end, below), above);
         }
     }
+    space_mirror_start(list, (size_t)(end - list));
     space_end();
+    freestanding_unmap(list, size);
 }

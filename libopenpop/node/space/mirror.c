@@ -1,13 +1,16 @@
 #include "node/space/mirror.h"
 
 #include "common/arch/syscall.h"
+#include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "node/coherence/pages.h"
+#include "node/space/sharers.h"
 #include "node/transport/progress.h"
 
 #include <sys/mman.h>
 
-struct change_message {
+/* A message holds one or more, and the last says whether it is acknowledged. */
+struct change {
     uint64_t change;
     struct coherence_mapping mapping;
 };
@@ -15,6 +18,17 @@ struct change_message {
 static unsigned unacknowledged;
 static _Atomic uint32_t acknowledged;
 static uint32_t generation;
+
+/* At the origin. The thread inside space_begin may read both without the lock, since no other changes them.
+ */
+static struct space_sharers sharers = {.grow = freestanding_grow};
+static struct job_nodes paused;
+
+static struct space_shared_range *next_range(const struct space_shared_range *range, uint64_t start,
+                                             uint64_t end)
+{
+    return space_sharers_find(&sharers, range ? range->end : start, end);
+}
 
 static void count_acknowledgement(void)
 {
@@ -54,14 +68,14 @@ static void apply(enum space_change change, struct coherence_mapping mapping)
     switch (change) {
     case SPACE_CHANGE_PAUSE:
         coherence_pause(acknowledge);
-        return;
+        break;
     case SPACE_CHANGE_RESUME:
         coherence_resume();
-        return;
+        break;
     case SPACE_CHANGE_MAP:
         coherence_pages_map(mapping);
         space_mirror_record(mapping);
-        return;
+        break;
     case SPACE_CHANGE_PROTECT:
         coherence_pages_reprotect(mapping);
         space_mirror_record(mapping);
@@ -76,8 +90,9 @@ static void apply(enum space_change change, struct coherence_mapping mapping)
     default:
         if (transport_node != 0)
             unmap(mapping);
+        else
+            space_sharers_remove(&sharers, mapping.start, mapping.end);
     }
-    acknowledge();
 }
 
 static bool avoids(struct coherence_mapping mapping, uintptr_t start, uintptr_t end)
@@ -95,10 +110,16 @@ static bool is_valid(struct coherence_mapping mapping)
 
 static void on_change(const struct transport_message *message)
 {
-    const struct change_message *body = message->body;
-    transport_progress_require(message,
-                               message->from == 0 && body->change < SPACE_CHANGES && is_valid(body->mapping));
-    apply((enum space_change)body->change, body->mapping);
+    const struct change *changes = message->body;
+    size_t count = message->size / sizeof *changes;
+    transport_progress_require(message, message->from == 0);
+    for (const struct change *each = changes; each < changes + count; each++) {
+        transport_progress_require(message, each->change < SPACE_CHANGES && is_valid(each->mapping));
+        apply((enum space_change)each->change, each->mapping);
+    }
+    /* A pause is acknowledged once it has taken effect. */
+    if (changes[count - 1].change != SPACE_CHANGE_PAUSE && changes[count - 1].change < SPACE_CHANGE_RESUME)
+        acknowledge();
 }
 
 static void on_done(const struct transport_message *message)
@@ -109,25 +130,133 @@ static void on_done(const struct transport_message *message)
 
 void space_mirror_open(void)
 {
-    transport_progress_handle(TRANSPORT_SPACE, sizeof(struct change_message), on_change);
+    transport_progress_handle(TRANSPORT_SPACE, sizeof(struct change), on_change);
     transport_progress_handle(TRANSPORT_SPACE_DONE, 0, on_done);
 }
 
-void space_mirror_send(enum space_change change, struct coherence_mapping mapping)
+/* ---- The origin ---- */
+
+static void send(unsigned node, enum space_change change, struct coherence_mapping mapping)
 {
-    struct change_message message = {change, mapping};
-    for (unsigned node = 1; node < transport_node_count; node++)
-        transport_link_send(node, TRANSPORT_SPACE, &message, sizeof message, NULL, 0);
+    unacknowledged += change < SPACE_CHANGE_RESUME;
+    transport_link_send(node, TRANSPORT_SPACE, &(struct change){change, mapping}, sizeof(struct change), NULL,
+                        0);
+}
+
+/* The origin counts as one of those that acknowledge, so that the count does not reach 0 too soon. */
+static uint32_t begin_round(void)
+{
+    transport_progress_lock();
+    unacknowledged = 1;
+    return atomic_load_explicit(&acknowledged, memory_order_relaxed);
+}
+
+static void end_round(uint32_t seen)
+{
+    transport_progress_unlock();
+    transport_progress_await_signal(&acknowledged, seen);
+}
+
+static struct coherence_mapping part_of(struct coherence_mapping mapping,
+                                        const struct space_shared_range *range)
+{
+    mapping.start = BASE_MAX(mapping.start, range->start);
+    mapping.end = BASE_MIN(mapping.end, range->end);
+    return mapping;
+}
+
+bool space_mirror_pause(uint64_t start, uint64_t end)
+{
+    struct job_nodes wanted = paused;
+    for (struct space_shared_range *range = NULL; (range = next_range(range, start, end));) {
+        if (coherence_map_is_paged(coherence_map_at(&coherence_mappings, range->start))) {
+            job_nodes_join(&wanted, &range->nodes);
+            job_nodes_add(&wanted, 0);
+        }
+    }
+    if (!job_nodes_equal(&wanted, &paused)) {
+        uint32_t seen = begin_round();
+        JOB_NODES_FOR_EACH (node, &wanted)
+            if (node != 0 && !job_nodes_has(&paused, node))
+                send(node, SPACE_CHANGE_PAUSE, (struct coherence_mapping){0});
+        coherence_pause(acknowledge);
+        paused = wanted;
+        end_round(seen);
+    }
+    return job_nodes_has(&paused, 0);
+}
+
+void space_mirror_resume(void)
+{
+    transport_progress_lock();
+    job_nodes_remove(&paused, 0);
+    JOB_NODES_FOR_EACH (node, &paused)
+        send(node, SPACE_CHANGE_RESUME, (struct coherence_mapping){0});
+    paused = (struct job_nodes){0};
+    coherence_resume();
+    transport_progress_unlock();
 }
 
 void space_mirror_apply(enum space_change change, struct coherence_mapping mapping)
 {
-    transport_progress_lock();
-    uint32_t seen = atomic_load_explicit(&acknowledged, memory_order_relaxed);
-    unacknowledged = change == SPACE_CHANGE_RESUME ? 0 : transport_node_count;
-    space_mirror_send(change, mapping);
+    if (!space_sharers_find(&sharers, mapping.start, mapping.end))
+        return;
+    uint32_t seen = begin_round();
+    transport_link_gather();
+    for (struct space_shared_range *range = NULL; (range = next_range(range, mapping.start, mapping.end));)
+        JOB_NODES_FOR_EACH (node, &range->nodes)
+            send(node, change, part_of(mapping, range));
+    transport_link_flush();
     apply(change, mapping);
-    transport_progress_unlock();
-    if (change != SPACE_CHANGE_RESUME)
-        transport_progress_await_signal(&acknowledged, seen);
+    acknowledge();
+    end_round(seen);
+}
+
+void space_mirror_start(const struct coherence_mapping *mappings, size_t count)
+{
+    struct change *changes = freestanding_map(count * sizeof *changes);
+    struct job_nodes others = job_nodes_all(transport_node_count);
+    job_nodes_remove(&others, 0);
+    uint32_t seen = begin_round();
+    for (size_t i = 0; i < count; i++) {
+        bool loaded = mappings[i].kind == COHERENCE_LOADED;
+        changes[i] = (struct change){loaded ? SPACE_CHANGE_LOADED : SPACE_CHANGE_UNMAP, mappings[i]};
+        changes[i].mapping.kind = loaded ? COHERENCE_LOADED : COHERENCE_ABSENT;
+        space_mirror_record(mappings[i]);
+        if (loaded)
+            space_sharers_add(&sharers,
+                              &(struct space_shared_range){mappings[i].start, mappings[i].end, others});
+    }
+    unacknowledged += transport_node_count - 1;
+    JOB_NODES_FOR_EACH (node, &others)
+        transport_link_send(node, TRANSPORT_SPACE, changes, count * sizeof *changes, NULL, 0);
+    acknowledge();
+    end_round(seen);
+    freestanding_unmap(changes, count * sizeof *changes);
+}
+
+void space_mirror_share(struct coherence_mapping mapping)
+{
+    space_mirror_record(mapping);
+    space_sharers_add(&sharers, &(struct space_shared_range){.start = mapping.start, .end = mapping.end});
+}
+
+void space_mirror_add_sharer(unsigned node, uint64_t start, uint64_t end)
+{
+    for (struct space_shared_range *range = NULL; (range = next_range(range, start, end));) {
+        /* Mapping it again would lose the node's pages. */
+        if (job_nodes_has(&range->nodes, node))
+            continue;
+        job_nodes_add(&range->nodes, node);
+        for (const struct coherence_mapping *mapping = coherence_map_from(&coherence_mappings, range->start);
+             mapping && mapping->start < range->end;
+             mapping = coherence_map_from(&coherence_mappings, mapping->end))
+            send(node, SPACE_CHANGE_MAP, part_of(*mapping, range));
+    }
+}
+
+bool space_mirror_is_sharer(unsigned node, uint64_t address)
+{
+    const struct space_shared_range *range = space_sharers_find(&sharers, address, address + 1);
+    return range && job_nodes_has(&range->nodes, node);
 }

@@ -253,8 +253,7 @@ static enum space_share_answer share_around(struct coherence_mapping *part, uint
     if (!prepare(&window, address))
         return SPACE_SHARE_DONE;
     *part = window;
-    space_mirror_record(*part);
-    space_mirror_send(SPACE_CHANGE_MAP, *part);
+    space_mirror_share(*part);
     return SPACE_SHARE_DONE;
 }
 
@@ -273,6 +272,7 @@ static void answer(unsigned node)
         }
         address = part.end;
     }
+    space_mirror_add_sharer(node, requests[node].first * coherence_page_size, end);
     transport_link_send(node, TRANSPORT_SHARE_DONE, &(uint64_t){worst}, sizeof(uint64_t), NULL, 0);
     transport_link_flush();
 }
@@ -293,8 +293,10 @@ static void on_request(const struct transport_message *message)
     const struct coherence_run *run = message->body;
     transport_progress_require(message, transport_node == 0 && coherence_run_is_valid(*run));
     requests[message->from] = *run;
-    job_nodes_add(&waiting_nodes, message->from);
-    space_share_postpone(is_postponed);
+    if (is_postponed)
+        job_nodes_add(&waiting_nodes, message->from);
+    else
+        answer(message->from);
 }
 
 void space_share_open(void)

@@ -1,5 +1,6 @@
 /* Lazy sharing. Memory stays local to the origin, at no cost, until another node first touches it. That node
- * then sends a request, and the origin puts the surrounding part of the mapping under the page protocol. */
+ * then sends a request, and the origin puts the surrounding part of the mapping under the page protocol.
+ * Each further node asks too, when it first touches that part. */
 #ifndef OPENPOP_SPACE_SHARE_H
 #define OPENPOP_SPACE_SHARE_H
 

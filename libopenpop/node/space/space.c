@@ -10,7 +10,7 @@
 
 static struct freestanding_lock changing;
 static struct coherence_thread *_Atomic changer; /* the thread inside space_begin */
-static bool stopped;                             /* it has paused the protocol on all nodes */
+static bool stopped;                             /* it has paused the protocol */
 
 void space_open(void)
 {
@@ -38,7 +38,7 @@ void space_end(void)
     if (stopped) {
         stopped = changer->access.privileged = false;
         coherence_release_holds(changer);
-        space_mirror_apply(SPACE_CHANGE_RESUME, (struct coherence_mapping){0});
+        space_mirror_resume();
     }
     postpone_sharing(false);
     changer = NULL;
@@ -72,17 +72,12 @@ bool space_next(uint64_t *from, uint64_t end, struct coherence_mapping *part)
 
 void space_stop(uint64_t start, uint64_t end)
 {
-    for (struct coherence_mapping part; !stopped && space_next(&start, end, &part);) {
-        if (part.kind != COHERENCE_LOCAL) {
-            stopped = changer->access.privileged = true;
-            space_mirror_apply(SPACE_CHANGE_PAUSE, (struct coherence_mapping){0});
-        }
-    }
+    stopped = changer->access.privileged = space_mirror_pause(start, end);
 }
 
-static void unmap_elsewhere(struct coherence_mapping part)
+static void unmap_elsewhere(uint64_t start, uint64_t end)
 {
-    space_mirror_apply(SPACE_CHANGE_UNMAP, (struct coherence_mapping){.start = part.start, .end = part.end});
+    space_mirror_apply(SPACE_CHANGE_UNMAP, (struct coherence_mapping){.start = start, .end = end});
 }
 
 /* Lock held. */
@@ -97,11 +92,11 @@ static void record_as_local(struct coherence_mapping part)
 void space_set(struct coherence_mapping mapping)
 {
     space_stop(mapping.start, mapping.end);
+    unmap_elsewhere(mapping.start, mapping.end);
     struct coherence_mapping part;
     for (uint64_t from = mapping.start; space_next(&from, mapping.end, &part);) {
         if (part.kind == COHERENCE_LOCAL)
             continue;
-        unmap_elsewhere(part);
         transport_progress_lock();
         if (part.view_offset)
             space_view_remove(part);
@@ -122,16 +117,6 @@ void space_mark(uint64_t start, uint64_t end, uint32_t set, uint32_t cleared)
         coherence_record(&coherence_mappings, part);
     }
     transport_progress_unlock();
-}
-
-void space_set_initial(struct coherence_mapping mapping)
-{
-    if (mapping.kind == COHERENCE_LOADED) {
-        space_mirror_apply(SPACE_CHANGE_LOADED, mapping);
-    } else {
-        unmap_elsewhere(mapping);
-        space_set(mapping);
-    }
 }
 
 static bool must_fetch(uint64_t page)
@@ -159,11 +144,11 @@ void space_fetch(uint64_t start, uint64_t end)
 void space_withdraw(uint64_t start, uint64_t end)
 {
     space_fetch(start, end);
+    /* The copies go first, since the origin may write as soon as the memory is local. */
+    unmap_elsewhere(start, end);
     for (struct coherence_mapping part; space_next(&start, end, &part);) {
         if (part.kind == COHERENCE_LOCAL)
             continue;
-        /* The copies go first, since the origin may write as soon as the memory is local. */
-        unmap_elsewhere(part);
         transport_progress_lock();
         if (part.view_offset)
             space_view_restore(part);

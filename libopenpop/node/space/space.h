@@ -1,5 +1,5 @@
 /* The job's address space. The origin's kernel picks every address. Memory is local at first, and only
- * changes to what has since been shared (see share.h) concern the other nodes.
+ * changes to what has since been shared (see share.h) concern other nodes (see mirror.h).
  *
  * Unless said otherwise, these are for the origin's threads, between space_begin and space_end, on a
  * private stack and without the progress lock. Ranges are whole pages. */
@@ -17,15 +17,13 @@ void space_end(void);
 /* Steps through the known parts of [*from, end). */
 bool space_next(uint64_t *from, uint64_t end, struct coherence_mapping *part);
 
-/* Call before the kernel may remove the range. If any of it is shared, pauses the protocol on all nodes until
- * space_end: no page is in flight, and no other thread gets one. */
+/* Call before the kernel may remove the range. If any of it is shared, pauses the protocol on the nodes
+ * that share it until space_end: none of its pages is in flight, and no other thread gets one. */
 void space_stop(uint64_t start, uint64_t end);
 /* Records a local or absent mapping, after the kernel has removed, replaced or changed what was there. */
 void space_set(struct coherence_mapping mapping);
 /* Changes flags at the origin alone. So COHERENCE_LOCKED may change only where memory is local or loaded. */
 void space_mark(uint64_t start, uint64_t end, uint32_t set, uint32_t cleared);
-/* While the job starts: the other nodes keep their own mapping if it is loaded, and else remove it. */
-void space_set_initial(struct coherence_mapping mapping);
 
 /* Makes the range local again, with its contents. */
 void space_withdraw(uint64_t start, uint64_t end);

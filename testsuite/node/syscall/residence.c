@@ -3,6 +3,7 @@
 #include <linux/mempolicy.h>
 #include <pthread.h>
 #include <stdint.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -222,6 +223,33 @@ static void mappings_of_the_origin(void)
     }
 }
 
+/* On three nodes. The script counts the messages of the one that has no part in it. */
+static void mappings_of_two_nodes(void)
+{
+    AWAY for (int round = 0; round < 100; round++)
+    {
+        char *own = map_fresh(SIZE);
+        fill(own, 2 * PAGE, round);
+        CHECK_EQUAL(mprotect(own, PAGE, PROT_READ) | madvise(own + PAGE, PAGE, MADV_DONTNEED), 0);
+        CHECK(is_filled(own, PAGE, round) && is_zero(own + PAGE, PAGE) && munmap(own, SIZE) == 0);
+    }
+}
+
+/* A node that comes late finds the range as the changes have left it. */
+static void late_sharer(void)
+{
+    AWAY fill(area = map_fresh(4 * PAGE), 4 * PAGE, 5);
+    AT_HOME CHECK_EQUAL(mprotect(area, PAGE, PROT_READ) | munmap(area + 2 * PAGE, PAGE), 0);
+    BETWEEN
+    {
+        CHECK(is_filled(area, 2 * PAGE, 5) && area[3 * PAGE] == pattern(3 * PAGE, 5));
+        CHECK_ERROR(getrandom(area, 1, 0), EFAULT);
+        area[PAGE] = 0;
+    }
+    AWAY CHECK(area[PAGE] == 0 && madvise(area + 3 * PAGE, PAGE, MADV_DONTNEED) == 0);
+    IN_TURN CHECK(is_zero(area + 3 * PAGE, PAGE));
+}
+
 /* Of 390 MiB. */
 static void room_under_a_limit(void)
 {
@@ -317,11 +345,13 @@ int main(int argc, char **argv)
         CASE(advice_on_fork),
         CASE(main_stack_bounds),
         CASE(changes_under_way),
+        CASE(late_sharer),
         NAMED_CASE(untouched_memory),
         NAMED_CASE(all_locked),
         NAMED_CASE(pinned_allocator),
         NAMED_CASE(lock_limit),
         NAMED_CASE(mappings_of_the_origin),
+        NAMED_CASE(mappings_of_two_nodes),
         NAMED_CASE(pinning_device),
         NAMED_CASE(temporary_arrays),
         NAMED_CASE(room_under_a_limit),

@@ -30,6 +30,9 @@ for mprotect in false true; do
     "${job[@]}" pinned_allocator
 done
 
+OPENPOP_STATS=$STATS run_in 3 residence mappings_of_two_nodes
+expect_stats 'nodes[1]["messages"] < 100 and nodes[2]["messages"] > 500'
+
 if [[ $(stat -f -c %T .) != @(tmpfs|ramfs) ]]; then
     OPENPOP_STATS=$STATS run_in 2 mapped_files unchanged_file
     expect_stats '40 <= nodes[1]["pages_in"] < 1000'
