@@ -10,6 +10,8 @@ enum {
     HOLD_NS = 100000,
     STEP_NS = 1000,
     FEW_NODES = 8,
+    FEW_THREADS = 3,
+    FEW_PAGES = 24,
     STEP_LIMIT = 3000000
 };
 
@@ -65,12 +67,12 @@ static void discard_a_page(struct world *world, uint64_t index)
         coherence_protocol_pause(&world->nodes[i].protocol, false, world->now);
 }
 
-/* The first node from `node` on, in a circle, that has a message on its way to `to`; else `node`. */
-static unsigned next_sender(const struct node *to, unsigned node)
+/* Nearly all the queues of a large job are empty, so half of those that are not deliver at once. */
+static void deliver_some(struct world *world, unsigned to, uint64_t *random)
 {
-    unsigned next = job_nodes_from(&to->senders, node);
-    next = next < JOB_MAX_NODES ? next : job_nodes_first(&to->senders);
-    return next < JOB_MAX_NODES ? next : node;
+    JOB_NODES_FOR_EACH (from, &world->nodes[to].senders)
+        if (unit_random(random) % 2)
+            world_deliver(world, from, to);
 }
 
 /* Each thread runs so many instructions. */
@@ -78,7 +80,7 @@ static void run_interleaving(uint64_t random, unsigned nodes, unsigned threads, 
                              unsigned instructions)
 {
     unsigned unfinished = nodes * threads;
-    /* A node of a large job gets as many turns in a hold as one of a small job. */
+    /* A node of a large job waits so many times as long for its turn. */
     unsigned slowness = (nodes + FEW_NODES - 1) / FEW_NODES;
     struct world *world = world_create(nodes, pages, HOLD_NS, 1U << unit_random(&random) % 5);
     world->backed = unit_random(&random) % 3 == 0;
@@ -86,21 +88,28 @@ static void run_interleaving(uint64_t random, unsigned nodes, unsigned threads, 
     unsigned slow_from = unit_random(&random) % nodes, slow_to = unit_random(&random) % nodes;
     for (unsigned step = 0; unfinished; step++) {
         assert_true(step / slowness < STEP_LIMIT);
-        world->now += STEP_NS / slowness;
+        world->now += STEP_NS / (1 + nodes / 128);
         unsigned here = unit_random(&random) % nodes, there = unit_random(&random) % nodes;
         unsigned choice = unit_random(&random) % 1000;
         struct node *node = &world->nodes[here];
         struct thread *thread = &node->threads[unit_random(&random) % threads];
-        world_tick(node);
-        if (choice < 600) {
-            /* Nearly all the queues of a large job are empty. */
-            there = nodes > FEW_NODES ? next_sender(node, there) : there;
+        /* Among many threads, one that has woken would wait too long for its turn. */
+        for (unsigned i = 0; threads > FEW_THREADS && i < threads; i++)
+            thread = node->threads[i].state == WOKEN ? &node->threads[i] : thread;
+        if (threads <= FEW_THREADS || unit_random(&random) % 16 == 0)
+            world_tick(node);
+        /* A large job as a whole prefetches, offers and discards as often as a small one. */
+        if (choice >= 600 && step % slowness != 0)
+            choice = 615;
+        if (choice < 600 && nodes > FEW_NODES) {
+            deliver_some(world, here, &random);
+        } else if (choice < 600) {
             if (there != slow_from || here != slow_to || choice < 30)
                 world_deliver(world, there, here);
         } else if (choice < 604) {
             uint64_t first = FIRST_PAGE + unit_random(&random) % pages;
-            struct coherence_run run = {first,
-                                        first + 1 + unit_random(&random) % (FIRST_PAGE + pages - first)};
+            struct coherence_run run = {
+                first, first + 1 + unit_random(&random) % (FIRST_PAGE + pages - first) % FEW_PAGES};
             coherence_prefetch_add(
                 &node->protocol.prefetches,
                 (struct coherence_prefetch_request){run, choice % 2 ? COHERENCE_READ : COHERENCE_WRITE, 0,
@@ -114,8 +123,9 @@ static void run_interleaving(uint64_t random, unsigned nodes, unsigned threads, 
         } else if (choice < 985) {
             if (!thread->page_count && thread->completed < instructions)
                 choose_instruction(world, thread, &random);
-            if (world_step(node, thread) && thread->completed == instructions)
-                unfinished--;
+            /* In a large job any hold would end before the thread's next turn, so it runs on. */
+            for (unsigned turn = 0; turn < (nodes > FEW_NODES ? 4 : 1); turn++)
+                unfinished -= world_step(node, thread) && thread->completed == instructions;
         } else if (choice < 995 && there != 0) {
             coherence_protocol_offer(&world->nodes[0].protocol, there,
                                      FIRST_PAGE + unit_random(&random) % pages);
@@ -140,10 +150,43 @@ static void random_interleavings_keep_one_writer_and_finish(void **state)
     (void)state;
     for (uint64_t seed = 1; seed <= seed_count; seed++) {
         uint64_t random = seed;
-        unsigned nodes = 2 + unit_random(&random) % (FEW_NODES - 1), threads = 1 + unit_random(&random) % 3;
-        unsigned pages = 1 + unit_random(&random) % 24;
+        unsigned nodes = 2 + unit_random(&random) % (FEW_NODES - 1),
+                 threads = 1 + unit_random(&random) % FEW_THREADS;
+        unsigned pages = 1 + unit_random(&random) % FEW_PAGES;
         run_interleaving(random, nodes, threads, pages, 40);
     }
+}
+
+/* Once for every 300 seeds. */
+static void large_jobs_keep_one_writer_and_finish(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= (seed_count + 299) / 300; seed++) {
+        run_interleaving(seed, 64, 64, 256, 3);
+        run_interleaving(seed, JOB_MAX_NODES, 1, 512, 1);
+    }
+}
+
+static void a_write_invalidates_the_copies_of_1023_nodes(void **state)
+{
+    (void)state;
+    struct world *world = world_create(JOB_MAX_NODES, 1, 0, 1);
+    world_touch(world, 0, FIRST_PAGE, COHERENCE_WRITE);
+    for (struct node *node = world->nodes + 1; node < world->nodes + JOB_MAX_NODES; node++) {
+        node->threads->pages[0] = FIRST_PAGE;
+        node->threads->page_count = 1;
+        node->threads->right = COHERENCE_READ;
+        world_step(node, node->threads);
+    }
+    world_settle(world);
+    assert_int_equal(world->pages_sent, JOB_MAX_NODES - 1);
+    assert_at_rest(world);
+    uint64_t before = world->messages;
+    world_touch(world, JOB_MAX_NODES - 1, FIRST_PAGE, COHERENCE_WRITE);
+    /* A request and its answer, and an invalidation and its acknowledgement for each other reader. */
+    assert_int_equal(world->messages - before, 2 + 2 * (JOB_MAX_NODES - 2));
+    assert_at_rest(world);
+    world_destroy(world);
 }
 
 /* The link is much slower than the hold, so without extended holds each page would be gone before the other
@@ -291,6 +334,8 @@ int main(int count, char **arguments)
         seed_count = strtoull(arguments[1], NULL, 10);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_interleavings_keep_one_writer_and_finish),
+        cmocka_unit_test(large_jobs_keep_one_writer_and_finish),
+        cmocka_unit_test(a_write_invalidates_the_copies_of_1023_nodes),
         cmocka_unit_test(stores_across_two_pages_finish),
         cmocka_unit_test(a_held_page_stays_until_the_hold_ends),
         cmocka_unit_test(sweeps_move_in_long_runs),
