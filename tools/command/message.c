@@ -9,7 +9,6 @@
 
 #include "common/base/alloc.h"
 #include "common/base/compiler.h"
-#include "common/job/job.h"
 
 /* Linux takes 6 MiB of arguments and environment at most. */
 #define MAX_LIST_SIZE (16 << 20)
@@ -123,11 +122,14 @@ bool command_receive_list(int fd, char ***list)
     return true;
 }
 
+/* The kernel's SCM_MAX_FD: see unix(7). */
+#define MOST_DESCRIPTORS 253U
+
 struct envelope {
     struct msghdr message;
     struct iovec part;
     char byte;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(JOB_MAX_NODES * sizeof(int))];
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(MOST_DESCRIPTORS * sizeof(int))];
 };
 
 static struct cmsghdr *lay_out(struct envelope *envelope, unsigned count)
@@ -140,7 +142,7 @@ static struct cmsghdr *lay_out(struct envelope *envelope, unsigned count)
     return (struct cmsghdr *)envelope->control;
 }
 
-bool command_send_descriptors(int link, const int descriptors[], unsigned count)
+static bool send_envelope(int link, const int descriptors[], unsigned count)
 {
     struct envelope envelope = {0};
     struct cmsghdr *header = lay_out(&envelope, count);
@@ -151,7 +153,7 @@ bool command_send_descriptors(int link, const int descriptors[], unsigned count)
     return sendmsg(link, &envelope.message, MSG_NOSIGNAL) == 1;
 }
 
-bool command_receive_descriptors(int link, int descriptors[], unsigned count)
+static bool receive_envelope(int link, int descriptors[], unsigned count)
 {
     struct envelope envelope = {0};
     struct cmsghdr *header = lay_out(&envelope, count);
@@ -170,4 +172,22 @@ void command_set_timeout(int socket, unsigned seconds)
     struct timeval limit = {.tv_sec = seconds};
     (void)setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
     (void)setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+}
+
+bool command_send_descriptors(int link, const int descriptors[], unsigned count)
+{
+    for (unsigned done = 0; done < count; done += MOST_DESCRIPTORS) {
+        if (!send_envelope(link, &descriptors[done], BASE_MIN(count - done, MOST_DESCRIPTORS)))
+            return false;
+    }
+    return true;
+}
+
+bool command_receive_descriptors(int link, int descriptors[], unsigned count)
+{
+    for (unsigned done = 0; done < count; done += MOST_DESCRIPTORS) {
+        if (!receive_envelope(link, &descriptors[done], BASE_MIN(count - done, MOST_DESCRIPTORS)))
+            return false;
+    }
+    return true;
 }

@@ -21,7 +21,7 @@ bool command_skip(int fd);
 bool command_send_list(int fd, char *const *list);
 bool command_receive_list(int fd, char ***list);
 
-/* For 1 to JOB_MAX_NODES descriptors, on a Unix socket. Those received are closed on exec. */
+/* On a Unix socket. Those received are closed on exec. */
 bool command_send_descriptors(int link, const int descriptors[], unsigned count);
 bool command_receive_descriptors(int link, int descriptors[], unsigned count);
 

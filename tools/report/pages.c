@@ -17,8 +17,8 @@
 /* A spot is an address within a page on which faults happened. */
 struct spot {
     uint16_t offset;
-    uint8_t node;   /* the first */
-    uint8_t writer; /* the latest */
+    uint16_t node;   /* the first */
+    uint16_t writer; /* the latest */
     bool used : 1;
     bool revisited : 1;
     bool several : 1; /* nodes */
@@ -192,7 +192,7 @@ struct pages_answer report_pages_explain(const struct access *access, uint64_t n
     remember(page, access, spot);
     report_tally_vote(&page->vote, access->data.object);
     page->hot.object = page->vote.object;
-    report_tally_add(&page->hot.tally, answer.cause, access->node, access->write, ns);
+    report_tally_add(&page->hot.tally, answer.cause, access->write, ns);
     return answer;
 }
 

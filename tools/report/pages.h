@@ -15,7 +15,7 @@ struct access {
     struct place *place; /* NULL for no fault at all */
     uint32_t phase;
     uint16_t thread;
-    uint8_t node;
+    uint16_t node;
     bool write : 1;
     bool again : 1;
     bool mid_page : 1;

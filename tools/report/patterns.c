@@ -14,15 +14,15 @@
  * problem. */
 #define SINGLES_PER_CALL 4
 
-static bool spans(uint64_t nodes)
+static bool spans(const struct job_nodes *nodes)
 {
-    return nodes & (nodes - 1);
+    return job_nodes_count(nodes) > 1;
 }
 
 /* Across nodes a barrier is a round trip, as a fault is, and usually moves a page too. */
 static double sync_ns(const struct profile *profile, const struct region *region)
 {
-    return BASE_MAX(spans(region->nodes) ? 2 * (double)profile->start->fault_cost_ns : 0, SYNC_NS);
+    return BASE_MAX(spans(&region->nodes) ? 2 * (double)profile->start->fault_cost_ns : 0, SYNC_NS);
 }
 
 static bool matters(const struct profile *profile, double ns)
@@ -101,7 +101,7 @@ static void single_for_master(struct findings *findings, const struct profile *p
         .evidence = report_words_keep(
             "It ran %s times%s, with only %s of work a thread in between. Each time the team "
             "elects a thread, and unless it has 'nowait', waits for it.",
-            report_words_count(single->count).text, spans(single->nodes) ? " on changing nodes" : "",
+            report_words_count(single->count).text, spans(&single->nodes) ? " on changing nodes" : "",
             report_words_time(region->spent.work_ns / arrivals).text),
         .advice = "Use 'master': it needs no election, has no barrier, and keeps the block's data with one "
                   "thread. Add a 'barrier' only if the others need the result before the next one.",

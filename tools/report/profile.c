@@ -39,7 +39,7 @@ static void add_fault(struct profile *profile, const struct trace_fault *fault)
         .place = report_places_of_fault(fault),
         .phase = fault->phase,
         .thread = (uint16_t)fault->thread,
-        .node = (uint8_t)fault->head.node,
+        .node = fault->head.node,
         .write = fault->head.flags & TRACE_FAULT_WRITE,
         .again = fault->head.flags & TRACE_FAULT_AGAIN,
         .mid_page = offset >= PAGE_EDGE && offset + PAGE_EDGE < profile->start->page_size,
@@ -54,7 +54,7 @@ static void add_fault(struct profile *profile, const struct trace_fault *fault)
     struct tally *tallies[] = {&profile->tally, &profile->nodes[access.node], &access.place->tally,
                                &access.data.object->tally};
     for (size_t i = 0; i < BASE_COUNT(tallies); i++)
-        report_tally_add(tallies[i], answer.cause, access.node, access.write, fault->ns);
+        report_tally_add(tallies[i], answer.cause, access.write, fault->ns);
     if (access.serial)
         profile->serial_fault_ns += (double)fault->ns;
     profile->history[access.node][BASE_MIN(fault->head.time / profile->interval_ns, PROFILE_INTERVALS - 1)]++;
@@ -68,7 +68,7 @@ static void analyse(struct profile *profile, const union trace_record *record)
         report_objects_allocate(&record->memory);
     else if (record->head.kind == TRACE_RELEASE)
         report_objects_release(&record->release);
-    report_regions_add(record);
+    report_regions_add(record, profile->start->node_count);
 }
 
 /* The pass takes the progress from `from` to `to`. */

@@ -41,12 +41,14 @@ static struct region *region_of(uint64_t function)
     return region ? region : &ignored;
 }
 
-static void add_calls(uint64_t function, const struct trace_region_total *total)
+static void add_calls(uint64_t function, const struct trace_region_total *total, unsigned node_count)
 {
     struct region *region = region_of(function);
     region->calls += total->calls;
     region->ns += (double)total->ns;
-    region->nodes |= total->nodes;
+    /* A bit of a larger job's trace stands for several nodes, so there only the shares count. */
+    if (node_count <= 64)
+        region->nodes.words[0] |= total->nodes;
     region->team_size = BASE_MAX(region->team_size, total->team_size);
     region->level = total->level;
 }
@@ -54,6 +56,7 @@ static void add_calls(uint64_t function, const struct trace_region_total *total)
 static void add_share(uint64_t function, const struct trace_share_total *total)
 {
     struct region *region = region_of(function);
+    job_nodes_add(&region->nodes, total->head.node);
     region->shares += (double)total->calls;
     region->barriers += (double)total->barriers;
     struct share *share = report_table_add(&shares, (uint64_t[]){function, total->thread, total->domain});
@@ -92,7 +95,7 @@ static void add_single(const struct trace_single_total *total)
     struct single *single = report_table_add(&singles, (uint64_t[]){total->code, total->region});
     if (single && total->count > 0) {
         single->count += total->count;
-        single->nodes |= UINT64_C(1) << total->head.node;
+        job_nodes_add(&single->nodes, total->head.node);
     }
 }
 
@@ -132,13 +135,13 @@ static void add_decision(const struct trace_decision *record)
     decision->reason = base_copy_string(record->reason);
 }
 
-void report_regions_add(const union trace_record *record)
+void report_regions_add(const union trace_record *record, unsigned node_count)
 {
     switch (record->head.kind) {
     case TRACE_REGION_TOTAL:
-        add_calls(record->region_total.region, &record->region_total);
+        add_calls(record->region_total.region, &record->region_total, node_count);
         if (record->region_total.level == 1)
-            add_calls(WHOLE, &record->region_total);
+            add_calls(WHOLE, &record->region_total, node_count);
         break;
     case TRACE_SHARE_TOTAL:
         add_share(record->share_total.region, &record->share_total);

@@ -2,6 +2,7 @@
 #ifndef OPENPOP_TOOLS_REPORT_REGIONS_H
 #define OPENPOP_TOOLS_REPORT_REGIONS_H
 
+#include "common/job/nodes.h"
 #include "tools/report/places.h"
 
 struct spending {
@@ -23,7 +24,7 @@ struct region {
     const struct place *place;
     uint64_t calls;
     double ns;
-    uint64_t nodes;
+    struct job_nodes nodes;
     unsigned team_size;
     unsigned level;
     uint64_t faults;
@@ -42,7 +43,7 @@ struct region {
 struct single {
     uint64_t code, function;
     uint64_t count;
-    uint64_t nodes;
+    struct job_nodes nodes;
 };
 
 struct decision {
@@ -65,7 +66,7 @@ struct regions {
 };
 
 /* Takes any record, and ignores those that say nothing of regions. */
-void report_regions_add(const union trace_record *record);
+void report_regions_add(const union trace_record *record, unsigned node_count);
 
 /* Call it once, after the last record. */
 void report_regions_finish(struct regions *regions);

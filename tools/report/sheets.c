@@ -205,8 +205,8 @@ static void list_decisions(struct sheet *sheet, const struct profile *profile, s
          i < count; i++) {
         const struct region *region = &profile->regions.ranked[i];
         const char *unsaid =
-            report_words_keep("It had threads on %d of %u nodes. The trace ends before the reason.",
-                              __builtin_popcountll(region->nodes), profile->start->node_count);
+            report_words_keep("It had threads on %u of %u nodes. The trace ends before the reason.",
+                              job_nodes_count(&region->nodes), profile->start->node_count);
         ROW(sheet, {"region"}, {.place = region->place}, NUMBER(NAN), {region->decision},
             {region->reason ? region->reason : unsaid});
     }

@@ -2,12 +2,11 @@
 
 #include "tools/report/table.h"
 
-void report_tally_add(struct tally *tally, enum cause cause, unsigned node, bool write, uint64_t ns)
+void report_tally_add(struct tally *tally, enum cause cause, bool write, uint64_t ns)
 {
     tally->faults++;
     tally->writes += write;
     tally->ns += (double)ns;
-    tally->nodes |= UINT64_C(1) << node;
     tally->cause_ns[cause] += (double)ns;
 }
 

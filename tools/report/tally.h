@@ -23,11 +23,10 @@ struct tally {
     uint64_t faults;
     uint64_t writes;
     double ns;
-    uint64_t nodes; /* a bit for each that faulted */
     double cause_ns[CAUSES];
 };
 
-void report_tally_add(struct tally *tally, enum cause cause, unsigned node, bool write, uint64_t ns);
+void report_tally_add(struct tally *tally, enum cause cause, bool write, uint64_t ns);
 
 /* The one that lost most time; CAUSE_UNKNOWN only if no cause of a page's return is known. */
 enum cause report_tally_main_cause(const struct tally *tally);

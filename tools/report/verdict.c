@@ -61,7 +61,7 @@ static bool say_placement(struct findings *findings, const struct profile *profi
         SAY("The runtime gave up nodes that did not pay: node %u did %s of the work, with threads taking "
             "turns on its CPUs. To see the full cost of using them all, trace with --placement spread.",
             busiest, report_words_share(share).text);
-    else if (report_profile_is_job(profile) && !(whole->nodes & (whole->nodes - 1)))
+    else if (report_profile_is_job(profile) && job_nodes_count(&whole->nodes) <= 1)
         SAY("No team left node %u.", busiest);
     else
         return false;

@@ -27,7 +27,7 @@ static bool ends_with_zero(const struct trace_head *head)
 
 static bool are_nodes(uint64_t nodes, const struct trace_start *start)
 {
-    return nodes >> (start->node_count - 1) >> 1 == 0;
+    return start->node_count >= 64 || nodes >> start->node_count == 0;
 }
 
 bool trace_record_is_sound(const union trace_record *record, const struct trace_start *start)

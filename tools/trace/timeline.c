@@ -175,7 +175,8 @@ static void print_region(struct timeline *timeline, const struct trace_region *r
     print_name(timeline->json, "name", timeline->names->region, region->region);
     base_json_open(timeline->json, "args", '{');
     base_json_count(timeline->json, "threads", region->team_size);
-    base_json_count(timeline->json, "nodes", (unsigned)__builtin_popcountll(region->nodes));
+    if (timeline->start->node_count <= 64)
+        base_json_count(timeline->json, "nodes", (unsigned)__builtin_popcountll(region->nodes));
     end_event(timeline->json);
 }
 

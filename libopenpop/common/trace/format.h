@@ -142,6 +142,12 @@ struct trace_migration {
     uint64_t detail;
 };
 
+/* A set of nodes has a bit for each. In a job of more than 64, those that are equal modulo 64 share one. */
+static inline uint64_t trace_node_bit(unsigned node)
+{
+    return UINT64_C(1) << node % 64;
+}
+
 /* Regions come in two forms. TRACE_REGION and TRACE_SHARE are single calls, for a timeline: where a program
  * makes very many, most are left out. The totals count every call. */
 

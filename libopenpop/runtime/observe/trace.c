@@ -135,9 +135,9 @@ static void begin(void)
 static uint64_t nodes_of(const struct team *team)
 {
     const struct team_layout *layout = team->layout;
-    uint64_t nodes = layout ? 0 : UINT64_C(1) << job_current->migration.node();
+    uint64_t nodes = layout ? 0 : trace_node_bit(job_current->migration.node());
     for (unsigned site = 0; layout && site < layout->site_count; site++)
-        nodes |= UINT64_C(1) << layout->sites[site].node;
+        nodes |= trace_node_bit(layout->sites[site].node);
     return nodes;
 }
 

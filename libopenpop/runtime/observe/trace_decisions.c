@@ -23,9 +23,17 @@ static enum trace_change change_of(const struct trace_recorder *recorder,
                                decision->nodes * 31 + detail);
 }
 
+static uint64_t bits_of(struct job_nodes nodes)
+{
+    uint64_t bits = 0;
+    JOB_NODES_FOR_EACH (node, &nodes)
+        bits |= trace_node_bit(node);
+    return bits;
+}
+
 static uint64_t all_nodes(void)
 {
-    return job_nodes_all(observe_node_count()).words[0];
+    return bits_of(job_nodes_all(observe_node_count()));
 }
 
 void observe_trace_loop(const struct trace_recorder *recorder, const struct events_event *event)
@@ -34,11 +42,11 @@ void observe_trace_loop(const struct trace_recorder *recorder, const struct even
     const struct policy_cache *cache = event->detail->decision.cache;
     if (!self->function)
         return;
-    struct trace_decision decision = {.subject = TRACE_OF_LOOP,
-                                      .region = (uintptr_t)self->function,
-                                      .code = (uintptr_t)event->code,
-                                      .nodes = cache->node == POLICY_ALL_NODES ? all_nodes()
-                                                                               : UINT64_C(1) << cache->node};
+    struct trace_decision decision = {
+        .subject = TRACE_OF_LOOP,
+        .region = (uintptr_t)self->function,
+        .code = (uintptr_t)event->code,
+        .nodes = cache->node == POLICY_ALL_NODES ? all_nodes() : trace_node_bit((unsigned)cache->node)};
     enum trace_change change =
         change_of(recorder, &decision, 4 * cache->mode + 2 * cache->brief + cache->has_tail);
     if (change == TRACE_UNCHANGED)
@@ -57,7 +65,7 @@ static void put_placement(const struct trace_recorder *recorder, const struct po
 {
     struct trace_decision decision = {.subject = TRACE_OF_PLACEMENT,
                                       .region = (uintptr_t)placement->region,
-                                      .nodes = placement->epoch.nodes.words[0]};
+                                      .nodes = bits_of(placement->epoch.nodes)};
     enum trace_change change = change_of(recorder, &decision, placement->epoch.cause);
     if (change == TRACE_UNCHANGED && !last)
         return;
@@ -90,10 +98,10 @@ static void put_reason(const struct trace_recorder *recorder, const struct obser
 {
     struct trace_decision decision = {.subject = TRACE_OF_REGION,
                                       .region = (uintptr_t)region->code.address,
-                                      .nodes = region->calls->nodes.words[0]};
+                                      .nodes = bits_of(job_atomic_nodes_load(&region->calls->nodes))};
     struct policy_decision placement;
     if (region->calls->spans && policy_governor_decision_of(region->code.address, &placement))
-        decision.nodes = placement.epoch.nodes.words[0];
+        decision.nodes = bits_of(placement.epoch.nodes);
     enum trace_change change = change_of(recorder, &decision, 0);
     if (change != TRACE_CHANGED && !job_current)
         return;

@@ -114,7 +114,7 @@ static void refuses_the_rest(void **state)
         {"KMP_HW_SUBSET", "2", "0c", "1c,2c", "1c@", "2c:eff0"},
         {"KMP_BLOCKTIME", "-1", "2s"},
         {"OPENPOP_SPEEDS", "0", "1,-1", "inf", "1,"},
-        {"OPENPOP_NODES", "0", "65"},
+        {"OPENPOP_NODES", "0", "1025"},
         {"OPENPOP_READ_AHEAD", "1025", "-1"},
         {"OPENPOP_PROBE_SHARE", "0", "101"},
         {"OPENPOP_FALLBACK_SCHEDULE", "hetprobe"},

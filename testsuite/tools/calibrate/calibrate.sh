@@ -14,7 +14,7 @@ field() {
 }
 
 expect_contains "$("$OPENPOP" calibrate --help)" "--output FILE"
-expect_failure 125 "-n cannot be '0': use a whole number from 1 to 64" "$OPENPOP" calibrate -n 0
+expect_failure 125 "-n cannot be '0': use a whole number from 1 to 1024" "$OPENPOP" calibrate -n 0
 expect_failure 125 "OPENPOP_NODES cannot be 'x'" env OPENPOP_NODES=x "$OPENPOP" calibrate
 expect_failure 125 "--output needs a value" "$OPENPOP" calibrate --output
 expect_failure 125 "unknown option '--fast': use -n N" "$OPENPOP" calibrate --fast

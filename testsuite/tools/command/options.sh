@@ -24,7 +24,7 @@ expect_failure 125 "-n needs a value" "$OPENPOP" run -n
 for count in 0 -1 65 2.5 two '' 99999999999999999999; do
     expect_failure 125 "-n cannot be '$count': use " "$OPENPOP" run -n "$count" true
 done
-expect_failure 125 "64" "$OPENPOP" run -n 65 true
+expect_failure 125 "1024" "$OPENPOP" run -n 1025 true
 expect_failure 125 "--placement cannot be 'far': use auto, spread or origin" "$OPENPOP" run --placement=far true
 expect_failure 125 "--stats cannot be ''" "$OPENPOP" run --stats= true
 expect_failure 125 "OPENPOP_NODES cannot be 'many'" env OPENPOP_NODES=many "$OPENPOP" run true

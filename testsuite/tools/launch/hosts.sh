@@ -85,14 +85,14 @@ refuses "'slots=many' cannot follow" 'a slots=many'
 for word in '[all]' 'n[4-1]' 'n[1-' 'n[]' 'n[1,]' 'n[a-c]' 'n[1:4]' 'n1]' 'n[1-9999999999]' '[1-2]' ^a 192.0.2.300; do
     refuses "'$word' is not a host" "a,$word"
 done
-refuses "64 nodes at most, and 'n65' is one more" 'n[1-999999999]'
+refuses "1024 nodes at most, and 'n1025' is one more" 'n[1-999999999]'
 refuses "100000 names at most" "n$(printf '[1,1,1,1]%.0s' {1..30})"
 refuses "larger than 1 MiB" "$(printf '%1048577s' a)"
 refuses "hosts names no host" '# none\n'
 for text in 'a\0b' 'a\0b\n' '\xff\xfea\0b' '\xff\xfe\0\0a\0\0\0'; do
     refuses "is not text" "$text"
 done
-refuses "64 nodes at most" "$(seq -f n%g 65)"
+refuses "1024 nodes at most" "$(seq -f n%g 1025)"
 expect_failure 125 "cannot read the host file 'missing'" "$OPENPOP" run --hostfile missing true
 expect_failure 125 "are both given" "$OPENPOP" run --hostfile hosts --hosts a true
 expect_failure 125 "-n 3 needs as many different hosts" "$OPENPOP" run -n 3 --hosts a,b true

@@ -258,7 +258,7 @@ static void malformed_slots_are_refused(void **state)
 static void rings_fit_the_usual_limit(void **state)
 {
     (void)state;
-    for (unsigned nodes = 2; nodes <= JOB_MAX_NODES; nodes++) {
+    for (unsigned nodes = 2; nodes <= 64; nodes++) {
         struct job_rings_shape shape = {.node_count = nodes};
         assert_true(relay_flow_fit(&shape, 8 << 20));
         assert_true(job_rings_size(&shape) < 8 << 20);

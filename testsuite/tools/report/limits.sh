@@ -61,8 +61,8 @@ mkfifo program
 expect_report '"/program is gone" in notes[0]'
 
 "$PROGRAMS/tools/report/extremes" run.trace
-expect_report 'not complete' 'dropped == {"faults": 1234, "other_records": 6, "heap_blocks": 78}' 'len(nodes) == 64' \
-    'faults == 128' '[(item["name"], item["faults"]) for item in data if item["kind"] == "mapping"] == [("mmap from gone+0xff", 64)]'
+expect_report 'not complete' 'dropped == {"faults": 1234, "other_records": 6, "heap_blocks": 78}' 'len(nodes) == 1024' \
+    'faults == 2048' '[(item["name"], item["faults"]) for item in data if item["kind"] == "mapping"] == [("mmap from gone+0xff", 1024)]'
 text=$(report_text --html page.html)
 expect_contains "$text" "cut short"
 expect_contains "$text" "dropped 1,234 faults and 6 other records"

@@ -82,7 +82,7 @@ like_a_run OPENPOP_DOMAINS=auto -n 2 --placement origin
 
 expect_failure 125 "unknown option '--stats': use -n N, --placement" "$OPENPOP" topology --stats s
 expect_failure 125 "unexpected argument './app'" "$OPENPOP" topology ./app
-expect_failure 125 "-n cannot be '65'" "$OPENPOP" topology -n 65
+expect_failure 125 "-n cannot be '1025'" "$OPENPOP" topology -n 1025
 expect_failure 125 "only this machine" env OPENPOP_HOSTS=a,b "$OPENPOP" topology
 expect_failure 1 "a team can have from 1 to" env OMP_NUM_THREADS=2000000000 "$OPENPOP" topology
 expect_failure 0 "ignoring OMP_PLACES='far'" env OMP_PLACES=far "$OPENPOP" topology

@@ -113,12 +113,15 @@ unsigned bootstrap_partition_domains(const struct settings_cpus *cpus, unsigned 
     struct topo_machine part = part_of_machine(cpus);
     struct topo_domains found = topo_divide_domains(&part, &settings_get()->domains);
     unsigned count = BASE_MIN(found.count, capacity);
-    /* The last domain that has room takes in the rest. */
-    for (unsigned i = count; i < found.count; i++) {
-        struct topo_domain *last = &found.items[count - 1];
-        settings_cpus_join(&last->cpus, &found.items[i].cpus);
-        if (last->numa_node != found.items[i].numa_node)
-            last->numa_node = -1;
+    /* If there are too many, neighbours are joined into domains of about equal size. */
+    for (unsigned i = 0; i < count; i++) {
+        struct topo_domain joined = found.items[i * found.count / count];
+        for (unsigned next = i * found.count / count + 1; next < (i + 1) * found.count / count; next++) {
+            settings_cpus_join(&joined.cpus, &found.items[next].cpus);
+            if (joined.numa_node != found.items[next].numa_node)
+                joined.numa_node = -1;
+        }
+        found.items[i] = joined;
     }
     for (unsigned i = 0; i < count; i++) {
         const struct topo_domain *from = &found.items[i];
