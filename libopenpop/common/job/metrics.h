@@ -21,14 +21,15 @@ struct job_counters {
 
 /* How a node has spent its time since the job began. */
 struct job_activity {
-    uint64_t work_ns;     /* its CPUs ran the program's own code: no fault, system call or wait */
-    uint64_t busy_ns;     /* at least one of them did */
-    uint64_t cpu_ns;      /* they ran anything of the job's */
-    uint64_t faults;      /* that had to wait for another node */
-    uint64_t messages;    /* sent */
-    uint64_t trips_home;  /* threads went to the origin for a system call, or for its memory */
-    uint64_t fault_ns;    /* threads waited for pages */
-    uint64_t settling_ns; /* of that, for pages that the node has not lost since threads last moved */
+    uint64_t work_ns;    /* its CPUs ran the program's own code: no fault, system call or wait */
+    uint64_t busy_ns;    /* at least one of them did */
+    uint64_t cpu_ns;     /* they ran anything of the job's */
+    uint64_t faults;     /* that had to wait for another node */
+    uint64_t messages;   /* sent */
+    uint64_t trips_home; /* threads went to the origin for a system call, or for its memory */
+    uint64_t fault_ns;   /* threads waited for pages */
+    uint64_t pages;      /* that came */
+    uint64_t new_pages;  /* that came, even without data, for the first time since threads last moved */
 };
 
 struct job_metrics {

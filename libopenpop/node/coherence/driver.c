@@ -3,6 +3,7 @@
 #include "common/arch/syscall.h"
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
+#include "node/coherence/arrivals.h"
 #include "node/coherence/check.h"
 #include "node/coherence/history.h"
 #include "node/coherence/pages.h"
@@ -22,8 +23,7 @@ __typeof__(coherence_on_wait) coherence_on_wait;
 static struct job_counters counted;
 static uint64_t most_pages;
 static void (*when_quiet)(void);
-static uint32_t last_move; /* on the protocol's clock */
-static uint64_t settling_ns;
+static uint64_t new_pages;
 static struct coherence_history *history; /* NULL if prefetching is off */
 
 static uintptr_t start_of(struct coherence_run run)
@@ -71,12 +71,15 @@ static void install_pages(struct coherence_protocol *node, struct coherence_run 
 {
     (void)node;
     counted.pages_in += run.end - run.first;
+    new_pages += coherence_arrivals_note(run);
     coherence_pages_install(run, data, writable);
 }
 
 static void clear_pages(struct coherence_protocol *node, struct coherence_run run, bool to_write)
 {
     (void)node;
+    if (transport_node != 0)
+        new_pages += coherence_arrivals_note(run);
     coherence_pages_clear(run, to_write);
 }
 
@@ -218,6 +221,7 @@ void coherence_open(const struct job_launch *job, size_t page_size)
 
     history = job->prefetch ? freestanding_map(sizeof *history) : NULL;
 
+    coherence_arrivals_open();
     coherence_pages_open(job->use_mprotect);
     transport_progress_handle(TRANSPORT_PAGE, sizeof(struct coherence_message), on_page);
     transport_progress_handle(TRANSPORT_RELEASE, sizeof(struct coherence_run), on_release);
@@ -229,7 +233,6 @@ static void obtain(struct coherence_thread *thread, uint64_t page, enum coherenc
     uint64_t began = arch_now_ns();
     uint32_t seen = atomic_load_explicit(&thread->event, memory_order_relaxed);
     uint32_t lost = coherence_table_entry(&coherence_node.table, page)->lost;
-    bool settling = !lost || (int32_t)(lost - last_move) <= 0;
     thread->holding = true;
     bool over = coherence_protocol_fault(&coherence_node, &thread->access, page, right, stuck, began);
     follow_up(began);
@@ -249,7 +252,6 @@ static void obtain(struct coherence_thread *thread, uint64_t page, enum coherenc
     thread->fault_ns += now - began;
     counted.faults++;
     counted.fault_ns += now - began;
-    settling_ns += settling ? now - began : 0;
 }
 
 bool coherence_fault(struct coherence_thread *thread, uintptr_t address, int needs, uint64_t digest)
@@ -381,12 +383,13 @@ void coherence_read_activity(struct job_activity *activity)
 {
     activity->faults = counted.faults;
     activity->fault_ns = counted.fault_ns;
-    activity->settling_ns = settling_ns;
+    activity->pages = counted.pages_in;
+    activity->new_pages = new_pages;
 }
 
 void coherence_note_move(void)
 {
-    last_move = coherence_node.clock;
+    coherence_arrivals_restart();
 }
 
 static void set_paused(bool paused)

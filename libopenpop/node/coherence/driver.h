@@ -56,7 +56,7 @@ extern void (*coherence_on_wait)(struct coherence_thread *thread, uint64_t page,
 void coherence_offer(unsigned node, uintptr_t address);
 void coherence_count(struct job_counters *counters);
 void coherence_read_activity(struct job_activity *activity);
-/* A thread has been assigned to this node or away from it, so the next faults count as settling. */
+/* A thread has been assigned to this node or away from it, so every page counts as new once more. */
 void coherence_note_move(void);
 /* Stops this node from asking for pages, and calls `quiet` once it awaits no answer. */
 void coherence_pause(void (*quiet)(void));

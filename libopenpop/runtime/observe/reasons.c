@@ -190,10 +190,9 @@ static void explain_fallback(const struct policy_decision *decision, struct obse
     const struct policy_epoch *before = &decision->before;
     say(words, "%u nodes took %.0f ms for what one would do in about %.0f ms.",
         job_nodes_count(&before->nodes), before->wall_ns / 1e6, before->alone_ns / 1e6);
-    if (decision->epoch.cause == POLICY_TRANSFER)
+    if (before->settling_ns >= 1e6)
         say(words, "%.0f ms of that went to the first transfer of the data.", before->settling_ns / 1e6);
-    else
-        say(words, "Lately they have lost more by waiting for pages and for one another than they gain.");
+    say(words, "Lately they have lost more by waiting for pages and for one another than they gain.");
     if (before->work_ns < policy_prices_of_job().break_even_ns * before->faults)
         say(words, "Threads computed for %.0f us between page faults, less than the break-even of %.0f us.",
             before->work_ns / before->faults / 1000, policy_prices_of_job().break_even_ns / 1000);

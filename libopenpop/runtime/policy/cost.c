@@ -22,6 +22,10 @@
  * work as the other would for the whole. */
 #define FAULT_WAITS 2
 
+/* The first transfer of a page is an investment of at most this much. Pages that come one round trip at a
+ * time, or over a slow link, take longer, and the rest counts as a loss. */
+#define NEW_PAGE_NS 20000
+
 /* The estimate errs in favour of the other nodes, so their work counts for less. */
 #define OTHER_NODES_DISCOUNT 0.9
 /* Serial code runs at home and takes the data back, so another node must be this much better. */
@@ -138,6 +142,23 @@ static double most_speedup(const struct policy_job *job, const struct job_nodes 
     return ideal > 1 ? ideal * period_ns / (period_ns + (ideal - 1) * job->prices.break_even_ns) : 1;
 }
 
+/* The time that a team on `node` alone has gained by its speed, less that of its traffic with the origin. */
+static double gain_over_origin(const struct policy_job *job, unsigned node, double wall_ns,
+                               const struct job_activity *activity)
+{
+    const struct job_activity *away = &activity[node];
+    double idle_ns = BASE_MAX(wall_ns - (double)away->busy_ns, 0);
+    double migrating_ns = (double)away->trips_home * MIGRATE_HOME_FETCHES * job->prices.fetch_ns;
+    /* Messages without pages are for futexes, whose queues are at the origin. Their time counts as work. */
+    double futexes = away->faults || away->pages ? 0 : (double)away->messages - (double)away->trips_home - 1;
+    double futexes_ns = BASE_MIN(BASE_MAX(futexes, 0) * job->prices.fetch_ns, (double)away->busy_ns);
+    /* Both nodes wait only for pages that go back and forth; in a first transfer one side does. */
+    double faults_ns = FAULT_WAITS * (double)BASE_MIN(away->fault_ns, activity[0].fault_ns);
+    double advantage = BASE_MAX(throughput(job, node) / throughput(job, 0), HOME_ADVANTAGE) - 1;
+    return advantage * ((double)away->busy_ns - futexes_ns) - futexes_ns -
+           BASE_MIN(idle_ns, migrating_ns + faults_ns);
+}
+
 /* The time that CPUs spent in the program's own code says how long the best node would have taken. */
 struct policy_estimate policy_cost_estimate(const struct policy_job *job, const struct job_nodes *nodes,
                                             double wall_ns, const struct job_activity *activity)
@@ -145,19 +166,17 @@ struct policy_estimate policy_cost_estimate(const struct policy_job *job, const 
     struct policy_estimate window = {0};
     unsigned first = job_nodes_first(nodes), best = best_of(job, &(struct job_nodes){0}, false);
     unsigned all_cpus = policy_job_cpus(job, nodes);
-    double weighed = 0, waiting = 0, settling = 0, refetching = 0;
+    double weighed = 0, waiting = 0, fetching = 0;
     for (unsigned node = 0; node < job->node_count; node++) {
         const struct job_activity *own = &activity[node];
-        double work = work_of(job, node, own), threads = threads_on(job, all_cpus, node);
-        settling = BASE_MAX(settling, (double)own->settling_ns / threads);
-        refetching = BASE_MAX(refetching, ((double)own->fault_ns - (double)own->settling_ns) / threads);
+        double work = work_of(job, node, own);
         window.work_ns += work;
         window.faults += (double)own->faults;
-        waiting += (double)own->fault_ns + (double)own->messages * job->prices.fetch_ns;
+        window.new_pages += (double)own->new_pages;
+        fetching += (double)own->fault_ns + (double)own->pages * job->prices.fetch_ns;
+        waiting += (double)own->messages * job->prices.fetch_ns;
         weighed += work * (node == first ? 1 : OTHER_NODES_DISCOUNT);
     }
-    /* Pages that one node takes for the first time, while another fetches them back, are not settling. */
-    window.settling_ns = BASE_MIN(BASE_MAX(settling - refetching, 0), wall_ns);
     /* Thread 0 is on the first node. Time in which it left CPUs there unused is serial code. */
     double cpus = BASE_MIN(threads_on(job, all_cpus, first), job->nodes[first].cpus);
     double serial = BASE_MAX((double)activity[first].busy_ns - (double)activity[first].work_ns / cpus, 0);
@@ -169,32 +188,13 @@ struct policy_estimate policy_cost_estimate(const struct policy_job *job, const 
         window.alone_ns = BASE_MIN(window.alone_ns,
                                    wall_ns * most_speedup(job, nodes, best, window.work_ns / window.faults));
     /* A program that sleeps, or reads a file, would do so on one node too. */
-    window.alone_ns = BASE_MAX(window.alone_ns, wall_ns - waiting);
+    window.alone_ns = BASE_MAX(window.alone_ns, wall_ns - fetching - waiting);
+
+    double lost_ns = BASE_MAX(wall_ns - window.alone_ns, 0);
+    window.fetching_ns = BASE_MIN(lost_ns, fetching);
+    window.settling_ns = BASE_MIN(lost_ns, window.new_pages * NEW_PAGE_NS);
+    window.gain_ns = first != 0 && job_nodes_is_only(nodes, first)
+                         ? gain_over_origin(job, first, wall_ns, activity)
+                         : window.alone_ns - wall_ns + window.settling_ns;
     return window;
-}
-
-/* How much longer the origin would have taken for `busy_ns` on `node`. */
-static double gain_by_speed(const struct policy_job *job, unsigned node, double busy_ns)
-{
-    return busy_ns * (BASE_MAX(throughput(job, node) / throughput(job, 0), HOME_ADVANTAGE) - 1);
-}
-
-double policy_cost_gain_over_origin(const struct policy_job *job, unsigned node, double wall_ns,
-                                    const struct job_activity *activity)
-{
-    double busy_ns = (double)activity[node].busy_ns, idle_ns = BASE_MAX(wall_ns - busy_ns, 0);
-    double migrating_ns = (double)activity[node].trips_home * MIGRATE_HOME_FETCHES * job->prices.fetch_ns;
-    return gain_by_speed(job, node, busy_ns) - BASE_MIN(idle_ns, migrating_ns);
-}
-
-/* Both nodes wait only for pages that go back and forth; in a first transfer one side does. Messages without
- * faults are for futexes, whose queues are at the origin, and the meters count their time as work. */
-bool policy_cost_depends_on_origin(const struct policy_job *job, unsigned node,
-                                   const struct job_activity *activity)
-{
-    const struct job_activity *away = &activity[node];
-    double futexes = away->faults ? 0 : (double)away->messages - (double)away->trips_home - 1;
-    double futexes_ns = BASE_MAX(futexes, 0) * job->prices.fetch_ns;
-    double faults_ns = FAULT_WAITS * (double)BASE_MIN(away->fault_ns, activity[0].fault_ns);
-    return futexes_ns + faults_ns > gain_by_speed(job, node, BASE_MAX((double)away->busy_ns - futexes_ns, 0));
 }

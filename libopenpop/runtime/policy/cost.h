@@ -22,9 +22,9 @@ struct policy_node {
 struct policy_job {
     struct policy_prices prices;
     unsigned team_size;
-    unsigned home;        /* the node that runs the serial code */
-    bool misses_often;    /* by the hardware counters; a single node is then chosen for its cache */
-    double head_start_ns; /* how long the program ran before its first region */
+    unsigned home;     /* the node that runs the serial code */
+    bool misses_often; /* by the hardware counters; a single node is then chosen for its cache */
+    double elapsed_ns; /* how long the program has run */
     unsigned node_count;
     struct policy_node nodes[JOB_MAX_NODES];
 };
@@ -52,23 +52,17 @@ bool policy_cost_thrashes(const struct policy_prices *prices, double work_ns, do
                           double waited_ns);
 
 struct policy_estimate {
-    double alone_ns;    /* what the best single node would have taken */
-    double work_ns;     /* in the program's own code, on the fastest CPU */
-    double settling_ns; /* the part of the window that went to the first transfer of pages */
-    double faults;
+    double alone_ns; /* what the best single node would have taken */
+    double work_ns;  /* in the program's own code, on the fastest CPU */
+    double faults, new_pages;
+    double settling_ns; /* the loss that the first transfer of those pages explains */
+    double gain_ns;     /* without that loss: over the best node, or if on one node, over the origin */
+    double fetching_ns; /* the loss to pages in transit */
 };
 
 /* Judges a window of `wall_ns` in which the team used `nodes`. `activity` has an entry for every node. */
 struct policy_estimate policy_cost_estimate(const struct policy_job *job, const struct job_nodes *nodes,
                                             double wall_ns, const struct job_activity *activity);
-
-/* For a window in which the team used only `node`, not the origin: the time gained by its speed, less the
- * time of migrations home. */
-double policy_cost_gain_over_origin(const struct policy_job *job, unsigned node, double wall_ns,
-                                    const struct job_activity *activity);
-/* For the same: whether page and futex traffic with the origin cost more than that speed gained. */
-bool policy_cost_depends_on_origin(const struct policy_job *job, unsigned node,
-                                   const struct job_activity *activity);
 
 /* The choice of nodes. */
 

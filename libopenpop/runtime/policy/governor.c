@@ -10,6 +10,7 @@
 #include "common/base/thread.h"
 #include "runtime/events/events.h"
 #include "runtime/heap/apart.h"
+#include "runtime/policy/activity.h"
 #include "runtime/policy/balancer.h"
 #include "runtime/policy/remember.h"
 #include "runtime/settings/settings.h"
@@ -17,16 +18,16 @@
 
 /* How long the team has to reach a barrier before it is migrated by force. */
 #define GRACE_NS 2000000
-/* Less work than this in a window is rounding, or a thread that only waits. */
-#define IDLE_NS 20000
+/* Measuring the CPUs takes up to 40 ms. Nodes that look alike are measured only in a run this long. */
+#define MEASURING_RUN_NS 2e9
 /* The hardware counters run until this much time has passed or the team moves. */
 #define COUNTING_NS 20000000
 
 /* It lies on pages of its own, because other nodes read the runtime's globals all the time. */
 struct governor {
     /* Only the primary thread writes these. */
-    _Atomic(struct policy_region *) region; /* NULL between regions */
-    _Atomic uint64_t calls;
+    _Atomic(struct policy_region *) region; /* the latest */
+    _Atomic uint64_t steps;                 /* counts the starts and ends of regions, so it is odd in one */
     bool is_counting;
     uint64_t counting_since_ns;
 
@@ -37,14 +38,13 @@ struct governor {
     bool is_forcing;        /* a forced migration is under way */
     bool is_balanced;
     unsigned *place_domains;  /* the domain of each member's place; NULL without places */
-    struct job_nodes working; /* the nodes that worked in the last window */
     struct job_nodes visited; /* the nodes that may have written pages since they last gave them back */
     struct job_nodes cut_for; /* the nodes for which the latest region got fewer threads, or none */
     unsigned cut_size;
     struct policy_counts counted; /* by the hardware counters, in the first regions and in probes */
-    uint64_t window_began_ns, window_calls;
+    uint64_t window_began_ns, window_steps;
     struct policy_job job;
-    struct job_activity *totals, *since; /* by node; `since` is the growth in the last window */
+    struct policy_activity activity;
     struct policy_scopes scopes;
 };
 
@@ -143,34 +143,6 @@ static void describe_nodes(struct policy_job *job)
     }
 }
 
-/* Renews `totals` and `since`. A node that the team has left is not asked, as that
- * would take the CPU from a thread here. */
-static void read_activity(struct governor *governor)
-{
-    struct job_activity *since = governor->since;
-    struct job_nodes worked = governor->working;
-    governor->working = (struct job_nodes){0};
-    for (unsigned node = 0; node < job_current->node_count; node++) {
-        since[node] = (struct job_activity){0};
-        if (node != 0 && !job_nodes_has(&governor->nodes, node) && !job_nodes_has(&worked, node))
-            continue;
-        struct job_activity now, before = governor->totals[node];
-        job_current->metrics.activity(node, &now);
-        /* The times are converted from cycles, so a later one can be a little smaller. */
-        since[node] = (struct job_activity){.work_ns = now.work_ns - BASE_MIN(before.work_ns, now.work_ns),
-                                            .busy_ns = now.busy_ns - BASE_MIN(before.busy_ns, now.busy_ns),
-                                            .cpu_ns = now.cpu_ns - before.cpu_ns,
-                                            .faults = now.faults - before.faults,
-                                            .messages = now.messages - before.messages,
-                                            .trips_home = now.trips_home - before.trips_home,
-                                            .fault_ns = now.fault_ns - before.fault_ns,
-                                            .settling_ns = now.settling_ns - before.settling_ns};
-        governor->totals[node] = now;
-        if (since[node].work_ns > IDLE_NS)
-            job_nodes_add(&governor->working, node);
-    }
-}
-
 /* The team was cut too small for its new nodes, so it gets them only with the next region. */
 static bool awaits_region(const struct governor *governor)
 {
@@ -185,33 +157,37 @@ static bool must_force(const struct governor *governor)
            !awaits_region(governor);
 }
 
-static struct policy_placement *placement_of(struct governor *governor)
+static const struct policy_epoch *epoch_of(const struct governor *governor)
 {
-    return policy_scopes_placement(&governor->scopes);
+    return policy_scopes_epoch(&governor->scopes);
 }
 
 static void end_window(struct governor *governor)
 {
+    uint64_t steps = governor->steps;
     struct policy_region *region = governor->region;
-    uint64_t calls = governor->calls;
-    read_activity(governor);
     uint64_t now = BASE_MAX(base_clock_ns(), governor->window_began_ns + 1);
-    bool ran_throughout = region && calls == governor->window_calls && calls == governor->calls;
-    placement_of(governor)->is_forced = governor->is_forcing;
+    policy_activity_read(&governor->activity, &governor->job, &governor->nodes, now);
+    bool is_unbroken = steps == governor->window_steps && steps == governor->steps;
+    struct policy_window window = {.wall_ns = (double)(now - governor->window_began_ns),
+                                   .activity = governor->activity.since,
+                                   .region = is_unbroken && steps % 2 == 0 ? NULL : region,
+                                   .is_one_call = is_unbroken && steps % 2 == 1,
+                                   .is_forced = governor->is_forcing};
+    governor->job.elapsed_ns += window.wall_ns;
     if (!awaits_region(governor))
-        policy_scopes_step(&governor->scopes, &governor->job, (double)(now - governor->window_began_ns),
-                           governor->since, ran_throughout ? region : NULL);
+        policy_scopes_step(&governor->scopes, &governor->job, &window);
     governor->window_began_ns = now;
-    governor->window_calls = calls;
+    governor->window_steps = steps;
 }
 
 /* Tells the team if its nodes have changed. */
 static void announce(struct governor *governor)
 {
     governor->scope = governor->scopes.current;
-    if (job_nodes_equal(&placement_of(governor)->epoch.nodes, &governor->nodes))
+    if (job_nodes_equal(&epoch_of(governor)->nodes, &governor->nodes))
         return;
-    governor->nodes = placement_of(governor)->epoch.nodes;
+    governor->nodes = epoch_of(governor)->nodes;
     governor->is_applied = false;
     if (governor->is_forcing && !awaits_region(governor))
         force_migration(governor);
@@ -227,7 +203,7 @@ static uint64_t decide(struct governor *governor)
     announce(governor);
     if (must_force(governor))
         return GRACE_NS;
-    return (uint64_t)policy_placement_window_ns(placement_of(governor), &governor->job);
+    return (uint64_t)policy_scopes_window_ns(&governor->scopes, &governor->job);
 }
 
 /* Returns the nodes that the team has left for good, once. */
@@ -235,8 +211,8 @@ static struct job_nodes take_deserted_nodes(struct governor *governor)
 {
     job_nodes_join(&governor->visited, &governor->nodes);
     bool has_left = governor->is_applied || governor->cut_size == 1 ||
-                    job_nodes_from(&governor->working, 1) == JOB_MAX_NODES;
-    if (!has_left || !policy_scopes_have_come_home(&governor->scopes))
+                    job_nodes_from(&governor->activity.working, 1) == JOB_MAX_NODES;
+    if (!has_left || !policy_scopes_want_pages_home(&governor->scopes))
         return (struct job_nodes){0};
     struct job_nodes deserted = governor->visited;
     job_nodes_remove(&deserted, 0);
@@ -277,18 +253,17 @@ static void *govern(void *argument)
 static struct governor *start(void)
 {
     struct governor *governor = heap_alloc_apart(sizeof *governor);
-    governor->totals = heap_alloc_apart(2 * sizeof *governor->totals * job_current->node_count);
-    governor->since = governor->totals + job_current->node_count;
+    policy_activity_init(&governor->activity, job_current->node_count, job_current->metrics.activity);
     pthread_mutex_init(&governor->lock, NULL);
     describe_nodes(&governor->job);
     governor->job.team_size = 1;
     policy_remember_placement(&governor->scopes, &governor->job, policy_governor_list);
-    governor->nodes = governor->visited = placement_of(governor)->epoch.nodes;
+    governor->nodes = governor->visited = epoch_of(governor)->nodes;
     governor->is_applied = true;
-    read_activity(governor);
     governor->window_began_ns = base_clock_ns();
+    policy_activity_read(&governor->activity, &governor->job, &governor->nodes, governor->window_began_ns);
     /* Until now the program has had one thread, at the origin. */
-    governor->job.head_start_ns = (double)governor->totals[0].busy_ns;
+    governor->job.elapsed_ns = (double)governor->activity.since[0].busy_ns;
 
     pthread_t thread;
     sigset_t all, before;
@@ -300,15 +275,23 @@ static struct governor *start(void)
     return governor;
 }
 
-static bool has_fallen_back(struct governor *governor)
+static bool has_fallen_back(const struct governor *governor)
 {
-    enum policy_cause cause = placement_of(governor)->epoch.cause;
-    return cause == POLICY_THRASHING || cause == POLICY_TRANSFER;
+    return epoch_of(governor)->cause == POLICY_THRASHING;
+}
+
+static bool nodes_look_alike(const struct policy_job *job)
+{
+    for (unsigned node = 1; node < job->node_count; node++)
+        if (job->nodes[node].cpus != job->nodes[0].cpus ||
+            job->nodes[node].cache_kib != job->nodes[0].cache_kib)
+            return false;
+    return true;
 }
 
 static void choose_again(struct governor *governor)
 {
-    policy_placement_rechoose(placement_of(governor), &governor->job);
+    policy_scopes_rechoose(&governor->scopes, &governor->job);
     announce(governor);
 }
 
@@ -316,7 +299,8 @@ static void choose_again(struct governor *governor)
 static void measure_speeds(struct governor *governor)
 {
     if (!has_fallen_back(governor) || job_current->crowded ||
-        policy_speeds_known()->source != POLICY_SPEEDS_HINTED)
+        policy_speeds_known()->source != POLICY_SPEEDS_HINTED ||
+        (governor->job.elapsed_ns < MEASURING_RUN_NS && nodes_look_alike(&governor->job)))
         return;
     policy_speeds();
     describe_nodes(&governor->job);
@@ -446,7 +430,7 @@ void policy_governor_begin_region(const void *address)
     struct governor *governor = active();
     if (!governor)
         return;
-    if (governor->calls++ == 0)
+    if (!governor->region)
         start_counting(governor);
     struct policy_region *region = policy_region_of(address);
     if (region->scope != governor->scope) {
@@ -458,6 +442,7 @@ void policy_governor_begin_region(const void *address)
         unlock(governor);
     }
     governor->region = region;
+    governor->steps = (governor->steps + 1) | 1;
 }
 
 void policy_governor_end_region(void)
@@ -465,7 +450,7 @@ void policy_governor_end_region(void)
     struct governor *governor = started();
     if (!governor)
         return;
-    governor->region = NULL;
+    governor->steps += governor->steps % 2;
     if (governor->is_counting && base_clock_ns() - governor->counting_since_ns > COUNTING_NS)
         policy_governor_stop_counting();
 }

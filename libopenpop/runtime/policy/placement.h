@@ -1,77 +1,52 @@
 /* Decides when a team gives up nodes and when it tries them again. Pure.
  *
- * A placement epoch is a span of time with one set of nodes. For each window of it, policy/cost.h estimates
- * the time that the best single node would have taken. Time gained over that node is credit, and time lost
- * is debt. A little debt ends the epoch. The team tries all nodes again once the likely cost of that is a
- * small part of the time since. */
+ * A try is a span of time in which threads are away from the origin. For each window of it, policy/cost.h
+ * estimates the gain over the best single node, and the team keeps one account of that. The first transfer of
+ * a page is paid once, so it is not entered. The try ends when the debt exceeds a limit. The limit grows with
+ * the data, as do the costs of learning what to prefetch, of an exchange between two phases and of going
+ * home.
+ *
+ * So a try that fails loses a bounded time, and the next one waits until that is a small part of the run. It
+ * comes sooner if the regions that made the loss have stopped running. */
 #ifndef OPENPOP_POLICY_PLACEMENT_H
 #define OPENPOP_POLICY_PLACEMENT_H
 
 #include "runtime/policy/cost.h"
+#include "runtime/policy/region.h"
 
 /* A retry waits for this many times its cost. */
 #define POLICY_RETRY_PATIENCE 40
 
-enum policy_cause {
-    POLICY_START,        /* nothing is known yet */
-    POLICY_REMEMBERED,   /* from an earlier run */
-    POLICY_THRASHING,    /* pages or threads wait for one another longer than the nodes gain */
-    POLICY_TRANSFER,     /* the first transfer of the data is taking too long */
-    POLICY_NEEDS_ORIGIN, /* on another node, the traffic with the origin costs more than its speed gains */
-    POLICY_LARGE_TEAM,   /* moving so many threads would take long */
-    POLICY_RETRY,
-    POLICY_LONG_REGION, /* the region gets a scope of its own; see policy/scopes.h */
-};
-
-/* A placement epoch, with the sums of its windows' estimates. */
-struct policy_epoch {
-    struct job_nodes nodes;
-    enum policy_cause cause;
-    double wall_ns;
-    double alone_ns; /* what the best single node would have taken */
-    double work_ns, settling_ns, faults;
-};
-
+/* Zero it at the start. */
 struct policy_placement {
-    struct policy_epoch epoch;
-    double credit_ns;
-    unsigned dependent_windows; /* in a row; see policy_cost_depends_on_origin */
-    double elapsed_ns;
-    double retry_cost_ns; /* what the nodes lost when they were last tried */
-    unsigned failures;    /* in a row */
+    /* Of the try. */
+    double new_pages, settling_ns;
+    double gain_ns, best_gain_ns; /* now, and at its highest */
+    double losing_ns;             /* the time since it was highest, without first transfers */
+    uint64_t slump;               /* numbers that time, for the regions that ran in it */
 
-    /* The caller sets these before a step. */
-    bool may_not_retry;
-    bool is_forced; /* threads are being migrated by force, and may not all have arrived */
+    /* Since it has ended. */
+    double cost_ns;     /* the likely loss of another */
+    double fetching_ns; /* spent in fetching pages back */
+    double waited_ns;
+    double changed_ns; /* in other regions, since one of the slump last ran */
+    unsigned failures; /* in a row */
 };
 
-/* The team has far more threads than the job has CPUs. */
-bool policy_placement_is_large(const struct policy_job *job);
+/* Takes in a window of a try, in which `region` ran last, or none. Returns true if the try must end. */
+bool policy_placement_try(struct policy_placement *placement, const struct policy_job *job, double wall_ns,
+                          const struct policy_estimate *window, struct policy_region *region);
+/* Whether the nodes were nearly as fast as one in the slump, so that half of them may gain. */
+bool policy_placement_missed_narrowly(const struct policy_placement *placement);
+/* Roughly what it takes to move the data of the try once more. */
+double policy_placement_moving_ns(const struct policy_placement *placement);
+/* Ends the try. Another may follow at once, on fewer nodes or for fewer regions. */
+void policy_placement_retreat(struct policy_placement *placement, const struct policy_job *job);
 
-/* `remembered` is the set of nodes that an earlier run advised, and may be empty. */
-struct policy_placement policy_placement_start(const struct policy_job *job, struct job_nodes remembered);
-
-/* Takes in a window of time and each node's activity in it. Returns true if another epoch begins, and then
- * stores the one before in `ended`. */
-bool policy_placement_step(struct policy_placement *placement, const struct policy_job *job, double wall_ns,
-                           const struct job_activity *activity, struct policy_epoch *ended);
-
-/* Begins an epoch on every node. */
-void policy_placement_retry(struct policy_placement *placement, const struct policy_job *job,
-                            struct policy_epoch *ended);
-
-/* For a team that had `size_before` threads until now. One that has grown large stays on the origin until
- * moving its threads is a small part of the time. Returns as policy_placement_step does. */
-bool policy_placement_resize(struct policy_placement *placement, const struct policy_job *job,
-                             unsigned size_before, struct policy_epoch *ended);
-
-/* Adds time that a later region lost in fetching pages back from these nodes. */
-void policy_placement_charge(struct policy_placement *placement, double ns);
-
-/* Chooses as many nodes again, after the job's description has changed. */
-void policy_placement_rechoose(struct policy_placement *placement, const struct policy_job *job);
-
-/* How long the next window should be. */
-double policy_placement_window_ns(const struct policy_placement *placement, const struct policy_job *job);
+/* Takes in a window on one node. Returns true if it is time to try all nodes. */
+bool policy_placement_wait(struct policy_placement *placement, double wall_ns,
+                           const struct policy_estimate *window, const struct policy_region *region);
+/* Opens a new account. */
+void policy_placement_retry(struct policy_placement *placement);
 
 #endif

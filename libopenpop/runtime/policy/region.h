@@ -31,6 +31,7 @@ struct policy_region {
     const void *address;
     bool has_run;                               /* under dyn-var; see policy_team_fit */
     _Atomic unsigned scope;                     /* its placement scope; see policy/scopes.h */
+    uint64_t slump;                             /* the latest in which it lost time; see policy/placement.h */
     _Atomic(struct policy_history *) histories; /* of a HetProbe loop; see policy/history.h */
     _Atomic(void *) stats;                      /* belongs to the statistics */
 };

@@ -2,30 +2,66 @@
 
 #include "common/base/compiler.h"
 
-/* Moving the team takes a millisecond or two. A region gets a scope with this much work in one call, and
+#define MS 1e6
+
+/* Moving the team takes a millisecond or two. A region gets a scope if it computes this long in one call, and
  * loses it with this little. */
-#define LONG_NS 30e6
-#define SHORT_NS 5e6
-/* The assumed cost of a new scope's first try. */
-#define FIRST_TRY_COST_NS 5e6
+#define LONG_NS (40 * MS)
+#define SHORT_NS (10 * MS)
+/* Several windows fall within one call of a long region. They are shorter just after a change. */
+#define LONGEST_WINDOW_NS (20 * MS)
+#define SHORTEST_WINDOW_NS (5 * MS)
+#define WINDOW_FETCHES 20
 /* Pages that still move after so many visits will move at every one. */
 #define SETTLING_VISITS 2
-
-static bool is_spread(const struct policy_scope *scope)
-{
-    return job_nodes_count(&scope->placement.epoch.nodes) > 1;
-}
+#define REMEMBERED_COST_NS (250 * MS)
+/* After this much time in faults, all pages are fetched back in bulk. */
+#define MOST_FETCHING_NS (3 * MS)
+/* A thread is migrated by force only after it has computed for a while, which takes long if it thrashes.
+ * Until it has left the origin, its faults say little about the new node, and count for this much. */
+#define IN_TRANSIT 0.1
+/* A team counts as large if it has this many threads more than twice the CPUs. */
+#define FEW_THREADS 16
 
 static bool is_used(const struct policy_scopes *scopes, unsigned scope)
 {
     return scope == 0 || scopes->items[scope].region;
 }
 
+static bool is_spread(const struct policy_scope *scope)
+{
+    return job_nodes_count(&scope->epoch.nodes) > 1;
+}
+
+static bool is_home(const struct policy_scope *scope)
+{
+    return job_nodes_is_only(&scope->epoch.nodes, 0);
+}
+
+static bool all_are_home(const struct policy_scopes *scopes)
+{
+    for (unsigned scope = 0; scope < scopes->count; scope++)
+        if (is_used(scopes, scope) && !is_home(&scopes->items[scope]))
+            return false;
+    return true;
+}
+
+static void add_scope(struct policy_scopes *scopes, const struct policy_job *job, struct job_nodes remembered)
+{
+    struct policy_epoch epoch = {.cause = POLICY_REMEMBERED};
+    for (unsigned node = 0; node < job->node_count; node++)
+        if (job_nodes_has(&remembered, node))
+            job_nodes_add(&epoch.nodes, node);
+    if (job_nodes_is_empty(&epoch.nodes))
+        epoch = (struct policy_epoch){.nodes = policy_job_nodes(job), .cause = POLICY_START};
+    scopes->items[scopes->count++].epoch = epoch;
+    scopes->placement.cost_ns = REMEMBERED_COST_NS;
+}
+
 void policy_scopes_start(struct policy_scopes *scopes, const struct policy_job *job,
                          struct job_nodes remembered)
 {
-    scopes->items[0].placement = policy_placement_start(job, remembered);
-    scopes->count = 1;
+    add_scope(scopes, job, remembered);
 }
 
 void policy_scopes_resume(struct policy_scopes *scopes, const struct policy_job *job,
@@ -33,48 +69,56 @@ void policy_scopes_resume(struct policy_scopes *scopes, const struct policy_job 
 {
     if (scopes->count == POLICY_SCOPES || region->scope != 0)
         return;
-    scopes->items[scopes->count].placement = policy_placement_start(job, remembered);
     scopes->items[scopes->count].region = region;
-    region->scope = scopes->count++;
+    region->scope = scopes->count;
+    add_scope(scopes, job, remembered);
 }
 
 struct policy_decision policy_scopes_decision(const struct policy_scopes *scopes, unsigned scope)
 {
     const struct policy_scope *item = &scopes->items[scope];
-    return (struct policy_decision){item->region ? item->region->address : NULL, item->placement.epoch,
-                                    item->before};
+    return (struct policy_decision){item->region ? item->region->address : NULL, item->epoch, item->before};
 }
 
-bool policy_scopes_have_come_home(const struct policy_scopes *scopes)
+bool policy_scopes_want_pages_home(const struct policy_scopes *scopes)
 {
-    for (unsigned scope = 1; scope < scopes->count; scope++)
-        if (is_used(scopes, scope) && !job_nodes_is_only(&scopes->items[scope].placement.epoch.nodes, 0))
-            return false;
-    const struct policy_placement *placement = &scopes->items[scopes->current].placement;
-    return job_nodes_is_only(&placement->epoch.nodes, 0) && placement->failures > 0;
+    return scopes->placement.fetching_ns > MOST_FETCHING_NS && all_are_home(scopes);
 }
 
-static void note_end(struct policy_scopes *scopes, struct policy_scope *scope, struct policy_epoch ended)
+static void note_end(struct policy_scopes *scopes, unsigned scope)
 {
     scopes->ended_count = BASE_MIN(scopes->ended_count + 1, POLICY_HISTORY);
-    struct policy_decision *decision = &scopes->ended[scopes->ended_count - 1];
-    *decision = policy_scopes_decision(scopes, (unsigned)(scope - scopes->items));
-    decision->epoch = ended;
-    scope->before = ended;
-    scope->untried = false;
-    scope->visits = 0;
+    scopes->ended[scopes->ended_count - 1] = policy_scopes_decision(scopes, scope);
+}
+
+/* Gives `nodes` to every scope for which `stays` is not set. */
+static void move(struct policy_scopes *scopes, struct job_nodes nodes, enum policy_cause cause,
+                 const bool stays[POLICY_SCOPES])
+{
+    for (unsigned index = 0; index < scopes->count; index++) {
+        struct policy_scope *scope = &scopes->items[index];
+        if (!is_used(scopes, index) || (stays && stays[index]) ||
+            job_nodes_equal(&scope->epoch.nodes, &nodes))
+            continue;
+        note_end(scopes, index);
+        scope->before = scopes->whole;
+        scope->before.nodes = scope->epoch.nodes;
+        scope->epoch = (struct policy_epoch){.nodes = nodes, .cause = cause};
+        scope->visits = index == scopes->current;
+    }
+    scopes->whole = (struct policy_epoch){0};
 }
 
 void policy_scopes_enter(struct policy_scopes *scopes, unsigned scope)
 {
     struct policy_scope *left = &scopes->items[scopes->current];
-    if (scopes->current != 0 && scopes->visit_ns < SHORT_NS) {
-        note_end(scopes, left, left->placement.epoch);
+    /* A region that gains from nodes of its own is short only thanks to them. */
+    bool is_apart = is_spread(left) && !is_spread(&scopes->items[0]);
+    if (scopes->current != 0 && scopes->visit_ns < SHORT_NS && !is_apart) {
+        note_end(scopes, scopes->current);
         left->region->scope = 0;
         left->region = NULL;
     }
-    if (is_spread(left))
-        scopes->last_spread = scopes->current;
     scopes->current = scope;
     scopes->items[scope].visits++;
     scopes->visit_ns = scopes->running_ns = 0;
@@ -82,106 +126,118 @@ void policy_scopes_enter(struct policy_scopes *scopes, unsigned scope)
 
 void policy_scopes_resize(struct policy_scopes *scopes, const struct policy_job *job, unsigned size_before)
 {
-    for (unsigned index = 0; index < scopes->count; index++) {
-        struct policy_epoch ended;
-        if (is_used(scopes, index) &&
-            policy_placement_resize(&scopes->items[index].placement, job, size_before, &ended))
-            note_end(scopes, &scopes->items[index], ended);
+    struct policy_placement *placement = &scopes->placement;
+    if (job->team_size <= 2 * policy_job_cpus(job, NULL) + FEW_THREADS) {
+        if (scopes->items[0].epoch.cause == POLICY_LARGE_TEAM)
+            placement->cost_ns = BASE_MIN(placement->cost_ns, SHORT_NS);
+    } else if (job->team_size > size_before + FEW_THREADS) {
+        double cost_ns = all_are_home(scopes) ? placement->cost_ns : 0;
+        *placement = (struct policy_placement){.slump = placement->slump,
+                                               .cost_ns = BASE_MAX(cost_ns, policy_cost_of_spreading(job))};
+        move(scopes, job_nodes_only(0), POLICY_LARGE_TEAM, NULL);
     }
 }
 
+void policy_scopes_rechoose(struct policy_scopes *scopes, const struct policy_job *job)
+{
+    struct job_nodes before = policy_scopes_epoch(scopes)->nodes;
+    struct job_nodes nodes = policy_cost_best_nodes(job, job_nodes_count(&before));
+    for (struct policy_scope *scope = scopes->items; scope < scopes->items + scopes->count; scope++)
+        if (job_nodes_equal(&scope->epoch.nodes, &before))
+            scope->epoch.nodes = nodes;
+}
+
 /* Gives the running region a scope of its own, if one is free. */
-static void promote(struct policy_scopes *scopes, const struct policy_job *job, struct policy_region *region)
+static void promote(struct policy_scopes *scopes, struct policy_region *region)
 {
     unsigned index = 1;
     while (index < scopes->count && is_used(scopes, index))
         index++;
     if (index == POLICY_SCOPES)
         return;
-    struct policy_scope *scope = &scopes->items[index];
-    scope->placement = scopes->items[0].placement;
-    scope->before = scope->placement.epoch;
-    scope->placement.epoch = (struct policy_epoch){.nodes = scope->before.nodes, .cause = POLICY_LONG_REGION};
-    /* This region most likely caused any loss so far, so the new scope takes it over. */
-    struct policy_placement *rest = &scopes->items[0].placement;
-    if (is_spread(scope) && rest->epoch.wall_ns > rest->epoch.alone_ns) {
-        scope->placement.epoch = rest->epoch;
-        scope->placement.epoch.cause = POLICY_LONG_REGION;
-        rest->epoch = (struct policy_epoch){.nodes = rest->epoch.nodes, .cause = rest->epoch.cause};
-        rest->credit_ns = 0;
-    }
-    scope->visits = 0;
-    scope->untried = !is_spread(scope) && region != scopes->blamed &&
-                     scope->before.cause != POLICY_REMEMBERED && !policy_placement_is_large(job);
-    if (scope->untried) {
-        scope->placement.retry_cost_ns = FIRST_TRY_COST_NS;
-        scope->placement.failures = 0;
-    }
-    scope->region = region;
+    const struct policy_epoch *rest = &scopes->items[0].epoch;
+    scopes->items[index] = (struct policy_scope){.region = region,
+                                                 .epoch = {.nodes = rest->nodes, .cause = POLICY_LONG_REGION},
+                                                 .before = *rest,
+                                                 .visits = 1};
     region->scope = index;
     scopes->count = BASE_MAX(scopes->count, index + 1);
-    scopes->current = scopes->last_spread = index;
+    scopes->current = index;
     scopes->visit_ns = scopes->running_ns;
 }
 
-static void retry_all(struct policy_scopes *scopes, const struct policy_job *job)
+static bool gains_by_itself(const struct policy_scope *scope, double moving_ns)
 {
-    scopes->since_retry_ns = scopes->lost_ns = 0;
-    for (unsigned index = 0; index < scopes->count; index++) {
-        struct policy_scope *scope = &scopes->items[index];
-        struct policy_epoch ended;
-        if (is_used(scopes, index) && !is_spread(scope)) {
-            policy_placement_retry(&scope->placement, job, &ended);
-            note_end(scopes, scope, ended);
-        }
-    }
+    double gain_ns = scope->epoch.alone_ns - scope->epoch.wall_ns + scope->epoch.settling_ns;
+    return is_spread(scope) && gain_ns > BASE_MAX(scope->visits, 1) * (2 * moving_ns + SHORT_NS);
 }
 
-/* The part of a window's loss that the last try caused. On a single node other than the origin, that is only
- * the time of faults; system calls lose the rest. */
-static double lost_to_try(const struct job_nodes *nodes, double lost_ns, const struct job_activity *activity)
+static void retreat(struct policy_scopes *scopes, const struct policy_job *job)
 {
-    unsigned node = job_nodes_first(nodes);
-    return job_nodes_count(nodes) > 1 || node == 0 ? lost_ns
-                                                   : BASE_MIN(lost_ns, (double)activity[node].fault_ns);
+    const struct policy_scope *current = &scopes->items[scopes->current];
+    bool stays[POLICY_SCOPES] = {0};
+    /* If the loss comes on one node, it is the price of the other scopes' nodes. */
+    for (unsigned scope = 0; is_spread(current) && scope < scopes->count; scope++)
+        stays[scope] = scope != scopes->current &&
+                       gains_by_itself(&scopes->items[scope], policy_placement_moving_ns(&scopes->placement));
+    unsigned count = job_nodes_count(&current->epoch.nodes);
+    unsigned kept = count > 1 && policy_placement_missed_narrowly(&scopes->placement) ? count / 2 : 1;
+    if (count > 1)
+        move(scopes, policy_cost_best_nodes(job, kept), POLICY_THRASHING, stays);
+    else
+        move(scopes, job_nodes_only(0), is_home(current) ? POLICY_THRASHING : POLICY_NEEDS_ORIGIN, NULL);
+    policy_placement_retreat(&scopes->placement, job);
 }
 
-void policy_scopes_step(struct policy_scopes *scopes, const struct policy_job *job, double wall_ns,
-                        struct job_activity *activity, struct policy_region *region)
+static void add_window(struct policy_epoch *epoch, double wall_ns, const struct policy_estimate *estimate)
 {
-    struct policy_scope *scope = &scopes->items[scopes->current],
-                        *payer = &scopes->items[scopes->last_spread];
-    bool fetches_back = !is_spread(scope) && is_spread(payer);
-    for (unsigned node = 0; node < job->node_count && scope->visits > SETTLING_VISITS; node++)
-        activity[node].settling_ns = 0;
+    epoch->wall_ns += wall_ns;
+    epoch->alone_ns += estimate->alone_ns;
+    epoch->work_ns += estimate->work_ns;
+    epoch->settling_ns += estimate->settling_ns;
+    epoch->faults += estimate->faults;
+}
 
-    scope->placement.may_not_retry =
-        !scope->untried && scopes->since_retry_ns < POLICY_RETRY_PATIENCE * scopes->lost_ns;
-    struct policy_epoch ended;
-    double before_ns = scope->placement.epoch.alone_ns;
-    bool changed = policy_placement_step(&scope->placement, job, wall_ns, activity, &ended);
-    const struct policy_epoch *epoch = changed ? &ended : &scope->placement.epoch;
-    double work_ns = epoch->alone_ns - before_ns,
-           lost_ns = lost_to_try(&epoch->nodes, wall_ns - work_ns, activity);
-    scopes->since_retry_ns += wall_ns;
-    scopes->lost_ns = BASE_MAX(scopes->lost_ns + lost_ns, 0);
-    if (fetches_back)
-        policy_placement_charge(&payer->placement, BASE_MAX(lost_ns, 0));
-    bool alone = scope->untried;
-    if (changed) {
-        note_end(scopes, scope, ended);
-        /* The next faults fetch this scope's own pages, so no other is charged for them. */
-        scopes->last_spread = scopes->current;
+void policy_scopes_step(struct policy_scopes *scopes, const struct policy_job *job,
+                        const struct policy_window *window)
+{
+    struct policy_scope *scope = &scopes->items[scopes->current];
+    double wall_ns = window->wall_ns;
+    struct policy_estimate estimate =
+        policy_cost_estimate(job, &scope->epoch.nodes, wall_ns, window->activity);
+    bool is_apart = false;
+    for (unsigned other = 0; other < scopes->count; other++)
+        is_apart |= is_used(scopes, other) &&
+                    !job_nodes_equal(&scopes->items[other].epoch.nodes, &scope->epoch.nodes);
+    if (is_apart && scope->visits > SETTLING_VISITS) {
+        estimate.gain_ns -= estimate.settling_ns;
+        estimate.settling_ns = estimate.new_pages = 0;
     }
-    if (changed && scope->placement.epoch.cause == POLICY_RETRY && !alone)
-        retry_all(scopes, job);
-    if (changed && scopes->current == 0)
-        scopes->blamed = region;
+    if (!is_spread(scope) && !is_home(scope) && window->is_forced && window->activity[0].fault_ns > 0)
+        estimate.gain_ns *= IN_TRANSIT;
+    add_window(&scope->epoch, wall_ns, &estimate);
+    add_window(&scopes->whole, wall_ns, &estimate);
 
-    scopes->visit_ns += work_ns;
-    scopes->running_ns = region ? scopes->running_ns + work_ns : 0;
-    if (region && scopes->current == 0 && scopes->running_ns >= LONG_NS)
-        promote(scopes, job, region);
+    bool are_home = all_are_home(scopes);
+    if (!are_home && policy_placement_try(&scopes->placement, job, wall_ns, &estimate, window->region)) {
+        retreat(scopes, job);
+    } else if (!is_spread(scope) && policy_placement_wait(&scopes->placement, wall_ns, &estimate,
+                                                          are_home ? window->region : NULL)) {
+        move(scopes, policy_job_nodes(job), POLICY_RETRY, NULL);
+        policy_placement_retry(&scopes->placement);
+    }
+
+    double computing_ns = BASE_MIN(estimate.alone_ns, wall_ns);
+    scopes->visit_ns += computing_ns;
+    scopes->running_ns = window->is_one_call ? scopes->running_ns + computing_ns : 0;
+    if (scopes->current == 0 && scopes->running_ns >= LONG_NS)
+        promote(scopes, window->region);
+}
+
+double policy_scopes_window_ns(const struct policy_scopes *scopes, const struct policy_job *job)
+{
+    double least_ns = BASE_MAX(SHORTEST_WINDOW_NS, WINDOW_FETCHES * job->prices.fetch_ns);
+    return BASE_MAX(least_ns, BASE_MIN(scopes->whole.wall_ns / 8, LONGEST_WINDOW_NS));
 }
 
 unsigned policy_scopes_list(const struct policy_scopes *scopes,

@@ -1,4 +1,6 @@
 /* Made-up programs run on made-up jobs, window by window, as the placement directs. */
+#include "common/base/compiler.h"
+#include "runtime/policy/activity.h"
 #include "runtime/policy/scopes.h"
 #include "support/unit.h"
 
@@ -6,120 +8,148 @@
 
 #define MS 1e6
 #define SECOND 1e9
-#define MOST_NODES 64
+#define GIGABYTE (1 << 18) /* in pages */
+#define BULK_PAGE_NS 3000
+#define MOST_NODES 8
 
-/* A stretch of a program, by what it does on several nodes. */
+/* A stretch of a program in one region, by what it does on several nodes. */
 struct phase {
-    double alone_ns;    /* its time on the origin */
-    double parallel;    /* the share of that in regions */
-    double efficiency;  /* the share of a region's time that two nodes compute */
-    double crowding;    /* by which that shrinks with each further node */
-    double transfer_ns; /* of its data, whenever threads have moved */
+    double alone_ns;   /* its time on the origin */
+    double efficiency; /* the share of its time that two nodes compute */
+    double crowding;   /* by which that shrinks with each further node */
     double noise;
+    double exchange_ns; /* on several nodes, it first waits this long for pages that have moved before */
+    unsigned region;
+    bool is_short; /* it consists of many calls */
+};
+
+struct program {
+    double pages;   /* move whenever the threads have moved */
+    double page_ns; /* on the way out; 0 for a bulk transfer */
+    unsigned repeats;
+    struct phase phases[4];
 };
 
 struct outcome {
-    double wall_ns, spread_ns;
+    double wall_ns;
     unsigned changes;
     uint64_t nodes; /* at the end */
-    enum policy_cause first_cause;
 };
 
-/* These tests write a set of nodes as a bit for each. */
-static struct job_nodes set_of(uint64_t bits)
-{
-    return (struct job_nodes){{bits}};
-}
+static struct policy_job job;
+static struct policy_scopes scopes;
+static struct policy_region regions[4];
 
-static struct policy_job equal_nodes(unsigned count, unsigned cpus)
+static void start(unsigned count, unsigned cpus, uint64_t remembered)
 {
-    struct policy_job job = {.node_count = count, .team_size = count * cpus, .prices.fetch_ns = 25000};
+    job = (struct policy_job){.node_count = count, .team_size = count * cpus, .prices.fetch_ns = 25000};
     for (unsigned node = 0; node < count; node++)
         job.nodes[node] = (struct policy_node){.cpus = cpus, .speed = 1};
-    return job;
+    memset(&scopes, 0, sizeof scopes);
+    memset(regions, 0, sizeof regions);
+    policy_scopes_start(&scopes, &job, (struct job_nodes){{remembered}});
+}
+
+static uint64_t nodes_now(void)
+{
+    return policy_scopes_epoch(&scopes)->nodes.words[0];
+}
+
+static uint64_t nodes_of(unsigned region)
+{
+    return policy_scopes_decision(&scopes, regions[region].scope).epoch.nodes.words[0];
+}
+
+static void step(struct policy_window window)
+{
+    job.elapsed_ns += window.wall_ns;
+    policy_scopes_step(&scopes, &job, &window);
 }
 
 /* Fills in a window's activity, and returns the progress in time on the origin. */
-static double act(const struct policy_job *job, uint64_t nodes, const struct phase *phase, double efficiency,
-                  double wall_ns, struct job_activity *activity)
+static double act(uint64_t nodes, double efficiency, double wall_ns, struct job_activity *activity)
 {
-    unsigned first = (unsigned)__builtin_ctzll(nodes);
-    double origin = job->nodes[0].cpus * job->nodes[0].speed, power = 0;
-    for (unsigned node = 0; node < job->node_count; node++)
-        power += nodes >> node & 1 ? job->nodes[node].cpus * job->nodes[node].speed : 0;
-    double serial = (1 - phase->parallel) * job->nodes[0].speed / job->nodes[first].speed;
-    double regions = phase->parallel * origin / power / efficiency, scale = wall_ns / (serial + regions);
-    for (unsigned node = 0; node < job->node_count; node++) {
-        double cpus = nodes >> node & 1 ? job->nodes[node].cpus : 0,
-               alone = node == first ? serial * scale : 0;
-        double waiting = cpus * regions * scale * (1 - efficiency), computing = regions * scale * efficiency;
-        activity[node] = (struct job_activity){
-            .work_ns = (uint64_t)(alone + cpus * computing),
-            .busy_ns = (uint64_t)(alone + (cpus > 0 ? computing : 0)),
-            .cpu_ns = (uint64_t)(cpus * wall_ns),
-            .fault_ns = (uint64_t)waiting,
-            .faults = (uint64_t)(waiting / job->nodes[node].cpus / job->prices.fetch_ns / 10)};
+    double power = 0;
+    for (unsigned node = 0; node < job.node_count; node++) {
+        if (!(nodes >> node & 1))
+            continue;
+        double cpus = job.nodes[node].cpus, waiting = wall_ns * (1 - efficiency);
+        double faults = waiting / job.prices.fetch_ns / 10;
+        power += cpus * job.nodes[node].speed;
         /* Part of a fault's cost looks like work. */
-        activity[node].work_ns += (uint64_t)((double)activity[node].faults * job->prices.fetch_ns / 2);
+        activity[node] = (struct job_activity){
+            .work_ns = (uint64_t)(cpus * wall_ns * efficiency + faults * job.prices.fetch_ns / 2),
+            .busy_ns = (uint64_t)(wall_ns * efficiency),
+            .cpu_ns = (uint64_t)(cpus * wall_ns),
+            .fault_ns = (uint64_t)(cpus * waiting),
+            .faults = (uint64_t)faults};
     }
-    return scale;
+    return wall_ns * efficiency * power / (job.nodes[0].cpus * job.nodes[0].speed);
 }
 
-static struct outcome run(const struct policy_job *job, uint64_t remembered, const struct phase *phases)
+static struct outcome run(struct program program)
 {
-    struct policy_placement placement = policy_placement_start(job, set_of(remembered));
-    struct outcome outcome = {0};
+    struct outcome outcome = {.nodes = nodes_now()};
     uint64_t random = 1;
-    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it cannot compare doubles. */
-    for (; phases->alone_ns > 0; phases++) {
-        for (double left = phases->alone_ns, transfer = phases->transfer_ns; left > 0;) {
+    double moved = 0; /* of the pages, away from the origin */
+    for (unsigned index = 0; index < 4 * (program.repeats ? program.repeats : 1); index++) {
+        struct phase phase = program.phases[index % 4];
+        struct policy_region *region = &regions[phase.region];
+        if (phase.alone_ns > 0 && region->scope != scopes.current)
+            policy_scopes_enter(&scopes, region->scope);
+        for (bool first = true; phase.alone_ns > 1; first = false) {
+            outcome.changes += outcome.nodes != nodes_now();
+            outcome.nodes = nodes_now();
             struct job_activity activity[MOST_NODES] = {0};
-            uint64_t nodes = placement.epoch.nodes.words[0];
-            int count = __builtin_popcountll(nodes);
-            double wall_ns = policy_placement_window_ns(&placement, job);
-            double jitter = phases->noise * ((double)(unit_random(&random) % 2001) / 1000 - 1);
-            double efficiency =
-                count == 1 ? 1 : phases->efficiency / (1 + phases->crowding * (count - 2)) * (1 + jitter);
-            if (count > 1 && transfer > 0) {
-                transfer -= wall_ns;
-                activity[1].fault_ns = activity[1].settling_ns = (uint64_t)wall_ns * job->nodes[1].cpus;
+            int count = __builtin_popcountll(outcome.nodes);
+            double wall_ns = policy_scopes_window_ns(&scopes, &job);
+            double left = count > 1 ? program.pages - moved : moved;
+            if (left >= 1) {
+                double page_ns = count > 1 && program.page_ns > 0 ? program.page_ns : BULK_PAGE_NS;
+                double pages = BASE_MIN(left, wall_ns / page_ns);
+                wall_ns = pages * page_ns;
+                moved += count > 1 ? pages : -pages;
+                activity[count > 1] = (struct job_activity){
+                    .fault_ns = (uint64_t)wall_ns, .pages = (uint64_t)pages, .new_pages = (uint64_t)pages};
+            } else if (count > 1 && phase.exchange_ns > 0) {
+                phase.exchange_ns -= wall_ns;
+                activity[0].pages = activity[1].pages = (uint64_t)(wall_ns / BULK_PAGE_NS / 2);
             } else {
-                left -= act(job, nodes, phases, efficiency < 1 ? efficiency : 1, wall_ns, activity);
+                double jitter = phase.noise * ((double)(unit_random(&random) % 2001) / 1000 - 1);
+                double efficiency = phase.efficiency / (1 + phase.crowding * (count - 2)) * (1 + jitter);
+                efficiency = count == 1 ? 1 : BASE_MIN(efficiency, 1);
+                wall_ns *= BASE_MIN(phase.alone_ns / act(outcome.nodes, efficiency, wall_ns, activity), 1);
+                phase.alone_ns -= act(outcome.nodes, efficiency, wall_ns, activity);
             }
             outcome.wall_ns += wall_ns;
-            outcome.spread_ns += count > 1 ? wall_ns : 0;
-            struct policy_epoch ended;
-            if (policy_placement_step(&placement, job, wall_ns, activity, &ended)) {
-                assert_int_equal(ended.nodes.words[0], nodes);
-                transfer = phases->transfer_ns;
-                outcome.first_cause = outcome.changes++ ? outcome.first_cause : placement.epoch.cause;
-            }
+            step((struct policy_window){wall_ns, activity, region, .is_one_call = !first && !phase.is_short});
         }
     }
-    outcome.nodes = placement.epoch.nodes.words[0];
     return outcome;
+}
+
+static struct outcome run_one(struct phase phase)
+{
+    return run((struct program){.pages = 5000, .phases = {phase}});
 }
 
 static void a_program_that_scales_is_left_alone(void **state)
 {
     (void)state;
-    struct policy_job job = equal_nodes(4, 8);
-    struct outcome outcome =
-        run(&job, 0, (struct phase[]){{10 * SECOND, 0.9, 0.8, 0, 100 * MS, 0.5}, {.alone_ns = 0}});
-    assert_int_equal(outcome.changes, 0);
-    assert_true(outcome.wall_ns < 5 * SECOND);
+    start(4, 8, 0);
+    assert_int_equal(run_one((struct phase){10 * SECOND, 0.5, .noise = 0.9}).changes, 0);
 }
 
 static void a_program_that_thrashes_loses_little(void **state)
 {
     (void)state;
-    for (unsigned nodes = 2; nodes <= 8; nodes *= 2) {
+    for (unsigned nodes = 2; nodes <= MOST_NODES; nodes *= 2) {
         for (int percent = 1; percent < 50; percent += 6) {
-            struct policy_job job = equal_nodes(nodes, 2);
-            struct outcome outcome =
-                run(&job, 0,
-                    (struct phase[]){{4 * SECOND, 1, percent / 100.0, 1, 20 * MS, 0.3}, {.alone_ns = 0}});
-            assert_true(outcome.wall_ns < 1.1 * 4 * SECOND);
+            for (unsigned seconds = 2; seconds < 12; seconds++) {
+                start(nodes, 2, 0);
+                struct phase phase = {seconds * SECOND, percent / 100.0, .crowding = 1, .noise = 0.3};
+                assert_true(run_one(phase).wall_ns < (nodes == 2 ? 1.07 : 1.15) * phase.alone_ns);
+            }
         }
     }
 }
@@ -127,326 +157,313 @@ static void a_program_that_thrashes_loses_little(void **state)
 static void retries_grow_rare(void **state)
 {
     (void)state;
-    struct policy_job job = equal_nodes(2, 1);
-    struct outcome outcome =
-        run(&job, 0, (struct phase[]){{600 * SECOND, 1, 0.1, 0, 20 * MS, 0.5}, {.alone_ns = 0}});
+    start(2, 1, 0);
+    struct outcome outcome = run_one((struct phase){600 * SECOND, 0.1, .noise = 0.5});
     assert_in_range(outcome.changes, 3, 30);
-    assert_true(outcome.wall_ns < 1.01 * 600 * SECOND);
+    assert_true(outcome.wall_ns < 1.015 * 600 * SECOND);
 }
 
 static void noise_at_the_break_even_does_not_flap(void **state)
 {
     (void)state;
-    struct policy_job job = equal_nodes(2, 1);
-    struct outcome outcome =
-        run(&job, 0, (struct phase[]){{60 * SECOND, 1, 0.53, 0, 5 * MS, 0.4}, {.alone_ns = 0}});
-    assert_in_range(outcome.changes, 0, 20);
+    start(2, 1, 0);
+    struct outcome outcome = run_one((struct phase){60 * SECOND, 0.53, .noise = 0.4});
+    assert_in_range(outcome.changes, 0, 10);
     assert_true(outcome.wall_ns < 1.02 * 60 * SECOND);
 }
 
-static void phases_are_followed_both_ways(void **state)
+static void phases_of_one_region_are_followed_both_ways(void **state)
 {
     (void)state;
-    struct policy_job job = equal_nodes(2, 4);
-    struct phase bad = {3 * SECOND, 1, 0.05, 0, 0, 0.1}, good = {20 * SECOND, 1, 1, 0, 0, 0};
-    struct outcome outcome = run(&job, 0, (struct phase[]){bad, good, {.alone_ns = 0}});
+    struct phase bad = {3 * SECOND, 0.05, .noise = 0.1}, good = {20 * SECOND, .efficiency = 1};
+    start(2, 4, 0);
+    struct outcome outcome = run((struct program){.phases = {bad, good}});
     assert_int_equal(outcome.nodes, 3);
-    assert_true(outcome.wall_ns < 15 * SECOND);
-    outcome = run(&job, 0, (struct phase[]){good, bad, {.alone_ns = 0}});
-    assert_true(outcome.wall_ns < 13.5 * SECOND);
+    assert_true(outcome.wall_ns < 16 * SECOND);
+    start(2, 4, 0);
+    assert_true(run((struct program){.phases = {good, bad}}).wall_ns < 1.1 * 13 * SECOND);
 }
 
-static void a_transfer_without_end_is_given_up(void **state)
+static void new_regions_are_tried_soon(void **state)
 {
     (void)state;
-    struct policy_job job = equal_nodes(2, 1);
-    struct outcome outcome =
-        run(&job, 0, (struct phase[]){{4 * SECOND, 1, 1, 0, 100 * SECOND, 0}, {.alone_ns = 0}});
-    assert_int_equal(outcome.first_cause, POLICY_TRANSFER);
-    assert_true(outcome.wall_ns < 1.1 * 4 * SECOND);
+    start(2, 1, 0);
+    struct phase setup = {100 * MS, 0.1, .is_short = true},
+                 solver = {4 * SECOND, 1, .region = 1, .is_short = true};
+    assert_true(run((struct program){.pages = 5000, .phases = {setup, solver}}).wall_ns <
+                1.15 * 2.1 * SECOND);
+}
+
+static void a_first_transfer_of_many_gigabytes_is_kept(void **state)
+{
+    (void)state;
+    for (unsigned gigabytes = 1; gigabytes <= 64; gigabytes *= 8) {
+        start(2, 1, 0);
+        /* The first step learns what to prefetch, at the price of half the first transfer. */
+        double transfer_ns = gigabytes * GIGABYTE * 4000.0;
+        struct phase learning = {10 * MS, 1, .exchange_ns = transfer_ns / 2};
+        struct program program = {gigabytes * GIGABYTE, 4000, .phases = {learning, {5 * transfer_ns, 0.9}}};
+        assert_int_equal(run(program).changes, 0);
+    }
+}
+
+static void a_first_transfer_by_slow_round_trips_is_given_up(void **state)
+{
+    (void)state;
+    start(2, 1, 0);
+    struct program program = {GIGABYTE, 500000, .phases = {{2 * SECOND, 1}}};
+    assert_true(run(program).wall_ns < 1.05 * 2 * SECOND);
+}
+
+/* As in an FFT, one long region waits for a transposition. By itself it would be faster on one node. */
+static void regions_that_gain_together_stay_together(void **state)
+{
+    (void)state;
+    start(2, 1, 0);
+    struct phase across = {120 * MS, 1, .exchange_ns = 140 * MS}, along = {300 * MS, 1, .region = 1};
+    assert_int_equal(run((struct program){40000, .repeats = 20, .phases = {across, along}}).changes, 0);
+    assert_int_equal(scopes.count, 3);
+}
+
+static void long_regions_are_placed_apart(void **state)
+{
+    (void)state;
+    struct program program = {500, .repeats = 100, .phases = {{100 * MS, 0.05}, {200 * MS, 1, .region = 1}}};
+    start(2, 1, 0);
+    assert_true(run(program).wall_ns < 1.12 * 100 * 200 * MS);
+    assert_int_equal(nodes_of(0), 1);
+    assert_int_equal(nodes_of(1), 3);
+    assert_false(policy_scopes_want_pages_home(&scopes));
+
+    /* Not if carrying the data to and fro costs more than the second gains. */
+    program.pages = 30000;
+    start(2, 1, 0);
+    assert_true(run(program).wall_ns < 1.1 * 100 * 300 * MS);
+
+    start(2, 1, 0);
+    run((struct program){500, .repeats = 100, .phases = {{4 * MS, 0.05}, {8 * MS, 1, .region = 1}}});
+    assert_int_equal(scopes.count, 1);
+}
+
+static void regions_that_are_apart_pay_for_moving_the_data(void **state)
+{
+    (void)state;
+    start(2, 1, 1);
+    policy_scopes_resume(&scopes, &job, &regions[1], job_nodes_all(2));
+    struct program program = {30000, .repeats = 20, .phases = {{100 * MS, 1, .region = 1}, {100 * MS, 0.05}}};
+    run(program);
+    assert_int_equal(nodes_of(1), 1);
 }
 
 static void some_nodes_may_gain_where_all_do_not(void **state)
 {
     (void)state;
-    struct policy_job job = equal_nodes(8, 1);
-    struct outcome outcome =
-        run(&job, 0, (struct phase[]){{10 * SECOND, 1, 0.9, 1.1, 0, 0}, {.alone_ns = 0}});
+    start(8, 1, 0);
+    struct outcome outcome = run_one((struct phase){10 * SECOND, 0.9, .crowding = 1.1});
     assert_in_range(__builtin_popcountll(outcome.nodes), 2, 4);
     assert_true(outcome.wall_ns < 10 * SECOND);
 }
 
 /* 16 fast cores at the origin, and 96 slow ones. */
+static struct outcome run_on_the_papers_machine(double ratio, bool misses_often, struct phase phase)
+{
+    start(2, 56, 0);
+    job.nodes[0] = (struct policy_node){16, 2560, 1};
+    job.nodes[1] = (struct policy_node){96, 341, 1 / ratio};
+    job.misses_often = misses_often;
+    return run((struct program){.phases = {phase}});
+}
+
 static void the_papers_machine_falls_back_to_the_stronger_node(void **state)
 {
     (void)state;
     static const double ratios[] = {3, 2.5, 1, 3.67, 5.5, 8};
+    struct phase bad = {0.5 * SECOND, 0.02, .noise = 0.2}, good = {5 * SECOND, .efficiency = 1};
     for (size_t i = 0; i < sizeof ratios / sizeof *ratios; i++) {
-        struct policy_job job = {.node_count = 2,
-                                 .team_size = 112,
-                                 .prices.fetch_ns = 25000,
-                                 .nodes = {{16, 2560, 1}, {96, 341, 1 / ratios[i]}}};
-        struct outcome outcome =
-            run(&job, 0, (struct phase[]){{0.3 * SECOND, 1, 0.02, 0, 0, 0.2}, {.alone_ns = 0}});
-        assert_int_equal(outcome.nodes, ratios[i] < 4 ? 2 : 1);
-        job.misses_often = true;
-        assert_int_equal(
-            run(&job, 0, (struct phase[]){{0.3 * SECOND, 1, 0.02, 0, 0, 0.2}, {.alone_ns = 0}}).nodes, 1);
-        assert_int_equal(run(&job, 0, (struct phase[]){{5 * SECOND, 1, 1, 0, 0, 0}, {.alone_ns = 0}}).changes,
-                         0);
+        assert_int_equal(run_on_the_papers_machine(ratios[i], false, bad).nodes, ratios[i] < 4 ? 2 : 1);
+        assert_int_equal(run_on_the_papers_machine(ratios[i], true, bad).nodes, 1);
+        assert_int_equal(run_on_the_papers_machine(ratios[i], true, good).changes, 0);
     }
 }
 
 static void a_remembered_node_costs_nothing(void **state)
 {
     (void)state;
-    struct policy_job job = equal_nodes(8, 1);
-    assert_true(run(&job, 1, (struct phase[]){{5 * SECOND, 1, 0.01, 0, 0, 0}, {.alone_ns = 0}}).spread_ns ==
-                0);
+    start(8, 1, 1);
+    assert_int_equal(run_one((struct phase){5 * SECOND, .efficiency = 0.01}).changes, 0);
+}
+
+/* How long the nodes stay if they spend every millisecond so; 2 s at most. */
+static unsigned ms_until_change(bool is_forced, struct job_activity origin, struct job_activity other)
+{
+    unsigned ms = 0;
+    for (uint64_t nodes = nodes_now(); ms < 2000 && nodes_now() == nodes; ms++)
+        step((struct policy_window){MS, (struct job_activity[]){origin, other}, .is_forced = is_forced});
+    return ms;
 }
 
 static void sleeping_is_no_loss(void **state)
 {
     (void)state;
-    struct policy_job job = equal_nodes(2, 1);
-    struct policy_placement placement = policy_placement_start(&job, set_of(0));
-    struct job_activity idle[2] = {{.messages = 1}, {.messages = 1}};
-    struct policy_epoch ended;
-    for (int window = 0; window < 100; window++)
-        assert_false(policy_placement_step(&placement, &job, 10 * MS, idle, &ended));
+    start(2, 1, 0);
+    assert_int_equal(ms_until_change(false, (struct job_activity){0}, (struct job_activity){.messages = 1}),
+                     2000);
 }
 
-/* How long two nodes keep a team that spends every millisecond so; a second at most. */
-static double ms_until_retreat(const struct policy_job *job, struct job_activity origin,
-                               struct job_activity other)
-{
-    struct policy_placement placement = policy_placement_start(job, set_of(0));
-    struct policy_epoch ended;
-    int ms = 1;
-    while (ms < 1000 &&
-           !policy_placement_step(&placement, job, MS, (struct job_activity[]){origin, other}, &ended))
-        ms++;
-    return ms;
-}
-
-static const struct job_activity first_fetches = {.faults = 25, .fault_ns = 1000000, .settling_ns = 1000000};
-
-/* As Rodinia's lud begins: the origin fetches back each page that the other node takes. */
-static void a_transfer_that_is_undone_is_thrashing(void **state)
+static void a_long_serial_start_buys_a_long_try(void **state)
 {
     (void)state;
-    struct policy_job job = equal_nodes(2, 1);
-    assert_in_range(ms_until_retreat(&job, (struct job_activity){0}, first_fetches), 150, 152);
-    struct job_activity refetches = {.faults = 25, .fault_ns = 1000000};
-    assert_in_range(ms_until_retreat(&job, refetches, first_fetches), 15, 17);
-}
-
-static void a_long_serial_start_buys_a_long_transfer(void **state)
-{
-    (void)state;
-    struct policy_job job = equal_nodes(2, 1);
-    job.head_start_ns = 4.5 * SECOND;
-    assert_in_range(ms_until_retreat(&job, (struct job_activity){0}, first_fetches), 499, 502);
+    struct job_activity faulting = {.faults = 25, .fault_ns = 1000000};
+    start(2, 1, 0);
+    assert_in_range(ms_until_change(false, faulting, faulting), 30, 100);
+    start(2, 1, 0);
+    job.elapsed_ns = 100 * SECOND;
+    assert_in_range(ms_until_change(false, faulting, faulting), 1000, 1200);
 }
 
 /* The threads seem busy for 70% of the time, and fault after every 140 us. */
 static void faults_below_the_break_even_outweigh_seeming_work(void **state)
 {
     (void)state;
-    struct policy_job job = equal_nodes(2, 1);
     struct job_activity spinning = {
         .work_ns = 700000, .busy_ns = 700000, .cpu_ns = 1000000, .faults = 5, .fault_ns = 300000};
-    assert_int_equal(ms_until_retreat(&job, spinning, spinning), 1000);
-    job.prices.break_even_ns = 100000;
-    assert_int_equal(ms_until_retreat(&job, spinning, spinning), 1000);
-    job.prices.break_even_ns = 300000;
-    assert_in_range(ms_until_retreat(&job, spinning, spinning), 20, 60);
-}
-
-static struct policy_region records[2];
-
-/* Runs the regions in turn, 100 times. Each loses `refetch_ns` if the one before was on other nodes. */
-static double alternate(struct policy_scopes *scopes, const struct phase regions[2], double refetch_ns)
-{
-    memset(records, 0, sizeof records);
-    struct policy_job job = equal_nodes(2, 1);
-    policy_scopes_start(scopes, &job, set_of(0));
-    double total_ns = 0;
-    uint64_t nodes = 3;
-    for (int call = 0; call < 200; call++) {
-        const struct phase *region = &regions[call % 2];
-        struct policy_region *record = &records[call % 2];
-        if (record->scope != scopes->current)
-            policy_scopes_enter(scopes, record->scope);
-        for (double left = region->alone_ns; left > 0;) {
-            struct job_activity activity[MOST_NODES] = {0};
-            if (nodes != policy_scopes_placement(scopes)->epoch.nodes.words[0]) {
-                activity[0].fault_ns = activity[0].settling_ns =
-                    (uint64_t)(refetch_ns * (nodes == 3 ? 2 : 1));
-                nodes = policy_scopes_placement(scopes)->epoch.nodes.words[0];
-                total_ns += refetch_ns;
-                policy_scopes_step(scopes, &job, refetch_ns, activity, NULL);
-            }
-            bool first = left == region->alone_ns;
-            left -= act(&job, nodes, region, nodes == 3 ? region->efficiency : 1, 2 * MS, activity);
-            policy_scopes_step(scopes, &job, 2 * MS, activity, first ? NULL : record);
-            total_ns += 2 * MS;
-        }
+    for (int break_even_us = 0; break_even_us <= 300; break_even_us += 100) {
+        start(2, 1, 0);
+        job.prices.break_even_ns = break_even_us * 1000;
+        assert_int_equal(ms_until_change(false, spinning, spinning) == 2000, break_even_us < 140);
     }
-    return total_ns;
 }
 
-/* The windows that pass until the team leaves a node of twice the origin's speed, up to 100. */
-static unsigned windows_away_while(bool is_forced, double busy, struct job_activity away)
+/* How long the team stays on a node of twice the origin's speed. The origin fetches back what is not new. */
+static unsigned ms_away(bool is_forced, double busy, struct job_activity away)
 {
-    struct policy_job job = equal_nodes(2, 1);
+    start(2, 1, 2);
     job.nodes[0].speed = 0.5;
-    struct policy_placement placement = policy_placement_start(&job, set_of(2));
-    placement.is_forced = is_forced;
-    away.busy_ns = (uint64_t)(busy * 20 * MS);
-    struct job_activity activity[2] = {{.fault_ns = away.fault_ns - away.settling_ns}, away};
-    struct policy_epoch ended;
-    unsigned windows = 0;
-    while (windows < 100 && !policy_placement_step(&placement, &job, 20 * MS, activity, &ended))
-        windows++;
-    assert_int_equal(placement.epoch.nodes.words[0], windows < 100 ? 1 : 2);
-    assert_int_equal(placement.epoch.cause, windows < 100 ? POLICY_NEEDS_ORIGIN : POLICY_REMEMBERED);
-    return windows;
+    away.busy_ns = away.work_ns = away.cpu_ns = (uint64_t)(busy * MS);
+    unsigned ms = ms_until_change(
+        is_forced, (struct job_activity){.fault_ns = away.new_pages ? 0 : away.fault_ns}, away);
+    assert_int_equal(policy_scopes_epoch(&scopes)->cause,
+                     ms < 2000 ? POLICY_NEEDS_ORIGIN : POLICY_REMEMBERED);
+    return ms;
 }
 
-static unsigned windows_away(double busy, struct job_activity away)
+static void traffic_with_the_origin_brings_the_team_home(void **state)
 {
-    return windows_away_while(false, busy, away);
+    (void)state;
+    assert_in_range(ms_away(false, 0.1, (struct job_activity){.trips_home = 25}), 30, 150);
+    assert_int_equal(ms_away(false, 0.7, (struct job_activity){.trips_home = 25}), 2000);
+    assert_int_equal(ms_away(false, 0, (struct job_activity){0}), 2000);
+    /* Pages that the origin keeps taking back. */
+    assert_in_range(ms_away(false, 0.1, (struct job_activity){.fault_ns = 400000}), 30, 150);
+    assert_int_equal(ms_away(false, 0.9, (struct job_activity){.fault_ns = 100000}), 2000);
+    /* Futexes, but not the messages of a first transfer. */
+    assert_in_range(ms_away(false, 0.7, (struct job_activity){.messages = 50}), 30, 150);
+    struct job_activity transfer = {
+        .faults = 10, .messages = 50, .fault_ns = 800000, .pages = 9, .new_pages = 9};
+    assert_int_equal(ms_away(false, 0.1, transfer), 2000);
 }
 
 static void a_team_in_transit_gets_time_to_arrive(void **state)
 {
     (void)state;
-    assert_in_range(windows_away_while(true, 0.1, (struct job_activity){.fault_ns = 8000000}), 25, 75);
+    assert_in_range(ms_away(true, 0.1, (struct job_activity){.fault_ns = 400000}), 500, 1500);
     /* No thread faults at the origin, so all have arrived. */
-    assert_in_range(windows_away_while(true, 0.7, (struct job_activity){.messages = 1000}), 3, 5);
-}
-
-static void system_calls_bring_the_team_home(void **state)
-{
-    (void)state;
-    assert_in_range(windows_away(0.1, (struct job_activity){.trips_home = 500}), 0, 2);
-    /* A loaded machine makes few calls in a window, and does nothing else. */
-    assert_in_range(windows_away(0, (struct job_activity){.trips_home = 5}), 10, 50);
-    assert_int_equal(windows_away(0.7, (struct job_activity){.trips_home = 500}), 100);
-    assert_int_equal(windows_away(0.1, (struct job_activity){.trips_home = 2}), 100);
-    assert_int_equal(windows_away(0, (struct job_activity){.trips_home = 0}), 100);
-    /* So do pages that the origin keeps taking back. */
-    assert_in_range(windows_away(0.1, (struct job_activity){.fault_ns = 8000000}), 3, 5);
-    assert_int_equal(windows_away(0.9, (struct job_activity){.fault_ns = 2000000}), 100);
-    /* So do futexes, but not the messages of a first transfer. */
-    assert_in_range(windows_away(0.7, (struct job_activity){.messages = 1000}), 3, 5);
-    struct job_activity transfer = {
-        .faults = 200, .messages = 1000, .fault_ns = 16000000, .settling_ns = 16000000};
-    assert_int_equal(windows_away(0.1, transfer), 100);
-}
-
-static void long_regions_are_placed_apart(void **state)
-{
-    (void)state;
-    static struct policy_scopes scopes[3];
-    const struct phase regions[] = {{100 * MS, 1, 0.05, 0, 0, 0}, {200 * MS, 1, 1, 0, 0, 0}};
-    assert_true(alternate(&scopes[0], regions, 2 * MS) < 1.1 * 100 * 200 * MS);
-    assert_int_equal(policy_scopes_decision(&scopes[0], records[0].scope).epoch.nodes.words[0], 1);
-    assert_int_equal(policy_scopes_decision(&scopes[0], records[1].scope).epoch.nodes.words[0], 3);
-
-    assert_false(policy_scopes_have_come_home(&scopes[0]));
-
-    /* Not if carrying the data to and fro costs more than the second gains. */
-    assert_true(alternate(&scopes[1], regions, 80 * MS) < 1.1 * 100 * 300 * MS);
-
-    alternate(&scopes[2], (struct phase[]){{4 * MS, 1, 0.05, 0, 0, 0}, {8 * MS, 1, 1, 0, 0, 0}}, 2 * MS);
-    assert_int_equal(scopes[2].count, 1);
-    assert_int_equal(policy_scopes_have_come_home(&scopes[2]),
-                     policy_scopes_placement(&scopes[2])->epoch.nodes.words[0] == 1);
-}
-
-/* Of three regions in turn, the first is spread, the second leaves its data alone, and the third needs them.
- */
-static void a_region_pays_for_pages_that_come_back_later(void **state)
-{
-    (void)state;
-    static struct policy_scopes scopes;
-    struct policy_job job = equal_nodes(2, 1);
-    policy_scopes_start(&scopes, &job, set_of(0));
-    scopes.count = 3;
-    for (unsigned scope = 1; scope < 3; scope++) {
-        scopes.items[scope].region = &records[scope - 1];
-        scopes.items[scope].placement = policy_placement_start(&job, set_of(1));
-    }
-    for (unsigned scope = 0; scope < 3; scope++) {
-        struct job_activity activity[MOST_NODES] = {0};
-        policy_scopes_enter(&scopes, scope);
-        act(&job, scope ? 1 : 3, &(struct phase){.parallel = 1}, scope < 2 ? 1 : 0.1, 100 * MS, activity);
-        policy_scopes_step(&scopes, &job, 100 * MS, activity, NULL);
-        assert_true((scopes.items[0].placement.credit_ns > 50 * MS) == (scope < 2));
-    }
+    assert_in_range(ms_away(true, 0.7, (struct job_activity){.messages = 50}), 30, 150);
 }
 
 static void a_retry_waits_for_all_that_the_last_one_cost(void **state)
 {
     (void)state;
-    static struct policy_scopes scopes;
-    struct policy_job job = equal_nodes(2, 1);
-    policy_scopes_start(&scopes, &job, set_of(0));
-    unsigned windows = 0;
-    do {
-        /* The first window thrashes, and the next ten wait for the pages to come back. */
-        struct job_activity activity[MOST_NODES] = {0};
-        act(&job, windows ? 1 : 3, &(struct phase){.parallel = 1}, windows > 10 ? 1 : 0.01, 20 * MS,
-            activity);
-        policy_scopes_step(&scopes, &job, 20 * MS, activity, NULL);
-    } while (++windows < 1000 && policy_scopes_placement(&scopes)->epoch.nodes.words[0] == 1);
-    assert_in_range(windows, 10 * POLICY_RETRY_PATIENCE, 12 * POLICY_RETRY_PATIENCE);
+    struct job_activity faulting = {.faults = 25, .fault_ns = 1000000}, idle = {0};
+    start(2, 1, 0);
+    unsigned cost_ms = ms_until_change(false, faulting, faulting);
+    assert_false(policy_scopes_want_pages_home(&scopes));
+    cost_ms += ms_until_change(false, faulting, idle);
+    assert_true(policy_scopes_want_pages_home(&scopes));
+    unsigned seconds = 2;
+    for (; nodes_now() == 1; seconds++)
+        step((struct policy_window){SECOND, .activity = (struct job_activity[]){idle, idle}});
+    assert_in_range(seconds, POLICY_RETRY_PATIENCE * cost_ms / 1000 - 1,
+                    POLICY_RETRY_PATIENCE * cost_ms / 1000 + 2);
 }
 
-/* On a node of twice the origin's speed, they take a tenth of the time. */
 static void system_calls_do_not_hold_a_retry_back(void **state)
 {
     (void)state;
-    static struct policy_scopes scopes;
-    struct policy_job job = equal_nodes(2, 1);
+    start(2, 1, 2);
     job.nodes[0].speed = 0.5;
-    policy_scopes_start(&scopes, &job, set_of(2));
-    for (unsigned windows = 0; windows < 1000 && scopes.ended_count == 0; windows++) {
-        struct job_activity activity[MOST_NODES] = {
-            [1] = {
-                .work_ns = 18 * MS, .busy_ns = 18 * MS, .cpu_ns = 20 * MS, .messages = 80, .trips_home = 80}};
-        policy_scopes_step(&scopes, &job, 20 * MS, activity, NULL);
-    }
-    assert_int_equal(policy_scopes_placement(&scopes)->epoch.cause, POLICY_RETRY);
+    struct job_activity calling = {
+        .work_ns = 900000, .busy_ns = 900000, .cpu_ns = 1000000, .messages = 4, .trips_home = 4};
+    for (int round = 0; round < 6 && nodes_now() == 2; round++)
+        ms_until_change(false, (struct job_activity){0}, calling);
+    assert_int_equal(policy_scopes_epoch(&scopes)->cause, POLICY_RETRY);
+}
+
+static void resize(unsigned size)
+{
+    unsigned before = job.team_size;
+    job.team_size = size;
+    policy_scopes_resize(&scopes, &job, before);
 }
 
 static void a_large_team_waits_until_moving_it_is_cheap(void **state)
 {
     (void)state;
-    static struct policy_scopes scopes;
-    static struct policy_region region;
-    struct policy_job job = equal_nodes(2, 4);
-    policy_scopes_start(&scopes, &job, set_of(0));
-    job.team_size = 32;
-    policy_scopes_resize(&scopes, &job, 8);
-    assert_int_equal(policy_scopes_placement(&scopes)->epoch.nodes.words[0], 3);
-
-    job.team_size = 1000;
-    policy_scopes_resize(&scopes, &job, 32);
-    assert_int_equal(policy_scopes_placement(&scopes)->epoch.cause, POLICY_LARGE_TEAM);
-    unsigned windows = 0;
-    for (; policy_scopes_placement(&scopes)->epoch.nodes.words[0] == 1; windows++) {
-        struct job_activity activity[2] = {{.work_ns = 80 * MS, .busy_ns = 20 * MS, .cpu_ns = 80 * MS}};
-        policy_scopes_step(&scopes, &job, 20 * MS, activity, &region);
-    }
-    assert_in_range(windows * 20 * MS, 10 * SECOND, 20 * SECOND);
-
+    start(2, 4, 0);
+    resize(32);
+    assert_int_equal(nodes_now(), 3);
+    resize(1000);
+    assert_int_equal(policy_scopes_epoch(&scopes)->cause, POLICY_LARGE_TEAM);
+    assert_int_equal(run_one((struct phase){10 * SECOND, .efficiency = 1}).nodes, 1);
+    assert_int_equal(run_one((struct phase){10 * SECOND, .efficiency = 1}).nodes, 3);
     /* Once it is spread, a few more threads do not send it back. */
-    job.team_size = 1010;
-    policy_scopes_resize(&scopes, &job, 1000);
-    assert_int_equal(policy_scopes_placement(&scopes)->epoch.nodes.words[0], 3);
+    resize(1010);
+    assert_int_equal(nodes_now(), 3);
+}
+
+static uint64_t clock_ms;
+static unsigned readings, busy_nodes;
+
+/* Each of the first nodes works for longer than the one before. */
+static void read_node(unsigned node, struct job_activity *totals)
+{
+    readings++;
+    *totals = (struct job_activity){.work_ns = node < busy_nodes ? clock_ms * (100000 + 500 * node) : 0};
+}
+
+/* Returns the sampled work of one millisecond as a percentage of the true work. */
+static unsigned sample(struct policy_activity *activity, unsigned used)
+{
+    struct job_nodes nodes = job_nodes_all(used);
+    readings = 0;
+    policy_activity_read(activity, &job, &nodes, ++clock_ms * 1000000);
+    uint64_t sampled_ns = 0, true_ns = 0;
+    for (unsigned node = 0; node < job.node_count; node++) {
+        sampled_ns += activity->since[node].work_ns;
+        true_ns += node < busy_nodes ? 100000 + 500 * node : 0;
+    }
+    return (unsigned)(100 * sampled_ns / true_ns);
+}
+
+static void a_large_job_is_sampled(void **state)
+{
+    (void)state;
+    static struct policy_activity activity;
+    start(JOB_MAX_NODES, 64, 0);
+    policy_activity_init(&activity, job.node_count, read_node);
+    busy_nodes = JOB_MAX_NODES;
+    assert_in_range(sample(&activity, JOB_MAX_NODES), 99, 101);
+    assert_int_equal(readings, 15);
+    /* Once the nodes that were left have stopped, another stands for the stratum from 64 to 127. */
+    busy_nodes = 80;
+    sample(&activity, 80);
+    assert_in_range(sample(&activity, 80), 99, 101);
+    busy_nodes = 3;
+    assert_int_equal(sample(&activity, JOB_MAX_NODES), 100);
+    busy_nodes = 1;
+    sample(&activity, 1);
+    assert_int_equal(sample(&activity, 1), 100);
+    assert_int_equal(readings, 1);
 }
 
 int main(void)
@@ -456,22 +473,25 @@ int main(void)
         cmocka_unit_test(a_program_that_thrashes_loses_little),
         cmocka_unit_test(retries_grow_rare),
         cmocka_unit_test(noise_at_the_break_even_does_not_flap),
-        cmocka_unit_test(phases_are_followed_both_ways),
-        cmocka_unit_test(a_transfer_without_end_is_given_up),
+        cmocka_unit_test(phases_of_one_region_are_followed_both_ways),
+        cmocka_unit_test(new_regions_are_tried_soon),
+        cmocka_unit_test(a_first_transfer_of_many_gigabytes_is_kept),
+        cmocka_unit_test(a_first_transfer_by_slow_round_trips_is_given_up),
+        cmocka_unit_test(regions_that_gain_together_stay_together),
+        cmocka_unit_test(long_regions_are_placed_apart),
+        cmocka_unit_test(regions_that_are_apart_pay_for_moving_the_data),
         cmocka_unit_test(some_nodes_may_gain_where_all_do_not),
         cmocka_unit_test(the_papers_machine_falls_back_to_the_stronger_node),
         cmocka_unit_test(a_remembered_node_costs_nothing),
         cmocka_unit_test(sleeping_is_no_loss),
-        cmocka_unit_test(a_large_team_waits_until_moving_it_is_cheap),
-        cmocka_unit_test(a_transfer_that_is_undone_is_thrashing),
-        cmocka_unit_test(a_long_serial_start_buys_a_long_transfer),
+        cmocka_unit_test(a_long_serial_start_buys_a_long_try),
         cmocka_unit_test(faults_below_the_break_even_outweigh_seeming_work),
+        cmocka_unit_test(traffic_with_the_origin_brings_the_team_home),
         cmocka_unit_test(a_team_in_transit_gets_time_to_arrive),
-        cmocka_unit_test(system_calls_bring_the_team_home),
-        cmocka_unit_test(long_regions_are_placed_apart),
         cmocka_unit_test(a_retry_waits_for_all_that_the_last_one_cost),
         cmocka_unit_test(system_calls_do_not_hold_a_retry_back),
-        cmocka_unit_test(a_region_pays_for_pages_that_come_back_later),
+        cmocka_unit_test(a_large_team_waits_until_moving_it_is_cheap),
+        cmocka_unit_test(a_large_job_is_sampled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
