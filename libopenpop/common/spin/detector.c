@@ -9,7 +9,7 @@
 #define LOOP_BYTES 24
 #define MAX_TRUST 1024
 /* Follow-ups end after this many samples in a row have found no spin. */
-#define FOLLOW_UPS 16
+#define FOLLOW_UPS 18
 #define MAX_BACKOFF 64
 /* A sample costs up to 20 us on a virtual machine. */
 #define MIN_DELAY_NS 20000U
@@ -94,20 +94,24 @@ static bool is_spinning(struct spin_detector *detector, uintptr_t pc, uint64_t d
     return true;
 }
 
-/* Follow-ups grow rarer as a turn goes on. */
+/* A turn that outlasts the first delay is most likely about to end. Later follow-ups grow rarer. */
 static uint32_t next_delay_ns(const struct spin_detector *detector)
 {
-    return detector->turn_ns == 0 ? detector->first_delay_ns : BASE_MAX(detector->turn_ns / 2, MIN_DELAY_NS);
+    uint32_t first_ns = detector->first_delay_ns;
+    if (detector->turn_ns == 0)
+        return first_ns;
+    return BASE_MAX(first_ns / 8 + (detector->turn_ns - BASE_MIN(first_ns, detector->turn_ns)) / 2,
+                    MIN_DELAY_NS);
 }
 
 /* An early sample is wasted, and a late one lets the thread spin. Turns tend to be alike, so the first delay
- * takes one step down or three up. It settles at the time by which three turns in four are over. */
+ * takes one step down or two up. It settles at the time by which two turns in three are over. */
 static void learn_turn_length(struct spin_detector *detector, bool spinning)
 {
     uint32_t delay_ns = next_delay_ns(detector), step = delay_ns / 48;
     if (detector->turn_ns == 0)
         detector->first_delay_ns =
-            spinning ? BASE_MAX(delay_ns - step, MIN_DELAY_NS) : BASE_MIN(delay_ns + 3 * step, MAX_DELAY_NS);
+            spinning ? BASE_MAX(delay_ns - step, MIN_DELAY_NS) : BASE_MIN(delay_ns + 2 * step, MAX_DELAY_NS);
     detector->turn_ns = spinning ? 0 : BASE_MIN(detector->turn_ns + delay_ns, 2 * MAX_DELAY_NS);
 }
 

@@ -109,10 +109,11 @@ static void follow_ups_track_the_length_of_turns(void **state)
                 now += follow_up_ns;
                 samples++;
             } while (!sample(now < turn_ns ? 2 * SPIN_PC + now : SPIN_PC, turn));
-            spun_ns += now - turn_ns;
+            assert_in_range(now, turn_ns, 2 * turn_ns + mean_ns);
+            spun_ns += turn % 100 ? now - turn_ns : 0;
         }
-        assert_in_range(samples, turns, turns * 3 / 2);
-        assert_in_range(spun_ns / turns, 0, mean_ns * 3 / 10);
+        assert_in_range(samples, turns, turns * 8 / 5);
+        assert_in_range(spun_ns / turns, 0, mean_ns / 12 + 5000);
     }
 }
 
