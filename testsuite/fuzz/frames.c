@@ -49,9 +49,9 @@ void freestanding_fatal(const char *format, ...)
 }
 
 /* A frame's body is filled with its number. */
-static long give(unsigned node, void *bytes, size_t room)
+static long give(unsigned channel, unsigned node, void *bytes, size_t room)
 {
-    REQUIRE(node == 1 && room > 0);
+    REQUIRE(channel == 0 && node == 1 && room > 0);
     if (sent == frame_count)
         return TRANSPORT_STREAM_ENDED;
     size_t piece = tape_below(&tape, 4) ? 1 + tape_below(&tape, 40) : 0, given = 0;
@@ -86,22 +86,22 @@ static void lose(unsigned node)
     ended = true;
 }
 
-static int open_stream(const struct job_launch *job)
+static int open_stream(const struct job_launch *job, unsigned channel)
 {
-    (void)job;
+    (void)job, (void)channel;
     return 0;
 }
 
-static void serve(transport_stream_ready *readable, transport_stream_ready *writable)
+static void serve(unsigned channel, transport_stream_ready *readable, transport_stream_ready *writable)
 {
     (void)writable;
-    readable(1);
+    readable(channel, 1);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     static const struct transport_stream stream = {.open = open_stream, .read = give, .serve = serve};
-    static const struct job_launch job = {.node_count = 2};
+    static const struct job_launch job = {.node_count = 2, .shard_count = 1};
     tape = (struct tape){bytes, bytes + size};
     frame_count = (unsigned)tape_below(&tape, MOST_FRAMES + 1);
     bool are_long = tape_below(&tape, 32) == 1;
@@ -111,10 +111,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                                              : tape_number(&tape));
     }
     sent = delivered = offset = ended = 0;
-    transport_link_open(&stream, &job, &(struct transport_link_events){.deliver = deliver, .lost = lose});
+    transport_link_open(&stream, &job, 0, &(struct transport_link_events){.deliver = deliver, .lost = lose});
     if (setjmp(refusal) == 0) {
         while (!ended)
-            transport_link_serve();
+            transport_link_serve(0);
     }
     return 0;
 }

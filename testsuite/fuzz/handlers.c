@@ -127,22 +127,23 @@ long played_spawn(void)
     return 1;
 }
 
-int played_open(const struct transport_stream *over, const struct job_launch *job,
+int played_open(const struct transport_stream *over, const struct job_launch *job, unsigned channel,
                 const struct transport_link_events *given) __asm__("__wrap_transport_link_open");
-int played_open(const struct transport_stream *over, const struct job_launch *job,
+int played_open(const struct transport_stream *over, const struct job_launch *job, unsigned channel,
                 const struct transport_link_events *given)
 {
-    (void)over, (void)job;
+    (void)over, (void)job, (void)channel;
     events = *given;
     return 0;
 }
 
-void played_send(unsigned to, uint32_t kind, const void *head, size_t head_size, const void *tail,
-                 size_t tail_size) __asm__("__wrap_transport_link_send");
-void played_send(unsigned to, uint32_t kind, const void *head, size_t head_size, const void *tail,
-                 size_t tail_size)
+void played_send(unsigned channel, unsigned to, uint32_t kind, const void *head, size_t head_size,
+                 const void *tail, size_t tail_size) __asm__("__wrap_transport_link_send_on");
+void played_send(unsigned channel, unsigned to, uint32_t kind, const void *head, size_t head_size,
+                 const void *tail, size_t tail_size)
 {
-    REQUIRE(to < NODES && to != transport_node && head_size + tail_size <= TRANSPORT_LINK_MAX_MESSAGE);
+    REQUIRE(channel == 0 && to < NODES && to != transport_node &&
+            head_size + tail_size <= TRANSPORT_LINK_MAX_MESSAGE);
     read_all_of(head, head_size);
     if (kind != TRANSPORT_PAGE) {
         read_all_of(tail, tail_size);
@@ -297,8 +298,8 @@ static void fault(void)
     uint64_t page = FIRST_PAGE + tape_below(&tape, TRACKED_PAGES);
     if (access->waiting)
         return;
-    coherence_protocol_resume(&coherence_node, access, arch_now_ns());
-    coherence_protocol_fault(&coherence_node, access, page,
+    coherence_protocol_resume(coherence_whole_node(), access, arch_now_ns());
+    coherence_protocol_fault(coherence_whole_node(), access, page,
                              tape_below(&tape, 2) ? COHERENCE_WRITE : COHERENCE_READ, 0, arch_now_ns());
 }
 
@@ -334,13 +335,13 @@ static void open_node(void)
 {
     const char *node = getenv("FUZZ_NODE");
     thread_launch = (struct job_launch){
-        .node = node && *node == '1', .node_count = NODES, .hold_us = 100, .read_ahead = 8};
+        .node = node && *node == '1', .node_count = NODES, .hold_us = 100, .read_ahead = 8, .shard_count = 1};
     /* Between two pages that cannot be touched. */
     vdso = (char *)mmap(NULL, VDSO_SIZE + 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + PAGE;
     REQUIRE(mprotect(vdso, VDSO_SIZE, PROT_READ | PROT_WRITE) == 0);
     entry_join_open(PAGE,
                     (struct linux_mapping){.start = (uintptr_t)vdso, .end = (uintptr_t)vdso + VDSO_SIZE});
-    coherence_node.table.allocate = allocate_leaf;
+    coherence_table.allocate = allocate_leaf;
     for (uint32_t slot = 0; slot < THREADS; slot++)
         atomic_store(&thread_open(slot)->tid, transport_node == 0);
 }
@@ -349,9 +350,9 @@ static void forget_pages(void)
 {
     while (leaf_count > 0)
         munmap(leaves[--leaf_count], COHERENCE_LEAF_PAGES * sizeof **leaves);
-    memset(coherence_node.table.leaves, 0, sizeof coherence_node.table.leaves);
-    memset(&coherence_node.deferred_count, 0,
-           offsetof(struct coherence_protocol, table) - offsetof(struct coherence_protocol, deferred_count));
+    memset((void *)coherence_table.leaves, 0, sizeof coherence_table.leaves);
+    memset(&coherence_whole_node()->deferred_count, 0,
+           sizeof(struct coherence_protocol) - offsetof(struct coherence_protocol, deferred_count));
     memset(faulters, 0, sizeof faulters);
     request_count = 0;
     coherence_mappings.count = 0;

@@ -56,7 +56,7 @@ unsigned freestanding_cpu_count(void);
 uintptr_t freestanding_own_start(void);
 uintptr_t freestanding_own_end(void);
 
-#define FREESTANDING_KEPT_MAX (JOB_MAX_NODES + 8)
+#define FREESTANDING_KEPT_MAX (JOB_MAX_NODES + 3 * JOB_MAX_SHARDS + 5)
 /* Moves a descriptor out of the program's way, closes it on exec and records it as ours. Only while the job
  * starts. */
 int freestanding_keep(int descriptor);
@@ -75,6 +75,13 @@ static inline uint64_t freestanding_ratio(uint64_t numerator, uint64_t denominat
 static inline uint64_t freestanding_scale(uint64_t value, uint64_t ratio)
 {
     return (uint64_t)(__extension__(unsigned __int128) value * ratio >> 32);
+}
+
+/* Adds to a count that has one writer at a time, and that any thread may read. */
+static inline void freestanding_count(_Atomic uint64_t *count, uint64_t more)
+{
+    atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + more,
+                          memory_order_relaxed);
 }
 
 /* node/transport/progress.h gives the order of all these locks. */

@@ -16,6 +16,8 @@
 
 #define JOB_MAX_DOMAINS 1024
 #define JOB_MAX_CPUS 1024
+/* Also, shards times nodes is JOB_MAX_NODES at most, so no job needs more connections than the largest. */
+#define JOB_MAX_SHARDS 16
 
 struct job_domain {
     uint32_t node;

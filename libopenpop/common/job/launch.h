@@ -35,20 +35,28 @@ struct job_launch {
     uint32_t version;
     uint32_t node;
     uint32_t node_count;
-    uint32_t crowded;               /* some nodes share a CPU */
-    uint32_t hold_us;               /* how long a page stays with the thread that fetched it */
-    uint32_t read_ahead;            /* most pages in one transfer */
-    uint32_t prefetch;              /* whether to use the prefetch history */
-    uint32_t use_mprotect;          /* even where userfaultfd works */
-    int32_t sockets[JOB_MAX_NODES]; /* inherited TCP connections, by peer; -1 for this node */
-    uint32_t transport;             /* an enum job_transport */
-    int32_t relay, rings;           /* inherited for RDMA, in place of the connections: see relay/relay.h */
+    uint32_t crowded;      /* some nodes share a CPU */
+    uint32_t hold_us;      /* how long a page stays with the thread that fetched it */
+    uint32_t read_ahead;   /* most pages in one transfer */
+    uint32_t prefetch;     /* whether to use the prefetch history */
+    uint32_t use_mprotect; /* even where userfaultfd works */
+    uint32_t shard_count;  /* of the page protocol; two nodes have a connection for each */
+    /* Inherited TCP connections, at shard * node_count + peer; -1 for this node. */
+    int32_t sockets[JOB_MAX_NODES];
+    uint32_t transport;   /* an enum job_transport */
+    int32_t relay, rings; /* inherited for RDMA, in place of the connections: see relay/relay.h */
     uint32_t domain_count;
     struct job_domain domains[JOB_MAX_DOMAINS];
 };
 
 _Static_assert(sizeof(struct job_launch) <= JOB_LAUNCH_MESSAGE_OFFSET,
                "the job ends before the failure message");
+
+static inline bool job_launch_has_valid_shards(const struct job_launch *job)
+{
+    return job->shard_count >= 1 && job->shard_count <= JOB_MAX_SHARDS &&
+           job->shard_count * job->node_count <= JOB_MAX_NODES;
+}
 
 enum job_launch_stage {
     JOB_LAUNCH_LAUNCHING, /* the process is the `openpop` command */

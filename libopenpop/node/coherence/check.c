@@ -1,15 +1,16 @@
 #include "node/coherence/check.h"
 
-static bool is_valid(struct coherence_run run, uint64_t most_pages)
+static bool is_valid(struct coherence_run run, struct coherence_run block, uint64_t most_pages)
 {
-    return coherence_run_is_valid(run) && run.end - run.first <= most_pages;
+    return coherence_run_is_valid(run) && run.end - run.first <= most_pages &&
+           (run.first == run.end || (run.first >= block.first && run.end <= block.end));
 }
 
 /* Does not allocate a leaf of the table, since the message may name any page. */
 static struct coherence_page entry_of(struct coherence_protocol *node, uint64_t page)
 {
-    return coherence_table_has(&node->table, page) ? *coherence_table_entry(&node->table, page)
-                                                   : (struct coherence_page){0};
+    return coherence_table_has(node->table, page) ? *coherence_table_entry(node->table, page)
+                                                  : (struct coherence_page){0};
 }
 
 static bool awaits(struct coherence_protocol *node, uint64_t page)
@@ -65,7 +66,7 @@ static bool awaits_acknowledgement(struct coherence_protocol *node, unsigned fro
 {
     for (uint64_t page = run.first; page < run.end; page++) {
         struct coherence_page entry = entry_of(node, page);
-        if (!entry.busy || entry.owner != node->self || !coherence_copies_has(&node->table, page, from))
+        if (!entry.busy || entry.owner != node->self || !coherence_copies_has(node->table, page, from))
             return false;
     }
     return node->outstanding > 0;
@@ -75,8 +76,9 @@ bool coherence_check_message(struct coherence_protocol *node, unsigned from,
                              const struct coherence_message *message, unsigned node_count,
                              uint64_t most_pages)
 {
-    if (message->node >= node_count || !is_valid(message->asked, most_pages) ||
-        !is_valid(message->run, most_pages) ||
+    struct coherence_run block = coherence_table_block(node->table, message->page);
+    if (message->node >= node_count || coherence_table_shard(node->table, message->page) != node->shard ||
+        !is_valid(message->asked, block, most_pages) || !is_valid(message->run, block, most_pages) ||
         job_nodes_from(&message->copies, node_count) != JOB_MAX_NODES ||
         message->retry_right > COHERENCE_WRITE)
         return false;

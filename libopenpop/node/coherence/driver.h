@@ -1,10 +1,10 @@
-/* Runs the page protocol on real pages and real connections: a page fault enters at coherence_fault. For any
- * thread that is on a private stack and does not hold the progress lock, unless said otherwise. */
+/* What threads ask of the page protocol: a page fault enters at coherence_fault. For any thread that is on a
+ * private stack and holds no channel's lock, unless said otherwise. */
 #ifndef OPENPOP_COHERENCE_DRIVER_H
 #define OPENPOP_COHERENCE_DRIVER_H
 
 #include "common/job/launch.h"
-#include "node/coherence/state.h"
+#include "node/coherence/shard.h"
 
 /* Counts the faults in a row at which a thread's registers were the same, so that it made no progress. */
 struct coherence_repeats {
@@ -21,7 +21,6 @@ static inline unsigned coherence_count_repeat(struct coherence_repeats *repeats,
 /* One for each thread, private to its node. Starts zeroed. */
 struct coherence_thread {
     struct coherence_access access;
-    _Atomic uint32_t event;
     bool holding;
     struct coherence_repeats tracked, unshared; /* faults on each kind of memory */
     uint64_t faults, fault_ns;
@@ -41,25 +40,24 @@ void coherence_release_holds(struct coherence_thread *thread);
 void coherence_begin_phase(uint64_t key);
 /* Starts to fetch those pages of the run that are shared. */
 void coherence_prefetch(struct coherence_run run, enum coherence_right right);
+void coherence_prefetch_many(const struct coherence_prefetch_request *requests, size_t count);
 /* Has the origin fetch the bytes from `first` to `last`, which need not be mapped. Does not wait. */
 void coherence_release(uintptr_t first, uintptr_t last);
 /* Releases every page that this node has written. Its copies of other pages stay. */
 void coherence_give_back(void);
 
-/* The rest is for the holder of the progress lock. */
+/* If set, the thread calls it after each wait for a page, with no channel's lock. `again`: this node has lost
+ * the page before. */
+typedef void coherence_wait_listener(struct coherence_thread *thread, uint64_t page,
+                                     enum coherence_right right, bool again, uint64_t ns);
+extern coherence_wait_listener *_Atomic coherence_on_wait;
 
-/* If set, it is told of each wait for a page. `again`: this node has lost the page before. */
-extern void (*coherence_on_wait)(struct coherence_thread *thread, uint64_t page, enum coherence_right right,
-                                 bool again, uint64_t ns);
+/* The rest may be called with any lock or none. */
 
-/* See coherence_protocol_offer. */
-void coherence_offer(unsigned node, uintptr_t address);
+/* These add this node's counts. */
 void coherence_count(struct job_counters *counters);
 void coherence_read_activity(struct job_activity *activity);
 /* A thread has been assigned to this node or away from it, so every page counts as new once more. */
 void coherence_note_move(void);
-/* Stops this node from asking for pages, and calls `quiet` once it awaits no answer. */
-void coherence_pause(void (*quiet)(void));
-void coherence_resume(void);
 
 #endif

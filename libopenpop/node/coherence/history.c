@@ -45,7 +45,7 @@ static bool is_due(unsigned needs)
 static bool lacks(struct coherence_protocol *node, const struct coherence_history_entry *entry)
 {
     for (uint64_t page = entry->run.first; page < entry->run.end; page++)
-        if (coherence_table_entry(&node->table, page)->right < entry->right)
+        if (coherence_table_entry(node->table, page)->right < entry->right)
             return true;
     return false;
 }
@@ -72,7 +72,7 @@ void coherence_history_begin(struct coherence_history *history, struct coherence
 {
     struct coherence_phase *phase = history->current = find_phase(history, key);
     phase->last_run = ++history->runs;
-    history->began = node->clock;
+    history->began = node->table->clock;
     struct coherence_history_entry *list = list_of(history);
     unsigned kept = 0;
     for (unsigned i = 0; i < phase->count; i++)
@@ -118,7 +118,7 @@ static struct coherence_run arrival_of(struct coherence_table *table, uint64_t p
 void coherence_history_note(struct coherence_history *history, struct coherence_protocol *node, uint64_t page,
                             enum coherence_right right)
 {
-    const struct coherence_page *state = coherence_table_entry(&node->table, page);
+    const struct coherence_page *state = coherence_table_entry(node->table, page);
     if (!history->current || state->right < right)
         return;
     bool contested = state->lost && (int32_t)(state->lost - history->began) > 0;
@@ -138,7 +138,7 @@ void coherence_history_note(struct coherence_history *history, struct coherence_
     if (found->on_test)
         found->interval = (uint8_t)BASE_MIN(2 * found->interval, LONGEST_INTERVAL);
     if (!(found->needs & 1)) {
-        found->run = arrival_of(&node->table, page);
+        found->run = arrival_of(node->table, page);
         found->streak = state->streak;
     }
     found->needs |= 1;

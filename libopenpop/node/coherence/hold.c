@@ -11,56 +11,72 @@
 /* A reader holds a page for less time: losing it costs less, and the reader is often only spinning on it. */
 #define READ_HOLD_DIVISOR 4
 
-void coherence_hold_refault(struct coherence_table *table, struct coherence_access *access, unsigned stuck,
-                            uint64_t now)
+static bool is_of_same_instruction(const struct coherence_access *access, const struct coherence_hold *hold,
+                                   unsigned stuck)
+{
+    return hold->right && access->faults - hold->fault < stuck;
+}
+
+unsigned coherence_hold_shards(const struct coherence_access *access, unsigned shard_count, unsigned stuck,
+                               uint64_t now)
+{
+    unsigned shards = 0;
+    for (unsigned shard = 0; shard < shard_count; shard++) {
+        for (unsigned i = 0; i < COHERENCE_HOLDS; i++) {
+            const struct coherence_hold *hold = &access->holders[shard].holds[i];
+            shards |= (unsigned)(hold->until > now || is_of_same_instruction(access, hold, stuck)) << shard;
+        }
+    }
+    return shards;
+}
+
+void coherence_hold_refault(struct coherence_table *table, struct coherence_access *access, unsigned shard,
+                            uint64_t page, unsigned stuck, uint64_t now)
 {
     uint64_t extension =
         BASE_MIN(BASE_MAX(EXTENSION_FETCHES * access->waited, EXTENSION_LEAST_NS), EXTENSION_MOST_NS);
-    for (unsigned age = 0; age < COHERENCE_HOLDS; age++) {
-        struct coherence_hold *hold =
-            &access->holds[(access->newest + COHERENCE_HOLDS - age) % COHERENCE_HOLDS];
+    for (unsigned i = 0; i < COHERENCE_HOLDS; i++) {
+        struct coherence_hold *hold = &access->holders[shard].holds[i];
         const struct coherence_page *entry = hold->right ? coherence_table_entry(table, hold->page) : NULL;
-        bool same_instruction = age < stuck;
+        bool same_instruction = is_of_same_instruction(access, hold, stuck);
         bool same_loop = entry && entry->lost && hold->right == COHERENCE_WRITE && hold->until > now;
-        if (hold->page == access->page || (same_instruction && hold->page > access->page))
+        if (hold->page == page || (same_instruction && hold->page > page))
             hold->until = 0;
-        else if (entry && entry->right >= hold->right && hold->page < access->page &&
-                 (same_instruction || same_loop))
+        else if (entry && entry->right >= hold->right && hold->page < page && (same_instruction || same_loop))
             hold->until = now + (extension << (same_instruction ? BASE_MIN(stuck - 1, MOST_DOUBLINGS) : 0));
     }
-    access->began = now;
 }
 
-void coherence_hold_take(struct coherence_access *access)
+void coherence_hold_take(struct coherence_access *access, unsigned shard)
 {
-    access->newest = (access->newest + 1) % COHERENCE_HOLDS;
-    access->holds[access->newest] =
-        (struct coherence_hold){.page = access->page, .until = COHERENCE_NEVER, .right = access->right};
+    struct coherence_holder *holder = &access->holders[shard];
+    holder->newest = (holder->newest + 1) % COHERENCE_HOLDS;
+    holder->holds[holder->newest] =
+        (struct coherence_hold){access->page, COHERENCE_NEVER, access->right, access->faults};
 }
 
-void coherence_hold_start(struct coherence_access *access, uint64_t hold_ns, uint64_t now)
+void coherence_hold_start(struct coherence_holder *holder, uint64_t hold_ns, uint64_t now)
 {
-    access->waited = now - access->began;
     for (unsigned i = 0; i < COHERENCE_HOLDS; i++) {
-        struct coherence_hold *hold = &access->holds[i];
+        struct coherence_hold *hold = &holder->holds[i];
         uint64_t end = now + hold_ns / (hold->right == COHERENCE_WRITE ? 1 : READ_HOLD_DIVISOR);
         /* The thread has all its pages now, so extensions end too. */
         hold->until = BASE_MIN(hold->until, end);
     }
 }
 
-void coherence_hold_release(struct coherence_access *access)
+void coherence_hold_release(struct coherence_holder *holder)
 {
     for (unsigned i = 0; i < COHERENCE_HOLDS; i++)
-        access->holds[i].until = 0;
+        holder->holds[i].until = 0;
 }
 
-bool coherence_hold_narrow(const struct coherence_access *list, struct coherence_run *run, uint64_t page,
+bool coherence_hold_narrow(const struct coherence_holder *list, struct coherence_run *run, uint64_t page,
                            enum coherence_right right, uint64_t now)
 {
-    for (const struct coherence_access *access = list; access; access = access->next) {
+    for (const struct coherence_holder *holder = list; holder; holder = holder->next) {
         for (unsigned i = 0; i < COHERENCE_HOLDS; i++) {
-            const struct coherence_hold *hold = &access->holds[i];
+            const struct coherence_hold *hold = &holder->holds[i];
             if (hold->until <= now || (hold->right == COHERENCE_READ && right == COHERENCE_READ))
                 continue;
             if (hold->page == page)
@@ -74,26 +90,35 @@ bool coherence_hold_narrow(const struct coherence_access *list, struct coherence
     return true;
 }
 
-uint64_t coherence_hold_next_end(const struct coherence_access *list, uint64_t now)
+uint64_t coherence_hold_next_end(const struct coherence_holder *list, uint64_t now)
 {
     uint64_t soonest = COHERENCE_NEVER;
-    for (const struct coherence_access *access = list; access; access = access->next)
+    for (const struct coherence_holder *holder = list; holder; holder = holder->next)
         for (unsigned i = 0; i < COHERENCE_HOLDS; i++)
-            if (access->holds[i].until > now)
-                soonest = BASE_MIN(soonest, access->holds[i].until);
+            if (holder->holds[i].until > now)
+                soonest = BASE_MIN(soonest, holder->holds[i].until);
     return soonest;
 }
 
-void coherence_hold_prune(struct coherence_access **list, uint64_t now)
+void coherence_hold_enlist(struct coherence_holder **list, struct coherence_holder *holder)
+{
+    if (holder->listed)
+        return;
+    holder->listed = true;
+    holder->next = *list;
+    *list = holder;
+}
+
+void coherence_hold_prune(struct coherence_holder **list, uint64_t now)
 {
     while (*list) {
-        struct coherence_access *access = *list;
-        access->listed = access->waiting;
+        struct coherence_holder *holder = *list;
+        holder->listed = false;
         for (unsigned i = 0; i < COHERENCE_HOLDS; i++)
-            access->listed |= access->holds[i].until > now;
-        if (access->listed)
-            list = &access->next;
+            holder->listed |= holder->holds[i].until > now;
+        if (holder->listed)
+            list = &holder->next;
         else
-            *list = access->next;
+            *list = holder->next;
     }
 }

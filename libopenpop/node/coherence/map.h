@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/mman.h>
 
 enum coherence_kind {
     COHERENCE_ABSENT,   /* unmapped, or never shared with other nodes */
@@ -50,6 +51,13 @@ struct coherence_map {
 static inline bool coherence_map_is_paged(const struct coherence_mapping *mapping)
 {
     return mapping->kind == COHERENCE_TRACKED || mapping->kind == COHERENCE_CONSTANT;
+}
+
+/* Whether the program allows an access that `needs` this PROT_ bit. */
+static inline bool coherence_map_allows(const struct coherence_mapping *mapping, int needs)
+{
+    return (mapping->protection & (PROT_READ | PROT_WRITE)) &&
+           (needs == PROT_READ || (mapping->protection & needs));
 }
 
 /* The lowest mapping that ends above `address`, or NULL. Valid until the next change. */

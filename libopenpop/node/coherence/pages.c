@@ -5,6 +5,7 @@
 #include "common/freestanding/freestanding.h"
 #include "node/linux/frames.h"
 #include "node/linux/numa.h"
+#include "node/transport/progress.h"
 
 #include <signal.h>
 #include <sys/mman.h>
@@ -37,7 +38,7 @@ static void check(long result, const char *action)
     if (result == -ENOMEM && backend->uses_protection)
         freestanding_fatal("node %u cannot %s: without userfaultfd, each run of pages counts against "
                            "vm.max_map_count, and this program scatters too many; use one node",
-                           coherence_node.self, action);
+                           transport_node, action);
     freestanding_check(result, action);
 }
 
@@ -100,7 +101,7 @@ static void install_writable(struct linux_range range, const char *data, int hom
         return;
     range = after(range, done);
     /* Only pages that go back and forth make it worth keeping frames. */
-    if (coherence_table_entry(&coherence_node.table, range.start / coherence_page_size)->lost)
+    if (coherence_table_entry(&coherence_table, range.start / coherence_page_size)->lost)
         linux_frames_grow(range.size);
     check(backend->install(range, data + done, true), "take in a page");
 }
@@ -165,7 +166,7 @@ static void lock(struct linux_range range)
     if (ARCH_SYSCALL(SYS_mlock2, range.start, range.size, MLOCK_ONFAULT) != 0)
         freestanding_fatal(
             "node %u cannot lock the memory that the program has locked; raise 'ulimit -l' there",
-            coherence_node.self);
+            transport_node);
 }
 
 void coherence_pages_drop(struct coherence_run run)
@@ -185,7 +186,7 @@ void coherence_pages_drop(struct coherence_run run)
 
 static void open_present_pages(struct coherence_mapping mapping)
 {
-    struct coherence_table *table = &coherence_node.table;
+    struct coherence_table *table = &coherence_table;
     uint64_t end = mapping.end / coherence_page_size;
     for (uint64_t page = mapping.start / coherence_page_size;
          (page = coherence_table_skip(table, page, end)) < end;) {

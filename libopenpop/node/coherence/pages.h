@@ -1,5 +1,5 @@
 /* Keeps the page tables in step with this node's rights and with the program's protections. A failure ends
- * the job. Calls that change pages need the progress lock, unless the protocol is paused. */
+ * the job. Calls that change pages need the locks of their shards, unless the protocol is paused. */
 #ifndef OPENPOP_COHERENCE_PAGES_H
 #define OPENPOP_COHERENCE_PAGES_H
 

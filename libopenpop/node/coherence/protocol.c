@@ -8,7 +8,7 @@
 
 static struct coherence_page *entry_of(struct coherence_protocol *node, uint64_t page)
 {
-    return coherence_table_entry(&node->table, page);
+    return coherence_table_entry(node->table, page);
 }
 
 static struct coherence_run overlap(struct coherence_run a, struct coherence_run b)
@@ -20,7 +20,7 @@ static struct coherence_run overlap(struct coherence_run a, struct coherence_run
  * ALL_COPIES. */
 static bool alike(struct coherence_protocol *node, uint64_t model, uint64_t page, unsigned reader)
 {
-    struct coherence_table *table = &node->table;
+    struct coherence_table *table = node->table;
     const struct coherence_page *a = entry_of(node, model), *b = entry_of(node, page);
     if (b->busy || a->right != b->right || (a->owner == node->self) != (b->owner == node->self))
         return false;
@@ -42,13 +42,13 @@ static struct coherence_run run_alike(struct coherence_protocol *node, uint64_t 
 
 static void set_right(struct coherence_protocol *node, struct coherence_run run, enum coherence_right right)
 {
-    node->clock++;
+    uint32_t clock = atomic_fetch_add_explicit(&node->table->clock, 1, memory_order_relaxed) + 1;
     FOR_EACH_PAGE (page, run) {
         struct coherence_page *entry = entry_of(node, page);
         if (right > entry->right)
-            entry->gained = node->clock;
+            entry->gained = clock;
         else if (right < entry->right)
-            entry->lost = node->clock;
+            entry->lost = clock;
         entry->right = (uint8_t)right;
         entry->written |= right == COHERENCE_WRITE;
     }
@@ -115,7 +115,7 @@ static void make_exclusive(struct coherence_protocol *node, struct coherence_run
     set_busy(node, run, true);
     struct coherence_message invalidation = {
         .verb = COHERENCE_INVALIDATE, .node = (uint16_t)node->self, .page = run.first, .run = run};
-    struct job_nodes copies = coherence_copies_of(&node->table, run.first);
+    struct job_nodes copies = coherence_copies_of(node->table, run.first);
     JOB_NODES_FOR_EACH (reader, &copies)
         node->host->send(node, reader, &invalidation);
 }
@@ -168,10 +168,11 @@ static void fetch(struct coherence_protocol *node, const struct coherence_access
                   struct coherence_run bounds)
 {
     struct coherence_readahead ahead =
-        coherence_readahead(&node->table, access->page, access->right, bounds, node->read_ahead);
+        coherence_readahead(node->table, access->page, access->right, bounds, node->read_ahead);
     bool given = access->window.first < access->window.end;
-    struct coherence_run run =
-        run_alike(node, access->page, given ? overlap(access->window, bounds) : ahead.window, ALL_COPIES);
+    struct coherence_run window = given ? overlap(access->window, bounds) : ahead.window;
+    struct coherence_run run = run_alike(
+        node, access->page, overlap(window, coherence_table_block(node->table, access->page)), ALL_COPIES);
     const struct coherence_page *entry = entry_of(node, access->page);
     struct coherence_prefetch_request rest = {run, access->right, ahead.streak, ahead.descending, false};
     /* In pieces, so that the owner sends one while this node takes in another. */
@@ -189,33 +190,46 @@ static void extend_readahead(struct coherence_protocol *node, const struct coher
     if (!entry->busy || entry->right != COHERENCE_NONE || !node->host->extent(node, access->page, &extent))
         return;
     struct coherence_readahead ahead =
-        coherence_readahead(&node->table, access->page, access->right, extent.run, node->read_ahead);
+        coherence_readahead(node->table, access->page, access->right, extent.run, node->read_ahead);
     if (ahead.streak == COHERENCE_LONGEST_STREAK)
         coherence_prefetch_add(&node->prefetches,
                                (struct coherence_prefetch_request){ahead.window, access->right, ahead.streak,
                                                                    ahead.descending, false});
 }
 
-/* Starts on the next pages of a request that are in one state. False once nothing is left of it. */
-static bool prefetch_step(struct coherence_protocol *node, struct coherence_prefetch_request *request)
+/* Starts on those pages of `part` that are in the same state as `page`, and returns them. */
+static struct coherence_run prefetch_alike(struct coherence_protocol *node, uint64_t page,
+                                           struct coherence_prefetch_request part,
+                                           const struct coherence_extent *extent)
 {
-    struct coherence_run piece = coherence_prefetch_piece(request);
-    uint64_t page = request->descending ? piece.end - 1 : piece.first;
-    struct coherence_extent extent;
-    if (!node->host->extent(node, page, &extent))
-        return false;
     const struct coherence_page *entry = entry_of(node, page);
-    struct coherence_prefetch_request part = *request;
-    if (extent.constant || (extent.backed && !entry->written))
+    if (extent->constant || (extent->backed && !entry->written))
         part.right = COHERENCE_READ;
-    part.run = entry->busy ? (struct coherence_run){page, page + 1}
-                           : run_alike(node, page, overlap(piece, extent.run), ALL_COPIES);
+    part.run = entry->busy
+                   ? (struct coherence_run){page, page + 1}
+                   : run_alike(node, page, overlap(coherence_prefetch_piece(&part), extent->run), ALL_COPIES);
     /* Filling this node's own untouched pages would save no wait, and they might never be used. */
     bool untouched = entry->owner == node->self && entry->right == COHERENCE_NONE;
     if (!entry->busy && entry->right < part.right && !untouched) {
         node->prefetched_pages += part.run.end - part.run.first;
         acquire(node, page, part.run, &part);
     }
+    return part.run;
+}
+
+/* Deals with the next pages of a request. False once nothing is left of it. */
+static bool prefetch_step(struct coherence_protocol *node, struct coherence_prefetch_request *request)
+{
+    uint64_t page = request->descending ? request->run.end - 1 : request->run.first;
+    struct coherence_extent extent;
+    if (!node->host->extent(node, page, &extent))
+        return false;
+    struct coherence_prefetch_request part = *request;
+    part.run = overlap(part.run, coherence_table_block(node->table, page));
+    if (coherence_table_shard(node->table, page) == node->shard)
+        part.run = prefetch_alike(node, page, part, &extent);
+    else
+        node->host->pass(node, part);
     if (request->descending)
         request->run.end = part.run.first;
     else
@@ -244,7 +258,8 @@ static bool advance(struct coherence_protocol *node, struct coherence_access *ac
     }
     if (entry->right < access->right)
         return false;
-    coherence_hold_take(access);
+    coherence_hold_take(access, node->shard);
+    coherence_hold_enlist(&node->holders, &access->holders[node->shard]);
     return true;
 }
 
@@ -281,7 +296,7 @@ static void give(struct coherence_protocol *node, const struct coherence_message
         answer.verb = request->verb == COHERENCE_ASK_WRITE ? COHERENCE_GIVE_OWNERSHIP : COHERENCE_GIVE_COPY;
     answer.run =
         run_alike(node, request->page, bounds, answer.verb == COHERENCE_GIVE_COPY ? requester : ALL_COPIES);
-    answer.copies = coherence_copies_of(&node->table, request->page);
+    answer.copies = coherence_copies_of(node->table, request->page);
     answer.has_data = entry->right != COHERENCE_NONE && !job_nodes_has(&answer.copies, requester);
     job_nodes_remove(&answer.copies, requester);
     answer.to_write = request->verb == COHERENCE_ASK_WRITE;
@@ -294,7 +309,7 @@ static void give(struct coherence_protocol *node, const struct coherence_message
         return;
     }
     FOR_EACH_PAGE (page, answer.run)
-        coherence_copies_add(&node->table, page, requester);
+        coherence_copies_add(node->table, page, requester);
 }
 
 static bool serve_request(struct coherence_protocol *node, const struct coherence_message *request,
@@ -318,7 +333,7 @@ static bool serve_request(struct coherence_protocol *node, const struct coherenc
         return true;
     }
     enum coherence_right right = request->verb == COHERENCE_ASK_WRITE ? COHERENCE_WRITE : COHERENCE_READ;
-    if (!coherence_hold_narrow(node->accesses, &bounds, request->page, right, now))
+    if (!coherence_hold_narrow(node->holders, &bounds, request->page, right, now))
         return false;
     give(node, request, extent.backed ? load(node, request->page, bounds, right) : bounds);
     return true;
@@ -332,7 +347,7 @@ static bool serve_invalidation(struct coherence_protocol *node, const struct coh
         if (entry_of(node, page)->right == COHERENCE_NONE)
             return false;
     struct coherence_run free = invalidation->run;
-    if (!coherence_hold_narrow(node->accesses, &free, free.first, COHERENCE_WRITE, now) ||
+    if (!coherence_hold_narrow(node->holders, &free, free.first, COHERENCE_WRITE, now) ||
         free.end != invalidation->run.end)
         return false;
     give_up(node, invalidation->run, invalidation->node);
@@ -342,15 +357,23 @@ static bool serve_invalidation(struct coherence_protocol *node, const struct coh
     return true;
 }
 
-/* Waiting threads go first, so that a page that has just come is held before anyone else can have it. */
+/* A thread waits only for a busy page or during a pause, so only an answer or the end of a pause helps it.
+ * Call this before serving requests, so that a page that has just come is held before anyone else has it. */
+static void advance_waiters(struct coherence_protocol *node)
+{
+    for (struct coherence_access **link = &node->waiters, *access; (access = *link);) {
+        if (!advance(node, access)) {
+            link = &access->next;
+            continue;
+        }
+        *link = access->next;
+        access->waiting = false;
+        node->host->wake(node, access);
+    }
+}
+
 void coherence_protocol_retry(struct coherence_protocol *node, uint64_t now)
 {
-    for (struct coherence_access *access = node->accesses; access; access = access->next) {
-        if (access->waiting && advance(node, access)) {
-            access->waiting = false;
-            node->host->wake(node, access);
-        }
-    }
     size_t kept = 0;
     for (size_t i = 0; i < node->deferred_count; i++) {
         const struct coherence_message *message = &node->deferred[i];
@@ -359,7 +382,7 @@ void coherence_protocol_retry(struct coherence_protocol *node, uint64_t now)
     }
     node->deferred_count = kept;
     start_prefetches(node);
-    coherence_hold_prune(&node->accesses, now);
+    coherence_hold_prune(&node->holders, now);
 }
 
 /* ---- Answers ---- */
@@ -386,7 +409,7 @@ static void take_pages(struct coherence_protocol *node, unsigned from, const str
         return;
     }
     set_owner(node, run, node->self);
-    coherence_copies_set(&node->table, run, &answer->copies);
+    coherence_copies_set(node->table, run, &answer->copies);
     if (answer->verb == COHERENCE_GIVE_UNTOUCHED)
         clear(node, run, answer->to_write);
     else if (answer->has_data)
@@ -398,7 +421,7 @@ static void take_pages(struct coherence_protocol *node, unsigned from, const str
 static void take_acknowledgement(struct coherence_protocol *node, unsigned from, struct coherence_run run)
 {
     FOR_EACH_PAGE (page, run)
-        coherence_copies_remove(&node->table, page, from);
+        coherence_copies_remove(node->table, page, from);
     if (!entry_of(node, run.first)->copy_words) {
         set_busy(node, run, false);
         make_exclusive(node, run);
@@ -413,9 +436,11 @@ bool coherence_protocol_receive(struct coherence_protocol *node, unsigned from,
     case COHERENCE_GIVE_OWNERSHIP:
     case COHERENCE_GIVE_UNTOUCHED:
         take_pages(node, from, message, data);
+        advance_waiters(node);
         break;
     case COHERENCE_INVALIDATED:
         take_acknowledgement(node, from, message->run);
+        advance_waiters(node);
         break;
     default:
         /* It queues behind earlier requests, so that none starves. */
@@ -429,42 +454,57 @@ bool coherence_protocol_receive(struct coherence_protocol *node, unsigned from,
 
 /* ---- The rest of the interface ---- */
 
+static void refault(struct coherence_protocol *node, struct coherence_access *access, uint64_t page,
+                    unsigned stuck, uint64_t now)
+{
+    coherence_hold_refault(node->table, access, node->shard, page, stuck, now);
+    coherence_hold_enlist(&node->holders, &access->holders[node->shard]);
+}
+
+void coherence_protocol_refault(struct coherence_protocol *node, struct coherence_access *access,
+                                uint64_t page, unsigned stuck, uint64_t now)
+{
+    refault(node, access, page, stuck, now);
+    coherence_protocol_retry(node, now);
+}
+
 bool coherence_protocol_fault(struct coherence_protocol *node, struct coherence_access *access, uint64_t page,
                               enum coherence_right right, unsigned stuck, uint64_t now)
 {
+    refault(node, access, page, stuck, now);
     access->page = page;
     access->right = right;
-    coherence_hold_refault(&node->table, access, stuck, now);
-    if (!access->listed) {
-        access->listed = true;
-        access->next = node->accesses;
-        node->accesses = access;
-    }
+    access->faults++;
+    access->began = now;
     extend_readahead(node, access);
-    bool over = advance(node, access);
-    access->waiting = !over;
-    if (over)
-        coherence_hold_start(access, node->hold_ns, now);
+    if (advance(node, access)) {
+        coherence_protocol_resume(node, access, now);
+        return true;
+    }
+    access->waiting = true;
+    access->next = node->waiters;
+    node->waiters = access;
     coherence_protocol_retry(node, now);
-    return over;
+    return false;
 }
 
 void coherence_protocol_resume(struct coherence_protocol *node, struct coherence_access *access, uint64_t now)
 {
-    coherence_hold_start(access, node->hold_ns, now);
+    access->waited = now - access->began;
+    coherence_hold_start(&access->holders[node->shard], node->hold_ns, now);
     coherence_protocol_retry(node, now);
 }
 
 void coherence_protocol_release_holds(struct coherence_protocol *node, struct coherence_access *access,
                                       uint64_t now)
 {
-    coherence_hold_release(access);
+    coherence_hold_release(&access->holders[node->shard]);
     coherence_protocol_retry(node, now);
 }
 
 uint64_t coherence_protocol_deadline(const struct coherence_protocol *node, uint64_t now)
 {
-    return node->deferred_count ? coherence_hold_next_end(node->accesses, now) : COHERENCE_NEVER;
+    return node->deferred_count ? coherence_hold_next_end(node->holders, now) : COHERENCE_NEVER;
 }
 
 void coherence_protocol_offer(struct coherence_protocol *node, unsigned to, uint64_t page)
@@ -473,11 +513,11 @@ void coherence_protocol_offer(struct coherence_protocol *node, unsigned to, uint
     struct coherence_extent extent;
     struct coherence_run run = {page, page + 1};
     if (node->paused || entry->owner != node->self || entry->busy || entry->right == COHERENCE_NONE ||
-        coherence_copies_has(&node->table, page, to) || !node->host->extent(node, page, &extent) ||
+        coherence_copies_has(node->table, page, to) || !node->host->extent(node, page, &extent) ||
         extent.constant)
         return;
     /* An offer ignores holds, except that of a thread which has not woken yet. */
-    if (coherence_hold_narrow(node->accesses, &run, page, COHERENCE_READ, COHERENCE_NEVER - 1))
+    if (coherence_hold_narrow(node->holders, &run, page, COHERENCE_READ, COHERENCE_NEVER - 1))
         give(node,
              &(struct coherence_message){.verb = COHERENCE_ASK_READ, .node = (uint16_t)to, .page = page},
              run);
@@ -486,12 +526,13 @@ void coherence_protocol_offer(struct coherence_protocol *node, unsigned to, uint
 void coherence_protocol_pause(struct coherence_protocol *node, bool paused, uint64_t now)
 {
     node->paused = paused;
+    advance_waiters(node);
     coherence_protocol_retry(node, now);
 }
 
 bool coherence_protocol_is_exclusive(struct coherence_protocol *node, struct coherence_run run)
 {
-    for (uint64_t page = run.first; (page = coherence_table_skip(&node->table, page, run.end)) < run.end;
+    for (uint64_t page = run.first; (page = coherence_table_skip(node->table, page, run.end)) < run.end;
          page++) {
         const struct coherence_page *entry = entry_of(node, page);
         if (entry->owner != node->self || entry->copy_words || entry->busy)
@@ -511,7 +552,7 @@ bool coherence_protocol_discard(struct coherence_protocol *node, struct coherenc
 
 void coherence_protocol_forget(struct coherence_protocol *node, struct coherence_run run)
 {
-    for (uint64_t page = run.first; (page = coherence_table_skip(&node->table, page, run.end)) < run.end;
+    for (uint64_t page = run.first; (page = coherence_table_skip(node->table, page, run.end)) < run.end;
          page++) {
         struct coherence_page *entry = entry_of(node, page);
         /* Reading first leaves the untouched parts of the table without memory. */

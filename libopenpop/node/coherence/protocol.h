@@ -6,8 +6,11 @@
  * faulted on must be granted: the rest of a run comes along where it is in the same state. A node that knows
  * nothing of a page asks whoever sent its neighbour, so that not every first access passes the origin.
  *
- * Pure: all effects go through struct coherence_host, and time comes in as an argument. Messages between two
- * nodes must keep their order. One thread at a time. */
+ * A node runs one instance for each shard (table.h). No message concerns more than one block.
+ *
+ * Pure: all effects go through struct coherence_host, and time comes in as an argument. A shard's messages
+ * between two nodes must keep their order, except that an offer may overtake. One thread at a time for each
+ * shard. */
 #ifndef OPENPOP_COHERENCE_PROTOCOL_H
 #define OPENPOP_COHERENCE_PROTOCOL_H
 
@@ -66,28 +69,33 @@ struct coherence_host {
     void (*drop)(struct coherence_protocol *node, struct coherence_run run);
     /* A fault that had to wait is over. The thread must call coherence_protocol_resume. */
     void (*wake)(struct coherence_protocol *node, struct coherence_access *access);
+    /* Has another shard prefetch pages of one of its blocks. */
+    void (*pass)(struct coherence_protocol *node, struct coherence_prefetch_request request);
 };
 
-/* The first six fields are the caller's to set; the rest start zeroed. */
+/* The fields before the gap are the caller's to set; the rest start zeroed. */
 struct coherence_protocol {
     const struct coherence_host *host;
-    unsigned self;
+    struct coherence_table *table; /* shared by the node's shards */
+    unsigned self, shard;
     uint64_t hold_ns;
     uint32_t read_ahead;                /* most pages in a run */
     struct coherence_message *deferred; /* other nodes' requests that cannot be served yet */
     size_t deferred_capacity;
 
     size_t deferred_count;
-    struct coherence_access *accesses; /* those that wait or hold */
-    unsigned outstanding;              /* this node's requests and invalidations that await an answer */
-    uint64_t busy_pages;               /* how many pages those are about */
-    uint64_t prefetched_pages;         /* a total, for statistics */
+    struct coherence_access *waiters;
+    struct coherence_holder *holders;
+    unsigned outstanding;      /* this node's requests and invalidations that await an answer */
+    uint64_t busy_pages;       /* how many pages those are about */
+    uint64_t prefetched_pages; /* a total, for statistics */
     struct coherence_prefetch_queue prefetches;
     bool paused;
-    uint32_t clock;               /* logical: it counts changes of rights */
-    struct coherence_table table; /* set table.allocate and table.copy_words */
 };
 
+/* Before a fault, for each other shard among coherence_hold_shards. Afterwards, resume the thread there. */
+void coherence_protocol_refault(struct coherence_protocol *node, struct coherence_access *access,
+                                uint64_t page, unsigned stuck, uint64_t now);
 /* True if the thread may try again at once; otherwise host->wake follows. `stuck` counts the faults in a row
  * that the same instruction has made without completing. */
 bool coherence_protocol_fault(struct coherence_protocol *node, struct coherence_access *access, uint64_t page,
@@ -113,6 +121,9 @@ void coherence_protocol_offer(struct coherence_protocol *node, unsigned to, uint
 /* A paused node answers others, but starts nothing. With all paused and none outstanding, no message is in
  * flight, and mappings can change. */
 void coherence_protocol_pause(struct coherence_protocol *node, bool paused, uint64_t now);
+
+/* The rest take any run, so no other shard may be running. */
+
 /* At the origin: whether no other node has a page of the run. */
 bool coherence_protocol_is_exclusive(struct coherence_protocol *node, struct coherence_run run);
 /* If that is so, makes the pages untouched again without a pause. */

@@ -1,12 +1,12 @@
-/* This node's view of the job's memory: its mappings, and the protocol's state. Both need the progress lock.
- */
+/* This node's view of the job's memory. Any channel's lock allows reading the mappings, and changing them
+ * takes the locks of all. An entry of the table needs the lock of its shard. */
 #ifndef OPENPOP_COHERENCE_STATE_H
 #define OPENPOP_COHERENCE_STATE_H
 
 #include "node/coherence/map.h"
 #include "node/coherence/protocol.h"
 
-extern struct coherence_protocol coherence_node;
+extern struct coherence_table coherence_table;
 extern struct coherence_map coherence_mappings;
 /* Constant once the node has joined its job. */
 extern size_t coherence_page_size;
@@ -22,7 +22,8 @@ static inline const struct coherence_mapping *coherence_mapping_of(uint64_t page
     return coherence_map_at(&coherence_mappings, page * coherence_page_size);
 }
 
-/* Like coherence_map_set, for a map that starts zeroed and grows as it needs. */
+/* Like coherence_map_set, for a map that starts zeroed and grows as it needs. Needs the progress lock,
+ * which from then on includes all others. */
 void coherence_record(struct coherence_map *map, struct coherence_mapping mapping);
 
 #endif

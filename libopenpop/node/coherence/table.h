@@ -1,7 +1,9 @@
-/* What one node knows of each page. Pure; one thread at a time. */
+/* What one node knows of each page. Pages form blocks, and each block belongs to a shard. Pure; one thread at
+ * a time for each shard. Another shard's entries may change as they are read, so they serve only as hints. */
 #ifndef OPENPOP_COHERENCE_TABLE_H
 #define OPENPOP_COHERENCE_TABLE_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -53,8 +55,30 @@ struct coherence_leaf {
 struct coherence_table {
     void *(*allocate)(size_t size); /* zeroed; never fails */
     unsigned copy_words;            /* one for every 64 nodes of the job */
-    struct coherence_leaf *leaves[COHERENCE_PAGE_LIMIT / COHERENCE_LEAF_PAGES];
+    unsigned shard_count;
+    unsigned block_shift; /* a block has 2 to this power pages */
+    /* Logical: it counts changes of rights. All shards write it, so it has a cache line of its own. */
+    char before_clock[64];
+    _Atomic uint32_t clock;
+    char after_clock[64];
+    struct coherence_leaf *_Atomic leaves[COHERENCE_PAGE_LIMIT / COHERENCE_LEAF_PAGES];
 };
+
+/* With one shard, all pages are one block. */
+static inline struct coherence_run coherence_table_block(const struct coherence_table *table, uint64_t page)
+{
+    if (table->shard_count == 1)
+        return (struct coherence_run){0, COHERENCE_PAGE_LIMIT};
+    uint64_t block = page >> table->block_shift;
+    return (struct coherence_run){block << table->block_shift, (block + 1) << table->block_shift};
+}
+
+/* A hash, since threads' shares of an array often lie a power of two apart. */
+static inline unsigned coherence_table_shard(const struct coherence_table *table, uint64_t page)
+{
+    uint64_t hash = (page >> table->block_shift) * UINT64_C(0x9e3779b97f4a7c15);
+    return (unsigned)((hash >> 32) * table->shard_count >> 32);
+}
 
 static inline bool coherence_table_has(const struct coherence_table *table, uint64_t page)
 {
@@ -63,10 +87,16 @@ static inline bool coherence_table_has(const struct coherence_table *table, uint
 
 static inline struct coherence_page *coherence_table_entry(struct coherence_table *table, uint64_t page)
 {
-    struct coherence_leaf **leaf = &table->leaves[page / COHERENCE_LEAF_PAGES];
-    if (!*leaf)
-        *leaf = table->allocate(sizeof **leaf + table->copy_words * sizeof *(*leaf)->copies);
-    return &(*leaf)->pages[page % COHERENCE_LEAF_PAGES];
+    struct coherence_leaf *_Atomic *place = &table->leaves[page / COHERENCE_LEAF_PAGES];
+    struct coherence_leaf *leaf = *place;
+    if (!leaf) {
+        /* If another shard is faster, this leaf stays untouched, and so takes no memory. */
+        struct coherence_leaf *made =
+            table->allocate(sizeof *leaf + table->copy_words * sizeof *leaf->copies);
+        if (atomic_compare_exchange_strong(place, &leaf, made))
+            leaf = made;
+    }
+    return &leaf->pages[page % COHERENCE_LEAF_PAGES];
 }
 
 /* The first page from `page` on, below `end`, whose entry may be other than zero; else `end`. */

@@ -45,7 +45,8 @@ static void read_job(int descriptor)
     freestanding_start(thread_launch.node, JOB_LAUNCH_FAILURE);
     if (got != sizeof thread_launch || thread_launch.version != JOB_LAUNCH_VERSION ||
         thread_launch.node_count < 2 || thread_launch.node_count > JOB_MAX_NODES ||
-        thread_launch.node >= thread_launch.node_count || thread_launch.domain_count > JOB_MAX_DOMAINS)
+        thread_launch.node >= thread_launch.node_count || thread_launch.domain_count > JOB_MAX_DOMAINS ||
+        !job_launch_has_valid_shards(&thread_launch))
         freestanding_fatal("%s=%d does not name a job of this version; only `openpop run` may set it",
                            JOB_LAUNCH_VARIABLE, descriptor);
     freestanding_record_failures(descriptor, JOB_LAUNCH_MESSAGE_OFFSET);
@@ -120,7 +121,14 @@ static uint64_t time_a_page(struct thread *thread)
 static void serve(void *unused)
 {
     (void)unused;
-    transport_progress_serve();
+    transport_progress_serve(0);
+}
+
+static void serve_another_channel(void *unused)
+{
+    (void)unused;
+    static _Atomic unsigned last_channel;
+    transport_progress_serve(++last_channel);
 }
 
 static void lead(struct thread *thread)
@@ -170,6 +178,8 @@ static void join(void *first)
     entry_join_open(own.page_size, space_image_vdso());
     process_signal_open(first, entry_trap);
     thread_in_job = true;
+    for (unsigned channel = 1; channel < transport_channel_count; channel++)
+        thread_spawn_helper(serve_another_channel);
     if (thread_launch.node == 0)
         lead(first);
     else

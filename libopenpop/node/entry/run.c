@@ -10,7 +10,7 @@ struct call {
 void entry_set_working(struct thread *thread, bool working)
 {
     if (thread->working != working)
-        transport_activity_count_working(working ? 1 : -1);
+        transport_activity_count_working(thread->slot, working ? 1 : -1);
     thread->working = working;
     thread->leaving &= working;
     if (working)

@@ -59,12 +59,13 @@ static void unmap(struct coherence_mapping mapping)
 {
     freestanding_check(ARCH_SYSCALL(SYS_munmap, mapping.start, mapping.end - mapping.start),
                        "follow a munmap");
-    coherence_protocol_forget(&coherence_node, coherence_pages_of(mapping));
+    coherence_protocol_forget(coherence_whole_node(), coherence_pages_of(mapping));
     space_mirror_record((struct coherence_mapping){.start = mapping.start, .end = mapping.end});
 }
 
 static void apply(enum space_change change, struct coherence_mapping mapping)
 {
+    transport_progress_include_all();
     switch (change) {
     case SPACE_CHANGE_PAUSE:
         coherence_pause(acknowledge);
@@ -85,7 +86,7 @@ static void apply(enum space_change change, struct coherence_mapping mapping)
         break;
     case SPACE_CHANGE_DISCARD:
         coherence_pages_drop(coherence_pages_of(mapping));
-        coherence_protocol_forget(&coherence_node, coherence_pages_of(mapping));
+        coherence_protocol_forget(coherence_whole_node(), coherence_pages_of(mapping));
         break;
     default:
         if (transport_node != 0)

@@ -158,9 +158,9 @@ static uint64_t find_own_pages(struct coherence_mapping mapping)
             found += own[i];
             /* The files of programs and libraries do not change, so all their pages may count as written. */
             if (enters && of_file && (own[i] || !mapping.file))
-                coherence_table_entry(&coherence_node.table, first + i)->written = true;
+                coherence_table_entry(&coherence_table, first + i)->written = true;
             else if (enters && own[i])
-                coherence_table_entry(&coherence_node.table, first + i)->right = COHERENCE_WRITE;
+                coherence_table_entry(&coherence_table, first + i)->right = COHERENCE_WRITE;
         }
     }
     return found;
@@ -250,6 +250,7 @@ static enum space_share_answer share_around(struct coherence_mapping *part, uint
     struct coherence_mapping window = *part;
     window.start = BASE_MAX(part->start, BASE_ROUND_DOWN(address, WINDOW));
     window.end = BASE_MIN(part->end, BASE_ROUND_DOWN(address, WINDOW) + WINDOW);
+    transport_progress_include_all();
     if (!prepare(&window, address))
         return SPACE_SHARE_DONE;
     *part = window;

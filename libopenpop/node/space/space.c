@@ -83,7 +83,7 @@ static void unmap_elsewhere(uint64_t start, uint64_t end)
 /* Lock held. */
 static void record_as_local(struct coherence_mapping part)
 {
-    coherence_protocol_forget(&coherence_node, coherence_pages_of(part));
+    coherence_protocol_forget(coherence_whole_node(), coherence_pages_of(part));
     part.kind = COHERENCE_LOCAL;
     part.view_offset = 0;
     space_mirror_record(part);
@@ -98,6 +98,7 @@ void space_set(struct coherence_mapping mapping)
         if (part.kind == COHERENCE_LOCAL)
             continue;
         transport_progress_lock();
+        transport_progress_include_all();
         if (part.view_offset)
             space_view_remove(part);
         record_as_local(part);
@@ -121,9 +122,9 @@ void space_mark(uint64_t start, uint64_t end, uint32_t set, uint32_t cleared)
 
 static bool must_fetch(uint64_t page)
 {
-    transport_progress_lock();
-    struct coherence_page entry = *coherence_table_entry(&coherence_node.table, page);
-    transport_progress_unlock();
+    coherence_shard_lock(coherence_shard_of(page));
+    struct coherence_page entry = *coherence_table_entry(&coherence_table, page);
+    coherence_shard_unlock(coherence_shard_of(page));
     return entry.right == COHERENCE_NONE && entry.owner != 0;
 }
 
@@ -135,7 +136,7 @@ void space_fetch(uint64_t start, uint64_t end)
             continue;
         struct coherence_run run = coherence_pages_of(part);
         for (uint64_t page = run.first;
-             (page = coherence_table_skip(&coherence_node.table, page, run.end)) < run.end; page++)
+             (page = coherence_table_skip(&coherence_table, page, run.end)) < run.end; page++)
             if (must_fetch(page))
                 coherence_fetch(changer, page, COHERENCE_READ, (struct coherence_run){page, run.end});
     }
@@ -150,6 +151,7 @@ void space_withdraw(uint64_t start, uint64_t end)
         if (part.kind == COHERENCE_LOCAL)
             continue;
         transport_progress_lock();
+        transport_progress_include_all();
         if (part.view_offset)
             space_view_restore(part);
         else if (part.kind == COHERENCE_TRACKED)
@@ -173,7 +175,7 @@ void space_expose(uint64_t start, uint64_t end)
 bool space_protect(struct coherence_mapping mapping)
 {
     transport_progress_lock();
-    bool exclusive = coherence_protocol_is_exclusive(&coherence_node, coherence_pages_of(mapping));
+    bool exclusive = coherence_protocol_is_exclusive(coherence_whole_node(), coherence_pages_of(mapping));
     transport_progress_unlock();
     if (!exclusive)
         space_mirror_apply(SPACE_CHANGE_PROTECT, mapping);
@@ -183,7 +185,7 @@ bool space_protect(struct coherence_mapping mapping)
 void space_discard(struct coherence_mapping mapping)
 {
     transport_progress_lock();
-    bool done = coherence_protocol_discard(&coherence_node, coherence_pages_of(mapping));
+    bool done = coherence_protocol_discard(coherence_whole_node(), coherence_pages_of(mapping));
     transport_progress_unlock();
     if (!done) {
         space_stop(mapping.start, mapping.end);

@@ -56,7 +56,7 @@ void space_view_restore(struct coherence_mapping mapping)
     coherence_pages_reprotect(mapping);
     for (uint64_t address = mapping.start; address < mapping.end; address += coherence_page_size) {
         const struct coherence_page *entry =
-            coherence_table_entry(&coherence_node.table, address / coherence_page_size);
+            coherence_table_entry(&coherence_table, address / coherence_page_size);
         /* A page beyond the file's end is lost, as it is on one machine. */
         if (entry->written && entry->right != COHERENCE_NONE &&
             linux_maps_can_read(address + mapping.view_offset))

@@ -3,7 +3,7 @@
 #include "common/freestanding/freestanding.h"
 #include "node/thread/thread.h"
 
-#define MOST_HELPERS 8
+#define MOST_HELPERS (JOB_MAX_SHARDS + 7)
 
 static _Atomic int helpers[MOST_HELPERS];
 static _Atomic unsigned helper_count;

@@ -73,8 +73,8 @@ void trace_note_trap(struct thread *thread, const siginfo_t *info, const struct 
     }
 }
 
-/* Reads the program's memory without faulting: 0 unless the page is on this node. Lock held. */
-static uint64_t word_at(uint64_t address)
+/* With the lock of the page's shard. */
+static uint64_t present_word(uint64_t address)
 {
     const struct coherence_mapping *mapping = coherence_map_at(&coherence_mappings, address);
     if (mapping && mapping->kind == COHERENCE_LOCAL)
@@ -84,8 +84,18 @@ static uint64_t word_at(uint64_t address)
         !(mapping->protection & PROT_READ))
         return 0;
     const struct coherence_page *page =
-        coherence_table_entry(&coherence_node.table, address / coherence_page_size);
+        coherence_table_entry(&coherence_table, address / coherence_page_size);
     return page->right != COHERENCE_NONE && !page->busy ? *(const uint64_t *)address : 0;
+}
+
+/* Reads the program's memory without faulting: 0 unless the page is on this node. */
+static uint64_t word_at(uint64_t address)
+{
+    const struct coherence_shard *shard = coherence_shard_of(address / coherence_page_size);
+    coherence_shard_lock(shard);
+    uint64_t word = present_word(address);
+    coherence_shard_unlock(shard);
+    return word;
 }
 
 static void on_wait(struct coherence_thread *waiter, uint64_t page, enum coherence_right right, bool again,
@@ -171,9 +181,7 @@ static void put_mapping(const struct thread *thread, uint64_t address, uint64_t 
                           .size = size,
                           .thread = thread->timing.thread,
                           .use = TRACE_MAPPING}};
-    transport_progress_lock();
     whole.record.callers[0] = word_at(buffer_of(thread)->stack);
-    transport_progress_unlock();
     whole.record.caller_count = whole.record.callers[0] != 0;
     put_now(thread, &whole.record.head);
 }

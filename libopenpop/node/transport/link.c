@@ -1,6 +1,7 @@
 /* Frames messages, and keeps what the stream has no room for. It makes no system call of its own. */
 #include "node/transport/link.h"
 
+#include "common/arch/cpu.h"
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 
@@ -14,11 +15,19 @@ struct frame {
 
 enum {
     ALIGNMENT = 8,
+    TAIL = 2,
     PARTS = 4,
     INPUT_SIZE = 2 * TRANSPORT_LINK_MAX_MESSAGE,
     FIRST_BACKLOG = 1 << 20,
     /* Up to here a copy costs less than a write. */
     GATHERED_SIZE = 32 << 10
+};
+
+/* A fence is two frames. One on channel 0 names the other channel. One there, ahead of its next message, says
+ * how many fences must have passed on channel 0 before that is delivered. */
+enum {
+    FENCE_PASSES = 1 << 16,
+    FENCE_AWAITED
 };
 
 struct buffer {
@@ -30,26 +39,33 @@ struct peer {
     bool connected;
     struct buffer input;
     struct buffer backlog; /* what the stream had no room for */
+    uint64_t fences_made, fences_announced, fences_passed;
 };
 
+static struct channel {
+    _Alignas(ARCH_CACHE_LINE) struct peer *peers;
+    bool gathering, withholding;
+    struct job_nodes gathered; /* the peers whose backlog has not been tried yet */
+    _Atomic uint64_t messages, bytes;
+} channels[JOB_MAX_SHARDS];
 static struct peer peers[JOB_MAX_NODES];
+static unsigned channel_count;
 static struct transport_link_events listener;
-static struct transport_link_traffic traffic;
 static const struct transport_stream *stream;
-static bool gathering;
-static struct job_nodes gathered; /* the peers whose backlog has not been tried yet */
 
-int transport_link_open(const struct transport_stream *over, const struct job_launch *job,
+int transport_link_open(const struct transport_stream *over, const struct job_launch *job, unsigned channel,
                         const struct transport_link_events *events)
 {
     stream = over;
     listener = *events;
+    channel_count = job->shard_count;
+    channels[channel].peers = &peers[(size_t)channel * job->node_count];
     for (unsigned node = 0; node < job->node_count; node++) {
         if (node != job->node)
-            peers[node] = (struct peer){
+            channels[channel].peers[node] = (struct peer){
                 .connected = true, .input = {.bytes = freestanding_map(INPUT_SIZE), .capacity = INPUT_SIZE}};
     }
-    return stream->open(job);
+    return stream->open(job, channel);
 }
 
 static void compact(struct buffer *buffer)
@@ -75,42 +91,55 @@ static void append(struct buffer *buffer, const char *bytes, size_t size)
 }
 
 /* True if all of it went. */
-static bool write_backlog(unsigned node)
+static bool write_backlog(unsigned channel, unsigned node)
 {
-    struct buffer *backlog = &peers[node].backlog;
+    struct buffer *backlog = &channels[channel].peers[node].backlog;
     struct iovec part = {backlog->bytes + backlog->begin, backlog->end - backlog->begin};
-    backlog->begin += stream->write(node, &part, 1);
+    backlog->begin += stream->write(channel, node, &part, 1);
     if (backlog->begin != backlog->end)
         return false;
     backlog->begin = backlog->end = 0;
     return true;
 }
 
-static void write_gathered(void)
+static void write_gathered(unsigned channel)
 {
-    JOB_NODES_FOR_EACH (node, &gathered) {
-        job_nodes_remove(&gathered, node);
-        if (!write_backlog(node))
-            stream->await_room(node, true);
+    JOB_NODES_FOR_EACH (node, &channels[channel].gathered) {
+        job_nodes_remove(&channels[channel].gathered, node);
+        if (!write_backlog(channel, node))
+            stream->await_room(channel, node, true);
     }
 }
 
-void transport_link_gather(void)
+void transport_link_gather_on(unsigned channel)
 {
-    gathering = true;
+    channels[channel].gathering = true;
 }
 
-void transport_link_flush(void)
+void transport_link_flush_on(unsigned channel)
 {
-    gathering = false;
-    write_gathered();
+    channels[channel].gathering = false;
+    write_gathered(channel);
 }
 
-void transport_link_send(unsigned to, uint32_t kind, const void *head, size_t head_size, const void *tail,
-                         size_t tail_size)
+void transport_link_withhold(unsigned channel)
+{
+    channels[channel].withholding = true;
+}
+
+void transport_link_let_go(unsigned channel)
+{
+    if (channels[channel].withholding && !channels[channel].gathering)
+        write_gathered(channel);
+    channels[channel].withholding = false;
+}
+
+static void send_frame(unsigned channel, unsigned to, uint32_t kind, const void *head, size_t head_size,
+                       const void *tail, size_t tail_size)
 {
     static const char padding[ALIGNMENT];
-    struct peer *peer = &peers[to];
+    struct channel *own = &channels[channel];
+    struct peer *peer = &own->peers[to];
     if (!peer->connected)
         return;
     size_t size = head_size + tail_size;
@@ -119,35 +148,66 @@ void transport_link_send(unsigned to, uint32_t kind, const void *head, size_t he
                                  {(void *)head, head_size},
                                  {(void *)tail, tail_size},
                                  {(void *)padding, BASE_ROUND_UP(size, ALIGNMENT) - size}};
-    traffic.messages++;
-    traffic.bytes += sizeof frame + size;
+    freestanding_count(&own->bytes, sizeof frame + size);
 
-    bool gathers = gathering && size <= GATHERED_SIZE;
+    bool gathers = (own->gathering || own->withholding) && size <= GATHERED_SIZE;
     if (!gathers)
-        write_gathered();
+        write_gathered(channel);
     bool idle = peer->backlog.begin == peer->backlog.end;
-    size_t sent = idle && !gathers ? stream->write(to, parts, PARTS) : 0;
+    size_t withheld = own->withholding && tail_size ? 1 : 0;
+    parts[TAIL].iov_len -= withheld;
+    size_t sent = idle && !gathers ? stream->write(channel, to, parts, withheld ? TAIL + 1 : PARTS) : 0;
+    parts[TAIL].iov_len += withheld;
     for (size_t i = 0; i < PARTS; i++) {
         size_t skipped = BASE_MIN(sent, parts[i].iov_len);
         sent -= skipped;
         if (skipped < parts[i].iov_len)
             append(&peer->backlog, (const char *)parts[i].iov_base + skipped, parts[i].iov_len - skipped);
     }
-    if (idle && gathers)
-        job_nodes_add(&gathered, to);
+    if (idle && (gathers || withheld))
+        job_nodes_add(&own->gathered, to);
     else if (idle && peer->backlog.begin != peer->backlog.end)
-        stream->await_room(to, true);
+        stream->await_room(channel, to, true);
 }
 
-static void on_writable(unsigned node)
+void transport_link_send_on(unsigned channel, unsigned to, uint32_t kind, const void *head, size_t head_size,
+                            const void *tail, size_t tail_size)
 {
-    if (write_backlog(node))
-        stream->await_room(node, false);
+    struct peer *peer = &channels[channel].peers[to];
+    if (peer->fences_announced != peer->fences_made) {
+        peer->fences_announced = peer->fences_made;
+        send_frame(channel, to, FENCE_AWAITED, &peer->fences_made, sizeof(uint64_t), NULL, 0);
+    }
+    freestanding_count(&channels[channel].messages, 1);
+    send_frame(channel, to, kind, head, head_size, tail, tail_size);
 }
 
-static void deliver_whole_frames(unsigned node)
+void transport_link_fence(unsigned channel, unsigned to)
 {
-    struct buffer *input = &peers[node].input;
+    if (channel == 0)
+        return;
+    channels[channel].peers[to].fences_made++;
+    send_frame(0, to, FENCE_PASSES, &(uint64_t){channel}, sizeof(uint64_t), NULL, 0);
+}
+
+static void on_writable(unsigned channel, unsigned node)
+{
+    if (write_backlog(channel, node))
+        stream->await_room(channel, node, false);
+}
+
+/* The number in a fence's frame of that kind; 0 for any other frame. */
+static uint64_t fence_number(const struct frame *frame, uint32_t kind)
+{
+    return frame->kind == kind && frame->size == sizeof(uint64_t) ? *(const uint64_t *)(frame + 1) : 0;
+}
+
+/* Returns a bit for each channel that a fence may no longer hold up. */
+static unsigned deliver_whole_frames(unsigned channel, unsigned node)
+{
+    struct peer *peer = &channels[channel].peers[node];
+    struct buffer *input = &peer->input;
+    unsigned freed = 0;
     while (input->end - input->begin >= sizeof(struct frame)) {
         const struct frame *frame = (const void *)(input->bytes + input->begin);
         if (frame->size > TRANSPORT_LINK_MAX_MESSAGE)
@@ -155,44 +215,66 @@ static void deliver_whole_frames(unsigned node)
         size_t length = sizeof *frame + BASE_ROUND_UP((size_t)frame->size, ALIGNMENT);
         if (input->end - input->begin < length)
             break;
+        uint64_t awaited = channel != 0 ? fence_number(frame, FENCE_AWAITED) : 0;
+        uint64_t fenced = channel == 0 ? fence_number(frame, FENCE_PASSES) : 0;
+        if (awaited > peer->fences_passed)
+            break;
         input->begin += length;
         /* Requests that came together are answered together. */
         if (input->begin < input->end && input->end - input->begin <= GATHERED_SIZE)
-            transport_link_gather();
-        listener.deliver(&(struct transport_message){
-            .from = node, .kind = frame->kind, .size = frame->size, .body = frame + 1});
+            transport_link_gather_on(channel);
+        if (fenced && fenced < channel_count) {
+            listener.include((unsigned)fenced);
+            channels[fenced].peers[node].fences_passed++;
+            freed |= 1U << fenced;
+        } else if (!awaited) {
+            listener.deliver(&(struct transport_message){.from = node,
+                                                         .channel = channel,
+                                                         .kind = frame->kind,
+                                                         .size = frame->size,
+                                                         .body = frame + 1});
+        }
     }
-    transport_link_flush();
+    transport_link_flush_on(channel);
     if (input->begin == input->end ||
         input->begin > INPUT_SIZE - TRANSPORT_LINK_MAX_MESSAGE - sizeof(struct frame))
         compact(input);
+    return freed;
 }
 
-static void on_readable(unsigned node)
+static void on_readable(unsigned channel, unsigned node)
 {
-    struct peer *peer = &peers[node];
+    struct peer *peer = &channels[channel].peers[node];
     struct buffer *input = &peer->input;
-    long got = stream->read(node, input->bytes + input->end, input->capacity - input->end);
+    /* Only behind a fence can the buffer fill up. */
+    size_t room = input->capacity - input->end;
+    long got = room ? stream->read(channel, node, input->bytes + input->end, room) : 0;
     if (got > 0) {
         input->end += (size_t)got;
-        deliver_whole_frames(node);
+        for (unsigned freed = deliver_whole_frames(channel, node); freed; freed &= freed - 1)
+            deliver_whole_frames((unsigned)__builtin_ctz(freed), node);
     } else if (got == TRANSPORT_STREAM_ENDED) {
         peer->connected = false;
         listener.lost(node);
     }
 }
 
-bool transport_link_pending(void)
+bool transport_link_pending(unsigned channel)
 {
-    return stream->pending();
+    return stream->pending(channel);
 }
 
-void transport_link_serve(void)
+void transport_link_serve(unsigned channel)
 {
-    stream->serve(on_readable, on_writable);
+    stream->serve(channel, on_readable, on_writable);
 }
 
 struct transport_link_traffic transport_link_traffic(void)
 {
+    struct transport_link_traffic traffic = {0};
+    for (const struct channel *each = channels; each < channels + channel_count; each++) {
+        traffic.messages += each->messages;
+        traffic.bytes += each->bytes;
+    }
     return traffic;
 }

@@ -18,31 +18,38 @@
 #define MOST_DEFERRED 64
 #define NEVER UINT64_MAX
 
-unsigned transport_node, transport_node_count;
+unsigned transport_node, transport_node_count, transport_channel_count;
 
 static struct {
     transport_handler *handler;
     size_t least_size;
 } handlers[TRANSPORT_KINDS];
 
-static struct freestanding_lock lock;
-/* Under the lock: events whose sleepers are woken once it is dropped. */
+static struct channel {
+    _Alignas(ARCH_CACHE_LINE) struct freestanding_lock lock;
+    struct freestanding_lock alarm_lock;
+    _Atomic uint64_t alarm_time; /* written with alarm_lock */
+    int link_readiness, service_readiness, timer;
+    _Alignas(ARCH_CACHE_LINE) atomic_bool polled; /* at most one waiter polls the link */
+} channels[JOB_MAX_SHARDS];
+
+/* Under the progress lock: the channels that it includes, and events whose sleepers are woken once it is
+ * dropped. */
+static unsigned included;
 static _Atomic uint32_t *deferred[MOST_DEFERRED];
 static unsigned deferred_count;
 
-static int link_readiness, service_readiness, timer;
 static int spare_cpus; /* that may be used for polling: 0 if other nodes share them */
-static _Atomic int awake, asleep, yielding;
-static _Atomic uint32_t turn;                  /* the futex on which yielding threads sleep */
-static atomic_flag polling = ATOMIC_FLAG_INIT; /* at most one waiter polls the link */
+static _Atomic int awake, asleep, yielding, polling_servers;
+static _Atomic uint32_t turn; /* the futex on which yielding threads sleep */
 
-static void (*alarm_handler)(void);
-static _Atomic uint64_t alarm_time = NEVER; /* written with the lock */
+static void (*alarm_handler)(unsigned channel);
 
 static void deliver(const struct transport_message *message)
 {
     transport_progress_require(message, message->kind < TRANSPORT_KINDS && handlers[message->kind].handler &&
-                                            message->size >= handlers[message->kind].least_size);
+                                            message->size >= handlers[message->kind].least_size &&
+                                            (message->channel == 0 || message->kind == TRANSPORT_PAGE));
     handlers[message->kind].handler(message);
 }
 
@@ -54,38 +61,42 @@ static void lost(unsigned node)
         ARCH_SYSCALL(SYS_exit_group, 0);
 }
 
-static void service_watches(int operation, int descriptor, uint32_t events)
+static void service_watches(const struct channel *own, int operation, int descriptor, uint32_t events)
 {
     struct epoll_event event = {.events = events};
-    freestanding_check(ARCH_SYSCALL(SYS_epoll_ctl, service_readiness, operation, descriptor, &event),
+    freestanding_check(ARCH_SYSCALL(SYS_epoll_ctl, own->service_readiness, operation, descriptor, &event),
                        "wait for messages");
+}
+
+static void open_channel(const struct job_launch *job, unsigned channel)
+{
+    static const struct transport_link_events events = {deliver, lost, transport_progress_include};
+    const struct transport_stream *stream = &transport_stream_tcp;
+#ifdef OPENPOP_RDMA
+    if (job->transport == JOB_TRANSPORT_RDMA)
+        stream = &transport_stream_rdma;
+#endif
+    struct channel *own = &channels[channel];
+    own->alarm_time = NEVER;
+    own->link_readiness = transport_link_open(stream, job, channel, &events);
+    own->service_readiness =
+        freestanding_keep((int)freestanding_check(ARCH_SYSCALL(SYS_epoll_create1, 0), "wait for messages"));
+    own->timer = freestanding_keep(
+        (int)freestanding_check(ARCH_SYSCALL(SYS_timerfd_create, CLOCK_MONOTONIC, 0), "make a timer"));
+    service_watches(own, EPOLL_CTL_ADD, own->link_readiness, EPOLLIN);
+    service_watches(own, EPOLL_CTL_ADD, own->timer, EPOLLIN | EPOLLET);
 }
 
 void transport_progress_open(const struct job_launch *job)
 {
     transport_node = job->node;
     transport_node_count = job->node_count;
-    cpu_set_t cpus = {0};
-    ARCH_SYSCALL(SYS_sched_getaffinity, 0, sizeof cpus, &cpus);
-    int cpu_count = 0;
-    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        cpu_count += CPU_ISSET(cpu, &cpus);
+    transport_channel_count = job->shard_count;
+    int cpu_count = (int)freestanding_cpu_count();
     spare_cpus = job->crowded ? 0 : cpu_count;
-    transport_activity_open((unsigned)cpu_count);
-
-    const struct transport_stream *stream = &transport_stream_tcp;
-#ifdef OPENPOP_RDMA
-    if (job->transport == JOB_TRANSPORT_RDMA)
-        stream = &transport_stream_rdma;
-#endif
-    link_readiness =
-        transport_link_open(stream, job, &(struct transport_link_events){.deliver = deliver, .lost = lost});
-    service_readiness =
-        freestanding_keep((int)freestanding_check(ARCH_SYSCALL(SYS_epoll_create1, 0), "wait for messages"));
-    timer = freestanding_keep(
-        (int)freestanding_check(ARCH_SYSCALL(SYS_timerfd_create, CLOCK_MONOTONIC, 0), "make a timer"));
-    service_watches(EPOLL_CTL_ADD, link_readiness, EPOLLIN);
-    service_watches(EPOLL_CTL_ADD, timer, EPOLLIN | EPOLLET);
+    transport_activity_open((unsigned)cpu_count, job->shard_count);
+    for (unsigned channel = 0; channel < job->shard_count; channel++)
+        open_channel(job, channel);
 }
 
 void transport_progress_handle(enum transport_kind kind, size_t least_size, transport_handler *handler)
@@ -100,19 +111,40 @@ void transport_progress_refuse(const struct transport_message *message)
                        message->kind, message->size, message->from);
 }
 
-void transport_progress_lock(void)
+void transport_progress_lock_channel(unsigned channel)
 {
-    freestanding_lock(&lock);
+    freestanding_lock(&channels[channel].lock);
 }
 
-void transport_progress_unlock(void)
+/* Any order will do, since no other thread waits for a channel's lock while it has one. */
+void transport_progress_include(unsigned channel)
 {
+    if (channel == 0 || (included >> channel & 1))
+        return;
+    freestanding_lock(&channels[channel].lock);
+    included |= 1U << channel;
+}
+
+void transport_progress_include_all(void)
+{
+    for (unsigned channel = 1; channel < transport_channel_count; channel++)
+        transport_progress_include(channel);
+}
+
+void transport_progress_unlock_channel(unsigned channel)
+{
+    if (channel != 0) {
+        freestanding_unlock(&channels[channel].lock);
+        return;
+    }
+    for (; included; included &= included - 1)
+        freestanding_unlock(&channels[__builtin_ctz(included)].lock);
     _Atomic uint32_t *events[MOST_DEFERRED];
     unsigned count = deferred_count;
     for (unsigned i = 0; i < count; i++)
         events[i] = deferred[i];
     deferred_count = 0;
-    freestanding_unlock(&lock);
+    freestanding_unlock(&channels[0].lock);
     for (unsigned i = 0; i < count; i++)
         transport_progress_wake(events[i], INT32_MAX);
 }
@@ -134,40 +166,49 @@ void transport_progress_signal_at_unlock(_Atomic uint32_t *event)
         deferred[deferred_count++] = event;
 }
 
-void transport_progress_set_alarm(uint64_t deadline, void (*alarm)(void))
+void transport_progress_handle_alarms(void (*handler)(unsigned channel))
 {
+    alarm_handler = handler;
+}
+
+void transport_progress_set_alarm(unsigned channel, uint64_t deadline)
+{
+    struct channel *own = &channels[channel];
     /* An early alarm is harmless, and setting the timer is expensive. */
-    if (deadline >= atomic_load_explicit(&alarm_time, memory_order_relaxed))
+    if (deadline >= own->alarm_time)
         return;
-    alarm_handler = alarm;
-    atomic_store_explicit(&alarm_time, deadline, memory_order_relaxed);
-    struct itimerspec setting = {.it_value = arch_timespec(deadline)};
-    freestanding_check(ARCH_SYSCALL(SYS_timerfd_settime, timer, TFD_TIMER_ABSTIME, &setting, NULL),
-                       "set a timer");
-}
-
-static bool alarm_due(uint64_t now)
-{
-    return now >= atomic_load_explicit(&alarm_time, memory_order_relaxed);
-}
-
-static void serve_once(void)
-{
-    transport_progress_lock();
-    transport_link_serve();
-    if (alarm_due(NEVER - 1) && alarm_due(arch_now_ns())) {
-        atomic_store_explicit(&alarm_time, NEVER, memory_order_relaxed);
-        alarm_handler();
+    freestanding_lock(&own->alarm_lock);
+    if (deadline < own->alarm_time) {
+        own->alarm_time = deadline;
+        /* A time of 0 would stop the timer. */
+        struct itimerspec setting = {.it_value = arch_timespec(deadline ? deadline : 1)};
+        freestanding_check(ARCH_SYSCALL(SYS_timerfd_settime, own->timer, TFD_TIMER_ABSTIME, &setting, NULL),
+                           "set a timer");
     }
-    transport_progress_unlock();
+    freestanding_unlock(&own->alarm_lock);
+}
+
+static void serve_once(unsigned channel)
+{
+    struct channel *own = &channels[channel];
+    transport_progress_lock_channel(channel);
+    transport_link_serve(channel);
+    if (own->alarm_time != NEVER && arch_now_ns() >= own->alarm_time) {
+        /* Before the handler looks for work, so that whoever adds some later sets the alarm again. */
+        freestanding_lock(&own->alarm_lock);
+        own->alarm_time = NEVER;
+        freestanding_unlock(&own->alarm_lock);
+        alarm_handler(channel);
+    }
+    transport_progress_unlock_channel(channel);
 }
 
 /* One step of polling. Returns false once nothing has come for `limit_ns`. */
-static bool poll_step(uint64_t *last_work, uint64_t limit_ns)
+static bool poll_step(unsigned channel, uint64_t *last_work, uint64_t limit_ns)
 {
     uint64_t now = arch_now_ns();
-    if (transport_link_pending() || alarm_due(now)) {
-        serve_once();
+    if (transport_link_pending(channel) || now >= channels[channel].alarm_time) {
+        serve_once(channel);
         *last_work = now;
     }
     return now - *last_work < limit_ns;
@@ -183,18 +224,26 @@ bool transport_progress_is_crowded(void)
     return awake_count() > spare_cpus;
 }
 
-void transport_progress_serve(void)
+static void poll_on_an_idle_cpu(unsigned channel)
+{
+    polling_servers++;
+    for (uint64_t last_work = arch_now_ns(); awake_count() + polling_servers <= spare_cpus;)
+        if (!poll_step(channel, &last_work, SERVICE_POLL_NS))
+            break;
+    polling_servers--;
+}
+
+void transport_progress_serve(unsigned channel)
 {
     transport_progress_use_short_slice(true);
     for (;;) {
         struct epoll_event events[2];
-        ARCH_SYSCALL(SYS_epoll_pwait, service_readiness, events, 2, -1);
-        transport_activity_count_serving(1);
-        serve_once();
-        transport_activity_count_serving(-1);
-        for (uint64_t last_work = arch_now_ns(); awake_count() < spare_cpus;)
-            if (!poll_step(&last_work, SERVICE_POLL_NS))
-                break;
+        ARCH_SYSCALL(SYS_epoll_pwait, channels[channel].service_readiness, events, 2, -1);
+        transport_activity_count_serving(channel, 1);
+        serve_once(channel);
+        transport_activity_count_serving(channel, -1);
+        if (awake_count() < spare_cpus)
+            poll_on_an_idle_cpu(channel);
     }
 }
 
@@ -209,16 +258,17 @@ static void poll_while(_Atomic uint32_t *word, uint32_t seen, const struct trans
 {
     if (limits->deadline || transport_progress_is_crowded())
         return;
+    struct channel *own = &channels[limits->channel];
     bool is_poller = false;
     for (uint64_t last_work = arch_now_ns();
          unchanged(word, seen, limits) && !transport_progress_is_crowded();) {
         if (is_poller) {
-            if (!poll_step(&last_work, WAITER_POLL_NS))
+            if (!poll_step(limits->channel, &last_work, WAITER_POLL_NS))
                 break;
-        } else if (!atomic_flag_test_and_set_explicit(&polling, memory_order_acquire)) {
+        } else if (!own->polled && !atomic_exchange(&own->polled, true)) {
             is_poller = true;
             /* Otherwise each message would also wake the service thread, perhaps on this very CPU. */
-            service_watches(EPOLL_CTL_MOD, link_readiness, 0);
+            service_watches(own, EPOLL_CTL_MOD, own->link_readiness, 0);
         } else if (arch_now_ns() - last_work < WAITER_POLL_NS) {
             arch_cpu_relax();
         } else {
@@ -226,8 +276,8 @@ static void poll_while(_Atomic uint32_t *word, uint32_t seen, const struct trans
         }
     }
     if (is_poller) {
-        service_watches(EPOLL_CTL_MOD, link_readiness, EPOLLIN);
-        atomic_flag_clear_explicit(&polling, memory_order_release);
+        service_watches(own, EPOLL_CTL_MOD, own->link_readiness, EPOLLIN);
+        own->polled = false;
     }
 }
 
@@ -263,10 +313,10 @@ long transport_progress_await(_Atomic uint32_t *event, uint32_t seen,
     return sleep_while(event, seen | JOB_EVENT_SLEEPER, limits);
 }
 
-void transport_progress_await_signal(_Atomic uint32_t *event, uint32_t seen)
+void transport_progress_await_signal_on(unsigned channel, _Atomic uint32_t *event, uint32_t seen)
 {
     for (uint32_t now; ((now = atomic_load(event)) ^ seen) < JOB_EVENT_STEP;)
-        transport_progress_await(event, now, &(struct transport_wait_limits){0});
+        transport_progress_await(event, now, &(struct transport_wait_limits){.channel = channel});
 }
 
 void transport_progress_signal(_Atomic uint32_t *event)

@@ -1,17 +1,20 @@
 /* The progress engine: it delivers a node's messages to their handlers, and lets threads wait for them.
  *
- * Messages are served by the service thread, or by a thread that waits and has a CPU to spare, which saves a
- * wake-up on each side of a round trip. Handlers run with the progress lock, which covers all protocol state.
+ * Each channel (link.h) has a lock and a service thread. Messages are served by that thread, or by one that
+ * waits and has a CPU to spare, which saves a wake-up on each side of a round trip. Handlers run with their
+ * channel's lock, which also covers that shard of the page protocol. Channel 0's is the progress lock, and
+ * covers the state of every other protocol too.
  *
- * The node library's locks are taken in this order. No thread holds two of one level.
+ * The node library's locks are taken in this order. No thread holds two of one level, but see 5.
  *   1. The locks of emulated calls: syscall/exec.c, syscall/proc.c, process/cpu_timer.c and
  *      collective/pi_futex.c. Their holders may fault on the program's memory.
  *   2. space_begin, at the origin. Its holder may fault too; any other thread that faults may wait for it.
  *   3. The locks that allow one request at a time: space/share.c and process/usage.c.
  *   4. The progress lock. Its holder never waits for another node, and never faults.
- *   5. Leaves, which guard a few variables: transport/activity.c, process/clock.c, process/signal.c and
- *      syscall/aio.c.
- *   6. The lock of the failure message, in freestanding.c. */
+ *   5. The other channels' locks, likewise. Only the holder of the progress lock may have several.
+ *   6. Leaves, which guard a few variables: alarms, transport/activity.c, coherence/shard.c,
+ *      process/clock.c, process/signal.c and syscall/aio.c.
+ *   7. The lock of the failure message, in freestanding.c. */
 #ifndef OPENPOP_TRANSPORT_PROGRESS_H
 #define OPENPOP_TRANSPORT_PROGRESS_H
 
@@ -51,7 +54,7 @@ enum transport_kind {
 typedef void transport_handler(const struct transport_message *message);
 
 /* These never change after transport_progress_open. */
-extern unsigned transport_node, transport_node_count;
+extern unsigned transport_node, transport_node_count, transport_channel_count;
 
 void transport_progress_open(const struct job_launch *job);
 /* Before transport_progress_serve. A message shorter than `least_size` ends the job. */
@@ -65,27 +68,46 @@ static inline void transport_progress_require(const struct transport_message *me
         transport_progress_refuse(message);
 }
 
-/* Makes the calling thread the service thread. */
-_Noreturn void transport_progress_serve(void);
+/* Makes the calling thread the channel's service thread. */
+_Noreturn void transport_progress_serve(unsigned channel);
 
-void transport_progress_lock(void);
-void transport_progress_unlock(void);
+void transport_progress_lock_channel(unsigned channel);
+void transport_progress_unlock_channel(unsigned channel);
 
-/* Lock held. Like transport_progress_signal, but wakes the sleeper when the lock is dropped. Otherwise it
- * might preempt this thread, only to wait for the lock. */
+static inline void transport_progress_lock(void)
+{
+    transport_progress_lock_channel(0);
+}
+
+static inline void transport_progress_unlock(void)
+{
+    transport_progress_unlock_channel(0);
+}
+
+/* Progress lock held. Until that is dropped, it includes the channel's lock, or those of all channels. */
+void transport_progress_include(unsigned channel);
+void transport_progress_include_all(void);
+
+/* Progress lock held. Like transport_progress_signal, but wakes the sleeper when the lock is dropped.
+ * Otherwise it might preempt this thread, only to wait for the lock. */
 void transport_progress_signal_at_unlock(_Atomic uint32_t *event);
 
-/* Lock held. Has `alarm` called, with the lock, at `deadline` or before. UINT64_MAX is never. */
-void transport_progress_set_alarm(uint64_t deadline, void (*alarm)(void));
+/* Before transport_progress_serve. */
+void transport_progress_handle_alarms(void (*handler)(unsigned channel));
+/* With any lock or none. Has that handler called, with the channel's lock, at `deadline` or before.
+ * UINT64_MAX is never. */
+void transport_progress_set_alarm(unsigned channel, uint64_t deadline);
 
 /* What may end a sleep early. Either may be NULL. */
 struct transport_wait_limits {
     const _Atomic uint32_t *interrupted; /* as for arch_syscall_unless */
     const struct timespec *deadline;
-    bool real_time; /* the deadline's clock, else monotonic */
+    bool real_time;   /* the deadline's clock, else monotonic */
+    unsigned channel; /* on which the wake-up will come */
 };
 
-/* Call the rest without the lock. Only transport_progress_signal and transport_progress_wake allow both. */
+/* Call the rest without a channel's lock. Only transport_progress_signal and transport_progress_wake allow
+ * both. */
 
 /* Serves messages for a while, then sleeps, if *word is still `seen`. Returns what futex(2) does. */
 long transport_progress_wait(_Atomic uint32_t *word, uint32_t seen,
@@ -94,7 +116,13 @@ long transport_progress_wait(_Atomic uint32_t *word, uint32_t seen,
 long transport_progress_await(_Atomic uint32_t *event, uint32_t seen,
                               const struct transport_wait_limits *limits);
 /* Waits through any interruption for the event to be signalled after `seen` was read. */
-void transport_progress_await_signal(_Atomic uint32_t *event, uint32_t seen);
+void transport_progress_await_signal_on(unsigned channel, _Atomic uint32_t *event, uint32_t seen);
+
+static inline void transport_progress_await_signal(_Atomic uint32_t *event, uint32_t seen)
+{
+    transport_progress_await_signal_on(0, event, seen);
+}
+
 void transport_progress_signal(_Atomic uint32_t *event);
 void transport_progress_wake(_Atomic uint32_t *word, int count);
 

@@ -1,5 +1,5 @@
 /* The node's side of the RDMA transport: rings that it shares with its relay (relay/relay.h), and a socket on
- * which either wakes the other. */
+ * which either wakes the other. There is one channel. */
 #include "node/transport/stream.h"
 
 #include "common/arch/syscall.h"
@@ -20,8 +20,9 @@ static struct job_rings *rings;
 static int wake_socket;
 static bool awaits_room[JOB_MAX_NODES], closed[JOB_MAX_NODES];
 
-static int rdma_open(const struct job_launch *job)
+static int rdma_open(const struct job_launch *job, unsigned channel)
 {
+    (void)channel;
     size_t size =
         (size_t)freestanding_check(ARCH_SYSCALL(SYS_lseek, job->rings, 0, SEEK_END), "map its RDMA buffers");
     rings = freestanding_map(size);
@@ -52,8 +53,9 @@ static void require_readable(const struct iovec *part)
         freestanding_fatal(TRANSPORT_UNREADABLE);
 }
 
-static size_t rdma_write(unsigned node, struct iovec *parts, size_t count)
+static size_t rdma_write(unsigned channel, unsigned node, struct iovec *parts, size_t count)
 {
+    (void)channel;
     for (size_t i = 0; i < count; i++)
         require_readable(&parts[i]);
     size_t written = job_rings_write(rings, node, parts, count);
@@ -62,8 +64,9 @@ static size_t rdma_write(unsigned node, struct iovec *parts, size_t count)
     return written;
 }
 
-static long rdma_read(unsigned node, void *bytes, size_t size)
+static long rdma_read(unsigned channel, unsigned node, void *bytes, size_t size)
 {
+    (void)channel;
     const struct job_ring *ring = &rings->peers[node];
     if (ring->ended && ring->taken == ring->arrived) {
         closed[node] = true;
@@ -75,13 +78,15 @@ static long rdma_read(unsigned node, void *bytes, size_t size)
     return (long)got;
 }
 
-static void rdma_await_room(unsigned node, bool wanted)
+static void rdma_await_room(unsigned channel, unsigned node, bool wanted)
 {
+    (void)channel;
     awaits_room[node] = wanted;
 }
 
-static bool rdma_pending(void)
+static bool rdma_pending(unsigned channel)
 {
+    (void)channel;
     /* The relay may need the very CPU on which this thread polls. */
     if (!rings->node_woken)
         ARCH_SYSCALL(SYS_sched_yield);
@@ -93,16 +98,17 @@ static void serve_peer(unsigned node, transport_stream_ready *readable, transpor
     const struct job_ring *ring = &rings->peers[node];
     bool ended = ring->ended;
     if (awaits_room[node])
-        writable(node);
+        writable(0, node);
     /* The relay wakes the node again for what arrives later. */
     for (uint32_t arrived = ring->arrived; (int32_t)(arrived - ring->taken) > 0;)
-        readable(node);
+        readable(0, node);
     if (ended)
-        readable(node);
+        readable(0, node);
 }
 
-static void rdma_serve(transport_stream_ready *readable, transport_stream_ready *writable)
+static void rdma_serve(unsigned channel, transport_stream_ready *readable, transport_stream_ready *writable)
 {
+    (void)channel;
     char wakeups[16];
     long got = ARCH_SYSCALL(SYS_recvfrom, wake_socket, wakeups, sizeof wakeups, MSG_DONTWAIT);
     bool orphaned = got <= 0 && got != -EAGAIN && got != -EINTR;

@@ -1,5 +1,5 @@
-/* What the link runs over: an ordered, reliable stream of bytes to each other node. No call blocks, and all
- * but `pending` need the progress lock. */
+/* What the link runs over: an ordered, reliable stream of bytes to each other node, on each channel. No call
+ * blocks, and all but `pending` need the channel's lock. */
 #ifndef OPENPOP_TRANSPORT_STREAM_H
 #define OPENPOP_TRANSPORT_STREAM_H
 
@@ -12,21 +12,21 @@
 #define TRANSPORT_UNREADABLE "a page cannot be read for another node: was a mapped file cut short?"
 
 /* Reads from, or writes to, that node's stream once. */
-typedef void transport_stream_ready(unsigned node);
+typedef void transport_stream_ready(unsigned channel, unsigned node);
 
 struct transport_stream {
     /* Returns a descriptor that is readable while `serve` has work. */
-    int (*open)(const struct job_launch *job);
+    int (*open)(const struct job_launch *job, unsigned channel);
     /* Returns how many bytes it took. A broken stream takes none, and `read` reports it. */
-    size_t (*write)(unsigned node, struct iovec *parts, size_t count);
+    size_t (*write)(unsigned channel, unsigned node, struct iovec *parts, size_t count);
     /* Returns how many bytes it gave, perhaps 0, or once TRANSPORT_STREAM_ENDED. */
-    long (*read)(unsigned node, void *bytes, size_t size);
+    long (*read)(unsigned channel, unsigned node, void *bytes, size_t size);
     /* Sets whether `serve` reports that `write` can take more. */
-    void (*await_room)(unsigned node, bool wanted);
+    void (*await_room)(unsigned channel, unsigned node, bool wanted);
     /* Whether `serve` has work. */
-    bool (*pending)(void);
+    bool (*pending)(unsigned channel);
     /* Calls back for each node that is ready. */
-    void (*serve)(transport_stream_ready *readable, transport_stream_ready *writable);
+    void (*serve)(unsigned channel, transport_stream_ready *readable, transport_stream_ready *writable);
 };
 
 extern const struct transport_stream transport_stream_tcp, transport_stream_rdma;

@@ -119,8 +119,7 @@ static void random_accesses_are_seldom_fetched_ahead(void **state)
         for (unsigned i = 0; i < 40; i++)
             touch(world, i % 2, unit_random(&random) % MOST_PAGES, 1, COHERENCE_WRITE);
     }
-    uint64_t prefetched =
-        world->nodes[0].protocol.prefetched_pages + world->nodes[1].protocol.prefetched_pages;
+    uint64_t prefetched = world->nodes[0].shards->prefetched_pages + world->nodes[1].shards->prefetched_pages;
     assert_in_range(prefetched, 0, faults(world) / 50);
     world_destroy(world);
 }

@@ -31,13 +31,13 @@ static void assert_at_rest(struct world *world)
         unsigned owners = 0;
         struct job_nodes readers = {0}, copies = {0};
         for (unsigned i = 0; i < world->node_count; i++) {
-            struct coherence_protocol *protocol = &world->nodes[i].protocol;
-            const struct coherence_page *entry = coherence_table_entry(&protocol->table, FIRST_PAGE + page);
+            struct coherence_protocol *protocol = world_shard(&world->nodes[i], FIRST_PAGE + page);
+            const struct coherence_page *entry = coherence_table_entry(protocol->table, FIRST_PAGE + page);
             assert_false(entry->busy || protocol->outstanding || protocol->busy_pages ||
                          protocol->deferred_count);
             assert_int_equal(entry->right, world->nodes[i].mapped[page]);
             owners += entry->owner == i;
-            struct job_nodes listed = coherence_copies_of(&protocol->table, FIRST_PAGE + page);
+            struct job_nodes listed = coherence_copies_of(protocol->table, FIRST_PAGE + page);
             job_nodes_join(&copies, &listed);
             if (entry->owner != i && entry->right != COHERENCE_NONE)
                 job_nodes_add(&readers, i);
@@ -46,25 +46,30 @@ static void assert_at_rest(struct world *world)
         assert_true(job_nodes_equal(&copies, &readers));
         /* The origin knows of every page that no longer is its file's. */
         assert_true(!world->truth[page] ||
-                    coherence_table_entry(&world->nodes[0].protocol.table, FIRST_PAGE + page)->written);
+                    coherence_table_entry(&world->nodes[0].table, FIRST_PAGE + page)->written);
     }
+}
+
+static void pause_all(struct world *world, bool paused)
+{
+    for (unsigned i = 0; i < world->node_count; i++)
+        for (unsigned shard = 0; shard < world->shard_count; shard++)
+            coherence_protocol_pause(&world->nodes[i].shards[shard], paused, world->now);
 }
 
 /* As munmap does it. The threads may be anywhere in their faults. */
 static void discard_a_page(struct world *world, uint64_t index)
 {
-    for (unsigned i = 0; i < world->node_count; i++)
-        coherence_protocol_pause(&world->nodes[i].protocol, true, world->now);
+    pause_all(world, true);
     world_settle(world);
     assert_at_rest(world);
     world->truth[index] = 0;
     for (unsigned i = 0; i < world->node_count; i++) {
         world->nodes[i].mapped[index] = COHERENCE_NONE;
-        coherence_protocol_forget(&world->nodes[i].protocol,
+        coherence_protocol_forget(world->nodes[i].shards,
                                   (struct coherence_run){FIRST_PAGE + index, FIRST_PAGE + index + 1});
     }
-    for (unsigned i = 0; i < world->node_count; i++)
-        coherence_protocol_pause(&world->nodes[i].protocol, false, world->now);
+    pause_all(world, false);
 }
 
 /* Nearly all the queues of a large job are empty, so half of those that are not deliver at once. */
@@ -83,6 +88,8 @@ static void run_interleaving(uint64_t random, unsigned nodes, unsigned threads, 
     /* A node of a large job waits so many times as long for its turn. */
     unsigned slowness = (nodes + FEW_NODES - 1) / FEW_NODES;
     struct world *world = world_create(nodes, pages, HOLD_NS, 1U << unit_random(&random) % 5);
+    unsigned shards = 1 + unit_random(&random) % MOST_SHARDS;
+    world_divide(world, shards, unit_random(&random) % 4);
     world->backed = unit_random(&random) % 3 == 0;
     /* One link is slow, so that messages on others overtake it. */
     unsigned slow_from = unit_random(&random) % nodes, slow_to = unit_random(&random) % nodes;
@@ -111,14 +118,14 @@ static void run_interleaving(uint64_t random, unsigned nodes, unsigned threads, 
             struct coherence_run run = {
                 first, first + 1 + unit_random(&random) % (FIRST_PAGE + pages - first) % FEW_PAGES};
             coherence_prefetch_add(
-                &node->protocol.prefetches,
+                &node->shards[there % shards].prefetches,
                 (struct coherence_prefetch_request){run, choice % 2 ? COHERENCE_READ : COHERENCE_WRITE, 0,
                                                     choice == 600, choice > 601});
         } else if (choice < 610) {
             world_begin_phase(node, 1 + choice % 2);
         } else if (choice < 615) {
             uint64_t page = FIRST_PAGE + unit_random(&random) % pages;
-            if (coherence_protocol_discard(&world->nodes[0].protocol, (struct coherence_run){page, page + 1}))
+            if (coherence_protocol_discard(world->nodes[0].shards, (struct coherence_run){page, page + 1}))
                 world->truth[page - FIRST_PAGE] = 0;
         } else if (choice < 985) {
             if (!thread->page_count && thread->completed < instructions)
@@ -127,10 +134,11 @@ static void run_interleaving(uint64_t random, unsigned nodes, unsigned threads, 
             for (unsigned turn = 0; turn < (nodes > FEW_NODES ? 4 : 1); turn++)
                 unfinished -= world_step(node, thread) && thread->completed == instructions;
         } else if (choice < 995 && there != 0) {
-            coherence_protocol_offer(&world->nodes[0].protocol, there,
-                                     FIRST_PAGE + unit_random(&random) % pages);
+            uint64_t page = FIRST_PAGE + unit_random(&random) % pages;
+            coherence_protocol_offer(world_shard(world->nodes, page), there, page);
         } else if (choice < 999 && thread->state == RUNNING && !thread->page_count) {
-            coherence_protocol_release_holds(&node->protocol, &thread->access, world->now);
+            for (unsigned shard = 0; shard < shards; shard++)
+                coherence_protocol_release_holds(&node->shards[shard], &thread->access, world->now);
         } else if (choice == 999 && step % (8 * slowness * slowness) == 0) {
             discard_a_page(world, unit_random(&random) % pages);
         }
@@ -191,10 +199,12 @@ static void a_write_invalidates_the_copies_of_1023_nodes(void **state)
 
 /* The link is much slower than the hold, so without extended holds each page would be gone before the other
  * came. */
-static void stores_across_two_pages_finish(void **state)
+static void store_across_two_pages(unsigned shards)
 {
-    (void)state;
     struct world *world = world_create(2, 2, HOLD_NS, 1);
+    world_divide(world, shards, 0);
+    assert_true((world_shard(world->nodes, FIRST_PAGE) == world_shard(world->nodes, FIRST_PAGE + 1)) ==
+                (shards == 1));
     for (unsigned step = 0;
          world->nodes[0].threads->completed < 50 || world->nodes[1].threads->completed < 50; step++) {
         assert_true(step < 1000000);
@@ -217,6 +227,13 @@ static void stores_across_two_pages_finish(void **state)
     world_destroy(world);
 }
 
+static void stores_across_two_pages_finish(void **state)
+{
+    (void)state;
+    store_across_two_pages(1);
+    store_across_two_pages(MOST_SHARDS);
+}
+
 static void a_held_page_stays_until_the_hold_ends(void **state)
 {
     (void)state;
@@ -226,7 +243,7 @@ static void a_held_page_stays_until_the_hold_ends(void **state)
     world_touch(world, 0, FIRST_PAGE, COHERENCE_WRITE);
     assert_int_equal(world->now, fetched + HOLD_NS);
 
-    coherence_protocol_release_holds(&world->nodes[0].protocol, &world->nodes[0].threads->access, world->now);
+    coherence_protocol_release_holds(world->nodes[0].shards, &world->nodes[0].threads->access, world->now);
     world_touch(world, 1, FIRST_PAGE, COHERENCE_WRITE);
     assert_int_equal(world->now, fetched + HOLD_NS);
     world_destroy(world);
@@ -268,7 +285,7 @@ static void a_long_stream_keeps_several_pieces_on_their_way(void **state)
         thread->right = COHERENCE_READ;
         while (!world_step(reader, thread)) {
             if (thread->state == ASLEEP && page > 512 && page < MOST_PAGES - 256)
-                assert_int_equal(reader->protocol.busy_pages, 256);
+                assert_int_equal(reader->shards->busy_pages, 256);
             while (thread->state == ASLEEP)
                 assert_true(world_deliver(world, 0, 1) || world_deliver(world, 1, 0));
         }
@@ -285,7 +302,7 @@ static void a_large_prefetch_goes_out_by_degrees(void **state)
     /* These break the owner's runs. */
     for (unsigned page = 5; page < MOST_PAGES; page += 37)
         world_touch(world, 2, FIRST_PAGE + page, COHERENCE_READ);
-    struct coherence_protocol *reader = &world->nodes[1].protocol;
+    struct coherence_protocol *reader = world->nodes[1].shards;
     coherence_prefetch_add(&reader->prefetches,
                            (struct coherence_prefetch_request){.run = {FIRST_PAGE, FIRST_PAGE + MOST_PAGES},
                                                                .right = COHERENCE_READ,
@@ -294,6 +311,22 @@ static void a_large_prefetch_goes_out_by_degrees(void **state)
     assert_int_equal(reader->busy_pages, COHERENCE_MOST_BUSY_PAGES);
     world_settle(world);
     assert_int_equal(faults_of_sweep(world, 1, true, COHERENCE_READ), 0);
+    world_destroy(world);
+}
+
+static void read_ahead_and_prefetches_cross_shards(void **state)
+{
+    (void)state;
+    struct world *world = world_create(3, MOST_PAGES, 0, 256);
+    world_divide(world, MOST_SHARDS, 9);
+    faults_of_sweep(world, 0, true, COHERENCE_WRITE);
+    assert_in_range(faults_of_sweep(world, 1, true, COHERENCE_READ), 1, MOST_PAGES / 256 + 10);
+    coherence_prefetch_add(&world->nodes[2].shards->prefetches,
+                           (struct coherence_prefetch_request){.run = {FIRST_PAGE, FIRST_PAGE + MOST_PAGES},
+                                                               .right = COHERENCE_READ,
+                                                               .complete = true});
+    world_settle(world);
+    assert_int_equal(faults_of_sweep(world, 2, true, COHERENCE_READ), 0);
     world_destroy(world);
 }
 
@@ -341,6 +374,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(sweeps_move_in_long_runs),
         cmocka_unit_test(a_long_stream_keeps_several_pieces_on_their_way),
         cmocka_unit_test(a_large_prefetch_goes_out_by_degrees),
+        cmocka_unit_test(read_ahead_and_prefetches_cross_shards),
         cmocka_unit_test(first_accesses_pass_the_origin_by),
         cmocka_unit_test(a_border_page_travels_alone),
     };

@@ -8,7 +8,18 @@
 
 static struct node *node_of(struct coherence_protocol *protocol)
 {
-    return (struct node *)protocol;
+    return (struct node *)(protocol - protocol->shard);
+}
+
+struct coherence_protocol *world_shard(struct node *node, uint64_t page)
+{
+    return &node->shards[coherence_table_shard(&node->table, page)];
+}
+
+static void assert_own(struct coherence_protocol *protocol, struct coherence_run run)
+{
+    assert_ptr_equal(world_shard(node_of(protocol), run.first), protocol);
+    assert_true(run.end <= coherence_table_block(protocol->table, run.first).end);
 }
 
 static void *allocate(size_t size)
@@ -31,7 +42,9 @@ static void send_packet(struct coherence_protocol *protocol, unsigned to,
     struct queue *queue = &node->world->nodes[to].inbox[protocol->self];
     assert_int_not_equal(to, protocol->self);
     struct packet *packet = malloc(sizeof *packet);
-    *packet = (struct packet){.message = *message};
+    bool is_offer = message->verb == COHERENCE_GIVE_COPY && message->asked.first == message->asked.end;
+    *packet = (struct packet){
+        .message = *message, .channel = is_offer ? 0 : protocol->shard, .shard = protocol->shard};
     *(queue->first ? &queue->last->next : &queue->first) = packet;
     queue->last = packet;
     job_nodes_add(&node->world->nodes[to].senders, protocol->self);
@@ -65,6 +78,7 @@ static void install(struct coherence_protocol *protocol, struct coherence_run ru
                     bool writable)
 {
     struct node *node = node_of(protocol);
+    assert_own(protocol, run);
     for (uint64_t page = run.first; page < run.end; page++) {
         assert_int_equal(node->mapped[page - FIRST_PAGE], COHERENCE_NONE);
         node->contents[page - FIRST_PAGE] = data ? ((const uint64_t *)data)[page - run.first] : 0;
@@ -87,6 +101,7 @@ static void load(struct coherence_protocol *protocol, struct coherence_run run)
 
 static void protect(struct coherence_protocol *protocol, struct coherence_run run, bool writable)
 {
+    assert_own(protocol, run);
     for (uint64_t page = run.first; page < run.end; page++) {
         assert_int_not_equal(node_of(protocol)->mapped[page - FIRST_PAGE], COHERENCE_NONE);
         map_page(node_of(protocol), page - FIRST_PAGE, writable);
@@ -109,10 +124,27 @@ static void wake(struct coherence_protocol *protocol, struct coherence_access *a
     thread->state = WOKEN;
 }
 
+static void pass(struct coherence_protocol *protocol, struct coherence_prefetch_request request)
+{
+    struct coherence_protocol *other = world_shard(node_of(protocol), request.run.first);
+    assert_own(other, request.run);
+    coherence_prefetch_add(&other->prefetches, request);
+    node_of(protocol)->world->passed = true;
+}
+
+void world_divide(struct world *world, unsigned shard_count, unsigned block_shift)
+{
+    world->shard_count = shard_count;
+    for (struct node *node = world->nodes; node < world->nodes + world->node_count; node++) {
+        node->table.shard_count = shard_count;
+        node->table.block_shift = block_shift;
+    }
+}
+
 struct world *world_create(unsigned node_count, unsigned page_count, uint64_t hold_ns, uint32_t read_ahead)
 {
-    static const struct coherence_host host = {extent, send_packet, install, clear,
-                                               load,   protect,     drop,    wake};
+    static const struct coherence_host host = {extent,  send_packet, install, clear, load,
+                                               protect, drop,        wake,    pass};
     struct world *world = calloc(1, sizeof *world + node_count * sizeof *world->nodes);
     world->node_count = node_count;
     world->page_count = page_count;
@@ -120,34 +152,51 @@ struct world *world_create(unsigned node_count, unsigned page_count, uint64_t ho
     for (unsigned i = 0; i < node_count; i++) {
         struct node *node = &world->nodes[i];
         node->world = world;
-        node->protocol.host = &host;
-        node->protocol.self = i;
-        node->protocol.hold_ns = hold_ns;
-        node->protocol.read_ahead = read_ahead;
-        node->protocol.table.allocate = allocate;
-        node->protocol.table.copy_words = (node_count + 63) / 64;
+        for (unsigned shard = 0; shard < MOST_SHARDS; shard++) {
+            struct coherence_protocol *protocol = &node->shards[shard];
+            protocol->host = &host;
+            protocol->table = &node->table;
+            protocol->self = i;
+            protocol->shard = shard;
+            protocol->hold_ns = hold_ns;
+            protocol->read_ahead = read_ahead;
+        }
+        node->table.allocate = allocate;
+        node->table.copy_words = (node_count + 63) / 64;
         node->inbox = calloc(node_count, sizeof *node->inbox);
     }
+    world_divide(world, 1, 0);
     return world;
 }
 
-static struct packet take_packet(struct queue *queue)
+/* The channel's first packet, unless it has none or an offer's fence holds it up: then the oldest of all. */
+static struct packet take_packet(struct queue *queue, unsigned channel)
 {
-    struct packet packet = *queue->first;
-    free(queue->first);
-    queue->first = packet.next;
+    struct packet *before = NULL, *found = queue->first;
+    for (; found && found->channel != channel && found->shard != channel; found = found->next)
+        before = found;
+    if (!found || found->channel != channel) {
+        before = NULL;
+        found = queue->first;
+    }
+    struct packet packet = *found;
+    *(before ? &before->next : &queue->first) = packet.next;
+    if (queue->last == found)
+        queue->last = before;
+    free(found);
     return packet;
 }
 
 void world_destroy(struct world *world)
 {
     for (unsigned i = 0; i < world->node_count; i++) {
-        free(world->nodes[i].protocol.table.leaves[0]);
-        free(world->nodes[i].protocol.deferred);
+        free(world->nodes[i].table.leaves[0]);
+        for (unsigned shard = 0; shard < MOST_SHARDS; shard++)
+            free(world->nodes[i].shards[shard].deferred);
         for (struct queue *queue = world->nodes[i].inbox; queue < world->nodes[i].inbox + world->node_count;
              queue++)
             while (queue->first)
-                free(take_packet(queue).data);
+                free(take_packet(queue, queue->first->channel).data);
         free(world->nodes[i].inbox);
     }
     free(world);
@@ -158,10 +207,11 @@ bool world_deliver(struct world *world, unsigned from, unsigned to)
     struct queue *queue = &world->nodes[to].inbox[from];
     if (!queue->first)
         return false;
-    struct packet packet = take_packet(queue);
+    struct packet packet =
+        take_packet(queue, (unsigned)(world->messages + world->now / 1024) % world->shard_count);
     if (!queue->first)
         job_nodes_remove(&world->nodes[to].senders, from);
-    struct coherence_protocol *protocol = &world->nodes[to].protocol;
+    struct coherence_protocol *protocol = &world->nodes[to].shards[packet.shard];
     if (protocol->deferred_count == protocol->deferred_capacity) {
         protocol->deferred_capacity = 2 * protocol->deferred_capacity + 16;
         protocol->deferred =
@@ -174,13 +224,38 @@ bool world_deliver(struct world *world, unsigned from, unsigned to)
     return true;
 }
 
+static void resume_elsewhere(struct node *node, struct thread *thread)
+{
+    for (unsigned shard = 0; shard < MOST_SHARDS; shard++)
+        if (thread->other_shards >> shard & 1)
+            coherence_protocol_resume(&node->shards[shard], &thread->access, node->world->now);
+}
+
+static void fault(struct node *node, struct thread *thread, uint64_t page)
+{
+    uint64_t now = node->world->now;
+    struct coherence_protocol *own = world_shard(node, page);
+    thread->other_shards =
+        coherence_hold_shards(&thread->access, node->world->shard_count, thread->stuck, now) &
+        ~(1U << own->shard);
+    for (unsigned shard = 0; shard < MOST_SHARDS; shard++)
+        if (thread->other_shards >> shard & 1)
+            coherence_protocol_refault(&node->shards[shard], &thread->access, page, thread->stuck, now);
+    if (coherence_protocol_fault(own, &thread->access, page, thread->right, thread->stuck++, now)) {
+        thread->state = RUNNING;
+        resume_elsewhere(node, thread);
+    }
+}
+
 bool world_step(struct node *node, struct thread *thread)
 {
     struct world *world = node->world;
     if (thread->state == WOKEN) {
         thread->state = RUNNING;
-        coherence_history_note(&node->history, &node->protocol, thread->access.page, thread->access.right);
-        coherence_protocol_resume(&node->protocol, &thread->access, world->now);
+        struct coherence_protocol *shard = world_shard(node, thread->access.page);
+        coherence_history_note(&node->history, shard, thread->access.page, thread->access.right);
+        coherence_protocol_resume(shard, &thread->access, world->now);
+        resume_elsewhere(node, thread);
         return false;
     }
     if (thread->state == ASLEEP || !thread->page_count)
@@ -191,9 +266,7 @@ bool world_step(struct node *node, struct thread *thread)
         thread->state = ASLEEP;
         thread->faults++;
         world->asked_to_write[thread->pages[i] - FIRST_PAGE] |= thread->right == COHERENCE_WRITE;
-        if (coherence_protocol_fault(&node->protocol, &thread->access, thread->pages[i], thread->right,
-                                     thread->stuck++, world->now))
-            thread->state = RUNNING;
+        fault(node, thread, thread->pages[i]);
         return false;
     }
     for (unsigned i = 0; i < thread->page_count; i++) {
@@ -209,14 +282,16 @@ bool world_step(struct node *node, struct thread *thread)
 
 void world_begin_phase(struct node *node, uint64_t key)
 {
-    coherence_history_begin(&node->history, &node->protocol, key);
-    coherence_protocol_retry(&node->protocol, node->world->now);
+    coherence_history_begin(&node->history, node->shards, key);
+    coherence_protocol_retry(node->shards, node->world->now);
 }
 
 void world_tick(struct node *node)
 {
-    if (node->protocol.deferred_count)
-        coherence_protocol_retry(&node->protocol, node->world->now);
+    for (struct coherence_protocol *shard = node->shards; shard < node->shards + node->world->shard_count;
+         shard++)
+        if (shard->deferred_count || shard->prefetches.count)
+            coherence_protocol_retry(shard, node->world->now);
 }
 
 static bool deliver_any(struct world *world)
@@ -241,9 +316,13 @@ void world_settle(struct world *world)
                 if (thread->state == WOKEN)
                     world_step(node, thread);
             }
-            uint64_t deadline = coherence_protocol_deadline(&node->protocol, world->now);
-            next = deadline < next ? deadline : next;
+            for (unsigned shard = 0; shard < world->shard_count; shard++) {
+                uint64_t deadline = coherence_protocol_deadline(&node->shards[shard], world->now);
+                next = deadline < next ? deadline : next;
+            }
         }
+        busy |= world->passed;
+        world->passed = false;
         if (!busy && next != COHERENCE_NEVER) {
             busy = true;
             world->now = next;

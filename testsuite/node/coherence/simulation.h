@@ -6,6 +6,7 @@
 
 enum {
     MOST_THREADS = 64,
+    MOST_SHARDS = 3,
     MOST_PAGES = 4096,
     FIRST_PAGE = 1000
 };
@@ -14,6 +15,7 @@ enum {
 struct packet {
     struct coherence_message message;
     uint64_t *data;
+    unsigned channel, shard;
     struct packet *next;
 };
 
@@ -32,11 +34,13 @@ struct thread {
     unsigned page_count, stuck;
     uint64_t pages[2];
     enum coherence_right right;
+    unsigned other_shards; /* in which its fault has extended holds */
     unsigned completed, faults;
 };
 
 struct node {
-    struct coherence_protocol protocol;
+    struct coherence_protocol shards[MOST_SHARDS];
+    struct coherence_table table;
     struct world *world;
     struct coherence_history history;
     uint64_t messages;
@@ -49,7 +53,9 @@ struct node {
 
 struct world {
     unsigned node_count, page_count;
+    unsigned shard_count;
     bool backed;
+    bool passed; /* some shard has got a request from another */
     uint64_t now, messages, pages_sent;
     uint64_t truth[MOST_PAGES];
     bool asked_to_write[MOST_PAGES];
@@ -57,9 +63,12 @@ struct world {
 };
 
 struct world *world_create(unsigned node_count, unsigned page_count, uint64_t hold_ns, uint32_t read_ahead);
+/* Before anything else. A world begins with one shard. */
+void world_divide(struct world *world, unsigned shard_count, unsigned block_shift);
+struct coherence_protocol *world_shard(struct node *node, uint64_t page);
 void world_destroy(struct world *world);
 
-/* False if that queue is empty. */
+/* False if that queue is empty. Messages on different channels may overtake each other. */
 bool world_deliver(struct world *world, unsigned from, unsigned to);
 /* Runs the thread's instruction, or its next fault. True if the instruction completed. */
 bool world_step(struct node *node, struct thread *thread);

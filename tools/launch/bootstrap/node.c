@@ -89,6 +89,7 @@ void bootstrap_node_describe_job(struct job_launch *job, const struct settings *
     job->hold_us = (uint32_t)settings->page_hold_us;
     job->read_ahead = (uint32_t)settings->read_ahead_pages;
     job->prefetch = settings->prefetch;
+    job->shard_count = 1;
     job->use_mprotect = settings->use_mprotect;
 }
 
