@@ -128,8 +128,7 @@ EXPORTED int pthread_sigmask(int how, const sigset_t *newmask, sigset_t *oldmask
 static long cancellable_call(struct call *call)
 {
     int type = PTHREAD_CANCEL_DEFERRED;
-    /* NOLINTNEXTLINE(cert-pos47-c, concurrency-thread-canceltype-asynchronous): as libc's own functions do.
-     */
+    /* NOLINTNEXTLINE(cert-pos47-c, concurrency-thread-canceltype-asynchronous): as libc does. */
     pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
     long result = make_call(call);
     pthread_setcanceltype(type, &type);
