@@ -65,6 +65,7 @@ include libopenpop/common/arch/module.am
 include libopenpop/common/base/module.am
 include libopenpop/common/freestanding/module.am
 include libopenpop/common/job/module.am
+include libopenpop/common/model/module.am
 include libopenpop/common/spin/module.am
 include libopenpop/common/trace/module.am
 include libopenpop/node/coherence/module.am
@@ -100,6 +101,7 @@ include tools/mesh/module.am
 include tools/calibrate/module.am
 include tools/doctor/module.am
 include tools/launch/module.am
+include tools/predict/module.am
 include tools/relay/module.am
 include tools/report/module.am
 include tools/topology/module.am
@@ -109,6 +111,7 @@ include benchmarks/kernels/module.am
 include benchmarks/scale/module.am
 include testsuite/support/module.am
 include testsuite/benchmarks/module.am
+include testsuite/common/model/module.am
 include testsuite/common/spin/module.am
 include testsuite/common/trace/module.am
 include testsuite/full/module.am
@@ -133,6 +136,7 @@ include testsuite/tools/command/module.am
 include testsuite/tools/doctor/module.am
 include testsuite/tools/launch/module.am
 include testsuite/tools/mesh/module.am
+include testsuite/tools/predict/module.am
 include testsuite/tools/relay/module.am
 include testsuite/tools/report/module.am
 include testsuite/tools/topology/module.am

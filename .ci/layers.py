@@ -15,14 +15,14 @@ def folders(program: str, names: str) -> list[str]:
     return [f"{program}/{name}" for name in names.split()]
 
 
-COMMON = folders("common", "arch base job freestanding spin trace")
+COMMON = folders("common", "arch base job freestanding model spin trace")
 RUNTIME = COMMON + folders("runtime", "settings sync topo events heap policy task team loop observe abi")
 NODE = COMMON + folders(
     "node", "linux transport coherence thread space collective trace process syscall entry"
 )
 LAUNCH = folders("tools/launch", "program supervisor bootstrap launchers")
 TOOLS = RUNTIME + folders("tools", "command trace mesh relay") + LAUNCH
-TOOLS += folders("tools", "launch calibrate topology doctor report main")
+TOOLS += folders("tools", "launch calibrate topology doctor report predict main")
 FRONT = re.compile(r"runtime/abi/(\w+)/")
 
 

@@ -58,6 +58,17 @@ static const struct row {
     {NULL, "--timeline", "FILE", NULL, COMMAND_REPORT, "Also write a timeline that Perfetto opens."},
     {NULL, "--top", "N", NULL, COMMAND_REPORT,
      "List at most N findings and rows. The default is 10, but 100 rows in JSON and HTML."},
+    {"-n", "--nodes", "N", "OPENPOP_NODES", COMMAND_PREDICT, "Predict for N nodes."},
+    {NULL, "--cores", "N", NULL, COMMAND_PREDICT,
+     "Give each node N cores like this machine's. The default is 1. The speed-up is over one node."},
+    {NULL, "--latency", "TIME", NULL, COMMAND_PREDICT,
+     "The link's latency one way, which is half of a round trip. The default is 10us."},
+    {NULL, "--bandwidth", "RATE", NULL, COMMAND_PREDICT,
+     "What a node's link carries each way. The default is 100Gbit, which is 12.5GB/s."},
+    {NULL, "--calibration", "FILE", "OPENPOP_CALIBRATION", COMMAND_PREDICT,
+     "Take the defaults of those two from what 'openpop calibrate --output FILE' stored."},
+    {NULL, "--json", "FILE", NULL, COMMAND_PREDICT, "Also write the prediction to FILE, as JSON."},
+    {NULL, "--html", "FILE", NULL, COMMAND_PREDICT, "Also write one self-contained page, with the plot."},
     {NULL, "--version", "", NULL, COMMAND_MAIN, "Print the version."},
     {"-h", "--help", "", NULL, ~0U, "Print this help."},
 };
@@ -168,10 +179,10 @@ char **command_parse(const struct command_usage *usage, char **argv)
 
 const char *command_option(const char *name)
 {
-    size_t row = 0;
-    while (strcmp(rows[row].name, name) != 0)
-        row++;
-    return given[row];
+    for (size_t row = 0; row < BASE_COUNT(rows); row++)
+        if (given[row] && strcmp(rows[row].name, name) == 0)
+            return given[row];
+    return NULL;
 }
 
 static bool is_read_quietly(const char *entry)

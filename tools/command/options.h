@@ -12,6 +12,7 @@ enum command_id {
     COMMAND_TOPOLOGY = 1 << 2,
     COMMAND_CALIBRATE = 1 << 3,
     COMMAND_REPORT = 1 << 4,
+    COMMAND_PREDICT = 1 << 5,
 };
 
 enum command_operands {

@@ -23,8 +23,7 @@ static bool is_inherited(const char *path)
     return found;
 }
 
-/* This comes before the run, so that a bad name is found early and a failed run leaves no old figures. */
-static void empty_file(const char *contents, const char *path, mode_t rights, const struct program *program)
+void launch_empty_file(const char *contents, const char *path, mode_t rights, const struct program *program)
 {
     struct stat file;
     bool exists = stat(path, &file) == 0;
@@ -67,10 +66,10 @@ void launch_prepare_files(const struct settings *settings, const struct program 
     if (command_is_same_file(program->path, remembered))
         COMMAND_FAIL("cannot keep decisions in '%s': that is the program", remembered);
     if (settings->stats_file)
-        empty_file("statistics", settings->stats_file, DEFFILEMODE, program);
+        launch_empty_file("statistics", settings->stats_file, DEFFILEMODE, program);
     /* A trace holds the command line and words of the stacks. */
     if (settings->trace_file)
-        empty_file("the trace", settings->trace_file, S_IRUSR | S_IWUSR, program);
+        launch_empty_file("the trace", settings->trace_file, S_IRUSR | S_IWUSR, program);
     if (settings->trace_file && command_is_same_file(settings->stats_file, settings->trace_file) &&
         stat(settings->trace_file, &file) == 0 && S_ISREG(file.st_mode))
         COMMAND_FAIL("cannot write both statistics and the trace to '%s'", settings->trace_file);

@@ -13,6 +13,7 @@
 #include "tools/launch/program/preload.h"
 #include "tools/launch/rejoin.h"
 #include "tools/launch/run.h"
+#include "tools/predict/predict.h"
 #include "tools/report/request.h"
 #include "tools/topology/topology.h"
 
@@ -39,6 +40,7 @@ static const struct subcommand {
     {"topology", "draw the domains, their cores, and where threads would go", topology_main},
     {"doctor", "check the machine, and whether a program can span nodes", doctor_main},
     {"calibrate", "measure the cores, and the link between nodes", calibrate_main},
+    {"predict", "say what a program would gain on a cluster, from a run on this machine", predict_main},
     {"report", "say from a trace why a program does or does not speed up", execute_report},
     {"join", "become a node of a job, for 'openpop run --hosts'", launch_join_main},
     {"rejoin", "form a job anew, when its program starts another", launch_rejoin_main},

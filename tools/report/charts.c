@@ -6,6 +6,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/compiler.h"
+#include "tools/report/html.h"
 #include "tools/report/output.h"
 #include "tools/report/table.h"
 
@@ -14,19 +15,6 @@
 #define LEAST_MAP_SHARE 0.005
 #define FEWEST_MAP_ROWS 3
 #define TIME_MARKS 4
-
-/* `name` is also a class in page.css. */
-static void print_key(FILE *out, const char *name, const char *label)
-{
-    PRINT("<span><i class=%s></i>", name);
-    report_words_html(out, "", label, "</span>");
-}
-
-static void print_segment(FILE *out, const char *name, double share, const char *label)
-{
-    if (share > 0)
-        PRINT("<i class=%s style=width:%.2f%% title=\"%s\"></i>", name, 100 * share, label);
-}
 
 void report_charts_breakdown(FILE *out, const struct breakdown *shares)
 {
@@ -39,12 +27,13 @@ void report_charts_breakdown(FILE *out, const struct breakdown *shares)
                  {"serial", "Serial code", shares->serial}};
     PRINT("<div class=bar>");
     for (size_t i = 0; i < BASE_COUNT(parts); i++)
-        print_segment(out, parts[i].name, parts[i].share, parts[i].label);
+        report_html_segment(out, parts[i].name, parts[i].share, parts[i].label);
     PRINT("</div><div class=legend>");
     for (size_t i = 0; i < BASE_COUNT(parts); i++) {
         if (parts[i].share > 0)
-            print_key(out, parts[i].name,
-                      report_words_keep("%s: %s", parts[i].label, report_words_share(parts[i].share).text));
+            report_html_key(
+                out, parts[i].name,
+                report_words_keep("%s: %s", parts[i].label, report_words_share(parts[i].share).text));
     }
     PRINT("</div>\n");
 }
@@ -125,7 +114,7 @@ void report_charts_page_map(FILE *out, const struct profile *profile)
     PRINT("</div><div class=legend>");
     for (enum cause cause = 0; cause < CAUSES; cause++) {
         if (causes & 1U << cause)
-            print_key(out, report_words_keep("cause%d", cause), report_tally_cause_name(cause));
+            report_html_key(out, report_words_keep("cause%d", cause), report_tally_cause_name(cause));
     }
     PRINT("</div></section>\n");
     free(pages);
@@ -142,19 +131,19 @@ void report_charts_domains(FILE *out, const struct profile *profile)
     for (const struct part *part = whole->parts; part < whole->parts + whole->part_count; part++) {
         PRINT("<span>Domain %u%s</span><div class=bar>", part->domain,
               report_profile_is_job(profile) ? report_words_keep(", node %u", part->node) : "");
-        print_segment(out, "work", part->spent.work_ns / longest,
-                      report_words_time(part->spent.work_ns).text);
-        print_segment(out, "faults", part->spent.fault_ns / longest,
-                      report_words_time(part->spent.fault_ns).text);
-        print_segment(out, "barriers", part->spent.barrier_ns / longest,
-                      report_words_time(part->spent.barrier_ns).text);
+        report_html_segment(out, "work", part->spent.work_ns / longest,
+                            report_words_time(part->spent.work_ns).text);
+        report_html_segment(out, "faults", part->spent.fault_ns / longest,
+                            report_words_time(part->spent.fault_ns).text);
+        report_html_segment(out, "barriers", part->spent.barrier_ns / longest,
+                            report_words_time(part->spent.barrier_ns).text);
         PRINT("</div><b class=number>%.0f%%</b>\n",
               100 * part->spent.work_ns / BASE_MAX(whole->spent.work_ns, 1));
     }
     PRINT("</div><div class=legend>");
-    print_key(out, "work", "Work");
+    report_html_key(out, "work", "Work");
     if (report_profile_is_job(profile))
-        print_key(out, "faults", "Waiting for pages");
-    print_key(out, "barriers", "Waiting for one another");
+        report_html_key(out, "faults", "Waiting for pages");
+    report_html_key(out, "barriers", "Waiting for one another");
     PRINT("</div></section>\n");
 }

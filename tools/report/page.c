@@ -3,11 +3,9 @@
 #include <math.h>
 
 #include "tools/report/charts.h"
+#include "tools/report/html.h"
 #include "tools/report/output.h"
 
-static const char style[] =
-#include "tools/report/page.css.inc"
-    ;
 static const char script[] =
 #include "tools/report/page.js.inc"
     ;
@@ -100,13 +98,7 @@ static void print_findings(FILE *out, const struct findings *findings)
 void report_output_page(FILE *out, const struct report *report)
 {
     const struct profile *profile = report->profile;
-    PRINT("<!DOCTYPE html>\n<html lang=en><meta charset=utf-8>\n"
-          "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n"
-          "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'; "
-          "script-src 'unsafe-inline'\">\n");
-    report_words_html(out, "<title>openpop report: ", profile->start->command, "</title>\n");
-    PRINT("<style>\n%s</style>\n<main><header><h1>openpop report</h1>", style);
-    report_words_html(out, "<code>", profile->start->command, "</code></header>\n");
+    report_html_begin(out, "openpop report", profile->start->command);
     print_verdict(out, report);
     if (report->findings->count > 0)
         print_findings(out, report->findings);

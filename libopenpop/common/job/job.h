@@ -41,6 +41,8 @@ struct job {
     struct job_migration migration;
     struct job_metrics metrics;
     const struct trace_recorder *recorder; /* for trace/event.h */
+    /* Only under `openpop predict`. See model_enter_region; the result is valid on the caller's node. */
+    struct model_region *(*enter_region)(uint64_t code);
 };
 
 /* NULL on one machine. Set before any other thread runs. */

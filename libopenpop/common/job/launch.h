@@ -45,6 +45,8 @@ struct job_launch {
     int32_t sockets[JOB_MAX_NODES];
     uint32_t transport;   /* an enum job_transport */
     int32_t relay, rings; /* inherited for RDMA, in place of the connections: see relay/relay.h */
+    char model_path[32];  /* empty, except under `openpop predict`: see model/model.h */
+    uint64_t model_offset;
     uint32_t domain_count;
     struct job_domain domains[JOB_MAX_DOMAINS];
 };

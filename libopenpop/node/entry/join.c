@@ -8,6 +8,7 @@
 #include "node/entry/environment.h"
 #include "node/entry/job.h"
 #include "node/entry/libc.h"
+#include "node/entry/run.h"
 #include "node/entry/trap.h"
 #include "node/entry/vdso.h"
 #include "node/process/affinity.h"
@@ -59,6 +60,24 @@ static void on_greeting(const struct transport_message *message)
     collective_rpc_reply(message, &own, sizeof own);
 }
 
+struct region_entry {
+    uint64_t code;
+    struct model_region *region;
+};
+
+static void enter_region_inside(void *argument)
+{
+    struct region_entry *entry = argument;
+    entry->region = transport_model_enter_region(entry->code);
+}
+
+static struct model_region *enter_region(uint64_t code)
+{
+    struct region_entry entry = {.code = code};
+    entry_run(enter_region_inside, &entry);
+    return entry.region;
+}
+
 static void describe_job(void)
 {
     job = (struct job){
@@ -73,6 +92,7 @@ static void describe_job(void)
         .migration = entry_job_migration,
         .metrics = entry_job_metrics,
         .recorder = &trace_job_recorder,
+        .enter_region = transport_is_modelled ? enter_region : NULL,
     };
 }
 
@@ -147,6 +167,8 @@ static void lead(struct thread *thread)
     for (unsigned node = 1; node < thread_launch.node_count; node++)
         transport_link_send(node, TRANSPORT_START, &start, sizeof start, NULL, 0);
     transport_progress_unlock();
+    if (transport_is_modelled)
+        transport_model_start();
 }
 
 void entry_join_open(size_t page_size, struct linux_mapping vdso)
@@ -178,6 +200,8 @@ static void join(void *first)
     entry_join_open(own.page_size, space_image_vdso());
     process_signal_open(first, entry_trap);
     thread_in_job = true;
+    if (transport_is_modelled && thread_launch.node != 0)
+        thread_spawn_helper(transport_model_follow_origin);
     for (unsigned channel = 1; channel < transport_channel_count; channel++)
         thread_spawn_helper(serve_another_channel);
     if (thread_launch.node == 0)

@@ -1,6 +1,7 @@
 #include "node/entry/run.h"
 
 #include "node/transport/activity.h"
+#include "node/transport/model.h"
 
 struct call {
     void (*function)(void *);
@@ -21,9 +22,13 @@ static void run_inside(void *argument)
 {
     struct call call = *(const struct call *)argument;
     struct thread *thread = thread_self();
+    if (thread_is_modelled(thread))
+        transport_model_enter(TRANSPORT_MODEL_CALL, 0);
     entry_set_working(thread, false);
     call.function(call.argument);
     entry_set_working(thread, true);
+    if (thread_is_modelled(thread))
+        transport_model_leave();
 }
 
 void entry_run(void (*function)(void *), void *argument)

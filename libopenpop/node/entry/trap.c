@@ -37,6 +37,8 @@ void entry_trap(int signal, siginfo_t *info, void *interrupted)
     bool call = signal == SIGSYS && info->si_code == USER_DISPATCH;
     /* A new thread makes its first trap from the private stack, and returns from it into the program. */
     bool outermost = call || !thread_is_in_library(thread, context);
+    if (outermost && thread_is_modelled(thread))
+        process_spin_enter_model(thread, info, context);
     if (outermost)
         entry_set_working(thread, false);
     if (trace_is_enabled)
@@ -57,5 +59,7 @@ void entry_trap(int signal, siginfo_t *info, void *interrupted)
     if (outermost && thread_in_job) {
         process_signal_leave(thread, context);
         entry_set_working(thread, true);
+        if (thread_is_modelled(thread))
+            transport_model_leave();
     }
 }

@@ -94,7 +94,8 @@ static void apply(struct thread *thread)
 {
     struct thread_cpus mask = thread->affinity, cpus = allowed;
     int32_t tid = atomic_load(&thread->tid);
-    if (tid <= 0)
+    /* A modelled node has none of the CPUs that it shows. */
+    if (tid <= 0 || transport_is_modelled)
         return;
     if (!thread_cpus_empty(&mask)) {
         thread_cpus_narrow(&mask, &node_cpus);

@@ -18,7 +18,7 @@ static const struct spin_system node_system = {.call = call, .signal = SIGSEGV, 
 void process_spin_start(struct thread *thread)
 {
     thread->ticked = false;
-    if (thread->team_number)
+    if (thread->team_number && !transport_is_modelled)
         spin_detector_start(&thread->spin, &node_system);
 }
 
@@ -43,6 +43,15 @@ static void give_up_cpu(void)
         failed_yields = 0;
     else if (++failed_yields >= MAX_FAILED_YIELDS)
         transport_progress_yield();
+}
+
+void process_spin_enter_model(const struct thread *thread, const siginfo_t *info,
+                              const struct arch_context *context)
+{
+    if (info->si_signo == node_system.signal && spin_signal_of(info) != SPIN_NO_SIGNAL)
+        transport_model_enter(TRANSPORT_MODEL_TICK, digest_of(thread, context));
+    else
+        transport_model_enter(TRANSPORT_MODEL_TRAP, 0);
 }
 
 bool process_spin_sample(struct thread *thread, const siginfo_t *info, const struct arch_context *context)

@@ -12,4 +12,8 @@ void process_spin_start(struct thread *thread);
  */
 bool process_spin_sample(struct thread *thread, const siginfo_t *info, const struct arch_context *context);
 
+/* transport_model_enter for any signal. Under the model, its ticks stand in for the detector's. */
+void process_spin_enter_model(const struct thread *thread, const siginfo_t *info,
+                              const struct arch_context *context);
+
 #endif

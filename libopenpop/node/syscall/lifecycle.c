@@ -98,7 +98,7 @@ static long clone_in_job(struct thread *parent, const struct arch_context *conte
 
 static void leave_job(struct thread *thread, struct arch_context *context)
 {
-    thread_in_job = false;
+    thread_in_job = transport_is_modelled = false;
     syscall_descriptors_drop();
     space_expose(0, UINT64_MAX);
     collective_node_local_map_others();

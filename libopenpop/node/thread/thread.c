@@ -91,7 +91,8 @@ long thread_block(struct thread *thread, long number, const long arguments[ARCH_
 {
     coherence_release_holds(&thread->coherence);
     transport_progress_count_awake(-1);
-    long result = arch_syscall_unless(&thread->interrupted, number, arguments);
+    long result = thread_is_modelled(thread) ? transport_model_call(&thread->interrupted, number, arguments)
+                                             : arch_syscall_unless(&thread->interrupted, number, arguments);
     transport_progress_count_awake(1);
     return result;
 }

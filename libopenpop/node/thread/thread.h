@@ -15,6 +15,7 @@
 #include "common/trace/timing.h"
 #include "node/coherence/driver.h"
 #include "node/thread/cpus.h"
+#include "node/transport/model.h"
 
 #define THREAD_MAX_SLOTS 32768
 #define THREAD_MAX_FUTEXES 128 /* in one futex_waitv */
@@ -159,6 +160,12 @@ extern struct job_launch thread_launch;
 static inline struct thread *thread_self(void)
 {
     return arch_private_pointer();
+}
+
+/* The child of a vfork would take its turn with it into the next program. */
+static inline bool thread_is_modelled(const struct thread *thread)
+{
+    return BASE_UNLIKELY(transport_is_modelled) && !thread->is_vfork_child;
 }
 
 static inline void *thread_stack_top(struct thread *thread)

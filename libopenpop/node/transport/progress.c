@@ -4,6 +4,7 @@
 #include "common/arch/syscall.h"
 #include "common/freestanding/freestanding.h"
 #include "node/transport/activity.h"
+#include "node/transport/model.h"
 
 #include <sched.h>
 #include <sys/epoll.h>
@@ -71,7 +72,8 @@ static void service_watches(const struct channel *own, int operation, int descri
 static void open_channel(const struct job_launch *job, unsigned channel)
 {
     static const struct transport_link_events events = {deliver, lost, transport_progress_include};
-    const struct transport_stream *stream = &transport_stream_tcp;
+    const struct transport_stream *stream =
+        transport_is_modelled ? &transport_stream_modelled : &transport_stream_tcp;
 #ifdef OPENPOP_RDMA
     if (job->transport == JOB_TRANSPORT_RDMA)
         stream = &transport_stream_rdma;
@@ -89,6 +91,7 @@ static void open_channel(const struct job_launch *job, unsigned channel)
 
 void transport_progress_open(const struct job_launch *job)
 {
+    transport_model_open(job);
     transport_node = job->node;
     transport_node_count = job->node_count;
     transport_channel_count = job->shard_count;
@@ -182,8 +185,12 @@ void transport_progress_set_alarm(unsigned channel, uint64_t deadline)
         own->alarm_time = deadline;
         /* A time of 0 would stop the timer. */
         struct itimerspec setting = {.it_value = arch_timespec(deadline ? deadline : 1)};
-        freestanding_check(ARCH_SYSCALL(SYS_timerfd_settime, own->timer, TFD_TIMER_ABSTIME, &setting, NULL),
-                           "set a timer");
+        if (transport_is_modelled)
+            transport_model_set_alarm(channel, deadline);
+        else
+            freestanding_check(
+                ARCH_SYSCALL(SYS_timerfd_settime, own->timer, TFD_TIMER_ABSTIME, &setting, NULL),
+                "set a timer");
     }
     freestanding_unlock(&own->alarm_lock);
 }
@@ -193,7 +200,7 @@ static void serve_once(unsigned channel)
     struct channel *own = &channels[channel];
     transport_progress_lock_channel(channel);
     transport_link_serve(channel);
-    if (own->alarm_time != NEVER && arch_now_ns() >= own->alarm_time) {
+    if (own->alarm_time != NEVER && transport_now_ns() >= own->alarm_time) {
         /* Before the handler looks for work, so that whoever adds some later sets the alarm again. */
         freestanding_lock(&own->alarm_lock);
         own->alarm_time = NEVER;
@@ -238,7 +245,10 @@ void transport_progress_serve(unsigned channel)
     transport_progress_use_short_slice(true);
     for (;;) {
         struct epoll_event events[2];
-        ARCH_SYSCALL(SYS_epoll_pwait, channels[channel].service_readiness, events, 2, -1);
+        if (transport_is_modelled)
+            transport_model_await_work(channel);
+        else
+            ARCH_SYSCALL(SYS_epoll_pwait, channels[channel].service_readiness, events, 2, -1);
         transport_activity_count_serving(channel, 1);
         serve_once(channel);
         transport_activity_count_serving(channel, -1);
@@ -286,10 +296,12 @@ static long sleep_while(_Atomic uint32_t *word, uint32_t seen, const struct tran
     static const _Atomic uint32_t never;
     long operation = FUTEX_WAIT_BITSET_PRIVATE | (limits->real_time ? FUTEX_CLOCK_REALTIME : 0);
     long arguments[] = {(long)word, operation, seen, (long)limits->deadline, 0, FUTEX_BITSET_MATCH_ANY};
+    const _Atomic uint32_t *interrupted = limits->interrupted ? limits->interrupted : &never;
+    if (transport_is_modelled)
+        return transport_model_wait(interrupted, arguments);
     atomic_fetch_add(&asleep, 1);
     transport_progress_count_awake(-1);
-    long result =
-        arch_syscall_unless(limits->interrupted ? limits->interrupted : &never, SYS_futex, arguments);
+    long result = arch_syscall_unless(interrupted, SYS_futex, arguments);
     atomic_fetch_sub_explicit(&asleep, 1, memory_order_relaxed);
     /* A thread that was woken has been counted by its waker, since it needs a CPU before it runs. */
     if (result != 0)
@@ -327,6 +339,10 @@ void transport_progress_signal(_Atomic uint32_t *event)
 
 void transport_progress_wake(_Atomic uint32_t *word, int count)
 {
+    if (transport_is_modelled) {
+        transport_model_wake(word, count);
+        return;
+    }
     /* Pairs with the count in sleep_while: a thread that is not counted yet will find the word changed. */
     atomic_thread_fence(memory_order_seq_cst);
     int most = atomic_load_explicit(&asleep, memory_order_relaxed);

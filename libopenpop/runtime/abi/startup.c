@@ -7,6 +7,7 @@
 #include "runtime/abi/critical.h"
 #include "runtime/abi/omp/display.h"
 #include "runtime/loop/state.h"
+#include "runtime/observe/model.h"
 #include "runtime/observe/stats.h"
 #include "runtime/observe/trace.h"
 #include "runtime/policy/calibration.h"
@@ -109,6 +110,7 @@ __attribute__((constructor)) static void abi_startup(void)
     team_startup();
     observe_stats_startup();
     observe_trace_startup();
+    observe_model_startup();
     pthread_atfork(NULL, NULL, after_fork_in_child);
     atomic_store(&started, true);
     if (settings_completion_has_begun())

@@ -69,7 +69,7 @@ extern struct events_table {
     struct events_subscriber {
         unsigned kinds;
         events_handler *handler;
-    } subscribers[3];
+    } subscribers[4];
 } events_table __attribute__((visibility("hidden")));
 
 static inline bool events_are_wanted(enum events_kind kind)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
@@ -36,9 +37,12 @@ static bool scan_line(const char **at, void *contents)
     struct reading *reading = contents;
     struct policy_calibration *calibration = reading->calibration;
     size_t line = reading->lines++;
-    if (line >= BASE_COUNT(fields))
-        return line == BASE_COUNT(fields) && settings_scan_word(at, "speeds") &&
-               policy_stored_scan_speeds(at, calibration->domain_count, calibration->speeds);
+    if (line >= BASE_COUNT(fields)) {
+        bool has_speeds = line == BASE_COUNT(fields) && settings_scan_word(at, "speeds");
+        if (calibration->domain_count == 0)
+            *at += strlen(*at);
+        return has_speeds && policy_stored_scan_speeds(at, calibration->domain_count, calibration->speeds);
+    }
     return settings_scan_word(at, fields[line].name) &&
            settings_scan_integer(at, 0, fields[line].max,
                                  (int64_t *)((char *)calibration + fields[line].offset));
@@ -61,7 +65,7 @@ bool policy_calibration_read(const char *path, const struct topo_domains *domain
                              struct policy_calibration *calibration)
 {
     struct reading reading = {.calibration = calibration};
-    calibration->domain_count = domains->count;
+    calibration->domain_count = domains ? domains->count : 0;
     if (policy_stored_read(&format, path, domains, &reading) != POLICY_STORED_READ)
         return false;
     if (reading.lines <= BASE_COUNT(fields))

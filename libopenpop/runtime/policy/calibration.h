@@ -22,7 +22,8 @@ void policy_calibration_startup(void);
 /* The break-even in that file; 0 without one. */
 uint64_t policy_calibrated_break_even_ns(void);
 
-/* False, after a warning, if the file is of no use for these domains. */
+/* False, after a warning, if the file is of no use for these domains. Without them it may be for any, and its
+ * speeds are left out. */
 bool policy_calibration_read(const char *path, const struct topo_domains *domains,
                              struct policy_calibration *calibration);
 

@@ -103,10 +103,12 @@ static enum policy_stored_result read_domains(struct reader *reader, const struc
     for (*at = next_line(reader); settings_scan_word(at, "domain"); *at = next_line(reader), count++) {
         if (!scan_domain(at, &found))
             return damaged(reader);
-        alike = alike && count < domains->count && are_alike(&found, &domains->items[count]);
+        alike = alike && domains && count < domains->count && are_alike(&found, &domains->items[count]);
     }
     if (count == 0 || feof(reader->in))
         return damaged(reader);
+    if (!domains)
+        return POLICY_STORED_READ;
     if (count != domains->count || found.node + 1 != domains->node_count)
         IGNORE(reader, "it is for other nodes: its nodes and domains number %u and %u, this run's %u and %u",
                found.node + 1, count, domains->node_count, domains->count);

@@ -28,7 +28,8 @@ enum policy_stored_result {
     POLICY_STORED_FOREIGN, /* unreadable, or plainly not meant to be this kind of file */
 };
 
-/* Any result but the first comes with a warning, and may leave `contents` partly filled in. */
+/* Any result but the first comes with a warning, and may leave `contents` partly filled in. Without
+ * `domains`, the file may be for any nodes. */
 enum policy_stored_result policy_stored_read(const struct policy_stored_format *format, const char *path,
                                              const struct topo_domains *domains, void *contents);
 

@@ -188,6 +188,8 @@ const struct settings_entry settings_table[] = {
      .otherwise = "the home folder", .flags = SETTINGS_VERBOSE},
     {SETTING(OPENPOP_SUPERVISOR, text, supervisor), .forms = "a name", .otherwise = "unset",
      .flags = SETTINGS_HIDDEN | SETTINGS_TRUSTED},
+    {SETTING(OPENPOP_MODEL, text, model_file), .forms = "the name of a file", .otherwise = "unset",
+     .flags = SETTINGS_HIDDEN | SETTINGS_TRUSTED},
     {SETTING(OPENPOP_JOIN_TIMEOUT, integer, join_timeout_s),
      .forms = "a whole number of seconds from 1 to 86400", .min = 1, .max = 86400, .initial = "60",
      .flags = SETTINGS_VERBOSE},

@@ -236,6 +236,7 @@ struct settings {
     char *interface;     /* NULL if unset */
     char *shared_folder; /* NULL if unset */
     char *supervisor;    /* NULL if unset */
+    char *model_file;
     int join_timeout_s;
     int link_timeout_s;
     enum settings_transport transport;

@@ -7,6 +7,7 @@
 #include "tools/command/command.h"
 #include "tools/launch/bootstrap/node.h"
 #include "tools/launch/bootstrap/partition.h"
+#include "tools/launch/launchers/modelled.h"
 #include "tools/launch/program/preload.h"
 #include "tools/launch/supervisor/children.h"
 #include "tools/launch/supervisor/control.h"
@@ -60,6 +61,8 @@ static _Noreturn void become_node(unsigned node, const struct program *program)
 static void make_plan(const struct settings *settings, const struct program_inspection *inspection)
 {
     launcher_local_describe_job(&plan.job, plan.shares, settings);
+    if (settings->model_file)
+        launcher_modelled_describe_job(settings->model_file, &plan.job, plan.shares);
     plan.descriptors = bootstrap_node_reserve_descriptors(plan.job.node_count);
     program_preload_job(inspection, plan.descriptors.numbers[0], supervisor_control_name());
     if (!mesh_new_secret(&plan.secret))
