@@ -1,11 +1,11 @@
 #include "node/coherence/shard.h"
 
-#include "common/arch/syscall.h"
 #include "common/base/compiler.h"
 #include "node/coherence/arrivals.h"
 #include "node/coherence/check.h"
 #include "node/coherence/pages.h"
 #include "node/linux/maps.h"
+#include "node/transport/model.h"
 
 /* That of a huge page, and of what one of the kernel's page-table locks covers. */
 #define BLOCK_SIZE (2U << 20)
@@ -146,7 +146,7 @@ void coherence_shard_follow_up(struct coherence_shard *shard, uint64_t now)
 
 static void retry(struct coherence_shard *shard)
 {
-    uint64_t now = arch_now_ns();
+    uint64_t now = transport_now_ns();
     transport_link_gather_on(shard->channel);
     coherence_protocol_retry(&shard->protocol, now);
     transport_link_flush_on(shard->channel);
@@ -191,7 +191,7 @@ static void on_page(const struct transport_message *wire)
                                           coherence_shard_most_pages) &&
                   is_about_shared_memory(message) &&
                   wire->size == sizeof *message + (message->has_data ? size_of(message->run) : 0));
-    uint64_t now = arch_now_ns();
+    uint64_t now = transport_now_ns();
     if (node->deferred_count == node->deferred_capacity && node->deferred_capacity < DEFERRED_MAX)
         grow_deferred(node);
     if (!coherence_protocol_receive(node, wire->from, message, message + 1, now))
@@ -269,7 +269,7 @@ void coherence_offer(unsigned node, uintptr_t address)
 static void set_paused(bool paused)
 {
     transport_progress_include_all();
-    uint64_t now = arch_now_ns();
+    uint64_t now = transport_now_ns();
     draining_shards = paused ? transport_channel_count : 0;
     /* Shard 0 comes last, so that it needs no alarm if the others are quiet already. */
     for (unsigned i = transport_channel_count; i-- > 0;) {
