@@ -230,13 +230,20 @@ static struct coherence_message likely_page_message(unsigned from, bool answers)
 {
     struct coherence_message message = {.node = (uint16_t)from, .page = any_page()};
     if (!answers || !request_count) {
-        static const uint8_t verbs[] = {COHERENCE_ASK_READ, COHERENCE_ASK_WRITE, COHERENCE_INVALIDATE};
+        static const uint8_t verbs[] = {COHERENCE_ASK_READ, COHERENCE_ASK_WRITE, COHERENCE_INVALIDATE,
+                                        COHERENCE_SUPPLY};
         message.verb = verbs[tape_below(&tape, BASE_COUNT(verbs))];
         message.run = message.asked =
             (struct coherence_run){message.page, message.page + 1 + tape_below(&tape, 3)};
+        message.guess = (uint32_t)tape_below(&tape, 2);
+        if (message.verb == COHERENCE_SUPPLY) {
+            message.owner = (uint16_t)from;
+            message.node = NODES - 1;
+        }
         return message;
     }
     message = requests[(request_count - 1 - tape_below(&tape, BASE_MIN(request_count, 2))) % REMEMBERED];
+    message.owner = (uint16_t)from;
     if (message.verb == COHERENCE_INVALIDATE) {
         message.verb = COHERENCE_INVALIDATED;
         return message;

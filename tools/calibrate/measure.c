@@ -16,8 +16,7 @@
 #define LANES 8
 #define OPERATIONS_A_STEP (2 * LANES)
 #define OPERATIONS_A_CLOCK_READ 65536
-/* Pages this far apart do not trigger read-ahead, so each takes a fault of its own. */
-#define STRIDE 3
+#define STRIDE 3 /* pages */
 #define FAULT_SAMPLES 512
 #define STREAM_BYTES (32 << 20)
 /* Long enough for a core to fall idle. */
@@ -191,6 +190,12 @@ static char *written_by(unsigned domain, size_t size, size_t step)
     return bytes;
 }
 
+/* Read-ahead follows sweeps, even strides and scattered reads. Writes to these places take a fault each. */
+static volatile double *place_in(char *bytes, size_t index, size_t step)
+{
+    return (double *)(bytes + index * step) + index % 2;
+}
+
 static uint64_t time_single_pages(unsigned domain, uint64_t limit_ns)
 {
     size_t step = STRIDE * job_current->page_size;
@@ -200,7 +205,7 @@ static uint64_t time_single_pages(unsigned domain, uint64_t limit_ns)
     size_t count = 0;
     for (uint64_t spent = 0; count < FAULT_SAMPLES && spent < limit_ns; spent += ns[count++]) {
         uint64_t began = base_clock_ns();
-        (void)*(volatile char *)(bytes + count * step);
+        *place_in(bytes, count, step) = 1;
         ns[count] = base_clock_ns() - began;
     }
     munmap(bytes, FAULT_SAMPLES * step);
@@ -269,7 +274,7 @@ static void work_on_remote_pages(struct worker *worker)
     uint64_t began = base_clock_ns();
     for (size_t page = 0; page < task.pages; page++) {
         /* A read first would take a second fault, for the right to write. */
-        volatile double *value = (double *)(bytes + page * step);
+        volatile double *value = place_in(bytes, page, step);
         *value = 1;
         compute(value, task.operations);
     }

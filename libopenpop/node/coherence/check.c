@@ -38,7 +38,8 @@ static bool is_offer(unsigned from, const struct coherence_message *answer)
 static bool can_take(struct coherence_protocol *node, unsigned from, const struct coherence_message *answer)
 {
     bool untouched = answer->verb == COHERENCE_GIVE_UNTOUCHED;
-    if (answer->node != node->self || !(is_offer(from, answer) || was_asked_for(node, answer)) ||
+    if (answer->node != node->self || answer->owner == node->self ||
+        !(is_offer(from, answer) || was_asked_for(node, answer)) ||
         job_nodes_has(&answer->copies, node->self) ||
         (untouched && (answer->has_data || !job_nodes_is_empty(&answer->copies))))
         return false;
@@ -77,7 +78,8 @@ bool coherence_check_message(struct coherence_protocol *node, unsigned from,
                              uint64_t most_pages)
 {
     struct coherence_run block = coherence_table_block(node->table, message->page);
-    if (message->node >= node_count || coherence_table_shard(node->table, message->page) != node->shard ||
+    if (message->node >= node_count || message->owner >= node_count ||
+        coherence_table_shard(node->table, message->page) != node->shard ||
         !is_valid(message->asked, block, most_pages) || !is_valid(message->run, block, most_pages) ||
         job_nodes_from(&message->copies, node_count) != JOB_MAX_NODES ||
         message->retry_right > COHERENCE_WRITE)
@@ -98,6 +100,10 @@ bool coherence_check_message(struct coherence_protocol *node, unsigned from,
     case COHERENCE_INVALIDATED:
         return !message->has_data && coherence_run_has(message->run, message->page) &&
                awaits_acknowledgement(node, from, message->run);
+    case COHERENCE_SUPPLY:
+        return message->owner == from && message->node != node->self && message->node != from &&
+               !message->has_data && coherence_run_has(message->run, message->page) &&
+               can_invalidate(node, message->run);
     default:
         return false;
     }

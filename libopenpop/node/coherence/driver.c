@@ -1,10 +1,10 @@
 #include "node/coherence/driver.h"
 
-#include "common/arch/syscall.h"
 #include "common/base/compiler.h"
 #include "node/coherence/arrivals.h"
 #include "node/coherence/history.h"
 #include "node/coherence/pages.h"
+#include "node/transport/model.h"
 
 #define FOR_EACH_SHARD(shard, bits)                                                                          \
     for (struct coherence_shard *shard = coherence_shards; (bits) >> (shard - coherence_shards); shard++)    \
@@ -14,6 +14,8 @@ coherence_wait_listener *_Atomic coherence_on_wait;
 
 static struct coherence_history *history; /* NULL if prefetching is off */
 static struct freestanding_lock history_lock;
+static _Atomic uint64_t phase_key;
+static _Atomic uint32_t phases;
 
 static void on_release(const struct transport_message *message)
 {
@@ -41,7 +43,7 @@ static void change_holds(struct coherence_thread *thread, unsigned shards,
 {
     FOR_EACH_SHARD (shard, shards) {
         coherence_shard_lock(shard);
-        uint64_t now = arch_now_ns();
+        uint64_t now = transport_now_ns();
         change(&shard->protocol, &thread->access, now);
         coherence_shard_follow_up(shard, now);
         coherence_shard_unlock(shard);
@@ -87,6 +89,8 @@ static void obtain(struct coherence_thread *thread, uint64_t page, enum coherenc
     struct coherence_shard *shard = coherence_shard_of(page);
     uint32_t seen = atomic_load_explicit(&thread->access.event, memory_order_relaxed);
     uint32_t lost = coherence_table_entry(&coherence_table, page)->lost;
+    bool asks = !coherence_table_entry(&coherence_table, page)->busy;
+    uint64_t pages_in = shard->pages_in;
     thread->holding = true;
     bool over = coherence_protocol_fault(&shard->protocol, &thread->access, page, right, stuck, began);
     coherence_shard_follow_up(shard, began);
@@ -95,30 +99,44 @@ static void obtain(struct coherence_thread *thread, uint64_t page, enum coherenc
         return;
     transport_progress_await_signal_on(shard->protocol.shard, &thread->access.event, seen);
     coherence_shard_lock(shard);
-    uint64_t now = arch_now_ns();
+    uint64_t now = transport_now_ns();
     coherence_protocol_resume(&shard->protocol, &thread->access, now);
     coherence_shard_follow_up(shard, now);
+    if (asks)
+        coherence_readahead_measure(&thread->ahead, now - began, shard->pages_in - pages_in);
     freestanding_count(&shard->faults, 1);
     freestanding_count(&shard->fault_ns, now - began);
     coherence_shard_unlock(shard);
     report_wait(thread, lost != 0);
 }
 
-bool coherence_fault(struct coherence_thread *thread, uintptr_t address, int needs, uint64_t digest)
+bool coherence_fault(struct coherence_thread *thread, uintptr_t address, int needs, uint64_t digest,
+                     uintptr_t instruction)
 {
     unsigned stuck = coherence_count_repeat(&thread->tracked, digest);
-    uint64_t page = address / coherence_page_size, now = arch_now_ns();
+    uint64_t page = address / coherence_page_size, now = transport_now_ns();
     unsigned others = refault_elsewhere(thread, page, stuck, now);
-    const struct coherence_shard *shard = coherence_shard_of(page);
+    if (thread->phase != phases) {
+        thread->phase = phases;
+        coherence_readahead_begin_phase(&thread->ahead, phase_key, transport_node_count);
+    }
+    struct coherence_shard *shard = coherence_shard_of(page);
     coherence_shard_lock(shard);
     const struct coherence_mapping *mapping = coherence_map_at(&coherence_mappings, address);
     /* The origin's constant memory is the kernel's own mapping. */
     bool tracked = mapping && coherence_map_is_paged(mapping) && coherence_map_allows(mapping, needs) &&
                    (mapping->kind == COHERENCE_TRACKED || transport_node != 0);
-    if (tracked)
-        obtain(thread, page, needs == PROT_WRITE ? COHERENCE_WRITE : COHERENCE_READ, stuck, now);
-    else
+    if (tracked) {
+        struct coherence_miss miss = {.page = page,
+                                      .offset = address % coherence_page_size,
+                                      .page_size = coherence_page_size,
+                                      .instruction = instruction,
+                                      .right = needs == PROT_WRITE ? COHERENCE_WRITE : COHERENCE_READ};
+        thread->access.guesses = coherence_protocol_guess(&shard->protocol, &thread->ahead, miss);
+        obtain(thread, page, miss.right, stuck, now);
+    } else {
         coherence_shard_unlock(shard);
+    }
     change_holds(thread, others, coherence_protocol_resume);
     return tracked;
 }
@@ -128,8 +146,9 @@ void coherence_fetch(struct coherence_thread *thread, uint64_t page, enum cohere
 {
     window.end = BASE_MIN(window.end, window.first + coherence_shard_most_pages);
     thread->access.window = window;
+    thread->access.guesses = NULL;
     coherence_shard_lock(coherence_shard_of(page));
-    obtain(thread, page, right, 0, arch_now_ns());
+    obtain(thread, page, right, 0, transport_now_ns());
     thread->access.window = (struct coherence_run){0};
 }
 
@@ -138,12 +157,15 @@ void coherence_release_holds(struct coherence_thread *thread)
     if (!thread->holding)
         return;
     thread->holding = false;
-    change_holds(thread, coherence_hold_shards(&thread->access, transport_channel_count, 0, arch_now_ns()),
+    change_holds(thread,
+                 coherence_hold_shards(&thread->access, transport_channel_count, 0, transport_now_ns()),
                  coherence_protocol_release_holds);
 }
 
 void coherence_begin_phase(uint64_t key)
 {
+    phase_key = key;
+    phases++;
     if (!history)
         return;
     struct coherence_shard *shard = &coherence_shards[0];

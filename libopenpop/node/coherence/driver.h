@@ -21,6 +21,8 @@ static inline unsigned coherence_count_repeat(struct coherence_repeats *repeats,
 /* One for each thread, private to its node. Starts zeroed. */
 struct coherence_thread {
     struct coherence_access access;
+    struct coherence_readahead ahead;
+    uint32_t phase; /* the node's count of them, when read-ahead last began one */
     bool holding;
     struct coherence_repeats tracked, unshared; /* faults on each kind of memory */
     uint64_t faults, fault_ns;
@@ -30,7 +32,8 @@ void coherence_open(const struct job_launch *job, size_t page_size);
 
 /* Returns when the thread may try again; false if the address is not in tracked memory on this node, or
  * the program has not given it the PROT_ bit that the access `needs`. */
-bool coherence_fault(struct coherence_thread *thread, uintptr_t address, int needs, uint64_t digest);
+bool coherence_fault(struct coherence_thread *thread, uintptr_t address, int needs, uint64_t digest,
+                     uintptr_t instruction);
 /* Gets `right` to a page, and to what it can of `window`. */
 void coherence_fetch(struct coherence_thread *thread, uint64_t page, enum coherence_right right,
                      struct coherence_run window);

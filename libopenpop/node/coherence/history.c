@@ -64,7 +64,7 @@ static void prefetch_if_due(struct coherence_protocol *node, struct coherence_hi
         entry->used++;
         entry->needs |= 1;
         coherence_prefetch_add(&node->prefetches, (struct coherence_prefetch_request){
-                                                      entry->run, entry->right, entry->streak, false, true});
+                                                      entry->run, entry->right, false, false, true});
     }
 }
 
@@ -139,7 +139,6 @@ void coherence_history_note(struct coherence_history *history, struct coherence_
         found->interval = (uint8_t)BASE_MIN(2 * found->interval, LONGEST_INTERVAL);
     if (!(found->needs & 1)) {
         found->run = arrival_of(node->table, page);
-        found->streak = state->streak;
     }
     found->needs |= 1;
     found->used = 0;

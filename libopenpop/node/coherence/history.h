@@ -18,7 +18,7 @@
 /* What one fault fetched. */
 struct coherence_history_entry {
     struct coherence_run run;
-    uint8_t right, streak;
+    uint8_t right;
     uint8_t needs;           /* a bit for each run of the phase, the latest lowest */
     uint8_t interval, used;  /* how many prefetches may pass between two tests, and how many have */
     uint8_t backoff, losses; /* how many runs to skip because it was contested, and how often it was */

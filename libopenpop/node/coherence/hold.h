@@ -5,7 +5,7 @@
 #define OPENPOP_COHERENCE_HOLD_H
 
 #include "common/job/job.h"
-#include "node/coherence/table.h"
+#include "node/coherence/guess.h"
 
 #define COHERENCE_NEVER UINT64_MAX
 #define COHERENCE_HOLDS 4
@@ -28,8 +28,9 @@ struct coherence_access {
     uint64_t page;
     enum coherence_right right;
     struct coherence_run window; /* if not empty, what to fetch along with the page, in place of read-ahead */
-    bool privileged;             /* may fetch pages during a pause */
-    bool waiting;                /* in the queue of its page's shard */
+    const struct coherence_guesses *guesses; /* read-ahead's for this fault, or NULL */
+    bool privileged;                         /* may fetch pages during a pause */
+    bool waiting;                            /* in the queue of its page's shard */
     struct coherence_access *next;
     _Atomic uint32_t event; /* on which the thread waits */
     uint32_t faults;

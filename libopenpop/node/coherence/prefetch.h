@@ -14,7 +14,7 @@
 struct coherence_prefetch_request {
     struct coherence_run run;
     enum coherence_right right;
-    uint8_t streak;
+    bool guess;      /* of read-ahead */
     bool descending; /* the last page is wanted first */
     bool complete;   /* ask again for pages that the owner leaves out of its answer */
 };

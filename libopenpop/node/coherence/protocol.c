@@ -1,9 +1,11 @@
 #include "node/coherence/protocol.h"
 
 #include "common/base/compiler.h"
-#include "node/coherence/readahead.h"
 
 #define ALL_COPIES JOB_MAX_NODES
+/* An owner answers itself while there are fewer copies, or if the run is a small part of the longest. */
+#define SUPPLY_DIVISOR 64
+#define LEAST_SUPPLIERS 2
 #define FOR_EACH_PAGE(page, run) for (uint64_t page = (run).first; page < (run).end; page++)
 
 static struct coherence_page *entry_of(struct coherence_protocol *node, uint64_t page)
@@ -25,7 +27,7 @@ static bool alike(struct coherence_protocol *node, uint64_t model, uint64_t page
     if (b->busy || a->right != b->right || (a->owner == node->self) != (b->owner == node->self))
         return false;
     if (reader == ALL_COPIES)
-        return coherence_copies_equal(table, model, page);
+        return a->lent == b->lent && coherence_copies_equal(table, model, page);
     return coherence_copies_has(table, model, reader) == coherence_copies_has(table, page, reader);
 }
 
@@ -49,6 +51,8 @@ static void set_right(struct coherence_protocol *node, struct coherence_run run,
             entry->gained = clock;
         else if (right < entry->right)
             entry->lost = clock;
+        if (right < entry->right)
+            entry->sweep = (struct coherence_sweep){0};
         entry->right = (uint8_t)right;
         entry->written |= right == COHERENCE_WRITE;
     }
@@ -81,6 +85,8 @@ static void install(struct coherence_protocol *node, struct coherence_run run, c
 static void clear(struct coherence_protocol *node, struct coherence_run run, bool to_write)
 {
     node->host->clear(node, run, to_write);
+    FOR_EACH_PAGE (page, run)
+        entry_of(node, page)->sweep.untouched = true;
     set_right(node, run, COHERENCE_WRITE);
 }
 
@@ -105,7 +111,8 @@ static struct coherence_run load(struct coherence_protocol *node, uint64_t page,
 }
 
 /* This node owns the run and can read it. It may write once nobody else has a copy. */
-static void make_exclusive(struct coherence_protocol *node, struct coherence_run run)
+static void make_exclusive(struct coherence_protocol *node, struct coherence_run run, uint64_t page,
+                           uint8_t boundary)
 {
     if (!entry_of(node, run.first)->copy_words) {
         node->host->protect(node, run, true);
@@ -113,8 +120,11 @@ static void make_exclusive(struct coherence_protocol *node, struct coherence_run
         return;
     }
     set_busy(node, run, true);
-    struct coherence_message invalidation = {
-        .verb = COHERENCE_INVALIDATE, .node = (uint16_t)node->self, .page = run.first, .run = run};
+    struct coherence_message invalidation = {.verb = COHERENCE_INVALIDATE,
+                                             .node = (uint16_t)node->self,
+                                             .boundary = boundary,
+                                             .page = page,
+                                             .run = run};
     struct job_nodes copies = coherence_copies_of(node->table, run.first);
     JOB_NODES_FOR_EACH (reader, &copies)
         node->host->send(node, reader, &invalidation);
@@ -134,7 +144,7 @@ static unsigned probable_owner(struct coherence_protocol *node, uint64_t page, s
 
 /* Starts to get the request's right to `run`, whose pages are all in the same state and lack that right. */
 static void acquire(struct coherence_protocol *node, uint64_t page, struct coherence_run run,
-                    const struct coherence_prefetch_request *request)
+                    const struct coherence_prefetch_request *request, uint8_t boundary)
 {
     const struct coherence_page *entry = entry_of(node, page);
     if (entry->owner != node->self) {
@@ -145,7 +155,8 @@ static void acquire(struct coherence_protocol *node, uint64_t page, struct coher
         struct coherence_message message = {
             .verb = request->right == COHERENCE_WRITE ? COHERENCE_ASK_WRITE : COHERENCE_ASK_READ,
             .node = (uint16_t)node->self,
-            .streak = request->streak,
+            .boundary = boundary,
+            .guess = request->guess,
             .retry_right = request->complete ? request->right : COHERENCE_NONE,
             .page = page,
             .asked = run,
@@ -153,48 +164,50 @@ static void acquire(struct coherence_protocol *node, uint64_t page, struct coher
         node->host->send(node, owner, &message);
         return;
     }
-    FOR_EACH_PAGE (each, run)
-        entry_of(node, each)->streak = request->streak;
     struct coherence_extent extent;
     if (node->host->extent(node, page, &extent) && extent.backed)
         run = load(node, page, run, request->right);
     if (entry->right == COHERENCE_NONE)
         clear(node, run, request->right == COHERENCE_WRITE);
     else if (request->right == COHERENCE_WRITE)
-        make_exclusive(node, run);
+        make_exclusive(node, run, page, boundary);
 }
 
 static void fetch(struct coherence_protocol *node, const struct coherence_access *access,
                   struct coherence_run bounds)
 {
-    struct coherence_readahead ahead =
-        coherence_readahead(node->table, access->page, access->right, bounds, node->read_ahead);
-    bool given = access->window.first < access->window.end;
-    struct coherence_run window = given ? overlap(access->window, bounds) : ahead.window;
-    struct coherence_run run = run_alike(
-        node, access->page, overlap(window, coherence_table_block(node->table, access->page)), ALL_COPIES);
+    const struct coherence_guesses *guesses = access->guesses;
     const struct coherence_page *entry = entry_of(node, access->page);
-    struct coherence_prefetch_request rest = {run, access->right, ahead.streak, ahead.descending, false};
-    /* In pieces, so that the owner sends one while this node takes in another. */
-    bool in_pieces = !given && entry->owner != node->self && entry->right == COHERENCE_NONE;
-    acquire(node, access->page, in_pieces ? coherence_prefetch_piece(&rest) : run, &rest);
-    if (in_pieces && run.end - run.first > COHERENCE_PIECE_PAGES)
-        coherence_prefetch_add(&node->prefetches, rest);
+    uint64_t page = access->page;
+    struct coherence_prefetch_request request = {.run = {page, page + 1},
+                                                 .right = guesses ? guesses->right : access->right};
+    if (coherence_run_has(access->window, page))
+        request.run = access->window;
+    for (unsigned i = 0; guesses && i < guesses->count && !request.guess; i++) {
+        request.guess = coherence_run_has(guesses->runs[i], page);
+        request.run = request.guess ? guesses->runs[i] : request.run;
+    }
+    bounds = overlap(bounds, coherence_table_block(node->table, page));
+    struct coherence_run run = run_alike(node, page, overlap(request.run, bounds), ALL_COPIES);
+    /* Contents come in pieces, so that the owner sends one while this node takes in another. Untouched pages
+     * are asked for at once, so that the answer ends where another node has begun. */
+    if (request.guess && !guesses->untouched && entry->owner != node->self &&
+        entry->right == COHERENCE_NONE && run.end - run.first > COHERENCE_PIECE_PAGES) {
+        run.first = BASE_MIN(page, run.end - COHERENCE_PIECE_PAGES);
+        run.end = run.first + COHERENCE_PIECE_PAGES;
+    }
+    acquire(node, page, run, &request, guesses ? guesses->boundary : 0);
 }
 
-/* A thread that sweeps an array has caught up with the pages in flight, so the read-ahead window moves on. */
-static void extend_readahead(struct coherence_protocol *node, const struct coherence_access *access)
+/* Queues what the fault's own request leaves of the guesses. */
+static void read_ahead(struct coherence_protocol *node, const struct coherence_guesses *guesses)
 {
-    const struct coherence_page *entry = entry_of(node, access->page);
-    struct coherence_extent extent;
-    if (!entry->busy || entry->right != COHERENCE_NONE || !node->host->extent(node, access->page, &extent))
-        return;
-    struct coherence_readahead ahead =
-        coherence_readahead(node->table, access->page, access->right, extent.run, node->read_ahead);
-    if (ahead.streak == COHERENCE_LONGEST_STREAK)
+    for (unsigned i = 0; guesses && !guesses->untouched && i < guesses->count; i++)
         coherence_prefetch_add(&node->prefetches,
-                               (struct coherence_prefetch_request){ahead.window, access->right, ahead.streak,
-                                                                   ahead.descending, false});
+                               (struct coherence_prefetch_request){.run = guesses->runs[i],
+                                                                   .right = guesses->right,
+                                                                   .guess = true,
+                                                                   .descending = guesses->descending});
 }
 
 /* Starts on those pages of `part` that are in the same state as `page`, and returns them. */
@@ -212,7 +225,7 @@ static struct coherence_run prefetch_alike(struct coherence_protocol *node, uint
     bool untouched = entry->owner == node->self && entry->right == COHERENCE_NONE;
     if (!entry->busy && entry->right < part.right && !untouched) {
         node->prefetched_pages += part.run.end - part.run.first;
-        acquire(node, page, part.run, &part);
+        acquire(node, page, part.run, &part, 0);
     }
     return part.run;
 }
@@ -299,6 +312,7 @@ static void give(struct coherence_protocol *node, const struct coherence_message
     answer.copies = coherence_copies_of(node->table, request->page);
     answer.has_data = entry->right != COHERENCE_NONE && !job_nodes_has(&answer.copies, requester);
     job_nodes_remove(&answer.copies, requester);
+    answer.owner = (uint16_t)node->self;
     answer.to_write = request->verb == COHERENCE_ASK_WRITE;
 
     /* Write-protect first, or a store after the data was read would be lost. */
@@ -310,6 +324,61 @@ static void give(struct coherence_protocol *node, const struct coherence_message
     }
     FOR_EACH_PAGE (page, answer.run)
         coherence_copies_add(node->table, page, requester);
+}
+
+static void mark_boundary(struct coherence_protocol *node, const struct coherence_message *message)
+{
+    if (message->boundary)
+        entry_of(node, message->page)->boundary = message->boundary;
+}
+
+/* Has a node that has a copy, or will, answer a request to read. False if this node had better do so. */
+static bool delegate(struct coherence_protocol *node, const struct coherence_message *request,
+                     struct coherence_run bounds)
+{
+    struct job_nodes copies = coherence_copies_of(node->table, request->page);
+    unsigned count = 0, supplier = job_nodes_first(&copies);
+    JOB_NODES_FOR_EACH (reader, &copies)
+        count++;
+    if (count < LEAST_SUPPLIERS || job_nodes_has(&copies, request->node))
+        return false;
+    /* A random choice gives a tree of logarithmic depth, and another tree for each run. */
+    uint64_t random = (request->page + ((uint64_t)request->node << 20)) * UINT64_C(0x9e3779b97f4a7c15) >> 40;
+    for (random %= count; random; random--)
+        supplier = job_nodes_from(&copies, supplier + 1);
+    struct coherence_message order = *request;
+    order.verb = COHERENCE_SUPPLY;
+    order.owner = (uint16_t)node->self;
+    order.run =
+        run_alike(node, request->page, run_alike(node, request->page, bounds, request->node), supplier);
+    if (order.run.end - order.run.first < node->read_ahead / SUPPLY_DIVISOR)
+        return false;
+    FOR_EACH_PAGE (page, order.run) {
+        coherence_copies_add(node->table, page, request->node);
+        entry_of(node, page)->lent = true;
+    }
+    node->host->send(node, supplier, &order);
+    return true;
+}
+
+/* The owner's list of copies is exact, so a copy that is not here is in flight. */
+static bool has_arrived(struct coherence_protocol *node, struct coherence_run run)
+{
+    FOR_EACH_PAGE (page, run)
+        if (entry_of(node, page)->right == COHERENCE_NONE)
+            return false;
+    return true;
+}
+
+static bool serve_supply(struct coherence_protocol *node, const struct coherence_message *order)
+{
+    if (!has_arrived(node, order->run))
+        return false;
+    struct coherence_message answer = *order;
+    answer.verb = COHERENCE_GIVE_COPY;
+    answer.has_data = true;
+    node->host->send(node, order->node, &answer);
+    return true;
 }
 
 static bool serve_request(struct coherence_protocol *node, const struct coherence_message *request,
@@ -329,27 +398,36 @@ static bool serve_request(struct coherence_protocol *node, const struct coherenc
         answer.verb = COHERENCE_GIVE_COPY;
         answer.run = bounds;
         answer.has_data = true;
+        answer.owner = (uint16_t)node->self;
         node->host->send(node, request->node, &answer);
         return true;
     }
     enum coherence_right right = request->verb == COHERENCE_ASK_WRITE ? COHERENCE_WRITE : COHERENCE_READ;
     if (!coherence_hold_narrow(node->holders, &bounds, request->page, right, now))
         return false;
-    give(node, request, extent.backed ? load(node, request->page, bounds, right) : bounds);
+    if (extent.backed)
+        bounds = load(node, request->page, bounds, right);
+    if (right == COHERENCE_WRITE && entry->lent) {
+        make_exclusive(node, run_alike(node, request->page, bounds, ALL_COPIES), request->page,
+                       request->boundary);
+        return false;
+    }
+    mark_boundary(node, request);
+    if (right == COHERENCE_WRITE || !request->guess || !delegate(node, request, bounds))
+        give(node, request, bounds);
     return true;
 }
 
 static bool serve_invalidation(struct coherence_protocol *node, const struct coherence_message *invalidation,
                                uint64_t now)
 {
-    /* The owner's list of copies is exact, so a copy that is not here is in flight from an earlier owner. */
-    FOR_EACH_PAGE (page, invalidation->run)
-        if (entry_of(node, page)->right == COHERENCE_NONE)
-            return false;
+    if (!has_arrived(node, invalidation->run))
+        return false;
     struct coherence_run free = invalidation->run;
     if (!coherence_hold_narrow(node->holders, &free, free.first, COHERENCE_WRITE, now) ||
         free.end != invalidation->run.end)
         return false;
+    mark_boundary(node, invalidation);
     give_up(node, invalidation->run, invalidation->node);
     struct coherence_message answer = *invalidation;
     answer.verb = COHERENCE_INVALIDATED;
@@ -375,9 +453,15 @@ static void advance_waiters(struct coherence_protocol *node)
 void coherence_protocol_retry(struct coherence_protocol *node, uint64_t now)
 {
     size_t kept = 0;
+    bool supplying = false; /* a later invalidation could take pages that a waiting order needs */
     for (size_t i = 0; i < node->deferred_count; i++) {
         const struct coherence_message *message = &node->deferred[i];
-        if (!(message->verb == COHERENCE_INVALIDATE ? serve_invalidation : serve_request)(node, message, now))
+        bool served = message->verb == COHERENCE_SUPPLY ? serve_supply(node, message)
+                      : message->verb == COHERENCE_INVALIDATE
+                          ? !supplying && serve_invalidation(node, message, now)
+                          : serve_request(node, message, now);
+        supplying |= !served && message->verb == COHERENCE_SUPPLY;
+        if (!served)
             node->deferred[kept++] = *message;
     }
     node->deferred_count = kept;
@@ -387,23 +471,21 @@ void coherence_protocol_retry(struct coherence_protocol *node, uint64_t now)
 
 /* ---- Answers ---- */
 
-static void take_pages(struct coherence_protocol *node, unsigned from, const struct coherence_message *answer,
+static void take_pages(struct coherence_protocol *node, const struct coherence_message *answer,
                        const void *data)
 {
     struct coherence_run run = answer->run;
     if (answer->asked.first < answer->asked.end)
         set_busy(node, answer->asked, false);
-    FOR_EACH_PAGE (page, run) {
-        entry_of(node, page)->streak = answer->streak;
-        entry_of(node, page)->sender = (uint16_t)from;
-    }
+    FOR_EACH_PAGE (page, run)
+        entry_of(node, page)->sender = answer->owner;
     /* A request that is retried begins with the page that must be granted, so only its end can be missing. */
     struct coherence_prefetch_request rest = {
-        {run.end, answer->asked.end}, answer->retry_right, answer->streak, .complete = true};
+        {run.end, answer->asked.end}, answer->retry_right, .complete = true};
     if (rest.right != COHERENCE_NONE)
         coherence_prefetch_add(&node->prefetches, rest);
     if (answer->verb == COHERENCE_GIVE_COPY) {
-        set_owner(node, run, from);
+        set_owner(node, run, answer->owner);
         if (answer->has_data)
             install(node, run, data, COHERENCE_READ);
         return;
@@ -415,7 +497,7 @@ static void take_pages(struct coherence_protocol *node, unsigned from, const str
     else if (answer->has_data)
         install(node, run, data, job_nodes_is_empty(&answer->copies) ? COHERENCE_WRITE : COHERENCE_READ);
     if (entry_of(node, run.first)->right != COHERENCE_WRITE)
-        make_exclusive(node, run);
+        make_exclusive(node, run, answer->page, answer->boundary);
 }
 
 static void take_acknowledgement(struct coherence_protocol *node, unsigned from, struct coherence_run run)
@@ -424,7 +506,9 @@ static void take_acknowledgement(struct coherence_protocol *node, unsigned from,
         coherence_copies_remove(node->table, page, from);
     if (!entry_of(node, run.first)->copy_words) {
         set_busy(node, run, false);
-        make_exclusive(node, run);
+        FOR_EACH_PAGE (page, run)
+            entry_of(node, page)->lent = false;
+        make_exclusive(node, run, run.first, 0);
     }
 }
 
@@ -435,7 +519,7 @@ bool coherence_protocol_receive(struct coherence_protocol *node, unsigned from,
     case COHERENCE_GIVE_COPY:
     case COHERENCE_GIVE_OWNERSHIP:
     case COHERENCE_GIVE_UNTOUCHED:
-        take_pages(node, from, message, data);
+        take_pages(node, message, data);
         advance_waiters(node);
         break;
     case COHERENCE_INVALIDATED:
@@ -468,6 +552,23 @@ void coherence_protocol_refault(struct coherence_protocol *node, struct coherenc
     coherence_protocol_retry(node, now);
 }
 
+const struct coherence_guesses *coherence_protocol_guess(struct coherence_protocol *node,
+                                                         struct coherence_readahead *ahead,
+                                                         struct coherence_miss miss)
+{
+    struct coherence_extent extent;
+    if (entry_of(node, miss.page)->right >= miss.right || !node->host->extent(node, miss.page, &extent))
+        return NULL;
+    miss.table = node->table;
+    miss.self = node->self;
+    miss.clock = atomic_load_explicit(&node->table->clock, memory_order_relaxed);
+    miss.bounds = extent.run;
+    miss.most = node->read_ahead;
+    miss.anonymous = !extent.constant && !extent.backed;
+    coherence_readahead(ahead, &miss);
+    return &ahead->guesses;
+}
+
 bool coherence_protocol_fault(struct coherence_protocol *node, struct coherence_access *access, uint64_t page,
                               enum coherence_right right, unsigned stuck, uint64_t now)
 {
@@ -476,8 +577,9 @@ bool coherence_protocol_fault(struct coherence_protocol *node, struct coherence_
     access->right = right;
     access->faults++;
     access->began = now;
-    extend_readahead(node, access);
-    if (advance(node, access)) {
+    bool over = advance(node, access);
+    read_ahead(node, access->guesses);
+    if (over) {
         coherence_protocol_resume(node, access, now);
         return true;
     }
@@ -556,7 +658,7 @@ void coherence_protocol_forget(struct coherence_protocol *node, struct coherence
          page++) {
         struct coherence_page *entry = entry_of(node, page);
         /* Reading first leaves the untouched parts of the table without memory. */
-        if (entry->gained || entry->owner || entry->right || entry->written)
+        if (entry->gained || entry->owner || entry->right || entry->written || entry->sweep.right)
             *entry = (struct coherence_page){0};
     }
 }

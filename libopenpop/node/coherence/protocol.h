@@ -8,6 +8,10 @@
  *
  * A node runs one instance for each shard (table.h). No message concerns more than one block.
  *
+ * An owner that has given out several copies has their holders supply further ones, so that data which all
+ * nodes read spreads down a tree. It still keeps the account, and invalidates such copies itself before the
+ * ownership leaves: a later owner's invalidation could overtake the order to supply.
+ *
  * Pure: all effects go through struct coherence_host, and time comes in as an argument. A shard's messages
  * between two nodes must keep their order, except that an offer may overtake. One thread at a time for each
  * shard. */
@@ -17,6 +21,7 @@
 #include "node/coherence/copies.h"
 #include "node/coherence/hold.h"
 #include "node/coherence/prefetch.h"
+#include "node/coherence/readahead.h"
 
 enum coherence_verb {
     COHERENCE_ASK_READ,
@@ -26,17 +31,20 @@ enum coherence_verb {
     COHERENCE_GIVE_UNTOUCHED, /* ownership of zeros, whichever was asked for */
     COHERENCE_INVALIDATE,
     COHERENCE_INVALIDATED,
+    COHERENCE_SUPPLY, /* the owner has a node with a copy answer a request */
     COHERENCE_VERBS
 };
 
 /* On the wire as it is. */
 struct coherence_message {
     uint8_t verb;
-    uint8_t streak;      /* the requester's, returned in the answer */
+    uint8_t boundary;    /* the requester's, returned in the answer: a mark for whoever gives up `page` */
     uint8_t retry_right; /* also returned: the right to ask for again, to pages that are left out */
     uint8_t has_data;
     uint16_t node;              /* the requester, or the owner that invalidates */
-    uint16_t to_write;          /* in an answer: the request was for writing */
+    uint16_t owner;             /* of the pages that are given or supplied */
+    uint32_t to_write;          /* in an answer: the request was for writing */
+    uint32_t guess;             /* most of the request is read-ahead */
     uint64_t page;              /* the one that must be granted */
     struct coherence_run asked; /* empty in a copy that was offered */
     struct coherence_run run;   /* what is given or invalidated */
@@ -96,6 +104,11 @@ struct coherence_protocol {
 /* Before a fault, for each other shard among coherence_hold_shards. Afterwards, resume the thread there. */
 void coherence_protocol_refault(struct coherence_protocol *node, struct coherence_access *access,
                                 uint64_t page, unsigned stuck, uint64_t now);
+/* Before a fault: asks read-ahead, and returns what to put in access->guesses. The caller fills in the page,
+ * the offset, the page size, the instruction and the right. */
+const struct coherence_guesses *coherence_protocol_guess(struct coherence_protocol *node,
+                                                         struct coherence_readahead *ahead,
+                                                         struct coherence_miss miss);
 /* True if the thread may try again at once; otherwise host->wake follows. `stuck` counts the faults in a row
  * that the same instruction has made without completing. */
 bool coherence_protocol_fault(struct coherence_protocol *node, struct coherence_access *access, uint64_t page,

@@ -33,6 +33,18 @@ enum coherence_right {
     COHERENCE_WRITE
 };
 
+/* Read-ahead's record of a fault, which lasts until this node's right to the page shrinks. */
+struct coherence_sweep {
+    uint16_t length;      /* pages that were fetched on the way here */
+    uint16_t window;      /* and from here on */
+    uint8_t phase;        /* its mark */
+    uint8_t right : 2;    /* COHERENCE_NONE: there was no fault */
+    uint8_t rewrites : 2; /* faults in a row whose pages were read and then written */
+    bool descending : 1;
+    bool crossed : 1;   /* it has passed a boundary */
+    bool untouched : 1; /* the page had no contents */
+};
+
 /* All zero is a page that was never touched and belongs to the origin. */
 struct coherence_page {
     uint32_t gained; /* when this node's right last grew, on its own logical clock */
@@ -40,10 +52,12 @@ struct coherence_page {
     uint16_t owner;  /* exact if it is this node; else a node that owned the page later than this one did */
     uint16_t sender; /* the node that last sent it here, or was asked to */
     uint16_t copy_words; /* a bit for each word of its set of copies that is not 0; see copies.h */
-    uint8_t right;       /* COHERENCE_NONE at the owner: never touched, so all zeros */
-    uint8_t streak;      /* how many faults on consecutive pages led up to this one */
-    bool busy;           /* this node has asked for the page, or is invalidating its copies */
-    bool written;        /* as far as this node knows, some node has had the right to write it */
+    struct coherence_sweep sweep;
+    uint8_t right;    /* COHERENCE_NONE at the owner: never touched, so all zeros */
+    uint8_t boundary; /* if not 0, another node began to use memory here, in the phase with this mark */
+    bool busy;        /* this node has asked for the page, or is invalidating its copies */
+    bool lent;        /* at the owner: it has had another node supply a copy */
+    bool written;     /* as far as this node knows, some node has had the right to write it */
 };
 
 /* The sets of copies lie word by word, so only the words of nodes that have copies take memory. */

@@ -17,7 +17,8 @@ static bool resolve(struct thread *thread, const siginfo_t *info, struct arch_co
     uintptr_t address = (uintptr_t)info->si_addr;
     uint64_t digest = arch_context_digest(context) + arch_context_pc(context);
     if (coherence_pages_claims(info->si_signo, info->si_code) &&
-        coherence_fault(&thread->coherence, address, arch_context_access(context), digest))
+        coherence_fault(&thread->coherence, address, arch_context_access(context), digest,
+                        arch_context_pc(context)))
         return true;
     enum space_share_answer answer = space_share_ask_at_fault(&thread->coherence, address, digest);
     if (answer != SPACE_SHARE_DONE) {

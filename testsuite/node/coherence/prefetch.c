@@ -16,7 +16,7 @@ enum {
 
 static _Alignas(PAGE) long arrays[2][PAGES][WORDS];
 
-/* Every other page, so that read-ahead is of no help. Each thread reads what the other wrote before. */
+/* Every other page. Each thread reads what the other wrote before. */
 static void exchange(int round)
 {
     int half = PAGES / 2, own = omp_get_thread_num() * half, other = half - own;

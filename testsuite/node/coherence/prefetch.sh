@@ -14,14 +14,14 @@ in_job() {
 # In each of 200 rounds, a node reads 16 pages of the other's, and writes 16 that the other has read. A thread may
 # still have to wait for some that are on their way.
 for case in regions barriers; do
-    OPENPOP_PREFETCH=false in_job $case
+    OPENPOP_READ_AHEAD=0 OPENPOP_PREFETCH=false in_job $case
     expect_stats 'all(node["faults"] > 6000 and node["pages_prefetched"] < 500 for node in nodes)'
-    in_job $case
+    OPENPOP_READ_AHEAD=0 in_job $case
     expect_stats 'all(node["faults"] < 3000 and node["pages_prefetched"] > 5000 for node in nodes)'
 done
 
 for mprotect in false true; do
-    OPENPOP_MPROTECT=$mprotect in_job hints
+    OPENPOP_READ_AHEAD=0 OPENPOP_MPROTECT=$mprotect in_job hints
     expect_stats 'all(node["faults"] < 200 for node in nodes)' \
         'nodes[0]["pages_prefetched"] >= 400 and nodes[1]["pages_prefetched"] >= 800'
     OPENPOP_MPROTECT=$mprotect in_job wild_hints

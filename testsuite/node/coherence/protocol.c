@@ -17,13 +17,17 @@ enum {
 
 static void choose_instruction(const struct world *world, struct thread *thread, uint64_t *random)
 {
-    uint64_t next = (thread->pages[0] + 1) % world->page_count;
+    /* Sweeps and strides, between random accesses. */
+    thread->instruction = unit_random(random) % 8 ? thread->instruction : unit_random(random) % 3;
+    uint64_t next = (thread->pages[0] - FIRST_PAGE + 1 + thread->instruction) % world->page_count;
     thread->pages[0] =
         FIRST_PAGE + (unit_random(random) % 2 ? next : unit_random(random) % world->page_count);
     thread->pages[1] = FIRST_PAGE + unit_random(random) % world->page_count;
     thread->page_count = thread->pages[0] != thread->pages[1] && unit_random(random) % 4 == 0 ? 2 : 1;
-    thread->right = unit_random(random) % 2 ? COHERENCE_WRITE : COHERENCE_READ;
+    thread->right = unit_random(random) % (world->mostly_read ? 12 : 2) ? COHERENCE_READ : COHERENCE_WRITE;
 }
+
+static uint64_t supplies;
 
 static void assert_at_rest(struct world *world)
 {
@@ -89,8 +93,13 @@ static void run_interleaving(uint64_t random, unsigned nodes, unsigned threads, 
     unsigned slowness = (nodes + FEW_NODES - 1) / FEW_NODES;
     struct world *world = world_create(nodes, pages, HOLD_NS, 1U << unit_random(&random) % 5);
     unsigned shards = 1 + unit_random(&random) % MOST_SHARDS;
-    world_divide(world, shards, unit_random(&random) % 4);
     world->backed = unit_random(&random) % 3 == 0;
+    /* Only then do copies pile up, so that their holders supply others. */
+    world->mostly_read = unit_random(&random) % 2;
+    world_divide(world, shards, unit_random(&random) % 4 + 2 * world->mostly_read);
+    for (unsigned page = 0; world->mostly_read && !world->backed && page < pages; page++)
+        world_touch(world, 0, FIRST_PAGE + page, COHERENCE_WRITE);
+    world->nodes[0].threads->completed = 0;
     /* One link is slow, so that messages on others overtake it. */
     unsigned slow_from = unit_random(&random) % nodes, slow_to = unit_random(&random) % nodes;
     for (unsigned step = 0; unfinished; step++) {
@@ -119,8 +128,9 @@ static void run_interleaving(uint64_t random, unsigned nodes, unsigned threads, 
                 first, first + 1 + unit_random(&random) % (FIRST_PAGE + pages - first) % FEW_PAGES};
             coherence_prefetch_add(
                 &node->shards[there % shards].prefetches,
-                (struct coherence_prefetch_request){run, choice % 2 ? COHERENCE_READ : COHERENCE_WRITE, 0,
-                                                    choice == 600, choice > 601});
+                (struct coherence_prefetch_request){
+                    run, choice % 2 || (world->mostly_read && there) ? COHERENCE_READ : COHERENCE_WRITE, true,
+                    choice == 600, choice > 601});
         } else if (choice < 610) {
             world_begin_phase(node, 1 + choice % 2);
         } else if (choice < 615) {
@@ -147,6 +157,7 @@ static void run_interleaving(uint64_t random, unsigned nodes, unsigned threads, 
     assert_at_rest(world);
     for (unsigned page = 0; page < pages; page++)
         world_touch(world, 0, FIRST_PAGE + page, COHERENCE_READ);
+    supplies += world->supplies;
     world_destroy(world);
 }
 
@@ -163,6 +174,7 @@ static void random_interleavings_keep_one_writer_and_finish(void **state)
         unsigned pages = 1 + unit_random(&random) % FEW_PAGES;
         run_interleaving(random, nodes, threads, pages, 40);
     }
+    assert_in_range(supplies, seed_count / 4, UINT64_MAX);
 }
 
 /* Once for every 300 seeds. */
@@ -252,6 +264,9 @@ static void a_held_page_stays_until_the_hold_ends(void **state)
 static unsigned faults_of_sweep(struct world *world, unsigned node, bool rising, enum coherence_right right)
 {
     unsigned before = world->nodes[node].threads->faults;
+    /* As on a slow link, where windows grow fastest. */
+    coherence_readahead_measure(&world->nodes[node].threads->ahead, 1000000, 1);
+    coherence_readahead_measure(&world->nodes[node].threads->ahead, 1000000, 64);
     for (unsigned i = 0; i < world->page_count; i++)
         world_touch(world, node, FIRST_PAGE + (rising ? i : world->page_count - 1 - i), right);
     return world->nodes[node].threads->faults - before;
@@ -279,6 +294,7 @@ static void a_long_stream_keeps_several_pieces_on_their_way(void **state)
     faults_of_sweep(world, 0, true, COHERENCE_WRITE);
     struct node *reader = &world->nodes[1];
     struct thread *thread = reader->threads;
+    thread->ahead = world->nodes[0].threads->ahead;
     for (unsigned page = 0; page < MOST_PAGES; page++) {
         thread->pages[0] = FIRST_PAGE + page;
         thread->page_count = 1;

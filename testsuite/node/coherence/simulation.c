@@ -50,6 +50,7 @@ static void send_packet(struct coherence_protocol *protocol, unsigned to,
     job_nodes_add(&node->world->nodes[to].senders, protocol->self);
     node->world->messages++;
     node->messages++;
+    node->world->supplies += message->verb == COHERENCE_SUPPLY;
     if (!message->has_data)
         return;
     size_t count = message->run.end - message->run.first;
@@ -60,6 +61,7 @@ static void send_packet(struct coherence_protocol *protocol, unsigned to,
         packet->data[i] = node->contents[message->run.first - FIRST_PAGE + i];
     }
     node->world->pages_sent += count;
+    node->pages_sent += count;
 }
 
 static void map_page(struct node *node, uint64_t index, bool writable)
@@ -266,7 +268,13 @@ bool world_step(struct node *node, struct thread *thread)
         thread->state = ASLEEP;
         thread->faults++;
         world->asked_to_write[thread->pages[i] - FIRST_PAGE] |= thread->right == COHERENCE_WRITE;
-        fault(node, thread, thread->pages[i]);
+        struct coherence_miss miss = {.page = thread->pages[i],
+                                      .offset = thread->offset,
+                                      .page_size = PAGE_BYTES,
+                                      .instruction = thread->instruction,
+                                      .right = thread->right};
+        thread->access.guesses = coherence_protocol_guess(world_shard(node, miss.page), &thread->ahead, miss);
+        fault(node, thread, miss.page);
         return false;
     }
     for (unsigned i = 0; i < thread->page_count; i++) {

@@ -8,6 +8,7 @@ enum {
     MOST_THREADS = 64,
     MOST_SHARDS = 3,
     MOST_PAGES = 4096,
+    PAGE_BYTES = 4096,
     FIRST_PAGE = 1000
 };
 
@@ -25,6 +26,7 @@ struct queue {
 
 struct thread {
     struct coherence_access access;
+    struct coherence_readahead ahead;
     enum {
         RUNNING,
         ASLEEP,
@@ -32,7 +34,7 @@ struct thread {
     } state;
     /* The instruction, which needs one or two pages at once. */
     unsigned page_count, stuck;
-    uint64_t pages[2];
+    uint64_t pages[2], offset, instruction;
     enum coherence_right right;
     unsigned other_shards; /* in which its fault has extended holds */
     unsigned completed, faults;
@@ -43,7 +45,7 @@ struct node {
     struct coherence_table table;
     struct world *world;
     struct coherence_history history;
-    uint64_t messages;
+    uint64_t messages, pages_sent;
     enum coherence_right mapped[MOST_PAGES]; /* what the hardware would allow */
     uint64_t contents[MOST_PAGES];
     struct thread threads[MOST_THREADS];
@@ -54,9 +56,9 @@ struct node {
 struct world {
     unsigned node_count, page_count;
     unsigned shard_count;
-    bool backed;
+    bool backed, mostly_read;
     bool passed; /* some shard has got a request from another */
-    uint64_t now, messages, pages_sent;
+    uint64_t now, messages, pages_sent, supplies;
     uint64_t truth[MOST_PAGES];
     bool asked_to_write[MOST_PAGES];
     struct node nodes[];
