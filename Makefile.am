@@ -100,9 +100,9 @@ include tools/main/module.am
 include tools/mesh/module.am
 include tools/calibrate/module.am
 include tools/doctor/module.am
+include tools/fabric/module.am
 include tools/launch/module.am
 include tools/predict/module.am
-include tools/relay/module.am
 include tools/report/module.am
 include tools/topology/module.am
 include tools/trace/module.am
@@ -121,6 +121,7 @@ include testsuite/node/collective/module.am
 include testsuite/node/linux/module.am
 include testsuite/node/process/module.am
 include testsuite/node/syscall/module.am
+include testsuite/node/transport/module.am
 include testsuite/runtime/abi/module.am
 include testsuite/runtime/observe/module.am
 include testsuite/runtime/heap/module.am
@@ -137,7 +138,6 @@ include testsuite/tools/doctor/module.am
 include testsuite/tools/launch/module.am
 include testsuite/tools/mesh/module.am
 include testsuite/tools/predict/module.am
-include testsuite/tools/relay/module.am
 include testsuite/tools/report/module.am
 include testsuite/tools/topology/module.am
 include testsuite/tools/trace/module.am

@@ -1,35 +1,35 @@
 /* Nodes that differ come to one decision on RDMA, and leave their other connections in step. It needs a
  * device. The argument is the number of nodes. */
-#include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/base/compiler.h"
 #include "support/check.h"
-#include "tools/relay/relay.h"
+#include "tools/fabric/agree.h"
 
 #define PATIENCE_MS 600000
+#define MOST_NODES 8
+#define CHANNELS 2
 
 /* What is special about the last node. */
 static const struct trial {
     int resource;
     rlim_t limit;
     unsigned connect_ms;
-    enum relay_rdma_outcome outcome;
+    enum job_fabric_outcome outcome;
     const char *why;
 } trials[] = {
-    {RLIMIT_MEMLOCK, 64 << 10, PATIENCE_MS, RELAY_RDMA_REFUSED, "the limit is 64 KiB"},
+    {RLIMIT_MEMLOCK, 64 << 10, PATIENCE_MS, JOB_FABRIC_REFUSED, "the limit is 64 KiB"},
     /* This one fails only while the others are connecting. */
-    {RLIMIT_FSIZE, 4096, PATIENCE_MS, RELAY_RDMA_REFUSED, "cannot be mapped"},
-    {RLIMIT_CORE, 0, 0, RELAY_RDMA_TIMED_OUT, "was not made within 0 s"},
-    {RLIMIT_MEMLOCK, 0, PATIENCE_MS, RELAY_RDMA_CONNECTED, NULL},
+    {RLIMIT_DATA, 6 << 20, PATIENCE_MS, JOB_FABRIC_REFUSED, "cannot be mapped"},
+    {RLIMIT_CORE, 0, 0, JOB_FABRIC_TIMED_OUT, "was not made within 0 s"},
+    {RLIMIT_MEMLOCK, 0, PATIENCE_MS, JOB_FABRIC_CONNECTED, NULL},
 };
 
 static unsigned count;
-static int sockets[JOB_MAX_NODES][JOB_MAX_NODES];
+static int sockets[MOST_NODES][MOST_NODES];
 
 static void trade(unsigned node, uint32_t word)
 {
@@ -45,28 +45,26 @@ static void trade(unsigned node, uint32_t word)
 static void be_node(unsigned node, const struct trial *trial)
 {
     bool special = node == count - 1;
-    rlim_t limit = trial->outcome == RELAY_RDMA_CONNECTED ? relay_flow_least_memory(count) : trial->limit;
+    struct fabric_shape shape = {node, count, CHANNELS, 0};
+    rlim_t limit = trial->outcome == JOB_FABRIC_CONNECTED ? fabric_shape_memory(&shape, FABRIC_LEAST_RING)
+                                                          : trial->limit;
     CHECK(!special || setrlimit(trial->resource, &(struct rlimit){limit, limit}) == 0);
-    static struct relay relay;
-    relay = (struct relay){.node = node,
-                           .node_count = count,
-                           .sockets = sockets[node],
-                           .wake_socket = -1,
-                           .memory = memfd_create("rings", 0),
-                           .answer_ms = PATIENCE_MS,
-                           .connect_ms = special ? trial->connect_ms : PATIENCE_MS};
-    struct relay_rdma_text why, name;
-    CHECK_EQUAL(relay_agree(&relay, &why), trial->outcome);
-    relay_rdma_say(&name, "node %u cannot", count - 1);
+    struct fabric_party party = {.shape = shape,
+                                 .sockets = sockets[node],
+                                 .answer_ms = PATIENCE_MS,
+                                 .connect_ms = special ? trial->connect_ms : PATIENCE_MS};
+    struct job_fabric_text why, name;
+    CHECK_EQUAL(fabric_agree(&party, &why), trial->outcome);
+    fabric_say(&name, "node %u cannot", count - 1);
     CHECK(!trial->why || (strstr(why.text, trial->why) && strstr(why.text, name.text)));
-    trade(node, trial->why ? 1 : relay.rings->shape.slot_count * relay.rings->shape.slot_size);
+    trade(node, trial->why ? 1 : party.shape.ring_size);
 }
 
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
     count = (unsigned)strtoul(argv[1], NULL, 10);
-    CHECK(count >= 2 && count <= JOB_MAX_NODES && signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
+    CHECK(count >= 2 && count <= MOST_NODES);
     for (unsigned node = 0; node < count; node++) {
         sockets[node][node] = -1;
         for (unsigned peer = 0; peer < node; peer++) {

@@ -1,9 +1,11 @@
-/* Every node fetches from another at the same time, far more than an RDMA ring holds. Then the program forks.
- */
+/* Every node fetches from another at the same time, several MiB in all. With an argument, the program
+ * then forks, spawns a child, and executes itself again. */
 #include <errno.h>
 #include <omp.h>
+#include <spawn.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -37,20 +39,43 @@ static void exchange(uint64_t round)
     }
 }
 
-int main(void)
+static void expect_success(pid_t child)
+{
+    int status;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
+/* The child shares the origin's memory, and must fetch its path from another node. */
+static void spawn(void)
+{
+    static _Alignas(4096) char path[4096];
+#pragma omp parallel
+    if (omp_get_thread_num() == 1)
+        strcpy(path, "/bin/true");
+    pid_t child;
+    CHECK(posix_spawn(&child, path, NULL, NULL, (char *[]){"true", NULL}, environ) == 0);
+    expect_success(child);
+}
+
+int main(int argc, char **argv)
 {
     size_t parts = (size_t)omp_get_max_threads();
     words = malloc(parts * WORDS * sizeof *words);
-    /* The relay is no child of ours. */
+    /* The transport has no process, and none of the descriptors that a program gets first. */
     CHECK(waitpid(-1, NULL, WNOHANG | __WALL) < 0 && errno == ECHILD);
+    CHECK(dup(STDERR_FILENO) < 8);
     exchange(1);
-    pid_t child = fork();
-    if (child == 0) {
-        check(parts - 1, 1);
-        _exit(0);
+    if (argc > 1) {
+        pid_t child = fork();
+        if (child == 0) {
+            check(parts - 1, 1);
+            _exit(0);
+        }
+        expect_success(child);
+        spawn();
     }
-    int status;
-    CHECK(waitpid(child, &status, 0) == child && status == 0);
     exchange(2);
+    if (argc > 1)
+        CHECK(execl(argv[0], argv[0], NULL) == 0);
     return 0;
 }

@@ -14,7 +14,7 @@ packets() {
     cat $COUNTERS/rcvd_pkts
 }
 
-# exchange NODES [WRAPPER...]: auto takes RDMA, and the device receives what the nodes send.
+# exchange NODES [WRAPPER...]: auto takes RDMA, whose writes carry every page, and the device receives them.
 exchange() {
     local before
     before=$(packets)
@@ -22,24 +22,30 @@ exchange() {
     chmod 777 "${STATS%/*}"
     OMP_NUM_THREADS=$1 "${@:2}" bin/openpop run -n "$1" --placement spread --stats "$STATS" ./exchange
     expect_stats 'transport == "rdma"' 'all(node["pages_in"] > 768 for node in nodes)' \
-        "($(packets) - $before) * 4096 > sum(node['bytes'] for node in nodes)"
+        'all(node["rdma_written"] > 4096 * node["pages_out"] for node in nodes)' \
+        "($(packets) - $before) * 4096 > sum(node['rdma_written'] for node in nodes)"
     expect_equal "$(<$COUNTERS/send_rnr_err)" 0 "the sends that found no receive"
 }
 
-relays() {
-    grep -lx openpop-rdma /proc/[0-9]*/comm 2>/dev/null | cut -d/ -f3 | while read -r relay; do
-        # The guest's first process may leave it a zombie.
-        if [[ -e /proc/$relay/exe ]]; then echo "$relay"; fi
-    done
+nothing_is_connected() {
+    [[ $(rdma resource show qp) != *"type RC"* ]]
 }
 
-no_relay_is_left() {
-    [[ -z $(relays) ]]
-}
-
+# Pages are installed straight from the ring.
 check_rdma_bulk() {
-    exchange 3
-    eventually no_relay_is_left
+    exchange 3 env OPENPOP_SHARDS=2
+    expect_stats 'all(node["rdma_reassembled"] == 0 for node in nodes)'
+    eventually nothing_is_connected
+}
+
+# Long runs are written from where they lie. This kernel pins none that userfaultfd protects.
+check_rdma_one_copy() {
+    exchange 2 env OPENPOP_MPROTECT=1
+    expect_stats 'all(node["rdma_unstaged"] > 2048 * node["pages_out"] and not node["rdma_reassembled"] for node in nodes)'
+}
+
+check_rdma_fork_and_exec() {
+    exchange 2 sh -c '"$@" children' sh
 }
 
 check_rdma_choice() {
@@ -52,11 +58,18 @@ check_rdma_choice() {
     expect_failure 125 "no RDMA device serves an address of the interface 'lo'" \
         "${job[@]}" --interface lo --transport rdma true
     expect_contains "$(bin/openpop doctor | tr -s ' ')" "ok RDMA rxe0"
+
+    mv lib/openpop/openpop-fabric .
+    trap 'mv openpop-fabric lib/openpop' EXIT
+    "${job[@]}" --stats "$STATS" ./placed cpus >/dev/null
+    expect_stats 'transport == "tcp"'
+    expect_failure 125 "cannot load openpop-fabric" "${job[@]}" --transport rdma true
 }
 
 # Root may lock any amount.
 check_rdma_locked_memory() {
-    exchange 2 prlimit --memlock=0:$((256 << 10)) "${WITHOUT_ROOT[@]}"
+    exchange 2 env OPENPOP_SHARDS=1 prlimit --memlock=0:$((256 << 10)) "${WITHOUT_ROOT[@]}"
+    expect_stats 'all(node["rdma_reassembled"] for node in nodes)'
     local low=(prlimit --memlock=$((64 << 10)) "${WITHOUT_ROOT[@]}")
     "${low[@]}" bin/openpop run -n 2 --placement spread --stats "$STATS" ./placed cpus >/dev/null
     expect_stats 'transport == "tcp"'
@@ -86,21 +99,14 @@ expect_end() {
     expect_equal $status 125 "the status"
     expect_equal "$(wc -l <"$folder/errors")" 1 "the number of messages"
     expect_contains "$(<"$folder/errors")" "$1"
-    eventually no_relay_is_left
 }
 
-# kill_relay NODE: it is the one that shares the node's rings.
-kill_relay() {
-    local relay rings
-    rings=$(awk '/openpop-rings/ { print $5; exit }' "/proc/${NODES[$1]}/maps")
-    for relay in $(relays); do
-        if grep -q " $rings .*openpop-rings" "/proc/$relay/maps"; then kill -KILL "$relay" && return; fi
-    done
-    fail "node $1 has no relay"
+kill_node() {
+    kill -KILL "${NODES[$1]}"
 }
 
-check_rdma_dead_relay() {
-    expect_end "node 1 (guest) has lost its RDMA relay" kill_relay 1
+check_rdma_dead_node() {
+    expect_end "node 1 (guest) " kill_node 1
 }
 
 # TCP goes on working, over the loopback interface.

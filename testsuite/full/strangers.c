@@ -1,4 +1,4 @@
-/* Who may connect to a node's RDMA listener. Each party is a process, as a relay is. It needs a device. */
+/* Who may connect to a node's RDMA listener. Each party is a process. It needs a device. */
 #include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "support/check.h"
-#include "tools/relay/fabric.h"
+#include "tools/fabric/connect.h"
 
 /* The first byte of each key. */
 enum key {
@@ -20,25 +20,20 @@ static struct board {
     _Atomic bool listening, whole;
 } * board;
 
-static enum relay_fabric_state take_part(unsigned node, enum key shown, struct relay_rdma_text *why)
+static enum fabric_state take_part(unsigned node, enum key shown, struct job_fabric_text *why)
 {
-    static struct relay_fabric_peer peers[2];
-    static struct relay_flow flows[2];
+    static struct fabric_peer peers[2];
+    struct fabric_shape shape = {node, 2, 1, FABRIC_LEAST_RING};
     struct mesh_address own = {0};
-    CHECK(relay_fabric_listen(&own, NULL, why));
+    CHECK(fabric_listen(&shape, &own, NULL, &(uint64_t){0}, why));
     if (node == 0) {
         board->address = own;
         board->listening = true;
     }
-    peers[!node] = (struct relay_fabric_peer){board->address, {node ? OF_CALLER : OF_LISTENER}, {shown}};
-    struct job_rings_shape shape = {.node = node, .node_count = 2};
-    CHECK(relay_flow_fit(&shape, relay_flow_least_memory(2)));
-    struct job_rings *rings =
-        mmap(NULL, job_rings_size(&shape), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    rings->shape = shape;
-    enum relay_fabric_state state = relay_fabric_connect(rings, peers, flows, why);
-    for (; state == RELAY_FABRIC_CONNECTING; state = relay_fabric_advance(why))
-        poll(&(struct pollfd){.fd = relay_fabric_descriptor(RELAY_FABRIC_EVENTS), .events = POLLIN}, 1, -1);
+    peers[!node] = (struct fabric_peer){board->address, {node ? OF_CALLER : OF_LISTENER}, {shown}};
+    enum fabric_state state = fabric_connect(&shape, peers, why);
+    for (; state == FABRIC_CONNECTING; state = fabric_advance(why))
+        poll(&(struct pollfd){.fd = fabric_events(), .events = POLLIN}, 1, -1);
     return state;
 }
 
@@ -53,9 +48,9 @@ static pid_t start_listener(enum key shown)
     board->listening = board->whole = false;
     pid_t child = fork();
     if (child == 0) {
-        struct relay_rdma_text why;
+        struct job_fabric_text why;
         alarm(120);
-        board->whole = take_part(0, shown, &why) == RELAY_FABRIC_CONNECTED;
+        board->whole = take_part(0, shown, &why) == FABRIC_CONNECTED;
         pause();
     }
     await(&board->listening);
@@ -67,8 +62,8 @@ static void call(enum key shown, const char *refusal)
 {
     pid_t child = fork();
     if (child == 0) {
-        struct relay_rdma_text why;
-        CHECK_EQUAL(take_part(1, shown, &why), refusal ? RELAY_FABRIC_FAILED : RELAY_FABRIC_CONNECTED);
+        struct job_fabric_text why;
+        CHECK_EQUAL(take_part(1, shown, &why), refusal ? FABRIC_FAILED : FABRIC_CONNECTED);
         CHECK(!refusal || strstr(why.text, refusal));
         if (!refusal)
             await(&board->whole);

@@ -13,11 +13,11 @@
 #include "tools/command/command.h"
 #include "tools/command/process.h"
 #include "tools/doctor/finding.h"
+#include "tools/fabric/probe.h"
 #include "tools/launch/bootstrap/system.h"
 #include "tools/launch/launchers/pmix.h"
 #include "tools/launch/program/preload.h"
 #include "tools/launch/program/program.h"
-#include "tools/relay/rdma.h"
 
 #define IN_A_CONTAINER "In a container, allow it in the seccomp profile."
 
@@ -106,9 +106,9 @@ static void check_jobs(bool can_run)
 
 static void check_rdma(void)
 {
-    struct relay_rdma_text found;
-    bool is_present = relay_rdma_present(&found);
-    if (is_present && relay_rdma_usable(2, settings_get()->interface, &found))
+    struct job_fabric_text found;
+    bool is_present = fabric_present(&found);
+    if (is_present && fabric_usable(settings_get()->interface, &found))
         DOCTOR_OK("RDMA", "%s", found.text);
     else
         DOCTOR_NOTE("RDMA",

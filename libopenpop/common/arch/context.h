@@ -22,6 +22,8 @@ bool arch_call_sets_private_pointer(const long arguments[ARCH_SYSCALL_ARGUMENTS]
 /* The base of TLS. */
 uintptr_t arch_thread_pointer(void);
 void arch_set_thread_pointer(uintptr_t pointer);
+/* Both at once, without a system call. Only if AT_HWCAP2 has ARCH_HWCAP2_THREAD_POINTER. */
+static inline uintptr_t arch_exchange_thread_pointer(uintptr_t pointer);
 
 /* Each architecture also defines:
  *   struct arch_context        the kernel's ucontext, with the members `stack`, `machine` and `mask`

@@ -42,6 +42,8 @@ long arch_clone(unsigned long flags, void *stack_top, _Atomic int32_t *tid, void
                 void *argument);
 
 void arch_call_on_stack(void (*function)(void *), void *argument, void *stack_top);
+/* Jumps to a program's entry, as execve does. `stack` points to the count of arguments. */
+void arch_start_program(uintptr_t entry, void *stack);
 
 /* A memcpy that the fault handler can end with arch_context_abandon_copy. Returns the bytes not copied. */
 size_t arch_copy_checked(void *to, const void *from, size_t size);

@@ -25,7 +25,7 @@ static unsigned own_node;
 static int exit_status = 1;
 static _Atomic uintptr_t next_address = FREESTANDING_MEMORY;
 static int kept[FREESTANDING_KEPT_MAX];
-static unsigned kept_count;
+static unsigned kept_count, kept_planned;
 static struct freestanding_failure *record;
 static long record_process; /* a child of vfork shares our memory, but its failure is not the node's */
 
@@ -238,12 +238,26 @@ uintptr_t freestanding_own_end(void)
     return freestanding_own_start() + size;
 }
 
+void freestanding_plan_descriptors(unsigned count)
+{
+    kept_planned = count;
+}
+
+struct freestanding_descriptors freestanding_kept_range(void)
+{
+    struct rlimit limit = {0};
+    ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+    int end = (int)BASE_MIN(limit.rlim_max, KEPT_END);
+    return (struct freestanding_descriptors){BASE_MAX(end - (int)kept_planned - FREESTANDING_KEPT_BASE, 3),
+                                             end};
+}
+
 int freestanding_keep(int descriptor)
 {
     struct rlimit limit = {0};
     ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
     /* The program cannot reach descriptors above its soft limit, so that is raised for a moment. */
-    int lowest = BASE_MAX((int)BASE_MIN(limit.rlim_max, KEPT_END) - FREESTANDING_KEPT_MAX, 3);
+    int lowest = freestanding_kept_range().first;
     if (descriptor < lowest) {
         ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_NOFILE, (&(struct rlimit){limit.rlim_max, limit.rlim_max}),
                      NULL);
@@ -270,13 +284,18 @@ int freestanding_next_kept(unsigned from)
 }
 
 /* Each acquire here pairs with the release in freestanding_unlock. */
+bool freestanding_try_lock(struct freestanding_lock *lock)
+{
+    uint32_t expected = 0;
+    return atomic_load_explicit(&lock->state, memory_order_relaxed) == 0 &&
+           atomic_compare_exchange_strong_explicit(&lock->state, &expected, 1, memory_order_acquire,
+                                                   memory_order_relaxed);
+}
+
 void freestanding_lock(struct freestanding_lock *lock)
 {
     for (int spin = 0; spin < LOCK_SPINS; spin++) {
-        uint32_t expected = 0;
-        if (atomic_load_explicit(&lock->state, memory_order_relaxed) == 0 &&
-            atomic_compare_exchange_weak_explicit(&lock->state, &expected, 1, memory_order_acquire,
-                                                  memory_order_relaxed))
+        if (freestanding_try_lock(lock))
             return;
         arch_cpu_relax();
     }

@@ -44,7 +44,7 @@ void *freestanding_map(size_t size) __attribute__((returns_nonnull));
 void freestanding_unmap(void *block, size_t size);
 /* Moves a block, which may be NULL, into a larger one. */
 void *freestanding_grow(void *block, size_t size, size_t new_size);
-/* Returns addresses for freestanding_map_at. */
+/* Returns addresses for freestanding_map_at. Each range follows the last. */
 uintptr_t freestanding_reserve(size_t size);
 /* False if there is no memory. */
 bool freestanding_map_at(uintptr_t address, size_t size);
@@ -56,7 +56,18 @@ unsigned freestanding_cpu_count(void);
 uintptr_t freestanding_own_start(void);
 uintptr_t freestanding_own_end(void);
 
-#define FREESTANDING_KEPT_MAX (JOB_MAX_NODES + 3 * JOB_MAX_SHARDS + 5)
+/* Those that any job may need, those of RDMA devices included. */
+#define FREESTANDING_KEPT_BASE 32
+#define FREESTANDING_KEPT_MAX (JOB_MAX_NODES + 4 * JOB_MAX_SHARDS + FREESTANDING_KEPT_BASE)
+
+struct freestanding_descriptors {
+    int first, end;
+};
+
+/* Makes room for so many more than the base, before the first is kept. */
+void freestanding_plan_descriptors(unsigned count);
+/* The numbers that kept descriptors get. */
+struct freestanding_descriptors freestanding_kept_range(void);
 /* Moves a descriptor out of the program's way, closes it on exec and records it as ours. Only while the job
  * starts. */
 int freestanding_keep(int descriptor);
@@ -90,6 +101,7 @@ struct freestanding_lock {
 };
 
 void freestanding_lock(struct freestanding_lock *lock);
+bool freestanding_try_lock(struct freestanding_lock *lock);
 void freestanding_unlock(struct freestanding_lock *lock);
 
 #endif

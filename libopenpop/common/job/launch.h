@@ -18,6 +18,8 @@
 #define JOB_LAUNCH_NODE_LIBRARY "libopenpop-cluster.so"
 #define JOB_LAUNCH_MALLOC_LIBRARY "libopenpop-malloc.so"
 #define JOB_LAUNCH_TUNABLE "glibc.pthread.rseq=0"
+/* It lies beside those libraries. */
+#define JOB_LAUNCH_FABRIC_PROGRAM "openpop-fabric"
 /* Nodes need equal addresses. Laid out from the bottom up, they also leave the main stack room to grow. */
 #define JOB_LAUNCH_PERSONALITY (ADDR_NO_RANDOMIZE | ADDR_COMPAT_LAYOUT)
 #define JOB_LAUNCH_VERSION 1
@@ -43,9 +45,14 @@ struct job_launch {
     uint32_t shard_count;  /* of the page protocol; two nodes have a connection for each */
     /* Inherited TCP connections, at shard * node_count + peer; -1 for this node. */
     int32_t sockets[JOB_MAX_NODES];
-    uint32_t transport;   /* an enum job_transport */
-    int32_t relay, rings; /* inherited for RDMA, in place of the connections: see relay/relay.h */
-    char model_path[32];  /* empty, except under `openpop predict`: see model/model.h */
+    uint32_t transport; /* an enum job_transport */
+    /* Unless that is TCP: see job/fabric.h. */
+    struct job_launch_fabric {
+        uint32_t timeout_ms;
+        char interface[64]; /* or empty */
+        char loader[PATH_MAX], program[PATH_MAX];
+    } fabric;
+    char model_path[32]; /* empty, except under `openpop predict`: see model/model.h */
     uint64_t model_offset;
     uint32_t domain_count;
     struct job_domain domains[JOB_MAX_DOMAINS];

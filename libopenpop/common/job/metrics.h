@@ -17,6 +17,9 @@ struct job_counters {
     uint64_t system_calls; /* that went to the origin */
     uint64_t homecomings;  /* of threads that touched memory which only the origin has */
     uint64_t cpu_ns;
+    uint64_t rdma_written;     /* bytes */
+    uint64_t rdma_unstaged;    /* of those, straight from the program's pages */
+    uint64_t rdma_reassembled; /* bytes received in messages too long for the ring, and so copied out of it */
 };
 
 /* How a node has spent its time since the job began. */

@@ -4,6 +4,7 @@
 #include "node/entry/run.h"
 #include "node/process/migrate.h"
 #include "node/transport/activity.h"
+#include "node/transport/rdma.h"
 
 #include <string.h>
 
@@ -28,8 +29,10 @@ static struct report own_report(void)
     struct transport_link_traffic traffic = transport_link_traffic();
     struct job_counters counters = {.messages = traffic.messages,
                                     .bytes = traffic.bytes,
+                                    .rdma_reassembled = traffic.reassembled,
                                     .posts = collective_node_local_posts(),
                                     .cpu_ns = arch_clock_ns(CLOCK_PROCESS_CPUTIME_ID)};
+    transport_rdma_count(&counters);
     coherence_count(&counters);
     process_migrate_count(&counters);
     struct job_activity activity = {.messages = counters.messages,

@@ -23,6 +23,7 @@
 #include "node/syscall/exec.h"
 #include "node/syscall/rejoin.h"
 #include "node/trace/recorder.h"
+#include "node/transport/rdma.h"
 
 #include <sys/personality.h>
 
@@ -50,6 +51,8 @@ static void read_job(int descriptor)
         !job_launch_has_valid_shards(&thread_launch))
         freestanding_fatal("%s=%d does not name a job of this version; only `openpop run` may set it",
                            JOB_LAUNCH_VARIABLE, descriptor);
+    /* Beside its connections, a shard has a timer and two epoll sets, and with RDMA a queue of events. */
+    freestanding_plan_descriptors(thread_launch.shard_count * (thread_launch.node_count + 4));
     freestanding_record_failures(descriptor, JOB_LAUNCH_MESSAGE_OFFSET);
     syscall_exec_open(descriptor);
     ARCH_SYSCALL(SYS_close, descriptor);
@@ -192,11 +195,20 @@ void entry_join_open(size_t page_size, struct linux_mapping vdso)
     transport_progress_handle(TRANSPORT_START, sizeof(struct start), on_start);
 }
 
-/* On a private stack, since the main one is about to be replaced. */
-static void join(void *first)
+static bool is_anonymous(uintptr_t address)
 {
+    const struct coherence_mapping *mapping = coherence_map_at(&coherence_mappings, address);
+    return mapping && mapping->kind == COHERENCE_TRACKED;
+}
+
+/* On a private stack, since the main one is about to be replaced. */
+static void join(void *environment)
+{
+    struct thread *first = thread_find(0);
     own.code = space_image_survey();
     own.registers = arch_state_format();
+    transport_rdma_join(&thread_launch, environment,
+                        &(struct transport_rdma_host){thread_own_selector, is_anonymous});
     entry_join_open(own.page_size, space_image_vdso());
     process_signal_open(first, entry_trap);
     thread_in_job = true;
@@ -227,8 +239,7 @@ static void join_if_asked(char **words, char **environment)
     entry_environment_clean(environment);
     /* The layout is fixed now, and the program's children should be randomised as usual. */
     ARCH_SYSCALL(SYS_personality, ARCH_SYSCALL(SYS_personality, UINT32_MAX) & ~JOB_LAUNCH_PERSONALITY);
-    struct thread *first = thread_open(0);
-    arch_call_on_stack(join, first, thread_stack_top(first));
+    arch_call_on_stack(join, environment, thread_stack_top(thread_open(0)));
 }
 
 static void nothing(void)

@@ -20,8 +20,10 @@ static void attach(struct thread *thread)
     stack_t stack = {.ss_sp = (char *)thread_stack_top(thread) - THREAD_STACK_SIZE,
                      .ss_size = THREAD_STACK_SIZE};
     freestanding_check(ARCH_SYSCALL(SYS_sigaltstack, &stack, NULL), "set a signal stack");
+    thread->selector = SYSCALL_DISPATCH_FILTER_BLOCK;
     freestanding_check(ARCH_SYSCALL(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
-                                    arch_syscall_begin, arch_syscall_end - arch_syscall_begin, NULL),
+                                    arch_syscall_begin, arch_syscall_end - arch_syscall_begin,
+                                    &thread->selector),
                        "intercept system calls (Syscall User Dispatch needs Linux 5.11)");
 }
 

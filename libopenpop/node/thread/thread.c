@@ -29,6 +29,12 @@ struct thread *thread_find(uint64_t slot)
     return slot < THREAD_MAX_SLOTS && opened[slot] ? thread_in((uint32_t)slot) : NULL;
 }
 
+char *thread_own_selector(void)
+{
+    uintptr_t slot = ((uintptr_t)__builtin_frame_address(0) - FREESTANDING_THREADS) / SLOT_SIZE;
+    return slot < THREAD_MAX_SLOTS ? &thread_in((uint32_t)slot)->selector : NULL;
+}
+
 uint32_t thread_slot_count(void)
 {
     return slot_count;

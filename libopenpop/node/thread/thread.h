@@ -19,7 +19,7 @@
 
 #define THREAD_MAX_SLOTS 32768
 #define THREAD_MAX_FUTEXES 128 /* in one futex_waitv */
-#define THREAD_REPLY_SIZE 192
+#define THREAD_REPLY_SIZE 256
 #define THREAD_STACK_SIZE (256 << 10)
 #define THREAD_SCRATCH_SIZE (256 << 10)
 
@@ -43,6 +43,7 @@ enum thread_migration_reason {
 /* Precedes the thread's registers in a migration message. */
 struct thread_migration_header {
     uint32_t slot;
+    char selector; /* of Syscall User Dispatch */
     uint32_t assigned_node;
     uint32_t reason;
     uint32_t signal; /* of a THREAD_FOR_FAULT */
@@ -59,6 +60,7 @@ struct thread_migration_header {
 struct thread {
     struct thread *self; /* for arch_private_pointer */
     uint32_t slot;
+    char selector;       /* of Syscall User Dispatch */
     _Atomic int32_t tid; /* of the kernel thread on this node; the kernel clears it when that has ended */
     int32_t home_tid;
     unsigned assigned_node; /* to which it returns after a system call or a signal */
@@ -161,6 +163,9 @@ static inline struct thread *thread_self(void)
 {
     return arch_private_pointer();
 }
+
+/* That of the thread whose private stack the caller is on; NULL for a helper thread. */
+char *thread_own_selector(void);
 
 /* The child of a vfork would take its turn with it into the next program. */
 static inline bool thread_is_modelled(const struct thread *thread)

@@ -46,7 +46,7 @@ static struct channel {
     _Alignas(ARCH_CACHE_LINE) struct peer *peers;
     bool gathering, withholding;
     struct job_nodes gathered; /* the peers whose backlog has not been tried yet */
-    _Atomic uint64_t messages, bytes;
+    _Atomic uint64_t messages, bytes, reassembled;
 } channels[JOB_MAX_SHARDS];
 static struct peer peers[JOB_MAX_NODES];
 static unsigned channel_count;
@@ -60,11 +60,8 @@ int transport_link_open(const struct transport_stream *over, const struct job_la
     listener = *events;
     channel_count = job->shard_count;
     channels[channel].peers = &peers[(size_t)channel * job->node_count];
-    for (unsigned node = 0; node < job->node_count; node++) {
-        if (node != job->node)
-            channels[channel].peers[node] = (struct peer){
-                .connected = true, .input = {.bytes = freestanding_map(INPUT_SIZE), .capacity = INPUT_SIZE}};
-    }
+    for (unsigned node = 0; node < job->node_count; node++)
+        channels[channel].peers[node] = (struct peer){.connected = node != job->node};
     return stream->open(job, channel);
 }
 
@@ -202,17 +199,21 @@ static uint64_t fence_number(const struct frame *frame, uint32_t kind)
     return frame->kind == kind && frame->size == sizeof(uint64_t) ? *(const uint64_t *)(frame + 1) : 0;
 }
 
-/* Returns a bit for each channel that a fence may no longer hold up. */
-static unsigned deliver_whole_frames(unsigned channel, unsigned node)
+static size_t length_of(const struct frame *frame, unsigned node)
 {
-    struct peer *peer = &channels[channel].peers[node];
-    struct buffer *input = &peer->input;
+    if (frame->size > TRANSPORT_LINK_MAX_MESSAGE)
+        freestanding_fatal("node %u sent a message of %u bytes, which is too long", node, frame->size);
+    return sizeof *frame + BASE_ROUND_UP((size_t)frame->size, ALIGNMENT);
+}
+
+/* This and the next two return a bit for each channel that a fence may no longer hold up. */
+static unsigned deliver_whole_frames(unsigned channel, unsigned node, struct buffer *input)
+{
+    const struct peer *peer = &channels[channel].peers[node];
     unsigned freed = 0;
     while (input->end - input->begin >= sizeof(struct frame)) {
         const struct frame *frame = (const void *)(input->bytes + input->begin);
-        if (frame->size > TRANSPORT_LINK_MAX_MESSAGE)
-            freestanding_fatal("node %u sent a message of %u bytes, which is too long", node, frame->size);
-        size_t length = sizeof *frame + BASE_ROUND_UP((size_t)frame->size, ALIGNMENT);
+        size_t length = length_of(frame, node);
         if (input->end - input->begin < length)
             break;
         uint64_t awaited = channel != 0 ? fence_number(frame, FENCE_AWAITED) : 0;
@@ -236,25 +237,69 @@ static unsigned deliver_whole_frames(unsigned channel, unsigned node)
         }
     }
     transport_link_flush_on(channel);
+    return freed;
+}
+
+/* Without `has_ended`, it only delivers what has been read before. */
+static unsigned receive_by_copy(unsigned channel, unsigned node, bool *has_ended)
+{
+    struct buffer *input = &channels[channel].peers[node].input;
+    /* In a large job, most pairs of nodes never talk. */
+    if (!input->bytes)
+        *input = (struct buffer){.bytes = freestanding_map(INPUT_SIZE), .capacity = INPUT_SIZE};
+    /* Only behind a fence can the buffer fill up. */
+    size_t room = input->capacity - input->end;
+    long got = has_ended && room ? stream->read(channel, node, input->bytes + input->end, room) : 0;
+    if (got == TRANSPORT_STREAM_ENDED) {
+        *has_ended = true;
+        return 0;
+    }
+    input->end += (size_t)got;
+    unsigned freed = deliver_whole_frames(channel, node, input);
     if (input->begin == input->end ||
         input->begin > INPUT_SIZE - TRANSPORT_LINK_MAX_MESSAGE - sizeof(struct frame))
         compact(input);
     return freed;
 }
 
+/* Only a frame that could never be whole in the stream's own memory is copied. */
+static unsigned receive_in_place(unsigned channel, unsigned node)
+{
+    struct buffer *input = &channels[channel].peers[node].input;
+    for (unsigned freed = 0;;) {
+        struct transport_view view = stream->peek(channel, node);
+        struct buffer lent = {.bytes = (char *)view.bytes, .end = view.size};
+        const struct frame *frame = (const void *)(input->end ? input->bytes : view.bytes);
+        if (input->end || (view.size >= sizeof *frame && length_of(frame, node) > view.longest)) {
+            lent.begin = BASE_MIN(view.size, length_of(frame, node) - input->end);
+            append(input, view.bytes, lent.begin);
+            freestanding_count(&channels[channel].reassembled, lent.begin);
+            freed |= deliver_whole_frames(channel, node, input);
+            if (input->begin == input->end)
+                compact(input);
+        } else {
+            freed |= deliver_whole_frames(channel, node, &lent);
+        }
+        if (lent.begin == 0)
+            return freed;
+        stream->consume(channel, node, lent.begin);
+    }
+}
+
 static void on_readable(unsigned channel, unsigned node)
 {
-    struct peer *peer = &channels[channel].peers[node];
-    struct buffer *input = &peer->input;
-    /* Only behind a fence can the buffer fill up. */
-    size_t room = input->capacity - input->end;
-    long got = room ? stream->read(channel, node, input->bytes + input->end, room) : 0;
-    if (got > 0) {
-        input->end += (size_t)got;
-        for (unsigned freed = deliver_whole_frames(channel, node); freed; freed &= freed - 1)
-            deliver_whole_frames((unsigned)__builtin_ctz(freed), node);
-    } else if (got == TRANSPORT_STREAM_ENDED) {
-        peer->connected = false;
+    bool has_ended = stream->peek && stream->peek(channel, node).has_ended;
+    unsigned freed =
+        stream->peek ? receive_in_place(channel, node) : receive_by_copy(channel, node, &has_ended);
+    for (; freed; freed &= freed - 1) {
+        unsigned other = (unsigned)__builtin_ctz(freed);
+        if (stream->peek)
+            receive_in_place(other, node);
+        else
+            receive_by_copy(other, node, NULL);
+    }
+    if (has_ended) {
+        channels[channel].peers[node].connected = false;
         listener.lost(node);
     }
 }
@@ -275,6 +320,7 @@ struct transport_link_traffic transport_link_traffic(void)
     for (const struct channel *each = channels; each < channels + channel_count; each++) {
         traffic.messages += each->messages;
         traffic.bytes += each->bytes;
+        traffic.reassembled += each->reassembled;
     }
     return traffic;
 }

@@ -1,5 +1,5 @@
 /* What the link runs over: an ordered, reliable stream of bytes to each other node, on each channel. No call
- * blocks, and all but `pending` need the channel's lock. */
+ * waits for another node's threads, and all but `pending` need the channel's lock. */
 #ifndef OPENPOP_TRANSPORT_STREAM_H
 #define OPENPOP_TRANSPORT_STREAM_H
 
@@ -14,6 +14,14 @@
 /* Reads from, or writes to, that node's stream once. */
 typedef void transport_stream_ready(unsigned channel, unsigned node);
 
+/* What has arrived from a node and is not consumed yet. */
+struct transport_view {
+    const char *bytes;
+    size_t size;
+    size_t longest; /* so many bytes can arrive while none is consumed */
+    bool has_ended;
+};
+
 struct transport_stream {
     /* Returns a descriptor that is readable while `serve` has work. */
     int (*open)(const struct job_launch *job, unsigned channel);
@@ -21,6 +29,10 @@ struct transport_stream {
     size_t (*write)(unsigned channel, unsigned node, struct iovec *parts, size_t count);
     /* Returns how many bytes it gave, perhaps 0, or once TRANSPORT_STREAM_ENDED. */
     long (*read)(unsigned channel, unsigned node, void *bytes, size_t size);
+    /* In place of `read`, for a stream whose bytes can be used where they arrive. It reports a node as
+     * readable only when more have come. */
+    struct transport_view (*peek)(unsigned channel, unsigned node);
+    void (*consume)(unsigned channel, unsigned node, size_t size);
     /* Sets whether `serve` reports that `write` can take more. */
     void (*await_room)(unsigned channel, unsigned node, bool wanted);
     /* Whether `serve` has work. */

@@ -114,5 +114,9 @@ static void tcp_serve(unsigned channel, transport_stream_ready *readable, transp
     }
 }
 
-const struct transport_stream transport_stream_tcp = {tcp_open,       tcp_write,   tcp_read,
-                                                      tcp_await_room, tcp_pending, tcp_serve};
+const struct transport_stream transport_stream_tcp = {.open = tcp_open,
+                                                      .write = tcp_write,
+                                                      .read = tcp_read,
+                                                      .await_room = tcp_await_room,
+                                                      .pending = tcp_pending,
+                                                      .serve = tcp_serve};

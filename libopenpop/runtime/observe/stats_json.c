@@ -15,7 +15,7 @@
 static void print_node(struct base_json *json, unsigned node)
 {
     struct job_counters counters = {0};
-    _Static_assert(sizeof counters == 12 * sizeof(uint64_t), "a counter is not printed");
+    _Static_assert(sizeof counters == 15 * sizeof(uint64_t), "a counter is not printed");
     if (job_current)
         job_current->metrics.counters(node, &counters);
     base_json_open(json, NULL, '{');
@@ -32,6 +32,11 @@ static void print_node(struct base_json *json, unsigned node)
     base_json_count(json, "system_calls", counters.system_calls);
     base_json_count(json, "homecomings", counters.homecomings);
     base_json_count(json, "cpu_ns", counters.cpu_ns);
+    if (job_current && job_current->rdma) {
+        base_json_count(json, "rdma_written", counters.rdma_written);
+        base_json_count(json, "rdma_unstaged", counters.rdma_unstaged);
+        base_json_count(json, "rdma_reassembled", counters.rdma_reassembled);
+    }
     base_json_close(json, '}');
 }
 

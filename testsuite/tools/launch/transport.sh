@@ -26,3 +26,13 @@ LD_DEBUG=files LD_DEBUG_OUTPUT=$SCRATCH/loaded "${job[@]}" -n 2 "${program[@]}"
 expect_stats 'transport == "tcp"' 'nodes[1]["pages_in"]'
 grep -q libsodium "$SCRATCH"/loaded.* || fail "the loader's log lacks the launcher"
 if grep 'librdmacm\|libibverbs' "$SCRATCH"/loaded.*; then fail "rdma-core was loaded"; fi
+
+# A device that sysfs lists but that does not work: each node loads rdma-core beside the program, and gives up.
+grep -q '^#define OPENPOP_RDMA' "$TOP_BUILDDIR/config/config.h" && unshare --map-root-user --mount true || exit 0
+with_a_dead_device() {
+    unshare --map-root-user --mount sh -c \
+        'mount -t tmpfs none /sys/class && mkdir -p /sys/class/infiniband_verbs/uverbs0 && exec "$@"' sh "$@"
+}
+with_a_dead_device "${job[@]}" -n 2 "${program[@]}"
+expect_stats 'transport == "tcp"' 'nodes[1]["pages_in"]'
+expect_failure 125 "cannot use RDMA: " with_a_dead_device "${job[@]}" -n 3 --transport rdma true

@@ -11,10 +11,12 @@
 #include "common/base/compiler.h"
 #include "tools/command/command.h"
 #include "tools/command/options.h"
+#include "tools/fabric/probe.h"
 #include "tools/launch/bootstrap/partition.h"
 #include "tools/launch/bootstrap/system.h"
+#include "tools/launch/program/elf.h"
+#include "tools/launch/program/preload.h"
 #include "tools/launch/supervisor/job_file.h"
-#include "tools/relay/rdma.h"
 
 /* Higher numbers would only make the kernel's table of every forked child larger. */
 #define DESCRIPTOR_CEILING 1024
@@ -54,33 +56,34 @@ struct bootstrap_descriptors bootstrap_node_reserve_descriptors(unsigned node_co
 /* If the origin has no RDMA device, the nodes have nothing to agree on. */
 static enum job_transport propose_transport(const struct settings *settings)
 {
-    struct relay_rdma_text why;
+    struct job_fabric_text why;
     if (settings->transport == SETTINGS_TRANSPORT_TCP)
         return JOB_TRANSPORT_TCP;
     bool required = settings->transport == SETTINGS_TRANSPORT_RDMA;
-    if (relay_rdma_present(&why))
+    if (fabric_present(&why))
         return required ? JOB_TRANSPORT_RDMA : JOB_TRANSPORT_EITHER;
     if (required)
         COMMAND_FAIL("--transport is rdma, but node 0 cannot use RDMA: %s", why.text);
     return JOB_TRANSPORT_TCP;
 }
 
-/* Settles job->transport. With RDMA the sockets are closed and become -1. */
-static void agree_on_transport(struct job_launch *job, const struct mesh *mesh, int sockets[])
+/* The nodes agree on the transport once the program has been loaded. One that cannot read the file votes for
+ * TCP. */
+static void describe_fabric(struct job_launch_fabric *fabric, const struct mesh *mesh)
 {
-    if (job->transport == JOB_TRANSPORT_TCP)
-        return;
-    struct relay_rdma_text why;
-    enum relay_rdma_outcome outcome =
-        relay_rdma_join(mesh, sockets, command_settings()->interface, job, &why);
-    if (outcome == RELAY_RDMA_BROKEN)
-        COMMAND_FAIL("%s", why.text);
-    if (outcome != RELAY_RDMA_CONNECTED && job->transport == JOB_TRANSPORT_RDMA)
-        COMMAND_FAIL("--transport is rdma, but %s", why.text);
-    if (outcome == RELAY_RDMA_TIMED_OUT && mesh->node == 0)
-        base_warn("using TCP ('--transport tcp' saves the wait), because %s", why.text);
-    job->transport = outcome == RELAY_RDMA_CONNECTED ? JOB_TRANSPORT_RDMA : JOB_TRANSPORT_TCP;
+    const char *interface = command_settings()->interface;
+    char *folder = program_preload_folder();
+    fabric->timeout_ms = mesh->timeout_ms;
+    (void)snprintf(fabric->interface, sizeof fabric->interface, "%s", interface ? interface : "");
+    (void)snprintf(fabric->program, sizeof fabric->program, "%s/" JOB_LAUNCH_FABRIC_PROGRAM, folder);
+    free(folder);
+    struct program_elf file;
+    program_elf_open(&file, fabric->program);
+    const char *loader = program_elf_loader(&file);
+    (void)snprintf(fabric->loader, sizeof fabric->loader, "%s", loader ? loader : "");
+    program_elf_close(&file);
 }
+
 void bootstrap_node_describe_job(struct job_launch *job, const struct settings *settings, unsigned node_count)
 {
     job->version = JOB_LAUNCH_VERSION;
@@ -134,7 +137,8 @@ void bootstrap_node_start(struct job_launch *job, const struct mesh *mesh,
     if (!mesh_join(mesh, sockets, &error))
         COMMAND_FAIL_SECONDARY("%s", error.text);
 
-    agree_on_transport(job, mesh, sockets);
+    if (job->transport != JOB_TRANSPORT_TCP)
+        describe_fabric(&job->fabric, mesh);
     job->node = mesh->node;
     const int *number = &descriptors->numbers[1];
     for (unsigned peer = 0; peer < JOB_MAX_NODES; peer++) {

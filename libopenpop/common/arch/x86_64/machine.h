@@ -14,6 +14,7 @@
 #define ARCH_CLONE_TLS 4
 /* Where the addresses of a process end. */
 #define ARCH_USER_END ((UINT64_C(1) << 47) - 4096)
+#define ARCH_HWCAP2_THREAD_POINTER 2 /* FSGSBASE */
 #define ARCH_VDSO_PREFIX "__vdso_"
 #define ARCH_JUMP_SIZE 14
 /* Room for every XSAVE component, AMX included. */
@@ -54,6 +55,13 @@ static inline void *arch_private_pointer(void)
     void *pointer;
     __asm__ volatile("mov %%gs:0, %0" : "=r"(pointer));
     return pointer;
+}
+
+static inline uintptr_t arch_exchange_thread_pointer(uintptr_t pointer)
+{
+    uintptr_t before;
+    __asm__ volatile("rdfsbase %0; wrfsbase %1" : "=&r"(before) : "r"(pointer) : "memory");
+    return before;
 }
 
 #endif

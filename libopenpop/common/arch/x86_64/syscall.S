@@ -88,6 +88,13 @@ BEGIN(arch_call_on_stack)
 	ret
 END(arch_call_on_stack)
 
+BEGIN(arch_start_program)
+	.cfi_undefined rip
+	mov	%rsi, %rsp
+	xor	%edx, %edx /* no function to call at exit */
+	jmp	*%rdi
+END(arch_start_program)
+
 BEGIN(arch_copy_checked)
 	mov	%rdx, %rcx
 LABEL(arch_copy_instruction)

@@ -1,5 +1,5 @@
 /* Loads the libraries, and finds the address on which to listen. */
-#include "tools/relay/verbs.h"
+#include "tools/fabric/verbs.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -7,11 +7,16 @@
 #include <net/if.h>
 #include <netdb.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "common/base/compiler.h"
+#include "tools/fabric/connect.h"
 
-/* Far more than the job's own requests, so that unrelated requests cannot crowd them out. */
+/* As many as the largest job makes, and the most that the kernel allows by default. */
 #define BACKLOG 1024
+/* A large job's rings take at most this part of the machine's memory. */
+#define MEMORY_SHARE 128
 
 /* The order in which addresses are tried. */
 enum rank {
@@ -21,22 +26,22 @@ enum rank {
     UNFIT
 };
 
-struct relay_verbs relay_verbs;
+struct fabric_verbs fabric_verbs;
 
-static bool load(struct relay_rdma_text *why)
+static bool load(struct job_fabric_text *why)
 {
-#define ENTRY(name) {#name, &relay_verbs.name},
+#define ENTRY(name) {#name, &fabric_verbs.name},
     static const struct {
         const char *name;
         void *pointer;
-    } entries[] = {RELAY_VERBS_FUNCTIONS(ENTRY)};
+    } entries[] = {FABRIC_VERBS_FUNCTIONS(ENTRY)};
 #undef ENTRY
     /* It depends on libibverbs, so dlsym searches both. */
     void *library = dlopen("librdmacm.so.1", RTLD_NOW);
     for (size_t i = 0; i < BASE_COUNT(entries); i++) {
         void *function = library ? dlsym(library, entries[i].name) : NULL;
         if (!function)
-            return relay_rdma_say(why, "rdma-core cannot be loaded: %s", dlerror());
+            return fabric_say(why, "rdma-core cannot be loaded: %s", dlerror());
         memcpy(entries[i].pointer, &function, sizeof function);
     }
     return true;
@@ -66,15 +71,15 @@ static enum rank rank_of(const struct ifaddrs *entry, const struct mesh_address 
 static bool try_listening(struct sockaddr *address)
 {
     struct rdma_cm_id *id;
-    if (relay_verbs.rdma_create_id(relay_verbs.events, &id, NULL, RDMA_PS_TCP) != 0)
+    if (fabric_verbs.rdma_create_id(fabric_verbs.events, &id, NULL, RDMA_PS_TCP) != 0)
         return false;
-    if (relay_verbs.rdma_bind_addr(id, address) != 0 || !id->verbs ||
-        relay_verbs.rdma_listen(id, BACKLOG) != 0) {
-        relay_verbs.rdma_destroy_id(id);
+    if (fabric_verbs.rdma_bind_addr(id, address) != 0 || !id->verbs ||
+        fabric_verbs.rdma_listen(id, BACKLOG) != 0) {
+        fabric_verbs.rdma_destroy_id(id);
         return false;
     }
-    relay_verbs.listener = id;
-    relay_verbs.device = id->verbs;
+    fabric_verbs.listener = id;
+    fabric_verbs.device = id->verbs;
     return true;
 }
 
@@ -90,34 +95,54 @@ static const struct ifaddrs *listen_on_best(const struct ifaddrs *entries, const
     return NULL;
 }
 
-bool relay_fabric_listen(struct mesh_address *address, const char *interface, struct relay_rdma_text *text)
+static bool may_lock_enough(const struct fabric_shape *shape, uint64_t *lockable, struct job_fabric_text *why)
 {
-    if (!load(text))
+    struct rlimit limit = {0};
+    (void)getrlimit(RLIMIT_MEMLOCK, &limit);
+    uint64_t least = fabric_shape_memory(shape, FABRIC_LEAST_RING);
+    uint64_t share = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / MEMORY_SHARE;
+    *lockable = BASE_MIN(limit.rlim_max, BASE_MAX(share, FABRIC_SMALL_TOTAL));
+    return limit.rlim_max >= least ||
+           fabric_say(
+               why,
+               "%u nodes need %ju KiB of locked memory each, and the limit is %ju KiB: raise 'ulimit -l'",
+               shape->node_count, (uintmax_t)least >> 10, (uintmax_t)limit.rlim_max >> 10);
+}
+
+bool fabric_listen(const struct fabric_shape *shape, struct mesh_address *address, const char *interface,
+                   uint64_t *lockable, struct job_fabric_text *text)
+{
+    if (!fabric_present(text) || !may_lock_enough(shape, lockable, text) || !load(text))
         return false;
-    relay_verbs.events = relay_verbs.rdma_create_event_channel();
-    if (!relay_verbs.events || fcntl(relay_verbs.events->fd, F_SETFL, O_NONBLOCK) != 0)
-        return relay_rdma_say(
-            text,
-            "librdmacm cannot start (%s): it needs /dev/infiniband/rdma_cm, from the module "
-            "rdma_ucm, and the device's provider for libibverbs",
-            strerror(errno));
+    fabric_verbs.events = fabric_verbs.rdma_create_event_channel();
+    if (!fabric_verbs.events || fcntl(fabric_verbs.events->fd, F_SETFL, O_NONBLOCK) != 0)
+        return fabric_say(text,
+                          "librdmacm cannot start (%s): it needs /dev/infiniband/rdma_cm, from the module "
+                          "rdma_ucm, and the device's provider for libibverbs",
+                          strerror(errno));
     struct ifaddrs *entries;
     if (getifaddrs(&entries) != 0)
-        return relay_rdma_say(text, "the network interfaces cannot be listed: %s", strerror(errno));
+        return fabric_say(text, "the network interfaces cannot be listed: %s", strerror(errno));
     const struct ifaddrs *entry = listen_on_best(entries, address, interface);
     if (entry) {
         char host[NI_MAXHOST] = "";
-        address->storage = relay_verbs.listener->route.addr.src_storage;
+        address->storage = fabric_verbs.listener->route.addr.src_storage;
         address->size =
             address->storage.ss_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6);
         (void)getnameinfo(entry->ifa_addr, address->size, host, sizeof host, NULL, 0, NI_NUMERICHOST);
-        relay_rdma_say(text, "%s at %s (%s)", relay_verbs.ibv_get_device_name(relay_verbs.device->device),
-                       host, entry->ifa_name);
+        fabric_say(text, "%s at %s (%s)", fabric_verbs.ibv_get_device_name(fabric_verbs.device->device), host,
+                   entry->ifa_name);
     } else if (interface) {
-        relay_rdma_say(text, "no RDMA device serves an address of the interface '%s'", interface);
+        fabric_say(text, "no RDMA device serves an address of the interface '%s'", interface);
     } else {
-        relay_rdma_say(text, "no RDMA device has a network interface that is up and has an IP address");
+        fabric_say(text, "no RDMA device has a network interface that is up and has an IP address");
     }
     freeifaddrs(entries);
     return entry != NULL;
+}
+
+bool fabric_usable(const char *interface, struct job_fabric_text *text)
+{
+    struct fabric_shape shape = {.node_count = 2, .channel_count = 1};
+    return fabric_listen(&shape, &(struct mesh_address){0}, interface, &(uint64_t){0}, text);
 }
