@@ -184,6 +184,18 @@ void coherence_pages_drop(struct coherence_run run)
     }
 }
 
+const void *coherence_pages_evict(struct coherence_run run)
+{
+    bool writable = coherence_table_entry(&coherence_table, run.first)->right == COHERENCE_WRITE;
+    struct linux_range range;
+    return next_range(&run, &range) && run.first == run.end ? linux_frames_evict(range, writable) : NULL;
+}
+
+void coherence_pages_release(const void *contents)
+{
+    linux_frames_release(contents);
+}
+
 static void open_present_pages(struct coherence_mapping mapping)
 {
     struct coherence_table *table = &coherence_table;

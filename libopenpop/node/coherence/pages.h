@@ -16,6 +16,10 @@ void coherence_pages_install(struct coherence_run run, const void *data, bool wr
 void coherence_pages_clear(struct coherence_run run, bool to_write);
 void coherence_pages_protect(struct coherence_run run, bool writable);
 void coherence_pages_drop(struct coherence_run run);
+/* Drops pages that all have the same right, and returns their contents, which last until they are released.
+ * Or does nothing, and returns NULL. */
+const void *coherence_pages_evict(struct coherence_run run);
+void coherence_pages_release(const void *contents);
 
 /* Makes a tracked mapping without pages, in place of whatever was there. */
 void coherence_pages_map(struct coherence_mapping mapping);

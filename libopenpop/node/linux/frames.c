@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
@@ -60,13 +61,21 @@ static bool moves_in_batches(void)
     return major > 6 || (major == 6 && freestanding_text_number(&text, 10) >= 18);
 }
 
+static size_t usable_memory(void)
+{
+    struct sysinfo system = {0};
+    struct rlimit space = {0}, data = {0};
+    ARCH_SYSCALL(SYS_sysinfo, &system);
+    ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_AS, NULL, &space);
+    ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_DATA, NULL, &data);
+    return BASE_MIN(system.totalram * system.mem_unit, BASE_MIN(space.rlim_cur, data.rlim_cur));
+}
+
 bool linux_frames_open(int userfaultfd, size_t page_size)
 {
     if (!moves_in_batches() || page_size * page_size / sizeof(void *) != LINUX_HUGE_PAGE)
         return false;
-    struct sysinfo system = {0};
-    ARCH_SYSCALL(SYS_sysinfo, &system);
-    size_t cpus = freestanding_cpu_count(), share = system.totalram * system.mem_unit / MEMORY_SHARE;
+    size_t cpus = freestanding_cpu_count(), share = usable_memory() / MEMORY_SHARE;
     faults = userfaultfd;
     page = page_size;
     least_size = BASE_MIN(cpus, ENOUGH_PAGES) * page;
@@ -136,36 +145,75 @@ void linux_frames_grow(size_t size)
         room += (int64_t)size;
 }
 
-static bool can_take(const struct stack *stack, int numa_node)
+static bool can_take(const struct stack *stack, size_t size, int numa_node)
 {
-    return !stack->height || (stack->height < STACK_SIZE && stack->numa_node == numa_node);
+    return stack->height + size <= STACK_SIZE && (!stack->height || stack->numa_node == numa_node);
+}
+
+/* Returns a locked stack that has room for the range's frames, or NULL. */
+static struct stack *find_room(struct linux_range range)
+{
+    if (!stack_count || room < (int64_t)range.size || !is_movable(range))
+        return NULL;
+    int numa_node = linux_numa_node_of(range.start);
+    if (range.size > page && linux_numa_node_of(range.start + range.size - page) != numa_node)
+        return NULL;
+    for (struct stack *stack = stacks; stack < stacks + stack_count; stack++) {
+        if (!can_take(stack, range.size, numa_node) || !try_lock(stack))
+            continue;
+        if (can_take(stack, range.size, numa_node)) {
+            stack->numa_node = numa_node;
+            return stack;
+        }
+        unlock(stack);
+    }
+    return NULL;
+}
+
+static void raise_top(struct stack *stack, size_t size)
+{
+    stack->height += size;
+    room -= (int64_t)size;
 }
 
 size_t linux_frames_keep(struct linux_range range)
 {
-    if (!stack_count || room < (int64_t)range.size || !is_movable(range))
+    struct stack *stack = find_room(range);
+    if (!stack)
         return 0;
-    int numa_node = linux_numa_node_of(range.start);
-    if (range.size > page && linux_numa_node_of(range.start + range.size - page) != numa_node)
-        return 0;
-    size_t done = 0;
-    for (struct stack *stack = stacks; stack < stacks + stack_count && done < range.size; stack++) {
-        if (!can_take(stack, numa_node) || !try_lock(stack))
-            continue;
-        size_t size = 0, moved = 0;
-        if (can_take(stack, numa_node)) {
-            size = BASE_MIN(range.size - done, STACK_SIZE - stack->height);
-            moved = move((uintptr_t)stack->base + stack->height, range.start + done, size);
-            stack->numa_node = numa_node;
-            stack->height += moved;
-        }
+    size_t moved = move((uintptr_t)stack->base + stack->height, range.start, range.size);
+    raise_top(stack, moved);
+    unlock(stack);
+    return moved;
+}
+
+const void *linux_frames_evict(struct linux_range range, bool writable)
+{
+    struct stack *stack = find_room(range);
+    if (!stack)
+        return NULL;
+    char *top = stack->base + stack->height;
+    size_t moved = move((uintptr_t)top, range.start, range.size);
+    if (!moved) {
         unlock(stack);
-        done += moved;
-        if (moved < size)
-            break;
+        return NULL;
     }
-    room -= (int64_t)done;
-    return done;
+    /* There is no way back, since that would make read-only pages writable. So the rest is copied. */
+    if (moved < range.size) {
+        struct linux_range rest = {range.start + moved, range.size - moved, range.protection};
+        freestanding_check(linux_pages_userfaultfd.protect(rest, false), "protect a page");
+        memcpy(top + moved, (const void *)rest.start, rest.size);
+        freestanding_check(linux_pages_userfaultfd.drop(rest), "give up a page");
+    }
+    if (writable && stack->writable == stack->height)
+        stack->writable += range.size;
+    raise_top(stack, range.size);
+    return top;
+}
+
+void linux_frames_release(const void *contents)
+{
+    unlock(&stacks[((uintptr_t)contents - addresses) / (STACK_SIZE + LINUX_HUGE_PAGE)]);
 }
 
 static bool can_give(const struct stack *stack, int numa_node)

@@ -37,6 +37,13 @@ bool freestanding_map_at(uintptr_t address, size_t size)
     return mprotect((void *)address, size, PROT_READ | PROT_WRITE) == 0;
 }
 
+long freestanding_check(long result, const char *action)
+{
+    (void)action;
+    assert_true(result >= 0);
+    return result;
+}
+
 unsigned freestanding_cpu_count(void)
 {
     return 2;
@@ -136,6 +143,30 @@ static void leaves_frames_that_a_child_has(void **state)
     assert_int_equal(waitpid(child, NULL, 0), child);
 }
 
+static void evicts_all_or_nothing(void **state)
+{
+    (void)state;
+    struct linux_range range = filled(RUN);
+    char expected[RUN] = {1};
+    memset(expected + 5 * PAGE, 2, PAGE);
+    memcpy((char *)range.start, expected, RUN);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    assert_int_equal(waitpid(child, NULL, 0), child);
+    assert_null(linux_frames_evict(range, true));
+    assert_int_equal(present_size(range), RUN);
+    /* Only a page that has been written since the fork can be moved. */
+    *(char *)range.start = expected[0] = 3;
+    const void *contents = linux_frames_evict(range, true);
+    assert_non_null(contents);
+    assert_int_equal(present_size(range), 0);
+    expect_install(range, LINUX_NUMA_ANY, 0);
+    assert_memory_equal(contents, expected, RUN);
+    linux_frames_release(contents);
+    expect_install(range, LINUX_NUMA_ANY, RUN);
+}
+
 static void gives_frames_of_the_right_numa_node(void **state)
 {
     (void)state;
@@ -214,6 +245,7 @@ int main(void)
                                        cmocka_unit_test(stops_at_a_hole),
                                        cmocka_unit_test(stops_at_a_border_between_mappings),
                                        cmocka_unit_test(leaves_frames_that_a_child_has),
+                                       cmocka_unit_test(evicts_all_or_nothing),
                                        cmocka_unit_test(gives_frames_of_the_right_numa_node),
                                        cmocka_unit_test(makes_huge_pages_only_where_allowed),
                                        cmocka_unit_test(serves_several_threads)};
