@@ -141,13 +141,20 @@ check_memory_running_out() {
     rmdir $group
 }
 
+check_arrivals() {
+    # shellcheck disable=SC2016
+    echo 'exec sh -c "${*: -1}"' >ssh
+    bin/openpop run --ssh 'bash ssh' --interface lo --hosts 127.0.0.1,other --placement spread --transport tcp \
+        ./placed arrivals
+}
+
 check_job_without_root() {
     check_job "${WITHOUT_ROOT[@]}"
 }
 
 [[ $(rdma link show) == *rxe0/1\ state\ ACTIVE* ]] || fail "the guest has no RDMA device"
 checks=(check_places check_nested_places check_domains check_memory check_quota)
-[[ ! -f lib/openpop/libopenpop-cluster.so ]] || checks+=(check_job check_job_without_root check_memory_running_out)
+[[ ! -f lib/openpop/libopenpop-cluster.so ]] || checks+=(check_job{,_without_root} check_{arrivals,memory_running_out})
 if [[ ! -f $PROGRAMS/full/strangers ]]; then
     echo "SKIP: RDMA, which this build lacks"
 elif [[ ! -f /etc/libibverbs.d/rxe.driver ]]; then

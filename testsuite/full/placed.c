@@ -17,6 +17,7 @@
 NEWER(void *, openpop_alloc, size_t, int);
 NEWER(int, openpop_get_domain_num, void);
 NEWER(int, openpop_get_node_num, void);
+NEWER(void, openpop_prefetch, const void *, size_t);
 
 static const size_t sizes[] = {48, 5000, 300000, 40 << 20};
 
@@ -105,6 +106,42 @@ static void check_memory(int from_malloc)
         check_blocks(sizes[i], from_malloc);
 }
 
+static void run_on(int cpu)
+{
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    CPU_SET(cpu, &set);
+    CHECK_EQUAL(sched_setaffinity(0, sizeof set, &set), 0);
+}
+
+/* The origin has both NUMA nodes. Its service threads install what is prefetched, on whichever they run. */
+static void check_arrivals(void)
+{
+    enum {
+        BLOCKS = 8,
+        SIZE = 128 * PAGE
+    };
+    /* With gaps, which keep read-ahead out of the next block. */
+    static _Alignas(PAGE) volatile char blocks[BLOCKS][3 * SIZE];
+    int writers = 0;
+#pragma omp parallel num_threads(2) reduction(+ : writers)
+    for (int i = 0; i < BLOCKS && newer_openpop_get_node_num() == 1; i++, writers++)
+        memset((char *)blocks[i], 1, SIZE);
+    CHECK_EQUAL(writers, BLOCKS);
+    for (int i = 0; i < BLOCKS; i++) {
+        run_on(i % 2 * CPUS_PER_NUMA_NODE);
+        if (i < BLOCKS / 2)
+            newer_openpop_prefetch((char *)blocks[i], SIZE);
+        for (int at = 0; at < SIZE; at += PAGE) {
+            usleep(1000);
+            CHECK_EQUAL(blocks[i][at], 1);
+        }
+    }
+    for (int i = 0; i < BLOCKS; i++)
+        for (int at = 0; at < SIZE; at += 8 * PAGE)
+            CHECK_EQUAL(numa_node_of((char *)&blocks[i][at]), i % 2);
+}
+
 /* Every round reads what threads all over the team wrote in the round before. */
 static void print_sum(void)
 {
@@ -134,6 +171,8 @@ int main(int count, char **arguments)
         print_cpus_of_nodes();
     else if (strcmp(arguments[1], "sum") == 0)
         print_sum();
+    else if (strcmp(arguments[1], "arrivals") == 0)
+        check_arrivals();
     else
         check_memory(strcmp(arguments[1], "malloc") == 0);
     return 0;
