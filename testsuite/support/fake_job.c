@@ -124,8 +124,9 @@ static void offer(unsigned to, const void *address)
 
 static _Atomic uint32_t phases;
 
-static void phase(uint64_t key)
+static void phase(uint64_t key, uint32_t number, uint32_t team_size)
 {
+    CHECK(number && team_size > 1);
     atomic_fetch_add_explicit(&phases, 1, memory_order_relaxed);
     CHECK(key);
     fake_counts.phases++;

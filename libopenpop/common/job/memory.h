@@ -16,9 +16,9 @@ struct job_memory {
 
     /* A hint: `node` is about to read the page of `address`, so send a copy with the caller's next post. */
     void (*offer)(unsigned node, const void *address);
-    /* A hint, from one thread of each node: the phase that `key` names begins. Pages that it faulted on
-     * before are fetched ahead. */
-    void (*phase)(uint64_t key);
+    /* A hint: the caller begins the phase that `key` names, and waits for the pages that it has needed there
+     * before. `number` rises from phase to phase, and is the same for the whole team. */
+    void (*phase)(uint64_t key, uint32_t number, uint32_t team_size);
     /* How many phases have begun on the caller's node. */
     const _Atomic uint32_t *phases;
     /* Hints about the bytes from `first` to `last`: fetch them to this node, or return them to the origin. */

@@ -2,8 +2,8 @@
 
 #include "common/base/compiler.h"
 #include "node/coherence/arrivals.h"
-#include "node/coherence/history.h"
 #include "node/coherence/pages.h"
+#include "node/coherence/replay.h"
 #include "node/transport/model.h"
 
 #define FOR_EACH_SHARD(shard, bits)                                                                          \
@@ -12,10 +12,7 @@
 
 coherence_wait_listener *_Atomic coherence_on_wait;
 
-static struct coherence_history *history; /* NULL if prefetching is off */
-static struct freestanding_lock history_lock;
-static _Atomic uint64_t phase_key;
-static _Atomic uint32_t phases;
+static bool plans;
 
 static void on_release(const struct transport_message *message)
 {
@@ -31,7 +28,7 @@ static void on_release(const struct transport_message *message)
 void coherence_open(const struct job_launch *job, size_t page_size)
 {
     coherence_page_size = page_size;
-    history = job->prefetch ? freestanding_map(sizeof *history) : NULL;
+    plans = job->prefetch;
     coherence_shard_open(job);
     coherence_arrivals_open();
     coherence_pages_open(job->use_mprotect);
@@ -66,20 +63,22 @@ static unsigned refault_elsewhere(struct coherence_thread *thread, uint64_t page
 }
 
 /* No lock held. */
-static void report_wait(struct coherence_thread *thread, bool again)
+static void report_wait(struct coherence_thread *thread, bool again, uint64_t ns)
 {
-    const struct coherence_access *access = &thread->access;
     thread->faults++;
-    thread->fault_ns += access->waited;
-    if (history && access->window.first == access->window.end) {
-        freestanding_lock(&history_lock);
-        coherence_history_note(history, &coherence_shard_of(access->page)->protocol, access->page,
-                               access->right);
-        freestanding_unlock(&history_lock);
-    }
+    thread->fault_ns += ns;
     coherence_wait_listener *listener = coherence_on_wait;
     if (listener)
-        listener(thread, access->page, access->right, again, access->waited);
+        listener(thread, thread->access.page, thread->access.right, again, ns);
+}
+
+/* Returns whether the thread waited. */
+static bool follow_plan(struct coherence_thread *thread, bool at_fault)
+{
+    uint64_t ns = coherence_replay(&thread->plan, &thread->access, at_fault);
+    if (ns)
+        report_wait(thread, true, ns);
+    return ns;
 }
 
 /* Drops the lock of the page's shard, which the caller has taken. */
@@ -107,7 +106,7 @@ static void obtain(struct coherence_thread *thread, uint64_t page, enum coherenc
     freestanding_count(&shard->faults, 1);
     freestanding_count(&shard->fault_ns, now - began);
     coherence_shard_unlock(shard);
-    report_wait(thread, lost != 0);
+    report_wait(thread, lost != 0, now - began);
 }
 
 bool coherence_fault(struct coherence_thread *thread, uintptr_t address, int needs, uint64_t digest,
@@ -115,11 +114,11 @@ bool coherence_fault(struct coherence_thread *thread, uintptr_t address, int nee
 {
     unsigned stuck = coherence_count_repeat(&thread->tracked, digest);
     uint64_t page = address / coherence_page_size, now = transport_now_ns();
+    enum coherence_right right = needs == PROT_WRITE ? COHERENCE_WRITE : COHERENCE_READ;
+    bool reads_ahead = coherence_plan_fault(&thread->plan, page, right, now);
+    if (follow_plan(thread, true))
+        now = transport_now_ns();
     unsigned others = refault_elsewhere(thread, page, stuck, now);
-    if (thread->phase != phases) {
-        thread->phase = phases;
-        coherence_readahead_begin_phase(&thread->ahead, phase_key, transport_node_count);
-    }
     struct coherence_shard *shard = coherence_shard_of(page);
     coherence_shard_lock(shard);
     const struct coherence_mapping *mapping = coherence_map_at(&coherence_mappings, address);
@@ -131,13 +130,16 @@ bool coherence_fault(struct coherence_thread *thread, uintptr_t address, int nee
                                       .offset = address % coherence_page_size,
                                       .page_size = coherence_page_size,
                                       .instruction = instruction,
-                                      .right = needs == PROT_WRITE ? COHERENCE_WRITE : COHERENCE_READ};
-        thread->access.guesses = coherence_protocol_guess(&shard->protocol, &thread->ahead, miss);
-        obtain(thread, page, miss.right, stuck, now);
+                                      .right = right};
+        thread->access.guesses =
+            reads_ahead ? coherence_protocol_guess(&shard->protocol, &thread->ahead, miss) : NULL;
+        obtain(thread, page, right, stuck, now);
+        coherence_plan_note_guesses(&thread->plan, thread->access.guesses);
     } else {
         coherence_shard_unlock(shard);
     }
     change_holds(thread, others, coherence_protocol_resume);
+    coherence_plan_resume(&thread->plan, transport_now_ns());
     return tracked;
 }
 
@@ -162,41 +164,32 @@ void coherence_release_holds(struct coherence_thread *thread)
                  coherence_protocol_release_holds);
 }
 
-void coherence_begin_phase(uint64_t key)
+bool coherence_begin_phase(struct coherence_thread *thread, uint64_t key, uint16_t number, unsigned team_size)
 {
-    phase_key = key;
-    phases++;
-    if (!history)
-        return;
-    struct coherence_shard *shard = &coherence_shards[0];
-    coherence_shard_lock(shard);
-    freestanding_lock(&history_lock);
-    coherence_history_begin(history, &shard->protocol, key);
-    freestanding_unlock(&history_lock);
-    coherence_shard_send_prefetches(shard);
-    coherence_shard_unlock(shard);
+    bool first = coherence_table.phase != number && atomic_exchange(&coherence_table.phase, number) != number;
+    coherence_readahead_begin_phase(&thread->ahead, key, team_size);
+    if (!plans)
+        return first;
+    struct coherence_plan *plan = &thread->plan;
+    plan->table = &coherence_table;
+    plan->self = transport_node;
+    plan->groups.grow = freestanding_grow;
+    coherence_plan_begin(plan, key, number);
+    follow_plan(thread, false);
+    if (plan->phase.candidates)
+        coherence_plan_resume(plan, transport_now_ns());
+    return first;
 }
 
 /* A request begins at the shard of its first page, which passes on what belongs to others. */
-void coherence_prefetch_many(const struct coherence_prefetch_request *requests, size_t count)
-{
-    unsigned shards = 0;
-    for (size_t i = 0; i < count; i++)
-        shards |= 1U << coherence_table_shard(&coherence_table, requests[i].run.first);
-    FOR_EACH_SHARD (shard, shards) {
-        coherence_shard_lock(shard);
-        for (size_t i = 0; i < count; i++)
-            if (coherence_shard_of(requests[i].run.first) == shard)
-                coherence_shard_add_prefetch(shard, requests[i]);
-        coherence_shard_send_prefetches(shard);
-        coherence_shard_unlock(shard);
-    }
-}
-
 void coherence_prefetch(struct coherence_run run, enum coherence_right right)
 {
-    coherence_prefetch_many(
-        &(struct coherence_prefetch_request){.run = run, .right = right, .complete = true}, 1);
+    struct coherence_shard *shard = coherence_shard_of(run.first);
+    coherence_shard_lock(shard);
+    coherence_shard_add_prefetch(
+        shard, (struct coherence_prefetch_request){.run = run, .right = right, .complete = true});
+    coherence_shard_send_prefetches(shard);
+    coherence_shard_unlock(shard);
 }
 
 static bool is_held(const struct coherence_page *entry, bool owned_only)

@@ -4,6 +4,7 @@
 #define OPENPOP_COHERENCE_DRIVER_H
 
 #include "common/job/launch.h"
+#include "node/coherence/plan.h"
 #include "node/coherence/shard.h"
 
 /* Counts the faults in a row at which a thread's registers were the same, so that it made no progress. */
@@ -22,7 +23,7 @@ static inline unsigned coherence_count_repeat(struct coherence_repeats *repeats,
 struct coherence_thread {
     struct coherence_access access;
     struct coherence_readahead ahead;
-    uint32_t phase; /* the node's count of them, when read-ahead last began one */
+    struct coherence_plan plan;
     bool holding;
     struct coherence_repeats tracked, unshared; /* faults on each kind of memory */
     uint64_t faults, fault_ns;
@@ -39,11 +40,11 @@ void coherence_fetch(struct coherence_thread *thread, uint64_t page, enum cohere
                      struct coherence_run window);
 /* Ends the thread's holds. Call it before the thread waits for another, leaves the node or ends. */
 void coherence_release_holds(struct coherence_thread *thread);
-/* See coherence/history.h. */
-void coherence_begin_phase(uint64_t key);
+/* Fetches what the thread's plan foresees; see plan.h. True for the first thread of this node to begin. */
+bool coherence_begin_phase(struct coherence_thread *thread, uint64_t key, uint16_t number,
+                           unsigned team_size);
 /* Starts to fetch those pages of the run that are shared. */
 void coherence_prefetch(struct coherence_run run, enum coherence_right right);
-void coherence_prefetch_many(const struct coherence_prefetch_request *requests, size_t count);
 /* Has the origin fetch the bytes from `first` to `last`, which need not be mapped. Does not wait. */
 void coherence_release(uintptr_t first, uintptr_t last);
 /* Releases every page that this node has written. Its copies of other pages stay. */

@@ -31,6 +31,7 @@ struct coherence_access {
     const struct coherence_guesses *guesses; /* read-ahead's for this fault, or NULL */
     bool privileged;                         /* may fetch pages during a pause */
     bool waiting;                            /* in the queue of its page's shard */
+    uint64_t queued; /* 0 in a fault; else 1 + the prefetches that its shard had queued in all */
     struct coherence_access *next;
     _Atomic uint32_t event; /* on which the thread waits */
     uint32_t faults;

@@ -17,6 +17,7 @@ void coherence_prefetch_add(struct coherence_prefetch_queue *queue, struct coher
 
 void coherence_prefetch_remove_first(struct coherence_prefetch_queue *queue)
 {
+    queue->removed++;
     queue->first = --queue->count ? (queue->first + 1) % COHERENCE_PREFETCHES : 0;
 }
 

@@ -1,5 +1,5 @@
 /* The queue of prefetch requests: pages to fetch before a thread needs them. They come from read-ahead, from
- * the prefetch history and from the program's hints, and may be dropped. Pure; one thread at a time. */
+ * plans and from the program's hints, and may be dropped. Pure; one thread at a time. */
 #ifndef OPENPOP_COHERENCE_PREFETCH_H
 #define OPENPOP_COHERENCE_PREFETCH_H
 
@@ -22,6 +22,7 @@ struct coherence_prefetch_request {
 /* Starts zeroed. */
 struct coherence_prefetch_queue {
     unsigned first, count;
+    uint64_t removed; /* in all */
     struct coherence_prefetch_request requests[COHERENCE_PREFETCHES];
 };
 

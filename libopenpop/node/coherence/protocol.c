@@ -45,14 +45,17 @@ static struct coherence_run run_alike(struct coherence_protocol *node, uint64_t 
 static void set_right(struct coherence_protocol *node, struct coherence_run run, enum coherence_right right)
 {
     uint32_t clock = atomic_fetch_add_explicit(&node->table->clock, 1, memory_order_relaxed) + 1;
+    uint16_t phase = node->table->phase;
     FOR_EACH_PAGE (page, run) {
         struct coherence_page *entry = entry_of(node, page);
-        if (right > entry->right)
+        if (right > entry->right) {
             entry->gained = clock;
-        else if (right < entry->right)
+            entry->gained_phase = phase;
+        } else if (right < entry->right) {
             entry->lost = clock;
-        if (right < entry->right)
+            entry->lost_phase = node->serving ? node->serving->phase : phase;
             entry->sweep = (struct coherence_sweep){0};
+        }
         entry->right = (uint8_t)right;
         entry->written |= right == COHERENCE_WRITE;
     }
@@ -121,6 +124,7 @@ static void make_exclusive(struct coherence_protocol *node, struct coherence_run
     }
     set_busy(node, run, true);
     struct coherence_message invalidation = {.verb = COHERENCE_INVALIDATE,
+                                             .phase = node->table->phase,
                                              .node = (uint16_t)node->self,
                                              .boundary = boundary,
                                              .page = page,
@@ -156,6 +160,7 @@ static void acquire(struct coherence_protocol *node, uint64_t page, struct coher
             .verb = request->right == COHERENCE_WRITE ? COHERENCE_ASK_WRITE : COHERENCE_ASK_READ,
             .node = (uint16_t)node->self,
             .boundary = boundary,
+            .phase = node->table->phase,
             .guess = request->guess,
             .retry_right = request->complete ? request->right : COHERENCE_NONE,
             .page = page,
@@ -262,6 +267,9 @@ static void start_prefetches(struct coherence_protocol *node)
 static bool advance(struct coherence_protocol *node, struct coherence_access *access)
 {
     const struct coherence_page *entry = entry_of(node, access->page);
+    if (access->queued)
+        return entry->right >= access->right ||
+               (!entry->busy && (node->paused || node->prefetches.removed + 1 >= access->queued));
     if (entry->right < access->right && !entry->busy && (!node->paused || access->privileged)) {
         struct coherence_extent extent;
         /* The page was unmapped while the thread waited. Its next try will find that out. */
@@ -455,7 +463,7 @@ void coherence_protocol_retry(struct coherence_protocol *node, uint64_t now)
     size_t kept = 0;
     bool supplying = false; /* a later invalidation could take pages that a waiting order needs */
     for (size_t i = 0; i < node->deferred_count; i++) {
-        const struct coherence_message *message = &node->deferred[i];
+        const struct coherence_message *message = node->serving = &node->deferred[i];
         bool served = message->verb == COHERENCE_SUPPLY ? serve_supply(node, message)
                       : message->verb == COHERENCE_INVALIDATE
                           ? !supplying && serve_invalidation(node, message, now)
@@ -464,8 +472,13 @@ void coherence_protocol_retry(struct coherence_protocol *node, uint64_t now)
         if (!served)
             node->deferred[kept++] = *message;
     }
+    node->serving = NULL;
     node->deferred_count = kept;
+    uint64_t removed = node->prefetches.removed;
     start_prefetches(node);
+    /* A request may have ended without a message. */
+    if (node->prefetches.removed != removed)
+        advance_waiters(node);
     coherence_hold_prune(&node->holders, now);
 }
 
@@ -569,12 +582,20 @@ const struct coherence_guesses *coherence_protocol_guess(struct coherence_protoc
     return &ahead->guesses;
 }
 
+static void enlist_waiter(struct coherence_protocol *node, struct coherence_access *access)
+{
+    access->waiting = true;
+    access->next = node->waiters;
+    node->waiters = access;
+}
+
 bool coherence_protocol_fault(struct coherence_protocol *node, struct coherence_access *access, uint64_t page,
                               enum coherence_right right, unsigned stuck, uint64_t now)
 {
     refault(node, access, page, stuck, now);
     access->page = page;
     access->right = right;
+    access->queued = 0;
     access->faults++;
     access->began = now;
     bool over = advance(node, access);
@@ -583,10 +604,20 @@ bool coherence_protocol_fault(struct coherence_protocol *node, struct coherence_
         coherence_protocol_resume(node, access, now);
         return true;
     }
-    access->waiting = true;
-    access->next = node->waiters;
-    node->waiters = access;
+    enlist_waiter(node, access);
     coherence_protocol_retry(node, now);
+    return false;
+}
+
+bool coherence_protocol_await(struct coherence_protocol *node, struct coherence_access *access, uint64_t page,
+                              enum coherence_right right)
+{
+    access->page = page;
+    access->right = right;
+    access->queued = 1 + node->prefetches.removed + node->prefetches.count;
+    if (advance(node, access))
+        return true;
+    enlist_waiter(node, access);
     return false;
 }
 

@@ -44,7 +44,8 @@ struct coherence_message {
     uint16_t node;              /* the requester, or the owner that invalidates */
     uint16_t owner;             /* of the pages that are given or supplied */
     uint32_t to_write;          /* in an answer: the request was for writing */
-    uint32_t guess;             /* most of the request is read-ahead */
+    uint16_t phase;             /* that `node` was in */
+    uint16_t guess;             /* most of the request is read-ahead */
     uint64_t page;              /* the one that must be granted */
     struct coherence_run asked; /* empty in a copy that was offered */
     struct coherence_run run;   /* what is given or invalidated */
@@ -99,6 +100,7 @@ struct coherence_protocol {
     uint64_t prefetched_pages; /* a total, for statistics */
     struct coherence_prefetch_queue prefetches;
     bool paused;
+    const struct coherence_message *serving; /* the request in hand, or NULL */
 };
 
 /* Before a fault, for each other shard among coherence_hold_shards. Afterwards, resume the thread there. */
@@ -113,6 +115,10 @@ const struct coherence_guesses *coherence_protocol_guess(struct coherence_protoc
  * that the same instruction has made without completing. */
 bool coherence_protocol_fault(struct coherence_protocol *node, struct coherence_access *access, uint64_t page,
                               enum coherence_right right, unsigned stuck, uint64_t now);
+/* Waits for the page only if it is on its way or queued, and asks for nothing. Returns as a fault does, but
+ * the thread need not resume. */
+bool coherence_protocol_await(struct coherence_protocol *node, struct coherence_access *access, uint64_t page,
+                              enum coherence_right right);
 /* The thread has woken, so its hold begins to expire. */
 void coherence_protocol_resume(struct coherence_protocol *node, struct coherence_access *access,
                                uint64_t now);

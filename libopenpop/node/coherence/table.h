@@ -47,8 +47,10 @@ struct coherence_sweep {
 
 /* All zero is a page that was never touched and belongs to the origin. */
 struct coherence_page {
-    uint32_t gained; /* when this node's right last grew, on its own logical clock */
-    uint32_t lost;   /* when it last shrank */
+    uint32_t gained;       /* when this node's right last grew, on its own logical clock */
+    uint32_t lost;         /* when it last shrank */
+    uint16_t gained_phase; /* the phase in which it grew */
+    uint16_t lost_phase;   /* the phase of the node that made it shrink */
     uint16_t owner;  /* exact if it is this node; else a node that owned the page later than this one did */
     uint16_t sender; /* the node that last sent it here, or was asked to */
     uint16_t copy_words; /* a bit for each word of its set of copies that is not 0; see copies.h */
@@ -70,7 +72,8 @@ struct coherence_table {
     void *(*allocate)(size_t size); /* zeroed; never fails */
     unsigned copy_words;            /* one for every 64 nodes of the job */
     unsigned shard_count;
-    unsigned block_shift; /* a block has 2 to this power pages */
+    unsigned block_shift;   /* a block has 2 to this power pages */
+    _Atomic uint16_t phase; /* the number of the latest that a thread has begun here */
     /* Logical: it counts changes of rights. All shards write it, so it has a cache line of its own. */
     char before_clock[64];
     _Atomic uint32_t clock;
@@ -111,6 +114,13 @@ static inline struct coherence_page *coherence_table_entry(struct coherence_tabl
             leaf = made;
     }
     return &leaf->pages[page % COHERENCE_LEAF_PAGES];
+}
+
+/* A hint, for a thread without the shard's lock. */
+static inline struct coherence_page coherence_table_peek(const struct coherence_table *table, uint64_t page)
+{
+    const struct coherence_leaf *leaf = table->leaves[page / COHERENCE_LEAF_PAGES];
+    return leaf ? leaf->pages[page % COHERENCE_LEAF_PAGES] : (struct coherence_page){0};
 }
 
 /* The first page from `page` on, below `end`, whose entry may be other than zero; else `end`. */

@@ -34,15 +34,21 @@ static void offer(unsigned node, const void *address)
 
 static _Atomic uint32_t phases;
 
-static void phase_inside(void *key)
+struct phase {
+    uint64_t key;
+    uint32_t number, team_size;
+};
+
+static void phase_inside(void *argument)
 {
-    atomic_fetch_add_explicit(&phases, 1, memory_order_relaxed);
-    coherence_begin_phase(*(const uint64_t *)key);
+    struct phase phase = *(const struct phase *)argument;
+    if (coherence_begin_phase(&thread_self()->coherence, phase.key, (uint16_t)phase.number, phase.team_size))
+        atomic_fetch_add_explicit(&phases, 1, memory_order_relaxed);
 }
 
-static void phase(uint64_t key)
+static void phase(uint64_t key, uint32_t number, uint32_t team_size)
 {
-    entry_run(phase_inside, &key);
+    entry_run(phase_inside, &(struct phase){key, number, team_size});
 }
 
 struct hint {

@@ -8,7 +8,7 @@
 
 /* For the last thread to arrive on a node. Even after a rebinding, the release goes through the old layout,
  * because all threads wait there. */
-static unsigned lead_site(const struct team_thread *self, unsigned flags, const void *caller)
+static unsigned lead_site(const struct team_thread *self, unsigned flags)
 {
     const struct team_layout *layout = self->layout;
     if (layout->site_count > 1)
@@ -22,7 +22,7 @@ static unsigned lead_site(const struct team_thread *self, unsigned flags, const 
         if (BASE_UNLIKELY(flags & TEAM_REBIND))
             team_rebind(self->team);
     }
-    team_site_release(self, flags, caller);
+    team_site_release(self, flags);
     return flags;
 }
 
@@ -48,7 +48,7 @@ unsigned team_run_barrier(struct team_thread *self, unsigned flags, const void *
     /* The last thread of each group arrives at the site, and the last of those leads the release. */
     if (team_arrive(self->arrivals, self->group_size, &flags) &&
         team_arrive(&site->shared->arrivals, site->group_count, &flags))
-        flags = lead_site(self, flags, caller);
+        flags = lead_site(self, flags);
     else
         flags = team_await_release(self, self->group);
 
@@ -58,6 +58,7 @@ unsigned team_run_barrier(struct team_thread *self, unsigned flags, const void *
     if (BASE_UNLIKELY(flags & TEAM_REBIND))
         apply_new_binding(self);
     events_emit(EVENTS_BARRIER_END, self, NULL, NULL);
+    team_begin_phase(self, caller);
     return flags;
 }
 

@@ -7,12 +7,6 @@
 #include "runtime/team/binding.h"
 #include "runtime/team/spin.h"
 
-/* In the child of a fork the descriptor's size is 1, whatever its team's. */
-static bool is_on_several_nodes(const struct team_thread *self)
-{
-    return BASE_UNLIKELY(self->team->spans) && self->size > 1 && self->team->layout->site_count > 1;
-}
-
 struct team_thread *team_begin(struct team *team, team_function *function, void *data)
 {
     team_function *body = team_body_of(function, data);
@@ -23,14 +17,13 @@ struct team_thread *team_begin(struct team *team, team_function *function, void 
     struct team_start start = {*team_icvs(self), function, data, team_phase_word(self->phase, 0)};
     settings_icvs_descend(&start.icvs, team->level);
     events_emit(EVENTS_REGION_BEGIN, self, body, NULL);
-    if (is_on_several_nodes(self))
-        team_begin_phase(body, NULL);
     if (team->size > 1) {
         base_sanitizer_release(team);
         team_site_start(team->layout, 0, &start);
     }
     team_current = self;
     team_implicit_begin(self, body, &start.icvs);
+    team_begin_phase(self, NULL);
     return self;
 }
 
@@ -45,8 +38,7 @@ void team_end(struct team_thread *self)
         base_sanitizer_acquire(&self->team->members);
     }
     policy_team_end_region(&self->team->policy, self->size);
-    if (is_on_several_nodes(self))
-        team_begin_phase(self->function, self->function);
+    team_begin_phase(self, (const void *)self->function);
     if (BASE_UNLIKELY(self->team->policy.on_trial))
         team_report_to_trial(self, (const void *)self->function);
     task_implicit_end(self->tasks, &self->implicit);

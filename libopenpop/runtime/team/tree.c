@@ -27,12 +27,10 @@ unsigned team_site_arrive(const struct team_thread *self, unsigned flags, struct
     return flags;
 }
 
-void team_site_release(const struct team_thread *self, unsigned flags, const void *caller)
+void team_site_release(const struct team_thread *self, unsigned flags)
 {
     const struct team_layout *layout = self->layout;
     uint64_t phase_word = team_phase_word(self->phase, flags);
-    if (layout->site_count > 1)
-        team_begin_phase(self->function, caller);
     for (unsigned i = 0; i < team_child_count(layout, self->site); i++) {
         struct team_group *group = first_group(layout, team_child_site(self->site, i));
         job_current->messages.post((void *)&group->start.phase_word, &phase_word, sizeof phase_word,

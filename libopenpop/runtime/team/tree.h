@@ -78,11 +78,15 @@ static inline unsigned team_take_flags(struct team_thread *self)
     return flags;
 }
 
-/* Tells this node's prefetcher which part of the program begins. One thread of each site calls it. `point`
- * is a barrier's caller, NULL for the start of the region, or the region itself for its end. */
-static inline void team_begin_phase(team_function *region, const void *point)
+/* Has the pages fetched that the thread will need next, and waits for them. `point` is a barrier's caller,
+ * NULL for the start of the region, or the region itself for its end. */
+static inline void team_begin_phase(const struct team_thread *self, const void *point)
 {
-    job_current->memory.phase((uintptr_t)region << 17 ^ (uintptr_t)point);
+    /* In the child of a fork the descriptor's size is 1, whatever its team's. */
+    if (BASE_UNLIKELY(self->team->spans) && self->size > 1 && self->layout->site_count > 1)
+        job_current->memory.phase((uintptr_t)self->function << 17 ^ (uintptr_t)point,
+                                  2 * (uint32_t)self->phase + (point == (const void *)self->function),
+                                  self->size);
 }
 
 /* For one thread of each site, in a team of several sites, once all threads of its node have arrived. Waits
@@ -91,7 +95,7 @@ unsigned team_site_arrive(const struct team_thread *self, unsigned flags, struct
 
 /* For one thread of each site. These begin its node's next phase, after a barrier or at a fork: they tell the
  * sites below, and then the site's own groups. The site above has told the first of those. */
-void team_site_release(const struct team_thread *self, unsigned flags, const void *caller);
+void team_site_release(const struct team_thread *self, unsigned flags);
 void team_site_start(const struct team_layout *layout, unsigned site, const struct team_start *start);
 
 /* A worker's half of the join. The team may be freed as soon as it has arrived. */

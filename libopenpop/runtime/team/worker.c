@@ -50,9 +50,8 @@ static void run_regions(struct team_thread *self)
         void *data = start->data;
         __builtin_prefetch(data); /* the primary thread has just written it */
         team_implicit_begin(self, team_body_of(function, data), &start->icvs);
-        if (BASE_UNLIKELY(self->relays))
-            team_begin_phase(self->function, NULL);
         events_emit(EVENTS_SHARE_BEGIN, self, self->function, NULL);
+        team_begin_phase(self, NULL);
         base_sanitizer_acquire(self->team);
         function(data);
         team_implicit_finish(self);

@@ -1,4 +1,4 @@
-/* Prefetching by the history, and by the hints of openpop.h. For two threads. */
+/* Prefetching by plans, and by the hints of openpop.h. For two threads. */
 #include "support/nodes.h"
 
 #include <sys/mman.h>

@@ -132,7 +132,8 @@ static void run_interleaving(uint64_t random, unsigned nodes, unsigned threads, 
                     run, choice % 2 || (world->mostly_read && there) ? COHERENCE_READ : COHERENCE_WRITE, true,
                     choice == 600, choice > 601});
         } else if (choice < 610) {
-            world_begin_phase(node, 1 + choice % 2);
+            if (thread->state == RUNNING)
+                world_begin_phase(node, thread, 1 + choice % 2);
         } else if (choice < 615) {
             uint64_t page = FIRST_PAGE + unit_random(&random) % pages;
             if (coherence_protocol_discard(world->nodes[0].shards, (struct coherence_run){page, page + 1}))

@@ -200,6 +200,12 @@ void world_destroy(struct world *world)
             while (queue->first)
                 free(take_packet(queue, queue->first->channel).data);
         free(world->nodes[i].inbox);
+        for (struct thread *thread = world->nodes[i].threads; thread < world->nodes[i].threads + MOST_THREADS;
+             thread++) {
+            free(thread->plan.groups.all_sets);
+            free(thread->plan.groups.ranges.items);
+            free(thread->plan.log.items);
+        }
     }
     free(world);
 }
@@ -249,13 +255,31 @@ static void fault(struct node *node, struct thread *thread, uint64_t page)
     }
 }
 
+/* True if the thread has to wait. */
+static bool follow_plan(struct node *node, struct thread *thread)
+{
+    struct coherence_plan_cursor cursor = coherence_plan_due(&thread->plan);
+    struct coherence_prefetch_request request = {.complete = true}, last = {0};
+    while (coherence_plan_next(&thread->plan, &cursor, &request.run, &request.right)) {
+        last = request;
+        coherence_prefetch_add(&world_shard(node, request.run.first)->prefetches, request);
+        coherence_protocol_retry(world_shard(node, request.run.first), node->world->now);
+    }
+    coherence_plan_resume(&thread->plan, node->world->now);
+    uint64_t page = last.run.end - 1;
+    if (last.right && !coherence_protocol_await(world_shard(node, page), &thread->access, page, last.right))
+        thread->state = ASLEEP;
+    return thread->state == ASLEEP;
+}
+
 bool world_step(struct node *node, struct thread *thread)
 {
     struct world *world = node->world;
     if (thread->state == WOKEN) {
         thread->state = RUNNING;
+        if (thread->access.queued)
+            return false;
         struct coherence_protocol *shard = world_shard(node, thread->access.page);
-        coherence_history_note(&node->history, shard, thread->access.page, thread->access.right);
         coherence_protocol_resume(shard, &thread->access, world->now);
         resume_elsewhere(node, thread);
         return false;
@@ -265,7 +289,6 @@ bool world_step(struct node *node, struct thread *thread)
     for (unsigned i = 0; i < thread->page_count; i++) {
         if (node->mapped[thread->pages[i] - FIRST_PAGE] >= thread->right)
             continue;
-        thread->state = ASLEEP;
         thread->faults++;
         world->asked_to_write[thread->pages[i] - FIRST_PAGE] |= thread->right == COHERENCE_WRITE;
         struct coherence_miss miss = {.page = thread->pages[i],
@@ -273,7 +296,13 @@ bool world_step(struct node *node, struct thread *thread)
                                       .page_size = PAGE_BYTES,
                                       .instruction = thread->instruction,
                                       .right = thread->right};
-        thread->access.guesses = coherence_protocol_guess(world_shard(node, miss.page), &thread->ahead, miss);
+        bool reads_ahead = coherence_plan_fault(&thread->plan, miss.page, miss.right, world->now);
+        if (follow_plan(node, thread))
+            return false;
+        thread->state = ASLEEP;
+        thread->access.guesses =
+            reads_ahead ? coherence_protocol_guess(world_shard(node, miss.page), &thread->ahead, miss) : NULL;
+        coherence_plan_note_guesses(&thread->plan, thread->access.guesses);
         fault(node, thread, miss.page);
         return false;
     }
@@ -288,10 +317,20 @@ bool world_step(struct node *node, struct thread *thread)
     return true;
 }
 
-void world_begin_phase(struct node *node, uint64_t key)
+static void *grow(void *block, size_t size, size_t new_size)
 {
-    coherence_history_begin(&node->history, node->shards, key);
-    coherence_protocol_retry(node->shards, node->world->now);
+    (void)size;
+    return realloc(block, new_size);
+}
+
+void world_begin_phase(struct node *node, struct thread *thread, uint64_t key)
+{
+    thread->plan.table = &node->table;
+    thread->plan.self = node->shards->self;
+    thread->plan.groups.grow = grow;
+    coherence_readahead_begin_phase(&thread->ahead, key, node->world->node_count);
+    coherence_plan_begin(&thread->plan, key, ++node->table.phase);
+    follow_plan(node, thread);
 }
 
 void world_tick(struct node *node)
@@ -345,7 +384,7 @@ void world_touch(struct world *world, unsigned node, uint64_t page, enum coheren
     thread->page_count = 1;
     thread->right = right;
     for (int tries = 0; !world_step(&world->nodes[node], thread); tries++) {
-        assert_true(tries < 2);
+        assert_true(tries < 3);
         world_settle(world);
     }
 }

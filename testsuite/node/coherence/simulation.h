@@ -2,7 +2,8 @@
 #ifndef OPENPOP_COHERENCE_SIMULATION_H
 #define OPENPOP_COHERENCE_SIMULATION_H
 
-#include "node/coherence/history.h"
+#include "node/coherence/plan.h"
+#include "node/coherence/protocol.h"
 
 enum {
     MOST_THREADS = 64,
@@ -26,6 +27,7 @@ struct queue {
 
 struct thread {
     struct coherence_access access;
+    struct coherence_plan plan;
     struct coherence_readahead ahead;
     enum {
         RUNNING,
@@ -44,7 +46,6 @@ struct node {
     struct coherence_protocol shards[MOST_SHARDS];
     struct coherence_table table;
     struct world *world;
-    struct coherence_history history;
     uint64_t messages, pages_sent;
     enum coherence_right mapped[MOST_PAGES]; /* what the hardware would allow */
     uint64_t contents[MOST_PAGES];
@@ -74,7 +75,8 @@ void world_destroy(struct world *world);
 bool world_deliver(struct world *world, unsigned from, unsigned to);
 /* Runs the thread's instruction, or its next fault. True if the instruction completed. */
 bool world_step(struct node *node, struct thread *thread);
-void world_begin_phase(struct node *node, uint64_t key);
+/* The thread may then be asleep, waiting for the last of its planned pages. */
+void world_begin_phase(struct node *node, struct thread *thread, uint64_t key);
 /* Fires the node's timer if it is due. */
 void world_tick(struct node *node);
 /* Delivers and waits until nothing is left to do for any node's protocol. */

@@ -72,7 +72,7 @@ static void messages_do_not_grow_with_threads(void **state)
             fork_team(pass_barriers, &rounds, size);
             assert_int_equal(fake_counts.posts, (FAKE_NODES - 1) * (2 + 2 * rounds));
             assert_int_equal(fake_counts.offers, FAKE_NODES - 1);
-            assert_int_equal(fake_counts.phases, FAKE_NODES * (1 + rounds) + 1);
+            assert_int_equal(fake_counts.phases, size * (1 + rounds) + 1);
         }
     }
 }

@@ -6,19 +6,21 @@ enum {
     PAGES = 64,
     ROWS = 16,
     WIDTH = 4,
-    ROUNDS = 600
+    ROUNDS = 600,
+    COMPUTE_NS = 100000
 };
 
 static void begin(struct world *world, uint64_t key)
 {
-    world_begin_phase(&world->nodes[0], key);
-    world_begin_phase(&world->nodes[1], key);
+    for (struct node *node = world->nodes; node < world->nodes + 2; node++)
+        world_begin_phase(node, node->threads, key);
     world_settle(world);
 }
 
 static void touch(struct world *world, unsigned node, unsigned first, unsigned count,
                   enum coherence_right right)
 {
+    world->now += COMPUTE_NS;
     for (unsigned page = first; page < first + count; page++)
         world_touch(world, node, FIRST_PAGE + page, right);
 }
@@ -47,7 +49,7 @@ static void arrays_that_swap_roles_stop_faulting(void **state)
         unsigned before = faults(world);
         uint64_t sent = world->pages_sent;
         rotate(world, arrays, ROUNDS);
-        /* Without the history, every page would fault on both nodes. */
+        /* Without a plan, every page would fault on both nodes. */
         assert_in_range(faults(world) - before, 1, ROUNDS * 2 * WIDTH / 50);
         assert_int_equal(world->pages_sent - sent, ROUNDS * WIDTH);
         world_destroy(world);
@@ -70,7 +72,7 @@ static void a_need_that_ends_is_dropped(void **state)
     struct world *world = world_create(2, PAGES, 0, 1);
     write_then_read(world, ROUNDS, WIDTH);
     assert_in_range(faults(world), 1, ROUNDS / 4);
-    write_then_read(world, 130, 0);
+    write_then_read(world, ROUNDS, 0);
     uint64_t messages = world->messages;
     write_then_read(world, ROUNDS, 0);
     assert_int_equal(world->messages, messages);

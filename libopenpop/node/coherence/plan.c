@@ -1,0 +1,196 @@
+#include "node/coherence/plan.h"
+
+#include "node/coherence/learn.h"
+
+enum {
+    /* A fault so soon after a fetch might as well have been served with it. */
+    PROMPT_NS = 15000,
+    /* What does not fit is learnt in the phase's next run. */
+    LONGEST_LOG = 1 << 16,
+    CONTESTED_USES = 64,
+    REPEATED = 1 /* in a context */
+};
+
+static uint32_t context_of(uint64_t a, uint64_t b)
+{
+    return (coherence_phase_hash(a, b) | 2U) & ~(uint32_t)REPEATED;
+}
+
+static void make_due(struct coherence_plan *plan, uint64_t way)
+{
+    plan->phase.due |= UINT64_C(1) << way;
+    plan->phase.fetched |= UINT64_C(1) << way;
+    plan->phase.set->ways[way].used = plan->phases;
+}
+
+/* A group that has followed this context only once forgets it, unless it is triggered again. */
+static void enter_context(struct coherence_plan *plan, uint32_t context)
+{
+    struct coherence_phase *phase = &plan->phase;
+    COHERENCE_FOR_EACH_WAY (way, phase->candidates & ~phase->fetched) {
+        uint32_t *contexts = phase->set->ways[way].contexts;
+        for (unsigned i = 0; i < COHERENCE_GROUP_CONTEXTS; i++) {
+            if (contexts[i] == (context | REPEATED)) {
+                make_due(plan, way);
+            } else if (contexts[i] == context) {
+                contexts[i] = 0;
+                phase->expected |= UINT64_C(1) << way;
+            }
+        }
+    }
+}
+
+void coherence_plan_begin(struct coherence_plan *plan, uint64_t key, uint16_t number)
+{
+    coherence_learn(plan);
+    plan->phases++;
+    struct coherence_phase *phase = &plan->phase;
+    *phase = (struct coherence_phase){
+        .key = key, .number = number, .set = coherence_group_set(&plan->groups, key, false)};
+    phase->first_context = phase->context =
+        context_of(key + plan->landmark, plan->phases - plan->landmark_phase);
+    COHERENCE_FOR_EACH_WAY (way, phase->set ? phase->set->live : 0)
+        phase->candidates |= (uint64_t)(phase->set->ways[way].key == key) << way;
+    enter_context(plan, phase->context);
+}
+
+static void trigger(struct coherence_plan *plan, uint64_t way)
+{
+    struct coherence_phase *phase = &plan->phase;
+    struct coherence_group *group = &phase->set->ways[way];
+    make_due(plan, way);
+    phase->triggered |= UINT64_C(1) << way;
+    group->proven = true;
+    uint32_t context = group->stage ? phase->context : phase->first_context;
+    if (context)
+        coherence_phase_add_context(group, context | (phase->expected >> way & REPEATED));
+    uint32_t own = context_of(group->serial, 0);
+    phase->context = phase->context ? phase->context : own;
+    enter_context(plan, own);
+}
+
+/* Random accesses hit a large group now and then, so a new one needs several faults. */
+static bool is_triggered(struct coherence_phase *phase, uint64_t way)
+{
+    const struct coherence_group *group = &phase->set->ways[way];
+    unsigned earlier = (phase->hit[0] >> way & 1) + (phase->hit[1] >> way & 1);
+    phase->hit[earlier > 0] |= UINT64_C(1) << way;
+    return group->proven || earlier >= (unsigned)(group->pages > 4) + (group->pages > COHERENCE_FEW_PAGES);
+}
+
+/* Two nodes that use the same few pages at about the same time pass them all back and forth. */
+static bool refetch(struct coherence_phase *phase, uint64_t way)
+{
+    uint64_t bit = UINT64_C(1) << way;
+    if (phase->set->ways[way].pages > COHERENCE_FEW_PAGES || (phase->refetched & bit))
+        return false;
+    phase->refetched |= bit;
+    phase->due |= bit;
+    return true;
+}
+
+/* Contention may end, so such a group is learnt afresh: soon at first, and then ever more rarely. */
+static bool is_contested(struct coherence_plan *plan, uint64_t way)
+{
+    struct coherence_group *group = &plan->phase.set->ways[way];
+    group->uses += group->used != plan->phases;
+    group->used = plan->phases;
+    if (group->uses < CONTESTED_USES && (group->uses < 2 || plan->phases < 2 * group->born))
+        return true;
+    plan->phase.set->live &= ~(UINT64_C(1) << way);
+    plan->phase.candidates &= ~(UINT64_C(1) << way);
+    return false;
+}
+
+static void log_range(struct coherence_plan *plan, struct coherence_range range)
+{
+    if (plan->log.count < LONGEST_LOG)
+        coherence_ranges_add(&plan->log, range, plan->groups.grow);
+}
+
+bool coherence_plan_fault(struct coherence_plan *plan, uint64_t page, enum coherence_right right,
+                          uint64_t now)
+{
+    struct coherence_phase *phase = &plan->phase;
+    phase->logs = false;
+    if (!plan->phases || page >= COHERENCE_PAGE_LIMIT)
+        return true;
+    if (now - phase->resumed > PROMPT_NS)
+        phase->context = 0;
+    struct coherence_page entry = coherence_table_peek(plan->table, page);
+    if (entry.right >= right || (entry.owner == plan->self && !entry.copy_words))
+        return true;
+    bool gained = entry.gained_phase == phase->number;
+    bool lost = entry.lost_phase == phase->number;
+    phase->late = lost;
+    bool upgrade = gained && entry.right == COHERENCE_READ && (int32_t)(entry.gained - entry.lost) > 0;
+
+    bool planned = false;
+    int best = -1;
+    COHERENCE_FOR_EACH_WAY (way, phase->candidates) {
+        const struct coherence_group *group = &phase->set->ways[way];
+        if (!coherence_group_find(&plan->groups, group, page))
+            continue;
+        if (group->stage == COHERENCE_CONTESTED) {
+            if (is_contested(plan, way))
+                return true;
+        } else if (phase->fetched >> way & 1) {
+            planned |= lost ? !upgrade && refetch(phase, way) : coherence_phase_samples(plan, group, page);
+        } else {
+            planned = true;
+            if (is_triggered(phase, way) && (best < 0 || group->used > phase->set->ways[best].used))
+                best = (int)way;
+        }
+    }
+    if (best >= 0)
+        trigger(plan, (uint64_t)best);
+    phase->logs = true;
+    log_range(plan, (struct coherence_range){
+                        .first = page, .count = 1, .right = right, .late = lost, .upgrade = upgrade});
+    return !planned;
+}
+
+void coherence_plan_note_guesses(struct coherence_plan *plan, const struct coherence_guesses *guesses)
+{
+    if (!guesses || !plan->phase.logs || plan->log.count >= LONGEST_LOG)
+        return;
+    plan->log.items[plan->log.count - 1].right = (uint8_t)guesses->right;
+    for (const struct coherence_run *run = guesses->runs; run < guesses->runs + guesses->count; run++)
+        log_range(plan, (struct coherence_range){.first = run->first,
+                                                 .count = (uint32_t)(run->end - run->first),
+                                                 .right = guesses->right,
+                                                 .guessed = true,
+                                                 .late = plan->phase.late});
+}
+
+void coherence_plan_resume(struct coherence_plan *plan, uint64_t now)
+{
+    plan->phase.due = 0;
+    plan->phase.resumed = now;
+}
+
+bool coherence_plan_next(const struct coherence_plan *plan, struct coherence_plan_cursor *cursor,
+                         struct coherence_run *run, enum coherence_right *right)
+{
+    *run = (struct coherence_run){0};
+    for (; cursor->ways; cursor->ways &= cursor->ways - 1, cursor->range = 0) {
+        const struct coherence_group *group = &plan->phase.set->ways[__builtin_ctzll(cursor->ways)];
+        for (; cursor->range < group->count; cursor->range++, cursor->page = 0) {
+            const struct coherence_range *range = &plan->groups.ranges.items[group->first + cursor->range];
+            for (; cursor->page < range->count; cursor->page++) {
+                uint64_t page = range->first + cursor->page;
+                if (coherence_table_peek(plan->table, page).right >= range->right ||
+                    coherence_phase_samples(plan, group, page))
+                    continue;
+                if (!run->end) {
+                    *run = (struct coherence_run){page, page};
+                    *right = range->right;
+                }
+                if (page != run->end || *right != range->right)
+                    return true;
+                run->end++;
+            }
+        }
+    }
+    return run->end != 0;
+}
