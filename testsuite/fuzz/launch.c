@@ -138,7 +138,7 @@ static bool try_plan(void)
     REQUIRE(report.domain_count * origin.node_count <= JOB_MAX_DOMAINS);
 
     plan.job.version = JOB_LAUNCH_VERSION;
-    plan.job.node_count = plan.job.domain_count = 2;
+    plan.job.node_count = plan.job.domain_count = plan.job.shard_count = 2;
     for (unsigned node = 0; node < 2; node++) {
         plan.job.domains[node] = (struct job_domain){.node = node, .cpu_count = 1, .cpus = {1}};
         plan.addresses[0][node] = plan.addresses[1][node] = address;

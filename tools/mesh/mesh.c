@@ -22,7 +22,8 @@
 #define MAX_INCOMING (2 * JOB_MAX_NODES)
 #define MAX_CALLS 32
 
-/* A slot holds one connection that is not proved yet. Slot i, below the node's number, calls node i. */
+/* A slot holds one connection that is not proved yet. Slot i, below FIRST_INCOMING, makes the call for
+ * sockets[i]. In its handshake a caller adds channel * node_count to its own number. */
 #define FIRST_INCOMING JOB_MAX_NODES
 #define SLOTS (FIRST_INCOMING + MAX_INCOMING)
 
@@ -98,12 +99,26 @@ static bool fail(struct joining *joining, unsigned peer, const char *cause)
     return false;
 }
 
+static unsigned socket_count(const struct mesh *mesh)
+{
+    return (1 + mesh->extra_channels) * mesh->node_count;
+}
+
+static bool is_connected(const struct joining *joining, unsigned peer)
+{
+    for (unsigned index = peer; index < socket_count(joining->mesh); index += joining->mesh->node_count) {
+        if (joining->sockets[index] < 0)
+            return false;
+    }
+    return true;
+}
+
 /* Returns the node count if there is none. */
 static unsigned first_missing(const struct joining *joining)
 {
     unsigned peer = joining->mesh->first_node;
     while (peer < joining->mesh->node_count &&
-           (peer == joining->mesh->node || joining->sockets[peer] >= 0 || joining->gone[peer]))
+           (peer == joining->mesh->node || is_connected(joining, peer) || joining->gone[peer]))
         peer++;
     return peer;
 }
@@ -115,50 +130,52 @@ static void hang_up(struct joining *joining, unsigned slot)
     joining->polled[slot] = (struct pollfd){.fd = -1};
 }
 
-static bool call(struct joining *joining, unsigned peer)
+static bool call(struct joining *joining, unsigned slot)
 {
+    unsigned peer = slot % joining->mesh->node_count;
     const struct mesh_address *address = &joining->mesh->addresses[peer];
-    hang_up(joining, peer);
-    if (joining->calls[peer]++ == MAX_CALLS)
+    hang_up(joining, slot);
+    if (joining->calls[slot]++ == MAX_CALLS)
         return fail(joining, peer, "it keeps hanging up, as it would if its secret were another");
     int fd = new_socket(address);
-    joining->polled[peer] = (struct pollfd){.fd = fd, .events = POLLOUT};
+    joining->polled[slot] = (struct pollfd){.fd = fd, .events = POLLOUT};
     if (fd < 0 ||
         (connect(fd, (const struct sockaddr *)&address->storage, address->size) != 0 && errno != EINPROGRESS))
         return fail(joining, peer, strerror(errno));
     return true;
 }
 
-static bool keep(struct joining *joining, unsigned slot)
+static bool keep(struct joining *joining, unsigned slot, unsigned index)
 {
     int fd = joining->polled[slot].fd;
-    unsigned peer = joining->handshakes[slot].peer;
     int on = 1;
     if (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 || fcntl(fd, F_SETFL, 0) != 0)
-        return fail(joining, peer, strerror(errno));
-    joining->sockets[peer] = fd;
+        return fail(joining, index % joining->mesh->node_count, strerror(errno));
+    joining->sockets[index] = fd;
     joining->polled[slot].fd = -1;
     return true;
 }
 
-static bool serve_call(struct joining *joining, unsigned peer)
+static bool serve_call(struct joining *joining, unsigned slot)
 {
-    struct pollfd *polled = &joining->polled[peer];
-    struct mesh_handshake *handshake = &joining->handshakes[peer];
+    unsigned peer = slot % joining->mesh->node_count;
+    struct pollfd *polled = &joining->polled[slot];
+    struct mesh_handshake *handshake = &joining->handshakes[slot];
     if (polled->events == POLLOUT) {
         int cause = 0;
         socklen_t size = sizeof cause;
         (void)getsockopt(polled->fd, SOL_SOCKET, SO_ERROR, &cause, &size);
         if (cause)
             return fail(joining, peer, strerror(cause));
-        *handshake = mesh_handshake_call(polled->fd, joining->mesh->secret, joining->mesh->node, peer);
+        *handshake =
+            mesh_handshake_call(polled->fd, joining->mesh->secret, slot - peer + joining->mesh->node, peer);
         polled->events = POLLIN;
     }
     switch (mesh_handshake_advance(handshake)) {
     case MESH_HANDSHAKE_PROVED:
-        return keep(joining, peer);
+        return keep(joining, slot, slot);
     case MESH_HANDSHAKE_BROKEN:
-        return call(joining, peer);
+        return call(joining, slot);
     case MESH_HANDSHAKE_REFUSED:
         return fail(joining, peer, "what listens at its address does not hold the job's secret");
     default:
@@ -169,16 +186,16 @@ static bool serve_call(struct joining *joining, unsigned peer)
 static bool serve_incoming(struct joining *joining, unsigned slot)
 {
     enum mesh_handshake_state state = mesh_handshake_advance(&joining->handshakes[slot]);
-    unsigned peer = joining->handshakes[slot].peer;
-    if (state == MESH_HANDSHAKE_PROVED && peer > joining->mesh->node && peer < joining->mesh->node_count &&
-        joining->sockets[peer] < 0) {
+    unsigned index = joining->handshakes[slot].peer, peer = index % joining->mesh->node_count;
+    if (state == MESH_HANDSHAKE_PROVED && peer > joining->mesh->node && index < socket_count(joining->mesh) &&
+        joining->sockets[index] < 0) {
         unsigned version = joining->handshakes[slot].peer_version;
         if (version != JOB_LAUNCH_VERSION)
             record_failure(
                 joining, peer,
                 "node %u is refused: its openpop has protocol version %u, and that of node %u has %d", peer,
                 version, joining->mesh->node, JOB_LAUNCH_VERSION);
-        return keep(joining, slot);
+        return keep(joining, slot, index);
     }
     if (state >= MESH_HANDSHAKE_PROVED)
         hang_up(joining, slot);
@@ -254,8 +271,9 @@ static bool connect_all(struct joining *joining)
     const struct mesh *mesh = joining->mesh;
     if (sodium_init() < 0)
         return fail(joining, first_missing(joining), "libsodium cannot start");
-    for (unsigned peer = mesh->first_node; peer < mesh->node; peer++) {
-        if (!call(joining, peer))
+    for (unsigned slot = 0; slot < socket_count(mesh); slot++) {
+        unsigned peer = slot % mesh->node_count;
+        if (peer >= mesh->first_node && peer < mesh->node && !call(joining, slot))
             return false;
     }
     while (first_missing(joining) < mesh->node_count) {
@@ -279,8 +297,8 @@ bool mesh_join(const struct mesh *mesh, int sockets[], struct mesh_error *error)
     *error = (struct mesh_error){0};
     for (unsigned slot = 0; slot < SLOTS; slot++)
         joining.polled[slot].fd = -1;
-    for (unsigned peer = 0; peer < mesh->node_count; peer++)
-        sockets[peer] = -1;
+    for (unsigned index = 0; index < socket_count(mesh); index++)
+        sockets[index] = -1;
 
     bool whole = connect_all(&joining);
 

@@ -18,7 +18,8 @@ struct mesh {
     /* By node, or NULL: descriptors that become readable when that node is gone, or -1. It may be the array
      * that mesh_join fills. */
     const int *liveness;
-    unsigned linger_ms; /* how long the others may still arrive after one is gone or refused */
+    unsigned extra_channels; /* connections for each pair beyond one; JOB_MAX_NODES bounds a node's total */
+    unsigned linger_ms;      /* how long the others may still arrive after one is gone or refused */
 };
 
 struct mesh_error {
@@ -33,8 +34,9 @@ void mesh_forget_secret(struct mesh_secret *secret);
 /* Returns a listening socket and completes `address` with its port, or returns -1 and sets errno. */
 int mesh_listen(struct mesh_address *address);
 
-/* Fills `sockets`, by peer and with -1 for this node: blocking, close-on-exec and with TCP_NODELAY. On
- * failure it says why, and those that are not -1 stay open. Either way it closes the listener. */
+/* Fills `sockets`, at channel * node_count + peer and with -1 for this node: blocking, close-on-exec and with
+ * TCP_NODELAY. On failure it says why, and those that are not -1 stay open. Either way it closes the
+ * listener. */
 bool mesh_join(const struct mesh *mesh, int sockets[], struct mesh_error *error);
 
 #endif

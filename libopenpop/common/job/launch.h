@@ -64,7 +64,7 @@ _Static_assert(sizeof(struct job_launch) <= JOB_LAUNCH_MESSAGE_OFFSET,
 static inline bool job_launch_has_valid_shards(const struct job_launch *job)
 {
     return job->shard_count >= 1 && job->shard_count <= JOB_MAX_SHARDS &&
-           job->shard_count * job->node_count <= JOB_MAX_NODES;
+           job->node_count <= JOB_MAX_NODES / job->shard_count;
 }
 
 enum job_launch_stage {

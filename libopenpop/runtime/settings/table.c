@@ -201,6 +201,8 @@ const struct settings_entry settings_table[] = {
      .flags = SETTINGS_VERBOSE},
     {SETTING(OPENPOP_READ_AHEAD, integer, read_ahead_pages), .forms = "a whole number from 0 to 1024",
      .min = 0, .max = 1024, .initial = "256", .flags = SETTINGS_VERBOSE},
+    {SETTING(OPENPOP_SHARDS, integer, shards), .forms = "a whole number from 0 to 16", .min = 0,
+     .max = JOB_MAX_SHARDS, .initial = "0", .flags = SETTINGS_VERBOSE},
     {BOOLEAN(OPENPOP_PREFETCH, prefetch), .initial = "true", .flags = SETTINGS_VERBOSE},
     {BOOLEAN(OPENPOP_MPROTECT, use_mprotect), .initial = "false", .flags = SETTINGS_VERBOSE},
     {SETTING(OPENPOP_PROBE_SHARE, percent, probe_share_percent), .forms = "a percentage above 0, up to 100",

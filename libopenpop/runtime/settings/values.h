@@ -242,6 +242,7 @@ struct settings {
     enum settings_transport transport;
     int page_hold_us;
     int read_ahead_pages;
+    int shards; /* 0 to follow the nodes' CPUs */
     bool prefetch;
     bool use_mprotect;
 

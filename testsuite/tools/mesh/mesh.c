@@ -11,6 +11,7 @@
 #include "support/unit.h"
 
 #define MAX_NODES 12
+#define CHANNELS 3
 #define PATIENT_MS 60000
 /* More than a listener keeps. */
 #define OUTSIDERS 300
@@ -19,7 +20,7 @@ struct node {
     struct mesh mesh;
     pthread_t thread;
     bool whole;
-    int sockets[MAX_NODES];
+    int sockets[CHANNELS * MAX_NODES];
     struct mesh_error error;
 };
 
@@ -55,9 +56,9 @@ static void start(unsigned from, unsigned to)
         assert_int_equal(pthread_create(&nodes[i].thread, NULL, join, &nodes[i]), 0);
 }
 
-static void expect_link(unsigned from, unsigned to)
+static void expect_link(unsigned first, unsigned from, unsigned to)
 {
-    int fd = nodes[from].sockets[to];
+    int fd = nodes[from].sockets[first + to];
     int no_delay = 0;
     socklen_t size = sizeof no_delay;
     assert_int_equal(getsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &no_delay, &size), 0);
@@ -66,7 +67,7 @@ static void expect_link(unsigned from, unsigned to)
     unsigned sent = from * MAX_NODES + to;
     unsigned received = 0;
     assert_int_equal(write(fd, &sent, sizeof sent), sizeof sent);
-    assert_int_equal(read(nodes[to].sockets[from], &received, sizeof received), sizeof received);
+    assert_int_equal(read(nodes[to].sockets[first + from], &received, sizeof received), sizeof received);
     assert_int_equal(received, sent);
 }
 
@@ -77,12 +78,14 @@ static void expect_full_mesh(unsigned count)
         assert_true(nodes[i].whole);
         assert_int_equal(nodes[i].sockets[i], -1);
     }
-    for (unsigned pair = 0; pair < count * count; pair++) {
-        if (pair / count != pair % count)
-            expect_link(pair / count, pair % count);
+    for (unsigned first = 0; first <= nodes->mesh.extra_channels * count; first += count) {
+        for (unsigned pair = 0; pair < count * count; pair++) {
+            if (pair / count != pair % count)
+                expect_link(first, pair / count, pair % count);
+        }
+        for (unsigned pair = 0; pair < count * count; pair++)
+            close(nodes[pair / count].sockets[first + pair % count]);
     }
-    for (unsigned pair = 0; pair < count * count; pair++)
-        close(nodes[pair / count].sockets[pair % count]);
 }
 
 static void expect_failure(struct node *node, const char *message)
@@ -106,6 +109,8 @@ static void every_pair_is_linked(void **state)
     (void)state;
     for (unsigned count = 1; count <= MAX_NODES; count++) {
         prepare(count);
+        for (unsigned i = 0; i < count; i++)
+            nodes[i].mesh.extra_channels = count % CHANNELS;
         start(0, count);
         expect_full_mesh(count);
     }

@@ -25,6 +25,11 @@
 /* For the standard streams and the loader. */
 #define DESCRIPTORS_LEFT_BELOW 8
 
+/* A shard's service thread moves 1 to 2 GB/s, which is about what so many CPUs can use. */
+#define CPUS_A_SHARD 4
+/* The node library's own, besides the connections. */
+#define DESCRIPTORS_A_SHARD 3
+
 static int open_null(void)
 {
     int fd = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -92,8 +97,25 @@ void bootstrap_node_describe_job(struct job_launch *job, const struct settings *
     job->hold_us = (uint32_t)settings->page_hold_us;
     job->read_ahead = (uint32_t)settings->read_ahead_pages;
     job->prefetch = settings->prefetch;
-    job->shard_count = 1;
     job->use_mprotect = settings->use_mprotect;
+}
+
+void bootstrap_node_choose_shards(struct job_launch *job, const struct settings *settings)
+{
+    unsigned most_cpus = 0;
+    for (unsigned i = 0, cpus = 0; i < job->domain_count; i++) {
+        cpus = (i > 0 && job->domains[i].node == job->domains[i - 1].node ? cpus : 0) +
+               job->domains[i].cpu_count;
+        most_cpus = BASE_MAX(most_cpus, cpus);
+    }
+    struct rlimit limit = {.rlim_cur = DESCRIPTOR_CEILING};
+    (void)getrlimit(RLIMIT_NOFILE, &limit);
+    rlim_t affordable = limit.rlim_cur / 2 / (job->node_count + DESCRIPTORS_A_SHARD);
+    unsigned wanted = settings->shards
+                          ? (unsigned)settings->shards
+                          : (unsigned)BASE_MIN((most_cpus + CPUS_A_SHARD - 1) / CPUS_A_SHARD, affordable);
+    unsigned most = BASE_MIN(JOB_MAX_SHARDS, JOB_MAX_NODES / job->node_count);
+    job->shard_count = BASE_MAX(BASE_MIN(wanted, most), 1);
 }
 
 void bootstrap_node_pin(const struct settings_cpus *cpus)
@@ -120,6 +142,16 @@ static int move_descriptor(int from, int to)
     return to;
 }
 
+/* The node library moves it out of the program's way. */
+static int make_inheritable(int socket)
+{
+    int copy = fcntl(socket, F_DUPFD, STDERR_FILENO + 1);
+    if (copy < 0)
+        COMMAND_FAIL("cannot keep a connection: %s", strerror(errno));
+    close(socket);
+    return copy;
+}
+
 static void publish_job(const struct job_launch *job, int number)
 {
     int fd = supervisor_file_descriptor();
@@ -134,7 +166,9 @@ void bootstrap_node_start(struct job_launch *job, const struct mesh *mesh,
     struct job_launch_process *process = supervisor_file_process();
     int sockets[JOB_MAX_NODES];
     struct mesh_error error;
-    if (!mesh_join(mesh, sockets, &error))
+    struct mesh sharded = *mesh;
+    sharded.extra_channels = job->shard_count - 1;
+    if (!mesh_join(&sharded, sockets, &error))
         COMMAND_FAIL_SECONDARY("%s", error.text);
 
     if (job->transport != JOB_TRANSPORT_TCP)
@@ -144,6 +178,10 @@ void bootstrap_node_start(struct job_launch *job, const struct mesh *mesh,
     for (unsigned peer = 0; peer < JOB_MAX_NODES; peer++) {
         bool connected = peer < mesh->node_count && sockets[peer] >= 0;
         job->sockets[peer] = connected ? move_descriptor(sockets[peer], *number++) : -1;
+    }
+    for (unsigned index = mesh->node_count; index < job->shard_count * mesh->node_count; index++) {
+        if (sockets[index] >= 0)
+            job->sockets[index] = make_inheritable(sockets[index]);
     }
     publish_job(job, descriptors->numbers[0]);
 

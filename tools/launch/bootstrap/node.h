@@ -20,6 +20,9 @@ struct bootstrap_descriptors bootstrap_node_reserve_descriptors(unsigned node_co
 void bootstrap_node_describe_job(struct job_launch *job, const struct settings *settings,
                                  unsigned node_count);
 
+/* Once the job has its domains. */
+void bootstrap_node_choose_shards(struct job_launch *job, const struct settings *settings);
+
 void bootstrap_node_pin(const struct settings_cpus *cpus);
 /* To the first of so many shares of this machine. */
 void bootstrap_node_pin_to_origin(unsigned node_count);

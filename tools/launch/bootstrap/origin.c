@@ -195,6 +195,7 @@ static void make_plan(const struct settings *settings)
             advice = NULL;
         }
     }
+    bootstrap_node_choose_shards(job, settings);
 }
 
 static struct supervisor_exit receive_exit(unsigned node)

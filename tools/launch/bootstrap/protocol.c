@@ -65,7 +65,7 @@ bool bootstrap_check_plan(const struct bootstrap_plan *plan, unsigned node_count
 {
     const struct job_launch *job = &plan->job;
     if (job->version != JOB_LAUNCH_VERSION || job->node_count != node_count ||
-        job->domain_count > JOB_MAX_DOMAINS)
+        job->domain_count > JOB_MAX_DOMAINS || !job_launch_has_valid_shards(job))
         return false;
     /* The domains come in the order of their nodes, and each node has some. */
     unsigned nodes = 0;

@@ -38,6 +38,7 @@ void launcher_local_describe_job(struct job_launch *job, struct settings_cpus sh
             bootstrap_partition_domains(&shares[node], node, &job->domains[job->domain_count],
                                         JOB_MAX_DOMAINS - job->domain_count - later_nodes);
     }
+    bootstrap_node_choose_shards(job, settings);
 }
 
 static _Noreturn void become_node(unsigned node, const struct program *program)

@@ -11,6 +11,8 @@
 
 #include "common/model/model.h"
 #include "tools/command/command.h"
+#include "tools/command/options.h"
+#include "tools/launch/bootstrap/node.h"
 
 static void check(bool succeeded, const char *path)
 {
@@ -18,34 +20,9 @@ static void check(bool succeeded, const char *path)
         COMMAND_FAIL("cannot use the model of 'openpop predict' in %s: %s", path, strerror(errno));
 }
 
-/* The count is raised last, since `openpop predict` then looks at the model. */
-static struct model_cluster add_model(const char *path, struct job_launch *job)
+static void describe_nodes(struct model_cluster cluster, struct job_launch *job,
+                           struct settings_cpus shares[])
 {
-    struct model_file file;
-    int descriptor = open(path, O_RDWR | O_CLOEXEC);
-    check(descriptor >= 0 && flock(descriptor, LOCK_EX) == 0, path);
-    errno = EINVAL;
-    check(read(descriptor, &file, sizeof file) == sizeof file && file.cluster.nodes == job->node_count, path);
-    job->model_offset = model_file_offset(file.job_count++);
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < model_file_offset(file.job_count))
-        COMMAND_FAIL("ulimit -f is too low for the model of the cluster");
-    check(ftruncate(descriptor, (off_t)model_file_offset(file.job_count)) == 0, path);
-    struct model *model =
-        mmap(NULL, sizeof *model, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, (off_t)job->model_offset);
-    check(model != MAP_FAILED, path);
-    model->cluster = file.cluster;
-    model_open(model, job->shard_count);
-    munmap(model, sizeof *model);
-    check(pwrite(descriptor, &file, sizeof file, 0) == sizeof file, path);
-    close(descriptor);
-    return file.cluster;
-}
-
-void launcher_modelled_describe_job(const char *path, struct job_launch *job, struct settings_cpus shares[])
-{
-    (void)snprintf(job->model_path, sizeof job->model_path, "%s", path);
-    struct model_cluster cluster = add_model(path, job);
     /* A thread that polled would keep the turn. */
     job->crowded = true;
     struct job_domain domain = {
@@ -61,4 +38,35 @@ void launcher_modelled_describe_job(const char *path, struct job_launch *job, st
         job->domains[domain.node] = domain;
         shares[domain.node] = one;
     }
+    bootstrap_node_choose_shards(job, command_settings());
+}
+
+/* The count is raised last, since `openpop predict` then looks at the model. */
+static void add_model(const char *path, struct job_launch *job, struct settings_cpus shares[])
+{
+    struct model_file file;
+    int descriptor = open(path, O_RDWR | O_CLOEXEC);
+    check(descriptor >= 0 && flock(descriptor, LOCK_EX) == 0, path);
+    errno = EINVAL;
+    check(read(descriptor, &file, sizeof file) == sizeof file && file.cluster.nodes == job->node_count, path);
+    job->model_offset = model_file_offset(file.job_count++);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < model_file_offset(file.job_count))
+        COMMAND_FAIL("ulimit -f is too low for the model of the cluster");
+    check(ftruncate(descriptor, (off_t)model_file_offset(file.job_count)) == 0, path);
+    struct model *model =
+        mmap(NULL, sizeof *model, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, (off_t)job->model_offset);
+    check(model != MAP_FAILED, path);
+    model->cluster = file.cluster;
+    describe_nodes(file.cluster, job, shares);
+    model_open(model, job->shard_count);
+    munmap(model, sizeof *model);
+    check(pwrite(descriptor, &file, sizeof file, 0) == sizeof file, path);
+    close(descriptor);
+}
+
+void launcher_modelled_describe_job(const char *path, struct job_launch *job, struct settings_cpus shares[])
+{
+    (void)snprintf(job->model_path, sizeof job->model_path, "%s", path);
+    add_model(path, job, shares);
 }
