@@ -61,6 +61,11 @@ void spin_detector_stop(struct spin_detector *detector)
     detector->follow_ups_left = 0;
 }
 
+void spin_detector_set_tick(const struct spin_detector *detector, long tick_ns)
+{
+    set_timer(detector->system, detector->tick_timer, tick_ns, tick_ns);
+}
+
 static bool in_same_loop(uintptr_t a, uintptr_t b)
 {
     return a - b + LOOP_BYTES <= (uintptr_t)2 * LOOP_BYTES;

@@ -53,6 +53,8 @@ struct spin_detector {
 /* Does nothing if the detector runs already, or if the system refuses a timer. */
 void spin_detector_start(struct spin_detector *detector, const struct spin_system *system);
 void spin_detector_stop(struct spin_detector *detector);
+/* Changes the time between ticks, to less than a second. Any thread, while the detector runs. */
+void spin_detector_set_tick(const struct spin_detector *detector, long tick_ns);
 
 enum spin_signal {
     SPIN_NO_SIGNAL,

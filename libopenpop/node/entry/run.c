@@ -1,5 +1,6 @@
 #include "node/entry/run.h"
 
+#include "node/process/spin.h"
 #include "node/transport/activity.h"
 #include "node/transport/model.h"
 
@@ -15,7 +16,7 @@ void entry_set_working(struct thread *thread, bool working)
     thread->working = working;
     thread->leaving &= working;
     if (working)
-        spin_detector_resume(&thread->spin);
+        process_spin_resume(thread);
 }
 
 static void run_inside(void *argument)

@@ -1,5 +1,6 @@
 #include "node/process/forced.h"
 
+#include "node/process/spin.h"
 #include "node/transport/progress.h"
 
 #include <string.h>
@@ -22,6 +23,7 @@ static void store_ranges(const void *given)
     for (unsigned node = 0; node < transport_node_count; node++)
         any |= ranges[node].first < ranges[node].end;
     atomic_store_explicit(&any_range, any, memory_order_relaxed);
+    process_spin_require_ticks(any);
 }
 
 static void on_ranges(const struct transport_message *message)
@@ -56,6 +58,7 @@ static bool assign(struct thread *thread, unsigned node_count)
     transport_progress_lock();
     while (node < node_count && (number < ranges[node].first || number >= ranges[node].end))
         node++;
+    thread->is_placed = node == node_count || node == transport_node;
     if (node < node_count) {
         if (node != thread->assigned_node || node != transport_node)
             coherence_note_move();

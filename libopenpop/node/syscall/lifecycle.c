@@ -7,6 +7,7 @@
 #include "node/process/robust.h"
 #include "node/process/signal.h"
 #include "node/process/spawn.h"
+#include "node/process/spin.h"
 #include "node/space/space.h"
 #include "node/syscall/descriptors.h"
 #include "node/syscall/exec.h"
@@ -206,7 +207,7 @@ long syscall_exit(struct thread *thread, int status)
     if (atomic_load_explicit(&thread->interrupted, memory_order_relaxed))
         return ARCH_SYSCALL_RESTART;
     process_robust_abandon(thread);
-    spin_detector_stop(&thread->spin);
+    process_spin_stop(thread);
     thread->team_number = 0;
     if (thread->clear_tid) {
         store_tid(thread->clear_tid, 0);

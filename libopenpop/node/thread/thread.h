@@ -71,7 +71,10 @@ struct thread {
     bool working;              /* counted as being in the program's code */
     uint32_t team_number;      /* 1 + its number in the team that spans nodes, or 0 */
     struct spin_detector spin;
-    bool ticked; /* by that detector, since forced migration last looked */
+    bool ticked;               /* by that detector, since forced migration last looked */
+    _Atomic bool is_placed;    /* as forced migration now wants it */
+    unsigned needless_ticks;   /* in a row */
+    _Atomic bool ticks_slowly; /* any thread may change it, under the lock */
     struct trace_timing timing;
     /* A page to send along with its next post. */
     struct thread_offer {
