@@ -81,6 +81,14 @@ static bool follow_plan(struct coherence_thread *thread, bool at_fault)
     return ns;
 }
 
+/* A service thread may install the pages, so the faulting thread says where they belong. */
+static void expect_pages(const struct coherence_guesses *guesses, uint64_t page)
+{
+    coherence_pages_expect((struct coherence_run){page, page + 1});
+    for (unsigned i = 0; guesses && i < guesses->count; i++)
+        coherence_pages_expect(guesses->runs[i]);
+}
+
 /* Drops the lock of the page's shard, which the caller has taken. */
 static void obtain(struct coherence_thread *thread, uint64_t page, enum coherence_right right, unsigned stuck,
                    uint64_t began)
@@ -90,6 +98,7 @@ static void obtain(struct coherence_thread *thread, uint64_t page, enum coherenc
     uint32_t lost = coherence_table_entry(&coherence_table, page)->lost;
     bool asks = !coherence_table_entry(&coherence_table, page)->busy;
     uint64_t pages_in = shard->pages_in;
+    expect_pages(thread->access.guesses, page);
     thread->holding = true;
     bool over = coherence_protocol_fault(&shard->protocol, &thread->access, page, right, stuck, began);
     coherence_shard_follow_up(shard, began);
@@ -127,6 +136,7 @@ bool coherence_fault(struct coherence_thread *thread, uintptr_t address, int nee
                    (mapping->kind == COHERENCE_TRACKED || transport_node != 0);
     if (tracked) {
         struct coherence_miss miss = {.page = page,
+                                      .huge = coherence_pages_would_be_huge(mapping),
                                       .offset = address % coherence_page_size,
                                       .page_size = coherence_page_size,
                                       .instruction = instruction,
@@ -184,6 +194,7 @@ bool coherence_begin_phase(struct coherence_thread *thread, uint64_t key, uint16
 /* A request begins at the shard of its first page, which passes on what belongs to others. */
 void coherence_prefetch(struct coherence_run run, enum coherence_right right)
 {
+    coherence_pages_expect(run);
     struct coherence_shard *shard = coherence_shard_of(run.first);
     coherence_shard_lock(shard);
     coherence_shard_add_prefetch(

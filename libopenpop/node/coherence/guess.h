@@ -15,6 +15,7 @@ struct coherence_miss {
     enum coherence_right right;
     struct coherence_run bounds; /* no guess leaves them */
     uint32_t most;               /* pages in a run */
+    bool huge;                   /* on one machine, a first touch would fill a huge page */
     bool anonymous;              /* a page may be fetched for writing before a thread writes it */
 };
 

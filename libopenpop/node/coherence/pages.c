@@ -4,6 +4,7 @@
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "node/linux/frames.h"
+#include "node/linux/huge.h"
 #include "node/linux/numa.h"
 #include "node/transport/progress.h"
 
@@ -14,6 +15,7 @@
 #define LEAST_ZEROS 16
 
 static const struct linux_pages *backend;
+static enum linux_huge_setting huge_setting;
 
 void coherence_pages_open(bool use_mprotect)
 {
@@ -26,6 +28,15 @@ void coherence_pages_open(bool use_mprotect)
     if (backend == &linux_pages_userfaultfd)
         linux_frames_open(kept, coherence_page_size);
     linux_numa_open();
+    huge_setting = linux_huge_read_setting();
+}
+
+bool coherence_pages_would_be_huge(const struct coherence_mapping *mapping)
+{
+    if (mapping->flags & (COHERENCE_NOT_HUGE | COHERENCE_FILE | COHERENCE_STACK))
+        return false;
+    return huge_setting == LINUX_HUGE_ALWAYS ||
+           (huge_setting == LINUX_HUGE_MADVISE && (mapping->flags & COHERENCE_HUGE));
 }
 
 bool coherence_pages_claims(int signal, int code)

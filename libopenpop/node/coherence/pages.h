@@ -9,6 +9,8 @@
 void coherence_pages_open(bool use_mprotect);
 /* Whether such a signal can be a fault on a tracked page. */
 bool coherence_pages_claims(int signal, int code);
+/* Whether the kernel would give the mapping huge pages if it were not tracked. */
+bool coherence_pages_would_be_huge(const struct coherence_mapping *mapping);
 
 /* The calling thread is going to use these pages, so they should come to its NUMA node. Needs no lock. */
 void coherence_pages_expect(struct coherence_run run);

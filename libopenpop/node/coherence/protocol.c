@@ -323,9 +323,14 @@ static void give(struct coherence_protocol *node, const struct coherence_message
     answer.owner = (uint16_t)node->self;
     answer.to_write = request->verb == COHERENCE_ASK_WRITE;
 
-    /* Write-protect first, or a store after the data was read would be lost. */
-    stop_writing(node, answer.run);
-    node->host->send(node, request->node, &answer);
+    if (answer.verb == COHERENCE_GIVE_OWNERSHIP && answer.has_data &&
+        node->host->hand_over(node, requester, &answer)) {
+        set_right(node, answer.run, COHERENCE_NONE);
+    } else {
+        /* Write-protect first, or a store after the data was read would be lost. */
+        stop_writing(node, answer.run);
+        node->host->send(node, requester, &answer);
+    }
     if (answer.verb != COHERENCE_GIVE_COPY) {
         give_up(node, answer.run, request->node);
         return;

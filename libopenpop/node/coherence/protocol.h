@@ -68,6 +68,9 @@ struct coherence_host {
     bool (*extent)(struct coherence_protocol *node, uint64_t page, struct coherence_extent *extent);
     /* With has_data, the contents of message->run go along. */
     void (*send)(struct coherence_protocol *node, unsigned to, const struct coherence_message *message);
+    /* Drops the pages of message->run, and sends the message with their contents. Or does nothing, and
+     * returns false. */
+    bool (*hand_over)(struct coherence_protocol *node, unsigned to, const struct coherence_message *message);
     void (*install)(struct coherence_protocol *node, struct coherence_run run, const void *data,
                     bool writable);
     /* Installs writable zeros, which take no memory unless they are about to be written. */

@@ -202,6 +202,27 @@ static void begin_pattern(struct coherence_readahead *ahead, const struct cohere
     ahead->guesses.boundary = mark_of(ahead);
 }
 
+/* ---- Huge pages ---- */
+
+/* Takes the huge page around a first touch, as the kernel would, if all of it is this node's and untouched.
+ */
+static bool guess_huge_page(struct coherence_readahead *ahead, const struct coherence_miss *miss)
+{
+    struct coherence_run run = {BASE_ROUND_DOWN(miss->page, HUGE_PAGE),
+                                BASE_ROUND_UP(miss->page + 1, HUGE_PAGE)};
+    if (!miss->huge || 2 * miss->most < HUGE_PAGE || run.first < miss->bounds.first ||
+        run.end > miss->bounds.end)
+        return false;
+    for (uint64_t page = run.first; page < run.end; page++) {
+        const struct coherence_page *entry = coherence_table_entry(miss->table, page);
+        if (entry->owner != miss->self || entry->right != COHERENCE_NONE)
+            return false;
+    }
+    ahead->guesses.untouched = true;
+    ahead->guesses.runs[ahead->guesses.count++] = run;
+    return true;
+}
+
 /* ---- The interface ---- */
 
 void coherence_readahead_begin_phase(struct coherence_readahead *ahead, uint64_t key, unsigned threads)
@@ -223,8 +244,8 @@ void coherence_readahead(struct coherence_readahead *ahead, const struct coheren
     /* Another thread has faulted on the page, and has guessed already. */
     if (miss->most <= 1 || (entry->busy && entry->sweep.right >= miss->right))
         return;
-    if (!coherence_stride_follow(&ahead->strides, miss, guesses) && !follow_sweep(ahead, miss) &&
-        !entry->busy)
+    if (!guess_huge_page(ahead, miss) && !coherence_stride_follow(&ahead->strides, miss, guesses) &&
+        !follow_sweep(ahead, miss) && !entry->busy)
         begin_pattern(ahead, miss);
     entry->boundary = 0;
 }

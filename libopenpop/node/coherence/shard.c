@@ -63,6 +63,19 @@ static void send_message(struct coherence_protocol *node, unsigned to,
                            (const void *)start_of(message->run), size);
 }
 
+static bool hand_over(struct coherence_protocol *node, unsigned to, const struct coherence_message *message)
+{
+    struct coherence_shard *shard = (struct coherence_shard *)node;
+    const void *contents = coherence_pages_evict(message->run);
+    if (!contents)
+        return false;
+    freestanding_count(&shard->pages_out, message->run.end - message->run.first);
+    transport_link_send_on(shard->channel, to, TRANSPORT_PAGE, message, sizeof *message, contents,
+                           size_of(message->run));
+    coherence_pages_release(contents);
+    return true;
+}
+
 static void install_pages(struct coherence_protocol *node, struct coherence_run run, const void *data,
                           bool writable)
 {
@@ -118,6 +131,7 @@ static void pass_prefetch(struct coherence_protocol *node, struct coherence_pref
 
 static const struct coherence_host host = {.extent = find_extent,
                                            .send = send_message,
+                                           .hand_over = hand_over,
                                            .install = install_pages,
                                            .clear = clear_pages,
                                            .load = load_pages,

@@ -2,6 +2,7 @@
 
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
+#include "node/coherence/collapse.h"
 #include "node/collective/futex.h"
 #include "node/collective/node_local.h"
 #include "node/collective/rpc.h"
@@ -216,6 +217,8 @@ static void join(void *environment)
         thread_spawn_helper(transport_model_follow_origin);
     for (unsigned channel = 1; channel < transport_channel_count; channel++)
         thread_spawn_helper(serve_another_channel);
+    if (coherence_collapse_is_available())
+        thread_spawn_helper(coherence_collapse_serve);
     if (thread_launch.node == 0)
         lead(first);
     else

@@ -118,6 +118,18 @@ static void drop(struct coherence_protocol *protocol, struct coherence_run run)
     }
 }
 
+/* Declines about every other time. */
+static bool hand_over(struct coherence_protocol *protocol, unsigned to,
+                      const struct coherence_message *message)
+{
+    if (node_of(protocol)->world->messages % 2)
+        return false;
+    protect(protocol, message->run, false);
+    send_packet(protocol, to, message);
+    drop(protocol, message->run);
+    return true;
+}
+
 static void wake(struct coherence_protocol *protocol, struct coherence_access *access)
 {
     (void)protocol;
@@ -145,8 +157,8 @@ void world_divide(struct world *world, unsigned shard_count, unsigned block_shif
 
 struct world *world_create(unsigned node_count, unsigned page_count, uint64_t hold_ns, uint32_t read_ahead)
 {
-    static const struct coherence_host host = {extent,  send_packet, install, clear, load,
-                                               protect, drop,        wake,    pass};
+    static const struct coherence_host host = {extent, send_packet, hand_over, install, clear,
+                                               load,   protect,     drop,      wake,    pass};
     struct world *world = calloc(1, sizeof *world + node_count * sizeof *world->nodes);
     world->node_count = node_count;
     world->page_count = page_count;
