@@ -7,6 +7,7 @@
 
 enum {
     PAGE = 4096,
+    BLOCK = 2 << 20, /* of a shard */
     ROUNDS = 60,
     REPEATS = 50
 };
@@ -62,23 +63,57 @@ static void interleaved(void)
         CHECK_EQUAL(bytes[i], (unsigned char)(i * ROUNDS));
 }
 
-/* One instruction needs two pages at once, and every other node wants both. */
+/* One instruction needs two pages at once, and every other node wants both. They lie in two blocks. */
 static void straddling(void)
 {
-    static _Alignas(PAGE) struct __attribute__((packed)) {
-        char before[PAGE - 4];
+    struct __attribute__((packed)) {
+        char before[BLOCK - 4];
         volatile uint64_t word;
-    } pages;
+    } *pages = aligned_alloc(BLOCK, (size_t)2 * BLOCK);
 #pragma omp parallel
     {
         for (int round = 0; round < ROUNDS; round++) {
-            pages.word = UINT64_C(0x0101010101010101) * (unsigned)round;
+            pages->word = UINT64_C(0x0101010101010101) * (unsigned)round;
 #pragma omp barrier
-            CHECK_EQUAL(pages.word, UINT64_C(0x0101010101010101) * (unsigned)round);
+            CHECK_EQUAL(pages->word, UINT64_C(0x0101010101010101) * (unsigned)round);
 #pragma omp barrier
         }
         nodes_note();
     }
+    free(pages);
+}
+
+/* Whoever sees the flag must see what was written before it, though the two travel on different channels. */
+static void flags(void)
+{
+    enum {
+        WORDS = 4,
+        LAST = 300
+    };
+    struct {
+        _Alignas(BLOCK) _Atomic long value;
+    } *words = aligned_alloc(BLOCK, WORDS * sizeof *words);
+    for (int i = 0; i < WORDS; i++)
+        words[i].value = 0;
+#pragma omp parallel
+    {
+        for (long round = 0; round < LAST; round++) {
+            if (omp_get_thread_num() == round / 20 % omp_get_num_threads())
+                for (int i = 0; i < WORDS; i++)
+                    words[i].value++;
+            for (long i = WORDS, flag = 0; i-- > 0;) {
+                long value = words[i].value;
+                CHECK(value >= flag);
+                flag = value;
+            }
+            if (round % 20 == 0) {
+#pragma omp barrier
+            }
+        }
+        nodes_note();
+    }
+    CHECK_EQUAL(words[WORDS - 1].value, LAST);
+    free(words);
 }
 
 /* No runtime call tells a thread of its turn. */
@@ -192,9 +227,10 @@ static void endless(void)
 int main(int count, char **arguments)
 {
     (void)count;
-    static const struct nodes_case cases[] = {
-        {"atomics", atomics},   {"interleaved", interleaved}, {"straddling", straddling},
-        {"spinning", spinning}, {"sweeps", sweeps},           {"barriers", barriers},
-        {"rotation", rotation}, {"endless", endless},         {0}};
+    static const struct nodes_case cases[] = {{"atomics", atomics},       {"interleaved", interleaved},
+                                              {"straddling", straddling}, {"spinning", spinning},
+                                              {"sweeps", sweeps},         {"barriers", barriers},
+                                              {"rotation", rotation},     {"flags", flags},
+                                              {"endless", endless},       {0}};
     return nodes_main(arguments[1], cases);
 }

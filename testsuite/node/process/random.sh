@@ -14,7 +14,7 @@ for ((seed = first; seed < first + ${SEEDS:-14}; seed++)); do
     nodes=$((2 + seed % 7))
     export OMP_NUM_THREADS=$((nodes + seed % 5))
     OMP_WAIT_POLICY=passive "$PROGRAMS/node/process/random" "$seed" >"$SCRATCH/wanted"
-    OPENPOP_MPROTECT=$((seed % 2)) OPENPOP_PAGE_HOLD=$((seed % 3 * 50)) \
+    OPENPOP_MPROTECT=$((seed % 2)) OPENPOP_PAGE_HOLD=$((seed % 3 * 50)) OPENPOP_SHARDS=$((seed / 2 % 4 * 3)) \
         shuffled "$seed" timeout $((100 * SLOWNESS)) "$OPENPOP" run -n "$nodes" --placement spread --stats "$STATS" \
         "$PROGRAMS/node/process/random" "$seed" >"$SCRATCH/found" || fail "seed $seed ended with status $?"
     cmp "$SCRATCH/found" "$SCRATCH/wanted" || fail "seed $seed differs from libgomp"
