@@ -12,6 +12,7 @@ SLOWNESS=${TEST_SLOWNESS:-1}
 # The caller's settings must not change what a test sees.
 for name in "${!OMP_@}" "${!GOMP_@}" "${!KMP_@}" "${!OPENPOP_@}"; do unset "$name"; done
 [[ -z ${TEST_TRANSPORT-} ]] || export OPENPOP_TRANSPORT=$TEST_TRANSPORT
+[[ -z ${TEST_SHARDS-} ]] || export OPENPOP_SHARDS=$TEST_SHARDS
 
 SCRATCH=$(mktemp -d)
 trap 'rm -rf "$SCRATCH"' EXIT
