@@ -1,5 +1,6 @@
 /* messages [TIMES OPERATION]...: for scale.py, which runs it as a job. Prints a line for each operation: the
- * share of its work that was done away from the origin, then the messages that each node sent for one. */
+ * share of its work that was done away from the origin, then the messages that each node sent for one.
+ * A message is one write to one peer, however many pages and posts it holds. */
 #include <omp.h>
 #include <sched.h>
 #include <stdio.h>
@@ -33,13 +34,13 @@ static double take_share_away(void)
     return (double)away / (double)all;
 }
 
-/* Adds each node's count so far, the one that --stats reports, times `sign`. */
+/* Adds each node's count so far, times `sign`. */
 static void add_counts(double *sums, double sign)
 {
     for (unsigned node = 0; node < job->node_count; node++) {
         struct job_counters counters;
         job->metrics.counters(node, &counters);
-        sums[node] += sign * (double)counters.messages;
+        sums[node] += sign * (double)counters.writes;
     }
 }
 
@@ -50,12 +51,13 @@ static void add_run(double *sums, double sign, const char *name, int times)
     add_counts(sums, sign);
 }
 
-/* The first run fetches the pages, and the difference leaves out what a run does only once. */
+/* The first run fetches the pages and lets the job learn, and the difference leaves out what a run does only
+ * once. */
 static void count(const char *name, int times)
 {
     static _Alignas(4096) double sums[JOB_MAX_NODES];
     memset(sums, 0, sizeof sums);
-    add_run(sums, 0, name, 1);
+    add_run(sums, 0, name, 4);
     add_run(sums, -1, name, 1);
     add_run(sums, 1, name, 1 + times);
     printf("%f", take_share_away());

@@ -39,6 +39,37 @@ static bool regions(int times)
     return lone.first == times;
 }
 
+/* The variables lie in the caller's frame. GCC emits a loop of compare-and-swap. */
+static bool regions_with_a_sum(int times)
+{
+    bool is_right = true;
+    for (int i = 0; i < times; i++) {
+        double sum = 0;
+#pragma omp parallel reduction(+ : sum)
+        {
+            operations_work();
+            sum += i;
+        }
+        is_right &= sum == i * omp_get_max_threads();
+    }
+    return is_right;
+}
+
+/* GCC takes the runtime's lock, as clang does for any number. */
+static bool regions_with_two_sums(int times)
+{
+    long sum = 0, count = 0;
+    for (int i = 0; i < times; i++) {
+#pragma omp parallel reduction(+ : sum, count)
+        {
+            operations_work();
+            sum += i;
+            count++;
+        }
+    }
+    return count == (long)times * omp_get_max_threads() && sum == count * (times - 1) / 2;
+}
+
 static bool barriers(int times)
 {
 #pragma omp parallel
@@ -139,6 +170,8 @@ static const struct operation {
     bool (*run)(int times);
 } operations[] = {
     {"parallel", regions},
+    {"parallel-sum", regions_with_a_sum},
+    {"parallel-sums", regions_with_two_sums},
     {"barrier", barriers},
     {"reduction-atomic", sums_of_one},
     {"reduction-lock", sums_of_two},

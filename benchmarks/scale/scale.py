@@ -13,10 +13,12 @@ from pathlib import Path
 # How often a job repeats each. The cheap ones need most, to stand out from the job's other messages.
 OPERATIONS = {
     "parallel": 100,
+    "parallel-sum": 32,
+    "parallel-sums": 32,
     "barrier": 100,
-    "reduction-atomic": 8,
-    "reduction-lock": 4,
-    "reduction-tree": 16,
+    "reduction-atomic": 32,
+    "reduction-lock": 32,
+    "reduction-tree": 32,
     "dynamic-4": 8,
     "dynamic-64": 2,
     "dynamic-512": 1,

@@ -149,7 +149,8 @@ void played_send(unsigned channel, unsigned to, uint32_t kind, const void *head,
         read_all_of(tail, tail_size);
         return;
     }
-    REQUIRE(is_shared((uintptr_t)tail, tail_size));
+    REQUIRE(is_shared((uintptr_t)tail, tail_size) ||
+            ((const struct coherence_message *)head)->verb == COHERENCE_RETURN); /* it may refuse a loan */
     const struct coherence_message *message = head;
     if (message->node == transport_node)
         requests[request_count++ % REMEMBERED] = *message;
@@ -229,6 +230,19 @@ static void send_change(void)
 static struct coherence_message likely_page_message(unsigned from, bool answers)
 {
     struct coherence_message message = {.node = (uint16_t)from, .page = any_page()};
+    if (!answers && tape_below(&tape, 4) == 0) {
+        message.verb = (uint8_t)(COHERENCE_LEND + tape_below(&tape, 3));
+        message.run = (struct coherence_run){message.page, message.page + 1};
+        message.to_write = (uint8_t)tape_below(&tape, 2);
+        message.has_data =
+            message.verb == COHERENCE_LEND || (message.verb == COHERENCE_RETURN && message.to_write);
+        if (message.verb == COHERENCE_RETURN) {
+            transport_progress_lock();
+            coherence_lend(from, message.page, message.to_write ? COHERENCE_WRITE : COHERENCE_READ);
+            transport_progress_unlock();
+        }
+        return message;
+    }
     if (!answers || !request_count) {
         static const uint8_t verbs[] = {COHERENCE_ASK_READ, COHERENCE_ASK_WRITE, COHERENCE_INVALIDATE,
                                         COHERENCE_SUPPLY};

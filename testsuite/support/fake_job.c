@@ -116,10 +116,24 @@ static void wake(_Atomic uint32_t *word, int count)
     base_futex_wake(word, count);
 }
 
-static void offer(unsigned to, const void *address)
+static void begin_phase(const struct job_phase *phase, const void *from, size_t size)
 {
-    CHECK(to != here && address);
-    fake_counts.offers++;
+    fake_counts.variables += phase->variables && here == 0;
+    for (unsigned i = 0; i < phase->child_count; i++)
+        post(phase->children[i].to, from, size, phase->children[i].event);
+}
+
+static void arrive(bool had_tasks)
+{
+    (void)had_tasks;
+}
+
+static void end_phase(struct job_target parent, uint64_t word, bool ends_region)
+{
+    (void)ends_region;
+    CHECK_EQUAL(!parent.event, here == 0);
+    if (parent.event)
+        post(parent.to, &word, sizeof word, parent.event);
 }
 
 static _Atomic uint32_t phases;
@@ -196,7 +210,7 @@ const struct job *openpop_cluster_job(void)
         .messages.wake = wake,
         .messages.is_oversubscribed = is_oversubscribed,
         .messages.wait_for = wait_for,
-        .memory.offer = offer,
+        .phases = {begin_phase, arrive, end_phase},
         .memory.phase = phase,
         .memory.phases = &phases,
         .metrics.thread_faults = thread_faults,

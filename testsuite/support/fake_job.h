@@ -12,8 +12,8 @@
 
 struct fake_counts {
     _Atomic long posts;
-    _Atomic long claims; /* from other nodes */
-    _Atomic long offers;
+    _Atomic long claims;    /* from other nodes */
+    _Atomic long variables; /* starts that had some */
     _Atomic long phases;
     _Atomic long local_blocks;
 };

@@ -69,6 +69,8 @@ static inline uintptr_t arch_context_sp(const struct arch_context *context)
 void arch_context_set_sp(struct arch_context *context, uintptr_t sp);
 /* The PROT_ bit that a page fault was for. */
 int arch_context_access(const struct arch_context *context);
+/* Whether the instruction is an atomic read-modify-write, as far as its first bytes show. */
+bool arch_context_is_atomic(const struct arch_context *context);
 /* A digest of the integer registers. If it and the program counter are equal at two faults, the instruction
  * has made no progress between them. */
 uint64_t arch_context_digest(const struct arch_context *context);

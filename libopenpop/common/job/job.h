@@ -13,6 +13,7 @@
 #include "common/job/metrics.h"
 #include "common/job/migration.h"
 #include "common/job/nodes.h"
+#include "common/job/phases.h"
 
 #define JOB_MAX_DOMAINS 1024
 #define JOB_MAX_CPUS 1024
@@ -38,6 +39,7 @@ struct job {
 
     struct job_memory memory;
     struct job_messages messages;
+    struct job_phases phases;
     struct job_migration migration;
     struct job_metrics metrics;
     const struct trace_recorder *recorder; /* for trace/event.h */

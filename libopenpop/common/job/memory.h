@@ -14,8 +14,6 @@ struct job_memory {
     /* Zeroed, page-aligned and never freed. The call itself does not move the thread. */
     void *(*allocate_local)(unsigned node, size_t size);
 
-    /* A hint: `node` is about to read the page of `address`, so send a copy with the caller's next post. */
-    void (*offer)(unsigned node, const void *address);
     /* A hint: the caller begins the phase that `key` names, and waits for the pages that it has needed there
      * before. `number` rises from phase to phase, and is the same for the whole team. */
     void (*phase)(uint64_t key, uint32_t number, uint32_t team_size);

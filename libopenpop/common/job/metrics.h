@@ -12,6 +12,7 @@ struct job_counters {
     uint64_t prefetched; /* pages that it asked for, or invalidated, before a thread faulted on them */
     uint64_t messages;   /* sent, of every kind */
     uint64_t posts;      /* the messages that `post` sent */
+    uint64_t writes;     /* to a connection, each of one or more messages */
     uint64_t bytes;
     uint64_t arrivals;     /* of threads */
     uint64_t system_calls; /* that went to the origin */

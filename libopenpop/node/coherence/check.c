@@ -16,7 +16,7 @@ static struct coherence_page entry_of(struct coherence_protocol *node, uint64_t 
 static bool awaits(struct coherence_protocol *node, uint64_t page)
 {
     struct coherence_page entry = entry_of(node, page);
-    return entry.busy && entry.owner != node->self;
+    return entry.busy && !entry.on_loan && entry.owner != node->self;
 }
 
 static bool was_asked_for(struct coherence_protocol *node, const struct coherence_message *answer)
@@ -30,16 +30,10 @@ static bool was_asked_for(struct coherence_protocol *node, const struct coherenc
     return true;
 }
 
-static bool is_offer(unsigned from, const struct coherence_message *answer)
-{
-    return answer->asked.first == answer->asked.end && answer->verb == COHERENCE_GIVE_COPY && from == 0;
-}
-
-static bool can_take(struct coherence_protocol *node, unsigned from, const struct coherence_message *answer)
+static bool can_take(struct coherence_protocol *node, const struct coherence_message *answer)
 {
     bool untouched = answer->verb == COHERENCE_GIVE_UNTOUCHED;
-    if (answer->node != node->self || answer->owner == node->self ||
-        !(is_offer(from, answer) || was_asked_for(node, answer)) ||
+    if (answer->node != node->self || answer->owner == node->self || !was_asked_for(node, answer) ||
         job_nodes_has(&answer->copies, node->self) ||
         (untouched && (answer->has_data || !job_nodes_is_empty(&answer->copies))))
         return false;
@@ -67,10 +61,22 @@ static bool awaits_acknowledgement(struct coherence_protocol *node, unsigned fro
 {
     for (uint64_t page = run.first; page < run.end; page++) {
         struct coherence_page entry = entry_of(node, page);
-        if (!entry.busy || entry.owner != node->self || !coherence_copies_has(node->table, page, from))
+        if (!entry.busy || entry.on_loan || entry.owner != node->self ||
+            !coherence_copies_has(node->table, page, from))
             return false;
     }
     return node->outstanding > 0;
+}
+
+static bool fits_loan(struct coherence_protocol *node, unsigned from, const struct coherence_message *message)
+{
+    uint64_t page = message->page;
+    if (message->run.first != page || message->run.end != page + 1)
+        return false;
+    if (message->verb != COHERENCE_RETURN)
+        return message->has_data == (message->verb == COHERENCE_LEND);
+    return coherence_loan_has_borrower(node, page, from) &&
+           message->has_data == (entry_of(node, page).right == COHERENCE_NONE);
 }
 
 bool coherence_check_message(struct coherence_protocol *node, unsigned from,
@@ -93,7 +99,7 @@ bool coherence_check_message(struct coherence_protocol *node, unsigned from,
     case COHERENCE_GIVE_COPY:
     case COHERENCE_GIVE_OWNERSHIP:
     case COHERENCE_GIVE_UNTOUCHED:
-        return coherence_run_has(message->run, message->page) && can_take(node, from, message);
+        return coherence_run_has(message->run, message->page) && can_take(node, message);
     case COHERENCE_INVALIDATE:
         return message->node == from && !message->has_data &&
                coherence_run_has(message->run, message->page) && can_invalidate(node, message->run);
@@ -104,6 +110,10 @@ bool coherence_check_message(struct coherence_protocol *node, unsigned from,
         return message->owner == from && message->node != node->self && message->node != from &&
                !message->has_data && coherence_run_has(message->run, message->page) &&
                can_invalidate(node, message->run);
+    case COHERENCE_LEND:
+    case COHERENCE_RETURN:
+    case COHERENCE_RECALL:
+        return coherence_run_has(message->run, message->page) && fits_loan(node, from, message);
     default:
         return false;
     }

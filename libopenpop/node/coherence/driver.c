@@ -164,6 +164,25 @@ void coherence_fetch(struct coherence_thread *thread, uint64_t page, enum cohere
     thread->access.window = (struct coherence_run){0};
 }
 
+void coherence_prepare_loan(struct coherence_thread *thread, uint64_t page)
+{
+    const struct coherence_shard *shard = coherence_shard_of(page);
+    coherence_shard_lock(shard);
+    const struct coherence_mapping *mapping = coherence_mapping_of(page);
+    const struct coherence_page *entry =
+        mapping && mapping->kind == COHERENCE_TRACKED && coherence_map_allows(mapping, PROT_WRITE)
+            ? coherence_table_entry(&coherence_table, page)
+            : NULL;
+    if (!entry || entry->on_loan || entry->right == COHERENCE_WRITE) {
+        coherence_shard_unlock(shard);
+        return;
+    }
+    thread->access.window = (struct coherence_run){page, page + 1};
+    thread->access.guesses = NULL;
+    obtain(thread, page, COHERENCE_WRITE, 0, transport_now_ns());
+    thread->access.window = (struct coherence_run){0};
+}
+
 void coherence_release_holds(struct coherence_thread *thread)
 {
     if (!thread->holding)

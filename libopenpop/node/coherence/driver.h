@@ -38,6 +38,8 @@ bool coherence_fault(struct coherence_thread *thread, uintptr_t address, int nee
 /* Gets `right` to a page, and to what it can of `window`. */
 void coherence_fetch(struct coherence_thread *thread, uint64_t page, enum coherence_right right,
                      struct coherence_run window);
+/* Gets the right to write a page that is to be lent, if it is still the program's to write. */
+void coherence_prepare_loan(struct coherence_thread *thread, uint64_t page);
 /* Ends the thread's holds. Call it before the thread waits for another, leaves the node or ends. */
 void coherence_release_holds(struct coherence_thread *thread);
 /* Fetches what the thread's plan foresees; see plan.h. True for the first thread of this node to begin. */

@@ -268,8 +268,10 @@ static bool advance(struct coherence_protocol *node, struct coherence_access *ac
 {
     const struct coherence_page *entry = entry_of(node, access->page);
     if (access->queued)
-        return entry->right >= access->right ||
+        return entry->right >= access->right || entry->on_loan ||
                (!entry->busy && (node->paused || node->prefetches.removed + 1 >= access->queued));
+    if (entry->right < access->right && entry->on_loan)
+        coherence_loan_end(node, access->page);
     if (entry->right < access->right && !entry->busy && (!node->paused || access->privileged)) {
         struct coherence_extent extent;
         /* The page was unmapped while the thread waited. Its next try will find that out. */
@@ -403,7 +405,12 @@ static bool serve_request(struct coherence_protocol *node, const struct coherenc
         return true;
     }
     struct coherence_extent extent;
-    if (entry->busy || !node->host->extent(node, request->page, &extent))
+    /* A loan for reading leaves room for more readers. */
+    bool is_readable =
+        entry->on_loan && entry->right == COHERENCE_READ && request->verb == COHERENCE_ASK_READ;
+    if (entry->on_loan && !is_readable)
+        coherence_loan_end(node, request->page);
+    if ((entry->busy && !is_readable) || !node->host->extent(node, request->page, &extent))
         return false;
     struct coherence_run bounds = overlap(request->asked, extent.run);
     if (extent.constant) {
@@ -493,8 +500,7 @@ static void take_pages(struct coherence_protocol *node, const struct coherence_m
                        const void *data)
 {
     struct coherence_run run = answer->run;
-    if (answer->asked.first < answer->asked.end)
-        set_busy(node, answer->asked, false);
+    set_busy(node, answer->asked, false);
     FOR_EACH_PAGE (page, run)
         entry_of(node, page)->sender = answer->owner;
     /* A request that is retried begins with the page that must be granted, so only its end can be missing. */
@@ -538,6 +544,12 @@ bool coherence_protocol_receive(struct coherence_protocol *node, unsigned from,
     case COHERENCE_GIVE_OWNERSHIP:
     case COHERENCE_GIVE_UNTOUCHED:
         take_pages(node, message, data);
+        advance_waiters(node);
+        break;
+    case COHERENCE_LEND:
+    case COHERENCE_RETURN:
+    case COHERENCE_RECALL:
+        coherence_loan_receive(node, from, message, data);
         advance_waiters(node);
         break;
     case COHERENCE_INVALIDATED:
@@ -645,25 +657,22 @@ uint64_t coherence_protocol_deadline(const struct coherence_protocol *node, uint
     return node->deferred_count ? coherence_hold_next_end(node->holders, now) : COHERENCE_NEVER;
 }
 
-void coherence_protocol_offer(struct coherence_protocol *node, unsigned to, uint64_t page)
+void coherence_protocol_set_right(struct coherence_protocol *node, struct coherence_run run,
+                                  enum coherence_right right)
 {
-    const struct coherence_page *entry = entry_of(node, page);
-    struct coherence_extent extent;
-    struct coherence_run run = {page, page + 1};
-    if (node->paused || entry->owner != node->self || entry->busy || entry->right == COHERENCE_NONE ||
-        coherence_copies_has(node->table, page, to) || !node->host->extent(node, page, &extent) ||
-        extent.constant)
-        return;
-    /* An offer ignores holds, except that of a thread which has not woken yet. */
-    if (coherence_hold_narrow(node->holders, &run, page, COHERENCE_READ, COHERENCE_NEVER - 1))
-        give(node,
-             &(struct coherence_message){.verb = COHERENCE_ASK_READ, .node = (uint16_t)to, .page = page},
-             run);
+    set_right(node, run, right);
+}
+
+void coherence_protocol_set_busy(struct coherence_protocol *node, struct coherence_run run, bool busy)
+{
+    set_busy(node, run, busy);
 }
 
 void coherence_protocol_pause(struct coherence_protocol *node, bool paused, uint64_t now)
 {
     node->paused = paused;
+    if (paused)
+        coherence_loan_end_all(node);
     advance_waiters(node);
     coherence_protocol_retry(node, now);
 }

@@ -13,13 +13,14 @@
  * ownership leaves: a later owner's invalidation could overtake the order to supply.
  *
  * Pure: all effects go through struct coherence_host, and time comes in as an argument. A shard's messages
- * between two nodes must keep their order, except that an offer may overtake. One thread at a time for each
- * shard. */
+ * between two nodes must keep their order, except that those of loans may overtake. One thread at a time for
+ * each shard. */
 #ifndef OPENPOP_COHERENCE_PROTOCOL_H
 #define OPENPOP_COHERENCE_PROTOCOL_H
 
 #include "node/coherence/copies.h"
 #include "node/coherence/hold.h"
+#include "node/coherence/loan.h"
 #include "node/coherence/prefetch.h"
 #include "node/coherence/readahead.h"
 
@@ -32,6 +33,9 @@ enum coherence_verb {
     COHERENCE_INVALIDATE,
     COHERENCE_INVALIDATED,
     COHERENCE_SUPPLY, /* the owner has a node with a copy answer a request */
+    COHERENCE_LEND,   /* these three: see loan.h */
+    COHERENCE_RETURN,
+    COHERENCE_RECALL,
     COHERENCE_VERBS
 };
 
@@ -41,15 +45,15 @@ struct coherence_message {
     uint8_t boundary;    /* the requester's, returned in the answer: a mark for whoever gives up `page` */
     uint8_t retry_right; /* also returned: the right to ask for again, to pages that are left out */
     uint8_t has_data;
-    uint16_t node;              /* the requester, or the owner that invalidates */
-    uint16_t owner;             /* of the pages that are given or supplied */
-    uint32_t to_write;          /* in an answer: the request was for writing */
-    uint16_t phase;             /* that `node` was in */
-    uint16_t guess;             /* most of the request is read-ahead */
-    uint64_t page;              /* the one that must be granted */
-    struct coherence_run asked; /* empty in a copy that was offered */
-    struct coherence_run run;   /* what is given or invalidated */
-    struct job_nodes copies;    /* that a new owner must invalidate */
+    uint16_t node;     /* the requester, or the owner that invalidates */
+    uint16_t owner;    /* of the pages that are given or supplied */
+    uint32_t to_write; /* the request that it answers, or the loan, was for writing */
+    uint16_t phase;    /* that `node` was in */
+    uint16_t guess;    /* most of the request is read-ahead */
+    uint64_t page;     /* the one that must be granted */
+    struct coherence_run asked;
+    struct coherence_run run; /* what is given or invalidated */
+    struct job_nodes copies;  /* that a new owner must invalidate */
 };
 
 /* The pages around one that are mapped alike. */
@@ -71,6 +75,9 @@ struct coherence_host {
     /* Drops the pages of message->run, and sends the message with their contents. Or does nothing, and
      * returns false. */
     bool (*hand_over)(struct coherence_protocol *node, unsigned to, const struct coherence_message *message);
+    /* Like `send`, for a page that has come and was not installed. */
+    void (*send_back)(struct coherence_protocol *node, unsigned to, const struct coherence_message *message,
+                      const void *data);
     void (*install)(struct coherence_protocol *node, struct coherence_run run, const void *data,
                     bool writable);
     /* Installs writable zeros, which take no memory unless they are about to be written. */
@@ -102,6 +109,8 @@ struct coherence_protocol {
     uint64_t busy_pages;       /* how many pages those are about */
     uint64_t prefetched_pages; /* a total, for statistics */
     struct coherence_prefetch_queue prefetches;
+    struct coherence_loan loans[COHERENCE_MOST_LOANS];
+    unsigned loan_count;
     bool paused;
     const struct coherence_message *serving; /* the request in hand, or NULL */
 };
@@ -136,9 +145,10 @@ bool coherence_protocol_receive(struct coherence_protocol *node, unsigned from,
 uint64_t coherence_protocol_deadline(const struct coherence_protocol *node, uint64_t now);
 void coherence_protocol_retry(struct coherence_protocol *node, uint64_t now);
 
-/* Sends `to` a copy that it has not asked for, if the page is here and idle. Only the origin may, so that no
- * offer can be in flight once a pause has been acknowledged. */
-void coherence_protocol_offer(struct coherence_protocol *node, unsigned to, uint64_t page);
+/* For loan.c. */
+void coherence_protocol_set_right(struct coherence_protocol *node, struct coherence_run run,
+                                  enum coherence_right right);
+void coherence_protocol_set_busy(struct coherence_protocol *node, struct coherence_run run, bool busy);
 
 /* A paused node answers others, but starts nothing. With all paused and none outstanding, no message is in
  * flight, and mappings can change. */

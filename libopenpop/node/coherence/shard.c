@@ -56,11 +56,22 @@ static void send_message(struct coherence_protocol *node, unsigned to,
         transport_link_flush_on(shard->channel);
     /* The pages stay readable until drop_pages, which follows. Meanwhile another shard must not bring news of
      * what the new owner has written. */
-    if (message->verb == COHERENCE_GIVE_OWNERSHIP && transport_channel_count > 1)
+    bool is_loan = message->verb == COHERENCE_LEND || message->verb == COHERENCE_RETURN;
+    if ((message->verb == COHERENCE_GIVE_OWNERSHIP || (is_loan && message->to_write)) &&
+        transport_channel_count > 1)
         transport_link_withhold(shard->channel);
     freestanding_count(&shard->pages_out, size / coherence_page_size);
     transport_link_send_on(shard->channel, to, TRANSPORT_PAGE, message, sizeof *message,
                            (const void *)start_of(message->run), size);
+    if (shard->channel != node->shard)
+        transport_link_fence(node->shard, to);
+}
+
+static void send_back(struct coherence_protocol *node, unsigned to, const struct coherence_message *message,
+                      const void *data)
+{
+    transport_link_send_on(node->shard, to, TRANSPORT_PAGE, message, sizeof *message, data,
+                           message->has_data ? size_of(message->run) : 0);
 }
 
 static bool hand_over(struct coherence_protocol *node, unsigned to, const struct coherence_message *message)
@@ -131,6 +142,7 @@ static void pass_prefetch(struct coherence_protocol *node, struct coherence_pref
 
 static const struct coherence_host host = {.extent = find_extent,
                                            .send = send_message,
+                                           .send_back = send_back,
                                            .hand_over = hand_over,
                                            .install = install_pages,
                                            .clear = clear_pages,
@@ -177,12 +189,14 @@ static void on_alarm(unsigned channel)
     retry(shard);
 }
 
-/* A request may overtake the message that maps its page here. It is then forwarded to the origin. */
+/* A request may overtake the message that maps its page here. It is then forwarded to the origin. A loan of
+ * such a page is refused. */
 static bool is_about_shared_memory(const struct coherence_message *message)
 {
     bool asks = message->verb == COHERENCE_ASK_READ || message->verb == COHERENCE_ASK_WRITE;
     const struct coherence_mapping *mapping = coherence_mapping_of(message->page);
-    return (asks && transport_node != 0) || (mapping && coherence_map_is_paged(mapping));
+    bool lends = message->verb == COHERENCE_LEND || message->verb == COHERENCE_RECALL;
+    return ((asks || lends) && transport_node != 0) || (mapping && coherence_map_is_paged(mapping));
 }
 
 static void grow_deferred(struct coherence_protocol *node)
@@ -264,20 +278,32 @@ struct coherence_protocol *coherence_whole_node(void)
     return &coherence_shards[0].protocol;
 }
 
-/* On channel 0 the copy also stays behind the message that maps its page, and ahead of a pause. */
-void coherence_offer(unsigned node, uintptr_t address)
+static struct coherence_protocol *divert(uint64_t page)
 {
-    uint64_t page = address / coherence_page_size;
-    if (transport_node != 0 || node == 0 || node >= transport_node_count || page >= COHERENCE_PAGE_LIMIT)
-        return;
     struct coherence_shard *shard = coherence_shard_of(page);
     transport_progress_include(shard->protocol.shard);
-    uint64_t before = shard->pages_out;
     shard->channel = 0;
-    coherence_protocol_offer(&shard->protocol, node, page);
+    return &shard->protocol;
+}
+
+static void restore(uint64_t page)
+{
+    struct coherence_shard *shard = coherence_shard_of(page);
     shard->channel = shard->protocol.shard;
-    if (shard->pages_out != before)
-        transport_link_fence(shard->channel, node);
+    /* Only deferred requests need the time, and reading it takes a system call. */
+    coherence_shard_follow_up(shard, shard->protocol.deferred_count ? transport_now_ns() : 0);
+}
+
+void coherence_lend(unsigned node, uint64_t page, enum coherence_right right)
+{
+    coherence_loan_lend(divert(page), node, page, right);
+    restore(page);
+}
+
+void coherence_end_loan(uint64_t page)
+{
+    coherence_loan_end(divert(page), page);
+    restore(page);
 }
 
 static void set_paused(bool paused)

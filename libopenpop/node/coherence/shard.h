@@ -11,7 +11,7 @@
 
 struct coherence_shard {
     _Alignas(ARCH_CACHE_LINE) struct coherence_protocol protocol;
-    unsigned channel; /* on which it sends: its own, except during an offer */
+    unsigned channel; /* on which it sends: its own, except in the two calls for loans */
     bool draining;    /* a pause waits for its answers */
     _Atomic uint64_t faults, fault_ns, pages_in, new_pages, pages_out, prefetched;
     struct freestanding_lock inbox_lock;
@@ -51,8 +51,9 @@ void coherence_shard_send_prefetches(struct coherence_shard *shard);
 
 /* For the protocol's calls that take any run. */
 struct coherence_protocol *coherence_whole_node(void);
-/* See coherence_protocol_offer. The copy goes on channel 0, ahead of the caller's next message there. */
-void coherence_offer(unsigned node, uintptr_t address);
+/* See loan.h. Their messages go on channel 0, ahead of the caller's next there. */
+void coherence_lend(unsigned node, uint64_t page, enum coherence_right right);
+void coherence_end_loan(uint64_t page);
 /* Stops this node from asking for pages, and calls `quiet`, with the progress lock, once it awaits no answer.
  */
 void coherence_pause(void (*quiet)(void));

@@ -59,6 +59,7 @@ struct coherence_page {
     uint8_t boundary; /* if not 0, another node began to use memory here, in the phase with this mark */
     bool busy;        /* this node has asked for the page, or is invalidating its copies */
     bool lent;        /* at the owner: it has had another node supply a copy */
+    bool on_loan;     /* see loan.h; it is busy too */
     bool written;     /* as far as this node knows, some node has had the right to write it */
 };
 

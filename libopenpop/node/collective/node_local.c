@@ -3,7 +3,6 @@
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
 #include "node/collective/rpc.h"
-#include "node/space/mirror.h"
 
 #include <string.h>
 
@@ -57,7 +56,7 @@ static void on_post(const struct transport_message *message)
     apply_post(post, size);
 }
 
-static unsigned node_of(const void *address)
+unsigned collective_node_local_home(const void *address)
 {
     int node = collective_node_local_node((uintptr_t)address);
     if (node < 0)
@@ -65,30 +64,20 @@ static unsigned node_of(const void *address)
     return (unsigned)node;
 }
 
-void collective_node_local_post(struct thread *thread, void *to, const void *from, size_t size,
-                                _Atomic uint32_t *event)
+void collective_node_local_post(struct job_target target, const void *from, size_t size)
 {
     struct post post;
-    post.to = (uintptr_t)to;
-    post.event = (uintptr_t)event;
+    post.to = (uintptr_t)target.to;
+    post.event = (uintptr_t)target.event;
     size = BASE_MIN(size, sizeof post.words);
     memcpy(post.words, from, size);
-    unsigned node = node_of((const void *)event);
-    transport_progress_lock();
+    unsigned node = collective_node_local_home((const void *)target.event);
     if (node == transport_node) {
         apply_post(&post, size);
     } else {
         posts++;
-        if (thread->offer.node) {
-            transport_link_gather();
-            if (space_mirror_is_sharer(thread->offer.node, thread->offer.address))
-                coherence_offer(thread->offer.node, thread->offer.address);
-            thread->offer.node = 0;
-        }
         transport_link_send(node, TRANSPORT_POST, &post, offsetof(struct post, words) + size, NULL, 0);
-        transport_link_flush();
     }
-    transport_progress_unlock();
 }
 
 /* Lock held. */
@@ -107,8 +96,8 @@ static void pass_on(const struct job_notice *notice, const uint64_t *blocks, siz
     for (size_t parts = JOB_FAN_OUT, part; count > 0; parts--, blocks += part, count -= part) {
         part = (count + parts - 1) / parts;
         posts++;
-        transport_link_send(node_of((const void *)blocks[0]), TRANSPORT_BROADCAST, notice, sizeof *notice,
-                            blocks, part * sizeof *blocks);
+        transport_link_send(collective_node_local_home((const void *)blocks[0]), TRANSPORT_BROADCAST, notice,
+                            sizeof *notice, blocks, part * sizeof *blocks);
     }
 }
 
@@ -134,7 +123,7 @@ void collective_node_local_broadcast(struct thread *thread, void *const *blocks,
     uint64_t *others = (uint64_t *)thread->scratch, own = 0;
     size_t other_count = 0;
     for (unsigned i = 0; i < count; i++) {
-        if (node_of(blocks[i]) == transport_node)
+        if (collective_node_local_home(blocks[i]) == transport_node)
             own = (uintptr_t)blocks[i];
         else
             others[other_count++] = (uintptr_t)blocks[i];
@@ -201,7 +190,7 @@ uint64_t collective_node_local_claim(struct thread *thread, struct job_chunk_cou
                                      uint64_t count)
 {
     struct claim claim = {.counter = (uintptr_t)counter, .loop = loop, .count = count};
-    unsigned node = node_of(counter);
+    unsigned node = collective_node_local_home(counter);
     if (node != transport_node) {
         collective_rpc(thread, node, TRANSPORT_CLAIM, &claim, sizeof claim);
         return thread->reply[0];

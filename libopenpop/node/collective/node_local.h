@@ -11,17 +11,18 @@ void collective_node_local_map_others(void);
 
 /* The node whose range holds `address`, or -1. Any thread. */
 int collective_node_local_node(uintptr_t address);
+/* The same for an address that must be node-local. */
+unsigned collective_node_local_home(const void *address);
 
 /* The functions of struct job, for a thread on its private stack. */
 void *collective_node_local_allocate(struct thread *thread, unsigned node, size_t size);
-void collective_node_local_post(struct thread *thread, void *to, const void *from, size_t size,
-                                _Atomic uint32_t *event);
 void collective_node_local_broadcast(struct thread *thread, void *const *blocks, unsigned count,
                                      struct job_notice notice);
 uint64_t collective_node_local_claim(struct thread *thread, struct job_chunk_counter *counter, uint64_t loop,
                                      uint64_t count);
 
-/* Lock held. */
+/* Lock held. `from` is private memory. */
+void collective_node_local_post(struct job_target target, const void *from, size_t size);
 uint64_t collective_node_local_posts(void);
 
 #endif

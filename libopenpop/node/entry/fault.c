@@ -3,11 +3,24 @@
 #include "common/freestanding/freestanding.h"
 #include "node/coherence/pages.h"
 #include "node/collective/node_local.h"
+#include "node/collective/turns.h"
 #include "node/process/migrate.h"
 #include "node/process/signal.h"
 #include "node/space/share.h"
 #include "node/space/space.h"
 #include "node/transport/progress.h"
+
+static bool fetch(struct thread *thread, uintptr_t address, const struct arch_context *context,
+                  uint64_t digest)
+{
+    bool is_watched = collective_turns_are_watching() && !thread_is_in_library(thread, context);
+    bool is_over = (is_watched && collective_turns_before_fault(thread, address, context)) ||
+                   coherence_fault(&thread->coherence, address, arch_context_access(context), digest,
+                                   arch_context_pc(context));
+    if (is_watched)
+        collective_turns_after_fault(thread);
+    return is_over;
+}
 
 /* True if the instruction should simply run again. */
 static bool resolve(struct thread *thread, const siginfo_t *info, struct arch_context *context)
@@ -16,9 +29,7 @@ static bool resolve(struct thread *thread, const siginfo_t *info, struct arch_co
         return false;
     uintptr_t address = (uintptr_t)info->si_addr;
     uint64_t digest = arch_context_digest(context) + arch_context_pc(context);
-    if (coherence_pages_claims(info->si_signo, info->si_code) &&
-        coherence_fault(&thread->coherence, address, arch_context_access(context), digest,
-                        arch_context_pc(context)))
+    if (coherence_pages_claims(info->si_signo, info->si_code) && fetch(thread, address, context, digest))
         return true;
     enum space_share_answer answer = space_share_ask_at_fault(&thread->coherence, address, digest);
     if (answer != SPACE_SHARE_DONE) {

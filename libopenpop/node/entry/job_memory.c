@@ -22,16 +22,6 @@ static void *allocate_local(unsigned node, size_t size)
     return allocation.block;
 }
 
-static void offer_inside(void *argument)
-{
-    thread_self()->offer = *(const struct thread_offer *)argument;
-}
-
-static void offer(unsigned node, const void *address)
-{
-    entry_run(offer_inside, &(struct thread_offer){node, (uintptr_t)address});
-}
-
 static _Atomic uint32_t phases;
 
 struct phase {
@@ -88,7 +78,6 @@ static void give_back(void)
 
 const struct job_memory entry_job_memory = {
     .allocate_local = allocate_local,
-    .offer = offer,
     .phase = phase,
     .phases = &phases,
     .prefetch = prefetch,

@@ -2,6 +2,7 @@
 #include "common/base/compiler.h"
 #include "node/collective/futex.h"
 #include "node/collective/node_local.h"
+#include "node/collective/turns.h"
 #include "node/entry/job.h"
 #include "node/entry/libc.h"
 #include "node/entry/run.h"
@@ -9,27 +10,27 @@
 #include "node/process/signal.h"
 
 struct post {
-    void *to;
-    const uint64_t *words;
+    struct job_target target;
     size_t size;
-    _Atomic uint32_t *event;
+    uint64_t words[JOB_MAX_POST / sizeof(uint64_t)];
 };
 
 static void post_inside(void *argument)
 {
-    const struct post *post = argument;
-    struct thread *thread = thread_self();
-    collective_node_local_post(thread, post->to, post->words, post->size, post->event);
-    coherence_release_holds(&thread->coherence);
+    struct post post = *(const struct post *)argument;
+    transport_progress_lock();
+    collective_node_local_post(post.target, post.words, post.size);
+    transport_progress_unlock();
+    coherence_release_holds(&thread_self()->coherence);
 }
 
 static void post(void *to, const void *from, size_t size, _Atomic uint32_t *event)
 {
+    struct post call = {.target = {to, event}, .size = BASE_MIN(size, sizeof call.words)};
     /* `from` may be node-local, and a thread cannot migrate to it once it is on the private stack. */
-    uint64_t words[JOB_MAX_POST / sizeof(uint64_t)];
-    for (size_t i = 0; i < size / sizeof *words && i < BASE_COUNT(words); i++)
-        words[i] = ((const volatile uint64_t *)from)[i];
-    entry_run(post_inside, &(struct post){to, words, size, event});
+    for (size_t i = 0; i < call.size / sizeof *call.words; i++)
+        call.words[i] = ((const volatile uint64_t *)from)[i];
+    entry_run(post_inside, &call);
 }
 
 struct broadcast {
@@ -102,6 +103,7 @@ static void wait_inside(void *argument)
     process_signal_catch_fatal(thread);
     if (!futex.timed)
         spin_detector_pause(&thread->spin);
+    collective_turns_before_wait(thread);
     if (node_of(futex.word) == (int)transport_node) {
         coherence_release_holds(&thread->coherence);
         transport_progress_wait(futex.word, futex.value, &patience);
@@ -110,6 +112,7 @@ static void wait_inside(void *argument)
     } else if (node_of(futex.word) < 0) {
         ((struct futex *)argument)->unserved = true;
     }
+    collective_turns_after_wait(thread);
 }
 
 static void wait_on(struct futex futex)

@@ -28,6 +28,7 @@ static struct report own_report(void)
 {
     struct transport_link_traffic traffic = transport_link_traffic();
     struct job_counters counters = {.messages = traffic.messages,
+                                    .writes = traffic.writes,
                                     .bytes = traffic.bytes,
                                     .rdma_reassembled = traffic.reassembled,
                                     .posts = collective_node_local_posts(),

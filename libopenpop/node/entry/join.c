@@ -6,6 +6,7 @@
 #include "node/collective/futex.h"
 #include "node/collective/node_local.h"
 #include "node/collective/rpc.h"
+#include "node/collective/turns.h"
 #include "node/entry/environment.h"
 #include "node/entry/job.h"
 #include "node/entry/libc.h"
@@ -93,6 +94,7 @@ static void describe_job(void)
         .page_size = coherence_page_size,
         .memory = entry_job_memory,
         .messages = entry_job_messages,
+        .phases = entry_job_phases,
         .migration = entry_job_migration,
         .metrics = entry_job_metrics,
         .recorder = &trace_job_recorder,
@@ -184,6 +186,7 @@ void entry_join_open(size_t page_size, struct linux_mapping vdso)
     process_migrate_open();
     collective_futex_open();
     collective_node_local_open();
+    collective_turns_open();
     entry_job_metrics_open();
     process_forced_open();
     process_usage_open();

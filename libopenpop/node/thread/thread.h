@@ -76,11 +76,12 @@ struct thread {
     unsigned needless_ticks;   /* in a row */
     _Atomic bool ticks_slowly; /* any thread may change it, under the lock */
     struct trace_timing timing;
-    /* A page to send along with its next post. */
-    struct thread_offer {
-        unsigned node; /* 0 if there is none */
-        uintptr_t address;
-    } offer;
+    /* For collective/turns.c. Phases go by their serial numbers. */
+    struct thread_turn {
+        uint32_t updated_in; /* the last phase in which it faulted at an update */
+        uint32_t waits_in;   /* the phase in which it counts as waiting, or 0 */
+        uint64_t since_ns;   /* its CPU time after its last fault since that update, or 0 */
+    } turn;
 
     /* Any thread. */
     struct thread_usage {

@@ -46,7 +46,7 @@ static struct channel {
     _Alignas(ARCH_CACHE_LINE) struct peer *peers;
     bool gathering, withholding;
     struct job_nodes gathered; /* the peers whose backlog has not been tried yet */
-    _Atomic uint64_t messages, bytes, reassembled;
+    _Atomic uint64_t messages, writes, bytes, reassembled;
 } channels[JOB_MAX_SHARDS];
 static struct peer peers[JOB_MAX_NODES];
 static unsigned channel_count;
@@ -87,12 +87,18 @@ static void append(struct buffer *buffer, const char *bytes, size_t size)
     buffer->end += size;
 }
 
+static size_t write_parts(unsigned channel, unsigned node, struct iovec *parts, size_t count)
+{
+    freestanding_count(&channels[channel].writes, 1);
+    return stream->write(channel, node, parts, count);
+}
+
 /* True if all of it went. */
 static bool write_backlog(unsigned channel, unsigned node)
 {
     struct buffer *backlog = &channels[channel].peers[node].backlog;
     struct iovec part = {backlog->bytes + backlog->begin, backlog->end - backlog->begin};
-    backlog->begin += stream->write(channel, node, &part, 1);
+    backlog->begin += write_parts(channel, node, &part, 1);
     if (backlog->begin != backlog->end)
         return false;
     backlog->begin = backlog->end = 0;
@@ -153,7 +159,7 @@ static void send_frame(unsigned channel, unsigned to, uint32_t kind, const void 
     bool idle = peer->backlog.begin == peer->backlog.end;
     size_t withheld = own->withholding && tail_size ? 1 : 0;
     parts[TAIL].iov_len -= withheld;
-    size_t sent = idle && !gathers ? stream->write(channel, to, parts, withheld ? TAIL + 1 : PARTS) : 0;
+    size_t sent = idle && !gathers ? write_parts(channel, to, parts, withheld ? TAIL + 1 : PARTS) : 0;
     parts[TAIL].iov_len += withheld;
     for (size_t i = 0; i < PARTS; i++) {
         size_t skipped = BASE_MIN(sent, parts[i].iov_len);
@@ -319,6 +325,7 @@ struct transport_link_traffic transport_link_traffic(void)
     struct transport_link_traffic traffic = {0};
     for (const struct channel *each = channels; each < channels + channel_count; each++) {
         traffic.messages += each->messages;
+        traffic.writes += each->writes;
         traffic.bytes += each->bytes;
         traffic.reassembled += each->reassembled;
     }

@@ -27,7 +27,7 @@ struct transport_link_events {
 };
 
 struct transport_link_traffic {
-    uint64_t messages, bytes;
+    uint64_t messages, writes, bytes;
     uint64_t reassembled; /* bytes that a stream with `peek` could not deliver in place */
 };
 

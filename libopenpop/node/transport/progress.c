@@ -266,7 +266,7 @@ static bool unchanged(_Atomic uint32_t *word, uint32_t seen, const struct transp
 
 static void poll_while(_Atomic uint32_t *word, uint32_t seen, const struct transport_wait_limits *limits)
 {
-    if (limits->deadline || transport_progress_is_crowded())
+    if ((limits->deadline && !limits->polls) || transport_progress_is_crowded())
         return;
     struct channel *own = &channels[limits->channel];
     bool is_poller = false;

@@ -48,6 +48,7 @@ enum transport_kind {
     TRANSPORT_TRACE_RECORDS,
     TRANSPORT_AFFINITY,
     TRANSPORT_BROADCAST,
+    TRANSPORT_TURN,
     TRANSPORT_KINDS
 };
 
@@ -103,6 +104,7 @@ struct transport_wait_limits {
     const _Atomic uint32_t *interrupted; /* as for arch_syscall_unless */
     const struct timespec *deadline;
     bool real_time;   /* the deadline's clock, else monotonic */
+    bool polls;       /* even so, and may overrun the deadline by a few milliseconds */
     unsigned channel; /* on which the wake-up will come */
 };
 

@@ -15,7 +15,7 @@
 static void print_node(struct base_json *json, unsigned node)
 {
     struct job_counters counters = {0};
-    _Static_assert(sizeof counters == 15 * sizeof(uint64_t), "a counter is not printed");
+    _Static_assert(sizeof counters == 16 * sizeof(uint64_t), "a counter is not printed");
     if (job_current)
         job_current->metrics.counters(node, &counters);
     base_json_open(json, NULL, '{');
@@ -27,6 +27,7 @@ static void print_node(struct base_json *json, unsigned node)
     base_json_count(json, "pages_out", counters.pages_out);
     base_json_count(json, "messages", counters.messages);
     base_json_count(json, "posts", counters.posts);
+    base_json_count(json, "writes", counters.writes);
     base_json_count(json, "bytes", counters.bytes);
     base_json_count(json, "arrivals", counters.arrivals);
     base_json_count(json, "system_calls", counters.system_calls);

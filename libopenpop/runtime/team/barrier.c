@@ -8,11 +8,11 @@
 
 /* For the last thread to arrive on a node. Even after a rebinding, the release goes through the old layout,
  * because all threads wait there. */
-static unsigned lead_site(const struct team_thread *self, unsigned flags)
+static unsigned lead_site(const struct team_thread *self, unsigned flags, const void *caller)
 {
     const struct team_layout *layout = self->layout;
     if (layout->site_count > 1)
-        flags = team_site_arrive(self, flags, self->tasks);
+        flags = team_site_arrive(self, flags, self->tasks, false);
     if (self->site != 0) {
         /* The release is posted to the node's first group, which need not be this thread's own. */
         flags = team_await_release(self, layout->groups[layout->sites[self->site].first_group].shared);
@@ -22,7 +22,7 @@ static unsigned lead_site(const struct team_thread *self, unsigned flags)
         if (BASE_UNLIKELY(flags & TEAM_REBIND))
             team_rebind(self->team);
     }
-    team_site_release(self, flags);
+    team_site_release(self, flags, caller);
     return flags;
 }
 
@@ -48,7 +48,7 @@ unsigned team_run_barrier(struct team_thread *self, unsigned flags, const void *
     /* The last thread of each group arrives at the site, and the last of those leads the release. */
     if (team_arrive(self->arrivals, self->group_size, &flags) &&
         team_arrive(&site->shared->arrivals, site->group_count, &flags))
-        flags = lead_site(self, flags);
+        flags = lead_site(self, flags, caller);
     else
         flags = team_await_release(self, self->group);
 

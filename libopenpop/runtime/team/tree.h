@@ -53,12 +53,13 @@ static inline unsigned team_await(_Atomic uint64_t *word, uint64_t phase, _Atomi
                                   struct task_worker *helper)
 {
     struct sync_spin spin = {0};
-    for (;;) {
-        uint32_t seen = sync_event_read(event);
+    /* A signal follows every offer of tasks, and looking for one takes longer with more nodes. */
+    for (uint32_t seen, checked = JOB_EVENT_SLEEPER;; checked = seen) {
+        seen = sync_event_read(event);
         uint64_t phase_word = atomic_load_explicit(word, memory_order_acquire);
         if (phase_word >> TEAM_FLAG_BITS == phase)
             return phase_word & ((1U << TEAM_FLAG_BITS) - 1);
-        if (BASE_UNLIKELY(helper && task_offered(helper)))
+        if (BASE_UNLIKELY(seen != checked && helper && task_offered(helper)))
             task_help(helper, event, seen);
         else
             sync_event_pause(event, seen, &spin);
@@ -91,11 +92,12 @@ static inline void team_begin_phase(const struct team_thread *self, const void *
 
 /* For one thread of each site, in a team of several sites, once all threads of its node have arrived. Waits
  * for the sites below, and then tells the site above. Returns `flags` with those of the sites below. */
-unsigned team_site_arrive(const struct team_thread *self, unsigned flags, struct task_worker *helper);
+unsigned team_site_arrive(const struct team_thread *self, unsigned flags, struct task_worker *helper,
+                          bool is_join);
 
 /* For one thread of each site. These begin its node's next phase, after a barrier or at a fork: they tell the
  * sites below, and then the site's own groups. The site above has told the first of those. */
-void team_site_release(const struct team_thread *self, unsigned flags);
+void team_site_release(const struct team_thread *self, unsigned flags, const void *caller);
 void team_site_start(const struct team_layout *layout, unsigned site, const struct team_start *start);
 
 /* A worker's half of the join. The team may be freed as soon as it has arrived. */

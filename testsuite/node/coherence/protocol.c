@@ -84,6 +84,20 @@ static void deliver_some(struct world *world, unsigned to, uint64_t *random)
             world_deliver(world, from, to);
 }
 
+/* Mostly a page that is on loan here already, so that loans reach far. */
+static void lend_or_return(struct node *node, unsigned to, uint64_t *random)
+{
+    uint64_t page = FIRST_PAGE + unit_random(random) % node->world->page_count;
+    struct coherence_protocol *shard = world_shard(node, page);
+    unsigned choice = unit_random(random) % 8;
+    if (shard->loan_count && choice != 0)
+        page = shard->loans[unit_random(random) % shard->loan_count].page;
+    if (choice == 1)
+        coherence_loan_end(shard, page);
+    else
+        coherence_loan_lend(shard, to, page, unit_random(random) % 2 ? COHERENCE_READ : COHERENCE_WRITE);
+}
+
 /* Each thread runs so many instructions. */
 static void run_interleaving(uint64_t random, unsigned nodes, unsigned threads, unsigned pages,
                              unsigned instructions)
@@ -114,7 +128,7 @@ static void run_interleaving(uint64_t random, unsigned nodes, unsigned threads, 
             thread = node->threads[i].state == WOKEN ? &node->threads[i] : thread;
         if (threads <= FEW_THREADS || unit_random(&random) % 16 == 0)
             world_tick(node);
-        /* A large job as a whole prefetches, offers and discards as often as a small one. */
+        /* A large job as a whole prefetches, lends and discards as often as a small one. */
         if (choice >= 600 && step % slowness != 0)
             choice = 615;
         if (choice < 600 && nodes > FEW_NODES) {
@@ -138,15 +152,14 @@ static void run_interleaving(uint64_t random, unsigned nodes, unsigned threads, 
             uint64_t page = FIRST_PAGE + unit_random(&random) % pages;
             if (coherence_protocol_discard(world->nodes[0].shards, (struct coherence_run){page, page + 1}))
                 world->truth[page - FIRST_PAGE] = 0;
-        } else if (choice < 985) {
+        } else if (choice < 935) {
             if (!thread->page_count && thread->completed < instructions)
                 choose_instruction(world, thread, &random);
             /* In a large job any hold would end before the thread's next turn, so it runs on. */
             for (unsigned turn = 0; turn < (nodes > FEW_NODES ? 4 : 1); turn++)
                 unfinished -= world_step(node, thread) && thread->completed == instructions;
-        } else if (choice < 995 && there != 0) {
-            uint64_t page = FIRST_PAGE + unit_random(&random) % pages;
-            coherence_protocol_offer(world_shard(world->nodes, page), there, page);
+        } else if (choice < 995 && there != here) {
+            lend_or_return(node, there, &random);
         } else if (choice < 999 && thread->state == RUNNING && !thread->page_count) {
             for (unsigned shard = 0; shard < shards; shard++)
                 coherence_protocol_release_holds(&node->shards[shard], &thread->access, world->now);
@@ -154,8 +167,12 @@ static void run_interleaving(uint64_t random, unsigned nodes, unsigned threads, 
             discard_a_page(world, unit_random(&random) % pages);
         }
     }
+    pause_all(world, true);
+    world_settle(world);
+    pause_all(world, false);
     world_settle(world);
     assert_at_rest(world);
+    assert_int_equal(world->verbs[COHERENCE_LEND], world->verbs[COHERENCE_RETURN]);
     for (unsigned page = 0; page < pages; page++)
         world_touch(world, 0, FIRST_PAGE + page, COHERENCE_READ);
     supplies += world->supplies;
@@ -207,6 +224,48 @@ static void a_write_invalidates_the_copies_of_1023_nodes(void **state)
     /* A request and its answer, and an invalidation and its acknowledgement for each other reader. */
     assert_int_equal(world->messages - before, 2 + 2 * (JOB_MAX_NODES - 2));
     assert_at_rest(world);
+    world_destroy(world);
+}
+
+static void lend(struct world *world, unsigned to, enum coherence_right right)
+{
+    coherence_loan_lend(world->nodes[(to - 1) / JOB_FAN_OUT].shards, to, FIRST_PAGE, right);
+    world_settle(world);
+}
+
+static void take_turns(struct world *world, unsigned node)
+{
+    world_touch(world, node, FIRST_PAGE, COHERENCE_WRITE);
+    for (unsigned child = node * JOB_FAN_OUT + 1;
+         child <= (node + 1) * JOB_FAN_OUT && child < world->node_count; child++) {
+        lend(world, child, COHERENCE_WRITE);
+        take_turns(world, child);
+    }
+    coherence_loan_end(world->nodes[node].shards, FIRST_PAGE);
+    world_settle(world);
+}
+
+static void loans_on_a_tree_spare_all_faults(void **state)
+{
+    (void)state;
+    enum {
+        NODES = 64
+    };
+    struct world *world = world_create(NODES, 1, HOLD_NS, 1);
+    world_touch(world, 0, FIRST_PAGE, COHERENCE_WRITE);
+    for (unsigned node = 1; node < NODES; node++) {
+        lend(world, node, COHERENCE_READ);
+        world_touch(world, node, FIRST_PAGE, COHERENCE_READ);
+    }
+    /* This write recalls them all. */
+    take_turns(world, 0);
+    assert_at_rest(world);
+    assert_int_equal(world->truth[0], 1 + NODES);
+    assert_int_equal(world->verbs[COHERENCE_RECALL], NODES - 1);
+    for (struct node *node = world->nodes + 1; node < world->nodes + NODES; node++) {
+        assert_int_equal(node->threads->faults, 0);
+        assert_in_range(node->messages, 2, 2 + 3 * JOB_FAN_OUT);
+    }
     world_destroy(world);
 }
 
@@ -386,6 +445,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(random_interleavings_keep_one_writer_and_finish),
         cmocka_unit_test(large_jobs_keep_one_writer_and_finish),
         cmocka_unit_test(a_write_invalidates_the_copies_of_1023_nodes),
+        cmocka_unit_test(loans_on_a_tree_spare_all_faults),
         cmocka_unit_test(stores_across_two_pages_finish),
         cmocka_unit_test(a_held_page_stays_until_the_hold_ends),
         cmocka_unit_test(sweeps_move_in_long_runs),

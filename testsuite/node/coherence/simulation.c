@@ -35,22 +35,44 @@ static bool extent(struct coherence_protocol *protocol, uint64_t page, struct co
     return true;
 }
 
-static void send_packet(struct coherence_protocol *protocol, unsigned to,
-                        const struct coherence_message *message)
+static struct packet *add_packet(struct coherence_protocol *protocol, unsigned to,
+                                 const struct coherence_message *message)
 {
     struct node *node = node_of(protocol);
     struct queue *queue = &node->world->nodes[to].inbox[protocol->self];
     assert_int_not_equal(to, protocol->self);
     struct packet *packet = malloc(sizeof *packet);
-    bool is_offer = message->verb == COHERENCE_GIVE_COPY && message->asked.first == message->asked.end;
+    /* Those of loans often ride with a post, on channel 0. */
+    bool rides =
+        message->verb == COHERENCE_LEND ||
+        ((message->verb == COHERENCE_RETURN || message->verb == COHERENCE_RECALL) && node->messages % 2);
     *packet = (struct packet){
-        .message = *message, .channel = is_offer ? 0 : protocol->shard, .shard = protocol->shard};
+        .message = *message, .channel = rides ? 0 : protocol->shard, .shard = protocol->shard};
     *(queue->first ? &queue->last->next : &queue->first) = packet;
     queue->last = packet;
     job_nodes_add(&node->world->nodes[to].senders, protocol->self);
     node->world->messages++;
     node->messages++;
     node->world->supplies += message->verb == COHERENCE_SUPPLY;
+    node->world->verbs[message->verb]++;
+    return packet;
+}
+
+static void send_back(struct coherence_protocol *protocol, unsigned to,
+                      const struct coherence_message *message, const void *data)
+{
+    struct packet *packet = add_packet(protocol, to, message);
+    if (!message->has_data)
+        return;
+    packet->data = calloc(1, sizeof *packet->data);
+    *packet->data = *(const uint64_t *)data;
+}
+
+static void send_packet(struct coherence_protocol *protocol, unsigned to,
+                        const struct coherence_message *message)
+{
+    struct node *node = node_of(protocol);
+    struct packet *packet = add_packet(protocol, to, message);
     if (!message->has_data)
         return;
     size_t count = message->run.end - message->run.first;
@@ -157,8 +179,8 @@ void world_divide(struct world *world, unsigned shard_count, unsigned block_shif
 
 struct world *world_create(unsigned node_count, unsigned page_count, uint64_t hold_ns, uint32_t read_ahead)
 {
-    static const struct coherence_host host = {extent, send_packet, hand_over, install, clear,
-                                               load,   protect,     drop,      wake,    pass};
+    static const struct coherence_host host = {extent, send_packet, hand_over, send_back, install, clear,
+                                               load,   protect,     drop,      wake,      pass};
     struct world *world = calloc(1, sizeof *world + node_count * sizeof *world->nodes);
     world->node_count = node_count;
     world->page_count = page_count;
@@ -183,7 +205,7 @@ struct world *world_create(unsigned node_count, unsigned page_count, uint64_t ho
     return world;
 }
 
-/* The channel's first packet, unless it has none or an offer's fence holds it up: then the oldest of all. */
+/* The channel's first packet, unless it has none or a loan's fence holds it up: then the oldest of all. */
 static struct packet take_packet(struct queue *queue, unsigned channel)
 {
     struct packet *before = NULL, *found = queue->first;

@@ -60,6 +60,7 @@ struct world {
     bool backed, mostly_read;
     bool passed; /* some shard has got a request from another */
     uint64_t now, messages, pages_sent, supplies;
+    uint64_t verbs[COHERENCE_VERBS]; /* how often each was sent */
     uint64_t truth[MOST_PAGES];
     bool asked_to_write[MOST_PAGES];
     struct node nodes[];

@@ -70,6 +70,29 @@ static void reductions(const struct step *step)
     }
 }
 
+/* The job learns that a phase ends with an update, and now and then it does not. */
+static void repeated_reductions(const struct step *step)
+{
+    uint64_t state = step->salt;
+    for (long round = 0; round < 8; round++) {
+        uint64_t choice = unit_random(&state) % 8;
+        if (choice == 0) {
+#pragma omp atomic
+            bins[0] += value(step, round);
+            for (long i = 0; i < step->count; i++)
+                private_sum += value(step, i);
+        }
+        if (choice != 1) {
+#pragma omp for reduction(+ : total) nowait
+            for (long i = 0; i < 32; i++)
+                total += value(step, i + round);
+        }
+#pragma omp barrier
+        private_sum += total;
+#pragma omp barrier
+    }
+}
+
 static void exclusion(const struct step *step)
 {
 #pragma omp for schedule(static, 1)
@@ -186,6 +209,7 @@ static void run_steps(uint64_t *const arrays[ARRAYS], uint64_t random)
                                                          falling_dynamic_loop,
                                                          loops_without_waiting,
                                                          reductions,
+                                                         repeated_reductions,
                                                          exclusion,
                                                          ordered_output,
                                                          doacross,

@@ -67,11 +67,11 @@ static void messages_do_not_grow_with_threads(void **state)
         fork_team(note_node, NULL, size);
         for (int rounds = 0; rounds <= ROUNDS; rounds += ROUNDS) {
             fake_counts.posts = 0;
-            fake_counts.offers = 0;
+            fake_counts.variables = 0;
             fake_counts.phases = 0;
             fork_team(pass_barriers, &rounds, size);
             assert_int_equal(fake_counts.posts, (FAKE_NODES - 1) * (2 + 2 * rounds));
-            assert_int_equal(fake_counts.offers, FAKE_NODES - 1);
+            assert_int_equal(fake_counts.variables, 1);
             assert_int_equal(fake_counts.phases, size * (1 + rounds) + 1);
         }
     }

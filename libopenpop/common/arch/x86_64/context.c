@@ -94,6 +94,17 @@ bool arch_context_abandon_copy(struct arch_context *context)
     return true;
 }
 
+bool arch_context_is_atomic(const struct arch_context *context)
+{
+    enum {
+        LOCK = 0xf0,
+        OPERAND_SIZE = 0x66
+    };
+    uint8_t code[2] = {0};
+    arch_copy_checked(code, (const void *)arch_context_pc(context), sizeof code);
+    return code[code[0] == OPERAND_SIZE] == LOCK;
+}
+
 uint64_t arch_context_digest(const struct arch_context *context)
 {
     uint64_t digest = 0;
