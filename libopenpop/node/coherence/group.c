@@ -2,7 +2,8 @@
 
 enum {
     FIRST_CAPACITY = 4096,
-    /* A sample that is not used takes its whole range out of the group, so that must not be too much. */
+    /* A sample that is not used takes the rest of its range out of the group, so that must not be too much.
+     */
     LONGEST_RANGE = 256
 };
 
@@ -39,7 +40,6 @@ struct coherence_group_set *coherence_group_set(struct coherence_groups *groups,
         return groups->sets[index];
     if (!groups->all_sets)
         groups->all_sets = groups->grow(NULL, 0, COHERENCE_GROUP_SETS * sizeof *groups->all_sets);
-    groups->all_sets[index].live = 0;
     return groups->sets[index] = &groups->all_sets[index];
 }
 

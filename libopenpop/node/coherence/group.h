@@ -8,7 +8,6 @@
 
 #define COHERENCE_GROUP_SETS 64
 #define COHERENCE_GROUP_WAYS 64
-#define COHERENCE_GROUP_CONTEXTS 4
 /* The stage of pages that are left to fault, because other nodes take them again and again in the phase. */
 #define COHERENCE_CONTESTED 3
 
@@ -30,7 +29,7 @@ struct coherence_range {
     bool upgrade : 1; /* in a log: it was a write to a copy that came in this phase */
 };
 
-/* Moves a block, which may be NULL, into a larger one. Never fails. */
+/* Moves a block, which may be NULL, into a larger one whose new part is zero. Never fails. */
 typedef void *coherence_grow(void *block, size_t size, size_t new_size);
 
 struct coherence_ranges {
@@ -44,8 +43,6 @@ struct coherence_group {
     uint64_t pages;
     size_t first, count; /* of its ranges, which are sorted and disjoint */
     uint32_t serial;
-    /* Hashes of what led up to its last uses. Bit 0 is set if that led to it twice in a row. */
-    uint32_t contexts[COHERENCE_GROUP_CONTEXTS];
     uint16_t sampling; /* one page in so many is left to fault; a power of two */
     uint8_t stage;     /* 0 if it can be fetched as the phase begins; later if other nodes use it first */
     uint8_t uses;      /* saturates */

@@ -9,12 +9,11 @@ enum {
     /* A group that has been used so often was not too early by nature, so a mishap costs it no stage. */
     SETTLED_USES = 3,
     /* A sample costs a fault, which is about as much as fifty pages in bulk. */
-    DENSEST_SAMPLING = 4,
-    FIRST_SAMPLING_OF_FEW = 32,
+    DENSEST_SAMPLING = 64,
     FIRST_SAMPLING = 256,
     SPARSEST_SAMPLING = 2048,
     USES_PER_SAMPLE = 128,
-    TOLERATED_WASTE = 16 /* one sample in so many */
+    TOLERATED_WASTE = 8 /* one sample in so many */
 };
 
 /* What the table says of a page that was wanted with some right. */
@@ -119,58 +118,69 @@ static uint64_t make_groups(struct coherence_plan *plan)
                                           .born = plan->phases,
                                           .used = plan->phases,
                                           .serial = ++plan->serials,
-                                          .contexts = {stage ? 0 : phase->first_context},
-                                          .sampling = FIRST_SAMPLING_OF_FEW,
+                                          .sampling = DENSEST_SAMPLING,
                                           .stage = (uint8_t)stage};
         coherence_group_begin(&plan->groups, group);
         sweep_log(plan, group);
         while (group->sampling < FIRST_SAMPLING && group->sampling < 8 * group->pages)
             group->sampling *= 2;
         made |= UINT64_C(1) << way;
+        phase->early |= (uint64_t)!stage << way;
     }
     return made;
 }
 
-static void forget_contexts(struct coherence_group *group)
+struct samples {
+    unsigned used, wasted;
+};
+
+/* Returns the part of the range that its samples speak for. Read-ahead overshoots at one end of a range, and
+ * that is usually the upper. */
+static struct coherence_run trim(const struct coherence_plan *plan, const struct coherence_group *group,
+                                 struct coherence_range range, struct samples *samples)
 {
-    for (unsigned i = 0; i < COHERENCE_GROUP_CONTEXTS; i++)
-        group->contexts[i] = 0;
+    struct coherence_run kept = {range.first, range.first + range.count};
+    uint64_t last_used = 0, last_wasted = 0;
+    for (uint64_t page = range.first; page < range.first + range.count; page++) {
+        if (!coherence_phase_samples(plan, group, page))
+            continue;
+        struct fate fate = fate_of(plan, page, range.right);
+        samples->used += fate.gained;
+        samples->wasted += fate.missing;
+        if (fate.missing) {
+            last_wasted = page;
+            kept.end = BASE_MIN(kept.end, page);
+        } else if (fate.gained) {
+            kept.first = last_wasted && !last_used ? last_wasted + 1 : kept.first;
+            kept.end = range.first + range.count;
+            last_used = page;
+        }
+    }
+    return kept;
 }
 
-static void adjust_sampling(struct coherence_group *group, unsigned used, unsigned wasted)
+static void adjust_sampling(struct coherence_group *group, struct samples samples)
 {
-    if (wasted * TOLERATED_WASTE > used)
-        group->sampling = BASE_MAX(group->sampling / 4, DENSEST_SAMPLING);
-    else if (used && group->sampling < BASE_MIN(SPARSEST_SAMPLING, USES_PER_SAMPLE * group->pages))
+    if (samples.wasted * TOLERATED_WASTE > samples.used)
+        group->sampling = BASE_MAX(group->sampling / 2, DENSEST_SAMPLING);
+    else if (samples.used && group->sampling < BASE_MIN(SPARSEST_SAMPLING, USES_PER_SAMPLE * group->pages))
         group->sampling *= 2;
-    if (wasted > used) {
-        group->proven = false;
-        forget_contexts(group);
-    }
+    group->proven &= samples.wasted <= samples.used;
 }
 
 /* Rewrites a group that was fetched. The groups in `made` have taken over their pages. */
 static void revise(struct coherence_plan *plan, struct coherence_group *group, uint64_t made)
 {
     size_t first = group->first, end = first + group->count;
-    unsigned used = 0, wasted = 0;
+    struct samples samples = {0};
     bool few = group->pages <= COHERENCE_FEW_PAGES;
     coherence_group_begin(&plan->groups, group);
     for (size_t i = first; i < end; i++) {
-        struct coherence_range range = plan->groups.ranges.items[i];
-        unsigned wasted_before = wasted;
-        for (uint64_t page = range.first; page < range.first + range.count; page++) {
-            if (coherence_phase_samples(plan, group, page)) {
-                struct fate fate = fate_of(plan, page, range.right);
-                used += fate.gained;
-                wasted += fate.missing;
-            }
-        }
-        for (uint64_t n = 0; n < range.count && wasted == wasted_before; n++) {
-            struct fate fate = fate_of(plan, range.first + n, range.right);
-            struct coherence_range page = range;
-            page.first += n;
-            page.count = 1;
+        struct coherence_range range = plan->groups.ranges.items[i], page = range;
+        struct coherence_run kept = trim(plan, group, range, &samples);
+        page.count = 1;
+        for (page.first = kept.first; page.first < kept.end; page.first++) {
+            struct fate fate = fate_of(plan, page.first, range.right);
             page.idle = fate.gained || (few && !range.guessed) ? 0 : range.idle + 1;
             enum coherence_right right;
             if (page.idle < MOST_IDLE && !(page.guessed && fate.taken) &&
@@ -178,7 +188,7 @@ static void revise(struct coherence_plan *plan, struct coherence_group *group, u
                 coherence_group_add(&plan->groups, group, page);
         }
     }
-    adjust_sampling(group, used, wasted);
+    adjust_sampling(group, samples);
     group->uses += group->uses < UINT8_MAX;
 }
 
@@ -245,41 +255,58 @@ static void merge_groups(struct coherence_plan *plan, uint64_t ways)
     }
 }
 
-/* The largest of the groups becomes the landmark. */
-static void choose_landmark(struct coherence_plan *plan, uint64_t ways)
+static void note_last_group(struct coherence_plan *plan, uint64_t ways)
 {
     const struct coherence_group_set *set = plan->phase.set;
     COHERENCE_FOR_EACH_WAY (way, ways)
         ways &= ~((uint64_t)(set->ways[way].stage == COHERENCE_CONTESTED) << way);
     if (ways) {
-        plan->landmark = set->ways[largest_of(set, ways)].serial;
-        plan->landmark_phase = plan->phases;
+        plan->last_group = set->ways[largest_of(set, ways)].serial;
+        plan->last_group_phase = plan->phases;
     }
+}
+
+/* A group that came without a fault counts as needed, unless a fault has shown that the program went another
+ * way. */
+static void forecast(struct coherence_plan *plan, uint64_t context, uint64_t made)
+{
+    const struct coherence_phase *phase = &plan->phase;
+    uint64_t early = phase->early & ~phase->refetched & phase->set->live,
+             blind = early & ~phase->triggered & ~made;
+    uint64_t once = coherence_phase_forecast(plan, context).once;
+    bool strayed = 2 * pages_of(phase->set, early & ~blind & ~once) >= pages_of(phase->set, blind);
+    plan->forecasts[context % COHERENCE_FORECASTS] =
+        (struct coherence_forecast){.context = context,
+                                    .phase = plan->phases,
+                                    .once = early,
+                                    .twice = once & early & ~(strayed ? blind : 0)};
 }
 
 void coherence_learn(struct coherence_plan *plan)
 {
     struct coherence_phase *phase = &plan->phase;
-    if (!phase->fetched && !plan->log.count)
+    if (!phase->candidates && !plan->log.count)
         return;
     coherence_group_compact(&plan->groups);
     uint64_t made = make_groups(plan);
     plan->log.count = 0;
-    if (!(phase->fetched | made))
+    if (!phase->set)
         return;
+    if (!plan->forecasts)
+        plan->forecasts = plan->groups.grow(NULL, 0, COHERENCE_FORECASTS * sizeof *plan->forecasts);
     COHERENCE_FOR_EACH_WAY (way, phase->fetched)
         revise(plan, &phase->set->ways[way], made);
-    COHERENCE_FOR_EACH_WAY (way, phase->refetched) {
+    COHERENCE_FOR_EACH_WAY (way, phase->refetched)
         phase->set->ways[way].stage = 1;
-        forget_contexts(&phase->set->ways[way]);
-    }
     COHERENCE_FOR_EACH_WAY (way, phase->fetched | made) {
         uint64_t bit = UINT64_C(1) << way;
         phase->set->live = phase->set->ways[way].pages ? phase->set->live | bit : phase->set->live & ~bit;
     }
     merge_groups(plan, (phase->fetched | made) & phase->set->live);
+    for (unsigned i = 0; i < COHERENCE_CONTEXTS; i++)
+        forecast(plan, phase->contexts[i], made);
     /* A fault shows where the program is. A group that was fetched without one only shows what we expected.
      */
-    choose_landmark(plan, phase->fetched & phase->set->live);
-    choose_landmark(plan, (phase->triggered | made) & phase->set->live);
+    note_last_group(plan, phase->fetched & phase->set->live);
+    note_last_group(plan, (phase->triggered | made) & phase->set->live);
 }

@@ -1,7 +1,8 @@
 /* Revises a thread's groups when a phase has ended. Pure; for the plan's thread.
  *
- * Faults that no fetched group covered make a new group, along with their read-ahead. Groups never grow, so
- * that two uses of one phase, such as two levels of a multigrid solver, stay apart. A page leaves its group:
+ * Faults that no fetched group covered make a new group, along with their read-ahead. It is merged only
+ * into one that is much larger, so that two uses of one phase, such as two levels of a multigrid solver, stay
+ * apart. A page leaves its group:
  * - if it came too soon, so that another node took it and the thread faulted. It moves to a later stage.
  * - if it was only a guess, and another node took it within the phase.
  * - if it was here already, several times in a row.

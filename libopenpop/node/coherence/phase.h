@@ -4,41 +4,60 @@
 
 #include "node/coherence/group.h"
 
+#define COHERENCE_FORECASTS 4096
+
+/* A phase's context is told in two ways: by the keys of the phases before it, and by the last group that the
+ * thread has used. Only the second tells apart arrays that swap their roles. */
+enum coherence_context {
+    COHERENCE_BY_KEYS,
+    COHERENCE_BY_GROUP,
+    COHERENCE_CONTEXTS
+};
+
+/* The groups that were needed from the start of a phase, in one context. It has a bit for each way. */
+struct coherence_forecast {
+    uint64_t context;
+    uint64_t phase;       /* when it was made */
+    uint64_t once, twice; /* the last time, and the time before too */
+};
+
 /* Starts zeroed, but for `table`, `self` and `groups.grow`. */
 struct coherence_plan {
     const struct coherence_table *table;
     unsigned self; /* the node */
     struct coherence_groups groups;
-    uint64_t phases;  /* how many have begun */
-    uint32_t serials; /* how many groups were made */
-    /* The group that best tells where the program is, and the phase in which it was last used. */
-    uint32_t landmark;
-    uint64_t landmark_phase;
+    struct coherence_forecast *forecasts; /* a direct-mapped cache, made with the first group */
+    uint64_t phases;                      /* how many have begun */
+    uint32_t serials;                     /* how many groups were made */
+    uint64_t keys[2];                     /* a rolling hash of the last 128 */
+    uint32_t last_group;
+    uint64_t last_group_phase;
 
     struct coherence_phase {
         uint64_t key;
-        uint16_t number;        /* the same on all nodes */
-        uint32_t first_context; /* at its beginning */
-        uint32_t context;       /* of the last fetch, or 0 if the thread has computed since */
-        uint64_t resumed;       /* when the thread last went back to the program */
+        uint16_t number; /* the same on all nodes */
+        uint64_t contexts[COHERENCE_CONTEXTS];
+        uint64_t resumed; /* when the thread last went back to the program */
+        bool computed;    /* the thread has done more than fault so far */
+        bool logs, late;  /* how to log the last fault's read-ahead */
         struct coherence_group_set *set;
         /* These have a bit for each way of the set. */
         uint64_t candidates; /* the groups with this key */
-        uint64_t expected;   /* they followed one of this phase's contexts the last time */
         uint64_t triggered;  /* by a fault */
         uint64_t fetched;    /* for any reason */
-        uint64_t refetched;  /* because another node took pages of it */
+        uint64_t early;      /* and they could have come as the phase began */
+        uint64_t refetched;  /* because another node took pages of theirs */
         uint64_t due;        /* to be requested now */
         uint64_t hit[2];     /* once, and twice, by a fault on a page of theirs */
-        bool logs, late;     /* how to log the last fault's read-ahead */
     } phase;
     struct coherence_ranges log; /* this phase's faults and their read-ahead */
 };
 
-static inline uint32_t coherence_phase_hash(uint64_t a, uint64_t b)
+static inline uint64_t coherence_phase_hash(uint64_t a, uint64_t b)
 {
     uint64_t mixed = (a ^ b * UINT64_C(0x9e3779b97f4a7c15)) * UINT64_C(0xbf58476d1ce4e5b9);
-    return (uint32_t)((mixed ^ mixed >> 29) * UINT64_C(0x94d049bb133111eb) >> 32);
+    mixed = (mixed ^ mixed >> 29) * UINT64_C(0x94d049bb133111eb);
+    return mixed ^ mixed >> 32;
 }
 
 /* Whether the page is left out of this phase's fetch of its group, to see if it still faults. */
@@ -48,14 +67,16 @@ static inline bool coherence_phase_samples(const struct coherence_plan *plan,
     return !(coherence_phase_hash(page, plan->phases) & (group->sampling - 1U));
 }
 
-/* Puts a context first in the group's list. */
-static inline void coherence_phase_add_context(struct coherence_group *group, uint32_t context)
+/* What is known of a context, among the groups that have lasted since. */
+static inline struct coherence_forecast coherence_phase_forecast(const struct coherence_plan *plan,
+                                                                 uint64_t context)
 {
-    for (unsigned i = 0; i < COHERENCE_GROUP_CONTEXTS && context; i++) {
-        uint32_t next = group->contexts[i];
-        group->contexts[i] = context;
-        context = next;
-    }
+    struct coherence_forecast forecast = plan->forecasts[context % COHERENCE_FORECASTS];
+    forecast.once &= forecast.context == context ? plan->phase.candidates : 0;
+    COHERENCE_FOR_EACH_WAY (way, forecast.once)
+        forecast.once &= ~((uint64_t)(plan->phase.set->ways[way].born > forecast.phase) << way);
+    forecast.twice &= forecast.once;
+    return forecast;
 }
 
 #endif

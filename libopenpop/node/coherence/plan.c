@@ -3,70 +3,49 @@
 #include "node/coherence/learn.h"
 
 enum {
-    /* A fault so soon after a fetch might as well have been served with it. */
+    /* A group that is triggered so soon might as well have come at the start of the phase. */
     PROMPT_NS = 15000,
     /* What does not fit is learnt in the phase's next run. */
     LONGEST_LOG = 1 << 16,
-    CONTESTED_USES = 64,
-    REPEATED = 1 /* in a context */
+    CONTESTED_USES = 64
 };
 
-static uint32_t context_of(uint64_t a, uint64_t b)
-{
-    return (coherence_phase_hash(a, b) | 2U) & ~(uint32_t)REPEATED;
-}
-
-static void make_due(struct coherence_plan *plan, uint64_t way)
+static void make_due(struct coherence_plan *plan, uint64_t way, bool early)
 {
     plan->phase.due |= UINT64_C(1) << way;
     plan->phase.fetched |= UINT64_C(1) << way;
+    plan->phase.early |= (uint64_t)early << way;
     plan->phase.set->ways[way].used = plan->phases;
-}
-
-/* A group that has followed this context only once forgets it, unless it is triggered again. */
-static void enter_context(struct coherence_plan *plan, uint32_t context)
-{
-    struct coherence_phase *phase = &plan->phase;
-    COHERENCE_FOR_EACH_WAY (way, phase->candidates & ~phase->fetched) {
-        uint32_t *contexts = phase->set->ways[way].contexts;
-        for (unsigned i = 0; i < COHERENCE_GROUP_CONTEXTS; i++) {
-            if (contexts[i] == (context | REPEATED)) {
-                make_due(plan, way);
-            } else if (contexts[i] == context) {
-                contexts[i] = 0;
-                phase->expected |= UINT64_C(1) << way;
-            }
-        }
-    }
 }
 
 void coherence_plan_begin(struct coherence_plan *plan, uint64_t key, uint16_t number)
 {
     coherence_learn(plan);
     plan->phases++;
+    plan->keys[1] = plan->keys[1] << 1 | plan->keys[0] >> 63;
+    plan->keys[0] = plan->keys[0] << 1 ^ coherence_phase_hash(key, 0);
     struct coherence_phase *phase = &plan->phase;
     *phase = (struct coherence_phase){
         .key = key, .number = number, .set = coherence_group_set(&plan->groups, key, false)};
-    phase->first_context = phase->context =
-        context_of(key + plan->landmark, plan->phases - plan->landmark_phase);
+    phase->contexts[COHERENCE_BY_KEYS] = coherence_phase_hash(plan->keys[0], plan->keys[1]);
+    phase->contexts[COHERENCE_BY_GROUP] =
+        coherence_phase_hash(key + plan->last_group, plan->phases - plan->last_group_phase);
     COHERENCE_FOR_EACH_WAY (way, phase->set ? phase->set->live : 0)
         phase->candidates |= (uint64_t)(phase->set->ways[way].key == key) << way;
-    enter_context(plan, phase->context);
+    for (unsigned i = 0; i < COHERENCE_CONTEXTS && phase->candidates; i++) {
+        uint64_t foreseen = coherence_phase_forecast(plan, phase->contexts[i]).twice;
+        COHERENCE_FOR_EACH_WAY (way, foreseen)
+            if (phase->set->ways[way].proven)
+                make_due(plan, way, true);
+    }
 }
 
 static void trigger(struct coherence_plan *plan, uint64_t way)
 {
-    struct coherence_phase *phase = &plan->phase;
-    struct coherence_group *group = &phase->set->ways[way];
-    make_due(plan, way);
-    phase->triggered |= UINT64_C(1) << way;
+    struct coherence_group *group = &plan->phase.set->ways[way];
+    make_due(plan, way, !group->stage || !plan->phase.computed);
+    plan->phase.triggered |= UINT64_C(1) << way;
     group->proven = true;
-    uint32_t context = group->stage ? phase->context : phase->first_context;
-    if (context)
-        coherence_phase_add_context(group, context | (phase->expected >> way & REPEATED));
-    uint32_t own = context_of(group->serial, 0);
-    phase->context = phase->context ? phase->context : own;
-    enter_context(plan, own);
 }
 
 /* Random accesses hit a large group now and then, so a new one needs several faults. */
@@ -115,8 +94,7 @@ bool coherence_plan_fault(struct coherence_plan *plan, uint64_t page, enum coher
     phase->logs = false;
     if (!plan->phases || page >= COHERENCE_PAGE_LIMIT)
         return true;
-    if (now - phase->resumed > PROMPT_NS)
-        phase->context = 0;
+    phase->computed |= now - phase->resumed > PROMPT_NS;
     struct coherence_page entry = coherence_table_peek(plan->table, page);
     if (entry.right >= right || (entry.owner == plan->self && !entry.copy_words))
         return true;

@@ -3,9 +3,8 @@
  * the next of them.
  *
  * A group is first fetched when faults on its pages trigger it. Once the same context has led to it twice, it
- * is fetched without a fault. The context is the last group that the thread used, so arrays that swap their
- * roles are told apart. Pages that another node uses first, such as the page in which two threads' shares
- * meet, form groups of a later stage. Those wait for their trigger, and so change hands in mid-phase.
+ * is fetched without a fault. Pages that another node uses first, such as the page in which two threads'
+ * shares meet, form groups of a later stage. Those wait for their trigger, and so change hands in mid-phase.
  *
  * A plan only chooses what to request, so no mistake in it can change a result. Pure; each plan is for one
  * thread, which reads the table without a lock. */
