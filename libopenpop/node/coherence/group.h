@@ -46,6 +46,7 @@ struct coherence_group {
     uint16_t sampling; /* one page in so many is left to fault; a power of two */
     uint8_t stage;     /* 0 if it can be fetched as the phase begins; later if other nodes use it first */
     uint8_t uses;      /* saturates */
+    bool disturbed;    /* other nodes took pages of it that were still needed, the last time */
     bool proven;       /* it has repeated, so one fault is enough to trigger it */
 };
 

@@ -6,8 +6,7 @@ enum {
     NO_STAGE = COHERENCE_CONTESTED + 1,
     MOST_IDLE = 4,
     MOST_FETCHES = 3, /* of one page in one phase */
-    /* A group that has been used so often was not too early by nature, so a mishap costs it no stage. */
-    SETTLED_USES = 3,
+    SETTLED_USES = 2,
     /* A sample costs a fault, which is about as much as fifty pages in bulk. */
     DENSEST_SAMPLING = 64,
     FIRST_SAMPLING = 256,
@@ -50,23 +49,28 @@ static const struct coherence_group *holder_of(const struct coherence_plan *plan
     return NULL;
 }
 
+/* A node that is delayed upsets the order in which nodes use pages. Such a group outlasts that, once. */
+static bool is_steady(const struct coherence_group *group)
+{
+    return group->uses >= SETTLED_USES && !group->disturbed;
+}
+
 /* The stage of the new group that a logged page belongs in. It faulted `fetches` times for its contents. */
 static unsigned stage_of(const struct coherence_plan *plan, struct coherence_range page, unsigned fetches)
 {
     struct fate fate = fate_of(plan, page.first, page.right);
     if (page.guessed && (!fate.gained || fate.taken))
         return NO_STAGE;
-    if (page.late && fetches > MOST_FETCHES)
-        return COHERENCE_CONTESTED;
     enum coherence_right planned;
     const struct coherence_group *old = holder_of(plan, plan->phase.fetched, page.first, &planned);
+    if (old && page.late && is_steady(old))
+        return NO_STAGE;
+    if (page.late && fetches > MOST_FETCHES)
+        return COHERENCE_CONTESTED;
     if (!old)
         return page.late;
-    if (page.late && fate.lost && old->pages > COHERENCE_FEW_PAGES) {
-        if (fetches > 1)
-            return COHERENCE_CONTESTED;
-        return old->uses < SETTLED_USES ? old->stage + 1U : BASE_MAX(old->stage, 1U);
-    }
+    if (page.late && fate.lost && old->pages > COHERENCE_FEW_PAGES)
+        return fetches > 1 ? COHERENCE_CONTESTED : old->stage + 1U;
     return page.right > planned ? old->stage : NO_STAGE;
 }
 
@@ -169,8 +173,10 @@ static void adjust_sampling(struct coherence_group *group, struct samples sample
 }
 
 /* Rewrites a group that was fetched. The groups in `made` have taken over their pages. */
-static void revise(struct coherence_plan *plan, struct coherence_group *group, uint64_t made)
+static void revise(struct coherence_plan *plan, uint64_t way, uint64_t made)
 {
+    struct coherence_group *group = &plan->phase.set->ways[way];
+    bool disturbed = plan->phase.disturbed >> way & 1, excused = disturbed && is_steady(group);
     size_t first = group->first, end = first + group->count;
     struct samples samples = {0};
     bool few = group->pages <= COHERENCE_FEW_PAGES;
@@ -183,12 +189,17 @@ static void revise(struct coherence_plan *plan, struct coherence_group *group, u
             struct fate fate = fate_of(plan, page.first, range.right);
             page.idle = fate.gained || (few && !range.guessed) ? 0 : range.idle + 1;
             enum coherence_right right;
-            if (page.idle < MOST_IDLE && !(page.guessed && fate.taken) &&
+            if (page.idle < MOST_IDLE && !(page.guessed && fate.taken && !excused) &&
                 !holder_of(plan, made, page.first, &right))
                 coherence_group_add(&plan->groups, group, page);
         }
     }
     adjust_sampling(group, samples);
+    if (disturbed && few && !excused) {
+        group->stage = 1;
+        plan->phase.early &= ~(UINT64_C(1) << way);
+    }
+    group->disturbed = disturbed;
     group->uses += group->uses < UINT8_MAX;
 }
 
@@ -271,8 +282,7 @@ static void note_last_group(struct coherence_plan *plan, uint64_t ways)
 static void forecast(struct coherence_plan *plan, uint64_t context, uint64_t made)
 {
     const struct coherence_phase *phase = &plan->phase;
-    uint64_t early = phase->early & ~phase->refetched & phase->set->live,
-             blind = early & ~phase->triggered & ~made;
+    uint64_t early = phase->early & phase->set->live, blind = early & ~phase->triggered & ~made;
     uint64_t once = coherence_phase_forecast(plan, context).once;
     bool strayed = 2 * pages_of(phase->set, early & ~blind & ~once) >= pages_of(phase->set, blind);
     plan->forecasts[context % COHERENCE_FORECASTS] =
@@ -295,9 +305,7 @@ void coherence_learn(struct coherence_plan *plan)
     if (!plan->forecasts)
         plan->forecasts = plan->groups.grow(NULL, 0, COHERENCE_FORECASTS * sizeof *plan->forecasts);
     COHERENCE_FOR_EACH_WAY (way, phase->fetched)
-        revise(plan, &phase->set->ways[way], made);
-    COHERENCE_FOR_EACH_WAY (way, phase->refetched)
-        phase->set->ways[way].stage = 1;
+        revise(plan, way, made);
     COHERENCE_FOR_EACH_WAY (way, phase->fetched | made) {
         uint64_t bit = UINT64_C(1) << way;
         phase->set->live = phase->set->ways[way].pages ? phase->set->live | bit : phase->set->live & ~bit;

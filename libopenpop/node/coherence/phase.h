@@ -46,6 +46,7 @@ struct coherence_plan {
         uint64_t triggered;  /* by a fault */
         uint64_t fetched;    /* for any reason */
         uint64_t early;      /* and they could have come as the phase began */
+        uint64_t disturbed;  /* a page of theirs faulted because another node had taken it */
         uint64_t refetched;  /* because another node took pages of theirs */
         uint64_t due;        /* to be requested now */
         uint64_t hit[2];     /* once, and twice, by a fault on a page of theirs */

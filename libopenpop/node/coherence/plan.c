@@ -57,17 +57,6 @@ static bool is_triggered(struct coherence_phase *phase, uint64_t way)
     return group->proven || earlier >= (unsigned)(group->pages > 4) + (group->pages > COHERENCE_FEW_PAGES);
 }
 
-/* Two nodes that use the same few pages at about the same time pass them all back and forth. */
-static bool refetch(struct coherence_phase *phase, uint64_t way)
-{
-    uint64_t bit = UINT64_C(1) << way;
-    if (phase->set->ways[way].pages > COHERENCE_FEW_PAGES || (phase->refetched & bit))
-        return false;
-    phase->refetched |= bit;
-    phase->due |= bit;
-    return true;
-}
-
 /* Contention may end, so such a group is learnt afresh: soon at first, and then ever more rarely. */
 static bool is_contested(struct coherence_plan *plan, uint64_t way)
 {
@@ -85,6 +74,34 @@ static void log_range(struct coherence_plan *plan, struct coherence_range range)
 {
     if (plan->log.count < LONGEST_LOG)
         coherence_ranges_add(&plan->log, range, plan->groups.grow);
+}
+
+static void log_guess(struct coherence_plan *plan, struct coherence_run run, enum coherence_right right)
+{
+    log_range(plan, (struct coherence_range){.first = run.first,
+                                             .count = (uint32_t)(run.end - run.first),
+                                             .right = right,
+                                             .guessed = true,
+                                             .late = plan->phase.late});
+}
+
+/* Another node has taken a page of a group that was fetched, and probably more. They come back together,
+ * once. If there are many, only the node that uses them first does that, so that it gets ahead. */
+static bool refetch(struct coherence_plan *plan, uint64_t way)
+{
+    struct coherence_phase *phase = &plan->phase;
+    const struct coherence_group *group = &phase->set->ways[way];
+    uint64_t bit = UINT64_C(1) << way;
+    phase->disturbed |= bit;
+    if ((phase->refetched & bit) || (group->stage && group->pages > COHERENCE_FEW_PAGES))
+        return false;
+    phase->refetched |= bit;
+    phase->due |= bit;
+    struct coherence_plan_cursor cursor = {.ways = bit};
+    struct coherence_run run;
+    for (enum coherence_right right; coherence_plan_next(plan, &cursor, &run, &right);)
+        log_guess(plan, run, right);
+    return true;
 }
 
 bool coherence_plan_fault(struct coherence_plan *plan, uint64_t page, enum coherence_right right,
@@ -113,7 +130,7 @@ bool coherence_plan_fault(struct coherence_plan *plan, uint64_t page, enum coher
             if (is_contested(plan, way))
                 return true;
         } else if (phase->fetched >> way & 1) {
-            planned |= lost ? !upgrade && refetch(phase, way) : coherence_phase_samples(plan, group, page);
+            planned |= lost ? !upgrade && refetch(plan, way) : coherence_phase_samples(plan, group, page);
         } else {
             planned = true;
             if (is_triggered(phase, way) && (best < 0 || group->used > phase->set->ways[best].used))
@@ -134,11 +151,7 @@ void coherence_plan_note_guesses(struct coherence_plan *plan, const struct coher
         return;
     plan->log.items[plan->log.count - 1].right = (uint8_t)guesses->right;
     for (const struct coherence_run *run = guesses->runs; run < guesses->runs + guesses->count; run++)
-        log_range(plan, (struct coherence_range){.first = run->first,
-                                                 .count = (uint32_t)(run->end - run->first),
-                                                 .right = guesses->right,
-                                                 .guessed = true,
-                                                 .late = plan->phase.late});
+        log_guess(plan, *run, guesses->right);
 }
 
 void coherence_plan_resume(struct coherence_plan *plan, uint64_t now)
@@ -155,6 +168,9 @@ bool coherence_plan_next(const struct coherence_plan *plan, struct coherence_pla
         const struct coherence_group *group = &plan->phase.set->ways[__builtin_ctzll(cursor->ways)];
         for (; cursor->range < group->count; cursor->range++, cursor->page = 0) {
             const struct coherence_range *range = &plan->groups.ranges.items[group->first + cursor->range];
+            /* A guess that another node has taken was probably wrong. */
+            if (range->guessed && (plan->phase.refetched & cursor->ways & -cursor->ways))
+                continue;
             for (; cursor->page < range->count; cursor->page++) {
                 uint64_t page = range->first + cursor->page;
                 if (coherence_table_peek(plan->table, page).right >= range->right ||
