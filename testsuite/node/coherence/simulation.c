@@ -239,6 +239,7 @@ void world_destroy(struct world *world)
             free(thread->plan.groups.all_sets);
             free(thread->plan.groups.ranges.items);
             free(thread->plan.log.items);
+            free(thread->plan.forecasts);
         }
     }
     free(world);
@@ -353,8 +354,10 @@ bool world_step(struct node *node, struct thread *thread)
 
 static void *grow(void *block, size_t size, size_t new_size)
 {
-    (void)size;
-    return realloc(block, new_size);
+    char *larger = realloc(block, new_size);
+    assert_non_null(larger);
+    memset(larger + size, 0, new_size - size);
+    return larger;
 }
 
 void world_begin_phase(struct node *node, struct thread *thread, uint64_t key)
