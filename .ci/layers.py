@@ -21,7 +21,7 @@ NODE = COMMON + folders(
     "node", "linux transport coherence thread space collective trace process syscall entry"
 )
 LAUNCH = folders("tools/launch", "program supervisor bootstrap launchers")
-TOOLS = RUNTIME + folders("tools", "command trace mesh relay") + LAUNCH
+TOOLS = RUNTIME + folders("tools", "command trace mesh fabric") + LAUNCH
 TOOLS += folders("tools", "launch calibrate topology doctor report predict main")
 FRONT = re.compile(r"runtime/abi/(\w+)/")
 

@@ -160,7 +160,8 @@ if [[ ! -f $PROGRAMS/full/strangers ]]; then
 elif [[ ! -f /etc/libibverbs.d/rxe.driver ]]; then
     echo "SKIP: RDMA, which needs Debian's ibverbs-providers"
 else
-    checks+=(keep_to_two_cpus check_rdma_{bulk,choice,locked_memory,connecting,dead_relay,cluster_tests,cut_link})
+    checks+=(keep_to_two_cpus check_rdma_{bulk,one_copy,fork_and_exec,choice,locked_memory,connecting,dead_node})
+    checks+=(check_rdma_{cluster_tests,cut_link})
 fi
 [[ -z ${GUEST_CHECKS-} ]] || read -ra checks <<<"$GUEST_CHECKS"
 

@@ -20,12 +20,13 @@ struct nodes_case {
     void (*run)(void);
 };
 
+/* A bit for each. Beyond 64 nodes they repeat, so check the statistics too. */
 static uint64_t nodes_seen;
 
 /* Call it where the work is done. */
 static inline void nodes_note(void)
 {
-    uint64_t bit = UINT64_C(1) << openpop_get_node_num();
+    uint64_t bit = UINT64_C(1) << openpop_get_node_num() % 64;
 #pragma omp atomic
     nodes_seen |= bit;
 }
@@ -53,7 +54,8 @@ static inline void nodes_run(const char *name, const struct nodes_case *cases)
 static inline int nodes_main(const char *name, const struct nodes_case *cases)
 {
     nodes_run(name, cases);
-    CHECK_EQUAL(__builtin_popcountll(nodes_seen), openpop_get_num_nodes());
+    CHECK_EQUAL(__builtin_popcountll(nodes_seen),
+                openpop_get_num_nodes() < 64 ? openpop_get_num_nodes() : 64);
     return 0;
 }
 

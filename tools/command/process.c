@@ -103,3 +103,42 @@ int command_ms_until(uint64_t deadline_ns)
     uint64_t now = base_clock_ns();
     return now >= deadline_ns ? 0 : (int)BASE_MIN((deadline_ns - now) / NS_PER_MS + 1, INT32_MAX);
 }
+
+/* The soft limit before and after it was raised. */
+static rlim_t users_limit, raised_limit;
+
+/* A limit that was set since, as for a node over ssh, is the user's. */
+static struct rlimit users_limits(void)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    (void)getrlimit(RLIMIT_NOFILE, &limit);
+    if (limit.rlim_cur == raised_limit)
+        limit.rlim_cur = users_limit;
+    return limit;
+}
+
+unsigned command_allow_descriptors(unsigned node_count)
+{
+    /* For each node, an origin has two for ssh, a link to its supervisor, a connection and its reserved
+     * number. */
+    unsigned needed = 5 * node_count + 16;
+    struct rlimit limit = users_limits();
+    if (limit.rlim_cur < needed) {
+        users_limit = limit.rlim_cur;
+        limit.rlim_cur = raised_limit = needed < limit.rlim_max ? needed : limit.rlim_max;
+        (void)setrlimit(RLIMIT_NOFILE, &limit);
+    }
+    return needed;
+}
+
+rlim_t command_users_descriptor_limit(void)
+{
+    return users_limits().rlim_cur;
+}
+
+void command_restore_descriptor_limit(void)
+{
+    struct rlimit limit = users_limits();
+    if (raised_limit)
+        (void)setrlimit(RLIMIT_NOFILE, &limit);
+}

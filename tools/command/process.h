@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 pid_t command_fork(void);
@@ -26,6 +27,13 @@ struct command_output command_capture(const char *path, char *const argv[], void
 /* Calls `handler` at SIGHUP, SIGINT or SIGTERM, unless that signal is ignored. The signal then has its
  * default action again. SIG_DFL removes the handler. */
 void command_catch_termination(void (*handler)(int number));
+
+/* Raises the soft limit of open files, if it is too low for launching so many nodes, as far as the hard one
+ * lets it. Returns how many that may take. */
+unsigned command_allow_descriptors(unsigned node_count);
+/* The soft limit without that, which is the program's. */
+rlim_t command_users_descriptor_limit(void);
+void command_restore_descriptor_limit(void);
 
 /* The contents of a text file, or "" if it cannot be read. Release with free(). */
 char *command_read_file(const char *path);

@@ -19,6 +19,7 @@
 
 /* Unproved connections that a listener keeps. One more replaces the oldest, so that outsiders cannot use up
  * the descriptors. If that was a real node, it calls again. */
+#define LEAST_INCOMING 128
 #define MAX_INCOMING (2 * JOB_MAX_NODES)
 #define MAX_CALLS 32
 
@@ -33,7 +34,7 @@ struct joining {
     struct mesh_error *error;
     uint64_t deadline_ms;
     bool gone[JOB_MAX_NODES];
-    unsigned accepted;
+    unsigned accepted, most_incoming;
     unsigned calls[JOB_MAX_NODES];
     struct mesh_handshake handshakes[SLOTS];
     struct pollfd polled[SLOTS]; /* fd is -1 in a free slot; POLLOUT while a call is connecting */
@@ -204,8 +205,8 @@ static bool serve_incoming(struct joining *joining, unsigned slot)
 
 static bool drop_oldest_incoming(struct joining *joining)
 {
-    for (unsigned age = 0; age < MAX_INCOMING; age++) {
-        unsigned slot = FIRST_INCOMING + (joining->accepted + age) % MAX_INCOMING;
+    for (unsigned age = 0; age < joining->most_incoming; age++) {
+        unsigned slot = FIRST_INCOMING + (joining->accepted + age) % joining->most_incoming;
         if (joining->polled[slot].fd >= 0) {
             hang_up(joining, slot);
             return true;
@@ -224,7 +225,7 @@ static bool accept_incoming(struct joining *joining)
             return fail(joining, first_missing(joining), strerror(cause));
         return true;
     }
-    unsigned slot = FIRST_INCOMING + joining->accepted++ % MAX_INCOMING;
+    unsigned slot = FIRST_INCOMING + joining->accepted++ % joining->most_incoming;
     hang_up(joining, slot);
     joining->polled[slot] = (struct pollfd){.fd = fd, .events = POLLIN};
     joining->handshakes[slot] = mesh_handshake_answer(fd, joining->mesh->secret, joining->mesh->node);
@@ -237,7 +238,7 @@ static bool serve_once(struct joining *joining, int timeout_ms)
     struct pollfd live[1 + SLOTS + JOB_MAX_NODES] = {{.fd = joining->mesh->listener, .events = POLLIN}};
     unsigned slots[BASE_COUNT(live)];
     unsigned count = 1;
-    for (unsigned slot = 0; slot < SLOTS; slot++) {
+    for (unsigned slot = 0; slot < FIRST_INCOMING + joining->most_incoming; slot++) {
         if (joining->polled[slot].fd >= 0) {
             live[count] = joining->polled[slot];
             slots[count++] = slot;
@@ -292,8 +293,11 @@ static bool connect_all(struct joining *joining)
 
 bool mesh_join(const struct mesh *mesh, int sockets[], struct mesh_error *error)
 {
-    struct joining joining = {
-        .mesh = mesh, .sockets = sockets, .error = error, .deadline_ms = now_ms() + mesh->timeout_ms};
+    struct joining joining = {.mesh = mesh,
+                              .sockets = sockets,
+                              .error = error,
+                              .deadline_ms = now_ms() + mesh->timeout_ms,
+                              .most_incoming = BASE_MAX(2 * socket_count(mesh), LEAST_INCOMING)};
     *error = (struct mesh_error){0};
     for (unsigned slot = 0; slot < SLOTS; slot++)
         joining.polled[slot].fd = -1;

@@ -29,7 +29,8 @@ job_number() (ulimit -Sn "$1" && "$OPENPOP" run -n "$2" printenv OPENPOP_JOB)
 expect_equal "$(job_number 1024 2)" 1015 "the job's descriptor"
 expect_equal "$(job_number 40 3)" 31 "the job's descriptor under a low limit"
 expect_equal "$(job_number 40 3 31</dev/null)" 30 "the job's descriptor beside the caller's"
-expect_failure 125 "a limit of 40 open files is too low for 30 nodes" job_number 40 30
+expect_equal "$(ulimit -Sn 40 && "$OPENPOP" run -n 30 sh -c 'ulimit -n')" 40 "the program's limit, too low for the launcher"
+(ulimit -n 40 && expect_failure 125 "a limit of 40 open files is too low for 30 nodes" job_number 40 30)
 "$OPENPOP" run -n 3 true <&- >&- 2>&-
 
 descriptors() { find "/proc/$1/fd" -lname "$2" -printf '%f\n' | sort -n | xargs; }

@@ -11,6 +11,7 @@
 #include "common/base/compiler.h"
 #include "tools/command/command.h"
 #include "tools/command/options.h"
+#include "tools/command/process.h"
 #include "tools/fabric/probe.h"
 #include "tools/launch/bootstrap/partition.h"
 #include "tools/launch/bootstrap/system.h"
@@ -18,7 +19,8 @@
 #include "tools/launch/program/preload.h"
 #include "tools/launch/supervisor/job_file.h"
 
-/* Higher numbers would only make the kernel's table of every forked child larger. */
+/* Unless the job needs them, higher numbers would only make the kernel's table of every forked child larger.
+ */
 #define DESCRIPTOR_CEILING 1024
 /* For the node library's own descriptors. */
 #define DESCRIPTORS_LEFT_ON_TOP 8
@@ -40,9 +42,10 @@ static int open_null(void)
 
 struct bootstrap_descriptors bootstrap_node_reserve_descriptors(unsigned node_count)
 {
-    struct rlimit limit = {.rlim_cur = DESCRIPTOR_CEILING};
+    unsigned needed = command_allow_descriptors(node_count), ceiling = BASE_MAX(needed, DESCRIPTOR_CEILING);
+    struct rlimit limit = {.rlim_cur = ceiling};
     (void)getrlimit(RLIMIT_NOFILE, &limit);
-    int number = (int)BASE_MIN(limit.rlim_cur, DESCRIPTOR_CEILING) - DESCRIPTORS_LEFT_ON_TOP;
+    int number = (int)BASE_MIN(limit.rlim_cur, ceiling) - DESCRIPTORS_LEFT_ON_TOP;
     /* Listeners and new connections sit below, before they are moved. */
     int lowest = DESCRIPTORS_LEFT_BELOW + (int)node_count;
     struct bootstrap_descriptors descriptors = {0};
@@ -108,9 +111,7 @@ void bootstrap_node_choose_shards(struct job_launch *job, const struct settings 
                job->domains[i].cpu_count;
         most_cpus = BASE_MAX(most_cpus, cpus);
     }
-    struct rlimit limit = {.rlim_cur = DESCRIPTOR_CEILING};
-    (void)getrlimit(RLIMIT_NOFILE, &limit);
-    rlim_t affordable = limit.rlim_cur / 2 / (job->node_count + DESCRIPTORS_A_SHARD);
+    rlim_t affordable = command_users_descriptor_limit() / 2 / (job->node_count + DESCRIPTORS_A_SHARD);
     unsigned wanted = settings->shards
                           ? (unsigned)settings->shards
                           : (unsigned)BASE_MIN((most_cpus + CPUS_A_SHARD - 1) / CPUS_A_SHARD, affordable);

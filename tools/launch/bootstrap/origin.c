@@ -76,6 +76,7 @@ bool bootstrap_origin_gather(struct bootstrap_address *address, int listener, st
                              struct mesh_error *error)
 {
     self.address = *address;
+    command_allow_descriptors(address->node_count);
     mesh_forget_secret(&address->secret);
     launcher = given;
     parent = launcher.ends_with_parent ? (int)syscall(SYS_pidfd_open, getppid(), 0) : -1;

@@ -321,6 +321,7 @@ unsigned launcher_ssh_gather(const struct settings *settings, char **argv)
         return 0;
     inheritance = launcher_inheritance_here();
     read_hosts(settings);
+    command_allow_descriptors(hosts.count);
     command_fill_closed_streams();
     bool is_origin = !hosts.ports[0] && bootstrap_address_is_this_machine(hosts.names[0]);
     if (!is_origin)

@@ -7,6 +7,7 @@
 
 #include "common/base/alloc.h"
 #include "tools/command/command.h"
+#include "tools/command/process.h"
 
 #define DEFAULT_PATH "/bin:/usr/bin"
 
@@ -76,6 +77,7 @@ char *program_path(const char *name)
 
 void program_exec(const struct program *program, bool quiet)
 {
+    command_restore_descriptor_limit();
     /* Unlike execv, this hands a script without "#!" to the shell. */
     execvp(program->path, program->argv);
     int cause = errno;

@@ -105,6 +105,7 @@ bool supervisor_handover_receive(int link, struct supervisor_handover *handover)
     free(variables);
     if (!set || handover->is_for_child)
         return set;
+    command_allow_descriptors(handover->node_count);
     if (!supervisor_file_receive_all(link, handover->is_local ? handover->node_count : 1))
         return false;
     const struct job_launch_process *process = supervisor_file_process();
