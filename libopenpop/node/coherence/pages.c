@@ -11,7 +11,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-/* Fewer pages of zeros amid others are copied like them, which is faster than mapping the zero page. */
+/* Fewer pages of zeros are copied, which is faster than mapping the zero page for reading. */
 #define LEAST_ZEROS 16
 
 static const struct linux_pages *backend;
@@ -84,24 +84,30 @@ static uint32_t flags_of(struct linux_range range)
     return coherence_map_at(&coherence_mappings, range.start)->flags;
 }
 
-/* Pages of zeros are mapped to the zero page, so that a sparse table takes no memory. */
+/* Returns where the first long run of zeros begins, and sets where it ends. Both are `size` if there is none.
+ */
+static size_t find_zeros(const char *data, size_t size, size_t *end)
+{
+    for (size_t start = 0; start < size; start = *end + coherence_page_size) {
+        for (*end = start; *end < size && is_zero(data + *end);)
+            *end += coherence_page_size;
+        if (*end - start >= LEAST_ZEROS * coherence_page_size)
+            return start;
+    }
+    return *end = size;
+}
+
+/* Zeros are mapped to the zero page, so that a sparse table takes little memory. */
 static void install_read_only(struct linux_range range, const char *data)
 {
-    size_t least = BASE_MIN(range.size, LEAST_ZEROS * coherence_page_size), done = 0;
-    for (size_t at = 0; at <= range.size; at += coherence_page_size) {
-        size_t zeros = at;
-        while (at < range.size && is_zero(data + at))
-            at += coherence_page_size;
-        if (at - zeros < least && at < range.size)
-            continue;
-        zeros = at - zeros < least ? at : zeros;
-        struct linux_range full = {range.start + done, zeros - done, range.protection};
-        struct linux_range empty = {range.start + zeros, at - zeros, range.protection};
-        if (full.size)
-            check(backend->install(full, data + done, false), "take in a page");
-        if (empty.size)
-            check(backend->clear(empty, false), "take in a page");
-        done = at;
+    for (size_t end = 0; range.size; data += end, range = after(range, end)) {
+        size_t start = find_zeros(data, range.size, &end);
+        struct linux_range copied = {range.start, start, range.protection};
+        struct linux_range zeros = {range.start + start, end - start, range.protection};
+        if (copied.size)
+            check(backend->install(copied, data, false), "take in a page");
+        if (zeros.size)
+            check(backend->clear(zeros, false), "take in a page");
     }
 }
 
