@@ -15,13 +15,6 @@ static volatile char *absent;
 static volatile sig_atomic_t has_ticked;
 static timer_t timer;
 
-static uint64_t time_reading(void)
-{
-    uint64_t began = base_clock_ns();
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &(struct timespec){0});
-    return base_clock_ns() - began;
-}
-
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     (void)number, (void)context;
@@ -82,7 +75,6 @@ void predict_overheads_measure(struct model_cluster *cluster)
     sigprocmask(SIG_UNBLOCK, &only, &usual_mask);
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO}, &usual_action);
 
-    cluster->reading_ns = median_of(time_reading);
     cluster->trap_ns = median_of(time_trap);
     cluster->interrupt_ns = median_of(time_interrupt);
 

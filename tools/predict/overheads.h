@@ -5,7 +5,7 @@
 
 #include "common/model/model.h"
 
-/* Fills in reading_ns, trap_ns and interrupt_ns. */
+/* Fills in trap_ns and interrupt_ns. */
 void predict_overheads_measure(struct model_cluster *cluster);
 
 #endif

@@ -30,9 +30,8 @@ struct model_cluster {
     uint32_t nodes, cores; /* a node has that many cores */
     uint64_t latency_ns;   /* one way */
     uint64_t bytes_per_second;
-    /* What this machine takes to read a thread's CPU time, to deliver a fault as a signal, and to interrupt a
-     * thread that computes. */
-    uint64_t reading_ns, trap_ns, interrupt_ns;
+    /* What this machine takes to deliver a fault as a signal, and to interrupt a thread that computes. */
+    uint64_t trap_ns, interrupt_ns;
 };
 
 enum model_part {

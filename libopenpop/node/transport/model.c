@@ -1,5 +1,6 @@
 #include "node/transport/model.h"
 
+#include "common/arch/context.h"
 #include "common/freestanding/freestanding.h"
 #include "common/model/model.h"
 #include "common/spin/detector.h"
@@ -10,6 +11,12 @@
 
 /* A long write arrives in parts, so that its receiver works while the rest is on the wire. */
 #define SEGMENT_SIZE (128 << 10)
+/* A thread's CPU clock is slow to read. For a shorter time than this the cycle counter stands in for it,
+ * since the thread can hardly have lost its CPU meanwhile. */
+#define SHORT_NS 20000
+#define CALIBRATION_NS 1000000
+/* A reading of the clock that takes longer was interrupted. */
+#define PROMPT_CYCLES 20000
 
 bool transport_is_modelled;
 
@@ -17,12 +24,13 @@ static struct model *model;
 static unsigned node, channel_count;
 static int to_origin;           /* a copy of that connection */
 static uint64_t epoch;          /* the real time that stands for the model's 0 */
+static uint64_t ns_per_cycle;   /* a freestanding_ratio */
 static _Atomic uint64_t latest; /* that transport_model_now_ns has returned */
 
 /* For each of the model's threads on this node. Only that thread uses it. */
 static struct meter {
-    uint64_t cpu_ns; /* when its clock was last right */
-    int timer;       /* plus 1 */
+    uint64_t cycles, cpu_ns; /* at the last lap */
+    int timer;               /* plus 1 */
     bool is_working, is_in_tick, is_spinning;
     uint64_t digest; /* at the last tick */
 } * meters;
@@ -33,13 +41,32 @@ static struct channel {
     struct job_nodes awaiting_room;
 } channels[JOB_MAX_SHARDS];
 
+static uint64_t read_both_clocks(uint64_t *cycles)
+{
+    for (;;) {
+        *cycles = arch_cycle_count();
+        uint64_t ns = arch_now_ns();
+        if (arch_cycle_count() - *cycles < PROMPT_CYCLES)
+            return ns;
+    }
+}
+
+static void calibrate(void)
+{
+    uint64_t first, last;
+    epoch = read_both_clocks(&first);
+    ARCH_SYSCALL(SYS_nanosleep, (&(struct timespec){.tv_nsec = CALIBRATION_NS}), NULL);
+    uint64_t ns = read_both_clocks(&last) - epoch;
+    ns_per_cycle = freestanding_ratio(ns, last - first);
+}
+
 void transport_model_open(const struct job_launch *job)
 {
     if (!*job->model_path)
         return;
     node = job->node;
     channel_count = job->shard_count;
-    epoch = arch_now_ns();
+    calibrate();
     meters = freestanding_map(MODEL_MAX_THREADS * sizeof *meters);
     model = freestanding_map(sizeof *model);
     long file =
@@ -70,9 +97,18 @@ static bool has_turn(const struct model_thread *thread)
     return thread == &model->threads[model->turn];
 }
 
-static uint64_t cpu_now(void)
+static uint64_t less(uint64_t ns, uint64_t overhead_ns)
 {
-    return arch_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    return ns > overhead_ns ? ns - overhead_ns : 0;
+}
+
+/* Returns the calling thread's CPU time from the last lap up to `cycles`, and begins the next. */
+static uint64_t lap(struct meter *meter, uint64_t cycles)
+{
+    uint64_t passed_ns = freestanding_scale(cycles - meter->cycles, ns_per_cycle), before_ns = meter->cpu_ns;
+    meter->cpu_ns = passed_ns < SHORT_NS ? before_ns + passed_ns : arch_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    meter->cycles = passed_ns < SHORT_NS ? cycles : arch_cycle_count();
+    return BASE_MIN(less(meter->cpu_ns, before_ns), passed_ns);
 }
 
 /* The nodes share one CPU, so spinning would not help. */
@@ -96,7 +132,7 @@ static void require_room(bool has_room)
 }
 
 /* Lock held. */
-static struct model_thread *find_self(uint64_t cpu_ns)
+static struct model_thread *find_self(void)
 {
     int32_t tid = (int32_t)ARCH_SYSCALL(SYS_gettid);
     if (model->threads[model->turn].tid == tid)
@@ -113,22 +149,18 @@ static struct model_thread *find_self(uint64_t cpu_ns)
     self->tid = tid;
     if (meter_of(self)->timer)
         ARCH_SYSCALL(SYS_timer_delete, meter_of(self)->timer - 1);
-    *meter_of(self) = (struct meter){.cpu_ns = cpu_ns};
+    *meter_of(self) = (struct meter){0};
+    lap(meter_of(self), arch_cycle_count());
     return self;
-}
-
-static uint64_t less(uint64_t ns, uint64_t overhead_ns)
-{
-    return ns > overhead_ns ? ns - overhead_ns : 0;
 }
 
 /* Takes the lock, and finds the CPU time that the calling thread has used since it last called `finish`. */
 static struct model_thread *begin(uint64_t *used_ns)
 {
-    uint64_t cpu_ns = cpu_now();
+    uint64_t cycles = arch_cycle_count();
     lock();
-    struct model_thread *self = find_self(cpu_ns);
-    *used_ns = less(cpu_ns, meter_of(self)->cpu_ns + model->cluster.reading_ns);
+    struct model_thread *self = find_self();
+    *used_ns = lap(meter_of(self), cycles);
     return self;
 }
 
@@ -145,7 +177,7 @@ static struct model_thread *begin_after(enum model_part part)
 static void finish(const struct model_thread *self)
 {
     unlock(self);
-    meter_of(self)->cpu_ns = cpu_now();
+    lap(meter_of(self), arch_cycle_count());
 }
 
 static const struct model_path *path_of(const struct model_thread *self)
@@ -198,13 +230,15 @@ void transport_model_await_work(unsigned channel)
 {
     struct model_thread *self = service_of(node, channel);
     if (!self->tid) {
-        meter_of(self)->cpu_ns = cpu_now();
+        lap(meter_of(self), arch_cycle_count());
         lock();
         self->tid = (int32_t)ARCH_SYSCALL(SYS_gettid);
         unlock(self);
     }
     yield_turn(begin_after(MODEL_PROTOCOL));
     finish(self);
+    /* For what it costs a real node to find the message. */
+    transport_stream_tcp.pending(channel);
 }
 
 void transport_model_wake(_Atomic uint32_t *word, int count)
