@@ -25,7 +25,7 @@
 #define LEAST_BYTES_PER_SECOND 125e3
 #define MOST_BYTES_PER_SECOND 125e12
 /* The part of a calibrated fault that is the two nodes' CPU time, which the model counts for itself. */
-#define FAULT_CPU_NS 20000
+#define FAULT_CPU_NS 30000
 
 static const struct command_usage usage = {
     .id = COMMAND_PREDICT,

@@ -152,7 +152,8 @@ static void take_core(struct model *model, struct model_thread *thread, uint64_t
     core->free_ns = BASE_MAX(core->free_ns, start);
     thread->has_just_woken = false;
     if (interrupts)
-        model_charge(model, thread, MODEL_PROTOCOL, model->cluster.interrupt_ns);
+        model_charge(model, thread, MODEL_PROTOCOL,
+                     MODEL_PREEMPTION_INTERRUPTS * model->cluster.interrupt_ns);
 }
 
 struct model_thread *model_begin_turn(struct model *model)

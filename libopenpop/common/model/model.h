@@ -26,6 +26,9 @@
 #define MODEL_LEAST_SLACK_NS UINT64_C(40000)
 #define MODEL_MOST_SLACK_NS UINT64_C(2000000)
 
+/* What it costs to wake a thread on a busy core: the interrupt, and the switches there and back. */
+#define MODEL_PREEMPTION_INTERRUPTS 3
+
 struct model_cluster {
     uint32_t nodes, cores; /* a node has that many cores */
     uint64_t latency_ns;   /* one way */

@@ -139,7 +139,7 @@ static uint64_t clock_after_serving(unsigned cores)
 static void serving_delays_a_thread_unless_a_core_is_free(void **state)
 {
     (void)state;
-    assert_int_equal(clock_after_serving(1), 50000 + INTERRUPT + 1000);
+    assert_int_equal(clock_after_serving(1), 50000 + MODEL_PREEMPTION_INTERRUPTS * INTERRUPT + 1000);
     assert_int_equal(clock_after_serving(2), 50000);
 }
 
