@@ -22,23 +22,15 @@ static jmp_buf refusal;
 static bool ended;
 static unsigned long deliveries, long_deliveries, refusals;
 
-/* The input buffer, of exactly its size, for a sanitizer's sake. */
-void *freestanding_map(size_t size)
-{
-    static void *block;
-    static size_t block_size;
-    REQUIRE(!block || size == block_size);
-    block_size = size;
-    block = block ? block : malloc(size);
-    REQUIRE(block);
-    return block;
-}
-
-/* Only sending needs it. */
+/* The input buffer, of exactly its size, for a sanitizer's sake. Each input begins without one. */
 void *freestanding_grow(void *block, size_t size, size_t new_size)
 {
-    (void)block, (void)size, (void)new_size;
-    abort();
+    static void *last;
+    REQUIRE((!block || block == last) && size < new_size &&
+            new_size < 5 * (size_t)TRANSPORT_LINK_MAX_MESSAGE);
+    last = realloc(last, new_size);
+    REQUIRE(last);
+    return last;
 }
 
 void freestanding_fatal(const char *format, ...)

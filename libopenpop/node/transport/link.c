@@ -17,8 +17,9 @@ enum {
     ALIGNMENT = 8,
     TAIL = 2,
     PARTS = 4,
-    INPUT_SIZE = 2 * TRANSPORT_LINK_MAX_MESSAGE,
-    FIRST_BACKLOG = 1 << 20,
+    LEAST_BUFFER = 64 << 10,
+    READ_SIZE = 64 << 10,
+    READ_BEYOND = 1 << 10, /* the end of a long frame */
     /* Up to here a copy costs less than a write. */
     GATHERED_SIZE = 32 << 10
 };
@@ -67,22 +68,29 @@ int transport_link_open(const struct transport_stream *over, const struct job_la
 
 static void compact(struct buffer *buffer)
 {
+    if (buffer->begin == 0)
+        return;
     memmove(buffer->bytes, buffer->bytes + buffer->begin, buffer->end - buffer->begin);
     buffer->end -= buffer->begin;
     buffer->begin = 0;
 }
 
-static void append(struct buffer *buffer, const char *bytes, size_t size)
+static void make_room(struct buffer *buffer, size_t size)
 {
     if (buffer->end + size > buffer->capacity) {
         compact(buffer);
-        size_t wanted = BASE_MAX(2 * (buffer->end + size), FIRST_BACKLOG);
+        size_t wanted = BASE_MAX(2 * (buffer->end + size), LEAST_BUFFER);
         if (wanted > buffer->capacity) {
             wanted = BASE_MAX(wanted, 2 * buffer->capacity);
             buffer->bytes = freestanding_grow(buffer->bytes, buffer->capacity, wanted);
             buffer->capacity = wanted;
         }
     }
+}
+
+static void append(struct buffer *buffer, const char *bytes, size_t size)
+{
+    make_room(buffer, size);
     memcpy(buffer->bytes + buffer->end, bytes, size);
     buffer->end += size;
 }
@@ -246,25 +254,28 @@ static unsigned deliver_whole_frames(unsigned channel, unsigned node, struct buf
     return freed;
 }
 
+/* A long frame is read nearly alone. So little has to be moved to the start of the buffer afterwards, and the
+ * buffer stays small enough for the cache. */
+static size_t size_to_read(const struct buffer *input, unsigned node)
+{
+    size_t length = input->end >= sizeof(struct frame) ? length_of((const void *)input->bytes, node) : 0;
+    return length > input->end && length > READ_SIZE / 2 ? length - input->end + READ_BEYOND : READ_SIZE;
+}
+
 /* Without `has_ended`, it only delivers what has been read before. */
 static unsigned receive_by_copy(unsigned channel, unsigned node, bool *has_ended)
 {
     struct buffer *input = &channels[channel].peers[node].input;
-    /* In a large job, most pairs of nodes never talk. */
-    if (!input->bytes)
-        *input = (struct buffer){.bytes = freestanding_map(INPUT_SIZE), .capacity = INPUT_SIZE};
-    /* Only behind a fence can the buffer fill up. */
-    size_t room = input->capacity - input->end;
-    long got = has_ended && room ? stream->read(channel, node, input->bytes + input->end, room) : 0;
+    size_t size = size_to_read(input, node);
+    make_room(input, size);
+    long got = has_ended ? stream->read(channel, node, input->bytes + input->end, size) : 0;
     if (got == TRANSPORT_STREAM_ENDED) {
         *has_ended = true;
         return 0;
     }
     input->end += (size_t)got;
     unsigned freed = deliver_whole_frames(channel, node, input);
-    if (input->begin == input->end ||
-        input->begin > INPUT_SIZE - TRANSPORT_LINK_MAX_MESSAGE - sizeof(struct frame))
-        compact(input);
+    compact(input);
     return freed;
 }
 

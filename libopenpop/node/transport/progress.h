@@ -13,7 +13,7 @@
  *   4. The progress lock. Its holder never waits for another node, and never faults.
  *   5. The other channels' locks, likewise. Only the holder of the progress lock may have several.
  *   6. Leaves, which guard a few variables: alarms, transport/activity.c, coherence/shard.c,
- *      process/clock.c, process/signal.c and syscall/aio.c.
+ *      transport/rdma.c, process/clock.c, process/signal.c and syscall/aio.c.
  *   7. The lock of the failure message, in freestanding.c. */
 #ifndef OPENPOP_TRANSPORT_PROGRESS_H
 #define OPENPOP_TRANSPORT_PROGRESS_H
