@@ -255,9 +255,3 @@ void space_mirror_add_sharer(unsigned node, uint64_t start, uint64_t end)
             send(node, SPACE_CHANGE_MAP, part_of(*mapping, range));
     }
 }
-
-bool space_mirror_is_sharer(unsigned node, uint64_t address)
-{
-    const struct space_shared_range *range = space_sharers_find(&sharers, address, address + 1);
-    return range && job_nodes_has(&range->nodes, node);
-}

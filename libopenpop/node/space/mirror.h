@@ -41,7 +41,5 @@ uint32_t space_mirror_generation(void);
 void space_mirror_share(struct coherence_mapping mapping);
 /* Makes the node a sharer of all shared ranges that overlap this one. Does not wait. */
 void space_mirror_add_sharer(unsigned node, uint64_t start, uint64_t end);
-/* Only a sharer may be sent a page that it has not asked for. */
-bool space_mirror_is_sharer(unsigned node, uint64_t address);
 
 #endif
