@@ -62,7 +62,7 @@ static void add_fault(struct profile *profile, const struct trace_fault *fault)
 
 static void analyse(struct profile *profile, const union trace_record *record)
 {
-    if (record->head.kind == TRACE_FAULT)
+    if (record->head.kind == TRACE_FAULT && !(record->head.flags & TRACE_FAULT_PLANNED))
         add_fault(profile, &record->fault);
     else if (record->head.kind == TRACE_MEMORY)
         report_objects_allocate(&record->memory);

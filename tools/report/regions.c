@@ -70,7 +70,7 @@ static void add_share(uint64_t function, const struct trace_share_total *total)
 
 static void add_fault(uint64_t function, const struct trace_fault *fault)
 {
-    region_of(function)->faults++;
+    region_of(function)->faults += !(fault->head.flags & TRACE_FAULT_PLANNED);
     struct node_time *node_time = report_table_add(&node_times, (uint64_t[]){function, fault->head.node});
     if (node_time)
         *(fault->head.flags & TRACE_FAULT_BARRIER ? &node_time->barrier_fault_ns

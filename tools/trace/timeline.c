@@ -142,11 +142,15 @@ static bool has_room_for(struct timeline *timeline, const struct trace_head *hea
 
 static void print_fault(struct timeline *timeline, const struct trace_fault *fault)
 {
-    count_fault(timeline, &fault->head);
+    bool planned = fault->head.flags & TRACE_FAULT_PLANNED;
+    if (!planned)
+        count_fault(timeline, &fault->head);
     if (!has_room_for(timeline, &fault->head))
         return;
     begin_slice(timeline, &fault->head, fault->thread, FAULTS, fault->ns);
-    begin_arguments(timeline->json, fault->head.flags & TRACE_FAULT_WRITE ? "write fault" : "read fault");
+    begin_arguments(timeline->json, planned                                 ? "prefetch"
+                                    : fault->head.flags & TRACE_FAULT_WRITE ? "write fault"
+                                                                            : "read fault");
     base_json_address(timeline->json, "address", fault->address);
     print_name(timeline->json, "code", timeline->names->code, fault->code);
     end_event(timeline->json);

@@ -109,6 +109,7 @@ struct trace_module {
 #define TRACE_FAULT_SINGLE 8U   /* the thread has begun a `single` since its last barrier */
 #define TRACE_FAULT_SYSTEM 16U  /* for a system call or a signal; `address` may be only the page's */
 #define TRACE_FAULT_BARRIER 32U /* inside a barrier, which may run tasks */
+#define TRACE_FAULT_PLANNED 64U /* no fault, but a wait for prefetched pages, without address or code */
 
 /* A thread waited for a page from another node. */
 struct trace_fault {

@@ -63,21 +63,22 @@ static unsigned refault_elsewhere(struct coherence_thread *thread, uint64_t page
 }
 
 /* No lock held. */
-static void report_wait(struct coherence_thread *thread, bool again, uint64_t ns)
+static void report_wait(struct coherence_thread *thread, uint64_t page, enum coherence_right right,
+                        bool again, uint64_t ns)
 {
     thread->faults++;
     thread->fault_ns += ns;
     coherence_wait_listener *listener = coherence_on_wait;
     if (listener)
-        listener(thread, thread->access.page, thread->access.right, again, ns);
+        listener(thread, page, right, again, ns);
 }
 
-/* Returns whether the thread waited. */
-static bool follow_plan(struct coherence_thread *thread, bool at_fault)
+/* `right` is COHERENCE_NONE if the thread has not faulted. Returns whether it waited. */
+static bool follow_plan(struct coherence_thread *thread, uint64_t page, enum coherence_right right)
 {
-    uint64_t ns = coherence_replay(&thread->plan, &thread->access, at_fault);
+    uint64_t ns = coherence_replay(&thread->plan, &thread->access, right != COHERENCE_NONE);
     if (ns)
-        report_wait(thread, true, ns);
+        report_wait(thread, page, right, true, ns);
     return ns;
 }
 
@@ -115,7 +116,7 @@ static void obtain(struct coherence_thread *thread, uint64_t page, enum coherenc
     freestanding_count(&shard->faults, 1);
     freestanding_count(&shard->fault_ns, now - began);
     coherence_shard_unlock(shard);
-    report_wait(thread, lost != 0, now - began);
+    report_wait(thread, page, right, lost != 0, now - began);
 }
 
 bool coherence_fault(struct coherence_thread *thread, uintptr_t address, int needs, uint64_t digest,
@@ -125,7 +126,7 @@ bool coherence_fault(struct coherence_thread *thread, uintptr_t address, int nee
     uint64_t page = address / coherence_page_size, now = transport_now_ns();
     enum coherence_right right = needs == PROT_WRITE ? COHERENCE_WRITE : COHERENCE_READ;
     bool reads_ahead = coherence_plan_fault(&thread->plan, page, right, now);
-    if (follow_plan(thread, true))
+    if (follow_plan(thread, page, right))
         now = transport_now_ns();
     unsigned others = refault_elsewhere(thread, page, stuck, now);
     struct coherence_shard *shard = coherence_shard_of(page);
@@ -204,7 +205,7 @@ bool coherence_begin_phase(struct coherence_thread *thread, uint64_t key, uint16
     plan->self = transport_node;
     plan->groups.grow = freestanding_grow;
     coherence_plan_begin(plan, key, number);
-    follow_plan(thread, false);
+    follow_plan(thread, 0, COHERENCE_NONE);
     if (plan->phase.candidates)
         coherence_plan_resume(plan, transport_now_ns());
     return first;

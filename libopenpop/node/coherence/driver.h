@@ -53,7 +53,7 @@ void coherence_release(uintptr_t first, uintptr_t last);
 void coherence_give_back(void);
 
 /* If set, the thread calls it after each wait for a page, with no channel's lock. `again`: this node has lost
- * the page before. */
+ * the page before. `right` is COHERENCE_NONE for the pages that its plan fetches as a phase begins. */
 typedef void coherence_wait_listener(struct coherence_thread *thread, uint64_t page,
                                      enum coherence_right right, bool again, uint64_t ns);
 extern coherence_wait_listener *_Atomic coherence_on_wait;

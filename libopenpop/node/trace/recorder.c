@@ -109,6 +109,10 @@ static void on_wait(struct coherence_thread *waiter, uint64_t page, enum coheren
                                 .code = buffer->code, .caller = word_at(buffer->stack)};
     fault.head.flags = (right == COHERENCE_WRITE ? TRACE_FAULT_WRITE : 0) | (again ? TRACE_FAULT_AGAIN : 0) |
                        (buffer->in_call || !exact ? TRACE_FAULT_SYSTEM : 0);
+    if (right == COHERENCE_NONE) {
+        fault = (struct trace_fault){TRACE_HEAD(TRACE_FAULT, trace_fault), .ns = ns};
+        fault.head.flags = TRACE_FAULT_PLANNED;
+    }
     trace_timing_locate(&thread->timing, &fault);
     put_now(thread, &fault.head);
 }

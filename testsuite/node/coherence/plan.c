@@ -6,6 +6,7 @@ enum {
     PAGES = 64,
     ROWS = 16,
     WIDTH = 4,
+    PLANES = 64,
     ROUNDS = 600,
     COMPUTE_NS = 100000
 };
@@ -111,6 +112,80 @@ static void a_page_that_becomes_contested_is_left_alone(void **state)
     world_destroy(world);
 }
 
+/* As in a solver that sweeps along the last dimension: each plane has a page in which two shares meet. Node 1
+ * uses those at the start of the phase, and node 0 at its end. */
+static void sweep_planes(struct world *world, unsigned rounds, bool delayed)
+{
+    for (unsigned round = 0; round < rounds; round++) {
+        begin(world, 1);
+        for (unsigned turn = 0; turn < 2; turn++) {
+            world->now += COMPUTE_NS;
+            for (unsigned plane = 0; plane < PLANES; plane++)
+                world_touch(world, turn == delayed, FIRST_PAGE + plane * ROWS, COHERENCE_WRITE);
+        }
+    }
+}
+
+static void boundary_pages_change_hands_together(void **state)
+{
+    (void)state;
+    struct world *world = world_create(2, PLANES * ROWS, 0, 1);
+    sweep_planes(world, ROWS, false);
+    for (unsigned delays = 0; delays < 2; delays++) {
+        unsigned before = faults(world);
+        uint64_t sent = world->pages_sent;
+        sweep_planes(world, ROWS, false);
+        assert_in_range(faults(world) - before, ROWS, 3 * ROWS);
+        assert_int_equal(world->pages_sent - sent, 2 * PLANES * ROWS);
+        /* One phase in the other order does not spoil the plan. */
+        sweep_planes(world, 1, true);
+        sweep_planes(world, 1, false);
+    }
+    world_destroy(world);
+}
+
+static void scatter(struct world *world, unsigned rounds, unsigned pages_read)
+{
+    for (unsigned round = 0; round < rounds; round++) {
+        for (unsigned node = 0; node < 2; node++) {
+            begin(world, 1 + node);
+            for (unsigned page = 0; page < (node ? pages_read : MOST_PAGES); page += 2)
+                touch(world, node, page, 1, node ? COHERENCE_READ : COHERENCE_WRITE);
+        }
+    }
+}
+
+static void a_phase_may_need_thousands_of_runs(void **state)
+{
+    (void)state;
+    struct world *world = world_create(2, MOST_PAGES, 0, 1);
+    scatter(world, 3, MOST_PAGES);
+    unsigned before = faults(world);
+    scatter(world, 4, MOST_PAGES);
+    assert_in_range(faults(world) - before, 1, 4 * MOST_PAGES / 2 / 100);
+    world_destroy(world);
+}
+
+/* As in a multigrid solver, whose routines run on one level after another. */
+static void levels_of_one_phase_stay_apart(void **state)
+{
+    (void)state;
+    struct world *world = world_create(2, PAGES, 0, 1);
+    unsigned before = 0;
+    uint64_t sent = 0;
+    for (unsigned round = 0; round < 2 * ROUNDS; round++) {
+        before = round == ROUNDS ? faults(world) : before;
+        sent = round == ROUNDS ? world->pages_sent : sent;
+        for (unsigned step = 0; step < 2 * WIDTH; step++) {
+            begin(world, 1);
+            touch(world, step / WIDTH, step % WIDTH * ROWS, ROWS >> step % WIDTH, COHERENCE_WRITE);
+        }
+    }
+    assert_int_equal(world->pages_sent - sent, ROUNDS * 2 * (16 + 8 + 4 + 2));
+    assert_in_range(faults(world) - before, 1, (world->pages_sent - sent) / 100);
+    world_destroy(world);
+}
+
 static void random_accesses_are_seldom_fetched_ahead(void **state)
 {
     (void)state;
@@ -133,6 +208,9 @@ int main(void)
         cmocka_unit_test(a_need_that_ends_is_dropped),
         cmocka_unit_test(a_contested_page_travels_no_more_than_it_must),
         cmocka_unit_test(a_page_that_becomes_contested_is_left_alone),
+        cmocka_unit_test(boundary_pages_change_hands_together),
+        cmocka_unit_test(a_phase_may_need_thousands_of_runs),
+        cmocka_unit_test(levels_of_one_phase_stay_apart),
         cmocka_unit_test(random_accesses_are_seldom_fetched_ahead),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

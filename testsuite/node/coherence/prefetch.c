@@ -48,6 +48,38 @@ static void barriers(void)
     }
 }
 
+/* The threads divide a grid by planes and then by rows, so half of it moves twice in each step. */
+static void sweep(int steps)
+{
+    enum {
+        PLANES = 32,
+        ROWS = 32
+    };
+    static _Alignas(PAGE) long grid[PLANES][ROWS][WORDS];
+    for (int step = 0; step < steps; step++) {
+#pragma omp parallel for
+        for (int plane = 0; plane < PLANES; plane++)
+            for (int row = 0; row < ROWS; row++)
+                CHECK_EQUAL(grid[plane][row][0]++, 2 * step);
+#pragma omp parallel for
+        for (int row = 0; row < ROWS; row++)
+            for (int plane = 0; plane < PLANES; plane++)
+                CHECK_EQUAL(grid[plane][row][0]++, 2 * step + 1);
+    }
+#pragma omp parallel
+    nodes_note();
+}
+
+static void few_sweeps(void)
+{
+    sweep(10);
+}
+
+static void many_sweeps(void)
+{
+    sweep(50);
+}
+
 /* Each comes back only when the other node has dealt with all that was sent before. */
 static void meet_thrice(void)
 {
@@ -115,7 +147,12 @@ static void wild_hints(void)
 int main(int count, char **arguments)
 {
     (void)count;
-    static const struct nodes_case cases[] = {
-        {"regions", regions}, {"barriers", barriers}, {"hints", hints}, {"wild_hints", wild_hints}, {0}};
+    static const struct nodes_case cases[] = {{"regions", regions},
+                                              {"barriers", barriers},
+                                              {"few_sweeps", few_sweeps},
+                                              {"many_sweeps", many_sweeps},
+                                              {"hints", hints},
+                                              {"wild_hints", wild_hints},
+                                              {0}};
     return nodes_main(arguments[1], cases);
 }
