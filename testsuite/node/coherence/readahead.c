@@ -276,6 +276,44 @@ static void data_that_all_read_spreads_down_a_tree(void **state)
     world_destroy(world);
 }
 
+static void guess_at_origin(struct world *world, unsigned node, unsigned first, unsigned end)
+{
+    struct coherence_protocol *shard = world->nodes[node].shards;
+    coherence_prefetch_add(&shard->prefetches,
+                           (struct coherence_prefetch_request){.run = {FIRST_PAGE + first, FIRST_PAGE + end},
+                                                               .right = COHERENCE_READ,
+                                                               .guess = true});
+    coherence_protocol_retry(shard, world->now);
+    assert_true(world_deliver(world, node, 0));
+}
+
+/* Node 3 is to supply two pages. It still awaits the second when the owner invalidates the first. */
+static void a_supplier_keeps_its_pages_until_it_has_sent_them(void **state)
+{
+    (void)state;
+    enum {
+        NODES = 32
+    };
+    struct world *world = world_create(NODES, 2, 0, 1);
+    sweep(world, 0, 0, 2, COHERENCE_WRITE);
+    sweep(world, 1, 0, 2, COHERENCE_READ);
+    sweep(world, 2, 0, 2, COHERENCE_READ);
+    touch(world, 3, 0, COHERENCE_READ);
+    guess_at_origin(world, 3, 1, 2);
+    for (unsigned node = 4; node < NODES; node++)
+        guess_at_origin(world, node, 0, 2);
+    struct thread *writer = world->nodes[0].threads;
+    writer->pages[0] = FIRST_PAGE;
+    writer->page_count = 1;
+    assert_false(world_step(world->nodes, writer));
+    while (world_deliver(world, 0, 3))
+        continue;
+    assert_in_range(world->nodes[3].shards->deferred_count, 2, NODES);
+    world_settle(world);
+    assert_true(world_step(world->nodes, writer));
+    world_destroy(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -292,6 +330,7 @@ int main(void)
         cmocka_unit_test(scattered_writes_take_back_copies_but_no_ownership),
         cmocka_unit_test(contested_data_is_copied_in_bulk_only_once),
         cmocka_unit_test(data_that_all_read_spreads_down_a_tree),
+        cmocka_unit_test(a_supplier_keeps_its_pages_until_it_has_sent_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
