@@ -4,6 +4,7 @@
 
 enum {
     LEAST_ROWS = 3,
+    SHORT_SHARE = 8,   /* pages */
     ROWS_A_GUESS = 4,  /* one row is guessed for so many that are known */
     MOST_SKIPPED = 512 /* rows between two faults */
 };
@@ -72,6 +73,9 @@ static uint64_t next_width(const struct coherence_stride *block, const struct co
     uint64_t most = BASE_MAX(miss->most - 1, 1) * miss->page_size;
     if (offset >= share)
         return BASE_MIN(offset + BASE_MIN(BASE_MAX(offset - share, least), most), block->stride);
+    /* Each step costs a message for each row, so a short share comes in one. */
+    if (offset >= share / 8 && share <= BASE_MIN(SHORT_SHARE * miss->page_size, most))
+        return share;
     uint64_t more = offset >= share / 8 && offset >= miss->page_size ? 3 * offset : offset;
     return BASE_MIN(offset + BASE_MIN(BASE_MAX(more, least), most), share);
 }

@@ -43,10 +43,10 @@ expect_report '{(item["data"], "schedule(static)" in item["advice"]) for item in
 trace_job "$KNOWN" reduction
 expect_report 'at(finding("reduction")["places"][0]) == "reduction"' 'not any("use a reduction" in item["advice"] for item in findings)'
 
-trace_job "$KNOWN" random
+OPENPOP_READ_AHEAD=0 trace_job "$KNOWN" random
 expect_report 'kinds == ["first_transfer"]' '"in no order" in findings[0]["advice"] and "split" not in findings[0]["advice"]' \
     "findings[0]['data'].endswith(' via known.c:$(line_of table)')"
-trace_job "$KNOWN" sweep
+OPENPOP_READ_AHEAD=0 trace_job "$KNOWN" sweep
 expect_report 'kinds == ["first_transfer"]' '"same split" in findings[0]["advice"]'
 
 trace_job "$KNOWN" inlined

@@ -15,7 +15,6 @@
 #define REPEATS 1000
 #define CALLS 300
 #define TABLE_PAGES 8192
-/* Too long for read-ahead, which would hide the faults. */
 #define STRIDE (9 * PAGE + 1000)
 #define LENGTH (32 * PAGE / (int)sizeof(double))
 #define ON_PAGES _Alignas(PAGE)
