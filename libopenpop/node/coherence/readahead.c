@@ -215,7 +215,7 @@ static bool guess_huge_page(struct coherence_readahead *ahead, const struct cohe
         return false;
     for (uint64_t page = run.first; page < run.end; page++) {
         const struct coherence_page *entry = coherence_table_entry(miss->table, page);
-        if (entry->owner != miss->self || entry->right != COHERENCE_NONE)
+        if (entry->owner != miss->self || !coherence_guess_lacks(entry, COHERENCE_READ))
             return false;
     }
     ahead->guesses.untouched = true;

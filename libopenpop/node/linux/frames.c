@@ -231,7 +231,8 @@ static size_t pop(struct stack *stack, uintptr_t to, const char *data, size_t si
             UFFDIO_WRITEPROTECT_MODE_DONTWAKE};
         ARCH_SYSCALL(SYS_ioctl, faults, UFFDIO_WRITEPROTECT, &request);
     }
-    stack->writable = stack->height -= size;
+    stack->height -= size;
+    stack->writable = stack->height;
     room += (int64_t)size;
     char *frames = stack->base + stack->height;
     memcpy(frames, data, size);

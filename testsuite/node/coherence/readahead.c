@@ -116,6 +116,29 @@ static void first_touch_leaves_the_neighbour_its_share(void **state)
     world_destroy(world);
 }
 
+/* Returns how many pages a write takes, in memory that is to have huge pages. */
+static uint64_t first_touch_in_huge_memory(struct world *world, unsigned node, uint64_t page)
+{
+    struct node *own = &world->nodes[node];
+    struct coherence_miss miss = {
+        .page = page, .page_size = PAGE_BYTES, .right = COHERENCE_WRITE, .huge = true};
+    const struct coherence_guesses *guesses =
+        coherence_protocol_guess(world_shard(own, page), &own->threads->ahead, miss);
+    return guesses->count ? guesses->runs[0].end - guesses->runs[0].first : 1;
+}
+
+static void first_touch_takes_a_huge_page_only_if_all_of_it_is_free(void **state)
+{
+    (void)state;
+    struct world *world = world_create(2, MOST_PAGES, 0, MOST_AHEAD);
+    world_touch(world, 1, 2047, COHERENCE_WRITE);
+    assert_int_equal(first_touch_in_huge_memory(world, 0, 1100), 512);
+    assert_int_equal(first_touch_in_huge_memory(world, 0, 1600), 1);
+    assert_int_equal(first_touch_in_huge_memory(world, 0, FIRST_PAGE + 5), 1);
+    assert_int_equal(first_touch_in_huge_memory(world, 1, 3000), 1);
+    world_destroy(world);
+}
+
 static void a_sweep_that_updates_asks_for_ownership(void **state)
 {
     (void)state;
@@ -321,6 +344,7 @@ int main(void)
         cmocka_unit_test(many_sweeps_go_on_at_once),
         cmocka_unit_test(a_sweep_stops_where_another_node_began),
         cmocka_unit_test(first_touch_leaves_the_neighbour_its_share),
+        cmocka_unit_test(first_touch_takes_a_huge_page_only_if_all_of_it_is_free),
         cmocka_unit_test(a_sweep_that_updates_asks_for_ownership),
         cmocka_unit_test(reading_zeros_is_no_update),
         cmocka_unit_test(a_stride_fetches_one_share_of_each_plane),
