@@ -199,7 +199,8 @@ struct model_thread *model_unlock(struct model *model)
 uint64_t model_slack(const struct model *model)
 {
     const struct model_thread *thread = &model->threads[model->turn];
-    uint64_t now = thread->path.ns, alone_ns = now - thread->woke_ns, slack = MODEL_MOST_SLACK_NS;
+    uint64_t now = thread->path.ns, alone_ns = now - thread->woke_ns;
+    uint64_t slack = BASE_MIN(BASE_MAX(alone_ns / 16, MODEL_USUAL_SLACK_NS), MODEL_MOST_SLACK_NS);
     for (unsigned i = 0; i < model->ready_count; i++) {
         const struct model_thread *other = &model->threads[model->ready[i]];
         uint64_t ahead_ns = other->node != thread->node ? 2 * alone_ns : other->is_service ? 0 : alone_ns / 8;

@@ -24,7 +24,8 @@
 
 /* The bounds of the time for which the program's code runs ahead. */
 #define MODEL_LEAST_SLACK_NS UINT64_C(40000)
-#define MODEL_MOST_SLACK_NS UINT64_C(2000000)
+#define MODEL_USUAL_SLACK_NS UINT64_C(2000000)
+#define MODEL_MOST_SLACK_NS UINT64_C(30000000)
 
 /* What it costs to wake a thread on a busy core: the interrupt, and the switches there and back. */
 #define MODEL_PREEMPTION_INTERRUPTS 3

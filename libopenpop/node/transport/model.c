@@ -319,7 +319,8 @@ void transport_model_leave(void)
     struct model_thread *self = begin_after(MODEL_PROTOCOL);
     await_turn(self);
     meter_of(self)->is_working = true;
-    set_timer(meter_of(self), model_slack(model));
+    /* However slow signals are here, the thread must get past the return from this one. */
+    set_timer(meter_of(self), model_slack(model) + model->cluster.interrupt_ns);
     finish(self);
 }
 

@@ -177,13 +177,17 @@ static void slack_ends_at_an_arrival_and_grows_with_time_alone(void **state)
     open_model(2, 1);
     struct model_thread *thread = new_thread(0);
     run(thread, MODEL_WORK, 0);
-    assert_int_equal(model_slack(model), MODEL_MOST_SLACK_NS);
+    assert_int_equal(model_slack(model), MODEL_USUAL_SLACK_NS);
     new_thread(1);
     assert_int_equal(model_slack(model), MODEL_LEAST_SLACK_NS);
     model_charge(model, thread, MODEL_WORK, 300000);
     assert_int_equal(model_slack(model), 600000);
     model_defer(model, service_of(0), (struct model_event){.kind = MODEL_ALARM}, 400000);
     assert_int_equal(model_slack(model), 100000);
+
+    open_model(1, 1);
+    run(new_thread(0), MODEL_WORK, 1000000000);
+    assert_int_equal(model_slack(model), MODEL_MOST_SLACK_NS);
 }
 
 static void idle_time_counts_when_a_thread_returns(void **state)

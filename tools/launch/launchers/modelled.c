@@ -48,7 +48,10 @@ static void add_model(const char *path, struct job_launch *job, struct settings_
     int descriptor = open(path, O_RDWR | O_CLOEXEC);
     check(descriptor >= 0 && flock(descriptor, LOCK_EX) == 0, path);
     errno = EINVAL;
-    check(read(descriptor, &file, sizeof file) == sizeof file && file.cluster.nodes == job->node_count, path);
+    check(read(descriptor, &file, sizeof file) == sizeof file, path);
+    if (file.cluster.nodes != job->node_count)
+        COMMAND_FAIL("the prediction is for %u nodes, but the program starts a job of %u", file.cluster.nodes,
+                     job->node_count);
     job->model_offset = model_file_offset(file.job_count++);
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < model_file_offset(file.job_count))
