@@ -6,4 +6,5 @@
 . "$TOP_SRCDIR/testsuite/support/guest.sh"
 
 require_guest
-in_guest env GUEST_CHECKS="${GUEST_CHECKS-}" RDMA_TESTS="${RDMA_TESTS-}" bash "$TOP_SRCDIR/testsuite/full/in-guest.sh"
+in_guest env GUEST_CHECKS="${GUEST_CHECKS-}" RDMA_TESTS="${RDMA_TESTS-}" SEEDS="${SEEDS-}" \
+    bash "$TOP_SRCDIR/testsuite/full/in-guest.sh"

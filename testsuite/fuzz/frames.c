@@ -1,4 +1,4 @@
-/* The link's decoder, on frames of any length that arrive in any pieces. */
+/* The link's decoder, on frames of any length that arrive in any pieces, copied or in place. */
 #include "fuzz/fuzz.h"
 
 #include <setjmp.h>
@@ -9,7 +9,8 @@
 #include "node/transport/link.h"
 
 enum {
-    MOST_FRAMES = 8
+    MOST_FRAMES = 8,
+    RING_SIZE = 4096
 };
 
 static struct tape tape;
@@ -20,7 +21,9 @@ static unsigned frame_count, sent, delivered;
 static size_t offset; /* in the frame that is being sent */
 static jmp_buf refusal;
 static bool ended;
-static unsigned long deliveries, long_deliveries, refusals;
+static unsigned long deliveries, long_deliveries, refusals, in_place;
+static _Alignas(8) char ring[RING_SIZE];
+static struct transport_view view;
 
 /* The input buffer, of exactly its size, for a sanitizer's sake. Each input begins without one. */
 void *freestanding_grow(void *block, size_t size, size_t new_size)
@@ -69,6 +72,7 @@ static void deliver(const struct transport_message *message)
     REQUIRE(!message->size || (body[0] == (int)delivered && body[message->size - 1] == (int)delivered));
     delivered++;
     deliveries++;
+    in_place += (uintptr_t)body - (uintptr_t)ring <= RING_SIZE;
     long_deliveries += message->size > TRANSPORT_LINK_MAX_MESSAGE / 2;
 }
 
@@ -90,9 +94,38 @@ static void serve(unsigned channel, transport_stream_ready *readable, transport_
     readable(channel, 1);
 }
 
+static struct transport_view peek(unsigned channel, unsigned node)
+{
+    REQUIRE(channel == 0 && node == 1);
+    return view;
+}
+
+static void consume(unsigned channel, unsigned node, size_t size)
+{
+    REQUIRE(channel == 0 && node == 1 && size <= view.size);
+    view.bytes += size;
+    view.size -= size;
+}
+
+/* What is left moves to the ring's start, and keeps its alignment. */
+static void serve_in_place(unsigned channel, transport_stream_ready *readable,
+                           transport_stream_ready *writable)
+{
+    (void)writable;
+    REQUIRE(view.size < view.longest);
+    size_t start = (size_t)(view.bytes - ring) % 8, end = start + view.size;
+    view.bytes = memmove(ring + start, view.bytes, view.size);
+    long got = give(channel, 1, ring + end, RING_SIZE - end);
+    view.has_ended = got == TRANSPORT_STREAM_ENDED;
+    view.size += view.has_ended ? 0 : (size_t)got;
+    readable(channel, 1);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    static const struct transport_stream stream = {.open = open_stream, .read = give, .serve = serve};
+    static const struct transport_stream streams[] = {
+        {.open = open_stream, .read = give, .serve = serve},
+        {.open = open_stream, .peek = peek, .consume = consume, .serve = serve_in_place}};
     static const struct job_launch job = {.node_count = 2, .shard_count = 1};
     tape = (struct tape){bytes, bytes + size};
     frame_count = (unsigned)tape_below(&tape, MOST_FRAMES + 1);
@@ -103,7 +136,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                                              : tape_number(&tape));
     }
     sent = delivered = offset = ended = 0;
-    transport_link_open(&stream, &job, 0, &(struct transport_link_events){.deliver = deliver, .lost = lose});
+    view = (struct transport_view){.bytes = ring, .longest = RING_SIZE - 8};
+    transport_link_open(&streams[tape_below(&tape, 2)], &job, 0,
+                        &(struct transport_link_events){.deliver = deliver, .lost = lose});
     if (setjmp(refusal) == 0) {
         while (!ended)
             transport_link_serve(0);
@@ -113,5 +148,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 void fuzz_check_reach(void)
 {
-    REQUIRE(deliveries && long_deliveries && refusals);
+    REQUIRE(deliveries && long_deliveries && refusals && in_place);
 }

@@ -26,6 +26,7 @@ static int exit_status = 1;
 static _Atomic uintptr_t next_address = FREESTANDING_MEMORY;
 static int kept[FREESTANDING_KEPT_MAX];
 static unsigned kept_count, kept_planned;
+static int lowest_kept = -1;
 static struct freestanding_failure *record;
 static long record_process; /* a child of vfork shares our memory, but its failure is not the node's */
 
@@ -271,11 +272,16 @@ int freestanding_keep(int descriptor)
     if (kept_count == FREESTANDING_KEPT_MAX)
         freestanding_check(-EMFILE, "keep a descriptor");
     kept[kept_count++] = descriptor;
+    if (lowest_kept < 0 || descriptor < lowest_kept)
+        lowest_kept = descriptor;
     return descriptor;
 }
 
 int freestanding_next_kept(unsigned from)
 {
+    /* Most of the program's calls ask this, and a large job keeps a thousand. */
+    if (lowest_kept < 0 || from <= (unsigned)lowest_kept)
+        return lowest_kept;
     int found = -1;
     for (unsigned i = 0; i < kept_count; i++)
         if ((unsigned)kept[i] >= from && (found < 0 || kept[i] < found))
