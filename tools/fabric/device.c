@@ -144,5 +144,6 @@ bool fabric_listen(const struct fabric_shape *shape, struct mesh_address *addres
 bool fabric_usable(const char *interface, struct job_fabric_text *text)
 {
     struct fabric_shape shape = {.node_count = 2, .channel_count = 1};
-    return fabric_listen(&shape, &(struct mesh_address){0}, interface, &(uint64_t){0}, text);
+    struct mesh_address address = mesh_address_any(AF_INET);
+    return fabric_listen(&shape, &address, interface, &(uint64_t){0}, text);
 }
