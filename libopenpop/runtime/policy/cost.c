@@ -10,6 +10,7 @@
 #define FAULT_FETCHES 3
 /* The kernel's part in a fault, and the cold caches after it, which the meters count as work. */
 #define HIDDEN_FAULT_FETCHES 0.6
+#define MOST_HIDDEN_FAULT_NS 20000
 /* A migration home and back. Any further delay may be the system call's own time. */
 #define MIGRATE_HOME_FETCHES 4
 /* Taking a thread to another node and back, with the pages of its stack and descriptor. */
@@ -124,7 +125,8 @@ struct job_nodes policy_cost_best_nodes(const struct policy_job *job, unsigned c
 static double work_of(const struct policy_job *job, unsigned node, const struct job_activity *activity)
 {
     double work = BASE_MIN((double)activity->work_ns * job->nodes[node].speed, (double)activity->cpu_ns);
-    return BASE_MAX(work - (double)activity->faults * job->prices.fetch_ns * HIDDEN_FAULT_FETCHES, 0);
+    double hidden_ns = BASE_MIN(job->prices.fetch_ns * HIDDEN_FAULT_FETCHES, MOST_HIDDEN_FAULT_NS);
+    return BASE_MAX(work - (double)activity->faults * hidden_ns, 0);
 }
 
 static double threads_on(const struct policy_job *job, unsigned all_cpus, unsigned node)
@@ -192,9 +194,11 @@ struct policy_estimate policy_cost_estimate(const struct policy_job *job, const 
 
     double lost_ns = BASE_MAX(wall_ns - window.alone_ns, 0);
     window.fetching_ns = BASE_MIN(lost_ns, fetching);
-    window.settling_ns = BASE_MIN(lost_ns, window.new_pages * NEW_PAGE_NS);
-    window.gain_ns = first != 0 && job_nodes_is_only(nodes, first)
-                         ? gain_over_origin(job, first, wall_ns, activity)
-                         : window.alone_ns - wall_ns + window.settling_ns;
+    /* A first transfer goes one way. Pages that the first node waits for meanwhile will come again. */
+    bool is_alone = job_nodes_is_only(nodes, first);
+    double exchange_ns = is_alone ? 0 : (double)activity[first].fault_ns / threads_on(job, all_cpus, first);
+    window.settling_ns = BASE_MIN(BASE_MAX(lost_ns - exchange_ns, 0), window.new_pages * NEW_PAGE_NS);
+    window.gain_ns = is_alone && first != 0 ? gain_over_origin(job, first, wall_ns, activity)
+                                            : window.alone_ns - wall_ns + window.settling_ns;
     return window;
 }

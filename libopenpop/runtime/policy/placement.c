@@ -4,10 +4,12 @@
 
 #define MS 1e6
 
-/* The limit of the debt: a fixed part, a share of the run so far, and a part for each page of the data. */
+/* The limit of the debt: a fixed time, the round trips in which threads find their stacks and variables, and
+ * a share of the run so far. With much data it goes by the pages instead. */
 #define DEBT_NS (50 * MS)
+#define DEBT_FETCHES 80
 #define DEBT_SHARE 0.01
-#define DEBT_PER_PAGE_NS 3000
+#define DEBT_PER_PAGE_NS 2500
 /* A break-even that the user has given overrules measurements, so it needs less evidence. */
 #define GIVEN_DEBT_NS (15 * MS)
 /* A good phase of the program carries this much of its gain into a bad one, and a share of the rest. */
@@ -22,8 +24,8 @@
 
 static double debt_limit(const struct policy_placement *placement, const struct policy_job *job)
 {
-    return (job->prices.is_given ? GIVEN_DEBT_NS : DEBT_NS) + DEBT_SHARE * job->elapsed_ns +
-           DEBT_PER_PAGE_NS * placement->new_pages;
+    double fixed_ns = job->prices.is_given ? GIVEN_DEBT_NS : DEBT_NS + DEBT_FETCHES * job->prices.fetch_ns;
+    return BASE_MAX(fixed_ns + DEBT_SHARE * job->elapsed_ns, DEBT_PER_PAGE_NS * placement->new_pages);
 }
 
 /* What the try may still lose. */
