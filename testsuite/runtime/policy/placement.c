@@ -199,9 +199,9 @@ static void a_first_transfer_of_many_gigabytes_is_kept(void **state)
     (void)state;
     for (unsigned gigabytes = 1; gigabytes <= 64; gigabytes *= 8) {
         start(2, 1, 0);
-        /* The first step learns what to prefetch, at the price of half the first transfer. */
+        /* The first step learns what to prefetch, at a third of the price of the first transfer. */
         double transfer_ns = gigabytes * GIGABYTE * 4000.0;
-        struct phase learning = {10 * MS, 1, .exchange_ns = transfer_ns / 2};
+        struct phase learning = {10 * MS, 1, .exchange_ns = transfer_ns / 3};
         struct program program = {gigabytes * GIGABYTE, 4000, .phases = {learning, {5 * transfer_ns, 0.9}}};
         assert_int_equal(run(program).changes, 0);
     }
@@ -308,6 +308,26 @@ static void sleeping_is_no_loss(void **state)
     start(2, 1, 0);
     assert_int_equal(ms_until_change(false, (struct job_activity){0}, (struct job_activity){.messages = 1}),
                      2000);
+}
+
+static void only_a_transfer_that_goes_one_way_is_excused(void **state)
+{
+    (void)state;
+    struct job_activity fetching = {.faults = 5, .fault_ns = 1000000, .pages = 100, .new_pages = 100};
+    start(2, 1, 0);
+    assert_int_equal(ms_until_change(false, (struct job_activity){0}, fetching), 2000);
+    start(2, 1, 0);
+    assert_in_range(ms_until_change(false, fetching, fetching), 30, 100);
+}
+
+/* At 0.5 ms a round trip, a thread takes some 80 ms to reach its data. */
+static void a_slow_link_gets_time_to_start(void **state)
+{
+    (void)state;
+    start(2, 1, 0);
+    job.prices.fetch_ns = 600000;
+    struct job_activity faulting = {.faults = 1, .fault_ns = 1000000, .pages = 1, .new_pages = 1};
+    assert_in_range(ms_until_change(false, (struct job_activity){0}, faulting), 90, 150);
 }
 
 static void a_long_serial_start_buys_a_long_try(void **state)
@@ -484,6 +504,8 @@ int main(void)
         cmocka_unit_test(the_papers_machine_falls_back_to_the_stronger_node),
         cmocka_unit_test(a_remembered_node_costs_nothing),
         cmocka_unit_test(sleeping_is_no_loss),
+        cmocka_unit_test(only_a_transfer_that_goes_one_way_is_excused),
+        cmocka_unit_test(a_slow_link_gets_time_to_start),
         cmocka_unit_test(a_long_serial_start_buys_a_long_try),
         cmocka_unit_test(faults_below_the_break_even_outweigh_seeming_work),
         cmocka_unit_test(traffic_with_the_origin_brings_the_team_home),
