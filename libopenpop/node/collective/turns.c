@@ -8,8 +8,11 @@
 
 #include <limits.h>
 
-/* The bytes from a region's data on that count as its variables. Clang's come after the runtime's frame. */
-#define VARIABLES_SIZE 768
+/* The words from a region's data on that count as its variables. They may point to more, this far up the
+ * stack. */
+#define VARIABLE_WORDS 64
+#define FARTHEST_VARIABLE (64 << 10)
+#define MOST_VARIABLE_PAGES 4
 /* The CPU time that a thread may take from an update to its next fault or wait. */
 #define LONGEST_TURN_NS 100000
 /* A thread waits for its turn this long, and twice what the phase last took, up to a limit. */
@@ -65,7 +68,7 @@ static struct collective_pages on_loan; /* since the region began */
 /* At the origin. */
 static struct collective_updates updates;
 static struct collective_pages just_updated;
-static uint64_t variables_page;
+static _Atomic uint64_t variables_page; /* also read without the lock */
 
 static bool takes_turns(void)
 {
@@ -211,17 +214,32 @@ static uint64_t patience_after(uint64_t phase_ns)
     return BASE_MIN(ns, MOST_PATIENCE_NS + (uint64_t)MOST_PATIENCE_NS_A_NODE * transport_node_count);
 }
 
+/* Without the lock. Any word may look like a pointer, so its page counts only if another node has had it. */
+static struct collective_pages find_variables(uintptr_t data)
+{
+    struct collective_pages pages = {0};
+    uintptr_t words[VARIABLE_WORDS] = {0};
+    if (!data || data / coherence_page_size >= COHERENCE_PAGE_LIMIT - FARTHEST_VARIABLE)
+        return pages;
+    collective_pages_add(&pages, data / coherence_page_size, MOST_VARIABLE_PAGES);
+    collective_pages_add(&pages, (data + sizeof words - 1) / coherence_page_size, MOST_VARIABLE_PAGES);
+    arch_copy_checked(words, (const void *)data, sizeof words);
+    for (unsigned i = 0; i < VARIABLE_WORDS; i++) {
+        uint64_t page = words[i] / coherence_page_size;
+        if (words[i] - data < FARTHEST_VARIABLE && coherence_table_peek(&coherence_table, page).lost)
+            collective_pages_add(&pages, page, MOST_VARIABLE_PAGES);
+    }
+    return pages;
+}
+
 /* At the origin. Lock held, but not all the time. */
-static void plan_phase(struct thread *thread, const struct job_phase *phase)
+static void plan_phase(struct thread *thread, const struct job_phase *phase,
+                       const struct collective_pages *variables)
 {
     struct message plan = {.serial = BASE_MAX(serial + 1, 1), .lent = just_updated};
-    uintptr_t variables = (uintptr_t)phase->variables;
-    if (variables && (variables + VARIABLES_SIZE) / coherence_page_size < COHERENCE_PAGE_LIMIT) {
-        variables_page = variables / coherence_page_size;
-        collective_pages_add(&plan.lent, variables_page, COLLECTIVE_MOST_PAGES);
-        collective_pages_add(&plan.lent, (variables + VARIABLES_SIZE) / coherence_page_size,
-                             COLLECTIVE_MOST_PAGES);
-    }
+    collective_pages_join(&plan.lent, variables, COLLECTIVE_MOST_PAGES);
+    if (variables->count)
+        variables_page = variables->numbers[0];
     /* A region may be called at several depths of the stack. */
     uint64_t key = phase->key ? phase->key ^ variables_page << 29 : 0;
     const struct collective_record *record = key ? collective_updates_plan(&updates, key) : NULL;
@@ -243,9 +261,10 @@ static void plan_phase(struct thread *thread, const struct job_phase *phase)
 void collective_turns_begin(struct thread *thread, const struct job_phase *phase, const uint64_t *words,
                             size_t size)
 {
+    struct collective_pages variables = find_variables(transport_node == 0 ? (uintptr_t)phase->variables : 0);
     transport_progress_lock();
     if (transport_node == 0)
-        plan_phase(thread, phase);
+        plan_phase(thread, phase, &variables);
     else if (!now.announced)
         reset(&(struct message){.serial = serial});
     now.announced = false;
@@ -369,8 +388,9 @@ static void park(struct thread *thread, uint32_t phase, uint64_t patience_ns)
  * reduction's. */
 static bool may_be_update(const struct thread *thread, uint64_t page, const struct arch_context *context)
 {
-    return stage != LEARNING || coherence_table_peek(&coherence_table, page).on_loan ||
-           thread->turn.updated_in == serial || arch_context_is_atomic(context);
+    return stage != LEARNING || page == variables_page ||
+           coherence_table_peek(&coherence_table, page).on_loan || thread->turn.updated_in == serial ||
+           arch_context_is_atomic(context);
 }
 
 bool collective_turns_before_fault(struct thread *thread, uintptr_t address,

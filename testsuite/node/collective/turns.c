@@ -27,6 +27,22 @@ static void sum_in_frame(void)
     }
 }
 
+__attribute__((noinline)) static double sum_of(const volatile int *addend)
+{
+    volatile char *gap = __builtin_alloca(8192);
+    double sum = *gap = 0;
+#pragma omp parallel reduction(+ : sum)
+    sum += *addend;
+    return sum;
+}
+
+/* As Fortran passes arguments, and as clang passes every variable. */
+static void addend_in_outer_frame(void)
+{
+    for (int round = 0; round < ROUNDS; round++)
+        CHECK(sum_of(&round) == round * threads);
+}
+
 /* GCC takes the runtime's lock for several variables. */
 static void two_in_frame(void)
 {
@@ -86,18 +102,20 @@ static struct sent count_writes(void (*run)(void))
 /* A busy machine may make the nodes give up their turns for a while. The counting itself sends a little. */
 static void expect_writes(const char *name, void (*run)(void), int each_way)
 {
+    double nodes = openpop_get_num_nodes(), mean = 2 * each_way * (nodes - 1) / nodes;
     struct sent sent;
     int tries = 0;
     do {
         CHECK(++tries < TRIES);
         sent = count_writes(run);
-    } while (sent.mean > 2 * each_way || sent.most > (1 + JOB_FAN_OUT) * each_way + 1);
+    } while (sent.mean > mean + 0.25 || sent.most > (1 + JOB_FAN_OUT) * each_way + 1);
     printf("%s: %.2f writes a node, and %.2f at most\n", name, sent.mean, sent.most);
 }
 
 static void counted(void)
 {
     expect_writes("one variable", sum_in_frame, 2);
+    expect_writes("a pointer", addend_in_outer_frame, 2);
     expect_writes("two variables", two_in_frame, 2);
     expect_writes("a static variable", static_sum_in_long_region, 4);
 }
