@@ -103,13 +103,14 @@ static struct sent count_writes(void (*run)(void))
 static void expect_writes(const char *name, void (*run)(void), int each_way)
 {
     double nodes = openpop_get_num_nodes(), mean = 2 * each_way * (nodes - 1) / nodes;
-    struct sent sent;
-    int tries = 0;
-    do {
-        CHECK(++tries < TRIES);
+    struct sent sent = {0};
+    for (int tries = 0; tries < TRIES; tries++) {
         sent = count_writes(run);
-    } while (sent.mean > mean + 0.25 || sent.most > (1 + JOB_FAN_OUT) * each_way + 1);
-    printf("%s: %.2f writes a node, and %.2f at most\n", name, sent.mean, sent.most);
+        if (sent.mean <= mean + 0.25 && sent.most <= (1 + JOB_FAN_OUT) * each_way + 1)
+            return;
+    }
+    (void)fprintf(stderr, "%s: %.2f writes a node, and %.2f at most\n", name, sent.mean, sent.most);
+    exit(EXIT_FAILURE);
 }
 
 static void counted(void)
