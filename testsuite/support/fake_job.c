@@ -128,6 +128,11 @@ static void arrive(bool had_tasks)
     (void)had_tasks;
 }
 
+static void note_lock(const void *word)
+{
+    CHECK(word);
+}
+
 static void end_phase(struct job_target parent, uint64_t word, bool ends_region)
 {
     (void)ends_region;
@@ -210,7 +215,7 @@ const struct job *openpop_cluster_job(void)
         .messages.wake = wake,
         .messages.is_oversubscribed = is_oversubscribed,
         .messages.wait_for = wait_for,
-        .phases = {begin_phase, arrive, end_phase},
+        .phases = {begin_phase, arrive, end_phase, note_lock},
         .memory.phase = phase,
         .memory.phases = &phases,
         .metrics.thread_faults = thread_faults,

@@ -28,6 +28,8 @@ struct job_phases {
     void (*arrive)(bool had_tasks);
     /* So have those of the children. Posts `word` to the parent, except on the origin. */
     void (*end)(struct job_target parent, uint64_t word, bool ends_region);
+    /* A hint, from any thread of the team: it is about to take this lock, which may guard a reduction. */
+    void (*lock)(const void *word);
 };
 
 #endif

@@ -219,14 +219,15 @@ static struct collective_pages find_variables(uintptr_t data)
 {
     struct collective_pages pages = {0};
     uintptr_t words[VARIABLE_WORDS] = {0};
-    if (!data || data / coherence_page_size >= COHERENCE_PAGE_LIMIT - FARTHEST_VARIABLE)
+    if (!data || (data + sizeof words) / coherence_page_size >= COHERENCE_PAGE_LIMIT)
         return pages;
     collective_pages_add(&pages, data / coherence_page_size, MOST_VARIABLE_PAGES);
     collective_pages_add(&pages, (data + sizeof words - 1) / coherence_page_size, MOST_VARIABLE_PAGES);
     arch_copy_checked(words, (const void *)data, sizeof words);
     for (unsigned i = 0; i < VARIABLE_WORDS; i++) {
         uint64_t page = words[i] / coherence_page_size;
-        if (words[i] - data < FARTHEST_VARIABLE && coherence_table_peek(&coherence_table, page).lost)
+        if (words[i] - data < FARTHEST_VARIABLE && page < COHERENCE_PAGE_LIMIT &&
+            coherence_table_peek(&coherence_table, page).lost)
             collective_pages_add(&pages, page, MOST_VARIABLE_PAGES);
     }
     return pages;
@@ -384,6 +385,42 @@ static void park(struct thread *thread, uint32_t phase, uint64_t patience_ns)
     stop_in(phase);
 }
 
+/* Lock held. */
+static void note_update(struct thread *thread, uint64_t page)
+{
+    thread->turn.updated_in = serial;
+    if (!collective_pages_add(&now.outcome.updated, page, COLLECTIVE_MOST_UPDATED))
+        stop(transport_node);
+}
+
+/* The lock's page may be here already. Without it in the plan, a thread would wait for its turn with the
+ * lock. */
+void collective_turns_note_lock(struct thread *thread, uintptr_t address)
+{
+    if (stage != LEARNING || thread->turn.updated_in == serial)
+        return;
+    transport_progress_lock();
+    if (stage == LEARNING && address / coherence_page_size < COHERENCE_PAGE_LIMIT)
+        note_update(thread, address / coherence_page_size);
+    transport_progress_unlock();
+    collective_turns_after_fault(thread);
+}
+
+/* It counts like any other fault that waits for another node. */
+static void count_fault(struct coherence_thread *thread, uint64_t page, uint64_t ns)
+{
+    struct coherence_shard *shard = coherence_shard_of(page);
+    coherence_shard_lock(shard);
+    freestanding_count(&shard->faults, 1);
+    freestanding_count(&shard->fault_ns, ns);
+    coherence_shard_unlock(shard);
+    thread->faults++;
+    thread->fault_ns += ns;
+    coherence_wait_listener *listener = coherence_on_wait;
+    if (listener)
+        listener(thread, page, COHERENCE_WRITE, true, ns);
+}
+
 /* Whether a write to the page is worth the lock. The origin watches from the first one that may be a
  * reduction's. */
 static bool may_be_update(const struct thread *thread, uint64_t page, const struct arch_context *context)
@@ -406,19 +443,19 @@ bool collective_turns_before_fault(struct thread *thread, uintptr_t address,
     uint32_t phase = serial;
     uint64_t patience_ns = now.plan.patience_ns;
     bool parks = is_before_turn() && collective_pages_has(&now.plan.updated, page);
-    if (parks || stage == LEARNING || stage == UPDATING) {
-        thread->turn.updated_in = phase;
-        if (!collective_pages_add(&now.outcome.updated, page, COLLECTIVE_MOST_UPDATED))
-            stop(transport_node);
-    }
+    if (parks || stage == LEARNING || stage == UPDATING)
+        note_update(thread, page);
     if (parks) {
         now.parked++;
         advance();
     }
     transport_progress_unlock();
-    if (parks)
-        park(thread, phase, patience_ns);
-    return parks;
+    if (!parks)
+        return false;
+    uint64_t began_ns = transport_now_ns();
+    park(thread, phase, patience_ns);
+    count_fault(&thread->coherence, page, BASE_MAX(transport_now_ns() - began_ns, 1));
+    return true;
 }
 
 void collective_turns_after_fault(struct thread *thread)

@@ -25,6 +25,7 @@ void collective_turns_begin(struct thread *thread, const struct job_phase *phase
                             size_t size);
 void collective_turns_arrive(struct thread *thread, bool had_tasks);
 void collective_turns_end(struct job_target parent, uint64_t word, bool ends_region);
+void collective_turns_note_lock(struct thread *thread, uintptr_t address);
 /* Any stack. If false, the hooks below and collective_turns_arrive have nothing to do. */
 bool collective_turns_are_watching(void);
 

@@ -56,4 +56,15 @@ static void end(struct job_target parent, uint64_t word, bool ends_region)
     entry_run(end_inside, &(struct ending){parent, word, ends_region});
 }
 
-const struct job_phases entry_job_phases = {.begin = begin, .arrive = arrive, .end = end};
+static void lock_inside(void *word)
+{
+    collective_turns_note_lock(thread_self(), (uintptr_t)word);
+}
+
+static void lock(const void *word)
+{
+    if (collective_turns_are_watching())
+        entry_run(lock_inside, (void *)word);
+}
+
+const struct job_phases entry_job_phases = {.begin = begin, .arrive = arrive, .end = end, .lock = lock};

@@ -27,6 +27,8 @@ static struct sync_cohort *cohort_for(const struct team_thread *self, struct syn
 
 void team_lock_acquire(struct team_thread *self, struct sync_lock *lock)
 {
+    if (BASE_UNLIKELY(job_current) && self && self->size > 1 && self->layout->site_count > 1)
+        job_current->phases.lock(lock);
     struct sync_cohort *cohort = cohort_for(self, lock);
     if (!cohort) {
         sync_lock_acquire(lock);

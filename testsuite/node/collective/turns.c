@@ -27,20 +27,19 @@ static void sum_in_frame(void)
     }
 }
 
-__attribute__((noinline)) static double sum_of(const volatile int *addend)
+__attribute__((noinline)) static void read_through(const volatile int *pointer, int value)
 {
-    volatile char *gap = __builtin_alloca(8192);
-    double sum = *gap = 0;
-#pragma omp parallel reduction(+ : sum)
-    sum += *addend;
-    return sum;
+#pragma omp parallel
+    CHECK_EQUAL(*pointer, value);
 }
 
 /* As Fortran passes arguments, and as clang passes every variable. */
-static void addend_in_outer_frame(void)
+static void variable_in_outer_frame(void)
 {
-    for (int round = 0; round < ROUNDS; round++)
-        CHECK(sum_of(&round) == round * threads);
+    volatile int round = 0;
+    volatile char *gap = __builtin_alloca(8192 + (size_t)round);
+    for (*gap = 0; round < ROUNDS; round++)
+        read_through(&round, round);
 }
 
 /* GCC takes the runtime's lock for several variables. */
@@ -116,7 +115,7 @@ static void expect_writes(const char *name, void (*run)(void), int each_way)
 static void counted(void)
 {
     expect_writes("one variable", sum_in_frame, 2);
-    expect_writes("a pointer", addend_in_outer_frame, 2);
+    expect_writes("no reduction", variable_in_outer_frame, 1);
     expect_writes("two variables", two_in_frame, 2);
     expect_writes("a static variable", static_sum_in_long_region, 4);
 }

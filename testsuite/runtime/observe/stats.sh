@@ -13,7 +13,7 @@ cd "$SCRATCH"
 preloaded OPENPOP_STATS=stats.json "$program" "$STATS"
 expect_stats 'version == 1' \
     'nodes == [dict(threads=3, faults=0, fault_ns=0, pages_in=0, pages_prefetched=0, pages_out=0, messages=0,
-                    posts=0, bytes=0, arrivals=0, system_calls=0, homecomings=0, cpu_ns=0)]' \
+                    posts=0, writes=0, bytes=0, arrivals=0, system_calls=0, homecomings=0, cpu_ns=0)]' \
     'domains and all(d["node"] == 0 and d["cpus"] > 0 for d in domains)' \
     '[(r["calls"], r["team_size"], len(r["loops"])) for r in regions] == [(2, 3, 0), (1, 2, 1)]' \
     'all(r["time_ns"] > 0 and r["decision"] == "one node" and r["reason"] for r in regions)' \
