@@ -31,7 +31,7 @@ static _Atomic uint64_t latest; /* that transport_model_now_ns has returned */
 static struct meter {
     uint64_t cycles, cpu_ns; /* at the last lap */
     int timer;               /* plus 1 */
-    bool is_working, is_in_tick, is_spinning;
+    bool is_working, is_in_tick, is_spinning, has_waited;
     uint64_t digest; /* at the last tick */
 } * meters;
 
@@ -256,6 +256,7 @@ long transport_model_wait(const _Atomic uint32_t *interrupted, const long argume
     /* A waker changes the word first, and then takes the lock. */
     if (atomic_load((_Atomic uint32_t *)arguments[0]) == (uint32_t)arguments[2]) {
         self->word = (uintptr_t)arguments[0];
+        meter_of(self)->has_waited = true;
         model_end_turn(model, MODEL_WAITING);
         long on_gate[] = {(long)&self->gate, arguments[1] & ~FUTEX_PRIVATE_FLAG, self->gate, arguments[3], 0,
                           arguments[5]};
@@ -300,13 +301,15 @@ void transport_model_enter(enum transport_model_entry entry, uint64_t digest)
         bool has_spun = meter->is_in_tick ? digest == meter->digest : meter->is_spinning;
         meter->is_spinning = has_spun && meter->is_in_tick;
         meter->digest = digest;
-        uint64_t trap_ns = entry == TRANSPORT_MODEL_TRAP ? model->cluster.trap_ns : 0;
-        model_charge(model, self, has_spun ? MODEL_SPIN : MODEL_WORK,
-                     less(used_ns, meter->is_in_tick ? model->cluster.interrupt_ns : trap_ns));
-        used_ns = trap_ns;
+        used_ns = less(used_ns, meter->is_in_tick ? model->cluster.interrupt_ns : 0);
+        /* After a wait the way back is cold, which costs about as much as a trap. */
+        unsigned traps = (entry == TRANSPORT_MODEL_TRAP) + meter->has_waited;
+        uint64_t own_ns = less(used_ns, traps * model->cluster.trap_ns);
+        model_charge(model, self, has_spun ? MODEL_SPIN : MODEL_WORK, own_ns);
+        used_ns -= own_ns;
         if (has_spun)
             self->woke_ns = self->path.ns;
-        meter->is_working = false;
+        meter->is_working = meter->has_waited = false;
     }
     if (used_ns > 0)
         model_charge(model, self, MODEL_PROTOCOL, used_ns);
