@@ -101,7 +101,13 @@ static void obtain(struct coherence_thread *thread, uint64_t page, enum coherenc
     uint64_t pages_in = shard->pages_in;
     expect_pages(thread->access.guesses, page);
     thread->holding = true;
+    /* A strided loop asks for many rows at once. */
+    bool many = thread->access.guesses && thread->access.guesses->count > 1;
+    if (many)
+        transport_link_gather_on(shard->channel);
     bool over = coherence_protocol_fault(&shard->protocol, &thread->access, page, right, stuck, began);
+    if (many)
+        transport_link_flush_on(shard->channel);
     coherence_shard_follow_up(shard, began);
     coherence_shard_unlock(shard);
     if (over)

@@ -160,6 +160,37 @@ static void sweeps(void)
     free(to);
 }
 
+/* All threads read a table at random, and then update it across its planes. */
+static void lookups(void)
+{
+    enum {
+        PLANES = 16,
+        PLANE = 50001,
+        COUNT = PLANES * PLANE
+    };
+    long *table = malloc(COUNT * sizeof *table);
+    for (long i = 0; i < COUNT; i++)
+        table[i] = i;
+#pragma omp parallel
+    {
+        uint64_t random = (uint64_t)omp_get_thread_num();
+        for (int i = 0; i < 20000; i++) {
+            random = random * 6364136223846793005U + 1442695040888963407U;
+            long index = (long)(random >> 33) % COUNT;
+            CHECK_EQUAL(table[index], index);
+        }
+#pragma omp barrier
+#pragma omp for
+        for (long i = 0; i < PLANE; i++)
+            for (long plane = 0; plane < PLANES; plane++)
+                table[plane * PLANE + i] += plane;
+        nodes_note();
+    }
+    for (long i = 0; i < COUNT; i++)
+        CHECK_EQUAL(table[i], i + i / PLANE);
+    free(table);
+}
+
 /* Runs of 0 to 39 pages are all zeros. */
 static long value_in(long page, long round)
 {
@@ -227,10 +258,16 @@ static void endless(void)
 int main(int count, char **arguments)
 {
     (void)count;
-    static const struct nodes_case cases[] = {{"atomics", atomics},       {"interleaved", interleaved},
-                                              {"straddling", straddling}, {"spinning", spinning},
-                                              {"sweeps", sweeps},         {"barriers", barriers},
-                                              {"rotation", rotation},     {"flags", flags},
-                                              {"endless", endless},       {0}};
+    static const struct nodes_case cases[] = {{"atomics", atomics},
+                                              {"interleaved", interleaved},
+                                              {"straddling", straddling},
+                                              {"spinning", spinning},
+                                              {"sweeps", sweeps},
+                                              {"barriers", barriers},
+                                              {"rotation", rotation},
+                                              {"flags", flags},
+                                              {"endless", endless},
+                                              {"lookups", lookups},
+                                              {0}};
     return nodes_main(arguments[1], cases);
 }

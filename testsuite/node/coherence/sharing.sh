@@ -26,6 +26,10 @@ for mprotect in false true; do
     done
     # Some 20,000 pages change hands, in long runs.
     expect_stats 'sum(node["pages_in"] for node in nodes) > 10 * sum(node["faults"] for node in nodes)'
+    # Each node copies 1,560 pages, and gives those that it has updated to the origin.
+    in_job 6 coherence/sharing lookups
+    expect_stats 'all(node["pages_in"] > 1500 > node["faults"] for node in nodes[1:])' \
+        'nodes[0]["pages_out"] < sum(node["pages_in"] for node in nodes[1:]) - 500'
     in_job 2 process/own-malloc strings
     OMP_NUM_THREADS=5 in_job 3 process/moving at_barriers
     shuffled 3 in_job 3 process/moving anywhere
