@@ -220,7 +220,7 @@ static void regions_that_gain_together_stay_together(void **state)
 {
     (void)state;
     start(2, 1, 0);
-    struct phase across = {120 * MS, 1, .exchange_ns = 140 * MS}, along = {300 * MS, 1, .region = 1};
+    struct phase across = {120 * MS, 1, .exchange_ns = 90 * MS}, along = {300 * MS, 1, .region = 1};
     assert_int_equal(run((struct program){40000, .repeats = 20, .phases = {across, along}}).changes, 0);
     assert_int_equal(scopes.count, 3);
 }
