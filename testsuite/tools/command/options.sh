@@ -21,7 +21,7 @@ expect_failure 125 "unknown option '--nodesx': use -n N, --placement auto|spread
 expect_failure 125 "unknown option '-x'" "$OPENPOP" run -n 1 -xy true
 expect_failure 125 "unknown option '--output'" "$OPENPOP" run --output file true
 expect_failure 125 "-n needs a value" "$OPENPOP" run -n
-for count in 0 -1 65 2.5 two '' 99999999999999999999; do
+for count in 0 -1 1025 2.5 two '' 99999999999999999999; do
     expect_failure 125 "-n cannot be '$count': use " "$OPENPOP" run -n "$count" true
 done
 expect_failure 125 "1024" "$OPENPOP" run -n 1025 true
