@@ -10,7 +10,7 @@
  * it a fault, a request or a pause, ends it. No choice of what to lend can therefore change a result or stop
  * a thread.
  *
- * Part of the protocol (protocol.h), and under its rules. */
+ * Part of the protocol (protocol.h), and under its rules. protocol_loans.c has the code. */
 #ifndef OPENPOP_COHERENCE_LOAN_H
 #define OPENPOP_COHERENCE_LOAN_H
 

@@ -60,7 +60,7 @@ static void dismiss_workers(struct team *team)
     if (team->size == 1)
         return;
     struct team_start start = {.phase_word = team_phase_word(primary->phase++, TEAM_DISMISS)};
-    team_site_start(team->layout, 0, &start);
+    team_site_start(team->layout, 0, &start, NULL);
     team_join_await(primary, NULL);
 }
 

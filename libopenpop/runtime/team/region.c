@@ -19,7 +19,7 @@ struct team_thread *team_begin(struct team *team, team_function *function, void 
     events_emit(EVENTS_REGION_BEGIN, self, body, NULL);
     if (team->size > 1) {
         base_sanitizer_release(team);
-        team_site_start(team->layout, 0, &start);
+        team_site_start(team->layout, 0, &start, body);
     }
     team_current = self;
     team_implicit_begin(self, body, &start.icvs);

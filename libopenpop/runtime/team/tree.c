@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "runtime/team/implicit.h"
-
 _Static_assert(sizeof(struct team_start) % 8 == 0 && sizeof(struct team_start) <= JOB_MAX_POST,
                "a start is one post");
 
@@ -60,12 +58,12 @@ void team_site_release(const struct team_thread *self, unsigned flags, const voi
     }
 }
 
-void team_site_start(const struct team_layout *layout, unsigned site, const struct team_start *start)
+void team_site_start(const struct team_layout *layout, unsigned site, const struct team_start *start,
+                     team_function *body)
 {
-    if (layout->site_count > 1) {
-        uintptr_t body = site == 0 ? (uintptr_t)team_body_of(start->function, start->data) : 0;
-        tell_children(layout, site, (struct job_phase){.key = body, .variables = start->data}, start, 0);
-    }
+    if (layout->site_count > 1)
+        tell_children(layout, site, (struct job_phase){.key = (uintptr_t)body, .variables = start->data},
+                      start, 0);
     uint64_t phase_word = atomic_load_explicit(&start->phase_word, memory_order_relaxed);
     for (unsigned i = site != 0; i < layout->sites[site].group_count; i++) {
         struct team_group *group = layout->groups[layout->sites[site].first_group + i].shared;

@@ -96,9 +96,11 @@ unsigned team_site_arrive(const struct team_thread *self, unsigned flags, struct
                           bool is_join);
 
 /* For one thread of each site. These begin its node's next phase, after a barrier or at a fork: they tell the
- * sites below, and then the site's own groups. The site above has told the first of those. */
+ * sites below, and then the site's own groups. The site above has told the first of those. `body` names the
+ * region, and only the first site needs it. */
 void team_site_release(const struct team_thread *self, unsigned flags, const void *caller);
-void team_site_start(const struct team_layout *layout, unsigned site, const struct team_start *start);
+void team_site_start(const struct team_layout *layout, unsigned site, const struct team_start *start,
+                     team_function *body);
 
 /* A worker's half of the join. The team may be freed as soon as it has arrived. */
 void team_join_arrive(struct team_thread *self, struct task_worker *helper);

@@ -42,7 +42,7 @@ static void run_regions(struct team_thread *self)
     unsigned flags = team_await_release(self, self->group);
     for (;;) {
         if (BASE_UNLIKELY(self->relays))
-            team_site_start(self->layout, self->site, &self->group->start);
+            team_site_start(self->layout, self->site, &self->group->start, NULL);
         if (BASE_UNLIKELY(flags & TEAM_DISMISS))
             break;
         const struct team_start *start = &self->group->start;
