@@ -37,13 +37,11 @@ void coherence_hold_refault(struct coherence_table *table, struct coherence_acce
         BASE_MIN(BASE_MAX(EXTENSION_FETCHES * access->waited, EXTENSION_LEAST_NS), EXTENSION_MOST_NS);
     for (unsigned i = 0; i < COHERENCE_HOLDS; i++) {
         struct coherence_hold *hold = &access->holders[shard].holds[i];
-        const struct coherence_page *entry = hold->right ? coherence_table_entry(table, hold->page) : NULL;
         bool same_instruction = is_of_same_instruction(access, hold, stuck);
-        bool same_loop = entry && entry->lost && hold->right == COHERENCE_WRITE && hold->until > now;
         if (hold->page == page || (same_instruction && hold->page > page))
             hold->until = 0;
-        else if (entry && entry->right >= hold->right && hold->page < page && (same_instruction || same_loop))
-            hold->until = now + (extension << (same_instruction ? BASE_MIN(stuck - 1, MOST_DOUBLINGS) : 0));
+        else if (same_instruction && coherence_table_entry(table, hold->page)->right >= hold->right)
+            hold->until = now + (extension << BASE_MIN(stuck - 1, MOST_DOUBLINGS));
     }
 }
 

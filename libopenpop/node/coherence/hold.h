@@ -5,6 +5,7 @@
 #define OPENPOP_COHERENCE_HOLD_H
 
 #include "common/job/job.h"
+#include "node/coherence/backoff.h"
 #include "node/coherence/guess.h"
 
 #define COHERENCE_NEVER UINT64_MAX
@@ -35,7 +36,9 @@ struct coherence_access {
     struct coherence_access *next;
     _Atomic uint32_t event; /* on which the thread waits */
     uint32_t faults;
-    uint64_t began, waited; /* the start and the duration of the last fault */
+    uint64_t began, waited; /* the start and the duration of the last fault, without its back-off */
+    bool backing_off;       /* until `began` */
+    struct coherence_backoff backoff;
     struct coherence_holder holders[JOB_MAX_SHARDS];
 };
 
@@ -43,9 +46,8 @@ struct coherence_access {
  * last `stuck` faults. */
 unsigned coherence_hold_shards(const struct coherence_access *access, unsigned shard_count, unsigned stuck,
                                uint64_t now);
-/* Call before a new fault on `page`. An instruction that needs several pages, or a loop that writes several
- * contested ones, extends its holds on the lower pages while it fetches the higher. So the node with the
- * lowest page gets them all. */
+/* Call before a new fault on `page`. An instruction that needs several pages extends its holds on the lower
+ * pages while it fetches the higher. So the node with the lowest page gets them all. */
 void coherence_hold_refault(struct coherence_table *table, struct coherence_access *access, unsigned shard,
                             uint64_t page, unsigned stuck, uint64_t now);
 /* The page has arrived. It is held without a limit until coherence_hold_start, when the thread has woken. */

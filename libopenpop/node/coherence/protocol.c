@@ -272,7 +272,8 @@ static bool advance(struct coherence_protocol *node, struct coherence_access *ac
                (!entry->busy && (node->paused || node->prefetches.removed + 1 >= access->queued));
     if (entry->right < access->right && entry->on_loan)
         coherence_loan_end(node, access->page);
-    if (entry->right < access->right && !entry->busy && (!node->paused || access->privileged)) {
+    if (entry->right < access->right && !entry->busy && !access->backing_off &&
+        (!node->paused || access->privileged)) {
         struct coherence_extent extent;
         /* The page was unmapped while the thread waited. Its next try will find that out. */
         if (!node->host->extent(node, access->page, &extent))
@@ -455,7 +456,7 @@ static bool serve_invalidation(struct coherence_protocol *node, const struct coh
     return true;
 }
 
-/* A thread waits only for a busy page or during a pause, so only an answer or the end of a pause helps it.
+/* Only an answer, or the end of a pause, of a back-off or of a prefetch, can help a thread that waits.
  * Call this before serving requests, so that a page that has just come is held before anyone else has it. */
 static void advance_waiters(struct coherence_protocol *node)
 {
@@ -470,8 +471,26 @@ static void advance_waiters(struct coherence_protocol *node)
     }
 }
 
+static void note_backoff(struct coherence_protocol *node, const struct coherence_access *access)
+{
+    if (access->backing_off && (!node->backoff_end || access->began < node->backoff_end))
+        node->backoff_end = access->began;
+}
+
+static void end_backoffs(struct coherence_protocol *node, uint64_t now)
+{
+    node->backoff_end = 0;
+    for (struct coherence_access *access = node->waiters; access; access = access->next) {
+        access->backing_off &= access->began > now;
+        note_backoff(node, access);
+    }
+    advance_waiters(node);
+}
+
 void coherence_protocol_retry(struct coherence_protocol *node, uint64_t now)
 {
+    if (node->backoff_end && now >= node->backoff_end)
+        end_backoffs(node, now);
     size_t kept = 0;
     bool supplying = false; /* a later invalidation could take pages that a waiting order needs */
     for (size_t i = 0; i < node->deferred_count; i++) {
@@ -614,14 +633,23 @@ bool coherence_protocol_fault(struct coherence_protocol *node, struct coherence_
     access->right = right;
     access->queued = 0;
     access->faults++;
-    access->began = now;
+    uint64_t ran_ns = now - BASE_MIN(now, access->began + access->waited);
+    uint64_t delay_ns =
+        coherence_backoff(&access->backoff, node->table, node->self, page, access->waited, ran_ns);
+    /* Not in the middle of an instruction, which may hold other pages. */
+    access->backing_off = delay_ns && !stuck;
+    access->began = access->backing_off ? now + delay_ns : now;
     bool over = advance(node, access);
-    read_ahead(node, access->guesses);
+    if (access->backing_off)
+        coherence_hold_release(&access->holders[node->shard]);
+    else
+        read_ahead(node, access->guesses);
     if (over) {
         coherence_protocol_resume(node, access, now);
         return true;
     }
     enlist_waiter(node, access);
+    note_backoff(node, access);
     coherence_protocol_retry(node, now);
     return false;
 }
@@ -640,6 +668,8 @@ bool coherence_protocol_await(struct coherence_protocol *node, struct coherence_
 
 void coherence_protocol_resume(struct coherence_protocol *node, struct coherence_access *access, uint64_t now)
 {
+    access->backing_off = false;
+    access->began = BASE_MIN(access->began, now);
     access->waited = now - access->began;
     coherence_hold_start(&access->holders[node->shard], node->hold_ns, now);
     coherence_protocol_retry(node, now);
@@ -654,7 +684,8 @@ void coherence_protocol_release_holds(struct coherence_protocol *node, struct co
 
 uint64_t coherence_protocol_deadline(const struct coherence_protocol *node, uint64_t now)
 {
-    return node->deferred_count ? coherence_hold_next_end(node->holders, now) : COHERENCE_NEVER;
+    uint64_t hold_end = node->deferred_count ? coherence_hold_next_end(node->holders, now) : COHERENCE_NEVER;
+    return node->backoff_end ? BASE_MIN(node->backoff_end, hold_end) : hold_end;
 }
 
 void coherence_protocol_set_right(struct coherence_protocol *node, struct coherence_run run,

@@ -104,6 +104,7 @@ struct coherence_protocol {
 
     size_t deferred_count;
     struct coherence_access *waiters;
+    uint64_t backoff_end; /* no later than the first among them; 0 if none backs off */
     struct coherence_holder *holders;
     unsigned outstanding;      /* this node's requests and invalidations that await an answer */
     uint64_t busy_pages;       /* how many pages those are about */

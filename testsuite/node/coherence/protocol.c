@@ -306,6 +306,56 @@ static void stores_across_two_pages_finish(void **state)
     store_across_two_pages(MOST_SHARDS);
 }
 
+/* Each of two nodes writes `pages` pages in turn, so many times. A message takes longer than a hold. */
+static unsigned faults_of_loops(unsigned pages, unsigned writes)
+{
+    struct world *world = world_create(2, pages, HOLD_NS / 10, 1);
+    struct thread *first = world->nodes[0].threads, *second = world->nodes[1].threads;
+    for (unsigned step = 0; first->completed < writes || second->completed < writes; step++) {
+        assert_true(step < STEP_LIMIT);
+        world->now += STEP_NS;
+        for (unsigned i = 0; i < 2; i++) {
+            struct thread *thread = world->nodes[i].threads;
+            thread->page_count = thread->completed < writes;
+            thread->pages[0] = FIRST_PAGE + thread->completed % pages;
+            thread->right = COHERENCE_WRITE;
+            world_tick(&world->nodes[i]);
+            world_step(&world->nodes[i], thread);
+            while (step % 40 == i * 20 && world_deliver(world, 1 - i, i)) {
+            }
+        }
+    }
+    unsigned faults = first->faults + second->faults;
+    world_settle(world);
+    world_destroy(world);
+    return faults;
+}
+
+/* Without a back-off, most writes would fault. */
+static void loops_over_the_same_pages_take_turns(void **state)
+{
+    (void)state;
+    assert_in_range(faults_of_loops(3, 20000), 1, 500);
+    assert_in_range(faults_of_loops(32, 20000), 1, 2000);
+}
+
+static void a_thread_that_spins_between_its_faults_does_not_back_off(void **state)
+{
+    (void)state;
+    struct world *world = world_create(2, 2, 0, 1);
+    for (unsigned i = 0; i < 4; i++)
+        world_touch(world, 1 - i / 2, FIRST_PAGE + i % 2, COHERENCE_WRITE);
+    struct coherence_backoff spinning = {0}, thrashing = {0};
+    uint64_t delay_ns = 0;
+    for (unsigned i = 0; i < 100; i++) {
+        uint64_t page = FIRST_PAGE + i % 2;
+        assert_int_equal(coherence_backoff(&spinning, &world->nodes[1].table, 1, page, HOLD_NS, HOLD_NS), 0);
+        delay_ns += coherence_backoff(&thrashing, &world->nodes[1].table, 1, page, HOLD_NS, 0);
+    }
+    assert_in_range(delay_ns, 100 * HOLD_NS, 4 * 100 * HOLD_NS);
+    world_destroy(world);
+}
+
 static void a_held_page_stays_until_the_hold_ends(void **state)
 {
     (void)state;
@@ -447,6 +497,8 @@ int main(int count, char **arguments)
         cmocka_unit_test(a_write_invalidates_the_copies_of_1023_nodes),
         cmocka_unit_test(loans_on_a_tree_spare_all_faults),
         cmocka_unit_test(stores_across_two_pages_finish),
+        cmocka_unit_test(loops_over_the_same_pages_take_turns),
+        cmocka_unit_test(a_thread_that_spins_between_its_faults_does_not_back_off),
         cmocka_unit_test(a_held_page_stays_until_the_hold_ends),
         cmocka_unit_test(sweeps_move_in_long_runs),
         cmocka_unit_test(a_long_stream_keeps_several_pieces_on_their_way),

@@ -374,7 +374,7 @@ void world_tick(struct node *node)
 {
     for (struct coherence_protocol *shard = node->shards; shard < node->shards + node->world->shard_count;
          shard++)
-        if (shard->deferred_count || shard->prefetches.count)
+        if (shard->deferred_count || shard->prefetches.count || shard->backoff_end)
             coherence_protocol_retry(shard, node->world->now);
 }
 
