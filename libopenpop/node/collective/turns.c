@@ -295,7 +295,7 @@ void collective_turns_begin(struct thread *thread, const struct job_phase *phase
     }
     advance();
     if (now.key)
-        now.began_ns = arch_now_ns();
+        now.began_ns = transport_now_ns();
     transport_progress_unlock();
 }
 
@@ -314,7 +314,7 @@ void collective_turns_end(struct job_target parent, uint64_t word, bool ends_reg
         if (ends_region || !now.outcome.waited)
             just_updated.count = 0;
         if (now.outcome.updated.count)
-            now.outcome.ns = arch_now_ns() - now.began_ns;
+            now.outcome.ns = transport_now_ns() - now.began_ns;
         if (now.key)
             collective_updates_learn(&updates, now.key, &now.outcome);
         now.key = 0;
@@ -371,14 +371,15 @@ static bool is_before_turn(void)
 static void park(struct thread *thread, uint32_t phase, uint64_t patience_ns)
 {
     coherence_release_holds(&thread->coherence);
-    uint64_t deadline_ns = arch_now_ns() + patience_ns;
-    struct timespec deadline = arch_timespec(deadline_ns);
+    uint64_t deadline_ns = transport_now_ns() + patience_ns;
     for (;;) {
         uint32_t seen = atomic_load(&event);
         if (!is_before_turn() || serial != phase)
             return;
-        if (arch_now_ns() >= deadline_ns)
+        uint64_t now_ns = transport_now_ns();
+        if (now_ns >= deadline_ns)
             break;
+        struct timespec deadline = transport_real_deadline(deadline_ns, now_ns);
         transport_progress_await(&event, seen,
                                  &(struct transport_wait_limits){.deadline = &deadline, .polls = true});
     }

@@ -1,5 +1,6 @@
-/* Runs a node's threads on the model of a cluster (common/model/model.h), for `openpop predict`. Call all but
- * the first two functions only if transport_is_modelled. Any thread, on a private stack.
+/* Runs a node's threads on the model of a cluster (common/model/model.h), for `openpop predict`. Call the
+ * transport_model_ functions, but for the first, only if transport_is_modelled. Any thread, on a private
+ * stack.
  *
  * The turn only orders the threads: one that runs without it makes the prediction less exact, and nothing
  * else. So a thread may block anywhere, and `openpop predict` then takes the turn from it. */
@@ -20,6 +21,12 @@ uint64_t transport_model_now_ns(void);
 static inline uint64_t transport_now_ns(void)
 {
     return BASE_UNLIKELY(transport_is_modelled) ? transport_model_now_ns() : arch_now_ns();
+}
+
+/* For a wait. Under the model it may pass too early, so the waiter must then read the clock again. */
+static inline struct timespec transport_real_deadline(uint64_t deadline_ns, uint64_t now_ns)
+{
+    return arch_timespec(transport_is_modelled ? arch_now_ns() + deadline_ns - now_ns : deadline_ns);
 }
 
 /* TCP, with each byte held back until the modelled link would deliver it. */
