@@ -67,6 +67,8 @@ static const struct row {
      "What a node's link carries each way. The default is 100Gbit, which is 12.5GB/s."},
     {NULL, "--calibration", "FILE", "OPENPOP_CALIBRATION", COMMAND_PREDICT,
      "Take the defaults of those two from what 'openpop calibrate --output FILE' stored."},
+    {NULL, "--burst", "SIZE", NULL, COMMAND_PREDICT,
+     "For a link that is throttled, as by tc: what it passes at once when idle, such as 256KiB."},
     {NULL, "--json", "FILE", NULL, COMMAND_PREDICT, "Also write the prediction to FILE, as JSON."},
     {NULL, "--html", "FILE", NULL, COMMAND_PREDICT, "Also write one self-contained page, with the plot."},
     {NULL, "--version", "", NULL, COMMAND_MAIN, "Print the version."},

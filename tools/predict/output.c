@@ -178,6 +178,7 @@ void predict_output_json(FILE *out, const void *subject)
     base_json_count(json, "cores", prediction->cluster.cores);
     base_json_count(json, "latency_ns", prediction->cluster.latency_ns);
     base_json_count(json, "bytes_per_second", prediction->cluster.bytes_per_second);
+    base_json_count(json, "burst_bytes", prediction->cluster.burst_bytes);
     base_json_count(json, "exit_status", prediction->exit_status);
     print_times(json, &prediction->times);
     base_json_open(json, "regions", '[');

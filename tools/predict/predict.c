@@ -24,6 +24,7 @@
 #define MOST_LATENCY_NS 1e9
 #define LEAST_BYTES_PER_SECOND 125e3
 #define MOST_BYTES_PER_SECOND 125e12
+#define MOST_BURST_BYTES 1e9
 /* The part of a calibrated fault that is the two nodes' CPU time, which the model counts for itself. */
 #define FAULT_CPU_NS 30000
 
@@ -71,6 +72,11 @@ static void read_link(struct model_cluster *cluster)
         COMMAND_FAIL("--bandwidth cannot be '%s': use a rate from 1Mbit to 1000Tbit with its unit, such as "
                      "100Gbit, 100Gb/s or 12.5GB/s",
                      bandwidth);
+    const char *burst = command_option("--burst");
+    double bytes = 0;
+    if (burst && (!predict_units_size(burst, &bytes) || bytes > MOST_BURST_BYTES))
+        COMMAND_FAIL("--burst cannot be '%s': use a size up to 1GB with its unit, such as 256KiB", burst);
+    cluster->burst_bytes = (uint64_t)bytes;
     cluster->latency_ns = (uint64_t)(ns + 0.5);
     cluster->bytes_per_second = (uint64_t)(rate + 0.5);
 }

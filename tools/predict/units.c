@@ -38,27 +38,37 @@ static bool take(const char **at, const char *word)
     return found;
 }
 
-bool predict_units_bandwidth(const char *text, double *bytes_per_second)
+/* Returns what follows the size, or NULL. */
+static const char *after_size(const char *text, double *bytes)
 {
     static const char prefixes[] = "kmgt";
-    const char *at = unit_after(text, bytes_per_second);
+    const char *at = unit_after(text, bytes);
     if (!at || !*at)
-        return false;
+        return NULL;
     const char *prefix = strchr(prefixes, tolower((unsigned char)*at));
     if (prefix) {
         at++;
         double step = take(&at, "i") ? 1024 : 1000;
         for (const char *each = prefixes; each <= prefix; each++)
-            *bytes_per_second *= step;
+            *bytes *= step;
     }
-    bool is_small = *at == 'b';
-    if (take(&at, "bits") || take(&at, "bit"))
-        *bytes_per_second /= 8;
-    else if (take(&at, "bytes") || take(&at, "byte"))
-        ;
-    else if (take(&at, "b"))
-        *bytes_per_second /= is_small ? 8 : 1;
-    else
-        return false;
-    return !*at || strcasecmp(at, "/s") == 0 || strcasecmp(at, "/sec") == 0 || strcasecmp(at, "ps") == 0;
+    if (take(&at, "bytes") || take(&at, "byte"))
+        return at;
+    bool is_small = *at == 'b', is_spelt = take(&at, "bits") || take(&at, "bit");
+    if (is_small || is_spelt)
+        *bytes /= 8;
+    return is_spelt || take(&at, "b") ? at : NULL;
+}
+
+bool predict_units_size(const char *text, double *bytes)
+{
+    const char *rest = after_size(text, bytes);
+    return rest && !*rest;
+}
+
+bool predict_units_bandwidth(const char *text, double *bytes_per_second)
+{
+    const char *rest = after_size(text, bytes_per_second);
+    return rest && (!*rest || strcasecmp(rest, "/s") == 0 || strcasecmp(rest, "/sec") == 0 ||
+                    strcasecmp(rest, "ps") == 0);
 }

@@ -244,8 +244,10 @@ bool model_send(struct model *model, const struct model_path *sender, unsigned f
     uint64_t *sending = &model->nodes[from].sending_until;
     uint64_t *receiving = &model->nodes[receiver->node].receiving_until;
     uint64_t wire_ns = bytes * NS_PER_SECOND / cluster->bytes_per_second;
-    *sending = BASE_MAX(*sending, sender->ns) + wire_ns;
-    *receiving = BASE_MAX(*receiving, sender->ns) + wire_ns;
+    uint64_t burst_ns = cluster->burst_bytes * NS_PER_SECOND / cluster->bytes_per_second;
+    uint64_t earliest = sender->ns - BASE_MIN(burst_ns, sender->ns);
+    *sending = BASE_MAX(*sending, earliest) + wire_ns;
+    *receiving = BASE_MAX(*receiving, earliest) + wire_ns;
     struct model_event event = {.kind = MODEL_DATA, .peer = from, .bytes = bytes, .path = *sender};
     extend_to(&event.path, MODEL_BANDWIDTH, BASE_MAX(*sending, *receiving));
     add(&event.path, MODEL_LATENCY, cluster->latency_ns);

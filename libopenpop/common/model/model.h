@@ -34,6 +34,7 @@ struct model_cluster {
     uint32_t nodes, cores; /* a node has that many cores */
     uint64_t latency_ns;   /* one way */
     uint64_t bytes_per_second;
+    uint64_t burst_bytes; /* that an idle link passes at once, if a token bucket sets its rate */
     /* What this machine takes to deliver a fault as a signal, and to interrupt a thread that computes. */
     uint64_t trap_ns, interrupt_ns;
 };

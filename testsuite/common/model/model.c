@@ -102,6 +102,18 @@ static void messages_queue_at_both_ends(void **state)
     assert_null(model_begin_turn(model));
 }
 
+static void an_idle_link_passes_a_burst_at_once(void **state)
+{
+    (void)state;
+    open_model(3, 1);
+    model->cluster.burst_bytes = 3000;
+    struct model_path later = {.ns = 100000};
+    model_send(model, &later, 0, 2000, service_of(1));
+    model_send(model, &later, 0, 2000, service_of(2));
+    assert_int_equal(take_arrival(1, 0, 2000), 100000 + LATENCY);
+    assert_int_equal(take_arrival(2, 0, 2000), 100000 + LATENCY + 1000);
+}
+
 static void a_message_overtakes_a_later_alarm(void **state)
 {
     (void)state;
@@ -220,6 +232,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_round_trip_is_on_the_waiters_path),
         cmocka_unit_test(messages_queue_at_both_ends),
+        cmocka_unit_test(an_idle_link_passes_a_burst_at_once),
         cmocka_unit_test(a_message_overtakes_a_later_alarm),
         cmocka_unit_test(serving_delays_a_thread_unless_a_core_is_free),
         cmocka_unit_test(threads_share_the_cores),

@@ -32,6 +32,7 @@ expect_failure 125 "no program given" "$OPENPOP" predict -n 2
 expect_failure 127 "nowhere" "$OPENPOP" predict -n 2 ./nowhere
 expect_failure 125 "to 'nowhere/json': No such file" "$OPENPOP" predict -n 2 --json nowhere/json true
 expect_failure 125 "--cores cannot be '0'" "$OPENPOP" predict -n 2 --cores 0 true
+expect_failure 125 "--burst cannot be '1GB/s'" "$OPENPOP" predict -n 2 --burst 1GB/s true
 for bad in 10 -1us 2s 10kg us nan ''; do
     expect_failure 125 "--latency cannot be '$bad': use a time" "$OPENPOP" predict -n 2 --latency "$bad" true
 done
@@ -45,8 +46,8 @@ done
 
 printf '%s\n' 'openpop calibration 1' 'domain 0 8 1024' 'domain 1 8 1024' 'fault_cost_ns 524096' \
     'bytes_per_second 1000000000' 'break_even_ns 0' 'spin_ns 0' 'speeds 1.0 1.0' end >pair
-predict -n 1 --calibration pair "$shapes" barriers
-expect 'speedup == 1' 'bytes_per_second == 1e9' '240e3 < latency_ns < 260e3'
+predict -n 1 --calibration pair --burst 256KiB "$shapes" barriers
+expect 'speedup == 1' 'bytes_per_second == 1e9' 'burst_bytes == 1 << 18' '240e3 < latency_ns < 260e3'
 expect_failure 125 "cannot predict without the calibration" "$OPENPOP" predict -n 2 --calibration text true
 sed 's/^bytes_per_second.*/bytes_per_second 0/' pair >alone
 expect_failure 125 "has no link" "$OPENPOP" predict -n 2 --calibration alone true
