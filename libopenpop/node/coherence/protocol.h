@@ -146,7 +146,7 @@ bool coherence_protocol_receive(struct coherence_protocol *node, unsigned from,
 uint64_t coherence_protocol_deadline(const struct coherence_protocol *node, uint64_t now);
 void coherence_protocol_retry(struct coherence_protocol *node, uint64_t now);
 
-/* For loan.c. */
+/* For protocol_loans.c. */
 void coherence_protocol_set_right(struct coherence_protocol *node, struct coherence_run run,
                                   enum coherence_right right);
 void coherence_protocol_set_busy(struct coherence_protocol *node, struct coherence_run run, bool busy);

@@ -19,7 +19,7 @@ expect_failure 125 "both" "${job[@]}" --stats ./trace "$TRACED"
 counted=$(python3 -c 'import json; print([node["faults"] for node in json.load(open("stats.json"))["nodes"]])')
 # Thread 1 touches the second word of each place, and thread 0 the first. The exit may take a few more faults.
 # Times on two nodes can be out by half a round trip, so a visit home may be listed after its end.
-conditions=("all(0 <= sum(f.node == n for f in fault) - ${counted}[n] < 40 for n in (0, 1))")
+conditions=("all(0 <= sum(f.node == n and not f.flags & 64 for f in fault) - ${counted}[n] < 40 for n in (0, 1))")
 for place in variable block mapping stack; do
     conditions+=("{(f.node, f.thread, f.address - $place) for f in fault if 0 <= f.address - $place < 16
                    and not f.flags & 4} == {(0, 0, 0), (1, 1, 8)}")
