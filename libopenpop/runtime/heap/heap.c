@@ -147,16 +147,18 @@ static void *alloc_from(struct heap_arena *arena, const struct request *request)
     return alloc_large(arena, request);
 }
 
-/* Free pages cannot serve a huge block, and would add to the peak. */
-static void make_way_for_huge(void)
+/* Free pages and kept runs cannot serve this huge block, and would add to the peak. */
+static void make_way_for_huge(size_t size)
 {
-    if (self.arena)
-        heap_pages_purge_surplus(&self.arena->pages);
+    if (!self.arena)
+        return;
+    heap_temporaries_make_way(&self.arena->temporaries, pages_for(size));
+    heap_pages_purge_surplus(&self.arena->pages);
 }
 
 static void *alloc_huge(const struct request *request)
 {
-    make_way_for_huge();
+    make_way_for_huge(request->size);
     size_t lead = request->is_array                      ? request->lead
                   : request->alignment <= HEAP_HUGE_LEAD ? HEAP_HUGE_LEAD
                                                          : 0;
@@ -227,6 +229,7 @@ static void *alloc_array(struct heap_temporaries *temporaries, const struct requ
     }
     if (run)
         return open_block(run, &request);
+    heap_temporaries_make_way(temporaries, length);
     if (heap_temporaries_are_rows(temporaries, length))
         return alloc_here(plain);
     void *block = alloc_here(&request);
@@ -390,7 +393,7 @@ static void *resize(struct heap_run *run, void *block, size_t usable, size_t siz
     enum heap_run_kind kind = heap_run_kind(run);
     if (kind == HEAP_RUN_HUGE && size > HEAP_SMALL_SIZE && size <= HEAP_MAX_SIZE) {
         if (size > usable)
-            make_way_for_huge();
+            make_way_for_huge(size);
         return heap_huge_resize(run, size);
     }
     if (kind == HEAP_RUN_LARGE && run->arena == self.arena && size > HEAP_SMALL_SIZE &&

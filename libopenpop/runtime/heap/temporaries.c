@@ -9,6 +9,8 @@ enum {
     MIB = (1 << 20) / HEAP_PAGE, /* in pages */
     ALWAYS_KEPT = 64 * MIB,
     KEPT_ON_TRUST = 192 * MIB,
+    /* Beyond those two, kept runs may add this part to the peak of the live ones. */
+    EXCESS_DIVISOR = 4,
     /* From here on it is cheaper to have the nodes drop a run's pages than to fetch them. */
     LEAST_DISCARD = MIB / 4,
 };
@@ -102,6 +104,14 @@ struct heap_run *heap_temporaries_take(struct heap_temporaries *temporaries, siz
     run->reused = true;
     begin_life(temporaries, run);
     return run;
+}
+
+void heap_temporaries_make_way(struct heap_temporaries *temporaries, size_t length)
+{
+    size_t used = temporaries->used + length, peak = BASE_MAX(temporaries->peak, used);
+    size_t most = peak + BASE_MAX(ALWAYS_KEPT + KEPT_ON_TRUST, peak / EXCESS_DIVISOR);
+    while (used + temporaries->kept > most)
+        drop_oldest(temporaries);
 }
 
 void heap_temporaries_add(struct heap_temporaries *temporaries, struct heap_run *run)

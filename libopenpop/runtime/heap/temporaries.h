@@ -45,6 +45,8 @@ static inline bool heap_temporaries_are_rows(const struct heap_temporaries *temp
 
 /* A kept run, large or huge and live again, or NULL. */
 struct heap_run *heap_temporaries_take(struct heap_temporaries *temporaries, size_t length, size_t alignment);
+/* Before that many pages are taken elsewhere: frees the kept runs that would raise the peak too much. */
+void heap_temporaries_make_way(struct heap_temporaries *temporaries, size_t length);
 /* For a new run that holds an array. */
 void heap_temporaries_add(struct heap_temporaries *temporaries, struct heap_run *run);
 /* For a freed run that is huge or of this arena. False leaves it to the caller. */

@@ -105,6 +105,35 @@ static void large_arrays_are_kept_once_they_have_returned(void **state)
     assert_int_equal(kept_bytes(state), 300 * MIB);
 }
 
+static void keep_large_array(void **state)
+{
+    use_across_nodes(400 * MIB);
+    use_across_nodes(400 * MIB);
+    assert_true(kept_bytes(state) >= 400 * MIB);
+}
+
+static void kept_arrays_make_way_for_others(void **state)
+{
+    keep_large_array(state);
+    heap_free(heap_alloc(MIB));
+    assert_int_equal(kept_bytes(state), 400 * MIB);
+    heap_free(heap_alloc(390 * MIB));
+    assert_int_equal(kept_bytes(state), 0);
+
+    keep_large_array(state);
+    void *blocks[20];
+    for (size_t i = 0; i < BASE_COUNT(blocks); i++)
+        blocks[i] = heap_alloc(20 * MIB);
+    assert_int_equal(kept_bytes(state), 0);
+    for (size_t i = 0; i < BASE_COUNT(blocks); i++)
+        heap_free(blocks[i]);
+
+    keep_large_array(state);
+    void *grown = heap_realloc(heap_alloc(40 * MIB), 390 * MIB);
+    assert_int_equal(kept_bytes(state), 0);
+    heap_free(grown);
+}
+
 static void random_use_keeps_contents_and_zeroes(void **state)
 {
     static struct held held[64];
@@ -132,6 +161,7 @@ int main(void)
         cmocka_unit_test_setup(serial_code_keeps_only_huge_blocks_that_return, enter_job),
         cmocka_unit_test_setup(what_is_kept_is_bounded, enter_job),
         cmocka_unit_test_setup(large_arrays_are_kept_once_they_have_returned, enter_job),
+        cmocka_unit_test_setup(kept_arrays_make_way_for_others, enter_job),
         cmocka_unit_test_setup(random_use_keeps_contents_and_zeroes, enter_job),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
