@@ -80,9 +80,9 @@ kill -KILL $!
 says "node 1 has died before the program started"
 unset SLURM_STEP_NUM_TASKS
 
-# Two nodes fail alike, and one is named.
+# A node maps only what it touches. Two nodes that do so fail alike, and one is named.
 hungry=$PROGRAMS/node/coherence/hungry
-start "$OPENPOP" run --hosts $HERE,sound,small1,small2 "$hungry" 1 2000
+start "$OPENPOP" run --hosts $HERE,sound,small1,small2 "$hungry" 23 2000 64
 says "node [23] ($HOSTNAME) cannot map the program's memory: out of memory, with 'ulimit -v' at 976 MiB"
 start "$OPENPOP" run --hosts $HERE,tiny "$hungry" 1 300
 says "node 1 ($HOSTNAME) cannot map *: out of memory, with 'ulimit -v' at 195 MiB"
