@@ -9,7 +9,7 @@ linux_is_at_least() {
 }
 
 grep -qsv '\[never\]' /sys/kernel/mm/transparent_hugepage/enabled || skip "this system has no huge pages"
-linux_is_at_least 6.1 || skip "this kernel cannot collapse pages"
+linux_is_at_least 6.3 || skip "this kernel cannot collapse pages safely"
 cases=(settled)
 if linux_is_at_least 6.18; then cases+=(sweep scattered); fi
 for case in "${cases[@]}"; do

@@ -6,6 +6,7 @@
 #include "node/coherence/state.h"
 #include "node/linux/huge.h"
 #include "node/linux/pages.h"
+#include "node/linux/version.h"
 #include "node/transport/progress.h"
 
 /* MADV_COLLAPSE, which libc's headers may lack. */
@@ -17,10 +18,11 @@
 #define LONGEST_PAUSE 100
 #define SHORTEST_PAUSE 4
 
-/* MADV_COLLAPSE heeds the program's advice and prctl, but not the system's setting. */
+/* MADV_COLLAPSE heeds the program's advice and prctl, but not the system's setting. Before Linux 6.3 it may
+ * make a page writable that is write-protected while it runs, so that a write would go unnoticed. */
 bool coherence_collapse_is_available(void)
 {
-    return ARCH_SYSCALL(SYS_madvise, 0, 0, ADVICE_COLLAPSE) == 0 &&
+    return linux_version_is_at_least(6, 3) && ARCH_SYSCALL(SYS_madvise, 0, 0, ADVICE_COLLAPSE) == 0 &&
            linux_huge_read_setting() != LINUX_HUGE_NEVER;
 }
 

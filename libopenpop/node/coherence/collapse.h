@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* False before Linux 6.1, and if the system has turned huge pages off. Only while the job starts. */
+/* False before Linux 6.3, and if the system has turned huge pages off. Only while the job starts. */
 bool coherence_collapse_is_available(void);
 /* The whole life of a thread of its own. */
 _Noreturn void coherence_collapse_serve(void *unused);

@@ -3,8 +3,8 @@
 #include "common/arch/syscall.h"
 #include "common/base/compiler.h"
 #include "common/freestanding/freestanding.h"
-#include "common/freestanding/text.h"
 #include "node/linux/numa.h"
+#include "node/linux/version.h"
 
 #include <linux/userfaultfd.h>
 #include <string.h>
@@ -12,7 +12,6 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
-#include <sys/utsname.h>
 
 /* struct uffdio_move, which older headers lack. */
 struct move_request {
@@ -50,17 +49,6 @@ static size_t page, least_size;
 static uintptr_t addresses;
 static _Atomic int64_t room; /* how many more bytes the pool may take */
 
-/* Earlier kernels flush the TLB once for each page that they move, which costs more than it saves. */
-static bool moves_in_batches(void)
-{
-    struct utsname system = {0};
-    ARCH_SYSCALL(SYS_uname, &system);
-    const char *text = system.release;
-    uint64_t major = freestanding_text_number(&text, 10);
-    text++;
-    return major > 6 || (major == 6 && freestanding_text_number(&text, 10) >= 18);
-}
-
 static size_t usable_memory(void)
 {
     struct sysinfo system = {0};
@@ -73,7 +61,8 @@ static size_t usable_memory(void)
 
 bool linux_frames_open(int userfaultfd, size_t page_size)
 {
-    if (!moves_in_batches() || page_size * page_size / sizeof(void *) != LINUX_HUGE_PAGE)
+    /* Earlier kernels flush the TLB once for each page that they move, which costs more than it saves. */
+    if (!linux_version_is_at_least(6, 18) || page_size * page_size / sizeof(void *) != LINUX_HUGE_PAGE)
         return false;
     size_t cpus = freestanding_cpu_count(), share = usable_memory() / MEMORY_SHARE;
     faults = userfaultfd;

@@ -3,6 +3,7 @@
 #include "common/arch/syscall.h"
 #include "common/freestanding/freestanding.h"
 #include "node/linux/numa.h"
+#include "node/linux/version.h"
 #include "support/unit.h"
 
 #include <pthread.h>
@@ -235,13 +236,26 @@ static void serves_several_threads(void **state)
     }
 }
 
+static void versions_compare_as_numbers(void **state)
+{
+    (void)state;
+    assert_false(linux_version_reaches("5.14.0-427.el9.x86_64", 6, 3));
+    assert_false(linux_version_reaches("6.2.0-20-generic", 6, 3));
+    assert_false(linux_version_reaches("6.8.0", 6, 18));
+    assert_false(linux_version_reaches("", 6, 3));
+    assert_true(linux_version_reaches("6.3-rc7", 6, 3));
+    assert_true(linux_version_reaches("6.12.1", 6, 3));
+    assert_true(linux_version_reaches("7.0.0", 6, 18));
+}
+
 int main(void)
 {
     long descriptor = backend->descriptor();
     works = descriptor >= 0 && backend->open((int)descriptor, PAGE) == 0 &&
             linux_frames_open((int)descriptor, (size_t)getpagesize());
     linux_frames_grow(RUN);
-    const struct CMUnitTest tests[] = {cmocka_unit_test(keeps_no_more_than_it_has_grown),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(versions_compare_as_numbers),
+                                       cmocka_unit_test(keeps_no_more_than_it_has_grown),
                                        cmocka_unit_test(stops_at_a_hole),
                                        cmocka_unit_test(stops_at_a_border_between_mappings),
                                        cmocka_unit_test(leaves_frames_that_a_child_has),
