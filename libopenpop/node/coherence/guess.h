@@ -24,7 +24,7 @@ struct coherence_guesses {
     enum coherence_right right; /* for that page too; it may be more than the fault needs */
     bool descending;
     bool untouched;   /* the pages probably have no contents yet */
-    uint8_t boundary; /* if the fault continues nothing, the mark for the page's owner to keep; else 0 */
+    uint8_t boundary; /* if the fault may begin a share, the mark for the page's owner to keep; else 0 */
     unsigned count;
     struct coherence_run runs[COHERENCE_GUESSES];
 };

@@ -39,6 +39,11 @@ void coherence_readahead_measure(struct coherence_readahead *ahead, uint64_t ns,
         uint64_t each = (ns - BASE_MIN(ns, ahead->latency_ns)) / (pages - 1);
         ahead->page_ns = smooth(ahead->page_ns, BASE_MAX(each, LEAST_PAGE_NS), 16, 2);
     }
+    /* Too high an estimate keeps all runs too short for a sample, so short ones must be able to lower it. */
+    if (pages > 1) {
+        uint64_t most = (ns - BASE_MIN(ns, ahead->latency_ns / 2)) / pages;
+        ahead->page_ns = BASE_MIN(ahead->page_ns, BASE_MAX(most, LEAST_PAGE_NS));
+    }
     if (pages == 1 || (pages && ahead->page_ns))
         ahead->fault_ns = smooth(ahead->fault_ns, ns - BASE_MIN(ns, (pages - 1) * ahead->page_ns), 8, 8);
 }
@@ -47,7 +52,8 @@ static uint64_t price_of_fault(const struct coherence_readahead *ahead)
 {
     if (!ahead->page_ns)
         return FIRST_PRICE;
-    return BASE_MIN(BASE_MAX(ahead->fault_ns / ahead->page_ns, LEAST_PRICE), MOST_PRICE);
+    uint64_t fault_ns = BASE_MAX(ahead->fault_ns, ahead->latency_ns);
+    return BASE_MIN(BASE_MAX(fault_ns / ahead->page_ns, LEAST_PRICE), MOST_PRICE);
 }
 
 /* A sweep that has come `length` pages is taken to end within the next w with a probability of w / length.
@@ -199,7 +205,9 @@ static void begin_pattern(struct coherence_readahead *ahead, const struct cohere
     if (instruction && may_guess(coherence_table_entry(miss->table, miss->page), miss, instruction))
         sweep.window = (uint16_t)guess_block(ahead, miss, instruction);
     record(miss, sweep);
-    ahead->guesses.boundary = mark_of(ahead);
+    /* Scattered faults begin no share, and their marks would break up every later sweep. */
+    if (!instruction || instruction->misses <= SCATTERED_AFTER)
+        ahead->guesses.boundary = mark_of(ahead);
 }
 
 /* ---- Huge pages ---- */

@@ -264,6 +264,36 @@ static void scattered_writes_take_back_copies_but_no_ownership(void **state)
     world_destroy(world);
 }
 
+static void one_slow_wait_does_not_end_bulk_copies(void **state)
+{
+    (void)state;
+    struct world *world = filled_at_origin(2);
+    struct coherence_readahead *ahead = &world->nodes[1].threads->ahead;
+    coherence_readahead_measure(ahead, 50000, 1);
+    coherence_readahead_measure(ahead, 20000000, 16);
+    uint64_t random = 1;
+    for (unsigned i = 0; i < 4 * MOST_PAGES; i++) {
+        uint64_t before = world->pages_sent;
+        scatter(world, 1, 1, COHERENCE_READ, &random);
+        uint64_t pages = world->pages_sent - before;
+        coherence_readahead_measure(ahead, 48000 + 2000 * pages, pages);
+    }
+    assert_in_range(faults(world, 1), 1, MOST_PAGES / 16);
+    world_destroy(world);
+}
+
+static void scattered_faults_do_not_break_up_a_later_sweep(void **state)
+{
+    (void)state;
+    struct world *world = filled_at_origin(2);
+    uint64_t random = 1;
+    scatter(world, 1, 4 * MOST_PAGES, COHERENCE_READ, &random);
+    begin_phase(world, 2);
+    sweep(world, 0, 0, MOST_PAGES, COHERENCE_WRITE);
+    assert_in_range(faults(world, 0), 1, 40);
+    world_destroy(world);
+}
+
 static void contested_data_is_copied_in_bulk_only_once(void **state)
 {
     (void)state;
@@ -352,6 +382,8 @@ int main(void)
         cmocka_unit_test(a_contested_column_moves_page_by_page),
         cmocka_unit_test(scattered_reads_fetch_what_a_fault_is_worth),
         cmocka_unit_test(scattered_writes_take_back_copies_but_no_ownership),
+        cmocka_unit_test(one_slow_wait_does_not_end_bulk_copies),
+        cmocka_unit_test(scattered_faults_do_not_break_up_a_later_sweep),
         cmocka_unit_test(contested_data_is_copied_in_bulk_only_once),
         cmocka_unit_test(data_that_all_read_spreads_down_a_tree),
         cmocka_unit_test(a_supplier_keeps_its_pages_until_it_has_sent_them),
