@@ -48,8 +48,8 @@ def count(build: Path, arguments: list[str], **settings: str) -> list[Counts]:
         shutil.copy(build / "bin/openpop", folder / "bin")
         shutil.copytree(build / "lib", folder / "lib", symlinks=True)
         shutil.copy(build / "benchmarks/scale/contention.so", folder / "lib/openpop/libopenpop-cluster.so")
-        job = [f"{folder}/bin/openpop", "run", "-n", str(NODES), "--placement", "spread", "--transport", "tcp"]
-        command = [*job, f"{build}/benchmarks/scale/exchange", *arguments]
+        job = [f"{folder}/bin/openpop", "run", "-n", str(NODES), "--placement", "spread"]
+        command = [*job, "--transport", "tcp", f"{build}/benchmarks/scale/exchange", *arguments]
         try:
             subprocess.run(command, env=kept | settings, cwd=folder, timeout=TIMEOUT_S, check=True)
         except (OSError, subprocess.SubprocessError) as error:
