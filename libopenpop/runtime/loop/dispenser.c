@@ -22,8 +22,8 @@ static bool has_shared_pools(const struct team_thread *self)
            settings_get()->hierarchy;
 }
 
-/* A thread that was forced to another node keeps to its own pool and the counter, since the locks of its
- * group and its site would move it back. */
+/* A thread that was forced to another node has a pool to itself, and takes no node-local lock, since that
+ * would move it back. */
 static bool is_at_site(const struct team_thread *self)
 {
     return !job_current || job_current->migration.node() == self->layout->sites[self->site].node;
@@ -85,19 +85,30 @@ static bool supply_site(struct team_thread *self, unsigned member, struct loop_p
     return draw_batch(self, pool, self->layout->sites[self->site].size, batch);
 }
 
+/* As in `refill`, the node-local lock only makes waiting cheap. */
+static bool refill_site(struct team_thread *self, unsigned member, struct loop_pool *pool)
+{
+    if (!is_at_site(self))
+        return loop_pool_refill_from(self, member, pool, supply_site);
+    struct sync_lock *lock = &loop_site(self, self->site)->refill;
+    sync_lock_acquire(lock);
+    bool has_chunks = loop_pool_refill_from(self, member, pool, supply_site);
+    sync_lock_release(lock);
+    return has_chunks;
+}
+
+/* A thread draws from its site's pool wherever it runs. Otherwise it could wait for a chunk that it has left
+ * there. */
 static bool supply_member(struct team_thread *self, unsigned member, struct loop_pool *pool,
                           struct loop_range *batch)
 {
     unsigned takers = shares_pool(self) ? self->group_size : 1;
     struct loop_pool *source = loop_site_pool(self, self->site);
-    if (!source || !is_at_site(self))
+    if (!source)
         return draw_batch(self, pool, takers, batch);
     uint64_t size = paced_size(self, pool, takers);
-    struct sync_lock *lock = &loop_site(self, self->site)->refill;
     while (!loop_pool_take_batch(self, source, size, self->layout->sites[self->site].group_count, batch)) {
-        sync_lock_acquire(lock);
-        pool->is_final = !loop_pool_refill_from(self, member, source, supply_site);
-        sync_lock_release(lock);
+        pool->is_final = !refill_site(self, member, source);
         if (pool->is_final)
             return false;
     }

@@ -141,6 +141,13 @@ static void other_nodes_claim_in_batches(void **state)
 
 static _Atomic int finished, stalled;
 
+static void begin_dynamic_loop(struct team_thread *self)
+{
+    loop_of(self)->first = 0;
+    loop_of(self)->stride = 1;
+    loop_begin(self, COUNT, &(struct loop_schedule){.kind = SETTINGS_DYNAMIC, .chunk = 1});
+}
+
 /* One thread of node 1 fetches the node's first batch, and then waits for all other chunks. The other nodes
  * come after that, and the rest of node 1 when all is done. */
 static void stall_in_first_chunk(void *stalls)
@@ -150,9 +157,7 @@ static void stall_in_first_chunk(void *stalls)
     if (stalls && !is_first)
         await_count(job_current->migration.node() == 1 ? &finished : &stalled,
                     job_current->migration.node() == 1 ? COUNT : 1);
-    loop_of(self)->first = 0;
-    loop_of(self)->stride = 1;
-    loop_begin(self, COUNT, &(struct loop_schedule){.kind = SETTINGS_DYNAMIC, .chunk = 1});
+    begin_dynamic_loop(self);
     for (struct loop_range range; loop_next(self, &range); finished++) {
         if (is_first && !atomic_exchange(&stalled, 1))
             await_count(&finished, COUNT - 1);
@@ -162,16 +167,49 @@ static void stall_in_first_chunk(void *stalls)
         stalled = !loop_of(self)->record->has_passed;
 }
 
-static void other_nodes_take_what_a_stalled_node_has_fetched(void **state)
+/* One thread of node 1 runs half of the loop alone, and is forced home in its first chunk. It must skip none,
+ * since a chunk may wait for an earlier one. */
+static void go_home_in_first_chunk(void *goes)
 {
-    (void)state;
+    struct team_thread *self = team_self();
+    unsigned node = job_current->migration.node();
+    if (goes && self->number != 4)
+        await_count(&finished, COUNT / 2);
+    begin_dynamic_loop(self);
+    for (struct loop_range range; loop_next(self, &range); finished++) {
+        if (goes && finished < COUNT / 2) {
+            CHECK_EQUAL(range.begin, finished);
+            /* The fake job does not bring it back when it touches its node's memory. */
+            job_current->migration.move(finished + 1 < COUNT / 2 ? 0 : node);
+        }
+        runs[loop_of(self)->first + range.begin]++;
+    }
+    if (self->number == 0 && !goes)
+        stalled = !loop_of(self)->record->has_passed;
+}
+
+/* Runs the region without an argument until its loop has passed the trial, and then with one. */
+static void run_after_trial(team_function *region)
+{
     do {
-        fork_team(stall_in_first_chunk, NULL, FAKE_CPUS);
+        fork_team(region, NULL, FAKE_CPUS);
         check_runs(COUNT, 1);
     } while (stalled);
     finished = 0;
-    fork_team(stall_in_first_chunk, &stalled, FAKE_CPUS);
+    fork_team(region, runs, FAKE_CPUS);
     check_runs(COUNT, 1);
+}
+
+static void other_nodes_take_what_a_stalled_node_has_fetched(void **state)
+{
+    (void)state;
+    run_after_trial(stall_in_first_chunk);
+}
+
+static void a_thread_that_is_forced_home_leaves_no_chunk_behind(void **state)
+{
+    (void)state;
+    run_after_trial(go_home_in_first_chunk);
 }
 
 static void meet_singles(void *unused)
@@ -395,6 +433,7 @@ int main(void)
         cmocka_unit_test(loops_and_singles_need_no_barrier),
         cmocka_unit_test(other_nodes_claim_in_batches),
         cmocka_unit_test(other_nodes_take_what_a_stalled_node_has_fetched),
+        cmocka_unit_test(a_thread_that_is_forced_home_leaves_no_chunk_behind),
         cmocka_unit_test(at_most_one_thread_of_a_node_asks_for_a_single),
         cmocka_unit_test(idle_nodes_take_tasks),
         cmocka_unit_test(reductions_do_not_mix),
