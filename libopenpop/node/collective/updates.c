@@ -57,11 +57,12 @@ void collective_updates_learn(struct collective_updates *updates, uint64_t key,
 {
     struct collective_record *record = record_of(updates, key);
     bool is_sighting = !outcome->failed && outcome->updated.count;
-    /* A record that has failed keeps its place, or two phases could each wipe out the other's backoff. */
+    /* A record keeps its place while it backs off, and then leaves its failures to the next. Otherwise two
+     * phases could each wipe out the other's backoff. */
     if (record->key != key && (!is_sighting || record->skips))
         return;
     if (record->key != key)
-        *record = (struct collective_record){.key = key};
+        *record = (struct collective_record){.key = key, .failures = record->failures};
     if (outcome->updated.count)
         record->ns = outcome->ns;
     if (record->pages.count)

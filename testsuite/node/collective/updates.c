@@ -62,6 +62,19 @@ static void so_is_one_for_pages_that_never_repeat(void **state)
     assert_int_equal(count_plans(30000, 1, false), 3 * 6);
 }
 
+static void so_is_one_that_other_phases_push_out(void **state)
+{
+    (void)state;
+    unsigned plans = 0;
+    for (int round = 0; round < 100; round++) {
+        plans += count_plans(2, 0, true);
+        for (uint64_t other = 1; other <= 4 * COLLECTIVE_RECORDS; other++)
+            collective_updates_learn(&updates, KEY + other,
+                                     &(struct collective_outcome){.updated = {1, {6}}});
+    }
+    assert_in_range(plans, 1, 4);
+}
+
 static void a_rare_failure_costs_one_run(void **state)
 {
     (void)state;
@@ -79,6 +92,7 @@ int main(void)
         cmocka_unit_test_setup(updates_in_mid_phase_make_no_plan, reset),
         cmocka_unit_test_setup(a_plan_that_fails_is_seldom_tried, reset),
         cmocka_unit_test_setup(so_is_one_for_pages_that_never_repeat, reset),
+        cmocka_unit_test_setup(so_is_one_that_other_phases_push_out, reset),
         cmocka_unit_test_setup(a_rare_failure_costs_one_run, reset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
