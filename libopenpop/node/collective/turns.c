@@ -461,13 +461,21 @@ bool collective_turns_before_fault(struct thread *thread, uintptr_t address,
 
 void collective_turns_after_fault(struct thread *thread)
 {
-    if (thread->turn.updated_in == serial)
+    if (stage != PLAIN && thread->turn.updated_in == serial)
         thread->turn.since_ns = arch_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
-void collective_turns_before_wait(struct thread *thread)
+void collective_turns_before_call(struct thread *thread)
 {
-    if (has_overrun(thread))
+    if (stage != PLAIN && thread->turn.updated_in == serial)
+        stop_in(thread->turn.updated_in);
+}
+
+void collective_turns_before_wait(struct thread *thread, bool is_timed)
+{
+    if (is_timed)
+        collective_turns_before_call(thread);
+    else if (has_overrun(thread))
         stop_in(thread->turn.updated_in);
     if (stage != GATHERING || !thread->team_number)
         return;
@@ -482,6 +490,7 @@ void collective_turns_after_wait(struct thread *thread)
 {
     uint32_t phase = thread->turn.waits_in;
     thread->turn.waits_in = 0;
+    collective_turns_after_fault(thread);
     if (!phase || phase != serial || stage != GATHERING)
         return;
     transport_progress_lock();

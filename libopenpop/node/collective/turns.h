@@ -8,7 +8,7 @@
  * its parent for a turn.
  *   3. The origin's threads go first. When a node's threads have arrived, it lends the pages to one child
  * after another for writing. They come back with that child's arrival. That makes four messages a node. If a
- * thread waits too long, or computes on in its turn, all nodes stop taking turns for the rest of the phase.
+ * thread waits too long, or computes or blocks in its turn, all nodes stop taking turns for the phase.
  *
  * This only delays faults and chooses loans, so no mistake in it can change a result. For a program's thread
  * on its private stack, without the lock, unless said otherwise. */
@@ -35,8 +35,12 @@ bool collective_turns_before_fault(struct thread *thread, uintptr_t address,
                                    const struct arch_context *context);
 void collective_turns_after_fault(struct thread *thread);
 
+/* A system call may take any time without using the CPU. So may a timed wait, which is often for the very
+ * threads that have no turn yet. After an update, both end the turns. */
+void collective_turns_before_call(struct thread *thread);
+
 /* Around a wait for other threads. */
-void collective_turns_before_wait(struct thread *thread);
+void collective_turns_before_wait(struct thread *thread, bool is_timed);
 void collective_turns_after_wait(struct thread *thread);
 
 #endif

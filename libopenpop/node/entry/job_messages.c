@@ -103,7 +103,7 @@ static void wait_inside(void *argument)
     process_signal_catch_fatal(thread);
     if (!futex.timed)
         spin_detector_pause(&thread->spin);
-    collective_turns_before_wait(thread);
+    collective_turns_before_wait(thread, futex.timed);
     if (node_of(futex.word) == (int)transport_node) {
         coherence_release_holds(&thread->coherence);
         transport_progress_wait(futex.word, futex.value, &patience);

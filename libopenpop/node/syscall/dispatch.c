@@ -1,6 +1,7 @@
 #include "node/syscall/dispatch.h"
 
 #include "common/freestanding/freestanding.h"
+#include "node/collective/turns.h"
 #include "node/process/affinity.h"
 #include "node/process/cpu_timer.h"
 #include "node/process/migrate.h"
@@ -53,6 +54,7 @@ static long set_thread_registers(struct thread *thread, const long arguments[ARC
 long syscall_dispatch_anywhere(struct thread *thread, long number,
                                const long arguments[ARCH_SYSCALL_ARGUMENTS])
 {
+    collective_turns_before_call(thread);
     switch (number) {
     case SYS_gettid:
         return thread->home_tid;

@@ -197,6 +197,25 @@ static void surprise_at_depth(enum surprise surprise, int special, int depth)
     }
 }
 
+/* The other nodes need not wait for a thread that sleeps after its update. */
+static void sleep_in_turn(void)
+{
+    for (int round = 0, overtaken = 0; overtaken < CALM_ROUNDS; round++) {
+        CHECK(round < 3 * TRIES);
+        atomic_int updates = 0;
+        int seen = 0;
+#pragma omp parallel
+        {
+            updates++;
+            if (omp_get_thread_num() == 0) {
+                usleep(2000);
+                seen = updates;
+            }
+        }
+        overtaken += seen == threads;
+    }
+}
+
 /* A region that has always ended with an update suddenly does something else. */
 static void surprises(void)
 {
@@ -213,6 +232,7 @@ int main(int count, char **arguments)
     CHECK(count == 2 && openpop_cluster_job && openpop_cluster_job()->node_count <= 64);
 #pragma omp parallel
     nodes_note();
-    return nodes_main(arguments[1],
-                      (struct nodes_case[]){{"counted", counted}, {"surprises", surprises}, {0}});
+    return nodes_main(
+        arguments[1],
+        (struct nodes_case[]){{"counted", counted}, {"surprises", surprises}, {"sleep", sleep_in_turn}, {0}});
 }

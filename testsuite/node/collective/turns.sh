@@ -12,5 +12,6 @@ in_job() {
 
 in_job 2 2 false counted
 in_job 6 13 true counted
+in_job 2 2 false sleep
 in_job 2 2 true surprises
 in_job 6 9 false surprises
