@@ -86,6 +86,9 @@ static void write_verdict(const struct predict_prediction *prediction, const cha
         *list++ = "One node is what a speed-up is measured against. Give -n 2 or more.";
     } else if (prediction->region_count == 0) {
         *list++ = "The program ran no parallel region that can span nodes, so more of them cannot help.";
+        const char *threads = getenv("OMP_NUM_THREADS");
+        if (threads && strcmp(threads, "1") == 0)
+            *list++ = "OMP_NUM_THREADS is 1. Unset it to use all cores.";
     } else {
         *list++ = report_words_keep("The run would take %s, against %s on one node.", TIME(times->ns),
                                     TIME(times->one_node_ns));

@@ -2,6 +2,7 @@
 #include "tools/predict/predict.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -148,6 +149,8 @@ int predict_main(char **argv)
 
     static struct predict_run run;
     predict_watch_run(&cluster, words, &run);
+    /* A reader such as head must not cost the files. */
+    (void)signal(SIGPIPE, SIG_IGN);
     if (WIFSIGNALED(run.status)) {
         base_warn("no prediction: the program died of signal %d (%s)", WTERMSIG(run.status),
                   strsignal(WTERMSIG(run.status)));

@@ -42,7 +42,7 @@ static void *map(uint64_t offset, size_t size)
 static void open_file(const struct model_cluster *cluster)
 {
     descriptor = memfd_create("openpop-model", MFD_CLOEXEC);
-    struct model_file start = {.cluster = *cluster};
+    struct model_file start = {.cluster = *cluster, .watcher = getpid()};
     if (descriptor < 0 || write(descriptor, &start, sizeof start) != sizeof start)
         COMMAND_FAIL("cannot store the model of the cluster in a memfd: %s", strerror(errno));
     file = map(0, sizeof *file);

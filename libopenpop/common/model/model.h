@@ -101,6 +101,7 @@ struct model_region {
 /* Starts zeroed, but for `cluster`. */
 struct model {
     struct model_cluster cluster;
+    int32_t watcher;        /* the process of `openpop predict` */
     _Atomic bool is_locked; /* for those who run the model */
     uint32_t turn;          /* the thread that has it */
     uint64_t turns;
@@ -132,6 +133,7 @@ struct model {
 /* The start of the file that holds the models, one for each job: a wrapper may form several. */
 struct model_file {
     struct model_cluster cluster;
+    int32_t watcher;
     _Atomic uint32_t job_count;
 };
 

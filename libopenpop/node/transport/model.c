@@ -358,9 +358,12 @@ struct model_region *transport_model_enter_region(uint64_t code)
 void transport_model_follow_origin(void *unused)
 {
     (void)unused;
-    struct pollfd origin = {.fd = to_origin, .events = POLLRDHUP};
-    while (ARCH_SYSCALL(SYS_ppoll, &origin, 1, NULL, NULL) <= 0)
+    int watcher = (int)ARCH_SYSCALL(SYS_pidfd_open, model->watcher, 0);
+    struct pollfd ends[] = {{.fd = to_origin, .events = POLLRDHUP}, {.fd = watcher, .events = POLLIN}};
+    while (watcher != -ESRCH && ARCH_SYSCALL(SYS_ppoll, ends, BASE_COUNT(ends), NULL, NULL) <= 0)
         continue;
+    if (!ends[0].revents)
+        freestanding_fatal("'openpop predict' has ended before the program; ending the job");
     ARCH_SYSCALL(SYS_exit_group, 0);
 }
 

@@ -63,7 +63,8 @@ void transport_model_start(void);
 /* See model_enter_region. */
 struct model_region *transport_model_enter_region(uint64_t code);
 /* The body of a helper thread on every other node. It ends the node with the origin's program, since the end
- * of a connection is no event of the model. */
+ * of a connection is no event of the model. It also ends a job that outlives `openpop predict`, in which a
+ * thread that blocked would keep the turn for ever. */
 void transport_model_follow_origin(void *unused);
 
 #endif

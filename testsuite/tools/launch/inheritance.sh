@@ -36,3 +36,7 @@ for hosts in 192.0.2.1 192.0.2.1,other; do
 done
 changed "${run[@]}" --placement spread --stats stats "$PROGRAMS/node/coherence/sharing" atomics
 expect_equal "$(stat -c %a stats) $(grep -c '"faults": [1-9]' stats)" "640 2" "the file's mode, and the nodes that worked"
+
+# The node with the lowest limit of open files decides how many connections there are.
+sed -i 's/^umask.*/ulimit -n 50/; s/-Sn 500 //' ssh
+OPENPOP_SHARDS=16 "$OPENPOP" run --hosts 127.0.0.1,a,b true

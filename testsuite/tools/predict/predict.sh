@@ -60,6 +60,25 @@ expect 'speedup == 1'
 expect_failure 3 "ended with status 3" "$OPENPOP" predict -n 2 sh -c "'$shapes' barriers; exit 3"
 expect_failure 143 "no prediction" "$OPENPOP" predict -n 2 --json json sh -c 'kill $$'
 [[ ! -s json ]] || fail "an old prediction is left"
+OMP_NUM_THREADS=1 predict -n 2 "$shapes" barriers
+expect_contains "$(<text)" "OMP_NUM_THREADS is 1"
+
+# The files are written though nobody reads the text.
+mkfifo pipe
+exec 3<>pipe
+exec 4>pipe 3<&-
+"$OPENPOP" predict -n 2 --json json "$shapes" barriers 2>&4
+exec 4>&-
+expect 'len(regions) > 0'
+
+# The output stays open for as long as any of the job is left.
+"$OPENPOP" predict -n 2 sh -c "'$shapes' endless; :" >pipe 2>text &
+exec 3<pipe
+read -r origin <&3
+kill -KILL $!
+timeout 20 cat <&3 || { kill -KILL "$origin" && fail "the job outlives the command"; }
+exec 3<&-
+expect_contains "$(<text)" "'openpop predict' has ended"
 
 predict -n 4 --cores 2 --html page env "$shapes" even
 expect_equal "$(<output)" "8 threads" "the output"

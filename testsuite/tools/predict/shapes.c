@@ -81,13 +81,21 @@ static void waits(void)
     }
 }
 
+static void endless(void)
+{
+    printf("%d\n", (int)getpid());
+    CHECK(fflush(stdout) == 0);
+    for (;;)
+        sleeps();
+}
+
 int main(int count, char **words)
 {
     static const struct {
         const char *name;
         void (*run)(void);
     } shapes[] = {{"even", even},         {"serial", serial}, {"uneven", uneven}, {"barriers", barriers},
-                  {"transfer", transfer}, {"sleeps", sleeps}, {"waits", waits}};
+                  {"transfer", transfer}, {"sleeps", sleeps}, {"waits", waits},   {"endless", endless}};
     CHECK_EQUAL(count, 2);
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
         if (strcmp(words[1], shapes[i].name) == 0) {

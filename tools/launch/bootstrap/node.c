@@ -103,7 +103,8 @@ void bootstrap_node_describe_job(struct job_launch *job, const struct settings *
     job->use_mprotect = settings->use_mprotect;
 }
 
-void bootstrap_node_choose_shards(struct job_launch *job, const struct settings *settings)
+void bootstrap_node_choose_shards(struct job_launch *job, const struct settings *settings,
+                                  uint64_t descriptor_limit)
 {
     unsigned most_cpus = 0;
     for (unsigned i = 0, cpus = 0; i < job->domain_count; i++) {
@@ -111,12 +112,11 @@ void bootstrap_node_choose_shards(struct job_launch *job, const struct settings 
                job->domains[i].cpu_count;
         most_cpus = BASE_MAX(most_cpus, cpus);
     }
-    rlim_t affordable = command_users_descriptor_limit() / 2 / (job->node_count + DESCRIPTORS_A_SHARD);
-    unsigned wanted = settings->shards
-                          ? (unsigned)settings->shards
-                          : (unsigned)BASE_MIN((most_cpus + CPUS_A_SHARD - 1) / CPUS_A_SHARD, affordable);
+    uint64_t affordable = descriptor_limit / 2 / (job->node_count + DESCRIPTORS_A_SHARD);
+    unsigned wanted =
+        settings->shards ? (unsigned)settings->shards : (most_cpus + CPUS_A_SHARD - 1) / CPUS_A_SHARD;
     unsigned most = BASE_MIN(JOB_MAX_SHARDS, JOB_MAX_NODES / job->node_count);
-    job->shard_count = BASE_MAX(BASE_MIN(wanted, most), 1);
+    job->shard_count = (unsigned)BASE_MAX(BASE_MIN(BASE_MIN(wanted, most), affordable), 1);
 }
 
 void bootstrap_node_pin(const struct settings_cpus *cpus)

@@ -20,8 +20,9 @@ struct bootstrap_descriptors bootstrap_node_reserve_descriptors(unsigned node_co
 void bootstrap_node_describe_job(struct job_launch *job, const struct settings *settings,
                                  unsigned node_count);
 
-/* Once the job has its domains. */
-void bootstrap_node_choose_shards(struct job_launch *job, const struct settings *settings);
+/* Once the job has its domains. They take at most half of `descriptor_limit`, the lowest of the nodes'. */
+void bootstrap_node_choose_shards(struct job_launch *job, const struct settings *settings,
+                                  uint64_t descriptor_limit);
 
 void bootstrap_node_pin(const struct settings_cpus *cpus);
 /* To the first of so many shares of this machine. */

@@ -9,6 +9,7 @@
 #include "common/arch/features.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
+#include "common/base/compiler.h"
 #include "tools/command/command.h"
 #include "tools/command/message.h"
 #include "tools/command/process.h"
@@ -178,12 +179,14 @@ static void make_plan(const struct settings *settings)
     struct bootstrap_plan *plan = &self.plan;
     struct job_launch *job = &plan->job;
     const char *advice = launcher.binding_advice;
+    uint64_t descriptor_limit = UINT64_MAX;
     bootstrap_node_describe_job(job, settings, self.address.node_count);
     for (unsigned node = 0; node < job->node_count; node++) {
         const struct bootstrap_report *report = &reports[node];
         memcpy(&job->domains[job->domain_count], report->domains,
                report->domain_count * sizeof *job->domains);
         job->domain_count += report->domain_count;
+        descriptor_limit = BASE_MIN(descriptor_limit, report->descriptor_limit);
         for (unsigned mesh = 0; mesh < BOOTSTRAP_MESHES; mesh++)
             plan->addresses[mesh][node] = report->addresses[mesh];
 
@@ -196,7 +199,7 @@ static void make_plan(const struct settings *settings)
             advice = NULL;
         }
     }
-    bootstrap_node_choose_shards(job, settings);
+    bootstrap_node_choose_shards(job, settings, descriptor_limit);
 }
 
 static struct supervisor_exit receive_exit(unsigned node)

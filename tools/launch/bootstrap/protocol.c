@@ -23,6 +23,7 @@ void bootstrap_make_report(struct bootstrap *self, struct mesh_address own, stru
     (void)snprintf(report->boot_id, sizeof report->boot_id, "%.39s",
                    *boot_id ? boot_id : command_host_name());
     free(boot_id);
+    report->descriptor_limit = command_users_descriptor_limit();
     report->machine_cpus = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
     report->domain_count = bootstrap_partition_domains(NULL, self->node, report->domains,
                                                        JOB_MAX_DOMAINS / self->address.node_count);

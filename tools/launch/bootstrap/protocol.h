@@ -40,6 +40,7 @@ struct bootstrap_report {
     char host[COMMAND_HOST_SIZE];
     char refusal[1024]; /* why the node cannot take part; or empty */
     char boot_id[40];   /* equal for nodes that share a kernel, whatever their host names */
+    uint64_t descriptor_limit;
     uint32_t machine_cpus;
     uint32_t on_one_core;
     uint32_t domain_count;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "tools/command/command.h"
+#include "tools/command/process.h"
 #include "tools/launch/bootstrap/node.h"
 #include "tools/launch/bootstrap/partition.h"
 #include "tools/launch/launchers/modelled.h"
@@ -38,7 +39,7 @@ void launcher_local_describe_job(struct job_launch *job, struct settings_cpus sh
             bootstrap_partition_domains(&shares[node], node, &job->domains[job->domain_count],
                                         JOB_MAX_DOMAINS - job->domain_count - later_nodes);
     }
-    bootstrap_node_choose_shards(job, settings);
+    bootstrap_node_choose_shards(job, settings, command_users_descriptor_limit());
 }
 
 static _Noreturn void become_node(unsigned node, const struct program *program)

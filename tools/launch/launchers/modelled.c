@@ -12,6 +12,7 @@
 #include "common/model/model.h"
 #include "tools/command/command.h"
 #include "tools/command/options.h"
+#include "tools/command/process.h"
 #include "tools/launch/bootstrap/node.h"
 
 static void check(bool succeeded, const char *path)
@@ -38,7 +39,7 @@ static void describe_nodes(struct model_cluster cluster, struct job_launch *job,
         job->domains[domain.node] = domain;
         shares[domain.node] = one;
     }
-    bootstrap_node_choose_shards(job, command_settings());
+    bootstrap_node_choose_shards(job, command_settings(), command_users_descriptor_limit());
 }
 
 /* The count is raised last, since `openpop predict` then looks at the model. */
@@ -61,6 +62,7 @@ static void add_model(const char *path, struct job_launch *job, struct settings_
         mmap(NULL, sizeof *model, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, (off_t)job->model_offset);
     check(model != MAP_FAILED, path);
     model->cluster = file.cluster;
+    model->watcher = file.watcher;
     describe_nodes(file.cluster, job, shares);
     model_open(model, job->shard_count);
     munmap(model, sizeof *model);
