@@ -22,7 +22,7 @@ struct job_memory {
     /* Hints about the bytes from `first` to `last`: fetch them to this node, or return them to the origin. */
     void (*prefetch)(uintptr_t first, uintptr_t last, bool to_write);
     void (*release)(uintptr_t first, uintptr_t last);
-    /* A hint: send the origin every page that this node has written. */
+    /* A hint: return every writable page that this node holds to the origin. */
     void (*give_back)(void);
 };
 

@@ -229,13 +229,12 @@ void coherence_prefetch(struct coherence_run run, enum coherence_right right)
     coherence_shard_unlock(shard);
 }
 
-static bool is_held(const struct coherence_page *entry, bool owned_only)
-{
-    return entry->right != COHERENCE_NONE && (!owned_only || entry->owner == transport_node);
-}
+/* The origin queues only so many requests, so those for scattered pages include the pages between them. */
+#define GIVE_BACK_GAP 64
 
-/* It only advises the origin, so it reads the table without the shards' locks. */
-static void release(uint64_t page, uint64_t end, bool owned_only)
+/* Takes in gaps of up to `gap` pages. It only advises the origin, so it reads the table without the shards'
+ * locks. */
+static void release(uint64_t page, uint64_t end, uint64_t gap)
 {
     if (transport_node == 0)
         return;
@@ -244,8 +243,13 @@ static void release(uint64_t page, uint64_t end, bool owned_only)
     transport_link_gather();
     for (; (page = coherence_table_skip(table, page, end)) < end; page++) {
         struct coherence_run run = {page, page};
-        while (run.end < end && is_held(coherence_table_entry(table, run.end), owned_only))
-            run.end++;
+        for (uint64_t next = page; next < end && next <= run.end + gap; next++) {
+            if (coherence_table_has(table, next) &&
+                coherence_table_entry(table, next)->right != COHERENCE_NONE)
+                run.end = next + 1;
+            else if (next == page)
+                break;
+        }
         if (run.first < run.end)
             transport_link_send(0, TRANSPORT_RELEASE, &run, sizeof run, NULL, 0);
         page = run.end;
@@ -263,7 +267,7 @@ void coherence_release(uintptr_t first, uintptr_t last)
 {
     /* A page at either end may hold other data. */
     release(page_below(first) + (first % coherence_page_size != 0),
-            page_below(last == UINTPTR_MAX ? last : last + 1), false);
+            page_below(last == UINTPTR_MAX ? last : last + 1), 0);
 }
 
 void coherence_give_back(void)
@@ -277,7 +281,7 @@ void coherence_give_back(void)
         if (!next)
             return;
         if (mapping.kind == COHERENCE_TRACKED && coherence_map_allows(&mapping, PROT_WRITE))
-            release(mapping.start / coherence_page_size, mapping.end / coherence_page_size, true);
+            release(mapping.start / coherence_page_size, mapping.end / coherence_page_size, GIVE_BACK_GAP);
         address = mapping.end;
     }
 }

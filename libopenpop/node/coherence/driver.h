@@ -49,7 +49,7 @@ bool coherence_begin_phase(struct coherence_thread *thread, uint64_t key, uint16
 void coherence_prefetch(struct coherence_run run, enum coherence_right right);
 /* Has the origin fetch the bytes from `first` to `last`, which need not be mapped. Does not wait. */
 void coherence_release(uintptr_t first, uintptr_t last);
-/* Releases every page that this node has written. Its copies of other pages stay. */
+/* Releases every page of writable memory that this node holds, and perhaps some between them. */
 void coherence_give_back(void);
 
 /* If set, the thread calls it after each wait for a page, with no channel's lock. `again`: this node has lost

@@ -38,7 +38,7 @@ struct governor {
     bool is_forcing;        /* a forced migration is under way */
     bool is_balanced;
     unsigned *place_domains;  /* the domain of each member's place; NULL without places */
-    struct job_nodes visited; /* the nodes that may have written pages since they last gave them back */
+    struct job_nodes visited; /* the nodes that may hold pages */
     struct job_nodes cut_for; /* the nodes for which the latest region got fewer threads, or none */
     unsigned cut_size;
     struct policy_counts counted; /* by the hardware counters, in the first regions and in probes */
@@ -206,8 +206,8 @@ static uint64_t decide(struct governor *governor)
     return (uint64_t)policy_scopes_window_ns(&governor->scopes, &governor->job);
 }
 
-/* Returns the nodes that the team has left for good, once. */
-static struct job_nodes take_deserted_nodes(struct governor *governor)
+/* Returns the nodes whose pages should come home now. */
+static struct job_nodes deserted_nodes(struct governor *governor)
 {
     job_nodes_join(&governor->visited, &governor->nodes);
     bool has_left = governor->is_applied || governor->cut_size == 1 ||
@@ -216,7 +216,6 @@ static struct job_nodes take_deserted_nodes(struct governor *governor)
         return (struct job_nodes){0};
     struct job_nodes deserted = governor->visited;
     job_nodes_remove(&deserted, 0);
-    governor->visited = (struct job_nodes){0};
     return deserted;
 }
 
@@ -239,7 +238,7 @@ static void *govern(void *argument)
                   NULL);
         lock(governor);
         ns = has_given_up ? 0 : decide(governor);
-        struct job_nodes deserted = ns ? take_deserted_nodes(governor) : (struct job_nodes){0};
+        struct job_nodes deserted = ns ? deserted_nodes(governor) : (struct job_nodes){0};
         unlock(governor);
         if (!job_nodes_is_empty(&deserted))
             fetch_pages_from(&deserted);

@@ -15,8 +15,10 @@
 /* Pages that still move after so many visits will move at every one. */
 #define SETTLING_VISITS 2
 #define REMEMBERED_COST_NS (250 * MS)
-/* After this much time in faults, all pages are fetched back in bulk. */
+/* After this much time in faults, all pages are fetched back in bulk. That is only a hint, so it is repeated
+ * whenever the time has grown by a factor. */
 #define MOST_FETCHING_NS (3 * MS)
+#define FETCHING_GROWTH 3
 /* A thread is migrated by force only after it has computed for a while, which takes long if it thrashes.
  * Until it has left the origin, its faults say little about the new node, and count for this much. */
 #define IN_TRANSIT 0.1
@@ -80,9 +82,13 @@ struct policy_decision policy_scopes_decision(const struct policy_scopes *scopes
     return (struct policy_decision){item->region ? item->region->address : NULL, item->epoch, item->before};
 }
 
-bool policy_scopes_want_pages_home(const struct policy_scopes *scopes)
+bool policy_scopes_want_pages_home(struct policy_scopes *scopes)
 {
-    return scopes->placement.fetching_ns > MOST_FETCHING_NS && all_are_home(scopes);
+    double fetching_ns = scopes->placement.fetching_ns;
+    if (fetching_ns <= MOST_FETCHING_NS + FETCHING_GROWTH * scopes->fetched_ns || !all_are_home(scopes))
+        return false;
+    scopes->fetched_ns = fetching_ns;
+    return true;
 }
 
 static void note_end(struct policy_scopes *scopes, unsigned scope)
@@ -107,6 +113,7 @@ static void move(struct policy_scopes *scopes, struct job_nodes nodes, enum poli
         scope->visits = index == scopes->current;
     }
     scopes->whole = (struct policy_epoch){0};
+    scopes->fetched_ns = 0;
 }
 
 void policy_scopes_enter(struct policy_scopes *scopes, unsigned scope)

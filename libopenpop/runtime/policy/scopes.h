@@ -52,6 +52,7 @@ struct policy_scopes {
     struct policy_placement placement;
     struct policy_epoch whole; /* of all scopes together, since they last left or tried nodes */
     unsigned current, count;
+    double fetched_ns; /* placement.fetching_ns when the pages were last wanted home */
     double visit_ns;   /* of the current scope, since it was entered */
     double running_ns; /* of the running region, while it is in scope 0 */
     struct policy_scope items[POLICY_SCOPES];
@@ -94,8 +95,9 @@ static inline const struct policy_epoch *policy_scopes_epoch(const struct policy
     return &scopes->items[scopes->current].epoch;
 }
 
-/* Every scope is on the origin, and the program keeps faulting there on pages that other nodes have. */
-bool policy_scopes_want_pages_home(const struct policy_scopes *scopes);
+/* Every scope is on the origin, and the program keeps faulting there on pages that other nodes have. After
+ * each yes, the next needs far more faults. */
+bool policy_scopes_want_pages_home(struct policy_scopes *scopes);
 
 struct policy_decision policy_scopes_decision(const struct policy_scopes *scopes, unsigned scope);
 /* Lists the epochs that have ended, in order, and then those in force. Returns their number. */

@@ -400,6 +400,7 @@ static void a_retry_waits_for_all_that_the_last_one_cost(void **state)
     assert_false(policy_scopes_want_pages_home(&scopes));
     cost_ms += ms_until_change(false, faulting, idle);
     assert_true(policy_scopes_want_pages_home(&scopes));
+    assert_false(policy_scopes_want_pages_home(&scopes));
     unsigned seconds = 2;
     for (; nodes_now() == 1; seconds++)
         step((struct policy_window){SECOND, .activity = (struct job_activity[]){idle, idle}});
