@@ -40,7 +40,7 @@ struct job_launch {
     uint32_t crowded;      /* some nodes share a CPU */
     uint32_t hold_us;      /* how long a page stays with the thread that fetched it */
     uint32_t read_ahead;   /* most pages in one transfer */
-    uint32_t prefetch;     /* whether to use the prefetch history */
+    uint32_t prefetch;     /* whether threads follow plans */
     uint32_t use_mprotect; /* even where userfaultfd works */
     uint32_t shard_count;  /* of the page protocol; two nodes have a connection for each */
     /* Inherited TCP connections, at shard * node_count + peer; -1 for this node. */
@@ -52,7 +52,8 @@ struct job_launch {
         char interface[64]; /* or empty */
         char loader[PATH_MAX], program[PATH_MAX];
     } fabric;
-    char model_path[32]; /* empty, except under `openpop predict`: see model/model.h */
+    uint64_t memory_limit; /* of this node's control group, or 0 */
+    char model_path[32];   /* empty, except under `openpop predict`: see model/model.h */
     uint64_t model_offset;
     uint32_t domain_count;
     struct job_domain domains[JOB_MAX_DOMAINS];

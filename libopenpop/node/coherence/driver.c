@@ -31,7 +31,7 @@ void coherence_open(const struct job_launch *job, size_t page_size)
     plans = job->prefetch;
     coherence_shard_open(job);
     coherence_arrivals_open();
-    coherence_pages_open(job->use_mprotect);
+    coherence_pages_open(job->use_mprotect, job->memory_limit);
     transport_progress_handle(TRANSPORT_RELEASE, sizeof(struct coherence_run), on_release);
 }
 

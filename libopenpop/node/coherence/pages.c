@@ -17,7 +17,7 @@
 static const struct linux_pages *backend;
 static enum linux_huge_setting huge_setting;
 
-void coherence_pages_open(bool use_mprotect)
+void coherence_pages_open(bool use_mprotect, uint64_t memory_limit)
 {
     long descriptor = use_mprotect ? -1 : linux_pages_userfaultfd.descriptor();
     backend = descriptor >= 0 ? &linux_pages_userfaultfd : &linux_pages_mprotect;
@@ -26,7 +26,7 @@ void coherence_pages_open(bool use_mprotect)
     int kept = freestanding_keep((int)descriptor);
     freestanding_check(backend->open(kept, coherence_page_size), "capture faults");
     if (backend == &linux_pages_userfaultfd)
-        linux_frames_open(kept, coherence_page_size);
+        linux_frames_open(kept, coherence_page_size, memory_limit);
     linux_numa_open();
     huge_setting = linux_huge_read_setting();
 }

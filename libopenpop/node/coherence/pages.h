@@ -5,8 +5,8 @@
 
 #include "node/coherence/state.h"
 
-/* Uses userfaultfd, unless it is unavailable or `use_mprotect`. */
-void coherence_pages_open(bool use_mprotect);
+/* Uses userfaultfd, unless it is unavailable or `use_mprotect`. The limit is as in struct job_launch. */
+void coherence_pages_open(bool use_mprotect, uint64_t memory_limit);
 /* Whether such a signal can be a fault on a tracked page. */
 bool coherence_pages_claims(int signal, int code);
 /* Whether the kernel would give the mapping huge pages if it were not tracked. */

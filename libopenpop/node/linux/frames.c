@@ -49,22 +49,23 @@ static size_t page, least_size;
 static uintptr_t addresses;
 static _Atomic int64_t room; /* how many more bytes the pool may take */
 
-static size_t usable_memory(void)
+static size_t usable_memory(uint64_t limit)
 {
     struct sysinfo system = {0};
     struct rlimit space = {0}, data = {0};
     ARCH_SYSCALL(SYS_sysinfo, &system);
     ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_AS, NULL, &space);
     ARCH_SYSCALL(SYS_prlimit64, 0, RLIMIT_DATA, NULL, &data);
-    return BASE_MIN(system.totalram * system.mem_unit, BASE_MIN(space.rlim_cur, data.rlim_cur));
+    size_t physical = system.totalram * system.mem_unit;
+    return BASE_MIN(limit ? BASE_MIN(limit, physical) : physical, BASE_MIN(space.rlim_cur, data.rlim_cur));
 }
 
-bool linux_frames_open(int userfaultfd, size_t page_size)
+bool linux_frames_open(int userfaultfd, size_t page_size, uint64_t memory_limit)
 {
     /* Earlier kernels flush the TLB once for each page that they move, which costs more than it saves. */
     if (!linux_version_is_at_least(6, 18) || page_size * page_size / sizeof(void *) != LINUX_HUGE_PAGE)
         return false;
-    size_t cpus = freestanding_cpu_count(), share = usable_memory() / MEMORY_SHARE;
+    size_t cpus = freestanding_cpu_count(), share = usable_memory(memory_limit) / MEMORY_SHARE;
     faults = userfaultfd;
     page = page_size;
     least_size = BASE_MIN(cpus, ENOUGH_PAGES) * page;

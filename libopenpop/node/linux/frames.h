@@ -10,8 +10,9 @@
 
 #include "node/linux/pages.h"
 
-/* Unless this has returned true, which takes Linux 6.18, the others do nothing. */
-bool linux_frames_open(int userfaultfd, size_t page_size);
+/* Unless this has returned true, which takes Linux 6.18, the others do nothing. The pool takes a small part
+ * of the machine's memory, or of `memory_limit` unless that is 0. */
+bool linux_frames_open(int userfaultfd, size_t page_size, uint64_t memory_limit);
 
 /* Lets the pool hold that many more bytes. */
 void linux_frames_grow(size_t size);

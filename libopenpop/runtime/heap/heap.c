@@ -162,12 +162,7 @@ static void *alloc_huge(const struct request *request)
     size_t lead = request->is_array                      ? request->lead
                   : request->alignment <= HEAP_HUGE_LEAD ? HEAP_HUGE_LEAD
                                                          : 0;
-    void *block =
-        heap_huge_alloc(request->domain, request->numa_node, request->alignment, lead, request->size);
-    /* A zeroed block may be a sparse table, which huge pages would fill. */
-    if (block && request->is_array && !request->zeroed)
-        heap_huge_want_huge_pages(heap_map_find(block));
-    return block;
+    return heap_huge_alloc(request->domain, request->numa_node, request->alignment, lead, request->size);
 }
 
 static void *try_alloc(const struct request *request)

@@ -42,11 +42,6 @@ void heap_huge_free(struct heap_run *run)
     heap_memory_unmap(run, mapped_size(run));
 }
 
-void heap_huge_want_huge_pages(struct heap_run *run)
-{
-    heap_memory_want_huge_pages(run, mapped_size(run));
-}
-
 void *heap_huge_resize(struct heap_run *run, size_t size)
 {
     size_t usable = heap_run_block_size(run);

@@ -11,7 +11,6 @@
 /* Zeroed and untouched, `lead` bytes past an aligned page. NULL when memory runs out. */
 void *heap_huge_alloc(unsigned domain, int numa_node, size_t alignment, size_t lead, size_t size);
 void heap_huge_free(struct heap_run *run);
-void heap_huge_want_huge_pages(struct heap_run *run);
 /* Moves pages instead of copying them. NULL leaves the block as it was. */
 void *heap_huge_resize(struct heap_run *run, size_t size);
 

@@ -86,10 +86,3 @@ bool heap_memory_discard(void *start, size_t size)
     errno = saved;
     return done;
 }
-
-void heap_memory_want_huge_pages(void *start, size_t size)
-{
-    int saved = errno;
-    (void)madvise(start, size, MADV_HUGEPAGE);
-    errno = saved;
-}

@@ -16,8 +16,6 @@ void heap_memory_unmap(void *start, size_t size);
 void *heap_memory_resize(void *start, size_t size, size_t new_size);
 /* Gives whole system pages back; they read as zero afterwards. Fails on locked memory. */
 bool heap_memory_discard(void *start, size_t size);
-/* Asks for huge pages, where the system gives them only on request. */
-void heap_memory_want_huge_pages(void *start, size_t size);
 
 /* Moves the pages to `numa_node`, and takes later ones from there, if it has room. Does nothing for -1, on a
  * machine with one NUMA node, or in a job that spans machines. */

@@ -251,8 +251,11 @@ static void versions_compare_as_numbers(void **state)
 int main(void)
 {
     long descriptor = backend->descriptor();
+    /* A node that is short of memory gets no pool. */
+    if (linux_frames_open((int)descriptor, (size_t)getpagesize(), 400 << 20))
+        return 1;
     works = descriptor >= 0 && backend->open((int)descriptor, PAGE) == 0 &&
-            linux_frames_open((int)descriptor, (size_t)getpagesize());
+            linux_frames_open((int)descriptor, (size_t)getpagesize(), 0);
     linux_frames_grow(RUN);
     const struct CMUnitTest tests[] = {cmocka_unit_test(versions_compare_as_numbers),
                                        cmocka_unit_test(keeps_no_more_than_it_has_grown),

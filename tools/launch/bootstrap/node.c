@@ -1,4 +1,5 @@
 #include "tools/launch/bootstrap/node.h"
+#include "runtime/topo/quota.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -175,6 +176,7 @@ void bootstrap_node_start(struct job_launch *job, const struct mesh *mesh,
     if (job->transport != JOB_TRANSPORT_TCP)
         describe_fabric(&job->fabric, mesh);
     job->node = mesh->node;
+    job->memory_limit = (uint64_t)topo_quota_memory("").limit;
     const int *number = &descriptors->numbers[1];
     for (unsigned peer = 0; peer < JOB_MAX_NODES; peer++) {
         bool connected = peer < mesh->node_count && sockets[peer] >= 0;
