@@ -463,7 +463,7 @@ static unsigned sample(struct policy_activity *activity, unsigned used)
         sampled_ns += activity->since[node].work_ns;
         true_ns += node < busy_nodes ? 100000 + 500 * node : 0;
     }
-    return (unsigned)(100 * sampled_ns / true_ns);
+    return (unsigned)(100 * sampled_ns / BASE_MAX(true_ns, 1));
 }
 
 static void a_large_job_is_sampled(void **state)
