@@ -11,10 +11,11 @@
 #define BLOCK_SIZE (2U << 20)
 #define AT_ONCE 0
 
-/* The list of deferred requests doubles as it fills. */
+/* The list of deferred requests doubles as it fills. At most it holds one for each page that any node
+ * prefetches, and as many again for faults. */
 enum {
     FIRST_CAPACITY = 256,
-    DEFERRED_MAX = 1 << 18
+    DEFERRED_MAX = 2 * JOB_MAX_NODES * COHERENCE_MOST_BUSY_PAGES
 };
 
 struct coherence_shard *coherence_shards;
