@@ -15,6 +15,11 @@ for case in atomics straddling spinning flags sweeps rotation; do
     shards=$((shards + 2))
 done
 
+# Readers supply each other only from the third on.
+OPENPOP_SHARDS=16 OMP_NUM_THREADS=5 \
+    "$OPENPOP" run -n 5 --placement spread --stats "$STATS" "$PROGRAMS/node/coherence/sharing" stamps
+expect_stats 'len(nodes) == 5' 'all(node["pages_in"] and node["pages_out"] for node in nodes)'
+
 # Nodes of 32 CPUs get 8 shards, and no lock or thread takes more than a part of their work.
 contention=(python3 "$TOP_SRCDIR/benchmarks/scale/contention.py" "$PROGRAMS/..")
 "${contention[@]}" --threads 32 --rounds 2 --shards 0 | tee "$SCRATCH/table" >&2

@@ -2,8 +2,12 @@
 #include "support/nodes.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#pragma weak openpop_prefetch_write
 
 enum {
     PAGE = 4096,
@@ -114,6 +118,59 @@ static void flags(void)
     }
     CHECK_EQUAL(words[WORDS - 1].value, LAST);
     free(words);
+}
+
+enum {
+    STAMPS = 3 * BLOCK / PAGE
+};
+
+struct stamp {
+    _Alignas(PAGE) _Atomic long round;
+};
+
+static bool are_in_order(const struct stamp *pages)
+{
+    for (long i = STAMPS, later = 0; i-- > 0;) {
+        long round = pages[i].round;
+        if (round < later)
+            return false;
+        later = round;
+    }
+    return true;
+}
+
+static void check_in_child(const struct stamp *pages)
+{
+    int status = -1;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!are_in_order(pages));
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
+/* The same for pages that are read ahead, planned and passed on by other readers, and across pauses. */
+static void stamps(void)
+{
+    struct stamp *pages =
+        mmap(NULL, STAMPS * sizeof *pages, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(pages != MAP_FAILED);
+    for (long round = 1; round <= 8; round++) {
+#pragma omp parallel
+        {
+            long role = (omp_get_thread_num() + round / 3) % omp_get_num_threads();
+            for (int i = 0; role == 0 && i < STAMPS; i++)
+                pages[i].round = round;
+            if (role == 1)
+                check_in_child(pages);
+            CHECK(are_in_order(pages));
+            nodes_note();
+        }
+        CHECK_EQUAL(pages[STAMPS - 1].round, round);
+    }
+    /* The pages are still in flight as they are unmapped. */
+#pragma omp parallel
+    openpop_prefetch_write(pages, STAMPS * sizeof *pages);
+    CHECK_EQUAL(munmap(pages, STAMPS * sizeof *pages), 0);
 }
 
 /* No runtime call tells a thread of its turn. */
@@ -258,16 +315,11 @@ static void endless(void)
 int main(int count, char **arguments)
 {
     (void)count;
-    static const struct nodes_case cases[] = {{"atomics", atomics},
-                                              {"interleaved", interleaved},
-                                              {"straddling", straddling},
-                                              {"spinning", spinning},
-                                              {"sweeps", sweeps},
-                                              {"barriers", barriers},
-                                              {"rotation", rotation},
-                                              {"flags", flags},
-                                              {"endless", endless},
-                                              {"lookups", lookups},
-                                              {0}};
+    static const struct nodes_case cases[] = {{"atomics", atomics},       {"interleaved", interleaved},
+                                              {"straddling", straddling}, {"spinning", spinning},
+                                              {"sweeps", sweeps},         {"barriers", barriers},
+                                              {"rotation", rotation},     {"flags", flags},
+                                              {"stamps", stamps},         {"endless", endless},
+                                              {"lookups", lookups},       {0}};
     return nodes_main(arguments[1], cases);
 }
