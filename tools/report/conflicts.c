@@ -51,6 +51,7 @@ void report_conflicts_add(const struct access *access, const struct pages_answer
     conflict->last_phase = access->phase;
     conflict->backward += access->address < conflict->last_address;
     conflict->last_address = access->address;
+    conflict->turns += access->turn;
     conflict->mid_page += access->mid_page;
     conflict->pages += answer->recurs;
     add_party(conflict, (struct party){access->place, 1, access->write, access->serial});

@@ -23,6 +23,7 @@ struct conflict {
     uint32_t last_phase;
     uint64_t last_address;
     uint64_t backward;                      /* faults below the one before */
+    uint64_t turns;                         /* faults that waited for a turn in a reduction */
     uint64_t mid_page;                      /* faults far from both ends of their page */
     uint64_t pages;                         /* that came back more than once */
     struct party parties[CONFLICT_PARTIES]; /* the most frequent, first */

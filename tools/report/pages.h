@@ -19,6 +19,7 @@ struct access {
     bool write : 1;
     bool again : 1;
     bool mid_page : 1;
+    bool turn : 1;
     bool serial : 1;
     bool in_runtime : 1;
     bool own_bytes : 1; /* of a rival: it read where its node, and no other, has written */

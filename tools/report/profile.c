@@ -42,6 +42,7 @@ static void add_fault(struct profile *profile, const struct trace_fault *fault)
         .node = fault->head.node,
         .write = fault->head.flags & TRACE_FAULT_WRITE,
         .again = fault->head.flags & TRACE_FAULT_AGAIN,
+        .turn = fault->head.flags & TRACE_FAULT_TURN,
         .mid_page = offset >= PAGE_EDGE && offset + PAGE_EDGE < profile->start->page_size,
         .serial = outside && fault->thread == 0,
         .in_runtime = (module && module->is_runtime) || (outside && fault->thread > 0),

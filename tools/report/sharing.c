@@ -150,6 +150,24 @@ static const struct place *find_reduction(const struct conflict *conflict)
     return place && report_constructs_is_reduction(place) ? place : NULL;
 }
 
+/* A reduction that takes the runtime's lock waits there for its turn, which shows only its region. The faults
+ * on its variables, before the nodes learnt to take turns, show its line. Returns those, or NULL. */
+static const struct conflict *find_reduction_behind(const struct conflict *turns,
+                                                    const struct profile *profile)
+{
+    if (turns->cause != CAUSE_RUNTIME || 2 * turns->turns < turns->faults)
+        return NULL;
+    const struct conflict *found = NULL;
+    for (const struct conflict *each = profile->conflicts;
+         each < profile->conflicts + profile->conflict_count; each++) {
+        const struct place *place = find_reduction(each);
+        if (place && place->region == turns->parties[0].place->region &&
+            (!found || each->faults > found->faults))
+            found = each;
+    }
+    return found;
+}
+
 static void reduction(struct finding *finding, const struct conflict *conflict, const struct place *place)
 {
     finding->places[0] = place;
@@ -315,7 +333,10 @@ static void add(struct findings *findings, const struct finding *finding)
 
 static void judge(struct findings *findings, const struct conflict *conflict, const struct profile *profile)
 {
-    struct finding finding = {.ns = conflict->ns, .faults = conflict->faults, .object = conflict->object};
+    struct finding finding = {.ns = conflict->ns, .faults = conflict->faults};
+    const struct conflict *behind = find_reduction_behind(conflict, profile);
+    conflict = behind ? behind : conflict;
+    finding.object = conflict->object;
     bool repeats = conflict->phases >= FEWEST_PHASES;
     /* Each start of a region moves a page of the stack, which the finding about tiny regions already
      * explains. */

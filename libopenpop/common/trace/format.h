@@ -110,6 +110,7 @@ struct trace_module {
 #define TRACE_FAULT_SYSTEM 16U  /* for a system call or a signal; `address` may be only the page's */
 #define TRACE_FAULT_BARRIER 32U /* inside a barrier, which may run tasks */
 #define TRACE_FAULT_PLANNED 64U /* no fault, but a wait for prefetched pages, without address or code */
+#define TRACE_FAULT_TURN 128U   /* it waited for its node's turn in a reduction */
 
 /* A thread waited for a page from another node. */
 struct trace_fault {

@@ -6,6 +6,8 @@
 #include "node/coherence/replay.h"
 #include "node/transport/model.h"
 
+#define OBSERVED_RUNS 8
+
 #define FOR_EACH_SHARD(shard, bits)                                                                          \
     for (struct coherence_shard *shard = coherence_shards; (bits) >> (shard - coherence_shards); shard++)    \
         if ((bits) >> (shard - coherence_shards) & 1)
@@ -62,24 +64,17 @@ static unsigned refault_elsewhere(struct coherence_thread *thread, uint64_t page
     return others;
 }
 
-/* No lock held. */
-static void report_wait(struct coherence_thread *thread, uint64_t page, enum coherence_right right,
-                        bool again, uint64_t ns)
+void coherence_report_wait(struct coherence_thread *thread, uint64_t page, enum coherence_right right,
+                           enum coherence_wait kind, uint64_t ns)
 {
+    struct coherence_shard *shard = coherence_shard_of(page);
+    atomic_fetch_add_explicit(&shard->faults, kind != COHERENCE_WAIT_PLANNED, memory_order_relaxed);
+    atomic_fetch_add_explicit(&shard->fault_ns, ns, memory_order_relaxed);
     thread->faults++;
     thread->fault_ns += ns;
     coherence_wait_listener *listener = coherence_on_wait;
     if (listener)
-        listener(thread, page, right, again, ns);
-}
-
-/* `right` is COHERENCE_NONE if the thread has not faulted. Returns whether it waited. */
-static bool follow_plan(struct coherence_thread *thread, uint64_t page, enum coherence_right right)
-{
-    uint64_t ns = coherence_replay(&thread->plan, &thread->access, right != COHERENCE_NONE);
-    if (ns)
-        report_wait(thread, page, right, true, ns);
-    return ns;
+        listener(thread, page, right, kind, ns);
 }
 
 /* A service thread may install the pages, so the faulting thread says where they belong. */
@@ -118,11 +113,10 @@ static void obtain(struct coherence_thread *thread, uint64_t page, enum coherenc
     coherence_protocol_resume(&shard->protocol, &thread->access, now);
     coherence_shard_follow_up(shard, now);
     if (asks)
-        coherence_readahead_measure(&thread->ahead, now - began, shard->pages_in - pages_in);
-    freestanding_count(&shard->faults, 1);
-    freestanding_count(&shard->fault_ns, now - began);
+        coherence_readahead_measure(&thread->ahead, thread->access.waited, shard->pages_in - pages_in);
     coherence_shard_unlock(shard);
-    report_wait(thread, page, right, lost != 0, now - began);
+    coherence_report_wait(thread, page, right, lost ? COHERENCE_WAIT_AGAIN : COHERENCE_WAIT_FIRST,
+                          now - began);
 }
 
 bool coherence_fault(struct coherence_thread *thread, uintptr_t address, int needs, uint64_t digest,
@@ -132,8 +126,11 @@ bool coherence_fault(struct coherence_thread *thread, uintptr_t address, int nee
     uint64_t page = address / coherence_page_size, now = transport_now_ns();
     enum coherence_right right = needs == PROT_WRITE ? COHERENCE_WRITE : COHERENCE_READ;
     bool reads_ahead = coherence_plan_fault(&thread->plan, page, right, now);
-    if (follow_plan(thread, page, right))
+    uint64_t ns = coherence_replay(&thread->plan, &thread->access);
+    if (ns) {
+        coherence_report_wait(thread, page, right, COHERENCE_WAIT_AGAIN, ns);
         now = transport_now_ns();
+    }
     unsigned others = refault_elsewhere(thread, page, stuck, now);
     struct coherence_shard *shard = coherence_shard_of(page);
     coherence_shard_lock(shard);
@@ -210,8 +207,14 @@ bool coherence_begin_phase(struct coherence_thread *thread, uint64_t key, uint16
     plan->table = &coherence_table;
     plan->self = transport_node;
     plan->groups.grow = freestanding_grow;
-    coherence_plan_begin(plan, key, number);
-    follow_plan(thread, 0, COHERENCE_NONE);
+    /* Only faults show a trace who shares what, and why. */
+    uint8_t *observed = &thread->observed[coherence_phase_hash(key, 0) % BASE_COUNT(thread->observed)];
+    bool observes = coherence_on_wait && *observed < OBSERVED_RUNS;
+    *observed += observes;
+    coherence_plan_begin(plan, observes ? 0 : key, number);
+    uint64_t ns = coherence_replay(plan, &thread->access);
+    if (ns)
+        coherence_report_wait(thread, thread->access.page, COHERENCE_NONE, COHERENCE_WAIT_PLANNED, ns);
     if (plan->phase.candidates)
         coherence_plan_resume(plan, transport_now_ns());
     return first;

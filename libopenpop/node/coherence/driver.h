@@ -24,6 +24,7 @@ struct coherence_thread {
     struct coherence_access access;
     struct coherence_readahead ahead;
     struct coherence_plan plan;
+    uint8_t observed[256]; /* runs without a plan, for the listener's sake, by a hash of the phase's key */
     bool holding;
     struct coherence_repeats tracked, unshared; /* faults on each kind of memory */
     uint64_t faults, fault_ns;
@@ -52,10 +53,19 @@ void coherence_release(uintptr_t first, uintptr_t last);
 /* Releases every page of writable memory that this node holds, and perhaps some between them. */
 void coherence_give_back(void);
 
-/* If set, the thread calls it after each wait for a page, with no channel's lock. `again`: this node has lost
- * the page before. `right` is COHERENCE_NONE for the pages that its plan fetches as a phase begins. */
+enum coherence_wait {
+    COHERENCE_WAIT_FIRST,   /* at a fault, for a page that this node has never lost */
+    COHERENCE_WAIT_AGAIN,   /* for one that it has */
+    COHERENCE_WAIT_TURN,    /* at a fault, for the node's turn in a reduction */
+    COHERENCE_WAIT_PLANNED, /* as a phase begins, for no page in particular */
+};
+
+/* Counts a wait of the thread's, and tells the listener. */
+void coherence_report_wait(struct coherence_thread *thread, uint64_t page, enum coherence_right right,
+                           enum coherence_wait kind, uint64_t ns);
+/* If set, the thread calls it after each wait, with no channel's lock. */
 typedef void coherence_wait_listener(struct coherence_thread *thread, uint64_t page,
-                                     enum coherence_right right, bool again, uint64_t ns);
+                                     enum coherence_right right, enum coherence_wait kind, uint64_t ns);
 extern coherence_wait_listener *_Atomic coherence_on_wait;
 
 /* The rest may be called with any lock or none. */

@@ -109,7 +109,7 @@ bool coherence_plan_fault(struct coherence_plan *plan, uint64_t page, enum coher
 {
     struct coherence_phase *phase = &plan->phase;
     phase->logs = false;
-    if (!plan->phases || page >= COHERENCE_PAGE_LIMIT)
+    if (!phase->key || page >= COHERENCE_PAGE_LIMIT)
         return true;
     phase->computed |= now - phase->resumed > PROMPT_NS;
     struct coherence_page entry = coherence_table_peek(plan->table, page);

@@ -17,7 +17,8 @@
 /* After either of the next two, groups may be due. Fetch them, and call coherence_plan_resume as the thread
  * goes back to the program. */
 
-/* `key` names the place in the program. `number` counts the phases, and is the same for the whole team. */
+/* `key` names the place in the program, or is 0 for a phase without a plan. `number` counts the phases, and
+ * is the same for the whole team. */
 void coherence_plan_begin(struct coherence_plan *plan, uint64_t key, uint16_t number);
 /* Before a fault. Returns whether read-ahead should serve it. */
 bool coherence_plan_fault(struct coherence_plan *plan, uint64_t page, enum coherence_right right,

@@ -70,7 +70,7 @@ static bool await_request(struct coherence_access *access, const struct coherenc
     return !over;
 }
 
-uint64_t coherence_replay(const struct coherence_plan *plan, struct coherence_access *access, bool at_fault)
+uint64_t coherence_replay(const struct coherence_plan *plan, struct coherence_access *access)
 {
     if (!plan->phase.due)
         return 0;
@@ -92,13 +92,5 @@ uint64_t coherence_replay(const struct coherence_plan *plan, struct coherence_ac
         for (reader = start; read_request(&reader, &last); waited |= again)
             again |= await_request(access, &last);
     }
-    if (!waited)
-        return 0;
-    uint64_t ns = BASE_MAX(transport_now_ns() - began, 1);
-    struct coherence_shard *shard = coherence_shard_of(access->page);
-    coherence_shard_lock(shard);
-    freestanding_count(&shard->faults, at_fault);
-    freestanding_count(&shard->fault_ns, ns);
-    coherence_shard_unlock(shard);
-    return ns;
+    return waited ? BASE_MAX(transport_now_ns() - began, 1) : 0;
 }

@@ -7,7 +7,7 @@
 #include "node/coherence/hold.h"
 #include "node/coherence/plan.h"
 
-/* Returns how long the thread waited, or 0. A wait counts as one fault if `at_fault`. */
-uint64_t coherence_replay(const struct coherence_plan *plan, struct coherence_access *access, bool at_fault);
+/* Returns how long the thread waited, or 0. */
+uint64_t coherence_replay(const struct coherence_plan *plan, struct coherence_access *access);
 
 #endif

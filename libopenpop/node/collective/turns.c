@@ -407,21 +407,6 @@ void collective_turns_note_lock(struct thread *thread, uintptr_t address)
     collective_turns_after_fault(thread);
 }
 
-/* It counts like any other fault that waits for another node. */
-static void count_fault(struct coherence_thread *thread, uint64_t page, uint64_t ns)
-{
-    struct coherence_shard *shard = coherence_shard_of(page);
-    coherence_shard_lock(shard);
-    freestanding_count(&shard->faults, 1);
-    freestanding_count(&shard->fault_ns, ns);
-    coherence_shard_unlock(shard);
-    thread->faults++;
-    thread->fault_ns += ns;
-    coherence_wait_listener *listener = coherence_on_wait;
-    if (listener)
-        listener(thread, page, COHERENCE_WRITE, true, ns);
-}
-
 /* Whether a write to the page is worth the lock. The origin watches from the first one that may be a
  * reduction's. */
 static bool may_be_update(const struct thread *thread, uint64_t page, const struct arch_context *context)
@@ -455,7 +440,8 @@ bool collective_turns_before_fault(struct thread *thread, uintptr_t address,
         return false;
     uint64_t began_ns = transport_now_ns();
     park(thread, phase, patience_ns);
-    count_fault(&thread->coherence, page, BASE_MAX(transport_now_ns() - began_ns, 1));
+    coherence_report_wait(&thread->coherence, page, COHERENCE_WRITE, COHERENCE_WAIT_TURN,
+                          BASE_MAX(transport_now_ns() - began_ns, 1));
     return true;
 }
 

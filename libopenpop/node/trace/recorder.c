@@ -98,8 +98,8 @@ static uint64_t word_at(uint64_t address)
     return word;
 }
 
-static void on_wait(struct coherence_thread *waiter, uint64_t page, enum coherence_right right, bool again,
-                    uint64_t ns)
+static void on_wait(struct coherence_thread *waiter, uint64_t page, enum coherence_right right,
+                    enum coherence_wait kind, uint64_t ns)
 {
     struct thread *thread = (void *)((char *)waiter - offsetof(struct thread, coherence));
     const struct buffer *buffer = buffer_of(thread);
@@ -107,9 +107,11 @@ static void on_wait(struct coherence_thread *waiter, uint64_t page, enum coheren
     struct trace_fault fault = {TRACE_HEAD(TRACE_FAULT, trace_fault), .ns = ns,
                                 .address = exact ? buffer->address : page * coherence_page_size,
                                 .code = buffer->code, .caller = word_at(buffer->stack)};
-    fault.head.flags = (right == COHERENCE_WRITE ? TRACE_FAULT_WRITE : 0) | (again ? TRACE_FAULT_AGAIN : 0) |
+    fault.head.flags = (right == COHERENCE_WRITE ? TRACE_FAULT_WRITE : 0) |
+                       (kind != COHERENCE_WAIT_FIRST ? TRACE_FAULT_AGAIN : 0) |
+                       (kind == COHERENCE_WAIT_TURN ? TRACE_FAULT_TURN : 0) |
                        (buffer->in_call || !exact ? TRACE_FAULT_SYSTEM : 0);
-    if (right == COHERENCE_NONE) {
+    if (kind == COHERENCE_WAIT_PLANNED) {
         fault = (struct trace_fault){TRACE_HEAD(TRACE_FAULT, trace_fault), .ns = ns};
         fault.head.flags = TRACE_FAULT_PLANNED;
     }
