@@ -160,7 +160,7 @@ static enum cause judge(struct page *page, const struct access *access, const st
     /* The node that has the page writes without a fault, so one fault a phase can be false sharing too. */
     if (rival->place == access->place && spot && spot->revisited && !spot->several)
         return CAUSE_FALSE;
-    return CAUSE_SPLIT;
+    return rival->data.object == access->data.object ? CAUSE_SPLIT : CAUSE_FALSE;
 }
 
 static void remember(struct page *page, const struct access *access, const struct spot *spot)
