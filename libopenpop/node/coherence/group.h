@@ -26,7 +26,7 @@ struct coherence_range {
     uint8_t idle;     /* in a group: for how many of its fetches in a row the pages were here already */
     bool guessed : 1; /* read ahead, and not faulted on */
     bool late : 1;    /* in a log: the fault was on a page that another node took in this phase */
-    bool upgrade : 1; /* in a log: it was a write to a copy that came in this phase */
+    bool fetch : 1;   /* in a log: a fault, and not just a write to a copy that came in this phase */
 };
 
 /* Moves a block, which may be NULL, into a larger one whose new part is zero. Never fails. */

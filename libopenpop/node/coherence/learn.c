@@ -8,7 +8,8 @@ enum {
     MOST_FETCHES = 3, /* of one page in one phase */
     SETTLED_USES = 2,
     /* A sample costs a fault, which is about as much as fifty pages in bulk. */
-    DENSEST_SAMPLING = 64,
+    DENSE_SAMPLING = 64,
+    FIRST_SAMPLES = 4,
     FIRST_SAMPLING = 256,
     SPARSEST_SAMPLING = 2048,
     USES_PER_SAMPLE = 128,
@@ -63,6 +64,9 @@ static unsigned stage_of(const struct coherence_plan *plan, struct coherence_ran
         return NO_STAGE;
     enum coherence_right planned;
     const struct coherence_group *old = holder_of(plan, plan->phase.fetched, page.first, &planned);
+    /* A fault before its group was fetched says nothing against that. */
+    if (old && !(plan->phase.disturbed >> (old - plan->phase.set->ways) & 1))
+        page.late = false;
     if (old && page.late && is_steady(old))
         return NO_STAGE;
     if (page.late && fetches > MOST_FETCHES)
@@ -79,21 +83,22 @@ static unsigned stage_of(const struct coherence_plan *plan, struct coherence_ran
 static unsigned sweep_log(struct coherence_plan *plan, struct coherence_group *group)
 {
     const struct coherence_range *next = plan->log.items, *last = next + plan->log.count;
-    uint64_t end = 0, write_end = 0, late_end = 0;
+    uint64_t end = 0, write_end = 0, late_end = 0, used_end = 0;
     unsigned stages = 0;
     for (uint64_t number = 0; next < last || number < end; number++) {
         number = number < end ? number : next->first;
-        struct coherence_range page = {.first = number, .count = 1, .guessed = true};
+        struct coherence_range page = {.first = number, .count = 1};
         unsigned fetches = 0;
         for (; next < last && next->first == number; next++) {
             uint64_t own_end = number + next->count;
             end = BASE_MAX(end, own_end);
             write_end = next->right == COHERENCE_WRITE ? BASE_MAX(write_end, own_end) : write_end;
             late_end = next->late ? BASE_MAX(late_end, own_end) : late_end;
-            page.guessed &= next->guessed;
-            fetches += !next->guessed && !next->upgrade;
+            used_end = next->guessed ? used_end : BASE_MAX(used_end, own_end);
+            fetches += next->fetch;
         }
         page.right = number < write_end ? COHERENCE_WRITE : COHERENCE_READ;
+        page.guessed = number >= used_end;
         page.late = number < late_end;
         unsigned stage = stage_of(plan, page, fetches);
         stages |= 1U << stage;
@@ -122,11 +127,11 @@ static uint64_t make_groups(struct coherence_plan *plan)
                                           .born = plan->phases,
                                           .used = plan->phases,
                                           .serial = ++plan->serials,
-                                          .sampling = DENSEST_SAMPLING,
                                           .stage = (uint8_t)stage};
         coherence_group_begin(&plan->groups, group);
         sweep_log(plan, group);
-        while (group->sampling < FIRST_SAMPLING && group->sampling < 8 * group->pages)
+        group->sampling = group->pages <= COHERENCE_FEW_PAGES ? DENSE_SAMPLING : COHERENCE_FEW_PAGES / 2;
+        while (group->sampling < FIRST_SAMPLING && (uint64_t)group->sampling * FIRST_SAMPLES < group->pages)
             group->sampling *= 2;
         made |= UINT64_C(1) << way;
         phase->early |= (uint64_t)!stage << way;
@@ -149,6 +154,8 @@ static struct coherence_run trim(const struct coherence_plan *plan, const struct
         if (!coherence_phase_samples(plan, group, page))
             continue;
         struct fate fate = fate_of(plan, page, range.right);
+        /* Pages of a later stage are taken before they are needed. */
+        fate.missing |= group->stage && fate.taken && !fate.gained;
         samples->used += fate.gained;
         samples->wasted += fate.missing;
         if (fate.missing) {
@@ -166,10 +173,13 @@ static struct coherence_run trim(const struct coherence_plan *plan, const struct
 static void adjust_sampling(struct coherence_group *group, struct samples samples)
 {
     if (samples.wasted * TOLERATED_WASTE > samples.used)
-        group->sampling = BASE_MAX(group->sampling / 2, DENSEST_SAMPLING);
+        group->sampling /= group->sampling > DENSE_SAMPLING ? 2 : 1;
     else if (samples.used && group->sampling < BASE_MIN(SPARSEST_SAMPLING, USES_PER_SAMPLE * group->pages))
         group->sampling *= 2;
     group->proven &= samples.wasted <= samples.used;
+    /* Its faults were a coincidence. */
+    if (samples.wasted > 1 + 2 * samples.used)
+        group->count = group->pages = 0;
 }
 
 /* Rewrites a group that was fetched. The groups in `made` have taken over their pages. */

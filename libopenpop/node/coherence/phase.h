@@ -49,7 +49,7 @@ struct coherence_plan {
         uint64_t disturbed;  /* a page of theirs faulted because another node had taken it */
         uint64_t refetched;  /* because another node took pages of theirs */
         uint64_t due;        /* to be requested now */
-        uint64_t hit[2];     /* once, and twice, by a fault on a page of theirs */
+        uint64_t hit[3];     /* by each of the last faults, the latest first */
     } phase;
     struct coherence_ranges log; /* this phase's faults and their read-ahead */
 };

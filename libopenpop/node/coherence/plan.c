@@ -43,17 +43,18 @@ void coherence_plan_begin(struct coherence_plan *plan, uint64_t key, uint16_t nu
 static void trigger(struct coherence_plan *plan, uint64_t way)
 {
     struct coherence_group *group = &plan->phase.set->ways[way];
+    if (plan->phase.late && !group->stage)
+        group->stage = 1;
     make_due(plan, way, !group->stage || !plan->phase.computed);
     plan->phase.triggered |= UINT64_C(1) << way;
     group->proven = true;
 }
 
-/* Random accesses hit a large group now and then, so a new one needs several faults. */
-static bool is_triggered(struct coherence_phase *phase, uint64_t way)
+/* Random accesses hit a large group now and then, so a new one needs several of the last faults. */
+static bool is_triggered(const struct coherence_phase *phase, uint64_t way)
 {
     const struct coherence_group *group = &phase->set->ways[way];
-    unsigned earlier = (phase->hit[0] >> way & 1) + (phase->hit[1] >> way & 1);
-    phase->hit[earlier > 0] |= UINT64_C(1) << way;
+    unsigned earlier = (phase->hit[0] >> way & 1) + (phase->hit[1] >> way & 1) + (phase->hit[2] >> way & 1);
     return group->proven || earlier >= (unsigned)(group->pages > 4) + (group->pages > COHERENCE_FEW_PAGES);
 }
 
@@ -76,12 +77,13 @@ static void log_range(struct coherence_plan *plan, struct coherence_range range)
         coherence_ranges_add(&plan->log, range, plan->groups.grow);
 }
 
-static void log_guess(struct coherence_plan *plan, struct coherence_run run, enum coherence_right right)
+static void log_run(struct coherence_plan *plan, struct coherence_run run, enum coherence_right right,
+                    bool guessed)
 {
     log_range(plan, (struct coherence_range){.first = run.first,
                                              .count = (uint32_t)(run.end - run.first),
                                              .right = right,
-                                             .guessed = true,
+                                             .guessed = guessed,
                                              .late = plan->phase.late});
 }
 
@@ -100,7 +102,7 @@ static bool refetch(struct coherence_plan *plan, uint64_t way)
     struct coherence_plan_cursor cursor = {.ways = bit};
     struct coherence_run run;
     for (enum coherence_right right; coherence_plan_next(plan, &cursor, &run, &right);)
-        log_guess(plan, run, right);
+        log_run(plan, run, right, false);
     return true;
 }
 
@@ -121,6 +123,7 @@ bool coherence_plan_fault(struct coherence_plan *plan, uint64_t page, enum coher
     bool upgrade = gained && entry.right == COHERENCE_READ && (int32_t)(entry.gained - entry.lost) > 0;
 
     bool planned = false;
+    uint64_t hit = 0;
     int best = -1;
     COHERENCE_FOR_EACH_WAY (way, phase->candidates) {
         const struct coherence_group *group = &phase->set->ways[way];
@@ -130,19 +133,25 @@ bool coherence_plan_fault(struct coherence_plan *plan, uint64_t page, enum coher
             if (is_contested(plan, way))
                 return true;
         } else if (phase->fetched >> way & 1) {
-            planned |= lost ? !upgrade && refetch(plan, way) : coherence_phase_samples(plan, group, page);
+            /* Of course another node had a sample of a late group first. That is no news. */
+            bool sample = !gained && coherence_phase_samples(plan, group, page);
+            phase->late &= !sample;
+            planned |= sample || (lost && !upgrade && refetch(plan, way));
         } else {
-            planned = true;
+            hit |= UINT64_C(1) << way;
             if (is_triggered(phase, way) && (best < 0 || group->used > phase->set->ways[best].used))
                 best = (int)way;
         }
     }
+    phase->hit[2] = phase->hit[1];
+    phase->hit[1] = phase->hit[0];
+    phase->hit[0] = hit;
     if (best >= 0)
         trigger(plan, (uint64_t)best);
     phase->logs = true;
     log_range(plan, (struct coherence_range){
-                        .first = page, .count = 1, .right = right, .late = lost, .upgrade = upgrade});
-    return !planned;
+                        .first = page, .count = 1, .right = right, .late = phase->late, .fetch = !upgrade});
+    return !planned && !hit;
 }
 
 void coherence_plan_note_guesses(struct coherence_plan *plan, const struct coherence_guesses *guesses)
@@ -151,7 +160,7 @@ void coherence_plan_note_guesses(struct coherence_plan *plan, const struct coher
         return;
     plan->log.items[plan->log.count - 1].right = (uint8_t)guesses->right;
     for (const struct coherence_run *run = guesses->runs; run < guesses->runs + guesses->count; run++)
-        log_guess(plan, *run, guesses->right);
+        log_run(plan, *run, guesses->right, true);
 }
 
 void coherence_plan_resume(struct coherence_plan *plan, uint64_t now)

@@ -13,8 +13,10 @@ enum {
 
     HUGE_PAGE = 512, /* pages */
     LONGEST_SEARCH = 2048,
-    REWRITES = 2,       /* so many faults in a row show that a sweep writes what it reads */
-    SCATTERED_AFTER = 3 /* faults of one instruction */
+    REWRITES = 2,        /* so many faults in a row show that a sweep writes what it reads */
+    SCATTERED_AFTER = 3, /* faults of one instruction */
+    /* Pages that are rewritten must be fetched and taken back each time, so they need more evidence. */
+    REWRITTEN_AFTER = 64
 };
 
 /* ---- Prices ---- */
@@ -176,6 +178,8 @@ static bool may_guess(const struct coherence_page *entry, const struct coherence
                       const struct coherence_stride *instruction)
 {
     bool own = entry->owner == miss->self && entry->right == COHERENCE_READ;
+    if (miss->right == COHERENCE_READ && entry->lost && instruction->misses < REWRITTEN_AFTER)
+        return false;
     return coherence_guess_lacks(entry, miss->right) && (miss->right == COHERENCE_READ || own) &&
            !coherence_guess_lost_since(entry, instruction->began);
 }
