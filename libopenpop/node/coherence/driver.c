@@ -192,8 +192,9 @@ void coherence_release_holds(struct coherence_thread *thread)
     if (!thread->holding)
         return;
     thread->holding = false;
-    change_holds(thread,
-                 coherence_hold_shards(&thread->access, transport_channel_count, 0, transport_now_ns()),
+    uint64_t now = transport_now_ns();
+    coherence_plan_stop(&thread->plan, now);
+    change_holds(thread, coherence_hold_shards(&thread->access, transport_channel_count, 0, now),
                  coherence_protocol_release_holds);
 }
 
@@ -215,7 +216,8 @@ bool coherence_begin_phase(struct coherence_thread *thread, uint64_t key, uint16
     uint64_t ns = coherence_replay(plan, &thread->access);
     if (ns)
         coherence_report_wait(thread, thread->access.page, COHERENCE_NONE, COHERENCE_WAIT_PLANNED, ns);
-    if (plan->phase.candidates)
+    /* A thread that has never faulted is spared the clock. */
+    if (plan->log.capacity)
         coherence_plan_resume(plan, transport_now_ns());
     return first;
 }

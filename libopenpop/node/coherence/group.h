@@ -24,6 +24,7 @@ struct coherence_range {
     uint32_t count;
     uint8_t right;
     uint8_t idle;     /* in a group: for how many of its fetches in a row the pages were here already */
+    uint8_t moment;   /* in a log: see coherence_phase_moment */
     bool guessed : 1; /* read ahead, and not faulted on */
     bool late : 1;    /* in a log: the fault was on a page that another node took in this phase */
     bool fetch : 1;   /* in a log: a fault, and not just a write to a copy that came in this phase */
@@ -46,6 +47,7 @@ struct coherence_group {
     uint16_t sampling; /* one page in so many is left to fault; a power of two */
     uint8_t stage;     /* 0 if it can be fetched as the phase begins; later if other nodes use it first */
     uint8_t uses;      /* saturates */
+    uint8_t moment;    /* of the last fault that had it fetched */
     bool disturbed;    /* other nodes took pages of it that were still needed, the last time */
     bool proven;       /* it has repeated, so one fault is enough to trigger it */
 };

@@ -50,6 +50,13 @@ static const struct coherence_group *holder_of(const struct coherence_plan *plan
     return NULL;
 }
 
+/* Whether that was in about the first quarter of the thread's work. If another node had the page then, that
+ * node was out of turn. */
+static bool is_soon(const struct coherence_plan *plan, uint8_t moment)
+{
+    return moment + 2 < coherence_phase_moment(&plan->phase);
+}
+
 /* A node that is delayed upsets the order in which nodes use pages. Such a group outlasts that, once. */
 static bool is_steady(const struct coherence_group *group)
 {
@@ -93,7 +100,7 @@ static unsigned sweep_log(struct coherence_plan *plan, struct coherence_group *g
             uint64_t own_end = number + next->count;
             end = BASE_MAX(end, own_end);
             write_end = next->right == COHERENCE_WRITE ? BASE_MAX(write_end, own_end) : write_end;
-            late_end = next->late ? BASE_MAX(late_end, own_end) : late_end;
+            late_end = next->late && !is_soon(plan, next->moment) ? BASE_MAX(late_end, own_end) : late_end;
             used_end = next->guessed ? used_end : BASE_MAX(used_end, own_end);
             fetches += next->fetch;
         }
@@ -205,7 +212,11 @@ static void revise(struct coherence_plan *plan, uint64_t way, uint64_t made)
         }
     }
     adjust_sampling(group, samples);
-    if (disturbed && few && !excused) {
+    bool faulted = (plan->phase.triggered | plan->phase.refetched) >> way & 1;
+    if (faulted && is_soon(plan, group->moment)) {
+        group->stage = 0;
+        plan->phase.early |= UINT64_C(1) << way;
+    } else if (disturbed && few && !excused) {
         group->stage = 1;
         plan->phase.early &= ~(UINT64_C(1) << way);
     }

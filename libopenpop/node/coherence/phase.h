@@ -38,7 +38,7 @@ struct coherence_plan {
         uint16_t number; /* the same on all nodes */
         uint64_t contexts[COHERENCE_CONTEXTS];
         uint64_t resumed; /* when the thread last went back to the program */
-        bool computed;    /* the thread has done more than fault so far */
+        uint64_t ran_ns;  /* how long it has computed, without the short steps from fault to fault */
         bool logs, late;  /* how to log the last fault's read-ahead */
         struct coherence_group_set *set;
         /* These have a bit for each way of the set. */
@@ -59,6 +59,12 @@ static inline uint64_t coherence_phase_hash(uint64_t a, uint64_t b)
     uint64_t mixed = (a ^ b * UINT64_C(0x9e3779b97f4a7c15)) * UINT64_C(0xbf58476d1ce4e5b9);
     mixed = (mixed ^ mixed >> 29) * UINT64_C(0x94d049bb133111eb);
     return mixed ^ mixed >> 32;
+}
+
+/* How far the thread has come in the phase, on a logarithmic scale. */
+static inline uint8_t coherence_phase_moment(const struct coherence_phase *phase)
+{
+    return phase->ran_ns ? (uint8_t)(64 - __builtin_clzll(phase->ran_ns)) : 0;
 }
 
 /* Whether the page is left out of this phase's fetch of its group, to see if it still faults. */

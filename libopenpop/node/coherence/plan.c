@@ -43,9 +43,8 @@ void coherence_plan_begin(struct coherence_plan *plan, uint64_t key, uint16_t nu
 static void trigger(struct coherence_plan *plan, uint64_t way)
 {
     struct coherence_group *group = &plan->phase.set->ways[way];
-    if (plan->phase.late && !group->stage)
-        group->stage = 1;
-    make_due(plan, way, !group->stage || !plan->phase.computed);
+    group->moment = coherence_phase_moment(&plan->phase);
+    make_due(plan, way, !group->stage || !plan->phase.ran_ns);
     plan->phase.triggered |= UINT64_C(1) << way;
     group->proven = true;
 }
@@ -73,6 +72,7 @@ static bool is_contested(struct coherence_plan *plan, uint64_t way)
 
 static void log_range(struct coherence_plan *plan, struct coherence_range range)
 {
+    range.moment = coherence_phase_moment(&plan->phase);
     if (plan->log.count < LONGEST_LOG)
         coherence_ranges_add(&plan->log, range, plan->groups.grow);
 }
@@ -92,11 +92,12 @@ static void log_run(struct coherence_plan *plan, struct coherence_run run, enum 
 static bool refetch(struct coherence_plan *plan, uint64_t way)
 {
     struct coherence_phase *phase = &plan->phase;
-    const struct coherence_group *group = &phase->set->ways[way];
+    struct coherence_group *group = &phase->set->ways[way];
     uint64_t bit = UINT64_C(1) << way;
     phase->disturbed |= bit;
     if ((phase->refetched & bit) || (group->stage && group->pages > COHERENCE_FEW_PAGES))
         return false;
+    group->moment = coherence_phase_moment(phase);
     phase->refetched |= bit;
     phase->due |= bit;
     struct coherence_plan_cursor cursor = {.ways = bit};
@@ -113,7 +114,7 @@ bool coherence_plan_fault(struct coherence_plan *plan, uint64_t page, enum coher
     phase->logs = false;
     if (!phase->key || page >= COHERENCE_PAGE_LIMIT)
         return true;
-    phase->computed |= now - phase->resumed > PROMPT_NS;
+    coherence_plan_stop(plan, now);
     struct coherence_page entry = coherence_table_peek(plan->table, page);
     if (entry.right >= right || (entry.owner == plan->self && !entry.copy_words))
         return true;
@@ -161,6 +162,14 @@ void coherence_plan_note_guesses(struct coherence_plan *plan, const struct coher
     plan->log.items[plan->log.count - 1].right = (uint8_t)guesses->right;
     for (const struct coherence_run *run = guesses->runs; run < guesses->runs + guesses->count; run++)
         log_run(plan, *run, guesses->right, true);
+}
+
+void coherence_plan_stop(struct coherence_plan *plan, uint64_t now)
+{
+    struct coherence_phase *phase = &plan->phase;
+    if (phase->resumed && now - phase->resumed > PROMPT_NS)
+        phase->ran_ns += now - phase->resumed;
+    phase->resumed = now;
 }
 
 void coherence_plan_resume(struct coherence_plan *plan, uint64_t now)

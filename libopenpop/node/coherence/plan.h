@@ -25,6 +25,8 @@ bool coherence_plan_fault(struct coherence_plan *plan, uint64_t page, enum coher
                           uint64_t now);
 /* What read-ahead has made of that fault, or NULL. */
 void coherence_plan_note_guesses(struct coherence_plan *plan, const struct coherence_guesses *guesses);
+/* The thread has stopped computing, to wait for others. */
+void coherence_plan_stop(struct coherence_plan *plan, uint64_t now);
 void coherence_plan_resume(struct coherence_plan *plan, uint64_t now);
 
 struct coherence_plan_cursor {

@@ -14,6 +14,8 @@ enum {
 static void begin(struct world *world, uint64_t key)
 {
     for (struct node *node = world->nodes; node < world->nodes + 2; node++)
+        coherence_plan_stop(&node->threads->plan, world->now);
+    for (struct node *node = world->nodes; node < world->nodes + 2; node++)
         world_begin_phase(node, node->threads, key);
     world_settle(world);
 }
@@ -119,7 +121,7 @@ static void sweep_planes(struct world *world, unsigned rounds, bool delayed)
     for (unsigned round = 0; round < rounds; round++) {
         begin(world, 1);
         for (unsigned turn = 0; turn < 2; turn++) {
-            world->now += COMPUTE_NS;
+            world->now += turn ? COMPUTE_NS : 0;
             for (unsigned plane = 0; plane < PLANES; plane++)
                 world_touch(world, turn == delayed, FIRST_PAGE + plane * ROWS, COHERENCE_WRITE);
         }
