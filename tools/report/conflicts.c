@@ -8,6 +8,7 @@
 #define MOST_CONFLICTS 16384
 /* Fewer pages than this are a variable or a boundary, and no sign of how loops are split. */
 #define FEWEST_SPLIT_PAGES 4
+#define FEWEST_EXPLAINING_FAULTS 4
 
 struct entry {
     uint64_t key[3];
@@ -110,7 +111,10 @@ static void settle(const struct object *object)
         sharing = split;
     }
     bulk = larger(larger(bulk, find(object, CAUSE_SERIAL)), find(object, CAUSE_MOVED));
-    absorb(larger(bulk, sharing), find(object, CAUSE_UNKNOWN));
+    /* Faults without a rival follow prefetches. A stray fault of some cause must not claim them all. */
+    struct conflict *main = larger(bulk, sharing);
+    if (main && main->faults >= FEWEST_EXPLAINING_FAULTS)
+        absorb(main, find(object, CAUSE_UNKNOWN));
 }
 
 void report_conflicts_relabel(const struct object *object, struct tally *tally)

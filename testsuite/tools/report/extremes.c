@@ -29,11 +29,13 @@ int main(int argc, char **argv)
     for (uint16_t node = 0; node < TRACE_MAX_NODES; node++) {
         /* One on the page that is gone, and one on the page after it. */
         for (uint64_t page = 1; page <= 2; page++)
-            HANDMADE_ADD(
-                trace, trace_fault, NULL,
-                .head = {.kind = TRACE_FAULT, .node = node, .flags = UINT16_MAX, .time = TRACE_MAX_NS},
-                .ns = TRACE_MAX_NS, .address = MAPPING + page * PAGE, .code = UINT64_MAX,
-                .thread = TRACE_MAX_THREADS - 1);
+            HANDMADE_ADD(trace, trace_fault, NULL,
+                         .head = {.kind = TRACE_FAULT,
+                                  .node = node,
+                                  .flags = UINT16_MAX & ~TRACE_FAULT_PLANNED,
+                                  .time = TRACE_MAX_NS},
+                         .ns = TRACE_MAX_NS, .address = MAPPING + page * PAGE, .code = UINT64_MAX,
+                         .thread = TRACE_MAX_THREADS - 1);
         HANDMADE_ADD(trace, trace_share_total, NULL, .head = {.kind = TRACE_SHARE_TOTAL, .node = node},
                      .region = CODE, .barrier_ns = TRACE_MAX_NS, .thread = node, .domain = node, .level = 1);
     }
