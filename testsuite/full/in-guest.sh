@@ -137,7 +137,8 @@ check_memory_running_out() {
     # shellcheck disable=SC2016
     printf 'echo $$ >%s/cgroup.procs\nexec sh -c "${*: -1}"\n' $group >ssh
     starves 125 1 bin/openpop run --ssh 'bash ssh' --interface lo --hosts 127.0.0.1,small
-    starves 137 0 in_group bin/openpop run -n 2
+    # RDMA's libraries and rings would fill the group before the program does.
+    starves 137 0 in_group bin/openpop run -n 2 --transport tcp
     rmdir $group
 }
 

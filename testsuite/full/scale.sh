@@ -66,6 +66,6 @@ table=$(scale messages --nodes 3 --operations barrier)
 # shellcheck disable=SC2016
 expect_row barrier '$3 > 3.5 && $3 < 6'
 table=$(scale messages --nodes 8 --operations reduction-tree)
-# Two barriers, and one total from each node. The variable's page stays on the origin.
+# The start, the join, and a turn with the variable's page: about four for each node but the origin.
 # shellcheck disable=SC2016
-expect_row reduction-tree '$3 > 4 * 7 && $3 < 20 * 7'
+expect_row reduction-tree '$3 > 2 * 7 && $3 < 10 * 7'
