@@ -196,9 +196,19 @@ static void random_interleavings_keep_one_writer_and_finish(void **state)
 }
 
 /* Once for every 300 seeds. */
+/* ThreadSanitizer's calloc touches every node's sparse table, and the simulator has only one thread anyway.
+ */
+static void require_lazy_memory(void)
+{
+#ifdef __SANITIZE_THREAD__
+    skip();
+#endif
+}
+
 static void large_jobs_keep_one_writer_and_finish(void **state)
 {
     (void)state;
+    require_lazy_memory();
     for (uint64_t seed = 1; seed <= (seed_count + 299) / 300; seed++) {
         run_interleaving(seed, 64, 64, 256, 3);
         run_interleaving(seed, JOB_MAX_NODES, 1, 512, 1);
@@ -208,6 +218,7 @@ static void large_jobs_keep_one_writer_and_finish(void **state)
 static void a_write_invalidates_the_copies_of_1023_nodes(void **state)
 {
     (void)state;
+    require_lazy_memory();
     struct world *world = world_create(JOB_MAX_NODES, 1, 0, 1);
     world_touch(world, 0, FIRST_PAGE, COHERENCE_WRITE);
     for (struct node *node = world->nodes + 1; node < world->nodes + JOB_MAX_NODES; node++) {
