@@ -195,7 +195,6 @@ static void random_interleavings_keep_one_writer_and_finish(void **state)
     assert_in_range(supplies, seed_count / 4, UINT64_MAX);
 }
 
-/* Once for every 300 seeds. */
 /* ThreadSanitizer's calloc touches every node's sparse table, and the simulator has only one thread anyway.
  */
 static void require_lazy_memory(void)
@@ -205,6 +204,7 @@ static void require_lazy_memory(void)
 #endif
 }
 
+/* Once for every 300 seeds. */
 static void large_jobs_keep_one_writer_and_finish(void **state)
 {
     (void)state;
